@@ -1,0 +1,61 @@
+package lifecycle
+
+import "time"
+
+// Restart says when an agent gets a new run without being asked.
+type Restart string
+
+// The restart policies.
+const (
+	Never     Restart = "never"
+	OnFailure Restart = "on-failure"
+	Always    Restart = "always"
+)
+
+const (
+	// CrashLoopLimit is how many short runs in a row are restarted.
+	CrashLoopLimit = 10
+	// healthyAfter is how long a run must last to clear the count.
+	healthyAfter = 30 * time.Second
+	firstDelay   = 100 * time.Millisecond
+	longestDelay = 30 * time.Second
+)
+
+// Ending is what the restart decision needs to know of a run.
+type Ending struct {
+	Reason   Reason
+	ExitCode int
+	// Transient marks a failed launch that may work later.
+	Transient bool
+	Lasted    time.Duration
+	// Streak is how many restarts in a row led to this run.
+	Streak int
+}
+
+// Decision is what follows a run's end.
+type Decision struct {
+	Restart bool
+	// CrashLoop means that the policy wanted a restart but the limit was reached.
+	CrashLoop bool
+	Delay     time.Duration
+	// Streak is the next run's.
+	Streak int
+}
+
+// Decide applies the policy. An end that an operator, a limit or the hub asked
+// for is final under every policy, and so is a launch that was refused.
+func (r Restart) Decide(e Ending) Decision {
+	failed := e.Reason == Killed || e.Reason == StalledOut ||
+		e.Reason == Exited && e.ExitCode != 0 || e.Reason == LaunchFailed && e.Transient
+	wanted := r == OnFailure && failed || r == Always && (failed || e.Reason == Exited)
+	if !wanted {
+		return Decision{}
+	}
+	if e.Lasted >= healthyAfter {
+		e.Streak = 0
+	}
+	if e.Streak >= CrashLoopLimit {
+		return Decision{CrashLoop: true}
+	}
+	return Decision{Restart: true, Delay: min(firstDelay<<e.Streak, longestDelay), Streak: e.Streak + 1}
+}
