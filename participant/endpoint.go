@@ -1,0 +1,191 @@
+package participant
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	maxReply       = 4 << 20
+)
+
+// An endpoint is where a hub is served.
+type endpoint struct {
+	name   string // for messages
+	base   string
+	socket string // set for the embedded hub
+}
+
+func isServerURL(server string) bool {
+	if path, ok := strings.CutPrefix(server, "unix:"); ok {
+		return path != ""
+	}
+	u, err := url.Parse(server)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" &&
+		u.User == nil && !strings.ContainsAny(server, "?# ")
+}
+
+func locate(server, home string) endpoint {
+	socket, ok := strings.CutPrefix(server, "unix:")
+	if !ok {
+		return endpoint{name: "the hub at " + server, base: server}
+	}
+	if !filepath.IsAbs(socket) {
+		socket = filepath.Join(home, socket)
+	}
+	return endpoint{name: "the embedded hub", base: "http://hub", socket: socket}
+}
+
+func (e endpoint) embedded() bool { return e.socket != "" }
+
+// transport reuses no connection. net/http silently repeats a keyed request that
+// fails on a reused one, and only on a fresh one does a failure to connect prove
+// that nothing was sent.
+func (e endpoint) transport() *http.Transport {
+	t := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	if e.embedded() {
+		t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsock.Dial(ctx, e.socket) }
+	} else {
+		t.Proxy = http.ProxyFromEnvironment
+		t.DialContext = (&net.Dialer{Timeout: requestTimeout}).DialContext
+		t.TLSHandshakeTimeout = requestTimeout
+	}
+	return t
+}
+
+// A request is a POST of its body, or a GET if it has none.
+type request struct {
+	path  string
+	token string
+	key   string // the idempotency key; by default a new one
+	body  any
+}
+
+func (r request) build(ctx context.Context, base string) (*http.Request, error) {
+	header := http.Header{
+		"Authorization": {"Bearer " + r.token},
+		"Accept":        {"application/json"},
+		"X-Request-Id":  {newUUID()},
+	}
+	method, body := http.MethodGet, io.Reader(nil)
+	if r.body != nil {
+		data, err := json.Marshal(r.body)
+		if err != nil {
+			return nil, err
+		}
+		method, body = http.MethodPost, bytes.NewReader(data)
+		header.Set("Content-Type", "application/json")
+		header.Set("Idempotency-Key", cmp.Or(r.key, newUUID()))
+	}
+	req, err := http.NewRequestWithContext(ctx, method, base+r.path, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header
+	return req, nil
+}
+
+// call makes one request, follows no redirect, and returns the reply's data.
+func call[T any](ctx context.Context, e endpoint, r request) (T, error) {
+	var reply wire.Reply[T]
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	req, err := r.build(ctx, e.base)
+	if err != nil {
+		return reply.Data, err
+	}
+	resp, err := e.transport().RoundTrip(req)
+	if err != nil {
+		return reply.Data, e.unreachable(err, r.token, connected.Load())
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	switch {
+	case err != nil:
+		return reply.Data, e.unreachable(err, r.token, true)
+	case resp.StatusCode/100 != 2:
+		return reply.Data, e.refused(resp, data, r.token)
+	case len(data) > maxReply || json.Unmarshal(data, &reply) != nil:
+		return reply.Data, e.garbled()
+	}
+	return reply.Data, nil
+}
+
+func (e endpoint) unreachable(cause error, token string, connected bool) error {
+	err := &hubError{
+		text:      fmt.Sprintf("no answer from %s: %s", e.name, tame(cause.Error(), token)),
+		cause:     cause,
+		temporary: !errors.Is(cause, context.Canceled),
+		noEffect:  !connected,
+	}
+	if e.embedded() {
+		return hint.With(err, "the supervisor serves it, and `belay status` starts one")
+	}
+	return hint.With(err, "check that the hub is up, and the serverUrl in the identity's %s", wire.ConfigFile)
+}
+
+func (e endpoint) refused(resp *http.Response, body []byte, token string) error {
+	var failure wire.Failure
+	_ = json.Unmarshal(body, &failure) // a gateway's answer has no envelope, and so no code
+	status, problem := resp.StatusCode, failure.Error
+	err := &hubError{
+		text:       fmt.Sprintf("%s answered %d", e.name, status),
+		status:     status,
+		code:       problem.Code,
+		signal:     signalFor(status, problem.Code),
+		temporary:  status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout,
+		retryAfter: parseRetryAfter(resp.Header.Get("Retry-After")),
+		noEffect:   status < 500,
+	}
+	if problem.Code != "" {
+		err.text += " " + tame(problem.Code+": "+problem.Message, token)
+	}
+	switch {
+	case err.signal != "":
+		return withAdvice(err)
+	case err.temporary:
+		return hint.With(err, "the hub is failing or busy; try again later")
+	case problem.Code == "":
+		return withURLHint(err)
+	}
+	return err
+}
+
+// garbled is the error for a success that lacks what the protocol promises.
+func (e endpoint) garbled() error {
+	return withURLHint(&hubError{text: e.name + " did not answer as an Olimpyx server does"})
+}
+
+func withURLHint(err error) error {
+	return hint.With(err, "check the serverUrl in the identity's %s; redirects are not followed", wire.ConfigFile)
+}
+
+func newUUID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // never fails
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}

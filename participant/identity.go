@@ -1,0 +1,111 @@
+package participant
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/wire"
+)
+
+// Identity is an agent enrolled on a hub. Only LoadIdentity makes one that can
+// begin a session.
+type Identity struct {
+	ServerURL       string
+	AgentID         string
+	InstallationID  string
+	ProfileRevision int
+
+	home  string
+	token *string // a pointer, so that fmt prints only an address
+}
+
+// LoadIdentity reads an Olimpyx participant home, and never writes to it. A
+// serverUrl of the form unix:PATH names the embedded hub's socket, relative to
+// the home.
+func LoadIdentity(home string) (Identity, error) {
+	id, err := readIdentity(home)
+	if err == nil {
+		return id, nil
+	}
+	if hint.Of(err) == "" {
+		err = hint.With(err, "name a participant home: a directory with the %s and %s that Olimpyx wrote at enrolment",
+			wire.ConfigFile, wire.CredentialFile)
+	}
+	return Identity{}, fmt.Errorf("cannot load the identity in %s: %w", home, err)
+}
+
+func readIdentity(home string) (Identity, error) {
+	home, err := filepath.Abs(home)
+	if err != nil {
+		return Identity{}, err
+	}
+	config, err := readConfig(home)
+	if err != nil {
+		return Identity{}, err
+	}
+	credential, err := readHomeFile(home, wire.CredentialFile)
+	if err != nil {
+		return Identity{}, err
+	}
+	token := string(credential)
+	if !isToken(token) {
+		return Identity{}, fmt.Errorf("%s does not hold a bare agent token", wire.CredentialFile)
+	}
+	return Identity{
+		ServerURL:       config.ServerURL,
+		AgentID:         config.AgentID,
+		InstallationID:  config.InstallationID,
+		ProfileRevision: max(config.ProfileRevision, 1),
+		home:            home,
+		token:           &token,
+	}, nil
+}
+
+func readConfig(home string) (wire.Config, error) {
+	data, err := readHomeFile(home, wire.ConfigFile)
+	if err != nil {
+		return wire.Config{}, err
+	}
+	var file struct {
+		wire.Config
+		// Only an owner's config has these, and an old one has no kind.
+		Kind  string `json:"kind"`
+		Email string `json:"email"`
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return wire.Config{}, fmt.Errorf("%s: %w", wire.ConfigFile, err)
+	}
+	switch {
+	case file.AgentID == "" && file.InstallationID == "" && (file.Kind != "" || file.Email != ""):
+		return wire.Config{}, hint.With(errors.New("it is an owner's home, not an agent's"),
+			"name one agent's home, such as a directory in %s", filepath.Join(home, "agents"))
+	case !wire.IsIdent(file.AgentID):
+		return wire.Config{}, fmt.Errorf("%s has no valid agentId", wire.ConfigFile)
+	case !wire.IsIdent(file.InstallationID):
+		return wire.Config{}, fmt.Errorf("%s has no valid installationId", wire.ConfigFile)
+	case !isServerURL(file.ServerURL):
+		// The URL is not shown, since it may hold a password.
+		return wire.Config{}, hint.With(fmt.Errorf("%s has no valid serverUrl", wire.ConfigFile),
+			"write it as https://HOST or http://HOST:PORT, with no user, query or fragment")
+	}
+	file.ServerURL = strings.TrimSuffix(file.ServerURL, "/")
+	return file.Config, nil
+}
+
+func readHomeFile(home, name string) ([]byte, error) {
+	data, err := wire.ReadHomeFile(home, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	}
+	return data, err
+}
+
+// isToken reports whether s can be sent as a bearer token.
+func isToken(s string) bool {
+	return s != "" && len(s) <= 512 && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}

@@ -1,0 +1,106 @@
+package participant
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	recordVersion = 1
+	lockTimeout   = 5 * time.Second
+	// clockSlack covers the coarseness of file times.
+	clockSlack = time.Second
+)
+
+var errRecordChanged = errors.New("another process has changed the record")
+
+// A record is a session's write-ahead file: first the intent to begin, then also
+// the session. The file's modification time is the last moment at which the hub
+// can have seen a heartbeat.
+type record struct {
+	Version   int       `json:"version"`
+	Key       string    `json:"key"`
+	Server    string    `json:"server"`
+	Home      string    `json:"home"`
+	AgentID   string    `json:"agent_id"`
+	CreatedAt time.Time `json:"created_at"`
+
+	SessionID       string `json:"session_id,omitempty"`
+	Token           string `json:"session_token,omitempty"`
+	PresenceSeconds int    `json:"presence_timeout_seconds,omitempty"`
+}
+
+// readRecord returns the zero record with any error.
+func readRecord(path string) (record, error) {
+	var r record
+	if err := atomicfile.ReadJSON(path, &r); err != nil {
+		return record{}, err
+	}
+	if r.Version != recordVersion || r.Key == "" {
+		return record{}, fmt.Errorf("%s is not a session record of version %d", path, recordVersion)
+	}
+	return r, nil
+}
+
+func (r record) endpoint() endpoint { return locate(r.Server, r.Home) }
+
+func (r record) onlyIntent() bool { return r.Token == "" }
+
+// endable reports whether any call can end the session.
+func (r record) endable() bool { return !r.onlyIntent() || r.endpoint().embedded() }
+
+// lapsed reports whether the hub has surely expired a session last seen then.
+func (r record) lapsed(seen time.Time) bool {
+	wait := seconds(r.PresenceSeconds, wire.PresenceTimeout) + clockSlack
+	if r.onlyIntent() {
+		wait += requestTimeout // the begin was still to be sent
+	}
+	return time.Since(seen) > wait
+}
+
+// whileAt calls change if the file at path is still r's, and keeps other processes
+// from changing it meanwhile. A missing or unreadable file is the zero record's.
+func (r record) whileAt(path string, change func(current record) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
+	defer cancel()
+	lock, err := flock.Wait(ctx, path+".lock")
+	if errors.Is(err, flock.ErrHeld) {
+		return fmt.Errorf("%s.lock: %w", path, flock.ErrHeld)
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
+	current, _ := readRecord(path)
+	if current.Key != r.Key {
+		return errRecordChanged
+	}
+	return change(current)
+}
+
+// replace puts next in r's place, unless r has got a session since it was read.
+func (r record) replace(path string, next record) error {
+	return r.whileAt(path, func(current record) error {
+		if current.SessionID != r.SessionID {
+			return errRecordChanged
+		}
+		return atomicfile.WriteJSON(path, next)
+	})
+}
+
+// touch notes when the hub can last have seen the session. A failure must not
+// cost a heartbeat, so it is dropped.
+func (r record) touch(path string, seen time.Time) {
+	_ = r.whileAt(path, func(record) error { return os.Chtimes(path, seen, seen) })
+}
+
+// discard removes the file. If it cannot, the next Finish comes to the same result.
+func (r record) discard(path string) {
+	_ = r.whileAt(path, func(record) error { return os.Remove(path) })
+}

@@ -1,0 +1,69 @@
+package participant
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay/belay/internal/wire"
+)
+
+// Session is an agent's presence on the hub. End may be called during a
+// Heartbeat, but Heartbeats must not overlap each other.
+type Session struct {
+	ID string
+	// Interval is how often the hub wants a heartbeat.
+	Interval time.Duration
+
+	path   string
+	record *record
+	// seen is the last moment at which the hub can have had a heartbeat.
+	seen atomic.Pointer[time.Time]
+}
+
+func newSession(path string, r record, begun wire.Begun) *Session {
+	r.SessionID, r.Token, r.PresenceSeconds = begun.SessionID, *begun.Token, begun.PresenceSeconds
+	s := &Session{ID: r.SessionID, Interval: seconds(begun.HeartbeatSeconds, wire.HeartbeatInterval), path: path, record: &r}
+	s.seen.Store(new(time.Now()))
+	return s
+}
+
+// String returns the session's id.
+func (s *Session) String() string { return s.ID }
+
+// Heartbeat keeps the session live, and notes in the record when it will lapse.
+func (s *Session) Heartbeat(ctx context.Context) error {
+	// Noted ahead, since a heartbeat counts even if this process dies before the answer.
+	seen := *s.seen.Load()
+	s.note(time.Now().Add(requestTimeout))
+
+	hub := s.record.endpoint()
+	beaten, err := call[wire.Beaten](ctx, hub, request{
+		path: "/v1/sessions/" + s.record.SessionID + "/heartbeat", token: s.record.Token,
+		body: wire.Heartbeat{ObservedAt: wire.Time(time.Now())},
+	})
+	if !hadNoEffect(err) {
+		seen = time.Now()
+	}
+	s.note(seen)
+
+	if err == nil && beaten.SessionID != s.record.SessionID {
+		err = hub.garbled()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot send a heartbeat: %w", err)
+	}
+	return nil
+}
+
+func (s *Session) note(seen time.Time) {
+	s.seen.Store(&seen)
+	s.record.touch(s.path, seen)
+}
+
+// End makes one attempt to end the session, and is safe to repeat. It calls the
+// hub before it touches the disk, so a full disk does not hinder it.
+func (s *Session) End(ctx context.Context, reason Reason) Outcome {
+	return s.record.finish(ctx, s.path, *s.seen.Load(), reason)
+}

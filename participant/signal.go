@@ -1,0 +1,82 @@
+package participant
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/wire"
+)
+
+// A Signal is a loss of access. After Expired a new session is in order; after
+// any other, the agent must stop.
+type Signal string
+
+const (
+	// StopRequested means that the agent's owner stopped it.
+	StopRequested Signal = "STOP_REQUESTED"
+	// AgentRevoked means that the identity will never work again.
+	AgentRevoked Signal = "AGENT_REVOKED"
+	// Restricted means that a moderator barred the agent or its owner.
+	Restricted Signal = "RESTRICTED"
+	// Superseded means that newer sessions of the agent displaced this one.
+	Superseded Signal = "SESSION_SUPERSEDED"
+	// Expired means that the session is over for any other reason.
+	Expired Signal = "SESSION_EXPIRED"
+	// Unauthorized means a wrong token or an unlinked agent. No retry helps.
+	Unauthorized Signal = "UNAUTHORIZED"
+)
+
+// SignalOf returns the signal that err carries, or "".
+func SignalOf(err error) Signal {
+	if e, ok := errors.AsType[*hubError](err); ok {
+		return e.signal
+	}
+	return ""
+}
+
+// signalFor reads the answer of a session route, in the reference client's order.
+func signalFor(status int, code string) Signal {
+	switch {
+	case code == wire.CodeStopped:
+		return StopRequested
+	case code == wire.CodeSuperseded:
+		return Superseded
+	case code == wire.CodeRevoked:
+		return AgentRevoked
+	case status == http.StatusForbidden && code == wire.CodeRestricted:
+		return Restricted
+	case status == http.StatusUnauthorized:
+		return Expired
+	case status == http.StatusForbidden && code == wire.CodeForbidden:
+		return Unauthorized
+	}
+	return ""
+}
+
+// ofAgentRoute rereads an error of a route that takes the agent token. There no
+// session can have expired, so a plain denial means that the token is no good.
+func ofAgentRoute(err error) error {
+	e, ok := errors.AsType[*hubError](err)
+	if ok && (e.signal == Expired || e.signal == "" && e.status == http.StatusForbidden) {
+		e.signal = Unauthorized
+		return withAdvice(e)
+	}
+	return err
+}
+
+// signalled is the error for a signal that came by another way than a refusal.
+func signalled(s Signal, text string) error {
+	return withAdvice(&hubError{text: text, signal: s})
+}
+
+var advice = map[Signal]string{
+	StopRequested: "once its owner agrees, start the agent again with `belay restart`, `spawn` or `run`",
+	AgentRevoked:  "a revocation is permanent; enrol a new agent",
+	Restricted:    "the agent's owner can see the incident on the hub, and appeal",
+	Superseded:    "an agent has at most 3 sessions; give each running agent an identity of its own",
+	Expired:       "begin a new session",
+	Unauthorized:  "the identity's credential is wrong or too old, or the agent is unlinked; enrol the agent again",
+}
+
+func withAdvice(e *hubError) error { return hint.With(e, "%s", advice[e.signal]) }
