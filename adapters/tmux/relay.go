@@ -1,0 +1,114 @@
+package tmux
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/belay/belay/adapters"
+)
+
+// detachKeys are Ctrl-] as a byte, and as tmux's extended-keys has terminals send it.
+var detachKeys = [][]byte{{adapters.DetachKey}, []byte("\x1b[27;5;93~"), []byte("\x1b[93;5u")}
+
+// relay puts t in raw mode and joins it to a new PTY until stop is called. It
+// calls detach at the detach key, or when the terminal is lost.
+func relay(t adapters.Terminal, detach func()) (tty *os.File, stop func(), err error) {
+	master, tty, err := openPTY()
+	if err != nil {
+		return nil, nil, err
+	}
+	in := int(t.In.Fd())
+	modes, err := term.MakeRaw(in)
+	if err != nil {
+		return nil, nil, errors.Join(err, master.Close(), tty.Close())
+	}
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	_ = pty.InheritSize(t.In, tty)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var input, output sync.WaitGroup
+	output.Go(func() { _, _ = io.Copy(t.Out, master) })
+	input.Go(func() {
+		for {
+			select {
+			case <-resized:
+				_ = pty.InheritSize(t.In, tty)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	input.Go(func() {
+		defer detach()
+		if t.ReadOnly {
+			copyKeys(ctx, io.Discard, in)
+		} else {
+			copyKeys(ctx, master, in)
+		}
+	})
+	return tty, func() {
+		cancel()
+		signal.Stop(resized)
+		_ = master.SetWriteDeadline(time.Now())
+		input.Wait()
+		// The output ends when the server too has closed the PTY, unless it is stuck.
+		_ = tty.Close()
+		_ = master.SetReadDeadline(time.Now().Add(time.Second))
+		output.Wait()
+		_ = master.Close()
+		_ = term.Restore(in, modes)
+	}, nil
+}
+
+// openPTY is pty.Open with a master that obeys deadlines.
+func openPTY() (master, tty *os.File, err error) {
+	blocking, tty, err := pty.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer blocking.Close()
+	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, errors.Join(err, tty.Close())
+	}
+	_ = unix.SetNonblock(fd, true)
+	return os.NewFile(uintptr(fd), blocking.Name()), tty, nil
+}
+
+// copyKeys copies up to the detach key. It polls, because a read of a terminal
+// cannot be cancelled and would swallow a key meant for the caller.
+func copyKeys(ctx context.Context, w io.Writer, fd int) {
+	buf := make([]byte, 4096)
+	for detached := false; !detached && ctx.Err() == nil; {
+		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 50); n <= 0 {
+			continue
+		}
+		n, err := unix.Read(fd, buf)
+		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN) {
+			continue
+		} else if n <= 0 {
+			return
+		}
+		keys := buf[:n]
+		for _, key := range detachKeys {
+			if before, _, found := bytes.Cut(keys, key); found {
+				keys, detached = before, true
+			}
+		}
+		if _, err := w.Write(keys); err != nil {
+			return
+		}
+	}
+}
