@@ -1,0 +1,141 @@
+package minimux
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/muesli/cancelreader"
+	"golang.org/x/term"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/muxwire"
+)
+
+const (
+	// detachPatience is how long the host has to confirm a detach.
+	detachPatience = 5 * time.Second
+	// keyPatience is how long the start of an encoded key waits for its rest.
+	keyPatience = 25 * time.Millisecond
+)
+
+var (
+	// detachKey is Ctrl-]: plain, from modifyOtherKeys, and from the kitty
+	// protocol, where Caps Lock and Num Lock add 64 and 128 to the modifiers.
+	detachKey = regexp.MustCompile(`\x1d|\x1b\[27;5;93~|\x1b\[(93(:\d*){0,2}|\d+:\d*:93);(5|69|133|197)(:[12])?(;\d*)?u`)
+	// unfinishedKey leaves out a lone Escape, which must not be delayed.
+	unfinishedKey = regexp.MustCompile(`\x1b\[[\d;:]{0,32}$`)
+)
+
+func (b *builtin) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	defer signal.Stop(resized)
+	saved, err := term.MakeRaw(int(t.In.Fd()))
+	if err != nil {
+		return fmt.Errorf("the input is not a terminal: %w", err)
+	}
+	defer func() { _ = term.Restore(int(t.In.Fd()), saved) }()
+	keyboard, err := cancelreader.NewReader(t.In)
+	if err != nil {
+		return err
+	}
+	defer keyboard.Close()
+
+	size, attach := sizeOf(t), address(p)
+	attach.Cols, attach.Rows = size.Cols, size.Rows
+	c, err := b.stream(ctx, "pane.attach", attach)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	// What the terminal showed goes to its scrollback.
+	_, _ = io.WriteString(t.Out, "\r"+strings.Repeat("\n", int(size.Rows)))
+	live, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var tasks sync.WaitGroup
+	tasks.Go(func() {
+		defer cancel()
+		_, _ = io.Copy(t.Out, c.In)
+	})
+	keys := make(chan []byte)
+	tasks.Go(func() { readKeys(live, keyboard, keys) })
+	forward(live, t, keys, resized, c)
+
+	// The host closes its end once the pane has its size back.
+	ended := live.Err() != nil && ctx.Err() == nil
+	cancel()
+	keyboard.Cancel()
+	_ = c.CloseWrite()
+	_ = c.SetReadDeadline(time.Now().Add(detachPatience))
+	tasks.Wait()
+	_, _ = io.WriteString(t.Out, muxwire.ResetTerminal)
+	if !ended {
+		_, _ = io.WriteString(t.Out, "\x1b[999H\r\n") // below whatever the pane drew
+	}
+	return ctx.Err()
+}
+
+func sizeOf(t adapters.Terminal) muxwire.Size {
+	cols, rows, err := term.GetSize(int(t.In.Fd()))
+	if err != nil || cols == 0 || rows == 0 {
+		cols, rows = adapters.Cols, adapters.Rows
+	}
+	return muxwire.Size{Cols: uint16(cols), Rows: uint16(rows)}
+}
+
+// readKeys closes keys when the terminal hangs up or the read is cancelled.
+func readKeys(ctx context.Context, keyboard io.Reader, keys chan<- []byte) {
+	defer close(keys)
+	for {
+		buf := make([]byte, 4096)
+		n, err := keyboard.Read(buf)
+		if err != nil {
+			return
+		}
+		select {
+		case keys <- buf[:n]:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// forward sends keys and sizes to the host, until the person detaches or ctx is done.
+func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resized <-chan os.Signal, c *muxwire.Conn) {
+	var held []byte
+	var overdue <-chan time.Time
+	for host, detach := json.NewEncoder(c), false; !detach; {
+		var msg muxwire.ViewerInput
+		select {
+		case <-ctx.Done():
+			return
+		case <-resized:
+			msg.Size = new(sizeOf(t))
+		case <-overdue:
+			msg.Data, held = held, nil
+		case typed, ok := <-keys:
+			msg.Data, held, detach = append(held, typed...), nil, !ok
+			if at := detachKey.FindIndex(msg.Data); at != nil {
+				msg.Data, detach = msg.Data[:at[0]], true
+			} else if at := unfinishedKey.FindIndex(msg.Data); at != nil {
+				msg.Data, held, overdue = msg.Data[:at[0]], msg.Data[at[0]:], time.After(keyPatience)
+			}
+		}
+		if t.ReadOnly {
+			msg.Data = nil
+		}
+		// If the host is gone, the copy of its output ends too, and with it ctx.
+		_ = c.SetWriteDeadline(time.Now().Add(detachPatience))
+		_ = host.Encode(msg)
+	}
+}

@@ -1,0 +1,122 @@
+package minimux
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/muxwire"
+)
+
+// writeLimit is the most input that goes in one request.
+const writeLimit = 2 << 20
+
+// builtin is the client of belay's own pane host.
+type builtin struct {
+	dir   muxwire.HostDir
+	serve []string
+}
+
+func (b *builtin) Probe(context.Context) (adapters.Info, error) {
+	const yes = adapters.Yes
+	return adapters.Info{Substrate: "builtin", Capabilities: adapters.Capabilities{
+		Send: yes, EnterProof: yes, ReadScreen: yes, WaitIdle: yes, Events: yes, Persistence: yes, Recording: yes,
+	}}, nil
+}
+
+func (b *builtin) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, error) {
+	create := muxwire.Params{
+		Session: spec.ID, Exclusive: true, Argv: spec.Argv, Record: spec.Record, Cols: adapters.Cols, Rows: adapters.Rows,
+	}
+	// Asking first tells a host that is dying from a request that got lost.
+	if err := b.ensureHost(ctx); err != nil {
+		return adapters.Pane{}, err
+	}
+	r, err := muxwire.Call[muxwire.PaneResult](ctx, b.dir.Socket(), "pane.create", create)
+	if err != nil {
+		return adapters.Pane{}, err
+	}
+	return adapters.Pane{Version: 1, ID: spec.ID, Locator: r.Pane.PaneID, PID: r.Pane.PID, ServerPID: r.Pane.DaemonPID}, nil
+}
+
+// lost is absent for this host, which hangs up without a reply only when it is ending.
+func lost(err error) bool { return absent(err) || errors.Is(err, muxwire.ErrNoReply) }
+
+func (b *builtin) Send(ctx context.Context, p adapters.Pane, input []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	write := address(p)
+	for write.Data = range slices.Chunk(input, writeLimit) {
+		_, err := muxwire.Call[struct{}](ctx, b.dir.Socket(), "pane.write", write)
+		for muxwire.CodeOf(err) == muxwire.InputFull && pause(ctx, 50*time.Millisecond) == nil {
+			_, err = muxwire.Call[struct{}](ctx, b.dir.Socket(), "pane.write", write)
+		}
+		if lost(err) {
+			return adapters.ErrGone
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *builtin) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, error) {
+	snapshot := address(p)
+	snapshot.TextOnly = true
+	r, err := muxwire.Call[muxwire.SnapshotResult](ctx, b.dir.Socket(), "pane.snapshot", snapshot)
+	if lost(err) {
+		if r.Snapshot, err = b.dir.LastScreen(p.ID, firstPane); errors.Is(err, fs.ErrNotExist) {
+			err = adapters.ErrGone
+		}
+	}
+	if err != nil {
+		return adapters.Screen{}, err
+	}
+	return screenOf(r.Snapshot), nil
+}
+
+func (b *builtin) Watch(ctx context.Context, p adapters.Pane, _ <-chan struct{}, changed func(adapters.Screen)) error {
+	c, err := b.stream(ctx, "pane.watch", address(p))
+	if err == nil {
+		defer c.Close()
+		defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+		var s muxwire.Snapshot
+		for screens := json.NewDecoder(c.In); screens.Decode(&s) == nil; {
+			changed(screenOf(s))
+			if s.Process.Status != muxwire.Running {
+				return adapters.ErrGone
+			}
+		}
+	} else if !errors.Is(err, adapters.ErrGone) {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if s, err := b.dir.LastScreen(p.ID, firstPane); err == nil {
+		changed(screenOf(s))
+	}
+	return adapters.ErrGone
+}
+
+func (b *builtin) stream(ctx context.Context, method string, p muxwire.Params) (*muxwire.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	c, _, err := muxwire.Start[struct{}](ctx, b.dir.Socket(), method, p)
+	if lost(err) {
+		err = adapters.ErrGone
+	}
+	return c, err
+}
+
+func (b *builtin) Close(ctx context.Context, p adapters.Pane) error {
+	if _, err := muxwire.Call[struct{}](ctx, b.dir.Socket(), "session.terminate", address(p)); err != nil && !lost(err) {
+		return err
+	}
+	return os.RemoveAll(b.dir.Session(p.ID))
+}

@@ -1,0 +1,140 @@
+package minimux
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/proc"
+)
+
+// logLimit is the size over which a new host starts its log afresh.
+const logLimit = 1 << 20
+
+func (b *builtin) ping(ctx context.Context) error {
+	_, err := muxwire.Call[struct{}](ctx, b.dir.Socket(), "host.info", muxwire.Params{})
+	return err
+}
+
+// ensureHost returns once a host answers, starting one if need be.
+func (b *builtin) ensureHost(ctx context.Context) error {
+	if err := b.ping(ctx); !lost(err) {
+		return err
+	}
+	if err := os.MkdirAll(string(b.dir), 0o700); err != nil {
+		return err
+	}
+	turn, err := flock.Wait(ctx, filepath.Join(string(b.dir), "start.lock"))
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+
+	var exited <-chan error
+	for wait := time.Millisecond; ; wait = min(wait*3/2, 50*time.Millisecond) {
+		if err := b.ping(ctx); !lost(err) {
+			return err
+		}
+		if exited == nil {
+			if exited, err = b.startHost(); err != nil {
+				return fmt.Errorf("cannot start the pane host: %w", err)
+			}
+		}
+		select {
+		case err := <-exited:
+			if err != nil {
+				return hint.With(fmt.Errorf("the pane host failed (%w): %s", err, lastLine(b.dir.Log())), "see %s", b.dir.Log())
+			}
+			exited = nil // the host before it still held the lock
+			time.Sleep(wait)
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return fmt.Errorf("the pane host does not answer: %w", ctx.Err())
+		}
+	}
+}
+
+// startHost detaches the host from this process, but reaps it while this one lives.
+func (b *builtin) startHost() (exited <-chan error, err error) {
+	if len(b.serve) == 0 {
+		return nil, errors.New("no command is given")
+	}
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if info, err := os.Stat(b.dir.Log()); err == nil && info.Size() > logLimit {
+		flags |= os.O_TRUNC
+	}
+	log, err := os.OpenFile(b.dir.Log(), flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := exec.Command(b.serve[0], b.serve[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stderr = "/", cleanEnv(), log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	result := make(chan error, 1)
+	go func() { result <- cmd.Wait() }()
+	return result, nil
+}
+
+// cleanEnv returns the named variables, and those that instrumented builds need.
+func cleanEnv(names ...string) []string {
+	env := []string{} // nil would inherit everything
+	for _, name := range append(names, "GORACE", "GOCOVERDIR") {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+func lastLine(path string) []byte {
+	text, _ := os.ReadFile(path)
+	text = bytes.TrimSpace(text)
+	return text[bytes.LastIndexByte(text, '\n')+1:]
+}
+
+// Shutdown kills a host that does not end when asked.
+func (b *builtin) Shutdown(ctx context.Context) error {
+	host, err := listener(ctx, b.dir.Socket())
+	if err != nil || host.PID == 0 {
+		return err
+	}
+	polite, cancel := context.WithTimeout(ctx, shutdownGrace)
+	defer cancel()
+	_, _ = muxwire.Call[struct{}](polite, b.dir.Socket(), "host.shutdown", muxwire.Params{})
+	if host.Wait(polite) == nil {
+		return nil
+	}
+	return host.Kill(ctx)
+}
+
+// shutdownGrace is how long a server has to end when asked.
+const shutdownGrace = 10 * time.Second
+
+// listener returns the process that serves a socket, or the zero ID. It works
+// on one that is stuck.
+func listener(ctx context.Context, socket string) (proc.ID, error) {
+	pid, err := muxwire.ServerPID(ctx, socket)
+	if errors.Is(err, muxwire.ErrNoServer) {
+		return proc.ID{}, nil
+	} else if err != nil {
+		return proc.ID{}, err
+	}
+	id, err := proc.Find(pid)
+	if errors.Is(err, proc.ErrGone) {
+		return proc.ID{}, nil
+	}
+	return id, err
+}

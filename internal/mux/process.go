@@ -1,0 +1,158 @@
+package mux
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/proc"
+)
+
+const (
+	// hangUpGrace is how long a process that was hung up on has before it is killed.
+	hangUpGrace = 2 * time.Second
+	// drainLimit is more than a PTY holds. It ends the last reads when a
+	// descendant writes on after the process has exited.
+	drainLimit = 1 << 20
+)
+
+var paneEnv = []string{"TERM=xterm-256color", "LANG=C.UTF-8", "PATH=/usr/local/bin:/usr/bin:/bin"}
+
+// A process leads a session on a PTY of its own. Waiting for it, or for its
+// output, takes no thread.
+type process struct {
+	cmd *exec.Cmd
+	id  proc.ID
+	// The host holds the slave too, so that a program may close and reopen its terminal.
+	master, slave *os.File
+}
+
+func startProcess(p muxwire.Params, size muxwire.Size) (*process, error) {
+	argv := p.Argv
+	if len(argv) == 0 {
+		argv = []string{"/bin/sh", "-lc", p.Command}
+	}
+	master, slave, err := openPTY()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = cmp.Or(p.Cwd, "/"), environment(p.Env)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	pr := &process{cmd: cmd, master: master, slave: slave}
+	pr.resize(size)
+	if err = cmd.Start(); err == nil {
+		if pr.id, err = proc.Find(cmd.Process.Pid); err != nil {
+			_ = cmd.Process.Kill()
+			_ = cmd.Wait()
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, master.Close(), slave.Close())
+	}
+	return pr, nil
+}
+
+func environment(given map[string]string) []string {
+	var env []string
+	for name, value := range given {
+		env = append(env, name+"="+value)
+	}
+	if env != nil {
+		return env
+	}
+	// Instrumented builds of belay need these in the pane too.
+	for _, name := range []string{"GORACE", "GOCOVERDIR"} {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return append(env, paneEnv...)
+}
+
+// openPTY returns a master that the runtime polls, which pty.Open's is not.
+func openPTY() (master, slave *os.File, err error) {
+	blocking, slave, err := pty.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer blocking.Close()
+	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, errors.Join(err, slave.Close())
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, nil, errors.Join(err, unix.Close(fd), slave.Close())
+	}
+	return os.NewFile(uintptr(fd), "ptmx"), slave, nil
+}
+
+func (pr *process) resize(size muxwire.Size) {
+	if raw, err := pr.master.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Col: size.Cols, Row: size.Rows})
+		})
+	}
+}
+
+// relay passes on output until the process has exited, or ctx is done, and
+// nothing is left to read.
+func (pr *process) relay(ctx context.Context, output func([]byte)) {
+	waited := make(chan struct{})
+	go func() {
+		defer close(waited)
+		// A wait fails when descriptors run out, which is no reason to end a pane.
+		for pr.id.Wait(ctx) != nil && ctx.Err() == nil {
+			time.Sleep(100 * time.Millisecond)
+		}
+		_ = pr.master.SetReadDeadline(time.Now())
+	}()
+	buf := make([]byte, 16<<10)
+	for {
+		n, err := pr.master.Read(buf)
+		if err != nil {
+			break
+		}
+		output(buf[:n])
+	}
+	<-waited
+	raw, err := pr.master.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		for total := 0; total < drainLimit; {
+			n, _ := unix.Read(int(fd), buf)
+			if n <= 0 {
+				return
+			}
+			output(buf[:n])
+			total += n
+		}
+	})
+}
+
+// finish hangs up, kills the process's group if it outstays the grace, and reaps it.
+func (pr *process) finish() muxwire.Process {
+	_ = pr.master.Close()
+	_ = pr.slave.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), hangUpGrace)
+	defer cancel()
+	if pr.id.Wait(ctx) != nil {
+		_ = unix.Kill(-pr.id.PID, unix.SIGKILL) // not yet reaped, so the id is still its own
+	}
+	_ = pr.cmd.Wait()
+	if code := pr.cmd.ProcessState.ExitCode(); code >= 0 {
+		return muxwire.Process{Status: muxwire.Exited, ExitCode: &code}
+	}
+	return muxwire.Process{Status: muxwire.Signaled}
+}
