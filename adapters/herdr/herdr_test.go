@@ -1,0 +1,236 @@
+package herdr_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/adapters/herdr"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/proc"
+	standin "github.com/belay/belay/internal/standin/herdr"
+	"github.com/belay/belay/internal/testenv"
+)
+
+type fixture struct {
+	*testing.T
+	*herdr.Adapter
+	server *standin.Server
+}
+
+func start(t *testing.T) fixture {
+	t.Parallel()
+	server := standin.Start(t)
+	return fixture{t, herdr.New(herdr.Config{Socket: server.Socket}), server}
+}
+
+func (f fixture) open(id, script string) adapters.Pane {
+	p, err := f.Open(f.Context(), adapters.Spec{ID: id, Title: "dev-1", Argv: []string{"/bin/sh", "-c", script}})
+	must(f.T, err)
+	return p
+}
+
+func (f fixture) awaitText(p adapters.Pane, text string) {
+	testenv.Eventually(f, text, func() bool {
+		s, err := f.Read(f.Context(), p)
+		must(f.T, err)
+		return strings.Contains(s.Text(), text)
+	})
+}
+
+func (f fixture) awaitCalls(method string, n int) {
+	testenv.Eventually(f, method, func() bool { return f.server.Calls(method) >= n })
+}
+
+// watch starts a Watch, and returns its latest text and a wait for its result.
+func (f fixture) watch(p adapters.Pane, moved <-chan struct{}) (text *atomic.Value, wait func() error) {
+	ctx, cancel := context.WithTimeout(f.Context(), testenv.Patience)
+	text, done := new(atomic.Value), make(chan error, 1)
+	go func() { done <- f.Watch(ctx, p, moved, func(s adapters.Screen) { text.Store(s.Text()) }) }()
+	wait = sync.OnceValue(func() error { return <-done })
+	f.Cleanup(func() {
+		cancel()
+		_ = wait()
+	})
+	return text, wait
+}
+
+// checkShellUntouched tries every call on a pane that came back as a shell.
+func (f fixture) checkShellUntouched(p adapters.Pane) {
+	f.Helper()
+	reads := f.server.Calls("pane.read")
+	_, readErr := f.Read(f.Context(), p)
+	_, watch := f.watch(p, nil)
+	for call, err := range map[string]error{
+		"Read": readErr, "Watch": watch(),
+		"Send":   f.Send(f.Context(), p, []byte("echo a prompt\r")),
+		"Report": f.Report(f.Context(), p, "dev-1", "idle"),
+	} {
+		if !errors.Is(err, adapters.ErrGone) {
+			f.Errorf("%s returned %v, want ErrGone", call, err)
+		}
+	}
+	must(f.T, f.Close(f.Context(), p))
+	must(f.T, f.Close(f.Context(), adapters.Pane{ID: p.ID}))
+	if n := f.server.Calls("pane.send_text") + f.server.Calls("pane.close") + f.server.Calls("pane.read") - reads; n > 0 {
+		f.Errorf("the shell got %d calls", n)
+	}
+	if panes := f.server.Panes(); len(panes) != 1 || panes[0].ID != p.Locator {
+		f.Errorf("the panes are %v, want the shell at %s", panes, p.Locator)
+	}
+}
+
+func TestRestartBringsBackAShell(t *testing.T) {
+	f := start(t)
+	p := f.open("a", "exec cat")
+	_, wait := f.watch(p, make(chan struct{}))
+	f.awaitCalls("events.subscribe", 1)
+	f.server.Restart()
+	if err := wait(); !errors.Is(err, adapters.ErrGone) {
+		t.Errorf("Watch returned %v", err)
+	}
+	f.checkShellUntouched(p)
+
+	// The launched process may outlive the server, so its being alive proves nothing.
+	self, err := proc.Self()
+	must(t, err)
+	p.PID, p.Data["start"] = self.PID, fmt.Sprint(self.Start)
+	f.checkShellUntouched(p)
+}
+
+func TestLiveHandoff(t *testing.T) {
+	f := start(t)
+	p := f.open("a", "exec cat")
+	text, wait := f.watch(p, make(chan struct{}))
+	f.awaitCalls("events.subscribe", 1)
+	f.server.Handoff(func() {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		if _, err := f.Read(ctx, p); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("Read returned %v, want it to wait for the next server", err)
+		}
+	})
+	f.awaitCalls("events.subscribe", 2)
+	testenv.Eventually(t, "Watch to give a screen", func() bool { return text.Load() != nil })
+
+	must(t, syscall.Kill(p.PID, syscall.SIGKILL)) // herdr sends no event for this
+	if err := wait(); !errors.Is(err, adapters.ErrGone) {
+		t.Errorf("Watch returned %v", err)
+	}
+	f.checkShellUntouched(p)
+}
+
+func TestReplayedEventsEndNothing(t *testing.T) {
+	f := start(t)
+	must(t, f.Close(t.Context(), f.open("old", "exec cat")))
+	p := f.open("new", "exec cat")
+	text, _ := f.watch(p, nil)
+	f.awaitCalls("pane.read", 4)
+	must(t, f.Send(t.Context(), p, []byte("still here")))
+	testenv.Eventually(t, "Watch to go on", func() bool { return text.Load() == "still here" })
+}
+
+func TestPanesShareOneWorkspaceThatGoesWithThem(t *testing.T) {
+	f := start(t)
+	if _, err := f.Open(t.Context(), adapters.Spec{ID: "x", Argv: []string{filepath.Join(t.TempDir(), "missing")}}); err == nil {
+		t.Fatal("a missing program was launched")
+	}
+	const n = 40 // past the ids of one digit
+	var opens sync.WaitGroup
+	for i := range n {
+		opens.Go(func() {
+			if _, err := f.Open(t.Context(), adapters.Spec{ID: fmt.Sprint(i), Argv: []string{"/bin/cat"}}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	opens.Wait()
+	if panes, made := len(f.server.Panes()), f.server.Calls("workspace.create"); panes != n || made != 2 {
+		t.Errorf("got %d panes and %d workspaces made, want %d and 2", panes, made, n)
+	}
+	for i := range n {
+		must(t, f.Close(t.Context(), adapters.Pane{ID: fmt.Sprint(i)}))
+	}
+	if left := f.server.Panes(); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestSendOverTheRequestLimit(t *testing.T) {
+	f := start(t)
+	input := []byte(strings.Repeat("日\x01", 300_001))
+	p := f.open("a", fmt.Sprintf("stty raw -echo; echo ready; head -c %d | sha256sum; exec cat", len(input)))
+	f.awaitText(p, "ready")
+	if err := f.Send(t.Context(), p, []byte{0xff}); err == nil {
+		t.Error("Send took a byte that it cannot carry")
+	}
+	must(t, f.Send(t.Context(), p, input))
+	f.awaitText(p, fmt.Sprintf("%x", sha256.Sum256(input)))
+}
+
+func TestReport(t *testing.T) {
+	f := start(t)
+	p := f.open("a", "exec cat")
+	for _, c := range []struct{ state, status, word string }{
+		{"starting", "unknown", "starting"}, {"idle", "done", "done"}, {"working", "working", "working"},
+		{"stalled", "blocked", "stalled"}, {"blocked", "blocked", "blocked"},
+		{"stopping", "unknown", "stopping"}, {"unknown", "unknown", "unknown"},
+	} {
+		must(t, f.Report(t.Context(), p, "claude", c.state))
+		want := standin.Pane{ID: p.Locator, Workspace: "belay agents", Tab: "dev-1", Agent: "claude", Status: c.status, State: c.word}
+		if got := f.server.Panes()[0]; got != want {
+			t.Errorf("%s shows as %+v, want %+v", c.state, got, want)
+		}
+	}
+	if f.Report(t.Context(), p, "claude", "asleep") == nil {
+		t.Error("Report took an unknown state")
+	}
+	f.server.DropReports(p.Locator)
+	if f.Report(t.Context(), p, "claude", "working") == nil {
+		t.Error("a dropped report passed for shown")
+	}
+}
+
+func TestProbe(t *testing.T) {
+	f := start(t)
+	for protocol, tier := range map[int]int{14: 2, 19: 2, 20: 3, 22: 3} {
+		f.server.SetProtocol(protocol)
+		if info, err := f.Probe(t.Context()); err != nil || info.Capabilities.Tier() != tier {
+			t.Errorf("protocol %d: got %+v, %v; want tier %d", protocol, info, err, tier)
+		}
+	}
+	f.server.SetProtocol(13)
+	absent := herdr.New(herdr.Config{Socket: filepath.Join(t.TempDir(), "none.sock")})
+	for _, a := range []*herdr.Adapter{f.Adapter, absent} {
+		if _, err := a.Probe(t.Context()); hint.Of(err) == "" {
+			t.Errorf("Probe returned %v, want a refusal with a hint", err)
+		}
+	}
+	must(t, absent.Close(t.Context(), adapters.Pane{ID: "a"}))
+}
+
+func TestSocket(t *testing.T) {
+	for _, c := range []struct {
+		env  map[string]string
+		want string
+	}{
+		{map[string]string{"HERDR_SOCKET_PATH": "/s", "HERDR_SESSION": "n", "HOME": "/h"}, "/s"},
+		{map[string]string{"HERDR_SESSION": "n", "XDG_CONFIG_HOME": "/c", "HOME": "/h"}, "/c/herdr/sessions/n/herdr.sock"},
+		{map[string]string{"HERDR_SESSION": "default", "HOME": "/h"}, "/h/.config/herdr/herdr.sock"},
+		{map[string]string{"TMPDIR": "/t", "XDG_RUNTIME_DIR": "/r"}, "/t/herdr/herdr.sock"},
+		{nil, "/tmp/herdr/herdr.sock"},
+	} {
+		if got := herdr.Socket(func(name string) string { return c.env[name] }); got != c.want {
+			t.Errorf("%v: got %s, want %s", c.env, got, c.want)
+		}
+	}
+}

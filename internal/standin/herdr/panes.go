@@ -1,0 +1,112 @@
+package herdr
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+)
+
+type workspace struct {
+	id, label string
+	counter   int // of its tabs and panes
+}
+
+// pane is alone in its tab, since belay makes no splits.
+type pane struct {
+	id, label       string
+	tabID, tabLabel string
+	terminalID      string
+	workspace       *workspace
+	term            *terminal
+	sidebar         sidebar
+	handedOff       bool
+}
+
+// number writes a counter as herdr does, which is not in decimal.
+func number(n int) string {
+	const digits = "123456789ABCDEFGHJKMNPQRSTVWXYZ0"
+	if n == 0 {
+		return ""
+	}
+	return number((n-1)/len(digits)) + string(digits[(n-1)%len(digits)])
+}
+
+func (s *Server) pane(id string) *pane {
+	return s.paneWhere(func(p *pane) bool { return p.id == id })
+}
+
+func (s *Server) paneWhere(match func(*pane) bool) *pane {
+	if i := slices.IndexFunc(s.panes, match); i >= 0 {
+		return s.panes[i]
+	}
+	return nil
+}
+
+func (s *Server) addTab(w *workspace, label string, node layoutNode) (*pane, error) {
+	w.counter++
+	p := &pane{
+		id: w.id + ":p" + number(w.counter), label: node.Label,
+		tabID: w.id + ":t" + number(w.counter), tabLabel: label, workspace: w,
+	}
+	if err := s.spawn(p, node); err != nil {
+		return nil, err
+	}
+	s.panes = append(s.panes, p)
+	return p, nil
+}
+
+// spawn runs a shell if there is no command, and at home if cwd is no directory.
+func (s *Server) spawn(p *pane, node layoutNode) error {
+	if node.Command == nil {
+		node.Command = []string{"/bin/sh"}
+	}
+	cmd := exec.Command(node.Command[0], node.Command[1:]...)
+	cmd.Dir = s.home
+	if info, err := os.Stat(node.Cwd); err == nil && info.IsDir() {
+		cmd.Dir = node.Cwd
+	}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "TERM=xterm-256color", "COLORTERM=truecolor"}
+	for name, value := range node.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	cmd.Env = append(cmd.Env, "HERDR_ENV=1", "HERDR_SOCKET_PATH="+s.Socket,
+		"HERDR_WORKSPACE_ID="+p.workspace.id, "HERDR_TAB_ID="+p.tabID, "HERDR_PANE_ID="+p.id)
+	term, err := s.startTerminal(cmd)
+	if err != nil {
+		return err
+	}
+	s.terminals++
+	p.term, p.terminalID = term, "term_"+strconv.FormatInt(int64(s.terminals), 16)
+	return nil
+}
+
+func (s *Server) becomeShell(p *pane) {
+	p.handedOff, p.sidebar = false, sidebar{}
+	if err := s.spawn(p, layoutNode{}); err != nil {
+		s.t.Errorf("cannot restore pane %s as a shell: %v", p.id, err)
+	}
+}
+
+// remove drops the pane, and its workspace if that is left empty.
+func (s *Server) remove(p *pane) (workspaceToo bool) {
+	s.panes = slices.DeleteFunc(s.panes, func(o *pane) bool { return o == p })
+	if s.paneWhere(func(o *pane) bool { return o.workspace == p.workspace }) != nil {
+		return false
+	}
+	s.workspaces = slices.DeleteFunc(s.workspaces, func(w *workspace) bool { return w == p.workspace })
+	return true
+}
+
+func (s *Server) processEnded(t *terminal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch p := s.paneWhere(func(p *pane) bool { return p.term == t }); {
+	case p == nil: // closed, or restored as a shell
+	case p.handedOff:
+		s.becomeShell(p)
+	default:
+		s.remove(p)
+		s.emit(eventData{Type: "pane_exited", PaneID: p.id, WorkspaceID: p.workspace.id})
+	}
+}

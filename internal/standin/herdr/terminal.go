@@ -1,0 +1,107 @@
+package herdr
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/charmbracelet/x/vt"
+	"github.com/creack/pty"
+)
+
+// A pane is smaller than herdr's headless 120x40, which includes the sidebar.
+const cols, rows = 94, 39
+
+// terminal is a process on a PTY, and its screen.
+type terminal struct {
+	pid    int
+	input  chan string   // herdr's queue of 1024 writes
+	exited chan struct{} // closed once the process is reaped
+
+	mu     sync.Mutex
+	screen *vt.Emulator
+}
+
+func (s *Server) startTerminal(cmd *exec.Cmd) (*terminal, error) {
+	master, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: cols, Rows: rows})
+	if err != nil {
+		return nil, err
+	}
+	t := &terminal{
+		pid: cmd.Process.Pid, screen: vt.NewEmulator(cols, rows),
+		input: make(chan string, 1024), exited: make(chan struct{}),
+	}
+	s.workers.Go(func() { _, _ = io.Copy(t, master) })
+	s.workers.Go(func() { t.answerQueries() })
+	s.workers.Go(func() { t.typeInto(master) })
+	s.workers.Go(func() {
+		_ = cmd.Wait()
+		close(t.exited)
+		_ = master.Close()
+		_ = t.screen.Close()
+		s.processEnded(t)
+	})
+	return t, nil
+}
+
+// Write draws the process's output.
+func (t *terminal) Write(output []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.screen.Write(output)
+}
+
+func (t *terminal) text() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.screen.String()
+}
+
+func (t *terminal) queue(text string) bool {
+	select {
+	case t.input <- text:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *terminal) answerQueries() {
+	for buf := make([]byte, 256); ; {
+		n, err := t.screen.Read(buf)
+		if err != nil {
+			return
+		}
+		t.queue(string(buf[:n]))
+	}
+}
+
+func (t *terminal) typeInto(master *os.File) {
+	for {
+		select {
+		case text := <-t.input:
+			_, _ = master.WriteString(text)
+		case <-t.exited:
+			return
+		}
+	}
+}
+
+// kill sends HUP, TERM and KILL, 250 ms apart, until the process has ended.
+func (t *terminal) kill() {
+	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM, syscall.SIGKILL} {
+		select {
+		case <-t.exited:
+			return
+		default:
+			_ = syscall.Kill(-t.pid, sig)
+		}
+		select {
+		case <-t.exited:
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
