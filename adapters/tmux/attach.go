@@ -19,7 +19,7 @@ func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 		return err
 	}
 	err := a.view(ctx, p, t, os.Getenv("TERM"))
-	if err != nil && strings.Contains(err.Error(), "terminal") { // tmux does not know this TERM
+	if err != nil && (strings.Contains(err.Error(), "terminal") || strings.Contains(err.Error(), "terminfo")) { // tmux does not know this TERM
 		err = a.view(ctx, p, t, "xterm-256color")
 	}
 	after := context.WithoutCancel(ctx)

@@ -11,7 +11,8 @@ import (
 	"github.com/belay/belay/adapters"
 )
 
-// stampFormat changes when a pane has output or is resized, but counts in whole seconds.
+// stampFormat changes when a pane has output or is resized, but counts in whole
+// seconds. Expand it only for a pane that exists: otherwise tmux 3.2a crashes.
 const stampFormat = "#{window_activity}/#{pane_width}/#{pane_height}"
 
 // query asks for a pane's screen, unless the pane still has this stamp.
@@ -37,7 +38,7 @@ func (a *Adapter) capture(ctx context.Context, queries []query) []snapshot {
 	delimiter := rand.Text()
 	var script strings.Builder
 	for _, q := range queries {
-		fmt.Fprintf(&script, "if -F -t '%[1]s' '#{&&:%[2]s,#{!=:%[3]s,%[4]s}}' 'capture-pane -p -t %[1]s'\n"+
+		fmt.Fprintf(&script, "if -F -t '%[1]s' '#{?%[2]s,#{!=:%[3]s,%[4]s},0}' 'capture-pane -p -t %[1]s'\n"+
 			"display -p -t '%[1]s' '%[5]s#{?%[2]s,#{cursor_x} #{cursor_y} %[3]s,gone}'\n",
 			q.pane.Locator, alive(q.pane.ID), stampFormat, q.stamp, delimiter)
 	}

@@ -47,6 +47,7 @@ func users(t testing.TB) tmux.Config {
 	conf := filepath.Join(t.TempDir(), "conf")
 	must(t, os.WriteFile(conf, []byte(userConfig), 0o600))
 	control(t, c, "-f", conf, "new-session", "-d", "-s", "mine", "sleep", "600")
+	control(t, c, strings.Fields("set -t mine destroy-unattached off ; set -g destroy-unattached on")...)
 	state := func() string {
 		return control(t, c, strings.Fields("show -s ; show -g ; show -gw ; show-hooks -g ; showenv -g ; "+
 			"list-keys ; list-buffers ; list-panes -a -F #{session_name}#{pane_id}")...)

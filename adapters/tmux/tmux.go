@@ -163,10 +163,10 @@ func (a *Adapter) Send(ctx context.Context, p adapters.Pane, input []byte) error
 		return err
 	}
 	buffer := "belay-" + rand.Text()
+	// From 3.7, tmux rewrites control bytes unless given -S, which older ones refuse.
+	paste := fmt.Sprintf("if -F '#{m:*3.[2-6]*,#{version}}' '%[1]s' '%[1]s -S'", "paste-buffer -d -r -b "+buffer+" -t "+p.Locator)
 	out, err := a.run(ctx, string(input), "load-buffer", "-b", buffer, "-", ";",
-		"if", "-F", "-t", p.Locator, alive(p.ID),
-		"paste-buffer -d -r -b "+buffer+" -t "+p.Locator,
-		"delete-buffer -b "+buffer+" ; display -p gone")
+		"if", "-F", "-t", p.Locator, alive(p.ID), paste, "delete-buffer -b "+buffer+" ; display -p gone")
 	if err == nil && out == "gone\n" {
 		err = adapters.ErrGone
 	}
