@@ -17,6 +17,8 @@ const (
 	firstPane = "pane-1"
 	// patience bounds a call whose context does not.
 	patience = time.Minute
+	// shutdownGrace is how long a server has to end when asked.
+	shutdownGrace = 5 * time.Second
 )
 
 // Adapter is an [adapters.Adapter] and an [adapters.Attacher].
@@ -25,14 +27,28 @@ type Adapter struct{ server server }
 // A server is the builtin host or the real daemon. Its methods get valid IDs only.
 type server interface {
 	adapters.Adapter
-	adapters.Attacher
+	link(context.Context, adapters.Pane, muxwire.Size) (link, error)
 }
 
 // NewBuiltin returns the adapter for belay's own pane host, which keeps its
-// state in dir. serve is the command that runs the host there; Open starts it
-// when none answers.
+// state in dir. serve is the command that runs the host there; Open starts it,
+// in the root directory, when none answers.
 func NewBuiltin(dir string, serve []string) *Adapter {
 	return &Adapter{&builtin{dir: muxwire.HostDir(dir), serve: serve}}
+}
+
+// New returns the adapter for the real minimux, whose command is program. It
+// starts one daemon for each pane, and keeps their state in dir.
+func New(program, dir string) *Adapter {
+	return &Adapter{&daemons{program: program, dir: absolute(dir)}}
+}
+
+// absolute makes a path that a server, which runs in /, can use.
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
 }
 
 // Probe starts no server.
@@ -49,6 +65,9 @@ func (a *Adapter) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, 
 	err := do(ctx, "open", spec.ID, func(ctx context.Context) (err error) {
 		if len(spec.Argv) == 0 || !filepath.IsAbs(spec.Argv[0]) {
 			return errors.New("the command must start with an absolute path")
+		}
+		if spec.Record != "" {
+			spec.Record = absolute(spec.Record)
 		}
 		p, err = a.server.Open(ctx, spec)
 		return err
@@ -87,11 +106,6 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 		return ctx.Err()
 	}
 	return cannot("watch pane "+p.ID, err)
-}
-
-// Attach lends the pane the terminal's size. Only the builtin host can attach.
-func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
-	return cannot("attach to pane "+p.ID, checked(p.ID, func() error { return a.server.Attach(ctx, p, t) }))
 }
 
 // Close returns once the pane's process has ended. The recording stays.

@@ -2,7 +2,6 @@ package minimux
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -21,7 +20,7 @@ import (
 )
 
 const (
-	// detachPatience is how long the host has to confirm a detach.
+	// detachPatience is how long the server has to take a key, or a detach.
 	detachPatience = 5 * time.Second
 	// keyPatience is how long the start of an encoded key waits for its rest.
 	keyPatience = 25 * time.Millisecond
@@ -35,7 +34,22 @@ var (
 	unfinishedKey = regexp.MustCompile(`\x1b\[[\d;:]{0,32}$`)
 )
 
-func (b *builtin) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
+// A link joins a person's terminal to a pane.
+type link interface {
+	// show draws the pane until its process ends, or leave is called.
+	show(out io.Writer)
+	send(muxwire.ViewerInput)
+	// leave gives the pane its size back, at the latest when show returns.
+	leave()
+}
+
+// Attach lends the pane the terminal's size. On the real daemon the view is
+// polled, and as poor as the daemon's screen.
+func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
+	return cannot("attach to pane "+p.ID, checked(p.ID, func() error { return a.attach(ctx, p, t) }))
+}
+
+func (a *Adapter) attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer signal.Stop(resized)
@@ -50,13 +64,11 @@ func (b *builtin) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 	}
 	defer keyboard.Close()
 
-	size, attach := sizeOf(t), address(p)
-	attach.Cols, attach.Rows = size.Cols, size.Rows
-	c, err := b.stream(ctx, "pane.attach", attach)
+	size := sizeOf(t)
+	pane, err := a.server.link(ctx, p, size)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
 
 	// What the terminal showed goes to its scrollback.
 	_, _ = io.WriteString(t.Out, "\r"+strings.Repeat("\n", int(size.Rows)))
@@ -65,18 +77,16 @@ func (b *builtin) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
 		defer cancel()
-		_, _ = io.Copy(t.Out, c.In)
+		pane.show(t.Out)
 	})
 	keys := make(chan []byte)
 	tasks.Go(func() { readKeys(live, keyboard, keys) })
-	forward(live, t, keys, resized, c)
+	forward(live, t, keys, resized, pane)
 
-	// The host closes its end once the pane has its size back.
 	ended := live.Err() != nil && ctx.Err() == nil
 	cancel()
 	keyboard.Cancel()
-	_ = c.CloseWrite()
-	_ = c.SetReadDeadline(time.Now().Add(detachPatience))
+	pane.leave()
 	tasks.Wait()
 	_, _ = io.WriteString(t.Out, muxwire.ResetTerminal)
 	if !ended {
@@ -110,11 +120,11 @@ func readKeys(ctx context.Context, keyboard io.Reader, keys chan<- []byte) {
 	}
 }
 
-// forward sends keys and sizes to the host, until the person detaches or ctx is done.
-func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resized <-chan os.Signal, c *muxwire.Conn) {
+// forward sends keys and sizes to the pane, until the person detaches or ctx is done.
+func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resized <-chan os.Signal, pane link) {
 	var held []byte
 	var overdue <-chan time.Time
-	for host, detach := json.NewEncoder(c), false; !detach; {
+	for detach := false; !detach; {
 		var msg muxwire.ViewerInput
 		select {
 		case <-ctx.Done():
@@ -134,8 +144,6 @@ func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resiz
 		if t.ReadOnly {
 			msg.Data = nil
 		}
-		// If the host is gone, the copy of its output ends too, and with it ctx.
-		_ = c.SetWriteDeadline(time.Now().Add(detachPatience))
-		_ = host.Encode(msg)
+		pane.send(msg)
 	}
 }

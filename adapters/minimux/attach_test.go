@@ -26,7 +26,7 @@ type viewer struct {
 func (r rig) view(p adapters.Pane) *viewer {
 	self, err := os.Executable()
 	r.must(err)
-	v := &viewer{rig: r, cmd: exec.Command(self, "__attach", r.dir, p.ID)}
+	v := &viewer{rig: r, cmd: exec.Command(self, "__attach", r.dir, p.ID, r.program)}
 	v.terminal, err = pty.StartWithSize(v.cmd, &pty.Winsize{Cols: 90, Rows: 20})
 	r.must(err)
 	var display sync.WaitGroup

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -119,4 +120,31 @@ func (b *builtin) Close(ctx context.Context, p adapters.Pane) error {
 		return err
 	}
 	return os.RemoveAll(b.dir.Session(p.ID))
+}
+
+// hostLink is a pane.attach stream.
+type hostLink struct{ *muxwire.Conn }
+
+func (b *builtin) link(ctx context.Context, p adapters.Pane, size muxwire.Size) (link, error) {
+	attach := address(p)
+	attach.Cols, attach.Rows = size.Cols, size.Rows
+	c, err := b.stream(ctx, "pane.attach", attach)
+	return hostLink{c}, err
+}
+
+func (l hostLink) show(out io.Writer) {
+	defer l.Close()
+	_, _ = io.Copy(out, l.In)
+}
+
+// send ignores a failure: if the host is gone, show ends too.
+func (l hostLink) send(msg muxwire.ViewerInput) {
+	_ = l.SetWriteDeadline(time.Now().Add(detachPatience))
+	_ = json.NewEncoder(l).Encode(msg)
+}
+
+// leave relies on the host to close its end once the pane has its size back.
+func (l hostLink) leave() {
+	_ = l.CloseWrite()
+	_ = l.SetReadDeadline(time.Now().Add(detachPatience))
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/muxwire"
-	"github.com/belay/belay/internal/proc"
 )
 
 // logLimit is the size over which a new host starts its log afresh.
@@ -88,53 +87,16 @@ func (b *builtin) startHost() (exited <-chan error, err error) {
 	return result, nil
 }
 
-// cleanEnv returns the named variables, and those that instrumented builds need.
-func cleanEnv(names ...string) []string {
-	env := []string{} // nil would inherit everything
-	for _, name := range append(names, "GORACE", "GOCOVERDIR") {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
-}
-
 func lastLine(path string) []byte {
 	text, _ := os.ReadFile(path)
 	text = bytes.TrimSpace(text)
 	return text[bytes.LastIndexByte(text, '\n')+1:]
 }
 
-// Shutdown kills a host that does not end when asked.
 func (b *builtin) Shutdown(ctx context.Context) error {
 	host, err := listener(ctx, b.dir.Socket())
-	if err != nil || host.PID == 0 {
+	if err != nil {
 		return err
 	}
-	polite, cancel := context.WithTimeout(ctx, shutdownGrace)
-	defer cancel()
-	_, _ = muxwire.Call[struct{}](polite, b.dir.Socket(), "host.shutdown", muxwire.Params{})
-	if host.Wait(polite) == nil {
-		return nil
-	}
-	return host.Kill(ctx)
-}
-
-// shutdownGrace is how long a server has to end when asked.
-const shutdownGrace = 10 * time.Second
-
-// listener returns the process that serves a socket, or the zero ID. It works
-// on one that is stuck.
-func listener(ctx context.Context, socket string) (proc.ID, error) {
-	pid, err := muxwire.ServerPID(ctx, socket)
-	if errors.Is(err, muxwire.ErrNoServer) {
-		return proc.ID{}, nil
-	} else if err != nil {
-		return proc.ID{}, err
-	}
-	id, err := proc.Find(pid)
-	if errors.Is(err, proc.ErrGone) {
-		return proc.ID{}, nil
-	}
-	return id, err
+	return dismiss(ctx, host, b.dir.Socket(), "host.shutdown", muxwire.Params{})
 }

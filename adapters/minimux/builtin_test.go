@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,9 +27,14 @@ func TestMain(m *testing.M) {
 	switch ctx := context.Background(); {
 	case len(os.Args) == 3 && os.Args[1] == "__mux":
 		err = mux.Serve(ctx, os.Args[2])
-	case len(os.Args) == 4 && os.Args[1] == "__attach":
-		err = builtinIn(os.Args[2]).Attach(ctx, adapters.Pane{ID: os.Args[3]}, adapters.Terminal{In: os.Stdin, Out: os.Stdout})
+	case len(os.Args) == 5 && os.Args[1] == "__attach":
+		a := builtinIn(os.Args[2])
+		if program := os.Args[4]; program != "" {
+			a = minimux.New(program, os.Args[2])
+		}
+		err = a.Attach(ctx, adapters.Pane{ID: os.Args[3]}, adapters.Terminal{In: os.Stdin, Out: os.Stdout})
 	default:
+		_ = flag.Set("test.parallel", "16") // the stand-in mostly sleeps, as the real daemon does
 		os.Exit(m.Run())
 	}
 	if err != nil {
@@ -47,12 +53,12 @@ func builtinIn(dir string) *minimux.Adapter {
 type rig struct {
 	testing.TB
 	*minimux.Adapter
-	dir string
+	dir, program string
 }
 
 func newBuiltin(t testing.TB) rig {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("long", 30))
-	r := rig{t, builtinIn(dir), dir}
+	r := rig{t, builtinIn(dir), dir, ""}
 	t.Cleanup(func() {
 		r.must(r.Shutdown(context.Background()))
 		if log, _ := os.ReadFile(filepath.Join(dir, "mux.log")); len(log) > 0 {

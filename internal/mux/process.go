@@ -24,8 +24,6 @@ const (
 	drainLimit = 1 << 20
 )
 
-var paneEnv = []string{"TERM=xterm-256color", "LANG=C.UTF-8", "PATH=/usr/local/bin:/usr/bin:/bin"}
-
 // A process leads a session on a PTY of its own. Waiting for it, or for its
 // output, takes no thread.
 type process struct {
@@ -62,21 +60,14 @@ func startProcess(p muxwire.Params, size muxwire.Size) (*process, error) {
 	return pr, nil
 }
 
-func environment(given map[string]string) []string {
-	var env []string
+func environment(given map[string]string) (env []string) {
+	if len(given) == 0 {
+		given = muxwire.PaneEnv()
+	}
 	for name, value := range given {
 		env = append(env, name+"="+value)
 	}
-	if env != nil {
-		return env
-	}
-	// Instrumented builds of belay need these in the pane too.
-	for _, name := range []string{"GORACE", "GOCOVERDIR"} {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	return append(env, paneEnv...)
+	return env
 }
 
 // openPTY returns a master that the runtime polls, which pty.Open's is not.
