@@ -69,6 +69,8 @@ type Attacher interface {
 type Terminal struct {
 	In, Out  *os.File
 	ReadOnly bool
+	// Ready, if set, is called once nothing that the pane writes can be missed.
+	Ready func()
 }
 
 // Info describes an installation of a substrate.

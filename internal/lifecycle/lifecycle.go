@@ -5,6 +5,7 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // State is where a run is in its life.
@@ -45,6 +46,9 @@ func (s State) Move(next State) error {
 	}
 	return nil
 }
+
+// DefaultGrace is how long a run is Stopping before it is killed.
+const DefaultGrace = 10 * time.Second
 
 // Reason is why a run ended.
 type Reason string

@@ -1,0 +1,116 @@
+// Package cli is the belay command. Each command parses, calls and prints.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/supervisor"
+)
+
+// The exit codes. Those from exitBlocked on are only `belay run`'s.
+const (
+	exitFailure    = 1
+	exitUsage      = 2
+	exitBlocked    = 121
+	exitBudget     = 122
+	exitStopSignal = 123
+	exitTimeout    = 124
+	exitRefused    = 125
+)
+
+// failure is an error with an exit code, and lines of an agent's to quote. With no error it is silent.
+type failure struct {
+	error
+	code   int
+	quoted []string
+}
+
+func (f failure) Unwrap() error { return f.error }
+
+func usage(format string, args ...any) error {
+	return failure{error: fmt.Errorf(format, args...), code: exitUsage}
+}
+
+// Main runs the command, and returns its exit code.
+func Main(args []string) int {
+	root := &cobra.Command{
+		Use:   "belay",
+		Short: "Run AI agents in terminal panes, each in a sandbox and each on a rope",
+		Long: "belay runs AI agents in terminal panes, each in a sandbox. However an agent, its pane\n" +
+			"or belay itself dies, the agent's processes die together and its hub session ends.\n\n" +
+			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay.",
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.AddCommand(
+		runCommand(), spawnCommand(), statusCommand(), readCommand(), attachCommand(), waitCommand(), sendCommand(), keysCommand(),
+		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), demoCommand(),
+	)
+	root.AddCommand(internalCommands()...)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	// What a command's own code returns is always a failure, so the rest is cobra's.
+	f, ok := errors.AsType[failure](err)
+	if !ok {
+		f = failure{error: err, code: exitUsage}
+	}
+	if f.code == exitUsage && f.error != nil && hint.Of(f) == "" {
+		f.error = hint.With(f.error, "see %s --help", cmd.CommandPath())
+	}
+	f.report(os.Stderr)
+	return f.code
+}
+
+func (f failure) report(w io.Writer) {
+	if f.error == nil {
+		return
+	}
+	fmt.Fprintln(w, "belay:", scrub.Line(strings.ReplaceAll(f.Error(), "\n", " "), 2000))
+	for _, line := range f.quoted {
+		fmt.Fprintln(w, "  |", scrub.Text(line))
+	}
+	if advice := hint.Of(f.error); advice != "" {
+		fmt.Fprintln(w, "hint:", scrub.Line(advice, 2000))
+	}
+}
+
+// act adapts a command's body, giving its errors an exit code if they have none.
+func act(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		err := body(cmd.Context(), args)
+		if _, ok := errors.AsType[failure](err); err != nil && !ok {
+			return failure{error: err, code: exitFailure}
+		}
+		return err
+	}
+}
+
+// withClient is act for a body that talks to the supervisor.
+func withClient(body func(ctx context.Context, c *supervisor.Client, args []string) error) func(*cobra.Command, []string) error {
+	return act(func(ctx context.Context, args []string) error {
+		executable, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		c, err := supervisor.NewClient(supervisor.Options{Executable: executable})
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return body(ctx, c, args)
+	})
+}
+
+// say writes a message for a person, where it does not mix with data.
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/policies"
+	"github.com/belay/belay/supervisor"
+)
+
+// duration is a flag that takes what a policy file does.
+type duration time.Duration
+
+func (d *duration) Type() string { return "duration" }
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *duration) Set(text string) error {
+	var parsed policies.Duration
+	err := parsed.UnmarshalText([]byte(text))
+	*d = duration(parsed.Duration)
+	return err
+}
+
+func durationFlag(cmd *cobra.Command, into *time.Duration, name string, value time.Duration, help string) {
+	*into = value
+	cmd.Flags().Var((*duration)(into), name, help)
+}
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+
+// targetFlag adds --generation, and returns what makes a Target of a name.
+func targetFlag(cmd *cobra.Command) func(name string) supervisor.Target {
+	generation := cmd.Flags().Int("generation", 0, "refuse unless this is the agent's current generation")
+	return func(name string) supervisor.Target { return supervisor.Target{Name: name, Generation: *generation} }
+}
+
+// oneName is the arguments of a command on one agent.
+func oneName(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one agent's name", cmd.Name())
+	}
+	return nil
+}
+
+// agentFlags are those of run and spawn.
+type agentFlags struct {
+	spec       supervisor.Spec
+	promptFile string
+	mcp        []string
+}
+
+func addAgentFlags(cmd *cobra.Command) *agentFlags {
+	a, f := &agentFlags{}, cmd.Flags()
+	f.StringVar(&a.spec.Substrate, "substrate", "auto", "what hosts the pane: auto, tmux[:SOCKET], builtin, herdr[:SOCKET], minimux or plain")
+	f.StringVar(&a.spec.Harness, "harness", "", "the harness profile (default: by the command's name, else generic)")
+	f.StringVar(&a.spec.Policy, "policy", "", "a policy `file`")
+	f.StringVar(&a.spec.Dir, "dir", "", "the agent's `directory` (default: the current one)")
+	f.StringArrayVar(&a.spec.Env, "env", nil, "pass a variable, as `NAME[=VALUE]`; use NAME alone for a secret")
+	f.StringVar(&a.spec.Prompt, "prompt", "", "deliver this `text` once the agent can take it")
+	f.StringVar(&a.promptFile, "prompt-file", "", "take the prompt from a `file`")
+	f.StringArrayVar(&a.mcp, "mcp", nil, "have the harness start an MCP server, as `NAME=PROGRAM`; repeat a NAME to add an argument")
+	f.StringVar(&a.spec.Restart, "restart", "never", "never, on-failure or always")
+	f.StringVar(&a.spec.Identity, "identity", "", "an Olimpyx participant home `directory` (default: an identity on the embedded hub)")
+	durationFlag(cmd, &a.spec.Timeout, "timeout", 0, "end a run that lasts this long")
+	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
+	return a
+}
+
+// build returns the Spec for a command.
+func (a *agentFlags) build(command []string) (s supervisor.Spec, err error) {
+	s = a.spec
+	s.Command, s.MCP = command, map[string][]string{}
+	for _, entry := range a.mcp {
+		name, word, ok := strings.Cut(entry, "=")
+		if !ok {
+			return s, usage("--mcp takes NAME=PROGRAM")
+		}
+		s.MCP[name] = append(s.MCP[name], word)
+	}
+	if a.promptFile == "" {
+		return s, nil
+	}
+	f, err := os.Open(a.promptFile)
+	if err == nil {
+		defer f.Close()
+		s.Prompt, err = readPrompt(f)
+	}
+	if err == nil && s.Prompt == "" {
+		err = errors.New(a.promptFile + " is empty")
+	}
+	if err != nil {
+		return s, hint.With(fmt.Errorf("cannot read the prompt: %w", err), "name a text file with --prompt-file")
+	}
+	return s, nil
+}
+
+// readPrompt drops what an editor adds: a byte order mark and the last line
+// ending. It reads only a little past the limit, which the caller then enforces.
+func readPrompt(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, delivery.MaxSize+8))
+	text := strings.TrimPrefix(string(data), "\ufeff")
+	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), err
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/supervisor"
+)
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run one agent in the foreground",
+		Long: "Run an agent in a sandbox until it ends. At a terminal it is attached. With no terminal, prompt or\n" +
+			"--substrate it gets pipes. With a prompt it runs in a pane, ends when that turn does, and its last\n" +
+			"screen is printed.\n\n" +
+			"The exit code is the agent's own (128+N for a signal), or 121 blocked on a dialog, 122 budget,\n" +
+			"123 stop signal, 124 timeout, 125 refused or failed to launch.",
+		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n  belay run --prompt 'Fix the build' --timeout 20m -- codex",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("run takes the agent's command, after --")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	flags := addAgentFlags(cmd)
+	cmd.Flags().StringVar(&flags.spec.Name, "name", "", "the agent's name, whose home and identity then last across runs (default: a new one)")
+	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		spec, err := flags.build(args)
+		if err == nil {
+			err = (&foreground{client: c}).run(ctx, spec)
+		}
+		if _, ok := errors.AsType[failure](err); err != nil && !ok {
+			return failure{error: err, code: exitRefused}
+		}
+		return err
+	})
+	return cmd
+}
+
+// foreground is one `belay run`.
+type foreground struct {
+	client *supervisor.Client
+	// turn is set if the run ends with its prompt's turn.
+	turn *turn
+
+	mu sync.Mutex
+	// target is the current run, and signal the first that belay was sent.
+	target supervisor.Target
+	signal syscall.Signal
+}
+
+func (f *foreground) run(ctx context.Context, spec supervisor.Spec) error {
+	terminal := atTerminal()
+	if spec.Substrate == "auto" {
+		if spec.Substrate = "builtin"; !terminal && spec.Prompt == "" {
+			spec.Substrate = recipe.Plain
+		}
+	}
+	plain := spec.Substrate == recipe.Plain
+	if spec.Pipes = plain && !terminal; spec.Pipes && spec.Prompt != "" {
+		return hint.With(errors.New("cannot type a prompt at an agent that has pipes"), "pipe the text in, or leave --substrate out")
+	}
+	if spec.Prompt != "" && !plain {
+		f.turn = &turn{client: f.client, attended: terminal}
+	}
+	interrupted, stop := f.catchSignals(ctx)
+	defer stop()
+	st, err := f.client.Run(interrupted, spec, supervisor.Foreground{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: terminal,
+		Detached: func() { say("detached; the run goes on, and Ctrl-C stops it") },
+		Follow: func(st supervisor.Status) {
+			f.mu.Lock()
+			f.target = targetOf(st)
+			f.mu.Unlock()
+			if f.turn != nil {
+				f.turn.follow(ctx, targetOf(st))
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	warnPending(st)
+	if f.turn != nil && f.turn.over {
+		printScreen(f.turn.screen)
+		return f.turn.result
+	}
+	// tmux takes its view away with it.
+	if st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin") {
+		screen, _ := f.client.Read(ctx, targetOf(st))
+		printScreen(screen)
+	}
+	return f.exit(st)
+}
+
+// catchSignals returns a context that ends at the first signal. A second one ends the grace.
+func (f *foreground) catchSignals(ctx context.Context) (context.Context, func()) {
+	interrupted, interrupt := context.WithCancel(ctx)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		for sig := range signals {
+			f.mu.Lock()
+			again, target := f.signal != 0, f.target
+			if !again {
+				f.signal = sig.(syscall.Signal)
+			}
+			f.mu.Unlock()
+			if again && target.Name == "" {
+				os.Exit(128 + int(sig.(syscall.Signal))) // the keeper, if there is one, sees its owner die
+			}
+			if interrupt(); again {
+				_, _ = f.client.Stop(ctx, target, 0)
+			}
+		}
+	}()
+	return interrupted, func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}
+
+// exit turns the run's end into the command's.
+func (f *foreground) exit(st supervisor.Status) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	end := endError(st, "")
+	end.quoted = nil // they have been shown
+	switch reason := st.EndReason; {
+	case reason.StopSignal():
+		end.code = exitStopSignal
+	case reason == lifecycle.BudgetExhausted:
+		end.code = exitBudget
+	case reason == lifecycle.Timeout || reason == lifecycle.StalledOut:
+		end.code = exitTimeout
+	case f.signal != 0:
+		return failure{code: 128 + int(f.signal)}
+	case st.ExitCode == nil:
+		end.code = exitRefused
+	case reason == lifecycle.Stopped || st.Error != "":
+		end.code = *st.ExitCode
+	default:
+		return failure{code: *st.ExitCode}
+	}
+	return end
+}

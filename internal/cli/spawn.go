@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/supervisor"
+)
+
+func spawnCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "spawn NAME [flags] -- COMMAND...",
+		Short: "Start an agent in the background",
+		Long: "Start an agent in a pane, in a sandbox, with a hub session, and return once it has booted.\n" +
+			"A name whose run has ended gets its next generation.",
+		Example: "  belay spawn dev -- claude\n  belay spawn qa --dir ~/shop --policy qa.toml --prompt 'Run the tests' -- codex",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
+				return errors.New("spawn takes a name, then --, then the agent's command")
+			}
+			return nil
+		},
+	}
+	flags, asJSON, noWait := addAgentFlags(cmd), jsonFlag(cmd), noWaitFlag(cmd)
+	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		spec, err := flags.build(args[1:])
+		if err != nil {
+			return err
+		}
+		spec.Name = args[0]
+		st, err := c.Spawn(ctx, spec, *noWait)
+		if err != nil {
+			return err
+		}
+		if spec.Prompt != "" && !*noWait && st.State.Booted() {
+			stuck := []lifecycle.State{lifecycle.Blocked, lifecycle.Ended}
+			if st, err = c.Wait(ctx, supervisor.Condition{Target: targetOf(st), Prompted: true, Until: stuck, Any: true}); err != nil {
+				return err
+			}
+		}
+		return reportBoot(st, spec.Prompt != "" && !*noWait, *asJSON)
+	})
+	return cmd
+}
+
+func noWaitFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("no-wait", false, "return once the agent has started, not once it has booted")
+}
+
+func targetOf(st supervisor.Status) supervisor.Target {
+	return supervisor.Target{Name: st.Name, Generation: st.Generation}
+}
+
+// reportBoot fails for an agent that died at start, unless it exited with 0, and for a prompt that did not go in.
+func reportBoot(st supervisor.Status, prompted, asJSON bool) error {
+	var failed error
+	switch {
+	case st.State == lifecycle.Ended && (st.EndReason != lifecycle.Exited || *st.ExitCode != 0):
+		failed = endError(st, " at start")
+	case prompted && st.Prompt != nil && !st.Prompt.Verdict.OK():
+		failed = sendError(st.Name, *st.Prompt)
+	case prompted && st.Prompt == nil:
+		failed = sendError(st.Name, supervisor.Result{
+			Verdict: "not delivered", Reason: "the agent is " + describe(st),
+			Hint: "look with belay read NAME, and answer with belay keys NAME; the prompt waits for two minutes",
+		})
+	}
+	if failed == nil || asJSON {
+		return errors.Join(printRun(st, asJSON), failed)
+	}
+	return failed
+}
+
+func restartCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "restart NAME", Short: "Stop an agent's run, and start its next generation from the captured recipe",
+		Example: "  belay restart dev", Args: oneName,
+	}
+	target, grace, asJSON, noWait := targetFlag(cmd), graceFlag(cmd), jsonFlag(cmd), noWaitFlag(cmd)
+	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		st, err := c.Restart(ctx, target(args[0]), *grace, *noWait)
+		if err != nil {
+			return err
+		}
+		return reportBoot(st, false, *asJSON)
+	})
+	return cmd
+}
+
+func graceFlag(cmd *cobra.Command) *time.Duration {
+	grace := new(time.Duration)
+	durationFlag(cmd, grace, "grace", lifecycle.DefaultGrace, "how long an agent gets to leave before it is killed")
+	return grace
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/supervisor"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status [NAME]", Short: "Show all agents, or one in full",
+		Example: "  belay status\n  belay status dev --explain\n  belay status --json", Args: cobra.MaximumNArgs(1),
+	}
+	asJSON, explain := jsonFlag(cmd), cmd.Flags().Bool("explain", false, "show the evidence for the agent's state")
+	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) (err error) {
+		var target supervisor.Target
+		if len(args) == 1 {
+			target.Name = args[0]
+		} else if *explain {
+			return usage("--explain takes an agent's name")
+		}
+		var report struct {
+			supervisor.Overview
+			Explain *supervisor.Explanation `json:"explain,omitempty"`
+		}
+		if *explain {
+			e, err := c.Explain(ctx, target)
+			if err != nil {
+				return err
+			}
+			report.Explain = &e
+		}
+		if report.Overview, err = c.Status(ctx, target); err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(report)
+		}
+		w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		switch {
+		case target.Name != "":
+			printAgent(w, report.Agents[0], report.Explain)
+		case len(report.Agents) == 0:
+			say("no agents; start one with belay spawn NAME -- COMMAND")
+		default:
+			printAgents(w, report.Agents)
+		}
+		return w.Flush()
+	})
+	return cmd
+}
+
+func pid(n int) string {
+	if n == 0 {
+		return "-"
+	}
+	return strconv.Itoa(n)
+}
+
+func sandboxLevel(st supervisor.Status) string {
+	if st.Sandbox == nil {
+		return "-"
+	}
+	return st.Sandbox.Level.String()
+}
+
+func printAgents(w io.Writer, agents []supervisor.Status) {
+	fmt.Fprintln(w, "NAME\tGEN\tSTATE\tFOR\tHARNESS\tSUBSTRATE\tTIER\tSANDBOX\tSESSION\tPID")
+	for _, st := range agents {
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n", st.Name, st.Generation, describe(st), age(time.Since(st.Since)),
+			st.Harness, st.Substrate, st.Tier, sandboxLevel(st), cmp.Or(string(st.SessionState), "-"), pid(st.PID))
+	}
+}
+
+func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
+	field := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				fmt.Fprintf(w, "%s\t%s\n", name, strings.ReplaceAll(scrub.Text(value), "\t", " "))
+				name = ""
+			}
+		}
+	}
+	field("agent", fmt.Sprintf("%s, generation %d", st.Name, st.Generation))
+	field("state", describe(st)+" for "+age(time.Since(st.Since)))
+	field("why", st.Error)
+	field("hint", st.Hint)
+	field("harness", st.Harness)
+	field("directory", st.Dir)
+	place := "ungoverned"
+	if st.Governed {
+		place = "pane " + st.Pane
+	}
+	field("substrate", fmt.Sprintf("%s, tier %d, %s", st.Substrate, st.Tier, place))
+	if field("sandbox", sandboxLevel(st)); st.Sandbox != nil {
+		field("missing", st.Sandbox.Missing...)
+	}
+	field("session", strings.TrimSpace(st.SessionID+" "+string(st.SessionState)))
+	if st.KeeperPID != 0 {
+		field("processes", fmt.Sprintf("agent %s, init %s, keeper %s", pid(st.PID), pid(st.InitPID), pid(st.KeeperPID)))
+	}
+	if st.Prompt != nil {
+		field("prompt", string(st.Prompt.Verdict), st.Prompt.Reason)
+	}
+	field("last lines", st.LastLines...)
+	if e != nil {
+		field("decided by", strings.TrimSpace(e.Source+" "+e.Rule))
+		field("evidence", e.Evidence...)
+	}
+}

@@ -1,0 +1,181 @@
+package control
+
+import (
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+)
+
+// Version is that of the methods below.
+const Version = 1
+
+// What a client asks of the supervisor. Hello comes first. All but Keys can
+// be repeated after a lost connection.
+const (
+	Hello    Method[Greeting, Welcome]         = "hello"
+	Leave    Method[None, Farewell]            = "leave"
+	Spawn    Method[SpawnParams, run.Status]   = "spawn"
+	Restart  Method[RestartParams, run.Status] = "restart"
+	Status   Method[Target, Overview]          = "status"
+	Explain  Method[Target, Explanation]       = "explain"
+	Wait     Method[WaitParams, run.Status]    = "wait"
+	Read     Method[Target, adapters.Screen]   = "read"
+	Locate   Method[Target, Location]          = "locate"
+	Send     Method[SendParams, run.Result]    = "send"
+	Keys     Method[KeysParams, None]          = "keys"
+	Stop     Method[StopParams, run.Status]    = "stop"
+	Remove   Method[Target, None]              = "remove"
+	Shutdown Method[StopParams, Overview]      = "shutdown"
+)
+
+// What the supervisor asks of a foreground run's client, before the agent starts.
+const (
+	// OpenPlain opens the pane that is the client's own terminal or pipes.
+	OpenPlain Method[adapters.Spec, adapters.Pane] = "client.open"
+	// Show lets the client attach in time for the first output.
+	Show Method[Location, None] = "client.show"
+)
+
+// What a keeper tells or asks the supervisor. Join comes first.
+const (
+	Join Method[JoinParams, None] = "run.join"
+	// Update and Moved are notifications: of new facts, and of output.
+	Update Method[run.Facts, None] = "run.update"
+	Moved  Method[None, None]      = "run.moved"
+	Look   Method[None, Sight]     = "run.look"
+)
+
+// What the supervisor tells or asks a keeper.
+const (
+	KeeperStop    Method[StopParams, None]   = "keeper.stop"
+	KeeperSend    Method[SendParams, Answer] = "keeper.send"
+	KeeperKeys    Method[KeysParams, None]   = "keeper.keys"
+	KeeperExplain Method[None, Explanation]  = "keeper.explain"
+	// KeeperScreen and KeeperWithdraw are notifications: of a new screen, and
+	// that whoever asked for the send with this ID has gone.
+	KeeperScreen   Method[Sight, None]  = "keeper.screen"
+	KeeperWithdraw Method[string, None] = "keeper.withdraw"
+)
+
+// None is no parameters, or no result.
+type None struct{}
+
+// Greeting opens a client's connection.
+type Greeting struct {
+	Version int `json:"version"`
+}
+
+// Welcome answers a Greeting.
+type Welcome struct {
+	Version    int     `json:"version"`
+	Supervisor proc.ID `json:"supervisor"`
+}
+
+// Farewell says whether the supervisor exits now that this client has left.
+type Farewell struct {
+	Exiting bool `json:"exiting"`
+}
+
+// Target names a run. A Generation of zero means the current one; any other
+// is refused unless it is the current one.
+type Target struct {
+	Name       string `json:"name"`
+	Generation int    `json:"generation,omitempty"`
+}
+
+// SpawnParams asks for an agent's next run.
+type SpawnParams struct {
+	Request string         `json:"request"`
+	Recipe  recipe.Recipe  `json:"recipe"`
+	Secrets recipe.Secrets `json:"secrets"`
+	// Owner is set by a foreground run, which does its own restarts: Streak counts them.
+	Owner  proc.ID `json:"owner,omitzero"`
+	Streak int     `json:"streak,omitempty"`
+	// NoWait answers once the agent's program has started, not once it has booted.
+	NoWait bool `json:"no_wait,omitempty"`
+}
+
+// StopParams asks for a run's end.
+type StopParams struct {
+	Target
+	Grace time.Duration `json:"grace_ns"`
+}
+
+// RestartParams asks for a run's end and the next run.
+type RestartParams struct {
+	StopParams
+	Request string `json:"request"`
+	NoWait  bool   `json:"no_wait,omitempty"`
+}
+
+// Overview is the answer to Status.
+type Overview struct {
+	SupervisorPID int          `json:"supervisor_pid"`
+	Agents        []run.Status `json:"agents"`
+}
+
+// Explanation is the evidence for a run's state.
+type Explanation struct {
+	Source   string   `json:"source"`
+	Rule     string   `json:"rule,omitempty"`
+	Evidence []string `json:"evidence"`
+}
+
+// WaitParams waits until all that it names holds at once.
+type WaitParams struct {
+	Target
+	// Until holds in any one of its states.
+	Until []lifecycle.State `json:"until,omitempty"`
+	// Match is a regular expression for the screen.
+	Match string `json:"match,omitempty"`
+	// Prompted holds once the recipe's prompt has a verdict.
+	Prompted bool `json:"prompted,omitempty"`
+	// Any makes one of them enough.
+	Any bool `json:"any,omitempty"`
+}
+
+// Location is what a client needs in order to attach.
+type Location struct {
+	Target
+	Substrate recipe.Substrate `json:"substrate"`
+	Pane      adapters.Pane    `json:"pane"`
+}
+
+// SendParams asks for a prompt to be delivered.
+type SendParams struct {
+	Target
+	// ID makes the send safe to repeat: an agent gets one prompt for each.
+	ID      string        `json:"id"`
+	Text    string        `json:"text"`
+	Raw     bool          `json:"raw,omitempty"`
+	Timeout time.Duration `json:"timeout_ns"`
+}
+
+// Answer is a send's result, with the facts that followed from it.
+type Answer struct {
+	Result run.Result `json:"result"`
+	Facts  run.Facts  `json:"facts"`
+}
+
+// KeysParams asks for keys to be pressed.
+type KeysParams struct {
+	Target
+	Keys []string `json:"keys"`
+}
+
+// JoinParams opens a keeper's connection.
+type JoinParams struct {
+	Version int       `json:"version"`
+	Facts   run.Facts `json:"facts"`
+}
+
+// Sight is a screen, and when it was read.
+type Sight struct {
+	Screen adapters.Screen `json:"screen"`
+	// Order grows with each Sight that one supervisor gives for a run.
+	Order int `json:"order"`
+}

@@ -1,0 +1,110 @@
+package delivery
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/belay/belay/adapters"
+)
+
+// A generic program has no input box that a profile could describe. This file
+// finds one from what typing did to the screen.
+
+// squeeze keeps only what any substrate's screen shows wherever a line wraps.
+func squeeze(s string) string {
+	return strings.Map(func(c rune) rune {
+		if c > unicode.MaxASCII || c <= ' ' || c == '|' {
+			return -1
+		}
+		return c
+	}, s)
+}
+
+// tail is as much of the end of a text's last line as identifies it on a screen.
+func tail(text string) string {
+	text = strings.TrimRight(text, "\n")
+	s := squeeze(text[strings.LastIndexAny(text, "\r\n")+1:])
+	return s[max(0, len(s)-16):]
+}
+
+func row(s adapters.Screen, y int) string {
+	if y < 0 || y >= len(s.Lines) {
+		return ""
+	}
+	return s.Lines[y]
+}
+
+// inputRow is the cursor's row, or the last where the substrate does not tell.
+func inputRow(s adapters.Screen) int {
+	if s.Cursor != nil {
+		return s.Cursor.Y
+	}
+	return len(s.Lines) - 1
+}
+
+// endsInput reports whether the input row ends with the text.
+func endsInput(s adapters.Screen, text string) bool {
+	y, want := inputRow(s), tail(text)
+	return want != "" && row(s, y) != "" && strings.HasSuffix(squeeze(row(s, y-1)+row(s, y)), want)
+}
+
+// showsTyped reports whether the screen may still hold what a person typed. It
+// does not if the program took the keys as commands, or has cleared its line.
+func showsTyped(s adapters.Screen, typed string) bool {
+	want := tail(typed)
+	if len(want) < 3 {
+		// Too short to look for anywhere but just before the cursor.
+		return typed != "" && (want == "" || endsInput(s, typed))
+	}
+	y := inputRow(s)
+	return strings.Contains(squeeze(row(s, y-1)+row(s, y)+row(s, y+1)), want) && row(s, y) != "" ||
+		slices.ContainsFunc(s.Lines[min(max(y+1, 0), len(s.Lines)):], func(l string) bool { return strings.Contains(squeeze(l), want) })
+}
+
+// echo is what a paste did to the screen.
+type echo struct {
+	text   string
+	screen adapters.Screen
+	// row shows the text, or is -1 if nothing does.
+	row int
+}
+
+func findEcho(text string, before, after adapters.Screen) echo {
+	e := echo{text, after, -1}
+	y, want := inputRow(after), tail(text)
+	if endsInput(after, text) {
+		e.row = y
+		return e
+	}
+	for i, line := range after.Lines {
+		if line != row(before, i) && want != "" && strings.Contains(squeeze(row(after, i-1)+line), want) && !strings.Contains(squeeze(row(after, i-1)), want) {
+			e.row = i
+		}
+	}
+	if e.row < 0 && !after.Equal(before) && (row(after, y) != row(before, y) || y != inputRow(before)) {
+		e.row = y // a label for the paste, or text that this screen cannot show
+	}
+	return e
+}
+
+// inBox reports whether the screen shows the text still waiting for Enter.
+func (e echo) inBox(now adapters.Screen) bool {
+	if e.row < 0 || row(now, e.row) != row(e.screen, e.row) {
+		return false
+	}
+	if e.row != inputRow(e.screen) {
+		return true
+	}
+	// The line is unchanged, so the input has left only if the cursor has left it.
+	return inputRow(now) == e.row
+}
+
+// left reports whether the screen shows that the input has left the box.
+func (e echo) left(now adapters.Screen) bool { return !now.Equal(e.screen) && !e.inBox(now) }
+
+// quote returns the end of a screen, for an error.
+func quote(s adapters.Screen) []string {
+	lines := slices.DeleteFunc(slices.Clone(s.Lines), func(l string) bool { return l == "" })
+	return lines[max(0, len(lines)-15):]
+}

@@ -1,0 +1,71 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+)
+
+// keyEcho is how long after a person's key the screen may not show it yet.
+const keyEcho = 500 * time.Millisecond
+
+// obstacle returns why nothing may be typed now, or nil.
+func (q *Queue) obstacle(v View) error {
+	switch v.State {
+	case lifecycle.Idle:
+	case lifecycle.Blocked:
+		return hint.With(fmt.Errorf("the agent is blocked at a dialog (%s), where a prompt could be taken for an answer", v.Detail),
+			"answer it with belay keys, or belay attach")
+	case lifecycle.Unknown:
+		return hint.With(errors.New("the agent shows a screen that its harness profile does not know"), "look with belay read, and answer with belay keys")
+	default:
+		return hint.With(fmt.Errorf("the agent is still %s", v.State), "give it a longer --timeout")
+	}
+	draft, found := q.Harness.Draft(v.Screen)
+	dirty := draft != ""
+	if !found {
+		dirty = v.Recalled || v.Typed != "" && (q.Agent.Modes().Canonical || showsTyped(v.Screen, v.Typed))
+	}
+	switch {
+	case dirty:
+		return hint.With(errors.New("the agent's input box already holds text"), "submit it with belay keys NAME Enter, or clear it with belay keys NAME C-u")
+	case time.Since(v.LastKey) < keyEcho && (found || v.Typed != ""):
+		return errors.New("someone is typing at the agent")
+	}
+	return nil
+}
+
+// await returns once the agent can take a prompt, with a person's keys held
+// back. It reads the screen only when what is already known looks right.
+func (q *Queue) await(ctx context.Context) (v View, release func(), err error) {
+	for {
+		var changed <-chan struct{}
+		v, changed = q.Agent.Glance()
+		var retry <-chan time.Time
+		if err = q.obstacle(v); err == nil {
+			if release, err = q.Agent.Hold(ctx); err != nil {
+				return v, nil, err
+			}
+			var fresh View
+			if fresh, err = q.Agent.Look(ctx); err == nil {
+				if v, err = fresh, q.obstacle(fresh); err == nil {
+					return v, release, nil
+				}
+			}
+			release()
+			changed, retry = nil, time.After(50*time.Millisecond)
+		} else if left := keyEcho - time.Since(v.LastKey); left > -keyEcho {
+			retry = time.After(max(left, 10*time.Millisecond))
+		}
+		select {
+		case <-ctx.Done():
+			return v, nil, err
+		case <-changed:
+		case <-retry:
+		}
+	}
+}

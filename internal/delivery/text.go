@@ -1,0 +1,70 @@
+package delivery
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/hint"
+)
+
+const (
+	// MaxSize is the largest prompt, in bytes.
+	MaxSize = 1 << 20
+	// maxCanonicalLine is where a terminal in canonical mode silently cuts a line.
+	maxCanonicalLine = 4095
+)
+
+// Clean returns the text to type, with CRLF as LF, or why it is refused. With
+// raw, control characters and the harness's own commands are let through. With
+// no harness, only what holds for all of them is checked.
+func Clean(text string, raw bool, h *harness.Harness) (string, error) {
+	switch {
+	case len(text) > MaxSize:
+		return "", hint.With(errors.New("the prompt is over the limit of 1 MB"), "put it in a file in the agent's directory, and send the file's name")
+	case !utf8.ValidString(text):
+		return "", errors.New("the prompt is not UTF-8 text")
+	case strings.TrimSpace(text) == "":
+		return "", hint.With(errors.New("the prompt is empty"), "to press Enter alone, use belay keys NAME Enter")
+	}
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	if raw {
+		return text, nil
+	}
+	if i := strings.IndexFunc(text, func(c rune) bool { return unicode.IsControl(c) && c != '\n' && c != '\t' }); i >= 0 {
+		c, _ := utf8.DecodeRuneInString(text[i:])
+		return "", hint.With(fmt.Errorf("the prompt has the control character %U on line %d, which a terminal would act on", c, 1+strings.Count(text[:i], "\n")),
+			"remove it, or send with --raw")
+	}
+	if h != nil {
+		if reason, yes := h.Executes(text); yes {
+			return "", hint.With(fmt.Errorf("the harness would run the prompt, not send it: %s", reason), "reword its start, or send with --raw")
+		}
+	}
+	return text, nil
+}
+
+// Sum is a prompt's SHA-256, in hex.
+func Sum(text string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))))
+}
+
+// Encode returns the bytes that type text, without the Enter.
+func Encode(text string, m Modes) (string, error) {
+	if m.Paste {
+		text = "\x1b[200~" + text + "\x1b[201~"
+	} else {
+		text = strings.TrimSuffix(text, "\n") // the Enter ends the last line
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		if m.Canonical && len(line) > maxCanonicalLine {
+			return "", hint.With(fmt.Errorf("a line has %d bytes, and the agent's terminal is in canonical mode, which would cut it at %d", len(line), maxCanonicalLine),
+				"break the line, or pass the text in a file")
+		}
+	}
+	return text, nil
+}

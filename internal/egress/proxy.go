@@ -1,0 +1,100 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"time"
+)
+
+// Proxy returns the handler for CONNECT and absolute-URL requests. A tunnel
+// ends with its request's context.
+func (g *Gate) Proxy() http.Handler {
+	forward := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		// No connection is kept, so that each request meets the rules in force.
+		Transport:     &http.Transport{DialContext: g.Dial, DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: dialTimeout},
+		FlushInterval: -1,
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect {
+			g.tunnel(w, r)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	})
+}
+
+func fail(w http.ResponseWriter, err error) {
+	if refusal, ok := errors.AsType[Refusal](err); ok {
+		// Most clients drop the body of a refused CONNECT, and some show its headers.
+		w.Header().Set("X-Belay-Refusal", refusal.Error())
+		http.Error(w, refusal.Error(), http.StatusForbidden)
+		return
+	}
+	http.Error(w, "belay could not connect: "+err.Error(), http.StatusBadGateway)
+}
+
+func (g *Gate) tunnel(w http.ResponseWriter, r *http.Request) {
+	outside, err := g.Dial(r.Context(), "tcp", r.Host)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	defer outside.Close()
+	inside, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	defer inside.Close()
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	if _, err := outside.Write(early); err != nil {
+		return
+	}
+	if _, err := io.WriteString(inside, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		splice(r.Context(), inside, outside)
+	}
+}
+
+// Forward joins each connection on l to the same address outside, until ctx is done.
+func (g *Gate) Forward(ctx context.Context, l net.Listener) {
+	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
+	for ctx.Err() == nil {
+		inside, err := l.Accept()
+		if err != nil {
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		go func() {
+			defer inside.Close()
+			if outside, err := g.Dial(ctx, "tcp", l.Addr().String()); err == nil {
+				defer outside.Close()
+				splice(ctx, inside, outside)
+			}
+		}()
+	}
+}
+
+// splice copies both ways, passing each side's end of input on to the other.
+func splice(ctx context.Context, a, b net.Conn) {
+	cut := func() { _, _ = a.Close(), b.Close() }
+	defer context.AfterFunc(ctx, cut)()
+	pour := func(dst, src net.Conn) {
+		_, err := io.Copy(dst, src)
+		if half, ok := dst.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
+			cut()
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		pour(a, b)
+	}()
+	pour(b, a)
+	<-done
+}

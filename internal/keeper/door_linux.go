@@ -1,0 +1,109 @@
+package keeper
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/base64"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/policies"
+)
+
+const (
+	// maxHook leaves room for a prompt of 1 MB, escaped as JSON.
+	maxHook = 8 << 20
+	// maxRefusedTargets bounds what an agent can make the keeper remember.
+	maxRefusedTargets = 1000
+)
+
+// door is the one port through which an agent reaches its keeper and the network.
+type door struct {
+	*keeper
+	// token is good for this run alone.
+	token    string
+	listener *net.TCPListener
+
+	mu       sync.Mutex
+	refusals map[string]int
+}
+
+func (d *door) environment() map[string]string {
+	address := d.listener.Addr().String()
+	env := map[string]string{DoorVariable: "http://" + address, TokenVariable: d.token}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		env[name] = "http://belay:" + d.token + "@" + address
+	}
+	env["NO_PROXY"], env["no_proxy"] = "localhost,127.0.0.1,::1", "localhost,127.0.0.1,::1"
+	return env
+}
+
+// serve returns when ctx is done, with every connection cut.
+func (d *door) serve(ctx context.Context) {
+	d.refusals = map[string]int{}
+	gate := &egress.Gate{
+		Network: func() policies.Network { return d.recipe.Policy.Network },
+		Refused: d.refused, Resolve: net.DefaultResolver.LookupNetIP,
+	}
+	var forwards sync.WaitGroup
+	defer forwards.Wait()
+	for _, l := range d.box.Forwards {
+		forwards.Go(func() { gate.Forward(ctx, egress.Limit(ctx, l)) })
+	}
+	calls := http.NewServeMux()
+	calls.HandleFunc("POST "+hookPath+"{event}", d.hook)
+	server := &http.Server{
+		Handler: d.guard(gate.Proxy(), calls), BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	_ = server.Serve(egress.Limit(ctx, d.listener))
+}
+
+// guard sorts requests for the proxy from calls to the keeper, and wants the token on both.
+func (d *door) guard(proxy, calls http.Handler) http.Handler {
+	is := func(got, want string) bool { return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1 }
+	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("belay:"+d.token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch outbound := r.Method == http.MethodConnect || r.URL.IsAbs(); {
+		case outbound && is(r.Header.Get("Proxy-Authorization"), basic):
+			proxy.ServeHTTP(w, r)
+		case outbound:
+			w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
+			http.Error(w, "belay's proxy wants the user and password that are in $HTTPS_PROXY", http.StatusProxyAuthRequired)
+		case is(r.Header.Get("Authorization"), "Bearer "+d.token):
+			calls.ServeHTTP(w, r)
+		default:
+			http.Error(w, "the door wants $"+TokenVariable+" as a bearer token", http.StatusUnauthorized)
+		}
+	})
+}
+
+func (d *door) hook(w http.ResponseWriter, r *http.Request) {
+	payload, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxHook))
+	if err != nil {
+		http.Error(w, "a hook's payload may have at most 8 MB", http.StatusRequestEntityTooLarge)
+		return
+	}
+	d.observer.hooked(d.harness.Hook(r.PathValue("event"), payload))
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// refused records the first 16 refusals of a target, and then one at each doubling of their count.
+func (d *door) refused(r egress.Refusal) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.refusals[r.Target] == 0 && len(d.refusals) >= maxRefusedTargets {
+		r = egress.Refusal{Target: "(others)", Why: "too many different targets were refused to name each"}
+	}
+	d.refusals[r.Target]++
+	if n := d.refusals[r.Target]; n <= 16 || n&(n-1) == 0 {
+		d.journal.Note(run.Refused{Refusal: r, Count: n})
+	}
+}

@@ -1,0 +1,104 @@
+package keeper
+
+import (
+	"context"
+	"log"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/participant"
+)
+
+const (
+	// killTimeout bounds the wait for a process that is stuck in the kernel.
+	killTimeout = 30 * time.Second
+	// quitPatience is the most that a harness gets to obey its own quit command.
+	quitPatience = 4 * time.Second
+	lastLines    = 20
+)
+
+// supervise returns when the agent has ended, or must be killed.
+func (k *keeper) supervise() run.Ended {
+	select {
+	case <-k.box.Ended():
+	case <-k.stop.ordered.Done():
+		k.askToLeave()
+	}
+	exit := sandbox.Killed
+	select {
+	case <-k.box.Ended():
+		exit = k.box.Exit()
+	default:
+	}
+	end := run.Ended{Reason: lifecycle.Exited, ExitCode: &exit.Code}
+	if order, ok := k.stop.current(); ok {
+		end.Reason, end.Error = order.reason, order.why
+	} else if exit.Signal != 0 {
+		end.Reason = lifecycle.Killed
+	}
+	return end
+}
+
+// askToLeave asks in the harness's own way and then with SIGTERM, and returns
+// when the agent has ended or the grace has.
+func (k *keeper) askToLeave() {
+	if k.stop.expired.Err() != nil {
+		return
+	}
+	order, _ := k.stop.current()
+	was := k.observer.ending()
+	k.journal.Note(run.Stopping{Reason: order.reason, Why: order.why})
+	within := func(ctx context.Context) {
+		select {
+		case <-k.box.Ended():
+		case <-ctx.Done():
+		}
+	}
+	polite, cancel := context.WithTimeout(k.stop.expired, min(order.grace/2, quitPatience))
+	defer cancel()
+	if k.typeQuit(polite, was) {
+		within(polite)
+	}
+	k.box.Signal(syscall.SIGTERM)
+	k.box.Signal(syscall.SIGCONT)
+	within(k.stop.expired)
+}
+
+// finish kills, calls the hub, and only then writes, so that a full disk stops neither.
+func (k *keeper) finish(end run.Ended, stopServices func()) {
+	k.stop.shutDoor()
+	end.TreeGone = true
+	if k.box != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
+		defer cancel()
+		if err := k.box.Close(ctx); err != nil {
+			log.Printf("cannot see the tree end: %v", err)
+			end.TreeGone = false
+		}
+	}
+	if k.presence != nil {
+		reason := participant.AgentEnded
+		if end.Reason != lifecycle.Exited {
+			reason = participant.HostEnded
+		}
+		k.presence.end(reason)
+	}
+	k.observer.ending()
+	if k.stdio != nil {
+		defer k.stdio.close()
+		k.stdio.drain()
+		if end.Reason != lifecycle.Exited || *end.ExitCode != 0 {
+			end.LastLines = scrub.LastLines(k.redact(k.observer.lastOutput()), lastLines)
+		}
+	}
+	stopServices()
+	k.journal.Note(end)
+	k.link.farewell()
+	if k.stdio != nil {
+		k.stdio.flush(k.stop.expired)
+	}
+}

@@ -1,0 +1,63 @@
+package keeper
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// adoptEnvironment replaces whatever the substrate left in the keeper's own
+// environment with what the operator's said about reaching the network.
+func (k *keeper) adoptEnvironment() error {
+	env := maps.Clone(k.secrets.Keeper)
+	for _, entry := range append(proc.DebugEnv(), "TERM="+cmp.Or(os.Getenv("TERM"), "xterm-256color")) {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	os.Clearenv()
+	for name, value := range env {
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// environment is all that the agent gets, but for what its harness profile adds.
+func (k *keeper) environment(d *door) map[string]string {
+	inside := k.box.Inside
+	env := map[string]string{
+		"HOME": inside.Home, "TMPDIR": inside.Temp, "PWD": k.recipe.View.Dir, "USER": "agent", "LOGNAME": "agent",
+		"TERM": os.Getenv("TERM"), "LANG": "C.UTF-8",
+	}
+	maps.Copy(env, k.secrets.Agent)
+	// What follows is the runtime's, and no --env overrides it.
+	path := slices.DeleteFunc(filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin")), func(dir string) bool {
+		return filepath.IsAbs(dir) && !k.recipe.View.Exposes(sandbox.Real(dir))
+	})
+	env["PATH"] = strings.Join(slices.Insert(path, 0, filepath.Dir(inside.Executable)), ":")
+	env["BELAY_AGENT"], env["BELAY_GENERATION"] = k.recipe.Name, strconv.Itoa(k.created.Generation)
+	maps.Copy(env, d.environment())
+	return env
+}
+
+// shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.
+const shortestSecret = 8
+
+// redact blanks the values of the agent's variables in what it printed, before that is stored.
+func (k *keeper) redact(text string) string {
+	for name, value := range k.secrets.Agent {
+		if len(value) >= shortestSecret && !recipe.IsOrdinary(name) {
+			text = strings.ReplaceAll(text, value, "[$"+name+"]")
+		}
+	}
+	return text
+}

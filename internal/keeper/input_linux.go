@@ -1,0 +1,139 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/stream"
+)
+
+const (
+	// bootPromptTimeout is how long the recipe's prompt waits for the agent.
+	bootPromptTimeout = 2 * time.Minute
+	keysTimeout       = 10 * time.Second
+	// keyGap keeps a harness from taking keys for a paste, or Escape for Alt.
+	keyGap = 40 * time.Millisecond
+)
+
+// agent is the keeper as delivery sees it. The queue types nothing until the agent runs.
+type agent struct{ k *keeper }
+
+func (a agent) Hold(ctx context.Context) (func(), error)    { return a.k.stdio.Hold(ctx) }
+func (a agent) Type(ctx context.Context, text string) error { return a.k.stdio.Type(ctx, text) }
+func (a agent) Modes() delivery.Modes                       { return a.k.stdio.Modes() }
+func (a agent) Unread() bool                                { return a.k.stdio.Unread() }
+func (a agent) Abandon(left string)                         { a.k.stdio.Abandon(left) }
+func (a agent) Glance() (delivery.View, <-chan struct{})    { return a.k.observer.glance() }
+func (a agent) Submitted()                                  { a.k.observer.took() }
+
+func (a agent) Look(ctx context.Context) (delivery.View, error) {
+	sight, err := a.k.link.look(ctx)
+	if err == nil {
+		a.k.observer.saw(sight)
+	}
+	v, _ := a.Glance()
+	return v, err
+}
+
+func (k *keeper) newQueue() *delivery.Queue {
+	c := delivery.Config{
+		Agent: agent{k}, Profile: k.recipe.Harness, Harness: k.harness, Record: k.journal.Record, Redact: k.redact,
+		History: func(each func(run.Event)) error { return run.History(k.dir.Agent(), k.created.Generation-1, each) },
+	}
+	if f := k.journal.Facts(); f.Governed {
+		c.Locator = f.Substrate + ":" + f.Pane
+	}
+	return delivery.NewQueue(c)
+}
+
+// queueBootPrompt leaves a resumed conversation alone: it has had its prompt.
+func (k *keeper) queueBootPrompt() {
+	if k.recipe.Prompt != "" && k.created.Resume == "" {
+		k.queue.Add(delivery.Request{ID: run.BootPrompt, Text: k.recipe.Prompt, Timeout: bootPromptTimeout})
+	}
+}
+
+func (k *keeper) send(_ context.Context, p control.SendParams) (control.Answer, error) {
+	result := k.queue.Add(delivery.Request{ID: p.ID, Text: p.Text, Raw: p.Raw, Timeout: p.Timeout})()
+	return control.Answer{Result: result, Facts: k.journal.Facts()}, nil
+}
+
+// keys presses keys whatever the agent's state: it is how a dialog is answered.
+func (k *keeper) keys(ctx context.Context, p control.KeysParams) (control.None, error) {
+	ctx, cancel := context.WithTimeout(ctx, keysTimeout)
+	defer cancel()
+	select {
+	case <-k.running:
+	case <-ctx.Done():
+		return control.None{}, errors.New("the agent is not running yet")
+	}
+	release, err := k.stdio.Hold(ctx)
+	if err != nil {
+		return control.None{}, err
+	}
+	defer release()
+	if err := k.press(ctx, p.Keys); err != nil {
+		return control.None{}, err
+	}
+	k.journal.Note(run.Keyed{Keys: len(p.Keys)})
+	return control.None{}, nil
+}
+
+func (k *keeper) press(ctx context.Context, names []string) error {
+	_, application := k.observer.modes()
+	var keys []string
+	for _, name := range names {
+		key, err := stream.Key(name, application)
+		if err != nil {
+			return err
+		}
+		keys = append(keys, key)
+	}
+	for i, key := range keys {
+		if i > 0 {
+			sleep(ctx, keyGap)
+		}
+		if k.stdio.Type(ctx, key) != nil {
+			return errBusyInput
+		}
+		k.observer.typed([]byte(key))
+	}
+	return nil
+}
+
+// typeQuit interrupts a harness that is working, or types its quit command into
+// its empty box, and then reports true. It never types into anything else.
+func (k *keeper) typeQuit(ctx context.Context, state lifecycle.State) bool {
+	input := k.recipe.Harness.Input
+	if k.observer.blind || input.Quit == "" {
+		return false
+	}
+	release, err := k.stdio.Hold(ctx)
+	if err != nil {
+		return false
+	}
+	defer release()
+	if state == lifecycle.Working {
+		_ = k.press(ctx, input.Interrupt)
+	}
+	shows := func(want string) bool {
+		v, err := agent{k}.Look(ctx)
+		draft, found := k.harness.Draft(v.Screen)
+		return err == nil && found && draft == want
+	}
+	keys, err := delivery.Encode(input.Quit, k.stdio.Modes())
+	if err != nil || state != lifecycle.Idle || !shows("") || k.stdio.Type(ctx, keys) != nil {
+		return false
+	}
+	for pause := time.Duration(input.EnterGapMS) * time.Millisecond; sleep(ctx, pause); pause = 50 * time.Millisecond {
+		if shows(input.Quit) {
+			return k.stdio.Type(ctx, "\r") == nil
+		}
+	}
+	return false
+}

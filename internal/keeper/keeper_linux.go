@@ -1,0 +1,153 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/state"
+)
+
+// lockTimeout is how long the supervisor may take to hand the run over.
+const lockTimeout = 2 * time.Minute
+
+type keeper struct {
+	dir     state.Run
+	journal *run.Journal
+	created run.Created
+	recipe  recipe.Recipe
+	secrets recipe.Secrets
+	harness *harness.Harness
+	// stderr is the caller's, for an agent on pipes. Descriptor 2 is the run's log.
+	stderr *os.File
+
+	stop     *stopper
+	link     *link
+	observer *observer
+	queue    *delivery.Queue
+	presence *presence
+	// box and stdio are nil until the sandbox stands, and running is closed once the agent runs.
+	box     *sandbox.Box
+	stdio   stdio
+	running chan struct{}
+
+	// tasks end with the keeper. Nothing but the end of the run waits for them.
+	tasks sync.WaitGroup
+}
+
+// Keep runs one run from its launch to its end.
+func Keep(dir state.Run) error {
+	stop := newStopper()
+	signals := catchSignals()
+	proc.SealInherited()
+	debug.SetGCPercent(25) // there are many keepers, and each allocates little
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	k := &keeper{dir: dir, stop: stop, running: make(chan struct{})}
+	if err := k.takeOver(ctx); err != nil {
+		return fmt.Errorf("cannot keep %s: %w", dir, err)
+	}
+	defer k.journal.Close()
+	if err := k.load(); err != nil {
+		k.journal.Note(launchFailure(err))
+		return nil
+	}
+	k.observer = newObserver(k.journal, k.harness, k.recipe)
+	k.link = newLink(k)
+	k.queue = k.newQueue()
+	k.tasks.Go(func() { k.link.run(ctx) })
+	k.tasks.Go(func() { k.watchSignals(ctx, signals) })
+	k.watchHosts(ctx)
+
+	k.live(ctx)
+
+	cancel()
+	k.tasks.Wait()
+	return nil
+}
+
+// takeOver takes the run's lock, which the supervisor holds until the pane is on record.
+func (k *keeper) takeOver(ctx context.Context) (err error) {
+	if _, err := os.Stat(k.dir.Recipe()); err != nil {
+		return errors.New("it is not a run: belay starts this command itself")
+	}
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	if k.journal, err = run.Open(ctx, k.dir); err != nil {
+		return err
+	}
+	self, err := proc.Self()
+	facts := k.journal.Facts()
+	if err = errors.Join(err, k.journal.Damage()); err != nil {
+		return err
+	}
+	if facts.Opened == nil || facts.Ended != nil || facts.Sandbox != nil {
+		return errors.New("the run is not waiting for a keeper")
+	}
+	k.created = facts.Created
+	if k.stderr, err = redirectStderr(k.dir.Log()); err != nil {
+		return err
+	}
+	return k.journal.Record(run.Kept{Keeper: self})
+}
+
+// redirectStderr keeps the keeper's own words, a crash's too, off the agent's screen.
+func redirectStderr(path string) (original *os.File, err error) {
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	fd, err := unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 3)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "stderr"), unix.Dup3(int(log.Fd()), 2, 0)
+}
+
+func (k *keeper) load() (err error) {
+	if k.recipe, err = recipe.Load(k.dir); err != nil {
+		return err
+	}
+	if k.secrets, err = recipe.LoadSecrets(k.dir.Agent()); err != nil {
+		return err
+	}
+	if err := k.adoptEnvironment(); err != nil {
+		return err
+	}
+	k.harness, err = harness.New(k.recipe.Harness)
+	return err
+}
+
+// live launches the agent, waits for a reason to end, and ends the run.
+func (k *keeper) live(ctx context.Context) {
+	serving, stopServing := context.WithCancel(ctx)
+	defer stopServing()
+	var services sync.WaitGroup
+
+	end, err := run.Ended{}, k.launch(serving, &services)
+	if err == nil {
+		end = k.supervise()
+	} else if order, ok := k.stop.current(); ok {
+		end = run.Ended{Reason: order.reason, Error: order.why}
+	} else {
+		end = launchFailure(err)
+	}
+	k.finish(end, func() {
+		stopServing()
+		services.Wait()
+	})
+}

@@ -1,0 +1,153 @@
+package keeper
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/participant"
+	"github.com/belay/belay/policies"
+)
+
+// launchTimeout bounds all the steps up to the agent's first instruction.
+const launchTimeout = 2 * time.Minute
+
+// launch builds the sandbox, begins the session and starts the agent, each on
+// record before the next. The services that it starts end with serving.
+func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err error) {
+	services.Go(func() {
+		select {
+		case <-k.running:
+		case <-serving.Done():
+		}
+		k.queue.Serve(serving)
+	})
+	ctx, cancel := context.WithTimeout(k.stop.ordered, launchTimeout)
+	defer cancel()
+
+	if k.box, err = sandbox.Open(ctx, k.sandboxSpec()); err != nil {
+		return err
+	}
+	if err := k.journal.Record(run.Sandboxed{Tree: k.box.Tree, Report: k.box.Report}); err != nil {
+		return err
+	}
+	d := &door{token: rand.Text(), listener: k.box.Door, keeper: k}
+	command, err := k.command(d)
+	if err != nil {
+		return err
+	}
+	if k.presence, err = k.newPresence(); err != nil {
+		return err
+	}
+	if err := k.firstSession(ctx); err != nil {
+		return err
+	}
+	if k.stdio, err = k.openStdio(); err != nil {
+		return err
+	}
+	services.Go(func() { d.serve(k.stop.door) })
+	k.observer.launching()
+	agent, err := k.box.Start(ctx, command)
+	if err != nil {
+		return hint.With(err, "a script needs a #! line, and a program outside its own installation must be under [sandbox] read in a policy")
+	}
+	k.journal.Note(run.Launched{Agent: agent})
+	k.presence.start()
+	services.Go(func() { k.observer.run(serving, k.box, k.stop) })
+	k.queueBootPrompt()
+	close(k.running)
+	return nil
+}
+
+func (k *keeper) sandboxSpec() sandbox.Spec {
+	p := k.recipe.Policy
+	s := sandbox.Spec{
+		Min: p.Sandbox.Level, Max: p.Sandbox.MaxLevel, MaxABI: p.Sandbox.MaxABI, OpenNetwork: p.Network.Open,
+		View: k.recipe.View, Home: k.dir.Agent().Home(), Temp: k.dir.Temp(), Executable: k.created.Executable,
+		Hostname: strings.ReplaceAll(k.recipe.Name, "_", "-"), Loopback: p.Network.Loopback(),
+	}
+	if !k.recipe.Pipes {
+		s.Terminal = new(paneSize())
+	}
+	return s
+}
+
+// command lets the harness profile prepare the private home and the arguments.
+func (k *keeper) command(d *door) (sandbox.Command, error) {
+	env := k.environment(d)
+	args, extra, err := k.harness.Prepare(harness.Launch{
+		Args: k.recipe.Command[1:], Home: k.dir.Agent().Home(), HomeInside: k.box.Inside.Home, Dir: k.recipe.View.Dir, Env: env,
+		Sandboxed: k.box.Report.Level > policies.None, Hook: k.box.Inside.Executable, Resume: k.created.Resume, MCP: k.recipe.MCP,
+	})
+	if err != nil {
+		return sandbox.Command{}, err
+	}
+	for _, entry := range extra {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	c := sandbox.Command{Path: k.recipe.Program, Argv: append([]string{k.recipe.Command[0]}, args...)}
+	for name, value := range env {
+		c.Env = append(c.Env, name+"="+value)
+	}
+	return c, nil
+}
+
+func (k *keeper) newPresence() (*presence, error) {
+	home := k.recipe.Identity
+	if home == "" {
+		home = k.dir.Agent().Identity()
+	}
+	id, err := participant.LoadIdentity(home)
+	if err != nil {
+		return nil, err
+	}
+	return &presence{
+		hub: &olimpyx{id: id, options: participant.Options{
+			Record: k.dir.Session(), Cursor: k.dir.Agent().Cursor(), HostKind: k.recipe.Harness.HostKind,
+		}},
+		journal: k.journal, vitals: k.observer.vitals, changed: k.observer.stallChanged, window: k.observer.window,
+		lost: func(reason lifecycle.Reason, why string) {
+			k.stop.order(stopOrder{reason: reason, why: why, grace: lifecycle.DefaultGrace, closeDoor: true})
+		},
+	}, nil
+}
+
+// firstSession tries a real hub once. The embedded one is only ever away while
+// its supervisor is being replaced, so that is waited for.
+func (k *keeper) firstSession(ctx context.Context) error {
+	for {
+		err := k.presence.begin(ctx, k.created.Operator)
+		if err == nil || k.recipe.Identity != "" || !participant.Temporary(err) || !sleep(ctx, 100*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+func (k *keeper) openStdio() (stdio, error) {
+	if k.recipe.Pipes {
+		return openPipes(k.box, k.observer, os.Stdin, os.Stdout, k.stderr), nil
+	}
+	t, err := openTerminal(k.box.PTY, k.observer, k.hangUp)
+	if err != nil {
+		return nil, fmt.Errorf("cannot relay the pane's terminal: %w", err)
+	}
+	return t, nil
+}
+
+func launchFailure(err error) run.Ended {
+	e := run.Ended{Reason: lifecycle.LaunchFailed, Error: err.Error(), Hint: hint.Of(err), Transient: participant.Temporary(err), TreeGone: true}
+	if signal := participant.SignalOf(err); signal != participant.Unauthorized && run.StopReason(signal) != "" {
+		e.Reason = run.StopReason(signal)
+	}
+	return e
+}

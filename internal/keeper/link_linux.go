@@ -1,0 +1,176 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/state"
+)
+
+const (
+	// movedGap is the least time between two hints that output has moved.
+	movedGap = 50 * time.Millisecond
+	// farewellTimeout is how long an ended run waits for a supervisor to take its last screen.
+	farewellTimeout = 5 * time.Second
+	lookTimeout     = 10 * time.Second
+)
+
+// link is the keeper's connection to whichever supervisor there is.
+type link struct {
+	*keeper
+	state    state.Dir
+	handlers control.Handlers
+	// urgent cuts short the wait before a supervisor is started.
+	urgent chan struct{}
+
+	mu   sync.Mutex
+	conn *control.Conn
+	// joined is closed while there is a conn.
+	joined chan struct{}
+}
+
+func newLink(k *keeper) *link {
+	l := &link{keeper: k, state: k.dir.Agent().State(), handlers: control.Handlers{}, urgent: make(chan struct{}, 1), joined: make(chan struct{})}
+	control.KeeperSend.Handle(l.handlers, k.send)
+	control.KeeperKeys.Handle(l.handlers, k.keys)
+	control.KeeperStop.Handle(l.handlers, func(_ context.Context, p control.StopParams) (control.None, error) {
+		k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: p.Grace})
+		return control.None{}, nil
+	})
+	control.KeeperExplain.Handle(l.handlers, func(context.Context, control.None) (control.Explanation, error) {
+		return k.observer.explain(), nil
+	})
+	control.KeeperScreen.Handle(l.handlers, func(_ context.Context, s control.Sight) (control.None, error) {
+		k.observer.saw(s)
+		return control.None{}, nil
+	})
+	control.KeeperWithdraw.Handle(l.handlers, func(_ context.Context, id string) (control.None, error) {
+		k.queue.Withdraw(id)
+		return control.None{}, nil
+	})
+	return l
+}
+
+// run joins a supervisor, and another whenever that is lost, until ctx is done.
+func (l *link) run(ctx context.Context) {
+	for failures := 0; ; {
+		if err := l.serve(ctx); err == nil {
+			failures = 0
+		} else if failures++; failures <= 3 && ctx.Err() == nil {
+			log.Printf("cannot join the supervisor: %v", err)
+		}
+		// The jitter spreads many keepers' attempts on the one lock.
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.urgent:
+		case <-time.After(200*time.Millisecond<<min(failures, 4) + rand.N(300*time.Millisecond)):
+		}
+	}
+}
+
+func (l *link) supervisorCommand() ([]string, error) {
+	if _, err := os.Stat(l.state.ShutdownMark()); err == nil {
+		return nil, errors.New("belay is shutting down")
+	}
+	executable, err := l.state.Current()
+	return []string{executable, control.SupervisorCommand, string(l.state), control.BriefFlag}, err
+}
+
+// serve tells one supervisor of each change, until the connection or ctx ends.
+func (l *link) serve(ctx context.Context) error {
+	c, err := control.Dial(ctx, l.state, l.supervisorCommand)
+	if err != nil {
+		return err
+	}
+	conn := control.NewConn(c, l.handlers)
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Drain(time.Second) })()
+	l.observer.rejoined()
+	if _, err := control.Join.Call(ctx, conn, control.JoinParams{Version: control.Version, Facts: l.journal.Facts()}); err != nil {
+		return err
+	}
+	l.set(conn)
+	defer l.set(nil)
+	moved, rested := l.observer.moved, (<-chan time.Time)(nil)
+	for {
+		select {
+		case <-conn.Done():
+			return nil
+		case <-l.journal.Changed():
+			_ = control.Update.Notify(conn, l.journal.Facts())
+		case <-moved:
+			_ = control.Moved.Notify(conn, control.None{})
+			moved, rested = nil, time.After(movedGap)
+		case <-rested:
+			moved = l.observer.moved
+		}
+	}
+}
+
+func (l *link) set(conn *control.Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn = conn; conn != nil {
+		close(l.joined)
+	} else {
+		l.joined = make(chan struct{})
+	}
+}
+
+// await returns the connection, once there is one.
+func (l *link) await(ctx context.Context) (*control.Conn, error) {
+	for {
+		l.mu.Lock()
+		conn, joined := l.conn, l.joined
+		l.mu.Unlock()
+		if conn != nil {
+			return conn, nil
+		}
+		nudge(l.urgent)
+		select {
+		case <-joined:
+		case <-ctx.Done():
+			return nil, errors.New("no supervisor is running")
+		}
+	}
+}
+
+// look has the supervisor read the pane.
+func (l *link) look(ctx context.Context) (sight control.Sight, err error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	conn, err := l.await(ctx)
+	if err == nil {
+		sight, err = control.Look.Call(ctx, conn, control.None{})
+	}
+	if err != nil {
+		return sight, fmt.Errorf("cannot read the agent's screen: %w", err)
+	}
+	return sight, nil
+}
+
+// farewell makes sure of a supervisor, to retry a pending end and to restart
+// the agent, and lets it read the pane before that closes.
+func (l *link) farewell() {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+	defer cancel()
+	for {
+		conn, err := l.await(ctx)
+		if err != nil {
+			return
+		}
+		_ = control.Update.Notify(conn, l.journal.Facts())
+		if _, err := control.Look.Call(ctx, conn, control.None{}); !errors.Is(err, control.ErrLost) || !sleep(ctx, 10*time.Millisecond) {
+			return
+		}
+	}
+}

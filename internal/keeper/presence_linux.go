@@ -1,0 +1,196 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/participant"
+)
+
+// endTimeout bounds the keeper's one attempt at an end. The supervisor makes the rest.
+const endTimeout = 2 * time.Second
+
+// hub is a run's side of its sessions, one at a time.
+type hub interface {
+	begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error)
+	heartbeat(ctx context.Context) error
+	end(ctx context.Context, reason participant.Reason) participant.Outcome
+}
+
+// presence keeps a session open for exactly as long as the agent is present.
+type presence struct {
+	hub     hub
+	journal *run.Journal
+	vitals  func() lifecycle.Vitals
+	window  time.Duration
+	// changed receives when the agent stalls or comes back.
+	changed <-chan struct{}
+	lost    func(reason lifecycle.Reason, why string)
+
+	open     bool
+	interval time.Duration
+	cancel   context.CancelFunc
+	done     chan struct{}
+}
+
+// begin gives a request in flight a moment to finish after ctx ends, because a
+// session whose token is never learnt can only expire.
+func (p *presence) begin(ctx context.Context, operator bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(endTimeout, cancel) })()
+	id, interval, err := p.hub.begin(lingering, operator)
+	if err == nil {
+		p.open, p.interval = true, interval
+		p.journal.Note(run.Session{ID: id, State: run.SessionOpen})
+	}
+	return err
+}
+
+// start keeps the session that begin made, until end is called.
+func (p *presence) start() {
+	var ctx context.Context
+	ctx, p.cancel = context.WithCancel(context.Background())
+	p.done = make(chan struct{})
+	go func() {
+		defer close(p.done)
+		p.keep(ctx)
+	}()
+}
+
+func (p *presence) keep(ctx context.Context) {
+	timer := time.NewTimer(p.interval)
+	defer timer.Stop()
+	for failures := 0; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.changed:
+			// A short suspension is not worth a new session, so it waits for the timer.
+			if v := p.vitals(); failures > 0 || p.open && !v.Overdue(p.window) {
+				continue
+			}
+		case <-timer.C:
+		}
+		err := p.step(ctx)
+		if reason := run.StopReason(participant.SignalOf(err)); reason != "" {
+			p.lost(reason, err.Error())
+			return
+		}
+		if err == nil {
+			failures = 0
+			timer.Reset(p.interval)
+		} else {
+			timer.Reset(max(backoff(failures), participant.RetryAfter(err)))
+			failures++
+		}
+	}
+}
+
+// step makes the hub agree with the agent's vitals.
+func (p *presence) step(ctx context.Context) error {
+	if !p.vitals().Present(p.window) {
+		return p.close(participant.HostEnded)
+	}
+	if p.open {
+		err := p.hub.heartbeat(ctx)
+		if participant.SignalOf(err) != participant.Expired {
+			p.confirm(ctx, err)
+			return err
+		}
+		p.open = false
+		p.journal.Note(run.Session{State: run.SessionExpired})
+	}
+	return p.begin(ctx, false)
+}
+
+// confirm records when the hub stops answering heartbeats, and when it answers again.
+func (p *presence) confirm(ctx context.Context, err error) {
+	e := run.Session{State: run.SessionOpen}
+	if err != nil {
+		e = run.Session{State: run.SessionUnconfirmed, Why: err.Error()}
+	}
+	if ctx.Err() == nil && participant.SignalOf(err) == "" && e.State != p.journal.Facts().SessionState {
+		p.journal.Note(e)
+	}
+}
+
+// close makes one attempt to end whatever session there may be.
+func (p *presence) close(reason participant.Reason) error {
+	ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
+	defer cancel()
+	o := p.hub.end(ctx, reason)
+	p.open = false
+	p.journal.RecordEnd(o)
+	if stop := run.StopReason(o.Signal); stop != "" {
+		p.lost(stop, "the hub answered the end of its session with "+string(o.Signal))
+	}
+	return o.Err
+}
+
+// end stops the heartbeats, and ends the session.
+func (p *presence) end(reason participant.Reason) {
+	if p.cancel != nil {
+		p.cancel()
+		<-p.done
+	}
+	_ = p.close(reason) // a pending end is in the trace, and its record on disk
+}
+
+// backoff is 1, 2, 4 ... up to 16 seconds, each within a fifth.
+func backoff(failures int) time.Duration {
+	d := time.Second << min(failures, 4)
+	return d - d/5 + rand.N(2*d/5)
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	t := time.NewTimer(d)
+	defer t.Stop()
+	select {
+	case <-t.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// olimpyx is the hub of a participant identity.
+type olimpyx struct {
+	id      participant.Identity
+	options participant.Options
+	session *participant.Session
+}
+
+func (o *olimpyx) begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error) {
+	o.options.Operator = operator
+	if o.session, err = participant.Begin(ctx, o.id, o.options); err != nil {
+		return "", 0, err
+	}
+	return o.session.ID, o.session.Interval, nil
+}
+
+func (o *olimpyx) heartbeat(ctx context.Context) error {
+	if o.session == nil {
+		return errors.New("there is no session")
+	}
+	return o.session.Heartbeat(ctx)
+}
+
+func (o *olimpyx) end(ctx context.Context, reason participant.Reason) participant.Outcome {
+	if o.session == nil {
+		return participant.Finish(ctx, o.options.Record, reason)
+	}
+	outcome := o.session.End(ctx, reason)
+	if outcome.State != participant.Pending {
+		o.session = nil
+	}
+	return outcome
+}

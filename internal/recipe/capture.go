@@ -1,0 +1,211 @@
+package recipe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/participant"
+	"github.com/belay/belay/policies"
+)
+
+// Capture resolves a Spec against the caller's directory and environment. It writes nothing.
+func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
+	c := capture{spec: s, state: dir, Recipe: Recipe{
+		Version: version, Name: s.Name, Command: s.Command, Pipes: s.Pipes,
+		Restart: cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), Timeout: policies.Duration{Duration: s.Timeout},
+	}}
+	c.home, _ = os.UserHomeDir()
+	for _, step := range []func() error{
+		c.check, c.findDir, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
+		c.findIdentity, c.takeEnv, c.makeView, c.allowHarness,
+	} {
+		if err := step(); err != nil {
+			return Recipe{}, Secrets{}, err
+		}
+	}
+	c.Env = slices.Sorted(maps.Keys(c.secrets.Agent))
+	return c.Recipe, c.secrets, nil
+}
+
+type capture struct {
+	Recipe
+	spec      Spec
+	state     state.Dir
+	dir, home string
+	secrets   Secrets
+}
+
+func (c *capture) check() error {
+	switch {
+	case len(c.Command) == 0 || c.Command[0] == "":
+		return hint.With(errors.New("cannot start an agent with no command"), "put the command after --")
+	case !utf8.ValidString(strings.Join(c.Command, " ")):
+		return errors.New("cannot keep a command that is not UTF-8")
+	case !slices.Contains([]lifecycle.Restart{lifecycle.Never, lifecycle.OnFailure, lifecycle.Always}, c.Restart):
+		return hint.With(fmt.Errorf("unknown restart policy %q", c.Restart), "use never, on-failure or always")
+	}
+	return state.CheckName(c.Name)
+}
+
+func (c *capture) findDir() (err error) {
+	if c.dir, err = filepath.Abs(c.spec.Dir); err != nil {
+		return fmt.Errorf("cannot find the agent's directory: %w", err)
+	}
+	info, err := os.Stat(c.dir)
+	if err == nil && info.IsDir() {
+		return nil
+	}
+	return hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, cmp.Or(errors.Unwrap(err), errors.New("it is not a directory"))),
+		"name an existing directory with --dir")
+}
+
+func (c *capture) readPolicy() (err error) {
+	if c.Policy = policies.Default(); c.spec.Policy == "" {
+		return nil
+	}
+	if c.PolicyFile, err = filepath.Abs(c.spec.Policy); err == nil {
+		c.Policy, err = ReadPolicy(c.spec.Policy)
+	}
+	return err
+}
+
+// ReadPolicy reads a policy file.
+func ReadPolicy(path string) (policies.Policy, error) {
+	f, err := os.Open(path)
+	var data []byte
+	if err == nil {
+		defer f.Close()
+		data, err = io.ReadAll(io.LimitReader(f, policies.MaxSize+1))
+	}
+	if err != nil {
+		return policies.Policy{}, hint.With(fmt.Errorf("cannot read the policy %s: %w", path, errors.Unwrap(err)), "name a TOML file with --policy")
+	}
+	return policies.Parse(path, data)
+}
+
+func (c *capture) findHarness() (err error) {
+	profiles := ""
+	if config, err := os.UserConfigDir(); err == nil {
+		profiles = filepath.Join(config, "belay", "harnesses")
+	}
+	if c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], profiles); err != nil {
+		return err
+	}
+	h, err := harness.New(c.Harness)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.spec.MCP)) {
+		argv := c.spec.MCP[name]
+		if len(argv) == 0 || state.CheckName(name) != nil {
+			return hint.With(fmt.Errorf("cannot use the MCP server %q", name), "give it a plain name and a command")
+		}
+		c.MCP = append(c.MCP, harness.MCPServer{Name: name, Command: argv[0], Args: argv[1:]})
+	}
+	if c.spec.Prompt != "" {
+		c.Prompt, err = delivery.Clean(c.spec.Prompt, false, h)
+	}
+	return err
+}
+
+func (c *capture) findIdentity() (err error) {
+	if c.spec.Identity == "" {
+		return nil
+	}
+	if c.Identity, err = filepath.Abs(c.spec.Identity); err == nil {
+		_, err = participant.LoadIdentity(c.Identity)
+	}
+	c.Identity = sandbox.Real(c.Identity)
+	return err
+}
+
+// absolute resolves a policy's paths.
+func (c *capture) absolute(paths []string) (all []string) {
+	for _, p := range paths {
+		if rest, ok := strings.CutPrefix(p+"/", "~/"); ok {
+			p = c.home + "/" + rest
+		} else if !filepath.IsAbs(p) {
+			p = filepath.Join(c.dir, p)
+		}
+		all = append(all, filepath.Clean(p))
+	}
+	return all
+}
+
+func (c *capture) private() []sandbox.Private {
+	all := []sandbox.Private{{Path: string(c.state), What: "belay's state directory"}}
+	homes := []string{c.home}
+	if u, err := user.Current(); err == nil {
+		homes = append(homes, u.HomeDir)
+	}
+	for _, home := range homes {
+		if filepath.IsAbs(home) && home != "/" {
+			// The home comes first, as the cause that a person would name.
+			all = slices.Insert(all, 0, sandbox.Private{Path: home, What: "your home directory", Shareable: true})
+			all = append(all, sandbox.Private{Path: filepath.Join(home, ".olimpyx"), What: "your Olimpyx home"})
+		}
+	}
+	for _, identity := range []string{c.Identity, os.Getenv("OLIMPYX_HOME"), os.Getenv("OLIMPYX_OWNER_HOME")} {
+		if filepath.IsAbs(identity) {
+			all = append(all, sandbox.Private{Path: identity, What: "an Olimpyx identity"})
+		}
+	}
+	if socket := c.Substrate.Socket; socket != "" {
+		all = append(all, sandbox.Private{Path: socket, What: "the substrate's socket"})
+	}
+	return append(all, sandbox.Private{Path: filepath.Join(c.dir, ".olimpyx"), What: "the project's Olimpyx home", Hideable: true})
+}
+
+func (c *capture) makeView() (err error) {
+	env := c.secrets.Agent
+	c.View, err = sandbox.NewView(sandbox.Wish{
+		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
+		Extra:   slices.Concat(installation(c.Program, env["PATH"], c.home), toolchains(env), c.absolute(c.Harness.Read)),
+		Private: c.private(),
+	})
+	if err == nil && !c.View.Shows(sandbox.Real(c.Program)) {
+		return hint.With(fmt.Errorf("cannot run %s: it lies where no agent may look", c.Program), "move it out of belay's state directory and any identity")
+	}
+	return err
+}
+
+// allowHarness adds the hosts that the profile needs to the policy.
+func (c *capture) allowHarness() error {
+	hosts := slices.Clone(c.Harness.Hosts)
+	for _, name := range c.Harness.URLEnv {
+		value, set := c.secrets.Agent[name]
+		if !set || value == "" {
+			continue
+		}
+		u, err := url.Parse(value)
+		if err != nil || u.Hostname() == "" {
+			return hint.With(fmt.Errorf("cannot use %s: it is not a URL", name), "set it like https://HOST/PATH, or unset it")
+		}
+		hosts = append(hosts, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80"}[u.Scheme], "443")))
+	}
+	for _, host := range hosts {
+		rule, err := policies.ParseRule(host)
+		if err != nil {
+			return fmt.Errorf("harness %s: %w", c.Harness.Name, err)
+		}
+		c.Policy.Network.Allow = append(c.Policy.Network.Allow, rule)
+	}
+	return nil
+}

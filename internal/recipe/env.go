@@ -1,0 +1,62 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/hint"
+)
+
+var (
+	// ordinary variables reach every agent.
+	ordinary = []string{"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ", "COLORTERM", "NO_COLOR"}
+	// forKeeper variables say how this host reaches the network.
+	forKeeper = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+)
+
+// maxVariable is Linux's limit on one NAME=VALUE.
+const maxVariable = 128<<10 - 1
+
+// IsOrdinary reports whether every agent gets the variable, whose value is then no secret.
+func IsOrdinary(name string) bool { return slices.Contains(ordinary, name) }
+
+func lookup(names ...[]string) map[string]string {
+	values := map[string]string{}
+	for _, name := range slices.Concat(names...) {
+		if value, set := os.LookupEnv(name); set {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+// takeEnv's errors name a variable, and never quote a value.
+func (c *capture) takeEnv() error {
+	env := lookup(ordinary, c.Harness.Env, c.Harness.URLEnv, c.Policy.Sandbox.Env)
+	for _, entry := range c.spec.Env {
+		name, value, set := strings.Cut(entry, "=")
+		if name == "" {
+			return hint.With(errors.New("cannot pass a variable with no name"), "write --env NAME or --env NAME=VALUE")
+		}
+		if !set {
+			if value, set = os.LookupEnv(name); !set {
+				return hint.With(fmt.Errorf("cannot pass %.64s: it is not set", name), "export it first, or write --env NAME=VALUE")
+			}
+		}
+		env[name] = value
+	}
+	for name, value := range env {
+		switch {
+		case !utf8.ValidString(name+value) || strings.ContainsRune(name+value, 0):
+			return fmt.Errorf("cannot pass %q: it is not UTF-8 text", name)
+		case len(name)+1+len(value) > maxVariable:
+			return hint.With(fmt.Errorf("cannot pass %.64s: Linux limits a variable to 128 KB", name), "put the value in a file in the agent's directory")
+		}
+	}
+	c.secrets = Secrets{Version: version, Agent: env, Keeper: lookup(forKeeper)}
+	return nil
+}

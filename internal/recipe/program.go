@@ -1,0 +1,105 @@
+package recipe
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// findProgram looks a bare name up on PATH, and any other in the agent's directory.
+func (c *capture) findProgram() (err error) {
+	name := c.Command[0]
+	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		name = filepath.Join(c.dir, name)
+	}
+	if c.Program, err = exec.LookPath(name); err == nil {
+		return nil
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return hint.With(fmt.Errorf("cannot run %q: %w", c.Command[0], err), "name an executable that is on PATH, or give its path")
+}
+
+// installation returns what a program needs in order to run: its own files,
+// those of each link on the way to it, and those of its interpreter.
+func installation(program, path, home string) (paths []string) {
+	for hops := 0; program != "" && hops < 16; hops++ {
+		program = filepath.Join(sandbox.Real(filepath.Dir(program)), filepath.Base(program))
+		paths = slices.Concat(paths, surroundings(program, home), []string{program})
+		target, err := os.Readlink(program)
+		switch {
+		case err != nil:
+			program = interpreter(program, path)
+		case filepath.IsAbs(target):
+			program = target
+		default:
+			program = filepath.Join(filepath.Dir(program), target)
+		}
+	}
+	return paths
+}
+
+// surroundings returns the package that a file belongs to. Of a prefix it takes
+// only the folders that hold code, since a prefix may be a project or ~/.local.
+func surroundings(file, home string) (paths []string) {
+	if before, _, ok := strings.Cut(file, "/node_modules/"); ok {
+		return []string{before + "/node_modules"}
+	}
+	if root, _ := managerOf(file); root != "" {
+		return []string{root}
+	}
+	dir := filepath.Dir(file)
+	prefix := filepath.Dir(dir)
+	if home = sandbox.Real(home); filepath.Base(dir) != "bin" || prefix == home {
+		return nil
+	}
+	parts := []string{"bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"}
+	if filepath.Base(prefix) != ".local" {
+		parts = append(parts, "share", "ssl")
+	}
+	for _, part := range parts {
+		// A link could have been planted by an agent that once wrote here.
+		if info, err := os.Lstat(filepath.Join(prefix, part)); err == nil && info.Mode()&os.ModeSymlink == 0 {
+			paths = append(paths, filepath.Join(prefix, part))
+		}
+	}
+	return paths
+}
+
+// interpreter returns the executable that a script's first line names, or "".
+func interpreter(script, path string) string {
+	f, err := os.Open(script)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	first, _ := bufio.NewReader(io.LimitReader(f, 256)).ReadString('\n')
+	line, ok := strings.CutPrefix(first, "#!")
+	words := strings.Fields(line)
+	if !ok || len(words) == 0 {
+		return ""
+	}
+	candidates := words[:1]
+	if i := slices.IndexFunc(words[1:], func(w string) bool { return w[0] != '-' && !strings.Contains(w, "=") }); i >= 0 && filepath.Base(words[0]) == "env" {
+		candidates = nil
+		for _, dir := range filepath.SplitList(path) {
+			candidates = append(candidates, filepath.Join(dir, words[1+i]))
+		}
+	}
+	for _, candidate := range candidates {
+		if _, err := exec.LookPath(candidate); err == nil && filepath.IsAbs(candidate) {
+			return candidate
+		}
+	}
+	return ""
+}

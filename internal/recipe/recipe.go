@@ -1,0 +1,102 @@
+// Package recipe turns what an operator asked for into a captured recipe: all
+// that a run needs, resolved and checked before anything starts, so that a
+// restart depends on no file that may since have changed.
+package recipe
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/policies"
+)
+
+// version is the format of a stored Recipe and of Secrets.
+const version = 1
+
+// Spec is what an operator asks for. Only Name and Command are required.
+type Spec struct {
+	Name    string
+	Command []string
+	// Dir is the agent's directory; by default the caller's.
+	Dir string
+	// Substrate is "auto", "tmux", "builtin", "herdr", "minimux" or "plain".
+	// "tmux:SOCKET" and "herdr:SOCKET" name a server of the user's.
+	Substrate string
+	// Harness names a profile; by default the command's name does, or else "generic".
+	Harness string
+	// Policy is a policy file's path.
+	Policy string
+	// Env holds "NAME", for the caller's value, or "NAME=VALUE".
+	Env []string
+	// Prompt is delivered once the agent can take it.
+	Prompt string
+	// MCP maps a name to the argv of a stdio server for the harness to start.
+	MCP map[string][]string
+	// Restart is "never", "on-failure" or "always".
+	Restart string
+	// Timeout, if not zero, ends each run that lasts this long.
+	Timeout time.Duration
+	// Identity is an Olimpyx participant home; by default the agent gets one on the embedded hub.
+	Identity string
+	// Pipes gives an agent on the plain substrate pipes instead of a terminal.
+	Pipes bool
+}
+
+// Recipe is a captured Spec. It holds the names of variables, never their values.
+type Recipe struct {
+	Version int      `json:"version"`
+	Name    string   `json:"name"`
+	Command []string `json:"command"`
+	// Program is where Command[0] was found.
+	Program   string          `json:"program"`
+	Substrate Substrate       `json:"substrate"`
+	Harness   harness.Profile `json:"harness"`
+	// Policy is the effective one, with what the harness needs.
+	Policy     policies.Policy     `json:"policy"`
+	PolicyFile string              `json:"policy_file,omitempty"`
+	View       sandbox.View        `json:"view"`
+	Env        []string            `json:"env"`
+	Prompt     string              `json:"prompt,omitempty"`
+	MCP        []harness.MCPServer `json:"mcp,omitempty"`
+	Restart    lifecycle.Restart   `json:"restart"`
+	Timeout    policies.Duration   `json:"timeout"`
+	Identity   string              `json:"identity,omitempty"`
+	Pipes      bool                `json:"pipes,omitempty"`
+	// Unnamed marks a foreground run whose name was made up.
+	Unnamed bool `json:"unnamed,omitempty"`
+}
+
+// Secrets are the values of variables.
+type Secrets struct {
+	Version int               `json:"version"`
+	Agent   map[string]string `json:"agent"`
+	// Keeper is what the keeper needs of the operator's environment.
+	Keeper map[string]string `json:"keeper"`
+}
+
+// Load reads a run's recipe.
+func Load(r state.Run) (rec Recipe, err error) {
+	err = load(r.Recipe(), &rec, &rec.Version)
+	return rec, err
+}
+
+// LoadSecrets reads an agent's secrets.
+func LoadSecrets(a state.Agent) (s Secrets, err error) {
+	err = load(a.Secrets(), &s, &s.Version)
+	return s, err
+}
+
+func load(path string, into any, found *int) error {
+	if err := atomicfile.ReadJSON(path, into); err != nil {
+		return err
+	}
+	if *found != version {
+		return fmt.Errorf("%s has version %d, and this belay reads %d", path, *found, version)
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package recipe
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/adapters/herdr"
+	"github.com/belay/belay/internal/hint"
+)
+
+// Substrate says where a run's pane is.
+type Substrate struct {
+	Name string `json:"name"`
+	// Program is the path of tmux or minimux.
+	Program string `json:"program,omitempty"`
+	// Socket is that of a server of the user's own.
+	Socket string `json:"socket,omitempty"`
+}
+
+// Plain is the name of the substrate that is the caller's own terminal or pipes.
+const Plain = "plain"
+
+func (c *capture) findSubstrate() (err error) {
+	name, socket, _ := strings.Cut(c.spec.Substrate, ":")
+	if name == "" || name == "auto" {
+		name = "builtin"
+		if os.Getenv("HERDR_ENV") == "1" {
+			name = "herdr"
+		} else if _, err := exec.LookPath("tmux"); err == nil {
+			name = "tmux"
+		}
+	}
+	s := Substrate{Name: name}
+	switch {
+	case name == "herdr" && socket == "":
+		socket = herdr.Socket(os.Getenv)
+	case name == "tmux" || name == "minimux" && socket == "":
+		if s.Program, err = exec.LookPath(name); err != nil {
+			return hint.With(fmt.Errorf("cannot find %s on PATH", name), "install it, or use --substrate builtin")
+		}
+	case name != "herdr" && (name != "builtin" && name != Plain || socket != ""):
+		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate), "use auto, tmux, builtin, herdr, minimux or plain")
+	}
+	if socket != "" {
+		s.Socket, err = filepath.Abs(socket)
+	}
+	c.Substrate = s
+	return err
+}

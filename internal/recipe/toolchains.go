@@ -1,0 +1,61 @@
+package recipe
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// managers are the folders in which version managers keep toolchains and no
+// credentials, each with the variable that finds it from another home.
+var managers = map[string]string{
+	".asdf": "ASDF_DATA_DIR", ".bun/bin": "", ".cargo/bin": "", ".deno/bin": "", ".goenv": "GOENV_ROOT",
+	".linuxbrew": "", ".local/share/fnm": "", ".local/share/mise": "MISE_DATA_DIR", ".local/share/uv/python": "",
+	".nodenv": "NODENV_ROOT", ".nvm/versions": "", ".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT",
+	".rustup": "RUSTUP_HOME", ".sdkman/candidates": "", ".volta": "VOLTA_HOME",
+}
+
+// managerOf returns the manager's folder that holds path, and its variable.
+func managerOf(path string) (root, variable string) {
+	for folder, variable := range managers {
+		if before, _, ok := strings.Cut(path+"/", "/"+folder+"/"); ok {
+			return before + "/" + folder, variable
+		}
+	}
+	// A Go distribution, wherever it was unpacked.
+	for dir := filepath.Dir(path); len(dir) > 1 && strings.Count(path[len(dir):], "/") <= 2; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "src", "runtime", "runtime.go")); err == nil {
+			return dir, ""
+		}
+	}
+	return "", ""
+}
+
+// toolchains returns the version managers' folders that PATH leads into, and
+// adds to env what those managers need.
+func toolchains(env map[string]string) (paths []string) {
+	for _, entry := range filepath.SplitList(env["PATH"]) {
+		if !filepath.IsAbs(entry) {
+			continue
+		}
+		entry = filepath.Clean(entry)
+		dirs := []string{entry}
+		if resolved, err := filepath.EvalSymlinks(entry); err == nil && resolved != entry {
+			dirs = append(dirs, resolved)
+		}
+		if home, ok := strings.CutSuffix(entry, "/.cargo/bin"); ok {
+			dirs = append(dirs, home+"/.rustup")
+		}
+		for _, dir := range dirs {
+			root, variable := managerOf(dir)
+			if _, err := os.Stat(root); err != nil {
+				continue
+			}
+			paths = append(paths, root, entry)
+			if variable != "" && env[variable] == "" {
+				env[variable] = root
+			}
+		}
+	}
+	return paths
+}

@@ -1,0 +1,223 @@
+package run
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/trace"
+)
+
+// An Event is the data of a trace record. docs/formats.md lists them.
+type Event interface {
+	kind() string
+	// apply changes nothing if it fails.
+	apply(f *Facts, at time.Time) error
+}
+
+// Decode returns a record's event, or nil for a kind that a later belay added.
+func Decode(r trace.Record) (Event, error) {
+	for _, e := range []Event{
+		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
+		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
+	} {
+		if e.kind() == r.Kind {
+			return e, json.Unmarshal(r.Data, e)
+		}
+	}
+	return nil, nil
+}
+
+func (f *Facts) move(next lifecycle.State, at time.Time) error {
+	if err := f.State.Move(next); err != nil {
+		return err
+	}
+	if next != f.State {
+		f.Since = at
+	}
+	f.State, f.Detail, f.Inferred = next, "", false
+	return nil
+}
+
+// Created is the first event.
+type Created struct {
+	Name       string `json:"name"`
+	Generation int    `json:"generation"`
+	// PaneID is what the pane will be opened as.
+	PaneID     string        `json:"pane_id"`
+	Substrate  adapters.Info `json:"substrate"`
+	Harness    string        `json:"harness"`
+	Dir        string        `json:"dir"`
+	Executable string        `json:"executable"`
+	// Request lets a client that repeats its request find this run.
+	Request string `json:"request,omitempty"`
+	// Operator means that a person asked for this run, not a restart policy.
+	Operator bool `json:"operator"`
+	Streak   int  `json:"streak,omitempty"`
+	// Owner is a foreground `belay run`, which the run must not outlive.
+	Owner proc.ID `json:"owner,omitzero"`
+	// Resume is the harness's conversation to go on with.
+	Resume string `json:"resume,omitempty"`
+}
+
+func (Created) kind() string { return "created" }
+
+func (e Created) apply(f *Facts, at time.Time) error {
+	tier := e.Substrate.Capabilities.Tier()
+	f.Created, f.Conversation = e, e.Resume
+	f.Status = Status{
+		Name: e.Name, Generation: e.Generation, State: lifecycle.Starting, Since: at, StartedAt: at, Harness: e.Harness, Dir: e.Dir,
+		Substrate: e.Substrate.Substrate, Tier: tier, Governed: tier > 0, Capabilities: e.Substrate.Capabilities,
+	}
+	return nil
+}
+
+// Opened says that the pane exists.
+type Opened struct {
+	Pane    adapters.Pane `json:"pane"`
+	Process proc.ID       `json:"process,omitzero"`
+	Server  proc.ID       `json:"server,omitzero"`
+}
+
+func (Opened) kind() string { return "opened" }
+
+func (e Opened) apply(f *Facts, _ time.Time) error {
+	f.Opened, f.Pane, f.ServerPID = &e, e.Pane.Locator, e.Server.PID
+	return Kept{e.Process}.apply(f, time.Time{})
+}
+
+// Kept says that the keeper has taken the run over.
+type Kept struct {
+	Keeper proc.ID `json:"keeper"`
+}
+
+func (Kept) kind() string { return "kept" }
+
+func (e Kept) apply(f *Facts, _ time.Time) error {
+	f.Keeper, f.KeeperPID = e.Keeper, e.Keeper.PID
+	return nil
+}
+
+// Sandboxed says that the sandbox stands, still empty.
+type Sandboxed struct {
+	Tree   sandbox.Tree   `json:"tree"`
+	Report sandbox.Report `json:"report"`
+}
+
+func (Sandboxed) kind() string { return "sandboxed" }
+
+func (e Sandboxed) apply(f *Facts, _ time.Time) error {
+	f.Tree, f.InitPID, f.Sandbox = e.Tree, e.Tree.Init.PID, &e.Report
+	return nil
+}
+
+// Launched says that the agent's program runs.
+type Launched struct {
+	Agent proc.ID `json:"agent"`
+}
+
+func (Launched) kind() string { return "launched" }
+
+func (e Launched) apply(f *Facts, _ time.Time) error {
+	f.Launched, f.PID = true, e.Agent.PID
+	return nil
+}
+
+// Observed is a change of state, and what showed it.
+type Observed struct {
+	State    lifecycle.State `json:"state"`
+	Detail   string          `json:"detail,omitempty"`
+	Inferred bool            `json:"inferred,omitempty"`
+	Source   string          `json:"source,omitempty"`
+	Rule     string          `json:"rule,omitempty"`
+}
+
+func (Observed) kind() string { return "state" }
+
+func (e Observed) apply(f *Facts, at time.Time) error {
+	if err := f.move(e.State, at); err != nil {
+		return err
+	}
+	f.Booted, f.Detail, f.Inferred = true, e.Detail, e.Inferred
+	return nil
+}
+
+// Conversation names what a later generation can resume.
+type Conversation struct {
+	ID string `json:"id"`
+}
+
+func (Conversation) kind() string { return "conversation" }
+
+func (e Conversation) apply(f *Facts, _ time.Time) error {
+	f.Conversation = e.ID
+	return nil
+}
+
+// Refused is a connection that the policy did not allow.
+type Refused struct {
+	egress.Refusal
+	// Count is how many times in all, so far.
+	Count int `json:"count"`
+}
+
+func (Refused) kind() string                  { return "refused" }
+func (Refused) apply(*Facts, time.Time) error { return nil }
+
+// Stopping says that belay has begun to end the run.
+type Stopping struct {
+	Reason lifecycle.Reason `json:"reason"`
+	Why    string           `json:"why,omitempty"`
+}
+
+func (Stopping) kind() string { return "stopping" }
+
+func (e Stopping) apply(f *Facts, at time.Time) error {
+	if err := f.move(lifecycle.Stopping, at); err != nil {
+		return err
+	}
+	f.Stopping = &e
+	return nil
+}
+
+// Ended is the run's end. Only Session and Held may follow it.
+type Ended struct {
+	Reason   lifecycle.Reason `json:"reason"`
+	ExitCode *int             `json:"exit_code,omitempty"`
+	Error    string           `json:"error,omitempty"`
+	Hint     string           `json:"hint,omitempty"`
+	// Transient marks a failed launch that may work later.
+	Transient bool     `json:"transient,omitempty"`
+	LastLines []string `json:"last_lines,omitempty"`
+	TreeGone  bool     `json:"tree_gone"`
+}
+
+func (Ended) kind() string { return "ended" }
+
+func (e Ended) apply(f *Facts, at time.Time) error {
+	if err := f.move(lifecycle.Ended, at); err != nil {
+		return err
+	}
+	f.Ended, f.EndReason, f.ExitCode, f.TreeGone = &e, e.Reason, e.ExitCode, e.TreeGone
+	if e.Reason == lifecycle.Exited || e.Reason == lifecycle.Killed {
+		f.EndReason = cmp.Or(f.StopSignal, e.Reason)
+	}
+	f.Error, f.Hint, f.LastLines = e.Error, e.Hint, e.LastLines
+	f.PID, f.KeeperPID, f.InitPID, f.ServerPID = 0, 0, 0, 0
+	return nil
+}
+
+// Held says that an operator wants no restart.
+type Held struct{}
+
+func (Held) kind() string { return "held" }
+
+func (Held) apply(f *Facts, _ time.Time) error {
+	f.Held = true
+	return nil
+}

@@ -1,0 +1,98 @@
+package run
+
+import (
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// Status is a run as `belay status --json` shows it.
+type Status struct {
+	Name       string          `json:"name"`
+	Generation int             `json:"generation"`
+	State      lifecycle.State `json:"state"`
+	// Detail refines State: the kind of dialog, or of error.
+	Detail string `json:"detail,omitempty"`
+	// Inferred marks an idle that rests on silence alone.
+	Inferred bool      `json:"inferred,omitempty"`
+	Since    time.Time `json:"since"`
+
+	EndReason lifecycle.Reason `json:"end_reason"`
+	// ExitCode is the agent's own, or 128+N for signal N; nil if none was seen.
+	ExitCode *int `json:"exit_code"`
+	// Error and Hint say why belay ended or could not start the run.
+	Error     string   `json:"error,omitempty"`
+	Hint      string   `json:"hint,omitempty"`
+	LastLines []string `json:"last_lines,omitempty"`
+	// TreeGone means that all the agent's processes were seen to end.
+	TreeGone bool `json:"tree_gone,omitempty"`
+	// RestartAt is when the next generation starts, if one is due.
+	RestartAt time.Time `json:"restart_at,omitzero"`
+	// CrashLoop means that the restart policy has given up.
+	CrashLoop bool `json:"crash_loop,omitempty"`
+
+	Substrate    string                `json:"substrate"`
+	Tier         int                   `json:"tier"`
+	Capabilities adapters.Capabilities `json:"capabilities"`
+	// Governed is false at tier 0, where no delivery can be proved.
+	Governed bool            `json:"governed"`
+	Pane     string          `json:"pane"`
+	Harness  string          `json:"harness"`
+	Dir      string          `json:"dir"`
+	Sandbox  *sandbox.Report `json:"sandbox,omitempty"`
+
+	// The pids are the host's, and zero once the run has ended.
+	PID       int `json:"pid"`
+	KeeperPID int `json:"keeper_pid"`
+	InitPID   int `json:"init_pid"`
+	// ServerPID is the substrate's server.
+	ServerPID int `json:"server_pid,omitempty"`
+
+	SessionID    string       `json:"session_id"`
+	SessionState SessionState `json:"session_state,omitempty"`
+	// StopSignal is a stop code that the hub gave in answer to an end.
+	StopSignal lifecycle.Reason `json:"stop_signal,omitempty"`
+	// Prompt is the verdict on the recipe's prompt, once there is one.
+	Prompt *Result `json:"prompt,omitempty"`
+
+	StartedAt time.Time `json:"started_at"`
+}
+
+// Facts are all that a run's events add up to.
+type Facts struct {
+	Status
+	// Events counts them, so that of two Facts the later can be told.
+	Events  int     `json:"events"`
+	Created Created `json:"created"`
+	Opened  *Opened `json:"opened,omitempty"`
+
+	Keeper proc.ID      `json:"keeper"`
+	Tree   sandbox.Tree `json:"tree"`
+	// Launched means that the agent's program was started, and Booted that it came up.
+	Launched     bool   `json:"launched"`
+	Booted       bool   `json:"booted"`
+	Conversation string `json:"conversation,omitempty"`
+
+	Stopping *Stopping `json:"stopping,omitempty"`
+	Ended    *Ended    `json:"ended,omitempty"`
+	Held     bool      `json:"held,omitempty"`
+}
+
+// Next applies a restart policy to a run that has ended.
+func (f Facts) Next(policy lifecycle.Restart) lifecycle.Decision {
+	if f.Ended == nil || f.Held || f.StopSignal != "" || !f.TreeGone {
+		return lifecycle.Decision{}
+	}
+	e := lifecycle.Ending{
+		Reason: f.EndReason, Lasted: f.Since.Sub(f.StartedAt), Streak: f.Created.Streak,
+		// An operator who sees a launch fail is not followed by a loop.
+		Transient: f.Ended.Transient && !f.Created.Operator,
+	}
+	if f.ExitCode != nil {
+		e.ExitCode = *f.ExitCode
+	}
+	return policy.Decide(e)
+}

@@ -1,0 +1,183 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+)
+
+// system is what every agent may read.
+var system = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt",
+	"/nix/store", "/run/current-system", "/sys/devices/system/cpu",
+}
+
+// View is what an agent sees of the host's files. Its paths hold no symbolic
+// link, and a launch fails if one has appeared since.
+type View struct {
+	// Dir is the working directory.
+	Dir   string   `json:"dir"`
+	Read  []string `json:"read"`
+	Write []string `json:"write"`
+	// Links lead to those paths from the names by which they were given.
+	Links map[string]string `json:"links,omitempty"`
+	// Hide are private paths that lie inside the others.
+	Hide []string `json:"hide,omitempty"`
+}
+
+// Private is a path that no agent may see.
+type Private struct {
+	Path string
+	// What completes "it holds ...".
+	What string
+	// Shareable means that a path below it may be given on purpose.
+	Shareable bool
+	// Hideable means that a path above it may be given, with this one hidden.
+	Hideable bool
+}
+
+// Wish is what a View should hold. All its paths are absolute.
+type Wish struct {
+	Dir         string
+	Read, Write []string
+	// Extra are read paths that are left out if they are missing or private.
+	Extra   []string
+	Private []Private
+}
+
+// NewView resolves a Wish, and refuses one that would expose a private path.
+func NewView(w Wish) (View, error) {
+	v := View{Links: map[string]string{}}
+	private := slices.Clone(w.Private)
+	for i, p := range private {
+		private[i].Path = Real(p.Path)
+	}
+	var err error
+	if v.Dir, err = v.grant(w.Dir, private); err != nil {
+		return View{}, hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", w.Dir, err),
+			"cd to a project's directory, or name one with --dir")
+	}
+	v.Read = []string{v.Dir}
+	for _, list := range []struct {
+		verb  string
+		given []string
+		into  *[]string
+	}{{"write", w.Write, &v.Write}, {"read", w.Read, &v.Read}} {
+		for _, given := range list.given {
+			path, err := v.grant(given, private)
+			if err != nil {
+				return View{}, hint.With(fmt.Errorf("cannot let the agent %s %s: %w", list.verb, given, err),
+					"under [sandbox] %s, name existing paths that hold only what the agent needs", list.verb)
+			}
+			*list.into = append(*list.into, path)
+		}
+	}
+	// Read paths that the policy names stay read-only inside a writable one; the rest do not.
+	v.Read = slices.DeleteFunc(v.Read, func(p string) bool { return slices.Contains(v.Write, p) || p == v.Dir && under(p, v.Write) })
+	for _, given := range system {
+		if path, err := resolve(given, v.Links); err == nil && !under(path, v.Write) && !under(path, v.Read) {
+			v.Read = append(v.Read, path)
+		}
+	}
+	for _, given := range w.Extra {
+		if path, err := v.grant(given, private); err == nil && (!v.Shows(path) || covered(path, private) && !under(path, v.Write)) {
+			v.Read = append(v.Read, path)
+		}
+	}
+	for _, p := range private {
+		if _, err := os.Stat(p.Path); err == nil && v.Shows(p.Path) && !slices.Contains(system, p.Path) {
+			v.Hide = append(v.Hide, p.Path)
+		}
+	}
+	for _, list := range []*[]string{&v.Read, &v.Write, &v.Hide} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return v, nil
+}
+
+// Shows reports whether a path with no links lies in a read or write path.
+func (v View) Shows(path string) bool { return under(path, v.Read) || under(path, v.Write) }
+
+// Exposes is Shows for a path that is not hidden.
+func (v View) Exposes(path string) bool { return v.Shows(path) && !under(path, v.Hide) }
+
+// covered reports whether path would vanish if a private path were hidden.
+func covered(path string, private []Private) bool {
+	return slices.ContainsFunc(private, func(p Private) bool { return Within(path, p.Path) && under(p.Path, system) })
+}
+
+func (v *View) grant(given string, private []Private) (string, error) {
+	path, err := resolve(given, v.Links)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return "", pathErr.Err
+	} else if err != nil {
+		return "", err
+	}
+	for _, p := range private {
+		switch {
+		case path == p.Path:
+			return "", fmt.Errorf("it is %s", p.What)
+		case Within(p.Path, path) && !p.Hideable:
+			return "", fmt.Errorf("it holds %s, %s", p.What, p.Path)
+		case Within(path, p.Path) && !p.Shareable:
+			return "", fmt.Errorf("it is inside %s, %s", p.What, p.Path)
+		}
+	}
+	if Within(path, "/proc") || path == "/dev" || path == "/" {
+		return "", errors.New("it holds the host's processes or devices")
+	}
+	return path, nil
+}
+
+// Within reports whether the clean, absolute path is dir or lies below it.
+func Within(path, dir string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+func under(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
+}
+
+// Real resolves the links in as much of an absolute path as exists.
+func Real(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return resolved
+	}
+	return filepath.Join(Real(filepath.Dir(path)), filepath.Base(path))
+}
+
+// resolve is filepath.EvalSymlinks, but also notes each link that it follows.
+func resolve(path string, links map[string]string) (string, error) {
+	done, todo := "/", strings.Split(path, "/")
+	for hops := 0; len(todo) > 0; {
+		next := filepath.Join(done, todo[0])
+		todo = todo[1:]
+		info, err := os.Lstat(next)
+		if err != nil {
+			return "", err
+		}
+		if info.Mode()&fs.ModeSymlink == 0 {
+			done = next
+			continue
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			return "", err
+		}
+		if hops++; hops > 40 {
+			return "", errors.New("too many levels of symbolic links")
+		}
+		links[next] = target
+		if todo = append(strings.Split(target, "/"), todo...); filepath.IsAbs(target) {
+			done = "/"
+		}
+	}
+	return done, nil
+}

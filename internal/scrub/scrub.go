@@ -1,0 +1,42 @@
+// Package scrub makes text from an agent safe to print and to store.
+package scrub
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Text removes escape sequences and control characters, but for newline and tab.
+func Text(s string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsControl(c) && c != '\n' && c != '\t' {
+			return -1
+		}
+		return c
+	}, ansi.Strip(s))
+}
+
+// Line is Text, on one line of at most limit characters.
+func Line(s string, limit int) string {
+	runes := []rune(strings.Join(strings.Fields(Text(s)), " "))
+	if len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return string(runes)
+}
+
+// LastLines returns up to n of the last lines of a terminal's output that are not blank.
+func LastLines(output string, n int) []string {
+	var lines []string
+	for line := range strings.Lines(output) {
+		// A carriage return starts the line again.
+		line = strings.TrimRight(line, "\r\n")
+		line = strings.TrimRight(Text(line[strings.LastIndexByte(line, '\r')+1:]), " \t")
+		if runes := []rune(line); len(runes) > 0 {
+			lines = append(lines, string(runes[:min(len(runes), 400)]))
+		}
+	}
+	return lines[max(0, len(lines)-n):]
+}

@@ -1,0 +1,28 @@
+// Package spell finds the word that someone probably meant.
+package spell
+
+import "slices"
+
+// Nearest returns the one of known, which is not empty, that takes the fewest edits to reach.
+func Nearest(word string, known []string) string {
+	word = word[:min(len(word), 100)]
+	return slices.MinFunc(known, func(a, b string) int { return distance(word, a) - distance(word, b) })
+}
+
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,201 @@
+// Package state names the files of a state directory, and makes its folders.
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/belay/belay/internal/hint"
+)
+
+// Dir is a state directory's absolute path.
+type Dir string
+
+// Default returns $BELAY_STATE, or else belay under $XDG_STATE_HOME.
+func Default() (Dir, error) {
+	path := os.Getenv("BELAY_STATE")
+	if xdg := os.Getenv("XDG_STATE_HOME"); path == "" && filepath.IsAbs(xdg) {
+		path = filepath.Join(xdg, "belay")
+	}
+	if path == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", hint.With(fmt.Errorf("cannot find the state directory: %w", err), "set BELAY_STATE")
+		}
+		path = filepath.Join(home, ".local", "state", "belay")
+	}
+	path, err := filepath.Abs(path)
+	return Dir(path), err
+}
+
+// Make creates the directory if need be, and makes sure that it is private.
+func (d Dir) Make() error {
+	err := os.MkdirAll(string(d), 0o700)
+	var info fs.FileInfo
+	if err == nil {
+		info, err = os.Stat(string(d))
+	}
+	switch {
+	case err != nil:
+	case int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid():
+		err = errors.New("it belongs to another user")
+	case info.Mode()&fs.ModeSticky != 0:
+		err = errors.New("it is shared with other users")
+	case info.Mode().Perm() != 0o700:
+		err = os.Chmod(string(d), 0o700)
+	}
+	if err != nil {
+		return hint.With(fmt.Errorf("cannot use the state directory %s: %w", d, err), "set BELAY_STATE to a directory of your own")
+	}
+	return nil
+}
+
+func (d Dir) join(elem ...string) string {
+	return filepath.Join(append([]string{string(d)}, elem...)...)
+}
+
+// Socket is where the supervisor listens.
+func (d Dir) Socket() string { return d.join("supervisor.sock") }
+
+// Lock is held by the supervisor for its whole life.
+func (d Dir) Lock() string { return d.join("supervisor.lock") }
+
+// StartLock is held by whoever is starting a supervisor.
+func (d Dir) StartLock() string { return d.join("start.lock") }
+
+// Log is the supervisor's standard error.
+func (d Dir) Log() string { return d.join("supervisor.log") }
+
+// ShutdownMark exists from the start of a shutdown until an operator starts a supervisor.
+func (d Dir) ShutdownMark() string { return d.join("shutdown") }
+
+// HubStore is the embedded hub's database.
+func (d Dir) HubStore() string { return d.join("hub.db") }
+
+// HubSocket is where the embedded hub listens.
+func (d Dir) HubSocket() string { return d.join("hub.sock") }
+
+// Substrate is a substrate's private folder.
+func (d Dir) Substrate(name string) string { return d.join("substrates", name) }
+
+// Agent returns the folder of an agent whose name has passed CheckName.
+func (d Dir) Agent(name string) Agent { return Agent(d.join("agents", name)) }
+
+// Agents lists the agents' folders.
+func (d Dir) Agents() ([]Agent, error) {
+	entries, err := os.ReadDir(d.join("agents"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var all []Agent
+	for _, e := range entries {
+		if e.IsDir() && CheckName(e.Name()) == nil {
+			all = append(all, d.Agent(e.Name()))
+		}
+	}
+	return all, err
+}
+
+// maxName leaves room for a generation and a nonce in a pane's 64-byte id.
+const maxName = 40
+
+// CheckName refuses a name that a file system or a substrate could misread.
+func CheckName(name string) error {
+	odd := func(c rune) bool {
+		return c != '-' && c != '_' && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9')
+	}
+	if name == "" || len(name) > maxName || name[0] == '-' || strings.ContainsFunc(name, odd) {
+		return hint.With(fmt.Errorf("cannot use %.60q as an agent's name", name),
+			"a name is 1 to %d ASCII letters, digits, '-' and '_', such as dev-1", maxName)
+	}
+	return nil
+}
+
+// Agent is an agent's folder.
+type Agent string
+
+// Name is the agent's name.
+func (a Agent) Name() string { return filepath.Base(string(a)) }
+
+// State is the directory that the agent belongs to.
+func (a Agent) State() Dir { return Dir(filepath.Dir(filepath.Dir(string(a)))) }
+
+// Home is the agent's private home.
+func (a Agent) Home() string { return filepath.Join(string(a), "home") }
+
+// Identity is the agent's participant home on the embedded hub.
+func (a Agent) Identity() string { return filepath.Join(string(a), "identity") }
+
+// HubFromIdentity is the embedded hub's URL in an Identity. It is relative, so
+// that a state directory can be moved.
+const HubFromIdentity = "unix:../../../hub.sock"
+
+// Secrets holds the values of the agent's variables.
+func (a Agent) Secrets() string { return filepath.Join(string(a), "secrets.json") }
+
+// Cursor holds the agent's place in its inbox.
+func (a Agent) Cursor() string { return filepath.Join(string(a), "inbox.json") }
+
+// Run returns the folder of one generation.
+func (a Agent) Run(generation int) Run {
+	return Run(filepath.Join(string(a), "runs", strconv.Itoa(generation)))
+}
+
+// Runs lists the agent's runs, oldest first.
+func (a Agent) Runs() ([]Run, error) {
+	entries, err := os.ReadDir(filepath.Join(string(a), "runs"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var all []Run
+	for _, e := range entries {
+		if n, err := strconv.Atoi(e.Name()); err == nil && n > 0 {
+			all = append(all, a.Run(n))
+		}
+	}
+	slices.SortFunc(all, func(a, b Run) int { return a.Generation() - b.Generation() })
+	return all, err
+}
+
+// Run is a run's folder, which also holds its trace.
+type Run string
+
+// Agent is the agent that the run belongs to.
+func (r Run) Agent() Agent { return Agent(filepath.Dir(filepath.Dir(string(r)))) }
+
+// Generation counts the agent's runs from 1.
+func (r Run) Generation() int {
+	n, _ := strconv.Atoi(filepath.Base(string(r)))
+	return n
+}
+
+// Lock is held by the one process that may write the run's trace.
+func (r Run) Lock() string { return filepath.Join(string(r), "lock") }
+
+// Recipe is the captured recipe.
+func (r Run) Recipe() string { return filepath.Join(string(r), "recipe.json") }
+
+// Session is the write-ahead record of a session that may be open.
+func (r Run) Session() string { return filepath.Join(string(r), "session.json") }
+
+// Screen is the last screen of an ended run.
+func (r Run) Screen() string { return filepath.Join(string(r), "screen.json") }
+
+// Recording is where a substrate that records puts its asciicast.
+func (r Run) Recording() string { return filepath.Join(string(r), "recording", "pane.cast") }
+
+// Cleared exists once an ended run's pane and temp directory are gone.
+func (r Run) Cleared() string { return filepath.Join(string(r), "cleared") }
+
+// Temp is the agent's temp directory where it cannot have a file system of its own.
+func (r Run) Temp() string { return filepath.Join(string(r), "tmp") }
+
+// Log is the standard error of the keeper and init.
+func (r Run) Log() string { return filepath.Join(string(r), "keeper.log") }

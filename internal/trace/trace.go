@@ -1,0 +1,118 @@
+// Package trace is a run's append-only record: JSON lines in numbered
+// segments, each line chained to the one before by a hash.
+//
+// The hash is of the line's plain text without its newline, so a line can be
+// stored in another form, and a prefix dropped, with no change to the rest.
+package trace
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Version is the format of a record.
+const Version = 1
+
+// Record is one line of a trace.
+type Record struct {
+	V    int       `json:"v"`
+	Seq  uint64    `json:"seq"`
+	Time time.Time `json:"time"`
+	// Prev is the SHA-256 of the line before, in hex, and "" in the first.
+	Prev string          `json:"prev"`
+	Kind string          `json:"kind"`
+	Data json.RawMessage `json:"data"`
+}
+
+// head is the end of a chain.
+type head struct {
+	seq     uint64
+	hash    string
+	segment int
+	size    int64 // of the whole lines in that segment
+}
+
+func (h *head) advance(line []byte) {
+	sum := sha256.Sum256(line[:len(line)-1])
+	h.seq, h.hash, h.size = h.seq+1, hex.EncodeToString(sum[:]), h.size+int64(len(line))
+}
+
+func segmentPath(dir string, n int) string {
+	return filepath.Join(dir, fmt.Sprintf("trace-%06d.jsonl", n))
+}
+
+// Read calls each for every record of the trace in dir, checking the chain as
+// it goes. It skips a torn last line; any other damage is an error.
+func Read(dir string, each func(Record) error) error {
+	_, err := read(dir, each)
+	return err
+}
+
+func read(dir string, each func(Record) error) (head, error) {
+	h := head{segment: 1}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return h, err
+	}
+	n := 0
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), "trace-") || !strings.HasSuffix(e.Name(), ".jsonl") {
+			continue
+		}
+		n++
+		h.segment, h.size = n, 0
+		if err := h.readSegment(segmentPath(dir, n), each); err != nil {
+			return h, err
+		}
+	}
+	return h, nil
+}
+
+func (h *head) readSegment(path string, each func(Record) error) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	lines := bufio.NewReader(f)
+	for number := 1; ; number++ {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		var r Record
+		if err == nil {
+			r, err = h.check(line)
+		}
+		if err == nil {
+			err = each(r)
+		}
+		if err != nil {
+			return fmt.Errorf("%s:%d: %w", path, number, err)
+		}
+		h.advance(line)
+	}
+}
+
+func (h *head) check(line []byte) (r Record, err error) {
+	switch err = json.Unmarshal(line, &r); {
+	case err != nil:
+		return r, fmt.Errorf("not a trace record: %w", err)
+	case r.V != Version:
+		return r, fmt.Errorf("the record has version %d, and this belay reads %d", r.V, Version)
+	case r.Seq != h.seq+1:
+		return r, fmt.Errorf("found record %d where %d belongs", r.Seq, h.seq+1)
+	case r.Prev != h.hash:
+		return r, fmt.Errorf("record %d does not follow from the one before it", r.Seq)
+	}
+	return r, nil
+}

@@ -1,0 +1,195 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/spell"
+	"github.com/belay/belay/internal/state"
+)
+
+// agent is a name.
+type agent struct {
+	dir state.Agent
+	// changing is held, outside the server's mu, by whoever gives it a run or removes it.
+	changing sync.Mutex
+	// run is the current generation, or nil before the first.
+	run *tracked
+	// pending counts its runs whose session end is being retried.
+	pending int
+}
+
+// tracked is a run, as far as the supervisor knows it.
+type tracked struct {
+	agent  *agent
+	dir    state.Run
+	recipe recipe.Recipe
+
+	facts  run.Facts
+	keeper *control.Conn
+	// sight is the latest screen, and seen whether there has been one.
+	sight control.Sight
+	seen  bool
+	looks int
+	// held means that an operator has asked for its end, and so for no restart.
+	held bool
+	// settled means that its keeper has gone and all that it left is dealt with.
+	settled   bool
+	restartAt time.Time
+
+	// changed is closed and replaced at each change.
+	changed chan struct{}
+	// moved hints that the pane was written to, and unsent that the keeper lacks the latest screen.
+	moved, unsent chan struct{}
+}
+
+func newTracked(a *agent, dir state.Run, r recipe.Recipe, f run.Facts) *tracked {
+	return &tracked{agent: a, dir: dir, recipe: r, facts: f, changed: make(chan struct{}), moved: make(chan struct{}, 1), unsent: make(chan struct{}, 1)}
+}
+
+func nudge(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (t *tracked) broadcast() {
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+func (t *tracked) resend() { nudge(t.unsent) }
+
+// learn takes facts from the keeper, unless later ones have overtaken them.
+func (t *tracked) learn(f run.Facts) {
+	if !t.settled && f.Events >= t.facts.Events {
+		t.facts = f
+	}
+	t.broadcast()
+}
+
+// status shows a run as ended only once none of its processes is left.
+func (t *tracked) status() run.Status {
+	st := t.facts.Status
+	if st.State == lifecycle.Ended && !t.settled {
+		st.State, st.KeeperPID = lifecycle.Stopping, t.facts.Keeper.PID
+	}
+	if t.settled && !t.held {
+		st.RestartAt, st.CrashLoop = t.restartAt, t.facts.Next(t.recipe.Restart).CrashLoop
+	}
+	return st
+}
+
+func (s *server) current() []*tracked {
+	var all []*tracked
+	for _, name := range slices.Sorted(maps.Keys(s.agents)) {
+		if t := s.agents[name].run; t != nil {
+			all = append(all, t)
+		}
+	}
+	return all
+}
+
+// find returns the run that a target means. The caller holds mu.
+func (s *server) find(target control.Target) (*tracked, error) {
+	a := s.agents[target.Name]
+	if a == nil || a.run == nil {
+		return nil, s.unknown(target.Name)
+	}
+	if err := lifecycle.CheckGeneration(target.Generation, a.run.dir.Generation()); err != nil {
+		return nil, fmt.Errorf("%s: %w", target.Name, err)
+	}
+	return a.run, nil
+}
+
+func (s *server) unknown(name string) error {
+	err := fmt.Errorf("there is no agent named %.60q", name)
+	var names []string
+	for _, t := range s.current() {
+		names = append(names, t.dir.Agent().Name())
+	}
+	switch {
+	case len(names) == 0:
+		return hint.With(err, "start one with belay spawn NAME -- COMMAND")
+	case len(names) <= 5:
+		return hint.With(err, "the agents are %s", strings.Join(names, ", "))
+	}
+	return hint.With(err, "did you mean %s? belay status lists them all", spell.Nearest(name, names))
+}
+
+func (s *server) lookup(target control.Target) (*tracked, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.find(target)
+}
+
+// claim returns the agent of a name, new if need be, with changing held until done is called.
+func (s *server) claim(name string) (a *agent, done func()) {
+	for {
+		s.mu.Lock()
+		if a = s.agents[name]; a == nil {
+			a = &agent{dir: s.dir.Agent(name)}
+			s.agents[name] = a
+		}
+		s.mu.Unlock()
+		a.changing.Lock()
+		s.mu.Lock()
+		still := s.agents[name] == a
+		s.mu.Unlock()
+		if still {
+			return a, func() {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				if a.run == nil {
+					delete(s.agents, name)
+				}
+				a.changing.Unlock()
+			}
+		}
+		a.changing.Unlock()
+	}
+}
+
+// until waits for a condition on a run, which is tested with mu held, and returns the status then.
+func (s *server) until(ctx context.Context, t *tracked, holds func() bool) (run.Status, error) {
+	for {
+		s.mu.Lock()
+		ok, st, changed := holds(), t.status(), t.changed
+		s.mu.Unlock()
+		if ok {
+			return st, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return st, ctx.Err()
+		case <-s.ctx.Done():
+			return st, control.ErrLost
+		}
+	}
+}
+
+// change changes a run with mu held, and tells whoever waits on it.
+func (s *server) change(t *tracked, do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+	t.broadcast()
+}
+
+func (s *server) facts(t *tracked) run.Facts {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return t.facts
+}

@@ -1,0 +1,135 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/substrate"
+)
+
+// DefaultSendTimeout is a Prompt's, when it has none.
+const DefaultSendTimeout = time.Minute
+
+// Spawn starts an agent in the background, from the caller's directory and
+// environment. It returns when the agent has booted, or with noWait when it has
+// started. If the run ends first, that is in the Status, and no error.
+func (c *Client) Spawn(ctx context.Context, s Spec, noWait bool) (Status, error) {
+	r, secrets, err := recipe.Capture(s, c.dir)
+	if err != nil {
+		return Status{}, err
+	}
+	return call(ctx, c, control.Spawn, control.SpawnParams{Request: rand.Text(), Recipe: r, Secrets: secrets, NoWait: noWait})
+}
+
+// Restart stops a run as Stop does, and starts the next from its captured recipe as Spawn does.
+func (c *Client) Restart(ctx context.Context, t Target, grace time.Duration, noWait bool) (Status, error) {
+	return call(ctx, c, control.Restart, control.RestartParams{StopParams: control.StopParams{Target: t, Grace: grace}, Request: rand.Text(), NoWait: noWait})
+}
+
+// Status reports on one agent, or on all if the Target has no name.
+func (c *Client) Status(ctx context.Context, t Target) (Overview, error) {
+	return call(ctx, c, control.Status, t)
+}
+
+// Explain returns the evidence for a run's state.
+func (c *Client) Explain(ctx context.Context, t Target) (Explanation, error) {
+	return call(ctx, c, control.Explain, t)
+}
+
+// Wait returns when the condition holds, and fails if the run ends without it.
+func (c *Client) Wait(ctx context.Context, until Condition) (Status, error) {
+	return call(ctx, c, control.Wait, until)
+}
+
+// Read returns a run's screen, or the last one of a run that has ended.
+func (c *Client) Read(ctx context.Context, t Target) (adapters.Screen, error) {
+	return call(ctx, c, control.Read, t)
+}
+
+// Send delivers a prompt, at most once. A prompt that did not go in is a
+// Result whose Verdict says so; with an error, it is unknown, and repeating the
+// call with the Result's ID is safe.
+func (c *Client) Send(ctx context.Context, p Prompt) (Result, error) {
+	p.ID, p.Timeout = cmp.Or(p.ID, rand.Text()), cmp.Or(p.Timeout, DefaultSendTimeout)
+	if _, err := delivery.Clean(p.Text, p.Raw, nil); err != nil {
+		return Result{Verdict: run.NotTyped, SHA256: delivery.Sum(p.Text), ID: p.ID, Reason: err.Error(), Hint: hint.Of(err)}, nil
+	}
+	result, err := call(ctx, c, control.Send, p)
+	result.ID = p.ID
+	return result, err
+}
+
+// Keys presses keys, such as "y", "Enter" or "C-c", whatever the agent's state.
+func (c *Client) Keys(ctx context.Context, t Target, keys ...string) error {
+	if _, err := c.Status(ctx, t); err != nil {
+		return err
+	}
+	conn, err := c.connect(ctx, false)
+	if err == nil {
+		_, err = control.Keys.Call(ctx, conn, control.KeysParams{Target: t, Keys: keys})
+	}
+	return err
+}
+
+// Attach shows a run's pane on a terminal, until it ends or Ctrl-] is pressed.
+func (c *Client) Attach(ctx context.Context, t Target, terminal adapters.Terminal) error {
+	l, err := call(ctx, c, control.Locate, t)
+	if err != nil {
+		return err
+	}
+	return c.attach(ctx, l, terminal)
+}
+
+func (c *Client) attach(ctx context.Context, l control.Location, terminal adapters.Terminal) error {
+	adapter, err := substrate.New(l.Substrate, c.dir, c.executable)
+	if err != nil {
+		return err
+	}
+	attacher, ok := adapter.(adapters.Attacher)
+	if !ok {
+		return hint.With(fmt.Errorf("cannot attach to a pane on %s", l.Substrate.Name), "go to its pane %s in %s itself", l.Pane.Locator, l.Substrate.Name)
+	}
+	return attacher.Attach(ctx, l.Pane, terminal)
+}
+
+// Stop asks a run to end, kills it after the grace, and returns when its whole
+// tree is gone. No restart follows. Stopping an ended run is no error.
+func (c *Client) Stop(ctx context.Context, t Target, grace time.Duration) (Status, error) {
+	return call(ctx, c, control.Stop, control.StopParams{Target: t, Grace: grace})
+}
+
+// Remove forgets an ended agent: its runs, home, identity and variables.
+func (c *Client) Remove(ctx context.Context, t Target) error {
+	_, err := call(ctx, c, control.Remove, t)
+	return err
+}
+
+// Shutdown stops every run, and returns them when belay's own processes have gone too.
+func (c *Client) Shutdown(ctx context.Context, grace time.Duration) (Overview, error) {
+	if _, err := os.Stat(string(c.dir)); errors.Is(err, os.ErrNotExist) {
+		return Overview{Agents: []Status{}}, nil
+	}
+	o, err := call(ctx, c, control.Shutdown, control.StopParams{Grace: grace})
+	if err != nil {
+		return o, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, exitTimeout)
+	defer cancel()
+	if err := c.supervisor.Wait(ctx); err != nil {
+		return o, fmt.Errorf("cannot see the supervisor exit: %w", err)
+	}
+	return o, nil
+}

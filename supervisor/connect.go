@@ -1,0 +1,161 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/state"
+)
+
+const (
+	// maxReconnects is how many supervisors in a row may die under one call.
+	maxReconnects = 8
+	helloTimeout  = 45 * time.Second
+	exitTimeout   = 45 * time.Second
+)
+
+// Options configure a Client. The zero value is what the belay command uses,
+// but for Executable.
+type Options struct {
+	// StateDir is by default $BELAY_STATE, or else belay under $XDG_STATE_HOME.
+	StateDir string
+	// Executable is the belay to start a supervisor from; by default the one on PATH.
+	Executable string
+}
+
+// A Client commands the supervisor of one state directory, and is safe for
+// concurrent use. It connects at its first call, starts a supervisor if none
+// runs, and carries a call over to the next supervisor if one dies.
+type Client struct {
+	dir        state.Dir
+	executable string
+
+	mu         sync.Mutex
+	conn       *control.Conn
+	supervisor proc.ID
+
+	// foregrounds are the runs that Run is starting, by name.
+	foregrounds sync.Map
+}
+
+// NewClient returns a Client. It touches nothing.
+func NewClient(o Options) (c *Client, err error) {
+	if runtime.GOOS != "linux" {
+		return nil, errors.New("belay supervises agents on Linux only")
+	}
+	c = &Client{executable: o.Executable}
+	if o.StateDir == "" {
+		c.dir, err = state.Default()
+	} else {
+		o.StateDir, err = filepath.Abs(o.StateDir)
+		c.dir = state.Dir(o.StateDir)
+	}
+	return c, err
+}
+
+// Close disconnects. If that leaves a supervisor with no reason to stay, it waits for its exit.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conn == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
+	defer cancel()
+	brief, cancelBrief := context.WithTimeout(ctx, 2*time.Second)
+	defer cancelBrief()
+	farewell, _ := control.Leave.Call(brief, c.conn, control.None{})
+	c.conn.Close()
+	if c.conn = nil; farewell.Exiting {
+		return c.supervisor.Wait(ctx)
+	}
+	return nil
+}
+
+// connect returns the live connection. A supervisor started for it with brief
+// stays only if it gets a background agent.
+func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conn != nil {
+		select {
+		case <-c.conn.Done():
+		default:
+			return c.conn, nil
+		}
+	}
+	if err := c.dir.Make(); err != nil {
+		return nil, err
+	}
+	// The supervisor knows its own executable by its real path, so use that throughout.
+	dir, err := filepath.EvalSymlinks(string(c.dir))
+	if err != nil {
+		return nil, err
+	}
+	socket, err := control.Dial(ctx, state.Dir(dir), func() ([]string, error) { return c.supervisorCommand(state.Dir(dir), brief) })
+	if err != nil {
+		return nil, err
+	}
+	handlers := control.Handlers{}
+	control.OpenPlain.Handle(handlers, c.openPlain)
+	control.Show.Handle(handlers, c.show)
+	conn := control.NewConn(socket, handlers)
+	greeting, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	welcome, err := control.Hello.Call(greeting, conn, control.Greeting{Version: control.Version})
+	if err != nil {
+		if conn.Close(); greeting.Err() != nil && ctx.Err() == nil {
+			err = hint.With(errors.New("the supervisor does not answer"), "it may be suspended; killing it is safe, and agents run on")
+		}
+		return nil, err
+	}
+	c.conn, c.supervisor = conn, welcome.Supervisor
+	return conn, nil
+}
+
+func (c *Client) supervisorCommand(dir state.Dir, brief bool) ([]string, error) {
+	executable := c.executable
+	if executable == "" {
+		var err error
+		if executable, err = exec.LookPath("belay"); err != nil {
+			return nil, fmt.Errorf("cannot start a supervisor: %w", err)
+		}
+	}
+	executable, err := dir.Install(executable)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(dir.ShutdownMark())
+	argv := []string{executable, control.SupervisorCommand, string(dir)}
+	if brief {
+		argv = append(argv, control.BriefFlag)
+	}
+	return argv, nil
+}
+
+// call makes a call that is safe to repeat.
+func call[P, R any](ctx context.Context, c *Client, m control.Method[P, R], params P) (result R, err error) {
+	for attempt := 0; ; attempt++ {
+		var conn *control.Conn
+		if conn, err = c.connect(ctx, attempt > 0 || string(m) == string(control.Spawn)); err == nil {
+			result, err = m.Call(ctx, conn, params)
+		}
+		if !errors.Is(err, control.ErrLost) || attempt == maxReconnects {
+			return result, err
+		}
+		if conn != nil {
+			conn.Close()
+		}
+		sleep(ctx, time.Duration(attempt)*20*time.Millisecond)
+	}
+}

@@ -1,0 +1,127 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/run"
+)
+
+// keeperTimeout is how long a keeper gets for what should take it no time.
+const keeperTimeout = 15 * time.Second
+
+var errNoKeeper = errors.New("the run has ended")
+
+// askKeeper makes a call that is safe to repeat, again if the keeper rejoins.
+func askKeeper[P, R any](ctx context.Context, s *server, t *tracked, m control.Method[P, R], params func() P) (result R, err error) {
+	for lost := (*control.Conn)(nil); ; {
+		if lost, err = s.keeperOf(ctx, t, lost); err != nil {
+			return result, err
+		}
+		if result, err = m.Call(ctx, lost, params()); !errors.Is(err, control.ErrLost) {
+			return result, err
+		}
+	}
+}
+
+// keeperOf waits for a connection to a run's keeper, other than one that was lost.
+func (s *server) keeperOf(ctx context.Context, t *tracked, lost *control.Conn) (keeper *control.Conn, err error) {
+	_, err = s.until(ctx, t, func() bool {
+		keeper = t.keeper
+		return t.settled || keeper != nil && keeper != lost
+	})
+	if err == nil && (keeper == nil || keeper == lost) {
+		err = errNoKeeper
+	}
+	return keeper, err
+}
+
+// explained turns a failed call to a keeper into the operator's words.
+func (s *server) explained(t *tracked, err error) error {
+	switch f := s.facts(t); {
+	case errors.Is(err, errNoKeeper):
+		return errEnded(f.Status)
+	case errors.Is(err, context.DeadlineExceeded):
+		return hint.With(fmt.Errorf("the keeper of %s does not answer", f.Name), "belay stop %s ends it all the same", f.Name)
+	}
+	return err
+}
+
+func (s *server) send(ctx context.Context, p control.SendParams) (run.Result, error) {
+	t, err := s.lookup(p.Target)
+	if err != nil {
+		return run.Result{}, err
+	}
+	if p.ID == "" || p.ID == run.BootPrompt || len(p.ID) > 128 {
+		return run.Result{}, errors.New("a send needs an id of its own, of 1 to 128 bytes")
+	}
+	call, cancel := context.WithTimeout(ctx, 2*p.Timeout+keeperTimeout)
+	defer cancel()
+	answer, err := askKeeper(call, s, t, control.KeeperSend, func() control.SendParams { return p })
+	switch {
+	case err == nil:
+		s.change(t, func() { t.learn(answer.Facts) })
+		return answer.Result, nil
+	case errors.Is(err, errNoKeeper):
+		return sendToEnded(t, s.facts(t).Status, p)
+	case s.ctx.Err() == nil:
+		// Whoever asked has gone, so the prompt must not turn up later.
+		s.mu.Lock()
+		keeper := t.keeper
+		s.mu.Unlock()
+		if keeper != nil {
+			_ = control.KeeperWithdraw.Notify(keeper, p.ID)
+		}
+	}
+	return run.Result{}, s.explained(t, err)
+}
+
+// sendToEnded answers from the traces, which may hold this very send.
+func sendToEnded(t *tracked, st run.Status, p control.SendParams) (run.Result, error) {
+	ledger, err := delivery.ReadLedger(func(each func(run.Event)) error { return run.History(t.dir.Agent(), st.Generation, each) })
+	if err != nil {
+		return run.Result{}, err
+	}
+	sum := delivery.Sum(p.Text)
+	if result, ok := ledger.Repeat(p.ID, sum); ok {
+		return result, nil
+	}
+	ended := errEnded(st)
+	return run.Result{Verdict: run.NotTyped, SHA256: sum, ID: p.ID, Reason: ended.Error(), Hint: hint.Of(ended)}, nil
+}
+
+func (s *server) keys(ctx context.Context, p control.KeysParams) (control.None, error) {
+	t, err := s.lookup(p.Target)
+	if err != nil {
+		return control.None{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, keeperTimeout)
+	defer cancel()
+	keeper, err := s.keeperOf(ctx, t, nil)
+	if err == nil {
+		_, err = control.KeeperKeys.Call(ctx, keeper, p)
+	}
+	if errors.Is(err, control.ErrLost) {
+		err = errors.New("the keeper went away, and the keys may or may not have been pressed")
+	}
+	return control.None{}, s.explained(t, err)
+}
+
+func (s *server) explain(ctx context.Context, target control.Target) (control.Explanation, error) {
+	t, err := s.lookup(target)
+	if err != nil {
+		return control.Explanation{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, keeperTimeout)
+	defer cancel()
+	e, err := askKeeper(ctx, s, t, control.KeeperExplain, func() control.None { return control.None{} })
+	if errors.Is(err, errNoKeeper) {
+		return control.Explanation{Source: "trace", Evidence: []string{"trace: " + string(t.dir)}}, nil
+	}
+	return e, s.explained(t, err)
+}

@@ -1,0 +1,131 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+)
+
+// status answers from memory, and so never waits for a keeper or a substrate.
+func (s *server) status(_ context.Context, target control.Target) (control.Overview, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	o := control.Overview{SupervisorPID: s.self.PID, Agents: []run.Status{}}
+	runs := s.current()
+	if target.Name != "" {
+		t, err := s.find(target)
+		if err != nil {
+			return o, err
+		}
+		runs = []*tracked{t}
+	}
+	for _, t := range runs {
+		o.Agents = append(o.Agents, t.status())
+	}
+	return o, nil
+}
+
+// read returns the screen, or an ended run's last one.
+func (s *server) read(ctx context.Context, target control.Target) (adapters.Screen, error) {
+	t, err := s.lookup(target)
+	if err != nil {
+		return adapters.Screen{}, err
+	}
+	var live bool
+	st, err := s.until(ctx, t, func() bool {
+		live = !t.settled
+		return t.settled || t.facts.Opened != nil
+	})
+	if err != nil {
+		return adapters.Screen{}, err
+	} else if !st.Governed {
+		return adapters.Screen{}, errNoScreen(st)
+	}
+	if live {
+		sight, err := s.readPane(ctx, t)
+		if !errors.Is(err, adapters.ErrGone) {
+			return sight.Screen, err
+		}
+		patience, cancel := context.WithTimeout(ctx, paneTimeout)
+		defer cancel()
+		if st, err = s.until(patience, t, func() bool { return t.settled }); err != nil {
+			return adapters.Screen{}, adapters.ErrGone
+		}
+	}
+	return lastScreen(t, st), nil
+}
+
+func lastScreen(t *tracked, st run.Status) (screen adapters.Screen) {
+	if atomicfile.ReadJSON(t.dir.Screen(), &screen) != nil {
+		screen.Lines = st.LastLines
+	}
+	return screen
+}
+
+// wait fails if the run ends without the condition having held.
+func (s *server) wait(ctx context.Context, p control.WaitParams) (run.Status, error) {
+	pattern, err := regexp.Compile("(?m)" + p.Match)
+	if err != nil {
+		return run.Status{}, fmt.Errorf("cannot use the pattern: %w", err)
+	}
+	t, err := s.lookup(p.Target)
+	if err != nil {
+		return run.Status{}, err
+	}
+	if f := s.facts(t); p.Match != "" && !f.Governed {
+		return f.Status, errNoScreen(f.Status)
+	}
+	var met bool
+	st, err := s.until(ctx, t, func() bool {
+		st, screen := t.status(), t.sight.Screen
+		if t.settled && !t.seen && p.Match != "" {
+			screen = lastScreen(t, st)
+		}
+		var parts []bool
+		if len(p.Until) > 0 {
+			parts = append(parts, slices.Contains(p.Until, st.State))
+		}
+		if p.Match != "" {
+			parts = append(parts, pattern.MatchString(screen.Text()))
+		}
+		if p.Prompted {
+			parts = append(parts, st.Prompt != nil)
+		}
+		met = !slices.Contains(parts, false) || p.Any && slices.Contains(parts, true)
+		return met || t.settled
+	})
+	if err == nil && !met {
+		err = errEnded(st)
+	}
+	return st, err
+}
+
+func errEnded(st run.Status) error {
+	return hint.With(fmt.Errorf("%s has ended (%s)", st.Name, st.EndReason), "see belay status %s", st.Name)
+}
+
+func (s *server) locate(ctx context.Context, target control.Target) (l control.Location, err error) {
+	t, err := s.lookup(target)
+	if err != nil {
+		return l, err
+	}
+	st, err := s.until(ctx, t, func() bool { return t.settled || t.facts.Opened != nil })
+	switch {
+	case err != nil:
+		return l, err
+	case st.State == lifecycle.Ended:
+		return l, errEnded(st)
+	case !st.Governed:
+		return l, errNoScreen(st)
+	}
+	return control.Location{Target: control.Target{Name: st.Name, Generation: st.Generation}, Substrate: t.recipe.Substrate, Pane: s.facts(t).Opened.Pane}, nil
+}

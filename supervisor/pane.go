@@ -1,0 +1,126 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+)
+
+// reporter is a substrate that has somewhere to show an agent's state.
+type reporter interface {
+	Report(ctx context.Context, p adapters.Pane, agent, state string) error
+}
+
+// watchPane follows a pane's screen until ctx is done.
+func (s *server) watchPane(ctx context.Context, t *tracked, pane adapters.Pane) {
+	adapter, err := s.substrates.get(t.recipe.Substrate)
+	if err != nil {
+		return
+	}
+	if r, ok := adapter.(reporter); ok {
+		s.tasks.Go(func() { s.reportState(ctx, t, r, pane) })
+	}
+	for {
+		err := adapter.Watch(ctx, pane, t.moved, func(screen adapters.Screen) {
+			s.change(t, func() {
+				t.looks++
+				t.see(control.Sight{Screen: screen, Order: t.looks})
+				t.resend()
+			})
+		})
+		if errors.Is(err, adapters.ErrGone) || !sleep(ctx, time.Second) {
+			return
+		}
+	}
+}
+
+func (t *tracked) see(s control.Sight) {
+	if s.Order > t.sight.Order {
+		t.sight, t.seen = s, true
+	}
+}
+
+// feedKeeper sends the keeper the latest screen. It is apart from watchPane, so
+// that a keeper that stops reading delays no other pane.
+func (s *server) feedKeeper(ctx context.Context, t *tracked) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-t.unsent:
+		}
+		s.mu.Lock()
+		keeper, sight, seen := t.keeper, t.sight, t.seen
+		s.mu.Unlock()
+		if keeper != nil && seen {
+			_ = control.KeeperScreen.Notify(keeper, sight)
+		}
+	}
+}
+
+func (s *server) reportState(ctx context.Context, t *tracked, r reporter, pane adapters.Pane) {
+	for shown := lifecycle.State(""); ; {
+		st, err := s.until(ctx, t, func() bool { return t.status().State != shown })
+		if err != nil || st.State == lifecycle.Ended {
+			return
+		}
+		call, cancel := context.WithTimeout(ctx, paneTimeout)
+		if r.Report(call, pane, st.Name, string(st.State)) == nil {
+			shown = st.State
+		} else if !sleep(ctx, time.Second) {
+			cancel()
+			return
+		}
+		cancel()
+	}
+}
+
+// readPane reads the screen afresh.
+func (s *server) readPane(ctx context.Context, t *tracked) (sight control.Sight, err error) {
+	s.mu.Lock()
+	t.looks++
+	f, order := t.facts, t.looks
+	s.mu.Unlock()
+	if !f.Governed {
+		return sight, errNoScreen(f.Status)
+	}
+	if f.Opened == nil {
+		return sight, adapters.ErrGone
+	}
+	adapter, err := s.substrates.get(t.recipe.Substrate)
+	if err != nil {
+		return sight, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, paneTimeout)
+	defer cancel()
+	if sight.Screen, err = adapter.Read(ctx, f.Opened.Pane); err == nil {
+		sight.Order = order
+		s.change(t, func() { t.see(sight) })
+	}
+	return sight, err
+}
+
+func errNoScreen(st run.Status) error {
+	return hint.With(fmt.Errorf("%s has no screen: it runs on %s", st.Name, st.Substrate), "its output goes to the belay run that started it")
+}
+
+func (s *server) closePane(t *tracked, f run.Facts) error {
+	adapter, err := s.substrates.get(t.recipe.Substrate)
+	if err != nil {
+		return err
+	}
+	pane := adapters.Pane{ID: f.Created.PaneID}
+	if f.Opened != nil {
+		pane = f.Opened.Pane
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 2*lastScreenTimeout)
+	defer cancel()
+	return adapter.Close(ctx, pane)
+}

@@ -1,0 +1,99 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log"
+	"os"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/state"
+)
+
+// recover adopts every live run from its trace, and finishes every dead one.
+func (s *server) recover() error {
+	dirs, err := s.dir.Agents()
+	if err != nil {
+		return err
+	}
+	var found, dead []*tracked
+	var executables []string
+	for _, dir := range dirs {
+		if t := s.recoverAgent(dir); t != nil {
+			found = append(found, t)
+			if t.facts.Keeper.Alive() {
+				executables = append(executables, t.facts.Created.Executable)
+			} else {
+				dead = append(dead, t)
+			}
+		}
+	}
+	if err := s.dir.SetCurrent(s.executable, executables); err != nil {
+		log.Print(err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range found {
+		f, release := t.facts, s.hold()
+		s.brief = s.brief && (f.Ended != nil || f.Created.Owner.PID != 0)
+		s.tasks.Go(func() {
+			if exists(t.dir.Cleared()) && f.Ended != nil && !exists(t.dir.Session()) {
+				s.conclude(t, f, release)
+			} else {
+				s.track(t, release)
+			}
+		})
+	}
+	s.tasks.Go(func() {
+		defer close(s.recovered)
+		for _, t := range dead {
+			_, _ = s.until(context.Background(), t, func() bool { return t.settled })
+		}
+	})
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// recoverAgent returns an agent's latest run, or removes an agent that never got one.
+func (s *server) recoverAgent(dir state.Agent) *tracked {
+	runs, err := dir.Runs()
+	if err != nil {
+		log.Print(err)
+		return nil
+	}
+	for i := len(runs) - 1; i >= 0; i-- {
+		f, err := run.Read(runs[i])
+		if f.Events == 0 && err == nil && !exists(runs[i].Session()) && !exists(runs[i].Log()) {
+			_ = os.RemoveAll(string(runs[i])) // it was cut off before its first event
+			continue
+		}
+		if f.Events == 0 {
+			f.Status = run.Status{Name: dir.Name(), Generation: runs[i].Generation(), State: lifecycle.Starting}
+			f.Events = 1
+		}
+		r, recipeErr := recipe.Load(runs[i])
+		if err = errors.Join(err, recipeErr); err != nil {
+			log.Print(err)
+		}
+		a := &agent{dir: dir}
+		a.run = newTracked(a, runs[i], r, f)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.agents[dir.Name()] = a
+		for _, earlier := range runs[:i] {
+			s.retryEnd(a, earlier)
+		}
+		return a.run
+	}
+	if err := dir.Remove(); err != nil {
+		log.Print(err)
+	}
+	return nil
+}

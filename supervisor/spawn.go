@@ -1,0 +1,164 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/state"
+)
+
+// keptForeground is how many ended foreground runs with made-up names are kept as evidence.
+const keptForeground = 20
+
+var noTime time.Time
+
+func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Status, error) {
+	<-p.ready
+	name := params.Recipe.Name
+	if err := state.CheckName(name); err != nil {
+		return run.Status{}, err
+	}
+	o := order{recipe: params.Recipe, secrets: &params.Secrets, created: run.Created{
+		Request: params.Request, Operator: params.Streak == 0, Streak: params.Streak, Owner: params.Owner,
+	}}
+	if params.Owner.PID != 0 {
+		o.client = p.conn
+		p.pruneForeground()
+	}
+	t, err := p.next(name, params.Request, func(last *tracked) (order, error) {
+		if last != nil && !last.settled {
+			return o, hint.With(fmt.Errorf("the name %s is in use by an agent that is %s", name, last.status().State),
+				"choose another name, or end that run with belay stop %s", name)
+		}
+		return o, nil
+	})
+	if err != nil {
+		return run.Status{}, err
+	}
+	return p.awaitBoot(ctx, t, params.NoWait)
+}
+
+// next launches what decide, with mu held, makes of an agent's last run. A
+// repeated request gets the run that it has already made.
+func (s *server) next(name, request string, decide func(last *tracked) (order, error)) (*tracked, error) {
+	a, done := s.claim(name)
+	defer done()
+	s.mu.Lock()
+	if t := a.run; t != nil && request != "" && t.facts.Created.Request == request {
+		s.mu.Unlock()
+		return t, nil
+	}
+	o, err := decide(a.run)
+	s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return s.launch(a, o)
+}
+
+// awaitBoot answers for a new run. A first run that never started leaves nothing behind.
+func (s *server) awaitBoot(ctx context.Context, t *tracked, noWait bool) (run.Status, error) {
+	var f run.Facts
+	st, err := s.until(ctx, t, func() bool {
+		f = t.facts
+		if f.Launched && f.Created.Owner.PID == 0 {
+			s.brief = false
+		}
+		return t.settled || f.Ended == nil && f.Booted || f.Launched && noWait
+	})
+	if err != nil {
+		return st, err
+	}
+	if !f.Launched && st.EndReason == lifecycle.LaunchFailed && st.Generation == 1 {
+		_, _ = s.remove(ctx, control.Target{Name: st.Name, Generation: 1}) // it stays if an end is pending
+	}
+	return st, nil
+}
+
+func (s *server) restart(ctx context.Context, p control.RestartParams) (run.Status, error) {
+	s.mu.Lock()
+	last, err := s.find(control.Target{Name: p.Name})
+	repeated := err == nil && p.Request != "" && last.facts.Created.Request == p.Request
+	s.mu.Unlock()
+	if repeated {
+		return s.awaitBoot(ctx, last, p.NoWait)
+	}
+	if last, err = s.lookup(p.Target); err != nil {
+		return run.Status{}, err
+	}
+	if s.facts(last).Created.Owner.PID != 0 {
+		return run.Status{}, hint.With(fmt.Errorf("cannot restart %s: it belongs to a foreground belay run", p.Name), "run that command again")
+	}
+	if _, err := s.end(ctx, last, p.Grace); err != nil {
+		return run.Status{}, err
+	}
+	t, err := s.next(p.Name, p.Request, func(now *tracked) (order, error) {
+		if now != last {
+			return order{}, fmt.Errorf("cannot restart %s: someone else has just restarted or removed it", p.Name)
+		}
+		return last.successor(run.Created{Request: p.Request, Operator: true})
+	})
+	if err != nil {
+		return run.Status{}, err
+	}
+	return s.awaitBoot(ctx, t, p.NoWait)
+}
+
+// successor orders the next run from the captured recipe.
+func (t *tracked) successor(e run.Created) (order, error) {
+	if t.recipe.Name == "" {
+		return order{}, hint.With(errors.New("cannot restart an agent whose recipe cannot be read"), "spawn it again")
+	}
+	// A conversation that the harness could not come up with is not tried again.
+	if t.facts.Booted || !t.facts.Launched {
+		e.Resume = t.facts.Conversation
+	}
+	return order{recipe: t.recipe, created: e}, nil
+}
+
+// applyRestart gives a settled run its successor if its policy says so, and
+// keeps trying while that cannot be created.
+func (s *server) applyRestart(t *tracked, d lifecycle.Decision) {
+	var due time.Time
+	s.change(t, func() { due = t.restartAt })
+	superseded := func() bool { return t.held || t.agent.run != t }
+	for ; ; due = time.Now().Add(retryLaunch) {
+		ctx, cancel := context.WithDeadline(s.ctx, due)
+		_, err := s.until(ctx, t, superseded)
+		cancel()
+		if err == nil || s.ctx.Err() != nil {
+			return
+		}
+		_, err = s.next(t.agent.dir.Name(), "", func(*tracked) (order, error) {
+			if superseded() {
+				return order{}, errors.New("it is no longer wanted")
+			}
+			return t.successor(run.Created{Streak: d.Streak})
+		})
+		if err == nil {
+			return
+		}
+		log.Printf("cannot restart %s: %v", t.agent.dir.Name(), err)
+	}
+}
+
+const retryLaunch = 10 * time.Second
+
+// pruneForeground forgets the oldest ended runs that nobody named.
+func (s *server) pruneForeground() {
+	s.mu.Lock()
+	old := slices.DeleteFunc(s.current(), func(t *tracked) bool { return !t.settled || !t.recipe.Unnamed })
+	slices.SortFunc(old, func(a, b *tracked) int { return b.facts.StartedAt.Compare(a.facts.StartedAt) })
+	s.mu.Unlock()
+	for _, t := range old[min(len(old), keptForeground):] {
+		_, _ = s.remove(s.ctx, control.Target{Name: t.recipe.Name, Generation: t.dir.Generation()})
+	}
+}

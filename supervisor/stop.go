@@ -1,0 +1,130 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/run"
+)
+
+// keeperPatience is how long past the grace a keeper may take before it is killed.
+const keeperPatience = 15 * time.Second
+
+func (s *server) stop(ctx context.Context, p control.StopParams) (run.Status, error) {
+	a, done := s.claim(p.Name) // so that no restart slips in between finding the run and holding it
+	s.mu.Lock()
+	t, err := s.find(p.Target)
+	if err == nil {
+		a.run.held = true
+	}
+	s.mu.Unlock()
+	done()
+	if err != nil {
+		return run.Status{}, err
+	}
+	return s.end(ctx, t, p.Grace)
+}
+
+// end stops a run, bars its restart, and returns when its tree is gone. The
+// stop goes on if ctx ends first.
+func (s *server) end(ctx context.Context, t *tracked, grace time.Duration) (run.Status, error) {
+	done := make(chan struct{})
+	s.change(t, func() {
+		t.held = true
+		if s.closing {
+			return
+		}
+		s.tasks.Go(func() {
+			defer close(done)
+			s.enforceStop(t, grace)
+			if !s.facts(t).Held {
+				s.amend(t.agent, t.dir, func(j *run.Journal) { j.Note(run.Held{}) })
+			}
+		})
+	})
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-s.ctx.Done():
+	}
+	st, err := s.until(ctx, t, func() bool { return t.settled })
+	if err == nil && !st.TreeGone {
+		err = fmt.Errorf("cannot see %s end: a process of it has not died of SIGKILL", st.Name)
+	}
+	return st, err
+}
+
+// enforceStop asks the keeper, and kills it if it does not do as asked.
+func (s *server) enforceStop(t *tracked, grace time.Duration) {
+	deadline := time.Now().Add(grace)
+	ctx, cancel := context.WithDeadline(s.ctx, deadline.Add(keeperPatience))
+	defer cancel()
+	_ = s.facts(t).Keeper.Signal(syscall.SIGCONT)
+	_, _ = askKeeper(ctx, s, t, control.KeeperStop, func() control.StopParams { return control.StopParams{Grace: time.Until(deadline)} })
+	settled := func() bool { return t.settled }
+	if _, err := s.until(ctx, t, settled); err != nil && s.ctx.Err() == nil {
+		_ = s.facts(t).Keeper.Signal(syscall.SIGKILL)
+		_, _ = s.until(s.ctx, t, settled)
+	}
+}
+
+func (s *server) remove(_ context.Context, target control.Target) (control.None, error) {
+	a, done := s.claim(target.Name)
+	defer done()
+	s.mu.Lock()
+	t, err := s.find(target)
+	switch {
+	case err != nil:
+	case !t.settled:
+		err = hint.With(fmt.Errorf("cannot remove %s: it is %s", target.Name, t.status().State), "end it first with belay stop %s", target.Name)
+	case a.pending > 0:
+		err = hint.With(fmt.Errorf("cannot remove %s: the hub has not confirmed the end of its session", target.Name),
+			"try again when the hub is back, or the session has expired, within about 90 s")
+	default:
+		t.held, a.run = true, nil
+		t.broadcast()
+	}
+	s.mu.Unlock()
+	if err != nil {
+		return control.None{}, err
+	}
+	if err := a.dir.Remove(); err != nil {
+		return control.None{}, fmt.Errorf("cannot remove all of %s: %w", target.Name, err)
+	}
+	return control.None{}, nil
+}
+
+// shutdown ends every run and then the server. An end that is still pending
+// stays on disk, for the next supervisor.
+func (s *server) shutdown(ctx context.Context, p control.StopParams) (control.Overview, error) {
+	_ = os.WriteFile(s.dir.ShutdownMark(), nil, 0o600) // without it, a keeper could at worst start another supervisor
+	s.mu.Lock()
+	s.shuttingDown = true
+	var live []*tracked
+	for _, t := range s.current() {
+		if !t.settled || !t.restartAt.IsZero() || t.agent.pending > 0 {
+			live = append(live, t)
+		}
+	}
+	s.mu.Unlock()
+	overview := control.Overview{SupervisorPID: s.self.PID, Agents: make([]run.Status, len(live))}
+	errs := make([]error, len(live))
+	var stops sync.WaitGroup
+	for i, t := range live {
+		stops.Go(func() { overview.Agents[i], errs[i] = s.end(context.WithoutCancel(ctx), t, p.Grace) })
+	}
+	stops.Wait()
+	s.exit()
+	for _, err := range errs {
+		if err != nil {
+			return overview, err
+		}
+	}
+	return overview, nil
+}

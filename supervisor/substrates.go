@@ -1,0 +1,81 @@
+package supervisor
+
+import (
+	"context"
+	"log"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/substrate"
+)
+
+// paneTimeout bounds any one call to a substrate.
+const paneTimeout = 30 * time.Second
+
+// substrates holds one adapter for each substrate, so that it can batch its work.
+type substrates struct {
+	dir        state.Dir
+	executable string
+
+	mu       sync.Mutex
+	adapters map[recipe.Substrate]adapters.Adapter
+	probed   map[recipe.Substrate]adapters.Info
+}
+
+func (s *substrates) get(which recipe.Substrate) (a adapters.Adapter, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.adapters == nil {
+		s.adapters, s.probed = map[recipe.Substrate]adapters.Adapter{}, map[recipe.Substrate]adapters.Info{}
+	}
+	if a = s.adapters[which]; a == nil {
+		if a, err = substrate.New(which, s.dir, s.executable); err == nil {
+			s.adapters[which] = a
+		}
+	}
+	return a, err
+}
+
+// probe remembers what a substrate can do, unless its server is the user's and may have been replaced.
+func (s *substrates) probe(ctx context.Context, which recipe.Substrate) (adapters.Info, error) {
+	a, err := s.get(which)
+	if err != nil {
+		return adapters.Info{}, err
+	}
+	s.mu.Lock()
+	info, ok := s.probed[which]
+	s.mu.Unlock()
+	if ok {
+		return info, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, paneTimeout)
+	defer cancel()
+	if info, err = a.Probe(ctx); err == nil && which.Socket == "" {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.probed[which] = info
+	}
+	return info, err
+}
+
+// shutdown ends belay's own servers, an earlier supervisor's too.
+func (s *substrates) shutdown() {
+	ctx, cancel := context.WithTimeout(context.Background(), paneTimeout)
+	defer cancel()
+	for _, which := range substrate.Own {
+		if _, err := os.Stat(s.dir.Substrate(which.Name)); err != nil {
+			continue
+		}
+		a, err := s.get(which)
+		if err == nil {
+			err = a.Shutdown(ctx)
+		}
+		if err != nil {
+			log.Print(err)
+		}
+	}
+}

@@ -1,0 +1,215 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"log"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/participant"
+)
+
+const (
+	// reapTimeout bounds the wait for a process that is stuck in the kernel.
+	reapTimeout = 30 * time.Second
+	// firstEndTimeout bounds the attempt at an end that a stop waits for.
+	firstEndTimeout = 2 * time.Second
+	// lastScreenTimeout is how long an end waits for a substrate that does not answer.
+	lastScreenTimeout = 2 * time.Second
+)
+
+// track follows a run until its keeper has gone, finishes it, and restarts it if due.
+func (s *server) track(t *tracked, release func()) {
+	watching, stopWatching := context.WithCancel(s.ctx)
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer stopWatching()
+	if f := s.facts(t); f.Opened != nil && f.Governed && f.Keeper.Alive() {
+		watchers.Go(func() { s.watchPane(watching, t, f.Opened.Pane) })
+		watchers.Go(func() { s.feedKeeper(watching, t) })
+	}
+	if err := s.facts(t).Keeper.Wait(s.ctx); err != nil && s.ctx.Err() == nil {
+		log.Printf("%s: %v", t.dir, err) // the run's lock still tells when its keeper has gone
+	}
+	stopWatching()
+	f, err := s.settle(t)
+	if err != nil {
+		release()
+		return
+	}
+	s.conclude(t, f, release)
+}
+
+// conclude publishes a run's end, having first taken the holds for what follows it.
+func (s *server) conclude(t *tracked, f run.Facts, release func()) {
+	var restart lifecycle.Decision
+	var releaseRestart func()
+	s.mu.Lock()
+	t.facts, t.keeper, t.held = f, nil, t.held || f.Held
+	if !t.held && f.Created.Owner.PID == 0 {
+		if restart = f.Next(t.recipe.Restart); restart.Restart {
+			t.restartAt, releaseRestart = f.Since.Add(restart.Delay), s.hold()
+		}
+	}
+	s.retryEnd(t.agent, t.dir)
+	s.mu.Unlock()
+	// Before anyone learns of the end, so that a client that then leaves is the last hold.
+	release()
+	s.change(t, func() { t.settled = true })
+	if restart.Restart {
+		defer releaseRestart()
+		s.applyRestart(t, restart)
+	}
+}
+
+// settle does whatever the keeper did not: kill, call the hub, write, and close the pane.
+func (s *server) settle(t *tracked) (run.Facts, error) {
+	journal, err := run.Open(s.ctx, t.dir)
+	if s.ctx.Err() != nil {
+		return run.Facts{}, s.ctx.Err()
+	} else if err != nil {
+		log.Printf("%s: %v", t.dir, err)
+		journal = run.Unwritable(err)
+	}
+	defer journal.Close()
+	// What the keeper said counts too: it may not have been able to write it.
+	s.mu.Lock()
+	told, held := t.facts, t.held
+	s.mu.Unlock()
+	journal.Adopt(told)
+
+	f := journal.Facts()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), reapTimeout)
+	defer cancel()
+	var reaped error
+	if !f.TreeGone {
+		reaped = f.Tree.Reap(ctx)
+	}
+	journal.RecordEnd(s.finishSession(t.dir, firstEndTimeout))
+	if f.Ended == nil {
+		end := orphanEnd(t.dir, f, held)
+		if end.TreeGone = reaped == nil; journal.Damage() != nil {
+			end.Error = "its trace is damaged: " + journal.Damage().Error()
+		}
+		journal.Note(end)
+	}
+	if held && !f.Held {
+		journal.Note(run.Held{})
+	}
+	s.clear(t, f)
+	return journal.Facts(), nil
+}
+
+// orphanEnd is the end of a run whose keeper died before it could write one.
+func orphanEnd(dir state.Run, f run.Facts, held bool) run.Ended {
+	end := run.Ended{Reason: lifecycle.Killed, Error: "its keeper died"}
+	switch owner := f.Created.Owner; {
+	case f.Stopping != nil:
+		end.Reason = f.Stopping.Reason
+	case held || owner.PID != 0 && !owner.Alive():
+		end.Reason = lifecycle.Stopped
+	case f.SessionState == "" && !f.Launched:
+		end.Reason, end.Transient = lifecycle.LaunchFailed, true
+		end.Error = "its keeper or supervisor died before the agent started"
+	}
+	if f.Launched {
+		end.ExitCode = new(sandbox.Killed.Code)
+	}
+	if text, _ := os.ReadFile(dir.Log()); strings.Contains(string(text), "\ngoroutine ") {
+		end.Hint = "it crashed: see " + dir.Log()
+	} else {
+		end.LastLines = scrub.LastLines(string(text), 3)
+	}
+	return end
+}
+
+// clear keeps an ended run's last screen, and removes its pane and what else it no longer needs.
+func (s *server) clear(t *tracked, f run.Facts) {
+	var err error
+	if f.Governed {
+		s.mu.Lock()
+		current := t.seen && f.Ended != nil // a keeper has its pane read before it exits
+		s.mu.Unlock()
+		if !current {
+			ctx, cancel := context.WithTimeout(s.ctx, lastScreenTimeout)
+			_, _ = s.readPane(ctx, t)
+			cancel()
+		}
+		s.mu.Lock()
+		screen, seen := t.sight.Screen, t.seen
+		s.mu.Unlock()
+		if seen {
+			err = atomicfile.WriteJSON(t.dir.Screen(), screen)
+		}
+		err = errors.Join(err, s.closePane(t, f))
+	}
+	if f.Created.Owner.PID != 0 {
+		_ = os.Remove(t.dir.Agent().Secrets()) // only its own client can start it again
+	}
+	if err = errors.Join(err, state.RemoveAll(t.dir.Temp())); err != nil {
+		log.Printf("%s: %v", t.dir, err)
+	} else {
+		_ = os.WriteFile(t.dir.Cleared(), nil, 0o600)
+	}
+}
+
+func (s *server) finishSession(dir state.Run, timeout time.Duration) participant.Outcome {
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
+	defer cancel()
+	return participant.Finish(ctx, dir.Session(), participant.HostEnded)
+}
+
+// retryEnd keeps trying to end a dead run's session, if it has one, until the
+// hub confirms the end or the session has expired. The caller holds mu.
+func (s *server) retryEnd(a *agent, dir state.Run) {
+	if _, err := os.Stat(dir.Session()); err != nil || s.closing {
+		return
+	}
+	a.pending++
+	release := s.hold()
+	s.tasks.Go(func() {
+		defer release()
+		o := participant.Outcome{State: participant.Pending}
+		for pause := 100 * time.Millisecond; o.State == participant.Pending; pause = min(2*pause, 2*time.Second) {
+			if !sleep(s.ctx, max(pause, min(participant.RetryAfter(o.Err), 30*time.Second))) {
+				return
+			}
+			o = s.finishSession(dir, 10*time.Second)
+		}
+		s.amend(a, dir, func(j *run.Journal) { j.RecordEnd(o) })
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		a.pending--
+	})
+}
+
+// amend adds to the trace of a run that has ended.
+func (s *server) amend(a *agent, dir state.Run, add func(*run.Journal)) {
+	journal, err := run.Open(s.ctx, dir)
+	if err != nil {
+		log.Printf("%s: %v", dir, err)
+		journal = run.Unwritable(err)
+	}
+	defer journal.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := a.run
+	if t == nil || t.dir != dir {
+		add(journal)
+		return
+	}
+	journal.Adopt(t.facts)
+	add(journal)
+	t.facts = journal.Facts()
+	t.held = t.held || t.facts.StopSignal != ""
+	t.broadcast()
+}

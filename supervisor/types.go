@@ -1,0 +1,29 @@
+package supervisor
+
+import (
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+)
+
+type (
+	// Spec is an agent to start. Only Name and Command are required.
+	Spec = recipe.Spec
+	// Target names an agent, and optionally the generation that is meant.
+	Target = control.Target
+	// Status is one run of an agent.
+	Status = run.Status
+	// Overview is the supervisor and its agents' current runs.
+	Overview = control.Overview
+	// Explanation is the evidence for a state.
+	Explanation = control.Explanation
+	// State is starting, idle, working, blocked, unknown, stalled, stopping or ended.
+	State = lifecycle.State
+	// Condition is what to wait for.
+	Condition = control.WaitParams
+	// Prompt is a text to deliver.
+	Prompt = control.SendParams
+	// Result is what became of a Prompt.
+	Result = run.Result
+)
