@@ -11,7 +11,7 @@ import (
 )
 
 // emulator is vt's, made small and mended where agents' screens meet its faults.
-// vt offers no way to do either, so this file alone reaches into three of its
+// vt offers no way to do either, so this file alone reaches into its private
 // fields. As it comes, it takes 5 MB, and up to 130 MB more for the scrollback
 // of its alternate screen.
 type emulator struct {
@@ -21,8 +21,8 @@ type emulator struct {
 	wrapNext *bool         // the last column is written, so the next character wraps
 }
 
-func field[T any](e *vt.Emulator, name string) *T {
-	f := reflect.ValueOf(e).Elem().FieldByName(name)
+func field[T any](of any, name string) *T {
+	f := reflect.ValueOf(of).Elem().FieldByName(name)
 	return reflect.NewAt(f.Type(), f.Addr().UnsafePointer()).Interface().(*T)
 }
 
@@ -64,11 +64,18 @@ func (e *emulator) eraseDisplay(params ansi.Params) bool {
 	return n == 1 || n == 3
 }
 
-// resize keeps the cursor's row on the screen, where vt would cut off the bottom.
+// resize keeps each screen's cursors, and the cursor's row, on it. vt would cut
+// off the bottom, and leave a saved or hidden cursor outside.
 func (e *emulator) resize(cols, rows int) {
-	if over := e.CursorPosition().Y + 1 - rows; over > 0 {
-		e.screen().Resize(e.Width(), e.Height()) // drops the margins
-		e.screen().ScrollUp(over)
+	for i := range e.screens {
+		s := &e.screens[i]
+		over := max(s.Cursor().Y+1-rows, 0)
+		s.Resize(s.Width(), s.Height()) // drops the margins
+		s.ScrollUp(over)
+		for _, name := range []string{"cur", "saved"} {
+			c := field[vt.Cursor](s, name)
+			c.X, c.Y = min(c.X, cols-1), max(min(c.Y-over, rows-1), 0)
+		}
 	}
 	e.Resize(cols, rows)
 	if !e.IsAltScreen() {
@@ -126,5 +133,3 @@ func mayBeWide(s string) bool {
 // answer copies the answers to the program's queries until close. The emulator
 // waits for each to be taken.
 func (e *emulator) answer(to io.Writer) { _, _ = io.CopyBuffer(to, e.Emulator, make([]byte, 256)) }
-
-func (e *emulator) close() { _ = e.Close() }

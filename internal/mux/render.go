@@ -16,12 +16,14 @@ import (
 )
 
 func (t *terminal) cursor() muxwire.Point {
+	t.catchUp()
 	at := t.CursorPosition()
-	return muxwire.Point{X: min(at.X, t.Width()-1), Y: min(at.Y, t.Height()-1)}
+	return muxwire.Point{X: at.X, Y: at.Y}
 }
 
 // text returns the rows without trailing blanks, joined by newlines.
 func (t *terminal) text() string {
+	t.catchUp()
 	var text []byte
 	for y := range t.Height() {
 		for x := range t.Width() {
@@ -33,6 +35,7 @@ func (t *terminal) text() string {
 }
 
 func (t *terminal) rendering() *muxwire.Rendering {
+	t.catchUp()
 	r := muxwire.NewRendering("charmbracelet/x/vt", t.IsAltScreen())
 	for y := range t.Height() {
 		for x := range t.Width() {
@@ -65,6 +68,7 @@ func colorName(c color.Color) string {
 
 // redraw returns what puts a terminal of the same size, in any state, into this one's.
 func (t *terminal) redraw() []byte {
+	t.catchUp()
 	b := bytes.NewBufferString(muxwire.ResetTerminal)
 	paint(b, &t.screens[0], t.keyboard[0])
 	if t.IsAltScreen() {

@@ -8,8 +8,10 @@ import (
 	"github.com/belay/belay/internal/muxwire"
 )
 
-// keyboardDepth bounds a stack of kitty keyboard flags.
-const keyboardDepth = 16
+const (
+	keyboardDepth = 16 // of a stack of kitty keyboard flags
+	undrawnLimit  = 128 << 10
+)
 
 // viewerModes are the modes that a viewer's terminal is put in too. All are
 // undone by muxwire.ResetTerminal.
@@ -25,6 +27,7 @@ var viewerModes = map[string]bool{
 type terminal struct {
 	*emulator
 	scanner scanner
+	undrawn strings.Builder // plain text that waits for catchUp
 	// What a redraw must repeat and the emulator does not tell.
 	settings map[string]string // the sequence that last set each
 	keyboard [2][]string       // kitty flags, by screen
@@ -40,8 +43,15 @@ func (t *terminal) size() muxwire.Size {
 }
 
 func (t *terminal) resize(size muxwire.Size) {
+	t.catchUp()
 	defer t.survive()
 	t.emulator.resize(int(size.Cols), int(size.Rows))
+}
+
+// close leaves the screen readable.
+func (t *terminal) close() {
+	t.catchUp()
+	_ = t.Close()
 }
 
 // survive, when deferred, limits a panic in the emulator to the step that caused it.
@@ -57,10 +67,17 @@ func (t *terminal) survive() {
 
 // write takes valid UTF-8, and adds to visible, if it is not nil, what viewers should get.
 func (t *terminal) write(text string, visible *strings.Builder) {
+	if visible == nil && t.scanner.held == "" && strings.IndexByte(text, esc) < 0 {
+		if t.undrawn.WriteString(text); t.undrawn.Len() > undrawnLimit {
+			t.catchUp()
+		}
+		return
+	}
+	t.catchUp()
 	t.scanner.scan(text, func(token string) {
 		defer t.survive()
 		if token[0] != esc {
-			t.print(token, t.settings["4"] == "\x1b[4h")
+			t.print(token, t.inserting())
 		} else {
 			token = t.sequence(token)
 		}
@@ -68,6 +85,25 @@ func (t *terminal) write(text string, visible *strings.Builder) {
 			visible.WriteString(strings.Map(harmless, token))
 		}
 	})
+}
+
+func (t *terminal) inserting() bool { return t.settings["4"] == "\x1b[4h" }
+
+// catchUp draws the text that write put off, and must come before any look at
+// the screen. It skips lines that would scroll away: one screenful takes the
+// cursor to the bottom, and a second replaces every row.
+func (t *terminal) catchUp() {
+	defer t.survive()
+	text := t.undrawn.String()
+	t.undrawn.Reset()
+	if t.screen().ScrollRegion() == t.Bounds() {
+		cut := len(text)
+		for n := 0; n < 2*t.Height() && cut > 0; n++ {
+			cut = strings.LastIndex(text[:cut], "\r\n")
+		}
+		text = text[max(cut, 0):]
+	}
+	t.print(text, t.inserting())
 }
 
 // harmless drops ENQ, which is a query, and the C1 controls, which can start one.

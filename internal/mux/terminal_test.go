@@ -127,11 +127,30 @@ func TestQueriesAreAnsweredOnce(t *testing.T) {
 }
 
 func TestShrinkingKeepsTheCursorsRow(t *testing.T) {
-	term, _ := small(t)
-	term.write("1\r\n2\r\n3\r\n4", nil)
-	term.resize(muxwire.Size{Cols: 5, Rows: 2})
-	if term.write("!", nil); term.text() != "3\n4!" {
-		t.Errorf("the screen is %q", term.text())
+	for _, enter := range []string{"", "\x1b[?1049h"} {
+		term, _ := small(t)
+		term.write("1\r\n2\r\n3\r\n4"+enter, nil)
+		term.resize(muxwire.Size{Cols: 5, Rows: 2})
+		term.resize(muxwire.Size{Cols: 5, Rows: 3})
+		if term.write("\x1b[?1049l!", nil); term.text() != "3\n4!" {
+			t.Errorf("after %q the screen is %q", enter, term.text())
+		}
+	}
+}
+
+func TestSkippedLinesChangeNothing(t *testing.T) {
+	for _, setup := range []string{"\x1b[H", "\x1b[2;3r", "\x1b[1;2r\x1b[4H"} {
+		for lines := range 20 {
+			skipping, _ := small(t)
+			drawing, _ := small(t)
+			for _, text := range []string{strings.Repeat("#", 40) + setup, "wider", strings.Repeat("a\r\n", lines), "end"} {
+				skipping.write(text, nil)
+				drawing.write(text, new(strings.Builder))
+			}
+			if skipping.text() != drawing.text() || skipping.cursor() != drawing.cursor() {
+				t.Errorf("%q and %d lines: got %q, want %q", setup, lines, skipping.text(), drawing.text())
+			}
+		}
 	}
 }
 
