@@ -1,0 +1,7 @@
+// Package harness knows the agents' programs: how to launch each one in a
+// private home, and how to tell what it is doing.
+//
+// All that is particular to one program is data, a [Profile]. [Find] picks it
+// and [New] compiles it to a [Harness]. Apart from Find and [Harness.Prepare],
+// nothing here does I/O or reads the clock.
+package harness

@@ -1,0 +1,85 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Launch is one start of an agent.
+type Launch struct {
+	// Args are the user's, without argv[0].
+	Args []string
+	// Home is the private home as the caller sees it.
+	Home string
+	// HomeInside and Dir are the home and the directory as the agent sees them.
+	HomeInside, Dir string
+	// Env is the agent's environment.
+	Env       map[string]string
+	Sandboxed bool
+	// Hook is the absolute path of belay as the agent sees it.
+	Hook string
+	// Resume is a conversation's id, or empty.
+	Resume string
+	MCP    []MCPServer
+}
+
+// MCPServer is a stdio server for the harness to start.
+type MCPServer struct {
+	Name, Command string
+	Args          []string
+}
+
+// Prepare writes the profile's files in the private home, and returns all the
+// arguments, without argv[0], and the K=V to add to the environment.
+func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
+	setup := h.profile.Launch
+	if len(l.Args) > 0 && slices.Contains(setup.Bare, l.Args[0]) {
+		return slices.Clone(l.Args), nil, nil
+	}
+	args, env, err = scope{l, h.profile.Hooks}.prepare(setup)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot prepare %s: %w", h.profile.Name, err)
+	}
+	return append(args, l.Args...), env, nil
+}
+
+func (s scope) prepare(setup Setup) (args, env []string, err error) {
+	if s.Resume != "" && !isName(s.Resume) {
+		return nil, nil, fmt.Errorf("%q is not a conversation id", s.Resume)
+	}
+	if args, err = s.lines("launch.args", setup.Args); err != nil {
+		return nil, nil, err
+	}
+	if env, err = s.lines("launch.env", setup.Env); err != nil {
+		return nil, nil, err
+	}
+	env = slices.DeleteFunc(env, func(kv string) bool {
+		name, _, _ := strings.Cut(kv, "=")
+		_, given := s.Env[name]
+		return given
+	})
+	return args, env, s.writeFiles(setup.Files)
+}
+
+func (s scope) writeFiles(files []File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	root, err := os.OpenRoot(s.Home)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, f := range files {
+		text, err := s.render(f.Path, f.Text)
+		if err != nil {
+			return err
+		}
+		if err := (home{root}).put(f, []byte(text)); err != nil {
+			return fmt.Errorf("%s in its home: %w", f.Path, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package harness
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/template"
+	"unicode"
+)
+
+// scope is what a profile's templates see: the launch, and the methods below.
+type scope struct {
+	Launch
+	hooks []HookRule
+}
+
+// Has reports whether the user gave one of these arguments, alone or with a
+// value attached.
+func (s scope) Has(names ...string) bool {
+	for _, arg := range s.Args {
+		if arg == "--" {
+			break
+		}
+		for _, name := range names {
+			short := len(name) == 2 && name[0] == '-'
+			if arg == name || strings.HasPrefix(arg, name+"=") || short && strings.HasPrefix(arg, name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Events returns the names of the profile's hook events, each once.
+func (s scope) Events() []string {
+	var events []string
+	for _, r := range s.hooks {
+		if !slices.Contains(events, r.Event) {
+			events = append(events, r.Event)
+		}
+	}
+	return events
+}
+
+// Command returns the shell command that reports an event.
+func (s scope) Command(event string) string {
+	return "'" + strings.ReplaceAll(s.Hook, "'", `'\''`) + "' hook " + event
+}
+
+// Plumbing names the variables that lead to the keeper and its proxy. Some
+// harnesses pass an MCP server only the variables that are asked for.
+func (s scope) Plumbing() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Env)), func(name string) bool {
+		return !strings.HasPrefix(name, "BELAY_") && !strings.HasSuffix(strings.ToUpper(name), "_PROXY")
+	})
+}
+
+func (s scope) render(name, text string) (string, error) {
+	t, err := parseTemplate(name, text)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	err = t.Execute(&out, s)
+	return out.String(), err
+}
+
+// lines renders a template to its lines that are not blank, trimmed.
+func (s scope) lines(name, text string) ([]string, error) {
+	out, err := s.render(name, text)
+	var lines []string
+	for line := range strings.Lines(out) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines, err
+}
+
+func templateFuncs() template.FuncMap {
+	return template.FuncMap{
+		"json":       literal,
+		"sha256":     func(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s))) },
+		"snake":      snake,
+		"last":       func(n int, s string) string { return s[max(0, len(s)-n):] },
+		"trim":       strings.TrimSpace,
+		"trimSuffix": func(suffix, s string) string { return strings.TrimSuffix(s, suffix) },
+	}
+}
+
+// literal writes a value as JSON. For a string or a list of strings that is
+// also TOML and JavaScript.
+func literal(v any) (string, error) {
+	if list, ok := v.([]string); ok && list == nil {
+		return "[]", nil
+	}
+	var out strings.Builder
+	enc := json.NewEncoder(&out)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+// snake turns PostToolUse into post_tool_use.
+func snake(name string) string {
+	var out strings.Builder
+	for i, r := range name {
+		if i > 0 && unicode.IsUpper(r) {
+			out.WriteByte('_')
+		}
+		out.WriteRune(unicode.ToLower(r))
+	}
+	return out.String()
+}
