@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
@@ -32,10 +31,10 @@ func (h *Harness) Classify(e Evidence) Reading {
 		Evidence: e,
 		timing:   h.profile.Timing,
 		report:   reportClaim(e.Report),
-		hook:     hookClaim(e.Hook),
+		hook:     h.hookClaim(e.Hook),
 		title:    h.titleClaim(e.Title),
-		screen:   h.screenClaim(e.Screen),
 	}
+	w.screen, w.draft = h.screenClaim(e.Screen)
 	w.retireOldClaims()
 	decide := w.known
 	if h.profile.Generic {
@@ -46,8 +45,8 @@ func (h *Harness) Classify(e Evidence) Reading {
 	r.Inferred = c.source == "settle" && c.state == lifecycle.Idle
 	for _, other := range w.ranked() {
 		r.Evidence = append(r.Evidence, other.explain(other.source == c.source))
-		if other.is(c.state) {
-			r.Detail = cmp.Or(r.Detail, other.detail)
+		if other.is(c.state) && precision(other.detail) > precision(r.Detail) && (r.Detail != "" || !c.complete) {
+			r.Detail = other.detail
 		}
 	}
 	if c.source == "settle" || c.source == "none" {
@@ -61,6 +60,7 @@ type weighing struct {
 	Evidence
 	timing                      Timing
 	report, hook, title, screen claim
+	draft                       string
 	recheck                     time.Duration
 }
 
@@ -125,7 +125,7 @@ func (w *weighing) known() claim {
 		return unknown("no word from the harness")
 	}
 	// The box is drawn before the harness listens, so the first idle must last.
-	if calm := w.left(w.ScreenAt, w.timing.CalmMS); calm > 0 && w.hook.state == "" {
+	if calm := w.left(w.ScreenAt, w.timing.CalmMS); calm > 0 && w.hook.state == "" && w.draft == "" {
 		w.recheck = calm
 		return unknown("a new screen that nothing confirms")
 	}

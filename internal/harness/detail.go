@@ -17,6 +17,18 @@ const (
 	apiError   = "api_error"
 )
 
+// precision ranks details, so that a source that knows more can add to one that
+// only knows the state.
+func precision(detail string) int {
+	switch detail {
+	case "":
+		return 0
+	case dialog, apiError:
+		return 1
+	}
+	return 2
+}
+
 // failure tells from its message what kind of error the model's API gave.
 // The wording is the provider's, so it is the same under every harness.
 func failure(message string) string {

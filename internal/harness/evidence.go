@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,6 +52,8 @@ type claim struct {
 	source, rule string
 	state        lifecycle.State
 	detail       string
+	// complete means that the source would have named an error if there were one.
+	complete bool
 	// seen describes the evidence, and aside why the claim is not believed.
 	seen, aside string
 }
@@ -91,6 +94,9 @@ func reportClaim(r Report) claim {
 	case "blocked":
 		c.state, c.detail = lifecycle.Blocked, dialog
 		switch {
+		case r.Kind == "auth" && strings.Contains(r.Message, "run /login"):
+			// A turn has failed. There is no dialog, and the box takes input.
+			c.state, c.detail = lifecycle.Idle, badKey
 		case strings.HasPrefix(r.Message, "trust "):
 			c.detail = trust
 		case r.Kind == "permission":
@@ -103,8 +109,9 @@ func reportClaim(r Report) claim {
 	return c
 }
 
-func hookClaim(e Event) claim {
-	return claim{source: "hook", rule: e.Name, state: e.State, detail: e.Detail, seen: e.Name}
+func (h *Harness) hookClaim(e Event) claim {
+	complete := slices.ContainsFunc(h.profile.Hooks, func(r HookRule) bool { return r.Event == e.Name && r.Error != "" })
+	return claim{source: "hook", rule: e.Name, state: e.State, detail: e.Detail, complete: complete, seen: e.Name}
 }
 
 func (h *Harness) titleClaim(title string) claim {
@@ -116,14 +123,15 @@ func (h *Harness) titleClaim(title string) claim {
 	return c
 }
 
-func (h *Harness) screenClaim(s *adapters.Screen) claim {
+func (h *Harness) screenClaim(s *adapters.Screen) (c claim, draft string) {
 	if s == nil {
-		return claim{source: "screen", seen: "not read"}
+		return claim{source: "screen", seen: "not read"}, ""
 	}
-	c := h.firstRule("screen", h.view(*s).regions)
+	v := h.view(*s)
+	c = h.firstRule("screen", v.regions)
 	c.seen = "rule " + c.rule
 	if c.state == "" {
 		c.seen = "no rule matches"
 	}
-	return c
+	return c, v.draft
 }

@@ -89,7 +89,7 @@ type HookRule struct {
 
 // Timing says how long weak evidence needs, and how long old evidence lasts.
 type Timing struct {
-	// CalmMS is how long an idle screen must stand when no report or hook backs it.
+	// CalmMS is how long an empty box must stand before any report or hook has come.
 	CalmMS int `toml:"calm_ms" json:"calm_ms,omitempty"`
 	// StaleMS is how long a hook's working or blocked outlasts the last activity.
 	StaleMS int `toml:"stale_ms" json:"stale_ms,omitempty"`

@@ -1,11 +1,14 @@
 package harness
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
-// Executes reports whether the harness would run the prompt as a command
-// instead of sending it to the model, and why.
+// Executes reports whether the harness would act on the prompt, as a command or
+// a key, instead of sending it to the model, and why.
 func (h *Harness) Executes(prompt string) (reason string, yes bool) {
-	prompt = strings.TrimSpace(prompt)
+	prompt = strings.TrimLeftFunc(prompt, unicode.IsSpace)
 	for i, re := range h.executes {
 		if re.MatchString(prompt) {
 			return h.profile.Executes[i].Reason, true

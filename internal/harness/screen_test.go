@@ -72,7 +72,8 @@ func TestCapturedScreens(t *testing.T) {
 
 		"claude/interrupted":  {"idle", "very long job"},
 		"codex/rate-limit":    {"idle rate_limit", ""},
-		"gemini/server-error": {"working", ""}, // its screen names no error
+		"gemini/server-error": {"working", ""},      // its screen names no error
+		"pi/quoted":           {"idle bad_key", ""}, // only its hook tells an error from a reply
 	}
 	files, _ := filepath.Glob("testdata/screens/*/*.txt")
 	if len(files) == 0 {
@@ -96,6 +97,42 @@ func TestCapturedScreens(t *testing.T) {
 			}
 			if !strings.HasPrefix(strings.ToLower(draft), w.draft) || w.draft == "" && draft != "" {
 				t.Errorf("draft is %q, want %q", draft, w.draft)
+			}
+		})
+	}
+}
+
+func TestDraftTellsTypedTextFromAPlaceholder(t *testing.T) {
+	box := func(text, footer string, x int) adapters.Screen {
+		rule := strings.Repeat("─", 60)
+		return adapters.NewScreen(rule+"\n❯\u00a0"+text+"\n"+rule+"\n  "+footer, &adapters.Cursor{X: x, Y: 1})
+	}
+	h := builtin(t, "claude")
+	for name, c := range map[string]struct {
+		screen adapters.Screen
+		want   string
+	}{
+		"known placeholder":     {box(`Try "fix lint"`, "auto mode on", 2), ""},
+		"the same words, typed": {box(`Try "fix lint"`, "auto mode on", 16), `Try "fix lint"`},
+		"new placeholder":       {box("run the tests", "? for shortcuts", 2), ""},
+		"cursor moved home":     {box("abc", "manual mode on", 2), "abc"},
+		"two paragraphs":        {box("a\n\n    b", "", 2), "a\n\n  b"},
+	} {
+		if got, found := h.Draft(c.screen); !found || got != c.want {
+			t.Errorf("%s: got %q, %v; want %q", name, got, found, c.want)
+		}
+	}
+	if _, found := builtin(t, "generic").Draft(*captured(t, "claude/ready")); found {
+		t.Error("generic has no box")
+	}
+}
+
+func BenchmarkClassify(b *testing.B) {
+	for _, name := range []string{"claude", "generic"} {
+		b.Run(name, func(b *testing.B) {
+			h, e := builtin(b, name), Evidence{Screen: captured(b, "claude/interrupted"), Paste: true, Settled: true}
+			for b.Loop() {
+				h.Classify(e)
 			}
 		})
 	}

@@ -17,8 +17,8 @@ type scope struct {
 	hooks []HookRule
 }
 
-// Has reports whether the user gave one of these arguments, alone or with a
-// value attached.
+// Has reports whether the user gave one of these arguments, alone, with a
+// value attached, or as the value attached to a flag.
 func (s scope) Has(names ...string) bool {
 	for _, arg := range s.Args {
 		if arg == "--" {
@@ -26,7 +26,7 @@ func (s scope) Has(names ...string) bool {
 		}
 		for _, name := range names {
 			short := len(name) == 2 && name[0] == '-'
-			if arg == name || strings.HasPrefix(arg, name+"=") || short && strings.HasPrefix(arg, name) {
+			if slices.Contains(strings.SplitN(arg, "=", 3), name) || short && strings.HasPrefix(arg, name) {
 				return true
 			}
 		}
