@@ -69,7 +69,7 @@ type Attacher interface {
 type Terminal struct {
 	In, Out  *os.File
 	ReadOnly bool
-	// Ready, if set, is called once nothing that the pane writes can be missed.
+	// Ready, if set, is called once waiting longer would show no more of the pane's output.
 	Ready func()
 }
 
@@ -106,6 +106,8 @@ type Pane struct {
 	// pane. They were true at Open, and are zero where unknown.
 	PID       int `json:"pid,omitempty"`
 	ServerPID int `json:"server_pid,omitempty"`
+	// Portable means that the pane can outlive that server, handed to another.
+	Portable bool `json:"portable,omitempty"`
 	// Data is private to the adapter.
 	Data map[string]string `json:"data,omitempty"`
 }

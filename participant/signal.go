@@ -76,7 +76,7 @@ var advice = map[Signal]string{
 	Restricted:    "the agent's owner can see the incident on the hub, and appeal",
 	Superseded:    "an agent has at most 3 sessions; give each running agent an identity of its own",
 	Expired:       "begin a new session",
-	Unauthorized:  "the identity's credential is wrong or too old, or the agent is unlinked; enrol the agent again",
+	Unauthorized:  "the token in the identity's credential file is wrong or too old, or the agent is unlinked; enrol the agent again",
 }
 
 func withAdvice(e *hubError) error { return hint.With(e, "%s", advice[e.signal]) }

@@ -57,16 +57,22 @@ func (s *server) read(ctx context.Context, target control.Target) (adapters.Scre
 		}
 		patience, cancel := context.WithTimeout(ctx, paneTimeout)
 		defer cancel()
-		if st, err = s.until(patience, t, func() bool { return t.settled }); err != nil {
+		if _, err := s.until(patience, t, func() bool { return t.settled }); err != nil {
 			return adapters.Screen{}, adapters.ErrGone
 		}
 	}
-	return lastScreen(t, st), nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return t.screen(), nil
 }
 
-func lastScreen(t *tracked, st run.Status) (screen adapters.Screen) {
+// screen is the latest that was seen, which for a run that an earlier supervisor finished is on disk.
+func (t *tracked) screen() (screen adapters.Screen) {
+	if t.seen || !t.settled {
+		return t.sight.Screen
+	}
 	if atomicfile.ReadJSON(t.dir.Screen(), &screen) != nil {
-		screen.Lines = st.LastLines
+		screen.Lines = t.facts.LastLines
 	}
 	return screen
 }
@@ -86,16 +92,13 @@ func (s *server) wait(ctx context.Context, p control.WaitParams) (run.Status, er
 	}
 	var met bool
 	st, err := s.until(ctx, t, func() bool {
-		st, screen := t.status(), t.sight.Screen
-		if t.settled && !t.seen && p.Match != "" {
-			screen = lastScreen(t, st)
-		}
+		st := t.status()
 		var parts []bool
 		if len(p.Until) > 0 {
 			parts = append(parts, slices.Contains(p.Until, st.State))
 		}
 		if p.Match != "" {
-			parts = append(parts, pattern.MatchString(screen.Text()))
+			parts = append(parts, pattern.MatchString(t.screen().Text()))
 		}
 		if p.Prompted {
 			parts = append(parts, st.Prompt != nil)

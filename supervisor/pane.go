@@ -72,13 +72,13 @@ func (s *server) reportState(ctx context.Context, t *tracked, r reporter, pane a
 			return
 		}
 		call, cancel := context.WithTimeout(ctx, paneTimeout)
-		if r.Report(call, pane, st.Name, string(st.State)) == nil {
+		err = r.Report(call, pane, st.Name, string(st.State))
+		cancel()
+		if err == nil {
 			shown = st.State
-		} else if !sleep(ctx, time.Second) {
-			cancel()
+		} else if !sleep(ctx, 5*time.Second) {
 			return
 		}
-		cancel()
 	}
 }
 

@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
@@ -148,7 +150,8 @@ func (s *server) clear(t *tracked, f run.Facts) {
 		screen, seen := t.sight.Screen, t.seen
 		s.mu.Unlock()
 		if seen {
-			err = atomicfile.WriteJSON(t.dir.Screen(), screen)
+			secrets, _ := recipe.LoadSecrets(t.dir.Agent())
+			err = atomicfile.WriteJSON(t.dir.Screen(), adapters.NewScreen(secrets.Redact(screen.Text()), screen.Cursor))
 		}
 		err = errors.Join(err, s.closePane(t, f))
 	}

@@ -38,7 +38,7 @@ func (a *Adapter) handle(ctx context.Context, id, locator string) (adapters.Pane
 		return adapters.Pane{}, err
 	}
 	return adapters.Pane{
-		Version: 1, ID: id, Locator: locator, PID: pid, ServerPID: server,
+		Version: 1, ID: id, Locator: locator, PID: pid, ServerPID: server, Portable: true,
 		Data: map[string]string{"start": strconv.FormatUint(process.Start, 10), "boot": process.Boot},
 	}, nil
 }

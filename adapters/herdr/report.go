@@ -51,7 +51,8 @@ func (a *Adapter) report(ctx context.Context, p adapters.Pane, agent, state stri
 		return fmt.Errorf("%q is not a state", state)
 	}
 	pane := target{p.Locator}
-	if err := a.use(ctx, p, "pane.report_metadata", metadataParams{pane, reportSource, agent, map[string]string{status: state}}, nil); err != nil {
+	labels := map[string]string{status: state, "done": "idle"} // done is herdr's word for idle and not looked at
+	if err := a.use(ctx, p, "pane.report_metadata", metadataParams{pane, reportSource, agent, labels}, nil); err != nil {
 		return err
 	}
 	if err := a.call(ctx, "pane.report_agent", agentParams{pane, reportSource, reportAgent, status}, nil); err != nil {

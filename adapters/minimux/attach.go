@@ -70,6 +70,9 @@ func (a *Adapter) attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 		return err
 	}
 
+	if t.Ready != nil {
+		t.Ready()
+	}
 	// What the terminal showed goes to its scrollback.
 	_, _ = io.WriteString(t.Out, "\r"+strings.Repeat("\n", int(size.Rows)))
 	live, cancel := context.WithCancel(ctx)

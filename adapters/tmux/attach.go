@@ -18,6 +18,9 @@ func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 	if _, err := a.Read(ctx, p); err != nil {
 		return err
 	}
+	if t.Ready != nil {
+		t.Ready() // tmux draws the screen afresh, and passes nothing through
+	}
 	err := a.view(ctx, p, t, os.Getenv("TERM"))
 	if err != nil && (strings.Contains(err.Error(), "terminal") || strings.Contains(err.Error(), "terminfo")) { // tmux does not know this TERM
 		err = a.view(ctx, p, t, "xterm-256color")

@@ -22,20 +22,15 @@ func internalCommands() []*cobra.Command {
 	hidden := func(use string, args cobra.PositionalArgs, body func(context.Context, []string) error) *cobra.Command {
 		return &cobra.Command{Use: use, Hidden: true, DisableFlagParsing: true, Args: args, RunE: act(body)}
 	}
-	daemon := func(serve func(context.Context, []string) error) func(context.Context, []string) error {
-		return func(ctx context.Context, args []string) error {
-			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-			defer stop()
-			return serve(ctx, args)
-		}
-	}
 	return []*cobra.Command{
 		hidden(control.KeeperCommand, cobra.ExactArgs(1), func(_ context.Context, args []string) error { return keeper.Keep(state.Run(args[0])) }),
 		hidden(sandbox.InitCommand, cobra.NoArgs, func(context.Context, []string) error { return sandbox.Init() }),
-		hidden(control.PaneHostCommand, cobra.ExactArgs(1), daemon(func(ctx context.Context, args []string) error { return mux.Serve(ctx, args[0]) })),
-		hidden(control.SupervisorCommand, cobra.RangeArgs(1, 2), daemon(func(ctx context.Context, args []string) error {
+		hidden(control.PaneHostCommand, cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return mux.Serve(ctx, args[0]) }),
+		hidden(control.SupervisorCommand, cobra.RangeArgs(1, 2), func(ctx context.Context, args []string) error {
+			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+			defer stop()
 			return supervisor.Serve(ctx, args[0], args[len(args)-1] == control.BriefFlag)
-		})),
+		}),
 		// A hook always succeeds: to a harness, a failing one can mean "block this prompt".
 		hidden("hook", cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
 			if len(args) > 0 {

@@ -55,8 +55,8 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 // begin waits for the moment to type.
 func (q *Queue) begin(life context.Context, j *job) (v View, release func(), err error) {
 	switch {
-	case j.ctx.Err() != nil:
-		err = errors.New("its time ran out behind earlier sends")
+	case life.Err() != nil:
+		return v, nil, errEnding
 	case q.Locator == "":
 		release, err = q.Agent.Hold(j.ctx)
 	default:
@@ -171,7 +171,7 @@ func (a *attempt) blocked() bool {
 func (a *attempt) box() (waiting, left bool) {
 	switch draft, found := a.Harness.Draft(a.view.Screen); {
 	case !a.Profile.Generic:
-		return draft != "", found && draft == ""
+		return draft != "", draft == "" && (found || a.view.State == lifecycle.Working)
 	case a.canonical:
 		return false, true // the terminal's line buffer is the box, and it has been read
 	}

@@ -54,8 +54,10 @@ type job struct {
 	// ctx ends the wait for the agent. It does not end a prompt that is being typed.
 	ctx      context.Context
 	withdraw context.CancelFunc
-	done     chan struct{}
-	result   run.Result
+	// claim takes the job for delivery, unless ctx has ended and so refused it.
+	claim  func() bool
+	done   chan struct{}
+	result run.Result
 }
 
 // NewQueue returns a Queue, which delivers while Serve runs.
@@ -101,6 +103,9 @@ func (q *Queue) Add(r Request) (wait func() run.Result) {
 	j := &job{Request: r, sum: sum, done: make(chan struct{})}
 	j.Text = text
 	j.ctx, j.withdraw = context.WithTimeout(context.Background(), r.Timeout)
+	j.claim = context.AfterFunc(j.ctx, func() {
+		q.finish(j, outcome{verdict: run.NotTyped, err: errors.New("its time ran out behind earlier sends")})
+	})
 	q.jobs[r.ID] = j
 	q.waiting <- j
 	return func() run.Result {
@@ -129,15 +134,21 @@ func (q *Queue) Serve(ctx context.Context) {
 		close(q.waiting)
 	})()
 	for j := range q.waiting {
-		j.result = q.conclude(j.ID, j.sum, q.deliver(ctx, j))
-		q.mu.Lock()
-		if j.Text = ""; j.result.Verdict == run.NotTyped {
-			delete(q.jobs, j.ID)
+		if j.claim() {
+			q.finish(j, q.deliver(ctx, j))
 		}
-		q.mu.Unlock()
-		j.withdraw()
-		close(j.done)
 	}
+}
+
+func (q *Queue) finish(j *job, o outcome) {
+	j.result = q.conclude(j.ID, j.sum, o)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if j.Text = ""; o.verdict == run.NotTyped {
+		delete(q.jobs, j.ID)
+	}
+	j.withdraw()
+	close(j.done)
 }
 
 // outcome is how a delivery ended, and what was last seen.

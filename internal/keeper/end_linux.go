@@ -92,7 +92,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		defer k.stdio.close()
 		k.stdio.drain()
 		if end.Reason != lifecycle.Exited || *end.ExitCode != 0 {
-			end.LastLines = scrub.LastLines(k.redact(k.observer.lastOutput()), lastLines)
+			end.LastLines = scrub.LastLines(k.secrets.Redact(k.observer.lastOutput()), lastLines)
 		}
 	}
 	stopServices()

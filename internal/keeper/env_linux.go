@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -47,17 +46,4 @@ func (k *keeper) environment(d *door) map[string]string {
 	env["BELAY_AGENT"], env["BELAY_GENERATION"] = k.recipe.Name, strconv.Itoa(k.created.Generation)
 	maps.Copy(env, d.environment())
 	return env
-}
-
-// shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.
-const shortestSecret = 8
-
-// redact blanks the values of the agent's variables in what it printed, before that is stored.
-func (k *keeper) redact(text string) string {
-	for name, value := range k.secrets.Agent {
-		if len(value) >= shortestSecret && !recipe.IsOrdinary(name) {
-			text = strings.ReplaceAll(text, value, "[$"+name+"]")
-		}
-	}
-	return text
 }

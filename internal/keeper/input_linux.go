@@ -42,7 +42,7 @@ func (a agent) Look(ctx context.Context) (delivery.View, error) {
 
 func (k *keeper) newQueue() *delivery.Queue {
 	c := delivery.Config{
-		Agent: agent{k}, Profile: k.recipe.Harness, Harness: k.harness, Record: k.journal.Record, Redact: k.redact,
+		Agent: agent{k}, Profile: k.recipe.Harness, Harness: k.harness, Record: k.journal.Record, Redact: k.secrets.Redact,
 		History: func(each func(run.Event)) error { return run.History(k.dir.Agent(), k.created.Generation-1, each) },
 	}
 	if f := k.journal.Facts(); f.Governed {

@@ -110,7 +110,9 @@ func (k *keeper) watchHosts(ctx context.Context) {
 			})
 		}
 	}
-	onDeath(k.journal.Facts().Opened.Server, k.hangUp)
+	if opened := k.journal.Facts().Opened; !opened.Pane.Portable {
+		onDeath(opened.Server, k.hangUp)
+	}
 	onDeath(k.created.Owner, func() { k.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its belay run was killed"}) })
 
 	limit := func(after time.Duration, reason lifecycle.Reason, what string) {

@@ -21,9 +21,6 @@ var (
 // maxVariable is Linux's limit on one NAME=VALUE.
 const maxVariable = 128<<10 - 1
 
-// IsOrdinary reports whether every agent gets the variable, whose value is then no secret.
-func IsOrdinary(name string) bool { return slices.Contains(ordinary, name) }
-
 func lookup(names ...[]string) map[string]string {
 	values := map[string]string{}
 	for _, name := range slices.Concat(names...) {
@@ -59,4 +56,17 @@ func (c *capture) takeEnv() error {
 	}
 	c.secrets = Secrets{Version: version, Agent: env, Keeper: lookup(forKeeper)}
 	return nil
+}
+
+// shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.
+const shortestSecret = 8
+
+// Redact blanks the values of the agent's variables in what it printed, before that is stored.
+func (s Secrets) Redact(text string) string {
+	for name, value := range s.Agent {
+		if len(value) >= shortestSecret && !slices.Contains(ordinary, name) && !isManagerVariable(name) {
+			text = strings.ReplaceAll(text, value, "[$"+name+"]")
+		}
+	}
+	return text
 }

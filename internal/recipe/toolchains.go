@@ -1,8 +1,10 @@
 package recipe
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -13,6 +15,10 @@ var managers = map[string]string{
 	".linuxbrew": "", ".local/share/fnm": "", ".local/share/mise": "MISE_DATA_DIR", ".local/share/uv/python": "",
 	".nodenv": "NODENV_ROOT", ".nvm/versions": "", ".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT",
 	".rustup": "RUSTUP_HOME", ".sdkman/candidates": "", ".volta": "VOLTA_HOME",
+}
+
+func isManagerVariable(name string) bool {
+	return slices.Contains(slices.Collect(maps.Values(managers)), name)
 }
 
 // managerOf returns the manager's folder that holds path, and its variable.

@@ -1,0 +1,197 @@
+package e2e
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/testenv"
+)
+
+var allCLIs = flag.Bool("all-clis", false, "also test the real gemini, opencode and pi")
+
+const (
+	// clisVariable names a directory with the CLIs, and with the node that they
+	// need. They are never taken from PATH, where they would be the developer's own.
+	clisVariable = "BELAY_TEST_CLIS"
+	// isolatedVariable is set in a test that runs in a network namespace of its own.
+	isolatedVariable = "BELAY_TEST_ISOLATED"
+	dummyKey         = "sk-dummy-0123456789abcdefghijklmnop"
+)
+
+// realCLI is how to point a coding agent at the mock model. %s is the mock's URL.
+type realCLI struct {
+	name  string
+	extra bool
+	env   []string
+	args  []string
+	// dialog is the mock's script that raises a permission dialog, if the CLI has them.
+	dialog string
+}
+
+var realCLIs = []realCLI{
+	{name: "claude", env: []string{"ANTHROPIC_API_KEY=" + dummyKey, "ANTHROPIC_BASE_URL=%s"}, args: []string{"--permission-mode", "manual", "--allowedTools", "Bash(touch made*)"}, dialog: "run"},
+	{name: "codex", env: []string{"OPENAI_API_KEY=" + dummyKey, "OPENAI_BASE_URL=%s/v1"}, dialog: "ask"},
+}
+
+// isolated reports whether the test is in a network namespace of its own. If
+// not, it runs the test again in one, and the caller is to return.
+func isolated(t *testing.T) bool {
+	if os.Getenv(isolatedVariable) != "" {
+		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+		lo, _ := unix.NewIfreq("lo")
+		if lo.SetUint16(unix.IFF_UP); err != nil || unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo) != nil {
+			t.Fatal("cannot bring the loopback up")
+		}
+		return true
+	}
+	cmd := exec.Command(os.Args[0], "-test.run", "^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$", fmt.Sprint("-all-clis=", *allCLIs))
+	cmd.Env = []string{
+		isolatedVariable + "=1", binariesVariable + "=" + binaries, "CI=true",
+		"PATH=" + os.Getenv("PATH"), clisVariable + "=" + os.Getenv(clisVariable),
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWUSER, AmbientCaps: []uintptr{unix.CAP_NET_ADMIN},
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
+		}
+	}
+	if out, err := cmd.CombinedOutput(); cmd.Process == nil {
+		testenv.Missing(t, "a network namespace: "+err.Error())
+	} else if err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+	return false
+}
+
+// eachCLI runs a test in a network namespace, in a world whose environment leads the CLI to a mock model.
+func eachCLI(t *testing.T, variants []string, test func(w *world, c realCLI, variant string)) {
+	for _, c := range realCLIs {
+		for _, variant := range variants {
+			t.Run(c.name+"/"+variant, func(t *testing.T) {
+				if c.extra && !*allCLIs {
+					t.Skip("needs -all-clis")
+				}
+				dirs := os.Getenv(clisVariable)
+				if !slices.ContainsFunc(filepath.SplitList(dirs), func(dir string) bool { _, err := os.Stat(filepath.Join(dir, c.name)); return err == nil }) {
+					testenv.Missing(t, c.name+" in $"+clisVariable)
+				}
+				if !isolated(t) {
+					return
+				}
+				t.Setenv("PATH", dirs+":/usr/local/bin:/usr/bin:/bin")
+				w := newWorld(t)
+				url := w.mockModel()
+				for _, entry := range c.env {
+					w.env = append(w.env, strings.ReplaceAll(entry, "%s", url))
+				}
+				test(w, c, variant)
+			})
+		}
+	}
+}
+
+func (w *world) mockModel() (url string) {
+	script, err := filepath.Abs("testdata/mock-model.js")
+	w.must(err)
+	cmd := exec.Command(testenv.Program(w.TB, "node"), script, "--port", "0", "--log", "mock.log")
+	cmd.Dir, cmd.Env = w.TempDir(), []string{}
+	w.mockLog = filepath.Join(cmd.Dir, "mock.log")
+	out, err := cmd.StdoutPipe()
+	w.must(err)
+	w.must(cmd.Start())
+	w.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	line, err := bufio.NewReader(out).ReadString('\n')
+	w.must(err)
+	return strings.TrimSpace(strings.TrimPrefix(line, "listening on "))
+}
+
+type modelCall struct {
+	Tools, Len int
+	AfterTool  bool
+	Head, Tail string
+}
+
+// turns returns the model calls that began a turn with a prompt that starts so.
+func (w *world) turns(start string) (found []modelCall) {
+	log, _ := os.ReadFile(w.mockLog)
+	for line := range strings.Lines(string(log)) {
+		if call := decode[modelCall](w, line); call.Tools > 0 && !call.AfterTool && strings.Contains(call.Head, start) {
+			found = append(found, call)
+		}
+	}
+	return found
+}
+
+func TestRealCLIs(t *testing.T) {
+	eachCLI(t, []string{"tmux", "builtin"}, func(w *world, c realCLI, substrate string) {
+		defer func() {
+			if w.Failed() {
+				w.Log(w.try("status", "dev", "--explain").stdout, w.try("read", "dev").stdout)
+			}
+		}()
+		w.spawn("dev", w.on(substrate), []string{"--", c.name}, c.args)
+		st := w.waitFor("dev", "idle")
+		if st.Harness != c.name || st.Sandbox.Level.String() != "full" || st.Inferred {
+			w.Fatalf("the run is %+v", st)
+		}
+
+		w.verdict(w.send("dev", "Short [slow 2] [run touch made-by-tool]"), run.Acknowledged)
+		if st := w.status("dev"); st.State != lifecycle.Working {
+			w.Errorf("in its turn it is %s", st.State)
+		}
+		if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
+			w.Fatal("it is idle, and its shell tool has written nothing")
+		}
+
+		long := paragraphs(20 << 10)
+		w.verdict(w.send("dev", long), run.Acknowledged)
+		w.waitText("dev", "Mock reply")
+		w.waitFor("dev", "idle")
+		if short, got := w.turns("Short"), w.turns("Line 0 "); len(short) != 1 || len(got) != 1 || got[0].Len < len(long) || got[0].Len > len(long)+200 {
+			w.Errorf("the model got %+v and %+v, want each once and %d characters", short, got, len(long))
+		}
+
+		if c.dialog != "" {
+			w.verdict(w.send("dev", "Ask ["+c.dialog+" mkdir approved]"), run.Acknowledged)
+			if st := w.waitFor("dev", "blocked"); st.Detail != "permission" {
+				w.Errorf("the dialog is %q", st.Detail)
+			}
+			w.verdict(w.send("dev", "please do", "--timeout", "1s"), run.NotTyped, "dialog")
+			if w.has("approved") {
+				w.Error("the send approved the command")
+			}
+			w.belay("keys", "dev", "Enter")
+			w.eventually("the approved command", func() bool { return w.has("approved") })
+			w.waitFor("dev", "idle")
+		}
+		w.checkProofs("dev")
+
+		// A restart goes on with the conversation.
+		w.belay("restart", "dev")
+		st = w.waitFor("dev", "idle")
+		w.waitText("dev", "Mock reply|Tool finished")
+
+		tree, err := proc.Descendants(st.KeeperPID)
+		w.must(err)
+		w.signal(st.PID, syscall.SIGKILL)
+		w.waitFor("dev", "ended")
+		if w.checkOver(w.embeddedHub()); len(tree) < 2 || slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Alive() }) {
+			w.Errorf("not all of %v is gone", tree)
+		}
+	})
+}

@@ -1,0 +1,182 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/participant"
+)
+
+// rig is a keeper's observer and presence, on a fake clock, hub and process tree.
+type rig struct {
+	*testing.T
+	*observer
+	stop  *stopper
+	start time.Time
+
+	suspend, down atomic.Bool
+	signalled     chan struct{}
+	callsMu       sync.Mutex
+	calls         []string
+}
+
+func (r *rig) Suspended() bool           { return r.suspend.Load() }
+func (r *rig) Changed() <-chan struct{}  { return r.signalled }
+func (r *rig) Busy(context.Context) bool { return false }
+
+func (r *rig) call(name string) error {
+	r.callsMu.Lock()
+	defer r.callsMu.Unlock()
+	if r.calls = append(r.calls, fmt.Sprint(name, "@", time.Since(r.start).Truncate(time.Second))); r.down.Load() {
+		return errors.New("the hub is down")
+	}
+	return nil
+}
+
+func (r *rig) begin(context.Context, bool) (string, time.Duration, error) {
+	return "ses_1", 30 * time.Second, r.call("begin")
+}
+
+func (r *rig) heartbeat(context.Context) error { return r.call("beat") }
+
+func (r *rig) end(context.Context, participant.Reason) participant.Outcome {
+	if r.journal.Facts().SessionState == run.SessionEnded {
+		return participant.Outcome{}
+	}
+	return participant.Outcome{State: participant.Ended, Err: r.call("end")}
+}
+
+// after lets time pass, and returns the calls to the hub meanwhile.
+func (r *rig) after(d time.Duration) []string {
+	time.Sleep(d)
+	synctest.Wait()
+	r.callsMu.Lock()
+	defer r.callsMu.Unlock()
+	calls := r.calls
+	r.calls = nil
+	return calls
+}
+
+func (r *rig) expect(d time.Duration, want lifecycle.State, calls string) {
+	r.Helper()
+	if got := strings.Join(r.after(d), " "); got != calls || r.journal.Facts().State != want {
+		r.Fatalf("it is %s after the calls %q; want %s after %q", r.journal.Facts().State, got, want, calls)
+	}
+}
+
+func withRig(t *testing.T, profile string, screen bool, stall time.Duration, test func(*rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		var rec recipe.Recipe
+		rec.Policy.Limits.Stall.Duration = stall
+		rec.Harness, _ = harness.Find(profile, "", "")
+		h, err := harness.New(rec.Harness)
+		journal, openErr := run.Open(t.Context(), state.Run(t.TempDir()))
+		if err != nil || openErr != nil {
+			t.Fatal(err, openErr)
+		}
+		defer journal.Close()
+		var created run.Created
+		if screen {
+			created.Substrate.Capabilities = adapters.Capabilities{Send: adapters.Yes, ReadScreen: adapters.Yes, EnterProof: adapters.Yes}
+		}
+		journal.Note(created)
+		r := &rig{T: t, observer: newObserver(journal, h, rec), stop: newStopper(), start: time.Now(), signalled: make(chan struct{}, 1)}
+		p := &presence{hub: r, journal: journal, vitals: r.vitals, changed: r.stallChanged, window: r.window}
+		r.launching()
+		if err := p.begin(t.Context(), true); err != nil {
+			t.Fatal(err)
+		}
+		p.start()
+		defer p.end(participant.Shutdown)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go r.run(ctx, r, r.stop)
+		r.after(time.Millisecond)
+		test(r)
+	})
+}
+
+func TestOnPlainSilenceEndsTheSession(t *testing.T) {
+	withRig(t, "generic", false, 0, func(r *rig) {
+		r.expect(74*time.Second, lifecycle.Unknown, "beat@30s beat@1m0s")
+		r.expect(time.Hour, lifecycle.Stalled, "end@1m15s")
+		r.wrote([]byte("back"))
+		r.expect(31*time.Second, lifecycle.Unknown, "begin@1h1m14s beat@1h1m44s")
+		if _, ordered := r.stop.current(); ordered {
+			r.Error("the run was ended with no stall limit")
+		}
+	})
+}
+
+func TestAWaitingAgentIsPresentForEver(t *testing.T) {
+	withRig(t, "generic", true, time.Minute, func(r *rig) {
+		calls := r.after(time.Hour)
+		_, ordered := r.stop.current()
+		if f := r.journal.Facts(); len(calls) != 120 || calls[119] != "beat@1h0m0s" || f.State != lifecycle.Idle || !f.Inferred || ordered {
+			r.Errorf("it is %+v after %q", f.Status, calls)
+		}
+	})
+}
+
+func TestSilentWorkStallsAndIsNeverIdle(t *testing.T) {
+	withRig(t, "claude", true, 30*time.Minute, func(r *rig) {
+		r.wrote([]byte("\x1b]7501;state=working\a"))
+		if calls := r.after(10*time.Minute - time.Second); len(calls) != 19 || r.journal.Facts().State != lifecycle.Working {
+			r.Fatalf("it is %s after %q", r.journal.Facts().State, calls)
+		}
+		if calls := r.after(19 * time.Minute); !slices.Contains(calls, "end@10m0s") || len(calls) > 2 || r.journal.Facts().State != lifecycle.Stalled {
+			r.Fatalf("it is %s after %q", r.journal.Facts().State, calls)
+		}
+		_, early := r.stop.current()
+		r.after(2 * time.Minute)
+		if order, _ := r.stop.current(); early || order.reason != lifecycle.StalledOut {
+			r.Errorf("the stall limit gave %+v; early: %t", order, early)
+		}
+	})
+}
+
+func TestSuspension(t *testing.T) {
+	withRig(t, "generic", true, 0, func(r *rig) {
+		suspend := func(on bool) {
+			r.suspend.Store(on)
+			nudge(r.signalled)
+		}
+		r.after(time.Hour)
+		suspend(true)
+		r.expect(10*time.Second, lifecycle.Stalled, "")
+		suspend(false)
+		r.expect(25*time.Second, lifecycle.Idle, "beat@1h0m30s")
+		suspend(true)
+		r.expect(time.Hour, lifecycle.Stalled, "end@1h1m0s")
+		suspend(false)
+		r.expect(time.Second, lifecycle.Idle, "begin@2h0m35s")
+	})
+}
+
+func TestHeartbeatsBackOff(t *testing.T) {
+	withRig(t, "generic", true, 0, func(r *rig) {
+		r.down.Store(true)
+		// At 30 s, and then after about 1, 2, 4 and 8 s.
+		if calls := r.after(50 * time.Second); len(calls) != 5 || r.journal.Facts().SessionState != run.SessionUnconfirmed {
+			r.Fatalf("the session is %s after %q", r.journal.Facts().SessionState, calls)
+		}
+		r.down.Store(false)
+		if calls := r.after(20 * time.Second); len(calls) != 1 || r.journal.Facts().SessionState != run.SessionOpen {
+			r.Fatalf("the session is %s after %q", r.journal.Facts().SessionState, calls)
+		}
+	})
+}
