@@ -1,0 +1,63 @@
+package recipe
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// absolute resolves a policy's paths.
+func (c *capture) absolute(paths []string) (all []string) {
+	for _, p := range paths {
+		if rest, ok := strings.CutPrefix(p+"/", "~/"); ok {
+			p = c.home + "/" + rest
+		} else if !filepath.IsAbs(p) {
+			p = filepath.Join(c.dir, p)
+		}
+		all = append(all, filepath.Clean(p))
+	}
+	return all
+}
+
+func (c *capture) private() []sandbox.Private {
+	all := []sandbox.Private{{Path: string(c.state), What: "belay's state directory"}}
+	homes := []string{c.home}
+	if u, err := user.Current(); err == nil {
+		homes = append(homes, u.HomeDir)
+	}
+	for _, home := range homes {
+		if filepath.IsAbs(home) && home != "/" {
+			// The home comes first, as the cause that a person would name.
+			all = slices.Insert(all, 0, sandbox.Private{Path: home, What: "your home directory", Shareable: true})
+			all = append(all, sandbox.Private{Path: filepath.Join(home, ".olimpyx"), What: "your Olimpyx home"})
+		}
+	}
+	for _, identity := range []string{c.Identity, os.Getenv("OLIMPYX_HOME"), os.Getenv("OLIMPYX_OWNER_HOME")} {
+		if filepath.IsAbs(identity) {
+			all = append(all, sandbox.Private{Path: identity, What: "an Olimpyx identity"})
+		}
+	}
+	if socket := c.Substrate.Socket; socket != "" {
+		all = append(all, sandbox.Private{Path: socket, What: "the substrate's socket"})
+	}
+	return append(all, sandbox.Private{Path: filepath.Join(c.dir, ".olimpyx"), What: "the project's Olimpyx home", Hideable: true})
+}
+
+func (c *capture) makeView() (err error) {
+	env := c.secrets.Agent
+	c.View, err = sandbox.NewView(sandbox.Wish{
+		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
+		Extra:   slices.Concat(installation(c.Program, env["PATH"], c.home), toolchains(env), c.absolute(c.Harness.Read)),
+		Private: c.private(),
+	})
+	if err == nil && !c.View.Shows(sandbox.Real(c.Program)) {
+		return hint.With(fmt.Errorf("cannot run %s: it lies where no agent may look", c.Program), "move it out of belay's state directory and any identity")
+	}
+	return err
+}
