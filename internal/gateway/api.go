@@ -1,0 +1,110 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+)
+
+// An api is one maker's interface, and the variables that programs read for it.
+type api struct {
+	name        string
+	keys        []string
+	urlVariable string
+	url         string
+	// paid and free match the method and the path after the version. Other calls,
+	// such as batches, would spend tokens that no reply reports, or mint new keys.
+	paid, free *regexp.Regexp
+}
+
+const modelName = `\w[\w.:@-]*`
+
+var apis = []api{
+	{
+		name: "anthropic", keys: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
+		urlVariable: "ANTHROPIC_BASE_URL", url: "https://api.anthropic.com",
+		paid: regexp.MustCompile(`^POST /messages$`),
+		free: regexp.MustCompile(`^(POST /messages/count_tokens|GET /models(/` + modelName + `)?)$`),
+	},
+	{
+		name: "openai", keys: []string{"OPENAI_API_KEY", "CODEX_API_KEY"},
+		urlVariable: "OPENAI_BASE_URL", url: "https://api.openai.com/v1",
+		paid: regexp.MustCompile(`^POST /(responses|responses/compact|chat/completions|embeddings)$`),
+		free: regexp.MustCompile(`^(POST /responses/input_tokens|GET /models(/` + modelName + `)?)$`),
+	},
+	{
+		name: "gemini", keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"},
+		urlVariable: "GOOGLE_GEMINI_BASE_URL", url: "https://generativelanguage.googleapis.com",
+		paid: regexp.MustCompile(`^POST /models/` + modelName + `:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$`),
+		free: regexp.MustCompile(`^(POST /models/` + modelName + `:countTokens|GET /models(/` + modelName + `)?)$`),
+	},
+}
+
+var (
+	leadingVersion  = regexp.MustCompile(`^/v1(alpha|beta)?\b`)
+	trailingVersion = regexp.MustCompile(`/v1(alpha|beta)?$`)
+)
+
+// An upstream is an api for which the agent has a key.
+type upstream struct {
+	api
+	base *url.URL
+	// real holds the keys by their variables.
+	real map[string]string
+}
+
+// mount is the upstream's path at the door. It ends in a version if the base
+// URL does, because programs look at that to decide whether to add one.
+func (u upstream) mount() string {
+	return Prefix + u.name + trailingVersion.FindString(u.base.Path)
+}
+
+func upstreams(env map[string]string) ([]upstream, error) {
+	var found []upstream
+	for _, a := range apis {
+		u := upstream{api: a, real: map[string]string{}}
+		for _, name := range a.keys {
+			key := strings.TrimSpace(env[name])
+			if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+				return nil, hint.With(fmt.Errorf("%s holds a character that no key has", name), "copy the key again, on one line")
+			}
+			if key != "" {
+				u.real[name] = key
+			}
+		}
+		if len(u.real) == 0 {
+			continue
+		}
+		// The errors do not quote the URL, which may hold a secret.
+		base, err := url.Parse(cmp.Or(strings.TrimSpace(env[a.urlVariable]), a.url))
+		if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
+			return nil, hint.With(fmt.Errorf("%s is not an http or https URL", a.urlVariable), "write it like %s, or unset it", a.url)
+		}
+		if base.User != nil {
+			return nil, hint.With(fmt.Errorf("%s holds a user name or a password", a.urlVariable), "give the secret in %s instead", a.keys[0])
+		}
+		base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), strings.TrimRight(base.RawPath, "/")
+		u.base = base
+		found = append(found, u)
+	}
+	return found, nil
+}
+
+// Upstreams returns the host:port of each API that env has a key for: that of
+// the base URL in env, or else the maker's.
+func Upstreams(env map[string]string) ([]string, error) {
+	found, err := upstreams(env)
+	var targets []string
+	for _, u := range found {
+		port := cmp.Or(u.base.Port(), map[string]string{"http": "80", "https": "443"}[u.base.Scheme])
+		targets = append(targets, net.JoinHostPort(u.base.Hostname(), port))
+	}
+	slices.Sort(targets)
+	return slices.Compact(targets), err
+}

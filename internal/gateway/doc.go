@@ -1,0 +1,5 @@
+// Package gateway keeps model keys outside the sandbox. The agent gets
+// placeholders and base URLs at the keeper's door; the gateway puts the real
+// key in, streams the reply back and counts its tokens. It passes on only the
+// calls of the Anthropic, OpenAI and Gemini APIs that it can count or that are free.
+package gateway

@@ -1,0 +1,174 @@
+package gateway
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Prefix is the path at the door under which the gateway is served.
+const Prefix = "/model/"
+
+const (
+	// maxRequest is the largest request body, and maxHeld bounds all of them
+	// together. Each weighs at least minWeight, which bounds their number too.
+	maxRequest = 32 << 20
+	maxHeld    = 128 << 20
+	minWeight  = 1 << 20
+
+	// agentTimeout is how long an agent may take to send a request or to read a piece of a reply.
+	agentTimeout = time.Minute
+	callTimeout  = time.Hour
+	// linger is how long a reply is read on after the agent has hung up, since
+	// the counts come at its end.
+	linger = 20 * time.Second
+)
+
+// Config is what a Gateway needs. Its functions are called concurrently.
+type Config struct {
+	// Env is the agent's variables, with the real keys.
+	Env map[string]string
+	// Door is the URL at which the agent reaches the keeper.
+	Door string
+	// Token is the run's secret, from which the placeholders are made.
+	Token string
+	// Dial makes every connection to an upstream.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Used is called once for each reply that cost tokens, when it is over.
+	Used func(Usage)
+	// Admit is asked before each call. Its error refuses the call, and the agent sees it.
+	Admit func() error
+}
+
+// A Gateway is the handler for Prefix. It checks the placeholders itself.
+type Gateway struct {
+	config    Config
+	upstreams []upstream
+	transport *http.Transport
+	held      *semaphore.Weighted
+}
+
+// New returns the gateway for the keys in c.Env. With no key it refuses every call.
+func New(c Config) (*Gateway, error) {
+	if c.Token == "" || c.Dial == nil || c.Used == nil || c.Admit == nil {
+		return nil, errors.New("the model gateway needs Token, Dial, Used and Admit")
+	}
+	found, err := upstreams(c.Env)
+	if err != nil {
+		return nil, err
+	}
+	// No connection is kept, so that each call meets the network rules in force.
+	transport := &http.Transport{DialContext: c.Dial, DisableKeepAlives: true, TLSHandshakeTimeout: 15 * time.Second, MaxResponseHeaderBytes: 1 << 20}
+	return &Gateway{c, found, transport, semaphore.NewWeighted(maxHeld)}, nil
+}
+
+// Env returns the variables to lay over the agent's: a placeholder for each
+// key, and a base URL at the door for each API that has one.
+func (g *Gateway) Env() map[string]string {
+	env := map[string]string{}
+	for _, u := range g.upstreams {
+		env[u.urlVariable] = g.config.Door + u.mount()
+		for name := range u.real {
+			env[name] = g.placeholder(name)
+		}
+	}
+	return env
+}
+
+func (g *Gateway) placeholder(variable string) string {
+	mac := hmac.New(sha256.New, []byte(g.config.Token))
+	mac.Write([]byte(variable))
+	return fmt.Sprintf("belay-placeholder-%x", mac.Sum(nil)[:16])
+}
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for _, u := range g.upstreams {
+		if path, ok := strings.CutPrefix(r.URL.Path, u.mount()+"/"); ok {
+			if no := g.serve(w, r, u, "/"+path); no != nil {
+				no.write(w)
+			}
+			return
+		}
+	}
+	refuse(http.StatusNotFound, "this agent has no key for a model API at this path").write(w)
+}
+
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path string) *refusal {
+	header, ok := g.authorize(r, u)
+	call := r.Method + " " + leadingVersion.ReplaceAllString(path, "")
+	paid := u.paid.MatchString(call)
+	switch {
+	case !ok:
+		return refuse(http.StatusUnauthorized, "the key is not this run's placeholder, which is in the agent's environment")
+	case r.Header.Get("Upgrade") != "":
+		// On this status codex falls back to plain HTTP.
+		return refuse(http.StatusUpgradeRequired, "tokens cannot be counted on a WebSocket; use plain HTTP")
+	case !paid && !u.free.MatchString(call):
+		return refuse(http.StatusNotFound, "%.100q is not a model call whose tokens can be counted. %s", call, keysInside)
+	case r.ContentLength > maxRequest:
+		return tooLarge
+	}
+
+	weight := max(r.ContentLength, minWeight)
+	if r.ContentLength < 0 {
+		weight = maxRequest
+	}
+	waiting, cancel := context.WithTimeout(r.Context(), callTimeout)
+	defer cancel()
+	if g.held.Acquire(waiting, weight) != nil {
+		return refuse(http.StatusServiceUnavailable, "too many model calls are under way")
+	}
+	defer g.held.Release(weight)
+
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(agentTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge
+	} else if err != nil {
+		return refuse(http.StatusBadRequest, "cannot read the request: %v", err)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	if u.name == "openai" && paid {
+		if body, err = countable(call, body); err != nil {
+			return refuse(http.StatusBadRequest, "%v. %s", err, keysInside)
+		}
+	}
+	if err := g.config.Admit(); err != nil {
+		// Programs retry a 429, but not this.
+		return refuse(http.StatusPaymentRequired, "%v", err)
+	}
+	return g.relay(r.Context(), w, u, u.request(r, path, header, body), paid)
+}
+
+// A refusal is the gateway's own answer to a call.
+type refusal struct {
+	status  int
+	message string
+}
+
+const keysInside = `An operator can set keys = "inside" under [sandbox] in the policy, and then the agent holds the key itself.`
+
+var tooLarge = refuse(http.StatusRequestEntityTooLarge, "the request is over %d MiB", maxRequest>>20)
+
+func refuse(status int, format string, args ...any) *refusal {
+	return &refusal{status, "belay: " + fmt.Sprintf(format, args...)}
+}
+
+// write answers in a shape that the clients of all three APIs show.
+func (r *refusal) write(w http.ResponseWriter) {
+	message, _ := json.Marshal(r.message)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(r.status)
+	fmt.Fprintf(w, `{"type":"error","error":{"type":"belay_error","code":%d,"message":%s}}`+"\n", r.status, message)
+}
