@@ -38,6 +38,7 @@ type Box struct {
 
 	init      *exec.Cmd
 	rope      *rope
+	stubs     []stub
 	suspended atomic.Bool
 	changed   chan struct{}
 	busy      chan bool
@@ -51,6 +52,9 @@ type refusal struct{ error }
 // Open builds a sandbox with no agent in it yet. Init writes to os.Stderr.
 func Open(ctx context.Context, s Spec) (*Box, error) {
 	s.View.Hide = slices.Concat(s.View.Hide, rootOnly("/etc"))
+	if err := furnishHome(s.Home, s.View.HomeFiles); err != nil {
+		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
+	}
 	var refused []string
 	for level := s.Max; level >= s.Min; level-- {
 		b, err := open(ctx, s, level)
@@ -93,6 +97,9 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 			_ = b.Close(context.WithoutCancel(ctx))
 		}
 	}()
+	if level == policies.Full {
+		b.stubs = makeStubs(&s.View)
+	}
 	n, files, err := b.ask(ctx, order{Setup: &setup{s, level, b.Tree.Mark}})
 	if n.Refused {
 		return nil, refusal{err}
@@ -252,6 +259,10 @@ func (b *Box) Close(ctx context.Context) error {
 		return err
 	}
 	_ = b.init.Wait()
+	for _, s := range b.stubs {
+		s.release()
+	}
+	b.stubs = nil
 	if b.Tree.Mark == 0 {
 		return nil
 	}

@@ -131,7 +131,7 @@ func (r ruleset) allow(rights uint64, paths ...string) error {
 }
 
 func (r ruleset) add(rights uint64, path string) error {
-	fd, err := openExact(path)
+	fd, err := openExact(path, 0)
 	if err != nil {
 		return err
 	}

@@ -69,8 +69,9 @@ func buildRoot(s *setup) error {
 }
 
 func plan(s *setup) (mounts []mount, err error) {
+	flags := uint64(0)
 	bind := func(source, target string, attrs uint64) {
-		tree, copyErr := copyTree(source, attrs)
+		tree, copyErr := copyTree(source, flags, attrs)
 		if err == nil && copyErr != nil {
 			err = fmt.Errorf("cannot share %s: %w", source, copyErr)
 		}
@@ -93,26 +94,37 @@ func plan(s *setup) (mounts []mount, err error) {
 		bind(path, path, writable)
 	}
 	for _, path := range s.View.Hide {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if info, err := os.Lstat(path); err == nil && info.IsDir() {
 			mounts = append(mounts, mount{target: path, fstype: "tmpfs", data: "mode=0755,size=4k"})
 		} else if err == nil {
 			bind("/dev/null", path, readOnly) // a device on a nodev mount cannot be opened
+		}
+	}
+	for _, dir := range s.View.pins() {
+		if _, err := os.Lstat(dir); err == nil {
+			bind(dir, dir, writable)
+		}
+	}
+	flags = unix.O_NOFOLLOW // a guarded link is mounted on itself
+	for _, path := range s.View.guarded() {
+		if _, err := os.Lstat(path); err == nil {
+			bind(path, path, readOnly)
 		}
 	}
 	return mounts, err
 }
 
 // openExact opens a path for reference only, and refuses any symbolic link in it.
-func openExact(path string) (int, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+func openExact(path string, flags uint64) (int, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags | unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if errors.Is(err, unix.ELOOP) {
 		err = errors.New("it has become a symbolic link since the agent was spawned")
 	}
 	return fd, err
 }
 
-func copyTree(source string, attrs uint64) (int, error) {
-	fd, err := openExact(source)
+func copyTree(source string, flags, attrs uint64) (int, error) {
+	fd, err := openExact(source, flags)
 	if err != nil {
 		return -1, err
 	}

@@ -29,6 +29,11 @@ type View struct {
 	Links map[string]string `json:"links,omitempty"`
 	// Hide are private paths that lie inside the others.
 	Hide []string `json:"hide,omitempty"`
+	// Guards are git's hooks and config. Unguarded means that they are not all there.
+	Guards    []Guard `json:"guards,omitempty"`
+	Unguarded bool    `json:"unguarded,omitempty"`
+	// HomeFiles are written to the private home at each start.
+	HomeFiles map[string]string `json:"home_files,omitempty"`
 }
 
 // Private is a path that no agent may see.
@@ -47,13 +52,15 @@ type Wish struct {
 	Dir         string
 	Read, Write []string
 	// Extra are read paths that are left out if they are missing or private.
-	Extra   []string
+	Extra []string
+	// Hide are paths with no links, inside the others.
+	Hide    []string
 	Private []Private
 }
 
 // NewView resolves a Wish, and refuses one that would expose a private path.
 func NewView(w Wish) (View, error) {
-	v := View{Links: map[string]string{}}
+	v := View{Links: map[string]string{}, Hide: slices.Clone(w.Hide)}
 	private := slices.Clone(w.Private)
 	for i, p := range private {
 		private[i].Path = Real(p.Path)
@@ -86,7 +93,7 @@ func NewView(w Wish) (View, error) {
 		}
 	}
 	for _, given := range w.Extra {
-		if path, err := v.grant(given, private); err == nil && (!v.Shows(path) || covered(path, private) && !under(path, v.Write)) {
+		if path, err := v.grant(given, private); err == nil && (!v.Exposes(path) || covered(path, private) && !under(path, v.Write)) {
 			v.Read = append(v.Read, path)
 		}
 	}
@@ -106,7 +113,9 @@ func NewView(w Wish) (View, error) {
 func (v View) Shows(path string) bool { return under(path, v.Read) || under(path, v.Write) }
 
 // Exposes is Shows for a path that is not hidden.
-func (v View) Exposes(path string) bool { return v.Shows(path) && !under(path, v.Hide) }
+func (v View) Exposes(path string) bool {
+	return len(nearest(path, slices.Concat(v.Read, v.Write))) > len(nearest(path, v.Hide))
+}
 
 // covered reports whether path would vanish if a private path were hidden.
 func covered(path string, private []Private) bool {
@@ -154,13 +163,16 @@ func Real(path string) string {
 }
 
 // resolve is filepath.EvalSymlinks, but also notes each link that it follows.
+// With the error for a missing file, it returns where that would be.
 func resolve(path string, links map[string]string) (string, error) {
 	done, todo := "/", strings.Split(path, "/")
 	for hops := 0; len(todo) > 0; {
 		next := filepath.Join(done, todo[0])
 		todo = todo[1:]
 		info, err := os.Lstat(next)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return filepath.Join(next, filepath.Join(todo...)), err
+		} else if err != nil {
 			return "", err
 		}
 		if info.Mode()&fs.ModeSymlink == 0 {

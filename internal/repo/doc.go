@@ -1,0 +1,9 @@
+// Package repo knows which files of a git repository decide what git runs, so
+// that an agent can commit while those stay as the operator left them.
+//
+// [Share] adds an agent's repositories to its view. [Take] fingerprints them
+// before a run, and [Fingerprint.Changed] says afterwards what differs.
+//
+// It never runs git. An agent may have written any file that it reads, so each
+// read is bounded, and no path that such a file names is shared on its word alone.
+package repo

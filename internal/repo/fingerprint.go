@@ -1,0 +1,139 @@
+package repo
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// unknown is the sum of what could not be read in full. It always counts as changed.
+const unknown = "?"
+
+// A Fingerprint is the state of the hooks and config of an agent's
+// repositories, in a form that can be stored. The zero value never changes.
+type Fingerprint struct {
+	// Tops are the work trees, and Paths what was watched in them.
+	Tops  []string `json:"tops,omitempty"`
+	Paths []string `json:"paths,omitempty"`
+	// Sums has an entry for each file at or below Paths.
+	Sums map[string]string `json:"sums,omitempty"`
+}
+
+// Take fingerprints the repositories of a view. Call it before the agent starts.
+func Take(v sandbox.View) Fingerprint {
+	var f Fingerprint
+	if r, ok := find(v.Dir); ok {
+		f.Tops = []string{r.top}
+	}
+	// With these, a repository that the agent makes is seen too.
+	for _, path := range v.Write {
+		if r, ok := at(path); (ok || path == v.Dir) && !slices.Contains(f.Tops, r.top) {
+			f.Tops = append(f.Tops, path)
+		}
+	}
+	for _, g := range v.Guards {
+		if g.Dir || g.Stub != "" {
+			f.Paths = append(f.Paths, g.Path)
+		}
+	}
+	return f.again()
+}
+
+// Changed lists the files that were added, removed or altered since Take, by
+// anyone. It includes those of any repository that has become a submodule.
+func (f Fingerprint) Changed() (paths []string) {
+	now := f.again().Sums
+	for _, sums := range []map[string]string{f.Sums, now} {
+		for path, sum := range sums {
+			if sum == unknown || f.Sums[path] != now[path] && now[filepath.Dir(path)] != unknown {
+				paths = append(paths, path)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (f Fingerprint) again() Fingerprint {
+	now := Fingerprint{Tops: f.Tops, Sums: map[string]string{}}
+	paths := map[string]bool{}
+	for _, path := range f.Paths {
+		paths[path] = true
+	}
+	for _, top := range f.Tops {
+		var c controls
+		if r, ok := at(top); ok {
+			c.add(r, User{})
+			// If .git is spoiled, git takes a work tree with a HEAD for a git directory.
+			paths[top+"/HEAD"] = true
+		}
+		for _, g := range c.guards {
+			paths[g.Path] = true
+			// A link's target counts only in the work tree, where the agent could write anyway.
+			if target := sandbox.Real(g.Path); sandbox.Within(target, top) {
+				paths[target] = true
+			}
+		}
+		if c.partial {
+			now.Sums[top] = unknown
+		}
+	}
+	now.Paths = slices.Sorted(maps.Keys(paths))
+	budget := 4 * maxEntries
+	for _, path := range now.Paths {
+		if !now.sum(path, &budget) {
+			now.Sums[path] = unknown
+		}
+		if budget < 0 {
+			break
+		}
+	}
+	return now
+}
+
+// sum notes the files at or below path, and reports whether it saw them all. It follows no link.
+func (f Fingerprint) sum(path string, budget *int) bool {
+	var st unix.Stat_t
+	if err := unix.Lstat(path, &st); err != nil || strings.HasSuffix(path, ".sample") && filepath.Base(filepath.Dir(path)) == "hooks" {
+		return !os.IsPermission(err)
+	}
+	if *budget--; *budget < 0 {
+		return false
+	}
+	var content string
+	switch kind := st.Mode & unix.S_IFMT; {
+	case kind == unix.S_IFDIR:
+		paths, all := list(path, maxEntries)
+		return all && !slices.ContainsFunc(paths, func(p string) bool { return !f.sum(p, budget) })
+	case kind == unix.S_IFLNK:
+		content, _ = os.Readlink(path)
+	case st.Size > maxSummed:
+		content = fmt.Sprint(st.Ino, st.Ctim)
+	default:
+		if content = string(read(path, maxSummed)); kind == unix.S_IFREG && harmless(path, content) {
+			return true
+		}
+	}
+	sum := sha256.Sum256(fmt.Append(nil, st.Mode, " ", content))
+	f.Sums[path] = fmt.Sprintf("%x", sum[:16])
+	return true
+}
+
+// maxSummed is the size above which a file is judged by its change time.
+const maxSummed = 64 << 10
+
+// harmless files are belay's stubs, and the commondir that git gives every new worktree.
+func harmless(path, content string) bool {
+	if filepath.Base(path) != "commondir" {
+		return content == configStub
+	}
+	return content == commonDirStub || content == "../..\n" && filepath.Base(filepath.Join(path, "../..")) == "worktrees"
+}
