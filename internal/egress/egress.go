@@ -1,14 +1,15 @@
-// Package egress is an agent's only way to the network: an HTTP and CONNECT
-// proxy, and forwarders for loopback ports, all bound by one allow-list.
 package egress
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"strconv"
+	"net/url"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/policies"
@@ -24,6 +25,15 @@ type Gate struct {
 	Refused func(Refusal)
 	// Resolve looks a name up, outside the sandbox.
 	Resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	// Upstream returns the operator's own proxy for a URL, or nil for none. It may
+	// be nil. Its errors and its proxies' passwords reach no error of the Gate's.
+	Upstream func(*url.URL) (*url.URL, error)
+
+	// conns is the set of open *conn.
+	conns sync.Map
+	// dial and roots stand in for the network and the system's authorities in tests.
+	dial  func(ctx context.Context, network, address string) (net.Conn, error)
+	roots *x509.CertPool
 }
 
 // A Refusal is a connection that the policy does not allow.
@@ -42,76 +52,93 @@ func (r Refusal) Error() string {
 	return text
 }
 
-// Dial connects to "host:port", or returns a Refusal.
+// Dial connects to "host:port", or returns a Refusal. Through an upstream proxy
+// it is a tunnel: by the one for http on port 80, and the one for https on any other.
 func (g *Gate) Dial(ctx context.Context, _, target string) (net.Conn, error) {
+	scheme := "https"
+	if strings.HasSuffix(target, ":80") {
+		scheme = "http"
+	}
+	r, err := g.admit(ctx, scheme, target)
+	if err != nil {
+		return nil, err
+	}
+	return g.open(ctx, r)
+}
+
+// Recheck cuts the open connections that the rules in force no longer allow,
+// and reports each as refused.
+func (g *Gate) Recheck() {
+	for key := range g.conns.Range {
+		_ = g.recheck(key.(*conn))
+	}
+}
+
+func (g *Gate) recheck(c *conn) error {
+	refusal, refused := c.route.refusal(g.Network())
+	if !refused {
+		return nil
+	}
+	if _, open := g.conns.LoadAndDelete(c); open {
+		g.Refused(refusal)
+		_ = c.Close()
+	}
+	return refusal
+}
+
+// open makes the connection of an admitted route.
+func (g *Gate) open(ctx context.Context, r route) (_ net.Conn, err error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	addrs, err := g.admit(ctx, target)
-	if refusal, ok := errors.AsType[Refusal](err); ok {
-		g.Refused(refusal)
-	}
-	for _, addr := range addrs {
-		// The checked address is dialled, not the name, which could resolve anew.
-		var c net.Conn
-		dialer := net.Dialer{Timeout: dialTimeout / time.Duration(min(len(addrs), 4))}
-		if c, err = dialer.DialContext(ctx, "tcp", addr.String()); err == nil {
-			return c, nil
+	c := &conn{gate: g, route: r}
+	if r.via != nil {
+		c.Conn, err = g.dialUpstream(ctx, r)
+	} else {
+		for i, addr := range r.addrs {
+			// The checked address is dialled, not the name, which could resolve anew.
+			if c.Conn, err = g.connect(ctx, netip.AddrPortFrom(addr, r.port).String(), dialTimeout/time.Duration(min(len(r.addrs), 4))); err == nil {
+				c.route.addrs = r.addrs[i : i+1]
+				break
+			}
 		}
 	}
-	return nil, err
+	if err != nil {
+		return nil, err
+	}
+	// The rules may have changed during the dial, when Recheck could not see it.
+	g.conns.Store(c, nil)
+	if err := g.recheck(c); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
-// admit returns the addresses of target that may be dialled.
-func (g *Gate) admit(ctx context.Context, target string) ([]netip.AddrPort, error) {
-	host, portText, _ := net.SplitHostPort(target)
-	number, _ := strconv.ParseUint(portText, 10, 16)
-	port := uint16(number)
-	rule, err := policies.ParseRule(target)
-	if err != nil || port == 0 || host[0] == '*' {
-		return nil, Refusal{Target: fmt.Sprintf("%.100q", target), Why: "that is not a host and port"}
+func (g *Gate) connect(ctx context.Context, address string, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if g.dial != nil {
+		return g.dial(ctx, "tcp", address)
 	}
-	network := g.Network()
-	if !network.Allows(host, port) {
-		return nil, Refusal{Target: rule.String(), Rule: rule.String(), Why: "it is not on the allow-list"}
-	}
-	if literal, err := netip.ParseAddrPort(rule.String()); err == nil {
-		return []netip.AddrPort{literal}, nil
-	}
-	found, err := g.Resolve(ctx, "ip", host)
-	if err != nil || len(found) == 0 {
-		return nil, errors.Join(fmt.Errorf("cannot resolve %s", host), err)
-	}
-	var addrs []netip.AddrPort
-	for _, addr := range found {
-		if addr = addr.Unmap(); public(addr) || network.Allows(addr.String(), port) {
-			addrs = append(addrs, netip.AddrPortFrom(addr, port))
-		}
-	}
-	if len(addrs) == 0 {
-		first := netip.AddrPortFrom(found[0].Unmap(), port)
-		return nil, Refusal{Target: rule.String(), Rule: first.String(), Why: "it resolves to " + first.Addr().String() + ", which is not a public address"}
-	}
-	return addrs, nil
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-// special are ranges that netip calls global but that lead to a private network.
-var special = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"),
-	netip.MustParsePrefix("100.64.0.0/10"),
-	netip.MustParsePrefix("192.0.0.0/24"),
-	netip.MustParsePrefix("fec0::/10"),
+// conn is a connection that Recheck can find.
+type conn struct {
+	net.Conn
+	gate  *Gate
+	route route
 }
 
-var nat64 = netip.MustParsePrefix("64:ff9b::/96")
+func (c *conn) Close() error {
+	c.gate.conns.Delete(c)
+	return c.Conn.Close()
+}
 
-func public(addr netip.Addr) bool {
-	if nat64.Contains(addr) {
-		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
+
+func closeWrite(c net.Conn) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
 	}
-	for _, p := range special {
-		if p.Contains(addr) {
-			return false
-		}
-	}
-	return addr.IsGlobalUnicast() && !addr.IsPrivate()
+	return errors.ErrUnsupported
 }

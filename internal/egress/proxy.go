@@ -14,9 +14,8 @@ import (
 // ends with its request's context.
 func (g *Gate) Proxy() http.Handler {
 	forward := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		// No connection is kept, so that each request meets the rules in force.
-		Transport:     &http.Transport{DialContext: g.Dial, DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: dialTimeout},
+		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		Transport:     requests{g},
 		FlushInterval: -1,
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
 	}
@@ -27,6 +26,25 @@ func (g *Gate) Proxy() http.Handler {
 			forward.ServeHTTP(w, r)
 		}
 	})
+}
+
+// requests keeps no connection, so that each request meets the rules in force.
+type requests struct{ *Gate }
+
+func (g requests) RoundTrip(request *http.Request) (*http.Response, error) {
+	r, err := g.admit(request.Context(), request.URL.Scheme, hostPort(request.URL))
+	if err != nil {
+		return nil, err
+	}
+	t := &http.Transport{
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return g.open(ctx, r) },
+		DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: dialTimeout,
+	}
+	// Many proxies give tunnels to port 443 only.
+	if r.relay = r.via != nil && request.URL.Scheme == "http"; r.relay {
+		return relay(t, r.via, request)
+	}
+	return t.RoundTrip(request)
 }
 
 func fail(w http.ResponseWriter, err error) {
@@ -85,8 +103,7 @@ func splice(ctx context.Context, a, b net.Conn) {
 	cut := func() { _, _ = a.Close(), b.Close() }
 	defer context.AfterFunc(ctx, cut)()
 	pour := func(dst, src net.Conn) {
-		_, err := io.Copy(dst, src)
-		if half, ok := dst.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
+		if _, err := io.Copy(dst, src); err != nil || closeWrite(dst) != nil {
 			cut()
 		}
 	}
