@@ -74,6 +74,7 @@ func (b Budget) Tighter(other Budget) Budget {
 		Contacts:        []string{},
 		MessagesPerHour: lower(b.MessagesPerHour, other.MessagesPerHour),
 		SessionMinutes:  lower(b.SessionMinutes, other.SessionMinutes),
+		Tokens:          lower(b.Tokens, other.Tokens),
 	}
 	for _, id := range slices.Concat(b.Contacts, other.Contacts) {
 		if b.reaches(id) && other.reaches(id) && !slices.Contains(t.Contacts, id) {
@@ -89,7 +90,7 @@ func (b Budget) reaches(id string) bool {
 }
 
 // lower takes zero for no limit.
-func lower[T int | float64](a, b T) T {
+func lower[T ~int | ~int64 | ~float64](a, b T) T {
 	if a == 0 || b == 0 {
 		return a + b
 	}

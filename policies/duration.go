@@ -11,6 +11,16 @@ import (
 // "2d". It is a struct so that a bare number is an error, not nanoseconds.
 type Duration struct{ time.Duration }
 
+func (d Duration) String() string {
+	text := d.Duration.String()
+	for _, unit := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(text, unit) {
+			text = text[:len(text)-2]
+		}
+	}
+	return text
+}
+
 // MarshalText returns a form that UnmarshalText reads.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 

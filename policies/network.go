@@ -22,6 +22,33 @@ func (n Network) Allows(host string, port uint16) bool {
 	return ok && slices.ContainsFunc(n.Allow, func(r Rule) bool { return r.covers(host, port) })
 }
 
+// intersect returns the network that both allow.
+func (n Network) intersect(edit Network) Network {
+	both := Network{Open: n.Open && edit.Open}
+	for _, r := range edit.Allow {
+		var parts []Rule
+		whole := true
+		for _, port := range r.ports() {
+			if slices.ContainsFunc(n.Allow, func(old Rule) bool { return old.covers(r.host, port) }) {
+				parts = append(parts, Rule{r.host, port})
+				continue
+			}
+			whole = false
+			for _, old := range n.Allow {
+				if slices.Contains(old.ports(), port) && r.covers(old.host, port) {
+					parts = append(parts, Rule{old.host, port})
+				}
+			}
+		}
+		if whole {
+			parts = []Rule{r}
+		}
+		both.Allow = append(both.Allow, parts...)
+	}
+	both.Allow = union(both.Allow)
+	return both
+}
+
 // Loopback returns the loopback addresses that the rules allow.
 func (n Network) Loopback() []netip.AddrPort {
 	var all []netip.AddrPort
@@ -94,6 +121,7 @@ func (r Rule) ports() []uint16 {
 	return []uint16{r.port}
 }
 
+// covers also takes a wildcard for host, and then reports whether r covers all that it does.
 func (r Rule) covers(host string, port uint16) bool {
 	if !slices.Contains(r.ports(), port) {
 		return false

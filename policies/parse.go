@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -17,36 +18,78 @@ import (
 // MaxSize is the largest policy file, in bytes.
 const MaxSize = 1 << 20
 
-// Parse reads a policy file over the defaults. An error starts with the file's
-// name and, where there is one, the line.
+// Parse reads a policy file. One that extends a preset adds to its lists, and
+// any other replaces the default's. An error starts with the file's name and,
+// where there is one, the line.
 func Parse(name string, data []byte) (Policy, error) {
 	if len(data) > MaxSize {
 		return Policy{}, fmt.Errorf("%s: a policy file may have at most 1 MB", name)
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	p := Default()
-	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&p)
-	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := strict.Errors[0].Position()
-		key := strings.Join(strict.Errors[0].Key(), ".")
-		return Policy{}, hint.With(fmt.Errorf("%s:%d: unknown key %q", name, line, key), "did you mean %q?", nearestKey(key))
-	}
-	if wrong, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := wrong.Position()
-		return Policy{}, hint.With(fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(wrong.Error(), "toml: ")),
-			`a policy is TOML in UTF-8: text is quoted, and a list is written ["a", "b"]`)
-	}
-	if err != nil {
-		return Policy{}, fmt.Errorf("%s: %w", name, err)
-	}
-	if key, err := p.validate(); err != nil {
+	wrong := func(key string, err error) (Policy, error) {
 		return Policy{}, fmt.Errorf("%s:%d: %s: %w", name, lineOf(data, key), key, err)
+	}
+	// These are looked at first: the decoder takes a number for a level, and
+	// gives no line for one where a duration or a size belongs.
+	var head struct {
+		Extends         *string
+		Sandbox, Limits map[string]any
+	}
+	if err := toml.Unmarshal(data, &head); err != nil {
+		return Policy{}, explain(name, err)
+	}
+	for _, q := range []struct {
+		key     string
+		value   any
+		example string
+	}{
+		{"sandbox.level", head.Sandbox["level"], "full"}, {"sandbox.max_level", head.Sandbox["max_level"], "full"},
+		{"limits.wall", head.Limits["wall"], "2h"}, {"limits.stall", head.Limits["stall"], "10m"},
+		{"limits.hub_outage", head.Limits["hub_outage"], "5m"}, {"limits.memory", head.Limits["memory"], "2GB"},
+	} {
+		noLimit := q.value == int64(0) && strings.HasPrefix(q.key, "limits.")
+		if _, text := q.value.(string); q.value != nil && !text && !noLimit {
+			return wrong(q.key, fmt.Errorf("write it in quotes, like %q", q.example))
+		}
+	}
+	p := Default()
+	var inherited []string
+	if head.Extends != nil {
+		var err error
+		if p, err = Preset(*head.Extends); err != nil {
+			return wrong("extends", err)
+		}
+		inherited = slices.Clone(p.Sandbox.Write)
+	}
+	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&p); err != nil {
+		return Policy{}, explain(name, err)
+	}
+	p.Sandbox.Write = union(inherited, p.Sandbox.Write)
+	if key, err := p.validate(); err != nil {
+		return wrong(key, err)
 	}
 	return p, nil
 }
 
+func explain(name string, err error) error {
+	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := strict.Errors[0].Position()
+		key := strings.Join(strict.Errors[0].Key(), ".")
+		return hint.With(fmt.Errorf("%s:%d: unknown key %q", name, line, key), "did you mean %q?", nearestKey(key))
+	}
+	if wrong, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := wrong.Position()
+		return hint.With(fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(wrong.Error(), "toml: ")),
+			`a policy is TOML in UTF-8: text is quoted, and a list is written ["a", "b"]`)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
 // nearestKey prefers a key of the same name in another table to a misspelling.
 func nearestKey(key string) string {
+	if key == "preset" {
+		return "extends"
+	}
 	known := keys(reflect.TypeFor[Policy](), "")
 	leaf := "." + key[strings.LastIndexByte(key, '.')+1:]
 	for _, k := range known {
@@ -59,7 +102,7 @@ func nearestKey(key string) string {
 
 func keys(t reflect.Type, prefix string) (all []string) {
 	for f := range t.Fields() {
-		if tag := f.Tag.Get("toml"); tag != "" {
+		if tag, _, _ := strings.Cut(f.Tag.Get("toml"), ","); tag != "" {
 			all = append(all, prefix+tag)
 			if f.Type.Kind() == reflect.Struct {
 				all = append(all, keys(f.Type, prefix+tag+".")...)

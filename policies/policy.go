@@ -8,6 +8,8 @@ import (
 
 // Policy says what an agent may do. Start from [Default], not the zero value.
 type Policy struct {
+	// Extends names the preset that the rest adds to, if any.
+	Extends string `toml:"extends,omitempty" json:"extends,omitempty"`
 	// MinTier is the lowest substrate tier accepted.
 	MinTier int     `toml:"min_tier" json:"min_tier"`
 	Sandbox Sandbox `toml:"sandbox" json:"sandbox"`
@@ -28,29 +30,40 @@ type Sandbox struct {
 	Read  []string `toml:"read" json:"read"`
 	// Env names the operator's variables that the agent gets.
 	Env []string `toml:"env" json:"env"`
+	// Keys is where the keys of model APIs are: KeysOutside or KeysInside.
+	Keys string `toml:"keys" json:"keys"`
 }
+
+// The places for model keys.
+const (
+	// KeysOutside gives the agent placeholders, and has its keeper add the keys and count tokens.
+	KeysOutside = "outside"
+	KeysInside  = "inside"
+)
+
+// maxEntries is the longest list in a policy.
+const maxEntries = 1000
 
 // Limits bound a run. Zero means no limit.
 type Limits struct {
 	Wall Duration `toml:"wall" json:"wall"`
 	// Stall ends a run that shows no life for this long and is not waiting for input.
 	Stall Duration `toml:"stall" json:"stall"`
+	// HubOutage ends a run whose hub has been out of reach for this long.
+	HubOutage Duration `toml:"hub_outage" json:"hub_outage"`
+	// Memory and Processes are for the agent's whole tree.
+	Memory    Size `toml:"memory" json:"memory"`
+	Processes int  `toml:"processes" json:"processes"`
 }
 
-// Budget is Olimpyx's local budget. Zero means no limit.
+// Budget is Olimpyx's local budget, and a cap on tokens. Zero means no limit.
 type Budget struct {
 	Help            string   `toml:"help" json:"help"`
 	Contacts        []string `toml:"contacts" json:"contacts"`
 	MessagesPerHour int      `toml:"messages_per_hour" json:"messages_per_hour"`
 	SessionMinutes  float64  `toml:"session_minutes" json:"session_minutes"`
-}
-
-// Default returns the policy of an agent that was given none.
-func Default() Policy {
-	return Policy{
-		Sandbox: Sandbox{Level: Landlock, MaxLevel: Full, Write: []string{"."}},
-		Budget:  Budget{Help: "on"},
-	}
+	// Tokens caps the input and output that model APIs report.
+	Tokens int64 `toml:"tokens" json:"tokens,omitempty"`
 }
 
 // Level is how strong a sandbox is. A greater Level is stronger.
@@ -90,9 +103,9 @@ func (p Policy) validate() (key string, err error) {
 	switch {
 	case p.MinTier < 0 || p.MinTier > 4:
 		return "min_tier", errors.New("a tier is from 0 to 4")
-	case p.Sandbox.Level < None || p.Sandbox.Level > Full:
+	case p.Sandbox.Level.String() == "" || p.Sandbox.MaxLevel.String() == "":
 		return "sandbox.level", errors.New(`write "full", "landlock" or "none"`)
-	case p.Sandbox.MaxLevel < p.Sandbox.Level || p.Sandbox.MaxLevel > Full:
+	case p.Sandbox.MaxLevel < p.Sandbox.Level:
 		return "sandbox.max_level", fmt.Errorf("it cannot be below level, which is %q", p.Sandbox.Level)
 	case p.Sandbox.MaxABI < 0:
 		return "sandbox.max_landlock_abi", errors.New("it cannot be negative")
@@ -100,12 +113,28 @@ func (p Policy) validate() (key string, err error) {
 		return "sandbox.write", errors.New("a path is empty")
 	case slices.Contains(p.Sandbox.Read, ""):
 		return "sandbox.read", errors.New("a path is empty")
-	case !slices.Contains([]string{"on", "contacts", "off"}, p.Budget.Help):
+	case p.Sandbox.Keys != KeysOutside && p.Sandbox.Keys != KeysInside:
+		return "sandbox.keys", errors.New(`write "outside" or "inside"`)
+	case p.Limits.Processes < 0:
+		return "limits.processes", errors.New("it cannot be negative")
+	case p.Budget.Tokens < 0:
+		return "budget.tokens", errors.New("it cannot be negative")
+	case p.Budget.Tokens > 0 && p.Sandbox.Keys == KeysInside:
+		return "budget.tokens", errors.New(`tokens are counted only with keys = "outside"`)
+	case !slices.Contains(helpModes, p.Budget.Help):
 		return "budget.help", errors.New(`write "on", "contacts" or "off"`)
 	case p.Budget.MessagesPerHour < 0:
 		return "budget.messages_per_hour", errors.New("it cannot be negative")
 	case !(p.Budget.SessionMinutes >= 0 && p.Budget.SessionMinutes < 1e8):
 		return "budget.session_minutes", errors.New("write a number of minutes, or 0 for no limit")
+	}
+	for key, entries := range map[string]int{
+		"sandbox.write": len(p.Sandbox.Write), "sandbox.read": len(p.Sandbox.Read), "sandbox.env": len(p.Sandbox.Env),
+		"network.allow": len(p.Network.Allow), "budget.contacts": len(p.Budget.Contacts),
+	} {
+		if entries > maxEntries {
+			return key, fmt.Errorf("a list may have at most %d entries", maxEntries)
+		}
 	}
 	for i, name := range p.Sandbox.Env {
 		// The entry is not quoted: people paste NAME=secret here.

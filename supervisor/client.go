@@ -29,12 +29,33 @@ func (c *Client) Spawn(ctx context.Context, s Spec, noWait bool) (Status, error)
 	if err != nil {
 		return Status{}, err
 	}
-	return call(ctx, c, control.Spawn, control.SpawnParams{Request: rand.Text(), Recipe: r, Secrets: secrets, NoWait: noWait})
+	return call(ctx, c, control.Spawn, control.SpawnParams{Request: rand.Text(), Recipe: r, Secrets: secrets, NoWait: noWait, Accept: s.Accept})
 }
 
-// Restart stops a run as Stop does, and starts the next from its captured recipe as Spawn does.
-func (c *Client) Restart(ctx context.Context, t Target, grace time.Duration, noWait bool) (Status, error) {
-	return call(ctx, c, control.Restart, control.RestartParams{StopParams: control.StopParams{Target: t, Grace: grace}, Request: rand.Text(), NoWait: noWait})
+// Restarting says how to restart.
+type Restarting struct {
+	Grace time.Duration
+	// NoWait is as for Spawn.
+	NoWait bool
+	// Accept lets the next run have what has become wider in the policy's files.
+	Accept Acceptance
+}
+
+// Restart stops a run as Stop does, and starts the next from its captured recipe
+// as Spawn does. The next has whatever has become tighter in the policy's files.
+func (c *Client) Restart(ctx context.Context, t Target, how Restarting) (Status, error) {
+	st, err := c.Review(ctx, t, "")
+	if err != nil {
+		return st, err
+	}
+	p := control.RestartParams{Request: rand.Text(), NoWait: how.NoWait}
+	p.Target, p.Grace = Target{Name: st.Name, Generation: st.Generation}, how.Grace
+	if st.Policy != nil {
+		if p.Recipe, p.Secrets, err = c.rebuild(p.Target, how.Accept); err != nil {
+			return st, err
+		}
+	}
+	return call(ctx, c, control.Restart, p)
 }
 
 // Status reports on one agent, or on all if the Target has no name.

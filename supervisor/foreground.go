@@ -47,7 +47,7 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 	if unnamed {
 		s.Name = "run-" + strings.ToLower(rand.Text()[:6])
 	}
-	p := control.SpawnParams{NoWait: true}
+	p := control.SpawnParams{NoWait: true, Accept: s.Accept}
 	var err error
 	if p.Recipe, p.Secrets, err = recipe.Capture(s, c.dir); err != nil {
 		return Status{}, err

@@ -45,6 +45,7 @@ func (s *server) servePeer(c net.Conn) {
 	control.Keys.Handle(h, s.keys)
 	control.Stop.Handle(h, s.stop)
 	control.Remove.Handle(h, s.remove)
+	control.Review.Handle(h, s.review)
 	control.Shutdown.Handle(h, s.shutdown)
 	control.Join.Handle(h, p.join)
 	control.Update.Handle(h, p.update)

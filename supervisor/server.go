@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/watch"
 )
 
 const (
@@ -34,6 +35,7 @@ type server struct {
 	hub        *hub.Hub
 	hubErr     error
 	substrates substrates
+	files      watch.Files
 
 	// ctx ends when the server exits, and tasks are what it then waits for.
 	ctx   context.Context
@@ -76,6 +78,7 @@ func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
 		return err
 	}
 	s.substrates = substrates{dir: s.dir, executable: s.executable}
+	defer s.files.Close()
 	defer s.serveHub()()
 	s.idle = time.AfterFunc(linger, s.exitIfIdle)
 	s.greeted = s.hold()

@@ -38,7 +38,7 @@ func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Statu
 			return o, hint.With(fmt.Errorf("the name %s is in use by an agent that is %s", name, last.status().State),
 				"choose another name, or end that run with belay stop %s", name)
 		}
-		return o, nil
+		return o, o.follow(last, params.Accept)
 	})
 	if err != nil {
 		return run.Status{}, err
@@ -104,7 +104,11 @@ func (s *server) restart(ctx context.Context, p control.RestartParams) (run.Stat
 		if now != last {
 			return order{}, fmt.Errorf("cannot restart %s: someone else has just restarted or removed it", p.Name)
 		}
-		return last.successor(run.Created{Request: p.Request, Operator: true})
+		o, err := last.successor(run.Created{Request: p.Request, Operator: true})
+		if p.Recipe != nil {
+			o.recipe, o.secrets = *p.Recipe, p.Secrets
+		}
+		return o, err
 	})
 	if err != nil {
 		return run.Status{}, err
@@ -121,7 +125,9 @@ func (t *tracked) successor(e run.Created) (order, error) {
 	if t.facts.Booted || !t.facts.Launched {
 		e.Resume = t.facts.Conversation
 	}
-	return order{recipe: t.recipe, created: e}, nil
+	o := order{recipe: t.recipe, created: e}
+	o.recipe.Policy = t.facts.PolicyOr(t.recipe.Policy)
+	return o, nil
 }
 
 // applyRestart gives a settled run its successor if its policy says so, and

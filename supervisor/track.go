@@ -39,6 +39,7 @@ func (s *server) track(t *tracked, release func()) {
 		watchers.Go(func() { s.watchPane(watching, t, f.Opened.Pane) })
 		watchers.Go(func() { s.feedKeeper(watching, t) })
 	}
+	watchers.Go(func() { s.watchPolicy(watching, t) })
 	if err := s.facts(t).Keeper.Wait(s.ctx); err != nil && s.ctx.Err() == nil {
 		log.Printf("%s: %v", t.dir, err) // the run's lock still tells when its keeper has gone
 	}

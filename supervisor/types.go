@@ -10,6 +10,10 @@ import (
 type (
 	// Spec is an agent to start. Only Name and Command are required.
 	Spec = recipe.Spec
+	// Acceptance is an operator's consent to a wider policy.
+	Acceptance = recipe.Acceptance
+	// Refusal is a connection that the policy did not allow.
+	Refusal = run.Refused
 	// Target names an agent, and optionally the generation that is meant.
 	Target = control.Target
 	// Status is one run of an agent.

@@ -64,6 +64,8 @@ func describe(st supervisor.Status) string {
 	}
 	add(!st.RestartAt.IsZero(), "restarting")
 	add(st.CrashLoop, "crash loop")
+	add(st.Policy != nil && st.Policy.Error != "", "policy broken")
+	add(st.Policy != nil && len(st.Policy.Wider) > 0, "policy edited")
 	if len(notes) == 0 {
 		return string(st.State)
 	}

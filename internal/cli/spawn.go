@@ -81,10 +81,15 @@ func restartCommand() *cobra.Command {
 		Example: "  belay restart dev", Args: oneName,
 	}
 	target, grace, asJSON, noWait := targetFlag(cmd), graceFlag(cmd), jsonFlag(cmd), noWaitFlag(cmd)
+	var accept supervisor.Acceptance
+	acceptFlag(cmd, &accept)
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		st, err := c.Restart(ctx, target(args[0]), *grace, *noWait)
+		st, err := c.Restart(ctx, target(args[0]), supervisor.Restarting{Grace: *grace, NoWait: *noWait, Accept: accept})
 		if err != nil {
 			return err
+		}
+		for _, line := range describeEdits(st) {
+			say("%s: %s", st.Name, line)
 		}
 		return reportBoot(st, false, *asJSON)
 	})

@@ -106,6 +106,7 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	if field("sandbox", sandboxLevel(st)); st.Sandbox != nil {
 		field("missing", st.Sandbox.Missing...)
 	}
+	field("policy", describeEdits(st)...)
 	field("session", strings.TrimSpace(st.SessionID+" "+string(st.SessionState)))
 	if st.KeeperPID != 0 {
 		field("processes", fmt.Sprintf("agent %s, init %s, keeper %s", pid(st.PID), pid(st.InitPID), pid(st.KeeperPID)))

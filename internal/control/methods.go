@@ -29,6 +29,7 @@ const (
 	Keys     Method[KeysParams, None]          = "keys"
 	Stop     Method[StopParams, run.Status]    = "stop"
 	Remove   Method[Target, None]              = "remove"
+	Review   Method[ReviewParams, run.Status]  = "review"
 	Shutdown Method[StopParams, Overview]      = "shutdown"
 )
 
@@ -55,6 +56,8 @@ const (
 	KeeperSend    Method[SendParams, Answer] = "keeper.send"
 	KeeperKeys    Method[KeysParams, None]   = "keeper.keys"
 	KeeperExplain Method[None, Explanation]  = "keeper.explain"
+	// KeeperReview has the keeper read its policy's files again.
+	KeeperReview Method[recipe.Acceptance, run.Facts] = "keeper.review"
 	// KeeperScreen and KeeperWithdraw are notifications: of a new screen, and
 	// that whoever asked for the send with this ID has gone.
 	KeeperScreen   Method[Sight, None]  = "keeper.screen"
@@ -96,7 +99,14 @@ type SpawnParams struct {
 	Owner  proc.ID `json:"owner,omitzero"`
 	Streak int     `json:"streak,omitempty"`
 	// NoWait answers once the agent's program has started, not once it has booted.
-	NoWait bool `json:"no_wait,omitempty"`
+	NoWait bool              `json:"no_wait,omitempty"`
+	Accept recipe.Acceptance `json:"accept,omitempty"`
+}
+
+// ReviewParams asks for a run's policy to be brought up to its files.
+type ReviewParams struct {
+	Target
+	Accept recipe.Acceptance `json:"accept,omitempty"`
 }
 
 // StopParams asks for a run's end.
@@ -110,6 +120,9 @@ type RestartParams struct {
 	StopParams
 	Request string `json:"request"`
 	NoWait  bool   `json:"no_wait,omitempty"`
+	// Recipe and Secrets, if set, replace the captured ones.
+	Recipe  *recipe.Recipe  `json:"recipe,omitempty"`
+	Secrets *recipe.Secrets `json:"secrets,omitempty"`
 }
 
 // Overview is the answer to Status.

@@ -76,10 +76,11 @@ func (o *observer) run(ctx context.Context, tree processes, stop *stopper) {
 		o.suspended, o.asleep = tree.Suspended(), asleep
 		o.assess(now)
 		timer.Reset(o.next.Sub(now))
-		overdue := o.stall > 0 && o.vitalsAt(now).Overdue(o.stall) && o.view.State != lifecycle.Stopping
+		stall := o.stall
+		overdue := stall > 0 && o.vitalsAt(now).Overdue(stall) && o.view.State != lifecycle.Stopping
 		o.mu.Unlock()
 		if overdue {
-			stop.order(stopOrder{reason: lifecycle.StalledOut, why: fmt.Sprintf("it showed no life for %s", o.stall), grace: limitGrace})
+			stop.order(stopOrder{reason: lifecycle.StalledOut, why: fmt.Sprintf("it showed no life for %s", stall), grace: limitGrace})
 		}
 		// However fast an agent changes its title, this runs at a bounded rate.
 		sleep(ctx, 5*time.Millisecond)

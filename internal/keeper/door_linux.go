@@ -13,7 +13,6 @@ import (
 
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/policies"
 )
 
 const (
@@ -48,7 +47,7 @@ func (d *door) environment() map[string]string {
 func (d *door) serve(ctx context.Context) {
 	d.refusals = map[string]int{}
 	gate := &egress.Gate{
-		Network: func() policies.Network { return d.recipe.Policy.Network },
+		Network: d.rules.network,
 		Refused: d.refused, Resolve: net.DefaultResolver.LookupNetIP,
 	}
 	var forwards sync.WaitGroup

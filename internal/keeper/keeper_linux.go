@@ -33,6 +33,7 @@ type keeper struct {
 	// stderr is the caller's, for an agent on pipes. Descriptor 2 is the run's log.
 	stderr *os.File
 
+	rules    *rules
 	stop     *stopper
 	link     *link
 	observer *observer
@@ -65,12 +66,14 @@ func Keep(dir state.Run) error {
 		k.journal.Note(launchFailure(err))
 		return nil
 	}
+	k.rules = newRules(k.journal, k.recipe)
 	k.observer = newObserver(k.journal, k.harness, k.recipe)
 	k.link = newLink(k)
 	k.queue = k.newQueue()
 	k.tasks.Go(func() { k.link.run(ctx) })
 	k.tasks.Go(func() { k.watchSignals(ctx, signals) })
 	k.watchHosts(ctx)
+	k.tasks.Go(func() { k.watchClocks(ctx) })
 
 	k.live(ctx)
 

@@ -34,9 +34,11 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	ctx, cancel := context.WithTimeout(k.stop.ordered, launchTimeout)
 	defer cancel()
 
-	if k.box, err = sandbox.Open(ctx, k.sandboxSpec()); err != nil {
+	spec := k.sandboxSpec()
+	if k.box, err = sandbox.Open(ctx, spec); err != nil {
 		return err
 	}
+	k.rules.built(k.box.Report.Level, spec)
 	if err := k.journal.Record(run.Sandboxed{Tree: k.box.Tree, Report: k.box.Report}); err != nil {
 		return err
 	}
@@ -69,11 +71,11 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 }
 
 func (k *keeper) sandboxSpec() sandbox.Spec {
-	p := k.recipe.Policy
+	built, network := k.recipe.Built, k.rules.network()
 	s := sandbox.Spec{
-		Min: p.Sandbox.Level, Max: p.Sandbox.MaxLevel, MaxABI: p.Sandbox.MaxABI, OpenNetwork: p.Network.Open,
+		Min: built.Level, Max: built.MaxLevel, MaxABI: built.MaxABI, OpenNetwork: network.Open,
 		View: k.recipe.View, Home: k.dir.Agent().Home(), Temp: k.dir.Temp(), Executable: k.created.Executable,
-		Hostname: strings.ReplaceAll(k.recipe.Name, "_", "-"), Loopback: p.Network.Loopback(),
+		Hostname: strings.ReplaceAll(k.recipe.Name, "_", "-"), Loopback: network.Loopback(),
 	}
 	if !k.recipe.Pipes {
 		s.Terminal = new(paneSize())

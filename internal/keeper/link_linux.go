@@ -12,6 +12,8 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -47,6 +49,10 @@ func newLink(k *keeper) *link {
 	})
 	control.KeeperExplain.Handle(l.handlers, func(context.Context, control.None) (control.Explanation, error) {
 		return k.observer.explain(), nil
+	})
+	control.KeeperReview.Handle(l.handlers, func(_ context.Context, accept recipe.Acceptance) (run.Facts, error) {
+		err := k.rules.review(accept)
+		return k.journal.Facts(), err
 	})
 	control.KeeperScreen.Handle(l.handlers, func(_ context.Context, s control.Sight) (control.None, error) {
 		k.observer.saw(s)

@@ -44,8 +44,8 @@ type observer struct {
 func newObserver(j *run.Journal, h *harness.Harness, r recipe.Recipe) *observer {
 	o := &observer{
 		journal: j, harness: h, generic: r.Harness.Generic, blind: !j.Facts().Governed,
-		window: lifecycle.StallWindow, stall: r.Policy.Limits.Stall.Duration,
-		poke: make(chan struct{}, 1), moved: make(chan struct{}, 1), stallChanged: make(chan struct{}, 1),
+		window: lifecycle.StallWindow,
+		poke:   make(chan struct{}, 1), moved: make(chan struct{}, 1), stallChanged: make(chan struct{}, 1),
 		view: delivery.View{State: lifecycle.Starting}, changed: make(chan struct{}),
 	}
 	if o.blind {

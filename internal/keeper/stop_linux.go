@@ -99,7 +99,7 @@ func (k *keeper) hangUp() {
 	}
 }
 
-// watchHosts ties the run to the substrate's server, a foreground `belay run`, and its time limits.
+// watchHosts ties the run to the substrate's server and to a foreground `belay run`.
 func (k *keeper) watchHosts(ctx context.Context) {
 	onDeath := func(id proc.ID, then func()) {
 		if id.PID != 0 {
@@ -114,20 +114,4 @@ func (k *keeper) watchHosts(ctx context.Context) {
 		onDeath(opened.Server, k.hangUp)
 	}
 	onDeath(k.created.Owner, func() { k.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its belay run was killed"}) })
-
-	limit := func(after time.Duration, reason lifecycle.Reason, what string) {
-		if after > 0 {
-			k.tasks.Go(func() {
-				if sleep(ctx, after) {
-					k.stop.order(stopOrder{reason: reason, why: "it reached its " + what + " of " + after.String(), grace: limitGrace})
-				}
-			})
-		}
-	}
-	limit(k.recipe.Timeout.Duration, lifecycle.Timeout, "timeout")
-	limit(k.recipe.Policy.Limits.Wall.Duration, lifecycle.Timeout, "wall limit")
-	limit(time.Duration(k.recipe.Policy.Budget.SessionMinutes*float64(time.Minute)), lifecycle.BudgetExhausted, "session budget")
 }
-
-// limitGrace is short, so that a limit is not overrun by much.
-const limitGrace = 2 * time.Second

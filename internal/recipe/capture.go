@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/url"
@@ -33,13 +32,13 @@ func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
 	c.home, _ = os.UserHomeDir()
 	for _, step := range []func() error{
 		c.check, c.findDir, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
-		c.findIdentity, c.takeEnv, c.makeView, c.allowHarness,
+		c.findIdentity, c.readBudget, c.takeEnv, c.makeView, c.allowHarness,
 	} {
 		if err := step(); err != nil {
 			return Recipe{}, Secrets{}, err
 		}
 	}
-	c.Env = slices.Sorted(maps.Keys(c.secrets.Agent))
+	c.Env, c.Built = slices.Sorted(maps.Keys(c.secrets.Agent)), c.Policy.Sandbox
 	return c.Recipe, c.secrets, nil
 }
 
@@ -73,30 +72,6 @@ func (c *capture) findDir() (err error) {
 	}
 	return hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, cmp.Or(errors.Unwrap(err), errors.New("it is not a directory"))),
 		"name an existing directory with --dir")
-}
-
-func (c *capture) readPolicy() (err error) {
-	if c.Policy = policies.Default(); c.spec.Policy == "" {
-		return nil
-	}
-	if c.PolicyFile, err = filepath.Abs(c.spec.Policy); err == nil {
-		c.Policy, err = ReadPolicy(c.spec.Policy)
-	}
-	return err
-}
-
-// ReadPolicy reads a policy file.
-func ReadPolicy(path string) (policies.Policy, error) {
-	f, err := os.Open(path)
-	var data []byte
-	if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, policies.MaxSize+1))
-	}
-	if err != nil {
-		return policies.Policy{}, hint.With(fmt.Errorf("cannot read the policy %s: %w", path, errors.Unwrap(err)), "name a TOML file with --policy")
-	}
-	return policies.Parse(path, data)
 }
 
 func (c *capture) findHarness() (err error) {
@@ -135,7 +110,7 @@ func (c *capture) findIdentity() (err error) {
 	return err
 }
 
-// allowHarness adds the hosts that the profile needs to the policy.
+// allowHarness notes the hosts that the profile needs.
 func (c *capture) allowHarness() error {
 	hosts := slices.Clone(c.Harness.Hosts)
 	for _, name := range c.Harness.URLEnv {
@@ -154,7 +129,7 @@ func (c *capture) allowHarness() error {
 		if err != nil {
 			return fmt.Errorf("harness %s: %w", c.Harness.Name, err)
 		}
-		c.Policy.Network.Allow = append(c.Policy.Network.Allow, rule)
+		c.Hosts = append(c.Hosts, rule)
 	}
 	return nil
 }

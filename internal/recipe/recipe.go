@@ -5,6 +5,7 @@ package recipe
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
@@ -29,8 +30,10 @@ type Spec struct {
 	Substrate string
 	// Harness names a profile; by default the command's name does, or else "generic".
 	Harness string
-	// Policy is a policy file's path.
+	// Policy is a policy file's path, or a preset's name.
 	Policy string
+	// Accept lets that file be wider than it was for the agent's last run.
+	Accept Acceptance
 	// Env holds "NAME", for the caller's value, or "NAME=VALUE".
 	Env []string
 	// Prompt is delivered once the agent can take it.
@@ -56,19 +59,28 @@ type Recipe struct {
 	Program   string          `json:"program"`
 	Substrate Substrate       `json:"substrate"`
 	Harness   harness.Profile `json:"harness"`
-	// Policy is the effective one, with what the harness needs.
-	Policy     policies.Policy     `json:"policy"`
-	PolicyFile string              `json:"policy_file,omitempty"`
-	View       sandbox.View        `json:"view"`
-	Env        []string            `json:"env"`
-	Prompt     string              `json:"prompt,omitempty"`
-	MCP        []harness.MCPServer `json:"mcp,omitempty"`
-	Restart    lifecycle.Restart   `json:"restart"`
-	Timeout    policies.Duration   `json:"timeout"`
-	Identity   string              `json:"identity,omitempty"`
-	Pipes      bool                `json:"pipes,omitempty"`
+	// Policy is the one in force at the start of the run, and Sources where edits to it come from.
+	Policy  policies.Policy `json:"policy"`
+	Sources Sources         `json:"sources"`
+	// Built is what View and Env were made from, which only Rebuild brings up to Policy.
+	Built policies.Sandbox `json:"built"`
+	// Hosts are what the harness needs, on top of the policy's network.
+	Hosts    []policies.Rule     `json:"hosts,omitempty"`
+	View     sandbox.View        `json:"view"`
+	Env      []string            `json:"env"`
+	Prompt   string              `json:"prompt,omitempty"`
+	MCP      []harness.MCPServer `json:"mcp,omitempty"`
+	Restart  lifecycle.Restart   `json:"restart"`
+	Timeout  policies.Duration   `json:"timeout"`
+	Identity string              `json:"identity,omitempty"`
+	Pipes    bool                `json:"pipes,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
+}
+
+// Network returns what the agent may reach under a policy.
+func (r Recipe) Network(p policies.Policy) policies.Network {
+	return policies.Network{Allow: slices.Concat(p.Network.Allow, r.Hosts), Open: p.Network.Open}
 }
 
 // Secrets are the values of variables.

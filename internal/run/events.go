@@ -24,7 +24,7 @@ type Event interface {
 func Decode(r trace.Record) (Event, error) {
 	for _, e := range []Event{
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
-		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
+		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{},
 	} {
 		if e.kind() == r.Kind {
 			return e, json.Unmarshal(r.Data, e)
@@ -185,7 +185,7 @@ func (e Stopping) apply(f *Facts, at time.Time) error {
 	return nil
 }
 
-// Ended is the run's end. Only Session and Held may follow it.
+// Ended is the run's end. Only Session, Held and Ruled may follow it.
 type Ended struct {
 	Reason   lifecycle.Reason `json:"reason"`
 	ExitCode *int             `json:"exit_code,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/policies"
 )
 
 // Status is a run as `belay status --json` shows it.
@@ -43,6 +44,8 @@ type Status struct {
 	Harness  string          `json:"harness"`
 	Dir      string          `json:"dir"`
 	Sandbox  *sandbox.Report `json:"sandbox,omitempty"`
+	// Policy is set once the policy's files have been edited.
+	Policy *Edits `json:"policy,omitempty"`
 
 	// The pids are the host's, and zero once the run has ended.
 	PID       int `json:"pid"`
@@ -75,6 +78,9 @@ type Facts struct {
 	Launched     bool   `json:"launched"`
 	Booted       bool   `json:"booted"`
 	Conversation string `json:"conversation,omitempty"`
+
+	// InForce is the policy, if it is no longer the recipe's.
+	InForce *policies.Policy `json:"in_force,omitempty"`
 
 	Stopping *Stopping `json:"stopping,omitempty"`
 	Ended    *Ended    `json:"ended,omitempty"`

@@ -1,0 +1,46 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/policies"
+)
+
+// Review reads the policy's files, and returns what follows for a run that has
+// the policy inForce: all that is tighter, and what is wider only if accepted.
+// An error says why an acceptance had no effect; the result holds all the same.
+func (r Recipe) Review(inForce policies.Policy, accept Acceptance) (e run.Ruled, err error) {
+	wanted, broken := r.Sources.Read()
+	switch wider := inForce.Wider(wanted); {
+	case broken != nil:
+		if e.Policy, e.Error, err = inForce, broken.Error(), broken; hint.Of(broken) != "" {
+			e.Error += " (" + hint.Of(broken) + ")"
+		}
+	case accept.Covers(wider):
+		e.Policy, e.Accepted = wanted, len(wider) > 0
+	default:
+		e.Policy, e.Wider, e.ID = inForce.Tighter(wanted), wider, string(ID(wider))
+		err = hint.With(fmt.Errorf("the policy's files no longer differ as %.20s did", accept), "look again with belay policy apply %s", r.Name)
+	}
+	e.Changed, e.AtRestart = inForce.Diff(e.Policy), SandboxDiff(r.Built, e.Policy.Sandbox)
+	if accept == "" {
+		err = nil
+	}
+	return e, err
+}
+
+// CheckWider refuses a new recipe whose policy file has become wider than was in force for the last one.
+func (r Recipe) CheckWider(last Recipe, inForce policies.Policy, accept Acceptance) error {
+	wider := inForce.Wider(r.Policy)
+	if r.Sources.Policy == "" || r.Sources.Policy != last.Sources.Policy || accept.Covers(wider) {
+		return nil
+	}
+	text := fmt.Sprintf("%s has become wider since %s last ran", r.Sources.Policy, r.Name)
+	for _, c := range wider {
+		text += "; " + c.String()
+	}
+	return hint.With(errors.New(text), "an agent can edit a file in its directory; if this is your edit, add --accept=%s", ID(wider))
+}

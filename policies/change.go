@@ -1,0 +1,127 @@
+package policies
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A Change is one difference between two policies. For a list, From is an
+// entry that went, or To one that came.
+type Change struct {
+	Key  string `json:"key"`
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+}
+
+func (c Change) String() string {
+	switch {
+	case c.From == "":
+		return fmt.Sprintf("%s: + %q", c.Key, c.To)
+	case c.To == "":
+		return fmt.Sprintf("%s: - %q", c.Key, c.From)
+	}
+	return fmt.Sprintf("%s: %s -> %s", c.Key, c.From, c.To)
+}
+
+// Tighter returns the policy that allows only what both p and edit allow. Paths
+// are compared by their spelling alone, because a link can lead anywhere.
+func (p Policy) Tighter(edit Policy) Policy {
+	a, b := p.Sandbox, edit.Sandbox
+	t := Policy{
+		Extends: edit.Extends, MinTier: max(p.MinTier, edit.MinTier), Budget: p.Budget.Tighter(edit.Budget),
+		Sandbox: Sandbox{
+			Level: max(a.Level, b.Level), MaxLevel: max(a.MaxLevel, b.MaxLevel), Keys: KeysOutside,
+			Write: common(a.Write, b.Write), Read: common(a.Read, b.Read), Env: common(a.Env, b.Env),
+		},
+		Network: p.Network.intersect(edit.Network),
+		Limits: Limits{
+			Wall:      Duration{lower(p.Limits.Wall.Duration, edit.Limits.Wall.Duration)},
+			Stall:     Duration{lower(p.Limits.Stall.Duration, edit.Limits.Stall.Duration)},
+			HubOutage: Duration{lower(p.Limits.HubOutage.Duration, edit.Limits.HubOutage.Duration)},
+			Memory:    Size{lower(p.Limits.Memory.Bytes, edit.Limits.Memory.Bytes)},
+			Processes: lower(p.Limits.Processes, edit.Limits.Processes),
+		},
+	}
+	if a.MaxABI != 0 && b.MaxABI != 0 {
+		t.Sandbox.MaxABI = max(a.MaxABI, b.MaxABI)
+	}
+	if a.Keys == b.Keys {
+		t.Sandbox.Keys = a.Keys
+	}
+	return t
+}
+
+// Wider lists what edit allows and p does not.
+func (p Policy) Wider(edit Policy) []Change {
+	wider := p.Tighter(edit).Diff(edit)
+	// What goes on the way from the tighter policy is covered by what comes.
+	return slices.DeleteFunc(wider, func(c Change) bool {
+		return c.To == "" || c.Key == "budget.contacts" && p.Budget.reaches(c.To)
+	})
+}
+
+// Diff lists every difference from p to next.
+func (p Policy) Diff(next Policy) []Change {
+	a, b := p.Sandbox, next.Sandbox
+	return slices.Concat(
+		value("min_tier", p.MinTier, next.MinTier),
+		value("sandbox.level", a.Level, b.Level),
+		value("sandbox.max_level", a.MaxLevel, b.MaxLevel),
+		limit("sandbox.max_landlock_abi", a.MaxABI, b.MaxABI),
+		list("sandbox.write", a.Write, b.Write),
+		list("sandbox.read", a.Read, b.Read),
+		list("sandbox.env", a.Env, b.Env),
+		value("sandbox.keys", a.Keys, b.Keys),
+		list("network.allow", p.Network.Allow, next.Network.Allow),
+		value("network.open", p.Network.Open, next.Network.Open),
+		limit("limits.wall", p.Limits.Wall, next.Limits.Wall),
+		limit("limits.stall", p.Limits.Stall, next.Limits.Stall),
+		limit("limits.hub_outage", p.Limits.HubOutage, next.Limits.HubOutage),
+		limit("limits.memory", p.Limits.Memory, next.Limits.Memory),
+		limit("limits.processes", p.Limits.Processes, next.Limits.Processes),
+		value("budget.help", cmp.Or(p.Budget.Help, "on"), cmp.Or(next.Budget.Help, "on")),
+		list("budget.contacts", p.Budget.Contacts, next.Budget.Contacts),
+		limit("budget.messages_per_hour", p.Budget.MessagesPerHour, next.Budget.MessagesPerHour),
+		limit("budget.session_minutes", p.Budget.SessionMinutes, next.Budget.SessionMinutes),
+		limit("budget.tokens", p.Budget.Tokens, next.Budget.Tokens),
+	)
+}
+
+func value[T comparable](key string, from, to T) []Change {
+	if from == to {
+		return nil
+	}
+	return []Change{{key, fmt.Sprint(from), fmt.Sprint(to)}}
+}
+
+func limit[T comparable](key string, from, to T) []Change {
+	text := func(v T) string {
+		if v == *new(T) {
+			return "no limit"
+		}
+		return fmt.Sprint(v)
+	}
+	return value(key, text(from), text(to))
+}
+
+func list[T comparable](key string, from, to []T) (changes []Change) {
+	for _, gone := range filter(from, to, false) {
+		changes = append(changes, Change{Key: key, From: fmt.Sprint(gone)})
+	}
+	for _, come := range filter(to, from, false) {
+		changes = append(changes, Change{Key: key, To: fmt.Sprint(come)})
+	}
+	return changes
+}
+
+func common[T comparable](a, b []T) []T { return filter(b, a, true) }
+
+// filter returns the entries of list that are in other, or those that are not.
+func filter[T comparable](list, other []T, in bool) []T {
+	set := map[T]bool{}
+	for _, entry := range other {
+		set[entry] = true
+	}
+	return slices.DeleteFunc(union(list), func(entry T) bool { return set[entry] != in })
+}
