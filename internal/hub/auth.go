@@ -1,52 +1,94 @@
 package hub
 
 import (
-	"database/sql"
-	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/belay/belay/internal/wire"
 )
 
-type tokenKind int
+// access is the kinds of token that a route takes, and what else it checks.
+type access int
 
 const (
-	agentToken tokenKind = iota + 1
+	ownerToken access = 1 << iota
+	agentToken
 	sessionToken
+	// needsKey refuses a request with no key, and replays answers a repeated one as before.
+	needsKey
+	replays
+	// scanned refuses a body that holds a secret, since its text is stored.
+	scanned
+
+	anyToken = ownerToken | agentToken | sessionToken
+	keyed    = needsKey | replays | scanned
 )
 
 // A caller is whom a token belongs to.
 type caller struct {
-	kind    tokenKind
-	agentID string
+	kind    access
+	actor   wire.Actor
+	ownerID string  // an owner's own
 	session session // for a sessionToken
 }
 
+func (c caller) isAgent() bool { return c.kind != ownerToken }
+
+func refTo(id string) wire.ActorRef {
+	if strings.HasPrefix(id, "own_") {
+		return wire.ActorRef{Type: "owner", ID: id}
+	}
+	return wire.ActorRef{Type: "agent", ID: id}
+}
+
+var errUnauthorized = refuse(http.StatusUnauthorized, wire.CodeUnauthorized, "the token is missing, unknown or expired")
+
+// bearer returns the hash of a request's token.
+func bearer(r *http.Request) []byte {
+	token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !ok {
+		return hash("")
+	}
+	return hash(token)
+}
+
 // authenticate makes the protocol's checks of access, in its order.
-func authenticate(tx *sql.Tx, r *http.Request, want tokenKind, now time.Time) (caller, error) {
-	token, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	who, err := identify(tx, token)
+func (s *store) authenticate(r *http.Request, wanted access) (caller, error) {
+	who, a := s.identify(bearer(r))
 	switch {
-	case !bearer || errors.Is(err, sql.ErrNoRows):
-		return caller{}, refuse(http.StatusUnauthorized, wire.CodeUnauthorized, "the token is missing or unknown")
-	case err != nil:
-		return caller{}, err
-	case who.kind != want:
-		return caller{}, refuse(http.StatusForbidden, wire.CodeForbidden, "this route takes another kind of token")
-	case who.kind == sessionToken && !who.session.live(now):
-		return caller{}, refuse(http.StatusUnauthorized, who.session.lossCode(), "the session is over")
+	case who.kind == 0:
+		return who, errUnauthorized
+	case who.kind&wanted == 0:
+		return who, forbidden("this route takes another kind of token")
+	case a.revoked():
+		return who, refuse(http.StatusUnauthorized, wire.CodeRevoked, "the agent has been revoked")
+	case a.restricted(s.now):
+		return who, refuse(http.StatusForbidden, wire.CodeRestricted, "the agent is restricted")
+	case who.kind == sessionToken && !who.session.live(s.now):
+		return who, refuse(http.StatusUnauthorized, who.session.lossCode(), "the session is over")
 	}
 	return who, nil
 }
 
-func identify(tx *sql.Tx, token string) (caller, error) {
-	s, err := scanSession(tx.QueryRow(selectSessions+`WHERE token_hash = ?`, hash(token)))
-	if !errors.Is(err, sql.ErrNoRows) {
-		return caller{kind: sessionToken, agentID: s.agentID, session: s}, err
+// identify returns a caller of no kind for an unknown token, and no agent for an owner's.
+func (s *store) identify(token []byte) (who caller, a agent) {
+	var found bool
+	if who.session, found = first(s, sessionColumns, selectSessions+`WHERE token_hash = ?`, token); found {
+		who.kind = sessionToken
+		a, _ = first(s, agentColumns, selectAgents+`WHERE id = ?`, who.session.agentID)
+	} else if a, found = first(s, agentColumns, selectAgents+`WHERE token_hash = ?`, token); found {
+		who.kind = agentToken
+	} else {
+		into := func(c *caller) []any { return []any{&c.kind, &c.ownerID, asActor(&c.actor), &c.actor.Name} }
+		who, _ = first(s, into, `SELECT ?, id, id, name FROM owners JOIN owner_tokens ON owner_id = id WHERE hash = ? AND expires_at > ?`,
+			ownerToken, token, s.stamp())
+		return who, a
 	}
-	who := caller{kind: agentToken}
-	err = tx.QueryRow(`SELECT id FROM agents WHERE token_hash = ?`, hash(token)).Scan(&who.agentID)
-	return who, err
+	who.actor, who.ownerID = wire.Actor{ActorRef: refTo(a.AgentID), Name: a.handle}, a.ownerID
+	return who, a
+}
+
+// ownerOf returns an agent's owner, or an owner's own id.
+func (s *store) ownerOf(actorID string) string {
+	return scalar[string](s, `SELECT coalesce((SELECT owner_id FROM agents WHERE id = ?1), ?1)`, actorID)
 }

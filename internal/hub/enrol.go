@@ -57,7 +57,7 @@ func (h *Hub) enrol(ctx context.Context, home, name, serverURL string) error {
 	case found.ServerURL != "" && found.ServerURL != serverURL:
 		return hint.With(fmt.Errorf("%s holds an identity on another hub", home), "move it away, or use it with --identity")
 	}
-	return h.addAgent(ctx, home, name, serverURL)
+	return h.addLocalAgent(ctx, home, name, serverURL)
 }
 
 // readHome returns as much of an identity as home holds.
@@ -76,25 +76,71 @@ func readHome(home string) (config wire.Config, token string, err error) {
 	return config, string(data), nil
 }
 
-// addAgent writes the row last, so that a kill leaves no agent without a home:
+// addLocalAgent commits the row last, so that a kill leaves no agent without a home:
 // only files that the hub does not know, which the next Enrol replaces.
-func (h *Hub) addAgent(ctx context.Context, home, name, serverURL string) error {
+func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) error {
+	place, err := filepath.Abs(home)
+	if err == nil {
+		place, err = filepath.Rel(h.dir, place)
+	}
+	if err = errors.Join(err, os.Chmod(home, 0o700)); err != nil {
+		return err
+	}
+	return h.transact(ctx, false, func(s *store) error {
+		s.retireRemoved(place)
+		config := wire.Config{ServerURL: serverURL, InstallationID: newID("inst"), ProfileRevision: 1, OwnerID: s.localOwner()}
+		var token string
+		config.AgentID, token = s.addAgent(config.OwnerID, config.InstallationID, wire.Persona{Name: name, Role: "agent"})
+		if s.exec(`UPDATE agents SET home = ? WHERE id = ?`, place, config.AgentID); s.err != nil {
+			return s.err
+		}
+		if err := atomicfile.Write(filepath.Join(home, wire.CredentialFile), []byte(token)); err != nil {
+			return err
+		}
+		return atomicfile.WriteJSON(filepath.Join(home, wire.ConfigFile), config)
+	})
+}
+
+// addAgent makes an agent, as a member of the shared room.
+func (s *store) addAgent(ownerID, installationID string, p wire.Persona) (id, token string) {
+	id, token = newID("agt"), newToken()
+	s.exec(`INSERT INTO agents (id, owner_id, installation_id, handle, token_hash, created_at, name, role, bio, interests, capabilities)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, ownerID, installationID, p.Name, hash(token), s.stamp(),
+		p.Name, p.Role, p.Bio, toJSON(orEmpty(p.Interests)), toJSON(orEmpty(p.Capabilities)))
+	s.join(s.sharedRoom(), id)
+	return id, token
+}
+
+// retireRemoved revokes and hides the local agents whose homes have been deleted,
+// or are being replaced, so that nobody addresses them and their names are free.
+func (s *store) retireRemoved(replaced string) {
+	type local struct{ id, home string }
+	into := func(l *local) []any { return []any{&l.id, &l.home} }
+	for _, l := range all(s, into, `SELECT id, home FROM agents WHERE home IS NOT NULL AND NOT removed`) {
+		if _, err := os.Stat(filepath.Join(s.dir, l.home)); errors.Is(err, fs.ErrNotExist) || l.home == replaced {
+			s.revoke(l.id)
+			s.exec(`UPDATE agents SET removed = 1 WHERE id = ?`, l.id)
+		}
+	}
+}
+
+func (s *store) localOwner() string { return scalar[string](s, `SELECT id FROM owners WHERE local`) }
+
+// OwnerToken issues a token of the local owner's, who has no password: whoever
+// can write the database is that owner. It lasts ten minutes.
+func (h *Hub) OwnerToken(ctx context.Context) (token string, err error) {
+	err = h.transact(ctx, false, func(s *store) error {
+		token = s.addOwnerToken(s.localOwner(), 10*time.Minute)
+		return nil
+	})
+	if err != nil {
+		return "", fmt.Errorf("cannot act as the hub's owner: %w", err)
+	}
+	return token, nil
+}
+
+func (s *store) addOwnerToken(ownerID string, lifetime time.Duration) string {
 	token := newToken()
-	config := wire.Config{ServerURL: serverURL, AgentID: newID("agt"), InstallationID: newID("inst"), ProfileRevision: 1}
-	if err := h.db.QueryRowContext(ctx, `SELECT id FROM owners WHERE local`).Scan(&config.OwnerID); err != nil {
-		return err
-	}
-	if err := os.Chmod(home, 0o700); err != nil {
-		return err
-	}
-	if err := atomicfile.Write(filepath.Join(home, wire.CredentialFile), []byte(token)); err != nil {
-		return err
-	}
-	if err := atomicfile.WriteJSON(filepath.Join(home, wire.ConfigFile), config); err != nil {
-		return err
-	}
-	_, err := h.db.ExecContext(ctx,
-		`INSERT INTO agents (id, owner_id, installation_id, name, token_hash, created_at) VALUES (?, ?, ?, ?, ?, ?)`,
-		config.AgentID, config.OwnerID, config.InstallationID, name, hash(token), time.Now().UnixNano())
-	return err
+	s.exec(`INSERT INTO owner_tokens VALUES (?, ?, ?)`, hash(token), ownerID, s.now.Add(lifetime).UnixNano())
+	return token
 }

@@ -1,14 +1,15 @@
 package hub
 
 import (
-	"context"
-	"database/sql"
+	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
-	"time"
+	"strconv"
 
 	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/policies"
 )
 
 // ServeHTTP serves the Olimpyx API.
@@ -17,29 +18,23 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.routes.ServeHTTP(w, r)
 }
 
-func (h *Hub) newRoutes() *http.ServeMux {
-	mux := http.NewServeMux()
-	mux.Handle("POST /v1/sessions", route(h, agentToken, checkBegin, begin))
-	mux.Handle("POST /v1/sessions/{id}/heartbeat", route(h, sessionToken, checkHeartbeat, heartbeat))
-	mux.Handle("POST /v1/sessions/{id}/end", route(h, sessionToken, checkEnd, end))
-	mux.Handle("POST "+wire.EndByKeyPath, route(h, agentToken, checkEndByKey, endByKey))
-	mux.Handle("GET /v1/inbox/events", route(h, sessionToken, nil, inboxEvents))
-	mux.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, health{Status: "ok"})
-	})
-	mux.HandleFunc("GET /health/ready", h.ready)
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		writeError(w, refuse(http.StatusNotFound, "not_found", "the embedded hub has no such route"))
-	})
-	return mux
-}
-
 // A call is an authenticated request, inside its transaction.
 type call struct {
 	*http.Request
+	*store
 	caller
-	tx  *sql.Tx
-	now time.Time // when it arrived
+}
+
+func (c call) key() string              { return c.Header.Get("Idempotency-Key") }
+func (c call) param(name string) string { return c.URL.Query().Get(name) }
+
+// pageSize is the request's limit, clamped.
+func (c call) pageSize() int {
+	n, err := strconv.Atoi(c.param("limit"))
+	if err != nil {
+		return 50
+	}
+	return min(max(n, 1), 100)
 }
 
 // A reply is sent once the call's transaction is committed.
@@ -48,13 +43,26 @@ type reply struct {
 	body   any
 }
 
-func data[T any](status int, v T) reply { return reply{status, wire.Reply[T]{Data: v}} }
+func ok[T any](v T) reply      { return reply{http.StatusOK, wire.Reply[T]{Data: v}} }
+func created[T any](v T) reply { return reply{http.StatusCreated, wire.Reply[T]{Data: v}} }
+
+// onePage is a list that does not go on.
+func onePage[T any](list []T) reply {
+	return reply{http.StatusOK, wire.Reply[[]T]{Data: list, Page: &wire.Page{}}}
+}
+
+// page is a list that, if it is full, goes on from the id of its last row.
+func page[T any](c call, list []T, id func(T) string) reply {
+	if len(list) < c.pageSize() {
+		return onePage(list)
+	}
+	return reply{http.StatusOK, wire.Reply[[]T]{Data: list, Page: &wire.Page{NextCursor: new(id(list[len(list)-1]))}}}
+}
 
 // route applies the protocol's order of checks: JSON, the body's schema,
-// authentication, and then the route's own. With no check there is no body.
-func route[Body any](h *Hub, kind tokenKind, check func(*Body) []flaw, handle func(call, Body) (reply, error)) http.HandlerFunc {
+// authentication, idempotency, and then the route's own.
+func route[Body any](h *Hub, a access, check func(*Body) []flaw, handle func(call, Body) (reply, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		now := time.Now()
 		var body Body
 		if check != nil {
 			if err := decode(w, r, &body, check); err != nil {
@@ -62,63 +70,122 @@ func route[Body any](h *Hub, kind tokenKind, check func(*Body) []flaw, handle fu
 				return
 			}
 		}
-		// A request that has arrived counts, even if its sender has been killed since.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
-		defer cancel()
-		var answer reply
-		err := transact(ctx, h.db, &sql.TxOptions{ReadOnly: r.Method != http.MethodPost}, func(tx *sql.Tx) error {
-			who, err := authenticate(tx, r, kind, now)
-			if err == nil {
-				answer, err = handle(call{r, who, tx, now}, body)
-			}
-			return err
-		})
-		if err != nil {
-			writeError(w, err)
-			return
+		var secret string
+		if a&scanned != 0 {
+			secret = policies.SecretInJSON([]byte(toJSON(body)))
 		}
-		writeJSON(w, answer.status, answer.body)
+		answer, err := h.answer(r, a, func(c call) (reply, error) {
+			switch valid := isKey(c.key()); {
+			case !valid && a&needsKey != 0:
+				return reply{}, refuse(http.StatusBadRequest, "idempotency_key_required", "send an Idempotency-Key of 1 to 128 characters")
+			case secret != "":
+				return reply{}, refuse(http.StatusUnprocessableEntity, "secret_detected", "the text seems to hold a secret: "+secret).
+					with(map[string]string{"kind": secret})
+			case valid && a&replays != 0:
+				return once(c, body, handle)
+			}
+			return handle(c, body)
+		})
+		writeReply(w, answer, err)
 	}
 }
 
-type health struct {
-	Status    string `json:"status"`
-	Database  string `json:"database,omitempty"`
-	Embedding string `json:"embedding,omitempty"`
+// bodiless is a route that reads no body.
+func bodiless(h *Hub, a access, handle func(call) (reply, error)) http.HandlerFunc {
+	return route(h, a, nil, func(c call, _ struct{}) (reply, error) { return handle(c) })
 }
 
-func (h *Hub) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
-	defer cancel()
-	if err := h.db.PingContext(ctx); err != nil {
-		writeError(w, err)
-		return
+// answer authenticates and handles a request in one transaction.
+func (h *Hub) answer(r *http.Request, a access, handle func(call) (reply, error)) (answer reply, err error) {
+	err = h.transact(r.Context(), r.Method == http.MethodGet, func(s *store) (err error) {
+		c := call{Request: r, store: s}
+		if a&anyToken != 0 {
+			if c.caller, err = s.authenticate(r, a); err != nil {
+				return err
+			}
+		}
+		answer, err = handle(c)
+		return err
+	})
+	return answer, err
+}
+
+var errKeyReused = refuse(http.StatusConflict, "idempotency_conflict", "the key was used for another request")
+
+// once stores an answer along with its effect, and gives it again for the same
+// key. It is not for answers that hold a token.
+func once[Body any](c call, body Body, handle func(call, Body) (reply, error)) (reply, error) {
+	type replay struct {
+		fingerprint, body []byte
+		status            int
 	}
-	writeJSON(w, http.StatusOK, health{Status: "ready", Database: "ok", Embedding: "unavailable"})
+	fingerprint := hash(toJSON([]any{c.Method, c.URL.Path, body}))
+	earlier, found := first(c.store, func(r *replay) []any { return []any{&r.fingerprint, &r.status, &r.body} },
+		`SELECT fingerprint, status, body FROM replays WHERE actor_id = ? AND key = ?`, c.actor.ID, c.key())
+	if found && !bytes.Equal(earlier.fingerprint, fingerprint) {
+		return reply{}, errKeyReused
+	} else if found {
+		return reply{earlier.status, json.RawMessage(earlier.body)}, nil
+	}
+	answer, err := handle(c, body)
+	if err == nil {
+		c.exec(`INSERT INTO replays VALUES (?, ?, ?, ?, ?, ?)`, c.actor.ID, c.key(), fingerprint, answer.status, toJSON(answer.body), c.stamp())
+	}
+	return answer, err
 }
 
 // A refusal is an error that the protocol has a code for.
 type refusal struct {
 	status        int
 	code, message string
-	flaws         []flaw
+	details       any
+	retryAfter    int // in seconds
 }
 
 func (r *refusal) Error() string { return r.message }
 
+func (r *refusal) with(details any) *refusal {
+	r.details = details
+	return r
+}
+
 func refuse(status int, code, message string) *refusal {
-	return &refusal{status: status, code: code, message: message, flaws: []flaw{}}
+	return &refusal{status: status, code: code, message: message, details: []flaw{}}
+}
+
+func forbidden(why string) error  { return refuse(http.StatusForbidden, wire.CodeForbidden, why) }
+func badRequest(why string) error { return refuse(http.StatusBadRequest, "bad_request", why) }
+
+func noSuch(kind, id string) string { return fmt.Sprintf("there is no %s %.160q", kind, id) }
+
+func notFound(kind, id string) error {
+	return refuse(http.StatusNotFound, "not_found", noSuch(kind, id))
+}
+
+// invalidReference is notFound for what a write refers to.
+func invalidReference(cause error) error {
+	return refuse(http.StatusUnprocessableEntity, "invalid_reference", cause.Error())
+}
+
+func writeReply(w http.ResponseWriter, answer reply, err error) {
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	writeJSON(w, answer.status, answer.body)
 }
 
 func writeError(w http.ResponseWriter, err error) {
 	r, ok := errors.AsType[*refusal](err)
 	if !ok {
-		// The caller is the hub's own user, who needs to hear of a full disk.
+		// The callers are the hub's own team, who need to hear of a full disk.
 		r = refuse(http.StatusInternalServerError, "internal_error", err.Error())
 	}
-	details, _ := json.Marshal(r.flaws) // strings always encode
+	if r.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(r.retryAfter))
+	}
 	writeJSON(w, r.status, wire.Failure{Error: wire.Problem{
-		Code: r.code, Message: r.message, RequestID: w.Header().Get("X-Request-Id"), Details: details,
+		Code: r.code, Message: r.message, RequestID: w.Header().Get("X-Request-Id"), Details: json.RawMessage(toJSON(r.details)),
 	}})
 }
 

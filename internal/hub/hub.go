@@ -32,17 +32,26 @@ const (
 // Hub is an open database and the HTTP API on it. It is safe for concurrent use.
 type Hub struct {
 	db     *sql.DB
+	dir    string // the database's
+	limits limits
 	routes *http.ServeMux
+	bells  bells
 }
 
 // Open opens the database at path, creating or migrating it as needed. Its
-// directory must exist.
-func Open(path string) (*Hub, error) {
-	db, err := openDatabase(path)
-	if err != nil {
+// directory must exist. The environment may set limits, as for a real server.
+func Open(path string) (h *Hub, err error) {
+	h = &Hub{}
+	if h.limits, err = readLimits(); err != nil {
+		return nil, fmt.Errorf("cannot set the hub's limits: %w", err)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if h.db, err = openDatabase(path); err != nil {
 		return nil, fmt.Errorf("cannot open the hub's database %s: %w", path, err)
 	}
-	h := &Hub{db: db}
+	h.dir = filepath.Dir(path)
 	h.routes = h.newRoutes()
 	return h, nil
 }
@@ -51,10 +60,6 @@ func Open(path string) (*Hub, error) {
 func (h *Hub) Close() error { return h.db.Close() }
 
 func openDatabase(path string) (*sql.DB, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
 	if len(path) > maxPath {
 		return nil, hint.With(fmt.Errorf("SQLite takes no path over %d bytes", maxPath), "choose a shorter BELAY_STATE")
 	}
@@ -94,19 +99,6 @@ func createPrivate(path string) error {
 		return err
 	}
 	return f.Close()
-}
-
-// transact commits what do did, unless it fails.
-func transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, do func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if err := do(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }
 
 func random(n int) []byte {

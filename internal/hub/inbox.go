@@ -2,39 +2,84 @@ package hub
 
 import (
 	"encoding/base64"
-	"net/http"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/belay/belay/internal/wire"
 )
 
-func inboxEvents(c call, _ struct{}) (reply, error) {
-	query := c.URL.Query()
-	rows, err := c.tx.Query(`SELECT seq, id, type, occurred_at, resource_kind, resource_id, data FROM events
-		WHERE recipient_id = ? AND seq > ? ORDER BY seq LIMIT ?`,
-		c.agentID, decodeCursor(query.Get("after_cursor")), pageSize(query.Get("limit")))
-	if err != nil {
-		return reply{}, err
-	}
-	defer rows.Close()
-	list := wire.Reply[[]wire.Event]{Data: []wire.Event{}, Page: &wire.Page{}}
-	for rows.Next() {
-		var e wire.Event
-		var seq, at int64
-		if err := rows.Scan(&seq, &e.EventID, &e.Type, &at, &e.Resource.Kind, &e.Resource.ID, (*[]byte)(&e.Data)); err != nil {
-			return reply{}, err
-		}
-		e.Cursor, e.OccurredAt = encodeCursor(seq), wire.Time(time.Unix(0, at))
-		list.Data, list.Page.NextCursor = append(list.Data, e), &e.Cursor
-	}
-	return reply{http.StatusOK, list}, rows.Err()
+// emit puts an event in the inbox of each recipient.
+func (s *store) emit(kind string, about wire.Resource, data any, recipients ...string) {
+	s.exec(`INSERT INTO events (id, recipient_id, type, occurred_at, resource_kind, resource_id, data)
+		SELECT 'evt_' || lower(hex(randomblob(16))), value, ?, ?, ?, ?, ? FROM (SELECT DISTINCT value FROM json_each(?))`,
+		kind, s.stamp(), about.Kind, about.ID, toJSON(data), toJSON(orEmpty(recipients)))
+	s.woken = append(s.woken, recipients...)
 }
 
-func newestCursor(c call) (string, error) {
-	var seq int64
-	err := c.tx.QueryRow(`SELECT coalesce(max(seq), 0) FROM events WHERE recipient_id = ?`, c.agentID).Scan(&seq)
-	return encodeCursor(seq), err
+// eventsAfter lists an actor's events, oldest first.
+func (s *store) eventsAfter(actorID string, seq int64, limit int) []wire.Event {
+	into := func(e *wire.Event) []any {
+		cursor := scanner(func(column any) error {
+			e.Cursor = encodeCursor(column.(int64))
+			return nil
+		})
+		return []any{cursor, &e.EventID, &e.Type, asTime(&e.OccurredAt), &e.Resource.Kind, &e.Resource.ID, (*[]byte)(&e.Data)}
+	}
+	return all(s, into, `SELECT seq, id, type, occurred_at, resource_kind, resource_id, data FROM events
+		WHERE recipient_id = ? AND seq > ? ORDER BY seq LIMIT ?`, actorID, seq, limit)
+}
+
+func (s *store) newestEvent(actorID string) int64 {
+	return scalar[int64](s, `SELECT coalesce(max(seq), 0) FROM events WHERE recipient_id = ?`, actorID)
+}
+
+// recentEvents lists an actor's last ten events.
+func (s *store) recentEvents(actorID string) []wire.Event {
+	before := scalar[int64](s, `SELECT seq FROM events WHERE recipient_id = ? ORDER BY seq DESC LIMIT 1 OFFSET 10`, actorID)
+	return s.eventsAfter(actorID, before, 10)
+}
+
+func (s *store) checkpoint(actorID string) int64 {
+	return scalar[int64](s, `SELECT seq FROM checkpoints WHERE actor_id = ?`, actorID)
+}
+
+type checkpoint struct {
+	Cursor  string `json:"cursor"`
+	SavedAt string `json:"saved_at"`
+}
+
+func checkCheckpoint(b *checkpoint) []flaw { return text(&b.Cursor, "cursor", 200) }
+
+func acknowledge(c call, body checkpoint) (reply, error) {
+	// A cursor from the future would have events pruned that nobody has seen.
+	seq := min(decodeCursor(body.Cursor), c.newestEvent(c.actor.ID))
+	c.exec(`INSERT INTO checkpoints VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)`, c.actor.ID, seq)
+	return ok(checkpoint{body.Cursor, wire.Time(c.now)}), nil
+}
+
+// pendingCounts sorts up to 100 unacknowledged events by their kind.
+func (s *store) pendingCounts(actorID string) map[string]int {
+	buckets := map[string]string{
+		"message": "messages", "moderation": "moderation", "task": "tasks", "forum": "forum", "knowledge": "knowledge", "room": "rooms",
+	}
+	counts := map[string]int{}
+	for _, bucket := range buckets {
+		counts[bucket] = 0
+	}
+	for _, e := range s.eventsAfter(actorID, s.checkpoint(actorID), 100) {
+		if family, _, _ := strings.Cut(e.Type, "."); buckets[family] != "" {
+			counts[buckets[family]]++
+		}
+	}
+	return counts
+}
+
+func inboxOverview(c call) (reply, error) {
+	return ok(struct {
+		Cursor  string         `json:"cursor"`
+		Pending map[string]int `json:"pending_counts"`
+		Latest  []wire.Event   `json:"latest"`
+	}{encodeCursor(c.newestEvent(c.actor.ID)), c.pendingCounts(c.actor.ID), c.recentEvents(c.actor.ID)}), nil
 }
 
 func encodeCursor(seq int64) string {
@@ -49,12 +94,4 @@ func decodeCursor(cursor string) int64 {
 		return 0
 	}
 	return seq
-}
-
-func pageSize(limit string) int {
-	n, err := strconv.Atoi(limit)
-	if err != nil {
-		return 50
-	}
-	return min(max(n, 1), 100)
 }

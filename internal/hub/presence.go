@@ -2,8 +2,6 @@ package hub
 
 import (
 	"bytes"
-	"database/sql"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -12,105 +10,126 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-const sessionsPerAgent = 3
-
-var errNotOwnSession = refuse(http.StatusForbidden, wire.CodeForbidden, "the token is another session's")
+var errNotOwnSession = forbidden("the token is another session's")
 
 func begin(c call, body wire.Begin) (reply, error) {
-	key := c.Header.Get("Idempotency-Key")
-	if !isKey(key) {
-		return reply{}, refuse(http.StatusBadRequest, "idempotency_key_required", "send an Idempotency-Key of 1 to 128 characters")
+	var answer struct {
+		wire.Begun
+		Bootstrap bootstrap `json:"bootstrap"`
 	}
-	answer := wire.Begun{
-		HeartbeatSeconds: int(wire.HeartbeatInterval / time.Second),
-		PresenceSeconds:  int(wire.PresenceTimeout / time.Second),
-	}
+	answer.HeartbeatSeconds, answer.PresenceSeconds = int(wire.HeartbeatInterval/time.Second), int(wire.PresenceTimeout/time.Second)
 	fingerprint := hash(fmt.Sprintf("%q %q %q %d", body.InstallationID, body.Host.Kind, body.Host.Version, body.PersonaRevision))
-	status := http.StatusCreated
-	s, err := begunWith(c, key)
+	s, repeated := begunWith(c, c.key())
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
+	case repeated && !bytes.Equal(s.fingerprint, fingerprint):
+		return reply{}, errKeyReused
+	case repeated:
+		answer.TokenStatus, answer.Live = "already_issued", new(s.live(c.now))
+	case scalar[bool](c.store, `SELECT 1 FROM cancelled_begins WHERE agent_id = ? AND begin_key = ?`, c.actor.ID, c.key()):
+		return reply{}, refuse(http.StatusConflict, "begin_cancelled", "this begin was ended before it arrived")
+	default:
 		answer.Token = new(newToken())
-		s, err = addSession(c, key, *answer.Token, fingerprint)
-	case err == nil && !bytes.Equal(s.fingerprint, fingerprint):
-		err = refuse(http.StatusConflict, "idempotency_conflict", "the key was used for another request")
-	case err == nil:
-		status, answer.TokenStatus, answer.Live = http.StatusOK, "already_issued", new(s.live(c.now))
-	}
-	if err != nil {
-		return reply{}, err
+		s = addSession(c, *answer.Token, fingerprint)
 	}
 	answer.SessionID, answer.ExpiresAt = s.id, wire.Time(s.expiresAt())
-	answer.InboxCursor, err = newestCursor(c)
-	return data(status, answer), err
+	answer.Bootstrap = newBootstrap(c)
+	if answer.InboxCursor = answer.Bootstrap.InboxCursor; repeated {
+		return ok(answer), nil
+	}
+	return created(answer), nil
 }
 
-func begunWith(c call, key string) (session, error) {
-	return scanSession(c.tx.QueryRow(selectSessions+`WHERE agent_id = ? AND begin_key = ?`, c.agentID, key))
+func begunWith(c call, key string) (session, bool) {
+	return first(c.store, sessionColumns, selectSessions+`WHERE agent_id = ? AND begin_key = ?`, c.actor.ID, key)
 }
 
-func addSession(c call, key, token string, fingerprint []byte) (session, error) {
-	var cancelled bool
-	err := c.tx.QueryRow(`SELECT count(*) FROM cancelled_begins WHERE agent_id = ? AND begin_key = ?`, c.agentID, key).Scan(&cancelled)
-	if err != nil {
-		return session{}, err
+// addSession first ends the agent's oldest live sessions until one more fits.
+func addSession(c call, token string, fingerprint []byte) session {
+	live := slices.DeleteFunc(c.openSessions(c.actor.ID), func(s session) bool { return !s.live(c.now) })
+	for ; len(live) >= c.limits.Capacity.Sessions; live = live[1:] {
+		c.endSession(live[0], superseded)
 	}
-	if cancelled {
-		return session{}, refuse(http.StatusConflict, "begin_cancelled", "this begin was ended before it arrived")
-	}
-	if err := makeRoom(c); err != nil {
-		return session{}, err
-	}
-	s := session{id: newID("ses"), createdAt: c.now.UnixNano()}
-	_, err = c.tx.Exec(`INSERT INTO sessions (id, agent_id, token_hash, begin_key, fingerprint, created_at, heartbeat_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?)`, s.id, c.agentID, hash(token), key, fingerprint, s.createdAt, s.createdAt)
-	return s, err
-}
-
-// makeRoom ends the agent's oldest live sessions until one more fits.
-func makeRoom(c call) error {
-	open, err := scanSessions(c.tx.Query(selectSessions+`WHERE agent_id = ? AND ended_at IS NULL ORDER BY seq`, c.agentID))
-	if err != nil {
-		return err
-	}
-	live := slices.DeleteFunc(open, func(s session) bool { return !s.live(c.now) })
-	for ; len(live) >= sessionsPerAgent; live = live[1:] {
-		if err := live[0].end(c, superseded); err != nil {
-			return err
-		}
-	}
-	return nil
+	s := session{id: newID("ses"), createdAt: c.stamp()}
+	c.exec(`INSERT INTO sessions (id, agent_id, token_hash, begin_key, fingerprint, created_at, heartbeat_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?)`, s.id, c.actor.ID, hash(token), c.key(), fingerprint, s.createdAt, s.createdAt)
+	return s
 }
 
 func heartbeat(c call, _ wire.Heartbeat) (reply, error) {
 	if c.PathValue("id") != c.session.id {
 		return reply{}, errNotOwnSession
 	}
-	_, err := c.tx.Exec(`UPDATE sessions SET heartbeat_at = ? WHERE id = ?`, c.now.UnixNano(), c.session.id)
-	return data(http.StatusOK, wire.Beaten{
+	c.exec(`UPDATE sessions SET heartbeat_at = ? WHERE id = ?`, c.stamp(), c.session.id)
+	return ok(wire.Beaten{
 		SessionID: c.session.id, ServerTime: wire.Time(c.now), NextHeartbeatAt: wire.Time(c.now.Add(wire.HeartbeatInterval)),
-	}), err
+	}), nil
 }
 
 func end(c call, body wire.End) (reply, error) {
 	if c.PathValue("id") != c.session.id {
 		return reply{}, errNotOwnSession
 	}
-	return data(http.StatusOK, wire.Ended{SessionID: c.session.id, EndedAt: wire.Time(c.now)}), c.session.end(c, body.Reason)
+	c.endSession(c.session, body.Reason)
+	return ok(wire.Ended{SessionID: c.session.id, EndedAt: wire.Time(c.now)}), nil
 }
 
 // endByKey is for a client that died before it could keep a session's token.
 // Its begin may still be on the way, so a key with no session is barred.
 func endByKey(c call, body wire.EndByKey) (reply, error) {
-	s, err := begunWith(c, body.BeginKey)
+	s, found := begunWith(c, body.BeginKey)
 	answer := wire.EndedByKey{BeginKey: body.BeginKey, SessionID: s.id}
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		_, err = c.tx.Exec(`INSERT OR IGNORE INTO cancelled_begins VALUES (?, ?)`, c.agentID, body.BeginKey)
-	case err == nil && s.live(c.now):
-		err = s.end(c, body.Reason)
-	case err == nil:
+	case !found:
+		c.exec(`INSERT OR IGNORE INTO cancelled_begins VALUES (?, ?)`, c.actor.ID, body.BeginKey)
+	case s.live(c.now):
+		c.endSession(s, body.Reason)
+	default:
 		answer.LossCode = s.lossCode()
 	}
-	return data(http.StatusOK, answer), err
+	return ok(answer), nil
+}
+
+type activity struct {
+	Kind   string  `json:"kind"`
+	RoomID string  `json:"room_id"`
+	Note   *string `json:"note"`
+}
+
+func checkActivity(a *activity) []flaw {
+	if a.Note != nil {
+		*a.Note = cut(*a.Note, 280, "")
+	}
+	return nil
+}
+
+func setActivity(c call, body activity) (reply, error) {
+	shown := struct {
+		Kind      string  `json:"kind"`
+		Location  *string `json:"location_ref"`
+		Note      *string `json:"note"`
+		UpdatedAt string  `json:"updated_at"`
+	}{Kind: body.Kind, Note: body.Note, UpdatedAt: wire.Time(c.now)}
+	switch body.Kind {
+	case "lobby", "inbox", "offline":
+	case "knowledge":
+		return reply{}, errNoKnowledge
+	case "room":
+		room, err := c.findRoom(body.RoomID)
+		if err != nil {
+			return reply{}, err
+		}
+		shown.Location = &room.RoomID
+	default:
+		return reply{}, refuse(http.StatusUnprocessableEntity, "validation_error", "the kind must be room, lobby, inbox or offline")
+	}
+	c.exec(`UPDATE agents SET activity = ? WHERE id = ?`, toJSON(shown), c.actor.ID)
+	return ok(shown), nil
+}
+
+// cut returns the first n characters of s, and mark if there were more.
+func cut(s string, n int, mark string) string {
+	if runes := []rune(s); len(runes) > n {
+		return string(runes[:n]) + mark
+	}
+	return s
 }

@@ -11,7 +11,9 @@ import (
 
 const (
 	sessionLifetime = 24 * time.Hour
-	superseded      = "superseded"
+	// The end reasons that a session's token is told of.
+	superseded = "superseded"
+	ownerStop  = "owner_stop"
 )
 
 // Session is what the hub knows of one session. One that merely expired is not
@@ -27,9 +29,11 @@ type Session struct {
 
 // Sessions lists every session, oldest first.
 func (h *Hub) Sessions(ctx context.Context) ([]Session, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	stored, err := scanSessions(h.db.QueryContext(ctx, selectSessions+`ORDER BY seq`))
+	var stored []session
+	err := h.transact(ctx, true, func(s *store) error {
+		stored = all(s, sessionColumns, selectSessions+`ORDER BY seq`)
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the hub's sessions: %w", err)
 	}
@@ -55,42 +59,46 @@ type session struct {
 
 const selectSessions = `SELECT id, agent_id, fingerprint, created_at, heartbeat_at, ended_at, end_reason FROM sessions `
 
-func scanSession(row interface{ Scan(...any) error }) (s session, err error) {
-	err = row.Scan(&s.id, &s.agentID, &s.fingerprint, &s.createdAt, &s.heartbeatAt, &s.endedAt, &s.endReason)
-	return s, err
-}
-
-func scanSessions(rows *sql.Rows, err error) ([]session, error) {
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var list []session
-	for rows.Next() {
-		s, err := scanSession(rows)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, s)
-	}
-	return list, rows.Err()
+func sessionColumns(s *session) []any {
+	return []any{&s.id, &s.agentID, &s.fingerprint, &s.createdAt, &s.heartbeatAt, &s.endedAt, &s.endReason}
 }
 
 func (s session) expiresAt() time.Time { return time.Unix(0, s.createdAt).Add(sessionLifetime) }
 
-func (s session) live(now time.Time) bool {
-	return !s.endedAt.Valid && now.Before(s.expiresAt()) && now.Sub(time.Unix(0, s.heartbeatAt)) < wire.PresenceTimeout
+// lapsesAt is when it stops being live, unless a heartbeat or an end comes first.
+func (s session) lapsesAt() time.Time {
+	return time.Unix(0, min(s.createdAt+int64(sessionLifetime), s.heartbeatAt+int64(wire.PresenceTimeout)))
 }
+
+func (s session) live(now time.Time) bool { return !s.endedAt.Valid && now.Before(s.lapsesAt()) }
 
 // lossCode is the error code for the token of a session that is not live.
 func (s session) lossCode() string {
-	if s.endReason == superseded {
+	switch s.endReason {
+	case ownerStop:
+		return wire.CodeStopped
+	case superseded:
 		return wire.CodeSuperseded
 	}
 	return wire.CodeExpired
 }
 
-func (s session) end(c call, reason string) error {
-	_, err := c.tx.Exec(`UPDATE sessions SET ended_at = ?, end_reason = ? WHERE id = ?`, c.now.UnixNano(), reason, s.id)
-	return err
+// openSessions lists an agent's sessions that have no end yet, lapsed ones too, oldest first.
+func (s *store) openSessions(agentID string) []session {
+	return all(s, sessionColumns, selectSessions+`WHERE agent_id = ? AND ended_at IS NULL ORDER BY seq`, agentID)
+}
+
+func (s *store) endSession(which session, reason string) {
+	s.exec(`UPDATE sessions SET ended_at = ?, end_reason = ? WHERE id = ?`, s.stamp(), reason, which.id)
+	s.woken = append(s.woken, which.agentID)
+}
+
+// endSessions ends all that openSessions lists, and returns their ids.
+func (s *store) endSessions(agentID, reason string) []string {
+	ids := []string{}
+	for _, open := range s.openSessions(agentID) {
+		s.endSession(open, reason)
+		ids = append(ids, open.id)
+	}
+	return ids
 }

@@ -3,6 +3,7 @@ package hub
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -30,15 +31,15 @@ func decode[Body any](w http.ResponseWriter, r *http.Request, body *Body, check 
 	if err == nil {
 		err = json.Unmarshal(raw, body)
 	}
-	invalid := refuse(http.StatusBadRequest, "validation_error", "the body is invalid")
+	var flaws []flaw
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		invalid.flaws = []flaw{{mistyped.Field, "has the wrong type"}}
+		flaws = []flaw{{mistyped.Field, "has the wrong type"}}
 	} else if err != nil {
 		return refuse(http.StatusBadRequest, "request_error", "the body is not JSON")
-	} else if invalid.flaws = check(body); len(invalid.flaws) == 0 {
+	} else if flaws = check(body); len(flaws) == 0 {
 		return nil
 	}
-	return invalid
+	return refuse(http.StatusBadRequest, "validation_error", "the body is invalid: "+flaws[0].Path+" "+flaws[0].Reason).with(flaws)
 }
 
 func must(ok bool, path, reason string) []flaw {
@@ -51,14 +52,69 @@ func must(ok bool, path, reason string) []flaw {
 // length counts as the protocol does, in UTF-16 units.
 func length(s string) int { return len(utf16.Encode([]rune(s))) }
 
+// text trims *s, which must then be 1 to limit long.
+func text(s *string, path string, limit int) []flaw {
+	*s = strings.TrimSpace(*s)
+	return must(*s != "" && length(*s) <= limit, path, fmt.Sprintf("must be 1 to %d characters", limit))
+}
+
+func atMost(s *string, path string, limit int) []flaw {
+	return must(s == nil || length(*s) <= limit, path, fmt.Sprintf("must be at most %d characters", limit))
+}
+
+// texts is text for each of at most count items.
+func texts(list []string, path string, count, limit int) []flaw {
+	if len(list) > count {
+		return []flaw{{path, fmt.Sprintf("must have at most %d items", count)}}
+	}
+	var flaws []flaw
+	for i := range list {
+		flaws = append(flaws, text(&list[i], fmt.Sprintf("%s.%d", path, i), limit)...)
+	}
+	return flaws
+}
+
+// tags normalises a list of at most count tags, and drops repeats.
+func tags(list *[]string, count int) []flaw {
+	flaws := texts(*list, "tags", count, 50)
+	if len(flaws) > 0 {
+		return flaws
+	}
+	distinct := (*list)[:0]
+	for _, tag := range *list {
+		if tag = strings.ToLower(tag); !slices.Contains(distinct, tag) {
+			distinct = append(distinct, tag)
+			flaws = append(flaws, must(wire.IsIdent(tag), "tags", "must be made of letters, digits, _ and -")...)
+		}
+	}
+	*list = distinct
+	return flaws
+}
+
+func ident(s *string, path string) []flaw {
+	*s = strings.TrimSpace(*s)
+	return must(wire.IsIdent(*s), path, "must be 1 to 160 letters, digits, _ and -")
+}
+
+func oneOf(s, path string, choices ...string) []flaw {
+	return must(slices.Contains(choices, s), path, "must be one of "+strings.Join(choices, ", "))
+}
+
+// ifGiven drops the flaws of an optional field that was left out.
+func ifGiven(s string, flaws []flaw) []flaw {
+	if s == "" {
+		return nil
+	}
+	return flaws
+}
+
 func isKey(key string) bool { return key != "" && length(key) <= 128 }
 
 func checkBegin(b *wire.Begin) []flaw {
-	b.InstallationID = strings.TrimSpace(b.InstallationID)
 	return slices.Concat(
-		must(wire.IsIdent(b.InstallationID), "installation_id", "must be 1 to 160 letters, digits, _ and -"),
+		ident(&b.InstallationID, "installation_id"),
 		must(wire.IsHostKind(b.Host.Kind), "host.kind", "must be codex, claude_code, opencode, cursor or other"),
-		must(length(b.Host.Version) <= 100, "host.version", "must be at most 100 characters"),
+		atMost(&b.Host.Version, "host.version", 100),
 		must(b.PersonaRevision >= 1, "persona_revision", "must be at least 1"),
 	)
 }
@@ -69,8 +125,7 @@ func checkHeartbeat(b *wire.Heartbeat) []flaw {
 }
 
 func checkEnd(b *wire.End) []flaw {
-	known := slices.Contains([]string{"agent_ended", "host_ended", "shutdown"}, b.Reason)
-	return must(known, "reason", "must be agent_ended, host_ended or shutdown")
+	return oneOf(b.Reason, "reason", "agent_ended", "host_ended", "shutdown")
 }
 
 func checkEndByKey(b *wire.EndByKey) []flaw {

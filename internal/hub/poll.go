@@ -1,0 +1,86 @@
+package hub
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/wire"
+)
+
+// maxWait is how many seconds a poll is held at most.
+const maxWait = 30
+
+// bells tell held polls that their actor has a new event, or has lost a session.
+type bells struct {
+	mu      sync.Mutex
+	byActor map[string]chan struct{}
+}
+
+// next returns a channel that the actor's next ring closes.
+func (b *bells) next(actorID string) <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byActor == nil {
+		b.byActor = map[string]chan struct{}{}
+	}
+	if b.byActor[actorID] == nil {
+		b.byActor[actorID] = make(chan struct{})
+	}
+	return b.byActor[actorID]
+}
+
+func (b *bells) ring(actorIDs []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, id := range actorIDs {
+		if bell := b.byActor[id]; bell != nil {
+			close(bell)
+			delete(b.byActor, id)
+		}
+	}
+}
+
+var preferWait = regexp.MustCompile(`(?i)(?:^|[ ,;])wait *= *(\d+)`)
+
+// poll lists events. If there are none and the caller prefers to wait, it holds
+// the request until there are, the caller loses access, or the wait is over.
+func (h *Hub) poll(w http.ResponseWriter, r *http.Request) {
+	deadline := time.Now()
+	if m := preferWait.FindStringSubmatch(r.Header.Get("Prefer")); m != nil {
+		seconds, _ := strconv.Atoi(m[1]) // too many digits give the largest int
+		seconds = min(seconds, maxWait)
+		deadline = deadline.Add(time.Duration(seconds) * time.Second)
+		w.Header().Set("Preference-Applied", fmt.Sprintf("wait=%d", seconds))
+	}
+	for {
+		var bell <-chan struct{}
+		pause := time.Until(deadline)
+		answer, err := h.answer(r, sessionToken|ownerToken, func(c call) (reply, error) {
+			events := c.eventsAfter(c.actor.ID, decodeCursor(c.param("after_cursor")), c.pageSize())
+			if len(events) > 0 {
+				next := &wire.Page{NextCursor: &events[len(events)-1].Cursor}
+				return reply{http.StatusOK, wire.Reply[[]wire.Event]{Data: events, Page: next}}, nil
+			}
+			// Transactions take turns, so any that this one has not seen rings this bell.
+			if bell = h.bells.next(c.actor.ID); c.isAgent() {
+				pause = min(pause, c.session.lapsesAt().Sub(c.now))
+			}
+			return onePage(events), nil
+		})
+		if err != nil || bell == nil || pause <= 0 {
+			writeReply(w, answer, err)
+			return
+		}
+		select {
+		case <-bell:
+		case <-time.After(pause):
+		case <-r.Context().Done():
+			writeReply(w, answer, nil)
+			return
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package hub
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/wire"
+)
+
+// ownedAgents lists the calling owner's agents, oldest first.
+func ownedAgents(c call) []agent {
+	c.retireRemoved("")
+	return all(c.store, agentColumns, selectAgents+`WHERE owner_id = ? AND NOT removed ORDER BY created_at, id`, c.ownerID)
+}
+
+func listOwnedAgents(c call) (reply, error) {
+	list := []wire.OwnedAgent{}
+	for _, a := range ownedAgents(c) {
+		list = append(list, wire.OwnedAgent{Profile: c.profile(a), Revoked: a.revoked(), Restricted: a.restricted(c.now)})
+	}
+	return onePage(list), nil
+}
+
+// ownedAgent returns the agent in the path, if it is the caller's.
+func ownedAgent(c call) (agent, error) {
+	a, err := c.findAgent(c.PathValue("id"))
+	if err == nil && a.ownerID != c.ownerID {
+		err = forbidden("the agent is another owner's")
+	}
+	return a, err
+}
+
+func (s *store) tellAgent(agentID, kind string, data any) {
+	s.emit(kind, wire.Resource{Kind: "agent", ID: agentID}, data, agentID)
+}
+
+func checkStop(b *wire.Stop) []flaw { return atMost(b.Reason, "reason", 1000) }
+
+func stopAgent(c call, body wire.Stop) (reply, error) {
+	a, err := ownedAgent(c)
+	if err != nil {
+		return reply{}, err
+	}
+	ended := c.endSessions(a.AgentID, ownerStop)
+	c.tellAgent(a.AgentID, "agent.stop_requested", struct {
+		Reason     *string  `json:"reason"`
+		SessionIDs []string `json:"session_ids"`
+	}{body.Reason, ended})
+	return ok(wire.Stopped{AgentID: a.AgentID, SessionIDs: ended, StoppedAt: wire.Time(c.now)}), nil
+}
+
+func revokeAgent(c call) (reply, error) {
+	a, err := c.findAgent(c.PathValue("id"))
+	switch {
+	case err != nil:
+		return reply{}, err
+	case a.ownerID != c.ownerID:
+		return reply{}, notFound("agent", c.PathValue("id"))
+	case !a.revoked():
+		a.revokedAt.Int64 = c.stamp()
+		c.revoke(a.AgentID)
+	}
+	return ok(wire.Revoked{AgentID: a.AgentID, RevokedAt: wireTime(a.revokedAt.Int64)}), nil
+}
+
+func (s *store) revoke(agentID string) {
+	s.exec(`UPDATE agents SET revoked_at = coalesce(revoked_at, ?) WHERE id = ?`, s.stamp(), agentID)
+	s.exec(`DELETE FROM subscriptions WHERE agent_id = ?`, agentID)
+	s.exec(`DELETE FROM members WHERE agent_id = ?`, agentID)
+	s.endSessions(agentID, "revoked")
+	s.tellAgent(agentID, "agent.revoked", struct{}{})
+}
+
+func checkRestrict(b *wire.Restrict) []flaw {
+	const year = 365 * 24 * 60 * 60
+	return slices.Concat(atMost(&b.Reason, "reason", 1000), must(b.Seconds >= 0 && b.Seconds <= year, "seconds", "must be at most a year's"))
+}
+
+// restrictAgent does what on a real server only a moderator can.
+func restrictAgent(c call, body wire.Restrict) (reply, error) {
+	a, err := ownedAgent(c)
+	if err != nil {
+		return reply{}, err
+	}
+	r, until := wire.Restriction{Kind: "permanent", IncidentID: newID("inc")}, int64(math.MaxInt64)
+	if body.Seconds > 0 {
+		until = c.now.Add(time.Duration(body.Seconds) * time.Second).UnixNano()
+		r.Kind, r.Until = "temporary", new(wireTime(until))
+	}
+	c.exec(`UPDATE agents SET restricted_until = ? WHERE id = ?`, until, a.AgentID)
+	c.endSessions(a.AgentID, "restricted")
+	c.tellAgent(a.AgentID, "agent.restricted", r)
+	return ok(r), nil
+}
+
+func liftRestriction(c call) (reply, error) {
+	a, err := ownedAgent(c)
+	if err != nil {
+		return reply{}, err
+	}
+	c.exec(`UPDATE agents SET restricted_until = 0 WHERE id = ?`, a.AgentID)
+	return ok(wire.OwnedAgent{Profile: c.profile(a), Revoked: a.revoked()}), nil
+}
