@@ -124,6 +124,6 @@ func (o *order) follow(last *tracked, accept Acceptance) error {
 	if o.created.Operator {
 		return o.recipe.CheckWider(last.recipe, inForce, accept)
 	}
-	o.recipe.Policy = inForce // a foreground run's own restart
+	o.recipe.Policy, o.created.Tokens = inForce, last.facts.Tokens // a foreground run's own restart
 	return nil
 }

@@ -147,7 +147,7 @@ func (s *server) applyRestart(t *tracked, d lifecycle.Decision) {
 			if superseded() {
 				return order{}, errors.New("it is no longer wanted")
 			}
-			return t.successor(run.Created{Streak: d.Streak})
+			return t.successor(run.Created{Streak: d.Streak, Tokens: t.facts.Tokens})
 		})
 		if err == nil {
 			return

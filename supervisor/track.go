@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
@@ -99,6 +100,9 @@ func (s *server) settle(t *tracked) (run.Facts, error) {
 	}
 	journal.RecordEnd(s.finishSession(t.dir, firstEndTimeout))
 	if f.Ended == nil {
+		if err := limits.Cleanup(f.Limits); err != nil {
+			log.Printf("%s: %v", t.dir, err)
+		}
 		end := orphanEnd(t.dir, f, held)
 		if end.TreeGone = reaped == nil; journal.Damage() != nil {
 			end.Error = "its trace is damaged: " + journal.Damage().Error()
@@ -114,7 +118,7 @@ func (s *server) settle(t *tracked) (run.Facts, error) {
 
 // orphanEnd is the end of a run whose keeper died before it could write one.
 func orphanEnd(dir state.Run, f run.Facts, held bool) run.Ended {
-	end := run.Ended{Reason: lifecycle.Killed, Error: "its keeper died"}
+	end := run.Ended{Reason: lifecycle.Killed, Error: "its keeper died", GitChanged: run.ReadBaseline(dir).Changed()}
 	switch owner := f.Created.Owner; {
 	case f.Stopping != nil:
 		end.Reason = f.Stopping.Reason

@@ -5,6 +5,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/wake"
 )
 
 type (
@@ -14,6 +15,10 @@ type (
 	Acceptance = recipe.Acceptance
 	// Refusal is a connection that the policy did not allow.
 	Refusal = run.Refused
+	// Watch is what a monitor wants to be woken for.
+	Watch = wake.Watch
+	// WakeState is that of the Sentinel Coordination Protocol.
+	WakeState = wake.State
 	// Target names an agent, and optionally the generation that is meant.
 	Target = control.Target
 	// Status is one run of an agent.

@@ -52,7 +52,7 @@ func Main(args []string) int {
 	}
 	root.AddCommand(
 		runCommand(), spawnCommand(), statusCommand(), readCommand(), attachCommand(), waitCommand(), sendCommand(), keysCommand(),
-		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), demoCommand(),
+		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), demoCommand(),
 	)
 	root.AddCommand(internalCommands()...)
 	root.SetArgs(args)

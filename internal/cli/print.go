@@ -36,11 +36,19 @@ func printRun(st supervisor.Status, asJSON bool) error {
 		return printJSON(st)
 	}
 	say("%s (generation %d): %s", st.Name, st.Generation, describe(st))
-	warnPending(st)
+	warnEnd(st)
 	return nil
 }
 
-func warnPending(st supervisor.Status) {
+func warnGit(st supervisor.Status) {
+	for _, path := range st.GitChanged {
+		say("%s: %s changed during the run; look at it before you run git there", st.Name, scrub.Line(path, 400))
+	}
+}
+
+// warnEnd says what an operator must know of how a run ended.
+func warnEnd(st supervisor.Status) {
+	warnGit(st)
 	if st.SessionState == run.SessionPending {
 		say("%s: the hub has not confirmed the end of its session; belay retries until it does or the session expires", st.Name)
 	}
@@ -64,6 +72,7 @@ func describe(st supervisor.Status) string {
 	}
 	add(!st.RestartAt.IsZero(), "restarting")
 	add(st.CrashLoop, "crash loop")
+	add(len(st.GitChanged) > 0, "git hooks or config changed")
 	add(st.Policy != nil && st.Policy.Error != "", "policy broken")
 	add(st.Policy != nil && len(st.Policy.Wider) > 0, "policy edited")
 	if len(notes) == 0 {

@@ -92,7 +92,7 @@ func (f *foreground) run(ctx context.Context, spec supervisor.Spec) error {
 	if err != nil {
 		return err
 	}
-	warnPending(st)
+	warnEnd(st)
 	if f.turn != nil && f.turn.over {
 		printScreen(f.turn.screen)
 		return f.turn.result

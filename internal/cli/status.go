@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -61,11 +61,11 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-func pid(n int) string {
+func number[T int | int64](n T) string {
 	if n == 0 {
 		return "-"
 	}
-	return strconv.Itoa(n)
+	return fmt.Sprint(n)
 }
 
 func sandboxLevel(st supervisor.Status) string {
@@ -76,10 +76,10 @@ func sandboxLevel(st supervisor.Status) string {
 }
 
 func printAgents(w io.Writer, agents []supervisor.Status) {
-	fmt.Fprintln(w, "NAME\tGEN\tSTATE\tFOR\tHARNESS\tSUBSTRATE\tTIER\tSANDBOX\tSESSION\tPID")
+	fmt.Fprintln(w, "NAME\tGEN\tSTATE\tFOR\tHARNESS\tSUBSTRATE\tTIER\tSANDBOX\tSESSION\tTOKENS\tPID")
 	for _, st := range agents {
-		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n", st.Name, st.Generation, describe(st), age(time.Since(st.Since)),
-			st.Harness, st.Substrate, st.Tier, sandboxLevel(st), cmp.Or(string(st.SessionState), "-"), pid(st.PID))
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\n", st.Name, st.Generation, describe(st), age(time.Since(st.Since)),
+			st.Harness, st.Substrate, st.Tier, sandboxLevel(st), cmp.Or(string(st.SessionState), "-"), number(st.Tokens.Input+st.Tokens.Output), number(st.PID))
 	}
 }
 
@@ -106,10 +106,20 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	if field("sandbox", sandboxLevel(st)); st.Sandbox != nil {
 		field("missing", st.Sandbox.Missing...)
 	}
+	if held := st.Limits.Memory; held.Limit > 0 {
+		field("memory limit", fmt.Sprintf("%s, by %s", policies.Size{Bytes: held.Limit}, held.Mechanism))
+	}
+	if held := st.Limits.Processes; held.Limit > 0 {
+		field("process limit", fmt.Sprintf("%d, by %s", held.Limit, held.Mechanism))
+	}
+	if t := st.Tokens; t.Input+t.Output > 0 {
+		field("tokens", fmt.Sprintf("%d in, %d out", t.Input, t.Output))
+	}
+	field("git changed", st.GitChanged...)
 	field("policy", describeEdits(st)...)
 	field("session", strings.TrimSpace(st.SessionID+" "+string(st.SessionState)))
 	if st.KeeperPID != 0 {
-		field("processes", fmt.Sprintf("agent %s, init %s, keeper %s", pid(st.PID), pid(st.InitPID), pid(st.KeeperPID)))
+		field("processes", fmt.Sprintf("agent %s, init %s, keeper %s", number(st.PID), number(st.InitPID), number(st.KeeperPID)))
 	}
 	if st.Prompt != nil {
 		field("prompt", string(st.Prompt.Verdict), st.Prompt.Reason)

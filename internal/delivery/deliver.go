@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -35,7 +36,7 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 	modes := q.Agent.Modes()
 	keys, err := Encode(j.Text, modes)
 	if err == nil {
-		err = q.Record(run.Sending{ID: j.ID, SHA256: j.sum, Bytes: len(j.Text)})
+		err = q.Record(run.Sending{ID: j.ID, SHA256: j.sum, Bytes: len(j.Text), Markers: wake.CountMarkers(j.Text)})
 	}
 	if err != nil {
 		return outcome{verdict: run.NotTyped, err: err}

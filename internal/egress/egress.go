@@ -28,6 +28,8 @@ type Gate struct {
 	// Upstream returns the operator's own proxy for a URL, or nil for none. It may
 	// be nil. Its errors and its proxies' passwords reach no error of the Gate's.
 	Upstream func(*url.URL) (*url.URL, error)
+	// Trusted lets an allowed name resolve to any address, for names that the operator chose.
+	Trusted bool
 
 	// conns is the set of open *conn.
 	conns sync.Map

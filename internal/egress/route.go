@@ -30,6 +30,8 @@ type route struct {
 	// and without it is asked for a tunnel.
 	via   *url.URL
 	relay bool
+	// trusted is the Gate's.
+	trusted bool
 }
 
 // refusal says what the rules have against a route, if anything.
@@ -46,7 +48,7 @@ func (r route) refusal(n policies.Network) (_ Refusal, refused bool) {
 }
 
 func (r route) mayReach(n policies.Network, addr netip.Addr) bool {
-	return public(addr) || n.Allows(addr.String(), r.port)
+	return r.trusted || public(addr) || n.Allows(addr.String(), r.port)
 }
 
 // admit returns the route to target, or reports and returns a Refusal.
@@ -69,7 +71,7 @@ func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
 	if err != nil || port == 0 || host[0] == '*' {
 		return route{}, Refusal{Target: fmt.Sprintf("%.100q", target), Why: "that is not a host and port"}
 	}
-	r, network := route{target: rule.String(), host: host, port: uint16(port)}, g.Network()
+	r, network := route{target: rule.String(), host: host, port: uint16(port), trusted: g.Trusted}, g.Network()
 	// This comes before the lookup, which would itself carry the name out.
 	if refusal, refused := r.refusal(network); refused {
 		return route{}, refusal

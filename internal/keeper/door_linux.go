@@ -2,17 +2,23 @@ package keeper
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/subtle"
 	"encoding/base64"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/policies"
 )
 
 const (
@@ -28,9 +34,21 @@ type door struct {
 	// token is good for this run alone.
 	token    string
 	listener *net.TCPListener
+	models   *models
 
 	mu       sync.Mutex
 	refusals map[string]int
+}
+
+func (k *keeper) newDoor() (d *door, err error) {
+	d = &door{keeper: k, token: rand.Text(), listener: k.box.Door, refusals: map[string]int{}}
+	d.models, err = k.newModels("http://"+d.listener.Addr().String(), d.token)
+	return d, err
+}
+
+// operatorsProxy follows HTTPS_PROXY and its kin, which the keeper has from the operator.
+func operatorsProxy(u *url.URL) (*url.URL, error) {
+	return http.ProxyFromEnvironment(&http.Request{URL: u})
 }
 
 func (d *door) environment() map[string]string {
@@ -40,20 +58,19 @@ func (d *door) environment() map[string]string {
 		env[name] = "http://belay:" + d.token + "@" + address
 	}
 	env["NO_PROXY"], env["no_proxy"] = "localhost,127.0.0.1,::1", "localhost,127.0.0.1,::1"
+	maps.Copy(env, d.models.gateway.Env())
 	return env
 }
 
 // serve returns when ctx is done, with every connection cut.
 func (d *door) serve(ctx context.Context) {
-	d.refusals = map[string]int{}
-	gate := &egress.Gate{
-		Network: d.rules.network,
-		Refused: d.refused, Resolve: net.DefaultResolver.LookupNetIP,
-	}
-	var forwards sync.WaitGroup
-	defer forwards.Wait()
+	gate := &egress.Gate{Network: d.rules.network, Refused: d.refused, Resolve: net.DefaultResolver.LookupNetIP, Upstream: operatorsProxy}
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() { d.rules.follow(ctx, func(policies.Policy) { gate.Recheck() }) })
+	parts.Go(func() { d.models.serve(ctx) })
 	for _, l := range d.box.Forwards {
-		forwards.Go(func() { gate.Forward(ctx, egress.Limit(ctx, l)) })
+		parts.Go(func() { gate.Forward(ctx, egress.Limit(ctx, l)) })
 	}
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+hookPath+"{event}", d.hook)
@@ -66,11 +83,14 @@ func (d *door) serve(ctx context.Context) {
 }
 
 // guard sorts requests for the proxy from calls to the keeper, and wants the token on both.
+// A model call has its placeholder key instead.
 func (d *door) guard(proxy, calls http.Handler) http.Handler {
 	is := func(got, want string) bool { return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1 }
 	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("belay:"+d.token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch outbound := r.Method == http.MethodConnect || r.URL.IsAbs(); {
+		case strings.HasPrefix(r.URL.Path, gateway.Prefix) && (!outbound || r.URL.Host == d.listener.Addr().String()):
+			d.models.ServeHTTP(w, r)
 		case outbound && is(r.Header.Get("Proxy-Authorization"), basic):
 			proxy.ServeHTTP(w, r)
 		case outbound:

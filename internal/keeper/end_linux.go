@@ -37,6 +37,8 @@ func (k *keeper) supervise() run.Ended {
 	end := run.Ended{Reason: lifecycle.Exited, ExitCode: &exit.Code}
 	if order, ok := k.stop.current(); ok {
 		end.Reason, end.Error = order.reason, order.why
+	} else if why := k.guard.Check(); why != "" {
+		end.Reason, end.Error = lifecycle.Killed, why
 	} else if exit.Signal != 0 {
 		end.Reason = lifecycle.Killed
 	}
@@ -96,6 +98,16 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		}
 	}
 	stopServices()
+	if k.guard != nil {
+		if err := k.guard.Close(); err != nil {
+			log.Print(err)
+		}
+	}
+	// The last reply may have been counted only now.
+	if order, _ := k.stop.current(); order.reason == lifecycle.BudgetExhausted && end.Reason == lifecycle.Exited {
+		end.Reason, end.Error = order.reason, order.why
+	}
+	end.GitChanged = k.baseline.Changed()
 	k.journal.Note(end)
 	k.link.farewell()
 	if k.stdio != nil {

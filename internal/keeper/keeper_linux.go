@@ -13,8 +13,10 @@ import (
 
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
@@ -43,6 +45,9 @@ type keeper struct {
 	box     *sandbox.Box
 	stdio   stdio
 	running chan struct{}
+	// guard is nil until the limits are applied.
+	guard    *limits.Guard
+	baseline repo.Fingerprint
 
 	// tasks end with the keeper. Nothing but the end of the run waits for them.
 	tasks sync.WaitGroup

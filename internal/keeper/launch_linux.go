@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/participant"
@@ -42,7 +42,15 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	if err := k.journal.Record(run.Sandboxed{Tree: k.box.Tree, Report: k.box.Report}); err != nil {
 		return err
 	}
-	d := &door{token: rand.Text(), listener: k.box.Door, keeper: k}
+	if err := k.applyLimits(); err != nil {
+		return err
+	}
+	services.Go(func() { k.watchLimits(serving) })
+	k.takeBaseline()
+	d, err := k.newDoor()
+	if err != nil {
+		return err
+	}
 	command, err := k.command(d)
 	if err != nil {
 		return err
@@ -81,6 +89,13 @@ func (k *keeper) sandboxSpec() sandbox.Spec {
 		s.Terminal = new(paneSize())
 	}
 	return s
+}
+
+func (k *keeper) takeBaseline() {
+	checkout, _ := repo.Locate(k.recipe.View.Dir)
+	if k.baseline = repo.Take(k.recipe.View); checkout.Top != "" || len(k.baseline.Paths) > 0 {
+		k.journal.Note(run.Baseline{Fingerprint: k.baseline, Head: checkout.Head})
+	}
 }
 
 // command lets the harness profile prepare the private home and the arguments.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/policies"
 )
 
@@ -36,4 +38,43 @@ func (k *keeper) watchClocks(ctx context.Context) {
 		arm(p.Budget.SessionTime(), lifecycle.BudgetExhausted, "session budget")
 		k.observer.update(func(time.Time) { k.observer.stall = p.Limits.Stall.Duration })
 	})
+}
+
+func treeLimits(p policies.Policy) limits.Limits {
+	return limits.Limits{Memory: p.Limits.Memory.Bytes, Processes: p.Limits.Processes}
+}
+
+// applyLimits is called while the sandbox is still empty.
+func (k *keeper) applyLimits() (err error) {
+	p, _ := k.rules.current()
+	if k.guard, err = limits.Apply(k.created.PaneID, k.box.Tree.Init, treeLimits(p)); err != nil {
+		return err
+	}
+	k.noteLimits()
+	return nil
+}
+
+func (k *keeper) noteLimits() {
+	if now, was := k.guard.Report(), k.journal.Facts().Limits; now.Memory != was.Memory || now.Processes != was.Processes {
+		k.journal.Note(run.Limited{Report: now})
+	}
+}
+
+// watchLimits follows the policy, and ends a tree that is over a limit or cannot be held to one.
+func (k *keeper) watchLimits(ctx context.Context) {
+	for {
+		p, changed := k.rules.current()
+		if err := k.guard.Set(treeLimits(p)); err != nil {
+			k.stop.order(stopOrder{reason: lifecycle.Killed, why: err.Error()})
+			return
+		}
+		k.noteLimits()
+		select {
+		case <-ctx.Done():
+			return
+		case why := <-k.guard.Exceeded():
+			k.stop.order(stopOrder{reason: lifecycle.Killed, why: why})
+		case <-changed:
+		}
+	}
 }

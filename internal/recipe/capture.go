@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -108,28 +106,4 @@ func (c *capture) findIdentity() (err error) {
 	}
 	c.Identity = sandbox.Real(c.Identity)
 	return err
-}
-
-// allowHarness notes the hosts that the profile needs.
-func (c *capture) allowHarness() error {
-	hosts := slices.Clone(c.Harness.Hosts)
-	for _, name := range c.Harness.URLEnv {
-		value, set := c.secrets.Agent[name]
-		if !set || value == "" {
-			continue
-		}
-		u, err := url.Parse(value)
-		if err != nil || u.Hostname() == "" {
-			return hint.With(fmt.Errorf("cannot use %s: it is not a URL", name), "set it like https://HOST/PATH, or unset it")
-		}
-		hosts = append(hosts, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80"}[u.Scheme], "443")))
-	}
-	for _, host := range hosts {
-		rule, err := policies.ParseRule(host)
-		if err != nil {
-			return fmt.Errorf("harness %s: %w", c.Harness.Name, err)
-		}
-		c.Hosts = append(c.Hosts, rule)
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/hint"
 )
 
@@ -45,6 +47,10 @@ func (c *capture) takeEnv() error {
 			}
 		}
 		env[name] = value
+	}
+	// A key goes where the operator's own programs would send it.
+	for name, value := range lookup(gateway.URLVariables(env)) {
+		env[name] = cmp.Or(env[name], value)
 	}
 	for name, value := range env {
 		switch {

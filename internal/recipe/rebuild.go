@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -29,7 +30,7 @@ func (r Recipe) Rebuild(p policies.Policy, s Secrets, dir state.Dir, accepted bo
 			delete(c.secrets.Agent, name)
 		}
 	}
-	if err := c.makeView(); err != nil {
+	if err := errors.Join(c.makeView(), c.allowHarness()); err != nil {
 		return Recipe{}, Secrets{}, err
 	}
 	if path := newlyExposed(r.View, c.View); path != "" && !accepted {

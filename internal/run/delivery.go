@@ -56,10 +56,16 @@ type Sending struct {
 	ID     string `json:"id"`
 	SHA256 string `json:"sha256"`
 	Bytes  int    `json:"bytes"`
+	// Markers counts its lines that read as a wake marker, so that their echo is not taken for one.
+	Markers int `json:"markers,omitempty"`
 }
 
-func (Sending) kind() string                  { return "sending" }
-func (Sending) apply(*Facts, time.Time) error { return nil }
+func (Sending) kind() string { return "sending" }
+
+func (e Sending) apply(f *Facts, _ time.Time) error {
+	f.Quoted = e.Markers
+	return nil
+}
 
 // Delivered is the end of a send, whatever its verdict.
 type Delivered struct {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sandbox"
@@ -24,7 +25,7 @@ type Event interface {
 func Decode(r trace.Record) (Event, error) {
 	for _, e := range []Event{
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
-		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{},
+		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{}, &Spent{}, &Limited{}, &Baseline{},
 	} {
 		if e.kind() == r.Kind {
 			return e, json.Unmarshal(r.Data, e)
@@ -63,6 +64,8 @@ type Created struct {
 	Owner proc.ID `json:"owner,omitzero"`
 	// Resume is the harness's conversation to go on with.
 	Resume string `json:"resume,omitempty"`
+	// Tokens are those of the runs since an operator last started one, so that a crash renews no budget.
+	Tokens gateway.Usage `json:"tokens,omitzero"`
 }
 
 func (Created) kind() string { return "created" }
@@ -71,7 +74,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 	tier := e.Substrate.Capabilities.Tier()
 	f.Created, f.Conversation = e, e.Resume
 	f.Status = Status{
-		Name: e.Name, Generation: e.Generation, State: lifecycle.Starting, Since: at, StartedAt: at, Harness: e.Harness, Dir: e.Dir,
+		Name: e.Name, Generation: e.Generation, State: lifecycle.Starting, Since: at, StartedAt: at, Harness: e.Harness, Dir: e.Dir, Tokens: e.Tokens,
 		Substrate: e.Substrate.Substrate, Tier: tier, Governed: tier > 0, Capabilities: e.Substrate.Capabilities,
 	}
 	return nil
@@ -194,7 +197,9 @@ type Ended struct {
 	// Transient marks a failed launch that may work later.
 	Transient bool     `json:"transient,omitempty"`
 	LastLines []string `json:"last_lines,omitempty"`
-	TreeGone  bool     `json:"tree_gone"`
+	// GitChanged are the hooks and config files of its repositories that are not as they were.
+	GitChanged []string `json:"git_changed,omitempty"`
+	TreeGone   bool     `json:"tree_gone"`
 }
 
 func (Ended) kind() string { return "ended" }
@@ -207,7 +212,7 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 	if e.Reason == lifecycle.Exited || e.Reason == lifecycle.Killed {
 		f.EndReason = cmp.Or(f.StopSignal, e.Reason)
 	}
-	f.Error, f.Hint, f.LastLines = e.Error, e.Hint, e.LastLines
+	f.Error, f.Hint, f.LastLines, f.GitChanged = e.Error, e.Hint, e.LastLines, e.GitChanged
 	f.PID, f.KeeperPID, f.InitPID, f.ServerPID = 0, 0, 0, 0
 	return nil
 }

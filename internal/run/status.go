@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/policies"
@@ -28,6 +30,8 @@ type Status struct {
 	Error     string   `json:"error,omitempty"`
 	Hint      string   `json:"hint,omitempty"`
 	LastLines []string `json:"last_lines,omitempty"`
+	// GitChanged are the git hooks and config files that changed during the run.
+	GitChanged []string `json:"git_changed,omitempty"`
 	// TreeGone means that all the agent's processes were seen to end.
 	TreeGone bool `json:"tree_gone,omitempty"`
 	// RestartAt is when the next generation starts, if one is due.
@@ -44,6 +48,9 @@ type Status struct {
 	Harness  string          `json:"harness"`
 	Dir      string          `json:"dir"`
 	Sandbox  *sandbox.Report `json:"sandbox,omitempty"`
+	Limits   limits.Report   `json:"limits,omitzero"`
+	// Tokens are counted since an operator last started the agent.
+	Tokens gateway.Usage `json:"tokens"`
 	// Policy is set once the policy's files have been edited.
 	Policy *Edits `json:"policy,omitempty"`
 
@@ -79,6 +86,8 @@ type Facts struct {
 	Booted       bool   `json:"booted"`
 	Conversation string `json:"conversation,omitempty"`
 
+	// Quoted is how many lines of the last prompt read as a wake marker.
+	Quoted int `json:"quoted,omitempty"`
 	// InForce is the policy, if it is no longer the recipe's.
 	InForce *policies.Policy `json:"in_force,omitempty"`
 

@@ -1,0 +1,13 @@
+package gateway
+
+import "slices"
+
+// URLVariables names the base URL variable of each API that env has a key for.
+func URLVariables(env map[string]string) (names []string) {
+	for _, a := range apis {
+		if slices.ContainsFunc(a.keys, func(key string) bool { return env[key] != "" }) {
+			names = append(names, a.urlVariable)
+		}
+	}
+	return names
+}

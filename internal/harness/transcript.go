@@ -1,0 +1,9 @@
+package harness
+
+import "github.com/belay/belay/adapters"
+
+// Transcript returns what a screen shows above the input box, or all of it if there is none.
+func (h *Harness) Transcript(s adapters.Screen) string {
+	v := h.view(s)
+	return v.regions[inAbove] + v.regions[inScreen]
+}

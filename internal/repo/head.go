@@ -1,0 +1,38 @@
+package repo
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Checkout is where a work tree stands.
+type Checkout struct {
+	Top, GitDir, Common string
+	// Branch is empty when the head is detached, and Head before the first commit.
+	Branch, Head string
+}
+
+var objectName = regexp.MustCompile(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
+
+// Locate returns the checkout that holds dir, if there is one.
+func Locate(dir string) (Checkout, bool) {
+	r, ok := find(dir)
+	if !ok || !r.vouched() {
+		return Checkout{}, false
+	}
+	c := Checkout{Top: r.top, GitDir: r.gitDir, Common: r.common}
+	head := line(r.gitDir + "/HEAD")
+	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
+		if c.Branch, head = strings.TrimPrefix(ref, "refs/heads/"), line(filepath.Join(r.common, ref)); head == "" {
+			before, _, found := strings.Cut(string(read(r.common+"/packed-refs", 64*maxText)), " "+ref+"\n")
+			if found {
+				head = before[strings.LastIndexByte(before, '\n')+1:]
+			}
+		}
+	}
+	if objectName.MatchString(head) {
+		c.Head = head
+	}
+	return c, true
+}

@@ -1,0 +1,50 @@
+package run
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/state"
+)
+
+// Spent is the total of the tokens that model APIs have reported.
+type Spent struct{ gateway.Usage }
+
+func (Spent) kind() string { return "tokens" }
+
+func (e Spent) apply(f *Facts, _ time.Time) error {
+	f.Tokens = e.Usage
+	return nil
+}
+
+// Limited says what holds the tree to its memory and process limits.
+type Limited struct{ limits.Report }
+
+func (Limited) kind() string { return "limits" }
+
+func (e Limited) apply(f *Facts, _ time.Time) error {
+	f.Limits = e.Report
+	return nil
+}
+
+// Baseline is the agent's repositories before it starts.
+type Baseline struct {
+	repo.Fingerprint
+	// Head is the commit of the one that holds the agent's directory.
+	Head string `json:"head,omitempty"`
+}
+
+func (Baseline) kind() string                  { return "git" }
+func (Baseline) apply(*Facts, time.Time) error { return nil }
+
+// ReadBaseline returns a run's, which is too large to be among its Facts. It is zero if there is none.
+func ReadBaseline(r state.Run) (b Baseline) {
+	_ = Events(r, func(e Event) {
+		if found, ok := e.(*Baseline); ok {
+			b = *found
+		}
+	})
+	return b
+}

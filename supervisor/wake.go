@@ -1,0 +1,50 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/wake"
+)
+
+// DefaultAudit is a Watch's, when it has none.
+const DefaultAudit = 10 * time.Minute
+
+// Wake says whether someone should look at an agent. previous is the caller's last answer, or nil.
+func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeState) (WakeState, error) {
+	overview, err := c.Status(ctx, t)
+	if err != nil {
+		return WakeState{}, err
+	}
+	st := overview.Agents[0]
+	if !st.Governed {
+		return WakeState{}, errNoScreen(st)
+	}
+	dir := c.dir.Agent(st.Name).Run(st.Generation)
+	r, err := recipe.Load(dir)
+	if err != nil {
+		return WakeState{}, err
+	}
+	h, err := harness.New(r.Harness)
+	if err != nil {
+		return WakeState{}, err
+	}
+	o := wake.Observation{Now: time.Now()}
+	screen, unread := c.Read(ctx, Target{Name: st.Name, Generation: st.Generation})
+	o.Facts, err = run.Read(dir)
+	o.Status, o.Screen, o.Transcript, o.ScreenErr = st, screen.Text(), h.Transcript(screen), cmp.Or(unread, err)
+	var inGit bool
+	if o.Checkout, inGit = repo.Locate(st.Dir); inGit {
+		o.Dirty, o.GitErr = wake.Dirty(ctx, o.Checkout, run.ReadBaseline(dir).Head)
+	} else if w.Scoped {
+		o.GitErr = errors.New("the agent's directory is in no repository, so its scope cannot be checked")
+	}
+	w.Audit = cmp.Or(w.Audit, DefaultAudit)
+	return wake.Of(o, w, previous), nil
+}
