@@ -51,7 +51,9 @@ type refusal struct{ error }
 
 // Open builds a sandbox with no agent in it yet. Init writes to os.Stderr.
 func Open(ctx context.Context, s Spec) (*Box, error) {
-	s.View.Hide = slices.Concat(s.View.Hide, rootOnly("/etc"))
+	if s.Max > policies.None {
+		s.View.Hide = slices.Concat(s.View.Hide, rootOnly(etc))
+	}
 	if err := furnishHome(s.Home, s.View.HomeFiles); err != nil {
 		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
 	}
@@ -100,7 +102,7 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 	if level == policies.Full {
 		b.stubs = makeStubs(&s.View)
 	}
-	n, files, err := b.ask(ctx, order{Setup: &setup{s, level, b.Tree.Mark}})
+	n, files, err := b.ask(ctx, order{Setup: &setup{s, level, b.Tree.Mark, os.Geteuid() == 0}})
 	if n.Refused {
 		return nil, refusal{err}
 	} else if err != nil {

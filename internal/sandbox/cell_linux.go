@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"runtime"
 	"slices"
 	"syscall"
 
@@ -24,8 +23,11 @@ type cell struct {
 	// inner are the agent's three standard descriptors, and outer their other ends.
 	inner, outer []int
 	tty          string
-	ruleset      int // Landlock's, or -1
+	ruleset      int     // Landlock's, or -1
+	broker       *broker // or nil
 }
+
+var localhost = netip.MustParseAddr("127.0.0.1")
 
 func (s Spec) inside(level policies.Level) Inside {
 	if level == policies.Full {
@@ -62,12 +64,15 @@ func prepare(s *setup) (*cell, error) {
 	if err := c.openStdio(); err != nil {
 		return nil, fmt.Errorf("cannot open the agent's terminal: %w", err)
 	}
+	if s.Level == policies.Landlock && abi >= abiTCP && canBroker() {
+		c.broker = &broker{allowed: append(s.Loopback, netip.AddrPortFrom(localhost, door)), own: map[uint64]listener{}}
+	}
 	if abi > 0 {
 		if c.ruleset, err = c.landlockRules(abi, door); err != nil {
 			return nil, fmt.Errorf("cannot make the Landlock rules: %w", err)
 		}
 	}
-	c.report = describe(s.Level, abi, s.View)
+	c.report = describe(s.Level, abi, c.broker != nil, s.View)
 	return c, nil
 }
 
@@ -81,7 +86,7 @@ func (c *cell) listen() (door uint16, err error) {
 		}
 	}
 	// Last, so that its port is none of theirs.
-	door, err = c.listenOn(netip.MustParseAddrPort("127.0.0.1:0"))
+	door, err = c.listenOn(netip.AddrPortFrom(localhost, 0))
 	slices.Reverse(c.listeners)
 	return door, err
 }
@@ -134,10 +139,7 @@ func (c *cell) openStdio() error {
 // spawn forks the agent from a thread that is confined first and then thrown
 // away. So init itself stays outside the agent's Landlock domain, out of its reach.
 func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread()
+	onSpareThread(func() {
 		if err = c.confine(); err != nil {
 			return
 		}
@@ -146,8 +148,7 @@ func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
 			Files: []uintptr{uintptr(c.inner[0]), uintptr(c.inner[1]), uintptr(c.inner[2])},
 			Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: c.Terminal != nil, PidFD: &pidfd},
 		})
-	}()
-	<-done
+	})
 	return pid, pidfd, err
 }
 
@@ -172,7 +173,7 @@ func (c *cell) confine() error {
 			return fmt.Errorf("cannot enforce Landlock: %w", err)
 		}
 	}
-	if err := enforceSeccomp(c.Level, c.report.LandlockABI); err != nil {
+	if err := c.enforceSeccomp(); err != nil {
 		return fmt.Errorf("cannot enforce seccomp: %w", err)
 	}
 	return nil

@@ -82,6 +82,8 @@ func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 	r := ruleset{fd: fd, handled: attr.Handled_access_fs}
 	inside := c.inside(c.Level)
 	if c.Level == policies.Full {
+		// A mount no longer hides a file that is replaced, as /etc/shadow is at each new password.
+		r.hidden = slices.DeleteFunc(slices.Clone(c.View.Hide), func(path string) bool { return !Within(path, etc) })
 		return fd, errors.Join(r.allow(mayRead, "/"), r.allow(mayUse, "/dev"),
 			r.allow(mayWrite, slices.Concat(scratch, c.View.Write, []string{inside.Home})...))
 	}
@@ -89,6 +91,9 @@ func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 		r.allow(mayWrite, Real(inside.Home), Real(inside.Temp)), r.allow(mayWrite, c.View.Write...))
 	if c.tty != "" {
 		err = errors.Join(err, r.allow(mayUse, c.tty))
+	}
+	if c.broker != nil {
+		_ = r.allow(mayUse, Real("/dev/ptmx")) // a host may have none
 	}
 	r.hidden = c.View.Hide
 	err = errors.Join(err, r.allow(mayRead, c.View.Read...))

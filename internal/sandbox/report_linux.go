@@ -18,7 +18,7 @@ const (
 
 // describe sorts the protections into those that hold and those that do not.
 // The names are those of the table in docs/security.md.
-func describe(level policies.Level, abi int, v View) Report {
+func describe(level policies.Level, abi int, brokered bool, v View) Report {
 	r := Report{Level: level, LandlockABI: abi, Enforced: []string{}, Missing: []string{}}
 	full, confined := level == policies.Full, level >= policies.Landlock
 	nested := func(paths []string) bool {
@@ -30,13 +30,13 @@ func describe(level policies.Level, abi int, v View) Report {
 		without string
 	}{
 		{"files", confined, "the agent can read and write what its user can"},
-		{"truncation", full || abi >= abiTruncate, "the agent can empty files that it may only read"},
 		{"metadata", full, "the agent can see which files exist, and change the modes and times of its user's"},
 		{"exceptions", full || confined && !nested(v.Read) && !nested(v.Hide), "read-only and hidden paths inside a writable one are writable"},
 		{"git", !v.Unguarded && (full || confined && len(v.Guards) == 0), "the agent can write git's hooks or config; a change is reported when the run ends"},
 		{"sockets", confined, "the agent can connect to its user's Unix sockets"},
 		{"ports", full || abi >= abiTCP, "the agent can connect to any TCP port"},
-		{"addresses", full, "an allowed port is reachable on any address, and the agent's own servers are reachable from outside"},
+		{"addresses", full || brokered, "an allowed port is reachable on any address"},
+		{"listeners", full, "the agent's own servers are reachable from outside"},
 		{"signals", full || abi >= abiScopes, "the agent can signal its user's processes"},
 		{"tracing", confined, "the agent can trace its user's processes, and read their environment"},
 		{"processes", full, "the agent can list the host's processes, and if its keeper and init both die, what is left is found by a sweep"},
@@ -49,6 +49,20 @@ func describe(level policies.Level, abi int, v View) Report {
 		} else {
 			r.Missing = append(r.Missing, p.name+": "+p.without)
 		}
+	}
+	if level != policies.Landlock {
+		return r
+	}
+	// What ordinary work can do at level full, and not here.
+	r.Missing = append(r.Missing, "own-ipc: the agent has no Unix sockets, UDP, /dev/shm or /tmp of its own, only $TMPDIR")
+	if !brokered {
+		r.Missing = append(r.Missing, "own-terminals: the agent cannot open a new PTY")
+	}
+	if !brokered && abi >= abiTCP {
+		r.Missing = append(r.Missing, `own-ports: the agent reaches a server of its own only if the policy allows "localhost:PORT"`)
+	}
+	if abi < abiRename {
+		r.Missing = append(r.Missing, "own-renames: the agent cannot rename or link a file into another directory")
 	}
 	return r
 }

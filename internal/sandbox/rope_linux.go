@@ -29,6 +29,8 @@ type setup struct {
 	Spec
 	Level policies.Level
 	Mark  uint64
+	// Root means that root started it, whatever the uid inside.
+	Root bool
 }
 
 // news is a message from init.

@@ -53,6 +53,9 @@ func branch(field, mask uint32, values []uint32, onMatch bool, then filter) filt
 const whole = ^uint32(0)
 
 func calls(numbers ...uint32) func(...filter) filter {
+	if len(numbers) == 0 {
+		return func(...filter) filter { return nil }
+	}
 	return func(then ...filter) filter { return when(syscallNumber, whole, numbers, then...) }
 }
 
@@ -60,7 +63,7 @@ func flagged(n, flag uint32, then filter) filter {
 	return when(argument(n), flag, []uint32{flag}, then)
 }
 
-func program(arch uint32, level policies.Level, abi int) filter {
+func (c *cell) program(arch uint32) filter {
 	deny := fail(unix.EPERM)
 	const x32 = 0x40000000
 	f := slices.Concat(
@@ -75,21 +78,30 @@ func program(arch uint32, level policies.Level, abi int) filter {
 		calls(unix.SYS_CLONE, unix.SYS_UNSHARE)(flagged(0, unix.CLONE_NEWUSER, deny)),
 		calls(unix.SYS_IOCTL)(when(argument(1), whole, []uint32{unix.TIOCSTI, unix.TIOCLINUX}, deny)),
 	)
-	if level == policies.Full {
+	if c.Level == policies.Full {
 		// Other families, such as vsock, reach past a network namespace.
 		families := []uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
 		f = append(f, calls(unix.SYS_SOCKET)(unless(argument(0), whole, families, fail(unix.EAFNOSUPPORT)))...)
 	} else {
-		f = append(f, sharedHost(abi)...)
+		f = append(f, sharedHost()...)
+	}
+	if c.Level == policies.Landlock && c.report.LandlockABI < abiTruncate {
+		f = append(f, noTruncation()...)
+	}
+	if c.Root {
+		f = append(f, noSetID()...)
+	}
+	if c.broker != nil {
+		f = append(f, brokered()...)
 	}
 	return append(f, verdict(unix.SECCOMP_RET_ALLOW)...)
 }
 
 // sharedHost closes what namespaces would have, and Landlock does not.
-func sharedHost(abi int) filter {
+func sharedHost() filter {
 	deny := fail(unix.EACCES)
 	const socketType = 0xf
-	f := slices.Concat(
+	return slices.Concat(
 		calls(unix.SYS_SOCKET)(
 			unless(argument(0), whole, []uint32{unix.AF_INET, unix.AF_INET6}, deny),
 			unless(argument(1), socketType, []uint32{unix.SOCK_STREAM}, deny),
@@ -105,20 +117,56 @@ func sharedHost(abi int) filter {
 		calls(unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
 			unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)(deny),
 	)
-	if abi < abiTruncate {
-		f = append(f, calls(unix.SYS_TRUNCATE)(deny)...)
+}
+
+// opens applies a test to each call that opens a file, given which argument holds the flags.
+func opens(test func(flags uint32) filter) filter {
+	return slices.Concat(calls(oldCalls.open...)(test(1)), calls(unix.SYS_OPENAT)(test(2)),
+		calls(unix.SYS_OPENAT2)(fail(unix.ENOSYS))) // a filter cannot see its flags
+}
+
+// noTruncation closes the ways to empty a file without opening it for writing, which early Landlock misses.
+func noTruncation() filter {
+	deny := fail(unix.EACCES)
+	return append(calls(unix.SYS_TRUNCATE)(deny), opens(func(flags uint32) filter {
+		return when(argument(flags), unix.O_TRUNC|unix.O_ACCMODE, []uint32{unix.O_TRUNC, unix.O_TRUNC | unix.O_ACCMODE}, deny)
+	})...)
+}
+
+// noSetID keeps an agent whose files are root's from leaving one that makes others root.
+func noSetID() filter {
+	mode := func(n uint32) filter {
+		return unless(argument(n), unix.S_ISUID|unix.S_ISGID, []uint32{0}, fail(unix.EPERM))
 	}
-	return f
+	const creates = unix.O_CREAT | unix.O_TMPFILE&^unix.O_DIRECTORY
+	return slices.Concat(
+		calls(append(oldCalls.withMode, unix.SYS_FCHMOD)...)(mode(1)),
+		calls(unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_MKNODAT)(mode(2)),
+		opens(func(flags uint32) filter { return unless(argument(flags), creates, []uint32{0}, mode(flags+1)) }),
+	)
 }
 
 // enforceSeccomp filters the calling thread alone.
-func enforceSeccomp(level policies.Level, abi int) error {
+func (c *cell) enforceSeccomp() error {
 	arch, ok := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !ok {
 		return errors.New("belay has no filter for " + runtime.GOARCH)
 	}
-	f := program(arch, level, abi)
-	prog := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
-	_, err := result(unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&prog))))
+	fd, err := install(c.program(arch), c.broker != nil)
+	if err == nil && c.broker != nil {
+		c.broker.fd = fd
+		go c.broker.serve()
+	}
 	return err
+}
+
+// install returns the descriptor on which a broker listens, if there is to be one.
+func install(f filter, brokered bool) (int, error) {
+	var flags uintptr
+	if brokered {
+		// Once the broker has a call, a signal must not make the agent repeat it.
+		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	}
+	prog := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
+	return result(unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog))))
 }
