@@ -26,11 +26,6 @@ func (w *world) inside(name, dir, policy, script string) result {
 	return w.try("run", "--name", name, "--dir", w.path(dir), "--policy", w.write(name+".toml", policy), "--", "sh", "-ec", script)
 }
 
-// lacks reports whether an agent's status names a protection as missing.
-func (w *world) lacks(name, protection string) bool {
-	return slices.ContainsFunc(w.status(name).Sandbox.Missing, func(m string) bool { return strings.HasPrefix(m, protection+": ") })
-}
-
 func TestGitCommitsAsTheUser(t *testing.T) {
 	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
 		w := newWorld(t)
@@ -82,7 +77,7 @@ func TestGitHooksAndConfigStayUnwritable(t *testing.T) {
 				if r.code != 0 || strings.Count(r.stdout, "\n") < 20 || level != "landlock" && strings.Contains(r.stdout, unwanted) {
 					t.Errorf("%s: exit %d\n%s%s", name, r.code, r.stdout, r.stderr)
 				}
-				if missing := w.lacks(name, "git"); missing != (level != "full") {
+				if missing := slices.Contains(w.missing(name), "git"); missing != (level != "full") {
 					t.Errorf("%s: git is missing: %v", name, missing)
 				}
 			}
@@ -99,7 +94,7 @@ func TestGitIsReadOnlyUnderAReadOnlyPolicy(t *testing.T) {
 			name := level + "-" + filepath.Base(dir)
 			r := w.inside(name, dir, at(level)+"write = []\n", `git status --short; git log --format=%s
 				git branch new || git commit --allow-empty -m new || echo new | git hash-object -w --stdin || echo refused`)
-			if r.stdout != "first\nrefused\n" || w.lacks(name, "git") {
+			if r.stdout != "first\nrefused\n" || slices.Contains(w.missing(name), "git") {
 				t.Errorf("%s: exit %d\n%s%s", name, r.code, r.stdout, r.stderr)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// binaries holds belay, fakeagent and the stand-in minimux, where any user can run them.
+// binaries holds belay, fakeagent, probe and the stand-in minimux, where any user can run them.
 var binaries string
 
 // binariesVariable hands them to a test that runs again in a namespace.
@@ -42,7 +42,7 @@ func build() (err error) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		belay = slices.Insert(belay, 0, "-race")
 	}
-	for _, args := range [][]string{belay, {"../fakeagent", "../standin/minimux"}} {
+	for _, args := range [][]string{belay, {"../fakeagent", "../probe", "../standin/minimux"}} {
 		if out, err := exec.Command("go", append([]string{"build", "-o", binaries + "/"}, args...)...).CombinedOutput(); err != nil {
 			return fmt.Errorf("cannot build %v: %w\n%s", args, err, out)
 		}

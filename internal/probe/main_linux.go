@@ -1,0 +1,33 @@
+// Command probe is an agent for tests of the sandbox. It reads a JSON object of
+// acts, each a verb and its arguments, tries them, and prints an object that
+// has each one's error, or "" if it succeeded.
+//
+// With arguments, as `probe REFUSAL COMMAND...`, it instead runs the command on
+// what seems a more restrictive host.
+package main
+
+import (
+	"encoding/json"
+	"log"
+	"os"
+)
+
+func main() {
+	if len(os.Args) > 2 {
+		log.Fatal(launch(os.Args[1], os.Args[2:]))
+	}
+	var acts map[string][]string
+	if err := json.NewDecoder(os.Stdin).Decode(&acts); err != nil {
+		log.Fatal(err)
+	}
+	outcomes := map[string]string{}
+	for name, act := range acts {
+		outcomes[name] = ""
+		if err := verbs[act[0]](act[1:]); err != nil {
+			outcomes[name] = err.Error()
+		}
+	}
+	if err := json.NewEncoder(os.Stdout).Encode(outcomes); err != nil {
+		log.Fatal(err)
+	}
+}
