@@ -36,14 +36,24 @@ type realCLI struct {
 	name  string
 	extra bool
 	env   []string
-	args  []string
-	// dialog is the mock's script that raises a permission dialog, if the CLI has them.
-	dialog string
+	// flags are belay's, and args the program's.
+	flags, args []string
+	// asks is set if, with these arguments, it asks before it removes a directory.
+	asks bool
 }
 
+var (
+	anthropicEnv = []string{"ANTHROPIC_API_KEY=" + dummyKey, "ANTHROPIC_BASE_URL=%s"}
+	openAIEnv    = []string{"OPENAI_API_KEY=" + dummyKey, "OPENAI_BASE_URL=%s/v1"}
+	geminiEnv    = []string{"GEMINI_API_KEY=" + dummyKey, "GOOGLE_GEMINI_BASE_URL=%s"}
+)
+
 var realCLIs = []realCLI{
-	{name: "claude", env: []string{"ANTHROPIC_API_KEY=" + dummyKey, "ANTHROPIC_BASE_URL=%s"}, args: []string{"--permission-mode", "manual", "--allowedTools", "Bash(touch made*)"}, dialog: "run"},
-	{name: "codex", env: []string{"OPENAI_API_KEY=" + dummyKey, "OPENAI_BASE_URL=%s/v1"}, dialog: "ask"},
+	{name: "claude", env: anthropicEnv, args: []string{"--permission-mode", "manual", "--allowedTools", "Bash(touch made*)"}, asks: true},
+	{name: "codex", env: openAIEnv, args: []string{"-a", "on-request"}, asks: true},
+	{name: "gemini", extra: true, env: geminiEnv, args: []string{"--allowed-tools", "run_shell_command(touch)"}, asks: true},
+	{name: "opencode", extra: true, env: anthropicEnv, flags: []string{"--env", `OPENCODE_PERMISSION={"bash":{"rm *":"ask"}}`}, asks: true},
+	{name: "pi", extra: true, env: openAIEnv},
 }
 
 // isolated reports whether the test is in a network namespace of its own. If
@@ -144,7 +154,7 @@ func TestRealCLIs(t *testing.T) {
 				w.Log(w.try("status", "dev", "--explain").stdout, w.try("read", "dev").stdout)
 			}
 		}()
-		w.spawn("dev", w.on(substrate), []string{"--", c.name}, c.args)
+		w.spawn("dev", w.on(substrate), c.flags, []string{"--", c.name}, c.args)
 		st := w.waitFor("dev", "idle")
 		if st.Harness != c.name || st.Sandbox.Level.String() != "full" || st.Inferred {
 			w.Fatalf("the run is %+v", st)
@@ -166,17 +176,18 @@ func TestRealCLIs(t *testing.T) {
 			w.Errorf("the model got %+v and %+v, want each once and %d characters", short, got, len(long))
 		}
 
-		if c.dialog != "" {
-			w.verdict(w.send("dev", "Ask ["+c.dialog+" mkdir approved]"), run.Acknowledged)
+		if c.asks {
+			w.mkdir("project/doomed")
+			w.verdict(w.send("dev", "Ask [run rm -rf doomed]"), run.Acknowledged)
 			if st := w.waitFor("dev", "blocked"); st.Detail != "permission" {
 				w.Errorf("the dialog is %q", st.Detail)
 			}
 			w.verdict(w.send("dev", "please do", "--timeout", "1s"), run.NotTyped, "dialog")
-			if w.has("approved") {
+			if !w.has("doomed") {
 				w.Error("the send approved the command")
 			}
 			w.belay("keys", "dev", "Enter")
-			w.eventually("the approved command", func() bool { return w.has("approved") })
+			w.eventually("the approved command", func() bool { return !w.has("doomed") })
 			w.waitFor("dev", "idle")
 		}
 		w.checkProofs("dev")
