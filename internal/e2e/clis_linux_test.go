@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/run"
@@ -51,10 +52,17 @@ var (
 var realCLIs = []realCLI{
 	{name: "claude", env: anthropicEnv, args: []string{"--permission-mode", "manual", "--allowedTools", "Bash(touch made*)"}, asks: true},
 	{name: "codex", env: openAIEnv, args: []string{"-a", "on-request"}, asks: true},
-	{name: "gemini", extra: true, env: geminiEnv, args: []string{"--allowed-tools", "run_shell_command(touch)"}, asks: true},
+	{name: "gemini", extra: true, env: geminiEnv, args: []string{"--policy", "gemini.toml"}, asks: true},
 	{name: "opencode", extra: true, env: anthropicEnv, flags: []string{"--env", `OPENCODE_PERMISSION={"bash":{"rm *":"ask"}}`}, asks: true},
 	{name: "pi", extra: true, env: openAIEnv},
 }
+
+const geminiPolicy = `[[rule]]
+toolName = "run_shell_command"
+commandPrefix = "touch"
+decision = "allow"
+priority = 100
+`
 
 // isolated reports whether the test is in a network namespace of its own. If
 // not, it runs the test again in one, and the caller is to return.
@@ -88,31 +96,33 @@ func isolated(t *testing.T) bool {
 	return false
 }
 
-// eachCLI runs a test in a network namespace, in a world whose environment leads the CLI to a mock model.
-func eachCLI(t *testing.T, variants []string, test func(w *world, c realCLI, variant string)) {
-	for _, c := range realCLIs {
-		for _, variant := range variants {
-			t.Run(c.name+"/"+variant, func(t *testing.T) {
-				if c.extra && !*allCLIs {
-					t.Skip("needs -all-clis")
-				}
-				dirs := os.Getenv(clisVariable)
-				if !slices.ContainsFunc(filepath.SplitList(dirs), func(dir string) bool { _, err := os.Stat(filepath.Join(dir, c.name)); return err == nil }) {
-					testenv.Missing(t, c.name+" in $"+clisVariable)
-				}
-				if !isolated(t) {
-					return
-				}
-				t.Setenv("PATH", dirs+":/usr/local/bin:/usr/bin:/bin")
-				w := newWorld(t)
-				url := w.mockModel()
-				for _, entry := range c.env {
-					w.env = append(w.env, strings.ReplaceAll(entry, "%s", url))
-				}
-				test(w, c, variant)
-			})
+// withCLI runs a test in a network namespace, in a world whose environment
+// leads the CLI to a mock model. The test's agent is to be named dev.
+func withCLI(t *testing.T, c realCLI, variant string, test func(w *world)) {
+	t.Run(c.name+"/"+variant, func(t *testing.T) {
+		if c.extra && !*allCLIs {
+			t.Skip("needs -all-clis")
 		}
-	}
+		dirs := os.Getenv(clisVariable)
+		if !slices.ContainsFunc(filepath.SplitList(dirs), func(dir string) bool { _, err := os.Stat(filepath.Join(dir, c.name)); return err == nil }) {
+			testenv.Missing(t, c.name+" in $"+clisVariable)
+		}
+		if !isolated(t) {
+			return
+		}
+		t.Setenv("PATH", dirs+":/usr/local/bin:/usr/bin:/bin")
+		w := newWorld(t)
+		url := w.mockModel()
+		for _, entry := range c.env {
+			w.env = append(w.env, strings.ReplaceAll(entry, "%s", url))
+		}
+		defer func() {
+			if w.Failed() {
+				w.Log(w.try("status", "dev", "--explain").stdout, w.try("read", "dev").stdout)
+			}
+		}()
+		test(w)
+	})
 }
 
 func (w *world) mockModel() (url string) {
@@ -130,79 +140,89 @@ func (w *world) mockModel() (url string) {
 	return strings.TrimSpace(strings.TrimPrefix(line, "listening on "))
 }
 
+// modelCall is a line of the mock's log.
 type modelCall struct {
+	Route, Key string
 	Tools, Len int
 	AfterTool  bool
 	Head, Tail string
+	Usage      gateway.Usage
+}
+
+func (w *world) modelCalls() (calls []modelCall) {
+	log, _ := os.ReadFile(w.mockLog)
+	for line := range strings.Lines(string(log)) {
+		calls = append(calls, decode[modelCall](w, line))
+	}
+	return calls
 }
 
 // turns returns the model calls that began a turn with a prompt that starts so.
-func (w *world) turns(start string) (found []modelCall) {
-	log, _ := os.ReadFile(w.mockLog)
-	for line := range strings.Lines(string(log)) {
-		if call := decode[modelCall](w, line); call.Tools > 0 && !call.AfterTool && strings.Contains(call.Head, start) {
-			found = append(found, call)
-		}
-	}
-	return found
+func (w *world) turns(start string) []modelCall {
+	return slices.DeleteFunc(w.modelCalls(), func(call modelCall) bool {
+		return call.Tools == 0 || call.AfterTool || !strings.Contains(call.Head, start)
+	})
 }
 
 func TestRealCLIs(t *testing.T) {
-	eachCLI(t, []string{"tmux", "builtin"}, func(w *world, c realCLI, substrate string) {
-		defer func() {
-			if w.Failed() {
-				w.Log(w.try("status", "dev", "--explain").stdout, w.try("read", "dev").stdout)
-			}
-		}()
-		w.spawn("dev", w.on(substrate), c.flags, []string{"--", c.name}, c.args)
-		st := w.waitFor("dev", "idle")
-		if st.Harness != c.name || st.Sandbox.Level.String() != "full" || st.Inferred {
-			w.Fatalf("the run is %+v", st)
+	for _, c := range realCLIs {
+		for _, substrate := range []string{"tmux", "builtin"} {
+			withCLI(t, c, substrate, func(w *world) { w.converse(c, substrate) })
 		}
+	}
+}
 
-		w.verdict(w.send("dev", "Short [slow 2] [run touch made-by-tool]"), run.Acknowledged)
-		if st := w.status("dev"); st.State != lifecycle.Working {
-			w.Errorf("in its turn it is %s", st.State)
-		}
-		if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
-			w.Fatal("it is idle, and its shell tool has written nothing")
-		}
+// converse takes a CLI through two prompts, a dialog, a restart and a kill.
+func (w *world) converse(c realCLI, substrate string) {
+	w.write("project/gemini.toml", geminiPolicy)
+	w.spawn("dev", w.on(substrate), c.flags, []string{"--", c.name}, c.args)
+	st := w.waitFor("dev", "idle")
+	if st.Harness != c.name || st.Sandbox.Level.String() != "full" || st.Inferred {
+		w.Fatalf("the run is %+v", st)
+	}
 
-		long := paragraphs(20 << 10)
-		w.verdict(w.send("dev", long), run.Acknowledged)
-		w.waitText("dev", "Mock reply")
+	w.verdict(w.send("dev", "Short [slow 2] [run touch made-by-tool]"), run.Acknowledged)
+	if st := w.status("dev"); st.State != lifecycle.Working {
+		w.Errorf("in its turn it is %s", st.State)
+	}
+	if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
+		w.Fatal("it is idle, and its shell tool has written nothing")
+	}
+
+	long := paragraphs(20 << 10)
+	w.verdict(w.send("dev", long), run.Acknowledged)
+	w.waitText("dev", "Mock reply")
+	w.waitFor("dev", "idle")
+	if short, got := w.turns("Short"), w.turns("Line 0 "); len(short) != 1 || len(got) != 1 || got[0].Len < len(long) || got[0].Len > len(long)+200 {
+		w.Errorf("the model got %+v and %+v, want each once and %d characters", short, got, len(long))
+	}
+
+	if c.asks {
+		w.mkdir("project/doomed")
+		w.verdict(w.send("dev", "Ask [run rm -rf doomed]"), run.Acknowledged)
+		if st := w.waitFor("dev", "blocked"); st.Detail != "permission" {
+			w.Errorf("the dialog is %q", st.Detail)
+		}
+		w.verdict(w.send("dev", "please do", "--timeout", "1s"), run.NotTyped, "dialog")
+		if !w.has("doomed") {
+			w.Error("the send approved the command")
+		}
+		w.belay("keys", "dev", "Enter")
+		w.eventually("the approved command", func() bool { return !w.has("doomed") })
 		w.waitFor("dev", "idle")
-		if short, got := w.turns("Short"), w.turns("Line 0 "); len(short) != 1 || len(got) != 1 || got[0].Len < len(long) || got[0].Len > len(long)+200 {
-			w.Errorf("the model got %+v and %+v, want each once and %d characters", short, got, len(long))
-		}
+	}
+	w.checkProofs("dev")
 
-		if c.asks {
-			w.mkdir("project/doomed")
-			w.verdict(w.send("dev", "Ask [run rm -rf doomed]"), run.Acknowledged)
-			if st := w.waitFor("dev", "blocked"); st.Detail != "permission" {
-				w.Errorf("the dialog is %q", st.Detail)
-			}
-			w.verdict(w.send("dev", "please do", "--timeout", "1s"), run.NotTyped, "dialog")
-			if !w.has("doomed") {
-				w.Error("the send approved the command")
-			}
-			w.belay("keys", "dev", "Enter")
-			w.eventually("the approved command", func() bool { return !w.has("doomed") })
-			w.waitFor("dev", "idle")
-		}
-		w.checkProofs("dev")
+	// A restart goes on with the conversation.
+	w.belay("restart", "dev")
+	st = w.waitFor("dev", "idle")
+	w.waitText("dev", "Mock reply|Tool finished")
 
-		// A restart goes on with the conversation.
-		w.belay("restart", "dev")
-		st = w.waitFor("dev", "idle")
-		w.waitText("dev", "Mock reply|Tool finished")
-
-		tree, err := proc.Descendants(st.KeeperPID)
-		w.must(err)
-		w.signal(st.PID, syscall.SIGKILL)
-		w.waitFor("dev", "ended")
-		if w.checkOver(w.embeddedHub()); len(tree) < 2 || slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Alive() }) {
-			w.Errorf("not all of %v is gone", tree)
-		}
-	})
+	tree, err := proc.Descendants(st.KeeperPID)
+	w.must(err)
+	w.signal(st.PID, syscall.SIGKILL)
+	w.waitFor("dev", "ended")
+	if w.checkOver(w.embeddedHub()); len(tree) < 2 || slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Alive() }) {
+		w.Errorf("not all of %v is gone", tree)
+	}
 }

@@ -17,7 +17,7 @@ type Harness struct {
 	rules    []*regexp.Regexp // one for each of the profile's Rules
 
 	// Each is nil where the profile leaves it out.
-	box, margin, placeholder, emptyFooter *regexp.Regexp
+	box, margin, placeholder, emptyFooter, covered *regexp.Regexp
 }
 
 // New checks a profile and compiles it.
@@ -42,6 +42,7 @@ func compile(p Profile) (*Harness, error) {
 		margin:      c.optional("box.margin", p.Box.Margin),
 		placeholder: c.optional("box.placeholder", p.Box.Placeholder),
 		emptyFooter: c.optional("box.empty_footer", p.Box.EmptyFooter),
+		covered:     c.optional("box.covered", p.Box.Covered),
 	}
 	c.require(h.box == nil || h.box.SubexpIndex("draft") > 0, "box.match", "needs a group named draft")
 	for i, e := range p.Executes {

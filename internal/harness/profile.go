@@ -105,6 +105,9 @@ type Box struct {
 	Placeholder string `toml:"placeholder" json:"placeholder,omitempty"`
 	// EmptyFooter matches a footer that is shown only under an empty box.
 	EmptyFooter string `toml:"empty_footer" json:"empty_footer,omitempty"`
+	// Covered matches a screen with a dialog drawn over it, the box still showing.
+	// With the cursor in the draft it is only the transcript's words.
+	Covered string `toml:"covered" json:"covered,omitempty"`
 }
 
 // Region is the text that a rule is matched against.

@@ -30,7 +30,7 @@ func (h *Harness) view(s adapters.Screen) view {
 	if h.box != nil && !h.profile.Generic {
 		at = h.box.FindStringSubmatchIndex(text)
 	}
-	if at == nil {
+	if at == nil || matches(h.covered, text) && !h.cursorInDraft(text, at, s.Cursor) {
 		return view{regions: map[Region]string{inScreen: text, inLine: cursorLine(s)}}
 	}
 	footer, _ := group(h.box, "footer", text, at)
@@ -57,6 +57,12 @@ func group(re *regexp.Regexp, name, text string, at []int) (string, int) {
 }
 
 func matches(re *regexp.Regexp, text string) bool { return re != nil && re.MatchString(text) }
+
+func (h *Harness) cursorInDraft(text string, at []int, c *adapters.Cursor) bool {
+	draft, end := group(h.box, "draft", text, at)
+	first := strings.Count(text[:end-len(draft)], "\n")
+	return c != nil && c.Y >= first && c.Y <= first+strings.Count(strings.TrimSuffix(draft, "\n"), "\n")
+}
 
 // cursorAfter reports whether the cursor stands where typing the last of text
 // leaves it. At a placeholder it stands in front.

@@ -72,6 +72,7 @@ func TestCapturedScreens(t *testing.T) {
 
 		"claude/interrupted":  {"idle", "very long job"},
 		"codex/rate-limit":    {"idle rate_limit", ""},
+		"opencode/draft":      {"idle", "[pasted ~3 lines]"},
 		"gemini/server-error": {"working", ""},      // its screen names no error
 		"pi/quoted":           {"idle bad_key", ""}, // only its hook tells an error from a reply
 	}
