@@ -203,3 +203,11 @@ func TestForwardKeepsToTheRulesInForce(t *testing.T) {
 	refusal := "refuse " + address + " for " + address
 	r.did("dial "+address, refusal, refusal)
 }
+
+func TestATrustedGateTakesAnyAddressOfAnAllowedName(t *testing.T) {
+	r := newRig(t, "a.test")
+	r.gate.Trusted, r.names["a.test"] = true, "10.0.0.7"
+	r.reaches(tunnel, "a.test:443")
+	r.refuses(tunnel, "10.0.0.7:443", "10.0.0.7:443")
+	r.did("resolve a.test", "dial 10.0.0.7:443", "refuse 10.0.0.7:443 for 10.0.0.7:443")
+}
