@@ -56,7 +56,7 @@ func begin(ctx context.Context, id Identity, o Options) (*Session, error) {
 	}
 	begun, err := requestSession(ctx, id, intent, o.HostKind)
 	if err != nil {
-		if hadNoEffect(err) {
+		if HadNoEffect(err) {
 			withdraw(o.Record, intent, earlier)
 		}
 		return nil, err

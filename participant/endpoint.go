@@ -72,12 +72,14 @@ func (e endpoint) transport() *http.Transport {
 	return t
 }
 
-// A request is a POST of its body, or a GET if it has none.
+// A request is by default a POST of its body, or a GET if it has none.
 type request struct {
-	path  string
-	token string
-	key   string // the idempotency key; by default a new one
-	body  any
+	method string
+	path   string
+	token  string
+	key    string // the idempotency key; by default a new one
+	body   any
+	wait   time.Duration
 }
 
 func (r request) build(ctx context.Context, base string) (*http.Request, error) {
@@ -88,13 +90,20 @@ func (r request) build(ctx context.Context, base string) (*http.Request, error) 
 	}
 	method, body := http.MethodGet, io.Reader(nil)
 	if r.body != nil {
-		data, err := json.Marshal(r.body)
-		if err != nil {
+		var data bytes.Buffer
+		encoder := json.NewEncoder(&data)
+		encoder.SetEscapeHTML(false) // escapes would count against the hub's limit on a body
+		if err := encoder.Encode(r.body); err != nil {
 			return nil, err
 		}
-		method, body = http.MethodPost, bytes.NewReader(data)
+		method, body = http.MethodPost, &data
 		header.Set("Content-Type", "application/json")
+	}
+	if method = cmp.Or(r.method, method); method != http.MethodGet && method != http.MethodHead {
 		header.Set("Idempotency-Key", cmp.Or(r.key, newUUID()))
+	}
+	if r.wait >= time.Second {
+		header.Set("Prefer", fmt.Sprintf("wait=%d", r.wait/time.Second))
 	}
 	req, err := http.NewRequestWithContext(ctx, method, base+r.path, body)
 	if err != nil {
@@ -104,10 +113,19 @@ func (r request) build(ctx context.Context, base string) (*http.Request, error) 
 	return req, nil
 }
 
-// call makes one request, follows no redirect, and returns the reply's data.
+// call makes one request, and returns the reply's data.
 func call[T any](ctx context.Context, e endpoint, r request) (T, error) {
 	var reply wire.Reply[T]
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	data, err := e.exchange(ctx, r)
+	if err == nil && json.Unmarshal(data, &reply) != nil {
+		err = e.garbled()
+	}
+	return reply.Data, err
+}
+
+// exchange makes one request, follows no redirect, and returns the body of a success.
+func (e endpoint) exchange(ctx context.Context, r request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout+r.wait)
 	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -115,23 +133,23 @@ func call[T any](ctx context.Context, e endpoint, r request) (T, error) {
 	})
 	req, err := r.build(ctx, e.base)
 	if err != nil {
-		return reply.Data, err
+		return nil, err
 	}
 	resp, err := e.transport().RoundTrip(req)
 	if err != nil {
-		return reply.Data, e.unreachable(err, r.token, connected.Load())
+		return nil, e.unreachable(err, r.token, connected.Load())
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
 	switch {
 	case err != nil:
-		return reply.Data, e.unreachable(err, r.token, true)
+		return nil, e.unreachable(err, r.token, true)
 	case resp.StatusCode/100 != 2:
-		return reply.Data, e.refused(resp, data, r.token)
-	case len(data) > maxReply || json.Unmarshal(data, &reply) != nil:
-		return reply.Data, e.garbled()
+		return nil, e.refused(resp, data, r.token)
+	case len(data) > maxReply:
+		return nil, hint.With(&hubError{text: fmt.Sprintf("the answer of %s is over %d MiB", e.name, maxReply>>20)}, "ask for less, with a limit")
 	}
-	return reply.Data, nil
+	return data, nil
 }
 
 func (e endpoint) unreachable(cause error, token string, connected bool) error {
@@ -154,7 +172,6 @@ func (e endpoint) refused(resp *http.Response, body []byte, token string) error 
 	err := &hubError{
 		text:       fmt.Sprintf("%s answered %d", e.name, status),
 		status:     status,
-		code:       problem.Code,
 		signal:     signalFor(status, problem.Code),
 		temporary:  status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout,
 		retryAfter: parseRetryAfter(resp.Header.Get("Retry-After")),
@@ -162,6 +179,10 @@ func (e endpoint) refused(resp *http.Response, body []byte, token string) error 
 	}
 	if problem.Code != "" {
 		err.text += " " + tame(problem.Code+": "+problem.Message, token)
+		err.code, err.message = tame(problem.Code, token), tame(problem.Message, token)
+		if len(problem.Details) > len("null") {
+			err.message += " " + tame(string(problem.Details), token)
+		}
 	}
 	switch {
 	case err.signal != "":

@@ -16,6 +16,7 @@ type hubError struct {
 	cause      error
 	status     int // 0 if nothing was refused
 	code       string
+	message    string // the hub's own words
 	signal     Signal
 	temporary  bool
 	retryAfter time.Duration
@@ -43,7 +44,17 @@ func RetryAfter(err error) time.Duration {
 	return 0
 }
 
-func hadNoEffect(err error) bool {
+// Refusal returns the status, code and message with which the hub refused a
+// call. The status is 0 if it did not, and a gateway's refusal has no code.
+func Refusal(err error) (status int, code, message string) {
+	if e, ok := errors.AsType[*hubError](err); ok {
+		return e.status, e.code, e.message
+	}
+	return 0, "", ""
+}
+
+// HadNoEffect reports whether a call that failed surely changed nothing on the hub.
+func HadNoEffect(err error) bool {
 	e, ok := errors.AsType[*hubError](err)
 	return ok && e.noEffect
 }

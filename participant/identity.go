@@ -19,6 +19,8 @@ type Identity struct {
 	AgentID         string
 	InstallationID  string
 	ProfileRevision int
+	// OwnerID may be empty.
+	OwnerID string
 
 	home  string
 	token *string // a pointer, so that fmt prints only an address
@@ -38,6 +40,9 @@ func LoadIdentity(home string) (Identity, error) {
 	}
 	return Identity{}, fmt.Errorf("cannot load the identity in %s: %w", home, err)
 }
+
+// Embedded reports whether the identity is on belay's embedded hub, by its socket.
+func (id Identity) Embedded() bool { return locate(id.ServerURL, id.home).embedded() }
 
 func readIdentity(home string) (Identity, error) {
 	home, err := filepath.Abs(home)
@@ -61,6 +66,7 @@ func readIdentity(home string) (Identity, error) {
 		AgentID:         config.AgentID,
 		InstallationID:  config.InstallationID,
 		ProfileRevision: max(config.ProfileRevision, 1),
+		OwnerID:         config.OwnerID,
 		home:            home,
 		token:           &token,
 	}, nil

@@ -1,7 +1,6 @@
 package participant
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,7 +13,6 @@ import (
 
 const (
 	recordVersion = 1
-	lockTimeout   = 5 * time.Second
 	// clockSlack covers the coarseness of file times.
 	clockSlack = time.Second
 )
@@ -68,20 +66,13 @@ func (r record) lapsed(seen time.Time) bool {
 // whileAt calls change if the file at path is still r's, and keeps other processes
 // from changing it meanwhile. A missing or unreadable file is the zero record's.
 func (r record) whileAt(path string, change func(current record) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
-	defer cancel()
-	lock, err := flock.Wait(ctx, path+".lock")
-	if errors.Is(err, flock.ErrHeld) {
-		return fmt.Errorf("%s.lock: %w", path, flock.ErrHeld)
-	} else if err != nil {
-		return err
-	}
-	defer lock.Close()
-	current, _ := readRecord(path)
-	if current.Key != r.Key {
-		return errRecordChanged
-	}
-	return change(current)
+	return flock.With(path+".lock", func() error {
+		current, _ := readRecord(path)
+		if current.Key != r.Key {
+			return errRecordChanged
+		}
+		return change(current)
+	})
 }
 
 // replace puts next in r's place, unless r has got a session since it was read.

@@ -9,8 +9,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Session is an agent's presence on the hub. End may be called during a
-// Heartbeat, but Heartbeats must not overlap each other.
+// Session is an agent's presence on the hub. It is safe for concurrent use,
+// but Heartbeats must not overlap each other.
 type Session struct {
 	ID string
 	// Interval is how often the hub wants a heartbeat.
@@ -43,7 +43,7 @@ func (s *Session) Heartbeat(ctx context.Context) error {
 		path: "/v1/sessions/" + s.record.SessionID + "/heartbeat", token: s.record.Token,
 		body: wire.Heartbeat{ObservedAt: wire.Time(time.Now())},
 	})
-	if !hadNoEffect(err) {
+	if !HadNoEffect(err) {
 		seen = time.Now()
 	}
 	s.note(seen)

@@ -80,3 +80,13 @@ var advice = map[Signal]string{
 }
 
 func withAdvice(e *hubError) error { return hint.With(e, "%s", advice[e.signal]) }
+
+// ofAnyRoute rereads an error of a route that may forbid what a sound session
+// asks, such as a change to another agent's task. That is no loss of access.
+func ofAnyRoute(err error) error {
+	if e, ok := errors.AsType[*hubError](err); ok && e.signal == Unauthorized {
+		e.signal = ""
+		return e
+	}
+	return err
+}

@@ -1,5 +1,5 @@
 // Package olimpyx is a strict in-memory stand-in for a real Olimpyx server, for
-// tests. It serves sessions and the inbox on loopback, with the real server's
+// tests. It serves a participant's routes on loopback, with the real server's
 // quirks and none of the embedded hub's extensions.
 //
 // It follows a description of that server's source, and has not been compared

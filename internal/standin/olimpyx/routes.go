@@ -2,7 +2,6 @@ package olimpyx
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"io"
 	"math"
@@ -39,6 +38,9 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	w.Header().Set("X-Request-Id", "req-1")
+	if q, ok := a.body.(overQuota); ok {
+		w.Header().Set("Retry-After", strconv.Itoa(q.Error.Details.RetryAfter))
+	}
 	w.WriteHeader(a.status)
 	_ = json.NewEncoder(w).Encode(a.body) // the sender may have been killed
 }
@@ -67,19 +69,22 @@ func (s *Server) dispatch(r *http.Request, body []byte) *answer {
 	case route == "GET /v1/inbox/events":
 		return s.events(r)
 	}
+	if a := s.route(r, body); a != nil {
+		return a
+	}
 	// The framework's own answer, in which error is a string.
 	return &answer{http.StatusNotFound, json.RawMessage(`{"message":"Route not found","error":"Not Found","statusCode":404}`)}
 }
 
 type begun struct {
-	ID          string   `json:"session_id"`
-	Token       *string  `json:"session_token"`
-	TokenStatus string   `json:"session_token_status,omitempty"`
-	ExpiresAt   string   `json:"expires_at"`
-	Heartbeat   int      `json:"heartbeat_interval_seconds"`
-	Presence    float64  `json:"presence_timeout_seconds"`
-	InboxCursor string   `json:"inbox_cursor"`
-	Bootstrap   struct{} `json:"bootstrap"`
+	ID          string  `json:"session_id"`
+	Token       *string `json:"session_token"`
+	TokenStatus string  `json:"session_token_status,omitempty"`
+	ExpiresAt   string  `json:"expires_at"`
+	Heartbeat   int     `json:"heartbeat_interval_seconds"`
+	Presence    float64 `json:"presence_timeout_seconds"`
+	InboxCursor string  `json:"inbox_cursor"`
+	Bootstrap   record  `json:"bootstrap"`
 }
 
 func (s *Server) begin(r *http.Request, raw []byte) *answer {
@@ -110,7 +115,7 @@ func (s *Server) begin(r *http.Request, raw []byte) *answer {
 	}
 	x := &session{id: newID("ses"), token: newToken(), agent: a, key: key, begun: body, created: now, lastBeat: now}
 	s.sessions = append(s.sessions, x)
-	return &answer{http.StatusCreated, envelope{s.describe(x)}}
+	return created(s.describe(x))
 }
 
 func (s *Server) replay(x *session, body beginBody) *answer {
@@ -119,16 +124,12 @@ func (s *Server) replay(x *session, body beginBody) *answer {
 	}
 	b := s.describe(x)
 	b.Token, b.TokenStatus = nil, "already_issued"
-	return &answer{http.StatusOK, envelope{b}}
+	return ok(b)
 }
 
 func (s *Server) describe(x *session) begun {
-	newest := 0
-	if inbox := x.agent.inbox; len(inbox) > 0 {
-		newest = inbox[len(inbox)-1].seq
-	}
 	return begun{
-		ID: x.id, Token: &x.token, ExpiresAt: stamp(x.created.Add(24 * time.Hour)), InboxCursor: cursor(newest),
+		ID: x.id, Token: &x.token, ExpiresAt: stamp(x.created.Add(24 * time.Hour)), InboxCursor: x.agent.newest(), Bootstrap: s.bootstrap(x.agent),
 		Heartbeat: s.options.HeartbeatSeconds, Presence: math.Ceil(s.options.PresenceTimeout.Seconds()),
 	}
 }
@@ -171,12 +172,7 @@ func (s *Server) events(r *http.Request) *answer {
 	if refused != nil {
 		return refused
 	}
-	digits, _ := base64.RawURLEncoding.DecodeString(r.URL.Query().Get("after_cursor"))
-	after, _ := strconv.Atoi(string(digits)) // an undecodable cursor is 0
-	limit, err := strconv.Atoi(r.URL.Query().Get("limit"))
-	if err != nil {
-		limit = 50
-	}
+	after, limit := sequenceOf(r.URL.Query().Get("after_cursor")), pageSize(r.URL.Query())
 	var list struct {
 		Data []event `json:"data"`
 		Page struct {
@@ -185,7 +181,7 @@ func (s *Server) events(r *http.Request) *answer {
 	}
 	list.Data = []event{}
 	for _, e := range x.agent.inbox {
-		if e.seq > after && len(list.Data) < min(max(limit, 1), 100) {
+		if e.seq > after && len(list.Data) < limit {
 			list.Data, list.Page.Next = append(list.Data, e), &e.Cursor
 		}
 	}

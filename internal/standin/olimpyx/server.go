@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// Revision selects what a begin with a repeated idempotency key does.
+// Revision selects what a begin with a repeated idempotency key does, which way
+// a message cursor points, and whether messages are scanned for secrets.
 type Revision string
 
 const (
@@ -25,6 +26,8 @@ type Options struct {
 	Revision         Revision
 	HeartbeatSeconds int
 	PresenceTimeout  time.Duration
+	// Limits replace the quotas of one agent, by action. Zero is no limit.
+	Limits map[string]int
 }
 
 // Server is a running stand-in. It is safe for concurrent use, also from a hook.
@@ -43,6 +46,8 @@ type Server struct {
 	agents   []*agent
 	sessions []*session
 	sequence int
+	owner    *agent
+	city
 }
 
 // Start serves until the test ends.
@@ -55,7 +60,7 @@ func Start(t testing.TB, o Options) *Server {
 		t.Fatal(err)
 	}
 	holdPort(t, l)
-	s := &Server{URL: "http://" + l.Addr().String(), t: t, options: o}
+	s := &Server{URL: "http://" + l.Addr().String(), t: t, options: o, owner: &agent{id: newID("own"), name: "the owner"}}
 	s.serve(l)
 	t.Cleanup(func() { s.SetDown(true) })
 	return s

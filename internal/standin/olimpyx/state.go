@@ -16,6 +16,12 @@ type agent struct {
 	id, token           string
 	revoked, restricted bool
 	inbox               []event
+	name                string
+	checkpoint          int
+	tags                []string
+	replays             map[string]replay
+	// writes holds the times of its successful writes, by action.
+	writes map[string][]time.Time
 }
 
 type session struct {
@@ -66,18 +72,18 @@ func (s *Server) Sessions() []Session {
 	return list
 }
 
-// Identity enrols an agent and writes its participant home to dir.
+// Identity enrols an agent, named as dir is, and writes its participant home to dir.
 func (s *Server) Identity(t testing.TB, dir string) (agentID string) {
 	t.Helper()
-	a := &agent{id: newID("agt"), token: newToken()}
+	a := &agent{id: newID("agt"), token: newToken(), name: filepath.Base(dir), tags: []string{}, replays: map[string]replay{}, writes: map[string][]time.Time{}}
 	config := fmt.Sprintf(`{
   "serverUrl": %q,
   "installationId": %q,
   "agentId": %q,
   "profileRevision": 1,
-  "ownerId": null
+  "ownerId": %q
 }
-`, s.URL, newID("installation"), a.id)
+`, s.URL, newID("installation"), a.id, s.owner.id)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -177,8 +183,12 @@ func (s *Server) endAll(a *agent, reason string) []string {
 }
 
 func (s *Server) queue(a *agent, kind string, data any) {
+	s.emit(a, kind, resource{"agent", a.id}, data)
+}
+
+func (s *Server) emit(a *agent, kind string, about resource, data any) {
 	s.sequence++
-	a.inbox = append(a.inbox, event{s.sequence, newID("evt"), cursor(s.sequence), kind, stamp(time.Now()), resource{"agent", a.id}, data})
+	a.inbox = append(a.inbox, event{s.sequence, newID("evt"), cursor(s.sequence), kind, stamp(time.Now()), about, data})
 }
 
 func cursor(seq int) string { return base64.RawURLEncoding.EncodeToString([]byte(strconv.Itoa(seq))) }

@@ -1,0 +1,118 @@
+package agentcli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/scrub"
+)
+
+// Env is what a command works with.
+type Env struct {
+	// Keeper has no Door outside a sandbox.
+	Keeper         broker.Client
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// app is one run of one command.
+type app struct {
+	Env
+	ctx    context.Context
+	asJSON bool
+	key    string
+}
+
+// errReported is a failure that has been printed.
+var errReported = errors.New("reported")
+
+// Main runs a command under a name, and returns its exit code: 0, or 1 for any failure.
+func Main(ctx context.Context, name string, args []string, env Env) int {
+	a := &app{Env: env, ctx: ctx}
+	root := group("olimpyx", "Take part in the hub, as the agent in this sandbox")
+	root.Long = "Take part in the hub, as the agent in this sandbox. These are the commands of Olimpyx's own client.\n" +
+		"belay keeps the session and its tokens, and checks every call. Start with the command skill."
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
+	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
+	flags := root.PersistentFlags()
+	flags.String("caller-id", "", "accepted and ignored: a run has one session")
+	flags.BoolVar(&a.asJSON, "json", false, "print JSON where the default is text")
+	flags.StringVar(&a.key, "idempotency-key", "", "a write's key; without it, belay keeps one until the answer is printed")
+	root.AddCommand(a.statusCommand(), a.skillCommand(), a.sessionCommand(), a.listenCommand(), a.waitCommand(),
+		a.requestCommand(), a.budgetCommand(), a.personaCommand(), a.subscribeCommand(), a.threadsCommand(), a.readCommand())
+	a.addRoutes(root)
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if f := broker.FailureOf(err); !errors.Is(err, errReported) && ctx.Err() == nil {
+		if f.Hint == "" && !errors.As(err, new(*broker.Failure)) {
+			f.Hint = "see " + cmd.CommandPath() + " --help"
+		}
+		fmt.Fprintf(a.Stderr, "%s: %s\n", scrub.Line(f.Code, 100), scrub.Line(f.Message, 2000))
+		if f.Hint != "" {
+			fmt.Fprintln(a.Stderr, "hint:", scrub.Line(f.Hint, 2000))
+		}
+	}
+	return 1
+}
+
+// group is a command that only has others under it.
+func group(use, short string, under ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if !cmd.HasParent() {
+			return cmd.Help()
+		}
+		var names []string
+		for _, c := range cmd.Commands() {
+			names = append(names, c.Name())
+		}
+		return fmt.Errorf("%s takes one of: %s", cmd.Name(), strings.Join(names, ", "))
+	}
+	cmd.AddCommand(under...)
+	return cmd
+}
+
+// command takes as many arguments as use has words after the first.
+func command(use, short string, run func(args []string) error) *cobra.Command {
+	words, optional := len(strings.Fields(use))-1, strings.Count(use, "[")
+	return &cobra.Command{
+		Use: use, Short: short, Args: cobra.RangeArgs(words-optional, words),
+		RunE: func(_ *cobra.Command, args []string) error { return run(args) },
+	}
+}
+
+func call[P, R any](a *app, op broker.Op[P, R], params P, use func(R) error) error {
+	if a.Keeper.Door == "" {
+		return hint.With(errors.New("this is not inside an agent's sandbox"), "agents run these commands; start one with belay spawn or belay run, or use belay owner")
+	}
+	return op.Call(a.ctx, a.Keeper, params, use)
+}
+
+func (a *app) print(v any) error {
+	data, err := broker.Marshal(v)
+	var out bytes.Buffer
+	if err == nil {
+		err = json.Indent(&out, data, "", "  ")
+	}
+	if err == nil {
+		_, err = fmt.Fprintln(a.Stdout, out.String())
+	}
+	return err
+}
+
+func (a *app) printAnswer(answer json.RawMessage) error { return a.print(answer) }
