@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,7 +57,7 @@ func Parse(name string, data []byte) (Policy, error) {
 	var inherited []string
 	if head.Extends != nil {
 		var err error
-		if p, err = Preset(*head.Extends); err != nil {
+		if p, err = Preset(word(*head.Extends)); err != nil {
 			return wrong("extends", err)
 		}
 		inherited = slices.Clone(p.Sandbox.Write)
@@ -64,12 +65,19 @@ func Parse(name string, data []byte) (Policy, error) {
 	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&p); err != nil {
 		return Policy{}, explain(name, err)
 	}
+	p.Extends, p.Sandbox.Keys, p.Budget.Help = word(p.Extends), word(p.Sandbox.Keys), word(p.Budget.Help)
 	p.Sandbox.Write = union(inherited, p.Sandbox.Write)
 	if key, err := p.validate(); err != nil {
 		return wrong(key, err)
 	}
 	return p, nil
 }
+
+// word is a value from a fixed set, in whatever case it was typed.
+func word(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+
+// mismatch is the decoder's error for a value of the wrong type, which goes on to name Go's types.
+var mismatch = regexp.MustCompile(`^cannot decode TOML ([a-z ]+) into`)
 
 func explain(name string, err error) error {
 	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
@@ -79,8 +87,12 @@ func explain(name string, err error) error {
 	}
 	if wrong, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := wrong.Position()
-		return hint.With(fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(wrong.Error(), "toml: ")),
-			`a policy is TOML in UTF-8: text is quoted, and a list is written ["a", "b"]`)
+		why := strings.TrimPrefix(wrong.Error(), "toml: ")
+		if found := mismatch.FindStringSubmatch(why); found != nil {
+			why = fmt.Sprintf("a TOML %s cannot stand here", found[1])
+		}
+		return hint.With(fmt.Errorf("%s:%d: %s", name, line, why),
+			`a policy is TOML in UTF-8: text is quoted, a number is not, and a list is written ["a", "b"]`)
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }

@@ -90,7 +90,7 @@ func (l Level) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
 
 // UnmarshalText reads a level's name.
 func (l *Level) UnmarshalText(text []byte) error {
-	i := slices.Index(levelNames, string(text))
+	i := slices.Index(levelNames, word(string(text)))
 	if i < int(None) {
 		return fmt.Errorf(`%q is not a sandbox level: write "full", "landlock" or "none"`, text)
 	}

@@ -48,7 +48,7 @@ func TestParse(t *testing.T) {
 	}
 	for _, text := range []string{
 		"\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), strings.TrimSpace(sample),
-		strings.Replace(sample, `"2h"`, `"1H 60m"`, 1), strings.Replace(sample, "api.github.com", "API.GitHub.com.", 1),
+		strings.Replace(sample, `"2h"`, `"1H 60m"`, 1), strings.NewReplacer(`"full"`, `"Full"`, `"contacts"`, `"CONTACTS "`).Replace(sample), strings.Replace(sample, "api.github.com", "API.GitHub.com.", 1),
 	} {
 		if got := parse(t, text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v", text, got)
@@ -75,7 +75,7 @@ func TestParseErrors(t *testing.T) {
 		"[sandbox]\n\nlevel = \"max\"":                          `p.toml:3: "max" is not a sandbox level`,
 		"[sandbox]\nlevel = 1":                                  `p.toml:2: `,
 		"[sandbox]\nmax_level = \"none\"":                       `p.toml:2: sandbox.max_level: it cannot be below level`,
-		"[sandbox]\nwrite = \".\"":                              `p.toml:2: `,
+		"[sandbox]\nwrite = \".\"":                              `p.toml:2: a TOML string cannot stand here`,
 		"[sandbox]\nenv = [\"K=hunter2\"]":                      `p.toml:2: sandbox.env: entry 1 is not`,
 		"#\nmin_tier = 5":                                       `p.toml:2: min_tier: `,
 		"[limits]\nwall = 90":                                   `p.toml:2: limits.wall: write it in quotes, like "2h"`,

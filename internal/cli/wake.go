@@ -47,7 +47,11 @@ func wakeCommand() *cobra.Command {
 				return err
 			} else if err != nil {
 				// A flag of 0 must not outlast the watching.
-				return errors.Join(writeFlags(*flagDir, args[0], last.Unwatched(time.Now(), err)), unlessDone(ctx, err))
+				left := last.Unwatched(time.Now(), err)
+				if ctx.Err() != nil {
+					err = nil
+				}
+				return errors.Join(writeFlags(*flagDir, args[0], left), err)
 			}
 			if err := errors.Join(writeFlags(*flagDir, args[0], s), printWake(s, *asJSON, *follow)); err != nil || !*follow {
 				return err
@@ -60,13 +64,6 @@ func wakeCommand() *cobra.Command {
 		}
 	})
 	return cmd
-}
-
-func unlessDone(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
 }
 
 func reasons(s supervisor.WakeState, between string) string {

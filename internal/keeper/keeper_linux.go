@@ -146,8 +146,8 @@ func (k *keeper) live(ctx context.Context) {
 	defer stopServing()
 	var services sync.WaitGroup
 
-	end, err := run.Ended{}, k.launch(serving, &services)
-	if err == nil {
+	var end run.Ended
+	if err := k.launch(serving, &services); err == nil {
 		end = k.supervise()
 	} else if order, ok := k.stop.current(); ok {
 		end = run.Ended{Reason: order.reason, Error: order.why}

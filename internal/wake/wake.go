@@ -85,12 +85,12 @@ func Of(o Observation, w Watch, previous *State) State {
 		NextAudit: o.StartedAt.Add((max(0, o.Now.Sub(o.StartedAt))/w.Audit + 1) * w.Audit).UTC(),
 		Head:      o.Checkout.Head[:min(7, len(o.Checkout.Head))], Branch: o.Checkout.Branch,
 	}
-	if o.Status.State == lifecycle.Idle || o.Status.State == lifecycle.Ended {
+	if o.State == lifecycle.Idle || o.State == lifecycle.Ended {
 		s.LastMarker = lastMarker(o.Transcript, o.Quoted)
 	}
 	var reason string
 	s.State, s.Budget, reason = judge(o, s.LastMarker)
-	if s.Reasons = []string{reason}; o.Status.State == lifecycle.Ended && reason != notAlive {
+	if s.Reasons = []string{reason}; o.State == lifecycle.Ended && reason != notAlive {
 		s.Reasons = append(s.Reasons, notAlive)
 	}
 	// What follows adds to the verdict, and replaces only one that asks for less.
@@ -134,13 +134,13 @@ const (
 )
 
 func judge(o Observation, marker string) (state, budget, reason string) {
-	ended := o.Status.State == lifecycle.Ended
+	ended := o.State == lifecycle.Ended
 	switch {
 	case ended && o.EndReason != lifecycle.Stopped && (o.EndReason != lifecycle.Exited || o.ExitCode == nil || *o.ExitCode != 0):
 		return crashed, forensic, "CRASH_MARKER " + string(o.EndReason)
-	case o.Status.State == lifecycle.Blocked && !slices.Contains([]string{"login", "bad_key", "rate_limit"}, o.Detail):
+	case o.State == lifecycle.Blocked && !slices.Contains([]string{"login", "bad_key", "rate_limit"}, o.Detail):
 		return waitingApproval, diagnostic, "APPROVAL_MARKER"
-	case o.Status.State.Waiting() && o.Detail != "":
+	case o.State.Waiting() && o.Detail != "":
 		return blocked, diagnostic, "BLOCKER_MARKER " + o.Detail
 	case marker == "BLOCKED" || marker == "SPEC-AMENDMENT":
 		return blocked, diagnostic, "BLOCKER_MARKER"
@@ -150,11 +150,11 @@ func judge(o Observation, marker string) (state, budget, reason string) {
 		return devComplete, compact, "COMPLETION_MARKER"
 	case ended:
 		return idle, compact, notAlive
-	case o.Status.State == lifecycle.Idle:
+	case o.State == lifecycle.Idle:
 		return idle, compact, "STALE_HASH"
-	case o.Status.State == lifecycle.Stalled:
+	case o.State == lifecycle.Stalled:
 		return needsRead, diagnostic, "LIVENESS_MIMIC"
-	case o.Status.State == lifecycle.Unknown:
+	case o.State == lifecycle.Unknown:
 		return needsRead, compact, "AMBIGUOUS_STATE"
 	}
 	return working, silent, allClear
