@@ -138,6 +138,7 @@ func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
 	}
 	e := o.created
 	e.Name, e.Generation, e.Executable, e.Harness, e.Dir = a.Name(), dir.Generation(), s.executable, o.recipe.Harness.Name, o.recipe.View.Dir
+	e.Role, e.Team = o.recipe.Seat.Role, o.recipe.Origin.Team
 	e.PaneID = fmt.Sprintf("%s-%d-%s", e.Name, e.Generation, strings.ToLower(rand.Text()[:6]))
 	if err := journal.Record(e); err != nil {
 		return nil, errors.Join(err, journal.Close())

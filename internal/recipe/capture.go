@@ -24,13 +24,13 @@ import (
 // Capture resolves a Spec against the caller's directory and environment. It writes nothing.
 func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
 	c := capture{spec: s, state: dir, Recipe: Recipe{
-		Version: version, Name: s.Name, Command: s.Command, Pipes: s.Pipes,
+		Version: version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers,
 		Restart: cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), Timeout: policies.Duration{Duration: s.Timeout},
 	}}
 	c.home, _ = os.UserHomeDir()
 	for _, step := range []func() error{
 		c.check, c.findDir, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
-		c.findIdentity, c.readBudget, c.takeEnv, c.makeView, c.allowHarness,
+		c.findIdentity, c.readBudget, c.takeEnv, c.makeView, c.allowHarness, c.takeSeat, c.takeActions,
 	} {
 		if err := step(); err != nil {
 			return Recipe{}, Secrets{}, err
@@ -54,6 +54,8 @@ func (c *capture) check() error {
 		return hint.With(errors.New("cannot start an agent with no command"), "put the command after --")
 	case !utf8.ValidString(strings.Join(c.Command, " ")):
 		return errors.New("cannot keep a command that is not UTF-8")
+	case strings.ContainsRune(Expand(strings.Join(c.Command[1:], " "), "", 1, "")+c.Command[0], 0):
+		return errors.New("cannot run a command that holds a NUL")
 	case !slices.Contains([]lifecycle.Restart{lifecycle.Never, lifecycle.OnFailure, lifecycle.Always}, c.Restart):
 		return hint.With(fmt.Errorf("unknown restart policy %q", c.Restart), "use never, on-failure or always")
 	}
@@ -91,9 +93,10 @@ func (c *capture) findHarness() (err error) {
 		}
 		c.MCP = append(c.MCP, harness.MCPServer{Name: name, Command: argv[0], Args: argv[1:]})
 	}
-	if c.spec.Prompt != "" {
-		c.Prompt, err = delivery.Clean(c.spec.Prompt, false, h)
+	if text := c.spec.Seat.Instructions + c.spec.Prompt; text != "" {
+		_, err = delivery.Clean(Expand(text, "run", 1, "home"), false, h)
 	}
+	c.Prompt = c.spec.Prompt
 	return err
 }
 

@@ -48,6 +48,14 @@ type Spec struct {
 	Identity string
 	// Pipes gives an agent on the plain substrate pipes instead of a terminal.
 	Pipes bool
+
+	Seat   Seat
+	Origin Origin
+	// Artifacts are paths or globs in Dir, which a closing receipt lists.
+	Artifacts []string
+	Actions   map[string]Action
+	// Waivers give, by the name of a readiness check, the reason to go on if it fails.
+	Waivers map[string]string
 }
 
 // Recipe is a captured Spec. It holds the names of variables, never their values.
@@ -65,15 +73,20 @@ type Recipe struct {
 	// Built is what View and Env were made from, which only Rebuild brings up to Policy.
 	Built policies.Sandbox `json:"built"`
 	// Hosts are what the harness needs, on top of the policy's network.
-	Hosts    []policies.Rule     `json:"hosts,omitempty"`
-	View     sandbox.View        `json:"view"`
-	Env      []string            `json:"env"`
-	Prompt   string              `json:"prompt,omitempty"`
-	MCP      []harness.MCPServer `json:"mcp,omitempty"`
-	Restart  lifecycle.Restart   `json:"restart"`
-	Timeout  policies.Duration   `json:"timeout"`
-	Identity string              `json:"identity,omitempty"`
-	Pipes    bool                `json:"pipes,omitempty"`
+	Hosts     []policies.Rule     `json:"hosts,omitempty"`
+	View      sandbox.View        `json:"view"`
+	Env       []string            `json:"env"`
+	Prompt    string              `json:"prompt,omitempty"`
+	MCP       []harness.MCPServer `json:"mcp,omitempty"`
+	Restart   lifecycle.Restart   `json:"restart"`
+	Timeout   policies.Duration   `json:"timeout"`
+	Identity  string              `json:"identity,omitempty"`
+	Pipes     bool                `json:"pipes,omitempty"`
+	Seat      Seat                `json:"seat"`
+	Origin    Origin              `json:"origin,omitzero"`
+	Artifacts []string            `json:"artifacts,omitempty"`
+	Actions   map[string]Action   `json:"actions,omitempty"`
+	Waivers   map[string]string   `json:"waivers,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
 }

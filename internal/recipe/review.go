@@ -32,13 +32,16 @@ func (r Recipe) Review(inForce policies.Policy, accept Acceptance) (e run.Ruled,
 	return e, err
 }
 
-// CheckWider refuses a new recipe whose policy file has become wider than was in force for the last one.
+// CheckWider refuses a new recipe whose policy has become wider than was in force
+// for the last one, if a file that they share could have made it so.
 func (r Recipe) CheckWider(last Recipe, inForce policies.Policy, accept Acceptance) error {
 	wider := inForce.Wider(r.Policy)
-	if r.Sources.Policy == "" || r.Sources.Policy != last.Sources.Policy || accept.Covers(wider) {
+	same := func(now, then string) bool { return now != "" && now == then }
+	fromTheSameFile := same(r.Sources.Policy, last.Sources.Policy) || same(r.Origin.Team, last.Origin.Team) || same(r.Origin.Recipe, last.Origin.Recipe)
+	if !fromTheSameFile || accept.Covers(wider) {
 		return nil
 	}
-	text := fmt.Sprintf("%s has become wider since %s last ran", r.Sources.Policy, r.Name)
+	text := fmt.Sprintf("the policy of %s has become wider since it last ran", r.Name)
 	for _, c := range wider {
 		text += "; " + c.String()
 	}

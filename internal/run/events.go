@@ -26,6 +26,7 @@ func Decode(r trace.Record) (Event, error) {
 	for _, e := range []Event{
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
 		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{}, &Spent{}, &Limited{}, &Baseline{},
+		&Controlled{}, &Briefed{}, &TookUp{},
 	} {
 		if e.kind() == r.Kind {
 			return e, json.Unmarshal(r.Data, e)
@@ -55,6 +56,11 @@ type Created struct {
 	Harness    string        `json:"harness"`
 	Dir        string        `json:"dir"`
 	Executable string        `json:"executable"`
+	Role       string        `json:"role"`
+	// Team is the team file's path.
+	Team string `json:"team,omitempty"`
+	// Checks are those of the readiness gate that did not simply pass.
+	Checks []Check `json:"checks,omitempty"`
 	// Request lets a client that repeats its request find this run.
 	Request string `json:"request,omitempty"`
 	// Operator means that a person asked for this run, not a restart policy.
@@ -75,6 +81,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 	f.Created, f.Conversation = e, e.Resume
 	f.Status = Status{
 		Name: e.Name, Generation: e.Generation, State: lifecycle.Starting, Since: at, StartedAt: at, Harness: e.Harness, Dir: e.Dir, Tokens: e.Tokens,
+		RunID: e.PaneID, Role: e.Role, Team: e.Team, Checks: e.Checks,
 		Substrate: e.Substrate.Substrate, Tier: tier, Governed: tier > 0, Capabilities: e.Substrate.Capabilities,
 	}
 	return nil

@@ -14,9 +14,14 @@ import (
 
 // Status is a run as `belay status --json` shows it.
 type Status struct {
-	Name       string          `json:"name"`
-	Generation int             `json:"generation"`
-	State      lifecycle.State `json:"state"`
+	Name       string `json:"name"`
+	Generation int    `json:"generation"`
+	// RunID is unique for all time.
+	RunID string `json:"run_id"`
+	Role  string `json:"role"`
+	// Team is the path of the team file that it is from.
+	Team  string          `json:"team,omitempty"`
+	State lifecycle.State `json:"state"`
 	// Detail refines State: the kind of dialog, or of error.
 	Detail string `json:"detail,omitempty"`
 	// Inferred marks an idle that rests on silence alone.
@@ -67,6 +72,9 @@ type Status struct {
 	StopSignal lifecycle.Reason `json:"stop_signal,omitempty"`
 	// Prompt is the verdict on the recipe's prompt, once there is one.
 	Prompt *Result `json:"prompt,omitempty"`
+	Uptake Uptake  `json:"uptake,omitempty"`
+	// Checks are those of the readiness gate that warned, or were waived.
+	Checks []Check `json:"checks,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
 }
@@ -86,6 +94,7 @@ type Facts struct {
 	Booted       bool   `json:"booted"`
 	Conversation string `json:"conversation,omitempty"`
 
+	Briefed *Briefed `json:"briefed,omitempty"`
 	// Quoted is how many lines of the last prompt read as a wake marker.
 	Quoted int `json:"quoted,omitempty"`
 	// InForce is the policy, if it is no longer the recipe's.
