@@ -27,6 +27,8 @@ type agent struct {
 	run *tracked
 	// pending counts its runs whose session end is being retried.
 	pending int
+	// news is the server's.
+	news *news
 }
 
 // tracked is a run, as far as the supervisor knows it.
@@ -47,6 +49,8 @@ type tracked struct {
 	settled   bool
 	restartAt time.Time
 
+	// announced is what the server's news last told of it.
+	announced headline
 	// changed is closed and replaced at each change.
 	changed chan struct{}
 	// moved hints that the pane was written to, and unsent that the keeper lacks the latest screen.
@@ -67,6 +71,7 @@ func nudge(c chan struct{}) {
 func (t *tracked) broadcast() {
 	close(t.changed)
 	t.changed = make(chan struct{})
+	t.announce()
 }
 
 func (t *tracked) resend() { nudge(t.unsent) }
@@ -139,7 +144,7 @@ func (s *server) claim(name string) (a *agent, done func()) {
 	for {
 		s.mu.Lock()
 		if a = s.agents[name]; a == nil {
-			a = &agent{dir: s.dir.Agent(name)}
+			a = &agent{dir: s.dir.Agent(name), news: &s.news}
 			s.agents[name] = a
 		}
 		s.mu.Unlock()

@@ -37,6 +37,7 @@ func (s *server) servePeer(c net.Conn) {
 	control.Spawn.Handle(h, p.spawn)
 	control.Restart.Handle(h, s.restart)
 	control.Status.Handle(h, s.status)
+	control.NextChange.Handle(h, s.nextChange)
 	control.Explain.Handle(h, s.explain)
 	control.Wait.Handle(h, s.wait)
 	control.Read.Handle(h, s.read)

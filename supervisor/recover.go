@@ -82,7 +82,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 		if err = errors.Join(err, recipeErr); err != nil {
 			log.Print(err)
 		}
-		a := &agent{dir: dir}
+		a := &agent{dir: dir, news: &s.news}
 		a.run = newTracked(a, runs[i], r, f)
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -49,6 +49,7 @@ type server struct {
 	// mu guards the rest, and every agent and tracked.
 	mu     sync.Mutex
 	agents map[string]*agent
+	news   news
 	// holds counts the clients, live runs, due restarts and pending ends that keep the server up.
 	holds int
 	// brief means that it exits as soon as there is no hold, rather than after linger.

@@ -213,6 +213,7 @@ func (s *server) amend(a *agent, dir state.Run, add func(*run.Journal)) {
 	t := a.run
 	if t == nil || t.dir != dir {
 		add(journal)
+		s.news.publish()
 		return
 	}
 	journal.Adopt(t.facts)

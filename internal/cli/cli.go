@@ -54,6 +54,7 @@ func Main(args []string) int {
 		runCommand(), spawnCommand(), statusCommand(), readCommand(), attachCommand(), waitCommand(), sendCommand(), keysCommand(),
 		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), demoCommand(),
 	)
+	root.AddCommand(evidenceCommands()...)
 	root.AddCommand(internalCommands()...)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()

@@ -31,6 +31,8 @@ const (
 	Remove   Method[Target, None]              = "remove"
 	Review   Method[ReviewParams, run.Status]  = "review"
 	Shutdown Method[StopParams, Overview]      = "shutdown"
+	// NextChange answers once the Revision is no longer the one given.
+	NextChange Method[string, Change] = "change"
 )
 
 // What the supervisor asks of a foreground run's client, before the agent starts.
@@ -129,6 +131,13 @@ type RestartParams struct {
 type Overview struct {
 	SupervisorPID int          `json:"supervisor_pid"`
 	Agents        []run.Status `json:"agents"`
+}
+
+// Change is an Overview at one Revision. Each event of any run makes a new one.
+type Change struct {
+	Overview
+	Revision     string `json:"revision"`
+	ShuttingDown bool   `json:"shutting_down,omitempty"`
 }
 
 // Explanation is the evidence for a run's state.

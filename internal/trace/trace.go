@@ -31,7 +31,25 @@ type Record struct {
 	Prev string          `json:"prev"`
 	Kind string          `json:"kind"`
 	Data json.RawMessage `json:"data"`
+
+	hash string
+	line []byte
 }
+
+// Line is the record's plain text, with its newline.
+func (r Record) Line() []byte { return r.line }
+
+// A Mark names a record, and with it all that came before.
+type Mark struct {
+	Seq  uint64 `json:"seq"`
+	Hash string `json:"sha256"`
+}
+
+// Mark returns the record's own.
+func (r Record) Mark() Mark { return Mark{r.Seq, r.hash} }
+
+// maxLine bounds what a folder from elsewhere can make a reader hold.
+const maxLine = 16 << 20
 
 // head is the end of a chain.
 type head struct {
@@ -46,9 +64,9 @@ func (h *head) advance(line []byte) {
 	h.seq, h.hash, h.size = h.seq+1, hex.EncodeToString(sum[:]), h.size+int64(len(line))
 }
 
-func segmentPath(dir string, n int) string {
-	return filepath.Join(dir, fmt.Sprintf("trace-%06d.jsonl", n))
-}
+func segmentName(n int) string { return fmt.Sprintf("trace-%06d.jsonl", n) }
+
+func segmentPath(dir string, n int) string { return filepath.Join(dir, segmentName(n)) }
 
 // Read calls each for every record of the trace in dir, checking the chain as
 // it goes. It skips a torn last line; any other damage is an error.
@@ -59,22 +77,34 @@ func Read(dir string, each func(Record) error) error {
 
 func read(dir string, each func(Record) error) (head, error) {
 	h := head{segment: 1}
+	err := h.readOn(dir, each)
+	return h, err
+}
+
+// readOn reads what follows h.
+func (h *head) readOn(dir string, each func(Record) error) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return h, err
+		return err
 	}
 	n := 0
 	for _, e := range entries {
 		if !strings.HasPrefix(e.Name(), "trace-") || !strings.HasSuffix(e.Name(), ".jsonl") {
 			continue
 		}
-		n++
-		h.segment, h.size = n, 0
-		if err := h.readSegment(segmentPath(dir, n), each); err != nil {
-			return h, err
+		if !e.Type().IsRegular() {
+			return fmt.Errorf("%s is not a regular file", filepath.Join(dir, e.Name()))
+		}
+		if n++; n > h.segment {
+			h.segment, h.size = n, 0
+		}
+		if n == h.segment {
+			if err := h.readSegment(segmentPath(dir, n), each); err != nil {
+				return err
+			}
 		}
 	}
-	return h, nil
+	return nil
 }
 
 func (h *head) readSegment(path string, each func(Record) error) error {
@@ -83,7 +113,7 @@ func (h *head) readSegment(path string, each func(Record) error) error {
 		return err
 	}
 	defer f.Close()
-	lines := bufio.NewReader(f)
+	lines := bufio.NewReader(io.NewSectionReader(f, h.size, segmentSize+maxLine))
 	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
@@ -93,13 +123,16 @@ func (h *head) readSegment(path string, each func(Record) error) error {
 		if err == nil {
 			r, err = h.check(line)
 		}
+		next := *h
 		if err == nil {
+			next.advance(line)
+			r.hash, r.line = next.hash, line
 			err = each(r)
 		}
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", path, number, err)
 		}
-		h.advance(line)
+		*h = next
 	}
 }
 

@@ -35,7 +35,7 @@ func (w *Writer) Append(at time.Time, kind string, data any) error {
 	if err != nil {
 		return err
 	}
-	line, err := json.Marshal(Record{Version, w.head.seq + 1, at.UTC(), w.head.hash, kind, raw})
+	line, err := json.Marshal(Record{V: Version, Seq: w.head.seq + 1, Time: at.UTC(), Prev: w.head.hash, Kind: kind, Data: raw})
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,50 @@
+package trace
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// ErrGone means that a trace has been removed, or that another has taken its place.
+var ErrGone = errors.New("the trace is gone")
+
+// A Tail reads a trace as it grows. The zero value is at its start.
+type Tail struct {
+	head head
+	// last is the latest line read, and where it ends.
+	last    []byte
+	segment int
+	end     int64
+}
+
+// Read is the package's Read, for the records that each has not yet taken.
+func (t *Tail) Read(dir string, each func(Record) error) error {
+	if t.last != nil && !t.inPlace(dir) {
+		return ErrGone
+	}
+	t.head.segment = max(t.head.segment, 1)
+	err := t.head.readOn(dir, func(r Record) error {
+		if err := each(r); err != nil {
+			return err
+		}
+		t.last, t.segment, t.end = r.line, t.head.segment, t.head.size+int64(len(r.line))
+		return nil
+	})
+	if _, statErr := os.Stat(dir); err != nil && errors.Is(statErr, fs.ErrNotExist) {
+		return ErrGone
+	}
+	return err
+}
+
+func (t *Tail) inPlace(dir string) bool {
+	f, err := os.Open(segmentPath(dir, t.segment))
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	defer f.Close()
+	found := make([]byte, len(t.last))
+	_, err = f.ReadAt(found, t.end-int64(len(found)))
+	return err == nil && bytes.Equal(found, t.last)
+}

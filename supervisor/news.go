@@ -1,0 +1,63 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+)
+
+// news counts the changes to all runs, for clients that wait on any of them. The server's mu guards it.
+type news struct {
+	count int
+	// next, if anyone waits, is closed at the next change.
+	next chan struct{}
+}
+
+func (n *news) publish() {
+	if n.count++; n.next != nil {
+		close(n.next)
+		n.next = nil
+	}
+}
+
+// headline differs whenever a run's status or trace does, and not when only its screen does.
+type headline struct {
+	events                 int
+	settled, held, current bool
+	restartAt              time.Time
+}
+
+func (t *tracked) announce() {
+	if now := (headline{t.facts.Events, t.settled, t.held, t.agent.run == t, t.restartAt}); now != t.announced {
+		t.announced = now
+		t.agent.news.publish()
+	}
+}
+
+// nextChange keeps nothing for its caller, so one that stops asking costs nothing.
+func (s *server) nextChange(ctx context.Context, revision string) (c control.Change, err error) {
+	for {
+		s.mu.Lock()
+		if s.news.next == nil {
+			s.news.next = make(chan struct{})
+		}
+		next := s.news.next
+		c.Revision, c.ShuttingDown = fmt.Sprint(s.self, s.news.count, s.shuttingDown), s.shuttingDown
+		s.mu.Unlock()
+		if c.Revision != revision {
+			c.Overview, err = s.status(ctx, control.Target{})
+			return c, err
+		}
+		if s.ctx.Err() != nil {
+			return c, control.ErrLost
+		}
+		select {
+		case <-next:
+		case <-s.ctx.Done():
+		case <-ctx.Done():
+			return c, ctx.Err()
+		}
+	}
+}
