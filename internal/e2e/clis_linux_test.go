@@ -29,7 +29,7 @@ const (
 	clisVariable = "BELAY_TEST_CLIS"
 	// isolatedVariable is set in a test that runs in a network namespace of its own.
 	isolatedVariable = "BELAY_TEST_ISOLATED"
-	dummyKey         = "sk-dummy-0123456789abcdefghijklmnop"
+	dummyKey         = "sk-dummy-for-the-mock-model-and-no-other"
 )
 
 // realCLI is how to point a coding agent at the mock model. %s is the mock's URL.
@@ -49,13 +49,13 @@ var (
 	geminiEnv    = []string{"GEMINI_API_KEY=" + dummyKey, "GOOGLE_GEMINI_BASE_URL=%s"}
 )
 
-var realCLIs = []realCLI{
-	{name: "claude", env: anthropicEnv, args: []string{"--permission-mode", "manual", "--allowedTools", "Bash(touch made*)"}, asks: true},
-	{name: "codex", env: openAIEnv, args: []string{"-a", "on-request"}, asks: true},
-	{name: "gemini", extra: true, env: geminiEnv, args: []string{"--policy", "gemini.toml"}, asks: true},
-	{name: "opencode", extra: true, env: anthropicEnv, flags: []string{"--env", `OPENCODE_PERMISSION={"bash":{"rm *":"ask"}}`}, asks: true},
-	{name: "pi", extra: true, env: openAIEnv},
-}
+var (
+	claude   = realCLI{name: "claude", env: anthropicEnv, args: []string{"--permission-mode", "manual", "--allowedTools", "Bash(touch made*)", "Bash(sh look)"}, asks: true}
+	codex    = realCLI{name: "codex", env: openAIEnv, args: []string{"-a", "on-request"}, asks: true}
+	gemini   = realCLI{name: "gemini", extra: true, env: geminiEnv, args: []string{"--policy", "gemini.toml"}, asks: true}
+	opencode = realCLI{name: "opencode", extra: true, env: anthropicEnv, flags: []string{"--env", `OPENCODE_PERMISSION={"bash":{"rm *":"ask"}}`}, asks: true}
+	pi       = realCLI{name: "pi", extra: true, env: openAIEnv}
+)
 
 const geminiPolicy = `[[rule]]
 toolName = "run_shell_command"
@@ -165,10 +165,18 @@ func (w *world) turns(start string) []modelCall {
 }
 
 func TestRealCLIs(t *testing.T) {
-	for _, c := range realCLIs {
+	for _, c := range []realCLI{claude, codex, gemini, opencode, pi} {
 		for _, substrate := range []string{"tmux", "builtin"} {
 			withCLI(t, c, substrate, func(w *world) { w.converse(c, substrate) })
 		}
+	}
+}
+
+// firstPrompt sends it. opencode is still loading then, and its hook can come too late for the verdict.
+func (w *world) firstPrompt(c realCLI, text string) {
+	w.Helper()
+	if r := w.send("dev", text); c.name != "opencode" || r.Verdict != run.Submitted {
+		w.verdict(r, run.Acknowledged)
 	}
 }
 
@@ -181,8 +189,8 @@ func (w *world) converse(c realCLI, substrate string) {
 		w.Fatalf("the run is %+v", st)
 	}
 
-	w.verdict(w.send("dev", "Short [slow 2] [run touch made-by-tool]"), run.Acknowledged)
-	if st := w.status("dev"); st.State != lifecycle.Working {
+	w.firstPrompt(c, "Short [slow 2] [run touch made-by-tool]")
+	if st := w.waitFor("dev", "working,idle"); st.State != lifecycle.Working {
 		w.Errorf("in its turn it is %s", st.State)
 	}
 	if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
@@ -217,6 +225,9 @@ func (w *world) converse(c realCLI, substrate string) {
 	w.belay("restart", "dev")
 	st = w.waitFor("dev", "idle")
 	w.waitText("dev", "Mock reply|Tool finished")
+	// It has a new door and new placeholders by now.
+	w.firstPrompt(c, "Again")
+	w.waitText("dev", `Mock reply \(5 chars`)
 
 	tree, err := proc.Descendants(st.KeeperPID)
 	w.must(err)
