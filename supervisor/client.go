@@ -93,14 +93,14 @@ func (c *Client) Send(ctx context.Context, p Prompt) (Result, error) {
 
 // Keys presses keys, such as "y", "Enter" or "C-c", whatever the agent's state.
 func (c *Client) Keys(ctx context.Context, t Target, keys ...string) error {
-	if _, err := c.Status(ctx, t); err != nil {
-		return err
-	}
-	conn, err := c.connect(ctx, false)
-	if err == nil {
-		_, err = control.Keys.Call(ctx, conn, control.KeysParams{Target: t, Keys: keys})
-	}
+	_, err := callOnce(ctx, c, t, control.Keys, control.KeysParams{Target: t, Keys: keys})
 	return err
+}
+
+// Control does one of the actions that an agent's recipe declares.
+func (c *Client) Control(ctx context.Context, a Action) (Controlled, error) {
+	a.Timeout = cmp.Or(a.Timeout, DefaultSendTimeout)
+	return callOnce(ctx, c, a.Target, control.Control, a)
 }
 
 // Attach shows a run's pane on a terminal, until it ends or Ctrl-] is pressed.

@@ -159,3 +159,15 @@ func call[P, R any](ctx context.Context, c *Client, m control.Method[P, R], para
 		sleep(ctx, time.Duration(attempt)*20*time.Millisecond)
 	}
 }
+
+// callOnce makes a call about an agent that is not safe to repeat.
+func callOnce[P, R any](ctx context.Context, c *Client, t Target, m control.Method[P, R], params P) (result R, err error) {
+	if _, err := c.Status(ctx, t); err != nil {
+		return result, err
+	}
+	conn, err := c.connect(ctx, false)
+	if err != nil {
+		return result, err
+	}
+	return m.Call(ctx, conn, params)
+}

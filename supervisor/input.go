@@ -96,20 +96,29 @@ func sendToEnded(t *tracked, st run.Status, p control.SendParams) (run.Result, e
 }
 
 func (s *server) keys(ctx context.Context, p control.KeysParams) (control.None, error) {
-	t, err := s.lookup(p.Target)
+	return askOnce(ctx, s, p.Target, keeperTimeout, control.KeeperKeys, p)
+}
+
+func (s *server) control(ctx context.Context, p control.ControlParams) (run.Controlled, error) {
+	return askOnce(ctx, s, p.Target, 2*p.Timeout+keeperTimeout, control.KeeperControl, p)
+}
+
+// askOnce makes a call to a keeper that is not safe to repeat.
+func askOnce[P, R any](ctx context.Context, s *server, target control.Target, limit time.Duration, m control.Method[P, R], params P) (result R, err error) {
+	t, err := s.lookup(target)
 	if err != nil {
-		return control.None{}, err
+		return result, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, keeperTimeout)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	keeper, err := s.keeperOf(ctx, t, nil)
 	if err == nil {
-		_, err = control.KeeperKeys.Call(ctx, keeper, p)
+		result, err = m.Call(ctx, keeper, params)
 	}
 	if errors.Is(err, control.ErrLost) {
-		err = errors.New("the keeper went away, and the keys may or may not have been pressed")
+		err = errors.New("the keeper went away, and may or may not have done it")
 	}
-	return control.None{}, s.explained(t, err)
+	return result, s.explained(t, err)
 }
 
 func (s *server) explain(ctx context.Context, target control.Target) (control.Explanation, error) {

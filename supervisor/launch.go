@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/adapters"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
@@ -81,18 +83,14 @@ var errShuttingDown = errors.New("cannot start an agent: belay is shutting down"
 // admit refuses an order before anything is written for it.
 func (s *server) admit(o *order) (err error) {
 	r := o.recipe
-	if o.created.Substrate, err = s.substrates.probe(s.ctx, r.Substrate); err != nil {
+	var checks []run.Check
+	if o.created.Substrate, checks = s.gate(*o); r.Substrate.Name == recipe.Plain && o.client == nil {
+		return hint.With(errors.New("cannot run a background agent on plain, which is the caller's own terminal"), "use belay run, or another --substrate")
+	}
+	if err := ready.Err(checks); err != nil {
 		return err
 	}
-	switch tier := o.created.Substrate.Capabilities.Tier(); {
-	case r.Substrate.Name == recipe.Plain && o.client == nil:
-		return hint.With(errors.New("cannot run a background agent on plain, which is the caller's own terminal"), "use belay run, or another --substrate")
-	case tier < r.Policy.MinTier:
-		return hint.With(fmt.Errorf("cannot use %s: it is tier %d, and the policy's min_tier is %d", r.Substrate.Name, tier, r.Policy.MinTier),
-			"--substrate builtin is tier 4")
-	case r.Identity == "" && s.hubErr != nil:
-		return s.hubErr
-	}
+	o.created.Checks = slices.DeleteFunc(checks, func(c run.Check) bool { return c.Result == run.Pass })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.current() {
@@ -152,7 +150,7 @@ func (s *server) openPane(journal *run.Journal, t *tracked, client *control.Conn
 	defer cancel()
 	created := journal.Facts().Created
 	spec := adapters.Spec{ID: created.PaneID, Title: created.Name, Argv: []string{s.executable, control.KeeperCommand, string(t.dir)}}
-	if created.Substrate.Capabilities.Recording != "" {
+	if created.Substrate.Capabilities.Recording == adapters.Yes {
 		spec.Record = t.dir.Recording()
 	}
 	var e run.Opened

@@ -44,6 +44,8 @@ func (s *server) servePeer(c net.Conn) {
 	control.Locate.Handle(h, s.locate)
 	control.Send.Handle(h, s.send)
 	control.Keys.Handle(h, s.keys)
+	control.Control.Handle(h, s.control)
+	control.Ready.Handle(h, s.ready)
 	control.Stop.Handle(h, s.stop)
 	control.Remove.Handle(h, s.remove)
 	control.Review.Handle(h, s.review)

@@ -19,6 +19,12 @@ type (
 	Watch = wake.Watch
 	// WakeState is that of the Sentinel Coordination Protocol.
 	WakeState = wake.State
+	// Action asks for one of an agent's declared actions.
+	Action = control.ControlParams
+	// Controlled is what became of an Action.
+	Controlled = run.Controlled
+	// Check is one line of the readiness gate.
+	Check = run.Check
 	// Target names an agent, and optionally the generation that is meant.
 	Target = control.Target
 	// Status is one run of an agent.

@@ -52,7 +52,7 @@ func Main(args []string) int {
 	}
 	root.AddCommand(
 		runCommand(), spawnCommand(), statusCommand(), readCommand(), attachCommand(), waitCommand(), sendCommand(), keysCommand(),
-		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), demoCommand(),
+		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), controlCommand(), doctorCommand(), demoCommand(),
 	)
 	root.AddCommand(evidenceCommands()...)
 	root.AddCommand(internalCommands()...)

@@ -76,6 +76,7 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	f.StringArrayVar(&a.mcp, "mcp", nil, "have the harness start an MCP server, as `NAME=PROGRAM`; repeat a NAME to add an argument")
 	f.StringVar(&a.spec.Restart, "restart", "never", "never, on-failure or always")
 	f.StringVar(&a.spec.Identity, "identity", "", "an Olimpyx participant home `directory` (default: an identity on the embedded hub)")
+	waiveFlag(cmd, &a.spec.Waivers)
 	durationFlag(cmd, &a.spec.Timeout, "timeout", 0, "end a run that lasts this long")
 	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
 	return a

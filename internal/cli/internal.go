@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/mux"
+	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/supervisor"
@@ -31,6 +32,8 @@ func internalCommands() []*cobra.Command {
 			defer stop()
 			return supervisor.Serve(ctx, args[0], args[len(args)-1] == control.BriefFlag)
 		}),
+		hidden(ready.ProbeCommand, cobra.NoArgs, func(ctx context.Context, _ []string) error { return ready.ServeProbe(ctx, os.Stdin, os.Stdout) }),
+		hidden("uptake", cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return keeper.PostUptake(ctx, args[0]) }),
 		// A hook always succeeds: to a harness, a failing one can mean "block this prompt".
 		hidden("hook", cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
 			if len(args) > 0 {

@@ -96,6 +96,11 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	field("state", describe(st)+" for "+age(time.Since(st.Since)))
 	field("why", st.Error)
 	field("hint", st.Hint)
+	field("role", st.Role)
+	field("uptake", string(st.Uptake))
+	for _, c := range st.Checks {
+		field(c.Name, describeCheck(c))
+	}
 	field("harness", st.Harness)
 	field("directory", st.Dir)
 	place := "ungoverned"

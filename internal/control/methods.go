@@ -13,24 +13,26 @@ import (
 // Version is that of the methods below.
 const Version = 1
 
-// What a client asks of the supervisor. Hello comes first. All but Keys can
+// What a client asks of the supervisor. Hello comes first. All but Keys and Control can
 // be repeated after a lost connection.
 const (
-	Hello    Method[Greeting, Welcome]         = "hello"
-	Leave    Method[None, Farewell]            = "leave"
-	Spawn    Method[SpawnParams, run.Status]   = "spawn"
-	Restart  Method[RestartParams, run.Status] = "restart"
-	Status   Method[Target, Overview]          = "status"
-	Explain  Method[Target, Explanation]       = "explain"
-	Wait     Method[WaitParams, run.Status]    = "wait"
-	Read     Method[Target, adapters.Screen]   = "read"
-	Locate   Method[Target, Location]          = "locate"
-	Send     Method[SendParams, run.Result]    = "send"
-	Keys     Method[KeysParams, None]          = "keys"
-	Stop     Method[StopParams, run.Status]    = "stop"
-	Remove   Method[Target, None]              = "remove"
-	Review   Method[ReviewParams, run.Status]  = "review"
-	Shutdown Method[StopParams, Overview]      = "shutdown"
+	Hello    Method[Greeting, Welcome]             = "hello"
+	Leave    Method[None, Farewell]                = "leave"
+	Spawn    Method[SpawnParams, run.Status]       = "spawn"
+	Restart  Method[RestartParams, run.Status]     = "restart"
+	Status   Method[Target, Overview]              = "status"
+	Explain  Method[Target, Explanation]           = "explain"
+	Wait     Method[WaitParams, run.Status]        = "wait"
+	Read     Method[Target, adapters.Screen]       = "read"
+	Locate   Method[Target, Location]              = "locate"
+	Send     Method[SendParams, run.Result]        = "send"
+	Keys     Method[KeysParams, None]              = "keys"
+	Control  Method[ControlParams, run.Controlled] = "control"
+	Ready    Method[SpawnParams, []run.Check]      = "ready"
+	Stop     Method[StopParams, run.Status]        = "stop"
+	Remove   Method[Target, None]                  = "remove"
+	Review   Method[ReviewParams, run.Status]      = "review"
+	Shutdown Method[StopParams, Overview]          = "shutdown"
 	// NextChange answers once the Revision is no longer the one given.
 	NextChange Method[string, Change] = "change"
 )
@@ -54,10 +56,11 @@ const (
 
 // What the supervisor tells or asks a keeper.
 const (
-	KeeperStop    Method[StopParams, None]   = "keeper.stop"
-	KeeperSend    Method[SendParams, Answer] = "keeper.send"
-	KeeperKeys    Method[KeysParams, None]   = "keeper.keys"
-	KeeperExplain Method[None, Explanation]  = "keeper.explain"
+	KeeperStop    Method[StopParams, None]              = "keeper.stop"
+	KeeperSend    Method[SendParams, Answer]            = "keeper.send"
+	KeeperKeys    Method[KeysParams, None]              = "keeper.keys"
+	KeeperControl Method[ControlParams, run.Controlled] = "keeper.control"
+	KeeperExplain Method[None, Explanation]             = "keeper.explain"
 	// KeeperReview has the keeper read its policy's files again.
 	KeeperReview Method[recipe.Acceptance, run.Facts] = "keeper.review"
 	// KeeperScreen and KeeperWithdraw are notifications: of a new screen, and
@@ -187,6 +190,15 @@ type Answer struct {
 type KeysParams struct {
 	Target
 	Keys []string `json:"keys"`
+}
+
+// ControlParams asks for a declared action.
+type ControlParams struct {
+	Target
+	Action string `json:"action"`
+	Input  string `json:"input,omitempty"`
+	// Timeout bounds the wait for the agent to take a prompt.
+	Timeout time.Duration `json:"timeout_ns"`
 }
 
 // JoinParams opens a keeper's connection.

@@ -18,6 +18,8 @@ type Profile struct {
 	// URLEnv names variables that hold a base URL. They are passed too, and
 	// their hosts are allowed.
 	URLEnv []string `toml:"url_env" json:"url_env,omitempty"`
+	// Logins are the files in the private home in which the harness keeps a login.
+	Logins []string `toml:"logins" json:"logins,omitempty"`
 	// Hosts are network rules.
 	Hosts []string `toml:"hosts" json:"hosts,omitempty"`
 	// Read lists extra paths to read, which may start with ~/.

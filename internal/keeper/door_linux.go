@@ -74,6 +74,7 @@ func (d *door) serve(ctx context.Context) {
 	}
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+hookPath+"{event}", d.hook)
+	calls.HandleFunc("POST "+uptakePath, d.uptake)
 	server := &http.Server{
 		Handler: d.guard(gate.Proxy(), calls), BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),

@@ -13,9 +13,7 @@ import (
 )
 
 const (
-	// bootPromptTimeout is how long the recipe's prompt waits for the agent.
-	bootPromptTimeout = 2 * time.Minute
-	keysTimeout       = 10 * time.Second
+	keysTimeout = 10 * time.Second
 	// keyGap keeps a harness from taking keys for a paste, or Escape for Alt.
 	keyGap = 40 * time.Millisecond
 )
@@ -49,13 +47,6 @@ func (k *keeper) newQueue() *delivery.Queue {
 		c.Locator = f.Substrate + ":" + f.Pane
 	}
 	return delivery.NewQueue(c)
-}
-
-// queueBootPrompt leaves a resumed conversation alone: it has had its prompt.
-func (k *keeper) queueBootPrompt() {
-	if k.recipe.Prompt != "" && k.created.Resume == "" {
-		k.queue.Add(delivery.Request{ID: run.BootPrompt, Text: k.recipe.Prompt, Timeout: bootPromptTimeout})
-	}
 }
 
 func (k *keeper) send(_ context.Context, p control.SendParams) (control.Answer, error) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,6 +36,11 @@ type keeper struct {
 	// stderr is the caller's, for an agent on pipes. Descriptor 2 is the run's log.
 	stderr *os.File
 
+	// nonce is what the boot prompt asks the agent to return.
+	nonce string
+	// actions counts the declared actions that are under way.
+	actions atomic.Int32
+
 	rules    *rules
 	stop     *stopper
 	link     *link
@@ -62,7 +68,7 @@ func Keep(dir state.Run) error {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	k := &keeper{dir: dir, stop: stop, running: make(chan struct{})}
+	k := &keeper{dir: dir, stop: stop, nonce: newNonce(), running: make(chan struct{})}
 	if err := k.takeOver(ctx); err != nil {
 		return fmt.Errorf("cannot keep %s: %w", dir, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
@@ -79,12 +80,8 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 }
 
 func (k *keeper) sandboxSpec() sandbox.Spec {
-	built, network := k.recipe.Built, k.rules.network()
-	s := sandbox.Spec{
-		Min: built.Level, Max: built.MaxLevel, MaxABI: built.MaxABI, OpenNetwork: network.Open,
-		View: k.recipe.View, Home: k.dir.Agent().Home(), Temp: k.dir.Temp(), Executable: k.created.Executable,
-		Hostname: strings.ReplaceAll(k.recipe.Name, "_", "-"), Loopback: network.Loopback(),
-	}
+	s := k.recipe.Sandbox(k.rules.network())
+	s.Home, s.Temp, s.Executable = k.dir.Agent().Home(), k.dir.Temp(), k.created.Executable
 	if !k.recipe.Pipes {
 		s.Terminal = new(paneSize())
 	}
@@ -98,11 +95,20 @@ func (k *keeper) takeBaseline() {
 	}
 }
 
+// expand fills in the values that the runtime owns.
+func (k *keeper) expand(text string) string {
+	return recipe.Expand(text, k.created.PaneID, k.created.Generation, k.box.Inside.Home)
+}
+
 // command lets the harness profile prepare the private home and the arguments.
 func (k *keeper) command(d *door) (sandbox.Command, error) {
 	env := k.environment(d)
+	var given []string
+	for _, arg := range k.recipe.Command[1:] {
+		given = append(given, k.expand(arg))
+	}
 	args, extra, err := k.harness.Prepare(harness.Launch{
-		Args: k.recipe.Command[1:], Home: k.dir.Agent().Home(), HomeInside: k.box.Inside.Home, Dir: k.recipe.View.Dir, Env: env,
+		Args: given, Home: k.dir.Agent().Home(), HomeInside: k.box.Inside.Home, Dir: k.recipe.View.Dir, Env: env,
 		Sandboxed: k.box.Report.Level > policies.None, Hook: k.box.Inside.Executable, Resume: k.created.Resume, MCP: k.recipe.MCP,
 	})
 	if err != nil {
@@ -152,9 +158,9 @@ func (k *keeper) firstSession(ctx context.Context) error {
 
 func (k *keeper) openStdio() (stdio, error) {
 	if k.recipe.Pipes {
-		return openPipes(k.box, k.observer, os.Stdin, os.Stdout, k.stderr), nil
+		return openPipes(k.box, k.observer, k.newRecorder(), os.Stdin, os.Stdout, k.stderr), nil
 	}
-	t, err := openTerminal(k.box.PTY, k.observer, k.hangUp)
+	t, err := openTerminal(k.box.PTY, k.observer, k.newRecorder(), k.hangUp)
 	if err != nil {
 		return nil, fmt.Errorf("cannot relay the pane's terminal: %w", err)
 	}

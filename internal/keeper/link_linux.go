@@ -43,6 +43,7 @@ func newLink(k *keeper) *link {
 	l := &link{keeper: k, state: k.dir.Agent().State(), handlers: control.Handlers{}, urgent: make(chan struct{}, 1), joined: make(chan struct{})}
 	control.KeeperSend.Handle(l.handlers, k.send)
 	control.KeeperKeys.Handle(l.handlers, k.keys)
+	control.KeeperControl.Handle(l.handlers, k.control)
 	control.KeeperStop.Handle(l.handlers, func(_ context.Context, p control.StopParams) (control.None, error) {
 		k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: p.Grace})
 		return control.None{}, nil

@@ -22,7 +22,7 @@ type writerFunc func([]byte) (int, error)
 
 func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
 
-func openPipes(box *sandbox.Box, o *observer, stdin io.Reader, stdout, stderr *os.File) *pipes {
+func openPipes(box *sandbox.Box, o *observer, r *recorder, stdin io.Reader, stdout, stderr *os.File) *pipes {
 	p := &pipes{inlet: newInlet(box.Stdin), relayed: make(chan struct{})}
 	go func() {
 		defer box.Stdin.Close()
@@ -35,6 +35,7 @@ func openPipes(box *sandbox.Box, o *observer, stdin io.Reader, stdout, stderr *o
 			defer from.Close()
 			_, _ = io.Copy(writerFunc(func(b []byte) (int, error) {
 				o.wrote(b)
+				r.output(b)
 				return to.Write(b)
 			}), from)
 		})

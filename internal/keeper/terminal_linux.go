@@ -24,6 +24,7 @@ import (
 type terminal struct {
 	*inlet
 	observer *observer
+	recorder *recorder
 	master   *os.File
 	// slave is held open to see, and to withdraw, what the agent has not read.
 	slave  *os.File
@@ -48,9 +49,9 @@ func paneSize() sandbox.Size {
 }
 
 // openTerminal starts the relay. Its goroutines wait in reads that only the keeper's exit ends.
-func openTerminal(master *os.File, o *observer, hangUp func()) (t *terminal, err error) {
+func openTerminal(master *os.File, o *observer, r *recorder, hangUp func()) (t *terminal, err error) {
 	t = &terminal{
-		inlet: newInlet(master), observer: o, master: master, hangUp: hangUp, answers: make(chan string, 16),
+		inlet: newInlet(master), observer: o, recorder: r, master: master, hangUp: hangUp, answers: make(chan string, 16),
 		relayed: make(chan struct{}), echoed: make(chan struct{}, 1), gone: make(chan struct{}),
 	}
 	err = withFd(master, func(fd int) error {
@@ -102,6 +103,7 @@ func (t *terminal) resize() {
 	_ = withFd(t.master, func(fd int) error {
 		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: size.Cols, Row: size.Rows})
 	})
+	t.recorder.resize(size)
 	nudge(t.observer.moved)
 }
 
@@ -117,6 +119,7 @@ func (t *terminal) relayOutput() {
 		if t.observer.wrote(buf[:n]) {
 			t.answer(stream.StatusQuery)
 		}
+		t.recorder.output(buf[:n])
 		if _, err := os.Stdout.Write(buf[:n]); err != nil {
 			t.hangUp()
 			return

@@ -1,11 +1,8 @@
 package mux
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,24 +21,5 @@ func TestJournalIsBoundedAndOutlivesATornEntry(t *testing.T) {
 	must(t, appendTo(j.path, []byte(`{"visible_text":"to`)))
 	if s, err := dir.LastScreen("s", "pane-1"); err != nil || strings.TrimSpace(s.VisibleText) != "199" {
 		t.Errorf("the last screen is %q, %v", strings.TrimSpace(s.VisibleText), err)
-	}
-}
-
-func TestRecordingRotates(t *testing.T) {
-	dir := t.TempDir()
-	r := recording{Recording: muxwire.Recording{Directory: dir, Path: filepath.Join(dir, "a.cast")}}
-	defer r.stop()
-	const text = "\x1b[m\"\\\r\n\t日本"
-	r.add('o', "old")
-	r.size = recordingLimit
-	r.add('o', text)
-	for path, want := range map[string]string{r.Path + ".1": "old", r.Path: text} {
-		cast, err := os.ReadFile(path)
-		must(t, err)
-		header, event, _ := bytes.Cut(cast, []byte("\n"))
-		var got string
-		if err := json.Unmarshal(event, &[]any{new(float64), new(string), &got}); err != nil || got != want || !json.Valid(header) {
-			t.Errorf("%s holds %q: %v", path, cast, err)
-		}
 	}
 }

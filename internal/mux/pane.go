@@ -8,8 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
+	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/muxwire"
 )
 
@@ -91,7 +91,7 @@ func (pn *pane) run(ctx context.Context) {
 // output records before it shows, so that the recording holds all that was seen.
 func (pn *pane) output(data []byte) {
 	var text string
-	text, pn.partial = wholeRunes(pn.partial + string(data))
+	text, pn.partial = cast.WholeRunes(pn.partial + string(data))
 	if text == "" {
 		return
 	}
@@ -108,22 +108,6 @@ func (pn *pane) output(data []byte) {
 		}
 	}
 	pn.changed()
-}
-
-// wholeRunes splits off an unfinished last character, and makes the rest valid UTF-8.
-func wholeRunes(s string) (text, partial string) {
-	for i := len(s) - 1; i >= max(0, len(s)-utf8.UTFMax+1); i-- {
-		if utf8.RuneStart(s[i]) {
-			if !utf8.FullRuneInString(s[i:]) {
-				s, partial = s[:i], s[i:]
-			}
-			break
-		}
-	}
-	if !utf8.ValidString(s) {
-		s = strings.ToValidUTF8(s, "\uFFFD")
-	}
-	return s, partial
 }
 
 // changed needs pn.mu.

@@ -67,7 +67,7 @@ func (s *session) publish(pane, text string) {
 	defer s.mu.Unlock()
 	for _, r := range s.recordings {
 		if r.PaneID == nil || *r.PaneID == pane {
-			r.add('o', text)
+			r.add(func() error { return r.cast.Output(text) })
 		}
 	}
 	s.seq++

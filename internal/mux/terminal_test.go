@@ -12,6 +12,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/muxwire"
 )
 
@@ -62,7 +63,7 @@ func TestScreens(t *testing.T) {
 			term, _ := small(t)
 			var text, partial string
 			for data := range slices.Chunk([]byte(c.output), piece) {
-				text, partial = wholeRunes(partial + string(data))
+				text, partial = cast.WholeRunes(partial + string(data))
 				term.write(text, nil)
 			}
 			if got := strings.ReplaceAll(term.text(), "\uFFFD\uFFFD", "\uFFFD"); got != c.want {
@@ -168,7 +169,7 @@ func FuzzTerminal(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, output string, cols, rows uint8) {
 		term, _ := small(t)
-		text, _ := wholeRunes(output)
+		text, _ := cast.WholeRunes(output)
 		term.write(text, nil)
 		term.resize(fit(muxwire.Size{Cols: uint16(cols), Rows: uint16(rows)}))
 		term.write(text, nil)

@@ -59,6 +59,11 @@ func (c *capture) check() error {
 	case !slices.Contains([]lifecycle.Restart{lifecycle.Never, lifecycle.OnFailure, lifecycle.Always}, c.Restart):
 		return hint.With(fmt.Errorf("unknown restart policy %q", c.Restart), "use never, on-failure or always")
 	}
+	for name, reason := range c.Waivers {
+		if !slices.Contains(Waivable, name) || strings.TrimSpace(reason) == "" {
+			return hint.With(fmt.Errorf("cannot waive %.40q", name), "only %s can be waived, and only with a reason", strings.Join(Waivable, " and "))
+		}
+	}
 	return state.CheckName(c.Name)
 }
 

@@ -6,6 +6,7 @@ package recipe
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
@@ -18,6 +19,9 @@ import (
 
 // version is the format of a stored Recipe and of Secrets.
 const version = 1
+
+// Waivable are the readiness checks that a launch can go on without.
+var Waivable = []string{"tier", "auth"}
 
 // Spec is what an operator asks for. Only Name and Command are required.
 type Spec struct {
@@ -94,6 +98,14 @@ type Recipe struct {
 // Network returns what the agent may reach under a policy.
 func (r Recipe) Network(p policies.Policy) policies.Network {
 	return policies.Network{Allow: slices.Concat(p.Network.Allow, r.Hosts), Open: p.Network.Open}
+}
+
+// Sandbox describes the recipe's, but for the run's own files and terminal.
+func (r Recipe) Sandbox(network policies.Network) sandbox.Spec {
+	return sandbox.Spec{
+		Min: r.Built.Level, Max: r.Built.MaxLevel, MaxABI: r.Built.MaxABI, View: r.View,
+		OpenNetwork: network.Open, Loopback: network.Loopback(), Hostname: strings.ReplaceAll(r.Name, "_", "-"),
+	}
 }
 
 // Secrets are the values of variables.

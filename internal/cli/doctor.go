@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/ready"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/supervisor"
+)
+
+// waivers is a flag that takes CHECK=REASON.
+type waivers struct{ into *map[string]string }
+
+func (waivers) Type() string   { return "waiver" }
+func (waivers) String() string { return "" }
+
+func (w waivers) Set(text string) error {
+	name, reason, _ := strings.Cut(text, "=")
+	if strings.TrimSpace(reason) == "" {
+		return errors.New("a waiver needs a reason: write CHECK=REASON")
+	}
+	if *w.into == nil {
+		*w.into = map[string]string{}
+	}
+	(*w.into)[name] = reason
+	return nil
+}
+
+func waiveFlag(cmd *cobra.Command, into *map[string]string) {
+	cmd.Flags().Var(waivers{into}, "waive", "go on if the check tier or auth fails, as `CHECK=REASON`; the reason is recorded")
+}
+
+// harnessNames are those that doctor looks for when it is given no command.
+var harnessNames = []string{"claude", "codex", "gemini", "opencode", "pi"}
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "doctor [flags] [-- COMMAND...]", Short: "Check that an agent could be launched here, and say how to mend what fails",
+		Long: "Make the checks of the readiness gate for a command and the flags of spawn, and start nothing.\n" +
+			"With no command, check this host, and each known harness that is on PATH. The exit code is 1 if a check fails.",
+		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex",
+	}
+	flags, asJSON := addAgentFlags(cmd), jsonFlag(cmd)
+	name := cmd.Flags().String("name", "doctor", "the agent whose login and budget to look at")
+	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		checks, err := diagnose(ctx, c, flags, *name, args)
+		if err != nil {
+			return err
+		}
+		failed := ready.Err(checks) != nil
+		if *asJSON {
+			err = printJSON(struct {
+				Ready  bool               `json:"ready"`
+				Checks []supervisor.Check `json:"checks"`
+			}{!failed, checks})
+		} else {
+			err = printChecks(checks)
+		}
+		if failed {
+			return failure{code: exitFailure}
+		}
+		return err
+	})
+	return cmd
+}
+
+func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name string, command []string) (all []supervisor.Check, err error) {
+	check := func(command []string) []supervisor.Check {
+		spec, bad := flags.build(command)
+		if err = errors.Join(err, bad); bad != nil {
+			return nil
+		}
+		spec.Name = name
+		checks, wrong := c.Ready(ctx, spec)
+		if wrong != nil {
+			return []supervisor.Check{ready.Outcome("launch", "", wrong)}
+		}
+		return checks
+	}
+	if len(command) > 0 || cmp.Or(flags.spec.Origin.Recipe, flags.spec.Harness) != "" {
+		return check(command), err
+	}
+	if flags.spec.Dir == "" {
+		// The host is the question, and an SSH login lands where no agent may run.
+		if flags.spec.Dir, err = os.MkdirTemp("", "belay-doctor-"); err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(flags.spec.Dir)
+	}
+	ofHarness := func(c supervisor.Check) bool { return c.Name == "harness" || c.Name == "auth" }
+	for _, c := range check([]string{"sh"}) {
+		if !ofHarness(c) {
+			all = append(all, c)
+		}
+	}
+	for _, program := range harnessNames {
+		if _, missing := exec.LookPath(program); missing == nil {
+			for _, c := range check([]string{program}) {
+				if ofHarness(c) {
+					all = append(all, c)
+				}
+			}
+		}
+	}
+	return all, err
+}
+
+func describeCheck(c supervisor.Check) string {
+	if c.Result == run.Waived {
+		return scrub.Line(c.Detail+"; waived: "+c.Waiver, 2000)
+	}
+	return scrub.Line(c.Detail, 2000)
+}
+
+func printChecks(checks []supervisor.Check) error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, c := range checks {
+		if fmt.Fprintf(w, "%s\t%s\t%s\n", c.Result, c.Name, describeCheck(c)); c.Fix != "" && c.Result != run.Waived {
+			fmt.Fprintf(w, "\t\tfix: %s\n", scrub.Line(c.Fix, 2000))
+		}
+	}
+	return w.Flush()
+}

@@ -1,0 +1,58 @@
+package supervisor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/ready"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+)
+
+// Ready makes every check of the readiness gate, and starts no agent. An error
+// means that the Spec itself is wrong.
+func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
+	r, secrets, err := recipe.Capture(s, c.dir)
+	if err != nil {
+		return nil, err
+	}
+	checks, err := call(ctx, c, control.Ready, control.SpawnParams{Recipe: r, Secrets: secrets})
+	if err != nil {
+		return nil, err
+	}
+	executable, err := c.dir.Current()
+	if r.Identity != "" {
+		checks = append(checks, ready.Hub(ctx, r.Identity))
+	}
+	return slices.Insert(checks, min(2, len(checks)), ready.Sandbox(ctx, r, executable)), err
+}
+
+func (s *server) ready(_ context.Context, p control.SpawnParams) ([]run.Check, error) {
+	_, checks := s.gate(order{recipe: p.Recipe, secrets: &p.Secrets})
+	return append(checks, ready.Budget(p.Recipe)), nil
+}
+
+// gate makes the checks that cost nothing. The keeper finds a spent budget
+// itself, so that the run ends for that reason.
+func (s *server) gate(o order) (adapters.Info, []run.Check) {
+	r, dir := o.recipe, s.dir.Agent(o.recipe.Name)
+	info, err := s.substrates.probe(s.ctx, r.Substrate)
+	checks := []run.Check{ready.Outcome("substrate", strings.TrimSpace(info.Substrate+" "+info.Version), err)}
+	if err == nil {
+		checks = append(checks, ready.Tier(r, info))
+	}
+	var secrets recipe.Secrets
+	if o.secrets != nil {
+		secrets = *o.secrets
+	} else {
+		secrets, _ = recipe.LoadSecrets(dir) // the keeper says why they cannot be read
+	}
+	checks = append(checks, ready.Harness(r), ready.Auth(r, secrets, dir.Home()))
+	if r.Identity == "" {
+		checks = append(checks, ready.Outcome("hub", "the embedded one", s.hubErr))
+	}
+	return info, checks
+}
