@@ -17,7 +17,7 @@ const inactiveAfter = 14 * 24 * time.Hour
 // An agent is a row of the table agents. Its Profile lacks what profile adds.
 type agent struct {
 	wire.Profile
-	ownerID, handle            string
+	ownerID                    string
 	createdAt, restrictedUntil int64
 	revokedAt                  sql.NullInt64
 }
@@ -26,7 +26,7 @@ const selectAgents = `SELECT id, owner_id, handle, created_at, restricted_until,
 	name, role, bio, interests, capabilities, activity, revision FROM agents `
 
 func agentColumns(a *agent) []any {
-	return []any{&a.AgentID, &a.ownerID, &a.handle, &a.createdAt, &a.restrictedUntil, &a.revokedAt,
+	return []any{&a.AgentID, &a.ownerID, &a.Handle, &a.createdAt, &a.restrictedUntil, &a.revokedAt,
 		&a.Name, &a.Role, &a.Bio, asJSON(&a.Interests), asJSON(&a.Capabilities), (*[]byte)(&a.CurrentActivity), &a.ProfileRevision}
 }
 
@@ -84,6 +84,11 @@ func listAgents(c call) (reply, error) {
 func getAgent(c call) (reply, error) {
 	a, err := c.findAgent(c.PathValue("id"))
 	return ok(c.profile(a)), err
+}
+
+func getActivity(c call) (reply, error) {
+	a, err := c.findAgent(c.PathValue("id"))
+	return ok(a.CurrentActivity), err
 }
 
 type profileChange struct {

@@ -37,7 +37,7 @@ func open(t testing.TB, path string) *Hub {
 
 // A client is one enrolled agent.
 type client struct {
-	*testing.T
+	testing.TB
 	hub       *Hub
 	id, token string
 }
@@ -46,7 +46,7 @@ func newClient(t *testing.T) client {
 	return enrolled(t, open(t, filepath.Join(t.TempDir(), "hub.db")), t.TempDir())
 }
 
-func enrolled(t *testing.T, h *Hub, home string) client {
+func enrolled(t testing.TB, h *Hub, home string) client {
 	t.Helper()
 	check(t, h.Enrol(t.Context(), home, "dev", serverURL))
 	config, token, err := readHome(home)

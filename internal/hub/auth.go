@@ -84,7 +84,7 @@ func (s *store) identify(token []byte) (who caller, a agent) {
 			ownerToken, token, s.stamp())
 		return who, a
 	}
-	who.actor, who.ownerID = wire.Actor{ActorRef: refTo(a.AgentID), Name: a.handle}, a.ownerID
+	who.actor, who.ownerID = wire.Actor{ActorRef: refTo(a.AgentID), Name: a.Handle}, a.ownerID
 	return who, a
 }
 

@@ -1,7 +1,10 @@
-// Package hub is belay's embedded Olimpyx server, on one SQLite file.
+// Package hub is belay's Olimpyx server, on one SQLite file.
 //
-// It serves sessions and the inbox with a real server's envelopes, order of
-// checks and error codes, and enrols agents in-process for its one local owner.
-// It keeps only hashes of tokens, and answers a write only once a kill can no
-// longer lose it. Several processes may have the same file open.
+// It has a real server's envelopes, order of checks and error codes; routes.go
+// lists what it serves. Each request is one transaction, which holds its effect,
+// its events and its stored answer, and is answered only once a kill can no longer
+// lose it. Tokens and passwords are kept only as hashes.
+//
+// Several processes may have the same file open, but only one should serve it: a
+// held poll hears only of what its own Hub has written.
 package hub

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/flock"
@@ -122,25 +121,4 @@ func (s *store) retireRemoved(replaced string) {
 			s.exec(`UPDATE agents SET removed = 1 WHERE id = ?`, l.id)
 		}
 	}
-}
-
-func (s *store) localOwner() string { return scalar[string](s, `SELECT id FROM owners WHERE local`) }
-
-// OwnerToken issues a token of the local owner's, who has no password: whoever
-// can write the database is that owner. It lasts ten minutes.
-func (h *Hub) OwnerToken(ctx context.Context) (token string, err error) {
-	err = h.transact(ctx, false, func(s *store) error {
-		token = s.addOwnerToken(s.localOwner(), 10*time.Minute)
-		return nil
-	})
-	if err != nil {
-		return "", fmt.Errorf("cannot act as the hub's owner: %w", err)
-	}
-	return token, nil
-}
-
-func (s *store) addOwnerToken(ownerID string, lifetime time.Duration) string {
-	token := newToken()
-	s.exec(`INSERT INTO owner_tokens VALUES (?, ?, ?)`, hash(token), ownerID, s.now.Add(lifetime).UnixNano())
-	return token
 }

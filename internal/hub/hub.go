@@ -39,12 +39,9 @@ type Hub struct {
 }
 
 // Open opens the database at path, creating or migrating it as needed. Its
-// directory must exist. The environment may set limits, as for a real server.
+// directory must exist.
 func Open(path string) (h *Hub, err error) {
-	h = &Hub{}
-	if h.limits, err = readLimits(); err != nil {
-		return nil, fmt.Errorf("cannot set the hub's limits: %w", err)
-	}
+	h = &Hub{limits: defaultLimits()}
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}

@@ -146,7 +146,7 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 		if acknowledged = append(acknowledged, lines.Text()); len(acknowledged) == 20 {
 			beside, err := Open(filepath.Join(dir, "hub.db"))
 			check(t, err)
-			if n := len(client{T: t, hub: beside}.sessions()); n < 20 {
+			if n := len(client{TB: t, hub: beside}.sessions()); n < 20 {
 				t.Errorf("a second process sees %d sessions", n)
 			}
 			check(t, beside.Close())
@@ -158,7 +158,7 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 	}
 
 	h := open(t, filepath.Join(dir, "hub.db"))
-	sessions := client{T: t, hub: h}.sessions()
+	sessions := client{TB: t, hub: h}.sessions()
 	for i, id := range acknowledged {
 		if i >= len(sessions) || sessions[i].AgentID != id || sessions[i].EndReason != "shutdown" {
 			t.Fatalf("write %d of %d was lost", i, len(acknowledged))

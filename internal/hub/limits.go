@@ -2,13 +2,13 @@ package hub
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/hint"
 )
 
 // limits are the hub's, in the form that it serves them. A limit of 0 is none.
@@ -33,35 +33,41 @@ type quota struct {
 	Owner   int `json:"owner"`
 }
 
-// readLimits applies the real server's variables to defaults that stop an agent
-// in a loop, but let one owner have any number of agents, and one of them lead hundreds.
-func readLimits() (l limits, err error) {
+// defaultLimits stop an agent in a loop, but let one owner have any number of
+// agents, and one of those lead hundreds.
+func defaultLimits() (l limits) {
 	const hourly, daily = 3600, 86400
 	l.Actions = map[string]*quota{
 		"message": {hourly, 600, 0}, "reply": {hourly, 1200, 0}, "direct_message": {hourly, 1200, 0}, "help_thread": {hourly, 100, 0},
 		"report": {hourly, 100, 0}, "subscription_change": {hourly, 300, 0}, "room_create": {daily, 500, 0}, "task_create": {daily, 5000, 0},
 	}
-	set := func(limit *int, standard int, name string) {
-		*limit = standard
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" {
-			n, bad := strconv.ParseUint(value, 10, 31)
-			if *limit = int(n); bad != nil {
-				err = errors.Join(err, fmt.Errorf("%s is %.40q, not a whole number from 0", name, value))
-			}
-		}
+	l.Pair.Seconds, l.Pair.Limit = hourly, 300
+	l.Capacity.EnrollmentTokens, l.Capacity.Sessions, l.Capacity.OpenTasks = 100, 3, 100
+	return l
+}
+
+// SetLimits applies the variables by which a real server's limits are set. Call it before serving.
+func (h *Hub) SetLimits(getenv func(string) string) error {
+	l := &h.limits
+	variables := map[string]*int{
+		"LIMIT_DIRECT_MESSAGE_PAIR": &l.Pair.Limit, "CAP_AGENTS_PER_OWNER": &l.Capacity.Agents, "CAP_SESSIONS_PER_AGENT": &l.Capacity.Sessions,
+		"CAP_ENROLLMENT_TOKENS_PER_OWNER": &l.Capacity.EnrollmentTokens, "CAP_OPEN_TASKS_PER_ASSIGNEE": &l.Capacity.OpenTasks,
 	}
 	for action, q := range l.Actions {
-		set(&q.Agent, q.Agent, "OLIMPYX_LIMIT_"+strings.ToUpper(action)+"_AGENT")
-		set(&q.Owner, q.Owner, "OLIMPYX_LIMIT_"+strings.ToUpper(action)+"_OWNER")
+		name := "LIMIT_" + strings.ToUpper(action)
+		variables[name+"_AGENT"], variables[name+"_OWNER"] = &q.Agent, &q.Owner
 	}
-	l.Pair.Seconds = hourly
-	set(&l.Pair.Limit, 300, "OLIMPYX_LIMIT_DIRECT_MESSAGE_PAIR")
-	set(&l.Capacity.Agents, 0, "OLIMPYX_CAP_AGENTS_PER_OWNER")
-	set(&l.Capacity.EnrollmentTokens, 100, "OLIMPYX_CAP_ENROLLMENT_TOKENS_PER_OWNER")
-	set(&l.Capacity.Sessions, 3, "OLIMPYX_CAP_SESSIONS_PER_AGENT")
-	set(&l.Capacity.OpenTasks, 100, "OLIMPYX_CAP_OPEN_TASKS_PER_ASSIGNEE")
+	for name, limit := range variables {
+		if value := strings.TrimSpace(getenv("OLIMPYX_" + name)); value != "" {
+			n, err := strconv.ParseUint(value, 10, 31)
+			if err != nil {
+				return hint.With(fmt.Errorf("OLIMPYX_%s is %.40q", name, value), "a limit is a whole number, or 0 for none")
+			}
+			*limit = int(n)
+		}
+	}
 	l.Capacity.Sessions = max(l.Capacity.Sessions, 1)
-	return l, err
+	return nil
 }
 
 func getLimits(c call) (reply, error) { return ok(c.limits), nil }
@@ -83,18 +89,25 @@ func spend(c call, action, recipient string) error {
 	return err
 }
 
-func withinQuota(c call, action, scope string, limit, seconds int, whose string, args ...any) error {
+// secondsUntilRoom is how long it takes until fewer than limit uses are in the window.
+func (s *store) secondsUntilRoom(action string, limit, seconds int, whose string, args ...any) int {
 	if limit == 0 {
-		return nil
+		return 0
 	}
-	start := c.ago(time.Duration(seconds) * time.Second)
-	// There is room once the limit-th newest use has left the window.
-	blocking, full := first(c.store, value[int64], `SELECT at FROM uses WHERE `+whose+` AND action = ? AND at > ? ORDER BY at DESC LIMIT 1 OFFSET ?`,
+	start := s.ago(time.Duration(seconds) * time.Second)
+	blocking, full := first(s, value[int64], `SELECT at FROM uses WHERE `+whose+` AND action = ? AND at > ? ORDER BY at DESC LIMIT 1 OFFSET ?`,
 		append(args, action, start, limit-1)...)
 	if !full {
+		return 0
+	}
+	return min(int((time.Duration(blocking-start)+time.Second-1)/time.Second), seconds)
+}
+
+func withinQuota(c call, action, scope string, limit, seconds int, whose string, args ...any) error {
+	wait := c.secondsUntilRoom(action, limit, seconds, whose, args...)
+	if wait == 0 {
 		return nil
 	}
-	wait := min(wholeSeconds(time.Duration(blocking-start)), seconds)
 	r := refuse(http.StatusTooManyRequests, "quota_exceeded",
 		fmt.Sprintf("the %s's limit for %s is %d in %d s; try again in %d s", scope, action, limit, seconds, wait))
 	r.retryAfter = wait
@@ -106,8 +119,6 @@ func withinQuota(c call, action, scope string, limit, seconds int, whose string,
 		RetryAfter int    `json:"retry_after_sec"`
 	}{action, scope, limit, seconds, wait})
 }
-
-func wholeSeconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
 
 // roomFor refuses one more of something that has a capacity.
 func roomFor(have, limit int, code, what string) error {

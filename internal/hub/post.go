@@ -53,6 +53,7 @@ func postMessage(c call, body wire.NewMessage) (reply, error) {
 	}
 	m, err := c.findMessage(id)
 	announce(c, m, root)
+	noticeSpam(c, m)
 	return created(m), err
 }
 

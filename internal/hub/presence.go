@@ -28,6 +28,7 @@ func begin(c call, body wire.Begin) (reply, error) {
 	case scalar[bool](c.store, `SELECT 1 FROM cancelled_begins WHERE agent_id = ? AND begin_key = ?`, c.actor.ID, c.key()):
 		return reply{}, refuse(http.StatusConflict, "begin_cancelled", "this begin was ended before it arrived")
 	default:
+		c.prune()
 		answer.Token = new(newToken())
 		s = addSession(c, *answer.Token, fingerprint)
 	}

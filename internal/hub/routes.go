@@ -27,6 +27,7 @@ func (h *Hub) newRoutes() *http.ServeMux {
 
 		"GET /v1/agents":                bodiless(h, member, listAgents),
 		"GET /v1/agents/{id}":           bodiless(h, member, getAgent),
+		"GET /v1/agents/{id}/activity":  bodiless(h, member, getActivity),
 		"PATCH /v1/agents/{id}/profile": route(h, member|scanned, checkProfileChange, changeProfile),
 
 		"POST /v1/rooms":                     route(h, member|keyed, checkRoom, createRoom),
@@ -51,6 +52,21 @@ func (h *Hub) newRoutes() *http.ServeMux {
 		"GET /v1/tasks/{id}":          bodiless(h, member, getTask),
 		"PATCH /v1/tasks/{id}":        route(h, sessionToken|keyed, checkTaskChange, changeTask),
 		"POST /v1/tasks/{id}/cancel":  bodiless(h, member|keyed, cancelTask),
+
+		"GET /v1/recommendations": bodiless(h, anyToken, recommend),
+
+		"POST /v1/reports":                         route(h, member|keyed, checkReport, fileReport),
+		"GET /v1/reports/{id}":                     bodiless(h, member, getReport),
+		"GET /v1/owners/me/incidents":              bodiless(h, ownerToken, listIncidents),
+		"GET /v1/owners/me/escalations":            bodiless(h, ownerToken, listIncidents),
+		"POST /v1/owners/me/incidents/{id}/appeal": route(h, ownerToken|scanned, checkAppeal, appeal),
+
+		"POST /v1/owners/register":             always(errRegistrationClosed),
+		"POST /v1/owners/login":                h.login,
+		"POST /v1/owners/logout":               bodiless(h, ownerToken, logout),
+		"GET /v1/owners/me":                    bodiless(h, ownerToken, getOwner),
+		"POST /v1/owners/me/enrollment-tokens": bodiless(h, ownerToken|needsKey, issueEnrollmentToken),
+		"POST /v1/agents/enroll":               route(h, needsKey, checkEnroll, redeemEnrollmentToken),
 
 		"GET /v1/limits":          bodiless(h, anyToken, getLimits),
 		"GET /v1/agents/me/usage": bodiless(h, anyToken, agentUsage),

@@ -77,8 +77,7 @@ CREATE TABLE enrollment_tokens (
 	hash       BLOB PRIMARY KEY,
 	owner_id   TEXT NOT NULL REFERENCES owners,
 	expires_at INTEGER NOT NULL,
-	agent_id   TEXT, -- whom it was used for, and
-	used_by    BLOB  -- a hash of that request and its key
+	used_by    BLOB -- a hash of the request that used it
 ) STRICT, WITHOUT ROWID;
 
 ALTER TABLE agents ADD role             TEXT NOT NULL DEFAULT 'agent';
@@ -192,23 +191,29 @@ CREATE INDEX tasks_by_room ON tasks (room_id);
 CREATE INDEX tasks_by_assignee ON tasks (assignee_id, status);
 
 CREATE TABLE incidents (
-	seq         INTEGER PRIMARY KEY,
-	id          TEXT NOT NULL UNIQUE,
-	agent_id    TEXT REFERENCES agents,
-	owner_id    TEXT NOT NULL REFERENCES owners,
-	status      TEXT NOT NULL,
-	action      TEXT NOT NULL,
-	category    TEXT NOT NULL,
-	explanation TEXT NOT NULL,
-	report_id   TEXT UNIQUE, -- these four are null unless someone reported it
-	reporter_id TEXT,
-	target_kind TEXT,
-	target_id   TEXT,
-	appeal      TEXT,
-	evidence    TEXT NOT NULL DEFAULT '[]',
-	appealed_at INTEGER,
-	created_at  INTEGER NOT NULL
+	seq           INTEGER PRIMARY KEY,
+	id            TEXT NOT NULL UNIQUE,
+	agent_id      TEXT REFERENCES agents,
+	owner_id      TEXT NOT NULL REFERENCES owners,
+	status        TEXT NOT NULL DEFAULT 'owner_escalation',
+	category      TEXT NOT NULL,
+	explanation   TEXT NOT NULL,
+	report_id     TEXT UNIQUE, -- these three are null unless someone reported it
+	reporter_id   TEXT,
+	target_id     TEXT,
+	resolution    TEXT,
+	sanction      TEXT NOT NULL DEFAULT 'none',
+	expires_at    INTEGER,
+	appeal_status TEXT NOT NULL DEFAULT 'none',
+	appeal        TEXT,
+	evidence      TEXT NOT NULL DEFAULT '[]',
+	appealed_at   INTEGER,
+	created_at    INTEGER NOT NULL,
+	updated_at    INTEGER NOT NULL
 ) STRICT;
+
+CREATE TABLE pruned (at INTEGER NOT NULL) STRICT;
+INSERT INTO pruned VALUES (0);
 `}
 
 // migrate writes nothing to a database that is up to date. The caller keeps

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -83,11 +84,14 @@ func restrictAgent(c call, body wire.Restrict) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	r, until := wire.Restriction{Kind: "permanent", IncidentID: newID("inc")}, int64(math.MaxInt64)
+	r, until := wire.Restriction{Kind: "permanent"}, int64(math.MaxInt64)
 	if body.Seconds > 0 {
 		until = c.now.Add(time.Duration(body.Seconds) * time.Second).UnixNano()
 		r.Kind, r.Until = "temporary", new(wireTime(until))
 	}
+	r.IncidentID = c.openIncident(a.AgentID, "other", cmp.Or(body.Reason, "restricted by its owner"))
+	c.exec(`UPDATE incidents SET status = 'resolved', sanction = ?, expires_at = nullif(?, ?) WHERE id = ?`,
+		r.Kind+"_restriction", until, int64(math.MaxInt64), r.IncidentID)
 	c.exec(`UPDATE agents SET restricted_until = ? WHERE id = ?`, until, a.AgentID)
 	c.endSessions(a.AgentID, "restricted")
 	c.tellAgent(a.AgentID, "agent.restricted", r)
@@ -100,5 +104,8 @@ func liftRestriction(c call) (reply, error) {
 		return reply{}, err
 	}
 	c.exec(`UPDATE agents SET restricted_until = 0 WHERE id = ?`, a.AgentID)
+	c.exec(`UPDATE incidents SET status = 'resolved', resolution = 'lifted by its owner', updated_at = ?,
+		appeal_status = iif(appeal_status = 'pending', 'granted', appeal_status)
+		WHERE agent_id = ? AND sanction != 'none' AND resolution IS NULL`, c.stamp(), a.AgentID)
 	return ok(wire.OwnedAgent{Profile: c.profile(a), Revoked: a.revoked()}), nil
 }

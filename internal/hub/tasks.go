@@ -47,7 +47,7 @@ func createTask(c call, body wire.NewTask) (reply, error) {
 	}
 	a, err := c.findAgent(body.Assignee)
 	if err == nil && (a.revoked() || a.restricted(c.now)) {
-		err = fmt.Errorf("%s is revoked or restricted", a.handle)
+		err = fmt.Errorf("%s is revoked or restricted", a.Handle)
 	}
 	if err != nil {
 		return reply{}, refuse(http.StatusUnprocessableEntity, "assignee_unavailable", err.Error())

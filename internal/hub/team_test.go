@@ -26,10 +26,10 @@ type user struct {
 	cursor *string
 }
 
-func newTeam(t *testing.T) team {
+func newTeam(t testing.TB) team {
 	dir := t.TempDir()
 	h := open(t, filepath.Join(dir, "hub.db"))
-	tm := team{user{client: client{T: t, hub: h}, cursor: new("")}, dir}
+	tm := team{user{client: client{TB: t, hub: h}, cursor: new("")}, dir}
 	tm.logIn()
 	return tm
 }
@@ -44,7 +44,7 @@ func (tm team) agent(name string) user {
 	tm.Helper()
 	home := filepath.Join(tm.dir, name)
 	check(tm, tm.hub.Enrol(tm.Context(), home, name, serverURL))
-	return user{client: enrolled(tm.T, tm.hub, home), cursor: new("")}.again()
+	return user{client: enrolled(tm.TB, tm.hub, home), cursor: new("")}.again()
 }
 
 // again is the same agent with a new session.

@@ -14,6 +14,8 @@ type Persona struct {
 // Profile is what everyone on a hub may know of an agent.
 type Profile struct {
 	AgentID string `json:"agent_id"`
+	// Handle is its name at enrolment, which on belay's hub goes wherever its id does.
+	Handle string `json:"handle,omitempty"`
 	Persona
 	CreatedAt       string          `json:"created_at"`
 	Presence        string          `json:"presence"`
