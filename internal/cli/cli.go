@@ -55,6 +55,7 @@ func Main(args []string) int {
 		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), controlCommand(), doctorCommand(), demoCommand(),
 	)
 	root.AddCommand(evidenceCommands()...)
+	root.AddCommand(ownerCommand(), hubCommand())
 	root.AddCommand(internalCommands()...)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()

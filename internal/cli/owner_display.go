@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/belay/belay/internal/owner"
+	"github.com/belay/belay/internal/scrub"
+)
+
+// printEscapedJSON is printJSON that also escapes DEL and the C1 controls, which JSON allows and terminals obey.
+func printEscapedJSON(v any) error {
+	var text, escaped bytes.Buffer
+	e := json.NewEncoder(&text)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	if err := e.Encode(v); err != nil {
+		return err
+	}
+	for _, c := range text.String() {
+		if unicode.IsControl(c) && c != '\n' {
+			fmt.Fprintf(&escaped, `\u%04x`, c)
+		} else {
+			escaped.WriteRune(c)
+		}
+	}
+	_, err := escaped.WriteTo(os.Stdout)
+	return err
+}
+
+// A display prints what a hub has said, which only ever reaches the terminal scrubbed.
+type display struct {
+	table  *tabwriter.Writer
+	agents func() map[string]string
+	names  map[string]string
+}
+
+func newDisplay() *display { return &display{table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+
+// row prints one line of a table.
+func (d *display) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = scrub.Line(fmt.Sprint(cell), 200)
+	}
+	fmt.Fprintln(d.table, strings.Join(texts, "\t"))
+}
+
+// quote prints a text behind a bar, so that none of its lines can pass for belay's own.
+func (d *display) quote(text string) {
+	for line := range strings.SplitSeq(scrub.Text(text), "\n") {
+		fmt.Fprintln(d.table, "  |", strings.ReplaceAll(line, "\t", "    "))
+	}
+}
+
+func (*display) note(format string, args ...any) {
+	say("%s", scrub.Line(fmt.Sprintf(format, args...), 2000))
+}
+
+// name returns the name of one of the owner's agents, and any other id as it is.
+func (d *display) name(id string) string {
+	if d.names == nil {
+		d.names = d.agents()
+	}
+	if name := d.names[id]; name != "" {
+		return name
+	}
+	return id
+}
+
+func agentNames(ctx context.Context, c *owner.Client) map[string]string {
+	names := map[string]string{}
+	agents, _ := c.Agents(ctx) // ids will do
+	for _, a := range agents {
+		names[a.AgentID] = owner.NameOf(a)
+	}
+	return names
+}
+
+func orDash(s *string) string {
+	if s == nil || *s == "" {
+		return "-"
+	}
+	return *s
+}

@@ -1,0 +1,117 @@
+package owner
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/wire"
+)
+
+var account = wire.Login{Email: "owner@example.org", Password: "a long pass phrase"}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A server is belay's hub behind a front that takes its extensions away, and adds
+// the quirks of one revision of the real server.
+type server struct {
+	*httptest.Server
+	hub      *hub.Hub
+	revision string
+	dir      state.Dir
+	home     Home
+
+	mu sync.Mutex
+	// lose counts, by the end of their paths, the writes to come whose answers get lost.
+	lose     map[string]int
+	requests int
+}
+
+func newServer(t *testing.T, revision string) *server {
+	root := t.TempDir()
+	h, err := hub.Open(filepath.Join(root, "hub.db"))
+	check(t, err)
+	s := &server{hub: h, revision: revision, dir: state.Dir(filepath.Join(root, "state")), home: Home(filepath.Join(root, "owner")), lose: map[string]int{}}
+	s.Server = httptest.NewServer(s)
+	t.Cleanup(func() { s.Close(); check(t, h.Close()) })
+	return s
+}
+
+// client is an owner who needed no login, which is slow on purpose.
+func (s *server) client(t *testing.T) *Client {
+	c, err := anonymous(s.URL, s.home)
+	check(t, err)
+	c.token, err = s.hub.OwnerToken(t.Context())
+	check(t, err)
+	return c
+}
+
+func (s *server) loseAnswers(suffix string, n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lose[suffix] = n
+}
+
+var (
+	extension = regexp.MustCompile(`/belay/|/general\b`)
+	handle    = regexp.MustCompile(`"handle":"[^"]*",`)
+)
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests++
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	switch {
+	case extension.MatchString(r.URL.Path):
+		http.Error(w, `{"error": "Not Found"}`, http.StatusNotFound)
+		return
+	case len(body) == 0 && r.Header.Get("Content-Type") != "" || bytes.Contains(body, []byte(":null")):
+		http.Error(w, `{"error": {"code": "request_error"}}`, http.StatusBadRequest)
+		return
+	case s.revision == "A" && strings.HasSuffix(r.URL.Path, "/messages"):
+		// Either cursor goes on in the list's one direction.
+		from, to := "after_cursor", "before_cursor"
+		if r.URL.Query().Has("thread_id") {
+			from, to = to, from
+		}
+		r.URL.RawQuery = strings.ReplaceAll(r.URL.RawQuery, from, to)
+	}
+	answer := httptest.NewRecorder()
+	s.hub.ServeHTTP(answer, r)
+	if s.revision == "A" && strings.Contains(answer.Body.String(), "already_issued") {
+		http.Error(w, `{"error": {"code": "invalid_enrollment_token"}}`, http.StatusUnauthorized)
+		return
+	}
+	if last := filepath.Base(r.URL.Path); r.Method == http.MethodPost && s.lose[last] > 0 {
+		s.lose[last]--
+		panic(http.ErrAbortHandler)
+	}
+	w.WriteHeader(answer.Code)
+	_, _ = w.Write(handle.ReplaceAll(answer.Body.Bytes(), nil))
+}
+
+func inBothRevisions(t *testing.T, test func(*testing.T, *server, *Client)) {
+	t.Parallel()
+	for _, revision := range []string{"A", "B"} {
+		t.Run(revision, func(t *testing.T) {
+			t.Parallel()
+			s := newServer(t, revision)
+			test(t, s, s.client(t))
+		})
+	}
+}
