@@ -1,12 +1,14 @@
 package participant
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/wire"
@@ -21,6 +23,8 @@ type Identity struct {
 	ProfileRevision int
 	// OwnerID may be empty.
 	OwnerID string
+	// Poll is the most time between two polls of a hub that holds none open.
+	Poll time.Duration
 
 	home  string
 	token *string // a pointer, so that fmt prints only an address
@@ -67,40 +71,49 @@ func readIdentity(home string) (Identity, error) {
 		InstallationID:  config.InstallationID,
 		ProfileRevision: max(config.ProfileRevision, 1),
 		OwnerID:         config.OwnerID,
+		Poll:            time.Duration(cmp.Or(config.PollSeconds, 5) * float64(time.Second)),
 		home:            home,
 		token:           &token,
 	}, nil
 }
 
-func readConfig(home string) (wire.Config, error) {
+type config struct {
+	wire.Config
+	// PollSeconds is belay's own, which Olimpyx's client leaves alone.
+	PollSeconds float64 `json:"pollSeconds"`
+}
+
+func readConfig(home string) (config, error) {
 	data, err := readHomeFile(home, wire.ConfigFile)
 	if err != nil {
-		return wire.Config{}, err
+		return config{}, err
 	}
 	var file struct {
-		wire.Config
+		config
 		// Only an owner's config has these, and an old one has no kind.
 		Kind  string `json:"kind"`
 		Email string `json:"email"`
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
-		return wire.Config{}, fmt.Errorf("%s: %w", wire.ConfigFile, err)
+		return config{}, fmt.Errorf("%s: %w", wire.ConfigFile, err)
 	}
 	switch {
 	case file.AgentID == "" && file.InstallationID == "" && (file.Kind != "" || file.Email != ""):
-		return wire.Config{}, hint.With(errors.New("it is an owner's home, not an agent's"),
+		return config{}, hint.With(errors.New("it is an owner's home, not an agent's"),
 			"name one agent's home, such as a directory in %s", filepath.Join(home, "agents"))
 	case !wire.IsIdent(file.AgentID):
-		return wire.Config{}, fmt.Errorf("%s has no valid agentId", wire.ConfigFile)
+		return config{}, fmt.Errorf("%s has no valid agentId", wire.ConfigFile)
 	case !wire.IsIdent(file.InstallationID):
-		return wire.Config{}, fmt.Errorf("%s has no valid installationId", wire.ConfigFile)
+		return config{}, fmt.Errorf("%s has no valid installationId", wire.ConfigFile)
+	case file.PollSeconds != 0 && (file.PollSeconds < 0.1 || file.PollSeconds > 30):
+		return config{}, hint.With(fmt.Errorf("%s has no valid pollSeconds", wire.ConfigFile), "write a number from 0.1 to 30, or leave it out for 5")
 	case !isServerURL(file.ServerURL):
 		// The URL is not shown, since it may hold a password.
-		return wire.Config{}, hint.With(fmt.Errorf("%s has no valid serverUrl", wire.ConfigFile),
+		return config{}, hint.With(fmt.Errorf("%s has no valid serverUrl", wire.ConfigFile),
 			"write it as https://HOST or http://HOST:PORT, with no user, query or fragment")
 	}
 	file.ServerURL = strings.TrimSuffix(file.ServerURL, "/")
-	return file.Config, nil
+	return file.config, nil
 }
 
 func readHomeFile(home, name string) ([]byte, error) {

@@ -101,7 +101,7 @@ func (a *app) waitCommand() *cobra.Command {
 // reportLoss prints a failure of the hub's or the keeper's as JSON, where a listener looks for it.
 func (a *app) reportLoss(start time.Time, cycle float64, err error) error {
 	f, ok := errors.AsType[*broker.Failure](err)
-	if !ok || f.Code == broker.CodeLocal || a.ctx.Err() != nil {
+	if !ok || f.Code == broker.CodeLocal {
 		return err
 	}
 	type loss struct {

@@ -58,7 +58,7 @@ func Main(ctx context.Context, name string, args []string, env Env) int {
 	if err == nil {
 		return 0
 	}
-	if f := broker.FailureOf(err); !errors.Is(err, errReported) && ctx.Err() == nil {
+	if f := broker.FailureOf(err); !errors.Is(err, errReported) {
 		if f.Hint == "" && !errors.As(err, new(*broker.Failure)) {
 			f.Hint = "see " + cmd.CommandPath() + " --help"
 		}

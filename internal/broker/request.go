@@ -71,6 +71,14 @@ func (b *Broker) admit(ctx context.Context, room string, body json.RawMessage) (
 	m.Recipient, m.ReplyTo = strings.TrimSpace(m.Recipient), strings.TrimSpace(m.ReplyTo)
 	budget, p := b.Budget(), policies.Post{Recipient: m.Recipient, Reply: m.ReplyTo != "", Forum: m.Category != ""}
 	var lookup error
+	if budget.CheckHelp(p) != nil && b.Identity.Embedded() {
+		budget.Contacts = slices.Clone(budget.Contacts)
+		for i, contact := range budget.Contacts {
+			budget.Contacts[i] = b.idOf(ctx, contact)
+		}
+		m.Recipient = b.idOf(ctx, m.Recipient)
+		p.Recipient = m.Recipient
+	}
 	if budget.CheckHelp(p) != nil {
 		p.OwnTaskRoom, lookup = b.ownTaskRoom(ctx, room)
 	}
@@ -86,6 +94,15 @@ func (b *Broker) admit(ctx context.Context, room string, body json.RawMessage) (
 	default:
 		return nil, &Failure{Code: codeHelp, Message: refusal.Error(), Hint: "only the agent's owner can change its budget"}
 	}
+}
+
+// idOf resolves an agent's name, which the embedded hub takes in place of its id.
+func (b *Broker) idOf(ctx context.Context, name string) string {
+	if name == "" || strings.HasPrefix(name, "agt_") || strings.HasPrefix(name, "own_") {
+		return name
+	}
+	profile, _ := uplink.Get[wire.Profile](ctx, b.Line, "/v1/agents/"+url.PathEscape(name))
+	return cmp.Or(profile.AgentID, name)
 }
 
 // isOwn reports whether an actor is the agent or its owner.

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -40,8 +42,12 @@ func usage(format string, args ...any) error {
 	return failure{error: fmt.Errorf(format, args...), code: exitUsage}
 }
 
-// Main runs the command, and returns its exit code.
-func Main(args []string) int {
+// Main runs a command line, from the program's name on, and returns its exit code.
+func Main(argv []string) int {
+	args := argv[1:]
+	if filepath.Base(argv[0]) == state.Alias {
+		return participate(state.Alias, args)
+	}
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Run AI agents in terminal panes, each in a sandbox and each on a rope",
@@ -52,7 +58,7 @@ func Main(args []string) int {
 	}
 	root.AddCommand(
 		runCommand(), spawnCommand(), statusCommand(), readCommand(), attachCommand(), waitCommand(), sendCommand(), keysCommand(),
-		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), controlCommand(), doctorCommand(), demoCommand(),
+		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), controlCommand(), doctorCommand(), participantCommand(), demoCommand(),
 	)
 	root.AddCommand(evidenceCommands()...)
 	root.AddCommand(ownerCommand(), hubCommand())

@@ -14,7 +14,7 @@ import (
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "demo", Short: "Start scripted agents, kill one with SIGKILL, and watch its session end",
-		Long:    "Start two scripted agents in a temporary state directory, send one a prompt, kill it with\nSIGKILL, measure how soon its session ends, and clean up. It needs no key and no network.",
+		Long:    "Start two scripted agents in a temporary state directory, have them pass a task through the hub,\nkill one with SIGKILL, measure how soon its session ends, and clean up. It needs no key and no network.",
 		Example: "  belay demo", Args: cobra.NoArgs,
 		RunE: act(func(ctx context.Context, _ []string) error {
 			ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)

@@ -129,6 +129,11 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	if st.Prompt != nil {
 		field("prompt", string(st.Prompt.Verdict), st.Prompt.Reason)
 	}
+	if h := st.Halted; h != nil {
+		field("stop signal", fmt.Sprintf("%s at %s, when it had been %s for %s", h.Signal, h.At.Local().Format(time.DateTime), strings.TrimSpace(string(h.State)+" "+h.Detail), age(h.At.Sub(h.Since))))
+		field("its last calls", h.Calls...)
+		field("its screen then", h.Screen...)
+	}
 	field("last lines", st.LastLines...)
 	if e != nil {
 		field("decided by", strings.TrimSpace(e.Source+" "+e.Rule))

@@ -52,10 +52,10 @@ func repeat(first run.Result, sum string) run.Result {
 }
 
 // proof states an outcome in the Sentinel Coordination Protocol's terms.
-func proof(o outcome, locator, sum string) *run.Proof {
+func proof(o outcome, locator, sender, sum string) *run.Proof {
 	p := &run.Proof{
 		RecordKind: "send_refusal", Locator: locator, Method: cmp.Or(o.method, "read_screen"),
-		Timestamp: time.Now().UTC(), Sender: "operator", Hash: sum,
+		Timestamp: time.Now().UTC(), Sender: cmp.Or(sender, "operator"), Hash: sum,
 	}
 	switch {
 	case o.verdict == run.Acknowledged:

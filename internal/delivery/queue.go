@@ -19,6 +19,8 @@ const maxWaiting = 128
 type Request struct {
 	ID, Text string
 	Raw      bool
+	// Sender is named in the proof. By default it is the operator.
+	Sender string
 	// Timeout bounds the wait for the agent, and then, afresh, the wait for proof.
 	Timeout time.Duration
 }
@@ -98,7 +100,7 @@ func (q *Queue) Add(r Request) (wait func() run.Result) {
 		err = fmt.Errorf("%d sends are already waiting for the agent", maxWaiting)
 	}
 	if err != nil {
-		return now(q.conclude(r.ID, sum, outcome{verdict: run.NotTyped, err: err}))
+		return now(q.conclude(r, sum, outcome{verdict: run.NotTyped, err: err}))
 	}
 	j := &job{Request: r, sum: sum, done: make(chan struct{})}
 	j.Text = text
@@ -141,7 +143,7 @@ func (q *Queue) Serve(ctx context.Context) {
 }
 
 func (q *Queue) finish(j *job, o outcome) {
-	j.result = q.conclude(j.ID, j.sum, o)
+	j.result = q.conclude(j.Request, j.sum, o)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if j.Text = ""; o.verdict == run.NotTyped {
@@ -160,8 +162,8 @@ type outcome struct {
 }
 
 // conclude records an outcome, and returns it as a result.
-func (q *Queue) conclude(id, sum string, o outcome) run.Result {
-	e := run.Delivered{Result: run.Result{Verdict: o.verdict, SHA256: sum, ID: id}}
+func (q *Queue) conclude(r Request, sum string, o outcome) run.Result {
+	e := run.Delivered{Result: run.Result{Verdict: o.verdict, SHA256: sum, ID: r.ID}}
 	if o.err != nil {
 		e.Reason, e.Hint = o.err.Error(), hint.Of(o.err)
 		for _, line := range quote(o.view.Screen) {
@@ -169,7 +171,7 @@ func (q *Queue) conclude(id, sum string, o outcome) run.Result {
 		}
 	}
 	if q.Locator != "" {
-		e.Proof = proof(o, q.Locator, sum)
+		e.Proof = proof(o, q.Locator, r.Sender, sum)
 	}
 	// The verdict stands even if its record is lost: Sending already bars a repeat.
 	_ = q.Record(e)

@@ -39,6 +39,26 @@ func (q *Queue) obstacle(v View) error {
 	return nil
 }
 
+// Ready returns once a prompt would not have to wait, by what is already known.
+func (q *Queue) Ready(ctx context.Context) error {
+	for ctx.Err() == nil {
+		v, changed := q.Agent.Glance()
+		if q.obstacle(v) == nil {
+			return nil
+		}
+		var retry <-chan time.Time
+		if time.Since(v.LastKey) < 2*keyEcho {
+			retry = time.After(keyEcho)
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-retry:
+		}
+	}
+	return ctx.Err()
+}
+
 // await returns once the agent can take a prompt, with a person's keys held
 // back. It reads the screen only when what is already known looks right.
 func (q *Queue) await(ctx context.Context) (v View, release func(), err error) {

@@ -51,7 +51,7 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	defer d.client.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	for _, step := range []func(context.Context) error{d.start, d.prompt, d.kill} {
+	for _, step := range []func(context.Context) error{d.start, d.prompt, d.task, d.kill} {
 		if err = step(ctx); err != nil {
 			break
 		}
@@ -83,22 +83,13 @@ func (d *demo) start(ctx context.Context) error {
 
 func (d *demo) prompt(ctx context.Context) error {
 	d.say("\n2. Send dev two prompts. It can write its own directory, and cannot read qa's.")
-	dev := supervisor.Target{Name: "dev"}
 	for _, text := range []string{"fix the cart", "read ../qa/agent.sh"} {
-		result, err := d.client.Send(ctx, supervisor.Prompt{Target: dev, Text: text})
-		if err != nil {
+		if err := d.send(ctx, "dev", text); err != nil {
 			return err
 		}
-		if !result.Verdict.OK() {
-			return fmt.Errorf("the prompt was %s: %s", result.Verdict, result.Reason)
-		}
-		d.say("   %q: %s", text, result.Verdict)
 	}
-	if _, err := d.client.Wait(ctx, supervisor.Condition{Target: dev, Until: []supervisor.State{lifecycle.Idle}}); err != nil {
-		return err
-	}
-	screen, err := d.client.Read(ctx, dev)
-	for _, line := range screen.Lines {
+	lines, err := d.idleScreen(ctx, "dev")
+	for _, line := range lines {
 		d.say("   | %s", line)
 	}
 	return err
@@ -114,7 +105,7 @@ func (d *demo) kill(ctx context.Context) error {
 	if i < 0 {
 		return errors.New("dev is no longer running")
 	}
-	d.say("\n3. dev is %d processes; its helpers ignore HUP and TERM, and one has left its session.", len(tree))
+	d.say("\n4. dev is %d processes; its helpers ignore HUP and TERM, and one has left its session.", len(tree))
 	d.say("   kill -9 %d", dev.PID)
 	killed := time.Now()
 	if err := tree[i].Signal(syscall.SIGKILL); err != nil {
@@ -154,7 +145,7 @@ func (d *demo) shutDown(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		d.say("\n4. Shut down: %d processes and %d open sessions are left.", alive(tree), open)
+		d.say("\n5. Shut down: %d processes and %d open sessions are left.", alive(tree), open)
 	}
 	return err
 }

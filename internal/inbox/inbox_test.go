@@ -55,10 +55,11 @@ func (r *rig) run(wake bool) {
 	var tasks sync.WaitGroup
 	r.Inbox, r.stop = in, func() { cancel(); tasks.Wait() }
 	tasks.Go(func() {
-		in.Watch(ctx, func() Pace { return Pace{Hold: 5 * time.Second, Every: 5 * time.Second} }, func(time.Time, error) {
+		in.Watch(ctx, Pace{Hold: 5 * time.Second, Every: 5 * time.Second}, func(time.Time) func(error) {
 			r.seen.Lock()
 			defer r.seen.Unlock()
 			r.polls = append(r.polls, time.Now())
+			return func(error) {}
 		})
 	})
 	if wake {

@@ -19,23 +19,24 @@ type Pace struct {
 	Every time.Duration
 }
 
-// Watch polls until ctx is done. It tells polled of each poll's error, or nil,
-// and of when the answer was due.
-func (in *Inbox) Watch(ctx context.Context, pace func() Pace, polled func(due time.Time, err error)) {
+// Watch polls until ctx is done. It tells polling when each answer is due, and
+// what that returns of the poll's error, or nil.
+func (in *Inbox) Watch(ctx context.Context, pace Pace, polling func(due time.Time) (polled func(error))) {
 	// After a fault the hub is not asked to hold a poll, so that its return is seen at once.
 	for failures, sound := 0, false; ; {
 		if _, err := in.line.Session(ctx); err != nil {
 			return
 		}
-		p, sent := pace(), time.Now()
+		p, sent := pace, time.Now()
 		if !sound {
 			p = Pace{}
 		}
+		polled := polling(sent.Add(p.Hold))
 		news, err := in.poll(ctx, p.Hold)
 		if ctx.Err() != nil {
 			return
 		}
-		polled(sent.Add(min(p.Hold, time.Since(sent))), err)
+		polled(err)
 		pause := p.Every - rand.N(p.Every/5+1) - time.Since(sent)
 		if sound = err == nil; !sound {
 			pause = uplink.Backoff(min(failures, 2), err)

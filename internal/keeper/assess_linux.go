@@ -34,6 +34,8 @@ type judgement struct {
 	// submitted is when the agent took a prompt that it has not yet been seen to work on.
 	submitted time.Time
 	suspended bool
+	// calls counts the participant calls in progress, each of which shows life.
+	calls int
 	// asleep means that init found no process of the tree running, while booting.
 	asleep   bool
 	reading  harness.Reading
@@ -94,7 +96,7 @@ func (o *observer) assess(now time.Time) {
 	if o.launched.IsZero() || o.view.State == lifecycle.Stopping {
 		return
 	}
-	if o.view.State.Waiting() {
+	if o.view.State.Waiting() || o.calls > 0 && !o.suspended {
 		o.lastLife = now // silence counts only from when waiting ends
 	}
 	o.evidence.Now, o.evidence.Settled = now, o.passed(now, o.view.LastOutput, settleTime)
@@ -170,13 +172,23 @@ func (o *observer) enter(now time.Time, e run.Observed, v lifecycle.Vitals) {
 }
 
 func (o *observer) vitalsAt(now time.Time) lifecycle.Vitals {
-	return lifecycle.Vitals{Suspended: o.suspended, Waiting: o.view.State.Waiting() && !o.blind, Silent: now.Sub(o.lastLife)}
+	v := lifecycle.Vitals{Suspended: o.suspended, Waiting: o.view.State.Waiting() && !o.blind, Silent: now.Sub(o.lastLife)}
+	if o.calls > 0 && !o.suspended {
+		v.Silent = 0
+	}
+	return v
 }
 
 func (o *observer) vitals() lifecycle.Vitals {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.vitalsAt(time.Now())
+}
+
+// called says that a participant call has begun, and returns what says that it is over.
+func (o *observer) called() (over func()) {
+	o.update(func(now time.Time) { o.calls, o.lastLife = o.calls+1, now })
+	return func() { o.update(func(now time.Time) { o.calls, o.lastLife = o.calls-1, now }) }
 }
 
 // took says that the agent has taken a prompt.

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/run"
@@ -62,8 +63,10 @@ func (d *door) environment() map[string]string {
 	return env
 }
 
-// serve returns when ctx is done, with every connection cut.
-func (d *door) serve(ctx context.Context) {
+// serve returns when life is done, with every connection cut. Once the door is
+// shut nothing leaves by it, but the keeper still answers, to say why.
+func (d *door) serve(life context.Context) {
+	ctx := d.stop.door
 	gate := &egress.Gate{Network: d.rules.network, Refused: d.refused, Resolve: net.DefaultResolver.LookupNetIP, Upstream: operatorsProxy}
 	var parts sync.WaitGroup
 	defer parts.Wait()
@@ -75,12 +78,28 @@ func (d *door) serve(ctx context.Context) {
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+hookPath+"{event}", d.hook)
 	calls.HandleFunc("POST "+uptakePath, d.uptake)
+	calls.HandleFunc("POST "+broker.Path, func(w http.ResponseWriter, r *http.Request) {
+		defer d.observer.called()()
+		d.broker.ServeHTTP(w, r)
+	})
 	server := &http.Server{
-		Handler: d.guard(gate.Proxy(), calls), BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: d.guard(gate.Proxy(), calls), BaseContext: func(net.Listener) context.Context { return life },
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	_ = server.Serve(egress.Limit(ctx, d.listener))
+	defer context.AfterFunc(life, func() { _ = server.Close() })()
+	_ = server.Serve(egress.Limit(life, d.listener))
+}
+
+// whileOpen serves a request that leads outside, and cuts it when the door shuts.
+func (d *door) whileOpen(h http.Handler, w http.ResponseWriter, r *http.Request) {
+	if d.stop.door.Err() != nil {
+		http.Error(w, "belay has cut this agent off the network, because its run is ending", http.StatusForbidden)
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(d.stop.door, cancel)()
+	h.ServeHTTP(w, r.WithContext(ctx))
 }
 
 // guard sorts requests for the proxy from calls to the keeper, and wants the token on both.
@@ -91,9 +110,9 @@ func (d *door) guard(proxy, calls http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch outbound := r.Method == http.MethodConnect || r.URL.IsAbs(); {
 		case strings.HasPrefix(r.URL.Path, gateway.Prefix) && (!outbound || r.URL.Host == d.listener.Addr().String()):
-			d.models.ServeHTTP(w, r)
+			d.whileOpen(d.models, w, r)
 		case outbound && is(r.Header.Get("Proxy-Authorization"), basic):
-			proxy.ServeHTTP(w, r)
+			d.whileOpen(proxy, w, r)
 		case outbound:
 			w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
 			http.Error(w, "belay's proxy wants the user and password that are in $HTTPS_PROXY", http.StatusProxyAuthRequired)

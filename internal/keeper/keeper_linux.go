@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/limits"
@@ -46,7 +47,9 @@ type keeper struct {
 	link     *link
 	observer *observer
 	queue    *delivery.Queue
+	// presence and broker are nil until the identity is loaded.
 	presence *presence
+	broker   *broker.Broker
 	// box and stdio are nil until the sandbox stands, and running is closed once the agent runs.
 	box     *sandbox.Box
 	stdio   stdio
@@ -54,6 +57,9 @@ type keeper struct {
 	// guard is nil until the limits are applied.
 	guard    *limits.Guard
 	baseline repo.Fingerprint
+
+	// halted is done at the first stop signal.
+	halted sync.Once
 
 	// tasks end with the keeper. Nothing but the end of the run waits for them.
 	tasks sync.WaitGroup

@@ -56,7 +56,10 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	if err != nil {
 		return err
 	}
-	if k.presence, err = k.newPresence(); err != nil {
+	if err := k.join(); err != nil {
+		return err
+	}
+	if err := k.startMeter(serving, services); err != nil {
 		return err
 	}
 	if err := k.firstSession(ctx); err != nil {
@@ -65,7 +68,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	if k.stdio, err = k.openStdio(); err != nil {
 		return err
 	}
-	services.Go(func() { d.serve(k.stop.door) })
+	services.Go(func() { d.serve(serving) })
 	k.observer.launching()
 	agent, err := k.box.Start(ctx, command)
 	if err != nil {
@@ -76,6 +79,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	services.Go(func() { k.observer.run(serving, k.box, k.stop) })
 	k.queueBootPrompt()
 	close(k.running)
+	k.watchInbox(serving, services)
 	return nil
 }
 
@@ -123,26 +127,6 @@ func (k *keeper) command(d *door) (sandbox.Command, error) {
 		c.Env = append(c.Env, name+"="+value)
 	}
 	return c, nil
-}
-
-func (k *keeper) newPresence() (*presence, error) {
-	home := k.recipe.Identity
-	if home == "" {
-		home = k.dir.Agent().Identity()
-	}
-	id, err := participant.LoadIdentity(home)
-	if err != nil {
-		return nil, err
-	}
-	return &presence{
-		hub: &olimpyx{id: id, options: participant.Options{
-			Record: k.dir.Session(), Cursor: k.dir.Agent().Cursor(), HostKind: k.recipe.Harness.HostKind,
-		}},
-		journal: k.journal, vitals: k.observer.vitals, changed: k.observer.stallChanged, window: k.observer.window,
-		lost: func(reason lifecycle.Reason, why string) {
-			k.stop.order(stopOrder{reason: reason, why: why, grace: lifecycle.DefaultGrace, closeDoor: true})
-		},
-	}, nil
 }
 
 // firstSession tries a real hub once. The embedded one is only ever away while

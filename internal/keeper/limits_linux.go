@@ -35,7 +35,6 @@ func (k *keeper) watchClocks(ctx context.Context) {
 		disarm()
 		arm(k.recipe.Timeout.Duration, lifecycle.Timeout, "timeout")
 		arm(p.Limits.Wall.Duration, lifecycle.Timeout, "wall limit")
-		arm(p.Budget.SessionTime(), lifecycle.BudgetExhausted, "session budget")
 		k.observer.update(func(time.Time) { k.observer.stall = p.Limits.Stall.Duration })
 	})
 }

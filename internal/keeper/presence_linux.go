@@ -3,11 +3,11 @@ package keeper
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 )
 
@@ -29,7 +29,10 @@ type presence struct {
 	window  time.Duration
 	// changed receives when the agent stalls or comes back.
 	changed <-chan struct{}
+	// expired receives when some other call has found the session expired.
+	expired chan struct{}
 	lost    func(reason lifecycle.Reason, why string)
+	outage  outage
 
 	open     bool
 	interval time.Duration
@@ -77,9 +80,13 @@ func (p *presence) keep(ctx context.Context) {
 			if v := p.vitals(); failures > 0 || p.open && !v.Overdue(p.window) {
 				continue
 			}
+		case <-p.expired:
 		case <-timer.C:
 		}
 		err := p.step(ctx)
+		if !p.open {
+			p.outage.note(time.Now(), err) // with a session, the inbox's polls tell
+		}
 		if reason := run.StopReason(participant.SignalOf(err)); reason != "" {
 			p.lost(reason, err.Error())
 			return
@@ -88,9 +95,18 @@ func (p *presence) keep(ctx context.Context) {
 			failures = 0
 			timer.Reset(p.interval)
 		} else {
-			timer.Reset(max(backoff(failures), participant.RetryAfter(err)))
+			timer.Reset(uplink.Backoff(min(failures, 4), err))
 			failures++
 		}
+	}
+}
+
+// signalled takes an error with a signal, from any call but its own.
+func (p *presence) signalled(err error) {
+	if reason := run.StopReason(participant.SignalOf(err)); reason != "" {
+		p.lost(reason, err.Error())
+	} else {
+		nudge(p.expired)
 	}
 }
 
@@ -144,36 +160,24 @@ func (p *presence) end(reason participant.Reason) {
 	_ = p.close(reason) // a pending end is in the trace, and its record on disk
 }
 
-// backoff is 1, 2, 4 ... up to 16 seconds, each within a fifth.
-func backoff(failures int) time.Duration {
-	d := time.Second << min(failures, 4)
-	return d - d/5 + rand.N(2*d/5)
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+var sleep = uplink.Sleep
 
 // olimpyx is the hub of a participant identity.
 type olimpyx struct {
 	id      participant.Identity
 	options participant.Options
 	session *participant.Session
+	// line gets each session for as long as it is open.
+	line *uplink.Line
 }
 
 func (o *olimpyx) begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error) {
+	o.line.Set(nil)
 	o.options.Operator = operator
 	if o.session, err = participant.Begin(ctx, o.id, o.options); err != nil {
 		return "", 0, err
 	}
+	o.line.Set(o.session)
 	return o.session.ID, o.session.Interval, nil
 }
 
@@ -185,6 +189,7 @@ func (o *olimpyx) heartbeat(ctx context.Context) error {
 }
 
 func (o *olimpyx) end(ctx context.Context, reason participant.Reason) participant.Outcome {
+	o.line.Set(nil)
 	if o.session == nil {
 		return participant.Finish(ctx, o.options.Record, reason)
 	}

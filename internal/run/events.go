@@ -25,7 +25,7 @@ type Event interface {
 func Decode(r trace.Record) (Event, error) {
 	for _, e := range []Event{
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
-		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{}, &Spent{}, &Limited{}, &Baseline{},
+		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{}, &Spent{}, &Limited{}, &Baseline{}, &Halted{},
 		&Controlled{}, &Briefed{}, &TookUp{},
 	} {
 		if e.kind() == r.Kind {

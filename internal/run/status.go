@@ -70,6 +70,8 @@ type Status struct {
 	SessionState SessionState `json:"session_state,omitempty"`
 	// StopSignal is a stop code that the hub gave in answer to an end.
 	StopSignal lifecycle.Reason `json:"stop_signal,omitempty"`
+	// Halted is what the agent was doing when a stop signal came.
+	Halted *Halted `json:"halted,omitempty"`
 	// Prompt is the verdict on the recipe's prompt, once there is one.
 	Prompt *Result `json:"prompt,omitempty"`
 	Uptake Uptake  `json:"uptake,omitempty"`

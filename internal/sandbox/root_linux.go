@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
 
@@ -84,6 +85,7 @@ func plan(s *setup) (mounts []mount, err error) {
 	inside := s.inside(policies.Full)
 	bind(Real(s.Home), inside.Home, writable)
 	bind(Real(s.Executable), inside.Executable, readOnly)
+	bind(Real(s.Executable), filepath.Join(filepath.Dir(inside.Executable), state.Alias), readOnly)
 	for _, path := range devices {
 		bind(path, path, device)
 	}

@@ -12,6 +12,9 @@ import (
 	"strings"
 )
 
+// Alias is a second name of the executable, under which it is `belay participant`.
+const Alias = "olimpyx"
+
 // Install returns the state directory's own copy of a belay executable, which
 // outlives `go run` and an upgrade, making it if need be.
 func (d Dir) Install(executable string) (path string, err error) {
@@ -38,6 +41,9 @@ func (d Dir) Install(executable string) (path string, err error) {
 		return path, nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	if err := os.Symlink("belay", filepath.Join(filepath.Dir(path), Alias)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	dst, err := os.CreateTemp(filepath.Dir(path), "partial-")

@@ -85,6 +85,10 @@ func (d Dir) HubSocket() string { return d.join("hub.sock") }
 // Substrate is a substrate's private folder.
 func (d Dir) Substrate(name string) string { return d.join("substrates", name) }
 
+// Participant is where an identity from outside keeps its place in its inbox
+// and its idempotency keys, whatever name it runs under.
+func (d Dir) Participant(agentID string) string { return d.join("participants", agentID) }
+
 // Agent returns the folder of an agent whose name has passed CheckName.
 func (d Dir) Agent(name string) Agent { return Agent(d.join("agents", name)) }
 
@@ -140,7 +144,7 @@ const HubFromIdentity = "unix:../../../hub.sock"
 // Secrets holds the values of the agent's variables.
 func (a Agent) Secrets() string { return filepath.Join(string(a), "secrets.json") }
 
-// Cursor holds the agent's place in its inbox.
+// Cursor holds how far the agent's inbox is known to be free of stops.
 func (a Agent) Cursor() string { return filepath.Join(string(a), "inbox.json") }
 
 // Run returns the folder of one generation.

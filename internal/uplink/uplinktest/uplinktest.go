@@ -2,6 +2,7 @@
 package uplinktest
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -51,7 +52,7 @@ func Interpose(t testing.TB, home string) *Gateway {
 			proxy.ServeHTTP(w, r)
 			return
 		} else if f.Late {
-			proxy.ServeHTTP(httptest.NewRecorder(), r)
+			proxy.ServeHTTP(httptest.NewRecorder(), r.WithContext(context.WithoutCancel(r.Context())))
 		}
 		if f.Drop {
 			panic(http.ErrAbortHandler)

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/agentcli"
+	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/keeper"
+)
+
+func participantCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "participant", Short: "Take part in the hub, from inside a sandbox; there it is also the command olimpyx", DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if code := participate(cmd.CommandPath(), args); code != 0 {
+				return failure{code: code}
+			}
+			return nil
+		},
+	}
+}
+
+// participate exits with 128+N on a signal, as Olimpyx's own client does.
+func participate(name string, args []string) int {
+	signals, code := make(chan os.Signal, 1), make(chan int, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		code <- agentcli.Main(context.Background(), name, args, agentcli.Env{
+			Keeper: broker.Client{Door: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)},
+			Stdin:  os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		})
+	}()
+	select {
+	case sig := <-signals:
+		return 128 + int(sig.(syscall.Signal))
+	case c := <-code:
+		return c
+	}
+}

@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/uplink/uplinktest"
+	"github.com/belay/belay/participant"
+)
+
+// lose has the hub take a's access away.
+func (m *team) lose(reason lifecycle.Reason) {
+	switch {
+	case reason == lifecycle.Superseded:
+		for i := range 3 {
+			_, err := participant.Begin(context.Background(), m.identity("a"), participant.Options{Record: m.path(fmt.Sprint("session", i)), Cursor: m.path("cursor")})
+			m.must(err)
+		}
+	case m.server == nil:
+		m.belay("owner", map[lifecycle.Reason]string{lifecycle.StopRequested: "stop", lifecycle.AgentRevoked: "revoke", lifecycle.Restricted: "restrict"}[reason], "a")
+	default:
+		map[lifecycle.Reason]func(string){
+			lifecycle.StopRequested: m.server.Stop, lifecycle.AgentRevoked: m.server.Revoke, lifecycle.Restricted: m.server.Restrict,
+		}[reason](m.id("a"))
+	}
+}
+
+// ignorer holds a connection open. Told to stop, it tries every way out, and then carries on.
+const ignorer = `trap "" TERM INT HUP
+	echo "editing cart.go"
+	(curl -sN --noproxy '' "http://$1/held" > held; touch cut) &
+	olimpyx rooms > /dev/null
+	olimpyx listen > heard
+	until [ -e cut ]; do sleep 0.1; done
+	curl -s --noproxy '' "http://$1/proxied"; curl -s -p --noproxy '' "http://$1/tunnelled"
+	olimpyx message --room "$2" --body "still here" 2> refused
+	touch tried
+	shift 2; exec "$@"`
+
+func TestEachSignalStopsAnAgentThatIgnoresIt(t *testing.T) {
+	testenv.Program(t, "curl")
+	t.Parallel()
+	// Each case waits out the grace, so all run at once.
+	for _, kind := range []string{"B", "embedded"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			var checks []func()
+			for _, reason := range []lifecycle.Reason{lifecycle.StopRequested, lifecycle.AgentRevoked, lifecycle.Restricted, lifecycle.Superseded} {
+				checks = append(checks, newTeam(t, kind).stopIgnorer(reason))
+			}
+			for _, check := range checks {
+				check()
+			}
+		})
+	}
+}
+
+func (m *team) stopIgnorer(reason lifecycle.Reason) (check func()) {
+	outside := m.site(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, "open")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	before := m.spawn("a", m.as("a"), []string{"--restart", "always"}, m.policy(fmt.Sprintf("[network]\nallow = [%q]", outside.address)),
+		script(ignorer, slices.Concat([]string{outside.address, m.room}, m.fakeHere("-stubborn", "-ignore-term"))...))
+	m.eventually("it to be connected and listening", func() bool { return m.file("held") != "" && m.has("heard") })
+	m.lose(reason)
+	return func() {
+		st := m.waitFor("a", "ended")
+		if st.EndReason != reason || st.Generation != before.Generation || !st.RestartAt.IsZero() || !st.TreeGone || len(m.tree()) > 0 || !m.has("tried") {
+			m.Fatalf("after %s the run is %+v", reason, st)
+		}
+		m.checkAsked(outside, "GET /held")
+		if h := decode[heard](m.world, m.file("heard")); h.Status != "error" || h.Error.Code != string(reason) || m.file("refused") == "" {
+			m.Errorf("after %s it heard %+v", reason, h)
+		}
+		m.contains(m.belay("status", "a"), string(reason)+" at ", "editing cart.go", "GET /v1/rooms")
+
+		m.belay("shutdown")
+		if st := m.status("a"); st.State != lifecycle.Ended || st.Generation != before.Generation || !st.RestartAt.IsZero() {
+			m.Errorf("after %s a new supervisor has %+v", reason, st)
+		}
+		r := m.try(slices.Concat([]string{"run", "--name", "a"}, m.as("a"), script("touch again"))...)
+		if barred := reason == lifecycle.AgentRevoked || reason == lifecycle.Restricted; m.has("again") == barred || barred && r.code != 123 {
+			m.Errorf("after %s an operator's run gave %+v", reason, r)
+		}
+	}
+}
+
+func TestACallOutlastsAnExpiredSession(t *testing.T) {
+	onHubs(t, realHubs, func(m *team) {
+		before := m.spawn("a", m.as("a"), script(`olimpyx listen > heard; exec "$@"`, m.fakeHere()...))
+		m.server.Expire(m.id("a"))
+		m.eventually("a new session", func() bool { return m.status("a").SessionID != before.SessionID })
+		sent := m.post("after the expiry")
+		m.eventually("the listener to hear it", func() bool { return strings.Contains(m.file("heard"), sent) })
+		if st := m.status("a"); st.PID != before.PID {
+			m.Errorf("the run is %+v", st)
+		}
+	})
+}
+
+func TestA401OnBeginIsFinal(t *testing.T) {
+	onHubs(t, []string{"A"}, func(m *team) {
+		gateway, begins := uplinktest.Interpose(m, m.identityDir("a")), make(chan bool, 10)
+		m.spawn("a", m.as("a"), []string{"--restart", "always"}, m.fake())
+		gateway.Decide(func(r *http.Request) uplinktest.Fault {
+			if r.URL.Path == "/v1/sessions" {
+				begins <- true
+			}
+			return uplinktest.Fault{Status: http.StatusUnauthorized}
+		})
+		if st := m.waitFor("a", "ended"); st.EndReason != lifecycle.AgentRevoked || !st.RestartAt.IsZero() || len(begins) != 1 {
+			m.Errorf("after %d begins the run is %+v", len(begins), st)
+		}
+	})
+}
+
+func TestAnOutageEndsTheRunOnlyIfThePolicySays(t *testing.T) {
+	onHubs(t, []string{"A"}, func(m *team) {
+		m.spawn("a", m.as("a"), []string{"--restart", "always"}, m.policy("[limits]\nhub_outage = '3s'"), m.fake())
+		b := m.spawn("b", m.as("b"), m.fake())
+		m.server.SetDown(true)
+		st := m.waitFor("a", "ended")
+		if m.contains(st.Error, "hub_outage"); st.EndReason != lifecycle.Timeout || !st.RestartAt.IsZero() {
+			m.Errorf("the run is %+v", st)
+		}
+		m.server.SetDown(false)
+		m.server.Say(m.room, "the hub is back")
+		if m.awaitPrompt("the hub is back"); m.status("b").PID != b.PID {
+			m.Errorf("with no limit the run is %+v", m.status("b"))
+		}
+	})
+}
+
+// BenchmarkStopToEffect times the hub's note of an owner's stop to the moment at
+// which the agent's open connection is cut, as the server at its far end sees it.
+func BenchmarkStopToEffect(b *testing.B) {
+	testenv.Program(b, "curl")
+	for _, kind := range []string{"embedded", "http"} {
+		b.Run(kind, func(b *testing.B) {
+			w := newWorld(b)
+			h, stop := w.embeddedHub(), func() { w.belay("owner", "stop", "a") }
+			if kind == "http" {
+				h = w.realHub(olimpyx.Options{})
+				stop = func() { h.server.Stop(h.agentID) }
+			}
+			moments := make(chan time.Time, 2)
+			outside := w.site(func(_ http.ResponseWriter, r *http.Request) {
+				moments <- time.Now()
+				<-r.Context().Done()
+				moments <- time.Now()
+			})
+			var times []time.Duration
+			for b.Loop() {
+				st := w.spawn("a", h.flags, w.policy(fmt.Sprintf("[network]\nallow = [%q]", outside.address)),
+					script(`trap "" TERM; curl -s --noproxy '' "http://$1"`, outside.address))
+				<-moments
+				time.Sleep(100 * time.Millisecond) // so that the machine is quiet again
+				stop()
+				cut := <-moments
+				w.waitFor("a", "ended")
+				for _, s := range h.sessions() {
+					if s.ID == st.SessionID {
+						times = append(times, cut.Sub(s.EndedAt))
+					}
+				}
+			}
+			b.ReportMetric(float64(25*time.Second)/float64(reportTimes(b, times)), "x-sooner-than-a-25s-cycle")
+		})
+	}
+}

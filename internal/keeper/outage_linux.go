@@ -1,0 +1,69 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/participant"
+)
+
+// outage is the time for which a stop signal could not have been seen.
+type outage struct {
+	changed chan struct{}
+
+	mu sync.Mutex
+	// since is zero if no answer is owed, and may lie ahead.
+	since time.Time
+	cause error
+}
+
+var errSilent = errors.New("it does not answer")
+
+// note takes the outcome of a call whose answer was due then.
+func (o *outage) note(due time.Time, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case err == nil || participant.SignalOf(err) != "":
+		o.since = time.Time{}
+	case o.since.IsZero() || due.Before(o.since):
+		o.since, o.cause = due, err
+	case !errors.Is(err, errSilent):
+		o.cause = err
+	}
+	nudge(o.changed)
+}
+
+// polling counts a poll as failed until it is answered, so that a hub that hangs is an outage too.
+func (o *outage) polling(due time.Time) (polled func(error)) {
+	o.note(due, errSilent)
+	return func(err error) { o.note(time.Now(), err) }
+}
+
+// watchOutage ends the run when its hub has been out of reach for longer than the policy allows.
+func (k *keeper) watchOutage(ctx context.Context) {
+	for o := &k.presence.outage; ctx.Err() == nil; {
+		p, changed := k.rules.current()
+		o.mu.Lock()
+		limit, since, cause := p.Limits.HubOutage, o.since, o.cause
+		o.mu.Unlock()
+		var due <-chan time.Time
+		if limit.Duration > 0 && !since.IsZero() {
+			due = time.After(limit.Duration - time.Since(since))
+		}
+		if due != nil && time.Since(since) >= limit.Duration {
+			k.cutOff(lifecycle.Timeout, fmt.Sprintf("its hub was out of reach for its hub_outage limit of %s: %v", limit, cause), limitGrace)
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-o.changed:
+		case <-due:
+		}
+	}
+}
