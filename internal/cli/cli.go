@@ -56,12 +56,7 @@ func Main(argv []string) int {
 			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay.",
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(
-		runCommand(), spawnCommand(), statusCommand(), readCommand(), attachCommand(), waitCommand(), sendCommand(), keysCommand(),
-		stopCommand(), restartCommand(), removeCommand(), shutdownCommand(), policyCommand(), wakeCommand(), controlCommand(), doctorCommand(), participantCommand(), demoCommand(),
-	)
-	root.AddCommand(evidenceCommands()...)
-	root.AddCommand(ownerCommand(), hubCommand())
+	addCommands(root)
 	root.AddCommand(internalCommands()...)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()

@@ -1,0 +1,45 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// addCommands gives the root its public commands, in the groups that its help shows.
+func addCommands(root *cobra.Command) {
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+			root.AddCommand(cmd)
+		}
+	}
+	group("run", "Start and end agents:",
+		runCommand(),
+		spawnCommand(),
+		stopCommand(),
+		restartCommand(),
+		removeCommand(),
+		shutdownCommand(),
+	)
+	group("use", "Work with an agent:",
+		statusCommand(),
+		readCommand(),
+		attachCommand(),
+		sendCommand(),
+		keysCommand(),
+		waitCommand(),
+		wakeCommand(),
+		controlCommand(),
+	)
+	group("evidence", "Evidence:",
+		eventsCommand(),
+	)
+	group("hub", "The hub:",
+		participantCommand(),
+		ownerCommand(),
+		hubCommand(),
+	)
+	group("setup", "Set-up:",
+		doctorCommand(),
+		policyCommand(),
+		demoCommand(),
+	)
+}
