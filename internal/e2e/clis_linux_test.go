@@ -55,6 +55,8 @@ var (
 	gemini   = realCLI{name: "gemini", extra: true, env: geminiEnv, args: []string{"--policy", "gemini.toml"}, asks: true}
 	opencode = realCLI{name: "opencode", extra: true, env: anthropicEnv, flags: []string{"--env", `OPENCODE_PERMISSION={"bash":{"rm *":"ask"}}`}, asks: true}
 	pi       = realCLI{name: "pi", extra: true, env: openAIEnv}
+
+	realCLIs = []realCLI{claude, codex, gemini, opencode, pi}
 )
 
 const geminiPolicy = `[[rule]]
@@ -165,7 +167,7 @@ func (w *world) turns(start string) []modelCall {
 }
 
 func TestRealCLIs(t *testing.T) {
-	for _, c := range []realCLI{claude, codex, gemini, opencode, pi} {
+	for _, c := range realCLIs {
 		for _, substrate := range []string{"tmux", "builtin"} {
 			withCLI(t, c, substrate, func(w *world) { w.converse(c, substrate) })
 		}
