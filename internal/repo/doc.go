@@ -4,6 +4,7 @@
 // [Share] adds an agent's repositories to its view. [Take] fingerprints them
 // before a run, and [Fingerprint.Changed] says afterwards what differs.
 //
-// It never runs git. An agent may have written any file that it reads, so each
-// read is bounded, and no path that such a file names is shared on its word alone.
+// An agent may have written any file that it reads, so each read is bounded, and
+// no path that such a file names is shared on its word alone. All of belay's own
+// git calls are here, and none runs a hook, a filter or a program that a config names.
 package repo

@@ -24,15 +24,21 @@ func Locate(dir string) (Checkout, bool) {
 	c := Checkout{Top: r.top, GitDir: r.gitDir, Common: r.common}
 	head := line(r.gitDir + "/HEAD")
 	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
-		if c.Branch, head = strings.TrimPrefix(ref, "refs/heads/"), line(filepath.Join(r.common, ref)); head == "" {
-			before, _, found := strings.Cut(string(read(r.common+"/packed-refs", 64*maxText)), " "+ref+"\n")
-			if found {
-				head = before[strings.LastIndexByte(before, '\n')+1:]
-			}
-		}
+		c.Branch, head = strings.TrimPrefix(ref, "refs/heads/"), c.resolve(ref)
 	}
 	if objectName.MatchString(head) {
 		c.Head = head
 	}
 	return c, true
+}
+
+// resolve returns what a ref holds, loose or packed, or "".
+func (c Checkout) resolve(ref string) string {
+	if loose := line(filepath.Join(c.Common, ref)); loose != "" {
+		return loose
+	}
+	if before, _, found := strings.Cut(string(read(c.Common+"/packed-refs", 64*maxText)), " "+ref+"\n"); found {
+		return before[strings.LastIndexByte(before, '\n')+1:]
+	}
+	return ""
 }

@@ -3,5 +3,4 @@
 //
 // [Of] decides, with no I/O. It goes by the state that the keeper observed, and
 // reads the screen only for a marker with which an idle agent ended its answer.
-// [Dirty] lists what an agent has changed in its repository.
 package wake
