@@ -1,43 +1,34 @@
 package policies
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
-
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/spell"
+	"github.com/belay/belay/internal/conf"
 )
 
 // MaxSize is the largest policy file, in bytes.
-const MaxSize = 1 << 20
+const MaxSize = conf.MaxSize
 
 // Parse reads a policy file. One that extends a preset adds to its lists, and
 // any other replaces the default's. An error starts with the file's name and,
 // where there is one, the line.
 func Parse(name string, data []byte) (Policy, error) {
-	if len(data) > MaxSize {
-		return Policy{}, fmt.Errorf("%s: a policy file may have at most 1 MB", name)
+	file, err := conf.New(name, "policy", data)
+	if err != nil {
+		return Policy{}, err
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	wrong := func(key string, err error) (Policy, error) {
-		return Policy{}, fmt.Errorf("%s:%d: %s: %w", name, lineOf(data, key), key, err)
-	}
+	file.Synonyms = map[string]string{"preset": "extends"}
+	wrong := func(key string, err error) (Policy, error) { return Policy{}, file.At(key).Wrong(err) }
 	// These are looked at first: the decoder takes a number for a level, and
 	// gives no line for one where a duration or a size belongs.
 	var head struct {
 		Extends         *string
 		Sandbox, Limits map[string]any
 	}
-	if err := toml.Unmarshal(data, &head); err != nil {
-		return Policy{}, explain(name, err)
+	if err := file.Peek(&head); err != nil {
+		return Policy{}, err
 	}
 	for _, q := range []struct {
 		key     string
@@ -56,14 +47,13 @@ func Parse(name string, data []byte) (Policy, error) {
 	p := Default()
 	var inherited []string
 	if head.Extends != nil {
-		var err error
 		if p, err = Preset(word(*head.Extends)); err != nil {
 			return wrong("extends", err)
 		}
 		inherited = slices.Clone(p.Sandbox.Write)
 	}
-	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&p); err != nil {
-		return Policy{}, explain(name, err)
+	if err := file.Decode(&p); err != nil {
+		return Policy{}, err
 	}
 	p.Extends, p.Sandbox.Keys, p.Budget.Help = word(p.Extends), word(p.Sandbox.Keys), word(p.Budget.Help)
 	p.Sandbox.Write = union(inherited, p.Sandbox.Write)
@@ -75,72 +65,3 @@ func Parse(name string, data []byte) (Policy, error) {
 
 // word is a value from a fixed set, in whatever case it was typed.
 func word(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
-
-// mismatch is the decoder's error for a value of the wrong type, which goes on to name Go's types.
-var mismatch = regexp.MustCompile(`^cannot decode TOML ([a-z ]+) into`)
-
-func explain(name string, err error) error {
-	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := strict.Errors[0].Position()
-		key := strings.Join(strict.Errors[0].Key(), ".")
-		return hint.With(fmt.Errorf("%s:%d: unknown key %q", name, line, key), "did you mean %q?", nearestKey(key))
-	}
-	if wrong, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := wrong.Position()
-		why := strings.TrimPrefix(wrong.Error(), "toml: ")
-		if found := mismatch.FindStringSubmatch(why); found != nil {
-			why = fmt.Sprintf("a TOML %s cannot stand here", found[1])
-		}
-		return hint.With(fmt.Errorf("%s:%d: %s", name, line, why),
-			`a policy is TOML in UTF-8: text is quoted, a number is not, and a list is written ["a", "b"]`)
-	}
-	return fmt.Errorf("%s: %w", name, err)
-}
-
-// nearestKey prefers a key of the same name in another table to a misspelling.
-func nearestKey(key string) string {
-	if key == "preset" {
-		return "extends"
-	}
-	known := keys(reflect.TypeFor[Policy](), "")
-	leaf := "." + key[strings.LastIndexByte(key, '.')+1:]
-	for _, k := range known {
-		if strings.HasSuffix("."+k, leaf) {
-			return k
-		}
-	}
-	return spell.Nearest(key, known)
-}
-
-func keys(t reflect.Type, prefix string) (all []string) {
-	for f := range t.Fields() {
-		if tag, _, _ := strings.Cut(f.Tag.Get("toml"), ","); tag != "" {
-			all = append(all, prefix+tag)
-			if f.Type.Kind() == reflect.Struct {
-				all = append(all, keys(f.Type, prefix+tag+".")...)
-			}
-		}
-	}
-	return all
-}
-
-// lineOf finds the line that sets a dotted key, or the inline table that holds it.
-func lineOf(data []byte, key string) int {
-	var parser unstable.Parser
-	parser.Reset(data)
-	table := ""
-	for parser.NextExpression() {
-		e := parser.Expression()
-		path, line := "", 0
-		for parts := e.Key(); parts.Next(); {
-			path += string(parts.Node().Data) + "."
-			line = parser.Shape(parts.Node().Raw).Start.Line
-		}
-		if e.Kind != unstable.KeyValue {
-			table = path
-		} else if strings.HasPrefix(key+".", strings.ToLower(table+path)) {
-			return line
-		}
-	}
-	return 1
-}
