@@ -42,6 +42,8 @@ type config struct {
 	values map[string][]string
 	// hookDirs is every core.hooksPath, in force or not.
 	hookDirs []string
+	// size is that of all the files read, which may be at most maxText.
+	size int64
 }
 
 func (r repository) config(u User) *config {
@@ -54,6 +56,11 @@ func (r repository) config(u User) *config {
 		c.load(r.gitDir+"/config.worktree", true)
 	}
 	return c
+}
+
+// partial reports whether a limit may have left something out.
+func (c *config) partial() bool {
+	return len(c.files) >= maxConfigs || len(c.hookDirs) >= maxConfigs || c.size >= maxText
 }
 
 func (c *config) last(key string) string {
@@ -71,11 +78,12 @@ func (c *config) expand(path string) string {
 }
 
 func (c *config) load(path string, inForce bool) {
-	if len(c.files) >= maxConfigs {
+	if c.partial() {
 		return
 	}
-	c.files = append(c.files, path)
-	for key, value := range settings(string(read(path, maxText))) {
+	text := read(path, maxText-c.size)
+	c.files, c.size = append(c.files, path), c.size+int64(len(text))
+	for key, value := range settings(string(text)) {
 		condition, conditional := strings.CutPrefix(key, "includeif.")
 		switch {
 		case key == "include.path" || conditional && strings.HasSuffix(key, ".path"):
@@ -94,7 +102,7 @@ var globs = strings.NewReplacer(`\*\*/`, `(.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, 
 func (c *config) holds(condition, file string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
 	flags, known := map[string]string{"gitdir": "", "gitdir/i": "(?i)"}[kind]
-	if !known || len(c.files) >= maxConfigs {
+	if !known || c.partial() {
 		return false
 	}
 	if rest, ok := strings.CutPrefix(pattern, "./"); ok {

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"path/filepath"
+	"time"
 
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -12,8 +13,11 @@ const (
 	commonDirStub = "./\n"
 )
 
-// maxSubmodules bounds those that are looked into, at all depths together.
-const maxSubmodules = 200
+// The bounds on looking into submodules, at all depths together.
+const (
+	maxSubmodules = 200
+	maxSearch     = 2 * time.Second
+)
 
 // controls are the paths that decide what git runs in a repository.
 type controls struct {
@@ -22,11 +26,15 @@ type controls struct {
 	// directories of its other worktrees and of its submodules.
 	others     []string
 	submodules int
+	began      time.Time
 	// partial means that there were too many to list.
 	partial bool
 }
 
 func (c *controls) add(r repository, u User) {
+	if c.began.IsZero() {
+		c.began = time.Now()
+	}
 	cfg := r.config(u)
 	if dotGit := r.top + "/.git"; dotGit != r.gitDir {
 		c.guards = append(c.guards, sandbox.Guard{Path: dotGit})
@@ -54,13 +62,13 @@ func (c *controls) add(r repository, u User) {
 			}
 		}
 	}
-	c.partial = c.partial || !all || len(cfg.files) >= maxConfigs
+	c.partial = c.partial || !all || cfg.partial()
 	// `git status` runs git in each of these, under that one's own config.
 	for name, mode := range r.tracked(cfg) {
 		if mode != gitlinkMode {
 			continue
 		}
-		if c.submodules++; c.submodules > maxSubmodules {
+		if c.submodules++; c.submodules > maxSubmodules || time.Since(c.began) > maxSearch {
 			c.partial = true
 			return
 		}

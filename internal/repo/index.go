@@ -61,8 +61,11 @@ func (r repository) tracked(c *config) iter.Seq2[[]byte, uint32] {
 func (r repository) mark(isDir map[string]bool) {
 	isDir[r.top+"/.git"] = false
 	for name, mode := range r.tracked(r.config(User{})) {
+		if len(isDir) > maxWalk {
+			return
+		}
 		path := filepath.Join(r.top, string(name))
-		if _, seen := isDir[path]; seen || len(isDir) > maxWalk || !strings.HasPrefix(path, r.top+"/") {
+		if _, seen := isDir[path]; seen || !strings.HasPrefix(path, r.top+"/") {
 			continue
 		}
 		if isDir[path] = mode == gitlinkMode; mode == gitlinkMode {
