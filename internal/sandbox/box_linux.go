@@ -51,9 +51,6 @@ type refusal struct{ error }
 
 // Open builds a sandbox with no agent in it yet. Init writes to os.Stderr.
 func Open(ctx context.Context, s Spec) (*Box, error) {
-	if s.Max > policies.None {
-		s.View.Hide = slices.Concat(s.View.Hide, rootOnly(etc))
-	}
 	if err := furnishHome(s.Home, s.View.HomeFiles); err != nil {
 		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
 	}
@@ -99,10 +96,15 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 			_ = b.Close(context.WithoutCancel(ctx))
 		}
 	}()
+	// Init is starting meanwhile.
+	root := os.Geteuid() == 0
+	if root && level > policies.None {
+		s.View.Hide = slices.Concat(s.View.Hide, rootOnly(etc))
+	}
 	if level == policies.Full {
 		b.stubs = makeStubs(&s.View)
 	}
-	n, files, err := b.ask(ctx, order{Setup: &setup{s, level, b.Tree.Mark, os.Geteuid() == 0}})
+	n, files, err := b.ask(ctx, order{Setup: &setup{s, level, b.Tree.Mark, root}})
 	if n.Refused {
 		return nil, refusal{err}
 	} else if err != nil {

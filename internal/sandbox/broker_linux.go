@@ -67,6 +67,9 @@ func canBroker() bool {
 	if scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); err == nil && strings.TrimSpace(string(scope)) > "1" {
 		return false
 	}
+	if _, err := listening(); err != nil {
+		return false
+	}
 	fd, err := borrow(os.Getpid(), 2)
 	if err != nil {
 		return false

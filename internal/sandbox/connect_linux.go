@@ -1,17 +1,14 @@
 package sandbox
 
 import (
-	"bufio"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -110,30 +107,44 @@ func (b *broker) listen(fd, backlog int) error {
 	return err
 }
 
-// listening returns the port of each listening TCP socket, by its inode.
+// listening returns the port of each listening TCP socket, by its inode. It asks
+// sock_diag, because /proc/net/tcp takes milliseconds to walk every connection's bucket.
 func listening() (map[uint64]uint16, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	// struct inet_diag_req, the older request, covers both families at once.
+	var request struct {
+		unix.NlMsghdr
+		_         [52]byte
+		states, _ uint32
+	}
+	const getTCPSockets, portAt, inodeAt = 18, 4, 68
+	request.NlMsghdr = unix.NlMsghdr{Len: uint32(unsafe.Sizeof(request)), Type: getTCPSockets, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
+	request.states = 1 << unix.BPF_TCP_LISTEN
+	if _, err := unix.Write(fd, unsafe.Slice((*byte)(unsafe.Pointer(&request)), request.Len)); err != nil {
+		return nil, err
+	}
 	ports := map[uint64]uint16{}
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		f, err := os.Open(table)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // a kernel with no IPv6
-		} else if err != nil {
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := unix.Read(fd, buffer)
+		if err != nil {
 			return nil, err
 		}
-		lines := bufio.NewScanner(f)
-		for lines.Scan(); lines.Scan(); {
-			fields := strings.Fields(lines.Text())
-			if len(fields) < 10 || fields[3] != "0A" {
-				break // the listeners come first
+		messages, err := syscall.ParseNetlinkMessage(buffer[:n])
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range messages {
+			switch {
+			case m.Header.Type == unix.NLMSG_DONE && binary.NativeEndian.Uint32(m.Data) == 0:
+				return ports, nil
+			case m.Header.Type != getTCPSockets:
+				return nil, errors.New("this kernel does not list TCP sockets")
 			}
-			_, hex, _ := strings.Cut(fields[1], ":")
-			port, _ := strconv.ParseUint(hex, 16, 16)
-			inode, _ := strconv.ParseUint(fields[9], 10, 64)
-			ports[inode] = uint16(port)
-		}
-		if err := errors.Join(lines.Err(), f.Close()); err != nil {
-			return nil, err
+			ports[uint64(binary.NativeEndian.Uint32(m.Data[inodeAt:]))] = binary.BigEndian.Uint16(m.Data[portAt:])
 		}
 	}
-	return ports, nil
 }

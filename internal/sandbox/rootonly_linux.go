@@ -3,28 +3,32 @@ package sandbox
 import (
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 const etc = "/etc"
 
 // rootOnly lists what under dir only its owner or group may read. An agent that
 // root started is that owner, whatever its uid inside, so these must be hidden.
+// Every start waits for this walk, so it looks up names in the open directory.
 func rootOnly(dir string) (found []string) {
-	if os.Geteuid() != 0 {
-		return nil
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil // what has vanished needs no hiding
 	}
-	_ = filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
-		if err != nil || e.Type()&fs.ModeSymlink != 0 {
-			return nil //nolint:nilerr // what has vanished needs no hiding
+	f := os.NewFile(uintptr(fd), dir)
+	defer f.Close()
+	entries, _ := f.ReadDir(-1)
+	for _, e := range entries {
+		var st unix.Stat_t
+		switch {
+		case e.Type() == fs.ModeSymlink || unix.Fstatat(fd, e.Name(), &st, unix.AT_SYMLINK_NOFOLLOW) != nil:
+		case st.Mode&unix.S_IROTH == 0 || e.IsDir() && st.Mode&unix.S_IXOTH == 0:
+			found = append(found, dir+"/"+e.Name())
+		case e.IsDir():
+			found = append(found, rootOnly(dir+"/"+e.Name())...)
 		}
-		if info, err := e.Info(); err == nil && (info.Mode()&0o004 == 0 || e.IsDir() && info.Mode()&0o001 == 0) {
-			found = append(found, path)
-			if e.IsDir() {
-				return filepath.SkipDir
-			}
-		}
-		return nil
-	})
+	}
 	return found
 }

@@ -103,6 +103,8 @@ func sharedHost() filter {
 	const socketType = 0xf
 	return slices.Concat(
 		calls(unix.SYS_SOCKET)(
+			// Dev servers list the host's addresses. With no capability, that is all that this socket can do.
+			when(argument(0), whole, []uint32{unix.AF_NETLINK}, when(argument(2), whole, []uint32{unix.NETLINK_ROUTE}, verdict(unix.SECCOMP_RET_ALLOW))),
 			unless(argument(0), whole, []uint32{unix.AF_INET, unix.AF_INET6}, deny),
 			unless(argument(1), socketType, []uint32{unix.SOCK_STREAM}, deny),
 			unless(argument(2), whole, []uint32{0, unix.IPPROTO_TCP}, fail(unix.EPROTONOSUPPORT))),
