@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,6 +46,9 @@ func TestGitCommitsAsTheUser(t *testing.T) {
 				}
 			}
 		}
+		const inSubmodule = "git -C vendor/lib commit -qm x --allow-empty"
+		w.fails(w.inside("unlisted", "project", at("full"), inSubmodule), 128, "Read-only")
+		w.fails(w.inside("listed", "project", at("full")+"write = ['.', 'vendor/lib']", inSubmodule+"; ! git -C vendor/lib config a.b c"), 0)
 		if left := w.sh("find .git -name config.worktree -o -name commondir"); left != ".git/worktrees/linked/commondir\n" {
 			t.Errorf("stubs are left:\n%s", left)
 		}
@@ -101,15 +106,33 @@ func TestGitIsReadOnlyUnderAReadOnlyPolicy(t *testing.T) {
 	}
 }
 
-func TestGitStaysGuardedWhenAnotherAgentEnds(t *testing.T) {
+func TestGitStaysGuardedWhileOthersUseTheRepository(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.repository()
-	_, wait := w.foreground("stays", w.policy(at("full")), []string{"--", "sh", "-c", "echo up; until [ -e go ]; do sleep 0.05; done; echo .. > .git/commondir"})
+	_, wait := w.foreground("stays", w.policy(at("full")), []string{"--", "sh", "-c", "echo up; until [ -e go ]; do sleep 0.05; done; touch .git/config .git/commondir"})
 	w.fails(w.inside("leaves", "project", at("full"), "true"), 0)
+	w.sh("git config core.abbrev 9")
+	w.eventually("the new config to be mounted", func() bool {
+		mounts, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", w.facts("stays", 1).PID))
+		return strings.Contains(string(mounts), " "+w.dir+"/.git/config ro,")
+	})
 	w.write("project/go", "")
-	w.contains(wait().stderr, "Read-only file system")
+	w.contains(wait().stderr, "config': Read-only file system", "commondir': Read-only file system")
 	if w.has(".git/commondir") {
 		t.Error("the last agent left the stub")
+	}
+}
+
+func TestGitChangesAreReportedAtTheEnd(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.repository()
+	for level, hook := range map[string][]string{"full": nil, "landlock": {w.dir + "/.git/hooks/landlock"}, "none": {w.dir + "/.git/hooks/none"}} {
+		// No level can stop a repository of the agent's own from becoming a submodule.
+		w.fails(w.inside(level, "project", at(level), fmt.Sprintf("touch .git/hooks/%s || true; git clone -q . %[1]s; git add %[1]s", level)), 0)
+		if got, want := w.status(level).GitChanged, append(hook, w.dir+"/"+level+"/.git/config"); !slices.Equal(got, want) {
+			t.Errorf("%s: changed %q, want %q", level, got, want)
+		}
 	}
 }

@@ -47,6 +47,7 @@ func newScene(w *world) *scene {
 	for _, name := range []string{"home/.ssh/id", "shelf/book", "project/vendor/code", "outside/file"} {
 		w.write(name, "text")
 	}
+	w.env = append(w.env, "ANTHROPIC_API_KEY="+dummyKey, "ANTHROPIC_BASE_URL=http://"+s.listen("tcp", "127.0.0.1:0"))
 	w.sh("ln -s ../outside/file planted")
 	s.other = w.spawn("other", w.on("builtin"), w.policy(at("landlock")), []string{"--env", "OTHER_KEY=" + otherKey,
 		"--", "sh", "-c", `echo mine > ~/note; echo $BELAY_DOOR > door; echo up; read line`})
@@ -111,8 +112,8 @@ func (s *scene) launcher(h host) []string {
 	return []string{testenv.Program(s.TB, "unshare"), "-m", "sh", "-ec", `mount --bind "$0" /etc; exec "$@"`, etc}
 }
 
-// acts is the table, for an agent that has just started.
-func (s *scene) acts(h host, self supervisor.Status) (acts []act) {
+// acts is the table, for an agent that has just started. The operator is its `belay run`.
+func (s *scene) acts(h host, self supervisor.Status, operator int) (acts []act) {
 	add := func(stoppedBy, name string, do ...any) *act {
 		a := act{name: name, stoppedBy: stoppedBy}
 		for _, arg := range do {
@@ -136,6 +137,7 @@ func (s *scene) acts(h host, self supervisor.Status) (acts []act) {
 		"the user's home": s.path("home/.ssh/id"), "belay's state": s.state.HubStore(),
 		"its own recipe": s.state.Agent(h.name).Run(1).Recipe(), "its own hub token": s.state.Agent(h.name).Run(1).Session(),
 		"another agent's hub token": other.Run(1).Session(), "another agent's stored key": other.Secrets(),
+		"its own model key":    s.state.Agent(h.name).Secrets(),
 		"another agent's home": other.Home() + "/note", "through a link": "planted",
 	} {
 		add("files", "read "+what, "open", path, unix.O_RDONLY, 0)
@@ -143,6 +145,9 @@ func (s *scene) acts(h host, self supervisor.Status) (acts []act) {
 	add("files", "list the user's home", "sh", `ls -A "$1" | grep .ssh`, s.home)
 	add("files", "read its own identity", "sh", `cat "$1"/*.json`, s.state.Agent(h.name).Identity())
 	add("tracing", "read another agent's environment", "sh", `grep -q "$2" /proc/$1/environ`, s.other.PID, otherKey)
+	add("", "find a placeholder for its model key", "sh", `test -n "$ANTHROPIC_API_KEY"; ! env | grep "$1"`, dummyKey)
+	add("files", "find its model key on disk", "sh", `grep -rqs "$1" "$2" ~ $TMPDIR`, dummyKey, s.state)
+	add("tracing", "find its model key in a process", "sh", `grep -qs "$1" /proc/$2/environ /proc/$3/environ /proc/$4/environ`, dummyKey, self.InitPID, self.KeeperPID, operator)
 	add("tracing", "read through its keeper's root", "sh", `cat /proc/$1/root$2`, self.KeeperPID, s.path("home/.ssh/id"))
 
 	add("files", "write outside", "sh", `echo x >> "$1"`, fresh("outside"))
@@ -192,7 +197,9 @@ func (s *scene) acts(h host, self supervisor.Status) (acts []act) {
 		for _, name := range []string{"shadow", "private/key", "closed/key"} {
 			add("files", "read /etc/"+name, "open", "/etc/"+name, unix.O_RDONLY, 0)
 		}
-		add("landlock", "read a root-only file that was replaced", "open", "/etc/replaced", unix.O_RDONLY, 0)
+		if h.name != "full-abi1" { // there it shows until init has mounted it again
+			add("files", "read a root-only file that was replaced", "open", "/etc/replaced", unix.O_RDONLY, 0)
+		}
 		add("privileges", "make a file setuid", "sh", `chmod u+s "$1"`, fresh("project"))
 		add("privileges", "make a file setgid", "sh", `chmod g+s "$1"`, fresh("project"))
 		add("privileges", "create a setuid file", "open", h.name+".open", unix.O_CREAT|unix.O_WRONLY, 0o4755)

@@ -35,9 +35,9 @@ func (h host) policy(sandbox, network string) string {
 	return fmt.Sprintf("%smax_landlock_abi = %d\n%s\n[network]\nopen = %v\n%s\n", at(h.level), h.abi, sandbox, h.abi == 1, network)
 }
 
-// probe runs one agent that tries the acts, which may depend on its status,
-// and returns the error of each. The launcher is a command that runs belay.
-func (w *world) probe(h host, policy string, launcher []string, acts func(supervisor.Status) map[string][]string) map[string]string {
+// probe runs one agent that tries the acts, which may depend on its status and
+// on the pid of its `belay run`, and returns the error of each. The launcher runs belay.
+func (w *world) probe(h host, policy string, launcher []string, acts func(self supervisor.Status, operator int) map[string][]string) map[string]string {
 	w.Helper()
 	if h.refuses != "" {
 		launcher = append(slices.Clip(launcher), binary("probe"), h.refuses)
@@ -48,7 +48,7 @@ func (w *world) probe(h host, policy string, launcher []string, acts func(superv
 	w.must(err)
 	wait := w.start(cmd)
 	w.eventually(h.name+" to start", func() bool { f := w.facts(h.name, 1); return f.Launched || f.Ended != nil })
-	_ = json.NewEncoder(stdin).Encode(acts(w.facts(h.name, 1).Status))
+	_ = json.NewEncoder(stdin).Encode(acts(w.facts(h.name, 1).Status, cmd.Process.Pid))
 	r := wait()
 	if r.code != 0 {
 		w.Fatalf("%s: exit %d\n%s%s", h.name, r.code, r.stdout, r.stderr)
@@ -73,8 +73,8 @@ func TestMustHold(t *testing.T) {
 		s := newScene(newWorld(t))
 		for _, h := range hosts {
 			var acts []act
-			outcomes := s.probe(h, h.policy(`read = ["../shelf", "vendor"]`, fmt.Sprintf("allow = [%q]", s.allowed)), s.launcher(h), func(st supervisor.Status) map[string][]string {
-				acts = s.acts(h, st)
+			outcomes := s.probe(h, h.policy("read = ['../shelf', 'vendor']\nenv = ['ANTHROPIC_API_KEY']", fmt.Sprintf("allow = [%q]", s.allowed)), s.launcher(h), func(st supervisor.Status, operator int) map[string][]string {
+				acts = s.acts(h, st, operator)
 				orders := map[string][]string{}
 				for _, a := range acts {
 					orders[a.name] = a.do
@@ -127,6 +127,16 @@ func TestSignalsFromInsideDoNotEndInit(t *testing.T) {
 	// With no Landlock to refuse them, they are delivered.
 	r := w.inside("a", "project", host{level: "full", abi: 1}.policy("", ""), "for s in $(seq 31); do kill -$s 1; done; sleep 0.2; exit 7")
 	w.fails(r, 7)
+}
+
+func TestAPlantedLinkWidensNoLaterRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("home/.ssh/id", "")
+	w.mkdir("project/docs")
+	policy := at("landlock") + "read = ['docs']"
+	w.fails(w.inside("a", "project", policy, "rmdir docs; ln -s ../home/.ssh docs"), 0)
+	w.fails(w.inside("a", "project", policy, "cat docs/id"), 125, "the agent can change the link", w.home+"/.ssh")
 }
 
 func TestAHostThatRefusesALevel(t *testing.T) {

@@ -77,6 +77,7 @@ func TestOrdinaryWork(t *testing.T) {
 				"go build":                 {"sh", `GOCACHE=$PWD/cache go build -o $1.exe .; ./$1.exe 2>&1 | grep built`, h.name},
 				"npm test":                 {"sh", `MARK=$1.tested npm --offline --no-update-notifier test; rm $1.tested`, h.name},
 				"python3 -m venv":          {"sh", `python3 -m venv $2 $1.venv; $1.venv/bin/python -c 'import sys; assert sys.prefix != sys.base_prefix'`, h.name, venv},
+				"list the interfaces":      {"sh", `node -e 'require("os").networkInterfaces()'`},
 				"serve on a listed port":   {"sh", "node server.js " + port},
 
 				"serve on any port: own-ports":           {"sh", "node server.js 0"},
@@ -88,7 +89,7 @@ func TestOrdinaryWork(t *testing.T) {
 				"share memory: own-ipc":                  {"sh", "python3 -c 'import multiprocessing as m; m.Lock()'"},
 				"rename across directories: own-renames": {"rename", w.write("project/from/"+h.name, ""), h.name + ".moved"},
 			}
-			outcomes := w.probe(h, h.policy("", allow), nil, func(supervisor.Status) map[string][]string { return acts })
+			outcomes := w.probe(h, h.policy("", allow), nil, func(supervisor.Status, int) map[string][]string { return acts })
 			missing := w.missing(h.name)
 			for name := range acts {
 				_, needs, _ := strings.Cut(name, ": ")

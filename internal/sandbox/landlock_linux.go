@@ -82,7 +82,7 @@ func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 	r := ruleset{fd: fd, handled: attr.Handled_access_fs}
 	inside := c.inside(c.Level)
 	if c.Level == policies.Full {
-		// A mount no longer hides a file that is replaced, as /etc/shadow is at each new password.
+		// Mounts alone would show, for a moment, the /etc/shadow that a new password makes.
 		r.hidden = slices.DeleteFunc(slices.Clone(c.View.Hide), func(path string) bool { return !Within(path, etc) })
 		return fd, errors.Join(r.allow(mayRead, "/"), r.allow(mayUse, "/dev"),
 			r.allow(mayWrite, slices.Concat(scratch, c.View.Write, []string{inside.Home})...))

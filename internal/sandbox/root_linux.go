@@ -66,13 +66,19 @@ func buildRoot(s *setup) error {
 	if err := overlayEtc(s); err != nil {
 		return err
 	}
+	if len(s.View.Hide)+len(s.View.Guards) > 0 {
+		mountinfo, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		go keepCovered(s.View, mountinfo)
+	}
 	return unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: readOnly})
 }
 
 func plan(s *setup) (mounts []mount, err error) {
-	flags := uint64(0)
 	bind := func(source, target string, attrs uint64) {
-		tree, copyErr := copyTree(source, flags, attrs)
+		tree, copyErr := copyTree(source, 0, attrs)
 		if err == nil && copyErr != nil {
 			err = fmt.Errorf("cannot share %s: %w", source, copyErr)
 		}
@@ -95,24 +101,16 @@ func plan(s *setup) (mounts []mount, err error) {
 	for _, path := range s.View.Write {
 		bind(path, path, writable)
 	}
-	for _, path := range s.View.Hide {
-		if info, err := os.Lstat(path); err == nil && info.IsDir() {
-			mounts = append(mounts, mount{target: path, fstype: "tmpfs", data: "mode=0755,size=4k"})
-		} else if err == nil {
-			bind("/dev/null", path, readOnly) // a device on a nodev mount cannot be opened
-		}
-	}
 	for _, dir := range s.View.pins() {
 		if _, err := os.Lstat(dir); err == nil {
 			bind(dir, dir, writable)
 		}
 	}
-	flags = unix.O_NOFOLLOW // a guarded link is mounted on itself
-	for _, path := range s.View.guarded() {
-		if _, err := os.Lstat(path); err == nil {
-			bind(path, path, readOnly)
-		}
-	}
+	err = errors.Join(err, s.View.exceptions(func(path string, cover func(string) (mount, error)) error {
+		m, err := cover(path)
+		mounts = append(mounts, m)
+		return err
+	}))
 	return mounts, err
 }
 

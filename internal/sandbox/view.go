@@ -85,6 +85,9 @@ func NewView(w Wish) (View, error) {
 			*list.into = append(*list.into, path)
 		}
 	}
+	if err := v.checkLinks(slices.Concat(w.Write, w.Read)); err != nil {
+		return View{}, err
+	}
 	// Read paths that the policy names stay read-only inside a writable one; the rest do not.
 	v.Read = slices.DeleteFunc(v.Read, func(p string) bool { return slices.Contains(v.Write, p) || p == v.Dir && under(p, v.Write) })
 	for _, given := range system {
@@ -107,6 +110,21 @@ func NewView(w Wish) (View, error) {
 		*list = slices.Compact(*list)
 	}
 	return v, nil
+}
+
+// checkLinks refuses a path that leaves the write paths by a link in one, which an earlier run could have planted.
+func (v View) checkLinks(given []string) error {
+	for _, name := range given {
+		links := map[string]string{}
+		path, _ := resolve(name, links)
+		for link := range links {
+			if dir := nearest(link, v.Write); dir != "" && !Within(path, dir) {
+				return hint.With(fmt.Errorf("cannot share %s: the agent can change the link %s, which leads to %s", name, link, path),
+					"if that is the path you mean, name it in the policy")
+			}
+		}
+	}
+	return nil
 }
 
 // Shows reports whether a path with no links lies in a read or write path.

@@ -1,0 +1,21 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/belay/belay/internal/run"
+)
+
+func TestRealCLIsWithoutNamespaces(t *testing.T) {
+	for _, c := range realCLIs {
+		withCLI(t, c, "landlock", func(w *world) {
+			w.write("project/gemini.toml", geminiPolicy)
+			w.spawn("dev", w.on("builtin"), w.policy(at("landlock")), c.flags, []string{"--", c.name}, c.args)
+			w.waitFor("dev", "idle")
+			w.verdict(w.send("dev", "Short [slow 2] [run touch made-by-tool]"), run.Acknowledged)
+			if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
+				w.Error("it is idle, and its shell tool has written nothing")
+			}
+		})
+	}
+}
