@@ -3,8 +3,6 @@ package recipe
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,30 +26,6 @@ func (c *capture) absolute(paths []string) (all []string) {
 		all = append(all, filepath.Clean(p))
 	}
 	return all
-}
-
-func (c *capture) private() []sandbox.Private {
-	all := []sandbox.Private{{Path: string(c.state), What: "belay's state directory"}}
-	homes := []string{c.home}
-	if u, err := user.Current(); err == nil {
-		homes = append(homes, u.HomeDir)
-	}
-	for _, home := range homes {
-		if filepath.IsAbs(home) && home != "/" {
-			// The home comes first, as the cause that a person would name.
-			all = slices.Insert(all, 0, sandbox.Private{Path: home, What: "your home directory", Shareable: true})
-			all = append(all, sandbox.Private{Path: filepath.Join(home, ".olimpyx"), What: "your Olimpyx home"})
-		}
-	}
-	for _, identity := range []string{c.Identity, os.Getenv("OLIMPYX_HOME"), os.Getenv("OLIMPYX_OWNER_HOME")} {
-		if filepath.IsAbs(identity) {
-			all = append(all, sandbox.Private{Path: identity, What: "an Olimpyx identity"})
-		}
-	}
-	if socket := c.Substrate.Socket; socket != "" {
-		all = append(all, sandbox.Private{Path: socket, What: "the substrate's socket"})
-	}
-	return append(all, sandbox.Private{Path: filepath.Join(c.dir, ".olimpyx"), What: "the project's Olimpyx home", Hideable: true})
 }
 
 func (c *capture) makeView() (err error) {

@@ -33,7 +33,8 @@ func describe(level policies.Level, abi int, brokered bool, v View) Report {
 		{"metadata", full, "the agent can see which files exist, and change the modes and times of its user's"},
 		{"exceptions", full || confined && !nested(v.Read) && !nested(v.Hide), "read-only and hidden paths inside a writable one are writable"},
 		{"git", !v.Unguarded && (full || confined && len(v.Guards) == 0), "the agent can write git's hooks or config; a change is reported when the run ends"},
-		{"sockets", confined, "the agent can connect to its user's Unix sockets"},
+		// Programs make sockets in /tmp at any time, so those cannot all be hidden.
+		{"sockets", confined && (!full || !v.Shows("/tmp")), "the agent can connect to its user's Unix sockets"},
 		{"ports", full || abi >= abiTCP, "the agent can connect to any TCP port"},
 		{"addresses", full || brokered, "an allowed port is reachable on any address"},
 		{"listeners", full, "the agent's own servers are reachable from outside"},

@@ -101,7 +101,7 @@ func NewView(w Wish) (View, error) {
 		}
 	}
 	for _, p := range private {
-		if _, err := os.Stat(p.Path); err == nil && v.Shows(p.Path) && !slices.Contains(system, p.Path) {
+		if _, err := os.Stat(p.Path); err == nil && v.Exposes(p.Path) && !slices.Contains(system, p.Path) {
 			v.Hide = append(v.Hide, p.Path)
 		}
 	}

@@ -1,0 +1,88 @@
+package recipe
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/adapters/herdr"
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// private lists what the agent may not see. A refusal names the first that fits.
+func (c *capture) private() []sandbox.Private {
+	var all []sandbox.Private
+	add := func(p sandbox.Private, paths ...string) {
+		for _, p.Path = range paths {
+			if filepath.IsAbs(p.Path) && p.Path != "/" {
+				all = append(all, p)
+			}
+		}
+	}
+	homes := []string{c.home}
+	if u, err := user.Current(); err == nil {
+		homes = append(homes, u.HomeDir)
+	}
+	add(sandbox.Private{What: "your home directory", Shareable: true}, homes...)
+	add(sandbox.Private{What: "belay's state directory"}, string(c.state))
+	for _, home := range homes {
+		add(sandbox.Private{What: "your Olimpyx home"}, filepath.Join(home, ".olimpyx"))
+	}
+	add(sandbox.Private{What: "your Olimpyx home"}, pathIn("OLIMPYX_OWNER_HOME"))
+	add(sandbox.Private{What: "an Olimpyx identity"}, c.Identity, os.Getenv("OLIMPYX_HOME"))
+	add(sandbox.Private{What: "another agent's identity"}, c.otherIdentities()...)
+	add(sandbox.Private{What: "the substrate's socket"}, c.Substrate.Socket)
+	if c.Substrate.Name == "minimux" {
+		add(sandbox.Private{What: "where minimux makes its sockets", Shareable: true}, "/tmp")
+	}
+	add(sandbox.Private{What: "the project's Olimpyx home", Hideable: true}, filepath.Join(c.dir, ".olimpyx"))
+	add(sandbox.Private{What: "the key of your Olimpyx vault", Hideable: true}, pathIn("OLIMPYX_MASTER_KEY"), filepath.Join(c.home, ".config/olimpyx/master.key"))
+	add(sandbox.Private{What: "a way into your terminals", Hideable: true, Shareable: true}, terminalSockets()...)
+	return all
+}
+
+// pathIn returns the absolute form of the path in a variable, or "".
+func pathIn(variable string) (path string) {
+	if path = os.Getenv(variable); path != "" {
+		path, _ = filepath.Abs(path)
+	}
+	return path
+}
+
+// otherIdentities are those outside the state directory that other agents last ran with.
+func (c *capture) otherIdentities() (homes []string) {
+	agents, _ := c.state.Agents()
+	for _, a := range agents {
+		var last struct{ Identity string }
+		runs, _ := a.Runs()
+		if len(runs) == 0 || atomicfile.ReadJSON(runs[len(runs)-1].Recipe(), &last) != nil {
+			continue
+		}
+		if _, err := os.Stat(last.Identity); err == nil && !slices.Contains(homes, last.Identity) {
+			homes = append(homes, last.Identity)
+		}
+	}
+	return homes
+}
+
+// terminalSockets are where the user's own tmux and herdr listen, whatever the
+// agent's substrate is. Each directory comes before the sockets that it may hold.
+func terminalSockets() []string {
+	standard := herdr.Socket(func(name string) string {
+		if strings.HasPrefix(name, "HERDR_") {
+			return ""
+		}
+		return os.Getenv(name)
+	})
+	api := herdr.Socket(os.Getenv)
+	tmux, _, _ := strings.Cut(os.Getenv("TMUX"), ",")
+	return []string{
+		filepath.Join(cmp.Or(os.Getenv("TMUX_TMPDIR"), "/tmp"), fmt.Sprint("tmux-", os.Getuid())), tmux,
+		filepath.Dir(standard), api, strings.TrimSuffix(api, filepath.Ext(api)) + "-client.sock",
+	}
+}
