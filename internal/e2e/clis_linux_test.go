@@ -102,6 +102,9 @@ func isolated(t *testing.T) bool {
 // leads the CLI to a mock model. The test's agent is to be named dev.
 func withCLI(t *testing.T, c realCLI, variant string, test func(w *world)) {
 	t.Run(c.name+"/"+variant, func(t *testing.T) {
+		if testing.Short() {
+			t.Skip("too slow for -short")
+		}
 		if c.extra && !*allCLIs {
 			t.Skip("needs -all-clis")
 		}

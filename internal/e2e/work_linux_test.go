@@ -57,7 +57,7 @@ func TestOrdinaryWork(t *testing.T) {
 			w.write("project/"+name, text)
 		}
 		for _, h := range hosts {
-			if h.level == "none" || h.name == "full-abi1" {
+			if h.level == "none" || h.level == "full" && h.abi > 0 {
 				continue
 			}
 			// At level full a listed port leads to the host, and no listing is needed.
@@ -88,6 +88,11 @@ func TestOrdinaryWork(t *testing.T) {
 				"serve on a Unix socket: own-ipc":        {"serve", "unix", h.name + ".sock"},
 				"share memory: own-ipc":                  {"sh", "python3 -c 'import multiprocessing as m; m.Lock()'"},
 				"rename across directories: own-renames": {"rename", w.write("project/from/"+h.name, ""), h.name + ".moved"},
+			}
+			if testing.Short() {
+				for _, slow := range []string{"go build", "npm test", "python3 -m venv"} {
+					delete(acts, slow)
+				}
 			}
 			outcomes := w.probe(h, h.policy("", allow), nil, func(supervisor.Status, int) map[string][]string { return acts })
 			missing := w.missing(h.name)
