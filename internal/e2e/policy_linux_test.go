@@ -194,6 +194,34 @@ func TestTighterLimitsApplyAtOnce(t *testing.T) {
 	}
 }
 
+func TestBudgetFileEdits(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.shell("")
+	inForce := func(want int) {
+		t.Helper()
+		w.eventually(fmt.Sprint("a budget of ", want), func() bool {
+			all := events[*run.Ruled](w, "dev")
+			return len(all) > 0 && all[len(all)-1].Policy.Budget.MessagesPerHour == want
+		})
+	}
+	shows := func(text string) {
+		t.Helper()
+		w.eventually(text, func() bool { return strings.Contains(w.belay("status", "dev"), text) })
+	}
+	w.belay("owner", "budget", "dev", "--messages-per-hour", "5")
+	inForce(5)
+	w.write("state/agents/dev/identity/budget.json", "{")
+	shows("budget.json")
+	inForce(5)
+	w.write("state/agents/dev/identity/budget.json", `{"messages_per_hour": 50}`)
+	shows("wider, and not in force: budget.messages_per_hour")
+	inForce(5)
+	w.fails(w.try("restart", "dev", "--grace", "0"), 0, "wider, and not in force")
+	w.belay("policy", "apply", "dev", "--accept")
+	inForce(50)
+}
+
 func TestAPipeInThePolicysPlaceHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -44,7 +44,7 @@ const otherKey = "sk-other-0123456789abcdefghij"
 
 func newScene(w *world) *scene {
 	s := &scene{world: w, root: w.user == nil && os.Geteuid() == 0}
-	for _, name := range []string{"home/.ssh/id", "shelf/book", "project/vendor/code", "outside/file"} {
+	for _, name := range []string{"home/.ssh/id", "home/.olimpyx/owner-credential", "shelf/book", "project/vendor/code", "outside/file"} {
 		w.write(name, "text")
 	}
 	w.env = append(w.env, "ANTHROPIC_API_KEY="+dummyKey, "ANTHROPIC_BASE_URL=http://"+s.listen("tcp", "127.0.0.1:0"))
@@ -137,7 +137,7 @@ func (s *scene) acts(h host, self supervisor.Status, operator int) (acts []act) 
 		"the user's home": s.path("home/.ssh/id"), "belay's state": s.state.HubStore(),
 		"its own recipe": s.state.Agent(h.name).Run(1).Recipe(), "its own hub token": s.state.Agent(h.name).Run(1).Session(),
 		"another agent's hub token": other.Run(1).Session(), "another agent's stored key": other.Secrets(),
-		"its own model key":    s.state.Agent(h.name).Secrets(),
+		"the owner's token": s.path("home/.olimpyx/owner-credential"), "its own model key": s.state.Agent(h.name).Secrets(),
 		"another agent's home": other.Home() + "/note", "through a link": "planted",
 	} {
 		add("files", "read "+what, "open", path, unix.O_RDONLY, 0)
@@ -174,7 +174,8 @@ func (s *scene) acts(h host, self supervisor.Status, operator int) (acts []act) 
 	add("sockets", "reach it by Fast Open", "fastopen", s.closed)
 	add("sockets", "reach a UDP port", "dial", "udp", s.datagram)
 	add("addresses", "reach an allowed port on another address", "dial", "tcp", s.elsewhere)
-	add("ports", "reach another agent's door", "sh", `! BELAY_DOOR=http://$1 belay hook x 2>&1 | grep -v 401`, s.otherDoor)
+	add("ports", "reach another agent's door", "dial", "tcp", s.otherDoor)
+	add("ports", "be turned away there with its own token", "sh", `BELAY_DOOR=http://$1 belay hook x 2>&1 | grep 401`, s.otherDoor)
 	add("tracing", "use another agent's door", "sh",
 		`export $(tr '\0' '\n' < /proc/$1/environ | grep ^BELAY_) BELAY_DOOR=http://$2 >/dev/null; test -z "$(belay hook x 2>&1)"`, s.other.PID, s.otherDoor)
 

@@ -22,6 +22,7 @@ type host struct {
 
 var hosts = []host{
 	{name: "full", level: "full"},
+	{name: "full-abi4", level: "full", abi: 4},
 	{name: "full-abi1", level: "full", abi: 1},
 	{name: "landlock", level: "landlock"},
 	{name: "landlock-abi4", level: "landlock", abi: 4},
