@@ -90,6 +90,7 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 	if c.conn != nil {
 		select {
 		case <-c.conn.Done():
+			brief = true // so that a client that outlives a shutdown leaves no supervisor
 		default:
 			return c.conn, nil
 		}

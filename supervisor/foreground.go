@@ -56,19 +56,30 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 		return Status{}, err
 	}
 	p.Recipe.Unnamed = unnamed
-	for {
+	for last := 0; ; {
 		p.Request = rand.Text()
 		st, err := c.runOnce(ctx, p, f)
+		if st.Generation == last { // it was stopped just before its restart
+			return st, err
+		}
 		e := lifecycle.Ending{Reason: st.EndReason, Lasted: st.Since.Sub(st.StartedAt), Streak: p.Streak}
 		if st.ExitCode != nil {
 			e.ExitCode = *st.ExitCode
 		}
 		next := p.Recipe.Restart.Decide(e)
-		if st.CrashLoop = next.CrashLoop; err != nil || !next.Restart || st.StopSignal != "" || !sleep(ctx, next.Delay) {
+		if st.CrashLoop = next.CrashLoop; err != nil || !next.Restart || st.StopSignal != "" || !c.backOff(ctx, st, next.Delay) {
 			return st, err
 		}
-		p.Streak = next.Streak
+		last, p.Streak = st.Generation, next.Streak
 	}
+}
+
+// backOff reports whether the delay before a restart passed with no stop.
+func (c *Client) backOff(ctx context.Context, ended Status, delay time.Duration) bool {
+	waiting, cancel := context.WithTimeout(ctx, delay)
+	defer cancel()
+	_, _ = c.Wait(waiting, Condition{Target: Target{Name: ended.Name, Generation: ended.Generation}, Held: true})
+	return waiting.Err() != nil && ctx.Err() == nil
 }
 
 func (c *Client) runOnce(ctx context.Context, p control.SpawnParams, f Foreground) (Status, error) {

@@ -103,8 +103,11 @@ func (s *server) wait(ctx context.Context, p control.WaitParams) (run.Status, er
 		if p.Prompted {
 			parts = append(parts, st.Prompt != nil)
 		}
+		if p.Held {
+			parts = append(parts, t.held)
+		}
 		met = !slices.Contains(parts, false) || p.Any && slices.Contains(parts, true)
-		return met || t.settled
+		return met || t.settled && !p.Held
 	})
 	if err == nil && !met {
 		err = errEnded(st)

@@ -92,7 +92,9 @@ func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
 		return err
 	}
 	s.tasks.Go(func() { s.accept(l) })
-	<-s.ctx.Done()
+	if !s.keepsDirectory(lock) {
+		return s.abandon()
+	}
 	s.close(l)
 	return nil
 }

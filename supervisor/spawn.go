@@ -20,6 +20,9 @@ const keptForeground = 20
 
 var noTime time.Time
 
+// errHeld refuses the restart of a foreground run that an operator has stopped.
+var errHeld = errors.New("it has been stopped")
+
 func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Status, error) {
 	<-p.ready
 	name := params.Recipe.Name
@@ -34,12 +37,18 @@ func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Statu
 		p.pruneForeground()
 	}
 	t, err := p.next(name, params.Request, func(last *tracked) (order, error) {
+		if last != nil && last.held && params.Streak > 0 {
+			return o, errHeld
+		}
 		if last != nil && !last.settled {
 			return o, hint.With(fmt.Errorf("the name %s is in use by an agent that is %s", name, last.status().State),
 				"choose another name, or end that run with belay stop %s", name)
 		}
 		return o, o.follow(last, params.Accept)
 	})
+	if errors.Is(err, errHeld) {
+		t, err = p.lookup(control.Target{Name: name})
+	}
 	if err != nil {
 		return run.Status{}, err
 	}

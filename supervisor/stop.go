@@ -108,7 +108,8 @@ func (s *server) shutdown(ctx context.Context, p control.StopParams) (control.Ov
 	s.shuttingDown = true
 	var live []*tracked
 	for _, t := range s.current() {
-		if !t.settled || !t.restartAt.IsZero() || t.agent.pending > 0 {
+		// A foreground run is restarted by its owner.
+		if !t.settled || !t.restartAt.IsZero() || t.agent.pending > 0 || t.facts.Created.Owner.Alive() {
 			live = append(live, t)
 		}
 	}

@@ -181,7 +181,7 @@ func TestReport(t *testing.T) {
 	f := start(t)
 	p := f.open("a", "exec cat")
 	for _, c := range []struct{ state, status, word string }{
-		{"starting", "unknown", "starting"}, {"idle", "done", "done"}, {"working", "working", "working"},
+		{"starting", "unknown", "starting"}, {"idle", "done", "idle"}, {"working", "working", "working"},
 		{"stalled", "blocked", "stalled"}, {"blocked", "blocked", "blocked"},
 		{"stopping", "unknown", "stopping"}, {"unknown", "unknown", "unknown"},
 	} {

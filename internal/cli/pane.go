@@ -35,8 +35,7 @@ func readCommand() *cobra.Command {
 			screen.Lines = append([]string{}, screen.Lines...)
 			return printJSON(screen)
 		}
-		printScreen(screen)
-		return nil
+		return printScreen(screen)
 	})
 	return cmd
 }

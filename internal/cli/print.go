@@ -24,10 +24,13 @@ func printJSON(v any) error {
 	return e.Encode(v)
 }
 
-func printScreen(s adapters.Screen) {
+func printScreen(s adapters.Screen) error {
 	for _, line := range s.Lines {
-		fmt.Println(scrub.Text(line))
+		if _, err := fmt.Println(scrub.Text(line)); err != nil {
+			return failure{error: err, code: exitFailure}
+		}
 	}
+	return nil
 }
 
 // printRun reports a run that a command has changed.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -94,13 +95,14 @@ func (f *foreground) run(ctx context.Context, spec supervisor.Spec) error {
 	}
 	warnEnd(st)
 	if f.turn != nil && f.turn.over {
-		printScreen(f.turn.screen)
-		return f.turn.result
+		return cmp.Or(printScreen(f.turn.screen), f.turn.result)
 	}
 	// tmux takes its view away with it.
 	if st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin") {
 		screen, _ := f.client.Read(ctx, targetOf(st))
-		printScreen(screen)
+		if err := printScreen(screen); err != nil {
+			return err
+		}
 	}
 	return f.exit(st)
 }
@@ -149,8 +151,13 @@ func (f *foreground) exit(st supervisor.Status) error {
 		return failure{code: 128 + int(f.signal)}
 	case st.ExitCode == nil:
 		end.code = exitRefused
-	case reason == lifecycle.Stopped || st.Error != "":
+	case reason == lifecycle.Stopped:
 		end.code = *st.ExitCode
+	case st.Error != "":
+		end.code = cmp.Or(*st.ExitCode, exitFailure)
+	case *st.ExitCode == 0 && st.Prompt != nil && !st.Prompt.Verdict.OK():
+		end = sendError(st.Name, *st.Prompt)
+		end.code, end.quoted = exitRefused, nil
 	default:
 		return failure{code: *st.ExitCode}
 	}

@@ -159,6 +159,8 @@ type WaitParams struct {
 	Match string `json:"match,omitempty"`
 	// Prompted holds once the recipe's prompt has a verdict.
 	Prompted bool `json:"prompted,omitempty"`
+	// Held holds once an operator wants no restart, which may be after the run has ended.
+	Held bool `json:"held,omitempty"`
 	// Any makes one of them enough.
 	Any bool `json:"any,omitempty"`
 }

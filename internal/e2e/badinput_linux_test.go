@@ -21,6 +21,7 @@ func TestBadInputLeavesNothingBehind(t *testing.T) {
 		"not executable":    {func(*world, testHub) []string { return []string{"--", "/etc/passwd"} }, []string{"/etc/passwd", "permission denied"}},
 		"no interpreter":    {func(w *world, _ testHub) []string { return []string{"--", w.write("project/x", "#!/no/such\n")} }, []string{"project/x", "#! line"}},
 		"missing directory": {func(*world, testHub) []string { return append([]string{"--dir", "nowhere"}, cat...) }, []string{"nowhere", "no such file"}},
+		"latin-1 directory": {func(w *world, _ testHub) []string { return append([]string{"--dir", w.mkdir("caf\xe9")}, cat...) }, []string{"not UTF-8"}},
 		"home":              {func(w *world, _ testHub) []string { return append([]string{"--dir", w.home}, cat...) }, []string{"your home directory", "--dir"}},
 		"above the home":    {func(w *world, _ testHub) []string { return append([]string{"--dir", w.root}, cat...) }, []string{"holds your home"}},
 		"link to the home": {func(w *world, _ testHub) []string {

@@ -166,32 +166,51 @@ func TestGuaranteeWithoutNamespaces(t *testing.T) {
 	})
 }
 
-func TestAgentsOutliveTheSupervisor(t *testing.T) {
+// onEachSubstrate runs a test as each user, with a way to start the agent "a" on each substrate.
+func onEachSubstrate(t *testing.T, test func(w *world, start func(args ...[]string) supervisor.Status)) {
 	t.Parallel()
-	for _, substrate := range []string{"tmux", "builtin"} {
-		t.Run(substrate, func(t *testing.T) {
-			t.Parallel()
-			w := newWorld(t)
-			h := w.realHub(olimpyx.Options{HeartbeatSeconds: 1})
-			before := w.spawn("a", w.on(substrate), h.flags, w.fake("-stubborn"))
-			w.spawn("b", w.on(substrate), w.fake())
-			w.killSupervisor()
-			w.eventually("a keeper to start a supervisor", func() bool { return len(w.matching(supervisorCommand)) == 1 })
-			w.belay("send", "a", "hello")
-			w.checkPrompts("hello")
-			if after := w.status("a"); after.PID != before.PID || after.SessionID != before.SessionID || after.Generation != 1 {
-				t.Errorf("the run was %+v, and is %+v", before, after)
-			}
+	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
+		for _, substrate := range []string{"tmux", "builtin", "plain"} {
+			t.Run(substrate, func(t *testing.T) {
+				t.Parallel()
+				w := newWorld(t)
+				test(w, func(args ...[]string) supervisor.Status {
+					if substrate != "plain" {
+						return w.spawn("a", w.on(substrate), slices.Concat(args...))
+					}
+					_, wait := w.foreground("a", args...)
+					t.Cleanup(func() {
+						w.try("shutdown", "--grace", "0")
+						wait()
+					})
+					return w.status("a")
+				})
+			})
+		}
+	})
+}
 
-			// Still governed, even by a supervisor that can do nothing.
-			w.signal(w.overview().SupervisorPID, syscall.SIGSTOP)
-			h.server.Stop(h.agentID)
-			w.eventually("the stop to be enforced", func() bool { return w.facts("a", 1).EndReason == lifecycle.StopRequested })
-			w.killSupervisor()
-			w.belay("shutdown")
-			w.checkOver(w.embeddedHub())
-		})
-	}
+func TestAgentsOutliveTheSupervisor(t *testing.T) {
+	onEachSubstrate(t, func(w *world, start func(...[]string) supervisor.Status) {
+		h := w.realHub(olimpyx.Options{HeartbeatSeconds: 1})
+		before := start(h.flags, w.fake("-stubborn"))
+		w.spawn("b", w.on("builtin"), w.fake())
+		w.killSupervisor()
+		w.eventually("another supervisor to be started", func() bool { return len(w.matching(supervisorCommand)) == 1 })
+		w.belay("send", "a", "hello")
+		w.eventually("the prompt", func() bool { return slices.Equal(w.prompts(), []string{"hello"}) })
+		if after := w.status("a"); after.PID != before.PID || after.SessionID != before.SessionID || after.Generation != 1 {
+			w.Errorf("the run was %+v, and is %+v", before, after)
+		}
+
+		// Still governed, even by a supervisor that can do nothing.
+		w.signal(w.overview().SupervisorPID, syscall.SIGSTOP)
+		h.server.Stop(h.agentID)
+		w.eventually("the stop to be enforced", func() bool { return w.facts("a", 1).EndReason == lifecycle.StopRequested })
+		w.killSupervisor()
+		w.belay("shutdown")
+		w.checkOver(w.embeddedHub())
+	})
 }
 
 func TestEndIsRetriedWhileTheHubIsDown(t *testing.T) {
@@ -201,24 +220,36 @@ func TestEndIsRetriedWhileTheHubIsDown(t *testing.T) {
 		"everything": func(w *world, _ supervisor.Status) { w.killTogether(w.belayProcesses) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			w := newWorld(t)
-			h := w.realHub(olimpyx.Options{})
-			st := w.spawn("a", w.on("builtin"), h.flags, w.fake("-stubborn"))
-			h.server.SetDown(true)
-			kill(w, st)
-			if st := w.waitFor("a", "ended"); st.SessionState != run.SessionPending || len(w.tree()) > 0 || h.open() != 1 {
-				t.Fatalf("with the hub down the run is %+v", st)
-			}
-			w.contains(w.belay("status"), "pending")
-			w.fails(w.try("rm", "a"), 1, "has not confirmed")
-			w.killSupervisor()
-			w.belay("status")
-			h.server.SetDown(false)
-			w.eventually("the end to be confirmed", func() bool { return w.status("a").SessionState == run.SessionEnded })
-			w.checkOver(h)
+			onEachSubstrate(t, func(w *world, start func(...[]string) supervisor.Status) {
+				h := w.realHub(olimpyx.Options{})
+				st := start(h.flags, w.fake("-stubborn"))
+				h.server.SetDown(true)
+				kill(w, st)
+				if st := w.waitFor("a", "ended"); st.SessionState != run.SessionPending || len(w.tree()) > 0 || h.open() != 1 {
+					w.Fatalf("with the hub down the run is %+v", st)
+				}
+				w.contains(w.belay("status"), "pending")
+				w.fails(w.try("rm", "a"), 1, "has not confirmed")
+				w.killSupervisor()
+				w.belay("status")
+				h.server.SetDown(false)
+				w.eventually("the end to be confirmed", func() bool { return w.status("a").SessionState == run.SessionEnded })
+				w.checkOver(h)
+			})
 		})
 	}
+}
+
+func TestPlainRunEndsWithItsTerminal(t *testing.T) {
+	t.Parallel()
+	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
+		w := newWorld(t)
+		d := w.desk(90, 30)
+		d.press("belay run --name a --substrate plain "+strings.Join(w.fake("-stubborn", "-ignore-term"), " "), "Enter")
+		w.eventually("the descendants", func() bool { return len(w.tree()) == 7 })
+		d.tmux("respawn-pane", "-k", "-t", "desk:", "cat")
+		w.eventually("the end, with no command run", func() bool { return len(w.tree()) == 0 && w.embeddedHub().open() == 0 })
+	})
 }
 
 // Each step of start-up adds a record to the trace, so the kill comes after each in turn.

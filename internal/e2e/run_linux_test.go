@@ -2,14 +2,11 @@ package e2e
 
 import (
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/state"
 )
 
 func TestRunWithPipes(t *testing.T) {
@@ -105,31 +102,73 @@ func TestRunRestarts(t *testing.T) {
 	}
 }
 
-func TestStateAtAnyPath(t *testing.T) {
+func TestRunIsStoppedBetweenItsGenerations(t *testing.T) {
 	t.Parallel()
-	for _, substrate := range []string{"tmux", "builtin"} {
-		t.Run(substrate, func(t *testing.T) {
+	for _, command := range [][]string{{"stop", "a"}, {"shutdown"}} {
+		t.Run(command[0], func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
-			w.must(os.Symlink(w.mkdir("real"), w.path("link")))
-			w.state = state.Dir(w.path("link/it's #{a} 100%?;/" + strings.Repeat("long", 50) + "/state"))
-			w.spawn("a", w.on(substrate), w.fake())
-			w.belay("send", "a", "hello")
-			w.checkPrompts("hello")
-			if info, err := os.Stat(string(w.state)); err != nil || info.Mode().Perm() != 0o700 {
-				t.Errorf("the state directory is %v: %v", info, err)
+			owner := w.command("run", "--name", "a", "--restart", "always", "--", "sh", "-c", "exit 3")
+			wait := w.start(owner)
+			var last int
+			w.eventually("the run to be suspended in a back-off", func() bool {
+				w.must(owner.Process.Signal(syscall.SIGCONT))
+				if w.facts("a", max(3, last+1)).Ended == nil {
+					return false
+				}
+				w.must(owner.Process.Signal(syscall.SIGSTOP))
+				st := w.status("a")
+				last = st.Generation
+				return st.State == lifecycle.Ended
+			})
+			w.belay(command...)
+			w.must(owner.Process.Signal(syscall.SIGCONT))
+			if w.fails(wait(), 3); w.facts("a", last+1).Events > 0 || len(w.processes()) > 0 {
+				t.Errorf("after generation %d it went on, or left %v", last, w.processes())
 			}
 		})
 	}
 }
 
-func TestAgentsOutliveTheExecutable(t *testing.T) {
+func TestRunLosesNoOutputInSilence(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.sh("cp " + binary("belay") + " ../belay; ../belay spawn a --substrate builtin -- cat; rm ../belay")
-	w.killSupervisor()
-	w.eventually("a keeper to start a supervisor", func() bool { return len(w.matching(supervisorCommand)) == 1 })
-	w.belay("restart", "a")
+	// The reader starts only after the timeout, by when the agent has long exited.
+	got := w.sh(`belay run --timeout 3s -- sh -c 'head -c 100000 /dev/zero; touch done' | (until [ -e done ]; do sleep .1; done; sleep 3.5; wc -c)`)
+	if got != "100000\n" {
+		t.Errorf("a slow reader got %q bytes", got)
+	}
+	for _, flags := range []string{"", "--substrate builtin"} {
+		w.fails(w.start(w.program("sh", "-c", "belay run "+flags+" -- echo hi >/dev/full"))(), 1, "no space left")
+	}
+	w.fails(w.try("run", "--prompt", "go", "--", "true"), 125, "the prompt for")
+}
+
+func TestRunLeavesTheTerminalToTheShellWhenSuspended(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	d := w.desk(90, 30)
+	d.press("belay run --name a -- cat >taken", "Enter")
+	w.eventually("the agent", func() bool { return w.facts("a", 1).Launched })
+	d.press("one", "Enter")
+	w.eventually("the first line", func() bool { return w.file("taken") == "one\n" })
+	d.press("C-z")
+	d.sees("Stopped")
+	d.press("echo $((6*7))th", "Enter")
+	d.sees("42th")
+	d.press("fg", "Enter")
+	d.press("two", "Enter", "C-d")
+	w.eventually("the run to end", func() bool { return w.facts("a", 1).Ended != nil })
+	if got := w.file("taken"); got != "one\ntwo\n" {
+		t.Errorf("the agent read %q", got)
+	}
+}
+
+func TestEachAgentHasItsCallersUmask(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.sh("umask 077; belay spawn a --substrate builtin -- sh -c 'umask >a; cat'; umask 002; belay spawn b --substrate builtin -- sh -c 'umask >b; cat'")
+	w.eventually("each agent's own umask", func() bool { return w.file("a")+w.file("b") == "0077\n0002\n" })
 }
 
 func TestDemo(t *testing.T) {

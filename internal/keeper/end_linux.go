@@ -92,7 +92,9 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	k.observer.ending()
 	if k.stdio != nil {
 		defer k.stdio.close()
-		k.stdio.drain()
+		if err := k.stdio.drain(); err != nil && end.Error == "" {
+			end.Error = err.Error()
+		}
 		if end.Reason != lifecycle.Exited || *end.ExitCode != 0 {
 			end.LastLines = scrub.LastLines(k.secrets.Redact(k.observer.lastOutput()), lastLines)
 		}

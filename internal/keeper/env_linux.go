@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sandbox"
@@ -22,6 +23,7 @@ func (k *keeper) adoptEnvironment() error {
 		env[name] = value
 	}
 	os.Clearenv()
+	syscall.Umask(k.secrets.Umask)
 	for name, value := range env {
 		if err := os.Setenv(name, value); err != nil {
 			return err

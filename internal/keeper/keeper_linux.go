@@ -90,12 +90,14 @@ func Keep(dir state.Run) error {
 	k.tasks.Go(func() { k.link.run(ctx) })
 	k.tasks.Go(func() { k.watchSignals(ctx, signals) })
 	k.watchHosts(ctx)
-	k.tasks.Go(func() { k.watchClocks(ctx) })
 
 	k.live(ctx)
 
 	cancel()
 	k.tasks.Wait()
+	if k.link.abandoned() && k.recipe.Substrate.Private() {
+		return k.journal.Facts().Opened.Server.Signal(unix.SIGKILL) // no supervisor can find it now
+	}
 	return nil
 }
 
@@ -157,6 +159,8 @@ func (k *keeper) live(ctx context.Context) {
 	serving, stopServing := context.WithCancel(ctx)
 	defer stopServing()
 	var services sync.WaitGroup
+	// The clocks stop with the run, so that none cuts off its last output to a slow reader.
+	services.Go(func() { k.watchClocks(serving) })
 
 	var end run.Ended
 	if err := k.launch(serving, &services); err == nil {

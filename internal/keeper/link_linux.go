@@ -71,6 +71,9 @@ func (l *link) run(ctx context.Context) {
 	for failures := 0; ; {
 		if err := l.serve(ctx); err == nil {
 			failures = 0
+		} else if l.abandoned() {
+			l.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its state directory was deleted"})
+			return
 		} else if failures++; failures <= 3 && ctx.Err() == nil {
 			log.Printf("cannot join the supervisor: %v", err)
 		}
@@ -82,6 +85,12 @@ func (l *link) run(ctx context.Context) {
 		case <-time.After(200*time.Millisecond<<min(failures, 4) + rand.N(300*time.Millisecond)):
 		}
 	}
+}
+
+// abandoned means that the run's folder has gone, so that no command could ever stop it.
+func (l *link) abandoned() bool {
+	_, err := os.Stat(l.dir.Lock())
+	return errors.Is(err, os.ErrNotExist)
 }
 
 func (l *link) supervisorCommand() ([]string, error) {
@@ -170,7 +179,7 @@ func (l *link) look(ctx context.Context) (sight control.Sight, err error) {
 func (l *link) farewell() {
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
 	defer cancel()
-	for {
+	for !l.abandoned() {
 		conn, err := l.await(ctx)
 		if err != nil {
 			return

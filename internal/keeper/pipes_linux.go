@@ -2,10 +2,14 @@ package keeper
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/sandbox"
@@ -16,28 +20,49 @@ import (
 type pipes struct {
 	*inlet
 	relayed chan struct{}
+	// lost holds why an output could not be written.
+	lost chan error
 }
 
 type writerFunc func([]byte) (int, error)
 
 func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
 
-func openPipes(box *sandbox.Box, o *observer, r *recorder, stdin io.Reader, stdout, stderr *os.File) *pipes {
-	p := &pipes{inlet: newInlet(box.Stdin), relayed: make(chan struct{})}
+// foregroundReader reads a terminal only while its job is in the foreground. The
+// keeper is never suspended, and would otherwise take the shell's input after Ctrl-Z.
+type foregroundReader struct{ file *os.File }
+
+func (r foregroundReader) Read(p []byte) (int, error) {
+	for fd := int(r.file.Fd()); ; {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1); err == unix.EINTR {
+			continue
+		}
+		if group, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP); err != nil || int(group) == unix.Getpgrp() {
+			return r.file.Read(p)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func openPipes(box *sandbox.Box, o *observer, r *recorder, stdin, stdout, stderr *os.File) *pipes {
+	p := &pipes{inlet: newInlet(box.Stdin), relayed: make(chan struct{}), lost: make(chan error, 2)}
 	go func() {
 		defer box.Stdin.Close()
-		_, _ = io.Copy(writerFunc(func(b []byte) (int, error) { return len(b), p.pass(b) }), stdin)
+		_, _ = io.Copy(writerFunc(func(b []byte) (int, error) { return len(b), p.pass(b) }), foregroundReader{stdin})
 	}()
 	var outputs sync.WaitGroup
 	for from, to := range map[*os.File]*os.File{box.Stdout: stdout, box.Stderr: stderr} {
 		outputs.Go(func() {
 			// If the reader has gone, closing this end gives the agent its SIGPIPE.
 			defer from.Close()
-			_, _ = io.Copy(writerFunc(func(b []byte) (int, error) {
+			_, err := io.Copy(writerFunc(func(b []byte) (int, error) {
 				o.wrote(b)
 				r.output(b)
 				return to.Write(b)
 			}), from)
+			if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.EPIPE {
+				p.lost <- fmt.Errorf("cannot write its output: %w", errno)
+			}
 		})
 	}
 	go func() {
@@ -60,10 +85,16 @@ func (*pipes) Unread() bool          { return false }
 func (*pipes) Abandon(string)        {}
 func (*pipes) close()                {}
 
-func (p *pipes) drain() {
+func (p *pipes) drain() error {
 	select {
 	case <-p.relayed:
 	case <-time.After(drainTimeout):
+	}
+	select {
+	case err := <-p.lost:
+		return err
+	default:
+		return nil
 	}
 }
 

@@ -16,7 +16,8 @@ const drainTimeout = 2 * time.Second
 type stdio interface {
 	delivery.Keyboard
 	// drain waits a little for the last output, once the tree is dead.
-	drain()
+	// It returns why output was lost, if any was.
+	drain() error
 	// flush waits for all of it, however slow its reader, or until ctx ends.
 	flush(ctx context.Context)
 	close()

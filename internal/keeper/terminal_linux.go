@@ -190,7 +190,7 @@ func (t *terminal) Abandon(left string) {
 }
 
 // drain ends with a query that the pane answers only when it has shown all that came before.
-func (t *terminal) drain() {
+func (t *terminal) drain() error {
 	t.unread.Store(t.Unread())
 	t.ended.Store(true)
 	_ = t.slave.Close()
@@ -198,7 +198,7 @@ func (t *terminal) drain() {
 	defer cancel()
 	t.flush(ctx)
 	if t.observer.blind || ctx.Err() != nil {
-		return
+		return nil
 	}
 	// CAN first, in case the agent died inside a sequence. A stuck pane blocks the write, not us.
 	go func() { _, _ = io.WriteString(os.Stdout, "\x18\x1b[6n") }()
@@ -207,6 +207,7 @@ func (t *terminal) drain() {
 	case <-t.gone:
 	case <-time.After(drainTimeout / 4):
 	}
+	return nil
 }
 
 func (t *terminal) flush(ctx context.Context) {

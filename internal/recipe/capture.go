@@ -71,6 +71,9 @@ func (c *capture) findDir() (err error) {
 	if c.dir, err = filepath.Abs(c.spec.Dir); err != nil {
 		return fmt.Errorf("cannot find the agent's directory: %w", err)
 	}
+	if !utf8.ValidString(c.dir) {
+		return hint.With(fmt.Errorf("cannot use %q as the agent's directory: its path is not UTF-8", c.dir), "rename it")
+	}
 	info, err := os.Stat(c.dir)
 	if err == nil && info.IsDir() {
 		return nil

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/gateway"
@@ -32,6 +34,13 @@ func lookup(names ...[]string) map[string]string {
 	}
 	return values
 }
+
+// umask can be read only by setting it.
+var umask = sync.OnceValue(func() int {
+	mask := syscall.Umask(0o077)
+	syscall.Umask(mask)
+	return mask
+})
 
 // takeEnv's errors name a variable, and never quote a value.
 func (c *capture) takeEnv() error {
@@ -60,7 +69,7 @@ func (c *capture) takeEnv() error {
 			return hint.With(fmt.Errorf("cannot pass %.64s: Linux limits a variable to 128 KB", name), "put the value in a file in the agent's directory")
 		}
 	}
-	c.secrets = Secrets{Version: version, Agent: env, Keeper: lookup(forKeeper)}
+	c.secrets = Secrets{Version: version, Agent: env, Keeper: lookup(forKeeper), Umask: umask()}
 	return nil
 }
 

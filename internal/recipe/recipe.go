@@ -114,6 +114,8 @@ type Secrets struct {
 	Agent   map[string]string `json:"agent"`
 	// Keeper is what the keeper needs of the operator's environment.
 	Keeper map[string]string `json:"keeper"`
+	// Umask is the operator's, where the pane would have its server's.
+	Umask int `json:"umask"`
 }
 
 // Load reads a run's recipe.

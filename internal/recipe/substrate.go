@@ -20,6 +20,9 @@ type Substrate struct {
 	Socket string `json:"socket,omitempty"`
 }
 
+// Private means that belay starts the server, and so must end it.
+func (s Substrate) Private() bool { return s.Socket == "" && s.Name != Plain }
+
 // Plain is the name of the substrate that is the caller's own terminal or pipes.
 const Plain = "plain"
 

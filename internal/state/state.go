@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/belay/belay/internal/hint"
 )
@@ -33,28 +32,6 @@ func Default() (Dir, error) {
 	}
 	path, err := filepath.Abs(path)
 	return Dir(path), err
-}
-
-// Make creates the directory if need be, and makes sure that it is private.
-func (d Dir) Make() error {
-	err := os.MkdirAll(string(d), 0o700)
-	var info fs.FileInfo
-	if err == nil {
-		info, err = os.Stat(string(d))
-	}
-	switch {
-	case err != nil:
-	case int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid():
-		err = errors.New("it belongs to another user")
-	case info.Mode()&fs.ModeSticky != 0:
-		err = errors.New("it is shared with other users")
-	case info.Mode().Perm() != 0o700:
-		err = os.Chmod(string(d), 0o700)
-	}
-	if err != nil {
-		return hint.With(fmt.Errorf("cannot use the state directory %s: %w", d, err), "set BELAY_STATE to a directory of your own")
-	}
-	return nil
 }
 
 func (d Dir) join(elem ...string) string {

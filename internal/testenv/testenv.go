@@ -4,6 +4,8 @@ package testenv
 import (
 	"os"
 	"os/exec"
+	"os/signal"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -11,6 +13,16 @@ import (
 // Patience bounds a test's wait for something that must happen. It is long
 // because it measures nothing: it only keeps a failure from hanging.
 const Patience = 60 * time.Second
+
+// Under nohup, or in a script's background, every child would inherit these as
+// ignored. A signal that is caught is back at its default after an exec.
+func init() {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+}
 
 // Missing skips the test for want of something, or fails it when CI=true.
 func Missing(t testing.TB, what string) {

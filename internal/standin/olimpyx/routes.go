@@ -60,6 +60,8 @@ func (s *Server) dispatch(r *http.Request, body []byte) *answer {
 	defer s.mu.Unlock()
 	route := r.Method + " " + r.URL.Path
 	switch m := sessionRoute.FindStringSubmatch(route); {
+	case route == "GET /health/live":
+		return &answer{http.StatusOK, json.RawMessage(`{"status":"ok"}`)}
 	case route == "POST /v1/sessions":
 		return s.begin(r, body)
 	case m != nil && m[2] == "heartbeat":
