@@ -25,11 +25,19 @@ const DefaultSendTimeout = time.Minute
 // environment. It returns when the agent has booted, or with noWait when it has
 // started. If the run ends first, that is in the Status, and no error.
 func (c *Client) Spawn(ctx context.Context, s Spec, noWait bool) (Status, error) {
-	r, secrets, err := recipe.Capture(s, c.dir)
+	return c.spawn(ctx, spawnParams{rand.Text(), s, noWait})
+}
+
+func (c *Client) spawn(ctx context.Context, p spawnParams) (Status, error) {
+	if c.remote() {
+		p.Spec = withValues(p.Spec)
+		return call(ctx, c, farSpawn, p)
+	}
+	r, secrets, err := recipe.Capture(p.Spec, c.dir)
 	if err != nil {
 		return Status{}, err
 	}
-	return call(ctx, c, control.Spawn, control.SpawnParams{Request: rand.Text(), Recipe: r, Secrets: secrets, NoWait: noWait, Accept: s.Accept})
+	return call(ctx, c, control.Spawn, control.SpawnParams{Request: p.Request, Recipe: r, Secrets: secrets, NoWait: p.NoWait, Accept: p.Spec.Accept})
 }
 
 // Restarting says how to restart.
@@ -44,11 +52,19 @@ type Restarting struct {
 // Restart stops a run as Stop does, and starts the next from its captured recipe
 // as Spawn does. The next has whatever has become tighter in the policy's files.
 func (c *Client) Restart(ctx context.Context, t Target, how Restarting) (Status, error) {
+	return c.restart(ctx, restartParams{rand.Text(), t, how})
+}
+
+func (c *Client) restart(ctx context.Context, order restartParams) (Status, error) {
+	if c.remote() {
+		return call(ctx, c, farRestart, order)
+	}
+	t, how := order.Target, order.How
 	st, err := c.Review(ctx, t, "")
 	if err != nil {
 		return st, err
 	}
-	p := control.RestartParams{Request: rand.Text(), NoWait: how.NoWait}
+	p := control.RestartParams{Request: order.Request, NoWait: how.NoWait}
 	p.Target, p.Grace = Target{Name: st.Name, Generation: st.Generation}, how.Grace
 	if st.Policy != nil {
 		if p.Recipe, p.Secrets, err = c.rebuild(p.Target, how.Accept); err != nil {
@@ -105,6 +121,9 @@ func (c *Client) Control(ctx context.Context, a Action) (Controlled, error) {
 
 // Attach shows a run's pane on a terminal, until it ends or Ctrl-] is pressed.
 func (c *Client) Attach(ctx context.Context, t Target, terminal adapters.Terminal) error {
+	if c.remote() {
+		return c.attachThere(ctx, t, terminal)
+	}
 	l, err := call(ctx, c, control.Locate, t)
 	if err != nil {
 		return err
@@ -138,6 +157,9 @@ func (c *Client) Remove(ctx context.Context, t Target) error {
 
 // Shutdown stops every run, and returns them when belay's own processes have gone too.
 func (c *Client) Shutdown(ctx context.Context, grace time.Duration) (Overview, error) {
+	if c.remote() {
+		return call(ctx, c, farShutdown, grace)
+	}
 	if _, err := os.Stat(string(c.dir)); errors.Is(err, os.ErrNotExist) {
 		return Overview{Agents: []Status{}}, nil
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -31,6 +32,12 @@ type Options struct {
 	StateDir string
 	// Executable is the belay to start a supervisor from; by default the one on PATH.
 	Executable string
+	// Host is an ssh destination, whose own belay and state directory are then
+	// used. Paths and variables are the host's, but for those that a Spec's Env
+	// names and that are set here. Run is refused. "" and "local" are this machine.
+	Host string
+	// Batch keeps ssh from asking for a password or about a host key.
+	Batch bool
 }
 
 // A Client commands the supervisor of one state directory, and is safe for
@@ -39,8 +46,10 @@ type Options struct {
 type Client struct {
 	dir        state.Dir
 	executable string
+	host       remote.Host
 
 	mu         sync.Mutex
+	link       *remote.Link
 	conn       *control.Conn
 	supervisor proc.ID
 
@@ -50,8 +59,11 @@ type Client struct {
 
 // NewClient returns a Client. It touches nothing.
 func NewClient(o Options) (c *Client, err error) {
-	if runtime.GOOS != "linux" {
-		return nil, errors.New("belay supervises agents on Linux only")
+	if o.Host != "" && o.Host != remote.Local {
+		// No file of this machine's can then be taken for the host's.
+		return &Client{host: remote.Host{Name: o.Host, Batch: o.Batch}, dir: os.DevNull}, remote.Check(o.Host)
+	} else if runtime.GOOS != "linux" {
+		return nil, hint.With(errors.New("belay supervises agents on Linux only"), "name a Linux host with --host or %s", remote.Variable)
 	}
 	c = &Client{executable: o.Executable}
 	if o.StateDir == "" {
@@ -67,7 +79,10 @@ func NewClient(o Options) (c *Client, err error) {
 func (c *Client) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.conn == nil {
+	if c.link != nil {
+		c.link.Close()
+	}
+	if c.conn == nil || c.remote() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
@@ -94,6 +109,9 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 		default:
 			return c.conn, nil
 		}
+	}
+	if c.remote() {
+		return c.dialHost(ctx)
 	}
 	if err := c.dir.Make(); err != nil {
 		return nil, err
@@ -152,7 +170,7 @@ func call[P, R any](ctx context.Context, c *Client, m control.Method[P, R], para
 			result, err = m.Call(ctx, conn, params)
 		}
 		if !errors.Is(err, control.ErrLost) || attempt == maxReconnects {
-			return result, err
+			return result, c.explain(err)
 		}
 		if conn != nil {
 			conn.Close()
@@ -170,5 +188,6 @@ func callOnce[P, R any](ctx context.Context, c *Client, t Target, m control.Meth
 	if err != nil {
 		return result, err
 	}
-	return m.Call(ctx, conn, params)
+	result, err = m.Call(ctx, conn, params)
+	return result, c.explain(err)
 }

@@ -87,12 +87,18 @@ type EventQuery struct {
 	Since time.Time
 	// Follow goes on until a shutdown or the end of the context, and then gives what is left.
 	Follow bool
+	// Reached, if set, has Follow keep trying a Host that is out of reach. It is
+	// called with the reason when that begins, and with nil when it is over.
+	Reached func(error) `json:"-"`
 }
 
 // Events calls each for the events of every generation, oldest first, and
 // returns its first error. They are read from the traces, so none is lost or
 // repeated however slow each is, and whatever becomes of the supervisor.
 func (c *Client) Events(ctx context.Context, q EventQuery, each func(Event) error) error {
+	if c.remote() {
+		return c.eventsThere(ctx, q, each)
+	}
 	var f feed.Feed
 	catchUp := func() error {
 		agents, err := c.dir.Agents()

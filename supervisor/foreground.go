@@ -43,6 +43,9 @@ type foreground struct {
 // it has ended, after any restarts. A Spec with no name gets one. When ctx ends
 // the run is stopped, with the default grace.
 func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) {
+	if c.remote() {
+		return Status{}, errors.New("cannot tie a run on another host to this process: use Spawn, or belay --host HOST run")
+	}
 	unnamed := s.Name == ""
 	if unnamed {
 		s.Name = "run-" + strings.ToLower(rand.Text()[:6])

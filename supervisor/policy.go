@@ -21,6 +21,9 @@ func (c *Client) Review(ctx context.Context, t Target, accept Acceptance) (Statu
 // Refusals returns the last refusal of each connection that an agent's runs
 // were refused, and that the policy in force would still refuse.
 func (c *Client) Refusals(ctx context.Context, t Target) ([]Refusal, error) {
+	if c.remote() {
+		return call(ctx, c, farRefusals, t)
+	}
 	o, err := c.Status(ctx, t)
 	if err != nil {
 		return nil, err

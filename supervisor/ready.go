@@ -15,6 +15,9 @@ import (
 // Ready makes every check of the readiness gate, and starts no agent. An error
 // means that the Spec itself is wrong.
 func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
+	if c.remote() {
+		return call(ctx, c, farReady, withValues(s))
+	}
 	r, secrets, err := recipe.Capture(s, c.dir)
 	if err != nil {
 		return nil, err

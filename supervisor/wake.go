@@ -18,6 +18,9 @@ const DefaultAudit = 10 * time.Minute
 
 // Wake says whether someone should look at an agent. previous is the caller's last answer, or nil.
 func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeState) (WakeState, error) {
+	if c.remote() {
+		return call(ctx, c, farWake, wakeParams{t, w, previous})
+	}
 	overview, err := c.Status(ctx, t)
 	if err != nil {
 		return WakeState{}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/supervisor"
@@ -48,6 +49,14 @@ func Main(argv []string) int {
 	if filepath.Base(argv[0]) == state.Alias {
 		return participate(state.Alias, args)
 	}
+	told := len(args) == 1 && args[0] == remote.ToldCommand
+	if told {
+		var err error
+		if args, err = remote.Told(); err != nil {
+			failure{error: err}.report(os.Stderr)
+			return exitFailure
+		}
+	}
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Run AI agents in terminal panes, each in a sandbox and each on a rope",
@@ -57,6 +66,7 @@ func Main(argv []string) int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	addCommands(root)
+	addHosts(root, args, told)
 	root.AddCommand(internalCommands()...)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
@@ -102,11 +112,7 @@ func act(body func(ctx context.Context, args []string) error) func(*cobra.Comman
 // withClient is act for a body that talks to the supervisor.
 func withClient(body func(ctx context.Context, c *supervisor.Client, args []string) error) func(*cobra.Command, []string) error {
 	return act(func(ctx context.Context, args []string) error {
-		executable, err := os.Executable()
-		if err != nil {
-			return err
-		}
-		c, err := supervisor.NewClient(supervisor.Options{Executable: executable})
+		c, err := newClient(hostsOf(ctx)[0], false)
 		if err != nil {
 			return err
 		}

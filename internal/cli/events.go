@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -23,25 +24,39 @@ func eventsCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	cmd.Flags().BoolVarP(&q.Follow, "follow", "f", false, "go on until interrupted, or until belay shutdown")
 	durationFlag(cmd, &since, "since", 0, "leave out what is older than this (default: nothing)")
-	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		if cmd.Flags().Changed("since") {
+	query := func(names []string) (supervisor.EventQuery, func(supervisor.Event) error) {
+		if q.Names = names; cmd.Flags().Changed("since") {
 			q.Since = time.Now().Add(-since)
 		}
-		if q.Names = args; len(args) == 1 {
-			if _, err := c.Status(ctx, supervisor.Target{Name: args[0]}); err != nil {
+		if *asJSON {
+			return q, eventLines(os.Stdout)
+		}
+		return q, printEvent
+	}
+	cmd.RunE = withHosts(withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		q, each := query(args)
+		// A wrong name or host is an error at once; a host that goes away later is waited for.
+		if len(args) == 1 || c.Host() != "" {
+			if _, err := c.Status(ctx, supervisor.Target{Name: append(args, "")[0]}); err != nil {
 				return err
 			}
 		}
-		if *asJSON {
-			return c.Events(ctx, q, eventLines(os.Stdout))
-		}
-		return c.Events(ctx, q, printEvent)
+		return c.Events(ctx, reaching(q, c.Host(), each), each)
+	}), func(ctx context.Context, all []*supervisor.Client, args []string) error {
+		q, each := query(args)
+		return eventsOfHosts(ctx, all, q, each)
 	})
 	return cmd
 }
 
 func printEvent(e supervisor.Event) error {
-	_, err := fmt.Printf("%s  %-12s  %s\n", e.Time.Local().Format(time.DateTime), fmt.Sprintf("%s/%d", e.Agent, e.Generation), e.Text)
+	who := fmt.Sprintf("%s/%d", e.Agent, e.Generation)
+	if e.Agent == "" {
+		who = e.Host
+	} else if e.Host != "" {
+		who = e.Host + ":" + who
+	}
+	_, err := fmt.Println(scrub.Text(fmt.Sprintf("%s  %-12s  %s", e.Time.Local().Format(time.DateTime), who, e.Text)))
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/mux"
 	"github.com/belay/belay/internal/ready"
+	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/supervisor"
@@ -32,6 +33,7 @@ func internalCommands() []*cobra.Command {
 			defer stop()
 			return supervisor.Serve(ctx, args[0], args[len(args)-1] == control.BriefFlag)
 		}),
+		{Use: remote.ServeCommand, Hidden: true, RunE: withClient(func(_ context.Context, c *supervisor.Client, _ []string) error { return c.ServeLink() })},
 		hidden(ready.ProbeCommand, cobra.NoArgs, func(ctx context.Context, _ []string) error { return ready.ServeProbe(ctx, os.Stdin, os.Stdout) }),
 		hidden("uptake", cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return keeper.PostUptake(ctx, args[0]) }),
 		// A hook always succeeds: to a harness, a failing one can mean "block this prompt".

@@ -20,7 +20,7 @@ import (
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status [NAME]", Short: "Show all agents, or one in full",
-		Example: "  belay status\n  belay status dev --explain\n  belay status --json", Args: cobra.MaximumNArgs(1),
+		Example: "  belay status\n  belay status dev --explain\n  belay status --json\n  belay status --host web1,web2,local", Args: cobra.MaximumNArgs(1),
 	}
 	asJSON, explain := jsonFlag(cmd), cmd.Flags().Bool("explain", false, "show the evidence for the agent's state")
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) (err error) {
@@ -57,6 +57,9 @@ func statusCommand() *cobra.Command {
 			printAgents(w, report.Agents)
 		}
 		return w.Flush()
+	})
+	cmd.RunE = withHosts(cmd.RunE, func(ctx context.Context, all []*supervisor.Client, args []string) error {
+		return statusOfHosts(ctx, all, args, *asJSON)
 	})
 	return cmd
 }

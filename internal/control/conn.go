@@ -65,6 +65,22 @@ func (m Method[P, R]) Handle(h Handlers, serve func(context.Context, P) (R, erro
 // Handlers are the methods that one end serves.
 type Handlers map[string]func(context.Context, *json.RawMessage) (any, error)
 
+// Relay passes each call that has no handler of its own on to the Conn that next returns.
+func (h Handlers) Relay(next func(ctx context.Context, method string) (*Conn, error)) {
+	h[anyMethod] = func(ctx context.Context, params *json.RawMessage) (any, error) {
+		method := ctx.Value(methodKey{}).(string)
+		to, err := next(ctx, method)
+		if err != nil {
+			return nil, err
+		}
+		return Method[*json.RawMessage, json.RawMessage](method).Call(ctx, to, params)
+	}
+}
+
+const anyMethod = "*"
+
+type methodKey struct{}
+
 type errorData struct {
 	Hint string `json:"hint"`
 }
@@ -78,9 +94,12 @@ type Conn struct {
 }
 
 // NewConn starts serving h on c.
-func NewConn(c net.Conn, h Handlers) *Conn {
+func NewConn(c io.ReadWriteCloser, h Handlers) *Conn {
+	if socket, ok := c.(net.Conn); ok {
+		c = impatient{socket}
+	}
 	conn := &Conn{handlers: h}
-	conn.rpc = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(impatient{c}), handler{conn},
+	conn.rpc = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(c), handler{conn},
 		jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
 	return conn
 }
@@ -103,6 +122,9 @@ type handler struct{ *Conn }
 
 func (h handler) Handle(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.Request) {
 	serve, known := h.handlers[req.Method]
+	if relay := h.handlers[anyMethod]; relay != nil && !req.Notif && (!known || req.Method == anyMethod) {
+		serve, known, ctx = relay, true, context.WithValue(ctx, methodKey{}, req.Method)
+	}
 	switch {
 	case req.Notif && known:
 		_, _ = serve(ctx, req.Params)

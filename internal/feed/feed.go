@@ -16,10 +16,12 @@ import (
 
 // An Event is a record of a run's trace.
 type Event struct {
-	Time       time.Time `json:"time"`
-	Agent      string    `json:"agent"`
-	Generation int       `json:"generation"`
-	Seq        uint64    `json:"seq"`
+	Time time.Time `json:"time"`
+	// Host is set where the events of several are given together.
+	Host       string `json:"host,omitempty"`
+	Agent      string `json:"agent"`
+	Generation int    `json:"generation"`
+	Seq        uint64 `json:"seq"`
 	// Kind is the record's, or Damaged.
 	Kind string `json:"kind"`
 	// Text is one line for a person, safe to print.

@@ -1,0 +1,137 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/remote"
+)
+
+// The methods of a Client that need its host's files or variables, and so are
+// done by a Client there. Any other goes on to the supervisor.
+const (
+	farSpawn    control.Method[spawnParams, Status]     = "far.spawn"
+	farRestart  control.Method[restartParams, Status]   = "far.restart"
+	farReady    control.Method[Spec, []Check]           = "far.ready"
+	farRefusals control.Method[Target, []Refusal]       = "far.refusals"
+	farWake     control.Method[wakeParams, WakeState]   = "far.wake"
+	farShutdown control.Method[time.Duration, Overview] = "far.shutdown"
+
+	farOpenEvents control.Method[eventsParams, control.None] = "far.events.open"
+	// farNextEvents waits for events, and gives none at their end.
+	farNextEvents  control.Method[string, []Event]      = "far.events.next"
+	farCloseEvents control.Method[string, control.None] = "far.events.close"
+)
+
+type (
+	spawnParams struct {
+		Request string
+		Spec    Spec
+		NoWait  bool
+	}
+	restartParams struct {
+		Request string
+		Target  Target
+		How     Restarting
+	}
+	wakeParams struct {
+		Target   Target
+		Watch    Watch
+		Previous *WakeState
+	}
+	eventsParams struct {
+		ID    string
+		Query EventQuery
+	}
+)
+
+// ServeLink lends the Client, over the standard streams, to the Client of
+// another machine that has this one as its Host. It returns when that has gone.
+func (c *Client) ServeLink() error {
+	f, h := &far{Client: c}, control.Handlers{}
+	h.Relay(f.supervisorFor)
+	farSpawn.Handle(h, c.spawn)
+	farRestart.Handle(h, c.restart)
+	farReady.Handle(h, c.Ready)
+	farRefusals.Handle(h, c.Refusals)
+	farWake.Handle(h, func(ctx context.Context, p wakeParams) (WakeState, error) {
+		return c.Wake(ctx, p.Target, p.Watch, p.Previous)
+	})
+	farShutdown.Handle(h, c.Shutdown)
+	farOpenEvents.Handle(h, f.openEvents)
+	farNextEvents.Handle(h, f.nextEvents)
+	farCloseEvents.Handle(h, f.closeEvents)
+	return remote.Serve(h, func(*control.Conn) {})
+}
+
+type far struct {
+	*Client
+	streams sync.Map
+
+	first   sync.Mutex
+	relayed *control.Conn
+}
+
+// supervisorFor connects only once, so that it is for the other Client to say whether a lost supervisor gets a successor.
+func (f *far) supervisorFor(ctx context.Context, method string) (_ *control.Conn, err error) {
+	f.first.Lock()
+	defer f.first.Unlock()
+	if f.relayed == nil {
+		f.relayed, err = f.connect(ctx, method == string(control.NextChange))
+	}
+	return f.relayed, err
+}
+
+const eventBatch = 512
+
+type eventStream struct {
+	events chan Event
+	cancel context.CancelFunc
+	// err is set before events is closed.
+	err error
+}
+
+func (f *far) openEvents(ctx context.Context, p eventsParams) (control.None, error) {
+	s := &eventStream{events: make(chan Event, eventBatch)}
+	ctx, s.cancel = context.WithCancel(ctx)
+	f.streams.Store(p.ID, s)
+	go func() {
+		defer close(s.events)
+		s.err = f.Events(ctx, p.Query, func(e Event) error {
+			select {
+			case s.events <- e:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	}()
+	return control.None{}, nil
+}
+
+func (f *far) nextEvents(_ context.Context, id string) ([]Event, error) {
+	found, ok := f.streams.Load(id)
+	if !ok {
+		return nil, errors.New("no such events were asked for")
+	}
+	s := found.(*eventStream)
+	first, ok := <-s.events
+	if !ok {
+		return nil, s.err
+	}
+	batch := []Event{first}
+	for range len(s.events) {
+		batch = append(batch, <-s.events)
+	}
+	return batch, nil
+}
+
+func (f *far) closeEvents(_ context.Context, id string) (control.None, error) {
+	if s, ok := f.streams.LoadAndDelete(id); ok {
+		s.(*eventStream).cancel()
+	}
+	return control.None{}, nil
+}
