@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/policies"
+	"github.com/belay/belay/supervisor"
 )
 
 func ownerUsageCommand() *cobra.Command {
@@ -82,7 +84,7 @@ func ownerAppealCommand() *cobra.Command {
 func ownerBudgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "budget (NAME | --identity DIR)", Short: "Show an identity's budget, after changing what the flags name",
-		Long:    "Show or change an identity's budget.json. No hub is asked. Where the agent's policy has a tighter budget, that applies.",
+		Long:    "Show or change an identity's budget.json. No hub is asked. A change holds at once, for a running\nagent too. Where the agent's policy has a tighter budget, that applies.",
 		Example: "  belay owner budget dev-1\n  belay owner budget dev-1 --messages-per-hour 20 --help-policy contacts --contacts lead", Args: cobra.MaximumNArgs(1),
 	}
 	var b policies.Budget
@@ -107,7 +109,9 @@ func ownerBudgetCommand() *cobra.Command {
 			*home, err = owner.IdentityOf(dir, args[0])
 		}
 		if err == nil && len(fields) > 0 {
-			err = owner.SetBudget(dir, *home, b, fields)
+			if err = owner.SetBudget(dir, *home, b, fields); err == nil {
+				err = applyBudget(cmd, owner.UsersOf(dir, *home), fields)
+			}
 		}
 		if err == nil {
 			b, err = owner.Budget(*home)
@@ -121,6 +125,19 @@ func ownerBudgetCommand() *cobra.Command {
 		return printBudget(b)
 	})
 	return cmd
+}
+
+// applyBudget starts no supervisor for an identity that no agent uses.
+func applyBudget(cmd *cobra.Command, agents, fields []string) error {
+	if len(agents) == 0 {
+		return nil
+	}
+	return withClient(func(ctx context.Context, c *supervisor.Client, names []string) (err error) {
+		for _, name := range names {
+			err = errors.Join(err, owner.ApplyBudget(ctx, c, name, fields))
+		}
+		return err
+	})(cmd, agents)
 }
 
 func printBudget(b policies.Budget) error {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/policies"
 )
@@ -102,4 +103,28 @@ func TestOwnerBudget(t *testing.T) {
 	}
 	w.must(os.WriteFile(file, []byte(`{"help": `), 0o600))
 	w.fails(w.try("owner", "budget", "dev", "--help-policy", "on"), 1, "not a JSON object")
+}
+
+func TestAnOwnersRaiseOfABudgetHolds(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	policy := w.write("project/policy.toml", "[limits]\nwall = '1h'")
+	w.spawn("dev", w.on("builtin"), []string{"--policy", policy, "--no-wait"}, script(`while :; do olimpyx budget show > new; mv new shown; sleep 0.3; done`))
+	for _, limit := range []string{"5", "50"} {
+		w.owner("budget", "dev", "--messages-per-hour", limit)
+		w.eventually("a limit of "+limit, func() bool { return strings.Contains(w.file("shown"), `"messages_per_hour": `+limit+"\n") })
+	}
+	w.owner("budget", "dev", "--session-minutes", "0.001")
+	if st := w.waitFor("dev", "ended"); st.EndReason != lifecycle.BudgetExhausted {
+		t.Errorf("the run is %+v", st)
+	}
+	w.owner("budget", "dev", "--session-minutes", "60")
+	w.belay("restart", "dev", "--no-wait")
+	w.eventually("more time", func() bool { return strings.Contains(w.file("shown"), `"session_minutes": 60`) })
+
+	w.write("project/policy.toml", "[limits]\nwall = '9h'")
+	w.fails(w.try("owner", "budget", "dev", "--messages-per-hour", "0"), 1, "not in force", "belay policy apply dev")
+	if wider := w.status("dev").Policy.Wider; len(wider) != 2 {
+		t.Errorf("what waits is %v", wider)
+	}
 }

@@ -2,10 +2,12 @@ package owner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
+	"github.com/belay/belay/supervisor"
 )
 
 // IdentityOf returns the participant home that an agent's last run used.
@@ -34,6 +37,43 @@ func IdentityOf(dir state.Dir, name string) (string, error) {
 	var r recipe.Recipe
 	err = atomicfile.ReadJSON(runs[len(runs)-1].Recipe(), &r)
 	return cmp.Or(r.Identity, dir.Agent(name).Identity()), err
+}
+
+// UsersOf returns the names of the agents whose last run used a participant home.
+func UsersOf(dir state.Dir, home string) (names []string) {
+	agents, _ := dir.Agents() // with no state directory there are none
+	wanted, _ := os.Stat(home)
+	for _, a := range agents {
+		used, _ := IdentityOf(dir, a.Name())
+		if info, err := os.Stat(used); err == nil && os.SameFile(info, wanted) {
+			names = append(names, a.Name())
+		}
+	}
+	return names
+}
+
+// ApplyBudget puts in force what SetBudget has written to these fields, even if it
+// is wider. It accepts nothing along with that, since an agent may have edited its policy.
+func ApplyBudget(ctx context.Context, c *supervisor.Client, name string, fields []string) error {
+	st, err := c.Review(ctx, supervisor.Target{Name: name}, "")
+	if err != nil || st.Policy == nil {
+		return err
+	}
+	named := func(c policies.Change) bool {
+		field, ok := strings.CutPrefix(c.Key, "budget.")
+		return ok && slices.Contains(fields, field)
+	}
+	switch e := st.Policy; {
+	case e.Error != "":
+		return hint.With(fmt.Errorf("the budget is saved, but not in force for %s: %s", name, e.Error), "mend that, and see belay policy apply %s", name)
+	case !slices.ContainsFunc(e.Wider, named):
+		return nil
+	case slices.ContainsFunc(e.Wider, func(c policies.Change) bool { return !named(c) }):
+		return hint.With(fmt.Errorf("the budget is saved, but not in force for %s, whose policy has become wider in other ways too", name),
+			"see them with belay policy apply %s", name)
+	}
+	_, err = c.Review(ctx, supervisor.Target{Name: name, Generation: st.Generation}, supervisor.Acceptance(st.Policy.ID))
+	return err
 }
 
 // Budget reads the budget of a participant home. With no file, nothing is limited.
