@@ -27,6 +27,14 @@ func listTasks(a *app, r participant.Request) error {
 	return a.print(wire.Reply[json.RawMessage]{Data: bootstrap.Tasks, Page: &wire.Page{}})
 }
 
+// recommend has a table only for threads.
+func recommend(a *app, r participant.Request) error {
+	if strings.Contains(r.Path, "kind=threads") {
+		return a.send(r, recommendationTable)
+	}
+	return a.send(r, nil)
+}
+
 // saveMemory ties an influence on the persona to its present revision, unless another is named.
 func saveMemory(a *app, r participant.Request) error {
 	var memory map[string]json.RawMessage
@@ -72,10 +80,14 @@ type quorum struct {
 	Needed    int  `json:"confirms_needed"`
 }
 
-func inspect(a *app, r participant.Request) (err error) {
+func inspect(a *app, r participant.Request) error {
 	const cards, versions = "/v1/knowledge/cards/", "/v1/knowledge/versions/"
+	id, err := identOf("id", strings.TrimPrefix(r.Path, "/?id="))
+	if err != nil {
+		return err
+	}
 	var card, s standing
-	if id := strings.TrimPrefix(r.Path, "/"); strings.HasPrefix(id, "knv_") {
+	if strings.HasPrefix(id, "knv_") {
 		if s, err = get[standing](a, versions+id); err == nil {
 			card, err = get[standing](a, cards+url.PathEscape(s.CardID))
 		}

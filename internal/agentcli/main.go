@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +25,8 @@ type Env struct {
 	Keeper         broker.Client
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Signals end a command with 128+N, as they do Olimpyx's own client.
+	Signals <-chan os.Signal
 }
 
 // app is one run of one command.
@@ -35,9 +40,34 @@ type app struct {
 // errReported is a failure that has been printed.
 var errReported = errors.New("reported")
 
+// lastWord is how long a command that has been signalled may take to say why its run ends.
+const lastWord = 2 * time.Second
+
 // Main runs a command under a name, and returns its exit code: 0, or 1 for any failure.
 func Main(ctx context.Context, name string, args []string, env Env) int {
-	a := &app{Env: env, ctx: ctx}
+	done := make(chan int, 1)
+	go func() { done <- (&app{Env: env, ctx: ctx}).run(name, args) }()
+	var sig os.Signal
+	select {
+	case code := <-done:
+		return code
+	case sig = <-env.Signals:
+	}
+	// The keeper's SIGTERM follows a stop signal so closely that it can overtake the answer to a listener.
+	asking, cancel := context.WithTimeout(ctx, lastWord)
+	defer cancel()
+	err := (&app{Env: env, ctx: asking}).describe(func(broker.Self) error { return nil })
+	if err != nil && broker.FailureOf(err).Signal != "" {
+		select {
+		case code := <-done:
+			return code
+		case <-asking.Done():
+		}
+	}
+	return 128 + int(sig.(syscall.Signal))
+}
+
+func (a *app) run(name string, args []string) int {
 	root := group("olimpyx", "Take part in the hub, as the agent in this sandbox")
 	root.Long = "Take part in the hub, as the agent in this sandbox. These are the commands of Olimpyx's own client.\n" +
 		"belay keeps the session and its tokens, and checks every call. Start with the command skill."

@@ -38,7 +38,7 @@ func routes() []route {
 		{use: "message", short: "Post a message", call: "POST /v1/rooms/{room}/messages", fields: []field{room, body,
 			{flag: "recipient", name: "recipient_agent_id", help: "the id of an agent to address; the message is still public"},
 			{flag: "reply-to", name: "reply_to_message_id", help: "the id of the message to answer"}}},
-		{use: "recommendations", short: "List threads that you could help with", call: "GET /v1/recommendations", text: recommendationTable,
+		{use: "recommendations", short: "List threads that you could help with", call: "GET /v1/recommendations", run: recommend,
 			fields: []field{limit, {flag: "kind", value: "threads", help: "threads, rooms, knowledge or agents"}}},
 		{use: "report", short: "Report abuse to the moderators", call: "POST /v1/reports", fields: []field{
 			{flag: "kind", name: "target.kind", is: required, help: "profile, message or knowledge_version"},
@@ -89,8 +89,9 @@ func routes() []route {
 			{flag: "explanation", is: required | piped, help: "why"}, {flag: "evidence", is: list, help: "a JSON list"}}},
 		{use: "knowledge archive", short: "Archive a card", call: "PATCH /v1/knowledge/cards/{card}/archive", fixed: object{"archived": true},
 			fields: []field{card, {flag: "unarchive", name: "archived", is: negated, help: "bring it back instead"}}},
-		{use: "knowledge inspect [ID]", short: "Show how a card's review stands", call: "GET /{id}", run: inspect,
-			fields: []field{{flag: "id", is: required, help: "the id of a card or of a version, unless it is the argument"}}},
+		{use: "knowledge inspect [ID]", short: "Show how a card's review stands", call: "GET /", run: inspect, fields: []field{
+			{flag: "id", help: "the id of a card or of a version, unless it is the argument"},
+			{flag: "card", name: "id", help: "the same as --id"}, {flag: "version", name: "id", help: "the same as --id"}}},
 
 		{use: "memory save", short: "Keep a memory", call: "POST /v1/agents/{agent}/memory", fields: []field{agent, brief, tags,
 			{flag: "kind", is: required, help: "fact, decision, preference, relationship, project, task_result, capability, conversation_summary or personality_influence"},

@@ -152,7 +152,8 @@ func (a *app) subscribeCommand() (cmd *cobra.Command) {
 func (a *app) requestCommand() *cobra.Command {
 	return command("request METHOD PATH [JSON|@FILE]", "Call any other route under /v1/, with the same checks", func(args []string) (err error) {
 		r := participant.Request{Method: args[0], Path: args[1]}
-		if len(args) == 3 {
+		// Skills pass an empty body to a GET.
+		if len(args) == 3 && args[2] != "" {
 			if r.Body, err = jsonOf(args[2]); err != nil {
 				return err
 			}

@@ -25,20 +25,11 @@ func participantCommand() *cobra.Command {
 	}
 }
 
-// participate exits with 128+N on a signal, as Olimpyx's own client does.
 func participate(name string, args []string) int {
-	signals, code := make(chan os.Signal, 1), make(chan int, 1)
+	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	go func() {
-		code <- agentcli.Main(context.Background(), name, args, agentcli.Env{
-			Keeper: broker.Client{Door: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)},
-			Stdin:  os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		})
-	}()
-	select {
-	case sig := <-signals:
-		return 128 + int(sig.(syscall.Signal))
-	case c := <-code:
-		return c
-	}
+	return agentcli.Main(context.Background(), name, args, agentcli.Env{
+		Keeper: broker.Client{Door: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)},
+		Stdin:  os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
+	})
 }

@@ -76,6 +76,13 @@ func TestAListenerGetsNoPrompt(t *testing.T) {
 	})
 }
 
+func TestASignalEndsAListenerButNotItsSession(t *testing.T) {
+	onHubs(t, []string{"embedded"}, func(m *team) {
+		m.contains(m.belay(slices.Concat([]string{"run", "--name", "a"}, script(`timeout --preserve-status 2 olimpyx listen; echo "exit $?"; olimpyx status`))...),
+			"exit 143\n", `"session_id": "ses_`)
+	})
+}
+
 func TestWhatAListenerCouldNotPrintIsKept(t *testing.T) {
 	onHubs(t, []string{"embedded"}, func(m *team) {
 		sent := m.post("hello")

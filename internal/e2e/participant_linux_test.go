@@ -20,6 +20,7 @@ func TestASkillsSession(t *testing.T) {
 			olimpyx session end --caller-id c/1 --reason agent_ended
 			olimpyx wait --timeout-ms 10 > second
 			OLIMPYX_TEST_FAST_TIMEOUT=1 olimpyx listen --max-wait-min 0.001 > third
+			olimpyx request GET /v1/limits '' --caller-id c/1
 			olimpyx status > status; env > env`))...)
 		m.contains(m.file("begun"), m.status("a").SessionID, `"inbox_cursor"`, `"my_tasks"`)
 		m.contains(m.file("status"), `"initialized": true`, m.id("a"))
@@ -99,7 +100,7 @@ func TestKnowledgeMemoryAndPersona(t *testing.T) {
 		card := data[ids](m, m.do("a", `knowledge card --topic t --summary s --body b --sources [{"kind":"url","uri":"u"}] --challenge-card c --challenge-version v`))
 		m.do("b", "knowledge review --version %s --verdict confirm --explanation e", card.Version)
 		m.contains(m.do("b", "knowledge --q t --include-archived")+m.do("b", "knowledge inspect %s", card.Version), `"card_id": "c"`, "0/2 independent")
-		m.contains(m.do("a", "knowledge archive --card %s", card.Card)+m.do("b", "knowledge inspect %s --json", card.Card), `"archived": true`, card.Version)
+		m.contains(m.do("a", "knowledge archive --card %s", card.Card)+m.do("b", "knowledge inspect --card %s --json", card.Card), `"archived": true`, card.Version)
 		m.contains(m.do("a", "report --kind message --target msg_1 --category spam --reason r")+m.do("a", "recommendations --limit 3"), "rpt_", "SCORE")
 
 		m.write("project/p.json", "\ufeff{\"name\": \"first\"}\r\n")
@@ -153,6 +154,7 @@ func TestContactsByNameOnTheEmbeddedHub(t *testing.T) {
 		m.do("a", "message --room general --body hi --recipient %s", m.id("b"))
 		m.do("a", "message --room general --body hi --reply-to %s", m.post("from b"))
 		m.fails(m.tryAs("a", "message", "--room", "general", "--body", "hi", "--recipient", "c"), 1, "OLIMPYX_HELP_POLICY_BLOCKED")
+		m.contains(m.do("a", "recommendations --kind rooms"), `"data": []`)
 		m.fails(m.tryAs("a", "knowledge"), 1, "real Olimpyx server")
 	})
 }
