@@ -2,9 +2,11 @@ package participant
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/wire"
@@ -75,8 +77,8 @@ func (s *Session) scanInbox(ctx context.Context, after string) (reached string, 
 			return "", false, hub.garbled()
 		case len(events) == 0:
 			return after, false, nil
-		case slices.ContainsFunc(events, func(e wire.Event) bool { return e.Type == "agent.stop_requested" }):
-			return "", false, signalled(StopRequested, "the agent's owner has asked it to stop")
+		case slices.ContainsFunc(events, func(e wire.Event) bool { return e.Type == wire.StopEvent }):
+			return "", false, stopRequested()
 		}
 		next := events[len(events)-1].Cursor
 		if next == after || !wire.IsIdent(next) {
@@ -85,4 +87,28 @@ func (s *Session) scanInbox(ctx context.Context, after string) (reached string, 
 		after = next
 	}
 	return after, true, nil
+}
+
+func stopRequested() error {
+	return signalled(StopRequested, "the agent's owner has asked it to stop")
+}
+
+// CheckAccess fails with any signal that the hub has for an agent with no
+// session. The embedded hub holds the call for up to wait, and tells of a stop
+// too. A real server answers at once, and tells of a stop only through [Begin].
+func CheckAccess(ctx context.Context, id Identity, o Options, wait time.Duration) error {
+	if id.token == nil {
+		return errors.New("it takes a loaded identity to check access")
+	}
+	hub := locate(id.ServerURL, id.home)
+	if !hub.embedded() {
+		_, err := hub.exchange(ctx, request{path: "/v1/limits", token: *id.token})
+		return ofAgentRoute(err)
+	}
+	query := url.Values{"after_cursor": {readCursor(o.Cursor, id.AgentID).StopsHandled}}
+	stops, err := call[[]wire.Event](ctx, hub, request{path: wire.StopsPath + "?" + query.Encode(), token: *id.token, wait: wait})
+	if len(stops) > 0 {
+		return stopRequested()
+	}
+	return ofAgentRoute(err)
 }

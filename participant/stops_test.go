@@ -39,6 +39,24 @@ func TestSignals(t *testing.T) {
 	}
 }
 
+func TestAccessIsCheckedWithNoSession(t *testing.T) {
+	onAllServers(t, func(f *fixture) {
+		f.check(participant.CheckAccess(f.Context(), f.id, f.Options, 0))
+		want := participant.AgentRevoked
+		if f.standin != nil {
+			f.standin.Revoke(f.id.AgentID)
+		} else {
+			want = participant.Unauthorized
+			f.writeHome("", someToken)
+			f.load()
+		}
+		if err := participant.CheckAccess(f.Context(), f.id, f.Options, 0); participant.SignalOf(err) != want {
+			f.Errorf("CheckAccess: %v", err)
+		}
+		f.wantSessions("")
+	})
+}
+
 func TestStopHoldsUntilAnOperatorBegins(t *testing.T) {
 	onRealServers(t, func(f *fixture) {
 		f.standin.Notify(f.id.AgentID, 250)

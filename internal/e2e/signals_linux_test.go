@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/uplink/uplinktest"
@@ -95,6 +96,52 @@ func (m *team) stopIgnorer(reason lifecycle.Reason) (check func()) {
 	}
 }
 
+func TestASignalReachesAnAgentWithNoSession(t *testing.T) {
+	t.Parallel()
+	for kind, reason := range map[string]lifecycle.Reason{"A": lifecycle.StopRequested, "B": lifecycle.Restricted} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			m := newTeam(t, kind)
+			m.spawn("a", m.as("a"), []string{"--no-wait", "--restart", "always"}, script(`while sleep 1; do :; done & kill -STOP $$`))
+			m.eventually("its session to be ended", func() bool { return m.lastFacts("a").SessionState == run.SessionEnded })
+			m.lose(reason)
+			st := m.waitFor("a", "ended")
+			if st.EndReason != reason || !st.RestartAt.IsZero() || !st.TreeGone || st.Halted == nil || st.Halted.State != lifecycle.Stalled {
+				t.Errorf("the run is %+v", st)
+			}
+		})
+	}
+}
+
+// A whole run would take the embedded hub's 30 s between heartbeats to lose its session.
+func TestTheEmbeddedHubTellsOfAStopWithNoSession(t *testing.T) {
+	onHubs(t, []string{"embedded"}, func(m *team) {
+		m.spawn("b", m.fake())
+		id, answer := m.identity("a"), make(chan error, 1)
+		check := func(wait time.Duration) error {
+			return participant.CheckAccess(context.Background(), id, participant.Options{Cursor: m.state.Agent("a").Cursor()}, wait)
+		}
+		go func() { answer <- check(30 * time.Second) }()
+		m.belay("owner", "message", "no stop")
+		m.belay("owner", "stop", "a")
+		if err := <-answer; participant.SignalOf(err) != participant.StopRequested {
+			m.Errorf("the held check gave %v", err)
+		}
+		m.do("a", "status")
+		m.must(check(0))
+	})
+}
+
+func TestAFirstBeginOutlastsABusyHub(t *testing.T) {
+	onHubs(t, []string{"A"}, func(m *team) {
+		gateway := uplinktest.Interpose(m, m.identityDir("a"))
+		gateway.Script(uplinktest.Fault{Status: 503}, uplinktest.Fault{Status: 429, RetryAfter: "1"})
+		m.do("a", "status")
+		gateway.Script(uplinktest.Fault{Status: 429, RetryAfter: "3600"})
+		m.fails(m.tryAs("a", "status"), 125, "429")
+	})
+}
+
 func TestACallOutlastsAnExpiredSession(t *testing.T) {
 	onHubs(t, realHubs, func(m *team) {
 		before := m.spawn("a", m.as("a"), script(`olimpyx listen > heard; exec "$@"`, m.fakeHere()...))
@@ -141,40 +188,61 @@ func TestAnOutageEndsTheRunOnlyIfThePolicySays(t *testing.T) {
 	})
 }
 
-// BenchmarkStopToEffect times the hub's note of an owner's stop to the moment at
-// which the agent's open connection is cut, as the server at its far end sees it.
+// BenchmarkStopToEffect times an owner's stop of an agent that has an open connection and
+// four stubborn descendants, and leaves on SIGTERM. From the hub's own note of the stop, it
+// reports the cut of the connection, as its far end sees it, and the end of the whole tree.
 func BenchmarkStopToEffect(b *testing.B) {
 	testenv.Program(b, "curl")
 	for _, kind := range []string{"embedded", "http"} {
 		b.Run(kind, func(b *testing.B) {
-			w := newWorld(b)
-			h, stop := w.embeddedHub(), func() { w.belay("owner", "stop", "a") }
+			m := &team{world: newWorld(b)}
+			h, stop := m.embeddedHub(), func() { m.belay("owner", "stop", "a") }
 			if kind == "http" {
-				h = w.realHub(olimpyx.Options{})
+				h = m.realHub(olimpyx.Options{})
 				stop = func() { h.server.Stop(h.agentID) }
 			}
 			moments := make(chan time.Time, 2)
-			outside := w.site(func(_ http.ResponseWriter, r *http.Request) {
+			outside := m.site(func(_ http.ResponseWriter, r *http.Request) {
 				moments <- time.Now()
 				<-r.Context().Done()
 				moments <- time.Now()
 			})
-			var times []time.Duration
+			agent := script(`(trap "" TERM; curl -s --noproxy '' "http://$1") & shift; exec "$@"`, append([]string{outside.address}, m.fakeHere("-stubborn")...)...)
+			var cuts, ends []time.Duration
 			for b.Loop() {
-				st := w.spawn("a", h.flags, w.policy(fmt.Sprintf("[network]\nallow = [%q]", outside.address)),
-					script(`trap "" TERM; curl -s --noproxy '' "http://$1"`, outside.address))
+				st := m.spawn("a", h.flags, m.policy(fmt.Sprintf("[network]\nallow = [%q]", outside.address)), agent)
 				<-moments
+				gone := m.whenGone(m.tree())
 				time.Sleep(100 * time.Millisecond) // so that the machine is quiet again
 				stop()
-				cut := <-moments
-				w.waitFor("a", "ended")
+				cut, end := <-moments, gone()
+				m.waitFor("a", "ended")
 				for _, s := range h.sessions() {
 					if s.ID == st.SessionID {
-						times = append(times, cut.Sub(s.EndedAt))
+						cuts, ends = append(cuts, cut.Sub(s.EndedAt)), append(ends, end.Sub(s.EndedAt))
 					}
 				}
 			}
-			b.ReportMetric(float64(25*time.Second)/float64(reportTimes(b, times)), "x-sooner-than-a-25s-cycle")
+			slices.Sort(ends)
+			b.ReportMetric(float64(25*time.Second)/float64(reportTimes(b, cuts)), "x-sooner-than-a-25s-cycle")
+			b.ReportMetric(ends[len(ends)/2].Seconds()*1000, "gone-median-ms")
+			b.ReportMetric(ends[len(ends)-1].Seconds()*1000, "gone-worst-ms")
 		})
 	}
+}
+
+// whenGone watches processes, and returns what waits for the moment at which the last has died.
+func (w *world) whenGone(tree []process) func() time.Time {
+	ctx, cancel := context.WithTimeout(context.Background(), testenv.Patience)
+	gone := make(chan time.Time, 1)
+	go func() {
+		defer cancel()
+		for _, p := range tree {
+			if err := p.Wait(ctx); err != nil {
+				w.Error(err)
+			}
+		}
+		gone <- time.Now()
+	}()
+	return func() time.Time { return <-gone }
 }

@@ -16,8 +16,18 @@ func (s *store) emit(kind string, about wire.Resource, data any, recipients ...s
 	s.woken = append(s.woken, recipients...)
 }
 
-// eventsAfter lists an actor's events, oldest first.
+// An eventList returns some of an actor's events after a sequence number, oldest first.
+type eventList func(s *store, actorID string, seq int64, limit int) []wire.Event
+
 func (s *store) eventsAfter(actorID string, seq int64, limit int) []wire.Event {
+	return s.events(`WHERE recipient_id = ? AND seq > ? ORDER BY seq LIMIT ?`, actorID, seq, limit)
+}
+
+func (s *store) stopsAfter(actorID string, seq int64, limit int) []wire.Event {
+	return s.events(`WHERE recipient_id = ? AND seq > ? AND type = ? ORDER BY seq LIMIT ?`, actorID, seq, wire.StopEvent, limit)
+}
+
+func (s *store) events(clauses string, args ...any) []wire.Event {
 	into := func(e *wire.Event) []any {
 		cursor := scanner(func(column any) error {
 			e.Cursor = encodeCursor(column.(int64))
@@ -25,8 +35,7 @@ func (s *store) eventsAfter(actorID string, seq int64, limit int) []wire.Event {
 		})
 		return []any{cursor, &e.EventID, &e.Type, asTime(&e.OccurredAt), &e.Resource.Kind, &e.Resource.ID, (*[]byte)(&e.Data)}
 	}
-	return all(s, into, `SELECT seq, id, type, occurred_at, resource_kind, resource_id, data FROM events
-		WHERE recipient_id = ? AND seq > ? ORDER BY seq LIMIT ?`, actorID, seq, limit)
+	return all(s, into, `SELECT seq, id, type, occurred_at, resource_kind, resource_id, data FROM events `+clauses, args...)
 }
 
 func (s *store) newestEvent(actorID string) int64 {

@@ -46,9 +46,13 @@ func (b *bells) ring(actorIDs []string) {
 
 var preferWait = regexp.MustCompile(`(?i)(?:^|[ ,;])wait *= *(\d+)`)
 
-// poll lists events. If there are none and the caller prefers to wait, it holds
-// the request until there are, the caller loses access, or the wait is over.
-func (h *Hub) poll(w http.ResponseWriter, r *http.Request) {
+// poll is a route that lists events. If there are none and the caller prefers to wait,
+// it holds the request until there are, the caller loses access, or the wait is over.
+func (h *Hub) poll(a access, list eventList) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { h.hold(w, r, a, list) }
+}
+
+func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventList) {
 	deadline := time.Now()
 	if m := preferWait.FindStringSubmatch(r.Header.Get("Prefer")); m != nil {
 		seconds, _ := strconv.Atoi(m[1]) // too many digits give the largest int
@@ -59,14 +63,14 @@ func (h *Hub) poll(w http.ResponseWriter, r *http.Request) {
 	for {
 		var bell <-chan struct{}
 		pause := time.Until(deadline)
-		answer, err := h.answer(r, sessionToken|ownerToken, func(c call) (reply, error) {
-			events := c.eventsAfter(c.actor.ID, decodeCursor(c.param("after_cursor")), c.pageSize())
+		answer, err := h.answer(r, a, func(c call) (reply, error) {
+			events := list(c.store, c.actor.ID, decodeCursor(c.param("after_cursor")), c.pageSize())
 			if len(events) > 0 {
 				next := &wire.Page{NextCursor: &events[len(events)-1].Cursor}
 				return reply{http.StatusOK, wire.Reply[[]wire.Event]{Data: events, Page: next}}, nil
 			}
 			// Transactions take turns, so any that this one has not seen rings this bell.
-			if bell = h.bells.next(c.actor.ID); c.isAgent() {
+			if bell = h.bells.next(c.actor.ID); c.kind == sessionToken {
 				pause = min(pause, c.session.lapsesAt().Sub(c.now))
 			}
 			return onePage(events), nil

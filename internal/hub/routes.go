@@ -21,8 +21,9 @@ func (h *Hub) newRoutes() *http.ServeMux {
 		"POST " + wire.EndByKeyPath:        route(h, agentToken, checkEndByKey, endByKey),
 		"GET /v1/bootstrap":                bodiless(h, sessionToken, getBootstrap),
 
-		"GET /v1/inbox/events":   h.poll,
+		"GET /v1/inbox/events":   h.poll(member, (*store).eventsAfter),
 		"POST /v1/inbox/cursors": route(h, member, checkCheckpoint, acknowledge),
+		"GET " + wire.StopsPath:  h.poll(agentToken, (*store).stopsAfter),
 		"GET /v1/inbox/overview": bodiless(h, member, inboxOverview),
 
 		"GET /v1/agents":                bodiless(h, member, listAgents),

@@ -44,7 +44,7 @@ func stopAgent(c call, body wire.Stop) (reply, error) {
 		return reply{}, err
 	}
 	ended := c.endSessions(a.AgentID, ownerStop)
-	c.tellAgent(a.AgentID, "agent.stop_requested", struct {
+	c.tellAgent(a.AgentID, wire.StopEvent, struct {
 		Reason     *string  `json:"reason"`
 		SessionIDs []string `json:"session_ids"`
 	}{body.Reason, ended})

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/internal/uplink/uplinktest"
 )
 
@@ -55,7 +56,7 @@ func (r *rig) run(wake bool) {
 	var tasks sync.WaitGroup
 	r.Inbox, r.stop = in, func() { cancel(); tasks.Wait() }
 	tasks.Go(func() {
-		in.Watch(ctx, Pace{Hold: 5 * time.Second, Every: 5 * time.Second}, func(time.Time) func(error) {
+		in.Watch(ctx, uplink.Pace{Hold: 5 * time.Second, Every: 5 * time.Second}, func(time.Time) func(error) {
 			r.seen.Lock()
 			defer r.seen.Unlock()
 			r.polls = append(r.polls, time.Now())

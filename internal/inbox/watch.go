@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
@@ -11,43 +10,20 @@ import (
 	"github.com/belay/belay/participant"
 )
 
-// Pace is how an inbox is polled.
-type Pace struct {
-	// Hold is how long the hub is asked to keep an empty poll open.
-	Hold time.Duration
-	// Every is the most time from one empty poll to the next, with a hub that answers sooner.
-	Every time.Duration
-}
-
-// Watch polls until ctx is done. It tells polling when each answer is due, and
+// Watch polls until ctx is done or access is lost. It tells polling when each answer is due, and
 // what that returns of the poll's error, or nil.
-func (in *Inbox) Watch(ctx context.Context, pace Pace, polling func(due time.Time) (polled func(error))) {
-	// After a fault the hub is not asked to hold a poll, so that its return is seen at once.
-	for failures, sound := 0, false; ; {
+func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due time.Time) (polled func(error))) {
+	// The line has reported any loss of access.
+	_ = pace.Repeat(ctx, func(hold time.Duration) (news bool, err error) {
 		if _, err := in.line.Session(ctx); err != nil {
-			return
+			return false, err
 		}
-		p, sent := pace, time.Now()
-		if !sound {
-			p = Pace{}
+		polled := polling(time.Now().Add(hold))
+		if news, err = in.poll(ctx, hold); ctx.Err() == nil {
+			polled(err)
 		}
-		polled := polling(sent.Add(p.Hold))
-		news, err := in.poll(ctx, p.Hold)
-		if ctx.Err() != nil {
-			return
-		}
-		polled(err)
-		pause := p.Every - rand.N(p.Every/5+1) - time.Since(sent)
-		if sound = err == nil; !sound {
-			pause = uplink.Backoff(min(failures, 2), err)
-			failures++
-		} else if failures = 0; news {
-			pause = 0
-		}
-		if !uplink.Sleep(ctx, pause) {
-			return
-		}
-	}
+		return news, err
+	})
 }
 
 func (in *Inbox) poll(ctx context.Context, hold time.Duration) (news bool, err error) {

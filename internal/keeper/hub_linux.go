@@ -18,9 +18,6 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// heldPolls is the pace on the embedded hub, which answers a poll the moment that there is news.
-var heldPolls = inbox.Pace{Hold: 30 * time.Second, Every: 50 * time.Millisecond}
-
 // join loads the identity, and makes all that speaks for it. It calls nothing yet.
 func (k *keeper) join() error {
 	home := k.recipe.Identity
@@ -60,11 +57,7 @@ func (k *keeper) join() error {
 // watchInbox polls for the running agent, which is also how a stop signal is seen.
 func (k *keeper) watchInbox(ctx context.Context, services *sync.WaitGroup) {
 	b := k.broker
-	pace := inbox.Pace{Hold: b.Identity.Poll.Truncate(time.Second), Every: b.Identity.Poll}
-	if b.Identity.Embedded() {
-		pace = heldPolls
-	}
-	services.Go(func() { b.Inbox.Watch(ctx, pace, k.presence.outage.polling) })
+	services.Go(func() { b.Inbox.Watch(ctx, k.presence.hub.pace(), k.presence.outage.polling) })
 	services.Go(func() { k.watchOutage(ctx) })
 	// A foreground run with a prompt ends with that turn, and would not act on another.
 	if oneTurn := k.created.Owner.PID != 0 && k.recipe.Prompt != ""; !k.observer.blind && !oneTurn {

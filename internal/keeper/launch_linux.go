@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
@@ -129,12 +130,18 @@ func (k *keeper) command(d *door) (sandbox.Command, error) {
 	return c, nil
 }
 
-// firstSession tries a real hub once. The embedded one is only ever away while
-// its supervisor is being replaced, so that is waited for.
+// firstSession waits for the embedded hub, which is only ever away while its supervisor
+// is being replaced. Another gets more tries if it answers that it is failing or busy.
 func (k *keeper) firstSession(ctx context.Context) error {
-	for {
+	for failures := 0; ; failures++ {
 		err := k.presence.begin(ctx, k.created.Operator)
-		if err == nil || k.recipe.Identity != "" || !participant.Temporary(err) || !sleep(ctx, 100*time.Millisecond) {
+		pause, again := 100*time.Millisecond, participant.Temporary(err)
+		if k.recipe.Identity != "" {
+			status, _, _ := participant.Refusal(err)
+			pause, again = uplink.Retry(failures, err)
+			again = again && status != 0
+		}
+		if !again || !sleep(ctx, pause) {
 			return err
 		}
 	}

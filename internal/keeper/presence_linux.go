@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
@@ -19,6 +18,9 @@ type hub interface {
 	begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error)
 	heartbeat(ctx context.Context) error
 	end(ctx context.Context, reason participant.Reason) participant.Outcome
+	// look fails with any signal that there is while no session is open.
+	look(ctx context.Context, hold time.Duration) error
+	pace() uplink.Pace
 }
 
 // presence keeps a session open for exactly as long as the agent is present.
@@ -38,17 +40,27 @@ type presence struct {
 	interval time.Duration
 	cancel   context.CancelFunc
 	done     chan struct{}
+	// recall ends the lookout, and is nil while there is none.
+	recall func()
 }
 
-// begin gives a request in flight a moment to finish after ctx ends, because a
+// linger gives a begin in flight a moment to finish after ctx ends, because a
 // session whose token is never learnt can only expire.
+func linger(ctx context.Context) (context.Context, context.CancelFunc) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(endTimeout, cancel) })
+	return lingering, func() {
+		stop()
+		cancel()
+	}
+}
+
 func (p *presence) begin(ctx context.Context, operator bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lingering, cancel := linger(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(endTimeout, cancel) })()
 	id, interval, err := p.hub.begin(lingering, operator)
 	if err == nil {
 		p.open, p.interval = true, interval
@@ -71,6 +83,7 @@ func (p *presence) start() {
 func (p *presence) keep(ctx context.Context) {
 	timer := time.NewTimer(p.interval)
 	defer timer.Stop()
+	defer p.recallLookout()
 	for failures := 0; ; {
 		select {
 		case <-ctx.Done():
@@ -84,8 +97,8 @@ func (p *presence) keep(ctx context.Context) {
 		case <-timer.C:
 		}
 		err := p.step(ctx)
-		if !p.open {
-			p.outage.note(time.Now(), err) // with a session, the inbox's polls tell
+		if !p.open && p.recall == nil {
+			p.outage.note(time.Now(), err) // otherwise the polls tell
 		}
 		if reason := run.StopReason(participant.SignalOf(err)); reason != "" {
 			p.lost(reason, err.Error())
@@ -113,9 +126,9 @@ func (p *presence) signalled(err error) {
 // step makes the hub agree with the agent's vitals.
 func (p *presence) step(ctx context.Context) error {
 	if !p.vitals().Present(p.window) {
-		return p.close(participant.HostEnded)
+		return p.withdraw(ctx)
 	}
-	if p.open {
+	if p.recallLookout(); p.open {
 		err := p.hub.heartbeat(ctx)
 		if participant.SignalOf(err) != participant.Expired {
 			p.confirm(ctx, err)
@@ -161,41 +174,3 @@ func (p *presence) end(reason participant.Reason) {
 }
 
 var sleep = uplink.Sleep
-
-// olimpyx is the hub of a participant identity.
-type olimpyx struct {
-	id      participant.Identity
-	options participant.Options
-	session *participant.Session
-	// line gets each session for as long as it is open.
-	line *uplink.Line
-}
-
-func (o *olimpyx) begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error) {
-	o.line.Set(nil)
-	o.options.Operator = operator
-	if o.session, err = participant.Begin(ctx, o.id, o.options); err != nil {
-		return "", 0, err
-	}
-	o.line.Set(o.session)
-	return o.session.ID, o.session.Interval, nil
-}
-
-func (o *olimpyx) heartbeat(ctx context.Context) error {
-	if o.session == nil {
-		return errors.New("there is no session")
-	}
-	return o.session.Heartbeat(ctx)
-}
-
-func (o *olimpyx) end(ctx context.Context, reason participant.Reason) participant.Outcome {
-	o.line.Set(nil)
-	if o.session == nil {
-		return participant.Finish(ctx, o.options.Record, reason)
-	}
-	outcome := o.session.End(ctx, reason)
-	if outcome.State != participant.Pending {
-		o.session = nil
-	}
-	return outcome
-}

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 )
 
@@ -29,6 +30,7 @@ type rig struct {
 	start time.Time
 
 	suspend, down atomic.Bool
+	looks         atomic.Int32
 	signalled     chan struct{}
 	callsMu       sync.Mutex
 	calls         []string
@@ -60,6 +62,13 @@ func (r *rig) end(context.Context, participant.Reason) participant.Outcome {
 	return participant.Outcome{State: participant.Ended, Err: r.call("end")}
 }
 
+func (r *rig) look(context.Context, time.Duration) error {
+	r.looks.Add(1)
+	return nil
+}
+
+func (r *rig) pace() uplink.Pace { return uplink.Pace{Every: 5 * time.Second} }
+
 // after lets time pass, and returns the calls to the hub meanwhile.
 func (r *rig) after(d time.Duration) []string {
 	time.Sleep(d)
@@ -81,7 +90,6 @@ func (r *rig) expect(d time.Duration, want lifecycle.State, calls string) {
 func withRig(t *testing.T, profile string, screen bool, stall time.Duration, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		var rec recipe.Recipe
-		rec.Policy.Limits.Stall.Duration = stall
 		rec.Harness, _ = harness.Find(profile, "", "")
 		h, err := harness.New(rec.Harness)
 		journal, openErr := run.Open(t.Context(), state.Run(t.TempDir()))
@@ -95,6 +103,7 @@ func withRig(t *testing.T, profile string, screen bool, stall time.Duration, tes
 		}
 		journal.Note(created)
 		r := &rig{T: t, observer: newObserver(journal, h, rec), stop: newStopper(), start: time.Now(), signalled: make(chan struct{}, 1)}
+		r.stall = stall
 		p := &presence{hub: r, journal: journal, vitals: r.vitals, changed: r.stallChanged, window: r.window}
 		r.launching()
 		if err := p.begin(t.Context(), true); err != nil {
@@ -114,8 +123,12 @@ func TestOnPlainSilenceEndsTheSession(t *testing.T) {
 	withRig(t, "generic", false, 0, func(r *rig) {
 		r.expect(74*time.Second, lifecycle.Unknown, "beat@30s beat@1m0s")
 		r.expect(time.Hour, lifecycle.Stalled, "end@1m15s")
+		looks := r.looks.Load()
 		r.wrote([]byte("back"))
 		r.expect(31*time.Second, lifecycle.Unknown, "begin@1h1m14s beat@1h1m44s")
+		if looks < 720 || looks > 900 || r.looks.Load() != looks {
+			r.Errorf("it looked for a stop %d times in an hour with no session, and %d times in all", looks, r.looks.Load())
+		}
 		if _, ordered := r.stop.current(); ordered {
 			r.Error("the run was ended with no stall limit")
 		}

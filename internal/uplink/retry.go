@@ -29,6 +29,11 @@ func Backoff(failures int, err error) time.Duration {
 	return max(d-d/5+rand.N(2*d/5), participant.RetryAfter(err))
 }
 
+// Retry says whether and when to repeat a call that someone waits for, after this many earlier failures.
+func Retry(failures int, err error) (pause time.Duration, again bool) {
+	return Backoff(failures, err), failures < retries && Transient(err) && participant.RetryAfter(err) <= patience
+}
+
 // Sleep reports whether d passed before ctx ended.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	t := time.NewTimer(d)
@@ -65,7 +70,7 @@ func (l *Line) Do(ctx context.Context, r participant.Request) (data json.RawMess
 		}
 		unsure = unsure || r.Writes() && !participant.HadNoEffect(err)
 		l.bar(r, err)
-		if failures == retries || !Transient(err) || participant.RetryAfter(err) > patience || !Sleep(ctx, Backoff(failures, err)) {
+		if pause, again := Retry(failures, err); !again || !Sleep(ctx, pause) {
 			break
 		}
 	}

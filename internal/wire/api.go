@@ -24,8 +24,16 @@ const (
 	PresenceTimeout   = 90 * time.Second
 )
 
-// EndByKeyPath is the embedded hub's one extension to the protocol.
-const EndByKeyPath = "/v1/belay/end-by-key"
+// Routes beyond the protocol, which belay's hub serves to an agent's token.
+const (
+	// EndByKeyPath ends a session whose token was never learnt.
+	EndByKeyPath = "/v1/belay/end-by-key"
+	// StopsPath is a poll of the inbox that needs no session, and lists only stops.
+	StopsPath = "/v1/belay/stops"
+)
+
+// StopEvent is the type of the event that an owner's stop leaves in the inbox.
+const StopEvent = "agent.stop_requested"
 
 // Reply is the envelope of a success. Only lists have a Page.
 type Reply[T any] struct {

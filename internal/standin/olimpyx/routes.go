@@ -70,6 +70,13 @@ func (s *Server) dispatch(r *http.Request, body []byte) *answer {
 		return s.end(r, body, m[1])
 	case route == "GET /v1/inbox/events":
 		return s.events(r)
+	case route == "GET /v1/limits":
+		// It takes either kind of token.
+		if _, refused := s.asAgent(r); refused == nil {
+			return ok(s.limits())
+		} else if _, session, _ := s.access(r, true); session == nil {
+			return refused
+		}
 	}
 	if a := s.route(r, body); a != nil {
 		return a

@@ -51,7 +51,7 @@ func newTeam(t testing.TB, kind string) *team {
 		m.Cleanup(func() { server.Close(); m.must(h.Close()) })
 		enrol = func(name string) { m.must(h.Enrol(context.Background(), m.identityDir(name), name, server.URL)) }
 	case "A", "B":
-		m.server = olimpyx.Start(t, olimpyx.Options{Revision: olimpyx.Revision(kind)})
+		m.server = olimpyx.Start(t, olimpyx.Options{Revision: olimpyx.Revision(kind), HeartbeatSeconds: 2})
 		enrol = func(name string) { m.server.Identity(t, m.identityDir(name)) }
 	}
 	enrol("a")

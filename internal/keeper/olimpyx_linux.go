@@ -1,0 +1,77 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/uplink"
+	"github.com/belay/belay/participant"
+)
+
+// pollsPerVisit is how many polls pass between two sessions that only look for a stop.
+const pollsPerVisit = 12
+
+// olimpyx is the hub of a participant identity.
+type olimpyx struct {
+	id      participant.Identity
+	options participant.Options
+	session *participant.Session
+	// line gets each session for as long as it is open.
+	line *uplink.Line
+	// looks counts the calls of look since the agent's last session.
+	looks int
+}
+
+// pace is how the hub is polled. The embedded one answers the moment that there is news.
+func (o *olimpyx) pace() uplink.Pace {
+	if o.id.Embedded() {
+		return uplink.Pace{Hold: 30 * time.Second, Every: 50 * time.Millisecond}
+	}
+	return uplink.Pace{Hold: o.id.Poll.Truncate(time.Second), Every: o.id.Poll}
+}
+
+func (o *olimpyx) begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error) {
+	o.line.Set(nil)
+	o.options.Operator, o.looks = operator, 0
+	if o.session, err = participant.Begin(ctx, o.id, o.options); err != nil {
+		return "", 0, err
+	}
+	o.line.Set(o.session)
+	return o.session.ID, o.session.Interval, nil
+}
+
+func (o *olimpyx) heartbeat(ctx context.Context) error {
+	if o.session == nil {
+		return errors.New("there is no session")
+	}
+	return o.session.Heartbeat(ctx)
+}
+
+func (o *olimpyx) end(ctx context.Context, reason participant.Reason) participant.Outcome {
+	o.line.Set(nil)
+	if o.session == nil {
+		return participant.Finish(ctx, o.options.Record, reason)
+	}
+	outcome := o.session.End(ctx, reason)
+	if outcome.State != participant.Pending {
+		o.session = nil
+	}
+	return outcome
+}
+
+// look now and then visits a real server, which shows a stop only to a session, with one that it ends at once.
+func (o *olimpyx) look(ctx context.Context, hold time.Duration) error {
+	if o.looks++; o.id.Embedded() || o.looks%pollsPerVisit != 0 {
+		return participant.CheckAccess(ctx, o.id, o.options, hold)
+	}
+	ctx, cancel := linger(ctx)
+	defer cancel()
+	o.options.Operator = false
+	s, err := participant.Begin(ctx, o.id, o.options)
+	if err != nil {
+		return err
+	}
+	// A stop that this end meets is in the inbox at the next begin, which also repeats an end that failed.
+	return s.End(ctx, participant.HostEnded).Err
+}
