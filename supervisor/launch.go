@@ -30,11 +30,20 @@ type order struct {
 	created run.Created
 	// client is a foreground run's.
 	client *control.Conn
+	// shares means that a live run of the same recipe will do.
+	shares bool
 }
 
 // launch gives a claimed agent its next run, and returns once the pane is on
 // record. If the pane cannot be opened, the run is returned and ends as failed.
 func (s *server) launch(a *agent, o order) (*tracked, error) {
+	if o.recipe.Origin.Singleton != "" {
+		s.singletons.Lock()
+		defer s.singletons.Unlock()
+	}
+	if t, err := s.twin(o); t != nil || err != nil {
+		return t, err
+	}
 	if err := s.admit(&o); err != nil {
 		return nil, err
 	}

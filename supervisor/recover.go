@@ -38,7 +38,7 @@ func (s *server) recover() error {
 	defer s.mu.Unlock()
 	for _, t := range found {
 		f, release := t.facts, s.hold()
-		s.brief = s.brief && (f.Ended != nil || f.Created.Owner.PID != 0)
+		s.brief = s.brief && (f.Ended != nil || !f.Created.Background())
 		s.tasks.Go(func() {
 			if exists(t.dir.Cleared()) && f.Ended != nil && !exists(t.dir.Session()) {
 				s.conclude(t, f, release)

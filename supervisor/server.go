@@ -46,6 +46,9 @@ type server struct {
 	// greeted releases the hold for whoever started the server.
 	greeted func()
 
+	// singletons is held, after an agent's changing and before mu, while one is launched.
+	singletons sync.Mutex
+
 	// mu guards the rest, and every agent and tracked.
 	mu     sync.Mutex
 	agents map[string]*agent

@@ -31,8 +31,9 @@ func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Statu
 	}
 	o := order{recipe: params.Recipe, secrets: &params.Secrets, created: run.Created{
 		Request: params.Request, Operator: params.Streak == 0, Streak: params.Streak, Owner: params.Owner,
+		Tether: params.Tether, Declared: params.Recipe.Origin.Team != "",
 	}}
-	if params.Owner.PID != 0 {
+	if o.shares = params.Owner.PID == 0; !o.shares {
 		o.client = p.conn
 		p.pruneForeground()
 	}
@@ -40,9 +41,8 @@ func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Statu
 		if last != nil && last.held && params.Streak > 0 {
 			return o, errHeld
 		}
-		if last != nil && !last.settled {
-			return o, hint.With(fmt.Errorf("the name %s is in use by an agent that is %s", name, last.status().State),
-				"choose another name, or end that run with belay stop %s", name)
+		if err := o.vacancy(last); err != nil {
+			return o, err
 		}
 		return o, o.follow(last, params.Accept)
 	})
@@ -78,7 +78,7 @@ func (s *server) awaitBoot(ctx context.Context, t *tracked, noWait bool) (run.St
 	var f run.Facts
 	st, err := s.until(ctx, t, func() bool {
 		f = t.facts
-		if f.Launched && f.Created.Owner.PID == 0 {
+		if f.Launched && f.Created.Background() {
 			s.brief = false
 		}
 		return t.settled || f.Ended == nil && f.Booted || f.Launched && noWait
@@ -133,6 +133,9 @@ func (t *tracked) successor(e run.Created) (order, error) {
 	// A conversation that the harness could not come up with is not tried again.
 	if t.facts.Booted || !t.facts.Launched {
 		e.Resume = t.facts.Conversation
+	}
+	if tether := t.facts.Created.Tether; !e.Operator || tether.Alive() {
+		e.Tether = tether
 	}
 	o := order{recipe: t.recipe, created: e}
 	o.recipe.Policy = t.facts.PolicyOr(t.recipe.Policy)

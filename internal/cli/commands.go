@@ -19,6 +19,12 @@ func addCommands(root *cobra.Command) {
 		removeCommand(),
 		shutdownCommand(),
 	)
+	group("team", "Teams and recipes:",
+		initCommand(),
+		upCommand(),
+		downCommand(),
+		recipeCommand(),
+	)
 	group("use", "Work with an agent:",
 		statusCommand(),
 		readCommand(),

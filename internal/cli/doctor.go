@@ -48,12 +48,20 @@ func doctorCommand() *cobra.Command {
 		Use: "doctor [flags] [-- COMMAND...]", Short: "Check that an agent could be launched here, and say how to mend what fails",
 		Long: "Make the checks of the readiness gate for a command and the flags of spawn, and start nothing.\n" +
 			"With no command, check this host, and each known harness that is on PATH. The exit code is 1 if a check fails.",
-		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex",
+		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex\n  belay doctor --team belay.toml",
 	}
 	flags, asJSON := addAgentFlags(cmd), jsonFlag(cmd)
 	name := cmd.Flags().String("name", "doctor", "the agent whose login and budget to look at")
+	file := cmd.Flags().String("team", "", "check each agent of a team `file`")
+	cmd.MarkFlagsMutuallyExclusive("team", "recipe")
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		checks, err := diagnose(ctx, c, flags, *name, args)
+		var checks []supervisor.Check
+		var err error
+		if *file != "" {
+			checks, err = diagnoseTeam(ctx, c, flags, *file)
+		} else {
+			checks, err = diagnose(ctx, c, flags, *name, args)
+		}
 		if err != nil {
 			return err
 		}
@@ -87,7 +95,7 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 		}
 		return checks
 	}
-	if len(command) > 0 || cmp.Or(flags.spec.Origin.Recipe, flags.spec.Harness) != "" {
+	if len(command) > 0 || cmp.Or(flags.recipe, flags.spec.Harness) != "" {
 		return check(command), err
 	}
 	if flags.spec.Dir == "" {
@@ -113,6 +121,26 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 		}
 	}
 	return all, err
+}
+
+// diagnoseTeam puts its agent's name before that of each check.
+func diagnoseTeam(ctx context.Context, c *supervisor.Client, flags *agentFlags, file string) (all []supervisor.Check, err error) {
+	crew, err := loadCrew(c, []string{file})
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range crew.Agents {
+		a.Substrate, a.Waivers = cmp.Or(a.Substrate, flags.spec.Substrate), flags.spec.Waivers
+		checks, wrong := crew.Place(a).Ready(ctx, a.Spec)
+		if wrong != nil {
+			checks = []supervisor.Check{ready.Outcome("launch", "", wrong)}
+		}
+		for _, check := range checks {
+			check.Name = a.Name + "/" + check.Name
+			all = append(all, check)
+		}
+	}
+	return all, nil
 }
 
 func describeCheck(c supervisor.Check) string {

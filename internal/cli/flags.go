@@ -60,7 +60,8 @@ func oneName(cmd *cobra.Command, args []string) error {
 type agentFlags struct {
 	spec       supervisor.Spec
 	promptFile string
-	mcp        []string
+	recipe     string
+	mcp, set   []string
 }
 
 func addAgentFlags(cmd *cobra.Command) *agentFlags {
@@ -74,7 +75,9 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	f.StringVar(&a.spec.Prompt, "prompt", "", "deliver this `text` once the agent can take it")
 	f.StringVar(&a.promptFile, "prompt-file", "", "take the prompt from a `file`")
 	f.StringArrayVar(&a.mcp, "mcp", nil, "have the harness start an MCP server, as `NAME=PROGRAM`; repeat a NAME to add an argument")
-	f.StringVar(&a.spec.Restart, "restart", "never", "never, on-failure or always")
+	f.StringVar(&a.spec.Restart, "restart", "", "never, on-failure or always (default: never)")
+	f.StringVar(&a.recipe, "recipe", "", "take the agent from a `recipe`: a file, or SKILL/RECIPE; other flags override it")
+	f.StringArrayVar(&a.set, "set", nil, "give the recipe a value, as `NAME=VALUE`")
 	f.StringVar(&a.spec.Identity, "identity", "", "an Olimpyx participant home `directory` (default: an identity on the embedded hub)")
 	waiveFlag(cmd, &a.spec.Waivers)
 	durationFlag(cmd, &a.spec.Timeout, "timeout", 0, "end a run that lasts this long")
@@ -82,7 +85,7 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	return a
 }
 
-// build returns the Spec for a command.
+// build returns the Spec for a command, or with none for the recipe.
 func (a *agentFlags) build(command []string) (s supervisor.Spec, err error) {
 	s = a.spec
 	s.Command, s.MCP = command, map[string][]string{}
@@ -94,7 +97,7 @@ func (a *agentFlags) build(command []string) (s supervisor.Spec, err error) {
 		s.MCP[name] = append(s.MCP[name], word)
 	}
 	if a.promptFile == "" {
-		return s, nil
+		return a.withRecipe(s)
 	}
 	f, err := os.Open(a.promptFile)
 	if err == nil {
@@ -107,7 +110,7 @@ func (a *agentFlags) build(command []string) (s supervisor.Spec, err error) {
 	if err != nil {
 		return s, hint.With(fmt.Errorf("cannot read the prompt: %w", err), "name a text file with --prompt-file")
 	}
-	return s, nil
+	return a.withRecipe(s)
 }
 
 // readPrompt drops what an editor adds: a byte order mark and the last line

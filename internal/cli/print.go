@@ -39,13 +39,17 @@ func printRun(st supervisor.Status, asJSON bool) error {
 		return printJSON(st)
 	}
 	say("%s (generation %d): %s", st.Name, st.Generation, describe(st))
+	warnRun(st)
+	return nil
+}
+
+func warnRun(st supervisor.Status) {
 	for _, c := range st.Checks {
 		if c.Result == run.Warn && st.State != lifecycle.Ended {
 			say("%s: %s; %s", st.Name, c.Detail, c.Fix)
 		}
 	}
 	warnEnd(st)
-	return nil
 }
 
 func warnGit(st supervisor.Status) {

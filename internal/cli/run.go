@@ -27,12 +27,7 @@ func runCommand() *cobra.Command {
 			"The exit code is the agent's own (128+N for a signal), or 121 blocked on a dialog, 122 budget,\n" +
 			"123 stop signal, 124 timeout, 125 refused or failed to launch.",
 		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n  belay run --prompt 'Fix the build' --timeout 20m -- codex",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("run takes the agent's command, after --")
-			}
-			return nil
-		},
+		Args:    commandOrRecipe,
 	}
 	cmd.Flags().SetInterspersed(false)
 	flags := addAgentFlags(cmd)

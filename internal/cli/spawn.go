@@ -17,12 +17,12 @@ func spawnCommand() *cobra.Command {
 		Short: "Start an agent in the background",
 		Long: "Start an agent in a pane, in a sandbox, with a hub session, and return once it has booted.\n" +
 			"A name whose run has ended gets its next generation.",
-		Example: "  belay spawn dev -- claude\n  belay spawn qa --dir ~/shop --policy qa.toml --prompt 'Run the tests' -- codex",
+		Example: "  belay spawn dev -- claude\n  belay spawn qa --dir ~/shop --policy qa.toml --prompt 'Run the tests' -- codex\n  belay spawn docs --recipe shop/coder --set area=docs",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
+			if cmd.ArgsLenAtDash() != 1 && len(args) != 1 {
 				return errors.New("spawn takes a name, then --, then the agent's command")
 			}
-			return nil
+			return commandOrRecipe(cmd, args[1:])
 		},
 	}
 	flags, asJSON, noWait := addAgentFlags(cmd), jsonFlag(cmd), noWaitFlag(cmd)
@@ -36,15 +36,30 @@ func spawnCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if spec.Prompt != "" && !*noWait && st.State.Booted() {
-			stuck := []lifecycle.State{lifecycle.Blocked, lifecycle.Ended}
-			if st, err = c.Wait(ctx, supervisor.Condition{Target: targetOf(st), Prompted: true, Until: stuck, Any: true}); err != nil {
-				return err
-			}
+		if st.Name != spec.Name {
+			say("the recipe is a singleton, and runs already as %s", st.Name)
 		}
-		return reportBoot(st, spec.Prompt != "" && !*noWait, *asJSON)
+		if *noWait {
+			return reportBoot(st, bootError(st, false), *asJSON)
+		}
+		if st, err = awaitPrompt(ctx, c, spec, st); st.Name == "" {
+			return err
+		}
+		return reportBoot(st, err, *asJSON)
 	})
 	return cmd
+}
+
+// awaitPrompt waits for the verdict on the boot prompt of a run that has booted, and says if the start failed.
+func awaitPrompt(ctx context.Context, c *supervisor.Client, spec supervisor.Spec, st supervisor.Status) (_ supervisor.Status, err error) {
+	prompted := spec.Prompt+spec.Seat.Instructions != ""
+	if prompted && st.State.Booted() {
+		stuck := []lifecycle.State{lifecycle.Blocked, lifecycle.Ended}
+		if st, err = c.Wait(ctx, supervisor.Condition{Target: targetOf(st), Prompted: true, Until: stuck, Any: true}); err != nil {
+			return st, err
+		}
+	}
+	return st, bootError(st, prompted)
 }
 
 func noWaitFlag(cmd *cobra.Command) *bool {
@@ -55,9 +70,8 @@ func targetOf(st supervisor.Status) supervisor.Target {
 	return supervisor.Target{Name: st.Name, Generation: st.Generation}
 }
 
-// reportBoot fails for an agent that died at start, unless it exited with 0, and for a prompt that did not go in.
-func reportBoot(st supervisor.Status, prompted, asJSON bool) error {
-	var failed error
+// bootError fails for an agent that died at start, unless it exited with 0, and for a prompt that did not go in.
+func bootError(st supervisor.Status, prompted bool) (failed error) {
 	switch {
 	case st.State == lifecycle.Ended && (st.EndReason != lifecycle.Exited || *st.ExitCode != 0):
 		failed = endError(st, " at start")
@@ -69,6 +83,10 @@ func reportBoot(st supervisor.Status, prompted, asJSON bool) error {
 			Hint: "look with belay read NAME, and answer with belay keys NAME; the prompt waits for two minutes",
 		})
 	}
+	return failed
+}
+
+func reportBoot(st supervisor.Status, failed error, asJSON bool) error {
 	if failed == nil || asJSON {
 		return errors.Join(printRun(st, asJSON), failed)
 	}
@@ -91,7 +109,7 @@ func restartCommand() *cobra.Command {
 		for _, line := range describeEdits(st) {
 			say("%s: %s", st.Name, line)
 		}
-		return reportBoot(st, false, *asJSON)
+		return reportBoot(st, bootError(st, false), *asJSON)
 	})
 	return cmd
 }

@@ -104,7 +104,7 @@ func keys(t reflect.Type, prefix string, typed []string) (all []string) {
 		return keys(t.Elem(), prefix+name+".", typed)
 	case reflect.Struct:
 		for _, f := range reflect.VisibleFields(t) {
-			if tag, _, _ := strings.Cut(f.Tag.Get("toml"), ","); tag != "" {
+			if tag, _, _ := strings.Cut(f.Tag.Get("toml"), ","); tag != "" && tag != "-" {
 				all = append(append(all, prefix+tag), keys(f.Type, prefix+tag+".", typed)...)
 			}
 		}

@@ -103,6 +103,8 @@ type SpawnParams struct {
 	// Owner is set by a foreground run, which does its own restarts: Streak counts them.
 	Owner  proc.ID `json:"owner,omitzero"`
 	Streak int     `json:"streak,omitempty"`
+	// Tether is a process that the run and the supervisor's restarts of it must not outlive.
+	Tether proc.ID `json:"tether,omitzero"`
 	// NoWait answers once the agent's program has started, not once it has booted.
 	NoWait bool              `json:"no_wait,omitempty"`
 	Accept recipe.Acceptance `json:"accept,omitempty"`

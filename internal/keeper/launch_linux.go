@@ -134,7 +134,7 @@ func (k *keeper) command(d *door) (sandbox.Command, error) {
 // is being replaced. Another gets more tries if it answers that it is failing or busy.
 func (k *keeper) firstSession(ctx context.Context) error {
 	for failures := 0; ; failures++ {
-		err := k.presence.begin(ctx, k.created.Operator)
+		err := k.presence.begin(ctx, k.created.Operator && !k.created.Declared)
 		pause, again := 100*time.Millisecond, participant.Temporary(err)
 		if k.recipe.Identity != "" {
 			status, _, _ := participant.Refusal(err)

@@ -114,4 +114,5 @@ func (k *keeper) watchHosts(ctx context.Context) {
 		onDeath(opened.Server, k.hangUp)
 	}
 	onDeath(k.created.Owner, func() { k.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its belay run was killed"}) })
+	onDeath(k.created.Tether, func() { k.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its belay up --wait was killed"}) })
 }

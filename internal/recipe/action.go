@@ -14,12 +14,12 @@ import (
 
 // An Action is something that `belay control` may do to an agent. It has one of Prompt, Keys and Signal.
 type Action struct {
-	Description string `toml:"description" json:"description,omitempty"`
+	Description string `toml:"description,omitempty" json:"description,omitempty"`
 	// Prompt is delivered with the caller's input in place of InputMark.
-	Prompt string   `toml:"prompt" json:"prompt,omitempty"`
-	Keys   []string `toml:"keys" json:"keys,omitempty"`
+	Prompt string   `toml:"prompt,omitempty" json:"prompt,omitempty"`
+	Keys   []string `toml:"keys,omitempty" json:"keys,omitempty"`
 	// Signal is one of Signals, for the agent's process group.
-	Signal string `toml:"signal" json:"signal,omitempty"`
+	Signal string `toml:"signal,omitempty" json:"signal,omitempty"`
 }
 
 // InputMark stands for an action's input.

@@ -28,8 +28,11 @@ func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
 		Restart: cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), Timeout: policies.Duration{Duration: s.Timeout},
 	}}
 	c.home, _ = os.UserHomeDir()
+	if c.Asked.Read = s.Read; s.Substrate != "auto" {
+		c.Asked.Substrate = s.Substrate
+	}
 	for _, step := range []func() error{
-		c.check, c.findDir, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
+		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
 		c.findIdentity, c.readBudget, c.takeEnv, c.makeView, c.allowHarness, c.takeSeat, c.takeActions,
 	} {
 		if err := step(); err != nil {
@@ -80,6 +83,14 @@ func (c *capture) findDir() (err error) {
 	}
 	return hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, cmp.Or(errors.Unwrap(err), errors.New("it is not a directory"))),
 		"name an existing directory with --dir")
+}
+
+// findWorktree leaves one that has not been made to stand as the directory that it will be made from.
+func (c *capture) findWorktree() (err error) {
+	if c.Worktree, err = c.spec.Worktree(); err == nil && c.Worktree != nil && c.Worktree.Exists() {
+		c.dir = c.Worktree.Dir()
+	}
+	return err
 }
 
 func (c *capture) findHarness() (err error) {

@@ -54,9 +54,11 @@ func (c *capture) takeEnv() error {
 			if value, set = os.LookupEnv(name); !set {
 				return hint.With(fmt.Errorf("cannot pass %.64s: it is not set", name), "export it first, or write --env NAME=VALUE")
 			}
+			c.Asked.Passed = append(c.Asked.Passed, name)
 		}
-		env[name] = value
+		env[name], c.Asked.Env = value, append(c.Asked.Env, name)
 	}
+	slices.Sort(c.Asked.Env)
 	// A key goes where the operator's own programs would send it.
 	for name, value := range lookup(gateway.URLVariables(env)) {
 		env[name] = cmp.Or(env[name], value)

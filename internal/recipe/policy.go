@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/belay/belay/internal/hint"
@@ -116,7 +118,7 @@ func (s Sources) withBudget(p policies.Policy) (policies.Policy, error) {
 }
 
 // Acceptance is an operator's consent to what is wider: empty for none,
-// AcceptAny, or the ID of the difference that the operator was shown.
+// AcceptAny, or the IDs, joined by commas, of the differences that the operator was shown.
 type Acceptance string
 
 // AcceptAny consents to whatever the files say by then.
@@ -129,5 +131,5 @@ func ID(wider []policies.Change) Acceptance {
 
 // Covers reports whether the consent is for this difference.
 func (a Acceptance) Covers(wider []policies.Change) bool {
-	return len(wider) == 0 || a == AcceptAny || a == ID(wider)
+	return len(wider) == 0 || a == AcceptAny || slices.Contains(strings.Split(string(a), ","), string(ID(wider)))
 }

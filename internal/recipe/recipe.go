@@ -4,7 +4,9 @@
 package recipe
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
@@ -55,6 +58,10 @@ type Spec struct {
 
 	Seat   Seat
 	Origin Origin
+	// Branch, if set, gives the agent a git worktree of Dir's repository, on that branch.
+	Branch string
+	// Read are the folders of its recipes' own files, which the agent may read.
+	Read []string
 	// Artifacts are paths or globs in Dir, which a closing receipt lists.
 	Artifacts []string
 	Actions   map[string]Action
@@ -91,8 +98,32 @@ type Recipe struct {
 	Artifacts []string            `json:"artifacts,omitempty"`
 	Actions   map[string]Action   `json:"actions,omitempty"`
 	Waivers   map[string]string   `json:"waivers,omitempty"`
+	Worktree  *repo.Worktree      `json:"worktree,omitempty"`
+	Asked     Asked               `json:"asked,omitzero"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
+}
+
+// Asked is what a Spec said, where a Recipe otherwise holds only what came of it.
+type Asked struct {
+	Substrate string `json:"substrate,omitempty"`
+	// Env names its variables, and Passed those of them that take the caller's value.
+	Env    []string `json:"env,omitempty"`
+	Passed []string `json:"passed,omitempty"`
+	Read   []string `json:"read,omitempty"`
+}
+
+// Worktree returns the one that it asks for, or nil.
+func (s Spec) Worktree() (*repo.Worktree, error) {
+	if s.Branch == "" {
+		return nil, nil
+	}
+	dir, err := filepath.Abs(s.Dir)
+	if err = errors.Join(err, state.CheckName(s.Name)); err != nil {
+		return nil, err
+	}
+	w, err := repo.NewWorktree(dir, s.Name, s.Branch)
+	return &w, err
 }
 
 // Network returns what the agent may reach under a policy.

@@ -32,16 +32,23 @@ func (r Recipe) Review(inForce policies.Policy, accept Acceptance) (e run.Ruled,
 	return e, err
 }
 
-// CheckWider refuses a new recipe whose policy has become wider than was in force
-// for the last one, if a file that they share could have made it so.
+// SharesFile reports whether two recipes come from a file that an agent could have edited in between.
+func (r Recipe) SharesFile(last Recipe) bool {
+	return same(r.Sources.Policy, last.Sources.Policy) || same(r.Origin.Team, last.Origin.Team) || same(r.Origin.Recipe, last.Origin.Recipe)
+}
+
+// CheckWider refuses a new recipe that has become wider than the last one, with
+// the policy that was in force for that, if a file that they share could have made it so.
 func (r Recipe) CheckWider(last Recipe, inForce policies.Policy, accept Acceptance) error {
-	wider := inForce.Wider(r.Policy)
-	same := func(now, then string) bool { return now != "" && now == then }
-	fromTheSameFile := same(r.Sources.Policy, last.Sources.Policy) || same(r.Origin.Team, last.Origin.Team) || same(r.Origin.Recipe, last.Origin.Recipe)
-	if !fromTheSameFile || accept.Covers(wider) {
-		return nil
+	if wider := r.Wider(last, inForce); r.SharesFile(last) && !accept.Covers(wider) {
+		return ErrWider(r.Name, wider)
 	}
-	text := fmt.Sprintf("the policy of %s has become wider since it last ran", r.Name)
+	return nil
+}
+
+// ErrWider shows a difference, and how to accept it.
+func ErrWider(name string, wider []policies.Change) error {
+	text := fmt.Sprintf("the policy of %s has become wider since it last ran", name)
 	for _, c := range wider {
 		text += "; " + c.String()
 	}

@@ -33,9 +33,14 @@ type Origin struct {
 	// Team and Recipe are absolute paths.
 	Team   string `json:"team,omitempty"`
 	Recipe string `json:"recipe,omitempty"`
+	// Singleton is the recipe, that one or one that it delegates to, of which only one run may be live.
+	Singleton string `json:"singleton,omitempty"`
 	// Values are the recipe's arguments.
 	Values map[string]string `json:"values,omitempty"`
 }
+
+// DefaultRole is that of an agent which is given none.
+func DefaultRole(name string) string { return "A/" + strings.ToUpper(name) }
 
 func (c *capture) takeSeat() error {
 	s := c.spec.Seat
@@ -47,7 +52,7 @@ func (c *capture) takeSeat() error {
 	}
 	// An agent with no role does what its policy lets it.
 	s.MayImplement = s.MayImplement || s.Role == "" && !s.MayQAAccept && len(s.WriteScope) > 0
-	s.Role = cmp.Or(s.Role, "A/"+strings.ToUpper(c.Name))
+	s.Role = cmp.Or(s.Role, DefaultRole(c.Name))
 	s.ReportsTo, s.Task = cmp.Or(s.ReportsTo, "operator"), cmp.Or(s.Task, "bootstrap")
 	if slices.ContainsFunc(s.WriteScope, func(path string) bool { return strings.TrimSpace(path) == "" }) {
 		return errors.New("a path in the write scope is empty")

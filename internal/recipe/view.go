@@ -32,7 +32,7 @@ func (c *capture) makeView() (err error) {
 	env := c.secrets.Agent
 	c.View, err = repo.Share(sandbox.Wish{
 		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
-		Extra:   slices.Concat(installation(c.Program, env["PATH"], c.home), toolchains(env), c.absolute(c.Harness.Read)),
+		Extra:   slices.Concat(installation(c.Program, env["PATH"], c.home), toolchains(env), c.absolute(c.Harness.Read), c.Asked.Read),
 		Private: c.private(),
 	}, repo.Operator(c.home))
 	for name, value := range lookup(gitIdentity) {

@@ -56,6 +56,9 @@ func NewWorktree(dir, agent, branch string) (Worktree, error) {
 // Dir is the agent's directory.
 func (w Worktree) Dir() string { return filepath.Join(w.Path, w.Sub) }
 
+// Origin is the directory that Dir stands for.
+func (w Worktree) Origin() string { return filepath.Join(w.Of, w.Sub) }
+
 // Exists reports whether it has been made.
 func (w Worktree) Exists() bool { return exists(w.Path) }
 

@@ -68,11 +68,18 @@ type Created struct {
 	Streak   int  `json:"streak,omitempty"`
 	// Owner is a foreground `belay run`, which the run must not outlive.
 	Owner proc.ID `json:"owner,omitzero"`
+	// Declared means that `belay up` asked for it, which is no answer to a stop from the hub.
+	Declared bool `json:"declared,omitempty"`
+	// Tether is a `belay up --wait`, which neither the run nor its restarts may outlive.
+	Tether proc.ID `json:"tether,omitzero"`
 	// Resume is the harness's conversation to go on with.
 	Resume string `json:"resume,omitempty"`
 	// Tokens are those of the runs since an operator last started one, so that a crash renews no budget.
 	Tokens gateway.Usage `json:"tokens,omitzero"`
 }
+
+// Background reports whether the run is meant to outlive the command that started it.
+func (e Created) Background() bool { return e.Owner.PID == 0 && e.Tether.PID == 0 }
 
 func (Created) kind() string { return "created" }
 

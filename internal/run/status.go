@@ -81,6 +81,17 @@ type Status struct {
 	StartedAt time.Time `json:"started_at"`
 }
 
+// StoppedBy returns the stop signal that the hub gave the run, if it gave one.
+func (s Status) StoppedBy() lifecycle.Reason {
+	switch {
+	case s.EndReason.StopSignal():
+		return s.EndReason
+	case s.Halted != nil && s.Halted.Signal.StopSignal():
+		return s.Halted.Signal
+	}
+	return s.StopSignal
+}
+
 // Facts are all that a run's events add up to.
 type Facts struct {
 	Status

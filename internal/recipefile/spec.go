@@ -1,0 +1,85 @@
+package recipefile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/spell"
+)
+
+// A ValueError is what is wrong with the value of one argument, or with its absence.
+type ValueError struct {
+	Name string
+	Err  error
+}
+
+func (e ValueError) Error() string { return fmt.Sprintf("%.64s: %v", e.Name, e.Err) }
+func (e ValueError) Unwrap() error { return e.Err }
+
+// value checks one that a caller gives.
+func (r Recipe) value(name string, given any) (string, error) {
+	a, declared := r.Args[name]
+	switch err := checkArgName(name); {
+	case err != nil:
+		return "", err
+	case len(r.Args) == 0:
+		return "", hint.With(errors.New("there is no such argument"), "only a recipe with [args] takes values")
+	case !declared:
+		return "", hint.With(errors.New("there is no such argument"), "did you mean %s?", spell.Nearest(name, slices.Sorted(maps.Keys(r.Args))))
+	}
+	text, err := a.parse(given)
+	if err == nil && a.Fixed && text != a.Default {
+		err = hint.With(fmt.Errorf("the recipe has set it to %.100q", a.Default), "leave it out, or use the recipe that this one delegates to")
+	}
+	return text, err
+}
+
+// Spec returns the agent that the recipe describes, given values and the
+// agent's absolute directory, from which a path is taken. A value is never split.
+func (r Recipe) Spec(given map[string]any, dir string) (recipe.Spec, error) {
+	values := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		var err error
+		if values[name], err = r.value(name, given[name]); err != nil {
+			return recipe.Spec{}, ValueError{name, err}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
+		a := r.Args[name]
+		if _, set := values[name]; !set {
+			if values[name], set = a.Default.(string); !set {
+				return recipe.Spec{}, ValueError{name, hint.With(fmt.Errorf("the recipe needs this %s, and has no default", a.Type),
+					"give it with --set %s=VALUE, or in a team file under set", name)}
+			}
+		}
+		if a.Type == "path" {
+			values[name] = Path(dir, values[name])
+		}
+	}
+	room := conf.MaxSize
+	var read []string
+	fill := func(text, dir string) string {
+		if slices.Contains(placeholder.FindAllString(text, -1), "{"+ownDir+"}") && !slices.Contains(read, dir) {
+			read = append(read, dir)
+		}
+		text, _ = template{text, dir}.fill(values, &room)
+		return text
+	}
+	s := recipe.Spec{
+		Dir: dir, Harness: r.Harness, Policy: r.Policy, Env: r.Env, MCP: r.MCP, Restart: r.Restart, Timeout: r.timeout.Duration,
+		Prompt: fill(r.Prompt, r.promptDir), Seat: recipe.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
+		Artifacts: r.Artifacts, Actions: r.Actions, Origin: recipe.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
+	}
+	for _, arg := range r.Command {
+		s.Command = append(s.Command, fill(arg, r.commandDir))
+	}
+	if s.Read = read; room < 0 {
+		return recipe.Spec{}, hint.With(errors.New("the values come to more than 1 MB where they are used"), "put long text in a file, and give its path")
+	}
+	return s, nil
+}

@@ -1,0 +1,92 @@
+package recipefile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/spell"
+)
+
+// placeholder matches {{name}}, which is the text {name}, and {name}. Other braces are plain text.
+var placeholder = regexp.MustCompile(`\{\{` + identifier + `\}\}|\$?\{` + identifier + `\}`)
+
+// A template is a text with placeholders, and the folder of the file that it is from.
+type template struct{ text, dir string }
+
+// fill puts each value in once: what a value holds is never taken for a placeholder.
+// It leaves a name that it does not know as it stands, and returns the first such.
+// The values' lengths are taken from room, and left out once that is used up.
+func (t template) fill(values map[string]string, room *int) (text, unknown string) {
+	text = placeholder.ReplaceAllStringFunc(t.text, func(match string) string {
+		if strings.HasPrefix(match, "{{") {
+			return match[1 : len(match)-1]
+		}
+		dollar, name, _ := strings.Cut(match[:len(match)-1], "{")
+		value, known := values[name]
+		switch {
+		case name == ownDir:
+			value = t.dir
+		case slices.Contains(recipe.RuntimeNames, name):
+			value = recipe.Runtime(name)
+		case !known:
+			if unknown == "" && dollar == "" { // ${HOME} is a shell's
+				unknown = name
+			}
+			return match
+		}
+		if *room -= len(value); *room < 0 {
+			return ""
+		}
+		return dollar + value
+	})
+	return text, unknown
+}
+
+// check refuses a placeholder that nothing will fill.
+func (r *Recipe) check(text string, declared map[string]string) error {
+	if strings.ContainsRune(text, 0) {
+		return hint.With(errors.New("it holds a NUL"), `take the \u0000 out`)
+	}
+	// With no recipe file there are no arguments, so braces are likelier to be code.
+	if _, name := (template{text: text}).fill(declared, new(int)); name != "" && r.Path != "" {
+		known := slices.Concat(slices.Sorted(maps.Keys(declared)), recipe.RuntimeNames, []string{ownDir})
+		return hint.With(fmt.Errorf("{%.64s} is not an argument", name),
+			"did you mean {%s}? Declare it under [args.%.64s], or write {{%.64[2]s}} for the braces themselves", spell.Nearest(name, known), name)
+	}
+	return nil
+}
+
+var (
+	shells     = []string{"sh", "ash", "bash", "dash", "fish", "ksh", "zsh"}
+	scriptFlag = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+)
+
+// checkShell refuses a command that would have a shell read a caller's text as code.
+func (r *Recipe) checkShell(command []string) error {
+	var shell, script bool
+	for _, arg := range command {
+		switch {
+		case !shell:
+			shell = slices.Contains(shells, filepath.Base(arg))
+		case !script:
+			script = scriptFlag.MatchString(arg)
+		case !strings.HasPrefix(arg, "-"):
+			for _, match := range placeholder.FindAllString(arg, -1) {
+				name := strings.Trim(match, "${}")
+				if kind := r.Args[name].Type; (kind == "string" || kind == "path") && !strings.HasPrefix(match, "{{") {
+					return hint.With(fmt.Errorf("a shell would read the value of {%s} as code", name),
+						`give it as an argument after the script: ["sh", "-c", "echo \"$1\"", "sh", "{%s}"]`, name)
+				}
+			}
+			return nil
+		}
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package team
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay/belay/supervisor"
+)
+
+// Runs returns a move to stop each agent that was started from the team's file, live or not.
+func (c *Crew) Runs(ctx context.Context) ([]*Move, error) {
+	now, err := c.survey(ctx)
+	return c.stops(now, func(*supervisor.Client, supervisor.Status) bool { return true }), err
+}
+
+// Stop ends agents in the reverse of their order, and calls off their restarts.
+func (c *Crew) Stop(ctx context.Context, moves []*Move, grace time.Duration) {
+	together(moves, func(m, other *Move) bool { return startsAfter(other, m) }, func(m *Move, _ []*Move) {
+		// Whichever generation is current: a restart may have come since the survey.
+		st, err := m.client.Stop(ctx, supervisor.Target{Name: m.Name}, grace)
+		if m.Err = err; st.Name != "" {
+			m.Status = &st
+		}
+		c.tell(m)
+	})
+}
+
+// Tidy removes the worktrees of stopped agents, but for those that hold anything uncommitted.
+func (c *Crew) Tidy(ctx context.Context, moves []*Move) {
+	for _, m := range moves {
+		if m.Err != nil {
+			continue
+		}
+		if m.Worktree, m.Kept, m.Err = m.client.RemoveWorktree(ctx, supervisor.Target{Name: m.Name}); m.Worktree != "" || m.Err != nil {
+			c.tell(m)
+		}
+	}
+}

@@ -1,0 +1,216 @@
+package supervisor
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/ready"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/policies"
+)
+
+// A Step is what it takes to make an agent match its Spec.
+type Step string
+
+// The steps.
+const (
+	Keep  Step = "keep"
+	Start Step = "start"
+	// Update changes the policy of a live run, and Replace ends the run and starts another.
+	Update  Step = "update"
+	Replace Step = "replace"
+	// Leave is for an agent that the hub has stopped.
+	Leave Step = "leave"
+)
+
+// A Plan is the Step for one agent of a team.
+type Plan struct {
+	Step Step `json:"step"`
+	// Why names what differs, or the state that calls for the step.
+	Why []string `json:"why,omitempty"`
+	// Generation is the agent's current one, or 0 for a new agent.
+	Generation int `json:"generation"`
+	// Wider is what the Spec allows beyond the agent's last run, or for a new agent
+	// beyond the nearest of its team. Accept names that difference.
+	Wider  []policies.Change `json:"wider,omitempty"`
+	Accept Acceptance        `json:"accept,omitempty"`
+	// Grant is a digest of what the Spec allows.
+	Grant string `json:"grant"`
+}
+
+// Plan says what Apply would do for a Spec from a team file, given the Overview
+// that Survey returned, and changes nothing. An error means that it could not start.
+func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
+	r, secrets, err := recipe.Capture(s, c.dir)
+	if err != nil {
+		return Plan{}, err
+	}
+	p := Plan{Step: Start, Grant: r.Grant()}
+	if i := slices.IndexFunc(now.Agents, func(st Status) bool { return st.Name == s.Name }); i >= 0 {
+		if p, err = c.compare(r, secrets, now.Agents[i]); err != nil || p.Step == Leave {
+			return p, err
+		}
+		if now.Agents[i].Team != r.Origin.Team && p.Wider == nil {
+			p.Wider = c.beyondTeam(r, now)
+		}
+	} else {
+		p.Wider = c.beyondTeam(r, now)
+	}
+	if len(p.Wider) > 0 {
+		p.Accept = recipe.ID(p.Wider)
+	}
+	var checks []Check
+	switch p.Step {
+	case Start:
+		checks, err = call(ctx, c, control.Ready, control.SpawnParams{Recipe: r, Secrets: secrets})
+	case Replace: // the costly checks too, before a working agent is ended
+		checks, err = c.Ready(ctx, s)
+	}
+	return p, errors.Join(err, ready.Err(checks))
+}
+
+// Survey is Status for a caller that may go on to start agents. A supervisor
+// that it has to start stays only for as long as they need it.
+func (c *Client) Survey(ctx context.Context) (Overview, error) {
+	if _, err := c.connect(ctx, true); err != nil && !errors.Is(err, control.ErrLost) {
+		return Overview{}, err
+	}
+	return c.Status(ctx, Target{})
+}
+
+func (c *Client) compare(r recipe.Recipe, secrets recipe.Secrets, st Status) (Plan, error) {
+	p, live := Plan{Step: Start, Generation: st.Generation, Grant: r.Grant()}, st.State != lifecycle.Ended
+	if signal := st.StoppedBy(); signal != "" {
+		p.Step, p.Why = Leave, []string{string(signal)}
+		return p, nil
+	}
+	if st.Team != r.Origin.Team && (live || !st.RestartAt.IsZero()) {
+		return p, errInUse(st)
+	}
+	last, err := c.inForce(Target{Name: st.Name, Generation: st.Generation})
+	if last.Name == "" {
+		return p, hint.With(fmt.Errorf("cannot tell what it was allowed when it last ran: %w", err), "stop it, and forget it with belay rm %s", st.Name)
+	}
+	if r.SharesFile(last) {
+		p.Wider = r.Wider(last, last.Policy)
+	}
+	if !live {
+		return p, nil
+	}
+	p.Step, p.Why = Replace, r.Differences(last)
+	had, _ := recipe.LoadSecrets(c.dir.Agent(st.Name))
+	if slices.ContainsFunc(r.Asked.Env, func(name string) bool { return secrets.Agent[name] != had.Agent[name] }) && !slices.Contains(p.Why, "env") {
+		p.Why = append(p.Why, "env")
+	}
+	if st.State == lifecycle.Stalled || st.State == lifecycle.Stopping {
+		p.Why = append(p.Why, string(st.State))
+	}
+	if len(p.Why) == 0 {
+		p.Step = Keep
+		for _, change := range last.Policy.Diff(r.Policy) {
+			p.Step, p.Why = Update, append(p.Why, change.String())
+		}
+	}
+	return p, nil
+}
+
+// beyondTeam holds a new agent to what one of its team has had, since any of them could have added it to the file.
+func (c *Client) beyondTeam(r recipe.Recipe, now Overview) (least []policies.Change) {
+	for _, st := range now.Agents {
+		if st.Team != r.Origin.Team {
+			continue
+		}
+		other, _ := c.inForce(Target{Name: st.Name, Generation: st.Generation}) // one that cannot be read was allowed nothing
+		wider := r.Wider(other, other.Policy)
+		if len(wider) == 0 {
+			return nil
+		}
+		if least == nil || len(wider) < len(least) {
+			least = wider
+		}
+	}
+	return least
+}
+
+// Apply carries a Plan out, and returns the agent as Spawn does. It refuses what
+// is wider unless the Spec accepts it, and files that have changed since the Plan.
+// A tied agent, with its restarts, cannot outlive the calling process.
+func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, error) {
+	t := Target{Name: s.Name, Generation: p.Generation}
+	switch {
+	case p.Step == Keep || p.Step == Leave:
+		o, err := c.Status(ctx, Target{Name: s.Name})
+		if err != nil {
+			return Status{}, err
+		}
+		return o.Agents[0], nil
+	case !s.Accept.Covers(p.Wider):
+		return Status{}, recipe.ErrWider(s.Name, p.Wider)
+	case p.Step == Update:
+		return c.Review(ctx, t, p.Accept)
+	}
+	params := control.SpawnParams{Request: rand.Text(), Accept: p.Accept}
+	var err error
+	if params.Recipe, params.Secrets, err = recipe.Capture(s, c.dir); err != nil {
+		return Status{}, err
+	}
+	if w := params.Recipe.Worktree; params.Recipe.Grant() != p.Grant || w != nil && !w.Exists() {
+		return Status{}, hint.With(errors.New("its policy or its directory has changed in the meantime"), "try again")
+	}
+	if tied {
+		if params.Tether, err = proc.Self(); err != nil {
+			return Status{}, err
+		}
+	}
+	// If another run has taken its place, the supervisor compares that one.
+	if p.Step == Replace {
+		if _, err := c.Stop(ctx, t, lifecycle.DefaultGrace); err != nil && ctx.Err() != nil {
+			return Status{}, err
+		}
+	}
+	return call(ctx, c, control.Spawn, params)
+}
+
+// AddWorktree makes the worktree that a Spec asks for, unless it exists. Call it for a
+// whole team before any Apply, so that each sandbox guards the git files of all.
+func (c *Client) AddWorktree(ctx context.Context, s Spec) error {
+	w, err := s.Worktree()
+	if w == nil || err != nil {
+		return err
+	}
+	return w.Add(ctx)
+}
+
+// RemoveWorktree removes that of an ended agent, if it has one, unless it is in
+// use or holds anything that is not committed. It returns its path, and what keeps it.
+func (c *Client) RemoveWorktree(ctx context.Context, t Target) (path, kept string, err error) {
+	o, err := c.Status(ctx, Target{})
+	i := slices.IndexFunc(o.Agents, func(st run.Status) bool { return st.Name == t.Name })
+	if err != nil || i < 0 {
+		return "", "", err
+	}
+	r, err := recipe.Load(c.dir.Agent(t.Name).Run(o.Agents[i].Generation))
+	w := r.Worktree
+	if err != nil || w == nil || !w.Exists() {
+		return "", "", err
+	}
+	if o.Agents[i].StoppedBy() != "" {
+		return w.Path, "the hub has stopped its agent, which could not be restarted without it", nil
+	}
+	for _, st := range o.Agents {
+		if (st.State != lifecycle.Ended || !st.RestartAt.IsZero()) && sandbox.Within(st.Dir, w.Path) {
+			return w.Path, st.Name + " is running in it", nil
+		}
+	}
+	kept, err = w.Remove(ctx)
+	return w.Path, kept, err
+}
