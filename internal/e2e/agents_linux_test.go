@@ -191,12 +191,15 @@ type testHub struct {
 	agentID string
 }
 
-func (w *world) embeddedHub() testHub {
+func (w *world) embeddedHub() testHub { return w.storedHub(w.state.HubStore()) }
+
+// storedHub is belay's own hub, read from its database.
+func (w *world) storedHub(store string) testHub {
 	return testHub{sessions: func() []hub.Session {
-		if _, err := os.Stat(w.state.HubStore()); err != nil {
+		if _, err := os.Stat(store); err != nil {
 			return nil
 		}
-		h, err := hub.Open(w.state.HubStore())
+		h, err := hub.Open(store)
 		w.must(err)
 		defer h.Close()
 		sessions, err := h.Sessions(context.Background())

@@ -33,15 +33,30 @@ type servedHub struct {
 }
 
 func (w *world) serveHub() *servedHub {
-	h := &servedHub{world: w, cmd: w.command("hub", "serve", "--listen", "127.0.0.1:0")}
-	out, err := h.cmd.StdoutPipe()
-	w.must(err)
-	w.must(h.cmd.Start())
+	h := &servedHub{world: w}
+	w.must(h.listen("127.0.0.1:0"))
 	w.Cleanup(func() { _, _ = h.cmd.Process.Kill(), h.cmd.Wait() })
-	line, err := bufio.NewReader(out).ReadString('\n')
-	w.must(err)
-	h.url = strings.TrimSpace(line)
 	return h
+}
+
+func (h *servedHub) listen(address string) error {
+	h.cmd = h.command("hub", "serve", "--listen", address)
+	out, err := h.cmd.StdoutPipe()
+	h.must(err)
+	h.must(h.cmd.Start())
+	line, err := bufio.NewReader(out).ReadString('\n')
+	if h.url == "" {
+		h.url = strings.TrimSpace(line)
+	}
+	return err
+}
+
+// restart serves again at the same address, once the last server has died.
+func (h *servedHub) restart() {
+	h.eventually("the hub's port", func() bool {
+		_ = h.cmd.Wait()
+		return h.listen(strings.TrimPrefix(h.url, "http://")) == nil
+	})
 }
 
 // logIn makes the first owner, and logs in.
