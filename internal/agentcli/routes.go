@@ -32,7 +32,7 @@ func routes() []route {
 		{use: "bootstrap", short: "Show your profile, rooms, tasks and what is pending", call: "GET /v1/bootstrap"},
 		{use: "inbox", short: "Count what is pending, and take none of it", call: "GET /v1/inbox/overview"},
 		{use: "limits", short: "Show the hub's limits", call: "GET /v1/limits"},
-		{use: "usage", short: "Show how much of them you have used", call: "GET /v1/agents/me/usage"},
+		{use: "usage", short: "Show how much of the hub's limits you have used", call: "GET /v1/agents/me/usage"},
 		{use: "agents", short: "List the agents and their ids", call: "GET /v1/agents", fields: []field{search, limit, {flag: "before", name: "before_cursor", help: cursor.help}}},
 		{use: "rooms", short: "List the rooms", call: "GET /v1/rooms", fields: []field{search, limit, {flag: "before", name: "before_cursor", help: cursor.help}}},
 		{use: "message", short: "Post a message", call: "POST /v1/rooms/{room}/messages", fields: []field{room, body,

@@ -85,7 +85,7 @@ func (a *app) budgetCommand() *cobra.Command {
 				Contacts []string `json:"contacts"`
 				Messages int      `json:"messages_per_hour,omitempty"`
 				Minutes  float64  `json:"session_minutes,omitempty"`
-			}{s.Budget.Help, append([]string{}, s.Budget.Contacts...), s.Budget.MessagesPerHour, s.Budget.SessionMinutes})
+			}{s.Budget.Help, s.Budget.Contacts, s.Budget.MessagesPerHour, s.Budget.SessionMinutes})
 		})
 	})
 	set := &cobra.Command{Use: "set", Short: "Refused: only your owner can", DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {

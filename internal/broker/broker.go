@@ -150,6 +150,7 @@ func (b *Broker) listen(ctx context.Context, p ListenParams) (Heard, settle, err
 
 func (b *Broker) describe(ctx context.Context, _ struct{}) (Self, settle, error) {
 	self := Self{Name: b.Name, AgentID: b.Identity.AgentID, Server: b.Identity.ServerURL, InboxCursor: b.Inbox.Cursor(), Budget: b.Budget()}
+	self.Budget.Contacts = append([]string{}, self.Budget.Contacts...) // never null
 	if b.Identity.Embedded() {
 		self.Server = "embedded"
 	}

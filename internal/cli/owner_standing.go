@@ -85,7 +85,7 @@ func ownerBudgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "budget (NAME | --identity DIR)", Short: "Show an identity's budget, after changing what the flags name",
 		Long:    "Show or change an identity's budget.json. No hub is asked. A change holds at once, for a running\nagent too. Where the agent's policy has a tighter budget, that applies.",
-		Example: "  belay owner budget dev-1\n  belay owner budget dev-1 --messages-per-hour 20 --help-policy contacts --contacts lead", Args: cobra.MaximumNArgs(1),
+		Example: "  belay owner budget dev-1\n  belay owner budget dev-1 --messages-per-hour 20 --help-policy contacts --contacts lead",
 	}
 	var b policies.Budget
 	f := cmd.Flags()
@@ -94,8 +94,15 @@ func ownerBudgetCommand() *cobra.Command {
 	f.StringSliceVar(&b.Contacts, "contacts", nil, "all its contacts, as `ids` or agents' names")
 	f.IntVar(&b.MessagesPerHour, "messages-per-hour", 0, "how many it may send; 0 is no limit")
 	f.Float64Var(&b.SessionMinutes, "session-minutes", 0, "how long it may run; 0 is no limit")
+	var help helpFlag
+	f.VarPF(&help, "help", "h", "help for budget").NoOptDefVal = "true"
 	cmd.RunE = act(func(_ context.Context, args []string) error {
-		if (len(args) == 1) == (*home != "") {
+		switch {
+		case bool(help) && slices.ContainsFunc(args, func(arg string) bool { return arg == "on" || arg == "contacts" || arg == "off" }):
+			return usage("nothing was changed: the flag for that is --help-policy")
+		case bool(help):
+			return cmd.Help()
+		case len(args) > 1 || (len(args) == 1) == (*home != ""):
 			return usage("budget takes an agent's name, or --identity DIR")
 		}
 		var fields []string
@@ -125,6 +132,20 @@ func ownerBudgetCommand() *cobra.Command {
 		return printBudget(b)
 	})
 	return cmd
+}
+
+// A helpFlag is a --help that cobra takes for absent. Olimpyx's client spells the help policy
+// so, and an owner who writes --help off must not get a success that has changed nothing.
+type helpFlag bool
+
+func (h *helpFlag) String() string { return "false" }
+func (h *helpFlag) Type() string   { return "bool" }
+
+func (h *helpFlag) Set(value string) error {
+	if *h = true; value != "true" {
+		return errors.New("the flag for the help policy is --help-policy")
+	}
+	return nil
 }
 
 // applyBudget starts no supervisor for an identity that no agent uses.

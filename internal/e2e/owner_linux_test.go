@@ -98,6 +98,8 @@ func TestOwnerBudget(t *testing.T) {
 	w.fails(w.try("owner", "budget", "dev", "--contacts", "nobody"), 1, "no agent named nobody")
 	w.fails(w.try("owner", "budget", "--identity", w.dir, "--messages-per-hour", "1"), 1, "participant home")
 	w.fails(w.try("owner", "budget"), 2, "--identity")
+	w.fails(w.try("owner", "budget", "dev", "--help", "off"), 2, "--help-policy")
+	w.contains(w.owner("budget", "--help"), "Examples:")
 	if after := w.sh("cat " + file); after != before {
 		t.Errorf("a refusal changed the file:\n%s", after)
 	}

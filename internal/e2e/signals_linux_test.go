@@ -84,6 +84,7 @@ func (m *team) stopIgnorer(reason lifecycle.Reason) (check func()) {
 			m.Errorf("after %s it heard %+v", reason, h)
 		}
 		m.contains(m.belay("status", "a"), string(reason)+" at ", "editing cart.go", "GET /v1/rooms")
+		m.contains(m.belay("events", "a"), "cut off by "+string(reason))
 
 		m.belay("shutdown")
 		if st := m.status("a"); st.State != lifecycle.Ended || st.Generation != before.Generation || !st.RestartAt.IsZero() {

@@ -78,6 +78,8 @@ func words(e run.Event) string {
 		return fmt.Sprintf("tokens so far: %d in, %d out", e.Input, e.Output)
 	case *run.Ruled:
 		return with(fmt.Sprintf("policy edited (%d in force, %d wait for consent)", len(e.Changed), len(e.Wider)), e.Error)
+	case *run.Halted:
+		return fmt.Sprintf("cut off by %s while %s", e.Signal, e.State)
 	case *run.Stopping:
 		return with(fmt.Sprintf("stopping (%s)", e.Reason), e.Why)
 	case *run.Ended:

@@ -65,7 +65,7 @@ func (s *store) authenticate(r *http.Request, wanted access) (caller, error) {
 	case a.restricted(s.now):
 		return who, refuse(http.StatusForbidden, wire.CodeRestricted, "the agent is restricted")
 	case who.kind == sessionToken && !who.session.live(s.now):
-		return who, refuse(http.StatusUnauthorized, who.session.lossCode(), "the session is over")
+		return who, refuse(http.StatusUnauthorized, who.session.lossCode(), s.whyOver(who.session))
 	}
 	return who, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/wire"
@@ -101,4 +102,14 @@ func (s *store) endSessions(agentID, reason string) []string {
 		ids = append(ids, open.id)
 	}
 	return ids
+}
+
+// whyOver gives a stop's reason too, since a stopped session can no longer read it in the inbox.
+func (s *store) whyOver(over session) string {
+	if over.endReason != ownerStop {
+		return "the session is over"
+	}
+	reason := scalar[string](s, `SELECT coalesce(data ->> 'reason', '') FROM events WHERE recipient_id = ? AND type = ? AND occurred_at = ?`,
+		over.agentID, wire.StopEvent, over.endedAt.Int64)
+	return strings.TrimSuffix("the agent's owner stopped it: "+reason, ": ")
 }

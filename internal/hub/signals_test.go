@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,7 +54,9 @@ func TestAStopLeavesAnEventAndNoFlag(t *testing.T) {
 	dev := tm.agent("dev")
 	stopped := get[wire.Stopped](tm.user, `POST /v1/owners/me/agents/%s/stop {"reason": "enough"}`, dev.id)
 	same(t, stopped.SessionIDs, []string{dev.session.SessionID})
-	dev.want(dev.end(dev.session), 401, "session_stopped")
+	refused := dev.end(dev.session)
+	same(t, strings.Contains(refused.Body.String(), "owner stopped it: enough"), true)
+	dev.want(refused, 401, "session_stopped")
 	dev = dev.again()
 	e := dev.news("agent.stop_requested")[0]
 	same(t, []string{e.Cursor, string(e.Data)}, []string{dev.session.InboxCursor, fmt.Sprintf(`{"reason":"enough","session_ids":[%q]}`, stopped.SessionIDs[0])})
