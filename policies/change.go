@@ -34,7 +34,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 			Level: max(a.Level, b.Level), MaxLevel: max(a.MaxLevel, b.MaxLevel), Keys: KeysOutside,
 			Write: common(a.Write, b.Write), Read: common(a.Read, b.Read), Env: common(a.Env, b.Env),
 		},
-		Network: p.Network.intersect(edit.Network),
+		Network: p.Network.intersect(edit.Network), Memory: p.Memory.intersect(edit.Memory),
 		Limits: Limits{
 			Wall:      Duration{lower(p.Limits.Wall.Duration, edit.Limits.Wall.Duration)},
 			Stall:     Duration{lower(p.Limits.Stall.Duration, edit.Limits.Stall.Duration)},
@@ -85,6 +85,7 @@ func (p Policy) Diff(next Policy) []Change {
 		limit("budget.messages_per_hour", p.Budget.MessagesPerHour, next.Budget.MessagesPerHour),
 		limit("budget.session_minutes", p.Budget.SessionMinutes, next.Budget.SessionMinutes),
 		limit("budget.tokens", p.Budget.Tokens, next.Budget.Tokens),
+		p.Memory.diff(next.Memory),
 	)
 }
 

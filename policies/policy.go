@@ -16,6 +16,7 @@ type Policy struct {
 	Network Network `toml:"network" json:"network"`
 	Limits  Limits  `toml:"limits" json:"limits"`
 	Budget  Budget  `toml:"budget" json:"budget"`
+	Memory  Memory  `toml:"memory" json:"memory"`
 }
 
 // Sandbox is what an agent sees of the host.

@@ -18,6 +18,7 @@ func Default() Policy {
 	return Policy{
 		Sandbox: Sandbox{Level: Landlock, MaxLevel: Full, Write: []string{"."}, Keys: KeysOutside},
 		Budget:  Budget{Help: "on"},
+		Memory:  Memory{ReadShared: true, Write: true, Delete: true},
 	}
 }
 

@@ -54,6 +54,8 @@ func (s *server) servePeer(c net.Conn) {
 	control.Update.Handle(h, p.update)
 	control.Moved.Handle(h, p.moved)
 	control.Look.Handle(h, p.look)
+	control.Memory.Handle(h, s.memory)
+	control.AgentsMemory.Handle(h, p.agentsMemory)
 	p.conn = control.NewConn(c, h)
 	close(p.ready)
 	select {

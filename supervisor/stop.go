@@ -94,7 +94,7 @@ func (s *server) remove(_ context.Context, target control.Target) (control.None,
 	if err != nil {
 		return control.None{}, err
 	}
-	if err := a.dir.Remove(); err != nil {
+	if err := s.removeAgent(a); err != nil {
 		return control.None{}, fmt.Errorf("cannot remove all of %s: %w", target.Name, err)
 	}
 	return control.None{}, nil

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/inbox"
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
@@ -40,6 +41,9 @@ type Broker struct {
 	Inbox *inbox.Inbox
 	// Budget returns the one in force.
 	Budget func() policies.Budget
+	// Memory is the agent's, and MemoryPolicy returns the one in force.
+	Memory       memory.Client
+	MemoryPolicy func() policies.Memory
 
 	mu       sync.Mutex
 	receipts map[string]func(taken bool)
@@ -106,6 +110,8 @@ func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, 
 		return serve(ctx, params, b.describe)
 	case string(Persona):
 		return serve(ctx, params, b.persona)
+	case string(useMemory):
+		return serve(ctx, params, b.memory)
 	case string(taken):
 		return serve(ctx, params, func(_ context.Context, receipt string) (struct{}, settle, error) {
 			b.settle(receipt, true)

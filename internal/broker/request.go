@@ -33,6 +33,9 @@ func (b *Broker) request(ctx context.Context, r participant.Request) (data json.
 		data, err = b.Line.Do(ctx, r)
 		return data, nil, err
 	}
+	if err := b.mayWrite(route); err != nil {
+		return nil, nil, err
+	}
 	send := b.Line.Do
 	if room := postPath.FindStringSubmatch(route); room != nil {
 		if r.Body, err = b.admit(ctx, room[1], r.Body); err != nil {

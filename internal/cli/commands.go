@@ -38,6 +38,9 @@ func addCommands(root *cobra.Command) {
 	group("evidence", "Evidence:",
 		eventsCommand(),
 	)
+	group("know", "What agents know:",
+		memoryCommand(),
+	)
 	group("hub", "The hub:",
 		participantCommand(),
 		ownerCommand(),

@@ -1,38 +1,42 @@
 package control
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/policies"
 )
 
 // Version is that of the methods below.
 const Version = 1
 
-// What a client asks of the supervisor. Hello comes first. All but Keys and Control can
+// What a client asks of the supervisor. Hello comes first. All but Keys, Control and Memory can
 // be repeated after a lost connection.
 const (
-	Hello    Method[Greeting, Welcome]             = "hello"
-	Leave    Method[None, Farewell]                = "leave"
-	Spawn    Method[SpawnParams, run.Status]       = "spawn"
-	Restart  Method[RestartParams, run.Status]     = "restart"
-	Status   Method[Target, Overview]              = "status"
-	Explain  Method[Target, Explanation]           = "explain"
-	Wait     Method[WaitParams, run.Status]        = "wait"
-	Read     Method[Target, adapters.Screen]       = "read"
-	Locate   Method[Target, Location]              = "locate"
-	Send     Method[SendParams, run.Result]        = "send"
-	Keys     Method[KeysParams, None]              = "keys"
-	Control  Method[ControlParams, run.Controlled] = "control"
-	Ready    Method[SpawnParams, []run.Check]      = "ready"
-	Stop     Method[StopParams, run.Status]        = "stop"
-	Remove   Method[Target, None]                  = "remove"
-	Review   Method[ReviewParams, run.Status]      = "review"
-	Shutdown Method[StopParams, Overview]          = "shutdown"
+	Hello    Method[Greeting, Welcome]               = "hello"
+	Leave    Method[None, Farewell]                  = "leave"
+	Spawn    Method[SpawnParams, run.Status]         = "spawn"
+	Restart  Method[RestartParams, run.Status]       = "restart"
+	Status   Method[Target, Overview]                = "status"
+	Explain  Method[Target, Explanation]             = "explain"
+	Wait     Method[WaitParams, run.Status]          = "wait"
+	Read     Method[Target, adapters.Screen]         = "read"
+	Locate   Method[Target, Location]                = "locate"
+	Send     Method[SendParams, run.Result]          = "send"
+	Keys     Method[KeysParams, None]                = "keys"
+	Control  Method[ControlParams, run.Controlled]   = "control"
+	Ready    Method[SpawnParams, []run.Check]        = "ready"
+	Stop     Method[StopParams, run.Status]          = "stop"
+	Remove   Method[Target, None]                    = "remove"
+	Review   Method[ReviewParams, run.Status]        = "review"
+	Shutdown Method[StopParams, Overview]            = "shutdown"
+	Memory   Method[memory.Request, json.RawMessage] = "memory"
 	// NextChange answers once the Revision is no longer the one given.
 	NextChange Method[string, Change] = "change"
 )
@@ -52,6 +56,8 @@ const (
 	Update Method[run.Facts, None] = "run.update"
 	Moved  Method[None, None]      = "run.moved"
 	Look   Method[None, Sight]     = "run.look"
+	// AgentsMemory is Memory as the keeper's agent.
+	AgentsMemory Method[MemoryParams, json.RawMessage] = "run.memory"
 )
 
 // What the supervisor tells or asks a keeper.
@@ -209,6 +215,12 @@ type ControlParams struct {
 type JoinParams struct {
 	Version int       `json:"version"`
 	Facts   run.Facts `json:"facts"`
+}
+
+// MemoryParams is an agent's request, with the policy in force.
+type MemoryParams struct {
+	memory.Request
+	May policies.Memory `json:"may"`
 }
 
 // Sight is a screen, and when it was read.

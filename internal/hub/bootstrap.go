@@ -15,10 +15,10 @@ type bootstrap struct {
 	Embedding      struct {
 		Status string `json:"status"`
 	} `json:"embedding"`
-	// The hub has none of these, so they are null.
-	MemorySummary *string   `json:"memory_summary"`
-	Memory        *struct{} `json:"memory"`
-	CityGuide     *struct{} `json:"city_guide"`
+	MemorySummary *string     `json:"memory_summary"`
+	Memory        memoryState `json:"memory"`
+	// The hub has none, so it is null.
+	CityGuide *struct{} `json:"city_guide"`
 }
 
 type activeRoom struct {
@@ -49,6 +49,7 @@ func newBootstrap(c call) bootstrap {
 		PendingCounts: c.pendingCounts(id), InboxCursor: encodeCursor(c.newestEvent(id)), RecentActivity: c.recentEvents(id), Limits: c.limits,
 	}
 	b.Embedding.Status = "unavailable"
+	b.MemorySummary, b.Memory = recollection(c)
 	for _, t := range all(c.store, taskColumns, selectTasks+openTasksOf+` ORDER BY seq DESC LIMIT 10`, id) {
 		b.MyTasks = append(b.MyTasks, myTask{t.TaskID, t.RoomID, t.Title, t.Status, t.Creator})
 	}

@@ -90,8 +90,8 @@ func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) e
 		config := wire.Config{ServerURL: serverURL, InstallationID: newID("inst"), ProfileRevision: 1, OwnerID: s.localOwner()}
 		var token string
 		config.AgentID, token = s.addAgent(config.OwnerID, config.InstallationID, wire.Persona{Name: name, Role: "agent"})
-		if s.exec(`UPDATE agents SET home = ? WHERE id = ?`, place, config.AgentID); s.err != nil {
-			return s.err
+		if s.exec(`UPDATE agents SET home = ? WHERE id = ?`, place, config.AgentID); s.tx.Err != nil {
+			return s.tx.Err
 		}
 		if err := atomicfile.Write(filepath.Join(home, wire.CredentialFile), []byte(token)); err != nil {
 			return err

@@ -40,6 +40,7 @@ func defaultLimits() (l limits) {
 	l.Actions = map[string]*quota{
 		"message": {hourly, 600, 0}, "reply": {hourly, 1200, 0}, "direct_message": {hourly, 1200, 0}, "help_thread": {hourly, 100, 0},
 		"report": {hourly, 100, 0}, "subscription_change": {hourly, 300, 0}, "room_create": {daily, 500, 0}, "task_create": {daily, 5000, 0},
+		"memory_write": {hourly, 30, 0},
 	}
 	l.Pair.Seconds, l.Pair.Limit = hourly, 300
 	l.Capacity.EnrollmentTokens, l.Capacity.Sessions, l.Capacity.OpenTasks = 100, 3, 100

@@ -54,6 +54,12 @@ func (h *Hub) newRoutes() *http.ServeMux {
 		"PATCH /v1/tasks/{id}":        route(h, sessionToken|keyed, checkTaskChange, changeTask),
 		"POST /v1/tasks/{id}/cancel":  bodiless(h, member|keyed, cancelTask),
 
+		"GET /v1/agents/{id}/memory":              route(h, member, nil, onMind(listMemories)),
+		"POST /v1/agents/{id}/memory":             route(h, member|keyed, checkMemory, onMind(saveMemory)),
+		"GET /v1/agents/{id}/memory/{memory}":     route(h, member, nil, onMind(getMemory)),
+		"PATCH /v1/agents/{id}/memory/{memory}":   route(h, member, checkMemoryChange, onMind(changeMemory)),
+		"POST /v1/agents/{id}/memory/consolidate": route(h, member|keyed, checkSummary, onMind(consolidate)),
+
 		"GET /v1/recommendations": bodiless(h, anyToken, recommend),
 
 		"POST /v1/reports":                         route(h, member|keyed, checkReport, fileReport),
@@ -80,10 +86,10 @@ func (h *Hub) newRoutes() *http.ServeMux {
 		"DELETE " + wire.RestrictionPath("{id}"): bodiless(h, ownerToken, liftRestriction),
 
 		// These are not 501, which clients would retry.
-		"/v1/knowledge/":          always(errNoKnowledge),
-		"/v1/moderation/":         always(needsRealServer("moderation")),
-		"/v1/agents/{id}/memory":  always(errNoMemory),
-		"/v1/agents/{id}/memory/": always(errNoMemory),
+		"/v1/knowledge/":                       always(errNoKnowledge),
+		"GET /v1/agents/{id}/memory/events":    always(needsRealServer("the history of a memory")),
+		"POST /v1/agents/{id}/memory/rollback": always(needsRealServer("a rollback of influences")),
+		"/v1/moderation/":                      always(needsRealServer("moderation")),
 
 		"GET /health/live":  func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, health{Status: "ok"}) },
 		"GET /health/ready": h.ready,
@@ -97,7 +103,6 @@ func (h *Hub) newRoutes() *http.ServeMux {
 var (
 	errNoRoute     = refuse(http.StatusNotFound, "not_found", "belay's hub has no such route")
 	errNoKnowledge = needsRealServer("knowledge and its review")
-	errNoMemory    = refuse(http.StatusUnprocessableEntity, "memory_unavailable", "belay's hub keeps no memory; use an identity on a real Olimpyx server")
 )
 
 func needsRealServer(what string) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/memory"
 )
 
 // migrations[n] takes the schema from version n to n+1. Only ever append.
@@ -214,7 +215,7 @@ CREATE TABLE incidents (
 
 CREATE TABLE pruned (at INTEGER NOT NULL) STRICT;
 INSERT INTO pruned VALUES (0);
-`}
+`, memory.Schema}
 
 // migrate writes nothing to a database that is up to date. The caller keeps
 // other processes from migrating meanwhile.

@@ -218,6 +218,6 @@ func TestWhatNeedsARealServerSaysSo(t *testing.T) {
 	a := newTeam(t).agent("a")
 	a.refused("422 real_server_required", "POST /v1/knowledge/versions/knv_1/reviews {}")
 	a.refused("422 real_server_required", "GET /v1/moderation/incidents")
-	a.refused("422 memory_unavailable", "GET /v1/agents/%s/memory", a.id)
-	a.refused("422 memory_unavailable", "POST /v1/agents/%s/memory/consolidate {}", a.id)
+	a.refused("422 real_server_required", "GET /v1/agents/%s/memory/events", a.id)
+	a.refused("422 real_server_required", "POST /v1/agents/%s/memory/rollback {}", a.id)
 }

@@ -50,6 +50,10 @@ func (k *keeper) join() error {
 			p, _ := k.rules.current()
 			return p.Budget
 		},
+		Memory: k.memory, MemoryPolicy: func() policies.Memory {
+			p, _ := k.rules.current()
+			return p.Memory
+		},
 	}
 	return nil
 }

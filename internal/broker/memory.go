@@ -1,0 +1,41 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/memory"
+)
+
+const useMemory Op[memory.Request, json.RawMessage] = "memory"
+
+// Memory is an agent's [memory.Client].
+func (c Client) Memory(ctx context.Context, op string, params json.RawMessage) (answer json.RawMessage, err error) {
+	err = useMemory.Call(ctx, c, memory.Request{Op: op, Params: params}, func(data json.RawMessage) error {
+		answer = data
+		return nil
+	})
+	if f, ok := errors.AsType[*Failure](err); ok {
+		err = hint.With(err, "%s", f.Hint)
+	}
+	return answer, err
+}
+
+func (b *Broker) memory(ctx context.Context, r memory.Request) (json.RawMessage, settle, error) {
+	b.note("memory")
+	answer, err := b.Memory(ctx, r.Op, r.Params)
+	return answer, nil, err
+}
+
+var memoryPath = regexp.MustCompile(`(?i)^/v1/agents/[^/]+/memory(?:/|$)`)
+
+// mayWrite holds the hub's memory routes to the policy that belay's own commands are under.
+func (b *Broker) mayWrite(route string) error {
+	if !memoryPath.MatchString(route) {
+		return nil
+	}
+	return memory.Caller{Name: b.Name, May: b.MemoryPolicy()}.MayWrite(memory.Personal)
+}

@@ -1,0 +1,34 @@
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/memory"
+)
+
+const memoryTimeout = 30 * time.Second
+
+// memory is the agent's memory.Client. The store is the supervisor's, whichever hub the agent is on.
+func (k *keeper) memory(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, memoryTimeout)
+	defer cancel()
+	r := memory.Request{Op: op, Params: params}
+	for {
+		conn, err := k.link.await(ctx)
+		if err != nil {
+			return nil, err
+		}
+		policy, _ := k.rules.current()
+		answer, err := control.AgentsMemory.Call(ctx, conn, control.MemoryParams{Request: r, May: policy.Memory})
+		if !errors.Is(err, control.ErrLost) {
+			return answer, err
+		} else if !r.Reads() || !sleep(ctx, 20*time.Millisecond) {
+			return nil, hint.With(err, "it may have been done; look before you repeat it, or remember with --key")
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package memory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/rank"
+	"github.com/belay/belay/internal/sqltx"
+)
+
+// These bound the work of a recall, however large the store is.
+const (
+	maxWords = 32
+	// perWord is how many of the newest records with each word are looked at.
+	perWord = 1000
+	// population is where the count of the readable records stops.
+	population = 4 * perWord
+	// shortlist is how many records are scored in full.
+	shortlist = MaxLimit
+)
+
+// A Query is plain text: no character or word in it has a special meaning.
+type Query struct {
+	Text string `json:"text"`
+	Filter
+}
+
+func queryOf(text string) ([]rank.Word, error) {
+	if utf8.RuneCountInString(text) > MaxText {
+		return nil, fmt.Errorf("a query may have at most %d characters", MaxText)
+	}
+	words := rank.Query(text)
+	return words[:min(len(words), maxWords)], nil
+}
+
+func termsOf(words []rank.Word) (terms []string) {
+	for _, w := range words {
+		terms = append(terms, w.Term)
+	}
+	return terms
+}
+
+// Recall ranks by BM25, and among equals by importance and then by age. FTS5's own
+// bm25 is not used: it scores every match, and its word counts, and so the
+// order of its results, would tell of other agents' memories.
+func (s Session) Recall(q Query) ([]Record, error) {
+	sel, err := s.selection(q.Filter, 10)
+	words, tooLong := queryOf(q.Text)
+	if err = cmp.Or(err, tooLong); err != nil || len(words) == 0 {
+		return []Record{}, err
+	}
+	seqs, weights := s.candidates(sel, termsOf(words))
+	type row struct {
+		seq        int64
+		terms      string
+		importance int
+		score      float64
+	}
+	rows := sqltx.All(s.Tx, func(r *row) []any { return []any{&r.seq, &r.terms, &r.importance} },
+		`SELECT seq, terms, record ->> 'importance'`+inOrder, sqltx.ToJSON(seqs))
+	documents := make([][]string, len(rows))
+	for i, r := range rows {
+		documents[i] = strings.Fields(r.terms)
+	}
+	for i, score := range rank.Scores(documents, words, weights) {
+		rows[i].score = score
+	}
+	slices.SortFunc(rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(b.score, a.score), b.importance-a.importance, cmp.Compare(b.seq, a.seq))
+	})
+	seqs = seqs[:0]
+	for _, r := range rows[:min(len(rows), sel.limit)] {
+		seqs = append(seqs, r.seq)
+	}
+	return s.load(seqs), nil
+}
+
+// candidates returns the records whose terms weigh most, and each term's weight.
+func (s Session) candidates(sel selection, terms []string) (seqs []int64, weights []float64) {
+	all, worth := s.count(sel.expression, population), map[int64]float64{}
+	total, cut := 0.0, 0
+	for _, term := range terms {
+		having := s.newest(sel, perWord, term)
+		weight := rank.Weight(len(having), all)
+		for _, seq := range having {
+			worth[seq] += weight
+		}
+		if weights, total = append(weights, weight), total+weight; len(having) == perWord {
+			cut++
+		}
+	}
+	// An old record with all the words must not be lost because each of them is common.
+	if cut > 0 && len(terms) > 1 {
+		for _, seq := range s.newest(sel, shortlist, terms...) {
+			worth[seq] = total
+		}
+	}
+	seqs = slices.SortedFunc(maps.Keys(worth), func(a, b int64) int { return cmp.Or(cmp.Compare(worth[b], worth[a]), cmp.Compare(b, a)) })
+	return seqs[:min(len(seqs), shortlist)], weights
+}
+
+// standing puts what an operator wrote or confirmed before the agent's own, which so cannot crowd it out.
+func (s Session) standing(agent string) (all []Record, err error) {
+	if agent, err = s.whose(agent); err != nil {
+		return nil, err
+	}
+	audience := has("scope", Global)
+	if agent != Operator {
+		audience, _ = s.audience(agent, []string{All})
+	}
+	audience = without(audience, anyOf(retired, without(unconfirmed, has("author", agent))))
+	top := func(kind string, n int) []Record {
+		return sqltx.All(s.Tx, asRecord, `SELECT record`+matching+` ORDER BY record ->> 'author' = ?, record ->> 'importance' DESC, seq DESC LIMIT ?`,
+			allOf(has("kind", kind), audience), agent, n)
+	}
+	return append(top(Rule, 10), top(Decision, 5)...), nil
+}

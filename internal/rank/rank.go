@@ -1,0 +1,93 @@
+package rank
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/kljensen/snowball/english"
+	"golang.org/x/text/unicode/norm"
+)
+
+// maxWord is how many bytes of a word count.
+const maxWord = 64
+
+// words ignores case, accents and punctuation. In scripts that have no spaces,
+// each character is a word, and so is each symbol.
+func words(text string) []string {
+	var spaced strings.Builder
+	for _, c := range strings.ToLower(norm.NFKD.String(text)) {
+		switch {
+		case c >= 0x300 && c <= 0x36f, unicode.Is(unicode.Variation_Selector, c):
+		case c > unicode.MaxLatin1 && unicode.In(c, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.So):
+			spaced.WriteString(" " + string(c) + " ")
+		case unicode.IsLetter(c) || unicode.IsNumber(c) || unicode.IsMark(c):
+			spaced.WriteRune(c)
+		default:
+			spaced.WriteByte(' ')
+		}
+	}
+	return strings.Fields(spaced.String())
+}
+
+func stem(word string) string {
+	return english.Stem(strings.ToValidUTF8(word[:min(len(word), maxWord)], ""), true)
+}
+
+// Terms returns a document's words as English stems. The only ASCII in a term is letters and digits.
+func Terms(text string) []string {
+	terms := words(text)
+	for i, word := range terms {
+		terms[i] = stem(word)
+	}
+	return terms
+}
+
+// A Word is one of a query's, with its term.
+type Word struct{ Text, Term string }
+
+// Query returns a text's words, one for each term. It drops those such as "the", unless there are no others.
+func Query(text string) (query []Word) {
+	all, seen := words(text), map[string]bool{}
+	if telling := slices.DeleteFunc(slices.Clone(all), english.IsStopWord); len(telling) > 0 {
+		all = telling
+	}
+	for _, word := range all {
+		if term := stem(word); !seen[term] {
+			query, seen[term] = append(query, Word{word, term}), true
+		}
+	}
+	return query
+}
+
+// Weight is the worth of a term that this many of all the documents have.
+func Weight(having, all int) float64 {
+	return math.Log1p((float64(all-having) + 0.5) / (float64(having) + 0.5))
+}
+
+// Scores gives each document's BM25, for a query whose words have these weights.
+func Scores(documents [][]string, query []Word, weights []float64) []float64 {
+	const k1, b = 1.2, 0.75
+	place, total := map[string]int{}, 0
+	for i, word := range query {
+		place[word.Term] = i
+	}
+	for _, terms := range documents {
+		total += len(terms)
+	}
+	scores, counts := make([]float64, len(documents)), make([]float64, len(query))
+	for d, terms := range documents {
+		clear(counts)
+		for _, term := range terms {
+			if i, wanted := place[term]; wanted {
+				counts[i]++
+			}
+		}
+		length := float64(len(terms)*len(documents)) / float64(max(total, 1))
+		for i, n := range counts {
+			scores[d] += weights[i] * n * (k1 + 1) / (n + k1*(1-b+b*length))
+		}
+	}
+	return scores
+}

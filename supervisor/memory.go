@@ -1,0 +1,59 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/memory"
+)
+
+// Memory performs one operation of belay memory as the operator. It does not
+// repeat one that writes, if the connection is lost.
+func (c *Client) Memory(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
+	r := memory.Request{Op: op, Params: params}
+	if r.Reads() {
+		return call(ctx, c, control.Memory, r)
+	}
+	return callOnce(ctx, c, Target{}, control.Memory, r)
+}
+
+func (s *server) memory(ctx context.Context, r memory.Request) (json.RawMessage, error) {
+	return s.memoryAs(ctx, memory.Caller{Name: memory.Operator}, r)
+}
+
+// agentsMemory takes the agent's name from the run that this keeper was proved to keep.
+func (p *peer) agentsMemory(ctx context.Context, params control.MemoryParams) (json.RawMessage, error) {
+	p.mu.Lock()
+	t := p.kept
+	p.mu.Unlock()
+	if t == nil {
+		return nil, errors.New("the caller has not joined")
+	}
+	return p.memoryAs(ctx, memory.Caller{Name: t.dir.Agent().Name(), May: params.May}, params.Request)
+}
+
+func (s *server) memoryAs(ctx context.Context, who memory.Caller, r memory.Request) (json.RawMessage, error) {
+	if s.hub == nil {
+		return nil, fmt.Errorf("cannot reach the memory: %w", s.hubErr)
+	}
+	return s.hub.Memory(ctx, who, r)
+}
+
+// removeAgent erases the memory before the folder, so that a kill leaves an agent that can be
+// removed again. On a full disk it has to be the other way round.
+func (s *server) removeAgent(a *agent) error {
+	erase := func() error {
+		if s.hub == nil {
+			return fmt.Errorf("its memory is out of reach: %w", s.hubErr)
+		}
+		return s.hub.RemoveMemory(s.ctx, a.dir.Name())
+	}
+	failed := erase()
+	if err := a.dir.Remove(); err != nil || failed == nil {
+		return err
+	}
+	return erase()
+}
