@@ -17,8 +17,12 @@ import (
 	"github.com/belay/belay/internal/hint"
 )
 
-// MaxSize is the largest file, in bytes.
-const MaxSize = 1 << 20
+const (
+	// MaxSize is the largest file, in bytes.
+	MaxSize = 1 << 20
+	// maxKeys bounds the decoder's time, which grows with the square of their number.
+	maxKeys = 20_000
+)
 
 // A File is a document that has not yet been decoded.
 type File struct {
@@ -71,15 +75,25 @@ func read(path string) ([]byte, error) {
 }
 
 // Peek decodes the keys that into has, and passes over the rest.
-func (f *File) Peek(into any) error { return f.explain(toml.Unmarshal(f.toml, into), into) }
+func (f *File) Peek(into any) error { return f.decode(toml.NewDecoder(bytes.NewReader(f.toml)), into) }
 
 // Decode refuses a key that into lacks, and names the nearest that it has.
 func (f *File) Decode(into any) error {
-	return f.explain(toml.NewDecoder(bytes.NewReader(f.toml)).DisallowUnknownFields().Decode(into), into)
+	return f.decode(toml.NewDecoder(bytes.NewReader(f.toml)).DisallowUnknownFields(), into)
+}
+
+func (f *File) decode(d *toml.Decoder, into any) error {
+	if f.offsets == nil && !f.index() {
+		return fmt.Errorf("%s: a %s file may have at most %d keys", f.Name, f.kind, maxKeys)
+	}
+	return f.explain(d.Decode(into), into)
 }
 
 // mismatch is the decoder's error for a value of the wrong type, which goes on to name Go's types.
-var mismatch = regexp.MustCompile(`^cannot (?:decode TOML|store an?) ([a-z ]+?) in(?:to)? `)
+var mismatch = regexp.MustCompile(`^cannot (?:decode TOML|store an?) ([a-z ]+?) in(?:to)? (?:.* of type )?\*?(\[\]|(?:a )?map|string$|bool$)?`)
+
+// belongs words those types.
+var belongs = map[string]string{"[]": "a list", "map": "a table", "a map": "a [table] for each name", "string": "quoted text", "bool": "true or false"}
 
 func (f *File) explain(err error, into any) error {
 	if err == nil {
@@ -99,6 +113,9 @@ func (f *File) explain(err error, into any) error {
 	why := strings.TrimPrefix(wrong.Error(), "toml: ")
 	if found := mismatch.FindStringSubmatch(why); found != nil {
 		why = fmt.Sprintf("a %s %s cannot stand here", f.format(), found[1])
+		if found[2] != "" {
+			why += ": write " + belongs[found[2]]
+		}
 	}
 	return f.malformed(f.source(line), why)
 }

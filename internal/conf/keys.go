@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/spell"
 )
 
-// A Place is a key of a File, whether or not the file sets it.
+// A Place is a key of a File that has been decoded, whether or not the file sets it.
 type Place struct {
 	file *File
 	key  string
@@ -40,9 +40,6 @@ func (p Place) Refuse(advice, format string, args ...any) error {
 
 // Offset orders places as the file does. A key that is not set is where the table that lacks it starts.
 func (p Place) Offset() int {
-	if p.file.offsets == nil {
-		p.file.index()
-	}
 	for key := p.key; key != ""; key = key[:max(0, strings.LastIndexByte(key, '.'))] {
 		if offset, set := p.file.offsets["."+strings.ToLower(key)]; set {
 			return offset
@@ -51,11 +48,14 @@ func (p Place) Offset() int {
 	return 0
 }
 
-func (f *File) index() {
+// index notes where each key is, and reports whether there are few enough.
+func (f *File) index() bool {
 	f.offsets = map[string]int{}
+	keys := 0
 	var note func(path string, e *unstable.Node) string
 	note = func(path string, e *unstable.Node) string {
-		for parts := e.Key(); parts.Next(); {
+		keys++
+		for parts := e.Key(); parts.Next() && len(path) < 400; {
 			path += "." + strings.ToLower(string(parts.Node().Data))
 			if _, seen := f.offsets[path]; !seen {
 				f.offsets[path] = int(parts.Node().Raw.Offset)
@@ -77,6 +77,7 @@ func (f *File) index() {
 			table = note("", e)
 		}
 	}
+	return keys <= maxKeys
 }
 
 // nearest prefers a key of the same name in another table to a misspelling.

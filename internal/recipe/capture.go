@@ -28,9 +28,7 @@ func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
 		Restart: cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), Timeout: policies.Duration{Duration: s.Timeout},
 	}}
 	c.home, _ = os.UserHomeDir()
-	if c.Asked.Read = s.Read; s.Substrate != "auto" {
-		c.Asked.Substrate = s.Substrate
-	}
+	c.Asked = Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
 		c.findIdentity, c.readBudget, c.takeEnv, c.makeView, c.allowHarness, c.takeSeat, c.takeActions,

@@ -17,12 +17,15 @@ func (r Recipe) Differences(last Recipe) (names []string) {
 	if last.Seat.Role == DefaultRole(last.Name) && r.Seat.Role == DefaultRole(r.Name) {
 		last.Seat.Role = r.Seat.Role
 	}
+	if r.Substrate.Program = last.Substrate.Program; !r.Asked.Substrate {
+		r.Substrate = last.Substrate
+	}
 	for _, part := range []struct {
 		name      string
 		now, then any
 	}{
 		{"values", r.Origin.Values, last.Origin.Values}, {"command", r.Command, last.Command}, {"harness", r.Harness.Name, last.Harness.Name},
-		{"dir", r.View.Dir, last.View.Dir}, {"worktree", r.Worktree, last.Worktree}, {"substrate", r.Asked.Substrate, last.Asked.Substrate},
+		{"dir", r.View.Dir, last.View.Dir}, {"worktree", r.Worktree, last.Worktree}, {"substrate", r.Substrate, last.Substrate},
 		{"policy", r.Sources.Policy, last.Sources.Policy}, {"sandbox", SandboxDiff(last.Built, r.Built), nil}, {"env", r.Asked.Env, last.Asked.Env},
 		{"prompt", r.Prompt, last.Prompt}, {"mcp", r.MCP, last.MCP}, {"restart", r.Restart, last.Restart}, {"timeout", r.Timeout, last.Timeout},
 		{"identity", r.Identity, last.Identity}, {"seat", r.Seat, last.Seat}, {"artifacts", r.Artifacts, last.Artifacts}, {"actions", r.Actions, last.Actions},

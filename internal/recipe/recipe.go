@@ -106,7 +106,8 @@ type Recipe struct {
 
 // Asked is what a Spec said, where a Recipe otherwise holds only what came of it.
 type Asked struct {
-	Substrate string `json:"substrate,omitempty"`
+	// Substrate means that it named one.
+	Substrate bool `json:"named_substrate,omitempty"`
 	// Env names its variables, and Passed those of them that take the caller's value.
 	Env    []string `json:"env,omitempty"`
 	Passed []string `json:"passed,omitempty"`

@@ -143,6 +143,7 @@ func TestErrorsNameFileAndLine(t *testing.T) {
 func TestLimits(t *testing.T) {
 	files := map[string]string{"0.toml": base, "full.toml": base + strings.Repeat("#", 1<<20-len(base))}
 	files["over.toml"] = files["full.toml"] + "#"
+	files["keys.toml"] = strings.Repeat("[a]\n", 20_001)
 	for i := range 33 {
 		files[fmt.Sprint(i+1, ".toml")] = fmt.Sprintf("use = '%d.toml'", i)
 	}
@@ -151,7 +152,9 @@ func TestLimits(t *testing.T) {
 	mustLoad(t, l, "full.toml", dir)
 	_, err := l.Load("33.toml", dir)
 	refused(t, err, "more than 32 deep")
-	if _, err = l.Load("over.toml", dir); err == nil || !strings.Contains(err.Error(), "at most 1 MB") {
-		t.Errorf("got %v", err)
+	for name, says := range map[string]string{"over.toml": "at most 1 MB", "keys.toml": "at most 20000 keys"} {
+		if _, err = l.Load(name, dir); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v", err)
+		}
 	}
 }
