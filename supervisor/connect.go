@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -151,6 +152,10 @@ func (c *Client) supervisorCommand(dir state.Dir, brief bool) ([]string, error) 
 		}
 	}
 	executable, err := dir.Install(executable)
+	// On a full disk the last belay must do, so that agents can be stopped.
+	if current, none := dir.Current(); none == nil && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+		executable, err = current, nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -84,6 +84,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 		}
 		a := &agent{dir: dir, news: &s.news}
 		a.run = newTracked(a, runs[i], r, f)
+		a.run.held = exists(runs[i].Held())
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.agents[dir.Name()] = a

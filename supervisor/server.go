@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hub"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/unixsock"
 	"github.com/belay/belay/internal/watch"
@@ -84,6 +85,7 @@ func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
 	s.substrates = substrates{dir: s.dir, executable: s.executable}
 	defer s.files.Close()
 	defer s.serveHub()()
+	reserve.Keep(stateDir)
 	s.idle = time.AfterFunc(linger, s.exitIfIdle)
 	s.greeted = s.hold()
 	time.AfterFunc(greetingTime, s.greeted)

@@ -42,6 +42,7 @@ func (s *server) end(ctx context.Context, t *tracked, grace time.Duration) (run.
 		}
 		s.tasks.Go(func() {
 			defer close(done)
+			_ = os.WriteFile(t.dir.Held(), nil, 0o600) // for a successor, if the trace cannot say so in time
 			s.enforceStop(t, grace)
 			if !s.facts(t).Held {
 				s.amend(t.agent, t.dir, func(j *run.Journal) { j.Note(run.Held{}) })

@@ -128,6 +128,9 @@ func orphanEnd(dir state.Run, f run.Facts, held bool) run.Ended {
 		end.Reason, end.Transient = lifecycle.LaunchFailed, true
 		end.Error = "its keeper or supervisor died before the agent started"
 	}
+	if f.Keeper.BeforeReboot() {
+		end.Error = "the host was restarted"
+	}
 	if f.Launched {
 		end.ExitCode = new(sandbox.Killed.Code)
 	}

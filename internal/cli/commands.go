@@ -49,6 +49,7 @@ func addCommands(root *cobra.Command) {
 	group("setup", "Set-up:",
 		doctorCommand(),
 		policyCommand(),
+		serviceCommand(),
 		demoCommand(),
 	)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/systemd"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -110,6 +111,9 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 		if !ofHarness(c) {
 			all = append(all, c)
 		}
+	}
+	if o, err := c.Status(ctx, supervisor.Target{}); err == nil {
+		all = append(all, systemd.Logout(ctx, o.SupervisorPID))
 	}
 	for _, program := range harnessNames {
 		if _, missing := exec.LookPath(program); missing == nil {

@@ -97,7 +97,7 @@ func bodiless(h *Hub, a access, handle func(call) (reply, error)) http.HandlerFu
 
 // answer authenticates and handles a request in one transaction.
 func (h *Hub) answer(r *http.Request, a access, handle func(call) (reply, error)) (answer reply, err error) {
-	err = h.transact(r.Context(), r.Method == http.MethodGet, func(s *store) (err error) {
+	do := func(s *store) (err error) {
 		c := call{Request: r, store: s}
 		if a&anyToken != 0 {
 			if c.caller, err = s.authenticate(r, a); err != nil {
@@ -106,8 +106,12 @@ func (h *Hub) answer(r *http.Request, a access, handle func(call) (reply, error)
 		}
 		answer, err = handle(c)
 		return err
-	})
-	return answer, err
+	}
+	for {
+		if err = h.transact(r.Context(), r.Method == http.MethodGet, do); !endsSession(r) || !madeRoom(h.dir, err) {
+			return answer, err
+		}
+	}
 }
 
 var errKeyReused = refuse(http.StatusConflict, "idempotency_conflict", "the key was used for another request")

@@ -45,10 +45,13 @@ func Open(path string) (h *Hub, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	if h.db, err = openDatabase(path); err != nil {
+	h.dir = filepath.Dir(path)
+	for h.db, err = openDatabase(path); madeRoom(h.dir, err); {
+		h.db, err = openDatabase(path)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot open the hub's database %s: %w", path, err)
 	}
-	h.dir = filepath.Dir(path)
 	h.routes = h.newRoutes()
 	return h, nil
 }

@@ -94,7 +94,7 @@ func (l *link) abandoned() bool {
 }
 
 func (l *link) supervisorCommand() ([]string, error) {
-	if _, err := os.Stat(l.state.ShutdownMark()); err == nil {
+	if _, err := os.Stat(l.state.ShutdownMark()); err == nil || l.stop.terminated.Load() {
 		return nil, errors.New("belay is shutting down")
 	}
 	executable, err := l.state.Current()

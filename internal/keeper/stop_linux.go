@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,6 +29,9 @@ type stopper struct {
 	// door when the agent may no longer reach the network.
 	ordered, expired, door        context.Context
 	markOrdered, expire, shutDoor context.CancelFunc
+
+	// terminated means that the host may be going down, so no supervisor is to be started.
+	terminated atomic.Bool
 
 	mu    sync.Mutex
 	first stopOrder
@@ -81,9 +85,14 @@ func (k *keeper) watchSignals(ctx context.Context, signals <-chan os.Signal) {
 		case <-ctx.Done():
 			return
 		case sig := <-signals:
-			if sig == syscall.SIGHUP {
+			switch {
+			case sig == syscall.SIGHUP:
 				k.hangUp()
-			} else {
+			case sig == syscall.SIGTERM && k.created.Owner.PID == 0:
+				// A host that goes down says so to every process. No operator has, so the restart policy applies.
+				k.stop.terminated.Store(true)
+				k.stop.order(stopOrder{reason: lifecycle.Killed, why: "its keeper got SIGTERM, as at a reboot", grace: lifecycle.DefaultGrace})
+			default:
 				k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: lifecycle.DefaultGrace})
 			}
 		}

@@ -55,6 +55,12 @@ func (id ID) Alive() bool {
 	return !h.ended()
 }
 
+// BeforeReboot reports whether the process is of an earlier boot than this one.
+func (id ID) BeforeReboot() bool {
+	boot, err := bootID()
+	return err == nil && id.Boot != "" && id.Boot != boot
+}
+
 // Wait returns nil once the process has ended, reaped or not.
 func (id ID) Wait(ctx context.Context) error {
 	return id.with(func(h handle) error { return h.wait(ctx) })

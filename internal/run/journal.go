@@ -6,9 +6,11 @@ import (
 	"log"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trace"
 )
@@ -60,6 +62,7 @@ func (f *Facts) add(e Event, at time.Time) error {
 
 // A Journal is the right to write a run's trace. It is safe for concurrent use.
 type Journal struct {
+	state   state.Dir
 	lock    *os.File
 	changed chan struct{}
 
@@ -76,7 +79,7 @@ func Open(ctx context.Context, r state.Run) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{lock: lock, changed: make(chan struct{}, 1)}
+	j := &Journal{state: r.Agent().State(), lock: lock, changed: make(chan struct{}, 1)}
 	j.writer, j.damage = trace.Open(string(r), j.facts.replay)
 	return j, nil
 }
@@ -140,7 +143,12 @@ func (j *Journal) record(e Event, write bool) error {
 	if !write || j.damage != nil {
 		return j.damage
 	}
-	return j.writer.Append(now, e.kind(), e)
+	for {
+		err := j.writer.Append(now, e.kind(), e)
+		if full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT); !full || j.facts.Ended == nil || !reserve.Spend(string(j.state)) {
+			return err
+		}
+	}
 }
 
 // Close gives up the lock. Nothing is written after it.

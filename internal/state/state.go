@@ -175,6 +175,9 @@ func (r Run) Recording() string { return filepath.Join(string(r), "recording", "
 // Cleared exists once an ended run's pane and temp directory are gone.
 func (r Run) Cleared() string { return filepath.Join(string(r), "cleared") }
 
+// Held exists once an operator has asked for the run's end. It is empty, so a full disk takes it.
+func (r Run) Held() string { return filepath.Join(string(r), "held") }
+
 // Temp is the agent's temp directory where it cannot have a file system of its own.
 func (r Run) Temp() string { return filepath.Join(string(r), "tmp") }
 
