@@ -69,6 +69,8 @@ type Attacher interface {
 type Terminal struct {
 	In, Out  *os.File
 	ReadOnly bool
+	// Name, if set, is shown over the pane for a few seconds, with the detach key.
+	Name string
 	// Ready, if set, is called once waiting longer would show no more of the pane's output.
 	Ready func()
 }

@@ -96,10 +96,19 @@ func (v *viewer) leave() error {
 	return result
 }
 
+// awaitLentSize is awaitSize, but for herdr, which has no call that sizes a pane.
+func (p *pane) awaitLentSize(cols, rows int) {
+	p.f.Helper()
+	info, err := p.f.Probe(p.f.ctx)
+	if p.f.must(err); info.Substrate != "herdr" {
+		p.awaitSize(cols, rows)
+	}
+}
+
 func attach(f *fixture) {
 	p := f.open()
 	v := p.view(false)
-	p.awaitSize(viewerCols, viewerRows)
+	p.awaitLentSize(viewerCols, viewerRows)
 	p.print("\r\nLIVE")
 	v.awaitText("LIVE")
 	const keys = "hi\x02d\x03\r" // with tmux's usual way to detach, and Ctrl-C
@@ -107,7 +116,7 @@ func attach(f *fixture) {
 	p.awaitInput(keys)
 	v.press(string(rune(adapters.DetachKey)))
 	f.must(v.leave())
-	p.awaitSize(adapters.Cols, adapters.Rows)
+	p.awaitLentSize(adapters.Cols, adapters.Rows)
 	f.must(f.Send(f.ctx, p.Pane, []byte("!")))
 	p.awaitInput(keys + "!")
 }
@@ -125,12 +134,12 @@ func attachReadOnly(f *fixture) {
 func attachEnds(f *fixture) {
 	p := f.open()
 	v := p.view(false)
-	p.awaitSize(viewerCols, viewerRows)
+	p.awaitLentSize(viewerCols, viewerRows)
 	bystander := f.open()
-	bystander.awaitSize(adapters.Cols, adapters.Rows)
+	bystander.awaitLentSize(adapters.Cols, adapters.Rows)
 	v.cancel()
 	f.wantErr("a cancelled Attach", v.leave(), context.Canceled)
-	p.awaitSize(adapters.Cols, adapters.Rows)
+	p.awaitLentSize(adapters.Cols, adapters.Rows)
 
 	v = p.view(false)
 	p.exit()

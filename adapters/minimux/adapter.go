@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/viewer"
 )
 
 const (
@@ -27,7 +28,7 @@ type Adapter struct{ server server }
 // A server is the builtin host or the real daemon. Its methods get valid IDs only.
 type server interface {
 	adapters.Adapter
-	link(context.Context, adapters.Pane, muxwire.Size) (link, error)
+	link(context.Context, adapters.Pane, muxwire.Size) (viewer.Link, error)
 }
 
 // NewBuiltin returns the adapter for belay's own pane host, which keeps its
@@ -160,4 +161,12 @@ func pause(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Attach lends the pane the terminal's size. On the real daemon the view is
+// polled, and as poor as the daemon's screen.
+func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
+	return cannot("attach to pane "+p.ID, checked(p.ID, func() error {
+		return viewer.Attach(ctx, t, func(size muxwire.Size) (viewer.Link, error) { return a.server.link(ctx, p, size) })
+	}))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/viewer"
 )
 
 // writeLimit is the most input that goes in one request.
@@ -122,29 +123,32 @@ func (b *builtin) Close(ctx context.Context, p adapters.Pane) error {
 	return os.RemoveAll(b.dir.Session(p.ID))
 }
 
+// detachPatience is how long the host has to take a key, or a detach.
+const detachPatience = 5 * time.Second
+
 // hostLink is a pane.attach stream.
 type hostLink struct{ *muxwire.Conn }
 
-func (b *builtin) link(ctx context.Context, p adapters.Pane, size muxwire.Size) (link, error) {
+func (b *builtin) link(ctx context.Context, p adapters.Pane, size muxwire.Size) (viewer.Link, error) {
 	attach := address(p)
 	attach.Cols, attach.Rows = size.Cols, size.Rows
 	c, err := b.stream(ctx, "pane.attach", attach)
 	return hostLink{c}, err
 }
 
-func (l hostLink) show(out io.Writer) {
+func (l hostLink) Show(out io.Writer) {
 	defer l.Close()
 	_, _ = io.Copy(out, l.In)
 }
 
-// send ignores a failure: if the host is gone, show ends too.
-func (l hostLink) send(msg muxwire.ViewerInput) {
+// Send ignores a failure: if the host is gone, Show ends too.
+func (l hostLink) Send(msg muxwire.ViewerInput) {
 	_ = l.SetWriteDeadline(time.Now().Add(detachPatience))
 	_ = json.NewEncoder(l).Encode(msg)
 }
 
-// leave relies on the host to close its end once the pane has its size back.
-func (l hostLink) leave() {
+// Leave relies on the host to close its end once the pane has its size back.
+func (l hostLink) Leave() {
 	_ = l.CloseWrite()
 	_ = l.SetReadDeadline(time.Now().Add(detachPatience))
 }

@@ -2,13 +2,12 @@ package minimux
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"strings"
-	"unicode"
+	"sync/atomic"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/viewer"
 )
 
 // polledLink draws snapshots, because the daemon has no stream of output.
@@ -16,11 +15,12 @@ type polledLink struct {
 	*daemons
 	record record
 	pane   adapters.Pane
-	ctx    context.Context // ends at leave
+	ctx    context.Context // ends at Leave
 	cancel context.CancelFunc
+	stale  atomic.Bool
 }
 
-func (d *daemons) link(ctx context.Context, p adapters.Pane, size muxwire.Size) (link, error) {
+func (d *daemons) link(ctx context.Context, p adapters.Pane, size muxwire.Size) (viewer.Link, error) {
 	r, err := d.load(p.ID)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (d *daemons) link(ctx context.Context, p adapters.Pane, size muxwire.Size) 
 	return l, nil
 }
 
-func (l *polledLink) show(out io.Writer) {
+func (l *polledLink) Show(out io.Writer) {
 	for drawn, ended := "", false; !ended; {
 		read := l.snapshot
 		if ended = !l.record.Process.Alive(); ended {
@@ -43,37 +43,26 @@ func (l *polledLink) show(out io.Writer) {
 		if err != nil {
 			return
 		}
-		if picture := draw(s); picture != drawn {
+		picture := viewer.Draw(adapters.NewScreen(s.VisibleText, &adapters.Cursor{X: s.Cursor.X, Y: s.Cursor.Y}), s.Dimensions)
+		if l.stale.Swap(false) || picture != drawn {
 			drawn = picture
 			_, _ = io.WriteString(out, picture)
 		}
 	}
 }
 
-func draw(s muxwire.Snapshot) string {
-	var b strings.Builder
-	lines := strings.Split(s.VisibleText, "\n")
-	for y := range int(s.Dimensions.Rows) {
-		fmt.Fprintf(&b, "\x1b[%dH\x1b[2K", y+1)
-		if y < len(lines) {
-			b.WriteString(strings.Join(strings.FieldsFunc(lines[y], unicode.IsControl), ""))
-		}
-	}
-	fmt.Fprintf(&b, "\x1b[%d;%dH", s.Cursor.Y+1, s.Cursor.X+1)
-	return b.String()
-}
-
-// send ignores a failure: if the daemon is gone, show ends too.
-func (l *polledLink) send(msg muxwire.ViewerInput) {
+// Send ignores a failure: if the daemon is gone, Show ends too.
+func (l *polledLink) Send(msg muxwire.ViewerInput) {
 	if msg.Size != nil {
 		_ = l.resize(l.ctx, *msg.Size)
+		l.stale.Store(true)
 	}
 	if len(msg.Data) > 0 {
-		_ = l.Send(l.ctx, l.pane, msg.Data)
+		_ = l.daemons.Send(l.ctx, l.pane, msg.Data)
 	}
 }
 
-func (l *polledLink) leave() {
+func (l *polledLink) Leave() {
 	l.cancel()
 	_ = l.resize(context.WithoutCancel(l.ctx), muxwire.Size{Cols: adapters.Cols, Rows: adapters.Rows})
 }

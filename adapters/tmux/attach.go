@@ -44,7 +44,7 @@ func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 func (a *Adapter) view(ctx context.Context, p adapters.Pane, t adapters.Terminal, termName string) error {
 	ctx, detach := context.WithCancel(ctx)
 	defer detach()
-	tty, stop, err := relay(t, detach)
+	tty, stop, err := relay(t, detach, func(tty string) { _, _ = a.run(ctx, "", "refresh-client", "-t", tty) })
 	if err != nil {
 		return err
 	}

@@ -16,14 +16,16 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/viewer"
 )
 
 // detachKeys are Ctrl-] as a byte, and as tmux's extended-keys has terminals send it.
 var detachKeys = [][]byte{{adapters.DetachKey}, []byte("\x1b[27;5;93~"), []byte("\x1b[93;5u")}
 
 // relay puts t in raw mode and joins it to a new PTY until stop is called. It
-// calls detach at the detach key, or when the terminal is lost.
-func relay(t adapters.Terminal, detach func()) (tty *os.File, stop func(), err error) {
+// calls detach at the detach key, or when the terminal is lost, and
+// redraw to have the client on that PTY draw its screen again.
+func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os.File, stop func(), err error) {
 	master, tty, err := openPTY()
 	if err != nil {
 		return nil, nil, err
@@ -39,7 +41,8 @@ func relay(t adapters.Terminal, detach func()) (tty *os.File, stop func(), err e
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var input, output sync.WaitGroup
-	output.Go(func() { _, _ = io.Copy(t.Out, master) })
+	notice := viewer.NewNotice(t, func() { redraw(tty.Name()) })
+	output.Go(func() { _, _ = io.Copy(notice, master) })
 	input.Go(func() {
 		for {
 			select {
@@ -53,13 +56,14 @@ func relay(t adapters.Terminal, detach func()) (tty *os.File, stop func(), err e
 	input.Go(func() {
 		defer detach()
 		if t.ReadOnly {
-			copyKeys(ctx, io.Discard, in)
+			copyKeys(ctx, refusing{notice}, in)
 		} else {
 			copyKeys(ctx, master, in)
 		}
 	})
 	return tty, func() {
 		cancel()
+		notice.Close()
 		signal.Stop(resized)
 		_ = master.SetWriteDeadline(time.Now())
 		input.Wait()
@@ -70,6 +74,14 @@ func relay(t adapters.Terminal, detach func()) (tty *os.File, stop func(), err e
 		_ = master.Close()
 		_ = term.Restore(in, modes)
 	}, nil
+}
+
+// refusing answers a read-only viewer's keys with the notice.
+type refusing struct{ notice *viewer.Notice }
+
+func (r refusing) Write(keys []byte) (int, error) {
+	r.notice.Show()
+	return len(keys), nil
 }
 
 // openPTY is pty.Open with a master that obeys deadlines.

@@ -58,7 +58,11 @@ func attachCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
 		defer stop()
 		say("attaching to %s; Ctrl-] detaches", args[0])
-		return c.Attach(ctx, target(args[0]), adapters.Terminal{In: os.Stdin, Out: os.Stdout, ReadOnly: *readOnly})
+		if err := c.Attach(ctx, target(args[0]), adapters.Terminal{In: os.Stdin, Out: os.Stdout, ReadOnly: *readOnly, Name: args[0]}); err != nil {
+			return err
+		}
+		say("detached from %s", args[0])
+		return nil
 	})
 	return cmd
 }

@@ -1,4 +1,4 @@
-package minimux
+package viewer
 
 import (
 	"context"
@@ -19,12 +19,8 @@ import (
 	"github.com/belay/belay/internal/muxwire"
 )
 
-const (
-	// detachPatience is how long the server has to take a key, or a detach.
-	detachPatience = 5 * time.Second
-	// keyPatience is how long the start of an encoded key waits for its rest.
-	keyPatience = 25 * time.Millisecond
-)
+// keyPatience is how long the start of an encoded key waits for its rest.
+const keyPatience = 25 * time.Millisecond
 
 var (
 	// detachKey is Ctrl-]: plain, from modifyOtherKeys, and from the kitty
@@ -34,22 +30,18 @@ var (
 	unfinishedKey = regexp.MustCompile(`\x1b\[[\d;:]{0,32}$`)
 )
 
-// A link joins a person's terminal to a pane.
-type link interface {
-	// show draws the pane until its process ends, or leave is called.
-	show(out io.Writer)
-	send(muxwire.ViewerInput)
-	// leave gives the pane its size back, at the latest when show returns.
-	leave()
+// A Link joins a person's terminal to a pane.
+type Link interface {
+	// Show draws the pane until its process ends, or Leave is called.
+	Show(out io.Writer)
+	// Send passes keys on. A size, even the same one, has the pane drawn afresh.
+	Send(muxwire.ViewerInput)
+	// Leave gives the pane its size back, at the latest when Show returns.
+	Leave()
 }
 
-// Attach lends the pane the terminal's size. On the real daemon the view is
-// polled, and as poor as the daemon's screen.
-func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
-	return cannot("attach to pane "+p.ID, checked(p.ID, func() error { return a.attach(ctx, p, t) }))
-}
-
-func (a *Adapter) attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
+// Attach is [adapters.Attacher]'s, on the Link that open gives for the terminal's size.
+func Attach(ctx context.Context, t adapters.Terminal, open func(muxwire.Size) (Link, error)) error {
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer signal.Stop(resized)
@@ -65,7 +57,7 @@ func (a *Adapter) attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 	defer keyboard.Close()
 
 	size := sizeOf(t)
-	pane, err := a.server.link(ctx, p, size)
+	pane, err := open(size)
 	if err != nil {
 		return err
 	}
@@ -77,19 +69,26 @@ func (a *Adapter) attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 	_, _ = io.WriteString(t.Out, "\r"+strings.Repeat("\n", int(size.Rows)))
 	live, cancel := context.WithCancel(ctx)
 	defer cancel()
+	notice := NewNotice(t, func() {
+		select {
+		case resized <- syscall.SIGWINCH:
+		default:
+		}
+	})
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
 		defer cancel()
-		pane.show(t.Out)
+		pane.Show(notice)
 	})
 	keys := make(chan []byte)
 	tasks.Go(func() { readKeys(live, keyboard, keys) })
-	forward(live, t, keys, resized, pane)
+	forward(live, t, keys, resized, pane, notice)
+	notice.Close()
 
 	ended := live.Err() != nil && ctx.Err() == nil
 	cancel()
 	keyboard.Cancel()
-	pane.leave()
+	pane.Leave()
 	tasks.Wait()
 	_, _ = io.WriteString(t.Out, muxwire.ResetTerminal)
 	if !ended {
@@ -124,7 +123,7 @@ func readKeys(ctx context.Context, keyboard io.Reader, keys chan<- []byte) {
 }
 
 // forward sends keys and sizes to the pane, until the person detaches or ctx is done.
-func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resized <-chan os.Signal, pane link) {
+func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resized <-chan os.Signal, pane Link, notice *Notice) {
 	var held []byte
 	var overdue <-chan time.Time
 	for detach := false; !detach; {
@@ -144,9 +143,10 @@ func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resiz
 				msg.Data, held, overdue = msg.Data[:at[0]], msg.Data[at[0]:], time.After(keyPatience)
 			}
 		}
-		if t.ReadOnly {
+		if t.ReadOnly && len(msg.Data) > 0 {
+			notice.Show()
 			msg.Data = nil
 		}
-		pane.send(msg)
+		pane.Send(msg)
 	}
 }
