@@ -51,6 +51,9 @@ type tracked struct {
 
 	// announced is what the server's news last told of it.
 	announced headline
+	// alerted is when it entered the last state that raised an alert, and alerting whether that is under way.
+	alerted  time.Time
+	alerting bool
 	// changed is closed and replaced at each change.
 	changed chan struct{}
 	// moved hints that the pane was written to, and unsent that the keeper lacks the latest screen.
@@ -86,7 +89,8 @@ func (t *tracked) learn(f run.Facts) {
 
 // status shows a run as ended only once none of its processes is left.
 func (t *tracked) status() run.Status {
-	st := t.facts.Status
+	st, b := t.facts.Status, t.facts.PolicyOr(t.recipe.Policy).Budget
+	st.Budget = run.Budget{Tokens: b.Tokens, SessionMinutes: b.SessionMinutes, MessagesPerHour: b.MessagesPerHour}
 	if st.State == lifecycle.Ended && !t.settled {
 		st.State, st.KeeperPID = lifecycle.Stopping, t.facts.Keeper.PID
 	}

@@ -13,6 +13,8 @@ type news struct {
 	count int
 	// next, if anyone waits, is closed at the next change.
 	next chan struct{}
+	// raise is told of each run that changes.
+	raise func(*tracked)
 }
 
 func (n *news) publish() {
@@ -24,20 +26,28 @@ func (n *news) publish() {
 
 // headline differs whenever a run's status or trace does, and not when only its screen does.
 type headline struct {
-	events                 int
-	settled, held, current bool
-	restartAt              time.Time
+	events                           int
+	settled, held, current, alerting bool
+	restartAt                        time.Time
 }
 
 func (t *tracked) announce() {
-	if now := (headline{t.facts.Events, t.settled, t.held, t.agent.run == t, t.restartAt}); now != t.announced {
+	if now := (headline{t.facts.Events, t.settled, t.held, t.agent.run == t, t.alerting, t.restartAt}); now != t.announced {
 		t.announced = now
 		t.agent.news.publish()
+		t.agent.news.raise(t)
 	}
 }
 
 // nextChange keeps nothing for its caller, so one that stops asking costs nothing.
 func (s *server) nextChange(ctx context.Context, revision string) (c control.Change, err error) {
+	if revision != "" {
+		// An answer costs in proportion to the agents, so a busy fleet's are spaced out likewise.
+		s.mu.Lock()
+		pace := min(time.Duration(len(s.agents))*time.Millisecond, time.Second/2)
+		s.mu.Unlock()
+		sleep(s.ctx, pace)
+	}
 	for {
 		s.mu.Lock()
 		if s.news.next == nil {

@@ -38,6 +38,8 @@ func (s *server) servePeer(c net.Conn) {
 	control.Restart.Handle(h, s.restart)
 	control.Status.Handle(h, s.status)
 	control.NextChange.Handle(h, s.nextChange)
+	control.NextScreen.Handle(h, s.nextScreen)
+	control.Usage.Handle(h, s.usage)
 	control.Explain.Handle(h, s.explain)
 	control.Wait.Handle(h, s.wait)
 	control.Read.Handle(h, s.read)

@@ -37,6 +37,8 @@ type server struct {
 	hubErr     error
 	substrates substrates
 	files      watch.Files
+	// alerting has an entry for each alert that is being delivered.
+	alerting chan struct{}
 
 	// ctx ends when the server exits, and tasks are what it then waits for.
 	ctx   context.Context
@@ -69,6 +71,7 @@ type server struct {
 // calling executable must be belay's, since keepers are started from it.
 func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
 	s := &server{dir: state.Dir(stateDir), brief: brief, agents: map[string]*agent{}, recovered: make(chan struct{})}
+	s.alerting, s.news.raise = make(chan struct{}, maxAlerts), s.raise
 	s.ctx, s.exit = context.WithCancel(ctx)
 	defer s.exit()
 	lock, err := s.takeLock()

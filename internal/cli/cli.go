@@ -57,17 +57,7 @@ func Main(argv []string) int {
 			return exitFailure
 		}
 	}
-	root := &cobra.Command{
-		Use:   "belay",
-		Short: "Run AI agents in terminal panes, each in a sandbox and each on a rope",
-		Long: "belay runs AI agents in terminal panes, each in a sandbox. However an agent, its pane\n" +
-			"or belay itself dies, the agent's processes die together and its hub session ends.\n\n" +
-			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay.",
-		SilenceErrors: true, SilenceUsage: true,
-	}
-	addCommands(root)
-	addHosts(root, args, told)
-	root.AddCommand(internalCommands()...)
+	root := newRoot(args, told)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -83,6 +73,22 @@ func Main(argv []string) int {
 	}
 	f.report(os.Stderr)
 	return f.code
+}
+
+func newRoot(args []string, told bool) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "belay",
+		Short: "Run AI agents in terminal panes, each in a sandbox and each on a rope",
+		Long: "belay runs AI agents in terminal panes, each in a sandbox. However an agent, its pane\n" +
+			"or belay itself dies, the agent's processes die together and its hub session ends.\n\n" +
+			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay.",
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	addCommands(root)
+	addHosts(root, args, told)
+	root.AddCommand(internalCommands()...)
+	addHabits(root)
+	return root
 }
 
 func (f failure) report(w io.Writer) {
@@ -122,4 +128,6 @@ func withClient(body func(ctx context.Context, c *supervisor.Client, args []stri
 }
 
 // say writes a message for a person, where it does not mix with data.
-func say(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, scrub.Text(fmt.Sprintf(format, args...)))
+}

@@ -27,6 +27,7 @@ func addCommands(root *cobra.Command) {
 	)
 	group("use", "Work with an agent:",
 		statusCommand(),
+		topCommand(),
 		readCommand(),
 		attachCommand(),
 		sendCommand(),
@@ -37,6 +38,8 @@ func addCommands(root *cobra.Command) {
 	)
 	group("evidence", "Evidence:",
 		eventsCommand(),
+		replayCommand(),
+		metricsCommand(),
 	)
 	group("know", "What agents know:",
 		memoryCommand(),
@@ -50,6 +53,8 @@ func addCommands(root *cobra.Command) {
 		doctorCommand(),
 		policyCommand(),
 		serviceCommand(),
+		notifyCommand(),
 		demoCommand(),
+		versionCommand(),
 	)
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -155,7 +154,7 @@ func describeCheck(c supervisor.Check) string {
 }
 
 func printChecks(checks []supervisor.Check) error {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	w := newTable()
 	for _, c := range checks {
 		if fmt.Fprintf(w, "%s\t%s\t%s\n", c.Result, c.Name, describeCheck(c)); c.Fix != "" && c.Result != run.Waived {
 			fmt.Fprintf(w, "\t\tfix: %s\n", scrub.Line(c.Fix, 2000))

@@ -61,7 +61,7 @@ func printEvent(e supervisor.Event) error {
 }
 
 func eventLines(w io.Writer) func(supervisor.Event) error {
-	lines := json.NewEncoder(w)
+	lines := json.NewEncoder(jsonEscaper{w})
 	lines.SetEscapeHTML(false)
 	return func(e supervisor.Event) error { return lines.Encode(e) }
 }

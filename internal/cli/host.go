@@ -21,9 +21,9 @@ var (
 	// viaClient commands run here, and so carry on over a new link if one drops.
 	viaClient = []string{"send", "wait"}
 	// severalHosts commands do too, and take more than one.
-	severalHosts = []string{"status", "events"}
-	// interactive commands read their input with no flag that says so.
-	interactive = []string{"run", "attach", "replay", "mcp", "login", "add-owner"}
+	severalHosts = []string{"status", "events", "top"}
+	// interactive commands read their input with no flag that says so, and on one host always run there.
+	interactive = []string{"top", "run", "attach", "replay", "mcp", "login", "add-owner"}
 )
 
 type hostsKey struct{}
@@ -51,7 +51,7 @@ func addHosts(root *cobra.Command, args []string, told bool) {
 				return err
 			case len(hosts) > 1 && !several:
 				return hint.With(usage("%s acts on one host, and was given %s", name, strings.Join(hosts, ", ")), "name one with --host")
-			case hosts[0] != remote.Local && !several && !slices.Contains(viaClient, name):
+			case len(hosts) == 1 && hosts[0] != remote.Local && (!several && !slices.Contains(viaClient, name) || slices.Contains(interactive, name)):
 				return act(func(ctx context.Context, _ []string) error { return runThere(ctx, hosts[0], cmd, args) })(cmd, rest)
 			}
 			cmd.SetContext(context.WithValue(cmd.Context(), hostsKey{}, hosts))

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 
 	"github.com/belay/belay/internal/hint"
@@ -94,7 +92,7 @@ func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string,
 		Agents        []hostedStatus `json:"agents"`
 		Hosts         []hostReport   `json:"hosts"`
 	}{Agents: []hostedStatus{}, Hosts: make([]hostReport, len(all))}
-	w, headed := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), false
+	w, headed := newTable(), false
 	failed := askHosts(ctx, all, func(ctx context.Context, c *supervisor.Client) (supervisor.Overview, error) {
 		return c.Status(ctx, supervisor.Target{})
 	}, func(batch []answer[supervisor.Overview]) error {

@@ -120,7 +120,7 @@ func hubAddOwnerCommand(store *string) *cobra.Command {
 			return fmt.Errorf("cannot set up the account: %w", err)
 		}
 		if *asJSON {
-			return printEscapedJSON(o)
+			return printJSON(o)
 		}
 		say("%s can log in with: belay owner login --server URL --email %[1]s", o.Email)
 		return nil

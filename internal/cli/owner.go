@@ -38,7 +38,7 @@ func onHub[T any](cmd *cobra.Command, call func(context.Context, *owner.Client, 
 			return err
 		}
 		if *asJSON {
-			return printEscapedJSON(answer)
+			return printJSON(answer)
 		}
 		d := newDisplay()
 		d.agents = func() map[string]string { return agentNames(ctx, c) }

@@ -44,7 +44,7 @@ func ownerEnrollCommand() *cobra.Command {
 }
 
 func ownerAgentsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "agents", Short: "List your agents", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "agents", Example: "  belay owner agents --json", Short: "List your agents", Args: cobra.NoArgs}
 	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.OwnedAgent, error) {
 		return c.Agents(ctx)
 	}, func(d *display, agents []wire.OwnedAgent) {

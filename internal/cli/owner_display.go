@@ -1,47 +1,22 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
-	"text/tabwriter"
-	"unicode"
 
 	"github.com/belay/belay/internal/owner"
 	"github.com/belay/belay/internal/scrub"
 )
 
-// printEscapedJSON is printJSON that also escapes DEL and the C1 controls, which JSON allows and terminals obey.
-func printEscapedJSON(v any) error {
-	var text, escaped bytes.Buffer
-	e := json.NewEncoder(&text)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	if err := e.Encode(v); err != nil {
-		return err
-	}
-	for _, c := range text.String() {
-		if unicode.IsControl(c) && c != '\n' {
-			fmt.Fprintf(&escaped, `\u%04x`, c)
-		} else {
-			escaped.WriteRune(c)
-		}
-	}
-	_, err := escaped.WriteTo(os.Stdout)
-	return err
-}
-
 // A display prints what a hub has said, which only ever reaches the terminal scrubbed.
 type display struct {
-	table  *tabwriter.Writer
+	table  table
 	agents func() map[string]string
 	names  map[string]string
 }
 
-func newDisplay() *display { return &display{table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+func newDisplay() *display { return &display{table: newTable()} }
 
 // row prints one line of a table.
 func (d *display) row(cells ...any) {

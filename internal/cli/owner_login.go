@@ -95,7 +95,7 @@ func ownerLoginCommand() *cobra.Command {
 			return fmt.Errorf("cannot log in: %w", err)
 		}
 		if *asJSON {
-			return printEscapedJSON(a)
+			return printJSON(a)
 		}
 		newDisplay().note("logged in as %s until %s; owner commands now act on %s, unless given --local", a.Owner.Email, a.ExpiresAt, a.Server)
 		return nil
@@ -104,7 +104,7 @@ func ownerLoginCommand() *cobra.Command {
 }
 
 func ownerLogoutCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "logout", Short: "End the login, so that owner commands act on the embedded hub again", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "logout", Example: "  belay owner logout", Short: "End the login, so that owner commands act on the embedded hub again", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = withHomes(func(ctx context.Context, dir state.Dir, home owner.Home) error {
 		if err := owner.Logout(ctx, dir, home); err != nil {

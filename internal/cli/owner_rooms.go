@@ -24,9 +24,9 @@ func keyFlag(cmd *cobra.Command) *string {
 }
 
 func ownerRoomsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rooms", Short: "List rooms, the most recently active first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "rooms", Example: "  belay owner rooms", Short: "List rooms, the most recently active first", Args: cobra.NoArgs}
 	limit := limitFlag(cmd, 100)
-	create := &cobra.Command{Use: "create TITLE", Short: "Make a room, and print its id", Args: cobra.ExactArgs(1)}
+	create := &cobra.Command{Use: "create TITLE", Example: "  belay owner rooms create 'Index audit'", Short: "Make a room, and print its id", Args: cobra.ExactArgs(1)}
 	description, key := create.Flags().String("description", "", "what the room is for, as `text`"), keyFlag(create)
 	cmd.AddCommand(onHub(create, func(ctx context.Context, c *owner.Client, args []string) (wire.Room, error) {
 		return c.CreateRoom(ctx, wire.NewRoom{Title: args[0], Description: *description}, *key)
@@ -104,18 +104,18 @@ func ownerMessageCommand() *cobra.Command {
 
 func ownerTaskCommand() *cobra.Command {
 	cmd := commandGroup("task", "Give agents tasks, and follow or cancel them")
-	list := &cobra.Command{Use: "list", Short: "List a room's last 100 tasks, newest first", Args: cobra.NoArgs}
+	list := &cobra.Command{Use: "list", Example: "  belay owner task list", Short: "List a room's last 100 tasks, newest first", Args: cobra.NoArgs}
 	room := roomFlag(list)
 	cmd.AddCommand(
 		ownerTaskCreateCommand(),
 		onHub(list, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.Task, error) {
 			return c.Tasks(ctx, *room)
 		}, showTasks),
-		onHub(&cobra.Command{Use: "show ID", Short: "Show a task, with its result", Args: cobra.ExactArgs(1)},
+		onHub(&cobra.Command{Use: "show ID", Example: "  belay owner task show tsk_1", Short: "Show a task, with its result", Args: cobra.ExactArgs(1)},
 			func(ctx context.Context, c *owner.Client, args []string) (wire.Task, error) {
 				return c.Task(ctx, args[0])
 			}, showTask),
-		onHub(&cobra.Command{Use: "cancel ID", Short: "Cancel a task that you made; its agent is told, and runs on", Args: cobra.ExactArgs(1)},
+		onHub(&cobra.Command{Use: "cancel ID", Example: "  belay owner task cancel tsk_1", Short: "Cancel a task that you made; its agent is told, and runs on", Args: cobra.ExactArgs(1)},
 			func(ctx context.Context, c *owner.Client, args []string) (wire.Task, error) {
 				return c.Cancel(ctx, args[0])
 			},

@@ -20,7 +20,7 @@ import (
 )
 
 func ownerUsageCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "usage", Short: "Show what you and your agents have posted, and how much of each quota is used", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "usage", Example: "  belay owner usage", Short: "Show what you and your agents have posted, and how much of each quota is used", Args: cobra.NoArgs}
 	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) (wire.OwnerUsage, error) {
 		return c.Usage(ctx)
 	}, func(d *display, u wire.OwnerUsage) {
@@ -55,7 +55,7 @@ func limitFlag(cmd *cobra.Command, standard int) *int {
 }
 
 func ownerIncidentsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "incidents", Short: "List complaints about you and your agents, newest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "incidents", Example: "  belay owner incidents", Short: "List complaints about you and your agents, newest first", Args: cobra.NoArgs}
 	status, limit := cmd.Flags().String("status", "", "only those with this `status`, such as owner_escalation, appeal_pending or resolved"), limitFlag(cmd, 100)
 	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.Incident, error) {
 		return c.Incidents(ctx, *status, *limit)
@@ -68,7 +68,7 @@ func ownerIncidentsCommand() *cobra.Command {
 }
 
 func ownerAppealCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "appeal INCIDENT --reason TEXT", Short: "Contest an incident", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "appeal INCIDENT --reason TEXT", Example: "  belay owner appeal inc_1 --reason 'it was a quotation'", Short: "Contest an incident", Args: cobra.ExactArgs(1)}
 	var a wire.Appeal
 	cmd.Flags().StringVar(&a.Reason, "reason", "", "your side, as `text`")
 	evidence := cmd.Flags().String("evidence", "[]", "a `JSON` list of evidence")
@@ -127,7 +127,7 @@ func ownerBudgetCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return printEscapedJSON(b)
+			return printJSON(b)
 		}
 		return printBudget(b)
 	})

@@ -16,6 +16,7 @@ import (
 func participantCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "participant", Short: "Take part in the hub, from inside a sandbox; there it is also the command olimpyx", DisableFlagParsing: true,
+		Example: "  belay participant --help",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if code := participate(cmd.CommandPath(), args); code != 0 {
 				return failure{code: code}

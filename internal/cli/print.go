@@ -2,27 +2,18 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
-
-func printJSON(v any) error {
-	e := json.NewEncoder(os.Stdout)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	return e.Encode(v)
-}
 
 func printScreen(s adapters.Screen) error {
 	for _, line := range s.Lines {
@@ -66,45 +57,7 @@ func warnEnd(st supervisor.Status) {
 	}
 }
 
-// describe is a state, with whatever refines it in brackets.
-func describe(st supervisor.Status) string {
-	var notes []string
-	add := func(when bool, note string) {
-		if when {
-			notes = append(notes, note)
-		}
-	}
-	add(st.Detail != "", st.Detail)
-	add(st.Inferred, "inferred")
-	if st.State == lifecycle.Ended {
-		add(true, string(st.EndReason))
-		if st.ExitCode != nil {
-			add(st.EndReason == lifecycle.Exited || st.EndReason == lifecycle.Killed, fmt.Sprintf("code %d", *st.ExitCode))
-		}
-	}
-	add(!st.RestartAt.IsZero(), "restarting")
-	add(st.CrashLoop, "crash loop")
-	add(len(st.GitChanged) > 0, "git hooks or config changed")
-	add(st.Policy != nil && st.Policy.Error != "", "policy broken")
-	add(st.Policy != nil && len(st.Policy.Wider) > 0, "policy edited")
-	if len(notes) == 0 {
-		return string(st.State)
-	}
-	return fmt.Sprintf("%s (%s)", st.State, strings.Join(notes, ", "))
-}
-
-// age is a length of time in its one largest unit.
-func age(d time.Duration) string {
-	switch {
-	case d < time.Minute:
-		return fmt.Sprintf("%ds", max(0, d/time.Second))
-	case d < time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	}
-	return fmt.Sprintf("%dd", d/(24*time.Hour))
-}
+var describe, age = feed.Describe, feed.Age
 
 // endError says why a run ended that should not have.
 func endError(st supervisor.Status, when string) failure {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
@@ -129,7 +128,7 @@ func recipeListCommand() *cobra.Command {
 		if len(rows) == 0 {
 			say("there are none; skills/SKILL/recipes/NAME.toml would be SKILL/NAME")
 		}
-		w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		w := newTable()
 		for _, r := range rows {
 			fmt.Fprintf(w, "%s\t%s\n", scrub.Line(r.Name, 200), scrub.Line(r.Description+r.Error, 400))
 		}

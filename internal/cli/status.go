@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,7 +45,7 @@ func statusCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(report)
 		}
-		w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		w := newTable()
 		switch {
 		case target.Name != "":
 			printAgent(w, report.Agents[0], report.Explain)

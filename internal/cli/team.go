@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -94,7 +93,7 @@ func sayMove(m *team.Move) {
 
 // printPlan shows what would be done.
 func printPlan(moves []*team.Move) error {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	w := newTable()
 	for _, m := range moves {
 		if m.Err != nil {
 			continue

@@ -77,7 +77,7 @@ func reasons(s supervisor.WakeState, between string) string {
 func printWake(s supervisor.WakeState, asJSON, oneLine bool) error {
 	switch {
 	case asJSON && oneLine:
-		return json.NewEncoder(os.Stdout).Encode(s)
+		return json.NewEncoder(jsonEscaper{os.Stdout}).Encode(s)
 	case asJSON:
 		return printJSON(s)
 	}

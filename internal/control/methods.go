@@ -39,6 +39,9 @@ const (
 	Memory   Method[memory.Request, json.RawMessage] = "memory"
 	// NextChange answers once the Revision is no longer the one given.
 	NextChange Method[string, Change] = "change"
+	// NextScreen does the same for one run's screen, and also answers after a minute.
+	NextScreen Method[ViewParams, View] = "screen"
+	Usage      Method[None, []Use]      = "usage"
 )
 
 // What the supervisor asks of a foreground run's client, before the agent starts.

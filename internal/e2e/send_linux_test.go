@@ -276,7 +276,7 @@ func TestTheHarnessAcknowledges(t *testing.T) {
 	if st := w.status("a"); st.State != lifecycle.Working {
 		t.Errorf("right after a prompt it is %s", st.State)
 	}
-	w.contains(w.belay("status", "a", "--explain"), "decided by  osc7501", "hook", "screen")
+	w.contains(w.belay("status", "a", "--explain"), "decided by\tosc7501", "hook", "screen")
 	w.verdict(w.send("a", "too soon", "--timeout", "500ms"), run.NotTyped, "working")
 	w.must(os.Remove(hold))
 	w.waitFor("a", "idle")

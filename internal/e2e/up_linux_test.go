@@ -57,7 +57,7 @@ func TestUpMakesTheTeamMatchItsFile(t *testing.T) {
 	w.fails(w.up("a:keep:1 b:keep:1 c:keep:1"), 0)
 
 	w.teamFile(strings.Replace(a, "X=1", "X=2", 1), w.seat("b"), w.seat("d"))
-	w.contains(w.belay("up", "--dry-run"), "replace  a  env\n", "keep     b\n", "start    d\n", "stop     c  it is not in the file\n")
+	w.contains(w.belay("up", "--dry-run"), "replace\ta\tenv\n", "keep\tb\n", "start\td\n", "stop\tc\tit is not in the file\n")
 	w.belay("stop", "b")
 	w.fails(w.up("a:replace:2 b:start:2 d:start:1 c:stop:1"), 0)
 
@@ -82,7 +82,7 @@ func TestUpStartsNothingOnAnErrorAndHoldsUpOnlyWhatFollowsAFailure(t *testing.T)
 	w.write("project/p.toml", "min_tier = 4")
 	w.teamFile(w.seat("a"), strings.Replace(w.seat("b", "policy = 'p.toml'"), "builtin", w.on("tmux")[1], 1))
 	w.fails(w.try("up"), 1, "agents.b: cannot use tmux", "--waive tier")
-	w.contains(w.try("doctor", "--team", "belay.toml").stdout, "a/sandbox", "fail  b/tier")
+	w.contains(w.try("doctor", "--team", "belay.toml").stdout, "a/sandbox", "fail\tb/tier")
 	if n := len(w.overview().Agents); n != 0 {
 		t.Fatalf("%d agents were made", n)
 	}

@@ -115,6 +115,8 @@ type stat struct {
 	state  byte
 	parent int
 	start  uint64
+	// ticks are its own CPU time, reaped those of the children that it has waited for, and pages what is resident.
+	ticks, reaped, pages int64
 }
 
 func readStat(pid int) (stat, error) {
@@ -126,10 +128,16 @@ func readStat(pid int) (stat, error) {
 	}
 	// The command name may hold anything, so count fields from its closing bracket.
 	f := strings.Fields(string(b[bytes.LastIndexByte(b, ')')+1:]))
-	if len(f) < 20 {
+	if len(f) < 22 {
 		return stat{}, ErrGone
 	}
 	parent, parentErr := strconv.Atoi(f[1])
 	start, startErr := strconv.ParseUint(f[19], 10, 64)
-	return stat{state: f[0][0], parent: parent, start: start}, errors.Join(parentErr, startErr)
+	count := func(i int) int64 {
+		n, _ := strconv.ParseInt(f[i], 10, 64)
+		return n
+	}
+	return stat{
+		state: f[0][0], parent: parent, start: start, ticks: count(11) + count(12), reaped: count(13) + count(14), pages: count(21),
+	}, errors.Join(parentErr, startErr)
 }

@@ -11,6 +11,8 @@ type Process struct {
 	Parent int
 	// Busy means that it is running or waiting for the disk, rather than asleep.
 	Busy bool
+
+	stat stat
 }
 
 // All lists the processes that have not ended.
@@ -33,7 +35,7 @@ func All() ([]Process, error) {
 		if err != nil {
 			continue
 		}
-		p := Process{ID: ID{pid, s.start, boot}, Parent: s.parent, Busy: s.state == 'R' || s.state == 'D'}
+		p := Process{ID: ID{pid, s.start, boot}, Parent: s.parent, Busy: s.state == 'R' || s.state == 'D', stat: s}
 		// A process whose first thread has exited shows as a zombie while the others run.
 		if s.state != 'Z' || p.Alive() {
 			all = append(all, p)
@@ -48,10 +50,22 @@ func Descendants(pid int) ([]Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	children := map[int][]Process{}
+	return familiesOf(all).take(pid), nil
+}
+
+// families are processes by their parent.
+type families map[int][]Process
+
+func familiesOf(all []Process) families {
+	children := families{}
 	for _, p := range all {
 		children[p.Parent] = append(children[p.Parent], p)
 	}
+	return children
+}
+
+// take removes what it returns, so a table that changed while it was read cannot make it loop.
+func (children families) take(pid int) []Process {
 	found := children[pid]
 	delete(children, pid)
 	for i := 0; i < len(found); i++ {
@@ -59,5 +73,5 @@ func Descendants(pid int) ([]Process, error) {
 		found = append(found, children[next]...)
 		delete(children, next)
 	}
-	return found, nil
+	return found
 }

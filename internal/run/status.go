@@ -56,6 +56,7 @@ type Status struct {
 	Limits   limits.Report   `json:"limits,omitzero"`
 	// Tokens are counted since an operator last started the agent.
 	Tokens gateway.Usage `json:"tokens"`
+	Budget Budget        `json:"budget,omitzero"`
 	// Policy is set once the policy's files have been edited.
 	Policy *Edits `json:"policy,omitempty"`
 
@@ -90,6 +91,13 @@ func (s Status) StoppedBy() lifecycle.Reason {
 		return s.Halted.Signal
 	}
 	return s.StopSignal
+}
+
+// Budget is the limits of the policy in force. Zero is no limit.
+type Budget struct {
+	Tokens          int64   `json:"tokens,omitempty"`
+	SessionMinutes  float64 `json:"session_minutes,omitempty"`
+	MessagesPerHour int     `json:"messages_per_hour,omitempty"`
 }
 
 // Facts are all that a run's events add up to.

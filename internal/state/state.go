@@ -53,6 +53,12 @@ func (d Dir) Log() string { return d.join("supervisor.log") }
 // ShutdownMark exists from the start of a shutdown until an operator starts a supervisor.
 func (d Dir) ShutdownMark() string { return d.join("shutdown") }
 
+// Notify says where notifications go.
+func (d Dir) Notify() string { return d.join("notify.json") }
+
+// NotifyFailure is the last notification that did not arrive.
+func (d Dir) NotifyFailure() string { return d.join("notify-failure.json") }
+
 // HubStore is the embedded hub's database.
 func (d Dir) HubStore() string { return d.join("hub.db") }
 
@@ -171,6 +177,9 @@ func (r Run) Screen() string { return filepath.Join(string(r), "screen.json") }
 
 // Recording is where a substrate that records puts its asciicast.
 func (r Run) Recording() string { return filepath.Join(string(r), "recording", "pane.cast") }
+
+// Alerted names the run's last notification.
+func (r Run) Alerted() string { return filepath.Join(string(r), "alerted") }
 
 // Cleared exists once an ended run's pane and temp directory are gone.
 func (r Run) Cleared() string { return filepath.Join(string(r), "cleared") }

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/state"
+)
+
+// addHabits gives a finished tree of commands its version flag, help and completions.
+func addHabits(root *cobra.Command) {
+	root.Version = thisBuild().Version
+	root.SetVersionTemplate("belay {{.Version}}\n")
+	root.Example = "  belay spawn dev -- claude\n  belay send dev 'Fix the failing test'\n  belay top"
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Example = "  belay help spawn"
+		case "completion":
+			cmd.Example = "  source <(belay completion bash)"
+			for _, shell := range cmd.Commands() {
+				shell.Example = "  " + loadCompletions[shell.Name()]
+			}
+		case "owner", "hub", "participant": // their names are a hub's
+		default:
+			completeNames(cmd)
+		}
+	}
+	borrowExamples(root)
+}
+
+var loadCompletions = map[string]string{
+	"bash":       "source <(belay completion bash)",
+	"zsh":        "source <(belay completion zsh)",
+	"fish":       "belay completion fish | source",
+	"powershell": "belay completion powershell | Out-String | Invoke-Expression",
+}
+
+// borrowExamples gives a group of commands that has no example the first of each of its members.
+func borrowExamples(cmd *cobra.Command) {
+	var examples []string
+	for _, member := range cmd.Commands() {
+		if borrowExamples(member); member.Example != "" && !member.Hidden {
+			first, _, _ := strings.Cut(member.Example, "\n")
+			examples = append(examples, first)
+		}
+	}
+	if cmd.Example == "" {
+		cmd.Example = strings.Join(examples, "\n")
+	}
+}
+
+// completeNames has each command whose first argument is NAME complete it.
+func completeNames(cmd *cobra.Command) {
+	for _, member := range cmd.Commands() {
+		completeNames(member)
+	}
+	if use := strings.Fields(cmd.Use); len(use) > 1 && strings.Trim(use[1], "[].…") == "NAME" && cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = namesOnDisk
+	}
+}
+
+// namesOnDisk starts no supervisor, and makes no state directory.
+func namesOnDisk(_ *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	dir, err := state.Default()
+	if len(args) > 0 || err != nil {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	agents, _ := dir.Agents()
+	for _, a := range agents {
+		if strings.HasPrefix(a.Name(), typed) {
+			names = append(names, a.Name())
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+type buildInfo struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+	// Protocol is that of the control socket.
+	Protocol int `json:"protocol"`
+}
+
+func thisBuild() buildInfo {
+	b := buildInfo{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: control.Version}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		b.Version = info.Main.Version
+	}
+	return b
+}
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print belay's version", Example: "  belay version --json", Args: cobra.NoArgs}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = act(func(context.Context, []string) error {
+		b := thisBuild()
+		if *asJSON {
+			return printJSON(b)
+		}
+		_, err := fmt.Printf("belay %s, %s, %s\n", b.Version, b.Go, b.Platform)
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,71 @@
+package supervisor
+
+import (
+	"context"
+	"log"
+	"os"
+	"time"
+
+	"github.com/belay/belay/internal/alert"
+	"github.com/belay/belay/internal/atomicfile"
+)
+
+const (
+	// alertDelay is how long a run must stay as it is, so that a dialog which is answered at once raises nothing.
+	alertDelay = time.Second
+	// maxAlerts is how many are delivered at a time.
+	maxAlerts = 8
+)
+
+// raise starts on the alert that a run calls for, unless it already has. The caller holds mu.
+// A run has one under way at most, so a slow webhook holds up nothing and queues nothing.
+func (s *server) raise(t *tracked) {
+	st := t.status()
+	kind := alert.Of(st)
+	if kind == "" || t.alerting || t.alerted.Equal(st.Since) {
+		return
+	}
+	// The end of a foreground run is told by its exit code.
+	if t.alerted = st.Since; kind == alert.Stopped && t.facts.Created.Owner.PID != 0 {
+		return
+	}
+	a := alert.New(st)
+	settings, err := alert.Load(s.dir)
+	if err != nil {
+		log.Print(err)
+	}
+	if sent, _ := os.ReadFile(t.dir.Alerted()); !settings.Wants(a) || string(sent) == a.ID {
+		return
+	}
+	t.alerting = true
+	release := s.hold()
+	s.tasks.Go(func() {
+		defer release()
+		s.notify(t, settings, a)
+		s.change(t, func() { t.alerting = false })
+	})
+}
+
+// notify notes an alert only after the attempt, so that one which a kill cuts short is left to the next supervisor.
+func (s *server) notify(t *tracked, settings alert.Settings, a alert.Alert) {
+	sleep(s.ctx, alertDelay)
+	// An operator's restart holds this from the end of one run to the start of the next.
+	t.agent.changing.Lock()
+	s.mu.Lock()
+	due := t.agent.run == t && t.status().Since.Equal(a.Time) && !s.shuttingDown
+	s.mu.Unlock()
+	t.agent.changing.Unlock()
+	if due {
+		select {
+		case s.alerting <- struct{}{}:
+		case <-s.ctx.Done():
+			return
+		}
+		err := settings.Deliver(context.WithoutCancel(s.ctx), a)
+		if <-s.alerting; err != nil {
+			log.Printf("cannot notify that %s: %v", a.Text, err)
+			_ = atomicfile.WriteJSON(s.dir.NotifyFailure(), alert.Failure{Time: time.Now().UTC(), Text: a.Text, Error: err.Error()})
+		}
+	}
+	_ = os.WriteFile(t.dir.Alerted(), []byte(a.ID), 0o600)
+}
