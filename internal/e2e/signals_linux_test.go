@@ -213,7 +213,7 @@ func BenchmarkStopToEffect(b *testing.B) {
 			for b.Loop() {
 				st := m.spawn("a", h.flags, m.policy(fmt.Sprintf("[network]\nallow = [%q]", outside.address)), agent)
 				<-moments
-				gone := m.whenGone(m.tree())
+				gone := m.whenGone(slices.DeleteFunc(m.tree(), func(p process) bool { return p.PID == st.KeeperPID }))
 				time.Sleep(100 * time.Millisecond) // so that the machine is quiet again
 				stop()
 				cut, end := <-moments, gone()
