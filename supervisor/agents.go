@@ -49,6 +49,9 @@ type tracked struct {
 	settled   bool
 	restartAt time.Time
 
+	// signing is held, outside the server's mu, by whoever writes its receipts.
+	signing sync.Mutex
+
 	// announced is what the server's news last told of it.
 	announced headline
 	// alerted is when it entered the last state that raised an alert, and alerting whether that is under way.

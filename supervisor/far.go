@@ -13,12 +13,14 @@ import (
 // The methods of a Client that need its host's files or variables, and so are
 // done by a Client there. Any other goes on to the supervisor.
 const (
-	farSpawn    control.Method[spawnParams, Status]     = "far.spawn"
-	farRestart  control.Method[restartParams, Status]   = "far.restart"
-	farReady    control.Method[Spec, []Check]           = "far.ready"
-	farRefusals control.Method[Target, []Refusal]       = "far.refusals"
-	farWake     control.Method[wakeParams, WakeState]   = "far.wake"
-	farShutdown control.Method[time.Duration, Overview] = "far.shutdown"
+	farSpawn    control.Method[spawnParams, Status]       = "far.spawn"
+	farRestart  control.Method[restartParams, Status]     = "far.restart"
+	farReady    control.Method[Spec, []Check]             = "far.ready"
+	farRefusals control.Method[Target, []Refusal]         = "far.refusals"
+	farWake     control.Method[wakeParams, WakeState]     = "far.wake"
+	farShutdown control.Method[time.Duration, Overview]   = "far.shutdown"
+	farEvidence control.Method[RunQuery, []Evidence]      = "far.evidence"
+	farInspect  control.Method[inspectParams, Inspection] = "far.inspect"
 
 	farOpenEvents control.Method[eventsParams, control.None] = "far.events.open"
 	// farNextEvents waits for events, and gives none at their end.
@@ -42,6 +44,10 @@ type (
 		Watch    Watch
 		Previous *WakeState
 	}
+	inspectParams struct {
+		Target
+		Limit int
+	}
 	eventsParams struct {
 		ID    string
 		Query EventQuery
@@ -61,6 +67,10 @@ func (c *Client) ServeLink() error {
 		return c.Wake(ctx, p.Target, p.Watch, p.Previous)
 	})
 	farShutdown.Handle(h, c.Shutdown)
+	farEvidence.Handle(h, c.Evidence)
+	farInspect.Handle(h, func(ctx context.Context, p inspectParams) (Inspection, error) {
+		return c.Inspect(ctx, p.Name, p.Generation, p.Limit)
+	})
 	farOpenEvents.Handle(h, f.openEvents)
 	farNextEvents.Handle(h, f.nextEvents)
 	farCloseEvents.Handle(h, f.closeEvents)

@@ -104,6 +104,9 @@ func (s *server) admit(o *order) (err error) {
 	defer s.mu.Unlock()
 	for _, t := range s.current() {
 		other := t.recipe
+		if err := checkKeys(r, other, !t.settled); err != nil {
+			return err
+		}
 		switch {
 		case other.Name == r.Name:
 		case other.Identity != "" && r.View.Exposes(other.Identity):
@@ -139,11 +142,14 @@ func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
 			return nil, err
 		}
 	}
+	e := o.created
+	if err := s.stamp(&e, dir, o.recipe); err != nil {
+		return nil, err
+	}
 	journal, err := run.Open(s.ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	e := o.created
 	e.Name, e.Generation, e.Executable, e.Harness, e.Dir = a.Name(), dir.Generation(), s.executable, o.recipe.Harness.Name, o.recipe.View.Dir
 	e.Role, e.Team = o.recipe.Seat.Role, o.recipe.Origin.Team
 	e.PaneID = fmt.Sprintf("%s-%d-%s", e.Name, e.Generation, strings.ToLower(rand.Text()[:6]))

@@ -37,6 +37,7 @@ func (s *server) servePeer(c net.Conn) {
 	control.Spawn.Handle(h, p.spawn)
 	control.Restart.Handle(h, s.restart)
 	control.Status.Handle(h, s.status)
+	control.Attest.Handle(h, s.attest)
 	control.NextChange.Handle(h, s.nextChange)
 	control.NextScreen.Handle(h, s.nextScreen)
 	control.Usage.Handle(h, s.usage)

@@ -39,6 +39,7 @@ func (s *server) track(t *tracked, release func()) {
 	if f := s.facts(t); f.Opened != nil && f.Governed && f.Keeper.Alive() {
 		watchers.Go(func() { s.watchPane(watching, t, f.Opened.Pane) })
 		watchers.Go(func() { s.feedKeeper(watching, t) })
+		watchers.Go(func() { s.watchBoot(watching, t) })
 	}
 	watchers.Go(func() { s.watchPolicy(watching, t) })
 	if err := s.facts(t).Keeper.Wait(s.ctx); err != nil && s.ctx.Err() == nil {
@@ -98,7 +99,7 @@ func (s *server) settle(t *tracked) (run.Facts, error) {
 	if !f.TreeGone {
 		reaped = f.Tree.Reap(ctx)
 	}
-	journal.RecordEnd(s.finishSession(t.dir, firstEndTimeout))
+	attested(t.dir, journal, func(j *run.Journal) { j.RecordEnd(s.finishSession(t.dir, firstEndTimeout)) })
 	if f.Ended == nil {
 		if err := limits.Cleanup(f.Limits); err != nil {
 			log.Printf("%s: %v", t.dir, err)
@@ -110,7 +111,7 @@ func (s *server) settle(t *tracked) (run.Facts, error) {
 		journal.Note(end)
 	}
 	if held && !f.Held {
-		journal.Note(run.Held{})
+		attested(t.dir, journal, func(j *run.Journal) { j.Note(run.Held{}) })
 	}
 	s.clear(t, f)
 	return journal.Facts(), nil
@@ -142,7 +143,7 @@ func orphanEnd(dir state.Run, f run.Facts, held bool) run.Ended {
 	return end
 }
 
-// clear keeps an ended run's last screen, and removes its pane and what else it no longer needs.
+// clear keeps an ended run's last screen, signs its closing receipt, and removes its pane and what else it no longer needs.
 func (s *server) clear(t *tracked, f run.Facts) {
 	var err error
 	if f.Governed {
@@ -163,6 +164,7 @@ func (s *server) clear(t *tracked, f run.Facts) {
 		}
 		err = errors.Join(err, s.closePane(t, f))
 	}
+	t.issueClosing()
 	if f.Created.Owner.PID != 0 {
 		_ = os.Remove(t.dir.Agent().Secrets()) // only its own client can start it again
 	}
@@ -215,12 +217,12 @@ func (s *server) amend(a *agent, dir state.Run, add func(*run.Journal)) {
 	defer s.mu.Unlock()
 	t := a.run
 	if t == nil || t.dir != dir {
-		add(journal)
+		attested(dir, journal, add)
 		s.news.publish()
 		return
 	}
 	journal.Adopt(t.facts)
-	add(journal)
+	attested(dir, journal, add)
 	t.facts = journal.Facts()
 	t.held = t.held || t.facts.StopSignal != ""
 	t.broadcast()

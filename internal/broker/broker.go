@@ -44,6 +44,8 @@ type Broker struct {
 	// Memory is the agent's, and MemoryPolicy returns the one in force.
 	Memory       memory.Client
 	MemoryPolicy func() policies.Memory
+	// Count, if set, is given "" for each message posted, and the code of each call that the policy refused.
+	Count func(refusal string)
 
 	mu       sync.Mutex
 	receipts map[string]func(taken bool)
@@ -62,6 +64,9 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if a.Data = tokenField.ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`)); err != nil {
 		a.Failure = FailureOf(err)
+		if code := a.Failure.Code; b.Count != nil && (code == codeSecret || code == codeBudget || code == codeHelp) {
+			b.Count(code)
+		}
 	}
 	settled := make(chan struct{})
 	if done != nil {

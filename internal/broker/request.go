@@ -137,6 +137,9 @@ func (b *Broker) post(ctx context.Context, r participant.Request) (json.RawMessa
 		return nil, err
 	}
 	data, err := b.Line.Do(ctx, r)
+	if err == nil && b.Count != nil {
+		b.Count("")
+	}
 	switch {
 	case err == nil && !counted:
 		_, _ = book.Send(id, 0) // the call that counted it may have taken it back since

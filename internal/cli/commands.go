@@ -37,9 +37,15 @@ func addCommands(root *cobra.Command) {
 		controlCommand(),
 	)
 	group("evidence", "Evidence:",
+		receiptCommand(),
+		reportCommand(),
 		eventsCommand(),
 		replayCommand(),
 		metricsCommand(),
+		inspectCommand(),
+		exportCommand(),
+		verifyCommand(),
+		keyCommand(),
 	)
 	group("know", "What agents know:",
 		memoryCommand(),

@@ -79,6 +79,7 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	f.StringVar(&a.recipe, "recipe", "", "take the agent from a `recipe`: a file, or SKILL/RECIPE; other flags override it")
 	f.StringArrayVar(&a.set, "set", nil, "give the recipe a value, as `NAME=VALUE`")
 	f.StringVar(&a.spec.Identity, "identity", "", "an Olimpyx participant home `directory` (default: an identity on the embedded hub)")
+	f.StringArrayVar(&a.spec.Artifacts, "artifact", nil, "keep the files at this `path` or glob when the run ends")
 	waiveFlag(cmd, &a.spec.Waivers)
 	durationFlag(cmd, &a.spec.Timeout, "timeout", 0, "end a run that lasts this long")
 	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")

@@ -69,6 +69,7 @@ func (a *agentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.Name, s.Substrate, s.Identity, s.Accept, s.Waivers = flags.Name, flags.Substrate, flags.Identity, flags.Accept, flags.Waivers
 	s.Harness, s.Policy, s.Prompt = cmp.Or(flags.Harness, s.Harness), cmp.Or(flags.Policy, s.Policy), cmp.Or(flags.Prompt, s.Prompt)
 	s.Restart, s.Timeout, s.Env = cmp.Or(flags.Restart, s.Restart), cmp.Or(flags.Timeout, s.Timeout), slices.Concat(s.Env, flags.Env)
+	s.Artifacts = slices.Concat(s.Artifacts, flags.Artifacts)
 	maps.Copy(s.MCP, flags.MCP)
 	return s, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
@@ -26,23 +27,37 @@ func runCommand() *cobra.Command {
 			"screen is printed.\n\n" +
 			"The exit code is the agent's own (128+N for a signal), or 121 blocked on a dialog, 122 budget,\n" +
 			"123 stop signal, 124 timeout, 125 refused or failed to launch.",
-		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n  belay run --prompt 'Fix the build' --timeout 20m -- codex",
+		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n  belay run --prompt 'Fix the build' --timeout 20m --out evidence -- codex",
 		Args:    commandOrRecipe,
 	}
 	cmd.Flags().SetInterspersed(false)
 	flags := addAgentFlags(cmd)
 	cmd.Flags().StringVar(&flags.spec.Name, "name", "", "the agent's name, whose home and identity then last across runs (default: a new one)")
+	out := addOutFlags(cmd)
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		if err := out.open(c); err != nil {
+			return refusal(err)
+		}
+		f := &foreground{client: c, out: out}
+		// Signals stay caught until the evidence is written.
+		interrupted, stop := f.catchSignals(ctx)
+		defer stop()
 		spec, err := flags.build(args)
 		if err == nil {
-			err = (&foreground{client: c}).run(ctx, spec)
+			err = f.run(ctx, interrupted, spec)
 		}
-		if _, ok := errors.AsType[failure](err); err != nil && !ok {
-			return failure{error: err, code: exitRefused}
-		}
-		return err
+		err = refusal(err)
+		return out.close(ctx, err, []string{f.name}, outcome(cmp.Or(f.name, spec.Name, "run"), err, f.screen.Lines))
 	})
 	return cmd
+}
+
+// refusal gives an error that has no exit code that of a run which could not start.
+func refusal(err error) error {
+	if _, ok := errors.AsType[failure](err); err != nil && !ok {
+		return failure{error: err, code: exitRefused}
+	}
+	return err
 }
 
 // foreground is one `belay run`.
@@ -50,6 +65,10 @@ type foreground struct {
 	client *supervisor.Client
 	// turn is set if the run ends with its prompt's turn.
 	turn *turn
+	out  *outFlags
+	// name is empty until the agent has a run, and screen is the one that was printed.
+	name   string
+	screen adapters.Screen
 
 	mu sync.Mutex
 	// target is the current run, and signal the first that belay was sent.
@@ -57,7 +76,7 @@ type foreground struct {
 	signal syscall.Signal
 }
 
-func (f *foreground) run(ctx context.Context, spec supervisor.Spec) error {
+func (f *foreground) run(ctx, interrupted context.Context, spec supervisor.Spec) error {
 	terminal := atTerminal()
 	if spec.Substrate == "auto" {
 		if spec.Substrate = "builtin"; !terminal && spec.Prompt == "" {
@@ -71,8 +90,6 @@ func (f *foreground) run(ctx context.Context, spec supervisor.Spec) error {
 	if spec.Prompt != "" && !plain {
 		f.turn = &turn{client: f.client, attended: terminal}
 	}
-	interrupted, stop := f.catchSignals(ctx)
-	defer stop()
 	st, err := f.client.Run(interrupted, spec, supervisor.Foreground{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: terminal,
 		Detached: func() { say("detached; the run goes on, and Ctrl-C stops it") },
@@ -80,22 +97,25 @@ func (f *foreground) run(ctx context.Context, spec supervisor.Spec) error {
 			f.mu.Lock()
 			f.target = targetOf(st)
 			f.mu.Unlock()
+			f.name = st.Name
+			f.out.follow(ctx, st.Name)
 			if f.turn != nil {
 				f.turn.follow(ctx, targetOf(st))
 			}
 		},
 	})
-	if err != nil {
+	if f.name = cmp.Or(f.name, st.Name); err != nil {
 		return err
 	}
 	warnEnd(st)
 	if f.turn != nil && f.turn.over {
-		return cmp.Or(printScreen(f.turn.screen), f.turn.result)
+		f.screen = f.turn.screen
+		return cmp.Or(printScreen(f.screen), f.turn.result)
 	}
 	// tmux takes its view away with it.
 	if st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin") {
-		screen, _ := f.client.Read(ctx, targetOf(st))
-		if err := printScreen(screen); err != nil {
+		f.screen, _ = f.client.Read(ctx, targetOf(st))
+		if err := printScreen(f.screen); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,8 @@ const (
 	Review   Method[ReviewParams, run.Status]        = "review"
 	Shutdown Method[StopParams, Overview]            = "shutdown"
 	Memory   Method[memory.Request, json.RawMessage] = "memory"
+	// Attest is Status for those of these names that exist, or with none for all, once their boot receipts are up to date.
+	Attest Method[[]string, Overview] = "attest"
 	// NextChange answers once the Revision is no longer the one given.
 	NextChange Method[string, Change] = "change"
 	// NextScreen does the same for one run's screen, and also answers after a minute.

@@ -76,6 +76,12 @@ func words(e run.Event) string {
 		return with("refused a connection to "+e.Target, e.Why)
 	case *run.Spent:
 		return fmt.Sprintf("tokens so far: %d in, %d out", e.Input, e.Output)
+	case *run.Called:
+		refused := 0
+		for _, n := range e.Refused {
+			refused += n
+		}
+		return fmt.Sprintf("hub messages so far: %d; refused calls: %d", e.Messages, refused)
 	case *run.Ruled:
 		return with(fmt.Sprintf("policy edited (%d in force, %d wait for consent)", len(e.Changed), len(e.Wider)), e.Error)
 	case *run.Halted:

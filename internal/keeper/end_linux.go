@@ -110,6 +110,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		end.Reason, end.Error = order.reason, order.why
 	}
 	end.GitChanged = k.baseline.Changed()
+	k.noteTally()
 	k.journal.Note(end)
 	k.link.farewell()
 	if k.stdio != nil {

@@ -58,6 +58,7 @@ type keeper struct {
 	guard    *limits.Guard
 	baseline repo.Fingerprint
 
+	tally tally
 	// halted is done at the first stop signal.
 	halted sync.Once
 

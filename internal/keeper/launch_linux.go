@@ -48,7 +48,9 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 		return err
 	}
 	services.Go(func() { k.watchLimits(serving) })
-	k.takeBaseline()
+	if err := k.takeBaseline(); err != nil {
+		return err
+	}
 	d, err := k.newDoor()
 	if err != nil {
 		return err
@@ -93,11 +95,12 @@ func (k *keeper) sandboxSpec() sandbox.Spec {
 	return s
 }
 
-func (k *keeper) takeBaseline() {
+func (k *keeper) takeBaseline() error {
 	checkout, _ := repo.Locate(k.recipe.View.Dir)
 	if k.baseline = repo.Take(k.recipe.View); checkout.Top != "" || len(k.baseline.Paths) > 0 {
-		k.journal.Note(run.Baseline{Fingerprint: k.baseline, Head: checkout.Head})
+		k.journal.Note(run.Baseline{Fingerprint: k.baseline, Head: checkout.Head, Branch: checkout.Branch})
 	}
+	return repo.TakeSurvey(k.recipe.View, k.recipe.Scope, k.box.Report.Level == policies.None).Save(k.dir.Survey())
 }
 
 // expand fills in the values that the runtime owns.

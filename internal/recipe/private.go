@@ -36,6 +36,7 @@ func (c *capture) private() []sandbox.Private {
 	add(sandbox.Private{What: "your Olimpyx home"}, pathIn("OLIMPYX_OWNER_HOME"))
 	add(sandbox.Private{What: "an Olimpyx identity"}, c.Identity, os.Getenv("OLIMPYX_HOME"))
 	add(sandbox.Private{What: "another agent's identity"}, c.otherIdentities()...)
+	add(sandbox.Private{What: "the signing key"}, c.SigningKey)
 	add(sandbox.Private{What: "the substrate's socket"}, c.Substrate.Socket)
 	if c.Substrate.Name == "minimux" {
 		add(sandbox.Private{What: "where minimux makes its sockets", Shareable: true}, "/tmp")

@@ -100,6 +100,10 @@ type Recipe struct {
 	Waivers   map[string]string   `json:"waivers,omitempty"`
 	Worktree  *repo.Worktree      `json:"worktree,omitempty"`
 	Asked     Asked               `json:"asked,omitzero"`
+	// Scope is the Seat's write scope, as real paths or globs.
+	Scope []string `json:"scope"`
+	// SigningKey is the real path of the key for its receipts, unless that is the state directory's.
+	SigningKey string `json:"signing_key,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // Seat is an agent's place in a team. Capture fills in what is left out.
@@ -61,6 +62,9 @@ func (c *capture) takeSeat() error {
 		if _, err := filepath.Match(pattern, ""); err != nil || !filepath.IsLocal(pattern) {
 			return hint.With(fmt.Errorf("cannot take %q as an artifact", pattern), "name a path or a glob inside the agent's directory")
 		}
+	}
+	for _, path := range c.absolute(s.WriteScope) {
+		c.Scope = append(c.Scope, sandbox.Real(path))
 	}
 	c.Seat, c.Origin, c.Artifacts = s, c.spec.Origin, c.spec.Artifacts
 	return nil

@@ -64,8 +64,8 @@ func (c *controls) add(r repository, u User) {
 	}
 	c.partial = c.partial || !all || cfg.partial()
 	// `git status` runs git in each of these, under that one's own config.
-	for name, mode := range r.tracked(cfg) {
-		if mode != gitlinkMode {
+	for name, entry := range r.tracked(cfg) {
+		if entry.mode != gitlinkMode {
 			continue
 		}
 		if c.submodules++; c.submodules > maxSubmodules || time.Since(c.began) > maxSearch {

@@ -3,6 +3,7 @@
 //
 // [Share] adds an agent's repositories to its view. [Take] fingerprints them
 // before a run, and [Fingerprint.Changed] says afterwards what differs.
+// [TakeSurvey] and [Survey.Changes] do the same for the files outside a write scope.
 //
 // An agent may have written any file that it reads, so each read is bounded, and
 // no path that such a file names is shared on its word alone. All of belay's own

@@ -14,18 +14,35 @@ import (
 	"github.com/belay/belay/internal/scrub"
 )
 
-const statusTimeout = time.Minute
+const (
+	statusTimeout = time.Minute
+	maxGitOutput  = 64 << 20
+)
+
+// bounded is a buffer that refuses to grow past maxGitOutput.
+type bounded struct{ text strings.Builder }
+
+func (b *bounded) Write(p []byte) (int, error) {
+	if b.text.Len()+len(p) > maxGitOutput {
+		return 0, errors.New("git said too much")
+	}
+	return b.text.Write(p)
+}
 
 // git runs with none of the caller's settings or variables, and can fetch nothing.
 func git(ctx context.Context, dir string, env []string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir, cmd.Env = dir, append(env, "GIT_OPTIONAL_LOCKS=0", "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=", "PATH="+os.Getenv("PATH"))
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		lines := strings.Split(strings.TrimSpace(string(exit.Stderr)), "\n")
+	var out, complaint bounded
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &out, &complaint, time.Second
+	err := cmd.Run()
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("git %s: %w", args[0], ctx.Err())
+	} else if errors.As(err, new(*exec.ExitError)) {
+		lines := strings.Split(strings.TrimSpace(complaint.text.String()), "\n")
 		err = fmt.Errorf("git %s: %w: %s", args[0], err, scrub.Line(lines[len(lines)-1], 400))
 	}
-	return string(out), err
+	return out.text.String(), err
 }
 
 // borrow runs git at a commit, on a git directory of belay's own that borrows the
@@ -70,4 +87,21 @@ func (c Checkout) status(ctx context.Context, since string, flags ...string) ([]
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), err
+}
+
+// committed lists the paths that differ from the commit since to the head, or
+// in any commit on the way. With no such commit, that is the whole history.
+func (c Checkout) committed(ctx context.Context, since string) ([]string, error) {
+	names := func(command string, args ...string) ([]string, error) {
+		return c.borrow(ctx, c.Head, slices.Concat([]string{command, "--name-only", "-z", "--no-renames", "--ignore-submodules=none"}, args, []string{"--"})...)
+	}
+	if since == "" {
+		return names("log", "--format=", c.Head)
+	}
+	onTheWay, err := names("log", "--format=", since+".."+c.Head)
+	if err != nil {
+		return onTheWay, err
+	}
+	net, err := names("diff-tree", "-r", since, c.Head)
+	return append(onTheWay, net...), err
 }

@@ -15,9 +15,15 @@ const (
 	gitlinkMode = 0o160000
 )
 
-// tracked yields each path in the index, valid until the next, and its mode.
-func (r repository) tracked(c *config) iter.Seq2[[]byte, uint32] {
-	return func(yield func([]byte, uint32) bool) {
+// staged is what the index holds for a path.
+type staged struct {
+	mode   uint32
+	object []byte
+}
+
+// tracked yields each path in the index, valid until the next.
+func (r repository) tracked(c *config) iter.Seq2[[]byte, staged] {
+	return func(yield func([]byte, staged) bool) {
 		data := read(r.gitDir+"/index", maxIndex)
 		if len(data) < 12 || string(data[:4]) != "DIRC" {
 			return
@@ -45,7 +51,7 @@ func (r repository) tracked(c *config) iter.Seq2[[]byte, uint32] {
 				return
 			}
 			name = append(name[:keep], data[start:start+length]...)
-			if !yield(name, binary.BigEndian.Uint32(data[24:])) {
+			if !yield(name, staged{binary.BigEndian.Uint32(data[24:]), data[40:flags]}) {
 				return
 			}
 			end := start + length + 1
@@ -60,7 +66,7 @@ func (r repository) tracked(c *config) iter.Seq2[[]byte, uint32] {
 // mark notes each path that git tracks, here and in submodules, and whether it is a directory.
 func (r repository) mark(isDir map[string]bool) {
 	isDir[r.top+"/.git"] = false
-	for name, mode := range r.tracked(r.config(User{})) {
+	for name, entry := range r.tracked(r.config(User{})) {
 		if len(isDir) > maxWalk {
 			return
 		}
@@ -68,7 +74,7 @@ func (r repository) mark(isDir map[string]bool) {
 		if _, seen := isDir[path]; seen || !strings.HasPrefix(path, r.top+"/") {
 			continue
 		}
-		if isDir[path] = mode == gitlinkMode; mode == gitlinkMode {
+		if isDir[path] = entry.mode == gitlinkMode; isDir[path] {
 			if sub, ok := at(path); ok {
 				sub.mark(isDir)
 			}

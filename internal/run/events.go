@@ -26,7 +26,7 @@ func Decode(r trace.Record) (Event, error) {
 	for _, e := range []Event{
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
 		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{}, &Spent{}, &Limited{}, &Baseline{}, &Halted{},
-		&Controlled{}, &Briefed{}, &TookUp{},
+		&Controlled{}, &Briefed{}, &TookUp{}, &Called{},
 	} {
 		if e.kind() == r.Kind {
 			return e, json.Unmarshal(r.Data, e)
@@ -57,6 +57,10 @@ type Created struct {
 	Dir        string        `json:"dir"`
 	Executable string        `json:"executable"`
 	Role       string        `json:"role"`
+	Host       string        `json:"host,omitempty"`
+	// Program and Recipe are the SHA-256 of the agent's executable, and of recipe.json.
+	Program string `json:"program_sha256,omitempty"`
+	Recipe  string `json:"recipe_sha256,omitempty"`
 	// Team is the team file's path.
 	Team string `json:"team,omitempty"`
 	// Checks are those of the readiness gate that did not simply pass.

@@ -44,6 +44,22 @@ func Events(r state.Run, each func(Event)) error {
 	})
 }
 
+// Replay is Read, and calls each for every record with the facts up to it. The
+// event is nil for a kind that a later belay added.
+func Replay(r state.Run, each func(trace.Record, Event, *Facts)) (f Facts, err error) {
+	err = trace.Read(string(r), func(rec trace.Record) error {
+		e, err := Decode(rec)
+		if e != nil && err == nil {
+			err = f.add(e, rec.Time)
+		}
+		if err == nil {
+			each(rec, e, &f)
+		}
+		return err
+	})
+	return f, err
+}
+
 func (f *Facts) replay(r trace.Record) error {
 	e, err := Decode(r)
 	if e == nil || err != nil {
@@ -109,6 +125,16 @@ func (j *Journal) Facts() Facts {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.facts
+}
+
+// Mark names the last record in the trace. It is zero if that cannot be written.
+func (j *Journal) Mark() trace.Mark {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.writer == nil {
+		return trace.Mark{}
+	}
+	return j.writer.Mark()
 }
 
 // Changed receives after the facts change.

@@ -19,6 +19,16 @@ func (e Spent) apply(f *Facts, _ time.Time) error {
 	return nil
 }
 
+// Called is the total of what the agent has asked of its hub.
+type Called struct {
+	Messages int `json:"messages"`
+	// Refused counts the calls that its keeper did not pass on, by the error's code.
+	Refused map[string]int `json:"refused,omitempty"`
+}
+
+func (Called) kind() string                  { return "calls" }
+func (Called) apply(*Facts, time.Time) error { return nil }
+
 // Limited says what holds the tree to its memory and process limits.
 type Limited struct{ limits.Report }
 
@@ -33,7 +43,8 @@ func (e Limited) apply(f *Facts, _ time.Time) error {
 type Baseline struct {
 	repo.Fingerprint
 	// Head is the commit of the one that holds the agent's directory.
-	Head string `json:"head,omitempty"`
+	Head   string `json:"head,omitempty"`
+	Branch string `json:"branch,omitempty"`
 }
 
 func (Baseline) kind() string                  { return "git" }

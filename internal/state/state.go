@@ -65,6 +65,12 @@ func (d Dir) HubStore() string { return d.join("hub.db") }
 // HubSocket is where the embedded hub listens.
 func (d Dir) HubSocket() string { return d.join("hub.sock") }
 
+// SigningKey signs the receipts of runs that bring no key of their own.
+func (d Dir) SigningKey() string { return d.join("signing.key") }
+
+// Digests remembers those of large programs.
+func (d Dir) Digests() string { return d.join("digests") }
+
 // Substrate is a substrate's private folder.
 func (d Dir) Substrate(name string) string { return d.join("substrates", name) }
 
@@ -180,6 +186,18 @@ func (r Run) Recording() string { return filepath.Join(string(r), "recording", "
 
 // Alerted names the run's last notification.
 func (r Run) Alerted() string { return filepath.Join(string(r), "alerted") }
+
+// Survey holds the state of the files outside the write scope, until the closing receipt is written.
+func (r Run) Survey() string { return filepath.Join(string(r), "survey.gob") }
+
+// BootReceipt is the signed record of the run's start.
+func (r Run) BootReceipt() string { return filepath.Join(string(r), "boot-receipt.json") }
+
+// ClosingReceipt is the signed record of its end.
+func (r Run) ClosingReceipt() string { return filepath.Join(string(r), "closing-receipt.json") }
+
+// Artifacts holds copies of the declared artifacts, as they were at the end.
+func (r Run) Artifacts() string { return filepath.Join(string(r), "artifacts") }
 
 // Cleared exists once an ended run's pane and temp directory are gone.
 func (r Run) Cleared() string { return filepath.Join(string(r), "cleared") }

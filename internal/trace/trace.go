@@ -22,6 +22,12 @@ import (
 // Version is the format of a record.
 const Version = 1
 
+// The ways in which a chain breaks.
+var (
+	ErrGap       = errors.New("the trace has a gap")
+	ErrUnchained = errors.New("does not follow from the one before it")
+)
+
 // Record is one line of a trace.
 type Record struct {
 	V    int       `json:"v"`
@@ -143,9 +149,9 @@ func (h *head) check(line []byte) (r Record, err error) {
 	case r.V != Version:
 		return r, fmt.Errorf("the record has version %d, and this belay reads %d", r.V, Version)
 	case r.Seq != h.seq+1:
-		return r, fmt.Errorf("found record %d where %d belongs", r.Seq, h.seq+1)
+		return r, fmt.Errorf("found record %d where %d belongs: %w", r.Seq, h.seq+1, ErrGap)
 	case r.Prev != h.hash:
-		return r, fmt.Errorf("record %d does not follow from the one before it", r.Seq)
+		return r, fmt.Errorf("record %d %w", r.Seq, ErrUnchained)
 	}
 	return r, nil
 }

@@ -1,0 +1,103 @@
+package export
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/cast"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/sign"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trace"
+)
+
+const manifestKind = "export"
+
+type manifest struct {
+	Kind    string                   `json:"receipt"`
+	Version int                      `json:"version"`
+	Time    time.Time                `json:"time"`
+	Runs    []listed                 `json:"runs"`
+	Files   map[string]nolink.Digest `json:"files"`
+	sign.Seal
+}
+
+type listed struct {
+	Agent      string `json:"agent"`
+	Generation int    `json:"generation"`
+	// Live means that it had not ended, and so has no closing receipt.
+	Live bool `json:"live,omitempty"`
+}
+
+func (l listed) path() string {
+	return filepath.Join(runsDir, filepath.Join("/", l.Agent), strconv.Itoa(l.Generation))
+}
+
+// Write exports runs of the state directory from, whose path holds no link. It
+// writes all that it can, whatever fails.
+func (f Folder) Write(from state.Dir, runs []receipt.Evidence, outcomes []Outcome, key sign.Key) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot export to %s: %w", f, err)
+		}
+	}()
+	root, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	w := &writer{root, map[string]nolink.Digest{}}
+	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
+	var page bytes.Buffer
+	err = errors.Join(w.text(junitFile, junit(runs, outcomes)), report.HTML(&page, runs), w.text(reportFile, page.Bytes()))
+	for _, e := range runs {
+		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
+		m.Runs = append(m.Runs, l)
+		err = errors.Join(err, w.run(l.path(), from.Agent(l.Agent).Run(l.Generation)))
+	}
+	text, signErr := key.Sign(&m)
+	return errors.Join(err, signErr, w.text(manifestFile, text))
+}
+
+func (w *writer) run(to string, dir state.Run) (err error) {
+	place := func(path string) string {
+		name, _ := filepath.Rel(string(dir), path)
+		return filepath.Join(to, name)
+	}
+	file := func(path string, limit int64) {
+		err = errors.Join(err, w.add(place(path), func(f io.Writer) (nolink.Digest, error) { return nolink.Copy(f, path, limit) }))
+	}
+	// The receipts come first, since the trace may grow meanwhile.
+	file(dir.ClosingReceipt(), receipt.MaxDocument)
+	file(dir.BootReceipt(), receipt.MaxDocument)
+	file(dir.Recipe(), receipt.MaxDocument)
+	var closing receipt.Closing
+	if receipt.Open(filepath.Join(w.root.Name(), place(dir.ClosingReceipt())), &closing) != nil {
+		closing = receipt.Closing{}
+	}
+	err = errors.Join(err, trace.Copy(string(dir), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
+	for _, part := range cast.Parts(dir.Recording()) {
+		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return cast.Copy(f, part) }))
+	}
+	for _, a := range closing.Artifacts {
+		if a.Skipped == "" {
+			file(filepath.Join(dir.Artifacts(), filepath.Join("/", a.Path)), a.Size)
+		}
+	}
+	var screen adapters.Screen
+	if atomicfile.ReadJSON(dir.Screen(), &screen) == nil {
+		err = errors.Join(err, w.text(filepath.Join(to, "screen.txt"), []byte(scrub.Text(screen.Text())+"\n")))
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package nolink
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// The causes of a refusal, each inside an *fs.PathError.
+var (
+	ErrLink     = errors.New("it is a symbolic link, or lies behind one")
+	ErrSpecial  = errors.New("it is not a regular file")
+	ErrTooLarge = errors.New("it is too large")
+	ErrTooMany  = errors.New("it holds too many files")
+)
+
+func refuse(path string, cause error) error { return &fs.PathError{Op: "read", Path: path, Err: cause} }
+
+func open(path string, flags int) (*os.File, error) {
+	fd, err := openFD(path, flags|unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC)
+	switch {
+	case errors.Is(err, unix.ELOOP):
+		return nil, refuse(path, ErrLink)
+	case errors.Is(err, unix.ENXIO):
+		return nil, refuse(path, ErrSpecial)
+	case err != nil:
+		return nil, refuse(path, err)
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// OpenDir opens a directory.
+func OpenDir(path string) (*os.File, error) { return open(path, unix.O_DIRECTORY) }
+
+// A Digest stands for a file's content.
+type Digest struct {
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// Copy writes a regular file of at most limit bytes to w, and returns the digest of what it wrote.
+func Copy(w io.Writer, path string, limit int64) (Digest, error) {
+	f, err := open(path, 0)
+	if err != nil {
+		return Digest{}, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return Digest{}, err
+	case !info.Mode().IsRegular():
+		return Digest{}, refuse(path, ErrSpecial)
+	case info.Size() > limit:
+		return Digest{}, refuse(path, ErrTooLarge)
+	}
+	sum := sha256.New()
+	size, err := io.Copy(io.MultiWriter(w, sum), io.LimitReader(f, info.Size()))
+	return Digest{fmt.Sprintf("%x", sum.Sum(nil)), size}, err
+}
+
+// Sum is Copy to nowhere.
+func Sum(path string, limit int64) (Digest, error) { return Copy(io.Discard, path, limit) }
+
+// Read is Copy to memory.
+func Read(path string, limit int64) ([]byte, error) {
+	var data bytes.Buffer
+	_, err := Copy(&data, path, limit)
+	return data.Bytes(), err
+}
+
+// Stamp differs after any change to a file. It holds the change time, which no program can set.
+func Stamp(path string) string {
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x-%x-%x", st.Ino, st.Size, st.Ctim.Nano())
+}
+
+// Walk visits up to limit entries below dir, by name, and goes into each
+// directory for which visit returns true. It goes on past one that it cannot
+// list, and returns the first such error.
+func Walk(dir string, limit int, visit func(path string, e fs.DirEntry) (descend bool)) (first error) {
+	for todo := []string{dir}; len(todo) > 0; todo = todo[1:] {
+		entries, err := list(todo[0], limit+1)
+		if limit -= len(entries); limit < 0 {
+			return refuse(dir, ErrTooMany)
+		}
+		first = cmp.Or(first, err)
+		for _, e := range entries {
+			if path := filepath.Join(todo[0], e.Name()); visit(path, e) && e.IsDir() {
+				todo = append(todo, path)
+			}
+		}
+	}
+	return first
+}
+
+func list(dir string, limit int) ([]fs.DirEntry, error) {
+	f, err := OpenDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	entries, err := f.ReadDir(limit)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(a.Name(), b.Name()) })
+	return entries, err
+}

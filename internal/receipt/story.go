@@ -1,0 +1,167 @@
+package receipt
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trace"
+	"github.com/belay/belay/policies"
+)
+
+// A Span is a state, from its time until that of the next.
+type Span struct {
+	From   time.Time       `json:"from"`
+	State  lifecycle.State `json:"state"`
+	Detail string          `json:"detail,omitempty"`
+}
+
+// story is one reading of a run's recipe and trace.
+type story struct {
+	dir    state.Run
+	recipe recipe.Recipe
+	facts  run.Facts
+	last   Header
+	git    run.Baseline
+	pid    int
+
+	// boot is the last record that told something of the start, and booted the facts then.
+	boot   Header
+	booted run.Facts
+	// first is the state that the agent came up in.
+	first run.Observed
+
+	tally    Tally
+	opened   time.Time
+	timeline []Span
+}
+
+// readStory returns, with an error, what came before the damage.
+func readStory(dir state.Run) (*story, error) {
+	s := &story{dir: dir, first: run.Observed{State: lifecycle.Starting}, tally: Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}}}
+	var unread, damage error
+	s.recipe, unread = recipe.Load(dir)
+	s.facts, damage = run.Replay(dir, s.add)
+	f := s.facts
+	s.tally.Budget = f.PolicyOr(s.recipe.Policy).Budget
+	s.tally.Tokens = gateway.Usage{Input: f.Tokens.Input - f.Created.Tokens.Input, Output: f.Tokens.Output - f.Created.Tokens.Output}
+	s.sessionUntil(time.Now())
+	return s, errors.Join(unread, damage)
+}
+
+func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
+	s.last = Header{Version: version, Time: rec.Time, Trace: rec.Mark()}
+	ofBoot := false
+	switch e := event.(type) {
+	case *run.Baseline:
+		s.git = *e
+	case *run.Launched:
+		s.pid, ofBoot = e.Agent.PID, true
+	case *run.Briefed, *run.TookUp:
+		ofBoot = true
+	case *run.Observed:
+		beforePrompt := e.State == lifecycle.Blocked && f.Briefed != nil && f.Prompt == nil
+		if ofBoot = s.first.State == lifecycle.Starting || s.first.State == lifecycle.Blocked || beforePrompt; ofBoot {
+			s.first = *e
+		}
+	case *run.Delivered:
+		s.tally.Deliveries[e.Verdict]++
+		ofBoot = e.ID == run.BootPrompt
+	case *run.Called:
+		s.tally.Messages, s.tally.RefusedCalls = e.Messages, e.Refused
+	case *run.Refused:
+		s.tally.Refusals = append(slices.DeleteFunc(s.tally.Refusals, func(r run.Refused) bool { return r.Target == e.Target }), *e)
+	case *run.Session:
+		if s.sessionUntil(rec.Time); e.State == run.SessionOpen || e.State == run.SessionUnconfirmed {
+			s.opened = rec.Time
+		}
+	case *run.Ended:
+		s.sessionUntil(rec.Time)
+	}
+	if ofBoot {
+		s.boot, s.booted = s.last, *f
+	}
+	if n := len(s.timeline); n == 0 || s.timeline[n-1].State != f.State || s.timeline[n-1].Detail != f.Detail {
+		s.timeline = append(s.timeline, Span{rec.Time, f.State, f.Detail})
+	}
+}
+
+func (s *story) sessionUntil(t time.Time) {
+	if !s.opened.IsZero() {
+		s.tally.SessionSeconds = seconds(t.Sub(s.opened) + time.Duration(s.tally.SessionSeconds*float64(time.Second)))
+	}
+	s.opened = time.Time{}
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+func (s *story) launch(f run.Facts) Launch {
+	r, c := s.recipe, f.Created
+	policy, _ := json.Marshal(r.Policy)
+	l := Launch{
+		Agent: f.Name, Generation: f.Generation, RunID: f.RunID, Host: c.Host, StartedAt: f.StartedAt, PID: s.pid,
+		Role: r.Seat.Role, ReportsTo: r.Seat.ReportsTo, Task: r.Seat.Task, MayImplement: r.Seat.MayImplement, MayQAAccept: r.Seat.MayQAAccept,
+		WriteScope: append([]string{}, r.Seat.WriteScope...),
+		Dir:        f.Dir, Branch: cmp.Or(s.git.Branch, unavailable), Head: s.git.Head,
+		Harness: f.Harness, Executable: r.Program, ExecutableSHA256: cmp.Or(c.Program, unavailable),
+		RecipeSHA256: c.Recipe, PolicySHA256: fmt.Sprintf("%x", sha256.Sum256(policy)), Uptake: f.Uptake,
+		Substrate: f.Substrate, SubstrateVersion: c.Substrate.Version, Tier: f.Tier, Governed: f.Governed, Capabilities: f.Capabilities,
+		Sandbox: s.sandbox(f), SessionID: f.SessionID, Waivers: []run.Check{},
+	}
+	if l.Head != "" && s.git.Branch == "" {
+		l.Branch = "HEAD"
+	}
+	if f.Briefed != nil {
+		l.PromptSHA256 = f.Briefed.SHA256
+	}
+	if f.Prompt != nil {
+		l.Prompt = f.Prompt.Verdict
+	}
+	if !r.Pipes {
+		l.KeeperCapabilities.Send = adapters.Yes
+	}
+	if l.KeeperCapabilities.Events = adapters.Yes; f.Capabilities.Recording != adapters.Yes {
+		l.KeeperCapabilities.Recording = adapters.Yes
+	}
+	for _, check := range f.Checks {
+		if check.Result == run.Waived {
+			l.Waivers = append(l.Waivers, check)
+		} else {
+			l.Warnings = append(l.Warnings, check)
+		}
+	}
+	return l
+}
+
+func (s *story) sandbox(f run.Facts) *Sandbox {
+	if f.Sandbox == nil {
+		return nil
+	}
+	box := &Sandbox{
+		Report: *f.Sandbox, Write: append([]string{}, s.recipe.View.Write...), Network: []string{},
+		Memory: f.Limits.Memory, Processes: f.Limits.Processes, Strays: "sweep",
+	}
+	if box.Level == policies.Full {
+		box.Strays = "pid_namespace"
+	}
+	network := s.recipe.Network(s.recipe.Policy)
+	for _, rule := range network.Allow {
+		box.Network = append(box.Network, rule.String())
+	}
+	if network.Open {
+		box.Network = []string{"*"}
+	}
+	return box
+}
+
+func (s Span) ending() bool { return s.State == lifecycle.Stopping || s.State == lifecycle.Ended }

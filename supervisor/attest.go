@@ -1,0 +1,112 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/sign"
+	"github.com/belay/belay/internal/state"
+)
+
+// bootProgress differs whenever a boot receipt would.
+type bootProgress struct {
+	booted, blocked, prompted bool
+	uptake                    run.Uptake
+}
+
+// watchBoot signs a boot receipt at each step of a run's start, until there can be no other.
+func (s *server) watchBoot(ctx context.Context, t *tracked) {
+	for signed, pending := (bootProgress{}), true; pending; sleep(ctx, time.Second) {
+		_, err := s.until(ctx, t, func() bool {
+			f := t.facts
+			now := bootProgress{f.Booted, f.State == lifecycle.Blocked, f.Prompt != nil, f.Uptake}
+			if !f.Booted || now == signed {
+				return false
+			}
+			signed, pending = now, now.blocked || now.uptake == run.Unproven || f.Briefed != nil && !now.prompted
+			return true
+		})
+		if err != nil || ctx.Err() != nil {
+			return
+		}
+		t.issueBoot()
+	}
+}
+
+func (t *tracked) issueBoot() {
+	t.signing.Lock()
+	defer t.signing.Unlock()
+	if !exists(t.dir.ClosingReceipt()) && !exists(t.dir.Cleared()) {
+		if err := receipt.IssueBoot(t.dir); err != nil {
+			log.Printf("%s: cannot sign its boot receipt: %v", t.dir, err)
+		}
+	}
+}
+
+// issueClosing does nothing for a run that was cleared, so that a receipt that was removed stays missed.
+func (t *tracked) issueClosing() {
+	t.signing.Lock()
+	defer t.signing.Unlock()
+	if !exists(t.dir.Cleared()) {
+		if err := receipt.Close(t.dir); err != nil {
+			log.Printf("%s: cannot sign its closing receipt: %v", t.dir, err)
+		}
+	}
+}
+
+// attested lets add write to the journal, and extends the run's closing receipt over that.
+func attested(dir state.Run, j *run.Journal, add func(*run.Journal)) {
+	before := j.Mark()
+	add(j)
+	if err := receipt.Amend(dir, before, j); err != nil {
+		log.Printf("%s: cannot amend its closing receipt: %v", dir, err)
+	}
+}
+
+// attest is status, with each boot receipt brought up to date first.
+func (s *server) attest(ctx context.Context, names []string) (control.Overview, error) {
+	o, err := s.status(ctx, control.Target{})
+	o.Agents = slices.DeleteFunc(o.Agents, func(st run.Status) bool { return len(names) > 0 && !slices.Contains(names, st.Name) })
+	for _, st := range o.Agents {
+		if t, err := s.lookup(control.Target{Name: st.Name}); err == nil && st.State != lifecycle.Ended {
+			t.issueBoot()
+		}
+	}
+	return o, err
+}
+
+// stamp adds what a receipt will need to a run's first event.
+func (s *server) stamp(e *run.Created, dir state.Run, r recipe.Recipe) error {
+	digest, err := nolink.Sum(dir.Recipe(), receipt.MaxDocument)
+	if err == nil {
+		_, err = sign.Choose(r.SigningKey, s.dir.SigningKey())
+	}
+	e.Host, _ = os.Hostname()
+	e.Recipe, e.Program = digest.SHA256, receipt.SumProgram(s.dir, r.Program)
+	return err
+}
+
+// checkKeys keeps each agent's signing key out of the other's sight. live means that the other still runs.
+func checkKeys(r, other recipe.Recipe, live bool) error {
+	var err error
+	switch {
+	case other.SigningKey != "" && r.View.Exposes(other.SigningKey):
+		err = fmt.Errorf("cannot let %s see %s: it is the signing key of %s", r.Name, other.SigningKey, other.Name)
+	case r.SigningKey != "" && live && other.View.Exposes(r.SigningKey):
+		err = fmt.Errorf("cannot use the signing key %s: the agent %s can read it", r.SigningKey, other.Name)
+	default:
+		return nil
+	}
+	return hint.With(err, "keep signing keys outside every agent's paths")
+}
