@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,5 +44,19 @@ func TestIdleAgentsCauseNoForks(t *testing.T) {
 	}
 	if after := forks(); after != before {
 		t.Errorf("a pause and a status caused %d forks", after-before)
+	}
+}
+
+// Each agent has two processes of this binary, so what any package allocates at its start is paid many times.
+func TestPackagesAllocateLittleAtStart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.env = append(w.env, "GODEBUG=inittrace=1")
+	trace, total := w.try("version").stderr, 0
+	for _, found := range regexp.MustCompile(`(\d+) bytes`).FindAllStringSubmatch(trace, -1) {
+		total += decode[int](w, found[1])
+	}
+	if total == 0 || total > 3<<20 {
+		t.Errorf("%d bytes in all:\n%s", total, trace)
 	}
 }
