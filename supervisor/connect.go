@@ -56,15 +56,14 @@ type Client struct {
 
 	// foregrounds are the runs that Run is starting, by name.
 	foregrounds sync.Map
+	// others are the Clients that On has made, by host.
+	others sync.Map
 }
 
 // NewClient returns a Client. It touches nothing.
 func NewClient(o Options) (c *Client, err error) {
 	if o.Host != "" && o.Host != remote.Local {
-		// No file of this machine's can then be taken for the host's.
-		return &Client{host: remote.Host{Name: o.Host, Batch: o.Batch}, dir: os.DevNull}, remote.Check(o.Host)
-	} else if runtime.GOOS != "linux" {
-		return nil, hint.With(errors.New("belay supervises agents on Linux only"), "name a Linux host with --host or %s", remote.Variable)
+		return clientOf(remote.Host{Name: o.Host, Batch: o.Batch}), remote.Check(o.Host)
 	}
 	c = &Client{executable: o.Executable}
 	if o.StateDir == "" {
@@ -78,6 +77,9 @@ func NewClient(o Options) (c *Client, err error) {
 
 // Close disconnects. If that leaves a supervisor with no reason to stay, it waits for its exit.
 func (c *Client) Close() error {
+	for _, other := range c.others.Range {
+		_ = other.(*Client).Close()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.link != nil {
@@ -113,6 +115,8 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 	}
 	if c.remote() {
 		return c.dialHost(ctx)
+	} else if runtime.GOOS != "linux" {
+		return nil, hint.With(fmt.Errorf("belay supervises agents on Linux only: %w", errors.ErrUnsupported), "name a Linux host with --host or %s", remote.Variable)
 	}
 	if err := c.dir.Make(); err != nil {
 		return nil, err

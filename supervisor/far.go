@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/forward"
 	"github.com/belay/belay/internal/remote"
 )
 
@@ -21,6 +22,12 @@ const (
 	farShutdown control.Method[time.Duration, Overview]   = "far.shutdown"
 	farEvidence control.Method[RunQuery, []Evidence]      = "far.evidence"
 	farInspect  control.Method[inspectParams, Inspection] = "far.inspect"
+
+	farSurvey         control.Method[control.None, Overview] = "far.survey"
+	farPlan           control.Method[planParams, Plan]       = "far.plan"
+	farApply          control.Method[applyParams, Status]    = "far.apply"
+	farAddWorktree    control.Method[Spec, control.None]     = "far.worktree.add"
+	farRemoveWorktree control.Method[Target, removal]        = "far.worktree.remove"
 
 	farOpenEvents control.Method[eventsParams, control.None] = "far.events.open"
 	// farNextEvents waits for events, and gives none at their end.
@@ -48,6 +55,16 @@ type (
 		Target
 		Limit int
 	}
+	planParams struct {
+		Spec Spec
+		Now  Overview
+	}
+	applyParams struct {
+		Spec Spec
+		Plan Plan
+		Tied bool
+	}
+	removal      struct{ Path, Kept string }
 	eventsParams struct {
 		ID    string
 		Query EventQuery
@@ -71,10 +88,18 @@ func (c *Client) ServeLink() error {
 	farInspect.Handle(h, func(ctx context.Context, p inspectParams) (Inspection, error) {
 		return c.Inspect(ctx, p.Name, p.Generation, p.Limit)
 	})
+	farSurvey.Handle(h, func(ctx context.Context, _ control.None) (Overview, error) { return c.Survey(ctx) })
+	farPlan.Handle(h, func(ctx context.Context, p planParams) (Plan, error) { return c.Plan(ctx, p.Spec, p.Now) })
+	farApply.Handle(h, func(ctx context.Context, p applyParams) (Status, error) { return c.Apply(ctx, p.Spec, p.Plan, p.Tied) })
+	farAddWorktree.Handle(h, func(ctx context.Context, s Spec) (control.None, error) { return control.None{}, c.AddWorktree(ctx, s) })
+	farRemoveWorktree.Handle(h, func(ctx context.Context, t Target) (r removal, err error) {
+		r.Path, r.Kept, err = c.RemoveWorktree(ctx, t)
+		return r, err
+	})
 	farOpenEvents.Handle(h, f.openEvents)
 	farNextEvents.Handle(h, f.nextEvents)
 	farCloseEvents.Handle(h, f.closeEvents)
-	return remote.Serve(h, func(*control.Conn) {})
+	return remote.Serve(h, forward.Guests(h, c.dir))
 }
 
 type far struct {

@@ -27,7 +27,7 @@ func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
 		return nil, err
 	}
 	executable, err := c.dir.Current()
-	if r.Identity != "" {
+	if r.Identity != "" && s.LentHub == "" {
 		checks = append(checks, ready.Hub(ctx, r.Identity))
 	}
 	return slices.Insert(checks, min(2, len(checks)), ready.Sandbox(ctx, r, executable)), err

@@ -19,6 +19,19 @@ import (
 // Host is the Options' Host, or "" for this machine.
 func (c *Client) Host() string { return c.host.Name }
 
+// On returns the Client for a host, which is closed with c, and for "" c itself.
+// Its ssh asks no questions.
+func (c *Client) On(host string) *Client {
+	if host == "" || host == remote.Local {
+		return c
+	}
+	other, _ := c.others.LoadOrStore(host, clientOf(remote.Host{Name: host, Batch: true}))
+	return other.(*Client)
+}
+
+// clientOf has no state directory, so that no file of this machine's can be taken for the host's.
+func clientOf(h remote.Host) *Client { return &Client{host: h, dir: os.DevNull} }
+
 func (c *Client) remote() bool { return c.host.Name != "" }
 
 // dialHost is connect for another host. The caller holds mu.
@@ -54,6 +67,12 @@ func withValues(s Spec) Spec {
 		}
 	}
 	return s
+}
+
+// ofTeam cuts an Overview down to what the Plan for a Spec looks at.
+func ofTeam(s Spec, now Overview) Overview {
+	now.Agents = slices.DeleteFunc(slices.Clone(now.Agents), func(st Status) bool { return st.Name != s.Name && st.Team != s.Origin.Team })
+	return now
 }
 
 func (c *Client) attachThere(ctx context.Context, t Target, terminal adapters.Terminal) error {

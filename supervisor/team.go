@@ -50,6 +50,9 @@ type Plan struct {
 // Plan says what Apply would do for a Spec from a team file, given the Overview
 // that Survey returned, and changes nothing. An error means that it could not start.
 func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
+	if c.remote() {
+		return call(ctx, c, farPlan, planParams{withValues(s), ofTeam(s, now)})
+	}
 	r, secrets, err := recipe.Capture(s, c.dir)
 	if err != nil {
 		return Plan{}, err
@@ -64,6 +67,9 @@ func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
 		}
 	} else {
 		p.Wider = c.beyondTeam(r, now)
+	}
+	if p.Step == Update && s.Rules != nil { // a live run takes changes only from a file
+		p.Step = Replace
 	}
 	if len(p.Wider) > 0 {
 		p.Accept = recipe.ID(p.Wider)
@@ -81,6 +87,9 @@ func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
 // Survey is Status for a caller that may go on to start agents. A supervisor
 // that it has to start stays only for as long as they need it.
 func (c *Client) Survey(ctx context.Context) (Overview, error) {
+	if c.remote() {
+		return call(ctx, c, farSurvey, control.None{})
+	}
 	if _, err := c.connect(ctx, true); err != nil && !errors.Is(err, control.ErrLost) {
 		return Overview{}, err
 	}
@@ -145,6 +154,9 @@ func (c *Client) beyondTeam(r recipe.Recipe, now Overview) (least []policies.Cha
 // is wider unless the Spec accepts it, and files that have changed since the Plan.
 // A tied agent, with its restarts, cannot outlive the calling process.
 func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, error) {
+	if c.remote() {
+		return callOnce(ctx, c, Target{}, farApply, applyParams{withValues(s), p, tied})
+	}
 	t := Target{Name: s.Name, Generation: p.Generation}
 	switch {
 	case p.Step == Keep || p.Step == Leave:
@@ -183,6 +195,11 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 // AddWorktree makes the worktree that a Spec asks for, unless it exists. Call it for a
 // whole team before any Apply, so that each sandbox guards the git files of all.
 func (c *Client) AddWorktree(ctx context.Context, s Spec) error {
+	if c.remote() {
+		s.Env = nil
+		_, err := call(ctx, c, farAddWorktree, s)
+		return err
+	}
 	w, err := s.Worktree()
 	if w == nil || err != nil {
 		return err
@@ -193,6 +210,10 @@ func (c *Client) AddWorktree(ctx context.Context, s Spec) error {
 // RemoveWorktree removes that of an ended agent, if it has one, unless it is in
 // use or holds anything that is not committed. It returns its path, and what keeps it.
 func (c *Client) RemoveWorktree(ctx context.Context, t Target) (path, kept string, err error) {
+	if c.remote() {
+		r, err := call(ctx, c, farRemoveWorktree, t)
+		return r.Path, r.Kept, err
+	}
 	o, err := c.Status(ctx, Target{})
 	i := slices.IndexFunc(o.Agents, func(st run.Status) bool { return st.Name == t.Name })
 	if err != nil || i < 0 {

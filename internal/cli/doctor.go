@@ -129,6 +129,9 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 // diagnoseTeam puts its agent's name before that of each check.
 func diagnoseTeam(ctx context.Context, c *supervisor.Client, flags *agentFlags, file string) (all []supervisor.Check, err error) {
 	crew, err := loadCrew(c, []string{file})
+	if err == nil {
+		err = crew.Admit(ctx, flags.spec.Accept)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -5,11 +5,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/forward"
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/mux"
 	"github.com/belay/belay/internal/ready"
@@ -34,6 +36,7 @@ func internalCommands() []*cobra.Command {
 			return supervisor.Serve(ctx, args[0], args[len(args)-1] == control.BriefFlag)
 		}),
 		{Use: remote.ServeCommand, Hidden: true, RunE: withClient(func(_ context.Context, c *supervisor.Client, _ []string) error { return c.ServeLink() })},
+		hidden(forward.Command, cobra.NoArgs, serveForward),
 		hidden(ready.ProbeCommand, cobra.NoArgs, func(ctx context.Context, _ []string) error { return ready.ServeProbe(ctx, os.Stdin, os.Stdout) }),
 		hidden("uptake", cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return keeper.PostUptake(ctx, args[0]) }),
 		// A hook always succeeds: to a harness, a failing one can mean "block this prompt".
@@ -46,4 +49,21 @@ func internalCommands() []*cobra.Command {
 			return nil
 		}),
 	}
+}
+
+func serveForward(ctx context.Context, _ []string) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	return forward.Serve(ctx, os.Stdin, os.Stdout, func(ctx context.Context, dir state.Dir, served func()) error {
+		executable, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		c, err := supervisor.NewClient(supervisor.Options{StateDir: string(dir), Executable: executable})
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return holdSupervisor(ctx, c, sync.OnceFunc(served))
+	})
 }

@@ -44,13 +44,19 @@ func serviceCommand() *cobra.Command {
 		RunE: withClient(func(ctx context.Context, c *supervisor.Client, _ []string) error {
 			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
 			defer stop()
-			for _, err := range c.Changes(ctx) {
-				if err != nil {
-					return err
-				}
-			}
-			return nil
+			return holdSupervisor(ctx, c, func() {})
 		}),
 	})
 	return cmd
+}
+
+// holdSupervisor keeps one running until ctx ends or belay is shut down, and calls answered whenever it is heard from.
+func holdSupervisor(ctx context.Context, c *supervisor.Client, answered func()) error {
+	for _, err := range c.Changes(ctx) {
+		if err != nil {
+			return err
+		}
+		answered()
+	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/team"
 	"github.com/belay/belay/supervisor"
 )
@@ -25,7 +26,12 @@ func loadCrew(c *supervisor.Client, args []string) (*team.Crew, error) {
 		return nil, err
 	}
 	t, err := team.Load(path)
-	return &team.Crew{Team: t, Place: func(team.Agent) *supervisor.Client { return c }, Booted: awaitPrompt, Progress: sayMove}, err
+	crew := &team.Crew{Team: t, Place: func(a team.Agent) *supervisor.Client { return c.On(a.Host) }, Booted: awaitPrompt, Progress: sayMove}
+	dir, lost := state.Default()
+	if lost = cmp.Or(lost, crew.Recall(dir)); lost != nil {
+		return nil, lost
+	}
+	return crew, err
 }
 
 func initCommand() *cobra.Command {
@@ -66,7 +72,7 @@ func downCommand() *cobra.Command {
 		}
 		crew.Stop(ctx, moves, *grace)
 		crew.Tidy(ctx, moves)
-		return reportMoves(crew, moves, *asJSON, "did not go down cleanly")
+		return cmp.Or(crew.Withdraw(ctx, moves), reportMoves(crew, moves, *asJSON, "did not go down cleanly"))
 	})
 	return cmd
 }
@@ -85,6 +91,9 @@ func sayMove(m *team.Move) {
 		done := map[supervisor.Step]string{supervisor.Keep: "kept", supervisor.Start: "started", supervisor.Update: "updated", supervisor.Replace: "replaced", team.Stop: "down"}[m.Step]
 		if len(m.Why) > 0 {
 			done += " (" + scrub.Line(strings.Join(m.Why, ", "), 400) + ")"
+		}
+		if m.Host != "" {
+			done += " on " + m.Host
 		}
 		say("%s: %s; generation %d is %s", m.Name, done, m.Status.Generation, describe(*m.Status))
 		warnRun(*m.Status)

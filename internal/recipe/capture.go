@@ -118,6 +118,10 @@ func (c *capture) findHarness() (err error) {
 }
 
 func (c *capture) findIdentity() (err error) {
+	if c.spec.LentHub != "" { // it comes with the forward, which a plan does not start
+		c.Identity = filepath.Join(state.Dir(sandbox.Real(string(c.state))).Guests(c.spec.LentHub), c.Name)
+		return state.CheckName(c.spec.LentHub)
+	}
 	if c.spec.Identity == "" {
 		return nil
 	}

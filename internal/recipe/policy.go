@@ -61,6 +61,8 @@ func readFile(path string, pipes bool) ([]byte, error) {
 func (c *capture) readPolicy() (err error) {
 	if c.Policy = policies.Default(); c.spec.Policy != "" {
 		c.Policy, err = ReadPolicy(c.spec.Policy)
+	} else if c.spec.Rules != nil {
+		c.Policy = *c.spec.Rules
 	}
 	c.Sources.Given = c.Policy
 	_, notPreset := policies.Preset(c.spec.Policy)

@@ -39,6 +39,8 @@ type Spec struct {
 	Harness string
 	// Policy is a policy file's path, or a preset's name.
 	Policy string
+	// Rules, if set, is the policy itself, in place of a file.
+	Rules *policies.Policy
 	// Accept lets that file be wider than it was for the agent's last run.
 	Accept Acceptance
 	// Env holds "NAME", for the caller's value, or "NAME=VALUE".
@@ -53,6 +55,8 @@ type Spec struct {
 	Timeout time.Duration
 	// Identity is an Olimpyx participant home; by default the agent gets one on the embedded hub.
 	Identity string
+	// LentHub, if set, is the key of a team on another machine, whose hub has enrolled the agent.
+	LentHub string
 	// Pipes gives an agent on the plain substrate pipes instead of a terminal.
 	Pipes bool
 

@@ -2,6 +2,7 @@
 package state
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -77,6 +78,17 @@ func (d Dir) Substrate(name string) string { return d.join("substrates", name) }
 // Participant is where an identity from outside keeps its place in its inbox
 // and its idempotency keys, whatever name it runs under.
 func (d Dir) Participant(agentID string) string { return d.join("participants", agentID) }
+
+// Spread records the other hosts of the team whose file is at a path.
+func (d Dir) Spread(team string) string {
+	return d.join("teams", fmt.Sprintf("%.8x.json", sha256.Sum256([]byte(team))))
+}
+
+// Lent holds the identities, on this machine's hub, of a team's agents on other hosts.
+func (d Dir) Lent(key string) string { return d.join("teams", key) }
+
+// Guests holds their copies on such a host, and the socket that leads back to that hub.
+func (d Dir) Guests(key string) string { return d.join("guests", key) }
 
 // Agent returns the folder of an agent whose name has passed CheckName.
 func (d Dir) Agent(name string) Agent { return Agent(d.join("agents", name)) }

@@ -2,9 +2,11 @@ package team
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
+	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/supervisor"
 )
@@ -20,6 +22,11 @@ type Crew struct {
 	// Progress is told of each Move as it ends, one at a time.
 	Progress func(*Move)
 
+	// Spread is set by Recall.
+	Spread Spread
+
+	// consent is what Admit was given for new hosts.
+	consent supervisor.Acceptance
 	telling sync.Mutex
 }
 
@@ -28,7 +35,9 @@ const Stop supervisor.Step = "stop"
 
 // A Move is what is to become of one agent, and then what did.
 type Move struct {
+	// Name is the agent's, or that of a Host which could not be asked for its agents.
 	Name string `json:"name"`
+	Host string `json:"host,omitempty"`
 	supervisor.Plan
 	// Status is the agent once the move has been made.
 	Status *supervisor.Status `json:"status,omitempty"`
@@ -48,29 +57,37 @@ func (c *Crew) tell(m *Move) {
 	c.Progress(m)
 }
 
-// places lists the distinct clients of the team.
+// places lists the clients for this machine, if the team may run on it, and for each of its hosts.
 func (c *Crew) places() (all []*supervisor.Client) {
-	for _, a := range c.Agents {
-		if client := c.Place(a); !slices.Contains(all, client) {
-			all = append(all, client)
-		}
-	}
-	if all == nil {
+	if runtime.GOOS == "linux" || len(c.Spread.Hosts) == 0 {
 		all = append(all, c.Place(Agent{}))
+	}
+	for _, host := range c.Spread.Hosts {
+		all = append(all, c.Place(Agent{Host: host}))
 	}
 	return all
 }
 
-// survey returns what runs at each place.
-func (c *Crew) survey(ctx context.Context) (map[*supervisor.Client]supervisor.Overview, error) {
+// survey returns what runs at each place, and a failed move for each host that does not say.
+func (c *Crew) survey(ctx context.Context) (map[*supervisor.Client]supervisor.Overview, []*Move, error) {
 	all := map[*supervisor.Client]supervisor.Overview{}
-	for _, client := range c.places() {
-		var err error
-		if all[client], err = client.Survey(ctx); err != nil {
-			return nil, err
-		}
+	var asked []*Move
+	for _, host := range c.Spread.Hosts {
+		asked = append(asked, &Move{Name: host, Host: host, client: c.Place(Agent{Host: host})})
 	}
-	return all, nil
+	var mu sync.Mutex
+	together(asked, nil, func(m *Move, _ []*Move) {
+		o, err := m.client.Survey(ctx)
+		if err != nil && !slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.Host == m.Host }) {
+			err = hint.With(err, "the team has run there; if that host is gone for good, take it out of %s", c.Spread.dir.Spread(c.Path))
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		all[m.client], m.Err = o, err
+	})
+	here, err := c.surveyHere(ctx)
+	all[c.Place(Agent{})] = here
+	return all, slices.DeleteFunc(asked, func(m *Move) bool { return m.Err == nil }), err
 }
 
 // stops returns a move for each run of the team that is wanted stopped.
@@ -79,7 +96,7 @@ func (c *Crew) stops(now map[*supervisor.Client]supervisor.Overview, wanted func
 		for _, st := range now[client].Agents {
 			if st.Team == c.Path && wanted(client, st) {
 				a, _ := c.agent(st.Name)
-				moves = append(moves, &Move{Name: st.Name, Plan: supervisor.Plan{Step: Stop, Generation: st.Generation}, agent: a, client: client})
+				moves = append(moves, &Move{Name: st.Name, Host: client.Host(), Plan: supervisor.Plan{Step: Stop, Generation: st.Generation}, agent: a, client: client})
 			}
 		}
 	}

@@ -9,13 +9,17 @@ import (
 
 // Runs returns a move to stop each agent that was started from the team's file, live or not.
 func (c *Crew) Runs(ctx context.Context) ([]*Move, error) {
-	now, err := c.survey(ctx)
-	return c.stops(now, func(*supervisor.Client, supervisor.Status) bool { return true }), err
+	now, unreached, err := c.survey(ctx)
+	return append(c.stops(now, func(*supervisor.Client, supervisor.Status) bool { return true }), unreached...), err
 }
 
 // Stop ends agents in the reverse of their order, and calls off their restarts.
 func (c *Crew) Stop(ctx context.Context, moves []*Move, grace time.Duration) {
 	together(moves, func(m, other *Move) bool { return startsAfter(other, m) }, func(m *Move, _ []*Move) {
+		if m.Err != nil {
+			c.tell(m)
+			return
+		}
 		// Whichever generation is current: a restart may have come since the survey.
 		st, err := m.client.Stop(ctx, supervisor.Target{Name: m.Name}, grace)
 		if m.Err = err; st.Name != "" {

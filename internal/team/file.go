@@ -40,6 +40,8 @@ type Agent struct {
 	recipe.Spec
 	// After names those that must be up before it starts.
 	After []string
+	// Host is the ssh destination that it runs on, or "" for this machine.
+	Host string
 
 	at conf.Place
 }
@@ -62,6 +64,7 @@ type entry struct {
 	MayQAAccept  bool     `toml:"may_qa_accept"`
 
 	After     []string `toml:"after"`
+	Host      string   `toml:"host"`
 	Dir       string   `toml:"dir"`
 	Worktree  bool     `toml:"worktree"`
 	Branch    string   `toml:"branch"`
@@ -136,6 +139,13 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 		return a, err
 	}
 	a = Agent{Spec: recipe.Spec{Name: name, Dir: recipefile.Path(l.dir, e.Dir)}, After: e.After, at: at}
+	if err := a.takeHost(e); err != nil {
+		return a, err
+	}
+	place := func(path string) string { return recipefile.Path(l.dir, path) }
+	if a.Host != "" {
+		place = pathThere
+	}
 	dir, err := a.checkout(e)
 	if err != nil {
 		return a, err
@@ -149,31 +159,40 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	s.Name, s.Dir, s.Branch, s.Origin.Team = a.Name, a.Dir, a.Branch, l.path
 	kind, socket, named := strings.Cut(strings.TrimSpace(e.Substrate), ":")
 	if s.Substrate = strings.ToLower(kind); named {
-		s.Substrate += ":" + recipefile.Path(l.dir, socket)
+		s.Substrate += ":" + place(socket)
 	} else if s.Substrate == recipe.Plain {
 		return a, at.At("substrate").Refuse("use auto, tmux, builtin, herdr or minimux", "plain is the terminal of belay run, so a team cannot use it")
 	}
 	if e.Identity != "" {
-		s.Identity = recipefile.Path(l.dir, e.Identity)
+		s.Identity = place(e.Identity)
 	}
-	a.Spec = s
+	if a.Spec = s; a.Host != "" {
+		if err := a.pack(); err != nil {
+			return a, err
+		}
+	}
 	return a, a.takeSeat(e)
 }
 
 // checkout gives the agent its branch, and returns the directory that it will work in.
 func (a *Agent) checkout(e entry) (string, error) {
-	if info, err := os.Stat(a.Dir); err != nil || !info.IsDir() {
+	if info, err := os.Stat(a.Dir); a.Host == "" && (err != nil || !info.IsDir()) {
 		return "", a.at.At("dir").Refuse("a relative path is taken from the team file's folder", "%s is not a directory", a.Dir)
 	}
 	if !e.Worktree {
 		if e.Branch != "" {
 			return "", a.at.At("branch").Refuse("add worktree = true", "only a worktree has a branch of its own")
 		}
-		return a.Dir, nil
+	} else {
+		a.Branch = cmp.Or(strings.TrimSpace(e.Branch), "belay/"+a.Name)
+		if err := repo.CheckBranch(a.Branch); err != nil {
+			return "", a.at.At("branch").Wrong(err)
+		}
 	}
-	a.Branch = cmp.Or(strings.TrimSpace(e.Branch), "belay/"+a.Name)
-	if err := repo.CheckBranch(a.Branch); err != nil {
-		return "", a.at.At("branch").Wrong(err)
+	if a.Host != "" {
+		return ".", nil // only that host can say more
+	} else if !e.Worktree {
+		return a.Dir, nil
 	}
 	w, err := a.Worktree()
 	if err != nil {

@@ -57,7 +57,14 @@ func relate(agents []Agent) error {
 	for _, a := range agents {
 		names, byName[a.Name] = append(names, a.Name), a
 		claims := [][2]string{{"role", a.role()}, {"recipe", a.Origin.Singleton}, {"identity", a.Identity}, {"branch", ""}}
-		if w, _ := a.Worktree(); w != nil {
+		if a.Host != "" {
+			if a.Identity != "" {
+				claims[2][1] += " on " + a.Host
+			}
+			if a.Branch != "" {
+				claims[3][1] = a.Branch + " of " + a.Dir + " on " + a.Host
+			}
+		} else if w, _ := a.Worktree(); w != nil {
 			claims[3][1] = w.Branch + " of " + w.Of
 		}
 		for _, claim := range claims {

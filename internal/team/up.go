@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,17 +16,24 @@ import (
 // Plan returns a move for each agent of the file, and for each that has left it
 // and still runs. It changes nothing. A move with an Err cannot be made.
 func (c *Crew) Plan(ctx context.Context) ([]*Move, error) {
-	now, err := c.survey(ctx)
-	if err != nil {
+	if err := c.Admit(ctx, c.Agents[0].Accept); err != nil {
 		return nil, err
+	}
+	now, unreached, err := c.survey(ctx)
+	if err != nil || len(unreached) > 0 {
+		return unreached, err
 	}
 	var moves []*Move
 	for _, a := range c.Agents {
-		moves = append(moves, &Move{Name: a.Name, agent: a, client: c.Place(a)})
+		moves = append(moves, &Move{Name: a.Name, Host: a.Host, agent: a, client: c.Place(a)})
 	}
 	together(moves, nil, func(m *Move, _ []*Move) {
-		if m.Plan, m.Err = m.client.Plan(ctx, m.agent.Spec, now[m.client]); m.Err != nil {
+		m.Plan, m.Err = m.client.Plan(ctx, m.agent.Spec, now[m.client])
+		if m.Err = cmp.Or(namesake(m.agent, now[c.Place(Agent{})]), m.Err); m.Err != nil {
 			m.Err = m.agent.at.Wrong(m.Err)
+		}
+		if m.Accept != "" && c.consent != "" { // the command has to be repeated with both
+			m.Accept += "," + c.consent
 		}
 	})
 	gone := c.stops(now, func(client *supervisor.Client, st supervisor.Status) bool {
@@ -75,8 +83,13 @@ func (c *Crew) Up(ctx context.Context, moves []*Move, tied bool) error {
 			}
 		}
 	}
+	if err := c.lendHub(ctx, tied); err != nil {
+		return err
+	}
 	c.Stop(ctx, stops, lifecycle.DefaultGrace)
 	c.Tidy(ctx, stops)
+	c.reclaimNames()
+	c.forget(ctx, stops)
 	together(starts, startsAfter, func(m *Move, before []*Move) {
 		defer c.tell(m)
 		starting := m.Step == supervisor.Start || m.Step == supervisor.Replace

@@ -1,0 +1,106 @@
+package forward
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/wire"
+)
+
+const (
+	invite control.Method[invitation, control.None] = "hub.invite"
+	// exchange carries one HTTP request to the hub, and its response back.
+	exchange control.Method[[]byte, []byte] = "hub.exchange"
+
+	socketName = "hub.sock"
+	// fromIdentity is the hub's URL in a guest's identity.
+	fromIdentity = "unix:../" + socketName
+	// maxMessage is above the hub's own limits on a request and a reply.
+	maxMessage = 8 << 20
+	// exchangeTimeout outlasts a held poll.
+	exchangeTimeout = time.Minute
+)
+
+type invitation struct {
+	Key        string              `json:"key"`
+	Identities map[string]identity `json:"identities"`
+}
+
+type identity struct {
+	Config     []byte `json:"config"`
+	Credential []byte `json:"credential"`
+}
+
+// Guests adds the far end to a link's handlers. Call connected with the link.
+func Guests(h control.Handlers, dir state.Dir) (connected func(*control.Conn)) {
+	var link *control.Conn
+	ready := make(chan struct{})
+	invite.Handle(h, func(_ context.Context, in invitation) (none control.None, err error) {
+		if err := errors.Join(state.CheckName(in.Key), dir.Make()); err != nil {
+			return none, err
+		}
+		for name, id := range in.Identities {
+			if err := id.write(dir.Guests(in.Key), name); err != nil {
+				return none, err
+			}
+		}
+		// It is never closed, which would remove the socket of a later link.
+		l, err := unixsock.Listen(filepath.Join(dir.Guests(in.Key), socketName))
+		if <-ready; err == nil {
+			go accept(l, link)
+		}
+		return none, err
+	})
+	return func(c *control.Conn) {
+		link = c
+		close(ready)
+	}
+}
+
+func (id identity) write(dir, name string) error {
+	home := filepath.Join(dir, name)
+	if err := state.CheckName(name); err != nil {
+		return err
+	}
+	return errors.Join(os.MkdirAll(home, 0o700), atomicfile.Write(filepath.Join(home, wire.CredentialFile), id.Credential), atomicfile.Write(filepath.Join(home, wire.ConfigFile), id.Config))
+}
+
+func accept(l net.Listener, link *control.Conn) {
+	for {
+		c, err := l.Accept()
+		if err != nil {
+			link.Close() // the near end then makes another
+			return
+		}
+		go pass(c, link)
+	}
+}
+
+// pass serves one request. Without an answer it hangs up, as a hub that has gone would.
+func pass(c net.Conn, link *control.Conn) {
+	defer c.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
+	defer cancel()
+	_ = c.SetDeadline(time.Now().Add(exchangeTimeout))
+	r, err := http.ReadRequest(bufio.NewReader(io.LimitReader(c, maxMessage)))
+	if err != nil {
+		return
+	}
+	var request bytes.Buffer
+	if r.Close = true; r.Write(&request) == nil {
+		response, _ := exchange.Call(ctx, link, request.Bytes())
+		_, _ = c.Write(response)
+	}
+}
