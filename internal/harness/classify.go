@@ -1,10 +1,16 @@
 package harness
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
 )
+
+// defaultStaleMS is for a profile that sets no stale_ms.
+const defaultStaleMS = 3000
+
+const stale = "stale"
 
 // Reading is a state, and how it was arrived at.
 type Reading struct {
@@ -85,9 +91,10 @@ func (w *weighing) retireOldClaims() {
 		}
 	case w.Screen == nil && !w.Settled:
 	default:
-		w.recheck = max(w.left(w.HookAt, w.timing.StaleMS), w.left(w.ScreenAt, w.timing.StaleMS))
+		ms := cmp.Or(w.timing.StaleMS, defaultStaleMS)
+		w.recheck = max(w.left(w.HookAt, ms), w.left(w.ScreenAt, ms))
 		if w.recheck == 0 {
-			w.hook.aside = "stale"
+			w.hook.aside = stale
 		}
 	}
 }
@@ -105,6 +112,10 @@ func (w *weighing) busy() (claim, bool) {
 	return claim{}, false
 }
 
+// unfinished reports whether only silence has followed a hook's word of a turn.
+// Any report or title that says idle is then from before that turn.
+func (w *weighing) unfinished() bool { return w.hook.aside == stale && !w.screen.ended }
+
 // known decides for a harness whose idle must be seen.
 func (w *weighing) known() claim {
 	if c, ok := w.busy(); ok {
@@ -115,6 +126,8 @@ func (w *weighing) known() claim {
 		return w.screen
 	case w.Screen != nil && !w.screen.is(lifecycle.Idle):
 		return unknown("a screen that no rule knows")
+	case w.unfinished():
+		return unknown("a turn whose end nothing shows")
 	case !w.Paste:
 		return unknown("bracketed paste being off")
 	case w.report.is(lifecycle.Idle):
@@ -139,6 +152,9 @@ func (w *weighing) generic() claim {
 	}
 	if c, ok := w.busy(); ok {
 		return c
+	}
+	if w.unfinished() {
+		return unknown("a turn whose end nothing shows")
 	}
 	for _, c := range w.ranked() {
 		if c.is(lifecycle.Idle) || c.is(lifecycle.Unknown) {

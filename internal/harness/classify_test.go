@@ -25,14 +25,16 @@ func TestPrecedence(t *testing.T) {
 		return new(adapters.NewScreen(strings.Replace(text, old, replacement, 1), nil))
 	}
 	var (
-		idle       = captured(t, "claude/idle")
-		working    = captured(t, "claude/working")
-		newSpinner = edited("claude/idle", "✻ Cooked for 7s · done 4:24 PM", "◈ Pondering deeply... (30s)")
-		picker     = new(adapters.NewScreen("Pick a theme\n\n  Dark\n  Light", nil))
-		prompted   = Event{Name: "UserPromptSubmit", State: lifecycle.Working}
-		asked      = Event{Name: "PermissionRequest", State: lifecycle.Blocked, Detail: permission}
-		stopped    = Event{Name: "Stop", State: lifecycle.Idle}
-		done       = Report{State: "done", At: ago(5)}
+		idle         = captured(t, "claude/idle")
+		working      = captured(t, "claude/working")
+		newSpinner   = edited("claude/idle", "✻ Cooked for 7s · done 4:24 PM", "◈ Pondering deeply... (30s)")
+		stillSpinner = edited("claude/idle", "✻ Cooked for 7s · done 4:24 PM", "Pondering")
+		interrupted  = edited("claude/idle", "✻ Cooked for 7s · done 4:24 PM", "  ⎿  Interrupted · What should Claude do instead?")
+		picker       = new(adapters.NewScreen("Pick a theme\n\n  Dark\n  Light", nil))
+		prompted     = Event{Name: "UserPromptSubmit", State: lifecycle.Working}
+		asked        = Event{Name: "PermissionRequest", State: lifecycle.Blocked, Detail: permission}
+		stopped      = Event{Name: "Stop", State: lifecycle.Idle}
+		done         = Report{State: "done", At: ago(5)}
 	)
 	for _, c := range []struct {
 		name, harness string
@@ -59,7 +61,13 @@ func TestPrecedence(t *testing.T) {
 		{"edit dialog", "codex", Evidence{Screen: edited("codex/permission", "run the following command", "make the following edits")}, "screen blocked permission", 0},
 
 		{"Esc fires no hook", "claude", Evidence{Hook: prompted, HookAt: ago(9), Screen: idle, ScreenAt: ago(1)}, "hook working", 2 * time.Second},
-		{"and the hook goes stale", "claude", Evidence{Hook: prompted, HookAt: ago(9), Screen: idle, ScreenAt: ago(4)}, "screen idle", 0},
+		{"and the hook goes stale", "claude", Evidence{Hook: prompted, HookAt: ago(9), Screen: idle, ScreenAt: ago(4)}, "none unknown", 0},
+		{"an earlier report does not end the turn", "claude", Evidence{Report: done, Hook: prompted, HookAt: ago(4), Screen: stillSpinner, ScreenAt: ago(4)}, "none unknown", 0},
+		{"nor does silence", "generic", Evidence{Hook: prompted, HookAt: ago(4), Settled: true}, "none unknown", 0},
+		{"which is 3 s by default", "generic", Evidence{Hook: prompted, HookAt: ago(1), Settled: true}, "hook working", 2 * time.Second},
+		{"but the screen may", "gemini", Evidence{Hook: prompted, HookAt: ago(9), Screen: captured(t, "gemini/interrupted"), ScreenAt: ago(4)}, "screen idle", 0},
+		{"in codex too", "codex", Evidence{Hook: prompted, HookAt: ago(9), Screen: captured(t, "codex/interrupted"), ScreenAt: ago(4)}, "screen idle", 0},
+		{"and in claude", "claude", Evidence{Hook: prompted, HookAt: ago(9), Screen: interrupted, ScreenAt: ago(4)}, "screen idle", 0},
 		{"or the report overtakes it", "claude", Evidence{Report: done, Hook: asked, HookAt: ago(6), Screen: idle, ScreenAt: now}, "osc7501 idle", 0},
 		{"or the title", "gemini", Evidence{Hook: prompted, HookAt: ago(1), Title: "◇  Ready", TitleAt: now, Screen: captured(t, "gemini/interrupted"), ScreenAt: now}, "screen idle", 0},
 		{"approval fires no hook", "claude", Evidence{Hook: asked, HookAt: ago(2), Screen: working, ScreenAt: ago(1)}, "screen working", 0},
@@ -153,11 +161,29 @@ func TestGenericQuestions(t *testing.T) {
 		"Do you trust this folder?\n> 1. No, exit\n  2. Yes":     "blocked trust",
 		"Choose a theme\n  1. Dark\n❯ 2. Light\n  3. Plain":      "blocked dialog",
 		"Choose a theme\n> 1. Dark\n  2. Light\nEnter to choose": "blocked dialog",
+
+		"Theme\n❯ dark\n  light":                       "blocked dialog",
+		"Theme\n  dark\n❯ light\n↑↓ to move":           "blocked dialog",
+		"? Theme (Use arrow keys)\n> dark\n  light":    "blocked dialog",
+		"Pick a theme\n  dark\n  light":                "blocked dialog",
+		"1) apply\n2) discard\nChoice: ":               "blocked dialog",
+		"1) apply  2) discard\n#? ":                    "blocked dialog",
+		"1. apply\n2. discard\nSelect an option> ":     "blocked dialog",
+		"Delete? [y/N]\n> ":                            "blocked dialog",
+		"Press Enter to continue":                      "blocked dialog",
+		"Done. Press [ENTER] to continue...\n":         "blocked dialog",
+		"Press any key":                                "blocked dialog",
+		"> \nPress Enter to send":                      "idle",
+		"Press Enter to continue\n$ ":                  "idle",
+		"❯ ls\n  a\n  b\n❯ ":                           "idle",
+		"Steps:\n1. Build\n2. Test\nYou: ":             "idle",
+		"1) apply\n2) discard\nChoice: 1\napplied\n$ ": "idle",
+		"Select the rows\n  a\n  b\n> ":                "idle",
 	} {
 		check(new(adapters.NewScreen(text, nil)), want)
 	}
 	check(new(adapters.NewScreen("Sure? [y/N]\n\nstatus bar", &adapters.Cursor{X: 12})), "blocked dialog")
-	check(new(adapters.NewScreen("Sure? [y/N]", &adapters.Cursor{Y: 1})), "idle")
+	check(new(adapters.NewScreen("Sure? [y/N]", &adapters.Cursor{Y: 1})), "blocked dialog")
 	for _, name := range []string{"claude/trust", "claude/permission", "codex/trust", "codex/permission", "gemini/trust", "gemini/permission", "claude/permission.40x24"} {
 		detail, _, _ := strings.Cut(path.Base(name), ".")
 		check(captured(t, name), "blocked "+detail)

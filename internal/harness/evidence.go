@@ -54,6 +54,8 @@ type claim struct {
 	detail       string
 	// complete means that the source would have named an error if there were one.
 	complete bool
+	// ended means that the screen shows a turn to be over, and not just the box that is always there.
+	ended bool
 	// seen describes the evidence, and aside why the claim is not believed.
 	seen, aside string
 }

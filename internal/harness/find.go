@@ -14,6 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
 )
 
 //go:embed profiles/*.toml
@@ -72,7 +73,24 @@ func load(name, userDir string) (Profile, error) {
 	if _, err := compile(p); err != nil {
 		return Profile{}, fmt.Errorf("cannot read harness profile %s: %w", file, err)
 	}
+	if p.Generic && file != "generic.toml" {
+		generic, err := load("generic", "")
+		p.Rules = withDialogs(p.Rules, generic.Rules)
+		return p, err
+	}
 	return p, nil
+}
+
+// withDialogs adds the rules that own has none of the same name for, ahead of any that could hide a dialog.
+func withDialogs(own, dialogs []Rule) []Rule {
+	dialogs = slices.DeleteFunc(dialogs, func(d Rule) bool {
+		return slices.ContainsFunc(own, func(r Rule) bool { return r.Name == d.Name })
+	})
+	i := 0
+	for i < len(own) && own[i].State == lifecycle.Blocked {
+		i++
+	}
+	return slices.Insert(own, i, dialogs...)
 }
 
 // decode reads TOML strictly. Its errors are worded to follow "FILE:".

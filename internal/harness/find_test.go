@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
 )
 
@@ -46,6 +47,33 @@ func TestFind(t *testing.T) {
 	for _, name := range []string{"cluade", "../" + filepath.Base(dir) + "/mine"} {
 		if _, err := Find(name, "claude", dir); !strings.Contains(hint.Of(err), "claude, codex, gemini, generic, mine") {
 			t.Errorf("%s: got %v, hint %q", name, err, hint.Of(err))
+		}
+	}
+}
+
+func TestAUsersGenericProfileKnowsDialogs(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir+"/mine.toml", `version = 1
+generic = true
+rules = [
+  { name = "always", in = "screen", match = '.', state = "idle" },
+  { name = "pause", in = "line", match = '^Paused$', state = "blocked" },
+]`)
+	p, err := Find("mine", "", dir)
+	must(t, err)
+	h, err := New(p)
+	must(t, err)
+	for text, want := range map[string]bool{"Sure? [y/N]": true, "Password:": true, "Press Enter to continue": false, "$": false} {
+		if h.Asks(adapters.NewScreen(text, nil)) != want {
+			t.Errorf("%q: want %t", text, want)
+		}
+	}
+}
+
+func TestEachCLINamesItsLogin(t *testing.T) {
+	for _, name := range names("") {
+		if p := builtin(t, name).profile; !p.Generic && len(p.Logins) == 0 {
+			t.Errorf("%s has no logins", name)
 		}
 	}
 }

@@ -9,8 +9,9 @@ import (
 
 // Launch is one start of an agent.
 type Launch struct {
-	// Args are the user's, without argv[0].
-	Args []string
+	// Program is argv[0], and Args are the rest of the user's command.
+	Program string
+	Args    []string
 	// Home is the private home as the caller sees it.
 	Home string
 	// HomeInside and Dir are the home and the directory as the agent sees them.
@@ -35,14 +36,22 @@ type MCPServer struct {
 // arguments, without argv[0], and the K=V to add to the environment.
 func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
 	setup := h.profile.Launch
+	given := l.Args
+	var insert func([]string) ([]string, error)
+	l.Args, insert = unwrap(h.profile.Name, l.Program, given)
 	if len(l.Args) > 0 && slices.Contains(setup.Bare, l.Args[0]) {
-		return slices.Clone(l.Args), nil, nil
+		return slices.Clone(given), nil, nil
 	}
 	args, env, err = scope{l, h.profile.Hooks}.prepare(setup)
+	if len(args) == 0 {
+		args = slices.Clone(given)
+	} else if err == nil {
+		args, err = insert(args)
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot prepare %s: %w", h.profile.Name, err)
 	}
-	return append(args, l.Args...), env, nil
+	return args, env, nil
 }
 
 func (s scope) prepare(setup Setup) (args, env []string, err error) {

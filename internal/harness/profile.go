@@ -46,6 +46,8 @@ type Input struct {
 	Quit string `toml:"quit" json:"quit,omitempty"`
 	// Acks means that a hook reports each prompt's text.
 	Acks bool `toml:"acks" json:"acks,omitempty"`
+	// Polls means that the program looks for input now and then, and never waits for it.
+	Polls bool `toml:"polls" json:"polls,omitempty"`
 	// TabSpaces is how many spaces the harness may make of a pasted tab.
 	TabSpaces int `toml:"tab_spaces" json:"tab_spaces,omitempty"`
 }
@@ -93,7 +95,7 @@ type HookRule struct {
 type Timing struct {
 	// CalmMS is how long an empty box must stand before any report or hook has come.
 	CalmMS int `toml:"calm_ms" json:"calm_ms,omitempty"`
-	// StaleMS is how long a hook's working or blocked outlasts the last activity.
+	// StaleMS is how long a hook's working or blocked outlasts the last activity. 0 is the default.
 	StaleMS int `toml:"stale_ms" json:"stale_ms,omitempty"`
 }
 

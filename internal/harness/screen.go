@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/lifecycle"
 )
 
 // view is a screen cut into the regions that rules look at.
@@ -21,6 +22,12 @@ type view struct {
 func (h *Harness) Draft(s adapters.Screen) (text string, found bool) {
 	v := h.view(s)
 	return v.draft, v.boxed
+}
+
+// Asks reports whether a program that has stopped at this screen is at a dialog.
+func (h *Harness) Asks(s adapters.Screen) bool {
+	c, _ := h.screenClaim(&s)
+	return c.is(lifecycle.Blocked)
 }
 
 func (h *Harness) view(s adapters.Screen) view {
@@ -92,7 +99,7 @@ func (h *Harness) firstRule(source string, regions map[Region]string) claim {
 			continue
 		}
 		if at := h.rules[i].FindStringSubmatchIndex(text); at != nil {
-			c := claim{source: source, rule: r.Name, state: r.State, detail: r.Detail}
+			c := claim{source: source, rule: r.Name, state: r.State, detail: r.Detail, ended: r.State == lifecycle.Idle && r.In != inFooter}
 			if cause, _ := group(h.rules[i], "error", text, at); cause != "" {
 				c.detail = failure(cause)
 			}

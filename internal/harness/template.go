@@ -47,7 +47,7 @@ func (s scope) Events() []string {
 
 // Command returns the shell command that reports an event.
 func (s scope) Command(event string) string {
-	return "'" + strings.ReplaceAll(s.Hook, "'", `'\''`) + "' hook " + event
+	return shellQuote(s.Hook) + " hook " + event
 }
 
 // Plumbing names the variables that lead to the keeper and its proxy. Some
