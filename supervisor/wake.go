@@ -44,6 +44,9 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 	o.Status, o.Screen, o.Transcript, o.ScreenErr = st, screen.Text(), h.Transcript(screen), cmp.Or(unread, err)
 	var inGit bool
 	if o.Checkout, inGit = repo.Locate(st.Dir); inGit {
+		if w.Scope, err = wake.Relative(w.Scope, o.Checkout.Top); err != nil {
+			return WakeState{}, err
+		}
 		o.Dirty, o.GitErr = o.Checkout.Dirty(ctx, run.ReadBaseline(dir).Head)
 	} else if w.Scoped {
 		o.GitErr = errors.New("the agent's directory is in no repository, so its scope cannot be checked")

@@ -30,7 +30,7 @@ func wakeCommand() *cobra.Command {
 	target, asJSON := targetFlag(cmd), jsonFlag(cmd)
 	follow := cmd.Flags().Bool("follow", false, "go on, with a line for each look")
 	flagDir := cmd.Flags().String("flag-dir", "", "also keep NAME.flag, NAME.reason and NAME.state.json in this `directory`")
-	cmd.Flags().StringArrayVar(&watch.Scope, "write-scope", nil, "a `path` from the repository's top that the agent may change; '' for none")
+	cmd.Flags().StringArrayVar(&watch.Scope, "write-scope", nil, "a `path` that the agent may change, absolute or from the repository's top; '' for none")
 	durationFlag(cmd, &interval, "interval", 15*time.Second, "the time between looks")
 	durationFlag(cmd, &watch.Audit, "mandatory-audit", supervisor.DefaultAudit, "how often to wake someone whatever happens")
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/stream"
 )
 
 // Agent is a running agent, as delivery sees it.
@@ -17,6 +18,10 @@ type Agent interface {
 	Look(ctx context.Context) (View, error)
 	// Submitted says that the agent has taken a prompt, and so is about to work.
 	Submitted()
+	// Stranded says that a prompt, or a part of one, may be left in the box.
+	Stranded()
+	// Output returns the end of what the agent has written since a view's Written.
+	Output(since int64) string
 }
 
 // Keyboard is an agent's input.
@@ -28,12 +33,17 @@ type Keyboard interface {
 	Modes() Modes
 	// Unread reports whether the agent has yet to read something typed.
 	Unread() bool
-	// Abandon throws away what is unread, and notes text that may be left in the box.
-	Abandon(left string)
+	// Listening reports whether the agent has read all its input and waits for more, and
+	// all that it wrote before is known. One that cannot be looked into is taken to wait.
+	Listening() bool
+	// Withdraw takes back the start of what is unread. The agent has had none of that.
+	Withdraw() string
+	// Discard throws away all that is unread.
+	Discard()
 }
 
-// Modes are the agent's terminal's.
-type Modes struct{ Paste, Canonical bool }
+// Modes are the agent's terminal's. A pipe is neither Canonical nor Raw.
+type Modes struct{ Paste, Canonical, Raw bool }
 
 // View is what is known of an agent at one moment.
 type View struct {
@@ -42,9 +52,10 @@ type View struct {
 	Screen adapters.Screen
 	// LastOutput and LastKey are when the agent last wrote, and a person last typed.
 	LastOutput, LastKey time.Time
-	// Typed is what was typed and not entered. Recalled means that a key may have added to it.
-	Typed    string
-	Recalled bool
+	// Written counts the bytes of output.
+	Written int64
+	// Typed is what was typed and not entered.
+	Typed stream.Draft
 	// Acks counts the prompts that the harness has reported, and Ack is the latest.
 	Acks int
 	Ack  string

@@ -64,14 +64,13 @@ func showsTyped(s adapters.Screen, typed string) bool {
 
 // echo is what a paste did to the screen.
 type echo struct {
-	text   string
-	screen adapters.Screen
+	before, screen adapters.Screen
 	// row shows the text, or is -1 if nothing does.
 	row int
 }
 
 func findEcho(text string, before, after adapters.Screen) echo {
-	e := echo{text, after, -1}
+	e := echo{before, after, -1}
 	y, want := inputRow(after), tail(text)
 	if endsInput(after, text) {
 		e.row = y
@@ -88,20 +87,56 @@ func findEcho(text string, before, after adapters.Screen) echo {
 	return e
 }
 
-// inBox reports whether the screen shows the text still waiting for Enter.
+// bare is a row without its margins and the sides of a box.
+func bare(row string) string { return strings.Trim(row, " \u00a0|│┃║") }
+
+// parked means that the cursor is not kept in the box, so it tells nothing.
+func (e echo) parked() bool { return e.row != inputRow(e.screen) }
+
+// inBox reports whether the screen shows the text as it was, still waiting for Enter.
 func (e echo) inBox(now adapters.Screen) bool {
-	if e.row < 0 || row(now, e.row) != row(e.screen, e.row) {
+	switch text := row(e.screen, e.row); {
+	case e.row < 0 || bare(text) == "":
 		return false
+	case e.parked():
+		grown := bare(row(now, e.row+1)) == "" && bare(row(e.screen, e.row+1)) != ""
+		return row(now, e.row) == text && !grown
+	default:
+		return row(now, inputRow(now)) == text
 	}
-	if e.row != inputRow(e.screen) {
-		return true
-	}
-	// The line is unchanged, so the input has left only if the cursor has left it.
-	return inputRow(now) == e.row
 }
 
-// left reports whether the screen shows that the input has left the box.
-func (e echo) left(now adapters.Screen) bool { return !now.Equal(e.screen) && !e.inBox(now) }
+// left reports whether the screen shows that the input has left the box. A
+// change alone does not: Enter may have broken the line, or brought up a hint.
+func (e echo) left(now adapters.Screen) bool {
+	if e.row < 0 {
+		return !slices.Equal(now.Lines, e.screen.Lines)
+	}
+	// at is the last row that shows the text, which may have moved.
+	text, at := bare(row(e.screen, e.row)), -1
+	for y, line := range now.Lines {
+		if text != "" && strings.HasPrefix(bare(line), text) {
+			at = y
+		}
+	}
+	switch y, prompt := inputRow(now), bare(row(e.before, inputRow(e.before))); {
+	case now.Equal(e.screen) || e.inBox(now):
+		return false
+	case e.parked():
+		// What the paste had replaced, such as the empty box, is back.
+		return at < 0 || slices.ContainsFunc(e.before.Lines, func(l string) bool {
+			return bare(l) != "" && !slices.Contains(e.screen.Lines, l) && slices.Contains(now.Lines, l)
+		})
+	case at < 0:
+		// The box may hold it still, under another label.
+		rest, same := strings.CutPrefix(bare(row(now, y)), prompt)
+		return prompt == "" || !same || rest == ""
+	case y < at:
+		return bare(row(now, y)) == prompt
+	default:
+		return slices.ContainsFunc(now.Lines[at+1:min(y+1, len(now.Lines))], func(l string) bool { return bare(l) != "" })
+	}
+}
 
 // quote returns the end of a screen, for an error.
 func quote(s adapters.Screen) []string {

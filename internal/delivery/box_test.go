@@ -21,8 +21,16 @@ func TestWhetherInputLeftAGenericBox(t *testing.T) {
 		text, before, pasted, now string
 		inBox, left               bool
 	}{
-		"a shell takes it":       {"make", "$ ▌", "$ make▌", "$ make\n▌", false, true},
-		"the screen scrolls":     {"make", "a\n$ ▌", "a\n$ make▌", "$ make\n▌", false, true},
+		"a shell takes it":       {"make", "$ ▌", "$ make▌", "$ make\n$ ▌", false, true},
+		"the screen scrolls":     {"make", "a\n$ ▌", "a\n$ make▌", "$ make\nok▌", false, true},
+		"the line is broken":     {"hi", "> ▌", "> hi▌", "> hi\n  ▌", false, false},
+		"a frame grows":          {"hi", "a\n│ > ▌ │\n╰─╯", "a\n│ > hi▌ │\n╰─╯", "│ > hi │\n│ ▌ │\n╰─╯", false, false},
+		"a hint moves the box":   {"hi", "> ▌", "> hi▌", "hint\n> hi▌", true, false},
+		"a hint beside it":       {"hi", "> ▌", "> hi▌", "> hi▌ (hint)", false, false},
+		"a hint below it":        {"hi", "> ▌", "> hi▌", "> hi▌\nhint", true, false},
+		"the label changes":      {"hi", "> ▌", "> hi▌", "> [2 lines]▌", false, false},
+		"parked, and broken":     {"hi", "│ > │\n╰─╯\n▌", "│ > hi │\n╰─╯\n▌", "│ > hi │\n│ │\n╰─╯\n▌", false, false},
+		"parked, and taken":      {"hi", "> \nhelp\n▌", "> hi\nhelp\n▌", "log\n> hi\n> \nhelp\n▌", false, true},
 		"the box is cleared":     {"hi", "log\n> ▌\nhelp", "log\n> hi▌\nhelp", "hi\n> ▌\nhelp", false, true},
 		"Enter is ignored":       {"hi", "> ▌", "> hi▌", "> hi▌", true, false},
 		"only a clock moves":     {"hi", "10:00\n> ▌", "10:00\n> hi▌", "10:01\n> hi▌", true, false},

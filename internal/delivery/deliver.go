@@ -3,7 +3,7 @@ package delivery
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/hint"
@@ -19,11 +19,6 @@ const (
 	// echoCalm how long its output must rest for the echo to count as whole.
 	echoPatience = 250 * time.Millisecond
 	echoCalm     = 10 * time.Millisecond
-	// ackPatience is how long a hook may lag the screen.
-	ackPatience = 3 * time.Second
-	// firstRetry is the wait before Enter is pressed again. It doubles, up to maxEnters.
-	firstRetry = 500 * time.Millisecond
-	maxEnters  = 4
 )
 
 func (q *Queue) deliver(life context.Context, j *job) outcome {
@@ -32,23 +27,30 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 	if err != nil {
 		return outcome{verdict: run.NotTyped, err: err, view: v}
 	}
-	defer release()
+	a := attempt{Queue: q, job: j, before: v, view: v, release: release}
+	defer func() { a.release() }()
 	modes := q.Agent.Modes()
 	keys, err := Encode(j.Text, modes)
+	if err == nil && !j.Raw {
+		err = checkTabs(j.Text, modes)
+	}
 	if err == nil {
-		err = q.Record(run.Sending{ID: j.ID, SHA256: j.sum, Bytes: len(j.Text), Markers: wake.CountMarkers(j.Text)})
+		err = q.Record(run.Sending{
+			ID: j.ID, SHA256: j.sum, Bytes: len(j.Text),
+			Markers: wake.CountMarkers(j.Text), Standing: wake.Standing(q.Harness.Transcript(v.Screen)),
+		})
 	}
 	if err != nil {
 		return outcome{verdict: run.NotTyped, err: err}
 	}
 	ctx, cancel := context.WithTimeout(life, max(j.Timeout, leastProofTime))
 	defer cancel()
-	a := attempt{Queue: q, text: j.Text, canonical: modes.Canonical, before: v, view: v}
-	o := a.run(ctx, keys, release)
+	a.modes = modes
+	o := a.run(ctx, keys)
 	if o.view = a.view; o.err == nil {
 		q.Agent.Submitted()
-	} else if !a.taken {
-		q.Agent.Abandon(j.Text)
+	} else if a.stranded && q.Agent.Modes().Raw {
+		q.Agent.Stranded()
 	}
 	return o
 }
@@ -75,53 +77,68 @@ func (q *Queue) begin(life context.Context, j *job) (v View, release func(), err
 // attempt is one prompt, from its first byte to its verdict.
 type attempt struct {
 	*Queue
-	text      string
-	canonical bool
-	// before is from just before the paste, and view the latest.
+	job *job
+	// modes and before are from just before the paste, and view is the latest.
+	modes        Modes
 	before, view View
 	echo         echo
-	// taken means that the text is known not to be in the box.
-	taken bool
+	// release lets a person's keys through again.
+	release func()
+	// stranded means that some of the text may be in the box.
+	stranded bool
 }
 
 func failed(err error) outcome { return outcome{verdict: run.NotSubmitted, err: err} }
 
 var errUnread = hint.With(errors.New("the agent did not read its input, and what it left unread was withdrawn"), "see what it is doing with belay read")
 
-func (a *attempt) run(ctx context.Context, keys string, release func()) outcome {
-	if a.Agent.Type(ctx, keys) != nil {
-		return failed(errUnread)
+func (a *attempt) run(ctx context.Context, keys string) outcome {
+	if a.Locator == "" {
+		if a.Agent.Type(ctx, keys) != nil || a.Agent.Type(ctx, "\r") != nil {
+			a.abandon(keys)
+			return failed(errUnread)
+		}
+		return outcome{verdict: run.Sent}
 	}
-	if a.Locator != "" {
-		if err := a.awaitEcho(ctx); err != nil {
+	var err error
+	if !a.modes.Paste {
+		if keys, err = a.leadingLines(ctx, keys); err != nil {
 			return failed(err)
 		}
 	}
-	if a.Agent.Type(ctx, "\r") != nil {
-		return failed(errUnread)
+	if err = errUnread; a.Agent.Type(ctx, keys) == nil {
+		err = a.awaitEcho(ctx)
 	}
-	release()
-	if a.Locator == "" {
-		return outcome{verdict: run.Sent}
+	if errors.Is(err, errUnread) || err != nil && a.modes.Canonical {
+		a.abandon(keys)
+		return failed(err)
+	}
+	if a.stranded = true; err != nil {
+		return failed(err)
 	}
 	return a.prove(ctx)
 }
 
-// watch looks at the agent until done says so or ctx ends, more slowly as time passes.
-func (a *attempt) watch(ctx context.Context, done func() bool) bool {
-	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
-		// Unread is asked first, so that the screen is from after the reading.
-		if !a.Agent.Unread() {
-			// The last look may come after the agent's end, which a prompt can cause.
-			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), leastProofTime)
-			v, err := a.Agent.Look(last)
-			cancel()
-			if err == nil {
-				if a.view = v; done() {
-					return true
-				}
-			}
+// abandon withdraws what the agent has not read of keys, and closes a paste whose start it has read.
+func (a *attempt) abandon(keys string) {
+	rest := a.Agent.Withdraw()
+	a.Agent.Discard()
+	if rest == keys || a.modes.Paste && strings.Contains(rest, pasteStart) {
+		return
+	}
+	if a.stranded = true; a.modes.Paste && a.modes.Raw {
+		if rest == "" || !strings.HasSuffix(pasteEnd, rest) {
+			rest = pasteEnd
 		}
+		ctx, cancel := context.WithTimeout(context.Background(), leastProofTime)
+		defer cancel()
+		_ = a.Agent.Type(ctx, rest)
+	}
+}
+
+// poll calls done until it says so or ctx ends, more slowly as time passes.
+func poll(ctx context.Context, pause time.Duration, done func() bool) bool {
+	for ; !done(); pause = min(pause*3/2, 200*time.Millisecond) {
 		if ctx.Err() != nil {
 			return false
 		}
@@ -130,13 +147,32 @@ func (a *attempt) watch(ctx context.Context, done func() bool) bool {
 		case <-time.After(pause):
 		}
 	}
+	return true
+}
+
+// The first pause of a poll that reads the screen, and of one that asks only the kernel.
+const lookPause, kernelPause = 2 * time.Millisecond, 200 * time.Microsecond
+
+// look brings the view up to date. It may come after the agent's end, which a prompt can cause.
+func (a *attempt) look(ctx context.Context) bool {
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), leastProofTime)
+	defer cancel()
+	v, err := a.Agent.Look(last)
+	if err == nil {
+		a.view = v
+	}
+	return err == nil
 }
 
 // awaitEcho returns once the agent has read the paste and shown it, and Enter is safe.
 func (a *attempt) awaitEcho(ctx context.Context) error {
 	var read time.Time
 	gap := time.Duration(a.Profile.Input.EnterGapMS) * time.Millisecond
-	shown := a.watch(ctx, func() bool {
+	shown := poll(ctx, lookPause, func() bool {
+		// Unread is asked first, so that the screen is from after the reading.
+		if a.Agent.Unread() || !a.look(ctx) {
+			return false
+		}
 		if read.IsZero() {
 			read = time.Now()
 		}
@@ -147,10 +183,10 @@ func (a *attempt) awaitEcho(ctx context.Context) error {
 			return draft != "" && time.Since(read) >= gap
 		}
 		previous := a.echo.screen
-		a.echo = findEcho(a.text, a.before.Screen, a.view.Screen)
-		whole := endsInput(a.view.Screen, a.text) ||
+		a.echo = findEcho(a.job.Text, a.before.Screen, a.view.Screen)
+		whole := endsInput(a.view.Screen, a.job.Text) ||
 			a.echo.row >= 0 && previous.Equal(a.view.Screen) && time.Since(a.view.LastOutput) >= echoCalm
-		return time.Since(read) >= gap && (a.canonical || whole || time.Since(read) >= echoPatience)
+		return time.Since(read) >= gap && (a.modes.Canonical || whole || time.Since(read) >= echoPatience)
 	})
 	switch {
 	case a.blocked():
@@ -165,57 +201,5 @@ func (a *attempt) awaitEcho(ctx context.Context) error {
 
 // blocked reports a dialog, but not a prompt that only reads like one as it is echoed.
 func (a *attempt) blocked() bool {
-	return a.view.State == lifecycle.Blocked && (!a.Profile.Generic || !showsTyped(a.view.Screen, a.text))
-}
-
-// box says what the screen shows of the prompt after Enter. It may show neither.
-func (a *attempt) box() (waiting, left bool) {
-	switch draft, found := a.Harness.Draft(a.view.Screen); {
-	case !a.Profile.Generic:
-		return draft != "", draft == "" && (found || a.view.State == lifecycle.Working)
-	case a.canonical:
-		return false, true // the terminal's line buffer is the box, and it has been read
-	}
-	return a.echo.inBox(a.view.Screen), a.echo.left(a.view.Screen)
-}
-
-// prove follows the first Enter.
-func (a *attempt) prove(ctx context.Context) outcome {
-	var gone time.Time
-	enters, pressed, lastKey := 1, time.Now(), a.view.LastKey
-	a.watch(ctx, func() bool {
-		waiting, left := a.box()
-		switch {
-		case a.view.Acks != a.before.Acks:
-			return true
-		case left && gone.IsZero():
-			gone = time.Now()
-		case !gone.IsZero() || time.Since(pressed) < firstRetry<<(enters-1):
-		case enters == maxEnters:
-			return true
-		case waiting && !a.blocked() && a.view.LastKey.Equal(lastKey):
-			enters, pressed = enters+1, time.Now()
-			return a.Agent.Type(ctx, "\r") != nil
-		}
-		return !gone.IsZero() && (!a.Profile.Input.Acks || time.Since(gone) >= ackPatience)
-	})
-	acked := a.view.Acks != a.before.Acks
-	a.taken = acked || !gone.IsZero()
-	switch waiting, _ := a.box(); {
-	case acked && a.Harness.Same(a.text, a.view.Ack):
-		return outcome{verdict: run.Acknowledged, method: "harness_hook"}
-	case acked:
-		o := failed(fmt.Errorf("the agent took a different text: %d bytes, where %d were sent", len(a.view.Ack), len(a.text)))
-		o.method = "harness_hook"
-		return o
-	case a.taken && a.canonical && a.Profile.Generic:
-		return outcome{verdict: run.Submitted, method: "line_read"}
-	case a.taken:
-		return outcome{verdict: run.Submitted}
-	case a.Agent.Unread():
-		return failed(errUnread)
-	case waiting:
-		return failed(hint.With(errors.New("the prompt is still in the agent's input box after Enter"), "submit it with belay keys NAME Enter, or clear it with belay keys NAME C-u"))
-	}
-	return failed(hint.With(errors.New("the agent read the prompt, but its screen does not show that it took it"), "look with belay read before you send it again"))
+	return a.view.State == lifecycle.Blocked && (!a.Profile.Generic || !showsTyped(a.view.Screen, a.job.Text))
 }

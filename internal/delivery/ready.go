@@ -13,6 +13,19 @@ import (
 // keyEcho is how long after a person's key the screen may not show it yet.
 const keyEcho = 500 * time.Millisecond
 
+const clearHint = "submit it with belay keys NAME Enter, or clear it with belay keys NAME C-e C-u"
+
+var errNotReading = hint.With(errors.New("the agent is not reading its input, so a prompt could answer whatever it asks next"),
+	"see what it is doing with belay read, or give it a longer --timeout")
+
+// reading reports whether what is typed now would be read now. For a known harness its state tells.
+func (q *Queue) reading() bool {
+	if !q.Profile.Generic || q.Profile.Input.Polls {
+		return !q.Agent.Unread()
+	}
+	return q.Agent.Listening()
+}
+
 // obstacle returns why nothing may be typed now, or nil.
 func (q *Queue) obstacle(v View) error {
 	switch v.State {
@@ -28,12 +41,15 @@ func (q *Queue) obstacle(v View) error {
 	draft, found := q.Harness.Draft(v.Screen)
 	dirty := draft != ""
 	if !found {
-		dirty = v.Recalled || v.Typed != "" && (q.Agent.Modes().Canonical || showsTyped(v.Screen, v.Typed))
+		dirty = v.Typed.Unsure || showsTyped(v.Screen, v.Typed.Text)
+		if q.Agent.Modes().Canonical {
+			dirty = v.Typed.Text != "" || v.Typed.Stray
+		}
 	}
 	switch {
 	case dirty:
-		return hint.With(errors.New("the agent's input box already holds text"), "submit it with belay keys NAME Enter, or clear it with belay keys NAME C-u")
-	case time.Since(v.LastKey) < keyEcho && (found || v.Typed != ""):
+		return hint.With(errors.New("the agent's input box already holds text"), clearHint)
+	case time.Since(v.LastKey) < keyEcho && (found || v.Typed.Text != ""):
 		return errors.New("someone is typing at the agent")
 	}
 	return nil
@@ -71,7 +87,9 @@ func (q *Queue) await(ctx context.Context) (v View, release func(), err error) {
 				return v, nil, err
 			}
 			var fresh View
-			if fresh, err = q.Agent.Look(ctx); err == nil {
+			if !q.reading() {
+				v.State, err = lifecycle.Working, errNotReading
+			} else if fresh, err = q.Agent.Look(ctx); err == nil {
 				if v, err = fresh, q.obstacle(fresh); err == nil {
 					return v, release, nil
 				}

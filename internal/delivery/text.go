@@ -17,6 +17,8 @@ const (
 	MaxSize = 1 << 20
 	// maxCanonicalLine is where a terminal in canonical mode silently cuts a line.
 	maxCanonicalLine = 4095
+
+	pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
 )
 
 // Clean returns the text to type, with CRLF as LF, or why it is refused. With
@@ -53,10 +55,19 @@ func Sum(text string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))))
 }
 
+// checkTabs refuses a tab where it would be the Tab key, which a line editor takes for completion.
+func checkTabs(text string, m Modes) error {
+	if i := strings.IndexByte(text, '\t'); i >= 0 && m.Raw && !m.Paste {
+		return hint.With(fmt.Errorf("the prompt has a tab on line %d, and the agent reads keys with no bracketed paste, so it could take that for the Tab key", 1+strings.Count(text[:i], "\n")),
+			"use spaces, or send with --raw")
+	}
+	return nil
+}
+
 // Encode returns the bytes that type text, without the Enter.
 func Encode(text string, m Modes) (string, error) {
 	if m.Paste {
-		text = "\x1b[200~" + text + "\x1b[201~"
+		text = pasteStart + text + pasteEnd
 	} else {
 		text = strings.TrimSuffix(text, "\n") // the Enter ends the last line
 	}

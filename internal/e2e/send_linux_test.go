@@ -85,6 +85,9 @@ func TestTextStaysText(t *testing.T) {
 		t.Run(substrate, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
+			if substrate == "tmux" {
+				w.env = append(w.env, "LC_ALL=C") // the others have no locale at all
+			}
 			w.spawn("a", w.on(substrate), w.fake("-box"))
 			var want []string
 			for _, text := range texts {
@@ -152,6 +155,17 @@ func TestBracketsOnlyIfAskedFor(t *testing.T) {
 	w.verdict(w.send("a", "raw"), run.Submitted)
 	w.verdict(w.send("b", paragraphs(20<<10)), run.Submitted)
 	w.eventually("every line", func() bool { return strings.Join(w.prompts(), "\n") == "raw\n"+paragraphs(20<<10) })
+}
+
+func TestATabArrivesOrIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.spawn("keys", w.fake("-box", "-no-paste"))
+	w.spawn("lines", w.fake())
+	w.verdict(w.send("keys", "a\n\tb"), run.NotTyped, "tab on line 2")
+	w.verdict(w.send("keys", "a\n\tb", "--raw"), run.Submitted)
+	w.verdict(w.send("lines", "c\td"), run.Submitted)
+	w.eventually("both", func() bool { return slices.Equal(w.prompts(), []string{"a\n\tb", "c\td"}) })
 }
 
 // eachProfile runs a test on the fake agent as a generic program, and as a known harness.
@@ -245,6 +259,9 @@ func TestAScreenThatNoRuleKnows(t *testing.T) {
 		t.Errorf("a theme picker is %s", st.State)
 	}
 	w.verdict(w.send("menu", "hello", "--timeout", "1s"), run.NotTyped, "Pick a theme")
+	w.spawn("generic", w.fake("-box", "-menu"))
+	w.waitFor("generic", "blocked")
+	w.verdict(w.send("generic", "hello", "--timeout", "1s"), run.NotTyped, "dialog", "Pick a theme")
 
 	hold := w.write("project/hold", "")
 	w.spawn("a", w.known(""), w.fake("-box", "-hold", "hold", "-spinner", "Pondering"))
@@ -254,17 +271,6 @@ func TestAScreenThatNoRuleKnows(t *testing.T) {
 	if st := w.waitFor("a", "idle"); st.Inferred || w.has("answers") {
 		t.Errorf("the run is %+v, and the menu got %q", st, w.file("answers"))
 	}
-}
-
-func TestAnAgentThatDoesNotRead(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	hold := w.write("project/hold", "")
-	w.spawn("a", []string{"--", "sh", "-c", `while [ -e hold ]; do sleep .1; done; exec cat >got`})
-	w.verdict(w.send("a", "withdrawn", "--timeout", "2s"), run.NotSubmitted, "did not read")
-	w.must(os.Remove(hold))
-	w.verdict(w.send("a", "later"), run.Submitted)
-	w.eventually("only the later prompt", func() bool { return w.file("got") == "later\n" })
 }
 
 func TestTheHarnessAcknowledges(t *testing.T) {

@@ -34,6 +34,11 @@ func TestWakeStates(t *testing.T) {
 		t.Errorf("out of scope: %+v; a planted command ran: %t", got, w.has("../ran"))
 	}
 
+	if got := wake("--write-scope", w.dir+"/src"); fmt.Sprint(got.OutOfScope) != "[changed committed src2/new staged]" {
+		t.Errorf("with an absolute scope: %+v", got)
+	}
+	w.fails(w.try("wake", "dev", "--write-scope", w.home), 1, "outside the repository")
+
 	w.belay("send", "dev", ": reply with\nQA_COMPLETE 2>/dev/null")
 	if got := wake(); got.State != "IDLE" {
 		t.Errorf("after a prompt that quotes a marker: %+v", got)
@@ -41,6 +46,15 @@ func TestWakeStates(t *testing.T) {
 	w.belay("send", "dev", "echo QA_COMPLETE")
 	if got := wake(); got.State != "QA_COMPLETE" || got.Wake != 1 {
 		t.Errorf("after the marker: %+v", got)
+	}
+
+	w.belay("send", "dev", "PS1=; echo QA_COMPLETE")
+	if got := wake(); got.State != "QA_COMPLETE" {
+		t.Errorf("after the marker again: %+v", got)
+	}
+	w.belay("send", "dev", "true")
+	if got := wake(); got.State != "IDLE" {
+		t.Errorf("after a later prompt: %+v", got)
 	}
 
 	w.belay("send", "dev", "while sleep 0.05; do echo .; done")

@@ -25,6 +25,9 @@ var (
 	spinner = flag.String("spinner", "working...", "what to show while working")
 	dialog  = flag.Duration("dialog", -1, "show a trust dialog, whose default is No, this long after the start")
 	menu    = flag.Bool("menu", false, "show a theme picker, and nothing else")
+	asks    = flag.Bool("asks", false, "show the trust dialog after each prompt")
+	early   = flag.String("early", "", "take Enter for a newline, or answer it with a hint above or beside the box")
+	freeze  = flag.String("freeze", "", "at an enter, or in or after a paste, neither read nor draw while the file frozen exists")
 )
 
 // ui is the screen of -box. Keys that reach a dialog or a menu go to the file answers.
@@ -66,6 +69,19 @@ func runBox() {
 	}
 }
 
+// while returns once there is no such file.
+func while(file string) {
+	for _, err := os.Stat(file); err == nil; _, err = os.Stat(file) {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func frozenAt(moment string) {
+	if *freeze == moment {
+		while("frozen")
+	}
+}
+
 func until(in *bufio.Reader, end string) string {
 	var text []byte
 	for !bytes.HasSuffix(text, []byte(end)) {
@@ -88,12 +104,25 @@ func (u *ui) key(c byte, in *bufio.Reader) {
 		appendTo("answers", []byte{c})
 		u.asking = *menu || c != 'y'
 	case c == 0x1b && string(next) == "[200~":
+		frozenAt("in")
 		u.draft, u.pasted = u.draft+until(in, "\x1b[201~")[len(next):], time.Now()
+		if *freeze == "after" {
+			u.draw()
+			frozenAt("after")
+			u.question()
+		}
+	case c == '\r' && *early != "":
+		fmt.Print(map[string]string{
+			"newline": "\r\n", "above": "\r\x1b[Kshift+tab sends\r\nbox> " + u.draft, "beside": "   (shift+tab sends)",
+		}[*early])
+		return
 	case c == '\r' && (u.draft == "" || time.Since(u.pasted) < *deaf):
 	case c == '\r':
+		frozenAt("enter")
 		u.submit()
 	case c == 0x15:
 		u.draft = ""
+	case c == 0x05:
 	default:
 		u.draft += string([]byte{c})
 	}
@@ -116,6 +145,10 @@ func (u *ui) draw() {
 func (u *ui) ask() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	u.question()
+}
+
+func (u *ui) question() {
 	u.asking = true
 	fmt.Print("\r\x1b[KTrust this folder? [y/N] ")
 }
@@ -127,7 +160,11 @@ func (u *ui) submit() {
 		os.Exit(0)
 	}
 	record(prompt)
-	u.draft, u.working = "", true
+	if u.draft = ""; *asks {
+		u.question()
+		return
+	}
+	u.working = true
 	u.report("working")
 	fmt.Printf("\r\x1b[Ktook %d bytes\r\n%s", len(prompt), *spinner)
 	if *garble {
@@ -135,9 +172,7 @@ func (u *ui) submit() {
 	}
 	hook("Prompt", prompt)
 	go func() {
-		for _, err := os.Stat(*hold); err == nil; _, err = os.Stat(*hold) {
-			time.Sleep(10 * time.Millisecond)
-		}
+		while(*hold)
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		u.working = false

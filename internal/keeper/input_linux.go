@@ -25,7 +25,11 @@ func (a agent) Hold(ctx context.Context) (func(), error)    { return a.k.stdio.H
 func (a agent) Type(ctx context.Context, text string) error { return a.k.stdio.Type(ctx, text) }
 func (a agent) Modes() delivery.Modes                       { return a.k.stdio.Modes() }
 func (a agent) Unread() bool                                { return a.k.stdio.Unread() }
-func (a agent) Abandon(left string)                         { a.k.stdio.Abandon(left) }
+func (a agent) Listening() bool                             { return a.k.stdio.Listening() }
+func (a agent) Withdraw() string                            { return a.k.stdio.Withdraw() }
+func (a agent) Discard()                                    { a.k.stdio.Discard() }
+func (a agent) Output(since int64) string                   { return a.k.observer.outputSince(since) }
+func (a agent) Stranded()                                   { a.k.observer.left() }
 func (a agent) Glance() (delivery.View, <-chan struct{})    { return a.k.observer.glance() }
 func (a agent) Submitted()                                  { a.k.observer.took() }
 

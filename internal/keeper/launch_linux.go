@@ -116,7 +116,7 @@ func (k *keeper) command(d *door) (sandbox.Command, error) {
 		given = append(given, k.expand(arg))
 	}
 	args, extra, err := k.harness.Prepare(harness.Launch{
-		Args: given, Home: k.dir.Agent().Home(), HomeInside: k.box.Inside.Home, Dir: k.recipe.View.Dir, Env: env,
+		Program: k.recipe.Command[0], Args: given, Home: k.dir.Agent().Home(), HomeInside: k.box.Inside.Home, Dir: k.recipe.View.Dir, Env: env,
 		Sandboxed: k.box.Report.Level > policies.None, Hook: k.box.Inside.Executable, Resume: k.created.Resume, MCP: k.recipe.MCP,
 	})
 	if err != nil {
@@ -154,7 +154,7 @@ func (k *keeper) openStdio() (stdio, error) {
 	if k.recipe.Pipes {
 		return openPipes(k.box, k.observer, k.newRecorder(), os.Stdin, os.Stdout, k.stderr), nil
 	}
-	t, err := openTerminal(k.box.PTY, k.observer, k.newRecorder(), k.hangUp)
+	t, err := openTerminal(k.box, k.observer, k.newRecorder(), k.hangUp)
 	if err != nil {
 		return nil, fmt.Errorf("cannot relay the pane's terminal: %w", err)
 	}

@@ -81,7 +81,7 @@ func (o *observer) wrote(p []byte) (query bool) {
 		o.tail = append(o.tail[:0], o.tail[len(o.tail)-tailSize/2:]...)
 	}
 	o.tail = append(o.tail, p[max(0, len(p)-tailSize):]...)
-	o.view.LastOutput, o.lastLife = now, now
+	o.view.LastOutput, o.view.Written, o.lastLife = now, o.view.Written+int64(len(p)), now
 	if news.Title {
 		o.evidence.Title, o.evidence.TitleAt = o.output.Title, now
 	}
@@ -103,17 +103,17 @@ func (o *observer) typed(p []byte) (keys bool) {
 	defer o.mu.Unlock()
 	if keys = o.input.Feed(p); keys {
 		o.view.LastKey = time.Now()
-		o.view.Typed, o.view.Recalled = o.input.Draft()
+		o.view.Typed = o.input.Draft()
 		o.broadcast()
 	}
 	return keys
 }
 
-// left notes what a failed send may have left in the box.
-func (o *observer) left(text string) {
+// left notes that a failed send may have left text in the box.
+func (o *observer) left() {
 	o.update(func(time.Time) {
-		o.input.Leave(text)
-		o.view.Typed, o.view.Recalled = o.input.Draft()
+		o.input.Leave()
+		o.view.Typed = o.input.Draft()
 	})
 }
 
@@ -169,4 +169,11 @@ func (o *observer) lastOutput() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return string(o.tail)
+}
+
+// outputSince returns the end of what has been written since a view's Written.
+func (o *observer) outputSince(written int64) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return string(o.tail[max(0, int64(len(o.tail))-(o.view.Written-written)):])
 }

@@ -82,7 +82,9 @@ func (p *pipes) Type(ctx context.Context, text string) error {
 
 func (*pipes) Modes() delivery.Modes { return delivery.Modes{} }
 func (*pipes) Unread() bool          { return false }
-func (*pipes) Abandon(string)        {}
+func (*pipes) Listening() bool       { return true }
+func (*pipes) Withdraw() string      { return "" }
+func (*pipes) Discard()              {}
 func (*pipes) close()                {}
 
 func (p *pipes) drain() error {

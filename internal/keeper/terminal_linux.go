@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -15,7 +16,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/stream"
 )
@@ -27,7 +27,11 @@ type terminal struct {
 	recorder *recorder
 	master   *os.File
 	// slave is held open to see, and to withdraw, what the agent has not read.
-	slave  *os.File
+	slave *os.File
+	// tree is the pid of the process that all the agent's are below.
+	tree int
+	// taking is held from a read of output until the observer has it.
+	taking sync.Mutex
 	cooked *term.State
 	hangUp func()
 
@@ -49,9 +53,10 @@ func paneSize() sandbox.Size {
 }
 
 // openTerminal starts the relay. Its goroutines wait in reads that only the keeper's exit ends.
-func openTerminal(master *os.File, o *observer, r *recorder, hangUp func()) (t *terminal, err error) {
+func openTerminal(box *sandbox.Box, o *observer, r *recorder, hangUp func()) (t *terminal, err error) {
+	master := box.PTY
 	t = &terminal{
-		inlet: newInlet(master), observer: o, recorder: r, master: master, hangUp: hangUp, answers: make(chan string, 16),
+		inlet: newInlet(master), observer: o, recorder: r, master: master, tree: box.Tree.Init.PID, hangUp: hangUp, answers: make(chan string, 16),
 		relayed: make(chan struct{}), echoed: make(chan struct{}, 1), gone: make(chan struct{}),
 	}
 	err = withFd(master, func(fd int) error {
@@ -60,7 +65,7 @@ func openTerminal(master *os.File, o *observer, r *recorder, hangUp func()) (t *
 			return errno
 		}
 		t.slave = os.NewFile(peer, "pty")
-		return nil
+		return unix.SetNonblock(int(peer), true)
 	})
 	if err != nil {
 		return nil, err
@@ -111,13 +116,9 @@ func (t *terminal) relayOutput() {
 	defer close(t.relayed)
 	buf := make([]byte, 32<<10)
 	for {
-		n, err := t.master.Read(buf)
-		if err != nil {
+		n := t.take(buf)
+		if n <= 0 {
 			return
-		}
-		// First, so that this answer precedes the pane's answers to later queries.
-		if t.observer.wrote(buf[:n]) {
-			t.answer(stream.StatusQuery)
 		}
 		t.recorder.output(buf[:n])
 		if _, err := os.Stdout.Write(buf[:n]); err != nil {
@@ -125,6 +126,24 @@ func (t *terminal) relayOutput() {
 			return
 		}
 	}
+}
+
+// take waits for output and gives it to the observer. It returns how much, or nothing at the end.
+func (t *terminal) take(buf []byte) (n int) {
+	raw, err := t.master.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Read(func(fd uintptr) bool {
+		t.taking.Lock()
+		defer t.taking.Unlock()
+		// Before the pane has the output, so that this answer precedes its answers to later queries.
+		if n, err = unix.Read(int(fd), buf); n > 0 && t.observer.wrote(buf[:n]) {
+			t.answer(stream.StatusQuery)
+		}
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	return n
 }
 
 // answer passes on a terminal's answer even while keys are held back, since the agent may be waiting for it.
@@ -153,39 +172,6 @@ func (t *terminal) relayInput() {
 		default:
 			t.answer(string(p))
 		}
-	}
-}
-
-func (t *terminal) Modes() (m delivery.Modes) {
-	m.Paste, _ = t.observer.modes()
-	_ = withFd(t.master, func(fd int) error {
-		modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-		m.Canonical = err == nil && modes.Lflag&unix.ICANON != 0
-		return err
-	})
-	return m
-}
-
-func (t *terminal) Unread() bool {
-	waiting := 0
-	err := withFd(t.slave, func(fd int) (err error) {
-		// A poll that finds nothing first waits for bytes on their way to the line discipline.
-		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); err != nil {
-			return err
-		}
-		waiting, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
-		return err
-	})
-	if t.ended.Load() {
-		return t.unread.Load()
-	}
-	return waiting > 0 || err != nil
-}
-
-func (t *terminal) Abandon(left string) {
-	_ = withFd(t.slave, func(fd int) error { return unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH) })
-	if !t.Modes().Canonical {
-		t.observer.left(left)
 	}
 }
 

@@ -58,12 +58,14 @@ type Sending struct {
 	Bytes  int    `json:"bytes"`
 	// Markers counts its lines that read as a wake marker, so that their echo is not taken for one.
 	Markers int `json:"markers,omitempty"`
+	// Standing identifies a marker that ended the screen, so that it is not taken for this prompt's answer.
+	Standing string `json:"standing,omitempty"`
 }
 
 func (Sending) kind() string { return "sending" }
 
 func (e Sending) apply(f *Facts, _ time.Time) error {
-	f.Quoted = e.Markers
+	f.Quoted, f.Standing = e.Markers, e.Standing
 	return nil
 }
 

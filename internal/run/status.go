@@ -118,6 +118,8 @@ type Facts struct {
 	Briefed *Briefed `json:"briefed,omitempty"`
 	// Quoted is how many lines of the last prompt read as a wake marker.
 	Quoted int `json:"quoted,omitempty"`
+	// Standing identifies the wake marker that was on the screen before that prompt.
+	Standing string `json:"standing,omitempty"`
 	// InForce is the policy, if it is no longer the recipe's.
 	InForce *policies.Policy `json:"in_force,omitempty"`
 

@@ -54,15 +54,21 @@ func TestOutputDoesNotDependOnHowItIsCut(t *testing.T) {
 
 func TestInput(t *testing.T) {
 	for _, c := range []struct {
-		reads          []string
-		draft          string
-		recalled, keys bool
+		reads        []string
+		draft        string
+		unsure, keys bool
 	}{
 		{[]string{"abc"}, "abc", false, true},
 		{[]string{"ab\rc"}, "c", false, true},
 		{[]string{"aé\x7f"}, "a", false, true},
 		{[]string{"abc", "\x15"}, "", false, true},
 		{[]string{"\x1b[200~a\rb\x1b[201~"}, "a\rb", false, true},
+		{[]string{"abc", "\x1b[D", "x"}, "abcx", true, true},
+		{[]string{"ab\t"}, "ab\t", true, true},
+		{[]string{"abc\x01\x15"}, "", true, true},
+		{[]string{"abc\x01\x05\x15"}, "", false, true},
+		{[]string{"abc", "\x1bb", "\r"}, "", false, true},
+		{[]string{"\x1b[D"}, "", false, true},
 		{[]string{"\x1b[A"}, "", true, true},
 		{[]string{"\x1b", "[x"}, "[x", false, true},
 		{[]string{"\x1b[97u"}, "", false, true},
@@ -73,8 +79,8 @@ func TestInput(t *testing.T) {
 		for _, read := range c.reads {
 			keys = in.Feed([]byte(read)) || keys
 		}
-		if draft, recalled := in.Draft(); draft != c.draft || recalled != c.recalled || keys != c.keys {
-			t.Errorf("%q gave %q, recalled %t, keys %t", c.reads, draft, recalled, keys)
+		if d := in.Draft(); d.Text != c.draft || d.Unsure != c.unsure || keys != c.keys {
+			t.Errorf("%q gave %+v, keys %t", c.reads, d, keys)
 		}
 	}
 }

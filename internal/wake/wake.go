@@ -3,7 +3,6 @@ package wake
 import (
 	"crypto/sha256"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -86,7 +85,7 @@ func Of(o Observation, w Watch, previous *State) State {
 		Head:      o.Checkout.Head[:min(7, len(o.Checkout.Head))], Branch: o.Checkout.Branch,
 	}
 	if o.State == lifecycle.Idle || o.State == lifecycle.Ended {
-		s.LastMarker = lastMarker(o.Transcript, o.Quoted)
+		s.LastMarker = lastMarker(o.Transcript, o.Quoted, o.Standing)
 	}
 	var reason string
 	s.State, s.Budget, reason = judge(o, s.LastMarker)
@@ -140,7 +139,7 @@ func judge(o Observation, marker string) (state, budget, reason string) {
 		return crashed, forensic, "CRASH_MARKER " + string(o.EndReason)
 	case o.State == lifecycle.Blocked && !slices.Contains([]string{"login", "bad_key", "rate_limit"}, o.Detail):
 		return waitingApproval, diagnostic, "APPROVAL_MARKER"
-	case o.State.Waiting() && o.Detail != "":
+	case (o.State.Waiting() || o.State == lifecycle.Working) && o.Detail != "":
 		return blocked, diagnostic, "BLOCKER_MARKER " + o.Detail
 	case marker == "BLOCKED" || marker == "SPEC-AMENDMENT":
 		return blocked, diagnostic, "BLOCKER_MARKER"
@@ -158,9 +157,4 @@ func judge(o Observation, marker string) (state, budget, reason string) {
 		return needsRead, compact, "AMBIGUOUS_STATE"
 	}
 	return working, silent, allClear
-}
-
-func within(file, scope string) bool {
-	scope = path.Clean(scope)
-	return scope == "." || file == scope || strings.HasPrefix(file, scope+"/")
 }

@@ -30,6 +30,7 @@ func summary(s State) string { return fmt.Sprint(s.State, " ", s.Wake, " ", s.Bu
 func TestOf(t *testing.T) {
 	const busy, quiet = "WORKING 0 silent [ALL_CLEAR]", "IDLE 1 compact [STALE_HASH]"
 	dirty := func(o *Observation) { o.Dirty = []string{"src/a", "src2/b"} }
+	standing := func(o *Observation) { o.Standing = Standing("go\nQA_COMPLETE") }
 	for i, c := range []struct {
 		Observation
 		want string
@@ -43,6 +44,11 @@ func TestOf(t *testing.T) {
 		{seen(lifecycle.Idle, "", "• **DEV_COMPLETE_QA_PENDING**: 3 files\n\n✻ Worked for 3s"), "DEV_COMPLETE_QA_PENDING 1 compact [COMPLETION_MARKER]"},
 		{seen(lifecycle.Idle, "", "BLOCKED: no database"), "BLOCKED 1 diagnostic [BLOCKER_MARKER]"},
 		{seen(lifecycle.Idle, "rate_limit", ""), "BLOCKED 1 diagnostic [BLOCKER_MARKER rate_limit]"},
+		{seen(lifecycle.Working, "bad_key", ""), "BLOCKED 1 diagnostic [BLOCKER_MARKER bad_key]"},
+		{seen(lifecycle.Working, "rate_limit", ""), "BLOCKED 1 diagnostic [BLOCKER_MARKER rate_limit]"},
+		{seen(lifecycle.Idle, "", "QA_COMPLETE\nbash-5.2$ true\nbash-5.2$"), quiet},
+		{with(seen(lifecycle.Idle, "", "go\nQA_COMPLETE\nmore\nok"), standing), quiet},
+		{with(seen(lifecycle.Idle, "", "go\nQA_COMPLETE\ngo\nQA_COMPLETE\nok"), standing), "QA_COMPLETE 1 compact [COMPLETION_MARKER]"},
 		{seen(lifecycle.Blocked, "login", ""), "BLOCKED 1 diagnostic [BLOCKER_MARKER login]"},
 		{seen(lifecycle.Blocked, "permission", ""), "WAITING_APPROVAL 1 diagnostic [APPROVAL_MARKER]"},
 		{seen(lifecycle.Unknown, "", "Thinking..."), "UNKNOWN_NEEDS_READ 1 compact [AMBIGUOUS_STATE]"},
