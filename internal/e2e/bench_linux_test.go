@@ -1,24 +1,43 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 
 	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/internal/testenv"
 )
 
-// reportTimes reports the median and the worst of some times, and returns the median.
+// Each benchmark here fixes its own count of samples, and ignores b.N.
+
+// reportTimes reports the median and the 99th percentile of some times, and returns the median.
 func reportTimes(b *testing.B, times []time.Duration) time.Duration {
 	slices.Sort(times)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
-	b.ReportMetric(times[len(times)-1].Seconds()*1000, "worst-ms")
+	b.ReportMetric(times[(len(times)*99+99)/100-1].Seconds()*1000, "p99-ms")
 	return times[len(times)/2]
+}
+
+// baseline compares each contender with the first that was measured, bare tmux.
+type baseline struct{ bare time.Duration }
+
+func (base *baseline) report(b *testing.B, c contender, took time.Duration) {
+	if c.name == contenders[0].name {
+		base.bare = took
+	}
+	if base.bare > 0 {
+		b.ReportMetric(float64(took)/float64(base.bare), "x-tmux")
+	}
 }
 
 func timed(do func()) time.Duration {
@@ -40,7 +59,7 @@ func BenchmarkKillToEnd(b *testing.B) {
 				h = w.realHub(olimpyx.Options{})
 			}
 			var times []time.Duration
-			for b.Loop() {
+			for range 200 {
 				st := w.spawn("a", w.on(c.substrate), h.flags, w.fake("-stubborn"))
 				ended := w.start(w.command("wait", "a", "--until", "ended"))
 				time.Sleep(100 * time.Millisecond) // so that the machine is quiet again
@@ -73,7 +92,7 @@ func BenchmarkSend(b *testing.B) {
 				defer tmux("kill-server")
 				w.spawn("a", w.on(substrate), command)
 				var ours, bare []time.Duration
-				for b.Loop() {
+				for range 50 {
 					text := fmt.Sprint("echo ", len(ours))
 					w.waitFor("a", "idle")
 					ours = append(ours, timed(func() { w.belay("send", "a", text) }))
@@ -82,6 +101,111 @@ func BenchmarkSend(b *testing.B) {
 				}
 				slices.Sort(bare)
 				b.ReportMetric(float64(reportTimes(b, ours))/float64(bare[len(bare)/2]), "x-send-keys")
+			})
+		}
+	}
+}
+
+// BenchmarkSpawn times one start, up to a Python agent's first statement.
+func BenchmarkSpawn(b *testing.B) {
+	var base baseline
+	eachContender(b, func(b *testing.B, c contender) {
+		const n = 20
+		w := newWorld(b)
+		s := c.prepare(w, w.stampers(n))
+		var times []time.Duration
+		for i := range n {
+			time.Sleep(400 * time.Millisecond) // so that the machine is quiet again
+			began := time.Now()
+			s.one(i)
+			times = append(times, w.stamp("stamp", i).Sub(began))
+		}
+		base.report(b, c, reportTimes(b, times))
+	})
+}
+
+// BenchmarkFifty times the start of 50 Python agents, up to the last one's first
+// statement, and then measures what they cost their manager over 30 idle seconds.
+func BenchmarkFifty(b *testing.B) {
+	var base baseline
+	eachContender(b, func(b *testing.B, c contender) {
+		const n = 50
+		w := newWorld(b)
+		took := w.startAll(c.prepare(w, w.stampers(n)), n)
+		b.ReportMetric(took.Seconds(), "start-s")
+		if base.report(b, c, took); c.belay() {
+			w.openTop()
+		}
+		time.Sleep(10 * time.Second)
+		before := w.cost()
+		time.Sleep(30 * time.Second)
+		after := w.cost()
+		b.ReportMetric((after.cpu - before.cpu).Seconds(), "idle-cpu-s")
+		b.ReportMetric(float64(min(1, after.childFaults-before.childFaults)), "forked")
+		b.ReportMetric(after.pss/n, "pss-MB/agent")
+	})
+}
+
+func (w *world) openTop() {
+	cmd := w.command("top")
+	cmd.Env = append(cmd.Env, "TERM=xterm-256color")
+	screen, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 120, Rows: 40})
+	w.must(err)
+	go func() { _, _ = io.Copy(io.Discard, screen) }()
+	w.Cleanup(func() {
+		_, _ = screen.WriteString("q")
+		w.must(errors.Join(cmd.Wait(), screen.Close()))
+	})
+}
+
+// BenchmarkFlood times 100 MB through a pane, as lines of 80 bytes, plain or with a colour change in every word.
+func BenchmarkFlood(b *testing.B) {
+	for kind, word := range map[string]string{"plain": "some text ", "colour": "\x1b[32mtext "} {
+		b.Run(kind, func(b *testing.B) {
+			var base baseline
+			eachContender(b, func(b *testing.B, c contender) {
+				if !c.pane {
+					b.Skip("it has no panes")
+				}
+				w := newWorld(b)
+				w.write("project/lines", strings.Repeat(strings.Repeat(word, 8)[:79]+"\n", 125_000))
+				w.write("project/flood.sh", "sleep 1; date +%s%N >began; cat lines; date +%s%N >tenth; for i in $(seq 9); do cat lines; done; date +%s%N >ended; exec cat")
+				c.prepare(w, [][]string{{"sh", "flood.sh"}}).one(0)
+				w.stamp("tenth")
+				b.ReportMetric(w.cost().peak, "peak-MB-at-10MB")
+				took := w.stamp("ended").Sub(w.stamp("began"))
+				b.ReportMetric(w.cost().peak, "peak-MB-at-100MB")
+				b.ReportMetric(100/took.Seconds(), "MB/s")
+				base.report(b, c, took)
+			})
+		})
+	}
+}
+
+// BenchmarkScale compares the time and memory for each of 500 agents with those for each of 50.
+func BenchmarkScale(b *testing.B) {
+	for _, substrate := range []string{"tmux", "builtin"} {
+		var few struct{ took, pss float64 }
+		for _, n := range []int{50, 500} {
+			b.Run(fmt.Sprint(substrate, "/", n), func(b *testing.B) {
+				w := newWorld(b)
+				took := w.startAll(belayOn(substrate)(w, w.stampers(n)), n).Seconds() / float64(n)
+				time.Sleep(10 * time.Second)
+				pss := w.cost().pss / float64(n)
+				if n == 50 {
+					few.took, few.pss = took, pss
+				}
+				var times []time.Duration
+				for range 9 {
+					times = append(times, timed(func() { w.belay("status") }))
+				}
+				slices.Sort(times)
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(times[4].Seconds()*1000, "status-ms")
+				b.ReportMetric(took*1000, "start-ms/agent")
+				b.ReportMetric(pss, "pss-MB/agent")
+				b.ReportMetric(took/few.took, "x-time")
+				b.ReportMetric(pss/few.pss, "x-memory")
 			})
 		}
 	}
