@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/proc"
@@ -126,9 +128,34 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	socket, err := control.Dial(ctx, state.Dir(dir), func() ([]string, error) { return c.supervisorCommand(state.Dir(dir), brief) })
+	conn, welcome, err := c.greet(ctx, state.Dir(dir), brief)
+	if err == nil && semver.Compare(control.Build(), welcome.Build) > 0 && c.retire(ctx, state.Dir(dir), welcome.Supervisor) {
+		conn.Close()
+		conn, welcome, err = c.greet(ctx, state.Dir(dir), brief)
+	}
 	if err != nil {
 		return nil, err
+	}
+	c.conn, c.supervisor = conn, welcome.Supervisor
+	return conn, nil
+}
+
+// retire ends a supervisor that is older than this belay, which leaves its agents
+// running. It does so only once this belay is ready to take its place.
+func (c *Client) retire(ctx context.Context, dir state.Dir, old proc.ID) bool {
+	if _, err := dir.Install(c.executable); err != nil || old.Signal(syscall.SIGTERM) != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, exitTimeout)
+	defer cancel()
+	_ = old.Wait(ctx)
+	return true
+}
+
+func (c *Client) greet(ctx context.Context, dir state.Dir, brief bool) (_ *control.Conn, welcome control.Welcome, err error) {
+	socket, err := control.Dial(ctx, dir, func() ([]string, error) { return c.supervisorCommand(dir, brief) })
+	if err != nil {
+		return nil, welcome, err
 	}
 	handlers := control.Handlers{}
 	control.OpenPlain.Handle(handlers, c.openPlain)
@@ -136,15 +163,12 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 	conn := control.NewConn(socket, handlers)
 	greeting, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
-	welcome, err := control.Hello.Call(greeting, conn, control.Greeting{Version: control.Version})
-	if err != nil {
+	if welcome, err = control.Hello.Call(greeting, conn, control.Greeting{Version: control.Version}); err != nil {
 		if conn.Close(); greeting.Err() != nil && ctx.Err() == nil {
 			err = hint.With(errors.New("the supervisor does not answer"), "it may be suspended; killing it is safe, and agents run on")
 		}
-		return nil, err
 	}
-	c.conn, c.supervisor = conn, welcome.Supervisor
-	return conn, nil
+	return conn, welcome, err
 }
 
 func (c *Client) supervisorCommand(dir state.Dir, brief bool) ([]string, error) {

@@ -97,7 +97,7 @@ func (p *peer) hello(ctx context.Context, g control.Greeting) (control.Welcome, 
 	case <-ctx.Done():
 	case <-time.After(recoveryPatience):
 	}
-	return control.Welcome{Version: control.Version, Supervisor: p.self}, nil
+	return control.Welcome{Version: control.Version, Supervisor: p.self, Build: control.Build()}, nil
 }
 
 func (p *peer) leave(context.Context, control.None) (control.Farewell, error) {

@@ -92,6 +92,8 @@ type Greeting struct {
 type Welcome struct {
 	Version    int     `json:"version"`
 	Supervisor proc.ID `json:"supervisor"`
+	// Build is its executable's.
+	Build string `json:"build"`
 }
 
 // Farewell says whether the supervisor exits now that this client has left.

@@ -3,11 +3,13 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/supervisor"
 )
 
 func TestStateAtAnyPath(t *testing.T) {
@@ -35,6 +37,37 @@ func TestAgentsOutliveTheExecutable(t *testing.T) {
 	w.killSupervisor()
 	w.eventually("a keeper to start a supervisor", func() bool { return len(w.matching(supervisorCommand)) == 1 })
 	w.belay("restart", "a")
+}
+
+func TestAnUpgradeLosesNoAgent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	before := map[string]supervisor.Status{}
+	for _, substrate := range []string{"tmux", "builtin"} {
+		before[substrate] = w.spawn(substrate, w.on(substrate), w.fake())
+	}
+	// A later release is this binary with another version and build id.
+	version := decode[struct{ Version string }](w, w.belay("version", "--json")).Version
+	later := "v9.9." + strings.Repeat("9", len(version)-5)
+	image, err := os.ReadFile(binary("belay"))
+	w.must(err)
+	id := regexp.MustCompile(`[\w-]{20}(/[\w-]{20}){3}`).FindString(string(image[:64<<10]))
+	upgraded := w.write("later/belay", strings.NewReplacer("belay\t"+version, "belay\t"+later, id, strings.ToUpper(id)).Replace(string(image)))
+	program := func(pid int) string { return strings.TrimSpace(w.sh(fmt.Sprintf("/proc/%d/exe version", pid))) }
+	w.eventually("the later belay to supervise", func() bool {
+		return strings.Contains(program(decode[supervisor.Overview](w, w.sh(upgraded+" status --json")).SupervisorPID), later)
+	})
+
+	// The earlier belay still works, and undoes nothing.
+	for name, was := range before {
+		w.belay("send", name, "hello")
+		if now := w.status(name); now.PID != was.PID || now.SessionID != was.SessionID || strings.Contains(program(now.KeeperPID), later) {
+			t.Errorf("the run was %+v, and is %+v", was, now)
+		}
+		w.belay("restart", name)
+		w.contains(program(w.status(name).KeeperPID), later)
+	}
+	w.checkPrompts("hello", "hello")
 }
 
 func TestAFolderOfTheUsersIsNotTakenForState(t *testing.T) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"sync"
 	"syscall"
@@ -257,6 +258,35 @@ func TestLimitsEndARun(t *testing.T) {
 			if w.checkOver(w.embeddedHub()); w.facts("a", 1).EndReason != c.reason {
 				t.Errorf("it ended as %s", w.facts("a", 1).EndReason)
 			}
+		})
+	}
+}
+
+func TestAStopWaitsForNoFloodAndNoStuckClient(t *testing.T) {
+	t.Parallel()
+	for _, substrate := range []string{"tmux", "builtin"} {
+		t.Run(substrate, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.spawn("a", w.on(substrate), w.fake("-stubborn"))
+			var stuck []*exec.Cmd
+			for _, args := range [][]string{{"events", "--follow"}, {"wait", "a", "--until", "ended"}} {
+				cmd := w.command(args...)
+				w.must(cmd.Start())
+				stuck = append(stuck, cmd)
+			}
+			w.spawn("flood", w.on(substrate), []string{"--no-wait", "--", "yes", "\x1b]0;title\a\x1b[31mnoise"})
+			w.waitText("flood", "noise")
+			for _, cmd := range stuck {
+				w.must(cmd.Process.Signal(syscall.SIGSTOP))
+				defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+			}
+			w.belay("stop", "a")
+			if left := w.matching(fakeCommand); len(left) > 0 || w.status("flood").State == lifecycle.Ended {
+				t.Errorf("these are left: %v; and the flood is %s", left, w.status("flood").State)
+			}
+			w.belay("stop", "flood")
+			w.checkOver(w.embeddedHub())
 		})
 	}
 }

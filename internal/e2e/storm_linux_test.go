@@ -235,6 +235,7 @@ func (s *storm) checkAftermath() {
 				s.Errorf("%s: %v: %+v", dir, err, f.Status)
 			}
 			runs++
+			s.belay("verify", seat.name, "--generation", fmt.Sprint(dir.Generation()))
 		}
 		for _, e := range events[*run.Session](s.world, seat.name) {
 			known[e.ID] = true

@@ -131,7 +131,7 @@ func (h Host) Run(ctx context.Context, c Command) (code int, err error) {
 	case errors.Is(err, control.ErrLost):
 		return 0, hint.With(fmt.Errorf("the connection to %s was lost, and the command may or may not have had its effect", h.Name),
 			"background agents run on; see belay --host %s status", h.Name)
-	case code == exitUsage && link.far.version != version():
+	case code == exitUsage && link.far.version != control.Build():
 		return code, link.far.mismatch("it may lack this command or flag")
 	}
 	return code, err

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strings"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/scrub"
 )
@@ -19,20 +19,12 @@ const (
 	// A line with systemMark comes from the launch, and one with belayMark from Serve.
 	systemMark = "belay-system"
 	belayMark  = "belay-protocol"
-	module     = "github.com/belay/belay"
 )
 
 // installation is what a host has said of its belay.
 type installation struct {
 	host, system, version string
 	protocol              int
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // read skips what a login script prints, and reports whether a belay spoke.
@@ -53,7 +45,7 @@ func (i *installation) read(r *bufio.Reader) bool {
 }
 
 func (i installation) mismatch(how string) error {
-	return hint.With(fmt.Errorf("%s does not match this belay, %s: %s", i.name(), version(), how), "replace it with: %s", i.mend())
+	return hint.With(fmt.Errorf("%s does not match this belay, %s: %s", i.name(), control.Build(), how), "replace it with: %s", i.mend())
 }
 
 func (i installation) name() string {
@@ -69,11 +61,11 @@ func (i installation) mend() string {
 	if self, err := os.Executable(); err == nil && runtime.GOOS == "linux" && i.system == "Linux "+machine {
 		return fmt.Sprintf("ssh -T %s install -D /dev/stdin .local/bin/belay < '%s'", i.host, strings.ReplaceAll(self, "'", `'\''`))
 	}
-	release := version()
+	release := control.Build()
 	if strings.ContainsAny(release, "(+") { // built from a working tree
 		release = "latest"
 	}
-	return fmt.Sprintf("ssh %s 'env GOBIN=$HOME/.local/bin go install %s/cmd/belay@%s'", i.host, module, release)
+	return fmt.Sprintf("ssh %s 'env GOBIN=$HOME/.local/bin go install %s/cmd/belay@%s'", i.host, control.Module, release)
 }
 
 // Explain adds the mend to the refusal of a method that the far belay lacks.

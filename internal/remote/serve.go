@@ -28,7 +28,7 @@ const (
 func Serve(h control.Handlers, connected func(*control.Conn)) error {
 	_ = os.Unsetenv(Variable) // a host's own default must not send the command on
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if _, err := fmt.Printf("%s %d %s\n", belayMark, protocol, version()); err != nil {
+	if _, err := fmt.Printf("%s %d %s\n", belayMark, protocol, control.Build()); err != nil {
 		return err
 	}
 	p := &process{started: make(chan struct{})}
