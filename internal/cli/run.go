@@ -153,6 +153,11 @@ func (f *foreground) catchSignals(ctx context.Context) (context.Context, func())
 func (f *foreground) exit(st supervisor.Status) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return exitOf(st, f.signal)
+}
+
+// exitOf is the exit for an ended run, given the signal that belay itself was sent, if any.
+func exitOf(st supervisor.Status, sent syscall.Signal) failure {
 	end := endError(st, "")
 	end.quoted = nil // they have been shown
 	switch reason := st.EndReason; {
@@ -162,8 +167,8 @@ func (f *foreground) exit(st supervisor.Status) error {
 		end.code = exitBudget
 	case reason == lifecycle.Timeout || reason == lifecycle.StalledOut:
 		end.code = exitTimeout
-	case f.signal != 0:
-		return failure{code: 128 + int(f.signal)}
+	case sent != 0:
+		return failure{code: 128 + int(sent)}
 	case st.ExitCode == nil:
 		end.code = exitRefused
 	case reason == lifecycle.Stopped:

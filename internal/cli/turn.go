@@ -35,8 +35,7 @@ func (t *turn) follow(ctx context.Context, target supervisor.Target) {
 	}
 	switch {
 	case st.State == lifecycle.Blocked:
-		t.result = failure{code: exitBlocked, error: hint.With(fmt.Errorf("the agent is blocked at a dialog (%s)", st.Detail),
-			"give the harness its own flag for running tools unasked; the sandbox still holds")}
+		t.result = dialogError(st)
 	case !st.Prompt.Verdict.OK():
 		failed := sendError(st.Name, *st.Prompt)
 		failed.code, failed.quoted = exitRefused, nil
@@ -47,6 +46,11 @@ func (t *turn) follow(ctx context.Context, target supervisor.Target) {
 	t.screen, _ = t.client.Read(ctx, target)
 	st, err = t.client.Stop(ctx, target, lifecycle.DefaultGrace)
 	t.over = err == nil && st.EndReason == lifecycle.Stopped
+}
+
+func dialogError(st supervisor.Status) failure {
+	return failure{code: exitBlocked, error: hint.With(fmt.Errorf("%s is blocked at a dialog (%s)", st.Name, st.Detail),
+		"give the harness its own flag for running tools unasked; the sandbox still holds")}
 }
 
 // await returns the status at which the turn is over, or an error if the run ends first.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,7 @@ func upCommand() *cobra.Command {
 		Long: "Start the agents of a team file, by default belay.toml, in parallel and in their order. Keep those that\n" +
 			"are healthy and unchanged, replace the rest, and stop those that have left the file. An error in the files\n" +
 			"starts nothing. An agent that the hub has stopped stays down until belay restart.",
-		Example: "  belay up\n  belay up review.toml --dry-run", Args: cobra.MaximumNArgs(1),
+		Example: "  belay up\n  belay up review.toml --dry-run\n  belay up --wait --timeout 30m --out results", Args: cobra.MaximumNArgs(1),
 	}
 	var u upFlags
 	f := cmd.Flags()
@@ -35,7 +36,16 @@ func upCommand() *cobra.Command {
 	f.StringVar(&u.substrate, "substrate", "", "what hosts the panes of agents that name none (default: auto)")
 	acceptFlag(cmd, &u.accept)
 	waiveFlag(cmd, &u.waivers)
+	wait := f.Bool("wait", false, "wait until the team is done, and then stop it; the exit codes are those of run")
+	waited := addWaitFlags(cmd, &u)
+	cmd.MarkFlagsMutuallyExclusive("wait", "dry-run")
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		if *wait {
+			return waited.run(ctx, c, args)
+		}
+		if i := slices.IndexFunc(waitFlags, f.Changed); i >= 0 {
+			return usage("--%s needs --wait", waitFlags[i])
+		}
 		crew, err := loadCrew(c, args)
 		if err != nil {
 			return err

@@ -2,8 +2,10 @@ package team
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -39,4 +41,18 @@ func (c *Crew) Tidy(ctx context.Context, moves []*Move) {
 			c.tell(m)
 		}
 	}
+}
+
+// Kill cuts short the grace that Stop has given.
+func (c *Crew) Kill(ctx context.Context, moves []*Move) {
+	var all sync.WaitGroup
+	for _, m := range moves {
+		all.Go(func() { _, _ = m.client.Stop(ctx, supervisor.Target{Name: m.Name}, 0) }) // Stop reports how it went
+	}
+	all.Wait()
+}
+
+// Finished reports whether the agent had exited with 0 by itself.
+func (m *Move) Finished() bool {
+	return m.Status != nil && m.Status.EndReason == lifecycle.Exited && *m.Status.ExitCode == 0
 }

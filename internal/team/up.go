@@ -101,6 +101,9 @@ func (c *Crew) Up(ctx context.Context, moves []*Move, tied bool) error {
 		if err == nil && starting {
 			st, err = c.Booted(ctx, m.client, m.agent.Spec, st)
 		}
+		if errors.Is(err, context.Canceled) {
+			err = context.Cause(ctx)
+		}
 		if m.Err = err; st.Name != "" {
 			m.Status = &st
 		}
