@@ -54,6 +54,7 @@ func (s *server) gate(o order) (adapters.Info, []run.Check) {
 		secrets, _ = recipe.LoadSecrets(dir) // the keeper says why they cannot be read
 	}
 	checks = append(checks, ready.Harness(r), ready.Auth(r, secrets, dir.Home()))
+	checks = append(checks, ready.Skills(r)...)
 	if r.Identity == "" {
 		checks = append(checks, ready.Outcome("hub", "the embedded one", s.hubErr))
 	}

@@ -49,6 +49,8 @@ func addCommands(root *cobra.Command) {
 	)
 	group("know", "What agents know:",
 		memoryCommand(),
+		groundCommand(),
+		handoffCommand(),
 	)
 	group("hub", "The hub:",
 		participantCommand(),

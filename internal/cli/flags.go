@@ -74,6 +74,7 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	f.StringArrayVar(&a.spec.Env, "env", nil, "pass a variable, as `NAME[=VALUE]`; use NAME alone for a secret")
 	f.StringVar(&a.spec.Prompt, "prompt", "", "deliver this `text` once the agent can take it")
 	f.StringVar(&a.promptFile, "prompt-file", "", "take the prompt from a `file`")
+	f.StringSliceVar(&a.spec.Skills, "skill", nil, "brief the agent with the skills that have these `ids`, from ./skills or your own")
 	f.StringArrayVar(&a.mcp, "mcp", nil, "have the harness start an MCP server, as `NAME=PROGRAM`; repeat a NAME to add an argument")
 	f.StringVar(&a.spec.Restart, "restart", "", "never, on-failure or always (default: never)")
 	f.StringVar(&a.recipe, "recipe", "", "take the agent from a `recipe`: a file, or SKILL/RECIPE; other flags override it")

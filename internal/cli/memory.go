@@ -40,16 +40,20 @@ func onMemory[P, R any](cmd *cobra.Command, op memory.Op[P, R], params func(args
 			return err
 		}
 		result, err := op.Call(ctx, c, p)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return printJSON(result)
-		}
-		show(result)
-		return nil
+		return printResult(result, err, *asJSON, show)
 	})
 	return cmd
+}
+
+// printResult prints a call's result as JSON or with show, unless the call failed.
+func printResult[T any](result T, err error, asJSON bool, show func(T)) error {
+	switch {
+	case err == nil && asJSON:
+		return printJSON(result)
+	case err == nil:
+		show(result)
+	}
+	return err
 }
 
 // fieldFlags adds the flags for a fact, and returns what reads them. The text "-" is standard input.

@@ -70,6 +70,7 @@ func (a *agentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.Harness, s.Policy, s.Prompt = cmp.Or(flags.Harness, s.Harness), cmp.Or(flags.Policy, s.Policy), cmp.Or(flags.Prompt, s.Prompt)
 	s.Restart, s.Timeout, s.Env = cmp.Or(flags.Restart, s.Restart), cmp.Or(flags.Timeout, s.Timeout), slices.Concat(s.Env, flags.Env)
 	s.Artifacts = slices.Concat(s.Artifacts, flags.Artifacts)
+	s.Skills = slices.Concat(s.Skills, flags.Skills)
 	maps.Copy(s.MCP, flags.MCP)
 	return s, nil
 }

@@ -1,15 +1,18 @@
 package keeper
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/briefing"
 	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/run"
 )
 
@@ -18,23 +21,36 @@ const bootPromptTimeout = 2 * time.Minute
 
 func newNonce() string { return strings.ToLower(rand.Text()[:16]) }
 
-// bootPrompt returns the role's instructions with their challenge, and then the
-// recipe's prompt. A resumed conversation has had its prompt, but is briefed anew.
-func (k *keeper) bootPrompt() (text string, challenged bool) {
-	var parts []string
-	if seat := k.recipe.Seat; seat.Instructions != "" {
-		parts = append(parts, fmt.Sprintf("You are %s, in the role %s, and report to %s.", k.recipe.Name, seat.Role, seat.ReportsTo),
-			strings.TrimSpace(k.expand(seat.Instructions)),
-			"Before anything else, confirm that you have read this by running the shell command: belay uptake "+k.nonce)
+// brief returns the agent's briefing, if it is to have one. Standing memory alone is a reason for one
+// only where a prompt is sure to be meant for a model: not for a generic program, or on plain.
+func (k *keeper) brief(ctx context.Context) (text string, challenged bool) {
+	b := briefing.Briefing{Name: k.recipe.Name, Seat: k.recipe.Seat, Skills: k.recipe.Skills}
+	b.Seat.Instructions = k.expand(b.Seat.Instructions)
+	if challenged = b.Seat.Instructions != "" || len(b.Skills) > 0; challenged {
+		b.Nonce = k.nonce
+	} else if k.recipe.Harness.Generic || k.observer.blind {
+		return "", false
 	}
-	if challenged = len(parts) > 0; k.recipe.Prompt != "" && k.created.Resume == "" {
-		parts = append(parts, k.expand(k.recipe.Prompt))
+	if b.Standing, b.Amnesia = memory.Standing.Call(ctx, k.memory, ""); b.Amnesia != nil {
+		log.Printf("cannot read the standing memory: %v", b.Amnesia)
 	}
-	return strings.Join(parts, "\n\n"), challenged
+	if !challenged && len(b.Standing) == 0 {
+		return "", false
+	}
+	return b.String(), challenged
 }
 
-func (k *keeper) queueBootPrompt() {
-	if text, challenged := k.bootPrompt(); text != "" {
+// queueBootPrompt follows a briefing with the recipe's prompt. A resumed conversation has had its prompt, but is briefed anew.
+func (k *keeper) queueBootPrompt(text string, challenged bool) {
+	if k.recipe.Prompt != "" && k.created.Resume == "" {
+		if text != "" {
+			text += "\n\n## What is asked of you now\n\n"
+		}
+		text += k.expand(k.recipe.Prompt)
+	} else if text != "" && !challenged {
+		text += "\n\nThis asks nothing of you: wait for your next prompt."
+	}
+	if text != "" {
 		k.journal.Note(run.Briefed{SHA256: delivery.Sum(text), Challenged: challenged})
 		k.queue.Add(delivery.Request{ID: run.BootPrompt, Text: text, Timeout: bootPromptTimeout})
 	}

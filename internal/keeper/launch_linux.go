@@ -68,6 +68,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	if err := k.firstSession(ctx); err != nil {
 		return err
 	}
+	briefing, challenged := k.brief(ctx)
 	if k.stdio, err = k.openStdio(); err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	k.journal.Note(run.Launched{Agent: agent})
 	k.presence.start()
 	services.Go(func() { k.observer.run(serving, k.box, k.stop) })
-	k.queueBootPrompt()
+	k.queueBootPrompt(briefing, challenged)
 	close(k.running)
 	k.watchInbox(serving, services)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,11 +36,13 @@ func BenchmarkRecall(b *testing.B) {
 	measure := func(name string, query func()) {
 		b.Run(name, func(b *testing.B) {
 			var times []time.Duration
+			before := cpuTime(b)
 			for b.Loop() {
 				start := time.Now()
 				query()
 				times = append(times, time.Since(start))
 			}
+			b.ReportMetric((cpuTime(b)-before).Seconds()*1000/float64(len(times)), "cpu-ms/op")
 			slices.Sort(times)
 			b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(times[len(times)*95/100].Seconds()*1000, "p95-ms")
@@ -60,4 +63,12 @@ func BenchmarkRecall(b *testing.B) {
 			return nil
 		}))
 	})
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var used syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }

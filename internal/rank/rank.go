@@ -36,10 +36,19 @@ func stem(word string) string {
 }
 
 // Terms returns a document's words as English stems. The only ASCII in a term is letters and digits.
-func Terms(text string) []string {
+func Terms(text string) []string { return Stems{}.Terms(text) }
+
+// Stems remembers each word's stem, for whoever has many documents.
+type Stems map[string]string
+
+// Terms is the function of that name.
+func (s Stems) Terms(text string) []string {
 	terms := words(text)
 	for i, word := range terms {
-		terms[i] = stem(word)
+		if terms[i] = s[word]; terms[i] == "" {
+			terms[i] = stem(word)
+			s[word] = terms[i]
+		}
 	}
 	return terms
 }

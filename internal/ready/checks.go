@@ -60,6 +60,16 @@ func Tier(r recipe.Recipe, info adapters.Info) run.Check {
 	return waive(r, Outcome("tier", fmt.Sprintf("%d, and the policy asks for %d", tier, r.Policy.MinTier), err))
 }
 
+// Skills warns of each one that could not be read.
+func Skills(r recipe.Recipe) (checks []run.Check) {
+	for _, s := range r.Skills {
+		if s.Problem != "" {
+			checks = append(checks, run.Check{Name: "skill", Result: run.Warn, Detail: "the skill " + s.ID + " is not available: " + s.Problem, Fix: "mend it, and spawn the agent anew"})
+		}
+	}
+	return checks
+}
+
 var versionNumber = regexp.MustCompile(`\b\d+\.\d+\.\d+[\w.+-]*`)
 
 // Harness names the program, and its version if its installation tells. It runs nothing.

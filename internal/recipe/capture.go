@@ -31,7 +31,7 @@ func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
 	c.Asked = Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
-		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.makeView, c.allowHarness, c.takeSeat, c.takeActions,
+		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeSkills, c.makeView, c.allowHarness, c.takeSeat, c.takeActions,
 	} {
 		if err := step(); err != nil {
 			return Recipe{}, Secrets{}, err

@@ -29,6 +29,7 @@ func (r Recipe) Differences(last Recipe) (names []string) {
 		{"policy", r.Sources.Policy, last.Sources.Policy}, {"sandbox", SandboxDiff(last.Built, r.Built), nil}, {"env", r.Asked.Env, last.Asked.Env},
 		{"prompt", r.Prompt, last.Prompt}, {"mcp", r.MCP, last.MCP}, {"restart", r.Restart, last.Restart}, {"timeout", r.Timeout, last.Timeout},
 		{"identity", r.Identity, last.Identity}, {"seat", r.Seat, last.Seat}, {"artifacts", r.Artifacts, last.Artifacts}, {"actions", r.Actions, last.Actions},
+		{"skills", r.Skills, last.Skills},
 	} {
 		if canonical(part.now) != canonical(part.then) {
 			names = append(names, part.name)

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/skill"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
@@ -66,6 +67,8 @@ type Spec struct {
 	Branch string
 	// Read are the folders of its recipes' own files, which the agent may read.
 	Read []string
+	// Skills are the ids of those that the agent is briefed with.
+	Skills []string
 	// Artifacts are paths or globs in Dir, which a closing receipt lists.
 	Artifacts []string
 	Actions   map[string]Action
@@ -98,6 +101,7 @@ type Recipe struct {
 	Identity  string              `json:"identity,omitempty"`
 	Pipes     bool                `json:"pipes,omitempty"`
 	Seat      Seat                `json:"seat"`
+	Skills    []skill.Skill       `json:"skills,omitempty"`
 	Origin    Origin              `json:"origin,omitzero"`
 	Artifacts []string            `json:"artifacts,omitempty"`
 	Actions   map[string]Action   `json:"actions,omitempty"`

@@ -40,6 +40,9 @@ type Origin struct {
 	Values map[string]string `json:"values,omitempty"`
 }
 
+// DefaultTask is that of an agent which is given none.
+const DefaultTask = "bootstrap"
+
 // DefaultRole is that of an agent which is given none.
 func DefaultRole(name string) string { return "A/" + strings.ToUpper(name) }
 
@@ -54,7 +57,7 @@ func (c *capture) takeSeat() error {
 	// An agent with no role does what its policy lets it.
 	s.MayImplement = s.MayImplement || s.Role == "" && !s.MayQAAccept && len(s.WriteScope) > 0
 	s.Role = cmp.Or(s.Role, DefaultRole(c.Name))
-	s.ReportsTo, s.Task = cmp.Or(s.ReportsTo, "operator"), cmp.Or(s.Task, "bootstrap")
+	s.ReportsTo, s.Task = cmp.Or(s.ReportsTo, "operator"), cmp.Or(s.Task, DefaultTask)
 	if slices.ContainsFunc(s.WriteScope, func(path string) bool { return strings.TrimSpace(path) == "" }) {
 		return errors.New("a path in the write scope is empty")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/skill"
 )
 
 // MaxDepth is how many delegations may follow one another.
@@ -24,13 +25,7 @@ const MaxDepth = 32
 type Library []string
 
 // Roots returns the library of a project: its skills folder, and the user's.
-func Roots(project string) Library {
-	l := Library{filepath.Join(project, "skills")}
-	if config, err := os.UserConfigDir(); err == nil {
-		l = append(l, filepath.Join(config, "belay", "skills"))
-	}
-	return l
-}
+func Roots(project string) Library { return skill.Roots(project) }
 
 var (
 	extensions = []string{".toml", ".json"}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/skill"
 	"github.com/belay/belay/policies"
 )
 
@@ -19,6 +20,7 @@ type Body struct {
 	Harness      string                   `toml:"harness,omitempty" json:"harness,omitempty"`
 	Policy       string                   `toml:"policy,omitempty" json:"policy,omitempty"`
 	Instructions string                   `toml:"instructions,omitempty" json:"instructions,omitempty"`
+	Skills       []string                 `toml:"skills" json:"skills,omitempty"`
 	Prompt       string                   `toml:"prompt,omitempty" json:"prompt,omitempty"`
 	Restart      string                   `toml:"restart,omitempty" json:"restart,omitempty"`
 	Timeout      string                   `toml:"timeout,omitempty" json:"timeout,omitempty"`
@@ -76,6 +78,7 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 	}
 	r.Harness, r.Restart = cmp.Or(word(b.Harness), r.Harness), cmp.Or(word(b.Restart), r.Restart)
 	r.Env, r.Artifacts = slices.Concat(r.Env, b.Env), slices.Concat(r.Artifacts, b.Artifacts)
+	r.Skills = slices.Concat(r.Skills, b.Skills)
 	r.MCP, r.Actions = merge(r.MCP, b.MCP), merge(r.Actions, b.Actions)
 	return r, nil
 }
@@ -107,6 +110,11 @@ func (r *Recipe) checkBody(b Body, at conf.Place) error {
 	}
 	if err := r.checkShell(b.Command); err != nil {
 		return at.At("command").Wrong(err)
+	}
+	for _, id := range b.Skills {
+		if err := skill.CheckID(strings.TrimSpace(id)); err != nil {
+			return at.At("skills").Wrong(err)
+		}
 	}
 	for _, pattern := range b.Artifacts {
 		if _, err := filepath.Match(pattern, ""); err != nil || !filepath.IsLocal(pattern) {

@@ -73,7 +73,7 @@ func (r Recipe) Spec(given map[string]any, dir string) (recipe.Spec, error) {
 	s := recipe.Spec{
 		Dir: dir, Harness: r.Harness, Policy: r.Policy, Env: r.Env, MCP: r.MCP, Restart: r.Restart, Timeout: r.timeout.Duration,
 		Prompt: fill(r.Prompt, r.promptDir), Seat: recipe.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
-		Artifacts: r.Artifacts, Actions: r.Actions, Origin: recipe.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
+		Skills: r.Skills, Artifacts: r.Artifacts, Actions: r.Actions, Origin: recipe.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
 	}
 	for _, arg := range r.Command {
 		s.Command = append(s.Command, fill(arg, r.commandDir))

@@ -72,6 +72,9 @@ func (d Dir) SigningKey() string { return d.join("signing.key") }
 // Digests remembers those of large programs.
 func (d Dir) Digests() string { return d.join("digests") }
 
+// Handoffs holds briefings that were written to files.
+func (d Dir) Handoffs() string { return d.join("handoffs") }
+
 // Substrate is a substrate's private folder.
 func (d Dir) Substrate(name string) string { return d.join("substrates", name) }
 

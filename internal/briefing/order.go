@@ -1,0 +1,51 @@
+package briefing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/policies"
+)
+
+// An Order asks for a handoff. What it leaves out is as in the agent's last run, if it has had one.
+type Order struct {
+	Role, Task, Instructions, Session string
+	Skills                            []string
+}
+
+// Write writes the handoff, given the operator's client.
+func (o Order) Write(ctx context.Context, a state.Agent, store memory.Client) (Handoff, error) {
+	b, secrets, may, err := lastRun(a)
+	if err == nil && o.Skills != nil {
+		b.Skills, err = recipe.LoadSkills(o.Skills, ".")
+	}
+	if err == nil {
+		b.Standing, err = memory.Standing.Call(ctx, store, b.Name)
+	}
+	if err != nil {
+		return Handoff{}, err
+	}
+	b.Standing = slices.DeleteFunc(b.Standing, func(r memory.Record) bool { return !may.ReadShared && r.Scope != memory.Personal })
+	s := &b.Seat
+	s.Role, s.Task, s.Instructions = cmp.Or(o.Role, s.Role), cmp.Or(o.Task, s.Task), cmp.Or(o.Instructions, s.Instructions)
+	return Handoffs(a.State().Handoffs()).Write(b, cmp.Or(o.Session, "none"), secrets.Redact)
+}
+
+func lastRun(a state.Agent) (Briefing, recipe.Secrets, policies.Memory, error) {
+	b := Briefing{Name: a.Name(), Seat: recipe.Seat{Role: recipe.DefaultRole(a.Name()), ReportsTo: "operator", Task: recipe.DefaultTask}}
+	runs, err := a.Runs()
+	if len(runs) == 0 {
+		return b, recipe.Secrets{}, policies.Default().Memory, err
+	}
+	last := runs[len(runs)-1]
+	r, err := recipe.Load(last)
+	secrets, secretsErr := recipe.LoadSecrets(a)
+	b.Seat, b.Skills = r.Seat, r.Skills
+	b.Seat.Instructions = recipe.Expand(b.Seat.Instructions, "none", last.Generation(), a.Home())
+	return b, secrets, r.Policy.Memory, errors.Join(err, secretsErr)
+}

@@ -1,0 +1,17 @@
+package supervisor
+
+import (
+	"log"
+	"time"
+
+	"github.com/belay/belay/internal/briefing"
+)
+
+// pruneHandoffs deletes old ones for as long as the server runs.
+func (s *server) pruneHandoffs() {
+	for running := true; running; running = sleep(s.ctx, time.Hour) {
+		if _, err := briefing.Handoffs(s.dir.Handoffs()).Prune(); err != nil {
+			log.Print(err)
+		}
+	}
+}
