@@ -51,6 +51,7 @@ func (c *Client) Evidence(ctx context.Context, q RunQuery) ([]Evidence, error) {
 func (c *Client) realDir() state.Dir { return state.Dir(sandbox.Real(string(c.dir))) }
 
 func (c *Client) gather(ctx context.Context, q RunQuery) ([]Evidence, error) {
+	_, _ = c.connect(ctx, true) // a supervisor that is started only for this does not linger
 	o, err := call(ctx, c, control.Attest, q.Names)
 	if err != nil {
 		return nil, err

@@ -48,11 +48,17 @@ func Close(dir state.Run) error {
 	c.takeSession(f)
 	last := s.timeline[slices.IndexFunc(s.timeline, Span.ending)-1]
 	c.LastState, c.LastDetail = last.State, last.Detail
-	boot, bootErr := s.issueBoot()
+	boot, problem := s.issueBoot()
 	if boot != nil {
 		c.BootSignature = boot.Signature
 	}
+	secrets, _ := recipe.LoadSecrets(dir.Agent())
 	for _, part := range cast.Parts(dir.Recording()) {
+		// One that may still hold a secret is not vouched for, and so not exported.
+		if err := cast.Blank(part, secrets.Blanks()); err != nil {
+			problem = errors.Join(problem, err)
+			continue
+		}
 		name, _ := filepath.Rel(string(dir), part)
 		if digest, err := cast.Copy(io.Discard, part); err == nil {
 			c.Recordings[name] = digest
@@ -65,7 +71,7 @@ func Close(dir state.Run) error {
 		return err
 	}
 	_ = os.Remove(dir.Survey())
-	return bootErr
+	return problem
 }
 
 func (c *Closing) takeSession(f run.Facts) {

@@ -19,6 +19,9 @@ import (
 	"github.com/belay/belay/policies"
 )
 
+// bootWindow is how long after the start a dialog can still be part of it.
+const bootWindow = 2 * time.Minute
+
 // A Span is a state, from its time until that of the next.
 type Span struct {
 	From   time.Time       `json:"from"`
@@ -70,8 +73,9 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 	case *run.Briefed, *run.TookUp:
 		ofBoot = true
 	case *run.Observed:
-		beforePrompt := e.State == lifecycle.Blocked && f.Briefed != nil && f.Prompt == nil
-		if ofBoot = s.first.State == lifecycle.Starting || s.first.State == lifecycle.Blocked || beforePrompt; ofBoot {
+		// A harness can look ready, and then put up a dialog before it has been given anything.
+		lateDialog := e.State == lifecycle.Blocked && len(s.tally.Deliveries) == 0 && rec.Time.Sub(f.StartedAt) < bootWindow
+		if ofBoot = s.first.State == lifecycle.Starting || s.first.State == lifecycle.Blocked || lateDialog; ofBoot {
 			s.first = *e
 		}
 	case *run.Delivered:

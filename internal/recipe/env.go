@@ -80,10 +80,19 @@ const shortestSecret = 8
 
 // Redact blanks the values of the agent's variables in what it printed, before that is stored.
 func (s Secrets) Redact(text string) string {
-	for name, value := range s.Agent {
-		if len(value) >= shortestSecret && !slices.Contains(ordinary, name) && !isManagerVariable(name) {
-			text = strings.ReplaceAll(text, value, "[$"+name+"]")
-		}
+	for value, blank := range s.Blanks() {
+		text = strings.ReplaceAll(text, value, blank)
 	}
 	return text
+}
+
+// Blanks maps each of those values to what stands in its place.
+func (s Secrets) Blanks() map[string]string {
+	blanks := map[string]string{}
+	for name, value := range s.Agent {
+		if len(value) >= shortestSecret && !slices.Contains(ordinary, name) && !isManagerVariable(name) {
+			blanks[value] = "[$" + name + "]"
+		}
+	}
+	return blanks
 }

@@ -93,7 +93,7 @@ func newPage(runs []receipt.Evidence) page {
 func (p *page) add(runs []receipt.Evidence, withHost bool) {
 	a := agent{Name: runs[0].Status.Name, Anchor: fmt.Sprint("agent-", len(p.Agents)+1), Latest: runs[0], Runs: runs[:min(len(runs), maxEarlier+1)]}
 	if a.Older = len(runs) - len(a.Runs); withHost {
-		a.Name += "@" + runs[0].Launch.Host
+		a.Name += "@" + scrub.Line(runs[0].Launch.Host, 100)
 	}
 	for _, e := range slices.Backward(runs) {
 		a.Tokens += e.Tally.Tokens.Input + e.Tally.Tokens.Output
