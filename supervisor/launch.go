@@ -165,9 +165,6 @@ func (s *server) openPane(journal *run.Journal, t *tracked, client *control.Conn
 	defer cancel()
 	created := journal.Facts().Created
 	spec := adapters.Spec{ID: created.PaneID, Title: created.Name, Argv: []string{s.executable, control.KeeperCommand, string(t.dir)}}
-	if created.Substrate.Capabilities.Recording == adapters.Yes {
-		spec.Record = t.dir.Recording()
-	}
 	var e run.Opened
 	adapter, err := s.substrates.get(t.recipe.Substrate)
 	if t.recipe.Substrate.Name == recipe.Plain {

@@ -1,60 +1,78 @@
 package cast
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/belay/belay/internal/atomicfile"
 )
 
-// Blank replaces each key of blanks with its value in one of the Parts of a
-// finished recording, wherever the events cut it. A part with none is left as it is.
-func Blank(part string, blanks map[string]string) error {
-	if len(blanks) == 0 {
-		return nil
+// A Blanker replaces values in one stream of text, wherever its pieces cut them.
+type Blanker struct {
+	values []string // the longest first
+	blanks map[string]string
+	// held is the end of the stream so far, if a value starts like it.
+	held string
+}
+
+// NewBlanker replaces each key of blanks with its value, also where a terminal has made CRLF of its LF.
+func NewBlanker(blanks map[string]string) *Blanker {
+	b := &Blanker{blanks: map[string]string{}}
+	for value, blank := range blanks {
+		b.blanks[value], b.blanks[strings.ReplaceAll(value, "\n", "\r\n")] = blank, blank
 	}
-	var text bytes.Buffer
-	if _, err := Copy(&text, part); err != nil {
-		return err
-	}
-	secrets := slices.SortedFunc(maps.Keys(blanks), func(a, b string) int { return len(b) - len(a) })
-	var out []byte
-	var at float64
-	var held string
-	output := func(text string) { out = append(appendEscaped(fmt.Appendf(out, `[%.6f,"o","`, at), text), "\"]\n"...) }
-	found := false
-	for line := range bytes.Lines(text.Bytes()) {
-		var kind, said string
-		if json.Unmarshal(line, &[]any{&at, &kind, &said}) != nil || kind != "o" {
-			if bytes.HasSuffix(line, []byte("\n")) {
-				out = append(out, line...)
+	b.values = slices.SortedFunc(maps.Keys(b.blanks), func(a, b string) int { return len(b) - len(a) })
+	return b
+}
+
+// Next takes a piece, and returns what is safe to keep.
+func (b *Blanker) Next(piece string) string {
+	text := b.held + piece
+	return b.replace(text, b.doubtful(text))
+}
+
+// Rest returns what Next has held back, at the end of the stream.
+func (b *Blanker) Rest() string { return b.replace(b.held, len(b.held)) }
+
+// doubtful returns where the text ends in an unfinished value, or its length.
+func (b *Blanker) doubtful(text string) int {
+	cut := len(text)
+	for _, value := range b.values {
+		for i := max(0, len(text)-len(value)+1); i < cut; i++ {
+			if text[i] == value[0] && strings.HasPrefix(value, text[i:]) {
+				cut = i
 			}
-			continue
 		}
-		said = held + said
-		for _, secret := range secrets {
-			found, said = found || strings.Contains(said, secret), strings.ReplaceAll(said, secret, blanks[secret])
-		}
-		// What may be the start of a secret waits for the next event.
-		cut := len(said)
-		for _, secret := range secrets {
-			for i := max(0, len(said)-len(secret)); i < cut; i++ {
-				if strings.HasPrefix(secret, said[i:]) {
-					cut = i
+	}
+	return cut
+}
+
+// replace blanks the values that start before cut, and holds what is left after it.
+func (b *Blanker) replace(text string, cut int) string {
+	var out strings.Builder
+	// next is where each value is found next, so that the text is searched once for each.
+	next := slices.Repeat([]int{-1}, len(b.values))
+	for from := 0; ; {
+		first, found := cut, ""
+		for i, value := range b.values {
+			if next[i] < from {
+				if next[i] = len(text); strings.Contains(text[from:], value) {
+					next[i] = from + strings.Index(text[from:], value)
 				}
 			}
+			if next[i] < first {
+				first, found = next[i], value
+			}
 		}
-		held = said[cut:]
-		output(said[:cut])
+		if found == "" {
+			if b.held = text[cut:]; from == 0 {
+				return text[:cut]
+			}
+			return out.String() + text[from:cut]
+		}
+		out.WriteString(text[from:first])
+		out.WriteString(b.blanks[found])
+		if from = first + len(found); from > cut {
+			cut = from + b.doubtful(text[from:])
+		}
 	}
-	if !found {
-		return nil
-	} else if held != "" {
-		output(held)
-	}
-	return atomicfile.Write(part, out)
 }

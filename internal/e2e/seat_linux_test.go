@@ -84,9 +84,9 @@ func TestEverySubstrateIsRecorded(t *testing.T) {
 	t.Parallel()
 	for _, substrate := range []string{"tmux", "builtin", "plain"} {
 		w := newWorld(t)
-		w.belay(append(append([]string{"run", "--name", "a"}, w.on(substrate)...), "--", "printf", `\346\227\245 said\n`)...)
+		w.belay(append(append([]string{"run", "--name", "a", "--env", "K=s3cr3t-value"}, w.on(substrate)...), "--", "sh", "-c", `printf '\346\227\245 said\n%s s3c' "$K"`)...)
 		cast, err := os.ReadFile(w.state.Agent("a").Run(1).Recording())
 		w.must(err)
-		w.contains(string(cast), `{"version":2,"width":120`, `日 said`, `\r\n`)
+		w.contains(string(cast), `{"version":2,"width":120`, `日 said`, `\r\n`, `[$K]`, `"s3c"`)
 	}
 }

@@ -55,9 +55,11 @@ func openPipes(box *sandbox.Box, o *observer, r *recorder, stdin, stdout, stderr
 		outputs.Go(func() {
 			// If the reader has gone, closing this end gives the agent its SIGPIPE.
 			defer from.Close()
+			track := r.track()
+			defer track.end()
 			_, err := io.Copy(writerFunc(func(b []byte) (int, error) {
 				o.wrote(b)
-				r.output(b)
+				track.output(b)
 				return to.Write(b)
 			}), from)
 			if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.EPIPE {

@@ -114,13 +114,15 @@ func (t *terminal) resize() {
 
 func (t *terminal) relayOutput() {
 	defer close(t.relayed)
+	track := t.recorder.track()
+	defer track.end()
 	buf := make([]byte, 32<<10)
 	for {
 		n := t.take(buf)
 		if n <= 0 {
 			return
 		}
-		t.recorder.output(buf[:n])
+		track.output(buf[:n])
 		if _, err := os.Stdout.Write(buf[:n]); err != nil {
 			t.hangUp()
 			return

@@ -52,13 +52,7 @@ func Close(dir state.Run) error {
 	if boot != nil {
 		c.BootSignature = boot.Signature
 	}
-	secrets, _ := recipe.LoadSecrets(dir.Agent())
 	for _, part := range cast.Parts(dir.Recording()) {
-		// One that may still hold a secret is not vouched for, and so not exported.
-		if err := cast.Blank(part, secrets.Blanks()); err != nil {
-			problem = errors.Join(problem, err)
-			continue
-		}
 		name, _ := filepath.Rel(string(dir), part)
 		if digest, err := cast.Copy(io.Discard, part); err == nil {
 			c.Recordings[name] = digest

@@ -134,9 +134,7 @@ func (s *story) launch(f run.Facts) Launch {
 	if !r.Pipes {
 		l.KeeperCapabilities.Send = adapters.Yes
 	}
-	if l.KeeperCapabilities.Events = adapters.Yes; f.Capabilities.Recording != adapters.Yes {
-		l.KeeperCapabilities.Recording = adapters.Yes
-	}
+	l.KeeperCapabilities.Events, l.KeeperCapabilities.Recording = adapters.Yes, adapters.Yes
 	for _, check := range f.Checks {
 		if check.Result == run.Waived {
 			l.Waivers = append(l.Waivers, check)

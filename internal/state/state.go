@@ -196,7 +196,7 @@ func (r Run) Session() string { return filepath.Join(string(r), "session.json") 
 // Screen is the last screen of an ended run.
 func (r Run) Screen() string { return filepath.Join(string(r), "screen.json") }
 
-// Recording is where a substrate that records puts its asciicast.
+// Recording is the asciicast that the keeper writes.
 func (r Run) Recording() string { return filepath.Join(string(r), "recording", "pane.cast") }
 
 // Alerted names the run's last notification.
