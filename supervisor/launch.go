@@ -96,6 +96,9 @@ func (s *server) admit(o *order) (err error) {
 	if o.created.Substrate, checks = s.gate(*o); r.Substrate.Name == recipe.Plain && o.client == nil {
 		return hint.With(errors.New("cannot run a background agent on plain, which is the caller's own terminal"), "use belay run, or another --substrate")
 	}
+	if w := r.Worktree; w != nil && !w.Exists() {
+		return hint.With(fmt.Errorf("cannot start %s: its worktree %s has been removed", r.Name, w.Path), "belay up makes it again, from its branch")
+	}
 	if err := ready.Err(checks); err != nil {
 		return err
 	}

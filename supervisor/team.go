@@ -44,7 +44,7 @@ type Plan struct {
 	Wider  []policies.Change `json:"wider,omitempty"`
 	Accept Acceptance        `json:"accept,omitempty"`
 	// Grant is a digest of what the Spec allows.
-	Grant string `json:"grant"`
+	Grant string `json:"grant,omitempty"`
 }
 
 // Plan says what Apply would do for a Spec from a team file, given the Overview

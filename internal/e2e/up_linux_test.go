@@ -153,6 +153,7 @@ func TestUpGivesWorktreesAndDownKeepsUncommittedWork(t *testing.T) {
 	if w.fails(r, 0, "clean: removed ", `"prompts.jsonl" is not committed`); w.has(".belay/worktrees/clean") || strings.Contains(r.stderr, "changed during") {
 		t.Error(r.stderr)
 	}
+	w.fails(w.try("restart", "clean"), 1, "has been removed", "belay up")
 	w.fails(w.up("clean:start:2 busy:start:2"), 0)
 	w.contains(w.file(work), "work")
 	w.contains(w.sh("git worktree list"), "[belay/clean]", "[fix/cart]")
