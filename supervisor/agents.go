@@ -23,6 +23,8 @@ type agent struct {
 	dir state.Agent
 	// changing is held, outside the server's mu, by whoever gives it a run or removes it.
 	changing sync.Mutex
+	// pruning is held by whoever prunes its runs or removes it.
+	pruning sync.Mutex
 	// run is the current generation, or nil before the first.
 	run *tracked
 	// pending counts its runs whose session end is being retried.

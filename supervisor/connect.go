@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -181,7 +182,7 @@ func (c *Client) supervisorCommand(dir state.Dir, brief bool) ([]string, error) 
 	}
 	executable, err := dir.Install(executable)
 	// On a full disk the last belay must do, so that agents can be stopped.
-	if current, none := dir.Current(); none == nil && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+	if current, none := dir.Current(); none == nil && reserve.Full(err) {
 		executable, err = current, nil
 	}
 	if err != nil {

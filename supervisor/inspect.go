@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/belay/belay/internal/feed"
@@ -26,6 +27,8 @@ type Excerpt struct {
 	Complete bool `json:"complete"`
 	Total    int  `json:"total"`
 	Omitted  int  `json:"omitted"`
+	// Pruned is how many records, of any kind, the run's trace has lost to its limits. They are not in Total.
+	Pruned uint64 `json:"pruned"`
 	// Ended is false while more can come.
 	Ended bool `json:"ended"`
 	// Damage is why the trace could not be read past Total.
@@ -48,17 +51,23 @@ func (c *Client) Inspect(ctx context.Context, name string, generation, limit int
 		return in, err
 	}
 	dir := c.dir.Agent(name).Run(generation)
-	if in.Recipe, err = recipe.Load(dir); err != nil {
+	if in.Recipe, err = recipe.Load(dir); !exists(string(dir)) {
+		return in, fmt.Errorf("generation %d of %s is not kept: it may have been pruned", generation, name)
+	} else if err != nil {
 		return in, err
 	}
-	f, damage := run.Replay(dir, func(r trace.Record, _ run.Event, _ *run.Facts) {
+	f, damage := run.Replay(dir, func(r trace.Record, event run.Event, _ *run.Facts) {
+		if pruned, ok := event.(*run.Pruned); ok {
+			in.Trace.Pruned, in.Control.Pruned = pruned.Gap.Records(), pruned.Gap.Records()
+			return
+		}
 		e := Event{Time: r.Time, Agent: name, Generation: generation, Seq: r.Seq, Kind: r.Kind, Text: feed.Text(r), Data: r.Data}
 		if in.Trace.add(e, limit); slices.Contains([]string{"control", "sending", "delivery", "keys", "stopping"}, r.Kind) {
 			in.Control.add(e, limit)
 		}
 	})
 	for _, x := range []*Excerpt{&in.Trace, &in.Control} {
-		if x.Records, x.Ended, x.Complete = append([]Event{}, x.Records...), f.Ended != nil, x.Omitted == 0 && damage == nil; damage != nil {
+		if x.Records, x.Ended, x.Complete = append([]Event{}, x.Records...), f.Ended != nil, x.Omitted == 0 && x.Pruned == 0 && damage == nil; damage != nil {
 			x.Damage = damage.Error()
 		}
 	}

@@ -52,6 +52,7 @@ func (s *server) servePeer(c net.Conn) {
 	control.Stop.Handle(h, s.stop)
 	control.Remove.Handle(h, s.remove)
 	control.Review.Handle(h, s.review)
+	pruneMethod.Handle(h, s.prune)
 	control.Shutdown.Handle(h, s.shutdown)
 	control.Join.Handle(h, p.join)
 	control.Update.Handle(h, p.update)

@@ -78,6 +78,8 @@ func (s *server) enforceStop(t *tracked, grace time.Duration) {
 func (s *server) remove(_ context.Context, target control.Target) (control.None, error) {
 	a, done := s.claim(target.Name)
 	defer done()
+	a.pruning.Lock()
+	defer a.pruning.Unlock()
 	s.mu.Lock()
 	t, err := s.find(target)
 	switch {

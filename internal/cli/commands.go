@@ -61,6 +61,7 @@ func addCommands(root *cobra.Command) {
 		doctorCommand(),
 		policyCommand(),
 		serviceCommand(),
+		pruneCommand(),
 		notifyCommand(),
 		demoCommand(),
 		versionCommand(),

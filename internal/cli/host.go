@@ -21,7 +21,7 @@ var (
 	// viaClient commands run here, and so carry on over a new link if one drops.
 	viaClient = []string{"send", "wait"}
 	// severalHosts commands do too, and take more than one.
-	severalHosts = []string{"status", "events", "top"}
+	severalHosts = []string{"status", "events", "top", "report"}
 	// interactive commands read their input with no flag that says so, and on one host always run there.
 	interactive = []string{"top", "run", "attach", "replay", "mcp", "login", "add-owner"}
 )
@@ -59,6 +59,11 @@ func addHosts(root *cobra.Command, args []string, told bool) {
 		}
 	}
 	wrap(root)
+}
+
+// hostsGiven reports whether the operator has named any host, if only this machine.
+func hostsGiven(cmd *cobra.Command) bool {
+	return cmd.Flags().Changed("host") || strings.TrimSpace(os.Getenv(remote.Variable)) != ""
 }
 
 func chosenHosts(given []string) ([]string, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
@@ -87,7 +88,7 @@ func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string,
 	if len(args) > 0 {
 		return hint.With(usage("status NAME acts on one host"), "name one with --host")
 	}
-	report := struct {
+	overview := struct {
 		SupervisorPID int            `json:"supervisor_pid"`
 		Agents        []hostedStatus `json:"agents"`
 		Hosts         []hostReport   `json:"hosts"`
@@ -99,14 +100,14 @@ func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string,
 		for _, a := range batch {
 			h := hostReport{Host: a.host, Reachable: a.err == nil, SupervisorPID: a.value.SupervisorPID, Hint: hint.Of(a.err)}
 			for _, st := range a.value.Agents {
-				report.Agents = append(report.Agents, hostedStatus{a.host, st})
+				overview.Agents = append(overview.Agents, hostedStatus{a.host, st})
 			}
 			var table strings.Builder
 			if printAgents(&table, a.value.Agents); a.err != nil {
 				h.Error = a.err.Error()
 				table.WriteString("-\t-\tunreachable\t\n")
 			}
-			if report.Hosts[a.place] = h; asJSON {
+			if overview.Hosts[a.place] = h; asJSON {
 				continue
 			}
 			head, rows, _ := strings.Cut(table.String(), "\n")
@@ -122,7 +123,7 @@ func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string,
 		return w.Flush()
 	})
 	if asJSON {
-		return cmp.Or(printJSON(report), failed)
+		return cmp.Or(printJSON(overview), failed)
 	}
 	return failed
 }
@@ -189,4 +190,25 @@ func eventsOfHosts(ctx context.Context, all []*supervisor.Client, q supervisor.E
 	}
 	followers.Wait()
 	return failed
+}
+
+// evidenceOfHosts names each run's host as the operator does.
+func evidenceOfHosts(ctx context.Context, all []*supervisor.Client, q supervisor.RunQuery, teams map[string][]string) (runs []supervisor.Evidence, missed []report.Missed, failed error) {
+	runs = []supervisor.Evidence{}
+	failed = askHosts(ctx, all, func(ctx context.Context, c *supervisor.Client) ([]supervisor.Evidence, error) {
+		return c.Evidence(ctx, q)
+	}, func(batch []answer[[]supervisor.Evidence]) error {
+		for _, a := range batch {
+			if a.err != nil {
+				missed = append(missed, report.Missed{Host: a.host, Error: scrub.Line(a.err.Error(), 400)})
+			}
+			for _, e := range a.value {
+				if e.Launch.Host = a.host; teams[a.host] == nil || slices.Contains(teams[a.host], e.Status.Team) {
+					runs = append(runs, e)
+				}
+			}
+		}
+		return nil
+	})
+	return runs, missed, failed
 }

@@ -67,6 +67,9 @@ func printExcerpt(x supervisor.Excerpt) error {
 	if x.Omitted > 0 {
 		extent = fmt.Sprintf("the last %d of %d records (--limit 0 shows all)", len(x.Records), x.Total)
 	}
+	if x.Pruned > 0 {
+		extent = fmt.Sprintf("%d records of the trace were pruned; of the rest, %s", x.Pruned, extent)
+	}
 	if x.Damage != "" {
 		return fmt.Errorf("%s that can be read; the rest is damaged: %s", extent, x.Damage)
 	} else if !x.Ended {

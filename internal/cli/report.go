@@ -2,15 +2,21 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/team"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -32,14 +38,44 @@ func queryFlag(cmd *cobra.Command) func(context.Context, *supervisor.Client, []s
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "report [NAME...]", Short: "Write the team's page, with problems first and a timeline",
-		Example: "  belay report\n  belay report -o team.html\n  belay report dev qa --since 1d --json",
+		Example: "  belay report\n  belay report -o team.html\n  belay report dev qa --since 1d --json\n  belay report --host web1,web2",
 	}
 	query, asJSON := queryFlag(cmd), jsonFlag(cmd)
 	asHTML := cmd.Flags().Bool("html", false, "write one self-contained HTML file, not Markdown")
 	file := cmd.Flags().StringP("output", "o", "", "write to this `file`, as HTML if its name ends in .html")
 	cmd.MarkFlagsMutuallyExclusive("json", "html")
 	cmd.MarkFlagsMutuallyExclusive("json", "output")
-	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+	write := func(runs []supervisor.Evidence, missed []report.Missed) error {
+		if *asJSON {
+			return printJSON(struct {
+				Runs        []supervisor.Evidence `json:"runs"`
+				Unreachable []report.Missed       `json:"unreachable,omitempty"`
+			}{runs, missed})
+		}
+		return writeReport(runs, missed, *file, *asHTML)
+	}
+	// Of a host that has an entry in teams, only those teams' runs are wanted.
+	across := func(ctx context.Context, all []*supervisor.Client, names []string, teams map[string][]string) error {
+		q, _ := query(ctx, nil, nil)
+		q.Names = names
+		runs, missed, failed := evidenceOfHosts(ctx, all, q, teams)
+		for _, name := range names {
+			if failed == nil && q.Since.IsZero() && !slices.ContainsFunc(runs, func(e supervisor.Evidence) bool { return e.Status.Name == name }) {
+				return fmt.Errorf("there is no agent named %.60q on any of the hosts", name)
+			}
+		}
+		return cmp.Or(write(runs, missed), failed)
+	}
+	cmd.RunE = withHosts(withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		if dir, err := state.Default(); err == nil && !hostsGiven(cmd) {
+			all, teams := []*supervisor.Client{c}, team.Abroad(dir)
+			for _, host := range slices.Sorted(maps.Keys(teams)) {
+				all = append(all, c.On(host))
+			}
+			if len(all) > 1 {
+				return across(ctx, all, args, teams)
+			}
+		}
 		q, err := query(ctx, c, args)
 		if err != nil {
 			return err
@@ -47,26 +83,24 @@ func reportCommand() *cobra.Command {
 		runs, err := c.Evidence(ctx, q)
 		if err != nil {
 			return err
-		} else if *asJSON {
-			return printJSON(struct {
-				Runs []supervisor.Evidence `json:"runs"`
-			}{runs})
 		}
-		return writeReport(runs, *file, *asHTML)
+		return write(runs, nil)
+	}), func(ctx context.Context, all []*supervisor.Client, args []string) error {
+		return across(ctx, all, args, nil)
 	})
 	return cmd
 }
 
-func writeReport(runs []supervisor.Evidence, file string, asHTML bool) error {
+func writeReport(runs []supervisor.Evidence, missed []report.Missed, file string, asHTML bool) error {
 	write := report.Markdown
 	if asHTML || strings.HasPrefix(strings.ToLower(filepath.Ext(file)), ".htm") {
 		write = report.HTML
 	}
 	if file == "" {
-		return write(os.Stdout, runs)
+		return write(os.Stdout, runs, missed...)
 	}
 	var page bytes.Buffer
-	if err := write(&page, runs); err != nil {
+	if err := write(&page, runs, missed...); err != nil {
 		return err
 	}
 	return os.WriteFile(file, page.Bytes(), 0o666)

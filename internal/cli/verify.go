@@ -95,6 +95,9 @@ func printVerified(v export.Verified) {
 		if !r.Ended {
 			covered = fmt.Sprintf("it had not ended, and its boot receipt signs %d of its %d records", r.Signed, r.Records)
 		}
+		if r.Pruned > 0 || r.PrunedRecordings > 0 {
+			covered += fmt.Sprintf("; a signed checkpoint stands for %s and %s that were pruned", receipt.Count(int(r.Pruned), "record"), receipt.Count(r.PrunedRecordings, "recording"))
+		}
 		fmt.Printf("%s, run %d: intact (%s)\n", scrub.Line(r.Agent, 64), r.Generation, covered)
 	}
 	fmt.Printf("verified: %s, signed by %s\n", receipt.Count(len(v.Runs), "run"), v.Key)

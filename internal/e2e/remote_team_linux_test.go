@@ -60,10 +60,15 @@ func TestTeamAcrossHosts(t *testing.T) {
 		t.Errorf("qa: %+v", st)
 	}
 
+	w.contains(w.belay("report"), "dev@web", "pm@local", "qa@db")
+
 	// With the file gone and a host out of reach, the rest still go down.
 	w.must(os.Remove(w.path("project/belay.toml")))
 	db.down.Store(true)
 	w.fails(w.try("down", "--grace", "0"), 1, "cannot reach db", "dev: down on web", "pm: down")
+	r = w.try("report")
+	w.fails(r, 1, "cannot reach db")
+	w.contains(r.stdout, "dev@web", "its agents are left out")
 	if st := web.status("dev"); st.SessionState != run.SessionEnded {
 		t.Errorf("dev: %+v", st)
 	}

@@ -149,6 +149,7 @@ func TestFullDisk(t *testing.T) {
 		if st := w.waitFor(c.name, "ended"); !st.TreeGone || st.SessionState != run.SessionEnded || w.facts(c.name, 1).Ended == nil {
 			t.Errorf("%s: %+v", c.name, st)
 		}
+		w.belay("verify", c.name)
 	}
 	w.must(filler.Truncate(0))
 	w.killSupervisor()

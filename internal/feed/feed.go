@@ -96,8 +96,12 @@ func (known runs) events(a state.Agent) iter.Seq[Event] {
 
 func (known runs) read(a state.Agent, yield func(Event) bool) error {
 	all, _ := a.Runs()
-	if len(all) < len(known) {
-		return trace.ErrGone
+	for generation := range known {
+		if len(all) == 0 || generation > all[len(all)-1].Generation() {
+			return trace.ErrGone
+		} else if generation < all[0].Generation() {
+			delete(known, generation) // it was pruned
+		}
 	}
 	for i, r := range all {
 		t := known[r.Generation()]
@@ -116,6 +120,9 @@ func (known runs) read(a state.Agent, yield func(Event) bool) error {
 			}
 			return nil
 		})
+		if _, gone := os.Stat(string(r)); err != nil && !errors.Is(err, errEnough) && gone != nil && i < len(all)-1 {
+			continue // it has just been pruned, or else the latest run is gone too
+		}
 		if errors.Is(err, errEnough) || errors.Is(err, trace.ErrGone) {
 			return err
 		}

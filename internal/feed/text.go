@@ -39,6 +39,8 @@ func words(e run.Event) string {
 			by = "an operator"
 		}
 		return fmt.Sprintf("created by %s: %s on %s", by, e.Harness, e.Substrate.Substrate)
+	case *run.Pruned:
+		return fmt.Sprintf("records %d to %d have been pruned", e.Gap.After.Seq+1, e.Gap.Through.Seq)
 	case *run.Opened:
 		return with("pane opened", e.Pane.Locator)
 	case *run.Kept:

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
@@ -48,7 +49,7 @@ func store(dir state.Run, keyFile, path string, receipt sign.Sealed) error {
 	key, keyErr := sign.Choose(keyFile, dir.Agent().State().SigningKey())
 	text, err := key.Sign(receipt)
 	if err == nil {
-		err = atomicfile.Write(path, text)
+		err = reserve.Try(string(dir.Agent().State()), func() error { return atomicfile.Write(path, text) })
 	}
 	return errors.Join(keyErr, err)
 }

@@ -46,6 +46,9 @@ func Gather(dir state.Run, current *run.Status) (Evidence, error) {
 		e.Launch, e.Tally = e.Closing.Launch, e.Closing.Tally
 	}
 	e.Problems, e.Notes = e.problems(), e.notes()
+	if s.gap.Records() > 0 {
+		e.Notes = append(e.Notes, Pruning(s.gap))
+	}
 	return e, nil
 }
 

@@ -47,11 +47,16 @@ type story struct {
 	tally    Tally
 	opened   time.Time
 	timeline []Span
+	gap      trace.Gap
+}
+
+func newStory(dir state.Run) *story {
+	return &story{dir: dir, first: run.Observed{State: lifecycle.Starting}, tally: Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}}}
 }
 
 // readStory returns, with an error, what came before the damage.
 func readStory(dir state.Run) (*story, error) {
-	s := &story{dir: dir, first: run.Observed{State: lifecycle.Starting}, tally: Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}}}
+	s := newStory(dir)
 	var unread, damage error
 	s.recipe, unread = recipe.Load(dir)
 	s.facts, damage = run.Replay(dir, s.add)
@@ -63,6 +68,9 @@ func readStory(dir state.Run) (*story, error) {
 }
 
 func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
+	if pruned, ok := event.(*run.Pruned); ok {
+		s.resume(rec, pruned.Gap)
+	}
 	s.last = Header{Version: version, Time: rec.Time, Trace: rec.Mark()}
 	ofBoot := false
 	switch e := event.(type) {

@@ -120,11 +120,14 @@ type Checked struct {
 	Agent      string `json:"agent"`
 	Generation int    `json:"generation"`
 	// Ended is false for a run that goes on. Only the first Signed of its Records are then under a signature.
-	Ended     bool        `json:"ended"`
-	Records   uint64      `json:"records"`
-	Signed    uint64      `json:"records_signed"`
-	Artifacts int         `json:"artifacts"`
-	Key       sign.Public `json:"public_key,omitempty"`
+	Ended     bool   `json:"ended"`
+	Records   uint64 `json:"records"`
+	Signed    uint64 `json:"records_signed"`
+	Artifacts int    `json:"artifacts"`
+	// Pruned is how many of the Records a signed checkpoint stands for, and PrunedRecordings how many parts of the recording.
+	Pruned           uint64      `json:"records_pruned,omitempty"`
+	PrunedRecordings int         `json:"recordings_pruned,omitempty"`
+	Key              sign.Public `json:"public_key,omitempty"`
 }
 
 // Verify checks a run's folder, whose path holds no link. It may lack a closing receipt only if the run is live.
@@ -150,6 +153,13 @@ func Verify(dir state.Run, trust Trust, live bool) (Checked, error) {
 		headers, checked.Key, checked.Signed = append(headers, r.Header), r.PublicKey, r.Trace.Seq
 	}
 	f, err := walkTrace(dir, headers...)
+	pruned, unsigned := loadCheckpoint(dir, checked.Key, trust)
+	if unsigned != nil {
+		return checked, unsigned
+	} else if err == nil && f.gap.Records() > pruned.Gap.Records() {
+		return checked, &Fault{Removed, dir.Checkpoint(), "the trace has a gap that it does not sign"}
+	}
+	checked.Pruned, checked.PrunedRecordings = pruned.Gap.Records(), len(pruned.Recordings)
 	checked.Agent, checked.Generation, checked.Records, checked.Ended = f.Name, f.Generation, f.records, closing != nil
 	if err != nil || closing == nil {
 		return checked, err
@@ -162,7 +172,7 @@ func Verify(dir state.Run, trust Trust, live bool) (Checked, error) {
 	case f.records > closing.Trace.Seq:
 		return checked, &Fault{Added, traceOf(dir), fmt.Sprintf("record %d comes after the last that was signed", closing.Trace.Seq+1)}
 	}
-	checked.Artifacts, err = closing.checkFiles(dir)
+	checked.Artifacts, err = closing.checkFiles(dir, pruned)
 	return checked, err
 }
 
@@ -193,10 +203,13 @@ func (p signedPart) check(dir state.Run, trust Trust) error {
 	return CheckDigest(dir.Recipe(), nolink.Digest{SHA256: p.recipe}, got, err)
 }
 
-func (c *Closing) checkFiles(dir state.Run) (artifacts int, err error) {
+func (c *Closing) checkFiles(dir state.Run, pruned checkpoint) (artifacts int, err error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Recordings)) {
 		path := filepath.Join(string(dir), filepath.Join("/", name))
 		got, err := cast.Copy(io.Discard, path)
+		if errors.Is(err, fs.ErrNotExist) && pruned.Recordings[name] == c.Recordings[name] {
+			continue
+		}
 		if err := CheckDigest(path, c.Recordings[name], got, err); err != nil {
 			return 0, err
 		}
@@ -218,13 +231,17 @@ func traceOf(dir state.Run) string { return filepath.Join(string(dir), "trace") 
 type walked struct {
 	run.Facts
 	records uint64
+	gap     trace.Gap
 }
 
 // walkTrace checks a trace's chain, and that it holds the records that receipts name.
 func walkTrace(dir state.Run, signed ...Header) (w walked, err error) {
 	var fault error
 	var kind string
-	w.Facts, err = run.Replay(dir, func(r trace.Record, _ run.Event, _ *run.Facts) {
+	w.Facts, err = run.Replay(dir, func(r trace.Record, e run.Event, _ *run.Facts) {
+		if pruned, ok := e.(*run.Pruned); ok {
+			w.gap = pruned.Gap
+		}
 		w.records, kind = r.Seq, r.Kind
 		for _, h := range signed {
 			if fault == nil && h.Trace.Seq == r.Seq && h.Trace != r.Mark() {

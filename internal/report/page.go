@@ -51,8 +51,17 @@ type bar struct {
 	Failed      bool
 }
 
-func newPage(runs []receipt.Evidence) page {
+// Missed is a host whose runs could not be had.
+type Missed struct {
+	Host  string `json:"host"`
+	Error string `json:"error"`
+}
+
+func newPage(runs []receipt.Evidence, missed []Missed) page {
 	var p page
+	for _, m := range missed {
+		p.Problems = append(p.Problems, problem{Who: m.Host, Text: "its agents are left out: " + m.Error})
+	}
 	runs = slices.Clone(runs)
 	slices.SortStableFunc(runs, func(a, b receipt.Evidence) int {
 		return cmp.Or(cmp.Compare(a.Launch.Host, b.Launch.Host), cmp.Compare(a.Status.Name, b.Status.Name), b.Status.Generation-a.Status.Generation)

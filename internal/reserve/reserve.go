@@ -1,8 +1,10 @@
 package reserve
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 const (
@@ -17,6 +19,18 @@ func Keep(dir string) {
 	if f, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
 		defer f.Close()
 		allocate(f, size)
+	}
+}
+
+// Full reports whether an error is for want of space.
+func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// Try calls write, and again with a part of a directory's reserve freed for as long as it fails for want of space.
+func Try(dir string, write func() error) error {
+	for {
+		if err := write(); !Full(err) || !Spend(dir) {
+			return err
+		}
 	}
 }
 

@@ -26,7 +26,7 @@ func Decode(r trace.Record) (Event, error) {
 	for _, e := range []Event{
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
 		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{}, &Spent{}, &Limited{}, &Baseline{}, &Halted{},
-		&Controlled{}, &Briefed{}, &TookUp{}, &Called{},
+		&Controlled{}, &Briefed{}, &TookUp{}, &Called{}, &Pruned{},
 	} {
 		if e.kind() == r.Kind {
 			return e, json.Unmarshal(r.Data, e)

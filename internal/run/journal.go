@@ -6,7 +6,6 @@ import (
 	"log"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/flock"
@@ -28,6 +27,9 @@ func History(a state.Agent, last int, each func(Event)) error {
 	for _, r := range runs {
 		if err == nil && r.Generation() <= last {
 			err = Events(r, each)
+			if _, gone := os.Stat(string(r)); errors.Is(gone, os.ErrNotExist) {
+				err = nil // it has just been pruned
+			}
 		}
 	}
 	return err
@@ -169,12 +171,11 @@ func (j *Journal) record(e Event, write bool) error {
 	if !write || j.damage != nil {
 		return j.damage
 	}
-	for {
-		err := j.writer.Append(now, e.kind(), e)
-		if full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT); !full || j.facts.Ended == nil || !reserve.Spend(string(j.state)) {
-			return err
-		}
+	add := func() error { return j.writer.Append(now, e.kind(), e) }
+	if j.facts.Ended == nil {
+		return add()
 	}
+	return reserve.Try(string(j.state), add)
 }
 
 // Close gives up the lock. Nothing is written after it.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/trace"
 )
 
 // Dir is a state directory's absolute path.
@@ -59,6 +60,12 @@ func (d Dir) Notify() string { return d.join("notify.json") }
 
 // NotifyFailure is the last notification that did not arrive.
 func (d Dir) NotifyFailure() string { return d.join("notify-failure.json") }
+
+// Retention holds the saved limits on traces and recordings.
+func (d Dir) Retention() string { return d.join("retention.json") }
+
+// PruneMark has the time at which they were last applied.
+func (d Dir) PruneMark() string { return d.join("pruned") }
 
 // HubStore is the embedded hub's database.
 func (d Dir) HubStore() string { return d.join("hub.db") }
@@ -210,6 +217,9 @@ func (r Run) BootReceipt() string { return filepath.Join(string(r), "boot-receip
 
 // ClosingReceipt is the signed record of its end.
 func (r Run) ClosingReceipt() string { return filepath.Join(string(r), "closing-receipt.json") }
+
+// Checkpoint is the signed record of what has been pruned.
+func (r Run) Checkpoint() string { return filepath.Join(string(r), trace.CheckpointName) }
 
 // Artifacts holds copies of the declared artifacts, as they were at the end.
 func (r Run) Artifacts() string { return filepath.Join(string(r), "artifacts") }

@@ -24,6 +24,7 @@ import (
 // A Spread is the other hosts that a team has been up on. It is kept in the
 // state directory, where no agent can edit it and a lost team file does not take it along.
 type Spread struct {
+	Team string `json:"team"`
 	// Key names the team's hub on them.
 	Key   string   `json:"key"`
 	Hosts []string `json:"hosts"`
@@ -34,7 +35,7 @@ type Spread struct {
 
 // Recall reads where the team has been up, and gives its agents on other hosts the hub of dir.
 func (c *Crew) Recall(dir state.Dir) error {
-	c.Spread = Spread{dir: dir, Key: strings.ToLower(rand.Text()[:12])}
+	c.Spread = Spread{dir: dir, Team: c.Path, Key: strings.ToLower(rand.Text()[:12])}
 	err := atomicfile.ReadJSON(dir.Spread(c.Path), &c.Spread)
 	if c.Spread.stored = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -45,6 +46,21 @@ func (c *Crew) Recall(dir state.Dir) error {
 		}
 	}
 	return nil
+}
+
+// Abroad returns, by host, the teams that have been brought up on it from a state directory.
+func Abroad(dir state.Dir) map[string][]string {
+	teams, folder := map[string][]string{}, filepath.Dir(dir.Spread(""))
+	entries, _ := os.ReadDir(folder)
+	for _, e := range entries {
+		var s Spread
+		if atomicfile.ReadJSON(filepath.Join(folder, e.Name()), &s) == nil {
+			for _, host := range s.Hosts {
+				teams[host] = append(teams[host], s.Team)
+			}
+		}
+	}
+	return teams
 }
 
 func (c *Crew) remember() error {

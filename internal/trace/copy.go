@@ -6,7 +6,7 @@ import "errors"
 func (w *Writer) Mark() Mark { return Mark{w.head.seq, w.head.hash} }
 
 // Copy writes the plain text of the trace in dir, up to record last or with zero
-// to its end, as segments that Read takes.
+// to its end, as segments that Read takes, and its checkpoint.
 func Copy(dir string, last uint64, write func(name string, text []byte) error) error {
 	var segment []byte
 	n := 0
@@ -17,7 +17,13 @@ func Copy(dir string, last uint64, write func(name string, text []byte) error) e
 		segment = segment[:0]
 		return err
 	}
+	_, checkpoint, _ := readGap(dir) // Read says if it matters that it cannot be read
 	err := Read(dir, func(r Record) error {
+		if r.Kind == Pruned {
+			err := flush()
+			checkpoint, n = r.Data, r.segment
+			return err
+		}
 		if last == 0 || r.Seq <= last {
 			segment = append(segment, r.line...)
 		}
@@ -26,5 +32,8 @@ func Copy(dir string, last uint64, write func(name string, text []byte) error) e
 		}
 		return nil
 	})
+	if checkpoint != nil {
+		err = errors.Join(err, write(CheckpointName, checkpoint))
+	}
 	return errors.Join(err, flush())
 }

@@ -41,7 +41,8 @@ func (t *Tail) Read(dir string, each func(Record) error) error {
 func (t *Tail) inPlace(dir string) bool {
 	f, err := os.Open(segmentPath(dir, t.segment))
 	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
+		gap, _, _ := readGap(dir)
+		return !errors.Is(err, fs.ErrNotExist) || t.segment > 1 && t.segment < gap.Next
 	}
 	defer f.Close()
 	found := make([]byte, len(t.last))

@@ -2,7 +2,7 @@
 // segments, each line chained to the one before by a hash.
 //
 // The hash is of the line's plain text without its newline, so a line can be
-// stored in another form, and a prefix dropped, with no change to the rest.
+// stored in another form, and segments pruned behind a checkpoint, with no change to the rest.
 package trace
 
 import (
@@ -15,7 +15,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -38,8 +37,9 @@ type Record struct {
 	Kind string          `json:"kind"`
 	Data json.RawMessage `json:"data"`
 
-	hash string
-	line []byte
+	hash    string
+	line    []byte
+	segment int
 }
 
 // Line is the record's plain text, with its newline.
@@ -89,28 +89,25 @@ func read(dir string, each func(Record) error) (head, error) {
 
 // readOn reads what follows h.
 func (h *head) readOn(dir string, each func(Record) error) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
+	segments, err := Segments(dir)
+	if len(segments) == 0 {
 		return err
 	}
-	n := 0
-	for _, e := range entries {
-		if !strings.HasPrefix(e.Name(), "trace-") || !strings.HasSuffix(e.Name(), ".jsonl") {
-			continue
+	for last := segments[len(segments)-1].Number; ; {
+		if _, err := h.leap(dir, each); err != nil {
+			return err
 		}
-		if !e.Type().IsRegular() {
-			return fmt.Errorf("%s is not a regular file", filepath.Join(dir, e.Name()))
-		}
-		if n++; n > h.segment {
-			h.segment, h.size = n, 0
-		}
-		if n == h.segment {
-			if err := h.readSegment(segmentPath(dir, n), each); err != nil {
-				return err
+		err := h.readSegment(segmentPath(dir, h.segment), each)
+		if errors.Is(err, os.ErrNotExist) { // it may have been pruned just now
+			if leapt, _ := h.leap(dir, each); leapt {
+				continue
 			}
 		}
+		if err != nil || h.segment >= last {
+			return err
+		}
+		h.segment, h.size = h.segment+1, 0
 	}
-	return nil
 }
 
 func (h *head) readSegment(path string, each func(Record) error) error {
@@ -132,7 +129,7 @@ func (h *head) readSegment(path string, each func(Record) error) error {
 		next := *h
 		if err == nil {
 			next.advance(line)
-			r.hash, r.line = next.hash, line
+			r.hash, r.line, r.segment = next.hash, line, h.segment
 			err = each(r)
 		}
 		if err != nil {

@@ -1,0 +1,94 @@
+package supervisor
+
+import (
+	"context"
+	"log"
+	"os"
+	"time"
+
+	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/reserve"
+	"github.com/belay/belay/internal/retain"
+)
+
+const pruneEvery = time.Hour
+
+type (
+	// Retention is the limits of size and age on each agent's traces and recordings.
+	Retention = retain.Limits
+	// Pruned is what was removed of one agent's.
+	Pruned = retain.Removed
+
+	pruneParams struct {
+		Limits Retention `json:"limits"`
+		DryRun bool      `json:"dry_run"`
+	}
+)
+
+const pruneMethod control.Method[pruneParams, []Pruned] = "prune"
+
+// Prune applies limits once, as the supervisor does with the saved ones every
+// hour. It returns an entry for each agent that was past one.
+func (c *Client) Prune(ctx context.Context, limits Retention, dryRun bool) ([]Pruned, error) {
+	return call(ctx, c, pruneMethod, pruneParams{limits, dryRun})
+}
+
+func (s *server) prune(ctx context.Context, p pruneParams) ([]Pruned, error) {
+	s.mu.Lock()
+	agents := s.current()
+	s.mu.Unlock()
+	all := []Pruned{}
+	for _, t := range agents {
+		if ctx.Err() != nil {
+			return all, ctx.Err()
+		}
+		if r := s.pruneAgent(t.agent, p); r != (Pruned{Agent: r.Agent}) {
+			all = append(all, r)
+		}
+	}
+	reserve.Keep(string(s.dir))
+	return all, nil
+}
+
+func (s *server) pruneAgent(a *agent, p pruneParams) Pruned {
+	a.pruning.Lock()
+	defer a.pruning.Unlock()
+	s.mu.Lock()
+	t := a.run
+	live := t != nil && !t.settled
+	s.mu.Unlock()
+	if t == nil {
+		return Pruned{}
+	}
+	t.signing.Lock()
+	defer t.signing.Unlock()
+	return p.Limits.Prune(t.dir, live, p.DryRun)
+}
+
+// keepPruning keeps its time on disk, since most supervisors live for less than an hour.
+func (s *server) keepPruning() {
+	var wait time.Duration
+	if last, err := os.Stat(s.dir.PruneMark()); err == nil {
+		wait = min(pruneEvery, pruneEvery-time.Since(last.ModTime()))
+	}
+	select {
+	case <-s.recovered:
+	case <-s.ctx.Done():
+	}
+	for ; sleep(s.ctx, wait); wait = pruneEvery {
+		limits, err := retain.Load(s.dir)
+		if err != nil {
+			log.Printf("cannot prune: %v", err)
+			continue
+		}
+		all, err := s.prune(s.ctx, pruneParams{Limits: limits})
+		for _, r := range all {
+			if r.Error != "" {
+				log.Printf("%s: %s", r.Agent, r.Error)
+			}
+		}
+		if err == nil {
+			_ = os.WriteFile(s.dir.PruneMark(), nil, 0o600)
+		}
+	}
+}
