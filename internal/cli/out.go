@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,6 +36,7 @@ func addOutFlags(cmd *cobra.Command) *outFlags {
 
 func (o *outFlags) open(c *supervisor.Client) (err error) {
 	if o.client, o.began = c, time.Now(); o.dir != "" {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not end belay before the export
 		if o.export, err = c.NewExport(o.dir); err != nil {
 			return err
 		}

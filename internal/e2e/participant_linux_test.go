@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/supervisor"
 )
 
 func TestASkillsSession(t *testing.T) {
@@ -143,6 +145,16 @@ func TestEveryCommandPassesTheChecks(t *testing.T) {
 		m.contains(m.do("a", "budget show"), `"help": "off"`, `"messages_per_hour": 1`)
 		if got := m.bodies(m.do("a", "read --room %s", m.room)); !slices.Equal(got, []string{"one"}) {
 			m.Errorf("the room has %q", got)
+		}
+		counted := map[string]int{}
+		for _, e := range decode[struct{ Runs []supervisor.Evidence }](m.world, m.belay("report", "a", "--json")).Runs {
+			counted["posted"] += e.Tally.Messages
+			for code, n := range e.Tally.RefusedCalls {
+				counted[code] += n
+			}
+		}
+		if got := fmt.Sprint(counted); got != "map[OLIMPYX_BUDGET_EXCEEDED:2 OLIMPYX_HELP_POLICY_BLOCKED:2 OLIMPYX_SECRET_REFUSED:2 posted:1]" {
+			m.Errorf("its receipts count %s", got)
 		}
 	})
 }

@@ -82,8 +82,12 @@ func TestReceiptOfABoot(t *testing.T) {
 		t.Errorf("at a dialog: %+v", b)
 	}
 	w.contains(w.belay("report"), "## Problems\n\n- **stuck**: It is stuck at a dialog")
+	w.spawn("own", w.on("builtin"), []string{"--", "sh", "-c", `printf '\033]7501;state=idle\033\\'; cat`})
+	if claimed := w.bootReceipt("own").Provenance["state"]; claimed != receipt.Claimed || b.Provenance["state"] != receipt.Observed {
+		t.Errorf("a state that the agent reported is %s, and one that belay saw %s", claimed, b.Provenance["state"])
+	}
 	w.belay("export", "../live")
-	w.contains(w.belay("verify", "../live"), "it had not ended", "2 runs")
+	w.contains(w.belay("verify", "../live"), "it had not ended", "3 runs")
 }
 
 func TestReceiptOfASeatWhoseKeeperIsKilled(t *testing.T) {
@@ -173,4 +177,16 @@ func TestReceiptKeysAreOutOfEverySandbox(t *testing.T) {
 	w.fails(w.try("verify", "a"), 1, "untrusted", public)
 	w.fails(w.try("verify", "a", "--key", own), 1, "untrusted")
 	w.belay("verify", "a", "--key", public)
+}
+
+func TestReportCoversSeveralHosts(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	web := w.server("web")
+	w.server("db").down.Store(true)
+	web.try("run", "--name", "a", "--", "false")
+	w.belay("run", "--name", "a", "--", "true")
+	r := w.try("report", "--host", "web,db,local")
+	w.fails(r, 1, "db")
+	w.contains(r.stdout, "**db**: its agents are left out", `**a\@web**: Failed with exit code 1`, `| a\@local | A/A | Finished`)
 }

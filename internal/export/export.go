@@ -88,10 +88,7 @@ func (w *writer) run(to string, dir state.Run) (err error) {
 	}
 	err = errors.Join(err, trace.Copy(string(dir), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
 	for _, part := range cast.Parts(dir.Recording()) {
-		// A recording that no receipt vouches for yet is left out.
-		if name, _ := filepath.Rel(string(dir), part); closing.Recordings[name].SHA256 != "" {
-			err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return cast.Copy(f, part) }))
-		}
+		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return cast.Copy(f, part) }))
 	}
 	for _, a := range closing.Artifacts {
 		if a.Skipped == "" {

@@ -58,7 +58,7 @@ const stripWidth = 60
 
 var glyphs = map[lifecycle.State]string{
 	lifecycle.Starting: ":", lifecycle.Idle: "-", lifecycle.Working: "#", lifecycle.Blocked: "B",
-	lifecycle.Unknown: "?", lifecycle.Stalled: "S", lifecycle.Stopping: ":", lifecycle.Ended: "|",
+	lifecycle.Unknown: "?", lifecycle.Stalled: "S", lifecycle.Stopping: ".", lifecycle.Ended: "|",
 }
 
 func glyph(s lifecycle.State) string { return glyphs[s] }
