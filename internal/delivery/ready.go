@@ -47,6 +47,8 @@ func (q *Queue) obstacle(v View) error {
 		}
 	}
 	switch {
+	case dirty && !found && v.Typed.Unsure:
+		return hint.With(errors.New("the agent's input box may hold text, after an edit or a failed send"), clearHint)
 	case dirty:
 		return hint.With(errors.New("the agent's input box already holds text"), clearHint)
 	case time.Since(v.LastKey) < keyEcho && (found || v.Typed.Text != ""):

@@ -88,7 +88,7 @@ func TestAnEnterThatSubmitsNothing(t *testing.T) {
 			w.spawn("a", w.fake("-box", "-early", fault))
 			w.verdict(w.send("a", "first", "--timeout", "3s"), run.NotSubmitted, "box> first")
 			w.waitFor("a", "idle")
-			w.verdict(w.send("a", "second", "--timeout", "500ms"), run.NotTyped, "holds text")
+			w.verdict(w.send("a", "second", "--timeout", "500ms"), run.NotTyped, "may hold text")
 		})
 	}
 }
@@ -100,7 +100,7 @@ func TestNothingIsTypedOntoAnEditedDraft(t *testing.T) {
 	for _, keys := range []string{"a b c d Left Left X", "C-u"} { // that clears only up to the cursor
 		w.belay(append([]string{"keys", "a"}, strings.Fields(keys)...)...)
 		w.waitFor("a", "idle")
-		w.verdict(w.send("a", "touch glued", "--timeout", "1500ms"), run.NotTyped, "holds text")
+		w.verdict(w.send("a", "touch glued", "--timeout", "1500ms"), run.NotTyped, "may hold text")
 	}
 	w.belay("keys", "a", "C-e", "C-u")
 	w.verdict(w.send("a", "touch clean"), run.Submitted)
