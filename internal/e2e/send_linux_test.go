@@ -241,6 +241,9 @@ func TestNothingIsTypedAtADialog(t *testing.T) {
 	eachProfile(t, func(t *testing.T, w *world, flags []string) {
 		w.spawn("a", flags, w.fake("-box", "-dialog", "3s"))
 		w.waitFor("a", "blocked")
+		if b := w.bootReceipt("a"); b.State != lifecycle.Blocked {
+			t.Errorf("at a late dialog the receipt says %s", b.State)
+		}
 		w.verdict(w.send("a", "yes do it", "--timeout", "1s"), run.NotTyped, "dialog", "Trust this folder?")
 		if w.has("answers") {
 			t.Fatalf("belay typed %q at the dialog", w.file("answers"))
