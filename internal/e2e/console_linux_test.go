@@ -59,7 +59,9 @@ func TestTop(t *testing.T) {
 	d.shows(`NAME(?s:.*)took 5 bytes`, true)
 	w.checkPrompts("héllo", "typed")
 
-	d.press("r", "y")
+	d.press("v")
+	d.shows(`receipt of dev, run 1 .*\n(?s:.*)^Sandbox +\S`, true)
+	d.press("q", "r", "y")
 	d.shows("generation 2 is", true)
 	d.press("x", "n", "x")
 	d.shows(`stop dev, which is idle\?`, true)
@@ -91,6 +93,9 @@ func TestTopOfSeveralHosts(t *testing.T) {
 	d.shows(`a: Ctrl-\] detaches`, true)
 	d.press("C-]")
 	d.shows("NAME", true)
+	d.press("v")
+	d.shows(`receipt of a@web(?s:.*)^Sandbox +\S`, true)
+	d.press("q")
 
 	web.down.Store(true)
 	web.drop()

@@ -35,6 +35,7 @@ func bindings() []binding {
 		{keys: keys("w"), help: "watch: attach read-only", onAgent: func(c *console, ctx context.Context, r row) { c.attach(ctx, r, true) }},
 		{keys: keys("s"), help: "send a prompt", onAgent: (*console).compose},
 		{keys: keys("d"), help: "answer a dialog: keys go to the agent until it closes, or Ctrl-]", onAgent: (*console).answer},
+		{keys: keys("v"), help: "view the receipt", onAgent: (*console).pageReceipt},
 		{keys: keys("r"), help: "restart, after a y", onAgent: (*console).restart},
 		{keys: keys("x"), help: "stop, after a y", onAgent: (*console).stop},
 		{keys: keys("/"), help: "filter by name, host, role, state, harness or substrate", do: (*console).editFilter},
@@ -46,7 +47,7 @@ func bindings() []binding {
 	}
 }
 
-const shortHelp = "Enter attach  s send  d dialog  r restart  x stop  / filter  ? help  q quit"
+const shortHelp = "a attach  s send  d dialog  v receipt  r restart  x stop  ? help  q quit"
 
 func (c *console) press(ctx context.Context, key string) {
 	if e, ok := c.mode.(*editing); ok && c.pasting {
@@ -154,22 +155,4 @@ func (c *console) editFilter() {
 			c.setFilter("")
 		}
 	}}
-}
-
-func (c *console) pageHelp() {
-	var text []span
-	for _, b := range bindings() {
-		text = append(text, styled(plain, fmt.Sprintf("%-9s %s", strings.Join(b.keys, " "), b.help)))
-	}
-	c.mode = &paging{title: "keys", text: append(text, span{},
-		styled(plain, "! marks an agent that needs you, and ? one whose host does not answer."),
-		styled(plain, "PANE is substrate/tier, BOX the sandbox level, and RST the runs after the first."))}
-}
-
-func (c *console) pageEvents() {
-	p := &paging{title: "events", first: maxEvents * maxEvents}
-	for _, e := range c.events {
-		p.text = append(p.text, c.eventText(e))
-	}
-	c.mode = p
 }

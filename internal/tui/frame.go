@@ -173,11 +173,12 @@ func (c *console) feed(cols, height int) []line {
 	}
 	lines := []line{rule(cols, "events")}
 	for _, e := range c.events[max(0, len(c.events)-height+1):] {
-		lines = append(lines, line{c.eventText(e)})
+		shown := c.entryOf(e)
+		lines = append(lines, line{shown.label, styled(plain, "  "), shown.text})
 	}
 	return lines
 }
 
-func (c *console) eventText(e event) span {
-	return styled(plain, fmt.Sprintf("%s  %s  %s", e.Time.Local().Format(time.TimeOnly), c.label(seat{e.host, e.Agent}), e.Text))
+func (c *console) entryOf(e event) entry {
+	return entry{styled(faint, e.Time.Local().Format(time.TimeOnly)), styled(plain, c.label(seat{e.host, e.Agent})+"  "+e.Text)}
 }

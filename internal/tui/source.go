@@ -27,6 +27,7 @@ type watcher interface {
 	Changes(context.Context) iter.Seq2[supervisor.Overview, error]
 	Events(context.Context, supervisor.EventQuery, func(supervisor.Event) error) error
 	Screens(context.Context, supervisor.Target, func(adapters.Screen)) error
+	Evidence(context.Context, supervisor.RunQuery) ([]supervisor.Evidence, error)
 	Usage(context.Context) ([]supervisor.Usage, error)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/uniseg"
 
@@ -42,31 +43,16 @@ func (s span) width() int { return uniseg.StringWidth(s.text) }
 
 // fit cuts or pads a span to a width.
 func (s span) fit(width int) span {
-	if w := s.width(); w <= width {
-		return span{s.text + strings.Repeat(" ", width-w), s.style}
+	if s.width() > width {
+		s.text = ansi.Truncate(s.text, width, "…")
 	}
-	head, _ := split(s.text, width-1)
-	return span{head + "…", s.style}.fit(max(width, 1))
+	return span{s.text + strings.Repeat(" ", max(0, width-s.width())), s.style}
 }
 
-// split cuts a text after as many whole characters as fit in a width.
-func split(text string, width int) (head, rest string) {
-	for rest = text; rest != ""; {
-		_, after, w, _ := uniseg.FirstGraphemeClusterInString(rest, -1)
-		if width -= w; width < 0 {
-			break
-		}
-		rest = after
-	}
-	return text[:len(text)-len(rest)], rest
-}
-
-// wrap breaks a span into lines of a width.
+// wrap breaks a span into lines of a width, between words where it can.
 func (s span) wrap(width int) (lines []line) {
-	for rest := s.text; rest != "" || lines == nil; {
-		var head string
-		head, rest = split(rest, max(width, 4))
-		lines = append(lines, line{{head, s.style}})
+	for text := range strings.SplitSeq(ansi.Wrap(s.text, max(width, 4), ""), "\n") {
+		lines = append(lines, line{{text, s.style}})
 	}
 	return lines
 }
