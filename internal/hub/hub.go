@@ -20,6 +20,7 @@ import (
 
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/sqltx"
 )
 
 const (
@@ -36,6 +37,8 @@ type Hub struct {
 	limits limits
 	routes *http.ServeMux
 	bells  bells
+
+	queries sqltx.Cache
 }
 
 // Open opens the database at path, creating or migrating it as needed. Its

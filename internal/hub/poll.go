@@ -62,7 +62,7 @@ func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventL
 	}
 	for {
 		var bell <-chan struct{}
-		pause := time.Until(deadline)
+		pause, lapses := time.Until(deadline), false
 		answer, err := h.answer(r, a, func(c call) (reply, error) {
 			events := list(c.store, c.actor.ID, decodeCursor(c.param("after_cursor")), c.pageSize())
 			if len(events) > 0 {
@@ -70,8 +70,8 @@ func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventL
 				return reply{http.StatusOK, wire.Reply[[]wire.Event]{Data: events, Page: next}}, nil
 			}
 			// Transactions take turns, so any that this one has not seen rings this bell.
-			if bell = h.bells.next(c.actor.ID); c.kind == sessionToken {
-				pause = min(pause, c.session.lapsesAt().Sub(c.now))
+			if bell = h.bells.next(c.actor.ID); c.kind == sessionToken && c.session.lapsesAt().Sub(c.now) <= pause {
+				pause, lapses = c.session.lapsesAt().Sub(c.now), true
 			}
 			return onePage(events), nil
 		})
@@ -82,6 +82,10 @@ func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventL
 		select {
 		case <-bell:
 		case <-time.After(pause):
+			if !lapses { // no bell has rung, so the answer stands
+				writeReply(w, answer, nil)
+				return
+			}
 		case <-r.Context().Done():
 			writeReply(w, answer, nil)
 			return

@@ -27,17 +27,17 @@ func (h *Hub) transact(ctx context.Context, readOnly bool, do func(*store) error
 	now := time.Now()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	tx, err := h.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: readOnly})
+	tx, err := h.queries.Begin(ctx, h.db, &sql.TxOptions{ReadOnly: readOnly})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = tx.Rollback() }()
-	s := &store{Hub: h, tx: &sqltx.Tx{SQL: tx}, now: now}
+	defer func() { _ = tx.SQL.Rollback() }()
+	s := &store{Hub: h, tx: tx, now: now}
 	err = do(s)
 	if err = cmp.Or(s.tx.Err, err); err != nil {
 		return err
 	}
-	if err := tx.Commit(); err != nil {
+	if err := tx.SQL.Commit(); err != nil {
 		return err
 	}
 	h.bells.ring(s.woken)

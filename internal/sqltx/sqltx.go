@@ -13,6 +13,8 @@ import (
 type Tx struct {
 	SQL *sql.Tx
 	Err error
+
+	cache *Cache
 }
 
 // Exec runs a statement.
@@ -35,7 +37,7 @@ func All[T any](t *Tx, into Columns[T], query string, args ...any) []T {
 		return list
 	}
 	var rows *sql.Rows
-	if rows, t.Err = t.SQL.Query(query, args...); t.Err != nil {
+	if rows, t.Err = t.query(query, args); t.Err != nil {
 		return list
 	}
 	for t.Err == nil && rows.Next() {

@@ -41,8 +41,9 @@ type operator interface {
 
 const (
 	firstRetry, lastRetry = 2 * time.Second, 30 * time.Second
-	// CPU and memory are the only things polled: at busyGap, and at quietGap while no tree uses the CPU.
-	busyGap, quietGap = 2 * time.Second, 10 * time.Second
+	// CPU and memory are the only things polled: at busyGap, and at quietGap while no tree
+	// uses the CPU, no run changes and the operator presses no key.
+	busyGap, quietGap = 2 * time.Second, 30 * time.Second
 	// history is how far back the feed starts.
 	history = 24 * time.Hour
 )
@@ -55,6 +56,15 @@ type host struct {
 	// heard means that it has answered once. trouble is why it does not now.
 	heard, shutDown bool
 	trouble         error
+	// stirred cuts a quietGap short.
+	stirred chan struct{}
+}
+
+func (h *host) stir() {
+	select {
+	case h.stirred <- struct{}{}:
+	default:
+	}
 }
 
 // load is a tree's memory, and its share of one CPU, which is negative until it has been seen twice.
@@ -83,7 +93,6 @@ func (c *console) followOnce(ctx context.Context, h *host, since *time.Time) (he
 	defer helpers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	changed := make(chan struct{}, 1)
 	for o, err := range h.Client.Changes(ctx) {
 		if err != nil {
 			return heard, err
@@ -91,13 +100,10 @@ func (c *console) followOnce(ctx context.Context, h *host, since *time.Time) (he
 		c.post(ctx, func() { c.learn(h, o.Agents) })
 		if !heard {
 			helpers.Go(c.guarded(func() { c.followEvents(ctx, h, since) }))
-			helpers.Go(c.guarded(func() { c.followUsage(ctx, h, changed) }))
+			helpers.Go(c.guarded(func() { c.followUsage(ctx, h) }))
 		}
 		heard = true
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+		h.stir()
 	}
 	return heard, nil
 }
@@ -117,7 +123,7 @@ func (c *console) followEvents(ctx context.Context, h *host, since *time.Time) {
 	}
 }
 
-func (c *console) followUsage(ctx context.Context, h *host, changed <-chan struct{}) {
+func (c *console) followUsage(ctx context.Context, h *host) {
 	before, then := map[supervisor.Target]time.Duration{}, time.Time{}
 	for {
 		usage, err := h.Client.Usage(ctx)
@@ -137,7 +143,7 @@ func (c *console) followUsage(ctx context.Context, h *host, changed <-chan struc
 		}
 		if !busy {
 			select {
-			case <-changed:
+			case <-h.stirred:
 			case <-time.After(quietGap - busyGap):
 			case <-ctx.Done():
 				return

@@ -66,7 +66,7 @@ func Top(ctx context.Context, o Options) error {
 func newConsole(term *terminal, o Options) *console {
 	c := &console{term: term, posts: make(chan func(), 256), bell: o.Bell, drafts: map[seat]string{}, fleet: fleet{filter: o.Filter}}
 	for _, s := range o.Sources {
-		c.hosts = append(c.hosts, &host{Source: s})
+		c.hosts = append(c.hosts, &host{Source: s, stirred: make(chan struct{}, 1)})
 	}
 	return c
 }
@@ -119,7 +119,7 @@ func (c *console) untilAged(now time.Time) time.Duration {
 	if slices.ContainsFunc(shown, func(r row) bool { return now.Sub(r.Since) < time.Minute }) {
 		return time.Second
 	}
-	return quietGap
+	return 10 * time.Second
 }
 
 // post has the console's own goroutine do something.
@@ -169,6 +169,9 @@ func (c *console) handle(ctx context.Context, e tcell.Event) {
 		c.pasting = e.Start()
 	case *tcell.EventKey:
 		c.press(ctx, keyName(e))
+		for _, h := range c.hosts {
+			h.stir()
+		}
 	}
 }
 

@@ -288,7 +288,7 @@ func TestAQuietFleetIsRarelySampled(t *testing.T) {
 		time.Sleep(time.Minute)
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if f.samples < 6 || f.samples > 8 {
+		if f.samples < 2 || f.samples > 4 {
 			r.Errorf("%d samples in a minute", f.samples)
 		}
 	})

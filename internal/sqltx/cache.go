@@ -1,0 +1,57 @@
+package sqltx
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+)
+
+const maxCached = 128
+
+// A Cache keeps one database's queries prepared, since parsing is most of a small one's cost.
+// The zero value is empty, and closing the database closes all that it holds.
+type Cache struct {
+	mu sync.Mutex
+	// prepared has nil for a query that has been seen and is not ready.
+	prepared map[string]*sql.Stmt
+	wanted   []string
+}
+
+// Begin first prepares what earlier transactions ran. They could not: each held the only connection.
+func (c *Cache) Begin(ctx context.Context, db *sql.DB, o *sql.TxOptions) (*Tx, error) {
+	c.mu.Lock()
+	wanted := c.wanted
+	c.wanted = nil
+	c.mu.Unlock()
+	for _, query := range wanted {
+		if s, err := db.PrepareContext(ctx, query); err == nil {
+			c.mu.Lock()
+			c.prepared[query] = s
+			c.mu.Unlock()
+		}
+	}
+	tx, err := db.BeginTx(ctx, o)
+	return &Tx{SQL: tx, cache: c}, err
+}
+
+func (c *Cache) find(query string) *sql.Stmt {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.prepared == nil {
+		c.prepared = map[string]*sql.Stmt{}
+	}
+	s, seen := c.prepared[query]
+	if !seen && len(c.prepared) < maxCached {
+		c.prepared[query], c.wanted = nil, append(c.wanted, query)
+	}
+	return s
+}
+
+func (t *Tx) query(query string, args []any) (*sql.Rows, error) {
+	if t.cache != nil {
+		if s := t.cache.find(query); s != nil {
+			return t.SQL.Stmt(s).Query(args...)
+		}
+	}
+	return t.SQL.Query(query, args...)
+}
