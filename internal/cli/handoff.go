@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,7 +86,7 @@ func writeHandoffCommand() *cobra.Command {
 }
 
 func printHandoffs(all []briefing.Handoff) {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	w := newTable()
 	fmt.Fprintln(w, "ID\tROLE\tTASK\tAGE")
 	for _, h := range all {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", h.ID, scrub.Line(h.Role, 40), scrub.Line(h.Task, 60), age(time.Since(h.Time)))

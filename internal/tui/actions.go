@@ -47,7 +47,7 @@ func bindings() []binding {
 	}
 }
 
-const shortHelp = "a attach  s send  d dialog  v receipt  r restart  x stop  ? help  q quit"
+const shortHelp = "a attach  s send  d dialog  v receipt  r restart  x stop  / find  ? help  q quit"
 
 func (c *console) press(ctx context.Context, key string) {
 	if e, ok := c.mode.(*editing); ok && c.pasting {

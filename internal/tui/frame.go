@@ -147,8 +147,26 @@ func (c *console) pane(cols, height int) []line {
 	if len(screen) > room { // every row counts
 		screen = slices.DeleteFunc(slices.Clone(screen), func(text string) bool { return text == "" })
 	}
-	for _, text := range screen[max(0, len(screen)-room):] {
-		lines = append(lines, line{styled(plain, text)})
+	return append(lines, c.foot(screen, cols, room)...)
+}
+
+// foot is the end of a screen, with what is cut marked. No line of a dialog is
+// cut while it is being answered, since the end of a command may be what matters.
+func (c *console) foot(screen []string, cols, height int) (lines []line) {
+	_, whole := c.mode.(*answering)
+	for _, text := range screen {
+		if s := styled(plain, text); s.width() <= cols {
+			lines = append(lines, line{s})
+		} else if whole {
+			lines = append(lines, s.wrap(cols)...)
+		} else {
+			lines = append(lines, line{s.fit(cols)})
+		}
+	}
+	if above := len(lines) - height; above > 0 {
+		if lines = lines[above:]; whole && height > 1 {
+			lines[0] = line{styled(urgent, fmt.Sprintf("%d more lines above; attach to see them", above+1))}
+		}
 	}
 	return lines
 }

@@ -54,7 +54,7 @@ func (*fake) Events(context.Context, supervisor.EventQuery, func(supervisor.Even
 }
 
 func (*fake) Screens(_ context.Context, t supervisor.Target, each func(adapters.Screen)) error {
-	each(adapters.Screen{Lines: []string{"screen of " + t.Name + "\x1b]52;c;eA==\x07\u009b\x1b[2J 日本"}})
+	each(adapters.Screen{Lines: []string{"screen of " + t.Name + "\x1b]52;c;eA==\x07\u009b\x1b[2J 日本", "rm" + strings.Repeat(" -v", 30) + " /data"}})
 	return nil
 }
 
@@ -256,7 +256,9 @@ func TestAPasteIsNoCommandAndARefusedPromptIsKept(t *testing.T) {
 func TestKeysGoToADialogUntilItCloses(t *testing.T) {
 	inRig(t, []string{"local"}, func(r rig) {
 		r.fakes[0].changes <- []supervisor.Status{agent("a", "blocked")}
+		r.sees(`^rm -v.*…$`)
 		r.types("dq\r")
+		r.sees(`-v /data$`)
 		r.fakes[0].changes <- []supervisor.Status{agent("a", "working")}
 		r.sees(`a is now working`)
 		r.types("1d")
