@@ -77,11 +77,11 @@ func (r Record) facets() []string {
 	return all
 }
 
-// audience is an expression for what an agent can read in some scopes.
-func (s Session) audience(agent string, scopes []string) (string, error) {
+// audience is the condition for what an agent can read in some scopes. For all of the operator's there is none.
+func (s Session) audience(agent string, scopes []string) ([]string, error) {
 	if slices.Contains(scopes, All) {
 		if agent == Operator {
-			return has("scope", Personal, Shared, Global), nil
+			return nil, nil
 		}
 		if scopes = []string{Personal}; s.operator() || s.May.ReadShared {
 			scopes = []string{Personal, Shared, Global}
@@ -91,25 +91,56 @@ func (s Session) audience(agent string, scopes []string) (string, error) {
 	for _, scope := range scopes {
 		switch err := s.need(s.May.ReadShared, "read_shared"); {
 		case scope != Personal && scope != Shared && scope != Global:
-			return "", hint.With(fmt.Errorf("%.20q is not a scope", scope), "use personal, shared, global or all")
+			return nil, hint.With(fmt.Errorf("%.20q is not a scope", scope), "use personal, shared, global or all")
 		case scope != Personal && err != nil:
-			return "", err
+			return nil, err
 		case scope == Global, scope == Shared && agent == Operator:
 			parts = append(parts, has("scope", scope))
 		default:
 			parts = append(parts, has(scope, agent))
 		}
 	}
-	return anyOf(parts...), nil
+	return []string{anyOf(parts...)}, nil
 }
 
 // A selection is a Filter that has been checked.
 type selection struct {
-	expression string
+	// A record must meet all of conditions, and none of exclusions.
+	conditions, exclusions []string
 	// from and to are the time window, if dated; before is a seq.
 	dated            bool
 	from, to, before int64
 	limit            int
+}
+
+// expression is for the selected records that have all these terms.
+func (sel selection) expression(terms ...string) string {
+	parts := slices.Clone(sel.conditions)
+	for _, term := range terms {
+		parts = append(parts, `"`+term+`"`)
+	}
+	if len(parts) == 0 {
+		parts = []string{has("scope", Personal, Shared, Global)}
+	}
+	if len(sel.exclusions) == 0 {
+		return allOf(parts...)
+	}
+	return without(allOf(parts...), anyOf(sel.exclusions...))
+}
+
+// need adds a condition, unless it has no values.
+func (sel *selection) need(name string, values ...string) {
+	if values = slices.DeleteFunc(values, func(v string) bool { return v == "" }); len(values) > 0 {
+		sel.conditions = append(sel.conditions, has(name, values...))
+	}
+}
+
+func (sel *selection) needRetired(wanted bool) {
+	if wanted {
+		sel.conditions = append(sel.conditions, retired)
+	} else {
+		sel.exclusions = append(sel.exclusions, retired)
+	}
 }
 
 func (s Session) selection(f Filter, defaultLimit int) (sel selection, err error) {
@@ -122,7 +153,7 @@ func (s Session) selection(f Filter, defaultLimit int) (sel selection, err error
 	if err != nil {
 		return sel, err
 	}
-	audience, err := s.audience(agent, scopes)
+	sel.conditions, err = s.audience(agent, scopes)
 	months, dateErr := s.window(f, &sel)
 	switch err = cmp.Or(err, checkKinds(kinds...), dateErr); {
 	case err != nil:
@@ -132,18 +163,13 @@ func (s Session) selection(f Filter, defaultLimit int) (sel selection, err error
 	case len(tags) > maxTags:
 		return sel, fmt.Errorf("a memory has at most %d tags", maxTags)
 	}
-	parts := []string{audience}
 	for _, tag := range tags {
-		parts = append(parts, has("tag", tag))
+		sel.need("tag", tag)
 	}
-	for name, values := range map[string][]string{"kind": kinds, "month": months, "project": list([]string{f.Project}, word)} {
-		if len(values) > 0 {
-			parts = append(parts, has(name, values...))
-		}
-	}
-	if sel.expression = without(allOf(parts...), retired); f.Retired {
-		sel.expression = allOf(append(parts, retired)...)
-	}
+	sel.need("kind", kinds...)
+	sel.need("month", months...)
+	sel.need("project", word(f.Project))
+	sel.needRetired(f.Retired)
 	return sel, s.startBefore(f.Before, &sel)
 }
 
@@ -185,17 +211,13 @@ func (s Session) startBefore(id string, sel *selection) error {
 
 // newest returns the seqs of up to n of the selected records that have all these terms.
 func (s Session) newest(sel selection, n int, terms ...string) (seqs []int64) {
-	parts := []string{sel.expression}
-	for _, term := range terms {
-		parts = append(parts, `"`+term+`"`)
-	}
-	from, args := ` FROM memory_index WHERE memory_index MATCH ?`, []any{allOf(parts...)}
+	from, args := ` FROM memory_index WHERE memory_index MATCH ?`, []any{sel.expression(terms...)}
 	if sel.dated {
 		from, args = matching+` AND about BETWEEN ? AND ?`, append(args, sel.from, sel.to)
 	}
 	// One value is read far faster than a row for each.
 	sqltx.First(s.Tx, func(*struct{}) []any { return []any{sqltx.AsJSON(&seqs)} }, `SELECT json_group_array(n) FROM (SELECT memory_index.rowid AS n`+from+
-		` AND memory_index.rowid < ? ORDER BY memory_index.rowid DESC LIMIT ?)`, append(args, sel.before, n)...)
+		` AND memory_index.rowid < ? ORDER BY memory_index.rowid DESC`+limitTo(n)+`)`, append(args, sel.before)...)
 	return seqs
 }
 

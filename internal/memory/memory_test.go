@@ -38,7 +38,7 @@ func TestAKeyStoresOneCopy(t *testing.T) {
 	t.Parallel()
 	a := newOperator(t).agent("a")
 	n := Note{Fields: Fields{Text: "new"}, Key: "k", Replaces: do(a, Remember, note("old", "", "")).ID}
-	if do(a, Remember, n).ID != do(a, Remember, n).ID {
+	if first := do(a, Remember, n); do(a, Remember, n).ID != first.ID {
 		t.Error("a repeat got another id")
 	}
 	n = Note{Fields: Fields{Text: "other"}, Key: "k"}
@@ -94,6 +94,13 @@ func TestAnOldRecordWithAllTheCommonWordsIsFound(t *testing.T) {
 		return err
 	}))
 	o.want(do(o, Recall, Query{"fox red", Filter{Limit: 1}}), "red fox")
+}
+
+func TestAnUnnamedCallerReadsNothing(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	do(o, Remember, note("private", "", ""))
+	o.want(do(o.agent(""), Recall, Query{"private", everything}))
 }
 
 func TestScopes(t *testing.T) {

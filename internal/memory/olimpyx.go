@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -59,17 +60,11 @@ type HubFilter struct {
 
 // HubList returns an agent's newest personal records.
 func (s Session) HubList(agent string, f HubFilter) ([]Record, error) {
-	sel := selection{expression: without(has(Personal, agent), has("hub", summaryKind)), before: 1 << 62}
-	for name, value := range map[string]string{"hub": f.Kind, "tag": word(f.Tag)} {
-		if value != "" {
-			sel.expression = allOf(sel.expression, has(name, value))
-		}
-	}
-	switch f.Status {
-	case "active":
-		sel.expression = without(sel.expression, retired)
-	case "archived":
-		sel.expression = allOf(sel.expression, retired)
+	sel := selection{conditions: []string{has(Personal, agent)}, exclusions: []string{has("hub", summaryKind)}, before: math.MaxInt64}
+	sel.need("hub", f.Kind)
+	sel.need("tag", word(f.Tag))
+	if f.Status != "all" {
+		sel.needRetired(f.Status == "archived")
 	}
 	words, err := queryOf(f.Text)
 	if err = cmp.Or(err, s.startBefore(f.Before, &sel)); err != nil || f.Text != "" && len(words) == 0 {

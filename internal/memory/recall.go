@@ -3,7 +3,6 @@ package memory
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -16,11 +15,11 @@ import (
 const (
 	maxWords = 32
 	// perWord is how many of the newest records with each word are looked at.
-	perWord = 1000
+	perWord = 500
 	// population is where the count of the readable records stops.
 	population = 4 * perWord
-	// shortlist is how many records are scored in full.
-	shortlist = MaxLimit
+	// shortlist is how many records are scored in full, unless more are asked for.
+	shortlist = 100
 )
 
 // A Query is plain text: no character or word in it has a special meaning.
@@ -54,35 +53,23 @@ func (s Session) Recall(q Query) ([]Record, error) {
 		return []Record{}, err
 	}
 	seqs, weights := s.candidates(sel, termsOf(words))
-	type row struct {
-		seq        int64
-		terms      string
-		importance int
-		score      float64
-	}
-	rows := sqltx.All(s.Tx, func(r *row) []any { return []any{&r.seq, &r.terms, &r.importance} },
-		`SELECT seq, terms, record ->> 'importance'`+inOrder, sqltx.ToJSON(seqs))
-	documents := make([][]string, len(rows))
-	for i, r := range rows {
-		documents[i] = strings.Fields(r.terms)
-	}
-	for i, score := range rank.Scores(documents, words, weights) {
-		rows[i].score = score
-	}
-	slices.SortFunc(rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(b.score, a.score), b.importance-a.importance, cmp.Compare(b.seq, a.seq))
+	var documents [][]string
+	terms := sqltx.Scanner(func(column any) error {
+		documents = append(documents, strings.Fields(fmt.Sprint(column)))
+		return nil
 	})
-	seqs = seqs[:0]
-	for _, r := range rows[:min(len(rows), sel.limit)] {
-		seqs = append(seqs, r.seq)
+	hits := sqltx.All(s.Tx, func(h *hit) []any { return []any{&h.seq, &h.importance, terms} },
+		`SELECT seq, record ->> 'importance', terms`+inOrder, sqltx.ToJSON(seqs))
+	for i, score := range rank.Scores(documents, words, weights) {
+		hits[i].score = score
 	}
-	return s.load(seqs), nil
+	return s.load(best(hits, sel.limit)), nil
 }
 
 // candidates returns the records whose terms weigh most, and each term's weight.
 func (s Session) candidates(sel selection, terms []string) (seqs []int64, weights []float64) {
-	all, worth := s.count(sel.expression, population), map[int64]float64{}
-	total, cut := 0.0, 0
+	all, worth := s.count(sel.expression(), population), map[int64]float64{}
+	total, cut, wanted := 0.0, false, max(shortlist, sel.limit)
 	for _, term := range terms {
 		having := s.newest(sel, perWord, term)
 		weight := rank.Weight(len(having), all)
@@ -90,17 +77,37 @@ func (s Session) candidates(sel selection, terms []string) (seqs []int64, weight
 			worth[seq] += weight
 		}
 		if weights, total = append(weights, weight), total+weight; len(having) == perWord {
-			cut++
+			cut = true
 		}
 	}
 	// An old record with all the words must not be lost because each of them is common.
-	if cut > 0 && len(terms) > 1 {
-		for _, seq := range s.newest(sel, shortlist, terms...) {
+	if cut && len(terms) > 1 {
+		for _, seq := range s.newest(sel, wanted, terms...) {
 			worth[seq] = total
 		}
 	}
-	seqs = slices.SortedFunc(maps.Keys(worth), func(a, b int64) int { return cmp.Or(cmp.Compare(worth[b], worth[a]), cmp.Compare(b, a)) })
-	return seqs[:min(len(seqs), shortlist)], weights
+	hits := make([]hit, 0, len(worth))
+	for seq, score := range worth {
+		hits = append(hits, hit{seq: seq, score: score})
+	}
+	return best(hits, wanted), weights
+}
+
+type hit struct {
+	seq        int64
+	score      float64
+	importance int
+}
+
+// best returns the seqs of the first n hits: by score, then by importance, and then the newest.
+func best(hits []hit, n int) (seqs []int64) {
+	slices.SortFunc(hits, func(a, b hit) int {
+		return cmp.Or(cmp.Compare(b.score, a.score), b.importance-a.importance, cmp.Compare(b.seq, a.seq))
+	})
+	for _, h := range hits[:min(len(hits), n)] {
+		seqs = append(seqs, h.seq)
+	}
+	return seqs
 }
 
 // standing puts what an operator wrote or confirmed before the agent's own, which so cannot crowd it out.
@@ -108,11 +115,11 @@ func (s Session) standing(agent string) (all []Record, err error) {
 	if agent, err = s.whose(agent); err != nil {
 		return nil, err
 	}
-	audience := has("scope", Global)
+	readable := []string{has("scope", Global)}
 	if agent != Operator {
-		audience, _ = s.audience(agent, []string{All})
+		readable, _ = s.audience(agent, []string{All})
 	}
-	audience = without(audience, anyOf(retired, without(unconfirmed, has("author", agent))))
+	audience := without(allOf(readable...), anyOf(retired, without(unconfirmed, has("author", agent))))
 	top := func(kind string, n int) []Record {
 		return sqltx.All(s.Tx, asRecord, `SELECT record`+matching+` ORDER BY record ->> 'author' = ?, record ->> 'importance' DESC, seq DESC LIMIT ?`,
 			allOf(has("kind", kind), audience), agent, n)

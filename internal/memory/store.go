@@ -169,5 +169,8 @@ func (s Session) records(expression string) []Record {
 
 // count stops at limit.
 func (s Session) count(expression string, limit int) int {
-	return sqltx.Scalar[int](s.Tx, `SELECT count(*) FROM (SELECT 1 FROM memory_index WHERE memory_index MATCH ? LIMIT ?)`, expression, limit)
+	return sqltx.Scalar[int](s.Tx, `SELECT count(*) FROM (SELECT 1 FROM memory_index WHERE memory_index MATCH ?`+limitTo(limit)+`)`, expression)
 }
+
+// limitTo is no parameter, since SQLite would compile the statement again when that is bound.
+func limitTo(n int) string { return fmt.Sprint(" LIMIT ", n) }
