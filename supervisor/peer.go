@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -26,6 +27,8 @@ type peer struct {
 	// release and kept are guarded by the server's mu.
 	release func()
 	kept    *tracked
+	// agentCalls counts those under way.
+	agentCalls atomic.Int32
 }
 
 func (s *server) servePeer(c net.Conn) {
@@ -60,6 +63,8 @@ func (s *server) servePeer(c net.Conn) {
 	control.Look.Handle(h, p.look)
 	control.Memory.Handle(h, s.memory)
 	control.AgentsMemory.Handle(h, p.agentsMemory)
+	control.Lock.Handle(h, s.lock)
+	control.AsAgent.Handle(h, p.asAgent)
 	p.conn = control.NewConn(c, h)
 	close(p.ready)
 	select {

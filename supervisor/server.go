@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
@@ -37,6 +38,7 @@ type server struct {
 	hubErr     error
 	substrates substrates
 	files      watch.Files
+	leases     lease.Table
 	// alerting has an entry for each alert that is being delivered.
 	alerting chan struct{}
 
@@ -72,6 +74,7 @@ type server struct {
 func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
 	s := &server{dir: state.Dir(stateDir), brief: brief, agents: map[string]*agent{}, recovered: make(chan struct{})}
 	s.alerting, s.news.raise = make(chan struct{}, maxAlerts), s.raise
+	s.leases.Path, s.leases.Live = s.dir.Leases(), s.isLive
 	s.ctx, s.exit = context.WithCancel(ctx)
 	defer s.exit()
 	lock, err := s.takeLock()

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/inbox"
 	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/uplink"
@@ -44,6 +45,8 @@ type Broker struct {
 	// Memory is the agent's, and MemoryPolicy returns the one in force.
 	Memory       memory.Client
 	MemoryPolicy func() policies.Memory
+	// Supervisor makes a call as the agent.
+	Supervisor func(context.Context, control.Relayed) (json.RawMessage, error)
 	// Count, if set, is given "" for each message posted, and the code of each call that the policy refused.
 	Count func(refusal string)
 
@@ -117,6 +120,8 @@ func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, 
 		return serve(ctx, params, b.persona)
 	case string(useMemory):
 		return serve(ctx, params, b.memory)
+	case string(relay):
+		return serve(ctx, params, b.relay)
 	case string(taken):
 		return serve(ctx, params, func(_ context.Context, receipt string) (struct{}, settle, error) {
 			b.settle(receipt, true)

@@ -3,10 +3,8 @@ package broker
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"regexp"
 
-	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/memory"
 )
 
@@ -18,10 +16,7 @@ func (c Client) Memory(ctx context.Context, op string, params json.RawMessage) (
 		answer = data
 		return nil
 	})
-	if f, ok := errors.AsType[*Failure](err); ok {
-		err = hint.With(err, "%s", f.Hint)
-	}
-	return answer, err
+	return answer, hinted(err)
 }
 
 func (b *Broker) memory(ctx context.Context, r memory.Request) (json.RawMessage, settle, error) {

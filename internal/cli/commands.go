@@ -52,6 +52,9 @@ func addCommands(root *cobra.Command) {
 		groundCommand(),
 		handoffCommand(),
 	)
+	group("tools", "Tools for agents:",
+		lockCommand(),
+	)
 	group("hub", "The hub:",
 		participantCommand(),
 		ownerCommand(),

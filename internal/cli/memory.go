@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/broker"
-	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/supervisor"
 )
@@ -24,8 +22,7 @@ func memoryCommand() *cobra.Command {
 
 // withMemory is act for a body that uses memory: in a sandbox as that agent, and elsewhere as the operator.
 func withMemory(body func(context.Context, memory.Client, []string) error) func(*cobra.Command, []string) error {
-	if door := os.Getenv(keeper.DoorVariable); door != "" {
-		c := broker.Client{Door: door, Token: os.Getenv(keeper.TokenVariable)}
+	if c, inside := ownKeeper(); inside {
 		return act(func(ctx context.Context, args []string) error { return body(ctx, c.Memory, args) })
 	}
 	return withClient(func(ctx context.Context, c *supervisor.Client, args []string) error { return body(ctx, c.Memory, args) })

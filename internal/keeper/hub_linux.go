@@ -44,7 +44,7 @@ func (k *keeper) join() error {
 		Record: k.dir.Session(), Cursor: k.dir.Agent().Cursor(), HostKind: k.recipe.Harness.HostKind,
 	}}
 	k.presence, k.broker = p, &broker.Broker{
-		Name: k.recipe.Name, Identity: id, Home: home, Line: line, Count: k.count,
+		Name: k.recipe.Name, Identity: id, Home: home, Line: line, Supervisor: k.relay, Count: k.count,
 		Keys: participant.Keys(filepath.Join(kept, "keys.json")), Inbox: inbox.Open(line, filepath.Join(kept, "cursor.json"), id.AgentID),
 		Budget: func() policies.Budget {
 			p, _ := k.rules.current()

@@ -67,6 +67,12 @@ func (d Dir) Retention() string { return d.join("retention.json") }
 // PruneMark has the time at which they were last applied.
 func (d Dir) PruneMark() string { return d.join("pruned") }
 
+// Leases holds those of belay lock.
+func (d Dir) Leases() string { return d.join("leases.json") }
+
+// Tools holds the references of belay tool.
+func (d Dir) Tools() string { return d.join("tools.json") }
+
 // HubStore is the embedded hub's database.
 func (d Dir) HubStore() string { return d.join("hub.db") }
 
