@@ -60,7 +60,9 @@ func (r *teamRun) run(ctx context.Context, c *supervisor.Client, args []string) 
 	}
 	var names []string
 	for _, a := range r.crew.Agents {
-		names = append(names, a.Name)
+		if names = append(names, a.Name); a.Host != "" && r.out.dir+r.out.events != "" {
+			say("%s: its events and evidence stay on %s; see belay --host %[2]s export", a.Name, a.Host)
+		}
 	}
 	r.out.follow(ctx, names...)
 	result := r.await(waiting, moves)
@@ -70,6 +72,7 @@ func (r *teamRun) run(ctx context.Context, c *supervisor.Client, args []string) 
 	r.crew.Stop(ctx, runs, lifecycle.DefaultGrace)
 	stopHurrying()
 	r.crew.Tidy(ctx, runs)
+	err = cmp.Or(err, r.crew.Withdraw(ctx, runs))
 	if result != nil && r.outcomes == nil {
 		for _, name := range names {
 			if !slices.ContainsFunc(runs, func(m *team.Move) bool { return m.Name == name && m.Finished() }) {

@@ -80,6 +80,19 @@ func TestTeamAcrossHosts(t *testing.T) {
 	}
 }
 
+func TestTeamAcrossHostsRunsToItsEnd(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	web := w.server("web")
+	w.write("project/belay.toml", seatOn("pm", "", "")+strings.Replace(seatOn("dev", "web", ""), `"fakeagent"`, `"sh", "-c", "echo up; until [ -e go ]; do sleep 0.1; done; exit 3"`, 1))
+	wait := w.start(w.command("up", "--wait", "--until", "dev", "--out", w.path("out")))
+	w.eventually("both", func() bool { return web.facts("dev", 1).Booted && w.facts("pm", 1).Booted })
+	web.write("home/shop/go", "")
+	w.fails(wait(), 3, "evidence stay on web")
+	w.checkOver(w.embeddedHub())
+	w.checkNothingRuns()
+}
+
 func TestTeamAcrossHostsOnARealHub(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

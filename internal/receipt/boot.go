@@ -8,8 +8,8 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/reserve"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"

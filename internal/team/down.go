@@ -47,7 +47,9 @@ func (c *Crew) Tidy(ctx context.Context, moves []*Move) {
 func (c *Crew) Kill(ctx context.Context, moves []*Move) {
 	var all sync.WaitGroup
 	for _, m := range moves {
-		all.Go(func() { _, _ = m.client.Stop(ctx, supervisor.Target{Name: m.Name}, 0) }) // Stop reports how it went
+		if m.Step == Stop {
+			all.Go(func() { _, _ = m.client.Stop(ctx, supervisor.Target{Name: m.Name}, 0) }) // Stop reports how it went
+		}
 	}
 	all.Wait()
 }
