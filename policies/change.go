@@ -35,6 +35,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 			Write: common(a.Write, b.Write), Read: common(a.Read, b.Read), Env: common(a.Env, b.Env),
 		},
 		Network: p.Network.intersect(edit.Network), Memory: p.Memory.intersect(edit.Memory),
+		Manage: Manage{Tools: common(p.Manage.Tools, edit.Manage.Tools)},
 		Limits: Limits{
 			Wall:      Duration{lower(p.Limits.Wall.Duration, edit.Limits.Wall.Duration)},
 			Stall:     Duration{lower(p.Limits.Stall.Duration, edit.Limits.Stall.Duration)},
@@ -86,6 +87,7 @@ func (p Policy) Diff(next Policy) []Change {
 		limit("budget.session_minutes", p.Budget.SessionMinutes, next.Budget.SessionMinutes),
 		limit("budget.tokens", p.Budget.Tokens, next.Budget.Tokens),
 		p.Memory.diff(next.Memory),
+		list("manage.tools", p.Manage.Tools, next.Manage.Tools),
 	)
 }
 

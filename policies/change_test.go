@@ -45,6 +45,7 @@ func TestAnEditIsSortedIntoTighterAndWider(t *testing.T) {
 		{"", "memory = {write = false, share = true}", "[memory.write: true -> false]", "[memory.share: false -> true]"},
 		{"memory = {delete = false, share = true}", "memory.read_shared = false", "[memory.read_shared: true -> false memory.share: true -> false]", "[memory.delete: false -> true]"},
 		{"memory = {write = false, read_shared = false}", "", "[]", "[memory.read_shared: false -> true memory.write: false -> true]"},
+		{"manage.tools = ['read', 'stop']", "manage.tools = ['read', 'spawn']", `[manage.tools: - "stop"]`, `[manage.tools: + "spawn"]`},
 		{"budget.tokens = 5", "budget.tokens = 6", "[]", "[budget.tokens: 5 -> 6]"},
 		{"", "budget = {help = 'contacts', contacts = ['a']}", `[budget.help: on -> contacts budget.contacts: + "a"]`, "[]"},
 		{"budget.help = 'off'", "budget = {help = 'contacts', contacts = ['a']}", "[]", `[budget.help: off -> contacts budget.contacts: + "a"]`},

@@ -57,6 +57,9 @@ func Parse(name string, data []byte) (Policy, error) {
 	}
 	p.Extends, p.Sandbox.Keys, p.Budget.Help = word(p.Extends), word(p.Sandbox.Keys), word(p.Budget.Help)
 	p.Sandbox.Write = union(inherited, p.Sandbox.Write)
+	for i, tool := range p.Manage.Tools {
+		p.Manage.Tools[i] = word(tool)
+	}
 	if key, err := p.validate(); err != nil {
 		return wrong(key, err)
 	}

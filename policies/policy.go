@@ -17,6 +17,7 @@ type Policy struct {
 	Limits  Limits  `toml:"limits" json:"limits"`
 	Budget  Budget  `toml:"budget" json:"budget"`
 	Memory  Memory  `toml:"memory" json:"memory"`
+	Manage  Manage  `toml:"manage" json:"manage,omitzero"`
 }
 
 // Sandbox is what an agent sees of the host.
@@ -143,7 +144,7 @@ func (p Policy) validate() (key string, err error) {
 			return "sandbox.env", fmt.Errorf("entry %d is not the name of a variable", i+1)
 		}
 	}
-	return "", nil
+	return "manage.tools", p.Manage.validate()
 }
 
 func isVariableName(s string) bool {

@@ -39,6 +39,9 @@ type tracked struct {
 	dir    state.Run
 	recipe recipe.Recipe
 
+	// delegating is held, outside mu, while its agent starts another.
+	delegating sync.Mutex
+
 	facts  run.Facts
 	keeper *control.Conn
 	// sight is the latest screen, and seen whether there has been one.

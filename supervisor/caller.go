@@ -34,6 +34,7 @@ func (p *peer) asAgent(ctx context.Context, call control.AgentCall) (json.RawMes
 	}
 	h := control.Handlers{}
 	control.Lock.Handle(h, c.lock)
+	c.manage(h)
 	serve := h[call.Method]
 	if serve == nil {
 		return nil, fmt.Errorf("an agent cannot call %.40q", call.Method)

@@ -154,7 +154,7 @@ func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
 		return nil, err
 	}
 	e.Name, e.Generation, e.Executable, e.Harness, e.Dir = a.Name(), dir.Generation(), s.executable, o.recipe.Harness.Name, o.recipe.View.Dir
-	e.Role, e.Team = o.recipe.Seat.Role, o.recipe.Origin.Team
+	e.Role, e.Team, e.Manager = o.recipe.Seat.Role, o.recipe.Origin.Team, o.recipe.Origin.Manager
 	e.PaneID = fmt.Sprintf("%s-%d-%s", e.Name, e.Generation, strings.ToLower(rand.Text()[:6]))
 	if err := journal.Record(e); err != nil {
 		return nil, errors.Join(err, journal.Close())

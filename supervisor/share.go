@@ -30,6 +30,10 @@ func (o order) vacancy(last *tracked) error {
 	if !last.settled && !o.mayShare(last) {
 		return errInUse(st)
 	}
+	if st.Manager != "" {
+		return hint.With(fmt.Errorf("the agent %s was started by %s, which could have left anything in its home and memory", st.Name, st.Manager),
+			"choose another name, or first forget it with belay rm %s", st.Name)
+	}
 	return nil
 }
 

@@ -53,6 +53,8 @@ func addCommands(root *cobra.Command) {
 		handoffCommand(),
 	)
 	group("tools", "Tools for agents:",
+		mcpCommand(),
+		toolCommand(),
 		lockCommand(),
 	)
 	group("hub", "The hub:",

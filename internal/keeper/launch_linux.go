@@ -118,7 +118,8 @@ func (k *keeper) command(d *door) (sandbox.Command, error) {
 	}
 	args, extra, err := k.harness.Prepare(harness.Launch{
 		Program: k.recipe.Command[0], Args: given, Home: k.dir.Agent().Home(), HomeInside: k.box.Inside.Home, Dir: k.recipe.View.Dir, Env: env,
-		Sandboxed: k.box.Report.Level > policies.None, Hook: k.box.Inside.Executable, Resume: k.created.Resume, MCP: k.recipe.MCP,
+		Sandboxed: k.box.Report.Level > policies.None, Hook: k.box.Inside.Executable, Resume: k.created.Resume,
+		MCP: k.recipe.Servers(k.box.Inside.Executable),
 	})
 	if err != nil {
 		return sandbox.Command{}, err

@@ -123,5 +123,9 @@ func (k *keeper) watchHosts(ctx context.Context) {
 		onDeath(opened.Server, k.hangUp)
 	}
 	onDeath(k.created.Owner, func() { k.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its belay run was killed"}) })
-	onDeath(k.created.Tether, func() { k.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its belay up --wait was killed"}) })
+	untethered := "its belay up --wait was killed"
+	if k.created.Manager != "" {
+		untethered = "the run of its manager, " + k.created.Manager + ", has ended"
+	}
+	onDeath(k.created.Tether, func() { k.stop.order(stopOrder{reason: lifecycle.Stopped, why: untethered}) })
 }

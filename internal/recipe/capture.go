@@ -28,6 +28,7 @@ func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
 		Restart: cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), Timeout: policies.Duration{Duration: s.Timeout},
 	}}
 	c.home, _ = os.UserHomeDir()
+	c.Home = c.home
 	c.Asked = Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
@@ -96,8 +97,10 @@ func (c *capture) findHarness() (err error) {
 	if config, err := os.UserConfigDir(); err == nil {
 		profiles = filepath.Join(config, "belay", "harnesses")
 	}
-	if c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], profiles); err != nil {
-		return err
+	if c.Harness.Name == "" { // or it is a manager's
+		if c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], profiles); err != nil {
+			return err
+		}
 	}
 	h, err := harness.New(c.Harness)
 	if err != nil {

@@ -22,6 +22,8 @@ type Sources struct {
 	// Policy is empty for a preset, or a pipe that cannot be read again. Given then stands in for it.
 	Policy string          `json:"policy,omitempty"`
 	Given  policies.Policy `json:"given"`
+	// Capped means that the file is a manager's, and can only take from Given.
+	Capped bool `json:"capped,omitempty"`
 	// Budget is in the agent's identity, and need not exist.
 	Budget string `json:"budget"`
 }
@@ -103,6 +105,8 @@ func (s Sources) Read() (policies.Policy, error) {
 	p, err := policies.Parse(s.Policy, data)
 	if err != nil {
 		return p, err
+	} else if s.Capped {
+		p = p.Tighter(s.Given)
 	}
 	return s.withBudget(p)
 }

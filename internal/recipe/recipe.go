@@ -112,6 +112,8 @@ type Recipe struct {
 	Scope []string `json:"scope"`
 	// SigningKey is the real path of the key for its receipts, unless that is the state directory's.
 	SigningKey string `json:"signing_key,omitempty"`
+	// Home is the operator's.
+	Home string `json:"home,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
 }
@@ -142,6 +144,19 @@ func (s Spec) Worktree() (*repo.Worktree, error) {
 // Network returns what the agent may reach under a policy.
 func (r Recipe) Network(p policies.Policy) policies.Network {
 	return policies.Network{Allow: slices.Concat(p.Network.Allow, r.Hosts), Open: p.Network.Open}
+}
+
+// ownServer is the name under which a harness gets belay mcp.
+const ownServer = "belay"
+
+// Servers returns the MCP servers for the harness to start, given belay's path in the
+// sandbox. A recipe replaces belay's own by using its name, and with no program turns it off.
+func (r Recipe) Servers(executable string) []harness.MCPServer {
+	all := slices.Clone(r.MCP)
+	if !slices.ContainsFunc(all, func(s harness.MCPServer) bool { return s.Name == ownServer }) {
+		all = append(all, harness.MCPServer{Name: ownServer, Command: executable, Args: []string{"mcp"}})
+	}
+	return slices.DeleteFunc(all, func(s harness.MCPServer) bool { return s.Name == ownServer && s.Command == "" })
 }
 
 // Sandbox describes the recipe's, but for the run's own files and terminal.

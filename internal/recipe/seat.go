@@ -36,6 +36,8 @@ type Origin struct {
 	Recipe string `json:"recipe,omitempty"`
 	// Singleton is the recipe, that one or one that it delegates to, of which only one run may be live.
 	Singleton string `json:"singleton,omitempty"`
+	// Manager is the agent that started it, if one did.
+	Manager string `json:"manager,omitempty"`
 	// Values are the recipe's arguments.
 	Values map[string]string `json:"values,omitempty"`
 }

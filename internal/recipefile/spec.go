@@ -39,6 +39,21 @@ func (r Recipe) value(name string, given any) (string, error) {
 	return text, err
 }
 
+// WithDefaults returns the recipe with these in place of its own.
+func (r Recipe) WithDefaults(defaults map[string]string) (Recipe, error) {
+	r.Args = merge(r.Args, nil)
+	for _, name := range slices.Sorted(maps.Keys(defaults)) {
+		text, err := r.value(name, defaults[name])
+		if err != nil {
+			return r, ValueError{name, err}
+		}
+		a := r.Args[name]
+		a.Default = text
+		r.Args[name] = a
+	}
+	return r, nil
+}
+
 // Spec returns the agent that the recipe describes, given values and the
 // agent's absolute directory, from which a path is taken. A value is never split.
 func (r Recipe) Spec(given map[string]any, dir string) (recipe.Spec, error) {

@@ -63,6 +63,8 @@ type Created struct {
 	Recipe  string `json:"recipe_sha256,omitempty"`
 	// Team is the team file's path.
 	Team string `json:"team,omitempty"`
+	// Manager is the agent that started it, if one did.
+	Manager string `json:"manager,omitempty"`
 	// Checks are those of the readiness gate that did not simply pass.
 	Checks []Check `json:"checks,omitempty"`
 	// Request lets a client that repeats its request find this run.
@@ -74,7 +76,7 @@ type Created struct {
 	Owner proc.ID `json:"owner,omitzero"`
 	// Declared means that `belay up` asked for it, which is no answer to a stop from the hub.
 	Declared bool `json:"declared,omitempty"`
-	// Tether is a `belay up --wait`, which neither the run nor its restarts may outlive.
+	// Tether is a `belay up --wait` or a manager's keeper, which neither the run nor its restarts may outlive.
 	Tether proc.ID `json:"tether,omitzero"`
 	// Resume is the harness's conversation to go on with.
 	Resume string `json:"resume,omitempty"`
@@ -92,7 +94,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 	f.Created, f.Conversation = e, e.Resume
 	f.Status = Status{
 		Name: e.Name, Generation: e.Generation, State: lifecycle.Starting, Since: at, StartedAt: at, Harness: e.Harness, Dir: e.Dir, Tokens: e.Tokens,
-		RunID: e.PaneID, Role: e.Role, Team: e.Team, Checks: e.Checks,
+		RunID: e.PaneID, Role: e.Role, Team: e.Team, Manager: e.Manager, Checks: e.Checks,
 		Substrate: e.Substrate.Substrate, Tier: tier, Governed: tier > 0, Capabilities: e.Substrate.Capabilities,
 	}
 	return nil

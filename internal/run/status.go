@@ -19,6 +19,8 @@ type Status struct {
 	// RunID is unique for all time.
 	RunID string `json:"run_id"`
 	Role  string `json:"role"`
+	// Manager is the agent that started it, if one did.
+	Manager string `json:"manager,omitempty"`
 	// Team is the path of the team file that it is from.
 	Team  string          `json:"team,omitempty"`
 	State lifecycle.State `json:"state"`

@@ -1,0 +1,63 @@
+package tool
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/state"
+)
+
+// Load returns a state directory's tools, in order of their names.
+func Load(dir state.Dir) ([]Tool, error) {
+	all := []Tool{}
+	if err := atomicfile.ReadJSON(dir.Tools(), &all); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read the tools: %w", err)
+	}
+	return all, nil
+}
+
+// Remove forgets a tool, and leaves its recipe alone.
+func Remove(dir state.Dir, name string) error {
+	return change(dir, name, func(all []Tool, i int, found bool) ([]Tool, error) {
+		if !found {
+			return nil, hint.With(fmt.Errorf("there is no tool named %.60q", name), "belay tool list shows them")
+		}
+		return slices.Delete(all, i, i+1), nil
+	})
+}
+
+// save stores a tool in place of any of its name.
+func (t Tool) save(dir state.Dir) (replaced bool, err error) {
+	err = change(dir, t.Name, func(all []Tool, i int, found bool) ([]Tool, error) {
+		if replaced = found; !found {
+			return slices.Insert(all, i, t), nil
+		}
+		all[i] = t
+		return all, nil
+	})
+	return replaced, err
+}
+
+// change edits the list, given where a name is or would be.
+func change(dir state.Dir, name string, edit func(all []Tool, i int, found bool) ([]Tool, error)) error {
+	if err := dir.Make(); err != nil {
+		return err
+	}
+	return flock.With(dir.Tools()+".lock", func() error {
+		all, err := Load(dir)
+		if err != nil {
+			return err
+		}
+		i, found := slices.BinarySearchFunc(all, name, func(t Tool, name string) int { return strings.Compare(t.Name, name) })
+		if all, err = edit(all, i, found); err != nil {
+			return err
+		}
+		return atomicfile.WriteJSON(dir.Tools(), all)
+	})
+}

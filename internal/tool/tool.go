@@ -1,0 +1,82 @@
+package tool
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/recipefile"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/policies"
+)
+
+// A Tool starts an agent from a recipe.
+type Tool struct {
+	Name string `json:"name"`
+	// Recipe is the file's path, and Project where the recipes that it uses are looked for.
+	Recipe  string `json:"recipe"`
+	Project string `json:"project"`
+	// Dir is the agent's directory.
+	Dir      string            `json:"dir"`
+	Defaults map[string]string `json:"defaults,omitempty"`
+	Allowed  Allowed           `json:"allowed,omitzero"`
+}
+
+// Allowed is what a tool's recipe gave an agent when the operator added it.
+type Allowed struct {
+	Policy  policies.Policy `json:"policy"`
+	Asked   recipe.Asked    `json:"asked"`
+	Harness string          `json:"harness"`
+}
+
+// Open reads the tool's recipe as it is now, with the tool's defaults in place of its own.
+func (t Tool) Open() (recipefile.Recipe, error) {
+	r, err := recipefile.Roots(t.Project).Load(t.Recipe, t.Project)
+	if err != nil {
+		return r, err
+	}
+	return r.WithDefaults(t.Defaults)
+}
+
+// Spec returns the agent that a call with these values starts, under a new name.
+func (t Tool) Spec(r recipefile.Recipe, values map[string]any) (recipe.Spec, error) {
+	s, err := r.Spec(values, t.Dir)
+	s.Name = t.Name + "-" + strings.ToLower(rand.Text()[:6])
+	return s, err
+}
+
+// sample returns an agent like any that the tool starts.
+func (t Tool) sample(r recipefile.Recipe) (recipe.Spec, error) {
+	values := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
+		if a := r.Args[name]; a.Default == nil {
+			values[name] = append(slices.Clip(a.Values), "1")[0] // which every other type takes
+		}
+	}
+	return t.Spec(r, values)
+}
+
+// Admit captures one of the tool's agents, and refuses it if it has more than was Allowed.
+func (t Tool) Admit(s recipe.Spec, dir state.Dir) (recipe.Recipe, error) {
+	now, _, err := recipe.Capture(s, dir)
+	if err != nil {
+		return now, err
+	}
+	then := recipe.Recipe{Origin: now.Origin, Asked: t.Allowed.Asked}
+	then.Harness.Name = t.Allowed.Harness
+	wider := now.Wider(then, t.Allowed.Policy)
+	for _, name := range now.Asked.Env {
+		if !slices.Contains(then.Asked.Env, name) {
+			wider = append(wider, policies.Change{Key: "env", To: name})
+		}
+	}
+	if len(wider) > 0 {
+		return now, hint.With(fmt.Errorf("the recipe has become wider since the tool was added: %s", wider[0]),
+			"an agent can edit a file in its directory; if this is your edit, run belay tool add %s again", t.Name)
+	}
+	return now, nil
+}
