@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/substrate"
 )
 
@@ -33,11 +34,20 @@ func (c *Client) spawn(ctx context.Context, p spawnParams) (Status, error) {
 		p.Spec = withValues(p.Spec)
 		return call(ctx, c, farSpawn, p)
 	}
-	r, secrets, err := recipe.Capture(p.Spec, c.dir)
+	r, secrets, err := c.capture(p.Spec)
 	if err != nil {
 		return Status{}, err
 	}
 	return call(ctx, c, control.Spawn, control.SpawnParams{Request: p.Request, Recipe: r, Secrets: secrets, NoWait: p.NoWait, Accept: p.Spec.Accept})
+}
+
+// capture is for a start. It turns encryption on, if the environment names a key.
+func (c *Client) capture(s Spec) (recipe.Recipe, recipe.Secrets, error) {
+	r, secrets, err := recipe.Capture(s, c.dir)
+	if err == nil {
+		err = store.Adopt(c.dir)
+	}
+	return r, secrets, err
 }
 
 // Restarting says how to restart.
@@ -58,6 +68,9 @@ func (c *Client) Restart(ctx context.Context, t Target, how Restarting) (Status,
 func (c *Client) restart(ctx context.Context, order restartParams) (Status, error) {
 	if c.remote() {
 		return call(ctx, c, farRestart, order)
+	}
+	if err := store.Adopt(c.dir); err != nil {
+		return Status{}, err
 	}
 	t, how := order.Target, order.How
 	st, err := c.Review(ctx, t, "")

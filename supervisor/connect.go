@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/store"
 )
 
 const (
@@ -124,6 +125,7 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 	if err := c.dir.Make(); err != nil {
 		return nil, err
 	}
+	_ = store.Locate(c.dir) // a wrong key is refused where it matters, and keeps nobody from a stop
 	// The supervisor knows its own executable by its real path, so use that throughout.
 	dir, err := filepath.EvalSymlinks(string(c.dir))
 	if err != nil {

@@ -52,7 +52,7 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 	}
 	p := control.SpawnParams{NoWait: true, Accept: s.Accept}
 	var err error
-	if p.Recipe, p.Secrets, err = recipe.Capture(s, c.dir); err != nil {
+	if p.Recipe, p.Secrets, err = c.capture(s); err != nil {
 		return Status{}, err
 	}
 	if p.Owner, err = proc.Self(); err != nil {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
@@ -67,11 +66,12 @@ func (s *server) read(ctx context.Context, target control.Target) (adapters.Scre
 }
 
 // screen is the latest that was seen, which for a run that an earlier supervisor finished is on disk.
-func (t *tracked) screen() (screen adapters.Screen) {
+func (t *tracked) screen() adapters.Screen {
 	if t.seen || !t.settled {
 		return t.sight.Screen
 	}
-	if atomicfile.ReadJSON(t.dir.Screen(), &screen) != nil {
+	screen, err := run.LastScreen(t.dir)
+	if err != nil {
 		screen.Lines = t.facts.LastLines
 	}
 	return screen

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/tool"
@@ -27,6 +29,9 @@ func (c caller) manage(h control.Handlers) {
 	})
 	control.Wait.Handle(h, func(ctx context.Context, p control.WaitParams) (run.Status, error) {
 		return onReport(ctx, c, "wait", &p, &p.Target, c.wait)
+	})
+	control.Receipts.Handle(h, func(ctx context.Context, t control.Target) (json.RawMessage, error) {
+		return onReport(ctx, c, "receipts", &t, &t, c.receipts)
 	})
 	control.Stop.Handle(h, func(ctx context.Context, p control.StopParams) (run.Status, error) {
 		p.Grace = min(p.Grace, control.MaxRelayed)
@@ -98,6 +103,22 @@ func (c caller) reports(ctx context.Context, target control.Target) (control.Ove
 		}
 	}
 	return o, c.may("status")
+}
+
+func (c caller) receipts(_ context.Context, target control.Target) (json.RawMessage, error) {
+	t, err := c.lookup(target)
+	if err != nil {
+		return nil, err
+	}
+	t.issueBoot()
+	c.mu.Lock()
+	st := t.status()
+	c.mu.Unlock()
+	e, err := receipt.Gather(t.dir, &st)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(e.Summary())
 }
 
 func (c caller) granted(context.Context, control.None) (g control.Grant, err error) {

@@ -126,7 +126,8 @@ func (p *peer) join(_ context.Context, j control.JoinParams) (control.None, erro
 	if err != nil {
 		return control.None{}, err
 	}
-	if t.settled || j.Facts.Keeper.PID != p.pid || j.Facts.Created.PaneID != t.facts.Created.PaneID {
+	// A run whose trace cannot be read has no id here, and must still be able to be stopped.
+	if id := t.facts.Created.PaneID; t.settled || j.Facts.Keeper.PID != p.pid || id != "" && j.Facts.Created.PaneID != id {
 		return control.None{}, errors.New("the caller is not that run's keeper")
 	}
 	p.kept, t.keeper = t, p.conn

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
@@ -21,6 +22,11 @@ func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
 	r, secrets, err := recipe.Capture(s, c.dir)
 	if err != nil {
 		return nil, err
+	}
+	if settings, err := c.dir.Keyring().Settings(); err == nil {
+		if _, err := crypt.Given(settings); err != nil {
+			return nil, err
+		}
 	}
 	checks, err := call(ctx, c, control.Ready, control.SpawnParams{Recipe: r, Secrets: secrets})
 	if err != nil {
@@ -55,6 +61,7 @@ func (s *server) gate(o order) (adapters.Info, []run.Check) {
 	}
 	checks = append(checks, ready.Harness(r), ready.Auth(r, secrets, dir.Home()))
 	checks = append(checks, ready.Skills(r)...)
+	checks = append(checks, ready.Encryption(s.dir.Keyring())...)
 	if r.Identity == "" {
 		checks = append(checks, ready.Outcome("hub", "the embedded one", s.hubErr))
 	}

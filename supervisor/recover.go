@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"slices"
 
+	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
@@ -19,12 +21,16 @@ func (s *server) recover() error {
 	if err != nil {
 		return err
 	}
+	// Without the key no run can be judged. Even so, one that is live must be able to be stopped.
+	if err := s.dir.Keyring().Check(); err != nil && !slices.ContainsFunc(dirs, kept) {
+		return err
+	}
 	var found, dead []*tracked
 	var executables []string
 	for _, dir := range dirs {
 		if t := s.recoverAgent(dir); t != nil {
 			found = append(found, t)
-			if t.facts.Keeper.Alive() {
+			if t.facts.Keeper.Alive() || t.facts.Created.PaneID == "" && kept(dir) {
 				executables = append(executables, t.facts.Created.Executable)
 			} else {
 				dead = append(dead, t)
@@ -56,6 +62,19 @@ func (s *server) recover() error {
 	return nil
 }
 
+// kept reports whether an agent's latest run has a keeper.
+func kept(a state.Agent) bool {
+	runs, _ := a.Runs()
+	if len(runs) == 0 {
+		return false
+	}
+	lock, err := flock.Try(runs[len(runs)-1].Lock())
+	if err == nil {
+		_ = lock.Close()
+	}
+	return errors.Is(err, flock.ErrHeld)
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return !errors.Is(err, fs.ErrNotExist)
@@ -74,6 +93,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 			_ = os.RemoveAll(string(runs[i])) // it was cut off before its first event
 			continue
 		}
+		unread := f.Events == 0 && err != nil // it may hold a stop
 		if f.Events == 0 {
 			f.Status = run.Status{Name: dir.Name(), Generation: runs[i].Generation(), State: lifecycle.Starting}
 			f.Events = 1
@@ -84,7 +104,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 		}
 		a := &agent{dir: dir, news: &s.news}
 		a.run = newTracked(a, runs[i], r, f)
-		a.run.held = exists(runs[i].Held())
+		a.run.held = unread || exists(runs[i].Held())
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.agents[dir.Name()] = a

@@ -172,7 +172,7 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 	}
 	params := control.SpawnParams{Request: rand.Text(), Accept: p.Accept}
 	var err error
-	if params.Recipe, params.Secrets, err = recipe.Capture(s, c.dir); err != nil {
+	if params.Recipe, params.Secrets, err = c.capture(s); err != nil {
 		return Status{}, err
 	}
 	if w := params.Recipe.Worktree; params.Recipe.Grant() != p.Grant || w != nil && !w.Exists() {

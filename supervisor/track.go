@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/recipe"
@@ -160,11 +159,15 @@ func (s *server) clear(t *tracked, f run.Facts) {
 		s.mu.Unlock()
 		if seen {
 			secrets, _ := recipe.LoadSecrets(t.dir.Agent())
-			err = atomicfile.WriteJSON(t.dir.Screen(), adapters.NewScreen(secrets.Redact(screen.Text()), screen.Cursor))
+			err = run.SaveScreen(t.dir, adapters.NewScreen(secrets.Redact(screen.Text()), screen.Cursor))
 		}
 		err = errors.Join(err, s.closePane(t, f))
 	}
-	t.issueClosing()
+	if noKey := t.dir.Keyring().Check(); noKey != nil {
+		err = errors.Join(err, noKey) // so that a supervisor with the key signs it
+	} else {
+		t.issueClosing()
+	}
 	if f.Created.Owner.PID != 0 {
 		_ = os.Remove(t.dir.Agent().Secrets()) // only its own client can start it again
 	}

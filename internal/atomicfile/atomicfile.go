@@ -6,16 +6,70 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Write replaces the file with data, at mode 0600. It does not wait for the disk.
-func Write(path string, data []byte) error { return write(path, data, false) }
+func Write(path string, data []byte) error { return write(path, holding(data), false, os.Rename) }
 
 // WriteDurably is Write for content that must outlast a power cut.
-func WriteDurably(path string, data []byte) error {
-	if err := write(path, data, true); err != nil {
+func WriteDurably(path string, data []byte) error { return Replace(path, holding(data)) }
+
+// Replace is WriteDurably for what fill writes. If that fails, nothing changes.
+func Replace(path string, fill func(*os.File) error) error { return write(path, fill, true, os.Rename) }
+
+// Create is WriteDurably, but fails with fs.ErrExist rather than replace a file.
+func Create(path string, data []byte) error {
+	err := write(path, holding(data), true, func(temporary, path string) error {
+		defer os.Remove(temporary)
+		return os.Link(temporary, path)
+	})
+	if errors.Is(err, fs.ErrExist) {
+		return fs.ErrExist
+	} else if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return cause.Err // without the temporary name
+	}
+	return err
+}
+
+// Sweep removes what killed writers of a file have left. None may be at work.
+func Sweep(path string) error {
+	entries, err := os.ReadDir(filepath.Dir(path))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), temporary(path)) {
+			err = errors.Join(err, os.Remove(filepath.Join(filepath.Dir(path), e.Name())))
+		}
+	}
+	return err
+}
+
+func temporary(path string) string { return "." + filepath.Base(path) + "." }
+
+func holding(data []byte) func(*os.File) error {
+	return func(f *os.File) error {
+		_, err := f.Write(data)
+		return err
+	}
+}
+
+func write(path string, fill func(*os.File) error, sync bool, move func(from, to string) error) error {
+	f, err := os.CreateTemp(filepath.Dir(path), temporary(path)+"*")
+	if err != nil {
+		return err
+	}
+	if err = fill(f); err == nil && sync {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = move(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	if err != nil || !sync {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))
@@ -23,23 +77,6 @@ func WriteDurably(path string, data []byte) error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
-}
-
-func write(path string, data []byte, sync bool) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(data); err == nil && sync {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
 }
 
 // WriteJSON is Write for a value, indented by two spaces and ended by a newline.

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/crypt"
 )
 
 // Limit is the size at which a recording moves to PATH.1 and starts again.
@@ -19,6 +21,7 @@ const Limit = 32 << 20
 type Writer struct {
 	Path       string
 	Cols, Rows int
+	Cipher     crypt.Writer
 
 	file  *os.File // nil until it could be made
 	size  int64    // of its whole lines
@@ -36,7 +39,8 @@ func (w *Writer) Create() error {
 		return err
 	}
 	w.began = time.Now()
-	n, err := fmt.Fprintf(f, `{"version":2,"width":%d,"height":%d,"timestamp":%d,"env":{"TERM":"xterm-256color"}}`+"\n", w.Cols, w.Rows, w.began.Unix())
+	header := fmt.Appendf(nil, `{"version":2,"width":%d,"height":%d,"timestamp":%d,"env":{"TERM":"xterm-256color"}}`+"\n", w.Cols, w.Rows, w.began.Unix())
+	n, err := f.Write(w.Cipher.Line(header))
 	if err != nil {
 		_ = f.Close()
 		return err
@@ -66,11 +70,12 @@ func (w *Writer) write(kind byte, text string) error {
 	}
 	w.line = fmt.Appendf(w.line[:0], `[%.6f,"%c","`, time.Since(w.began).Seconds(), kind)
 	w.line = append(appendEscaped(w.line, text), "\"]\n"...)
-	if _, err := w.file.WriteAt(w.line, w.size); err != nil {
+	stored := w.Cipher.Line(w.line)
+	if _, err := w.file.WriteAt(stored, w.size); err != nil {
 		_ = w.file.Truncate(w.size)
 		return err
 	}
-	w.size += int64(len(w.line))
+	w.size += int64(len(stored))
 	return nil
 }
 

@@ -1,13 +1,11 @@
 package cast
 
 import (
-	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"time"
+
+	"github.com/belay/belay/internal/crypt"
 )
 
 // An Event is output, or with Cols and Rows a new size.
@@ -18,43 +16,32 @@ type Event struct {
 	Cols, Rows int
 }
 
-// Read returns a recording, with the part that has moved to PATH.1 first. Each
-// part starts with its size. A torn last line is left out.
-func Read(path string) ([]Event, error) {
-	events, err := readPart(path+".1", nil)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+// Read returns a recording, with the part that has moved to PATH.1 first. Each part
+// starts with its size. A torn last line is left out, and damaged ones are counted.
+func Read(path string, ring crypt.Keyring) (events []Event, damaged int, err error) {
+	for _, part := range Parts(path) {
+		var offset time.Duration
+		if len(events) > 0 {
+			offset = events[len(events)-1].At
+		}
+		err := eachLine(part, ring, func(line []byte) error {
+			if e, err := decode(line); err != nil {
+				damaged++
+			} else {
+				e.At += offset
+				events = append(events, e)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, 0, err
+		}
 	}
-	return readPart(path, events)
+	return events, damaged, nil
 }
 
-func readPart(path string, events []Event) ([]Event, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	var offset time.Duration
-	if len(events) > 0 {
-		offset = events[len(events)-1].At
-	}
-	r := bufio.NewReader(f)
-	for n := 1; ; n++ {
-		line, err := r.ReadBytes('\n')
-		if err != nil {
-			return events, nil
-		}
-		e, err := decode(line, n == 1)
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: the recording is damaged: %w", path, n, err)
-		}
-		e.At += offset
-		events = append(events, e)
-	}
-}
-
-func decode(line []byte, header bool) (e Event, err error) {
-	if header {
+func decode(line []byte) (e Event, err error) {
+	if line[0] == '{' {
 		var size struct{ Width, Height int }
 		err = json.Unmarshal(line, &size)
 		return Event{Cols: size.Width, Rows: size.Height}, err

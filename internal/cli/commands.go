@@ -66,7 +66,7 @@ func addCommands(root *cobra.Command) {
 		doctorCommand(),
 		policyCommand(),
 		serviceCommand(),
-		pruneCommand(),
+		storeCommand(),
 		notifyCommand(),
 		demoCommand(),
 		versionCommand(),

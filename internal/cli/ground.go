@@ -17,16 +17,13 @@ func groundCommand() *cobra.Command {
 		Long:    "Search the corpus that skills/DOMAIN/ground.toml describes. DOMAIN may also be the path of a folder or a manifest.",
 		Example: "  belay ground retries 'the request timed out'\n  belay ground retries 'duplicate key' --where area=database",
 	}
-	q, asJSON := ground.Query{Where: map[string][]string{}}, jsonFlag(cmd)
+	q, asJSON := ground.Query{}, jsonFlag(cmd)
 	where := cmd.Flags().StringArray("where", nil, "search only the rows with `COLUMN=VALUE`; repeat a column to allow another value")
 	cmd.Flags().IntVar(&q.Limit, "limit", 3, "show at most this many rows")
-	cmd.RunE = act(func(_ context.Context, args []string) error {
+	cmd.RunE = act(func(_ context.Context, args []string) (err error) {
 		q.Text = strings.Join(args[1:], " ")
-		for _, filter := range *where {
-			column, value, ok := strings.Cut(filter, "=")
-			if q.Where[column] = append(q.Where[column], value); !ok {
-				return usage("--where takes COLUMN=VALUE")
-			}
+		if q.Where, err = ground.ParseWhere(*where); err != nil {
+			return usage("--where: %w", err)
 		}
 		corpus, err := ground.Open(args[0])
 		if err != nil {

@@ -19,7 +19,7 @@ func pruneCommand() *cobra.Command {
 		Use: "prune", Short: "Remove the traces and recordings that are past their limits, or set those limits",
 		Long: "Hold each agent's traces and recordings to a size and an age, as the supervisor does every hour. The oldest\n" +
 			"goes first, and what stays still verifies. A flag replaces a limit this once, or with --save from now on; 0 is none.",
-		Example: "  belay prune --dry-run\n  belay prune --recording-age 3d --trace-size 64MB --save", Args: cobra.NoArgs,
+		Example: "  belay store prune --dry-run\n  belay store prune --recording-age 3d --trace-size 64MB --save", Args: cobra.NoArgs,
 	}
 	var limits retain.Limits
 	flags := map[string]encoding.TextUnmarshaler{

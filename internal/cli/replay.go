@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tui"
@@ -37,8 +37,12 @@ func replayCommand() *cobra.Command {
 			return err
 		}
 		r.Title = fmt.Sprintf("%s/%d", args[0], run.Generation())
-		switch r.Events, err = cast.Read(run.Recording()); {
-		case errors.Is(err, fs.ErrNotExist) || err == nil && len(r.Events) == 0:
+		var damaged int
+		if r.Events, damaged, err = cast.Read(run.Recording(), run.Keyring()); damaged > 0 {
+			defer say("skipped %s of the recording", receipt.Count(damaged, "damaged line"))
+		}
+		switch {
+		case err == nil && len(r.Events) == 0:
 			return hint.With(errors.New(r.Title+" has no recording"), "belay read %s prints its last screen", args[0])
 		case err != nil:
 			return err

@@ -1,6 +1,8 @@
 package control
 
 import (
+	"encoding/json"
+
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/tool"
@@ -10,6 +12,8 @@ import (
 const (
 	Granted  Method[None, Grant]                = "granted"
 	Delegate Method[DelegateParams, run.Status] = "delegate"
+	// Receipts answers with a receipt.Summary, which only passes through a keeper.
+	Receipts Method[Target, json.RawMessage] = "receipts"
 )
 
 // A Grant is the operator's tools that an agent's policy gives it.

@@ -63,7 +63,12 @@ func Dial(ctx context.Context, dir state.Dir, command func() ([]string, error)) 
 			// Only an exit status is a failure: it may have been killed, or found another running.
 			if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 				text, _ := os.ReadFile(dir.Log())
-				return nil, hint.With(fmt.Errorf("cannot start a supervisor: %s", strings.Join(scrub.LastLines(string(text), 1), "")), "see %s", dir.Log())
+				last := append([]string{"", ""}, scrub.LastLines(string(text), 2)...)
+				cause, advice := last[len(last)-1], "see "+dir.Log()
+				if own, hinted := strings.CutPrefix(cause, "hint: "); hinted {
+					cause, advice = last[len(last)-2], own
+				}
+				return nil, hint.With(fmt.Errorf("cannot start a supervisor: %s", strings.TrimPrefix(cause, "belay: ")), "%s", advice)
 			}
 			exited = nil
 		case <-time.After(pause):

@@ -151,7 +151,7 @@ func TestAnAgentsTextCannotDriveTheOwnersTerminal(t *testing.T) {
 	for _, command := range []string{"rooms", "read", "task list", "task show " + task, "agents", "incidents"} {
 		for _, flag := range []string{"", " --json"} {
 			out := w.owner(strings.Fields(command + flag)...)
-			if !strings.Contains(out, "visible") || strings.Contains(out, "\nvisible") || strings.ContainsFunc(out, func(c rune) bool { return unicode.IsControl(c) && c != '\n' }) {
+			if !strings.Contains(out, "visible") || strings.Contains(out, "\nvisible") || strings.ContainsFunc(out, func(c rune) bool { return unicode.IsControl(c) && c != '\n' && c != '\t' }) {
 				t.Errorf("%s%s printed %q", command, flag, out)
 			}
 		}

@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -20,6 +23,8 @@ func TestMain(m *testing.M) {
 	if binaries = os.Getenv(binariesVariable); binaries != "" {
 		os.Exit(m.Run())
 	}
+	// These tests mostly wait, so more of them than there are cores can run at once.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0))))
 	code := 1
 	if err := build(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

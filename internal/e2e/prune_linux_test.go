@@ -31,17 +31,17 @@ func TestAPrunedTraceStillVerifies(t *testing.T) {
 	}
 	w.must(journal.Close())
 	var follower trace.Tail
-	_ = follower.Read(string(dir), func(r trace.Record) error {
+	_ = follower.Read(string(dir), dir.Keyring(), func(r trace.Record) error {
 		if r.Segment() == 2 && r.Kind == "delivery" {
 			return os.ErrClosed
 		}
 		return nil
 	})
 
-	w.contains(w.belay("prune", "--trace-size", "9MB", "--dry-run"), "would remove 0 runs, 1 trace segment")
+	w.contains(w.belay("store", "prune", "--trace-size", "9MB", "--dry-run"), "would remove 0 runs, 1 trace segment")
 	before := w.facts("a", 1)
-	w.contains(w.belay("prune", "--trace-size", "9MB"), "removed 0 runs, 1 trace segment")
-	w.contains(w.belay("prune", "--trace-size", "1KB", "--recording-size", "1KB", "--recording-age", "1ms"), "1 trace segment and 1 recording")
+	w.contains(w.belay("store", "prune", "--trace-size", "9MB"), "removed 0 runs, 1 trace segment")
+	w.contains(w.belay("store", "prune", "--trace-size", "1KB", "--recording-size", "1KB", "--recording-age", "1ms"), "1 trace segment and 1 recording")
 	if segments, _ := trace.Segments(string(dir)); len(segments) != 2 {
 		t.Errorf("the segments are %v", segments)
 	}
@@ -49,7 +49,7 @@ func TestAPrunedTraceStillVerifies(t *testing.T) {
 		t.Errorf("the facts are now %.500v", f)
 	}
 	var followed []string
-	w.must(follower.Read(string(dir), func(r trace.Record) error {
+	w.must(follower.Read(string(dir), dir.Keyring(), func(r trace.Record) error {
 		followed = append(followed, r.Kind)
 		return nil
 	}))
@@ -78,8 +78,8 @@ func TestOldRunsAndRecordingsGo(t *testing.T) {
 	for range 3 {
 		w.belay("restart", "a", "--grace", "0")
 	}
-	w.fails(w.try("prune", "--trace-age", "soon"), 2, "--trace-age")
-	w.belay("prune", "--trace-age", "30d", "--recording-age", "1d", "--save")
+	w.fails(w.try("store", "prune", "--trace-age", "soon"), 2, "--trace-age")
+	w.belay("store", "prune", "--trace-age", "30d", "--recording-age", "1d", "--save")
 	follow := w.command("events", "--follow", "--json")
 	out, err := follow.StdoutPipe()
 	w.must(err)
@@ -108,7 +108,7 @@ func TestOldRunsAndRecordingsGo(t *testing.T) {
 	if got := w.sh("cd " + string(a) + "/runs; echo * */recording/*"); got != "2 3 4 3/recording/pane.cast 4/recording/pane.cast\n" {
 		t.Errorf("what is left: %s", got)
 	}
-	w.fails(w.try("prune"), 1, "cannot prune run 3", "altered")
+	w.fails(w.try("store", "prune"), 1, "cannot prune run 3", "altered")
 	w.contains(w.belay("verify", string(a.Run(2))), "1 recording that were pruned")
 	w.fails(w.try("inspect", "a", "trace", "--generation", "1"), 1, "pruned")
 	w.belay("restart", "a", "--grace", "0")

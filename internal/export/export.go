@@ -9,13 +9,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/report"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
@@ -86,17 +85,16 @@ func (w *writer) run(to string, dir state.Run) (err error) {
 	if receipt.Open(filepath.Join(w.root.Name(), place(dir.ClosingReceipt())), &closing) != nil {
 		closing = receipt.Closing{}
 	}
-	err = errors.Join(err, trace.Copy(string(dir), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
+	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
 	for _, part := range cast.Parts(dir.Recording()) {
-		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return cast.Copy(f, part) }))
+		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return cast.Copy(f, part, dir.Keyring()) }))
 	}
 	for _, a := range closing.Artifacts {
 		if a.Skipped == "" {
 			file(filepath.Join(dir.Artifacts(), filepath.Join("/", a.Path)), a.Size)
 		}
 	}
-	var screen adapters.Screen
-	if atomicfile.ReadJSON(dir.Screen(), &screen) == nil {
+	if screen, none := run.LastScreen(dir); none == nil {
 		err = errors.Join(err, w.text(filepath.Join(to, "screen.txt"), []byte(scrub.Text(screen.Text())+"\n")))
 	}
 	return err

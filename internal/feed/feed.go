@@ -113,7 +113,7 @@ func (known runs) read(a state.Agent, yield func(Event) bool) error {
 			continue
 		}
 		e := Event{Agent: a.Name(), Generation: r.Generation()}
-		err := t.Read(string(r), func(rec trace.Record) error {
+		err := t.Read(string(r), r.Keyring(), func(rec trace.Record) error {
 			e.Time, e.Seq, e.Kind, e.Text, e.Data = rec.Time, rec.Seq, rec.Kind, Text(rec), rec.Data
 			if !yield(e) {
 				return errEnough

@@ -24,6 +24,18 @@ type Query struct {
 	Limit int `json:"limit,omitempty"`
 }
 
+// ParseWhere makes a Query's Where of filters that are each COLUMN=VALUE.
+func ParseWhere(filters []string) (map[string][]string, error) {
+	where := map[string][]string{}
+	for _, filter := range filters {
+		column, value, ok := strings.Cut(filter, "=")
+		if where[column] = append(where[column], value); !ok {
+			return nil, fmt.Errorf("the filter %.60q is not COLUMN=VALUE", filter)
+		}
+	}
+	return where, nil
+}
+
 // An Answer is the best rows, and how far they go.
 type Answer struct {
 	Domain string `json:"domain"`

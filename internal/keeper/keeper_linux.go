@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/limits"
@@ -71,7 +72,8 @@ func Keep(dir state.Run) error {
 	stop := newStopper()
 	signals := catchSignals()
 	proc.SealInherited()
-	debug.SetGCPercent(25) // there are many keepers, and each allocates little
+	_ = os.Unsetenv(crypt.Variable) // a substrate's may be stale, and the state directory knows better
+	debug.SetGCPercent(25)          // there are many keepers, and each allocates little
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

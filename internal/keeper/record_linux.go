@@ -22,6 +22,7 @@ type recorder struct {
 func (k *keeper) newRecorder() *recorder {
 	size := paneSize()
 	r := &recorder{pipes: k.recipe.Pipes, blanks: k.secrets.Blanks(), cast: cast.Writer{Path: k.dir.Recording(), Cols: int(size.Cols), Rows: int(size.Rows)}}
+	r.cast.Cipher.Key = k.journal.Key()
 	_ = r.cast.Create()
 	return r
 }

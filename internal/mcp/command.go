@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,6 +32,7 @@ func fleetTools(ctx context.Context, f fleet) ([]offer, error) {
 		define("spawn", "Start an agent in a sandbox, from a command or a recipe, and return once it has booted.", c.spawn).
 			oneOf("restart", "never", "on-failure", "always"),
 		define("stop", "End an agent's run, and return when all its processes are gone.", c.stop),
+		define("receipts", "Say what a run was allowed, what it did and how it ended, from its signed receipts.", c.receipts).readOnly(),
 	}, func(o offer) bool { return !has(o.Name) })
 	for _, t := range recipes {
 		offers = append(offers, c.recipeTool(t))
@@ -103,6 +105,10 @@ func (c commander) send(ctx context.Context, a sendArgs) (r supervisor.Result, e
 func (c commander) read(ctx context.Context, t target) (string, error) {
 	screen, err := c.fleet.Read(ctx, supervisor.Target(t))
 	return screen.Text(), err
+}
+
+func (c commander) receipts(ctx context.Context, t target) (json.RawMessage, error) {
+	return c.fleet.receipts(ctx, supervisor.Target(t))
 }
 
 type waitArgs struct {

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +25,8 @@ type fleet interface {
 	Read(context.Context, supervisor.Target) (adapters.Screen, error)
 	Wait(context.Context, supervisor.Condition) (supervisor.Status, error)
 	Stop(context.Context, supervisor.Target, time.Duration) (supervisor.Status, error)
+	// receipts returns a receipt.Summary.
+	receipts(context.Context, supervisor.Target) (json.RawMessage, error)
 	// start spawns an agent, which from is the tool of, if any.
 	start(ctx context.Context, s supervisor.Spec, from *tool.Tool) (supervisor.Status, error)
 	// grant returns which of the operator's tools the caller has, and its recipes' tools.
@@ -53,6 +57,16 @@ type everyone struct {
 func (e everyone) grant(context.Context) (func(string) bool, []tool.Tool, error) {
 	tools, err := tool.Load(e.dir)
 	return func(string) bool { return true }, tools, err
+}
+
+func (e everyone) receipts(ctx context.Context, t supervisor.Target) (json.RawMessage, error) {
+	runs, err := e.Evidence(ctx, supervisor.RunQuery{Names: []string{t.Name}, Generation: t.Generation, Latest: t.Generation == 0})
+	if err != nil {
+		return nil, err
+	} else if len(runs) == 0 {
+		return nil, fmt.Errorf("there is no such run of an agent named %.60q", t.Name)
+	}
+	return json.Marshal(runs[0].Summary())
 }
 
 func (e everyone) start(ctx context.Context, s supervisor.Spec, from *tool.Tool) (supervisor.Status, error) {
@@ -98,6 +112,10 @@ func (r reports) Wait(ctx context.Context, until supervisor.Condition) (supervis
 
 func (r reports) Stop(ctx context.Context, t supervisor.Target, grace time.Duration) (supervisor.Status, error) {
 	return broker.Relay(ctx, r.door, control.Stop, control.StopParams{Target: t, Grace: grace})
+}
+
+func (r reports) receipts(ctx context.Context, t supervisor.Target) (json.RawMessage, error) {
+	return broker.Relay(ctx, r.door, control.Receipts, t)
 }
 
 func (r reports) start(ctx context.Context, s supervisor.Spec, _ *tool.Tool) (supervisor.Status, error) {

@@ -41,7 +41,7 @@ func Close(dir state.Run) error {
 	}
 	c := &Closing{
 		Header: s.last, Launch: s.launch(f), Tally: s.tally, Recordings: map[string]nolink.Digest{}, Provenance: provenance[Closing](),
-		EndReason: f.EndReason, ExitCode: f.ExitCode, Error: f.Error, Seconds: seconds(f.Since.Sub(f.StartedAt)), LastLines: f.LastLines,
+		EndReason: f.EndReason, ExitCode: f.ExitCode, Error: f.Error, Seconds: seconds(f.Since.Sub(f.StartedAt)),
 		TreeGone: f.TreeGone, GitChanged: f.GitChanged, Artifacts: []Artifact{}, OutsideScope: []repo.Change{},
 	}
 	c.Kind, c.Time = closingKind, f.Since
@@ -54,7 +54,7 @@ func Close(dir state.Run) error {
 	}
 	for _, part := range cast.Parts(dir.Recording()) {
 		name, _ := filepath.Rel(string(dir), part)
-		if digest, err := cast.Copy(io.Discard, part); err == nil {
+		if digest, err := cast.Copy(io.Discard, part, dir.Keyring()); err == nil {
 			c.Recordings[name] = digest
 		}
 	}

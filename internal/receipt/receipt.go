@@ -158,7 +158,6 @@ type Closing struct {
 	// LastState is what it was doing when its end began.
 	LastState  lifecycle.State `json:"last_state" by:"observed"`
 	LastDetail string          `json:"last_detail,omitempty" by:"observed"`
-	LastLines  []string        `json:"last_lines,omitempty" by:"claimed"`
 	Tally
 
 	TreeGone     bool             `json:"tree_gone" by:"observed"`

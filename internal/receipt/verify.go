@@ -206,7 +206,7 @@ func (p signedPart) check(dir state.Run, trust Trust) error {
 func (c *Closing) checkFiles(dir state.Run, pruned checkpoint) (artifacts int, err error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Recordings)) {
 		path := filepath.Join(string(dir), filepath.Join("/", name))
-		got, err := cast.Copy(io.Discard, path)
+		got, err := cast.Copy(io.Discard, path, dir.Keyring())
 		if errors.Is(err, fs.ErrNotExist) && pruned.Recordings[name] == c.Recordings[name] {
 			continue
 		}

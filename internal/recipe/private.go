@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/adapters/herdr"
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -37,6 +38,7 @@ func (c *capture) private() []sandbox.Private {
 	add(sandbox.Private{What: "an Olimpyx identity"}, c.Identity, os.Getenv("OLIMPYX_HOME"))
 	add(sandbox.Private{What: "another agent's identity"}, c.otherIdentities()...)
 	add(sandbox.Private{What: "the signing key"}, c.SigningKey)
+	add(sandbox.Private{What: "the encryption key"}, c.encryptionKeys()...)
 	add(sandbox.Private{What: "the substrate's socket"}, c.Substrate.Socket)
 	if c.Substrate.Name == "minimux" {
 		add(sandbox.Private{What: "where minimux makes its sockets", Shareable: true}, "/tmp")
@@ -53,6 +55,16 @@ func pathIn(variable string) (path string) {
 		path, _ = filepath.Abs(path)
 	}
 	return path
+}
+
+// encryptionKeys are the state directory's, and the one that a start would give it.
+func (c *capture) encryptionKeys() []string {
+	files := []string{pathIn(crypt.Variable)}
+	settings, _ := c.state.Keyring().Settings() // with these unreadable, nothing starts
+	for _, key := range settings.All() {
+		files = append(files, key.File)
+	}
+	return files
 }
 
 // otherIdentities are those outside the state directory that other agents last ran with.

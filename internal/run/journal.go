@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
@@ -17,7 +18,7 @@ import (
 // Read adds up a run's trace without its lock. With an error, it returns what
 // came before the damage.
 func Read(r state.Run) (f Facts, err error) {
-	err = trace.Read(string(r), f.replay)
+	err = trace.Read(string(r), r.Keyring(), f.replay)
 	return f, err
 }
 
@@ -37,7 +38,7 @@ func History(a state.Agent, last int, each func(Event)) error {
 
 // Events calls each for every event of a run's trace.
 func Events(r state.Run, each func(Event)) error {
-	return trace.Read(string(r), func(rec trace.Record) error {
+	return trace.Read(string(r), r.Keyring(), func(rec trace.Record) error {
 		e, err := Decode(rec)
 		if e != nil && err == nil {
 			each(e)
@@ -49,7 +50,7 @@ func Events(r state.Run, each func(Event)) error {
 // Replay is Read, and calls each for every record with the facts up to it. The
 // event is nil for a kind that a later belay added.
 func Replay(r state.Run, each func(trace.Record, Event, *Facts)) (f Facts, err error) {
-	err = trace.Read(string(r), func(rec trace.Record) error {
+	err = trace.Read(string(r), r.Keyring(), func(rec trace.Record) error {
 		e, err := Decode(rec)
 		if e != nil && err == nil {
 			err = f.add(e, rec.Time)
@@ -98,7 +99,7 @@ func Open(ctx context.Context, r state.Run) (*Journal, error) {
 		return nil, err
 	}
 	j := &Journal{state: r.Agent().State(), lock: lock, changed: make(chan struct{}, 1)}
-	j.writer, j.damage = trace.Open(string(r), j.facts.replay)
+	j.writer, j.damage = trace.Open(string(r), r.Keyring(), j.facts.replay)
 	return j, nil
 }
 
@@ -138,6 +139,9 @@ func (j *Journal) Mark() trace.Mark {
 	}
 	return j.writer.Mark()
 }
+
+// Key is what the run's records are encrypted with, or nil. It is only for a Journal with no Damage.
+func (j *Journal) Key() *crypt.Key { return j.writer.Key() }
 
 // Changed receives after the facts change.
 func (j *Journal) Changed() <-chan struct{} { return j.changed }

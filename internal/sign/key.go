@@ -9,10 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/nolink"
 )
@@ -109,17 +109,7 @@ func Load(path string) (Key, error) {
 func Create(path string) (Key, error) {
 	_, k, _ := ed25519.GenerateKey(nil)
 	encoded, _ := x509.MarshalPKCS8PrivateKey(k)
-	f, err := os.CreateTemp(filepath.Dir(path), ".key-")
-	if err == nil {
-		defer os.Remove(f.Name())
-		if err = errors.Join(pem.Encode(f, &pem.Block{Type: "PRIVATE KEY", Bytes: encoded}), f.Sync(), f.Close()); err == nil {
-			err = os.Link(f.Name(), path)
-		}
-	}
-	if errors.Is(err, fs.ErrExist) {
-		err = fs.ErrExist
-	}
-	if err != nil {
+	if err := atomicfile.Create(path, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})); err != nil {
 		return Key{}, fmt.Errorf("cannot make the signing key %s: %w", path, err)
 	}
 	return Key{k}, nil

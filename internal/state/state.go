@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/trace"
 )
@@ -81,6 +82,12 @@ func (d Dir) HubSocket() string { return d.join("hub.sock") }
 
 // SigningKey signs the receipts of runs that bring no key of their own.
 func (d Dir) SigningKey() string { return d.join("signing.key") }
+
+// Keyring says where the keys of traces and recordings are.
+func (d Dir) Keyring() crypt.Keyring { return crypt.Keyring(d.join("encryption.json")) }
+
+// StoreLock is held while they are being encrypted or decrypted.
+func (d Dir) StoreLock() string { return d.join("store.lock") }
 
 // Digests remembers those of large programs.
 func (d Dir) Digests() string { return d.join("digests") }
@@ -196,6 +203,9 @@ func (r Run) Generation() int {
 	n, _ := strconv.Atoi(filepath.Base(string(r)))
 	return n
 }
+
+// Keyring is that of the run's state directory.
+func (r Run) Keyring() crypt.Keyring { return r.Agent().State().Keyring() }
 
 // Lock is held by the one process that may write the run's trace.
 func (r Run) Lock() string { return filepath.Join(string(r), "lock") }

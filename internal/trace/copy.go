@@ -1,13 +1,17 @@
 package trace
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/belay/belay/internal/crypt"
+)
 
 // Mark names the last record written.
 func (w *Writer) Mark() Mark { return Mark{w.head.seq, w.head.hash} }
 
 // Copy writes the plain text of the trace in dir, up to record last or with zero
 // to its end, as segments that Read takes, and its checkpoint.
-func Copy(dir string, last uint64, write func(name string, text []byte) error) error {
+func Copy(dir string, ring crypt.Keyring, last uint64, write func(name string, text []byte) error) error {
 	var segment []byte
 	n := 0
 	flush := func() (err error) {
@@ -18,7 +22,7 @@ func Copy(dir string, last uint64, write func(name string, text []byte) error) e
 		return err
 	}
 	_, checkpoint, _ := readGap(dir) // Read says if it matters that it cannot be read
-	err := Read(dir, func(r Record) error {
+	err := Read(dir, ring, func(r Record) error {
 		if r.Kind == Pruned {
 			err := flush()
 			checkpoint, n = r.Data, r.segment

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"github.com/belay/belay/internal/crypt"
 )
 
 // ErrGone means that a trace has been removed, or that another has taken its place.
@@ -20,22 +22,36 @@ type Tail struct {
 }
 
 // Read is the package's Read, for the records that each has not yet taken.
-func (t *Tail) Read(dir string, each func(Record) error) error {
-	if t.last != nil && !t.inPlace(dir) {
+func (t *Tail) Read(dir string, ring crypt.Keyring, each func(Record) error) error {
+	if t.last != nil && !t.inPlace(dir) && !t.refind(dir, ring) {
 		return ErrGone
 	}
 	t.head.segment = max(t.head.segment, 1)
-	err := t.head.readOn(dir, func(r Record) error {
+	err := t.head.readOn(dir, ring.Reader(), func(r Record) error {
 		if err := each(r); err != nil {
 			return err
 		}
-		t.last, t.segment, t.end = r.line, t.head.segment, t.head.size+int64(len(r.line))
+		t.last, t.segment, t.end = r.stored, t.head.segment, t.head.size+int64(len(r.stored))
 		return nil
 	})
 	if _, statErr := os.Stat(dir); err != nil && errors.Is(statErr, fs.ErrNotExist) {
 		return ErrGone
 	}
 	return err
+}
+
+// refind finds the latest record again in a trace that has been encrypted or decrypted since.
+func (t *Tail) refind(dir string, ring crypt.Keyring) bool {
+	found := errors.New("found")
+	h := head{segment: 1}
+	return errors.Is(h.readOn(dir, ring.Reader(), func(r Record) error {
+		if r.hash != t.head.hash {
+			return nil
+		}
+		t.last, t.segment, t.end = r.stored, h.segment, h.size+int64(len(r.stored))
+		t.head.segment, t.head.size = t.segment, t.end
+		return found
+	}), found)
 }
 
 func (t *Tail) inPlace(dir string) bool {

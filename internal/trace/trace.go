@@ -2,7 +2,7 @@
 // segments, each line chained to the one before by a hash.
 //
 // The hash is of the line's plain text without its newline, so a line can be
-// stored in another form, and segments pruned behind a checkpoint, with no change to the rest.
+// encrypted, and segments pruned behind a checkpoint, with no change to the rest.
 package trace
 
 import (
@@ -16,6 +16,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/belay/belay/internal/crypt"
 )
 
 // Version is the format of a record.
@@ -37,9 +39,9 @@ type Record struct {
 	Kind string          `json:"kind"`
 	Data json.RawMessage `json:"data"`
 
-	hash    string
-	line    []byte
-	segment int
+	hash         string
+	line, stored []byte
+	segment      int
 }
 
 // Line is the record's plain text, with its newline.
@@ -62,12 +64,12 @@ type head struct {
 	seq     uint64
 	hash    string
 	segment int
-	size    int64 // of the whole lines in that segment
+	size    int64 // of the whole lines in that segment, as they are stored
 }
 
-func (h *head) advance(line []byte) {
+func (h *head) advance(line, stored []byte) {
 	sum := sha256.Sum256(line[:len(line)-1])
-	h.seq, h.hash, h.size = h.seq+1, hex.EncodeToString(sum[:]), h.size+int64(len(line))
+	h.seq, h.hash, h.size = h.seq+1, hex.EncodeToString(sum[:]), h.size+int64(len(stored))
 }
 
 func segmentName(n int) string { return fmt.Sprintf("trace-%06d.jsonl", n) }
@@ -76,19 +78,19 @@ func segmentPath(dir string, n int) string { return filepath.Join(dir, segmentNa
 
 // Read calls each for every record of the trace in dir, checking the chain as
 // it goes. It skips a torn last line; any other damage is an error.
-func Read(dir string, each func(Record) error) error {
-	_, err := read(dir, each)
+func Read(dir string, ring crypt.Keyring, each func(Record) error) error {
+	_, err := read(dir, ring, each)
 	return err
 }
 
-func read(dir string, each func(Record) error) (head, error) {
+func read(dir string, ring crypt.Keyring, each func(Record) error) (head, error) {
 	h := head{segment: 1}
-	err := h.readOn(dir, each)
+	err := h.readOn(dir, ring.Reader(), each)
 	return h, err
 }
 
 // readOn reads what follows h.
-func (h *head) readOn(dir string, each func(Record) error) error {
+func (h *head) readOn(dir string, keys *crypt.Reader, each func(Record) error) error {
 	segments, err := Segments(dir)
 	if len(segments) == 0 {
 		return err
@@ -97,7 +99,7 @@ func (h *head) readOn(dir string, each func(Record) error) error {
 		if _, err := h.leap(dir, each); err != nil {
 			return err
 		}
-		err := h.readSegment(segmentPath(dir, h.segment), each)
+		err := h.readSegment(segmentPath(dir, h.segment), keys, each)
 		if errors.Is(err, os.ErrNotExist) { // it may have been pruned just now
 			if leapt, _ := h.leap(dir, each); leapt {
 				continue
@@ -110,7 +112,7 @@ func (h *head) readOn(dir string, each func(Record) error) error {
 	}
 }
 
-func (h *head) readSegment(path string, each func(Record) error) error {
+func (h *head) readSegment(path string, keys *crypt.Reader, each func(Record) error) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -118,18 +120,22 @@ func (h *head) readSegment(path string, each func(Record) error) error {
 	defer f.Close()
 	lines := bufio.NewReader(io.NewSectionReader(f, h.size, segmentSize+maxLine))
 	for number := 1; ; number++ {
-		line, err := lines.ReadBytes('\n')
+		stored, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		var r Record
+		var line []byte
+		if err == nil {
+			line, _, err = keys.Line(stored)
+		}
 		if err == nil {
 			r, err = h.check(line)
 		}
 		next := *h
 		if err == nil {
-			next.advance(line)
-			r.hash, r.line, r.segment = next.hash, line, h.segment
+			next.advance(line, stored)
+			r.hash, r.line, r.stored, r.segment = next.hash, line, stored, h.segment
 			err = each(r)
 		}
 		if err != nil {

@@ -20,7 +20,7 @@ func must(t *testing.T, err error) {
 
 func appendAll(t *testing.T, dir string, data ...string) {
 	t.Helper()
-	w, err := Open(dir, ignore)
+	w, err := Open(dir, "", ignore)
 	must(t, err)
 	for _, d := range data {
 		must(t, w.Append(time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), "note", d))
@@ -36,7 +36,7 @@ func text(t *testing.T, dir string) string {
 }
 
 func count(dir string) (n int, err error) {
-	err = Read(dir, func(Record) error { n++; return nil })
+	err = Read(dir, "", func(Record) error { n++; return nil })
 	return n, err
 }
 
@@ -76,7 +76,7 @@ func TestDamageIsNamed(t *testing.T) {
 		strings.Replace(whole, `"v":1`, `"v":2`, 1): ":1: the record has version 2",
 	} {
 		must(t, os.WriteFile(segmentPath(dir, 1), []byte(damaged), 0o600))
-		if _, err := Open(dir, ignore); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(dir, "", ignore); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/belay/belay/internal/crypt"
 )
 
 // segmentSize is the size at which a segment is closed.
@@ -13,20 +15,28 @@ const segmentSize = 4 << 20
 
 // A Writer appends to a trace. The caller makes sure that it is the only one.
 type Writer struct {
-	dir  string
-	file *os.File
-	head head
-	torn bool // the segment may end in part of a line
+	dir    string
+	file   *os.File
+	head   head
+	cipher crypt.Writer
+	torn   bool // the segment may end in part of a line
 }
 
 // Open reads the trace in dir, as Read does, and returns a Writer at its end.
-func Open(dir string, each func(Record) error) (*Writer, error) {
-	h, err := read(dir, each)
+func Open(dir string, ring crypt.Keyring, each func(Record) error) (*Writer, error) {
+	h, err := read(dir, ring, each)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{dir: dir, head: h, torn: true}, nil
+	key, err := ring.Key()
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{dir: dir, head: h, cipher: crypt.Writer{Key: key}, torn: true}, nil
 }
+
+// Key is what the trace is being encrypted with, or nil.
+func (w *Writer) Key() *crypt.Key { return w.cipher.Key }
 
 // Append writes one record with one write, and does not wait for the disk.
 // After an error the trace is as it was, and Append may be called again.
@@ -40,14 +50,15 @@ func (w *Writer) Append(at time.Time, kind string, data any) error {
 		return err
 	}
 	line = append(line, '\n')
+	stored := w.cipher.Line(line)
 	if err = w.ready(); err == nil {
-		_, err = w.file.Write(line)
+		_, err = w.file.Write(stored)
 	}
 	if err != nil {
 		w.torn = true
 		return fmt.Errorf("cannot write the trace: %w", err)
 	}
-	w.head.advance(line)
+	w.head.advance(line, stored)
 	return nil
 }
 

@@ -21,7 +21,7 @@ func TestReplayJoinsPartsCutsPausesAndSeeks(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	events, err := cast.Read(path)
+	events, _, err := cast.Read(path, "")
 	if err != nil {
 		t.Fatal(err)
 	}
