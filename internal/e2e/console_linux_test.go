@@ -11,8 +11,9 @@ import (
 )
 
 // shows waits until the desk's screen, without its history, matches a pattern or does not.
-func (d desk) shows(pattern string, want bool) (screen string) {
+func (d desk) shows(pattern string, want bool) {
 	d.Helper()
+	var screen string
 	defer func() {
 		if d.Failed() {
 			d.Log(screen)
@@ -23,7 +24,6 @@ func (d desk) shows(pattern string, want bool) (screen string) {
 		screen = d.tmux("capture-pane", "-p", "-t", "desk:")
 		return re.MatchString(screen) == want
 	})
-	return screen
 }
 
 // tap copies all that the desk's terminal gets to a file of the project.
@@ -147,12 +147,12 @@ func TestAttachShowsItsKeyOnEverySubstrate(t *testing.T) {
 			d := w.desk(80, 24)
 			w.spawn("a", w.on(substrate), w.fake())
 			d.press("belay attach a --read-only; belay attach a; echo code $?", "Enter")
-			d.shows(`\Aready> +a \(read-only\): Ctrl-\] detaches$`, true)
+			d.shows(`\A(ready>) +a \(read-only\): Ctrl-\] detaches$`, true)
 			d.shows(`Ctrl-\]`, false)
 			d.press("unheard", "Enter")
 			d.shows(`read-only`, true)
 			d.press("C-]")
-			d.shows(`\Aready> +a: Ctrl-\] detaches$`, true)
+			d.shows(`\A(ready>) +a: Ctrl-\] detaches$`, true)
 			d.press("heard", "Enter")
 			d.shows("took 5 bytes", true)
 			w.belay("stop", "a", "--grace", "0")

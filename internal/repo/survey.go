@@ -249,9 +249,10 @@ func (s Survey) recorded(ctx context.Context, r repository, how map[string]strin
 			}
 		}
 	}
-	if checkout.Head == s.Head {
+	switch checkout.Head {
+	case s.Head:
 		return nil
-	} else if checkout.Head == "" {
+	case "":
 		return errors.New("the repository's head names no commit")
 	}
 	names, err := checkout.committed(ctx, s.Head)

@@ -11,11 +11,11 @@ import (
 	"github.com/belay/belay/internal/run"
 )
 
-func evidence(host, name, text string) receipt.Evidence {
+func evidence(host, text string) receipt.Evidence {
 	start := time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC)
 	e := receipt.Evidence{
 		Status: run.Status{
-			Name: name, Generation: 1, State: lifecycle.Ended, EndReason: lifecycle.Killed, StartedAt: start, Since: start.Add(time.Minute),
+			Name: "a", Generation: 1, State: lifecycle.Ended, EndReason: lifecycle.Killed, StartedAt: start, Since: start.Add(time.Minute),
 			Error: text, LastLines: []string{"```", text},
 		},
 		Launch:   receipt.Launch{Host: host, Role: text, Branch: text},
@@ -37,7 +37,7 @@ func render(t *testing.T, write func(io.Writer, []receipt.Evidence, ...Missed) e
 
 func TestAnAgentsTextStaysText(t *testing.T) {
 	const text = "\"><script>x</script> ![i](http://example.org/i) a|b\n# heading \x1b[2J"
-	runs := []receipt.Evidence{evidence("h", "a", text), evidence(text, "a", text)}
+	runs := []receipt.Evidence{evidence("h", text), evidence(text, text)}
 	if page := render(t, HTML, runs...); strings.Contains(page, "<script") || !strings.Contains(page, "&lt;script&gt;") {
 		t.Error(page)
 	}
@@ -50,7 +50,7 @@ func TestAnAgentsTextStaysText(t *testing.T) {
 }
 
 func TestProblemsComeFirstAndHostsAreToldApart(t *testing.T) {
-	page := render(t, Markdown, evidence("db", "a", ""), evidence("web", "a", "It broke."))
+	page := render(t, Markdown, evidence("db", ""), evidence("web", "It broke."))
 	rest := page
 	for _, want := range []string{"2 agents", "## Problems", `**a\@web**: It broke.`, `| a\@web`, `| a\@db`, "## Timeline", "###X"} {
 		var found bool

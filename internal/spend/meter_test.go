@@ -11,8 +11,10 @@ import (
 	"github.com/belay/belay/policies"
 )
 
+const limit = 10 * time.Minute
+
 // live runs a meter for at most d, and returns how long it was allowed.
-func live(t *testing.T, m *Meter, limit, d time.Duration) time.Duration {
+func live(t *testing.T, m *Meter, d time.Duration) time.Duration {
 	for m.Start = time.Now(); time.Since(m.Start) < d; {
 		paid, err := m.Charge(limit)
 		if errors.As(err, new(Exceeded)) {
@@ -27,24 +29,23 @@ func live(t *testing.T, m *Meter, limit, d time.Duration) time.Duration {
 
 func TestEveryRunCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const limit = 10 * time.Minute
 		book := Book(t.TempDir())
 		clean := &Meter{Book: book, ID: "clean"}
-		live(t, clean, limit, 2*time.Minute+time.Second)
+		live(t, clean, 2*time.Minute+time.Second)
 		if err := clean.Stop(); err != nil {
 			t.Fatal(err)
 		}
-		live(t, &Meter{Book: book, ID: "crashed"}, limit, 3*time.Minute+time.Second)
+		live(t, &Meter{Book: book, ID: "crashed"}, 3*time.Minute+time.Second)
 		time.Sleep(time.Hour)
 		// The crashed run has paid for five seconds that it did not use.
-		if got := live(t, &Meter{Book: book, ID: "last"}, limit, time.Hour); got != 5*time.Minute-7*time.Second {
+		if got := live(t, &Meter{Book: book, ID: "last"}, time.Hour); got != 5*time.Minute-7*time.Second {
 			t.Errorf("the last run had %s", got)
 		}
-		if got := live(t, &Meter{Book: book, ID: "none"}, limit, time.Hour); got != 0 {
+		if got := live(t, &Meter{Book: book, ID: "none"}, time.Hour); got != 0 {
 			t.Errorf("a run over the budget had %s", got)
 		}
 		time.Sleep(24 * time.Hour)
-		if got := live(t, &Meter{Book: book, ID: "next day"}, limit, time.Hour); got != limit {
+		if got := live(t, &Meter{Book: book, ID: "next day"}, time.Hour); got != limit {
 			t.Errorf("a day later a run had %s", got)
 		}
 	})
