@@ -135,7 +135,7 @@ func (h handler) Handle(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.R
 		go func() {
 			defer h.serving.RUnlock()
 			if result, err := serve(ctx, req.Params); errors.Is(err, ErrLost) {
-				_ = rpc.Close()
+				go h.Drain(250 * time.Millisecond) // another call's answer may be about to go out
 			} else if err != nil {
 				_ = rpc.ReplyWithError(ctx, req.ID, wireError(err))
 			} else {
