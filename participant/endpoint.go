@@ -18,6 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/unixsock"
 	"github.com/belay/belay/internal/wire"
@@ -65,7 +67,8 @@ func (e endpoint) transport() *http.Transport {
 	if e.embedded() {
 		t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsock.Dial(ctx, e.socket) }
 	} else {
-		t.Proxy = http.ProxyFromEnvironment
+		// Not http.ProxyFromEnvironment, which misses variables that a keeper sets after its start.
+		t.Proxy = func(r *http.Request) (*url.URL, error) { return httpproxy.FromEnvironment().ProxyFunc()(r.URL) }
 		t.DialContext = (&net.Dialer{Timeout: requestTimeout}).DialContext
 		t.TLSHandshakeTimeout = requestTimeout
 	}

@@ -168,9 +168,7 @@ func BenchmarkFlood(b *testing.B) {
 					b.Skip("it has no panes")
 				}
 				w := newWorld(b)
-				w.write("project/lines", strings.Repeat(strings.Repeat(word, 8)[:79]+"\n", 125_000))
-				w.write("project/flood.sh", "sleep 1; date +%s%N >began; cat lines; date +%s%N >tenth; for i in $(seq 9); do cat lines; done; date +%s%N >ended; exec cat")
-				c.prepare(w, [][]string{{"sh", "flood.sh"}}).one(0)
+				w.flood(c, word)
 				w.stamp("tenth")
 				b.ReportMetric(w.cost().peak, "peak-MB-at-10MB")
 				took := w.stamp("ended").Sub(w.stamp("began"))
@@ -180,6 +178,34 @@ func BenchmarkFlood(b *testing.B) {
 			})
 		})
 	}
+}
+
+func (w *world) flood(c contender, word string) {
+	w.write("project/lines", strings.Repeat(strings.Repeat(word, 8)[:79]+"\n", 125_000))
+	w.write("project/flood.sh", "sleep 1; date +%s%N >began; cat lines; date +%s%N >tenth; for i in $(seq 9); do cat lines; done; date +%s%N >ended; exec cat")
+	c.prepare(w, [][]string{{"sh", "flood.sh"}}).one(0)
+}
+
+// BenchmarkEncryption compares the medians of five such floods with encryption and five without, in turns.
+func BenchmarkEncryption(b *testing.B) {
+	eachContender(b, func(b *testing.B, c contender) {
+		if !c.belay() {
+			b.Skip("it is not belay")
+		}
+		var times [2][]time.Duration
+		for i := range 10 {
+			w := newWorld(b)
+			if i%2 == 1 {
+				w = w.withKey(w.newKey("key"))
+			}
+			w.flood(c, "some text ")
+			times[i%2] = append(times[i%2], w.stamp("ended").Sub(w.stamp("began")))
+			w.belay("shutdown")
+		}
+		plain, encrypted := slices.Sorted(slices.Values(times[0]))[2], slices.Sorted(slices.Values(times[1]))[2]
+		b.ReportMetric(100/plain.Seconds(), "plain-MB/s")
+		b.ReportMetric(plain.Seconds()/encrypted.Seconds(), "x-plain")
+	})
 }
 
 // BenchmarkScale compares the time and memory for each of 500 agents with those for each of 50.

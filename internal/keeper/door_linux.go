@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/gateway"
@@ -47,9 +49,10 @@ func (k *keeper) newDoor() (d *door, err error) {
 	return d, err
 }
 
-// operatorsProxy follows HTTPS_PROXY and its kin, which the keeper has from the operator.
+// operatorsProxy follows HTTPS_PROXY and its kin, which the keeper has from the operator. net/http's own
+// function reads them only once, which the MCP library has it do before the keeper has set them.
 func operatorsProxy(u *url.URL) (*url.URL, error) {
-	return http.ProxyFromEnvironment(&http.Request{URL: u})
+	return httpproxy.FromEnvironment().ProxyFunc()(u)
 }
 
 func (d *door) environment() map[string]string {
