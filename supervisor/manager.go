@@ -143,12 +143,16 @@ func (c caller) delegate(ctx context.Context, p control.DelegateParams) (run.Sta
 	if o.recipe, secrets, err = c.own().Delegate(p.Order, secrets, c.dir); err != nil {
 		return run.Status{}, err
 	}
+	known, err := c.remembers(ctx, o.recipe.Name)
+	if err != nil {
+		return run.Status{}, err
+	}
 	c.run.delegating.Lock()
 	t, err := c.next(o.recipe.Name, o.created.Request, func(last *tracked) (order, error) {
 		if last != nil {
 			o.created.Tokens = last.facts.Tokens
 		}
-		return o, c.room(o.recipe.Name, last)
+		return o, c.room(o.recipe.Name, last, known)
 	})
 	if c.run.delegating.Unlock(); err != nil {
 		return run.Status{}, err
@@ -156,12 +160,13 @@ func (c caller) delegate(ctx context.Context, p control.DelegateParams) (run.Sta
 	return c.awaitBoot(ctx, t, false)
 }
 
-// room refuses the caller a name that is not its to use, and more agents than it may have. mu is held.
-func (c caller) room(name string, last *tracked) error {
+// room refuses the caller a name that is not its to use, and more agents than it may have.
+// known means that there is memory for that name. mu is held.
+func (c caller) room(name string, last *tracked, known bool) error {
 	mine := slices.DeleteFunc(c.current(), func(t *tracked) bool { return t.recipe.Origin.Manager != c.run.recipe.Name })
 	all := len(mine)
 	switch {
-	case last != nil && (!last.settled || !slices.Contains(mine, last)):
+	case last == nil && known, last != nil && (!last.settled || !slices.Contains(mine, last)):
 		return hint.With(fmt.Errorf("the name %s is taken", name), "choose another")
 	case last != nil && last.status().StoppedBy() != "":
 		return fmt.Errorf("the hub has stopped %s, and only the operator can bring it back", name)

@@ -42,6 +42,20 @@ func (s *server) memoryAs(ctx context.Context, who memory.Caller, r memory.Reque
 	return s.hub.Memory(ctx, who, r)
 }
 
+// remembers reports whether an agent of this name could read a record that others cannot.
+func (s *server) remembers(ctx context.Context, name string) (bool, error) {
+	operator := func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
+		return s.memory(ctx, memory.Request{Op: op, Params: params})
+	}
+	for _, retired := range []bool{false, true} {
+		f := memory.Filter{Agent: name, Scopes: []string{memory.Personal, memory.Shared}, Retired: retired, Limit: 1}
+		if found, err := memory.List.Call(ctx, operator, f); len(found) > 0 || err != nil {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
 // removeAgent erases the memory before the folder, so that a kill leaves an agent that can be
 // removed again. On a full disk it has to be the other way round.
 func (s *server) removeAgent(a *agent) error {

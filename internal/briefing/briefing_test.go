@@ -38,7 +38,8 @@ func TestRedact(t *testing.T) {
 		"DB_PASSWORD=" + s: "DB_PASSWORD=[removed]", `{"api_key": "two words"}`: `{"api_key": [removed]}`, "password :\n" + s: "password :\n[removed]",
 		"postgres://u:" + s + "@db:5432/x": "postgres://u:[removed]@db:5432/x", "eyJhbGci.eyJzdWIi." + s: "[removed]",
 		"a\n-----BEGIN RSA PRIVATE KEY-----\n" + s + "\n-----END RSA PRIVATE KEY-----\nb": "a\n[removed]\nb",
-		"a token is at http://host:8080/x":                                                "a token is at http://host:8080/x",
+		"redis://:" + s + "@h": "redis://:[removed]@h", "pg://u:$PASS@h": "pg://u:$PASS@h",
+		"a token is at http://host:8080/x": "a token is at http://host:8080/x",
 	} {
 		if got := redact(text); got != want {
 			t.Errorf("%q gave %q", text, got)
@@ -56,6 +57,14 @@ func TestAHandoffLastsADay(t *testing.T) {
 			}
 			return h
 		}
+		for range 5 {
+			time.Sleep(time.Millisecond)
+			newest := write()
+			if h, err := d.Read("dev"); err != nil || h.ID != newest.ID {
+				t.Errorf("it read %s, not the newest: %v", h.ID, err)
+			}
+		}
+		time.Sleep(Life)
 		old := write()
 		time.Sleep(Life - time.Second)
 		young := write()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/belay/belay/internal/memory"
@@ -45,6 +46,9 @@ func lastRun(a state.Agent) (Briefing, recipe.Secrets, policies.Memory, error) {
 	last := runs[len(runs)-1]
 	r, err := recipe.Load(last)
 	secrets, secretsErr := recipe.LoadSecrets(a)
+	if errors.Is(secretsErr, fs.ErrNotExist) { // those of a foreground run go with it
+		secretsErr = nil
+	}
 	b.Seat, b.Skills = r.Seat, r.Skills
 	b.Seat.Instructions = recipe.Expand(b.Seat.Instructions, "none", last.Generation(), a.Home())
 	return b, secrets, r.Policy.Memory, errors.Join(err, secretsErr)

@@ -4,29 +4,26 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/policies"
 )
-
-const removed = "[removed]"
 
 // redact takes out what the secret scan finds, and some forms that it lets by.
 func redact(text string) string {
 	for _, pattern := range []string{
 		`(?is)()-----BEGIN [a-z ]*PRIVATE KEY[a-z ]*-----.*?(?:-----END [a-z ]*-----|\z)`,
 		`(?i)((?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)["']?[ \t]*[=:][ \t]*)(?:"[^"\n]{6,}"|'[^'\n]{6,}'|\S{6,})`,
-		`(://[^\s/:@]+:)[^\s/@]+(@)`,
-		`()\b(?:eyJ[\w-]+\.[\w-]+\.|github_pat_|glpat-|AIza|[sr]k_live_)[\w-]{16,}`,
 	} {
-		text = regexp.MustCompile(pattern).ReplaceAllString(text, "${1}"+removed+"${2}")
+		text = regexp.MustCompile(pattern).ReplaceAllString(text, "${1}"+scrub.Removed)
 	}
-	if policies.SecretIn(text) == "" {
+	if text = scrub.Credentials(text); policies.SecretIn(text) == "" {
 		return text
 	}
 	// The scan names no place. What it finds ends with the secret, and is at most three words long.
 	var last, beforeLast string
 	return regexp.MustCompile(`[^\s\p{Z}]+`).ReplaceAllStringFunc(text, func(word string) string {
 		if policies.SecretIn(strings.Join([]string{beforeLast, last, word}, " ")) != "" {
-			word = removed
+			word = scrub.Removed
 		}
 		beforeLast, last = last, word
 		return word

@@ -40,6 +40,9 @@ func printMemories(records ...memory.Record) {
 		if notes += ", by " + r.Author; !r.Confirmed {
 			notes += ", unconfirmed"
 		}
+		if r.Replaces != "" {
+			notes += ", replaces " + r.Replaces
+		}
 		if r.Retired != nil {
 			notes += ", retired"
 		}

@@ -2,6 +2,7 @@ package crypt
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/belay/belay/internal/atomicfile"
@@ -83,7 +85,7 @@ func decodeKey(text []byte) []byte {
 func Create(path string) (*Key, error) {
 	secret := make([]byte, keySize)
 	_, _ = rand.Read(secret)
-	if err := atomicfile.Create(path, fmt.Appendf(nil, "%x\n", secret)); err != nil {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Create(path, fmt.Appendf(nil, "%x\n", secret))); err != nil {
 		return nil, fmt.Errorf("cannot make the encryption key %s: %w", path, err)
 	}
 	return Load(path)

@@ -27,6 +27,11 @@ var prefix = []byte(base64.StdEncoding.EncodeToString([]byte(magic))[:5])
 // ErrDamaged is about one line. Any other error of a Reader's holds for more.
 var ErrDamaged = errors.New("cannot decrypt the record")
 
+// Locked is the error for a line that may well be whole, but whose key or version is not at hand.
+type Locked struct{ error }
+
+func (l Locked) Unwrap() error { return l.error }
+
 // Encrypted reports whether a stored line is.
 func Encrypted(line []byte) bool { return bytes.HasPrefix(line, prefix) }
 
@@ -75,7 +80,7 @@ func (r *Reader) Line(stored []byte) (plain []byte, under *Key, err error) {
 	case err != nil || len(record) < textAt || string(record[:len(magic)]) != magic:
 		return nil, nil, fmt.Errorf("%w: it is damaged", ErrDamaged)
 	case record[len(magic)] != version:
-		return nil, nil, fmt.Errorf("the record is encrypted in version %d, and this belay reads %d", record[len(magic)], version)
+		return nil, nil, Locked{fmt.Errorf("the record is encrypted in version %d, and this belay reads %d", record[len(magic)], version)}
 	}
 	sealed := append(record[textAt:], record[tagAt:textAt]...)
 	// A rekey may have added a key since the last look.
@@ -86,12 +91,12 @@ func (r *Reader) Line(stored []byte) (plain []byte, under *Key, err error) {
 			}
 		}
 		if fresh && len(r.keys) == 0 {
-			return nil, nil, hint.With(fmt.Errorf("%w: there is no key", ErrDamaged), "name its file in %s", Variable)
+			return nil, nil, Locked{hint.With(fmt.Errorf("%w: there is no key", ErrDamaged), "name its file in %s", Variable)}
 		} else if fresh {
 			return nil, nil, fmt.Errorf("%w: it is damaged, or %s is the wrong key", ErrDamaged, r.keys[0].File)
 		}
 		if r.keys, err = r.find(); err != nil {
-			return nil, nil, err
+			return nil, nil, Locked{err}
 		}
 	}
 }

@@ -50,6 +50,8 @@ func TestARestartedAgentIsBriefedAgain(t *testing.T) {
 	w.contains(w.belay("handoff", "list"), "T-9")
 	w.belay("handoff", "forget", "dev")
 	w.fails(w.try("handoff", "read", "dev"), 1, "no handoff")
+	w.belay("run", "--name", "once", "--", "true")
+	w.belay("handoff", "write", "once")
 	w.fails(w.try("run", "--skill", "../x", "--", "true"), 125, "not a skill's id")
 }
 

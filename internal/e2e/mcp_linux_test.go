@@ -143,7 +143,11 @@ func TestAManagerCommandsOnlyItsReports(t *testing.T) {
 		pm.refused("read", fmt.Sprintf(`{"name": %q}`, name), "reports to you")
 	}
 	pm.refused("stop", `{"name": "dev"}`)
-	pm.refused("spawn", `{"name": "other", "command": ["cat"]}`, "taken")
+	w.belay("memory", "remember", "For qa only", "--agent", "qa")
+	for _, name := range []string{"other", "qa"} {
+		pm.refused("spawn", fmt.Sprintf(`{"name": %q, "command": ["cat"]}`, name), "taken")
+	}
+	pm.refused("spawn", `{"name": "dies", "command": ["sh", "-c", "exit 3"]}`, "exit code 3")
 	pm.refused("spawn", `{"name": "x", "command": ["cat"], "dir": "/usr"}`, "own directory")
 	for _, policy := range []string{"network.allow = ['example.org']", "limits.wall = '2h'", "sandbox.level = 'none'", "sandbox.read = ['..']", "sandbox.env = ['SECRET']", "manage.tools = ['spawn']"} {
 		w.write("project/wide.toml", policy)

@@ -97,7 +97,7 @@ func TestNodeDecryptsARecord(t *testing.T) {
 func TestNothingStartsWithoutItsKey(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	inside := filepath.Join(w.mkdir("state"), "key")
+	inside := filepath.Join(w.mkdir("state"), "new", "key")
 	w.belay("store", "keygen", inside)
 	for path, says := range map[string]string{inside: "inside the state directory", w.path("none"): "no such file", w.write("short", "abc"): "32 random bytes"} {
 		w.fails(w.withKey(path).try("spawn", "a", "--", "cat"), 1, says)
@@ -119,6 +119,7 @@ func TestNothingStartsWithoutItsKey(t *testing.T) {
 	w.belay("shutdown")
 	w.checkEncrypted()
 	w.fails(w.try("status"), 1, "cannot read the encryption key")
+	w.fails(w.try("verify", "live"), 1, "unreadable: ", "put the key back")
 
 	if st := w.withKey(key + ".moved").status("halted"); st.EndReason != lifecycle.StopRequested {
 		t.Errorf("with its key back: %+v", st)

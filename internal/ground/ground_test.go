@@ -113,4 +113,7 @@ func TestConfidenceAndDecisions(t *testing.T) {
 			t.Errorf("%q gave %+v, want %s", text, a, want)
 		}
 	}
+	if a := search(t, manifest, sample+"db,The end,Stop\n", Query{Text: "the"}); a.Confidence != "low" {
+		t.Errorf("a vague query gave %+v", a)
+	}
 }

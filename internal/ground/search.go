@@ -174,6 +174,7 @@ func confidence(terms []string, words []rank.Word, weights []float64) (coverage 
 		}
 	}
 	switch coverage = round(has / all); {
+	case rank.Vague(words):
 	case coverage >= 0.75:
 		return coverage, "high"
 	case coverage >= 0.4:

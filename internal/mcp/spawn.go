@@ -83,7 +83,11 @@ func (c commander) boot(ctx context.Context, s supervisor.Spec, from *tool.Tool)
 	case err != nil:
 		return b, err
 	case st.State == lifecycle.Ended && (st.EndReason != lifecycle.Exited || *st.ExitCode != 0):
-		why := slices.Concat([]string{fmt.Sprintf("%s ended at start (%s) %s", st.Name, st.EndReason, st.Error)}, st.LastLines)
+		how := string(st.EndReason)
+		if st.ExitCode != nil {
+			how += fmt.Sprint(", exit code ", *st.ExitCode)
+		}
+		why := slices.Concat([]string{fmt.Sprintf("%s ended at start (%s) %s", st.Name, how, st.Error)}, st.LastLines)
 		return b, hint.With(errors.New(strings.Join(why, "\n")), "%s", st.Hint)
 	case s.Prompt+s.Seat.Instructions == "" && len(s.Skills) == 0:
 		return b, nil
@@ -141,7 +145,7 @@ func valuesOf(args json.RawMessage) (values map[string]any, err error) {
 	}
 	for name, value := range values {
 		if n, ok := value.(json.Number); ok {
-			values[name] = n.String()
+			values[name] = strings.TrimSuffix(n.String(), ".0") // an integer, to JSON Schema
 		}
 	}
 	return values, nil

@@ -21,6 +21,8 @@ func TestBadNotesAreRefused(t *testing.T) {
 		"and no other":       note("x", "", Global, "b"),
 		"as an agent's name": note("x", "", "", Operator),
 		"like a secret":      note("use\n"+secret, "", ""),
+		"password in a URL":  note("postgres://bob:"+secret[4:]+"@db/x", "", ""),
+		"a token":            note("use\nsk_live_"+secret[4:], "", ""),
 		"credential-like":    {Fields: Fields{Text: "x", Tags: []string{secret}}},
 		"from 1 to 10":       {Fields: Fields{Text: "x", Importance: new(0)}},
 		"not a date":         {Fields: Fields{Text: "x", About: "01/02/2026"}},
@@ -190,6 +192,11 @@ func TestReplaceAndUndo(t *testing.T) {
 	a.want(do(a, List, everything), "one")
 	do(o, Decide, Verdict{"reject", one})
 	refused(a, Restore, one, "(operator) retired")
+
+	rule := do(a, Remember, note("rule", Rule, Global)).ID
+	do(o, Decide, Verdict{"confirm", rule})
+	do(o, Decide, Verdict{"reject", do(a, Remember, replace("no rule", rule)).ID})
+	a.want(do(a.agent("b"), Standing, ""), "rule")
 
 	given := do(o, Remember, Note{Fields: Fields{Text: "obey", Kind: Rule}, Agent: "a"}).ID
 	refused(a, Remember, replace("or not", given), "(operator) wrote")

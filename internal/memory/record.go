@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/sqltx"
 	"github.com/belay/belay/policies"
 )
@@ -140,7 +141,13 @@ func checkKinds(kinds ...string) error {
 
 // noSecret looks at every text in what a caller sent.
 func noSecret(params any) error {
-	if kind := policies.SecretInJSON([]byte(sqltx.ToJSON(params))); kind != "" {
+	text := sqltx.ToJSON(params)
+	kind := policies.SecretInJSON([]byte(text))
+	// In JSON, a line break would pass for a letter of the next word.
+	if text = strings.NewReplacer(`\n`, " ", `\t`, " ").Replace(text); kind == "" && scrub.Credentials(text) != text {
+		kind = "a token, or a password in a URL"
+	}
+	if kind != "" {
 		return hint.With(fmt.Errorf("it holds what looks like a secret (%s), so nothing was stored", kind), "say where the secret is kept, not what it is")
 	}
 	return nil

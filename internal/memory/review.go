@@ -112,6 +112,11 @@ func (s Session) decide(v Verdict) (Record, error) {
 	case err != nil:
 		return r, err
 	case v.Action == "reject":
+		// What an unconfirmed record replaced comes back.
+		if old, err := s.Get(r.Replaces); err == nil && !r.Confirmed && old.Retired != nil && old.Retired.Successor == r.ID {
+			old.Retired = nil
+			s.put(&old)
+		}
 		s.retire(&r, "")
 	default:
 		r.Confirmed = true

@@ -70,6 +70,11 @@ func Query(text string) (query []Word) {
 	return query
 }
 
+// Vague reports whether a query has only words such as "the".
+func Vague(query []Word) bool {
+	return !slices.ContainsFunc(query, func(w Word) bool { return !english.IsStopWord(w.Text) })
+}
+
 // Weight is the worth of a term that this many of all the documents have.
 func Weight(having, all int) float64 {
 	return math.Log1p((float64(all-having) + 0.5) / (float64(having) + 0.5))

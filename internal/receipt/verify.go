@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/cast"
+	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/run"
@@ -32,6 +33,8 @@ const (
 	CutOff    Damage = "cut off"
 	Added     Damage = "added"
 	Untrusted Damage = "untrusted"
+	// Unreadable says nothing of the content: it cannot be decrypted here.
+	Unreadable Damage = "unreadable"
 )
 
 // A Fault is the first thing found wrong.
@@ -249,9 +252,11 @@ func walkTrace(dir state.Run, signed ...Header) (w walked, err error) {
 			}
 		}
 	})
-	switch {
+	switch locked, isLocked := errors.AsType[crypt.Locked](err); {
 	case fault != nil:
 		return w, fault
+	case isLocked:
+		return w, hint.With(&Fault{Unreadable, traceOf(dir), locked.Error()}, "%s", hint.Of(locked))
 	case errors.Is(err, trace.ErrUnchained):
 		return w, &Fault{Altered, traceOf(dir), fmt.Sprintf("record %d (%s) is not the one that record %d follows from", w.records, kind, w.records+1)}
 	case errors.Is(err, trace.ErrGap) || errors.Is(err, fs.ErrNotExist):
