@@ -163,7 +163,7 @@ func (e endpoint) unreachable(cause error, token string, connected bool) error {
 		noEffect:  !connected,
 	}
 	if e.embedded() {
-		return hint.With(err, "the supervisor serves it, and `belay status` starts one")
+		return hint.With(err, "the supervisor serves it, and `belay status` starts one; a hub lent by another machine comes back with `belay up` there")
 	}
 	return hint.With(err, "check that the hub is up, and the serverUrl in the identity's %s", wire.ConfigFile)
 }

@@ -159,7 +159,12 @@ func (c *Client) attach(ctx context.Context, l control.Location, terminal adapte
 // Stop asks a run to end, kills it after the grace, and returns when its whole
 // tree is gone. No restart follows. Stopping an ended run is no error.
 func (c *Client) Stop(ctx context.Context, t Target, grace time.Duration) (Status, error) {
-	return call(ctx, c, control.Stop, control.StopParams{Target: t, Grace: grace})
+	return c.Abort(ctx, t, grace, "")
+}
+
+// Abort is Stop for a run that a failure cuts short. Its receipt gives why as a problem.
+func (c *Client) Abort(ctx context.Context, t Target, grace time.Duration, why string) (Status, error) {
+	return call(ctx, c, control.Stop, control.StopParams{Target: t, Grace: grace, Why: why})
 }
 
 // Remove forgets an ended agent: its runs, home, identity and variables.

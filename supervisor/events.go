@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/unixsock"
 )
 
 // An Event is a record of a run's trace, with its agent, its generation and a line of text.
@@ -77,6 +78,20 @@ func (c *Client) askForChanges(ctx context.Context, latest chan Overview) error 
 			sleep(ctx, time.Duration(lost)*20*time.Millisecond)
 		}
 	}
+}
+
+// AwaitSupervisor returns once a supervisor answers. It starts none.
+func (c *Client) AwaitSupervisor(ctx context.Context) error {
+	if c.remote() {
+		_, err := call(ctx, c, farAwait, control.None{})
+		return err
+	}
+	for ; ctx.Err() == nil; sleep(ctx, 2*time.Second) {
+		if conn, err := unixsock.Dial(ctx, c.dir.Socket()); err == nil {
+			return conn.Close()
+		}
+	}
+	return ctx.Err()
 }
 
 // EventQuery selects events. The zero value is all that there have been.

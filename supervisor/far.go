@@ -14,14 +14,15 @@ import (
 // The methods of a Client that need its host's files or variables, and so are
 // done by a Client there. Any other goes on to the supervisor.
 const (
-	farSpawn    control.Method[spawnParams, Status]       = "far.spawn"
-	farRestart  control.Method[restartParams, Status]     = "far.restart"
-	farReady    control.Method[Spec, []Check]             = "far.ready"
-	farRefusals control.Method[Target, []Refusal]         = "far.refusals"
-	farWake     control.Method[wakeParams, WakeState]     = "far.wake"
-	farShutdown control.Method[time.Duration, Overview]   = "far.shutdown"
-	farEvidence control.Method[RunQuery, []Evidence]      = "far.evidence"
-	farInspect  control.Method[inspectParams, Inspection] = "far.inspect"
+	farSpawn    control.Method[spawnParams, Status]        = "far.spawn"
+	farRestart  control.Method[restartParams, Status]      = "far.restart"
+	farReady    control.Method[Spec, []Check]              = "far.ready"
+	farRefusals control.Method[Target, []Refusal]          = "far.refusals"
+	farWake     control.Method[wakeParams, WakeState]      = "far.wake"
+	farShutdown control.Method[time.Duration, Overview]    = "far.shutdown"
+	farAwait    control.Method[control.None, control.None] = "far.await"
+	farEvidence control.Method[RunQuery, []Evidence]       = "far.evidence"
+	farInspect  control.Method[inspectParams, Inspection]  = "far.inspect"
 
 	farSurvey         control.Method[control.None, Overview] = "far.survey"
 	farPlan           control.Method[planParams, Plan]       = "far.plan"
@@ -84,6 +85,9 @@ func (c *Client) ServeLink() error {
 		return c.Wake(ctx, p.Target, p.Watch, p.Previous)
 	})
 	farShutdown.Handle(h, c.Shutdown)
+	farAwait.Handle(h, func(ctx context.Context, _ control.None) (control.None, error) {
+		return control.None{}, c.AwaitSupervisor(ctx)
+	})
 	farEvidence.Handle(h, c.Evidence)
 	farInspect.Handle(h, func(ctx context.Context, p inspectParams) (Inspection, error) {
 		return c.Inspect(ctx, p.Name, p.Generation, p.Limit)

@@ -34,7 +34,7 @@ func (c caller) manage(h control.Handlers) {
 		return onReport(ctx, c, "receipts", &t, &t, c.receipts)
 	})
 	control.Stop.Handle(h, func(ctx context.Context, p control.StopParams) (run.Status, error) {
-		p.Grace = min(p.Grace, control.MaxRelayed)
+		p.Grace, p.Why = min(p.Grace, control.MaxRelayed), ""
 		return onReport(ctx, c, "stop", &p, &p.Target, c.stop)
 	})
 	control.Send.Handle(h, func(ctx context.Context, p control.SendParams) (run.Result, error) {

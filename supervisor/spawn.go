@@ -106,7 +106,7 @@ func (s *server) restart(ctx context.Context, p control.RestartParams) (run.Stat
 	if s.facts(last).Created.Owner.PID != 0 {
 		return run.Status{}, hint.With(fmt.Errorf("cannot restart %s: it belongs to a foreground belay run", p.Name), "run that command again")
 	}
-	if _, err := s.end(ctx, last, p.Grace); err != nil {
+	if _, err := s.end(ctx, last, p.StopParams); err != nil {
 		return run.Status{}, err
 	}
 	t, err := s.next(p.Name, p.Request, func(now *tracked) (order, error) {

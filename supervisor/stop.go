@@ -28,12 +28,12 @@ func (s *server) stop(ctx context.Context, p control.StopParams) (run.Status, er
 	if err != nil {
 		return run.Status{}, err
 	}
-	return s.end(ctx, t, p.Grace)
+	return s.end(ctx, t, p)
 }
 
 // end stops a run, bars its restart, and returns when its tree is gone. The
 // stop goes on if ctx ends first.
-func (s *server) end(ctx context.Context, t *tracked, grace time.Duration) (run.Status, error) {
+func (s *server) end(ctx context.Context, t *tracked, p control.StopParams) (run.Status, error) {
 	done := make(chan struct{})
 	s.change(t, func() {
 		t.held = true
@@ -43,7 +43,7 @@ func (s *server) end(ctx context.Context, t *tracked, grace time.Duration) (run.
 		s.tasks.Go(func() {
 			defer close(done)
 			_ = os.WriteFile(t.dir.Held(), nil, 0o600) // for a successor, if the trace cannot say so in time
-			s.enforceStop(t, grace)
+			s.enforceStop(t, p)
 			if !s.facts(t).Held {
 				s.amend(t.agent, t.dir, func(j *run.Journal) { j.Note(run.Held{}) })
 			}
@@ -62,12 +62,14 @@ func (s *server) end(ctx context.Context, t *tracked, grace time.Duration) (run.
 }
 
 // enforceStop asks the keeper, and kills it if it does not do as asked.
-func (s *server) enforceStop(t *tracked, grace time.Duration) {
-	deadline := time.Now().Add(grace)
+func (s *server) enforceStop(t *tracked, p control.StopParams) {
+	deadline := time.Now().Add(p.Grace)
 	ctx, cancel := context.WithDeadline(s.ctx, deadline.Add(keeperPatience))
 	defer cancel()
 	_ = s.facts(t).Keeper.Signal(syscall.SIGCONT)
-	_, _ = askKeeper(ctx, s, t, control.KeeperStop, func() control.StopParams { return control.StopParams{Grace: time.Until(deadline)} })
+	_, _ = askKeeper(ctx, s, t, control.KeeperStop, func() control.StopParams {
+		return control.StopParams{Grace: time.Until(deadline), Why: p.Why}
+	})
 	settled := func() bool { return t.settled }
 	if _, err := s.until(ctx, t, settled); err != nil && s.ctx.Err() == nil {
 		_ = s.facts(t).Keeper.Signal(syscall.SIGKILL)
@@ -121,7 +123,7 @@ func (s *server) shutdown(ctx context.Context, p control.StopParams) (control.Ov
 	errs := make([]error, len(live))
 	var stops sync.WaitGroup
 	for i, t := range live {
-		stops.Go(func() { overview.Agents[i], errs[i] = s.end(context.WithoutCancel(ctx), t, p.Grace) })
+		stops.Go(func() { overview.Agents[i], errs[i] = s.end(context.WithoutCancel(ctx), t, p) })
 	}
 	stops.Wait()
 	s.exit()

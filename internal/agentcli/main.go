@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/hint"
@@ -80,6 +82,7 @@ func (a *app) run(name string, args []string) int {
 	root.AddCommand(a.statusCommand(), a.skillCommand(), a.sessionCommand(), a.listenCommand(), a.waitCommand(),
 		a.requestCommand(), a.budgetCommand(), a.personaCommand(), a.subscribeCommand(), a.threadsCommand(), a.readCommand())
 	a.addRoutes(root)
+	addExamples(root)
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
@@ -98,6 +101,26 @@ func (a *app) run(name string, args []string) int {
 		}
 	}
 	return 1
+}
+
+// addExamples gives each command its shortest call, and each group those of its members.
+func addExamples(cmd *cobra.Command) {
+	var lines []string
+	for _, member := range cmd.Commands() {
+		addExamples(member)
+		first, _, _ := strings.Cut(member.Example, "\n")
+		lines = append(lines, first)
+	}
+	if lines == nil {
+		words := append([]string{" ", cmd.CommandPath()}, strings.Fields(strings.ReplaceAll(cmd.Use, "[ID]", "ID"))[1:]...)
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if value := strings.ToUpper(f.Name); strings.HasSuffix(f.Usage, "(required)") && !slices.Contains(words, value) {
+				words = append(words, "--"+f.Name, value)
+			}
+		})
+		lines = []string{strings.Join(words, " ")}
+	}
+	cmd.Example = strings.Join(lines[:min(len(lines), 5)], "\n")
 }
 
 // group is a command that only has others under it.

@@ -62,15 +62,17 @@ func completeNames(cmd *cobra.Command) {
 	for _, member := range cmd.Commands() {
 		completeNames(member)
 	}
-	if use := strings.Fields(cmd.Use); len(use) > 1 && strings.Trim(use[1], "[].…") == "NAME" && cmd.ValidArgsFunction == nil {
+	if use := strings.Fields(cmd.Use); len(use) > 1 && strings.TrimPrefix(strings.Trim(use[1], "[].…"), "PATH|") == "NAME" && cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = namesOnDisk
 	}
 }
 
 // namesOnDisk starts no supervisor, and makes no state directory.
-func namesOnDisk(_ *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+func namesOnDisk(cmd *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	dir, err := state.Default()
-	if len(args) > 0 || err != nil {
+	if use := strings.Fields(cmd.Use); len(args) == 1 && len(use) > 2 && strings.Contains(use[2], "|") && use[2] == strings.ToLower(use[2]) {
+		return strings.Split(use[2], "|"), cobra.ShellCompDirectiveNoFileComp
+	} else if len(args) > 0 || err != nil || hostsGiven(cmd) {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	agents, _ := dir.Agents()
@@ -78,6 +80,9 @@ func namesOnDisk(_ *cobra.Command, args []string, typed string) (names []cobra.C
 		if strings.HasPrefix(a.Name(), typed) {
 			names = append(names, a.Name())
 		}
+	}
+	if strings.Contains(cmd.Use, "PATH|NAME") {
+		return names, cobra.ShellCompDirectiveDefault
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/remote"
@@ -24,6 +25,8 @@ var (
 	severalHosts = []string{"status", "events", "top", "report"}
 	// interactive commands read their input with no flag that says so, and on one host always run there.
 	interactive = []string{"top", "run", "attach", "replay", "mcp", "login", "add-owner"}
+	// The commands under takeText read it for a text that is given as -.
+	takeText = []string{"memory", "notify", "owner", "hub"}
 )
 
 type hostsKey struct{}
@@ -82,13 +85,24 @@ func hostsOf(ctx context.Context) []string {
 	return []string{remote.Local}
 }
 
+// readsInput reports whether a parsed command has a use for standard input.
+func readsInput(cmd *cobra.Command) bool {
+	own := cmd.Flags().Args()
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 && cmd.Parent().Name() == "notify" {
+		own = own[:dash]
+	}
+	asked := slices.Contains(own, "-")
+	cmd.Flags().Visit(func(f *pflag.Flag) { asked = asked || f.Value.String() == "-" || strings.HasSuffix(f.Name, "-stdin") })
+	return slices.Contains(interactive, cmd.Name()) || asked && slices.Contains(takeText, strings.Fields(cmd.CommandPath())[1])
+}
+
 func runThere(ctx context.Context, host string, cmd *cobra.Command, args []string) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
 	c := remote.Command{Args: args, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals}
 	// Unlike ssh, leave alone the input of a loop around a command that has no use for it.
-	if slices.Contains(interactive, cmd.Name()) || slices.ContainsFunc(args, func(arg string) bool { return arg == "-" || strings.Contains(arg, "stdin") }) {
+	if readsInput(cmd) {
 		c.Stdin = os.Stdin
 	}
 	c.Pass, _ = cmd.Flags().GetStringArray("env")

@@ -105,7 +105,7 @@ func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string,
 			var table strings.Builder
 			if printAgents(&table, a.value.Agents); a.err != nil {
 				h.Error = a.err.Error()
-				table.WriteString("-\t-\tunreachable\t\n")
+				table.WriteString(noRow(table.String(), "unreachable"))
 			}
 			if overview.Hosts[a.place] = h; asJSON {
 				continue
@@ -115,7 +115,7 @@ func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string,
 				fmt.Fprintln(w, "HOST\t"+head)
 			}
 			headed = true
-			for row := range strings.Lines(cmp.Or(rows, "-\t-\tno agents\t\n")) {
+			for row := range strings.Lines(cmp.Or(rows, noRow(head, "no agents"))) {
 				row = strings.TrimSuffix(row, "\n")
 				fmt.Fprintln(w, a.host+"\t"+scrub.Text(row)+strings.Repeat("\t", strings.Count(head, "\t")-strings.Count(row, "\t")))
 			}
@@ -126,6 +126,12 @@ func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string,
 		return cmp.Or(printJSON(overview), failed)
 	}
 	return failed
+}
+
+// noRow stands in for the agents of a table with this head, and says why in the column of states.
+func noRow(head, why string) string {
+	before, _, _ := strings.Cut(head, "STATE")
+	return strings.Repeat("-\t", strings.Count(before, "\t")) + why + "\t\n"
 }
 
 // The kinds of the events that say that a host which is being followed has gone, and is back.

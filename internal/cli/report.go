@@ -96,11 +96,15 @@ func writeReport(runs []supervisor.Evidence, missed []report.Missed, file string
 	if asHTML || strings.HasPrefix(strings.ToLower(filepath.Ext(file)), ".htm") {
 		write = report.HTML
 	}
+	var others []report.Problem
+	for _, m := range missed {
+		others = append(others, m.Problem())
+	}
 	if file == "" {
-		return write(os.Stdout, runs, missed...)
+		return write(os.Stdout, runs, others...)
 	}
 	var page bytes.Buffer
-	if err := write(&page, runs, missed...); err != nil {
+	if err := write(&page, runs, others...); err != nil {
 		return err
 	}
 	return os.WriteFile(file, page.Bytes(), 0o666)

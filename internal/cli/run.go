@@ -87,8 +87,8 @@ func (f *foreground) run(ctx, interrupted context.Context, spec supervisor.Spec)
 	if spec.Pipes = plain && !terminal; spec.Pipes && spec.Prompt != "" {
 		return hint.With(errors.New("cannot type a prompt at an agent that has pipes"), "pipe the text in, or leave --substrate out")
 	}
-	if spec.Prompt != "" && !plain {
-		f.turn = &turn{client: f.client, attended: terminal}
+	if !plain && (spec.Prompt != "" || !terminal && f.out.dir != "") {
+		f.turn = &turn{client: f.client, attended: terminal, endless: spec.Prompt == ""}
 	}
 	st, err := f.client.Run(interrupted, spec, supervisor.Foreground{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: terminal,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/policies"
@@ -76,11 +77,22 @@ func sandboxLevel(st supervisor.Status) string {
 	return st.Sandbox.Level.String()
 }
 
+// wideTerminal is the least width on which every column of the agents' table is shown.
+const wideTerminal = 120
+
 func printAgents(w io.Writer, agents []supervisor.Status) {
-	fmt.Fprintln(w, "NAME\tGEN\tSTATE\tFOR\tHARNESS\tSUBSTRATE\tTIER\tSANDBOX\tSESSION\tTOKENS\tPID")
+	width, _, err := term.GetSize(1)
+	row := func(name, generation, state, since, harness, substrate, tier, sandbox, session, tokens, pid string) {
+		cells := []string{name, generation, state, since, harness, substrate, tier, sandbox, session, tokens, pid}
+		if err == nil && width < wideTerminal {
+			cells = []string{name, state, since, sandbox, session}
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	row("NAME", "GEN", "STATE", "FOR", "HARNESS", "SUBSTRATE", "TIER", "SANDBOX", "SESSION", "TOKENS", "PID")
 	for _, st := range agents {
-		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\n", st.Name, st.Generation, describe(st), age(time.Since(st.Since)),
-			st.Harness, st.Substrate, st.Tier, sandboxLevel(st), cmp.Or(string(st.SessionState), "-"), number(st.Tokens.Input+st.Tokens.Output), number(st.PID))
+		row(st.Name, fmt.Sprint(st.Generation), describe(st), age(time.Since(st.Since)), st.Harness, st.Substrate, fmt.Sprint(st.Tier),
+			sandboxLevel(st), cmp.Or(string(st.SessionState), "-"), number(st.Tokens.Input+st.Tokens.Output), number(st.PID))
 	}
 }
 

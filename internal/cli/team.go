@@ -70,7 +70,7 @@ func downCommand() *cobra.Command {
 		if len(moves) == 0 {
 			say("no agent has been started from %s", crew.Path)
 		}
-		crew.Stop(ctx, moves, *grace)
+		crew.Stop(ctx, moves, *grace, "")
 		crew.Tidy(ctx, moves)
 		return cmp.Or(crew.Withdraw(ctx, moves), reportMoves(crew, moves, *asJSON, "did not go down cleanly"))
 	})

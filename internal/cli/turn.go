@@ -20,6 +20,8 @@ type turn struct {
 	client *supervisor.Client
 	// attended means that a person is there to answer a dialog.
 	attended bool
+	// endless means that there is no prompt, so that only a dialog ends the turn.
+	endless bool
 
 	// over means that the turn, not the agent, ended the run, with this screen and result.
 	over   bool
@@ -58,6 +60,9 @@ func (t *turn) await(ctx context.Context, target supervisor.Target) (supervisor.
 	var dialog []lifecycle.State
 	if !t.attended {
 		dialog = []lifecycle.State{lifecycle.Blocked}
+	}
+	if t.endless {
+		return t.client.Wait(ctx, supervisor.Condition{Target: target, Until: dialog})
 	}
 	st, err := t.client.Wait(ctx, supervisor.Condition{Target: target, Until: dialog, Prompted: true, Any: true})
 	if err != nil || st.Prompt == nil || !st.Prompt.Verdict.OK() {

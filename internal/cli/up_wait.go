@@ -69,7 +69,11 @@ func (r *teamRun) run(ctx context.Context, c *supervisor.Client, args []string) 
 
 	runs, err := r.crew.Runs(ctx)
 	stopHurrying := context.AfterFunc(hurried, func() { r.crew.Kill(ctx, runs) })
-	r.crew.Stop(ctx, runs, lifecycle.DefaultGrace)
+	var why string
+	if r.outcomes == nil { // no one agent is to blame
+		why = outcome("", result, nil).Failure
+	}
+	r.crew.Stop(ctx, runs, lifecycle.DefaultGrace, why)
 	stopHurrying()
 	r.crew.Tidy(ctx, runs)
 	err = cmp.Or(err, r.crew.Withdraw(ctx, runs))

@@ -133,6 +133,8 @@ type ReviewParams struct {
 type StopParams struct {
 	Target
 	Grace time.Duration `json:"grace_ns"`
+	// Why is set if the run is cut short by a failure.
+	Why string `json:"why,omitempty"`
 }
 
 // RestartParams asks for a run's end and the next run.

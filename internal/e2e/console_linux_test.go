@@ -103,6 +103,11 @@ func TestTopOfSeveralHosts(t *testing.T) {
 	web.down.Store(false)
 	web.belay("send", "a", "meanwhile")
 	d.shows(`^ +a@web(?s:.*)took 9 bytes`, true)
+	web.belay("shutdown")
+	d.shows("web was shut down", true)
+	web.spawn("a", web.on("builtin"), script("exec cat"))
+	d.shows(`^ +a@web +idle`, true)
+	d.shows("web was shut down", false)
 	d.press("q")
 	d.shows(`^ +a +idle`, true) // on one host, it runs there
 	d.press("q")
@@ -214,6 +219,7 @@ func TestHabits(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.contains(w.belay("version"), "belay ", "linux/")
+	w.contains(w.belay("participant", "message", "--help"), "belay participant message --body BODY --room ROOM")
 	w.belay("__complete", "attach", "")
 	if _, err := os.Stat(string(w.state)); err == nil {
 		t.Error("a completion made the state directory")
@@ -222,6 +228,7 @@ func TestHabits(t *testing.T) {
 	if got := w.belay("__complete", "send", "d"); got != "dev\n:4\n" {
 		t.Errorf("the completions are %q", got)
 	}
+	w.contains(w.belay("__complete", "verify", "")+w.belay("__complete", "inspect", "dev", ""), "dev\n:0\n", "trace\n")
 	w.contains(w.belay("status"), "NAME\tGEN\tSTATE\t", "\ndev\t1\t")
 	w.fails(w.try("replay", "dev", "--generation", "2"), 1, "no generation 2")
 	w.waitText("dev", "314572800")
@@ -234,4 +241,6 @@ func TestHabits(t *testing.T) {
 	d := w.desk(120, 24)
 	d.press("belay status", "Enter")
 	d.shows(`^NAME  GEN  STATE .*\ndev   1    \w`, true)
+	d.press("stty cols 80; belay status", "Enter")
+	d.shows(`^NAME  STATE .*SESSION *\ndev   [a-z]`, true)
 }

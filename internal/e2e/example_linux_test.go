@@ -103,13 +103,14 @@ func TestUpWaitEnds(t *testing.T) {
 		// says is in the verdict on the agent b.
 		says string
 	}{
-		"at rest":  {other: `command = ["true"]`, flags: []string{"--settle", "100ms"}},
-		"failure":  {other: `command = ["sh", "-c", "read -r _; echo oops; exit 7"]` + "\nprompt = 'go'", code: 7, says: "oops"},
-		"dialog":   {other: `command = ["sh", "-c", "printf '\\033]7501;state=blocked\\007Proceed? [y/N] '; read -r _"]`, code: 121, says: "Proceed?"},
-		"silence":  {other: `command = ["sleep", "3600"]`, flags: []string{"--settle", "1ms", "--timeout", "4s"}, code: 124, says: "not done after 4s"},
-		"TERM":     {other: `command = ["sleep", "3600"]`, signal: syscall.SIGTERM, code: 143, says: "signal"},
-		"KILL":     {other: `command = ["sleep", "3600"]` + "\nrestart = 'always'", signal: syscall.SIGKILL, code: -1},
-		"bad file": {other: `comand = []`, code: 125},
+		"at rest":     {other: `command = ["true"]`, flags: []string{"--settle", "100ms"}},
+		"failure":     {other: `command = ["sh", "-c", "read -r _; echo oops; exit 7"]` + "\nprompt = 'go'", code: 7, says: "oops"},
+		"early crash": {other: `command = ["sh", "-c", "test -e once || { touch once; exit 1; }"]` + "\nrestart = 'on-failure'", flags: []string{"--until", "b"}},
+		"dialog":      {other: `command = ["sh", "-c", "printf '\\033]7501;state=blocked\\007Proceed? [y/N] '; read -r _"]`, code: 121, says: "Proceed?"},
+		"silence":     {other: `command = ["sleep", "3600"]`, flags: []string{"--settle", "1ms", "--timeout", "4s"}, code: 124, says: "not done after 4s"},
+		"TERM":        {other: `command = ["sleep", "3600"]`, signal: syscall.SIGTERM, code: 143, says: "signal"},
+		"KILL":        {other: `command = ["sleep", "3600"]` + "\nrestart = 'always'", signal: syscall.SIGKILL, code: -1},
+		"bad file":    {other: `comand = []`, code: 125},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -131,6 +132,12 @@ func TestUpWaitEnds(t *testing.T) {
 			v := w.verdicts()
 			if w.contains(v["b"], c.says); (v["b"]+v["team file"] == "") != (c.code == 0) {
 				t.Errorf("verdicts: %q", v)
+			}
+			if c.code != 0 && strings.Contains(w.file("../out/report.html"), "0 problems") {
+				t.Error("the page has no problem")
+			}
+			if c.code == 124 || c.signal != 0 {
+				w.contains(w.belay("receipt", "b"), "PROBLEM", c.says)
 			}
 		})
 	}

@@ -47,6 +47,10 @@ func TestExportHoweverTheRunEnds(t *testing.T) {
 			w.fails(wait(), 143)
 			return "exit code 143"
 		},
+		"dialog with no prompt": func(w *world) string {
+			w.fails(run(w, w.on("builtin"), script(`echo partial > result; printf 'Continue? [y/n] '; read -r _`)), 121)
+			return "Continue?"
+		},
 		"dialog": func(w *world) string {
 			w.write("project/result", "partial\n")
 			w.fails(run(w, []string{"--prompt", "go"}, w.known(""), w.fake("-box", "-dialog", "0s")), 121)

@@ -119,7 +119,7 @@ func TestNothingStartsWithoutItsKey(t *testing.T) {
 	w.belay("shutdown")
 	w.checkEncrypted()
 	w.fails(w.try("status"), 1, "cannot read the encryption key")
-	w.fails(w.try("verify", "live"), 1, "unreadable: ", "put the key back")
+	w.fails(w.try("verify", "halted"), 1, "unreadable: ", "put the key back")
 
 	if st := w.withKey(key + ".moved").status("halted"); st.EndReason != lifecycle.StopRequested {
 		t.Errorf("with its key back: %+v", st)

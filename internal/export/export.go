@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -59,7 +60,7 @@ func (f Folder) Write(from state.Dir, runs []receipt.Evidence, outcomes []Outcom
 	w := &writer{root, map[string]nolink.Digest{}}
 	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
 	var page bytes.Buffer
-	err = errors.Join(w.text(junitFile, junit(runs, outcomes)), report.HTML(&page, runs), w.text(reportFile, page.Bytes()))
+	err = errors.Join(w.text(junitFile, junit(runs, outcomes)), report.HTML(&page, runs, untold(runs, outcomes)...), w.text(reportFile, page.Bytes()))
 	for _, e := range runs {
 		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
 		m.Runs = append(m.Runs, l)
@@ -67,6 +68,17 @@ func (f Folder) Write(from state.Dir, runs []receipt.Evidence, outcomes []Outcom
 	}
 	text, signErr := key.Sign(&m)
 	return errors.Join(err, signErr, w.text(manifestFile, text))
+}
+
+// untold are the command's failures of which no run's evidence has a word.
+func untold(runs []receipt.Evidence, outcomes []Outcome) (problems []report.Problem) {
+	for _, o := range outcomes {
+		told := slices.ContainsFunc(runs, func(e receipt.Evidence) bool { return e.Status.Name == o.Agent && len(e.Problems) > 0 })
+		if o.Failure != "" && !told {
+			problems = append(problems, report.Problem{Who: o.Agent, Text: scrub.Line(o.Failure, 400)})
+		}
+	}
+	return problems
 }
 
 func (w *writer) run(to string, dir state.Run) (err error) {

@@ -45,7 +45,7 @@ func newLink(k *keeper) *link {
 	control.KeeperKeys.Handle(l.handlers, k.keys)
 	control.KeeperControl.Handle(l.handlers, k.control)
 	control.KeeperStop.Handle(l.handlers, func(_ context.Context, p control.StopParams) (control.None, error) {
-		k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: p.Grace})
+		k.stop.order(stopOrder{reason: lifecycle.Stopped, why: p.Why, grace: p.Grace})
 		return control.None{}, nil
 	})
 	control.KeeperExplain.Handle(l.handlers, func(context.Context, control.None) (control.Explanation, error) {

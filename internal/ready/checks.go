@@ -116,9 +116,9 @@ func Auth(r recipe.Recipe, s recipe.Secrets, home string) run.Check {
 		}
 	}
 	c := Outcome("auth", "", hint.With(fmt.Errorf("%s has no key and no login", r.Harness.Name),
-		"export %s, or spawn it with no prompt and log in through belay attach %s", keys[0], r.Name))
+		"export %s, or spawn it with no prompt and log in through belay attach", keys[0]))
 	if r.Prompt+r.Seat.Instructions == "" {
-		c.Result, c.Fix = run.Warn, fmt.Sprintf("log in through belay attach %s, or export %s and spawn it again", r.Name, keys[0])
+		c.Result, c.Fix = run.Warn, fmt.Sprintf("once it runs, log in through belay attach; or export %s and spawn it again", keys[0])
 	}
 	return waive(r, c)
 }

@@ -95,7 +95,9 @@ func (e Evidence) Outcome() string {
 func (e Evidence) Failed() bool {
 	st := e.Status
 	finished := st.EndReason == lifecycle.Exited && st.ExitCode != nil && *st.ExitCode == 0
-	return st.State == lifecycle.Ended && st.EndReason != lifecycle.Stopped && !finished
+	// A stop has a cause only if something went wrong, or if the agent's manager has ended.
+	wanted := st.EndReason == lifecycle.Stopped && (st.Error == "" || st.Manager != "")
+	return st.State == lifecycle.Ended && !wanted && !finished
 }
 
 func (e Evidence) aftermath() string {

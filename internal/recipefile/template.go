@@ -65,19 +65,34 @@ func (r *Recipe) check(text string, declared map[string]string) error {
 
 var (
 	shells     = []string{"sh", "ash", "bash", "dash", "fish", "ksh", "zsh"}
-	scriptFlag = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+	scriptFlag = regexp.MustCompile(`^(-[A-Za-z]*c[A-Za-z]*|--command)$`)
 )
+
+// mayBeShell reports whether a word of a command is a shell, or a placeholder that its recipe says can be.
+func (r *Recipe) mayBeShell(word string) bool {
+	a := r.Args[strings.Trim(filepath.Base(word), "{}")]
+	fallback, _ := a.Default.(string)
+	return slices.ContainsFunc(append([]string{word, fallback}, a.Values...), func(program string) bool {
+		return slices.Contains(shells, filepath.Base(program))
+	})
+}
 
 // checkShell refuses a command that would have a shell read a caller's text as code.
 func (r *Recipe) checkShell(command []string) error {
-	var shell, script bool
-	for _, arg := range command {
+	start := slices.IndexFunc(command, r.mayBeShell)
+	if start < 0 {
+		return nil
+	}
+	script, operands := false, 0
+	for _, arg := range command[start+1:] {
 		switch {
-		case !shell:
-			shell = slices.Contains(shells, filepath.Base(arg))
-		case !script:
-			script = scriptFlag.MatchString(arg)
-		case !strings.HasPrefix(arg, "-"):
+		case operands > 0:
+			operands--
+		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
+			if script = script || scriptFlag.MatchString(arg); !strings.HasPrefix(arg, "--") {
+				operands = strings.Count(strings.ToLower(arg), "o") // as in -o pipefail
+			}
+		case script:
 			for _, match := range placeholder.FindAllString(arg, -1) {
 				name := strings.Trim(match, "${}")
 				if kind := r.Args[name].Type; (kind == "string" || kind == "path") && !strings.HasPrefix(match, "{{") {

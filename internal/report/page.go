@@ -22,13 +22,14 @@ const (
 type page struct {
 	Summary  string
 	From, To time.Time
-	Problems []problem
+	Problems []Problem
 	Agents   []agent
 	// States are those that the timeline shows.
 	States []lifecycle.State
 }
 
-type problem struct{ Who, Anchor, Text string }
+// A Problem is one line at the top of the page. One with no Anchor is about no run of it.
+type Problem struct{ Who, Anchor, Text string }
 
 type agent struct {
 	Name, Anchor string
@@ -57,11 +58,13 @@ type Missed struct {
 	Error string `json:"error"`
 }
 
-func newPage(runs []receipt.Evidence, missed []Missed) page {
-	var p page
-	for _, m := range missed {
-		p.Problems = append(p.Problems, problem{Who: m.Host, Text: "its agents are left out: " + m.Error})
-	}
+// Problem is how the page tells of it.
+func (m Missed) Problem() Problem {
+	return Problem{Who: m.Host, Text: "its agents are left out: " + m.Error}
+}
+
+func newPage(runs []receipt.Evidence, others []Problem) page {
+	p := page{Problems: slices.Clone(others)}
 	runs = slices.Clone(runs)
 	slices.SortStableFunc(runs, func(a, b receipt.Evidence) int {
 		return cmp.Or(cmp.Compare(a.Launch.Host, b.Launch.Host), cmp.Compare(a.Status.Name, b.Status.Name), b.Status.Generation-a.Status.Generation)
@@ -114,7 +117,7 @@ func (p *page) add(runs []receipt.Evidence, withHost bool) {
 			who = fmt.Sprintf("%s, run %d", a.Name, e.Status.Generation)
 		}
 		for _, text := range e.Problems {
-			p.Problems, a.Problems = append(p.Problems, problem{who, a.Anchor, text}), a.Problems+1
+			p.Problems, a.Problems = append(p.Problems, Problem{who, a.Anchor, text}), a.Problems+1
 		}
 	}
 	p.Agents = append(p.Agents, a)

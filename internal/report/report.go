@@ -22,21 +22,21 @@ var (
 )
 
 // HTML writes one file that needs no other, and holds no script.
-func HTML(w io.Writer, runs []receipt.Evidence, missed ...Missed) error {
+func HTML(w io.Writer, runs []receipt.Evidence, others ...Problem) error {
 	t, err := html.New("page").Funcs(html.FuncMap{"lines": lines}).Parse(htmlPage)
 	if err != nil {
 		return err
 	}
-	return t.Execute(w, newPage(runs, missed))
+	return t.Execute(w, newPage(runs, others))
 }
 
 // Markdown writes the page as GitHub renders it.
-func Markdown(w io.Writer, runs []receipt.Evidence, missed ...Missed) error {
+func Markdown(w io.Writer, runs []receipt.Evidence, others ...Problem) error {
 	t, err := text.New("page").Funcs(text.FuncMap{"md": escape, "code": block, "strip": strip, "glyph": glyph, "last": last}).Parse(markdownPage)
 	if err != nil {
 		return err
 	}
-	return t.Execute(w, newPage(runs, missed))
+	return t.Execute(w, newPage(runs, others))
 }
 
 // markup is whatever could format, link or mention inside a line.

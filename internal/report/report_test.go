@@ -27,7 +27,7 @@ func evidence(host, text string) receipt.Evidence {
 	return e
 }
 
-func render(t *testing.T, write func(io.Writer, []receipt.Evidence, ...Missed) error, runs ...receipt.Evidence) string {
+func render(t *testing.T, write func(io.Writer, []receipt.Evidence, ...Problem) error, runs ...receipt.Evidence) string {
 	var page strings.Builder
 	if err := write(&page, runs); err != nil {
 		t.Fatal(err)

@@ -16,14 +16,15 @@ func (c *Crew) Runs(ctx context.Context) ([]*Move, error) {
 }
 
 // Stop ends agents in the reverse of their order, and calls off their restarts.
-func (c *Crew) Stop(ctx context.Context, moves []*Move, grace time.Duration) {
+// why is empty, unless a failure cuts their work short.
+func (c *Crew) Stop(ctx context.Context, moves []*Move, grace time.Duration, why string) {
 	together(moves, func(m, other *Move) bool { return startsAfter(other, m) }, func(m *Move, _ []*Move) {
 		if m.Err != nil {
 			c.tell(m)
 			return
 		}
 		// Whichever generation is current: a restart may have come since the survey.
-		st, err := m.client.Stop(ctx, supervisor.Target{Name: m.Name}, grace)
+		st, err := m.client.Abort(ctx, supervisor.Target{Name: m.Name}, grace, why)
 		if m.Err = err; st.Name != "" {
 			m.Status = &st
 		}

@@ -86,7 +86,7 @@ func (c *Crew) Up(ctx context.Context, moves []*Move, tied bool) error {
 	if err := c.lendHub(ctx, tied); err != nil {
 		return err
 	}
-	c.Stop(ctx, stops, lifecycle.DefaultGrace)
+	c.Stop(ctx, stops, lifecycle.DefaultGrace, "")
 	c.Tidy(ctx, stops)
 	c.reclaimNames()
 	c.forget(ctx, stops)
@@ -101,6 +101,9 @@ func (c *Crew) Up(ctx context.Context, moves []*Move, tied bool) error {
 		if err == nil && starting {
 			st, err = c.Booted(ctx, m.client, m.agent.Spec, st)
 		}
+		if tied && starting && !st.RestartAt.IsZero() {
+			st, err = c.restarted(ctx, m.client, st)
+		}
 		if errors.Is(err, context.Canceled) {
 			err = context.Cause(ctx)
 		}
@@ -112,4 +115,18 @@ func (c *Crew) Up(ctx context.Context, moves []*Move, tied bool) error {
 		}
 	})
 	return nil
+}
+
+// restarted follows an agent that died at start, until a later run has booted or no restart is due.
+func (c *Crew) restarted(ctx context.Context, client *supervisor.Client, st supervisor.Status) (supervisor.Status, error) {
+	for o, err := range client.Changes(ctx) {
+		i := slices.IndexFunc(o.Agents, func(other supervisor.Status) bool { return other.Name == st.Name })
+		if i < 0 {
+			return st, cmp.Or(err, fmt.Errorf("%s has been removed", st.Name))
+		}
+		if st = o.Agents[i]; st.State.Booted() || !live(st) {
+			return c.Booted(ctx, client, supervisor.Spec{}, st) // Watch sees to its prompt
+		}
+	}
+	return st, cmp.Or(ctx.Err(), errors.New("belay was shut down"))
 }

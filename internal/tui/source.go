@@ -25,6 +25,7 @@ type Client interface {
 
 type watcher interface {
 	Changes(context.Context) iter.Seq2[supervisor.Overview, error]
+	AwaitSupervisor(context.Context) error
 	Events(context.Context, supervisor.EventQuery, func(supervisor.Event) error) error
 	Screens(context.Context, supervisor.Target, func(adapters.Screen)) error
 	Evidence(context.Context, supervisor.RunQuery) ([]supervisor.Evidence, error)
@@ -73,7 +74,7 @@ type load struct {
 	memory int64
 }
 
-// follow keeps a host up to date until its supervisor is shut down, and tries again whenever it is lost.
+// follow keeps a host up to date, and tries again whenever it is lost. After a shutdown it waits for someone else to start a supervisor.
 func (c *console) follow(ctx context.Context, h *host) {
 	since := time.Now().Add(-history)
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
@@ -82,7 +83,12 @@ func (c *console) follow(ctx context.Context, h *host) {
 		if heard {
 			pause = firstRetry
 		}
-		if err == nil || !sleep(ctx, pause) {
+		for err == nil && h.Client.AwaitSupervisor(ctx) != nil {
+			if !sleep(ctx, lastRetry) {
+				return
+			}
+		}
+		if !sleep(ctx, pause) {
 			return
 		}
 	}

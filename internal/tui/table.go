@@ -34,7 +34,7 @@ type column struct {
 func (f *fleet) columns(now time.Time) []column {
 	return []column{
 		{title: "NAME", least: 16, text: func(r row) string { return f.label(r.seat()) }},
-		{title: "STATE", least: 18, text: stateText},
+		{title: "STATE", least: 20, text: stateText},
 		{title: "FOR", right: true, text: func(r row) string { return feed.Age(now.Sub(r.Since)) }},
 		{title: "ROLE", least: 7, spare: 7, text: func(r row) string { return r.Role }},
 		{title: "PANE", spare: 8, text: func(r row) string { return r.Substrate + "/" + strconv.Itoa(r.Tier) }},

@@ -49,6 +49,11 @@ func (f *fake) Changes(ctx context.Context) iter.Seq2[supervisor.Overview, error
 	}
 }
 
+func (*fake) AwaitSupervisor(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
 func (*fake) Events(context.Context, supervisor.EventQuery, func(supervisor.Event) error) error {
 	return nil
 }
