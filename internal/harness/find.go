@@ -20,6 +20,15 @@ import (
 //go:embed profiles/*.toml
 var embedded embed.FS
 
+// UserDir is where the user keeps profiles, or "" if there is no such place.
+func UserDir() string {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(config, "belay", "harnesses")
+}
+
 // Find returns the profile called name; with no name, the one called as the
 // command is, or else generic. NAME.toml in userDir comes before the built-in
 // profile of that name. No other file is read.

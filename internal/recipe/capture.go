@@ -93,12 +93,8 @@ func (c *capture) findWorktree() (err error) {
 }
 
 func (c *capture) findHarness() (err error) {
-	profiles := ""
-	if config, err := os.UserConfigDir(); err == nil {
-		profiles = filepath.Join(config, "belay", "harnesses")
-	}
 	if c.Harness.Name == "" { // or it is a manager's
-		if c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], profiles); err != nil {
+		if c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], harness.UserDir()); err != nil {
 			return err
 		}
 	}

@@ -92,7 +92,11 @@ type document struct {
 
 // Load reads the recipe that a reference made in dir names, and no other but those that it delegates to.
 func (l Library) Load(ref, dir string) (Recipe, error) {
-	return l.load(ref, dir, nil, func(err error) error { return err })
+	r, err := l.load(ref, dir, nil, func(err error) error { return err })
+	if err != nil {
+		return r, err
+	}
+	return r, r.CheckHarness()
 }
 
 // LoadAt is Load for a reference that stands at a place, which gets the blame if it leads nowhere.

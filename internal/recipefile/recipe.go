@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/skill"
@@ -44,6 +45,7 @@ type Recipe struct {
 	// These are the folders of the files that gave the texts.
 	commandDir, instructionsDir, promptDir string
 	timeout                                policies.Duration
+	harnessAt                              conf.Place
 }
 
 // Overlay returns the recipe with a Body on top, which stands at a place of a
@@ -76,11 +78,25 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 			}
 		}
 	}
-	r.Harness, r.Restart = cmp.Or(word(b.Harness), r.Harness), cmp.Or(word(b.Restart), r.Restart)
+	if word(b.Harness) != "" {
+		r.Harness, r.harnessAt = word(b.Harness), at.At("harness")
+	}
+	r.Restart = cmp.Or(word(b.Restart), r.Restart)
 	r.Env, r.Artifacts = slices.Concat(r.Env, b.Env), slices.Concat(r.Artifacts, b.Artifacts)
 	r.Skills = slices.Concat(r.Skills, b.Skills)
 	r.MCP, r.Actions = merge(r.MCP, b.MCP), merge(r.Actions, b.Actions)
 	return r, nil
+}
+
+// CheckHarness is for an agent of this machine: another host has profiles of its own.
+func (r Recipe) CheckHarness() error {
+	if r.Harness == "" {
+		return nil
+	}
+	if _, err := harness.Find(r.Harness, "", harness.UserDir()); err != nil {
+		return r.harnessAt.Wrong(err)
+	}
+	return nil
 }
 
 func merge[V any](under, over map[string]V) map[string]V {

@@ -121,6 +121,7 @@ func TestErrorsNameFileAndLine(t *testing.T) {
 		"r.toml:4: args.x.default":                     "command = ['a']\n[args.x]\ntype = 'int'\ndefault = 'many'",
 		"r.toml:2: args.run_id: run_id is belay's":     "command = ['a']\n[args.run_id]\ntype = 'string'",
 		"r.toml:2: timeout":                            "command = ['a']\ntimeout = 'soon'",
+		"r.toml:2: harness":                            "command = ['a']\nharness = 'clade'",
 		"r.toml:2: restart":                            "command = ['a']\nrestart = 'sometimes'",
 		"r.toml:2: artifacts":                          "command = ['a']\nartifacts = ['../x']",
 		"r.toml:2: actions.go":                         "command = ['a']\n[actions.go]\nsignal = 'KILL'",

@@ -145,6 +145,8 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	place := func(path string) string { return recipefile.Path(l.dir, path) }
 	if a.Host != "" {
 		place = pathThere
+	} else if err := r.CheckHarness(); err != nil {
+		return a, err
 	}
 	dir, err := a.checkout(e)
 	if err != nil {
@@ -160,8 +162,8 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	kind, socket, named := strings.Cut(strings.TrimSpace(e.Substrate), ":")
 	if s.Substrate = strings.ToLower(kind); named {
 		s.Substrate += ":" + place(socket)
-	} else if s.Substrate == recipe.Plain {
-		return a, at.At("substrate").Refuse("use auto, tmux, builtin, herdr or minimux", "plain is the terminal of belay run, so a team cannot use it")
+	} else if !slices.Contains([]string{"", "auto", "tmux", "builtin", "herdr", "minimux"}, s.Substrate) {
+		return a, at.At("substrate").Refuse("use auto, tmux, builtin, herdr or minimux", "%.40q is not a substrate that a team can use", e.Substrate)
 	}
 	if e.Identity != "" {
 		s.Identity = place(e.Identity)

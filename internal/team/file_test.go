@@ -81,6 +81,7 @@ func TestErrorsNameFileAndLine(t *testing.T) {
 		`:3: agents.a.policy: cannot read`:                          a + "policy = 'none.toml'",
 		`:3: agents.a.branch: only a worktree`:                      a + "branch = 'b'",
 		`:4: agents.a.branch: "-b" cannot`:                          a + "worktree = true\nbranch = '-b'",
+		`:3: agents.a.harness`:                                      a + "harness = 'clade'",
 		`:3: agents.a.substrate`:                                    a + "substrate = 'plain'",
 		`:2: agents.a.recipe: nothing is imported as "one"`:         "[agents.a]\nrecipe = 'one'",
 		`:1: imports.r: cannot read`:                                "imports.r = 'none.toml'\n[agents.a]\nrecipe = 'r'",
