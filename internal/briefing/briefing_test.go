@@ -38,7 +38,7 @@ func TestRedact(t *testing.T) {
 		"DB_PASSWORD=" + s: "DB_PASSWORD=[removed]", `{"api_key": "two words"}`: `{"api_key": [removed]}`, "password :\n" + s: "password :\n[removed]",
 		"postgres://u:" + s + "@db:5432/x": "postgres://u:[removed]@db:5432/x", "eyJhbGci.eyJzdWIi." + s: "[removed]",
 		"a\n-----BEGIN RSA PRIVATE KEY-----\n" + s + "\n-----END RSA PRIVATE KEY-----\nb": "a\n[removed]\nb",
-		"redis://:" + s + "@h": "redis://:[removed]@h", "pg://u:$PASS@h": "pg://u:$PASS@h",
+		"redis://:" + s + "@h": "redis://:[removed]@h", "pg://u:$" + s + "@h": "pg://u:[removed]@h", `pg://u:a"b@h`: "pg://u:[removed]@h",
 		"a token is at http://host:8080/x": "a token is at http://host:8080/x",
 	} {
 		if got := redact(text); got != want {

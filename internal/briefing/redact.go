@@ -13,8 +13,9 @@ func redact(text string) string {
 	for _, pattern := range []string{
 		`(?is)()-----BEGIN [a-z ]*PRIVATE KEY[a-z ]*-----.*?(?:-----END [a-z ]*-----|\z)`,
 		`(?i)((?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)["']?[ \t]*[=:][ \t]*)(?:"[^"\n]{6,}"|'[^'\n]{6,}'|\S{6,})`,
+		`(://[^\s/:@]*:)[^\s/@]+(@)`, // even one that scrub takes for a placeholder: removing it costs little
 	} {
-		text = regexp.MustCompile(pattern).ReplaceAllString(text, "${1}"+scrub.Removed)
+		text = regexp.MustCompile(pattern).ReplaceAllString(text, "${1}"+scrub.Removed+"${2}")
 	}
 	if text = scrub.Credentials(text); policies.SecretIn(text) == "" {
 		return text

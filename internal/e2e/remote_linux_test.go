@@ -71,7 +71,7 @@ func TestRemoteArgumentsStayTextAndOutOfSight(t *testing.T) {
 	if seen := web.file("../../commands"); strings.Contains(seen, "pwned") || !strings.Contains(seen, "belay __remote") {
 		t.Errorf("the login shell was given %q", seen)
 	}
-	if got := w.sh("printf '1\\n2\\n' | while read -r n; do belay --host web doctor --prompt stdin -- cat - >/dev/null 2>&1 || :; echo $n; done"); got != "1\n2\n" {
+	if got := w.sh("printf '1\\n2\\n' | while read -r n; do belay --host web policy check workspace >/dev/null 2>&1 || :; belay --host web doctor --prompt stdin -- cat - >/dev/null 2>&1 || :; echo $n; done"); got != "1\n2\n" {
 		t.Errorf("a loop saw %q of its input", got)
 	}
 	w.sh("echo http://127.0.0.1:1/x | belay --host web notify set --on crash_loop --webhook=-")

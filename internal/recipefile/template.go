@@ -85,23 +85,32 @@ func (r *Recipe) checkShell(command []string) error {
 	}
 	script, operands := false, 0
 	for _, arg := range command[start+1:] {
+		// Shells differ on which word after the flag is the script, so each that may be is checked.
+		if name := r.freeText(arg); script && name != "" {
+			return hint.With(fmt.Errorf("a shell would read the value of {%s} as code", name),
+				`give it as an argument after the script: ["sh", "-c", "echo \"$1\"", "sh", "{%s}"]`, name)
+		}
 		switch {
-		case operands > 0:
-			operands--
 		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
 			if script = script || scriptFlag.MatchString(arg); !strings.HasPrefix(arg, "--") {
 				operands = strings.Count(strings.ToLower(arg), "o") // as in -o pipefail
 			}
+		case operands > 0:
+			operands--
 		case script:
-			for _, match := range placeholder.FindAllString(arg, -1) {
-				name := strings.Trim(match, "${}")
-				if kind := r.Args[name].Type; (kind == "string" || kind == "path") && !strings.HasPrefix(match, "{{") {
-					return hint.With(fmt.Errorf("a shell would read the value of {%s} as code", name),
-						`give it as an argument after the script: ["sh", "-c", "echo \"$1\"", "sh", "{%s}"]`, name)
-				}
-			}
 			return nil
 		}
 	}
 	return nil
+}
+
+// freeText names the first placeholder in a word whose value can be any text.
+func (r *Recipe) freeText(word string) string {
+	for _, match := range placeholder.FindAllString(word, -1) {
+		name := strings.Trim(match, "${}")
+		if kind := r.Args[name].Type; (kind == "string" || kind == "path") && !strings.HasPrefix(match, "{{") {
+			return name
+		}
+	}
+	return ""
 }
