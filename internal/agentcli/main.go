@@ -82,7 +82,11 @@ func (a *app) run(name string, args []string) int {
 	root.AddCommand(a.statusCommand(), a.skillCommand(), a.sessionCommand(), a.listenCommand(), a.waitCommand(),
 		a.requestCommand(), a.budgetCommand(), a.personaCommand(), a.subscribeCommand(), a.threadsCommand(), a.readCommand())
 	a.addRoutes(root)
-	addExamples(root)
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		addExamples(cmd)
+		help(cmd, args)
+	})
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)

@@ -47,8 +47,7 @@ func NeedsPerson(st run.Status) bool {
 	case "":
 		return st.Policy != nil && (st.Policy.Error != "" || len(st.Policy.Wider) > 0)
 	case Stopped:
-		finished := st.EndReason == lifecycle.Exited && st.ExitCode != nil && *st.ExitCode == 0
-		return !finished && st.EndReason != lifecycle.Stopped || len(st.GitChanged) > 0
+		return !st.Finished() && st.EndReason != lifecycle.Stopped || len(st.GitChanged) > 0
 	default:
 		return true
 	}

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/agentcli"
-	"github.com/belay/belay/internal/broker"
-	"github.com/belay/belay/internal/keeper"
 )
 
 func participantCommand() *cobra.Command {
@@ -29,8 +27,8 @@ func participantCommand() *cobra.Command {
 func participate(name string, args []string) int {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	door, _ := ownKeeper()
 	return agentcli.Main(context.Background(), name, args, agentcli.Env{
-		Keeper: broker.Client{Door: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)},
-		Stdin:  os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
+		Keeper: door, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
 	})
 }

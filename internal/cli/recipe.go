@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
@@ -46,13 +45,9 @@ func (a *agentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 		}
 		return flags, nil
 	}
-	values := map[string]any{}
-	for _, entry := range a.set {
-		name, value, ok := strings.Cut(entry, "=")
-		if _, twice := values[name]; !ok || twice {
-			return flags, usage("--set takes NAME=VALUE, once for each name")
-		}
-		values[name] = value
+	values, err := recipefile.ParseValues(a.set)
+	if err != nil {
+		return flags, usage("--set %w", err)
 	}
 	r, err := loadRecipe(a.recipe)
 	if err != nil {

@@ -73,7 +73,7 @@ func targetOf(st supervisor.Status) supervisor.Target {
 // bootError fails for an agent that died at start, unless it exited with 0, and for a prompt that did not go in.
 func bootError(st supervisor.Status, prompted bool) (failed error) {
 	switch {
-	case st.State == lifecycle.Ended && (st.EndReason != lifecycle.Exited || *st.ExitCode != 0):
+	case st.State == lifecycle.Ended && !st.Finished():
 		failed = endError(st, " at start")
 	case prompted && st.Prompt != nil && !st.Prompt.Verdict.OK():
 		failed = sendError(st.Name, *st.Prompt)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -58,12 +57,12 @@ func toolAddCommand() *cobra.Command {
 			return err
 		}
 		t := tool.Tool{Name: args[0], Recipe: *from, Project: sandbox.Real(here), Dir: sandbox.Real(recipefile.Path(here, *dir)), Defaults: map[string]string{}}
-		for _, entry := range *defaults {
-			name, value, ok := strings.Cut(entry, "=")
-			if _, twice := t.Defaults[name]; !ok || twice {
-				return usage("--default takes NAME=VALUE, once for each name")
-			}
-			t.Defaults[name] = value
+		values, err := recipefile.ParseValues(*defaults)
+		if err != nil {
+			return usage("--default %w", err)
+		}
+		for name, value := range values {
+			t.Defaults[name] = fmt.Sprint(value)
 		}
 		report := g.Add(t)
 		err = printResult(report, nil, *asJSON, func(r tool.Report) {

@@ -46,13 +46,9 @@ func (a spawnArgs) spec() (s supervisor.Spec, err error) {
 	} else if a.Recipe == "" {
 		return s, nil
 	}
-	values := map[string]any{}
-	for _, entry := range a.Set {
-		name, value, ok := strings.Cut(entry, "=")
-		if _, twice := values[name]; !ok || twice {
-			return s, errors.New("set takes NAME=VALUE, once for each name")
-		}
-		values[name] = value
+	values, err := recipefile.ParseValues(a.Set)
+	if err != nil {
+		return s, fmt.Errorf("set %w", err)
 	}
 	r, err := recipefile.Roots(here).Load(a.Recipe, here)
 	if err != nil {
@@ -82,7 +78,7 @@ func (c commander) boot(ctx context.Context, s supervisor.Spec, from *tool.Tool)
 	switch {
 	case err != nil:
 		return b, err
-	case st.State == lifecycle.Ended && (st.EndReason != lifecycle.Exited || *st.ExitCode != 0):
+	case st.State == lifecycle.Ended && !st.Finished():
 		how := string(st.EndReason)
 		if st.ExitCode != nil {
 			how += fmt.Sprint(", exit code ", *st.ExitCode)

@@ -94,10 +94,9 @@ func (e Evidence) Outcome() string {
 // Failed reports whether the run has ended in a way that nobody asked for.
 func (e Evidence) Failed() bool {
 	st := e.Status
-	finished := st.EndReason == lifecycle.Exited && st.ExitCode != nil && *st.ExitCode == 0
 	// A stop has a cause only if something went wrong, or if the agent's manager has ended.
 	wanted := st.EndReason == lifecycle.Stopped && (st.Error == "" || st.Manager != "")
-	return st.State == lifecycle.Ended && !wanted && !finished
+	return st.State == lifecycle.Ended && !wanted && !st.Finished()
 }
 
 func (e Evidence) aftermath() string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/hint"
@@ -37,6 +38,19 @@ func (r Recipe) value(name string, given any) (string, error) {
 		err = hint.With(fmt.Errorf("the recipe has set it to %.100q", a.Default), "leave it out, or use the recipe that this one delegates to")
 	}
 	return text, err
+}
+
+// ParseValues reads entries that are each NAME=VALUE. Its error follows the name of what took them.
+func ParseValues(entries []string) (map[string]any, error) {
+	values := map[string]any{}
+	for _, entry := range entries {
+		name, value, ok := strings.Cut(entry, "=")
+		if _, twice := values[name]; !ok || twice {
+			return nil, errors.New("takes NAME=VALUE, once for each name")
+		}
+		values[name] = value
+	}
+	return values, nil
 }
 
 // WithDefaults returns the recipe with these in place of its own.

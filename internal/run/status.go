@@ -84,6 +84,11 @@ type Status struct {
 	StartedAt time.Time `json:"started_at"`
 }
 
+// Finished reports whether the agent has exited by itself, with code 0.
+func (s Status) Finished() bool {
+	return s.EndReason == lifecycle.Exited && s.ExitCode != nil && *s.ExitCode == 0
+}
+
 // StoppedBy returns the stop signal that the hub gave the run, if it gave one.
 func (s Status) StoppedBy() lifecycle.Reason {
 	switch {

@@ -65,6 +65,8 @@ func Decrypt(dir state.Dir) (Result, error) {
 
 type conversion struct {
 	Result
+	// chosen is the key of new records, as the settings name it.
+	chosen crypt.Ref
 	reader *crypt.Reader
 	writer crypt.Writer
 }
@@ -82,8 +84,7 @@ func convert(dir state.Dir, choose func(*crypt.Settings) error) (Result, error) 
 	}
 	defer lock.Close()
 	c := conversion{Result: Result{InUse: []string{}, Failed: []string{}}}
-	var chosen crypt.Ref
-	if err := change(dir, func(s *crypt.Settings) error { return c.prepare(s, choose, &chosen) }); err != nil {
+	if err := change(dir, func(s *crypt.Settings) error { return c.prepare(s, choose) }); err != nil {
 		return Result{}, err
 	}
 	agents, err := dir.Agents()
@@ -98,7 +99,7 @@ func convert(dir state.Dir, choose func(*crypt.Settings) error) (Result, error) 
 		return c.Result, err
 	}
 	return c.Result, change(dir, func(s *crypt.Settings) error {
-		if s.Current.ID != chosen.ID {
+		if s.Current.ID != c.chosen.ID {
 			return fmt.Errorf("an agent was started with %s meanwhile, and encryption is on again", crypt.Variable)
 		}
 		s.Retiring = nil
@@ -107,7 +108,7 @@ func convert(dir state.Dir, choose func(*crypt.Settings) error) (Result, error) 
 }
 
 // prepare reads every key before the settings change, so that a missing one changes nothing.
-func (c *conversion) prepare(s *crypt.Settings, choose func(*crypt.Settings) error, chosen *crypt.Ref) error {
+func (c *conversion) prepare(s *crypt.Settings, choose func(*crypt.Settings) error) error {
 	if err := choose(s); err != nil {
 		return err
 	}
@@ -121,7 +122,7 @@ func (c *conversion) prepare(s *crypt.Settings, choose func(*crypt.Settings) err
 			c.writer.Key = key
 		}
 	}
-	*chosen, c.Key, c.reader = s.Current, s.Current.File, crypt.NewReader(keys...)
+	c.chosen, c.Key, c.reader = s.Current, s.Current.File, crypt.NewReader(keys...)
 	return nil
 }
 

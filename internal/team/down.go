@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -57,5 +56,5 @@ func (c *Crew) Kill(ctx context.Context, moves []*Move) {
 
 // Finished reports whether the agent had exited with 0 by itself.
 func (m *Move) Finished() bool {
-	return m.Status != nil && m.Status.EndReason == lifecycle.Exited && *m.Status.ExitCode == 0
+	return m.Status != nil && m.Status.Finished()
 }

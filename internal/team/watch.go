@@ -113,7 +113,7 @@ func failed(st supervisor.Status) bool {
 	if live(st) {
 		return st.State == lifecycle.Blocked
 	}
-	return st.EndReason != lifecycle.Stopped && (st.EndReason != lifecycle.Exited || *st.ExitCode != 0)
+	return st.EndReason != lifecycle.Stopped && !st.Finished()
 }
 
 // busy takes silence for rest only after a prompt: a program that was given none may be silent at its work.

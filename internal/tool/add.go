@@ -73,10 +73,11 @@ func (g Registry) Add(t Tool) Report {
 			err = hint.With(fmt.Errorf("the default of %.64s looks like a secret, and every caller would see it", name), "name a variable in the recipe's env")
 		}
 	}
-	if !report.step("schema", signature(Schema(r)), err) {
+	schema := Schema(r)
+	if !report.step("schema", signature(schema), err) {
 		return report
 	}
-	report.Schema = Schema(r)
+	report.Schema = schema
 	s, err := t.sample(r)
 	var agent recipe.Recipe
 	if err == nil {
