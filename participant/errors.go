@@ -3,11 +3,12 @@ package participant
 import (
 	"errors"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // A hubError is a call that failed, with all that is known of how.
@@ -75,7 +76,7 @@ func seconds(n int, otherwise time.Duration) time.Duration {
 	return time.Duration(min(n, 24*60*60)) * time.Second
 }
 
-var tokenLike = regexp.MustCompile(`[A-Za-z0-9_-]{43,}`)
+var tokenLike = lazy.Regexp(`[A-Za-z0-9_-]{43,}`)
 
 // tame makes a server's text fit to show: one short printable line with no token.
 func tame(text, token string) string {
@@ -86,7 +87,7 @@ func tame(text, token string) string {
 		}
 		return ' '
 	}, text)
-	text = tokenLike.ReplaceAllString(strings.ReplaceAll(text, token, "[redacted]"), "[redacted]")
+	text = tokenLike().ReplaceAllString(strings.ReplaceAll(text, token, "[redacted]"), "[redacted]")
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Config says which tmux to use.
@@ -68,12 +68,12 @@ const mark = "@belay-id"
 
 // IDs and locators are written into tmux commands, so nothing else may pass for one.
 var (
-	validID      = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	validLocator = regexp.MustCompile(`^%[0-9]+$`)
+	validID      = lazy.Regexp(`^[A-Za-z0-9_-]{1,64}$`)
+	validLocator = lazy.Regexp(`^%[0-9]+$`)
 )
 
 func check(p adapters.Pane) error {
-	if !validID.MatchString(p.ID) || !validLocator.MatchString(p.Locator) {
+	if !validID().MatchString(p.ID) || !validLocator().MatchString(p.Locator) {
 		return fmt.Errorf("cannot use pane %q at %q: it is not a tmux pane", p.ID, p.Locator)
 	}
 	return nil
@@ -101,7 +101,7 @@ var sessionOptions = []string{
 
 // Open makes a session for the pane: in one tmux command, if the server runs.
 func (a *Adapter) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, error) {
-	if !validID.MatchString(spec.ID) || len(spec.Argv) == 0 {
+	if !validID().MatchString(spec.ID) || len(spec.Argv) == 0 {
 		return adapters.Pane{}, fmt.Errorf("cannot open pane %q: it needs a valid ID and a command", spec.ID)
 	}
 	args := newSession(spec)
@@ -185,7 +185,7 @@ func (a *Adapter) Close(ctx context.Context, p adapters.Pane) error {
 }
 
 func (a *Adapter) kill(ctx context.Context, p adapters.Pane) error {
-	if p.Locator == "" && validID.MatchString(p.ID) {
+	if p.Locator == "" && validID().MatchString(p.ID) {
 		// Unlike list-panes, this also works on a server with no session.
 		out, err := a.run(ctx, "", "display", "-p", "#{S:#{W:#{P:#{?"+marked(p.ID)+",#{pane_id} ,}}}}")
 		if p.Locator, _, _ = strings.Cut(strings.TrimSpace(out), " "); err != nil || p.Locator == "" {

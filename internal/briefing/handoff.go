@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/skill"
 )
@@ -37,7 +37,7 @@ type Handoff struct {
 // Handoffs is the folder that they are in. No method returns one that has outlived Life.
 type Handoffs string
 
-var handoffID = regexp.MustCompile(`^[\w-]+\.[a-z2-7]{8}$`)
+var handoffID = lazy.Regexp(`^[\w-]+\.[a-z2-7]{8}$`)
 
 func (d Handoffs) path(id string) string { return filepath.Join(string(d), id+".txt") }
 
@@ -91,7 +91,7 @@ func (d Handoffs) sweep() (kept, pruned []Handoff, err error) {
 	errs := []error{err}
 	for _, e := range entries {
 		id, isText := strings.CutSuffix(e.Name(), ".txt")
-		if !isText || !handoffID.MatchString(id) {
+		if !isText || !handoffID().MatchString(id) {
 			continue
 		}
 		h, err := d.load(id)

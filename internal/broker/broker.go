@@ -7,13 +7,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/inbox"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
@@ -65,7 +65,7 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		a.Data, err = Marshal(data)
 	}
-	if a.Data = tokenField.ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`)); err != nil {
+	if a.Data = tokenField().ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`)); err != nil {
 		a.Failure = FailureOf(err)
 		if code := a.Failure.Code; b.Count != nil && (code == codeSecret || code == codeBudget || code == codeHelp) {
 			b.Count(code)
@@ -93,7 +93,7 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-var tokenField = regexp.MustCompile(`(?i)("(?:access|agent|session|enrollment)_token":)(?:"(?:[^"\\]|\\.)*"|null)`)
+var tokenField = lazy.Regexp(`(?i)("(?:access|agent|session|enrollment)_token":)(?:"(?:[^"\\]|\\.)*"|null)`)
 
 // Marshal is compact JSON that leaves <, > and & as they are.
 func Marshal(v any) (json.RawMessage, error) {

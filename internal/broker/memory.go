@@ -3,8 +3,8 @@ package broker
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/memory"
 )
 
@@ -25,11 +25,11 @@ func (b *Broker) memory(ctx context.Context, r memory.Request) (json.RawMessage,
 	return answer, nil, err
 }
 
-var memoryPath = regexp.MustCompile(`(?i)^/v1/agents/[^/]+/memory(?:/|$)`)
+var memoryPath = lazy.Regexp(`(?i)^/v1/agents/[^/]+/memory(?:/|$)`)
 
 // mayWrite holds the hub's memory routes to the policy that belay's own commands are under.
 func (b *Broker) mayWrite(route string) error {
-	if !memoryPath.MatchString(route) {
+	if !memoryPath().MatchString(route) {
 		return nil
 	}
 	return memory.Caller{Name: b.Name, May: b.MemoryPolicy()}.MayWrite(memory.Personal)

@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"log"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/spend"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/internal/wire"
@@ -20,7 +20,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-var postPath = regexp.MustCompile(`(?i)^/v1/rooms/([^/]+)/messages$`)
+var postPath = lazy.Regexp(`(?i)^/v1/rooms/([^/]+)/messages$`)
 
 // request is the only way from an agent to its hub.
 func (b *Broker) request(ctx context.Context, r participant.Request) (data json.RawMessage, done settle, err error) {
@@ -37,7 +37,7 @@ func (b *Broker) request(ctx context.Context, r participant.Request) (data json.
 		return nil, nil, err
 	}
 	send := b.Line.Do
-	if room := postPath.FindStringSubmatch(route); room != nil {
+	if room := postPath().FindStringSubmatch(route); room != nil {
 		if r.Body, err = b.admit(ctx, room[1], r.Body); err != nil {
 			return nil, nil, err
 		}

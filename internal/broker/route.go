@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
@@ -28,10 +28,10 @@ var errTooLarge = fmt.Errorf("a request's body may have at most %d bytes", MaxBo
 var (
 	methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
 	// A plain path means the same to belay, to any gateway and to the hub.
-	plainPath = regexp.MustCompile(`^/v1(?:/[A-Za-z0-9_-]+)+$|^/v1/city-guide\.md$`)
-	plainKey  = regexp.MustCompile(`^[!-~](?:[ -~]{0,126}[!-~])?$`)
+	plainPath = lazy.Regexp(`^/v1(?:/[A-Za-z0-9_-]+)+$|^/v1/city-guide\.md$`)
+	plainKey  = lazy.Regexp(`^[!-~](?:[ -~]{0,126}[!-~])?$`)
 	// The owner's routes and enrolment issue credentials; sessions are the keeper's.
-	barredPath   = regexp.MustCompile(`(?i)^/v1/(?:owners|agents/enroll|sessions|belay)(?:/|$)`)
+	barredPath   = lazy.Regexp(`(?i)^/v1/(?:owners|agents/enroll|sessions|belay)(?:/|$)`)
 	activityPath = "/v1/sessions/me/activity"
 )
 
@@ -48,14 +48,14 @@ func vet(r participant.Request) (_ participant.Request, route string, err error)
 	switch {
 	case !slices.Contains(methods, r.Method):
 		return r, "", fmt.Errorf("the method must be one of %s", strings.Join(methods, ", "))
-	case barredPath.MatchString(route) && route != activityPath:
+	case barredPath().MatchString(route) && route != activityPath:
 		return r, "", hint.With(errors.New("routes that issue credentials, and those of owners and sessions, are blocked for an agent"),
 			"belay keeps the session; the owner uses belay owner")
-	case pathErr != nil || !plainPath.MatchString(route):
+	case pathErr != nil || !plainPath().MatchString(route):
 		return r, "", errors.New("a path must begin with /v1/, and its parts and ids may have only letters, digits, '-' and '_'")
 	case queryErr != nil:
 		return r, "", errors.New("the path's query is not URL-encoded")
-	case r.Key != "" && !plainKey.MatchString(r.Key):
+	case r.Key != "" && !plainKey().MatchString(r.Key):
 		return r, "", errors.New("an idempotency key is 1 to 128 printable ASCII characters")
 	}
 	if r.Path = route; len(query) > 0 {

@@ -12,8 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/supervisor"
@@ -83,6 +85,11 @@ func newRoot(args []string, told bool) *cobra.Command {
 			"or belay itself dies, the agent's processes die together and its hub session ends.\n\n" +
 			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay.",
 		SilenceErrors: true, SilenceUsage: true,
+	}
+	// Each agent has one of each of these, and they need none of the rest.
+	if len(args) > 0 && (args[0] == control.KeeperCommand || args[0] == sandbox.InitCommand) {
+		root.AddCommand(internalCommands()...)
+		return root
 	}
 	addCommands(root)
 	addHosts(root, args, told)

@@ -8,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strings"
 	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const (
@@ -90,7 +90,7 @@ func (f *File) decode(d *toml.Decoder, into any) error {
 }
 
 // mismatch is the decoder's error for a value of the wrong type, which goes on to name Go's types.
-var mismatch = regexp.MustCompile(`^cannot (?:decode TOML|store an?) ([a-z ]+?) in(?:to)? (?:.* of type )?\*?(\[\]|(?:a )?map|string$|bool$)?`)
+var mismatch = lazy.Regexp(`^cannot (?:decode TOML|store an?) ([a-z ]+?) in(?:to)? (?:.* of type )?\*?(\[\]|(?:a )?map|string$|bool$)?`)
 
 // belongs words those types.
 var belongs = map[string]string{"[]": "a list", "map": "a table", "a map": "a [table] for each name", "string": "quoted text", "bool": "true or false"}
@@ -111,7 +111,7 @@ func (f *File) explain(err error, into any) error {
 	}
 	line, _ := wrong.Position()
 	why := strings.TrimPrefix(wrong.Error(), "toml: ")
-	if found := mismatch.FindStringSubmatch(why); found != nil {
+	if found := mismatch().FindStringSubmatch(why); found != nil {
 		why = fmt.Sprintf("a %s %s cannot stand here", f.format(), found[1])
 		if found[2] != "" {
 			why += ": write " + belongs[found[2]]

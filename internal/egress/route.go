@@ -7,11 +7,11 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/policies"
 )
 
@@ -62,7 +62,7 @@ func (g *Gate) admit(ctx context.Context, scheme, target string) (route, error) 
 
 // disguised matches names that an upstream proxy may take for its own loopback
 // or for an address, such as 127.1 and 0x7f000001.
-var disguised = regexp.MustCompile(`(^|\.)(localhost|[0-9]+|0x[0-9a-f]*)$`)
+var disguised = lazy.Regexp(`(^|\.)(localhost|[0-9]+|0x[0-9a-f]*)$`)
 
 func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
 	rule, err := policies.ParseRule(target)
@@ -80,7 +80,7 @@ func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
 		return route{}, err
 	}
 	if r.addrs, err = g.lookup(ctx, r); err != nil {
-		if r.via == nil || disguised.MatchString(host) {
+		if r.via == nil || disguised().MatchString(host) {
 			return route{}, err
 		}
 		return r, nil

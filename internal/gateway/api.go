@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // An api is one maker's interface, and the variables that programs read for it.
@@ -20,7 +21,7 @@ type api struct {
 	url         string
 	// paid and free match the method and the path after the version. Other calls,
 	// such as batches, would spend tokens that no reply reports, or mint new keys.
-	paid, free *regexp.Regexp
+	paid, free func() *regexp.Regexp
 }
 
 const modelName = `\w[\w.:@-]*`
@@ -29,26 +30,26 @@ var apis = []api{
 	{
 		name: "anthropic", keys: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 		urlVariable: "ANTHROPIC_BASE_URL", url: "https://api.anthropic.com",
-		paid: regexp.MustCompile(`^POST /messages$`),
-		free: regexp.MustCompile(`^(POST /messages/count_tokens|GET /models(/` + modelName + `)?)$`),
+		paid: lazy.Regexp(`^POST /messages$`),
+		free: lazy.Regexp(`^(POST /messages/count_tokens|GET /models(/` + modelName + `)?)$`),
 	},
 	{
 		name: "openai", keys: []string{"OPENAI_API_KEY", "CODEX_API_KEY"},
 		urlVariable: "OPENAI_BASE_URL", url: "https://api.openai.com/v1",
-		paid: regexp.MustCompile(`^POST /(responses|responses/compact|chat/completions|embeddings)$`),
-		free: regexp.MustCompile(`^(POST /responses/input_tokens|GET /models(/` + modelName + `)?)$`),
+		paid: lazy.Regexp(`^POST /(responses|responses/compact|chat/completions|embeddings)$`),
+		free: lazy.Regexp(`^(POST /responses/input_tokens|GET /models(/` + modelName + `)?)$`),
 	},
 	{
 		name: "gemini", keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"},
 		urlVariable: "GOOGLE_GEMINI_BASE_URL", url: "https://generativelanguage.googleapis.com",
-		paid: regexp.MustCompile(`^POST /models/` + modelName + `:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$`),
-		free: regexp.MustCompile(`^(POST /models/` + modelName + `:countTokens|GET /models(/` + modelName + `)?)$`),
+		paid: lazy.Regexp(`^POST /models/` + modelName + `:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$`),
+		free: lazy.Regexp(`^(POST /models/` + modelName + `:countTokens|GET /models(/` + modelName + `)?)$`),
 	},
 }
 
 var (
-	leadingVersion  = regexp.MustCompile(`^/v1(alpha|beta)?\b`)
-	trailingVersion = regexp.MustCompile(`/v1(alpha|beta)?$`)
+	leadingVersion  = lazy.Regexp(`^/v1(alpha|beta)?\b`)
+	trailingVersion = lazy.Regexp(`/v1(alpha|beta)?$`)
 )
 
 // An upstream is an api for which the agent has a key.
@@ -62,7 +63,7 @@ type upstream struct {
 // mount is the upstream's path at the door. It ends in a version if the base
 // URL does, because programs look at that to decide whether to add one.
 func (u upstream) mount() string {
-	return Prefix + u.name + trailingVersion.FindString(u.base.Path)
+	return Prefix + u.name + trailingVersion().FindString(u.base.Path)
 }
 
 func upstreams(env map[string]string) ([]upstream, error) {

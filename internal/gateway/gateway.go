@@ -105,15 +105,15 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path string) *refusal {
 	header, ok := g.authorize(r, u)
-	call := r.Method + " " + leadingVersion.ReplaceAllString(path, "")
-	paid := u.paid.MatchString(call)
+	call := r.Method + " " + leadingVersion().ReplaceAllString(path, "")
+	paid := u.paid().MatchString(call)
 	switch {
 	case !ok:
 		return refuse(http.StatusUnauthorized, "the key is not this run's placeholder, which is in the agent's environment")
 	case r.Header.Get("Upgrade") != "":
 		// On this status codex falls back to plain HTTP.
 		return refuse(http.StatusUpgradeRequired, "tokens cannot be counted on a WebSocket; use plain HTTP")
-	case !paid && !u.free.MatchString(call):
+	case !paid && !u.free().MatchString(call):
 		return refuse(http.StatusNotFound, "%.100q is not a model call whose tokens can be counted. %s", call, keysInside)
 	case r.ContentLength > maxRequest:
 		return tooLarge

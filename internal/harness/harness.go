@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 	"text/template"
 
 	"github.com/belay/belay/internal/lifecycle"
@@ -89,11 +90,19 @@ func (c *checker) meaning(key string, state lifecycle.State, detail string) {
 	oneOf(c, key+".detail", detail, "", permission, trust, login, badKey, rateLimit, apiError, dialog)
 }
 
+// compiled holds patterns by their text, since a team's agents share a few profiles.
+var compiled sync.Map
+
 // pattern compiles expr so that ^ and $ match at each line.
 func (c *checker) pattern(key, expr string) *regexp.Regexp {
 	c.require(expr != "", key, "is missing")
+	if re, ok := compiled.Load(expr); ok {
+		return re.(*regexp.Regexp)
+	}
 	re, err := regexp.Compile("(?m)" + expr)
-	c.require(err == nil, key, err)
+	if c.require(err == nil, key, err); err == nil {
+		compiled.Store(expr, re)
+	}
 	return re
 }
 

@@ -8,14 +8,17 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 )
+
+const shellName = `(?:^|/)(?:ba|da|z|k|a)?sh$`
 
 var (
 	// launcher matches programs that would take a harness's flags for their own.
-	launcher = regexp.MustCompile(`^(?:env|nice|nohup|timeout|stdbuf|setsid|node|npx|npm|pnpm|bunx?)$|` + shell.String())
-	shell    = regexp.MustCompile(`(?:^|/)(?:ba|da|z|k|a)?sh$`)
+	launcher = lazy.Regexp(`^(?:env|nice|nohup|timeout|stdbuf|setsid|node|npx|npm|pnpm|bunx?)$|` + shellName)
+	shell    = lazy.Regexp(shellName)
 	// scriptFlag is a shell's -c, alone or among others.
-	scriptFlag = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+	scriptFlag = lazy.Regexp(`^-[a-z]*c[a-z]*$`)
 )
 
 func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
@@ -33,7 +36,7 @@ func unwrap(name, program string, args []string) (own []string, insert func([]st
 	if program == name {
 		return after(0)
 	}
-	if i := 1 + slices.IndexFunc(args, scriptFlag.MatchString); i > 0 && i < len(args) && slices.ContainsFunc(append([]string{program}, args[:i]...), shell.MatchString) {
+	if i := 1 + slices.IndexFunc(args, scriptFlag().MatchString); i > 0 && i < len(args) && slices.ContainsFunc(append([]string{program}, args[:i]...), shell().MatchString) {
 		command := regexp.MustCompile(`(?:^|[;&|(\n])\s*(?:(?:exec|env|\w+=\S*)\s+)*` + word + `((?:[ \t][^;&|)\n]*)?)(?:$|[;&|)\n])`)
 		if found := command.FindAllStringSubmatchIndex(args[i], -1); len(found) == 1 {
 			script, at, end := args[i], found[0][2], found[0][3]
@@ -46,13 +49,13 @@ func unwrap(name, program string, args []string) (own []string, insert func([]st
 			}
 		}
 	}
-	if i := slices.IndexFunc(args, isWord); i >= 0 && (i == 0 || launcher.MatchString(program) || args[i-1] == "--" || !strings.HasPrefix(args[i-1], "-")) {
+	if i := slices.IndexFunc(args, isWord); i >= 0 && (i == 0 || launcher().MatchString(program) || args[i-1] == "--" || !strings.HasPrefix(args[i-1], "-")) {
 		return after(i + 1)
 	}
-	if !launcher.MatchString(program) {
+	if !launcher().MatchString(program) {
 		return after(0) // the harness under another name, or a script that passes its arguments on
 	}
-	if len(args) > 0 && !strings.HasPrefix(args[0], "-") && (program == "node" || shell.MatchString(program)) {
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") && (program == "node" || shell().MatchString(program)) {
 		return after(1) // a script, with its interpreter named
 	}
 	return nil, func([]string) ([]string, error) {

@@ -3,11 +3,11 @@ package hub
 import (
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -44,7 +44,7 @@ func (b *bells) ring(actorIDs []string) {
 	}
 }
 
-var preferWait = regexp.MustCompile(`(?i)(?:^|[ ,;])wait *= *(\d+)`)
+var preferWait = lazy.Regexp(`(?i)(?:^|[ ,;])wait *= *(\d+)`)
 
 // poll is a route that lists events. If there are none and the caller prefers to wait,
 // it holds the request until there are, the caller loses access, or the wait is over.
@@ -54,7 +54,7 @@ func (h *Hub) poll(a access, list eventList) http.HandlerFunc {
 
 func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventList) {
 	deadline := time.Now()
-	if m := preferWait.FindStringSubmatch(r.Header.Get("Prefer")); m != nil {
+	if m := preferWait().FindStringSubmatch(r.Header.Get("Prefer")); m != nil {
 		seconds, _ := strconv.Atoi(m[1]) // too many digits give the largest int
 		seconds = min(seconds, maxWait)
 		deadline = deadline.Add(time.Duration(seconds) * time.Second)

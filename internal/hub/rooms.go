@@ -2,10 +2,10 @@ package hub
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -19,12 +19,12 @@ func roomColumns(r *wire.Room) []any {
 		&r.Goal, asJSON(&r.SuccessCriteria), &r.GoalStatus, asTime(&r.CreatedAt), asTime(&r.UpdatedAt)}
 }
 
-var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
+var notAlphanumeric = lazy.Regexp(`[^a-z0-9]+`)
 
 func (s *store) rooms(clauses string, args ...any) []wire.Room {
 	list := all(s, roomColumns, selectRooms+clauses, args...)
 	for i, r := range list {
-		words := strings.Trim(notAlphanumeric.ReplaceAllString(strings.ToLower(r.Title), "-"), "-")
+		words := strings.Trim(notAlphanumeric().ReplaceAllString(strings.ToLower(r.Title), "-"), "-")
 		list[i].Slug = words + "-" + r.RoomID[max(0, len(r.RoomID)-6):]
 	}
 	return list

@@ -1,12 +1,14 @@
 package muxwire
 
-import "regexp"
+import (
+	"github.com/belay/belay/internal/lazy"
+)
 
 // ValidName reports whether a session or pane may have this name, which is
 // also that of a file.
-func ValidName(name string) bool { return names.MatchString(name) && name != "." && name != ".." }
+func ValidName(name string) bool { return names().MatchString(name) && name != "." && name != ".." }
 
-var names = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
+var names = lazy.Regexp(`^[A-Za-z0-9._-]{1,64}$`)
 
 // Params holds the parameters of every method. The real daemon drops a request
 // that has a null, so all are omitted when empty.

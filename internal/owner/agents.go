@@ -7,12 +7,12 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -34,11 +34,11 @@ func named(agents []wire.OwnedAgent, name string) (ids []string) {
 	return ids
 }
 
-var agentID = regexp.MustCompile(`^agt_[0-9a-f]{32}$`)
+var agentID = lazy.Regexp(`^agt_[0-9a-f]{32}$`)
 
 // findAgent takes any agent's id, or the name of one of the owner's.
 func (c *Client) findAgent(ctx context.Context, name string) (string, error) {
-	if agentID.MatchString(name) {
+	if agentID().MatchString(name) {
 		return name, nil
 	}
 	if c.home != "" {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
@@ -70,7 +70,7 @@ func Skills(r recipe.Recipe) (checks []run.Check) {
 	return checks
 }
 
-var versionNumber = regexp.MustCompile(`\b\d+\.\d+\.\d+[\w.+-]*`)
+var versionNumber = lazy.Regexp(`\b\d+\.\d+\.\d+[\w.+-]*`)
 
 // Harness names the program, and its version if its installation tells. It runs nothing.
 func Harness(r recipe.Recipe) run.Check {
@@ -81,13 +81,13 @@ func Harness(r recipe.Recipe) run.Check {
 }
 
 func installedVersion(program string) string {
-	version := versionNumber.FindString(filepath.Base(program))
+	version := versionNumber().FindString(filepath.Base(program))
 	for dir := filepath.Dir(program); version == "" && strings.Contains(dir, "/node_modules/"); dir = filepath.Dir(dir) {
 		var manifest struct{ Version string }
 		if info, err := os.Stat(dir + "/package.json"); err == nil && info.Mode().IsRegular() && info.Size() < policies.MaxSize {
 			_ = atomicfile.ReadJSON(dir+"/package.json", &manifest)
 		}
-		version = versionNumber.FindString(manifest.Version)
+		version = versionNumber().FindString(manifest.Version)
 	}
 	if version == "" {
 		return ""

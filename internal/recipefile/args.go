@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
 )
 
@@ -34,13 +34,13 @@ const ownDir = "recipe_dir"
 
 const identifier = `[A-Za-z_][\w-]*`
 
-var argName = regexp.MustCompile(`^` + identifier + `$`)
+var argName = lazy.Regexp(`^` + identifier + `$`)
 
 func checkArgName(name string) error {
 	switch {
 	case name == ownDir || slices.Contains(recipe.RuntimeNames, name):
 		return hint.With(fmt.Errorf("%s is belay's to set", name), "write {%s} where you want its value", name)
-	case !argName.MatchString(name) || len(name) > 64:
+	case !argName().MatchString(name) || len(name) > 64:
 		return hint.With(fmt.Errorf("%.64q cannot name an argument", name), "use ASCII letters, digits, '-' and '_', and start with a letter")
 	}
 	return nil

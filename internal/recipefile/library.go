@@ -7,12 +7,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/skill"
@@ -29,7 +29,7 @@ func Roots(project string) Library { return skill.Roots(project) }
 
 var (
 	extensions = []string{".toml", ".json"}
-	inSkill    = regexp.MustCompile(`^([a-z0-9][a-z0-9-]*)/([a-z0-9][a-z0-9_-]*)$`)
+	inSkill    = lazy.Regexp(`^([a-z0-9][a-z0-9-]*)/([a-z0-9][a-z0-9_-]*)$`)
 )
 
 // IsPath reports whether a reference names a file rather than a skill's recipe.
@@ -40,7 +40,7 @@ func (l Library) find(ref, dir string) (string, error) {
 	if IsPath(ref) {
 		return sandbox.Real(Path(dir, ref)), nil
 	}
-	parts := inSkill.FindStringSubmatch(ref)
+	parts := inSkill().FindStringSubmatch(ref)
 	if parts == nil {
 		return "", hint.With(fmt.Errorf("%.100q names no recipe", ref), "write a path that ends in .toml or .json, or SKILL/RECIPE in lower case")
 	}

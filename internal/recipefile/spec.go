@@ -93,7 +93,7 @@ func (r Recipe) Spec(given map[string]any, dir string) (recipe.Spec, error) {
 	room := conf.MaxSize
 	var read []string
 	fill := func(text, dir string) string {
-		if slices.Contains(placeholder.FindAllString(text, -1), "{"+ownDir+"}") && !slices.Contains(read, dir) {
+		if slices.Contains(placeholder().FindAllString(text, -1), "{"+ownDir+"}") && !slices.Contains(read, dir) {
 			read = append(read, dir)
 		}
 		text, _ = template{text, dir}.fill(values, &room)

@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/spell"
 )
 
 // placeholder matches {{name}}, which is the text {name}, and {name}. Other braces are plain text.
-var placeholder = regexp.MustCompile(`\{\{` + identifier + `\}\}|\$?\{` + identifier + `\}`)
+var placeholder = lazy.Regexp(`\{\{` + identifier + `\}\}|\$?\{` + identifier + `\}`)
 
 // A template is a text with placeholders, and the folder of the file that it is from.
 type template struct{ text, dir string }
@@ -24,7 +24,7 @@ type template struct{ text, dir string }
 // It leaves a name that it does not know as it stands, and returns the first such.
 // The values' lengths are taken from room, and left out once that is used up.
 func (t template) fill(values map[string]string, room *int) (text, unknown string) {
-	text = placeholder.ReplaceAllStringFunc(t.text, func(match string) string {
+	text = placeholder().ReplaceAllStringFunc(t.text, func(match string) string {
 		if strings.HasPrefix(match, "{{") {
 			return match[1 : len(match)-1]
 		}
@@ -65,7 +65,7 @@ func (r *Recipe) check(text string, declared map[string]string) error {
 
 var (
 	shells     = []string{"sh", "ash", "bash", "dash", "fish", "ksh", "zsh"}
-	scriptFlag = regexp.MustCompile(`^(-[A-Za-z]*c[A-Za-z]*|--command)$`)
+	scriptFlag = lazy.Regexp(`^(-[A-Za-z]*c[A-Za-z]*|--command)$`)
 )
 
 // mayBeShell reports whether a word of a command is a shell, or a placeholder that its recipe says can be.
@@ -92,7 +92,7 @@ func (r *Recipe) checkShell(command []string) error {
 		}
 		switch {
 		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
-			if script = script || scriptFlag.MatchString(arg); !strings.HasPrefix(arg, "--") {
+			if script = script || scriptFlag().MatchString(arg); !strings.HasPrefix(arg, "--") {
 				operands = strings.Count(strings.ToLower(arg), "o") // as in -o pipefail
 			}
 		case operands > 0:
@@ -106,7 +106,7 @@ func (r *Recipe) checkShell(command []string) error {
 
 // freeText names the first placeholder in a word whose value can be any text.
 func (r *Recipe) freeText(word string) string {
-	for _, match := range placeholder.FindAllString(word, -1) {
+	for _, match := range placeholder().FindAllString(word, -1) {
 		name := strings.Trim(match, "${}")
 		if kind := r.Args[name].Type; (kind == "string" || kind == "path") && !strings.HasPrefix(match, "{{") {
 			return name

@@ -2,11 +2,11 @@ package remote
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 )
 
 const (
@@ -27,11 +27,11 @@ type Host struct {
 
 // hostName has nothing that ssh would take for an option, or the shell of a ProxyCommand for syntax.
 // A counted repeat here would cost every belay process 10 MB at its start.
-var hostName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@:/%+-]*$`)
+var hostName = lazy.Regexp(`^[\pL\pN_][\pL\pN_.@:/%+-]*$`)
 
 // Check refuses a name that is no destination.
 func Check(name string) error {
-	if len(name) > 255 || !hostName.MatchString(name) {
+	if len(name) > 255 || !hostName().MatchString(name) {
 		return hint.With(fmt.Errorf("cannot use %.60q as a host", name), "write it as for ssh: an alias from ~/.ssh/config, USER@HOST or ssh://USER@HOST:PORT")
 	}
 	return nil

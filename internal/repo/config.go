@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // maxConfigs bounds the files that includes can lead to.
@@ -119,7 +121,7 @@ func (c *config) holds(condition, file string) bool {
 
 var (
 	// statement is a section's header, a name with its value, or a line to skip.
-	statement = regexp.MustCompile(`^\s*(?:\[([\w.-]+)(?:\s+"((?:[^"\\\n]|\\.)*)")?\]|([A-Za-z][\w-]*)[ \t]*=[ \t]*((?:"(?:[^"\\\n]|\\[\s\S])*"|\\[\s\S]|[^"\\\n#;])*)|.+)`)
+	statement = lazy.Regexp(`^\s*(?:\[([\w.-]+)(?:\s+"((?:[^"\\\n]|\\.)*)")?\]|([A-Za-z][\w-]*)[ \t]*=[ \t]*((?:"(?:[^"\\\n]|\\[\s\S])*"|\\[\s\S]|[^"\\\n#;])*)|.+)`)
 	unquote   = strings.NewReplacer("\\\n", "", `\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t", `\b`, "\b", `"`, "")
 	quote     = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 )
@@ -128,7 +130,7 @@ var (
 func settings(text string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		text, section := strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"), ""
-		for m := statement.FindStringSubmatch(text); m != nil; m = statement.FindStringSubmatch(text) {
+		for m := statement().FindStringSubmatch(text); m != nil; m = statement().FindStringSubmatch(text) {
 			if text = text[len(m[0]):]; m[1] != "" {
 				if section = strings.ToLower(m[1]) + "."; m[2] != "" {
 					section += unquote.Replace(m[2]) + "."

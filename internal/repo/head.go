@@ -2,8 +2,9 @@ package repo
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Checkout is where a work tree stands.
@@ -13,7 +14,7 @@ type Checkout struct {
 	Branch, Head string
 }
 
-var objectName = regexp.MustCompile(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
+var objectName = lazy.Regexp(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
 
 // Locate returns the checkout that holds dir, if there is one.
 func Locate(dir string) (Checkout, bool) {
@@ -26,7 +27,7 @@ func Locate(dir string) (Checkout, bool) {
 	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
 		c.Branch, head = strings.TrimPrefix(ref, "refs/heads/"), c.resolve(ref)
 	}
-	if objectName.MatchString(head) {
+	if objectName().MatchString(head) {
 		c.Head = head
 	}
 	return c, true

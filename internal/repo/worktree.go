@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -25,11 +25,11 @@ type Worktree struct {
 	Branch string `json:"branch"`
 }
 
-var branchName = regexp.MustCompile(`^\w[\w.+-]*(/\w[\w.+-]*)*$`)
+var branchName = lazy.Regexp(`^\w[\w.+-]*(/\w[\w.+-]*)*$`)
 
 // CheckBranch refuses a name that git would refuse, or read as something else.
 func CheckBranch(name string) error {
-	if !branchName.MatchString(name) || len(name) > 200 || name == "HEAD" || strings.Contains(name, "..") || strings.Contains(name+"/", ".lock/") || strings.HasSuffix(name, ".") {
+	if !branchName().MatchString(name) || len(name) > 200 || name == "HEAD" || strings.Contains(name, "..") || strings.Contains(name+"/", ".lock/") || strings.HasSuffix(name, ".") {
 		return hint.With(fmt.Errorf("%.100q cannot name a branch", name), "use ASCII letters, digits, '-', '_', '.' and '/', as in fix/cart")
 	}
 	return nil

@@ -4,11 +4,11 @@ import (
 	_ "embed"
 	html "html/template"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	text "text/template"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/scrub"
@@ -40,10 +40,10 @@ func Markdown(w io.Writer, runs []receipt.Evidence, others ...Problem) error {
 }
 
 // markup is whatever could format, link or mention inside a line.
-var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>&|~#$!@]|://|(?i:www)\\.")
+var markup = lazy.Regexp("[\\\\`*_\\[\\]<>&|~#$!@]|://|(?i:www)\\.")
 
 func escape(s string) string {
-	return markup.ReplaceAllStringFunc(scrub.Line(s, 2000), func(found string) string {
+	return markup().ReplaceAllStringFunc(scrub.Line(s, 2000), func(found string) string {
 		if found == "://" {
 			return `\://`
 		}

@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/policies"
 )
@@ -176,7 +176,7 @@ func (b *Box) ask(ctx context.Context, o order) (n news, files []*os.File, err e
 	return n, files, err
 }
 
-var pidLine = regexp.MustCompile(`(?m)^Pid:\s*(\d+)`)
+var pidLine = lazy.Regexp(`(?m)^Pid:\s*(\d+)`)
 
 // Start runs the agent, and returns its identity on the host.
 func (b *Box) Start(ctx context.Context, c Command) (proc.ID, error) {
@@ -187,7 +187,7 @@ func (b *Box) Start(ctx context.Context, c Command) (proc.ID, error) {
 	defer files[0].Close()
 	// A pidfd's fdinfo gives the pid in the reader's namespace.
 	info, err := os.ReadFile(fmt.Sprintf("/proc/self/fdinfo/%d", files[0].Fd()))
-	match := pidLine.FindSubmatch(info)
+	match := pidLine().FindSubmatch(info)
 	if match == nil {
 		return proc.ID{}, errors.Join(errors.New("cannot identify the agent's process"), err)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -15,6 +14,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // A broker is init making a few system calls on the agent's behalf, at level
@@ -120,11 +121,11 @@ func (b *broker) serve() {
 	}
 }
 
-var tgidLine = regexp.MustCompile(`(?m)^Tgid:\s*(\d+)`)
+var tgidLine = lazy.Regexp(`(?m)^Tgid:\s*(\d+)`)
 
 func (b *broker) perform(c call, a *answer) error {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.tid))
-	match := tgidLine.FindSubmatch(status)
+	match := tgidLine().FindSubmatch(status)
 	if match == nil {
 		return unix.ESRCH
 	}

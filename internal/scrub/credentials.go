@@ -1,17 +1,14 @@
 package scrub
 
 import (
-	"regexp"
-	"sync"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // Removed stands where a credential was.
 const Removed = "[removed]"
 
 // A password that starts like a placeholder, such as $PASS or <password>, is none.
-var credential = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(://[^\s/:@"]*:)[^\s/@"$<{*\\][^\s/@"]*(@)|\b(?:eyJ[\w-]+\.[\w-]+\.|github_pat_|glpat-|AIza|[sr]k_live_)[\w-]{16,}`)
-})
+var credential = lazy.Regexp(`(://[^\s/:@"]*:)[^\s/@"$<{*\\][^\s/@"]*(@)|\b(?:eyJ[\w-]+\.[\w-]+\.|github_pat_|glpat-|AIza|[sr]k_live_)[\w-]{16,}`)
 
 // Credentials removes the unmistakable ones that Olimpyx's scan lets by: a password in a URL, a JWT, and some makers' tokens.
 func Credentials(s string) string { return credential().ReplaceAllString(s, "${1}"+Removed+"${2}") }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 )
 
 // The files that make a folder a skill.
@@ -42,11 +42,11 @@ func Roots(projects ...string) (roots []string) {
 	return slices.Compact(roots)
 }
 
-var validID = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
+var validID = lazy.Regexp(`^[a-z0-9][a-z0-9-]*$`)
 
 // CheckID refuses what could be a path.
 func CheckID(id string) error {
-	if !validID.MatchString(id) || len(id) > 255 {
+	if !validID().MatchString(id) || len(id) > 255 {
 		return hint.With(fmt.Errorf("%.64q is not a skill's id", id), "an id is the name of its folder: lower-case letters, digits and '-'")
 	}
 	return nil
@@ -132,18 +132,18 @@ func Load(roots []string, id string) Skill {
 }
 
 var (
-	fenced = regexp.MustCompile(`(?s)\A\s*---[ \t]*\n(|.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
+	fenced = lazy.Regexp(`(?s)\A\s*---[ \t]*\n(|.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
 	// A value goes on over indented lines. It is not parsed as YAML, since many a description has a bare colon.
-	field = regexp.MustCompile(`(?mi)^(name|description)[ \t]*:[ \t]*(?:[|>][+-]?[ \t]*$)?(.*(?:\n+[ \t].*)*)`)
+	field = lazy.Regexp(`(?mi)^(name|description)[ \t]*:[ \t]*(?:[|>][+-]?[ \t]*$)?(.*(?:\n+[ \t].*)*)`)
 )
 
 func frontMatter(text string) (fields map[string]string, body string) {
-	found := fenced.FindStringSubmatch(text)
+	found := fenced().FindStringSubmatch(text)
 	if found == nil {
 		return nil, text
 	}
 	fields = map[string]string{}
-	for _, f := range field.FindAllStringSubmatch(found[1], -1) {
+	for _, f := range field().FindAllStringSubmatch(found[1], -1) {
 		value := strings.Join(strings.Fields(f[2]), " ")
 		if n := len(value); n > 1 && value[0] == value[n-1] && strings.Contains(`"'`, value[:1]) {
 			value = strings.NewReplacer(`\"`, `"`, `''`, `'`).Replace(value[1 : n-1])

@@ -5,18 +5,18 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/run"
 )
 
 var (
-	loginSession = regexp.MustCompile(`(?m)/user-\d+\.slice/session-[^/\n]+\.scope(/|$)`)
-	userManager  = regexp.MustCompile(`(?m)/user@\d+\.service(/|$)`)
+	loginSession = lazy.Regexp(`(?m)/user-\d+\.slice/session-[^/\n]+\.scope(/|$)`)
+	userManager  = lazy.Regexp(`(?m)/user@\d+\.service(/|$)`)
 )
 
 // Logout checks that a supervisor, and so what it starts, outlives its user's logout.
@@ -43,8 +43,8 @@ func judge(cgroups string, logind func() (string, error)) run.Check {
 		linger  = "loginctl enable-linger"
 		service = "belay shutdown, then install the unit as belay service --help says"
 	)
-	inSession := loginSession.MatchString(cgroups)
-	if !inSession && !userManager.MatchString(cgroups) {
+	inSession := loginSession().MatchString(cgroups)
+	if !inSession && !userManager().MatchString(cgroups) {
 		return check(run.Pass, "the supervisor is in no systemd login", "")
 	}
 	text, err := logind()

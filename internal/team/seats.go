@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/spell"
 )
@@ -15,7 +15,7 @@ import (
 // operator is who stands at the top of every line of reports.
 const operator = "operator"
 
-var slotName = regexp.MustCompile(`^[A-Z0-9][A-Z0-9_-]*/[A-Z0-9][A-Z0-9_-]*$`)
+var slotName = lazy.Regexp(`^[A-Z0-9][A-Z0-9_-]*/[A-Z0-9][A-Z0-9_-]*$`)
 
 // slot spells a role as the Sentinel Coordination Protocol does. One with no team is in team A.
 func slot(role string) string {
@@ -31,7 +31,7 @@ func (a *Agent) takeSeat(e entry) error {
 	s.ReportsTo, s.Task, s.WriteScope = strings.TrimSpace(e.ReportsTo), strings.TrimSpace(e.Task), e.WriteScope
 	s.MayImplement, s.MayQAAccept = e.MayImplement != nil && *e.MayImplement, e.MayQAAccept
 	if e.Role != "" {
-		if s.Role = slot(e.Role); !slotName.MatchString(s.Role) || len(s.Role) > 80 {
+		if s.Role = slot(e.Role); !slotName().MatchString(s.Role) || len(s.Role) > 80 {
 			return a.at.At("role").Refuse(`write a slot such as "B/DEV-1", or a word such as "developer"`, "%.100q cannot name a role", e.Role)
 		}
 	} else if e.MayImplement != nil {

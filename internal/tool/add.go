@@ -3,13 +3,13 @@ package tool
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/recipefile"
@@ -43,14 +43,14 @@ func (r *Report) step(name, detail string, err error) bool {
 
 var (
 	// validName leaves room for what Spec adds to make an agent's name, and for a harness's prefix.
-	validName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,31}$`)
-	ownName   = regexp.MustCompile(`^(status|send|read|wait|spawn|stop|receipts|ground|(hub|memory|lock)(_.*)?)$`)
+	validName = lazy.Regexp(`^[a-z][a-z0-9_-]{0,31}$`)
+	ownName   = lazy.Regexp(`^(status|send|read|wait|spawn|stop|receipts|ground|(hub|memory|lock)(_.*)?)$`)
 )
 
 func checkName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName().MatchString(name) {
 		return hint.With(fmt.Errorf("%.60q cannot name a tool", name), "use up to 32 lower-case letters, digits, '-' and '_', and start with a letter")
-	} else if ownName.MatchString(name) {
+	} else if ownName().MatchString(name) {
 		return hint.With(fmt.Errorf("%s is kept for belay's own tools", name), "choose another name")
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/muxwire"
 )
 
@@ -25,9 +25,9 @@ const keyPatience = 25 * time.Millisecond
 var (
 	// detachKey is Ctrl-]: plain, from modifyOtherKeys, and from the kitty
 	// protocol, where Caps Lock and Num Lock add 64 and 128 to the modifiers.
-	detachKey = regexp.MustCompile(`\x1d|\x1b\[27;5;93~|\x1b\[(93(:\d*){0,2}|\d+:\d*:93);(5|69|133|197)(:[12])?(;\d*)?u`)
+	detachKey = lazy.Regexp(`\x1d|\x1b\[27;5;93~|\x1b\[(93(:\d*){0,2}|\d+:\d*:93);(5|69|133|197)(:[12])?(;\d*)?u`)
 	// unfinishedKey leaves out a lone Escape, which must not be delayed.
-	unfinishedKey = regexp.MustCompile(`\x1b\[[\d;:]{0,32}$`)
+	unfinishedKey = lazy.Regexp(`\x1b\[[\d;:]{0,32}$`)
 )
 
 // A Link joins a person's terminal to a pane.
@@ -137,9 +137,9 @@ func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resiz
 			msg.Data, held = held, nil
 		case typed, ok := <-keys:
 			msg.Data, held, detach = append(held, typed...), nil, !ok
-			if at := detachKey.FindIndex(msg.Data); at != nil {
+			if at := detachKey().FindIndex(msg.Data); at != nil {
 				msg.Data, detach = msg.Data[:at[0]], true
-			} else if at := unfinishedKey.FindIndex(msg.Data); at != nil {
+			} else if at := unfinishedKey().FindIndex(msg.Data); at != nil {
 				msg.Data, held, overdue = msg.Data[:at[0]], msg.Data[at[0]:], time.After(keyPatience)
 			}
 		}

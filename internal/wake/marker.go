@@ -3,13 +3,14 @@ package wake
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // A marker starts a line, after any bullet or emphasis, and stands alone or before punctuation.
-var marker = regexp.MustCompile(`^[\s\pS\pP]*?(QA[ _]COMPLETE|DEV_COMPLETE_QA_PENDING|[Ii]mplementation complete|[Rr]eady for QA|BLOCKED|SPEC-AMENDMENT)(\s*$|\s*[^\s\w])`)
+var marker = lazy.Regexp(`^[\s\pS\pP]*?(QA[ _]COMPLETE|DEV_COMPLETE_QA_PENDING|[Ii]mplementation complete|[Rr]eady for QA|BLOCKED|SPEC-AMENDMENT)(\s*$|\s*[^\s\w])`)
 
 // lastLines is how near the end of an answer a marker must be.
 const lastLines = 4
@@ -17,7 +18,7 @@ const lastLines = 4
 // CountMarkers counts the lines of a text that read as a marker.
 func CountMarkers(text string) (n int) {
 	for line := range strings.Lines(text) {
-		if marker.MatchString(line) {
+		if marker().MatchString(line) {
 			n++
 		}
 	}
@@ -25,7 +26,7 @@ func CountMarkers(text string) (n int) {
 }
 
 // promptEcho starts the line on which a harness or a shell shows a prompt that it took.
-var promptEcho = regexp.MustCompile(`^\s*(?:[❯›$]|[\w.-]*>+|[\w.@:~/-]+[$#]) `)
+var promptEcho = lazy.Regexp(`^\s*(?:[❯›$]|[\w.-]*>+|[\w.@:~/-]+[$#]) `)
 
 // contextLines is how many lines, down to a marker, tell it from another.
 const contextLines = 8
@@ -40,8 +41,8 @@ type sighting struct {
 
 func findMarker(transcript string) sighting {
 	lines := slices.DeleteFunc(strings.Split(transcript, "\n"), func(l string) bool { return strings.TrimSpace(l) == "" })
-	for i := len(lines) - 1; i >= max(0, len(lines)-lastLines) && !promptEcho.MatchString(lines[i]); i-- {
-		if found := marker.FindStringSubmatch(lines[i]); found != nil {
+	for i := len(lines) - 1; i >= max(0, len(lines)-lastLines) && !promptEcho().MatchString(lines[i]); i-- {
+		if found := marker().FindStringSubmatch(lines[i]); found != nil {
 			sum := sha256.Sum256([]byte(strings.Join(lines[max(0, i+1-contextLines):i+1], "\n")))
 			return sighting{found[1], fmt.Sprintf("%x", sum[:4]), len(lines) - 1 - i}
 		}

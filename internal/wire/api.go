@@ -2,9 +2,10 @@ package wire
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"time"
+
+	"github.com/belay/belay/internal/lazy"
 )
 
 // The error codes that tell a caller of its loss of access.
@@ -144,10 +145,10 @@ type Resource struct {
 // Time formats t as the protocol demands: UTC, with milliseconds.
 func Time(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-var ident = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+var ident = lazy.Regexp(`^[A-Za-z0-9_-]+$`)
 
 // IsIdent reports whether s has the form of an id.
-func IsIdent(s string) bool { return len(s) <= 160 && ident.MatchString(s) }
+func IsIdent(s string) bool { return len(s) <= 160 && ident().MatchString(s) }
 
 // IsHostKind reports whether a server accepts s as a Host's kind.
 func IsHostKind(s string) bool {
