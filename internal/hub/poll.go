@@ -2,6 +2,7 @@ package hub
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"strconv"
 	"sync"
@@ -11,8 +12,13 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// maxWait is how many seconds a poll is held at most.
-const maxWait = 30
+// maxWait is how many seconds a poll is held at most. No proxy can time out on a Unix socket.
+func maxWait(r *http.Request) int {
+	if _, local := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); local {
+		return 300
+	}
+	return 30
+}
 
 // bells tell held polls that their actor has a new event, or has lost a session.
 type bells struct {
@@ -56,7 +62,7 @@ func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventL
 	deadline := time.Now()
 	if m := preferWait().FindStringSubmatch(r.Header.Get("Prefer")); m != nil {
 		seconds, _ := strconv.Atoi(m[1]) // too many digits give the largest int
-		seconds = min(seconds, maxWait)
+		seconds = min(seconds, maxWait(r))
 		deadline = deadline.Add(time.Duration(seconds) * time.Second)
 		w.Header().Set("Preference-Applied", fmt.Sprintf("wait=%d", seconds))
 	}

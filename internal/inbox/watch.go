@@ -11,12 +11,16 @@ import (
 )
 
 // Watch polls until ctx is done or access is lost. It tells polling when each answer is due, and
-// what that returns of the poll's error, or nil.
+// what that returns of the poll's error, or nil. An acknowledgement follows a poll, so none is held
+// for the pace's Lull while one may fall due.
 func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due time.Time) (polled func(error))) {
 	// The line has reported any loss of access.
 	_ = pace.Repeat(ctx, func(hold time.Duration) (news bool, err error) {
 		if _, err := in.line.Session(ctx); err != nil {
 			return false, err
+		}
+		if hold > 0 && in.settled() {
+			hold = max(hold, pace.Lull)
 		}
 		polled := polling(time.Now().Add(hold))
 		if news, err = in.poll(ctx, hold); ctx.Err() == nil {
@@ -24,6 +28,12 @@ func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due t
 		}
 		return news, err
 	})
+}
+
+func (in *Inbox) settled() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.newest == in.acknowledged || in.newest == start
 }
 
 func (in *Inbox) poll(ctx context.Context, hold time.Duration) (news bool, err error) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -73,7 +72,6 @@ func Keep(dir state.Run) error {
 	signals := catchSignals()
 	proc.SealInherited()
 	_ = os.Unsetenv(crypt.Variable) // a substrate's may be stale, and the state directory knows better
-	debug.SetGCPercent(25)          // there are many keepers, and each allocates little
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -92,6 +90,7 @@ func Keep(dir state.Run) error {
 	k.queue = k.newQueue()
 	k.tasks.Go(func() { k.link.run(ctx) })
 	k.tasks.Go(func() { k.watchSignals(ctx, signals) })
+	k.tasks.Go(func() { k.thrive(ctx) })
 	k.watchHosts(ctx)
 
 	k.live(ctx)

@@ -8,11 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/belay/belay/adapters/herdr"
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/state"
 )
 
 // private lists what the agent may not see. A refusal names the first that fits.
@@ -71,16 +74,37 @@ func (c *capture) encryptionKeys() []string {
 func (c *capture) otherIdentities() (homes []string) {
 	agents, _ := c.state.Agents()
 	for _, a := range agents {
-		var last struct{ Identity string }
-		runs, _ := a.Runs()
-		if len(runs) == 0 || atomicfile.ReadJSON(runs[len(runs)-1].Recipe(), &last) != nil {
-			continue
-		}
-		if _, err := os.Stat(last.Identity); err == nil && !slices.Contains(homes, last.Identity) {
-			homes = append(homes, last.Identity)
+		if home := lastIdentity(a); home != "" && !slices.Contains(homes, home) {
+			if _, err := os.Stat(home); err == nil {
+				homes = append(homes, home)
+			}
 		}
 	}
 	return homes
+}
+
+// identities holds a knownIdentity for each state.Agent, so that starting a team does not read every recipe for each of them.
+var identities sync.Map
+
+// A knownIdentity holds until the agent's folder of runs changes.
+type knownIdentity struct {
+	Identity string
+	asOf     time.Time
+}
+
+func lastIdentity(a state.Agent) string {
+	folder, err := os.Stat(filepath.Dir(string(a.Run(1))))
+	if err != nil {
+		return ""
+	}
+	if known, ok := identities.Load(a); ok && known.(knownIdentity).asOf.Equal(folder.ModTime()) {
+		return known.(knownIdentity).Identity
+	}
+	known := knownIdentity{asOf: folder.ModTime()}
+	if runs, _ := a.Runs(); len(runs) > 0 && atomicfile.ReadJSON(runs[len(runs)-1].Recipe(), &known) == nil {
+		identities.Store(a, known)
+	}
+	return known.Identity
 }
 
 // terminalSockets are where the user's own tmux and herdr listen, whatever the

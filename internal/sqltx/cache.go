@@ -35,6 +35,9 @@ func (c *Cache) Begin(ctx context.Context, db *sql.DB, o *sql.TxOptions) (*Tx, e
 }
 
 func (c *Cache) find(query string) *sql.Stmt {
+	if c == nil {
+		return nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.prepared == nil {
@@ -48,10 +51,8 @@ func (c *Cache) find(query string) *sql.Stmt {
 }
 
 func (t *Tx) query(query string, args []any) (*sql.Rows, error) {
-	if t.cache != nil {
-		if s := t.cache.find(query); s != nil {
-			return t.SQL.Stmt(s).Query(args...)
-		}
+	if s := t.cache.find(query); s != nil {
+		return t.SQL.Stmt(s).Query(args...)
 	}
 	return t.SQL.Query(query, args...)
 }

@@ -19,7 +19,12 @@ type Tx struct {
 
 // Exec runs a statement.
 func (t *Tx) Exec(statement string, args ...any) {
-	if t.Err == nil {
+	if t.Err != nil {
+		return
+	}
+	if s := t.cache.find(statement); s != nil {
+		_, t.Err = t.SQL.Stmt(s).Exec(args...)
+	} else {
 		_, t.Err = t.SQL.Exec(statement, args...)
 	}
 }

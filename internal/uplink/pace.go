@@ -13,6 +13,8 @@ import (
 type Pace struct {
 	// Hold is how long the hub is asked to keep an empty poll open.
 	Hold time.Duration
+	// Lull, if set, is a longer Hold for an inbox with nothing in it.
+	Lull time.Duration
 	// Every is the most time from one empty poll to the next, with a hub that answers sooner.
 	Every time.Duration
 }
