@@ -356,3 +356,14 @@ func TestKillAroundARealHubsBegin(t *testing.T) {
 		})
 	}
 }
+
+// At level none, nothing but init itself keeps the agent's signals from it.
+func TestInitOutlivesEverySignalThatItCanCatch(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const script = `for n in $(seq 8) $(seq 10 18) $(seq 20 31) $(seq 35 64); do kill -$n $PPID; done; sleep 0.3; grep SigIgn /proc/self/status`
+	got := w.try(slices.Concat([]string{"run"}, w.policy(at("none")), []string{"--", "sh", "-c", script})...)
+	if got.code != 0 || got.stdout != "SigIgn:\t0000000000000000\n" {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -56,7 +56,15 @@ func TestPackagesAllocateLittleAtStart(t *testing.T) {
 	for _, found := range regexp.MustCompile(`(\d+) bytes`).FindAllStringSubmatch(trace, -1) {
 		total += decode[int](w, found[1])
 	}
-	if total == 0 || total > 3<<20 {
+	if total == 0 || total > 1<<20 {
 		t.Errorf("%d bytes in all:\n%s", total, trace)
+	}
+}
+
+func TestAnAgentHasTheUsualTimerSlack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	if got := w.try("run", "--substrate", "builtin", "--", "cat", "/proc/self/timerslack_ns"); got != (result{"50000\n", "", 0}) {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -246,4 +247,16 @@ func (w *world) whenGone(tree []process) func() time.Time {
 		gone <- time.Now()
 	}()
 	return func() time.Time { return <-gone }
+}
+
+// Until the edit, the keeper's poll is held for minutes.
+func TestAnOutageLimitCanBeAddedToAQuietRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.shell("").edit("limits.hub_outage = '3s'", settled)
+	supervisor := w.overview().SupervisorPID
+	w.signal(supervisor, syscall.SIGSTOP)
+	defer w.signal(supervisor, syscall.SIGCONT)
+	w.eventually("the run to end", func() bool { return w.facts("dev", 1).Ended != nil })
+	w.contains(w.facts("dev", 1).Error, "hub_outage")
 }

@@ -32,6 +32,8 @@ type rig struct {
 	deaf    bool
 	prompts []string
 	polls   []time.Time
+	// hold is what the last poll asked for.
+	hold time.Duration
 }
 
 func withRig(t *testing.T, test func(*rig)) {
@@ -56,10 +58,10 @@ func (r *rig) run(wake bool) {
 	var tasks sync.WaitGroup
 	r.Inbox, r.stop = in, func() { cancel(); tasks.Wait() }
 	tasks.Go(func() {
-		in.Watch(ctx, uplink.Pace{Hold: 5 * time.Second, Every: 5 * time.Second}, func(time.Time) func(error) {
+		in.Watch(ctx, uplink.Pace{Hold: 5 * time.Second, Lull: time.Minute, Every: 5 * time.Second}, func(due time.Time) func(error) {
 			r.seen.Lock()
 			defer r.seen.Unlock()
-			r.polls = append(r.polls, time.Now())
+			r.polls, r.hold = append(r.polls, time.Now()), time.Until(due)
 			return func(error) {}
 		})
 	})
@@ -259,5 +261,26 @@ func TestWakingIsRateLimitedAcrossRuns(t *testing.T) {
 				t.Errorf("message %d came %d times", i, n)
 			}
 		}
+	})
+}
+
+func TestNoLullDelaysAnAcknowledgement(t *testing.T) {
+	withRig(t, func(r *rig) {
+		holds := func(want time.Duration) {
+			r.Helper()
+			r.after(20 * time.Second)
+			r.seen.Lock()
+			defer r.seen.Unlock()
+			if r.hold != want {
+				r.Errorf("the poll is held for %s, want %s", r.hold, want)
+			}
+		}
+		r.run(false)
+		holds(time.Minute)
+		said := r.server.Say(r.room, "news")
+		holds(5 * time.Second)
+		r.hear("", true, said)
+		holds(time.Minute)
+		r.unacknowledged(0)
 	})
 }

@@ -90,7 +90,7 @@ func Keep(dir state.Run) error {
 	k.queue = k.newQueue()
 	k.tasks.Go(func() { k.link.run(ctx) })
 	k.tasks.Go(func() { k.watchSignals(ctx, signals) })
-	k.tasks.Go(func() { k.thrive(ctx) })
+	k.tasks.Go(func() { k.economise(ctx) })
 	k.watchHosts(ctx)
 
 	k.live(ctx)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -136,6 +137,9 @@ func (c *cell) openStdio() error {
 		unix.IoctlSetWinsize(inner, unix.TIOCSWINSZ, &unix.Winsize{Col: c.Terminal.Cols, Row: c.Terminal.Rows}))
 }
 
+// usualSlack is the kernel's default, which an agent gets in place of the larger one of belay's own processes.
+const usualSlack = 50 * time.Microsecond
+
 // spawn forks the agent from a thread that is confined first and then thrown
 // away. So init itself stays outside the agent's Landlock domain, out of its reach.
 func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
@@ -143,10 +147,12 @@ func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
 		if err = c.confine(); err != nil {
 			return
 		}
-		pid, err = syscall.ForkExec(cmd.Path, cmd.Argv, &syscall.ProcAttr{
-			Dir: c.View.Dir, Env: cmd.Env,
-			Files: []uintptr{uintptr(c.inner[0]), uintptr(c.inner[1]), uintptr(c.inner[2])},
-			Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: c.Terminal != nil, PidFD: &pidfd},
+		proc.WithTimerSlack(usualSlack, func() {
+			pid, err = syscall.ForkExec(cmd.Path, cmd.Argv, &syscall.ProcAttr{
+				Dir: c.View.Dir, Env: cmd.Env,
+				Files: []uintptr{uintptr(c.inner[0]), uintptr(c.inner[1]), uintptr(c.inner[2])},
+				Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: c.Terminal != nil, PidFD: &pidfd},
+			})
 		})
 	})
 	return pid, pidfd, err

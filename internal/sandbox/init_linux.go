@@ -27,8 +27,6 @@ func init() {
 // Init is the first process of a sandbox, with the rope as descriptor 3. It
 // returns when the agent or the keeper has ended and the tree is dead.
 func Init() error {
-	// Caught and dropped, because the agent would inherit an ignored signal.
-	signal.Notify(make(chan os.Signal, 1))
 	r, err := newRope(os.NewFile(3, "rope"))
 	if err != nil {
 		return fmt.Errorf("only a keeper may start an init: %w", err)
@@ -54,6 +52,12 @@ func Init() error {
 	return sweep(context.Background(), below(os.Getpid()), func(proc.Process) bool { return true })
 }
 
+// harmful are the signals that can be caught, and that Go would otherwise die of or leave as it found them.
+var harmful = []os.Signal{
+	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV,
+	unix.SIGPIPE, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
+}
+
 // launch takes init from its Setup order to a running agent.
 func launch(r *rope, s *setup) (agent int, err error) {
 	c, err := prepare(s)
@@ -64,6 +68,8 @@ func launch(r *rope, s *setup) (agent int, err error) {
 		return 0, err
 	}
 	closeAll(slices.Concat(c.listeners, c.outer))
+	// Caught and dropped, because the agent would inherit an ignored signal. That is slow, and now the keeper is busy.
+	signal.Notify(make(chan os.Signal, 1), harmful...)
 	var o order
 	if _, err := r.receive(&o); err != nil {
 		return 0, err

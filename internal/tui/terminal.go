@@ -43,10 +43,12 @@ func (s span) width() int { return uniseg.StringWidth(s.text) }
 
 // fit cuts or pads a span to a width.
 func (s span) fit(width int) span {
-	if s.width() > width {
+	has := s.width()
+	if has > width {
 		s.text = ansi.Truncate(s.text, width, "…")
+		has = s.width()
 	}
-	return span{s.text + strings.Repeat(" ", max(0, width-s.width())), s.style}
+	return span{s.text + strings.Repeat(" ", max(0, width-has)), s.style}
 }
 
 // wrap breaks a span into lines of a width, between words where it can.

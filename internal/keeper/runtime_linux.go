@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// settling is how long after its agent's start a keeper has done its first work.
+// settling is how long a launch, and the first work after it, are expected to take.
 const settling = 2 * time.Second
 
-// thrive sets the runtime for one of many keepers, each of which allocates little. It does not
-// collect during a launch, and then gives back what that took.
-func (k *keeper) thrive(ctx context.Context) {
+// economise sets Go's runtime for one of many keepers, each of which does little. It
+// collects nothing during the launch, and afterwards gives back what that took.
+func (k *keeper) economise(ctx context.Context) {
 	debug.SetGCPercent(-1)
 	select {
 	case <-k.running:
