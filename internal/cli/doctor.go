@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/systemd"
 	"github.com/belay/belay/supervisor"
 )
@@ -113,6 +114,9 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 	}
 	if o, err := c.Status(ctx, supervisor.Target{}); err == nil {
 		all = append(all, systemd.Logout(ctx, o.SupervisorPID))
+	}
+	if dir, err := state.Default(); err == nil {
+		all = append(all, ready.Disk(dir)...)
 	}
 	for _, program := range harnessNames {
 		if _, missing := exec.LookPath(program); missing == nil {

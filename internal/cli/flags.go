@@ -12,6 +12,8 @@ import (
 
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
 )
@@ -84,6 +86,8 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	waiveFlag(cmd, &a.spec.Waivers)
 	durationFlag(cmd, &a.spec.Timeout, "timeout", 0, "end a run that lasts this long")
 	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
+	completeFlag(cmd, "substrate", append(recipe.Hosting, recipe.Plain)...)
+	completeFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
 	return a
 }
 

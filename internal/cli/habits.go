@@ -67,6 +67,14 @@ func completeNames(cmd *cobra.Command) {
 	}
 }
 
+func completeFlag[T ~string](cmd *cobra.Command, flag string, values ...T) {
+	var words []cobra.Completion
+	for _, v := range values {
+		words = append(words, string(v))
+	}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+}
+
 // namesOnDisk starts no supervisor, and makes no state directory.
 func namesOnDisk(cmd *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	dir, err := state.Default()

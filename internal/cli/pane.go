@@ -76,6 +76,7 @@ func waitCommand() *cobra.Command {
 	}
 	target, asJSON := targetFlag(cmd), jsonFlag(cmd)
 	until := cmd.Flags().StringSlice("until", nil, "a `state`, or several with commas: idle, working, blocked, unknown, stalled, ended")
+	completeFlag(cmd, "until", lifecycle.States...)
 	match := cmd.Flags().String("match", "", "a regular `expression`, in which ^ and $ match at each line")
 	var timeout time.Duration
 	durationFlag(cmd, &timeout, "timeout", 0, "give up after this long")

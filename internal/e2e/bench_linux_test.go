@@ -106,6 +106,31 @@ func BenchmarkSend(b *testing.B) {
 	}
 }
 
+// BenchmarkStopBesideAFlood compares a whole `belay stop` on a quiet machine with one beside
+// an agent that floods its pane and a client that has stopped reading events.
+func BenchmarkStopBesideAFlood(b *testing.B) {
+	for _, substrate := range []string{"tmux", "builtin"} {
+		b.Run(substrate, func(b *testing.B) {
+			w := newWorld(b)
+			stops := func() (times []time.Duration) {
+				for range 20 {
+					w.spawn("a", w.on(substrate), []string{"--", "cat"})
+					times = append(times, timed(func() { w.belay("stop", "a") }))
+				}
+				return slices.Sorted(slices.Values(times))
+			}
+			quiet := stops()[10]
+			w.spawn("flood", w.on(substrate), []string{"--no-wait", "--", "yes", "\x1b[31mnoise"})
+			stuck := w.command("events", "--follow")
+			w.must(stuck.Start())
+			defer func() { _, _ = stuck.Process.Kill(), stuck.Wait() }()
+			w.waitText("flood", "noise")
+			w.must(stuck.Process.Signal(syscall.SIGSTOP))
+			b.ReportMetric(float64(reportTimes(b, stops()))/float64(quiet), "x-quiet")
+		})
+	}
+}
+
 // BenchmarkSpawn times one start, up to a Python agent's first statement.
 func BenchmarkSpawn(b *testing.B) {
 	var base baseline
@@ -143,6 +168,12 @@ func BenchmarkFifty(b *testing.B) {
 		b.ReportMetric((after.cpu - before.cpu).Seconds(), "idle-cpu-s")
 		b.ReportMetric(float64(min(1, after.childFaults-before.childFaults)), "forked")
 		b.ReportMetric(after.pss/n, "pss-MB/agent")
+		if c.belay() { // long enough for its slowest clocks: held polls, and Go's forced collections
+			time.Sleep(5 * time.Minute)
+			later := w.cost()
+			b.ReportMetric((later.cpu-after.cpu).Seconds()/10, "later-idle-cpu-s")
+			b.ReportMetric(later.pss/n, "later-pss-MB/agent")
+		}
 	})
 }
 

@@ -229,6 +229,7 @@ func TestHabits(t *testing.T) {
 		t.Errorf("the completions are %q", got)
 	}
 	w.contains(w.belay("__complete", "verify", "")+w.belay("__complete", "inspect", "dev", ""), "dev\n:0\n", "trace\n")
+	w.contains(w.belay("__complete", "wait", "dev", "--until", "")+w.belay("__complete", "run", "--substrate", ""), "idle\n", "plain\n")
 	w.contains(w.belay("status"), "NAME\tGEN\tSTATE\t", "\ndev\t1\t")
 	w.fails(w.try("replay", "dev", "--generation", "2"), 1, "no generation 2")
 	w.waitText("dev", "314572800")

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -10,14 +11,18 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/trace"
 	"github.com/belay/belay/supervisor"
 )
 
 // A keeper would take days to fill segments, so the test writes in the place of one that has died.
-func TestAPrunedTraceStillVerifies(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
+// bulk fills a segment of a trace.
+var bulk = run.Delivered{Result: run.Result{Verdict: run.NotTyped, Reason: strings.Repeat("x", 4<<20)}}
+
+// longRun leaves a killed run of the agent a, with more events in its trace.
+func (w *world) longRun(more ...run.Event) state.Run {
 	w.spawn("a", w.on("builtin"), w.fake())
 	w.belay("send", "a", "one")
 	w.belay("receipt", "a")
@@ -25,11 +30,46 @@ func TestAPrunedTraceStillVerifies(t *testing.T) {
 	dir := w.state.Agent("a").Run(1)
 	journal, err := run.Open(context.Background(), dir)
 	w.must(err)
-	bulk := run.Delivered{Result: run.Result{Verdict: run.NotTyped, Reason: strings.Repeat("x", 4<<20)}}
-	for _, e := range []run.Event{bulk, run.Conversation{ID: "in the gap"}, bulk, bulk, run.Keyed{}} {
+	for _, e := range more {
 		w.must(journal.Record(e))
 	}
 	w.must(journal.Close())
+	return dir
+}
+
+func TestAKilledPruneLosesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	dir := w.longRun(bulk, bulk, bulk, bulk, run.Conversation{ID: "in the gap"}, bulk, run.Keyed{})
+	listing := func() string {
+		segments, _ := trace.Segments(string(dir))
+		checkpoint, _ := os.ReadFile(dir.Checkpoint())
+		return fmt.Sprint(segments, checkpoint)
+	}
+	for _, size := range []string{"17MB", "9MB", "1KB"} {
+		supervisor, before := w.overview().SupervisorPID, listing()
+		cmd := w.command("store", "prune", "--trace-size", size)
+		wait := w.start(cmd)
+		for deadline := time.Now().Add(testenv.Patience); listing() == before; {
+			if time.Now().After(deadline) {
+				t.Fatalf("nothing was pruned for %s", size)
+			}
+		}
+		_ = cmd.Process.Kill()
+		w.signal(supervisor, syscall.SIGKILL)
+		wait()
+		w.contains(w.belay("verify", "a"), "intact", "pruned")
+	}
+	w.belay("store", "prune", "--trace-size", "1KB")
+	if segments, _ := trace.Segments(string(dir)); len(segments) != 2 || w.facts("a", 1).Conversation != "in the gap" {
+		t.Errorf("the segments are %v, and the facts %.500v", segments, w.facts("a", 1))
+	}
+}
+
+func TestAPrunedTraceStillVerifies(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	dir := w.longRun(bulk, run.Conversation{ID: "in the gap"}, bulk, bulk, run.Keyed{})
 	var follower trace.Tail
 	_ = follower.Read(string(dir), dir.Keyring(), func(r trace.Record) error {
 		if r.Segment() == 2 && r.Kind == "delivery" {

@@ -128,6 +128,7 @@ func TestFullDisk(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	w.contains(w.try("doctor").stdout, "warn\tdisk")
 	always, flags := []string{"--restart", "always"}, w.fake("-stubborn")
 	w.spawn("stopped", always, w.on("tmux"), flags)
 	w.spawn("last", always, w.on("builtin"), flags)

@@ -26,6 +26,9 @@ func (s Substrate) Private() bool { return s.Socket == "" && s.Name != Plain }
 // Plain is the name of the substrate that is the caller's own terminal or pipes.
 const Plain = "plain"
 
+// Hosting are the names that a Spec may give to a substrate with panes.
+var Hosting = []string{"auto", "tmux", "builtin", "herdr", "minimux"}
+
 func (c *capture) findSubstrate() (err error) {
 	name, socket, _ := strings.Cut(c.spec.Substrate, ":")
 	if name == "" || name == "auto" {
@@ -45,7 +48,7 @@ func (c *capture) findSubstrate() (err error) {
 			return hint.With(fmt.Errorf("cannot find %s on PATH", name), "install it, or use --substrate builtin")
 		}
 	case name != "herdr" && (name != "builtin" && name != Plain || socket != ""):
-		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate), "use auto, tmux, builtin, herdr, minimux or plain")
+		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate), "use %s or %s", strings.Join(Hosting, ", "), Plain)
 	}
 	if socket != "" {
 		s.Socket, err = filepath.Abs(socket)

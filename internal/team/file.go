@@ -162,8 +162,8 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	kind, socket, named := strings.Cut(strings.TrimSpace(e.Substrate), ":")
 	if s.Substrate = strings.ToLower(kind); named {
 		s.Substrate += ":" + place(socket)
-	} else if !slices.Contains([]string{"", "auto", "tmux", "builtin", "herdr", "minimux"}, s.Substrate) {
-		return a, at.At("substrate").Refuse("use auto, tmux, builtin, herdr or minimux", "%.40q is not a substrate that a team can use", e.Substrate)
+	} else if s.Substrate != "" && !slices.Contains(recipe.Hosting, s.Substrate) {
+		return a, at.At("substrate").Refuse("use one of "+strings.Join(recipe.Hosting, ", "), "%.40q is not a substrate that a team can use", e.Substrate)
 	}
 	if e.Identity != "" {
 		s.Identity = place(e.Identity)
