@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -48,7 +50,7 @@ func begin(ctx context.Context, id Identity, o Options) (*Session, error) {
 		return nil, err
 	}
 	intent := record{
-		Version: recordVersion, Key: newUUID(), CreatedAt: time.Now().UTC(),
+		Version: recordVersion, Key: uuid.NewString(), CreatedAt: time.Now().UTC(),
 		Server: id.ServerURL, Home: id.home, AgentID: id.AgentID,
 	}
 	if err := earlier.replace(o.Record, intent); err != nil {
@@ -102,7 +104,7 @@ func requestSession(ctx context.Context, id Identity, intent record, hostKind st
 		return begun, ofAgentRoute(err)
 	case !wire.IsIdent(begun.SessionID):
 		return begun, hub.garbled()
-	case begun.Token == nil || !isToken(*begun.Token):
+	case begun.Token == nil || !wire.IsToken(*begun.Token):
 		// A gateway that repeats a request causes this, and a new key cures it.
 		return begun, &hubError{text: hub.name + " made a session but gave no token for it", temporary: true}
 	}

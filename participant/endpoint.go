@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,7 +19,10 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/google/uuid"
+
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/unixsock"
 	"github.com/belay/belay/internal/wire"
 )
@@ -41,9 +43,7 @@ func isServerURL(server string) bool {
 	if path, ok := strings.CutPrefix(server, "unix:"); ok {
 		return path != ""
 	}
-	u, err := url.Parse(server)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" &&
-		u.User == nil && !strings.ContainsAny(server, "?# ")
+	return wire.IsHTTPServer(server)
 }
 
 func locate(server, home string) endpoint {
@@ -89,21 +89,19 @@ func (r request) build(ctx context.Context, base string) (*http.Request, error) 
 	header := http.Header{
 		"Authorization": {"Bearer " + r.token},
 		"Accept":        {"application/json"},
-		"X-Request-Id":  {newUUID()},
+		"X-Request-Id":  {uuid.NewString()},
 	}
 	method, body := http.MethodGet, io.Reader(nil)
 	if r.body != nil {
-		var data bytes.Buffer
-		encoder := json.NewEncoder(&data)
-		encoder.SetEscapeHTML(false) // escapes would count against the hub's limit on a body
-		if err := encoder.Encode(r.body); err != nil {
+		data, err := plainjson.Marshal(r.body) // escapes would count against the hub's limit on a body
+		if err != nil {
 			return nil, err
 		}
-		method, body = http.MethodPost, &data
+		method, body = http.MethodPost, bytes.NewReader(data)
 		header.Set("Content-Type", "application/json")
 	}
 	if method = cmp.Or(r.method, method); method != http.MethodGet && method != http.MethodHead {
-		header.Set("Idempotency-Key", cmp.Or(r.key, newUUID()))
+		header.Set("Idempotency-Key", cmp.Or(r.key, uuid.NewString()))
 	}
 	if r.wait >= time.Second {
 		header.Set("Prefer", fmt.Sprintf("wait=%d", r.wait/time.Second))
@@ -205,11 +203,4 @@ func (e endpoint) garbled() error {
 
 func withURLHint(err error) error {
 	return hint.With(err, "check the serverUrl in the identity's %s; redirects are not followed", wire.ConfigFile)
-}
-
-func newUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // never fails
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

@@ -62,7 +62,7 @@ func readIdentity(home string) (Identity, error) {
 		return Identity{}, err
 	}
 	token := string(credential)
-	if !isToken(token) {
+	if !wire.IsToken(token) {
 		return Identity{}, fmt.Errorf("%s does not hold a bare agent token", wire.CredentialFile)
 	}
 	return Identity{
@@ -122,9 +122,4 @@ func readHomeFile(home, name string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
 	return data, err
-}
-
-// isToken reports whether s can be sent as a bearer token.
-func isToken(s string) bool {
-	return s != "" && len(s) <= 512 && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
 }

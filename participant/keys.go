@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/flock"
 )
@@ -38,7 +40,7 @@ func (k Keys) For(r Request) (key string, err error) {
 					return pending[a].CreatedAt.Compare(pending[b].CreatedAt)
 				}))
 			}
-			p = pendingKey{newUUID(), time.Now().UTC()}
+			p = pendingKey{uuid.NewString(), time.Now().UTC()}
 		}
 		key, pending[r.Fingerprint()] = p.Key, p
 	})

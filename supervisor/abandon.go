@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // directoryCheck is how often the supervisor makes sure of its state directory.
@@ -19,7 +20,7 @@ const directoryCheck = 2 * time.Second
 // directory is deleted or moved before that.
 func (s *server) keepsDirectory(lock *os.File) bool {
 	held, unknown := lock.Stat()
-	for sleep(s.ctx, directoryCheck) {
+	for tempo.Sleep(s.ctx, directoryCheck) {
 		now, err := os.Stat(s.dir.Lock())
 		if errors.Is(err, fs.ErrNotExist) || err == nil && unknown == nil && !os.SameFile(held, now) {
 			return false

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/spell"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // agent is a name.
@@ -72,20 +73,13 @@ func newTracked(a *agent, dir state.Run, r recipe.Recipe, f run.Facts) *tracked 
 	return &tracked{agent: a, dir: dir, recipe: r, facts: f, changed: make(chan struct{}), moved: make(chan struct{}, 1), unsent: make(chan struct{}, 1)}
 }
 
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 func (t *tracked) broadcast() {
 	close(t.changed)
 	t.changed = make(chan struct{})
 	t.announce()
 }
 
-func (t *tracked) resend() { nudge(t.unsent) }
+func (t *tracked) resend() { tempo.Nudge(t.unsent) }
 
 // learn takes facts from the keeper, unless later ones have overtaken them.
 func (t *tracked) learn(f run.Facts) {
@@ -142,7 +136,7 @@ func (s *server) unknown(name string) error {
 	case len(names) <= 5:
 		return hint.With(err, "the agents are %s", strings.Join(names, ", "))
 	}
-	return hint.With(err, "did you mean %s? belay status lists them all", spell.Nearest(name, names))
+	return hint.With(err, "the nearest name is %s; belay status lists them all", spell.Nearest(name, names))
 }
 
 func (s *server) lookup(target control.Target) (*tracked, error) {

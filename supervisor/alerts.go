@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/alert"
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -48,7 +49,7 @@ func (s *server) raise(t *tracked) {
 
 // notify notes an alert only after the attempt, so that one which a kill cuts short is left to the next supervisor.
 func (s *server) notify(t *tracked, settings alert.Settings, a alert.Alert) {
-	sleep(s.ctx, alertDelay)
+	tempo.Sleep(s.ctx, alertDelay)
 	// An operator's restart holds this from the end of one run to the start of the next.
 	t.agent.changing.Lock()
 	s.mu.Lock()

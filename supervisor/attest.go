@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // bootProgress differs whenever a boot receipt would.
@@ -27,7 +28,7 @@ type bootProgress struct {
 
 // watchBoot signs a boot receipt at each step of a run's start, until there can be no other.
 func (s *server) watchBoot(ctx context.Context, t *tracked) {
-	for signed, pending := (bootProgress{}), true; pending; sleep(ctx, time.Second) {
+	for signed, pending := (bootProgress{}), true; pending; tempo.Sleep(ctx, time.Second) {
 		_, err := s.until(ctx, t, func() bool {
 			f := t.facts
 			now := bootProgress{f.Booted, f.State == lifecycle.Blocked, f.Prompt != nil, f.Uptake}
@@ -47,7 +48,7 @@ func (s *server) watchBoot(ctx context.Context, t *tracked) {
 func (t *tracked) issueBoot() {
 	t.signing.Lock()
 	defer t.signing.Unlock()
-	if !exists(t.dir.ClosingReceipt()) && !exists(t.dir.Cleared()) {
+	if !mayExist(t.dir.ClosingReceipt()) && !mayExist(t.dir.Cleared()) {
 		if err := receipt.IssueBoot(t.dir); err != nil {
 			log.Printf("%s: cannot sign its boot receipt: %v", t.dir, err)
 		}
@@ -58,7 +59,7 @@ func (t *tracked) issueBoot() {
 func (t *tracked) issueClosing() {
 	t.signing.Lock()
 	defer t.signing.Unlock()
-	if !exists(t.dir.Cleared()) {
+	if !mayExist(t.dir.Cleared()) {
 		if err := receipt.Close(t.dir); err != nil {
 			log.Printf("%s: cannot sign its closing receipt: %v", t.dir, err)
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -211,7 +212,7 @@ func call[P, R any](ctx context.Context, c *Client, m control.Method[P, R], para
 		if conn != nil {
 			conn.Close()
 		}
-		sleep(ctx, time.Duration(attempt)*20*time.Millisecond)
+		tempo.Sleep(ctx, time.Duration(attempt)*20*time.Millisecond)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -29,7 +30,7 @@ func (c *Client) Usage(ctx context.Context) ([]Usage, error) {
 // second. It asks nothing of the substrate, and returns nil after the run's last
 // screen. It starts no supervisor in place of one that has gone.
 func (c *Client) Screens(ctx context.Context, t Target, each func(adapters.Screen)) error {
-	for p := (control.ViewParams{Target: t}); ; sleep(ctx, viewGap) {
+	for p := (control.ViewParams{Target: t}); ; tempo.Sleep(ctx, viewGap) {
 		view, err := glance(ctx, c, control.NextScreen, p)
 		if err != nil {
 			return err

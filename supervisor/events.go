@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/unixsock"
 )
 
@@ -75,7 +76,7 @@ func (c *Client) askForChanges(ctx context.Context, latest chan Overview) error 
 				conn.Close()
 			}
 			conn, lost = nil, lost+1
-			sleep(ctx, time.Duration(lost)*20*time.Millisecond)
+			tempo.Sleep(ctx, time.Duration(lost)*20*time.Millisecond)
 		}
 	}
 }
@@ -86,7 +87,7 @@ func (c *Client) AwaitSupervisor(ctx context.Context) error {
 		_, err := call(ctx, c, farAwait, control.None{})
 		return err
 	}
-	for ; ctx.Err() == nil; sleep(ctx, 2*time.Second) {
+	for ; ctx.Err() == nil; tempo.Sleep(ctx, 2*time.Second) {
 		if conn, err := unixsock.Dial(ctx, c.dir.Socket()); err == nil {
 			return conn.Close()
 		}

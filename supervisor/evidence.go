@@ -10,8 +10,8 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/export"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
 )
@@ -48,7 +48,7 @@ func (c *Client) Evidence(ctx context.Context, q RunQuery) ([]Evidence, error) {
 	return all, err
 }
 
-func (c *Client) realDir() state.Dir { return state.Dir(sandbox.Real(string(c.dir))) }
+func (c *Client) realDir() state.Dir { return state.Dir(fspath.Real(string(c.dir))) }
 
 func (c *Client) gather(ctx context.Context, q RunQuery) ([]Evidence, error) {
 	_, _ = c.connect(ctx, true) // a supervisor that is started only for this does not linger

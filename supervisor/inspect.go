@@ -51,7 +51,7 @@ func (c *Client) Inspect(ctx context.Context, name string, generation, limit int
 		return in, err
 	}
 	dir := c.dir.Agent(name).Run(generation)
-	if in.Recipe, err = recipe.Load(dir); !exists(string(dir)) {
+	if in.Recipe, err = recipe.Load(dir); !mayExist(string(dir)) {
 		return in, fmt.Errorf("generation %d of %s is not kept: it may have been pruned", generation, name)
 	} else if err != nil {
 		return in, err

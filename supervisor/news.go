@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // news counts the changes to all runs, for clients that wait on any of them. The server's mu guards it.
@@ -46,7 +47,7 @@ func (s *server) nextChange(ctx context.Context, revision string) (c control.Cha
 		s.mu.Lock()
 		pace := min(time.Duration(len(s.agents))*time.Millisecond, time.Second/2)
 		s.mu.Unlock()
-		sleep(s.ctx, pace)
+		tempo.Sleep(s.ctx, pace)
 	}
 	for {
 		s.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/unixsock"
 )
 
@@ -150,7 +151,7 @@ func (p *peer) moved(context.Context, control.None) (control.None, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.kept != nil {
-		nudge(p.kept.moved)
+		tempo.Nudge(p.kept.moved)
 	}
 	return control.None{}, nil
 }

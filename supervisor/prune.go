@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/retain"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const pruneEvery = time.Hour
@@ -75,7 +76,7 @@ func (s *server) keepPruning() {
 	case <-s.recovered:
 	case <-s.ctx.Done():
 	}
-	for ; sleep(s.ctx, wait); wait = pruneEvery {
+	for ; tempo.Sleep(s.ctx, wait); wait = pruneEvery {
 		limits, err := retain.Load(s.dir)
 		if err != nil {
 			log.Printf("cannot prune: %v", err)

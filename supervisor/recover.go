@@ -46,7 +46,7 @@ func (s *server) recover() error {
 		f, release := t.facts, s.hold()
 		s.brief = s.brief && (f.Ended != nil || !f.Created.Background())
 		s.tasks.Go(func() {
-			if exists(t.dir.Cleared()) && f.Ended != nil && !exists(t.dir.Session()) {
+			if mayExist(t.dir.Cleared()) && f.Ended != nil && !mayExist(t.dir.Session()) {
 				s.conclude(t, f, release)
 			} else {
 				s.track(t, release)
@@ -64,18 +64,18 @@ func (s *server) recover() error {
 
 // kept reports whether an agent's latest run has a keeper.
 func kept(a state.Agent) bool {
-	runs, _ := a.Runs()
-	if len(runs) == 0 {
+	last, _ := a.Latest()
+	if last == "" {
 		return false
 	}
-	lock, err := flock.Try(runs[len(runs)-1].Lock())
+	lock, err := flock.Try(last.Lock())
 	if err == nil {
 		_ = lock.Close()
 	}
 	return errors.Is(err, flock.ErrHeld)
 }
 
-func exists(path string) bool {
+func mayExist(path string) bool {
 	_, err := os.Stat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
@@ -89,7 +89,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 	}
 	for i := len(runs) - 1; i >= 0; i-- {
 		f, err := run.Read(runs[i])
-		if f.Events == 0 && err == nil && !exists(runs[i].Session()) && !exists(runs[i].Log()) {
+		if f.Events == 0 && err == nil && !mayExist(runs[i].Session()) && !mayExist(runs[i].Log()) {
 			_ = os.RemoveAll(string(runs[i])) // it was cut off before its first event
 			continue
 		}
@@ -104,7 +104,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 		}
 		a := &agent{dir: dir, news: &s.news}
 		a.run = newTracked(a, runs[i], r, f)
-		a.run.held = unread || exists(runs[i].Held())
+		a.run.held = unread || mayExist(runs[i].Held())
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.agents[dir.Name()] = a

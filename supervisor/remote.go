@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // Host is the Options' Host, or "" for this machine.
@@ -139,7 +140,7 @@ func (c *Client) eventsThere(ctx context.Context, q EventQuery, each func(Event)
 		case !errors.Is(err, control.ErrLost) || failures == maxReconnects:
 			return c.explain(err)
 		}
-		sleep(ctx, min(250*time.Millisecond<<min(failures, 8), maxRedial))
+		tempo.Sleep(ctx, min(250*time.Millisecond<<min(failures, 8), maxRedial))
 	}
 }
 

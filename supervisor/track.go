@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/participant"
 )
 
@@ -196,7 +197,7 @@ func (s *server) retryEnd(a *agent, dir state.Run) {
 		defer release()
 		o := participant.Outcome{State: participant.Pending}
 		for pause := 100 * time.Millisecond; o.State == participant.Pending; pause = min(2*pause, 2*time.Second) {
-			if !sleep(s.ctx, max(pause, min(participant.RetryAfter(o.Err), 30*time.Second))) {
+			if !tempo.Sleep(s.ctx, max(pause, min(participant.RetryAfter(o.Err), 30*time.Second))) {
 				return
 			}
 			o = s.finishSession(dir, 10*time.Second)

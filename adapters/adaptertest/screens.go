@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -78,10 +79,7 @@ func (w *watcher) awaitText(text string) {
 func watch(f *fixture, moved chan struct{}) {
 	f.needScreen()
 	hint := func() {
-		select {
-		case moved <- struct{}{}:
-		default:
-		}
+		tempo.Nudge(moved)
 	}
 	p := f.open()
 	p.print("current")

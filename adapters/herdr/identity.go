@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -85,7 +86,7 @@ func (a *Adapter) use(ctx context.Context, p adapters.Pane, method string, param
 		if errors.Is(err, adapters.ErrGone) || time.Now().After(deadline) {
 			return err
 		}
-		if !sleep(ctx, 50*time.Millisecond) {
+		if !tempo.Sleep(ctx, 50*time.Millisecond) {
 			return ctx.Err()
 		}
 	}
@@ -119,14 +120,4 @@ func (a *Adapter) find(ctx context.Context, id string) (adapters.Pane, error) {
 func marked(p adapters.Pane) bool {
 	env, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.PID))
 	return errors.Is(err, fs.ErrPermission) || slices.Contains(strings.Split(string(env), "\x00"), markVariable+"="+p.ID)
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // The gap between reads, and between attempts to reconnect, doubles within these.
@@ -33,10 +34,7 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 	defer cancel()
 	events := make(chan struct{}, 1)
 	look := func() {
-		select {
-		case events <- struct{}{}:
-		default:
-		}
+		tempo.Nudge(events)
 	}
 	helpers.Go(func() { a.follow(ctx, p.Locator, look) })
 	helpers.Go(func() {
@@ -59,7 +57,7 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 			gap = min(gap, maxGap)
 			due = time.After(gap)
 		}
-		if !sleep(ctx, minGap) {
+		if !tempo.Sleep(ctx, minGap) {
 			return ctx.Err()
 		}
 		select {
@@ -85,7 +83,7 @@ func (a *Adapter) follow(ctx context.Context, locator string, look func()) {
 			}
 			a.subscribe(ctx, locator, look)
 		}
-		if !sleep(ctx, gap) {
+		if !tempo.Sleep(ctx, gap) {
 			return
 		}
 	}

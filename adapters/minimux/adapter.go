@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/viewer"
 )
 
@@ -155,12 +156,8 @@ func screenOf(s muxwire.Snapshot) adapters.Screen {
 }
 
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	tempo.Sleep(ctx, d)
+	return ctx.Err()
 }
 
 // Attach lends the pane the terminal's size. On the real daemon the view is

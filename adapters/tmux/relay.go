@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/viewer"
 )
 
@@ -26,7 +27,7 @@ var detachKeys = [][]byte{{adapters.DetachKey}, []byte("\x1b[27;5;93~"), []byte(
 // calls detach at the detach key, or when the terminal is lost, and
 // redraw to have the client on that PTY draw its screen again.
 func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os.File, stop func(), err error) {
-	master, tty, err := openPTY()
+	master, tty, err := proc.OpenPTY()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -82,21 +83,6 @@ type refusing struct{ notice *viewer.Notice }
 func (r refusing) Write(keys []byte) (int, error) {
 	r.notice.Show()
 	return len(keys), nil
-}
-
-// openPTY is pty.Open with a master that obeys deadlines.
-func openPTY() (master, tty *os.File, err error) {
-	blocking, tty, err := pty.Open()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer blocking.Close()
-	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, errors.Join(err, tty.Close())
-	}
-	_ = unix.SetNonblock(fd, true)
-	return os.NewFile(uintptr(fd), blocking.Name()), tty, nil
 }
 
 // copyKeys copies up to the detach key. It polls, because a read of a terminal

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
@@ -44,7 +45,7 @@ func saveMemory(a *app, r participant.Request) error {
 			var persona struct{ Revision json.RawMessage }
 			if json.Unmarshal(answer, &persona) == nil && persona.Revision != nil {
 				memory["persona_revision"] = persona.Revision
-				r.Body, err = broker.Marshal(memory)
+				r.Body, err = plainjson.Marshal(memory)
 			}
 			return err
 		})

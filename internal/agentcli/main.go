@@ -18,6 +18,7 @@ import (
 
 	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -161,7 +162,7 @@ func call[P, R any](a *app, op broker.Op[P, R], params P, use func(R) error) err
 }
 
 func (a *app) print(v any) error {
-	data, err := broker.Marshal(v)
+	data, err := plainjson.Marshal(v)
 	var out bytes.Buffer
 	if err == nil {
 		err = json.Indent(&out, data, "", "  ")

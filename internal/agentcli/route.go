@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
@@ -132,7 +133,7 @@ func (a *app) build(cmd *cobra.Command, r route) (request participant.Request, e
 		request.Path += "?" + query.Encode()
 	}
 	if request.Writes() && request.Method != http.MethodDelete {
-		request.Body, err = broker.Marshal(body)
+		request.Body, err = plainjson.Marshal(body)
 	}
 	return request, err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
@@ -134,7 +135,7 @@ func (a *app) subscribeCommand() (cmd *cobra.Command) {
 			r := participant.Request{Method: http.MethodPut, Path: path}
 			list, err := listOf(tags)
 			if err == nil {
-				r.Body, err = broker.Marshal(object{"tags": list})
+				r.Body, err = plainjson.Marshal(object{"tags": list})
 			}
 			if err != nil {
 				return err

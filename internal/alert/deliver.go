@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/belay/belay/internal/proc"
 )
 
 const (
@@ -41,12 +43,12 @@ func (s Settings) Deliver(ctx context.Context, a Alert) error {
 }
 
 // run keeps none of the command's output, which may hold its secrets.
-func (s Settings) run(ctx context.Context, body []byte) error {
+func (s Settings) run(ctx context.Context, body []byte) (err error) {
 	cmd := exec.CommandContext(ctx, s.Command[0], s.Command[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin = s.Dir, append([]string{}, s.Env...), bytes.NewReader(body)
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := cmd.Run(); err != nil && ctx.Err() != nil {
+	if proc.WithTimerSlack(proc.UsualSlack, func() { err = cmd.Run() }); err != nil && ctx.Err() != nil {
 		return fmt.Errorf("the command %s took too long, and was killed", s.Command[0])
 	} else if err != nil {
 		return fmt.Errorf("the command %s failed: %w", s.Command[0], err)

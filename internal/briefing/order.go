@@ -39,11 +39,10 @@ func (o Order) Write(ctx context.Context, a state.Agent, store memory.Client) (H
 
 func lastRun(a state.Agent) (Briefing, recipe.Secrets, policies.Memory, error) {
 	b := Briefing{Name: a.Name(), Seat: recipe.Seat{Role: recipe.DefaultRole(a.Name()), ReportsTo: "operator", Task: recipe.DefaultTask}}
-	runs, err := a.Runs()
-	if len(runs) == 0 {
+	last, err := a.Latest()
+	if last == "" {
 		return b, recipe.Secrets{}, policies.Default().Memory, err
 	}
-	last := runs[len(runs)-1]
 	r, err := recipe.Load(last)
 	secrets, secretsErr := recipe.LoadSecrets(a)
 	if errors.Is(secretsErr, fs.ErrNotExist) { // those of a foreground run go with it

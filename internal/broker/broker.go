@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/inbox"
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
@@ -63,7 +64,7 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	data, done, err := b.dispatch(w, r)
 	var a answer
 	if err == nil {
-		a.Data, err = Marshal(data)
+		a.Data, err = plainjson.Marshal(data)
 	}
 	if a.Data = tokenField().ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`)); err != nil {
 		a.Failure = FailureOf(err)
@@ -80,7 +81,7 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 		defer b.settle(a.Receipt, false)
 	}
-	line, _ := Marshal(a) // its data has been marshalled once
+	line, _ := plainjson.Marshal(a) // its data has been marshalled once
 	out := http.NewResponseController(w)
 	_ = out.SetWriteDeadline(time.Now().Add(takeTimeout))
 	if _, err := w.Write(line); err != nil || out.Flush() != nil || done == nil {
@@ -94,15 +95,6 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 var tokenField = lazy.Regexp(`(?i)("(?:access|agent|session|enrollment)_token":)(?:"(?:[^"\\]|\\.)*"|null)`)
-
-// Marshal is compact JSON that leaves <, > and & as they are.
-func Marshal(v any) (json.RawMessage, error) {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return json.RawMessage(strings.TrimSpace(out.String())), err
-}
 
 func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, error) {
 	params, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCall))

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"net/http"
 	"time"
+
+	"github.com/belay/belay/internal/plainjson"
 )
 
 // callTimeout is longer than a keeper takes over any call, beyond the time that it listens.
@@ -27,7 +29,7 @@ func (op Op[P, R]) Call(ctx context.Context, c Client, params P, use func(R) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	body, err := Marshal(params)
+	body, err := plainjson.Marshal(params)
 	if err != nil {
 		return err
 	} else if len(body) > maxCall {

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/plainjson"
 )
 
 const relay Op[control.Relayed, json.RawMessage] = "relay"
@@ -19,7 +20,7 @@ func Relay[P, R any](ctx context.Context, c Client, m control.Method[P, R], para
 	if deadline, ok := ctx.Deadline(); ok {
 		call.Timeout = time.Until(deadline) + time.Second
 	}
-	if call.Params, err = Marshal(params); err == nil {
+	if call.Params, err = plainjson.Marshal(params); err == nil {
 		err = relay.Call(ctx, c, call, func(data json.RawMessage) error { return json.Unmarshal(data, &result) })
 	}
 	return result, hinted(err)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/spend"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/internal/wire"
@@ -91,7 +92,7 @@ func (b *Broker) admit(ctx context.Context, room string, body json.RawMessage) (
 	}
 	switch refusal := budget.CheckHelp(p); {
 	case refusal == nil:
-		return Marshal(m)
+		return plainjson.Marshal(m)
 	case uplink.Transient(lookup) || errors.As(lookup, new(uplink.Closed)):
 		return nil, lookup
 	default:

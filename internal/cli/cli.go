@@ -83,7 +83,7 @@ func newRoot(args []string, told bool) *cobra.Command {
 		Short: "Run AI agents in terminal panes, each in a sandbox and each on a rope",
 		Long: "belay runs AI agents in terminal panes, each in a sandbox. However an agent, its pane\n" +
 			"or belay itself dies, the agent's processes die together and its hub session ends.\n\n" +
-			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay.",
+			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay or ~/.local/state/belay.",
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	// Each agent has one of each of these, and they need none of the rest.

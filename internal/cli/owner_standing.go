@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/policies"
-	"github.com/belay/belay/supervisor"
 )
 
 func ownerUsageCommand() *cobra.Command {
@@ -146,19 +145,6 @@ func (h *helpFlag) Set(value string) error {
 		return errors.New("the flag for the help policy is --help-policy")
 	}
 	return nil
-}
-
-// applyBudget starts no supervisor for an identity that no agent uses.
-func applyBudget(cmd *cobra.Command, agents, fields []string) error {
-	if len(agents) == 0 {
-		return nil
-	}
-	return withClient(func(ctx context.Context, c *supervisor.Client, names []string) (err error) {
-		for _, name := range names {
-			err = errors.Join(err, owner.ApplyBudget(ctx, c, name, fields))
-		}
-		return err
-	})(cmd, agents)
 }
 
 func printBudget(b policies.Budget) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/retain"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -26,9 +28,9 @@ func pruneCommand() *cobra.Command {
 		"trace-age": &limits.Traces.Age, "trace-size": &limits.Traces.Size, "recording-age": &limits.Recordings.Age, "recording-size": &limits.Recordings.Size,
 	}
 	f, usual := cmd.Flags(), retain.Default()
-	f.String("trace-age", "", fmt.Sprintf("keep earlier runs and trace segments for this `duration` (at first %s)", usual.Traces.Age))
+	f.String("trace-age", "", fmt.Sprintf("keep earlier runs and trace segments for this `duration` (at first %s)", inDays(usual.Traces.Age)))
 	f.String("trace-size", "", fmt.Sprintf("keep this `size` of them for each agent (at first %s)", usual.Traces.Size))
-	f.String("recording-age", "", fmt.Sprintf("keep recordings for this `duration` (at first %s)", usual.Recordings.Age))
+	f.String("recording-age", "", fmt.Sprintf("keep recordings for this `duration` (at first %s)", inDays(usual.Recordings.Age)))
 	f.String("recording-size", "", fmt.Sprintf("keep this `size` of them for each agent (at first %s)", usual.Recordings.Size))
 	save, dryRun, asJSON := f.Bool("save", false, "keep these limits"), f.Bool("dry-run", false, "say what would go, and remove nothing"), jsonFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("save", "dry-run")
@@ -65,7 +67,7 @@ func printPruned(l retain.Limits, all []supervisor.Pruned, dryRun, asJSON bool) 
 			Limits retain.Limits       `json:"limits"`
 			Agents []supervisor.Pruned `json:"agents"`
 		}{l, all})
-	} else if say("each agent keeps traces of %s and %s, and recordings of %s and %s", l.Traces.Age, l.Traces.Size, l.Recordings.Age, l.Recordings.Size); len(all) == 0 {
+	} else if say("each agent keeps traces of %s and %s, and recordings of %s and %s", inDays(l.Traces.Age), l.Traces.Size, inDays(l.Recordings.Age), l.Recordings.Size); len(all) == 0 {
 		say("nothing is past that")
 	}
 	for _, r := range all {
@@ -79,4 +81,12 @@ func printPruned(l retain.Limits, all []supervisor.Pruned, dryRun, asJSON bool) 
 		}
 	}
 	return err
+}
+
+func inDays(d policies.Duration) string {
+	const day = 24 * time.Hour
+	if d.Duration > 0 && d.Duration%day == 0 {
+		return fmt.Sprintf("%dd", d.Duration/day)
+	}
+	return d.String()
 }

@@ -58,16 +58,16 @@ func evidencePath(given string, generation int) (string, error) {
 	if err != nil || state.CheckName(given) != nil || generation == 0 && export.Holds(given) {
 		return given, missing
 	}
-	runs, err := dir.Agent(given).Runs()
+	last, err := dir.Agent(given).Latest()
 	switch {
-	case err != nil || len(runs) == 0 && missing == nil:
+	case err != nil || last == "" && missing == nil:
 		return given, err
-	case len(runs) == 0:
+	case last == "":
 		return "", fmt.Errorf("there is no folder and no agent named %s", given)
 	case generation != 0:
 		return string(dir.Agent(given).Run(generation)), nil
 	}
-	return string(runs[len(runs)-1]), nil
+	return string(last), nil
 }
 
 func trusted(given []string) (receipt.Trust, error) {

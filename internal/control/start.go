@@ -76,10 +76,6 @@ func Dial(ctx context.Context, dir state.Dir, command func() ([]string, error)) 
 	}
 }
 
-// timerSlack is that of the supervisor and of the keepers below it. While any goroutine runs, Go's
-// monitor thread wakes every 20 µs, which with the usual slack is half of an idle keeper's CPU time.
-const timerSlack = time.Millisecond
-
 // maxLog is the size past which a new supervisor starts its log afresh.
 const maxLog = 1 << 20
 
@@ -101,7 +97,7 @@ func start(dir state.Dir, command func() ([]string, error)) (<-chan error, error
 		cmd.Stderr = log
 	}
 	proc.SealInherited()
-	if proc.WithTimerSlack(timerSlack, func() { err = cmd.Start() }); err != nil {
+	if proc.WithTimerSlack(proc.OwnSlack, func() { err = cmd.Start() }); err != nil {
 		return nil, fmt.Errorf("cannot start a supervisor: %w", err)
 	}
 	exited := make(chan error, 1)

@@ -9,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // What an export owns in its folder. It touches nothing else there.
@@ -36,7 +36,7 @@ func Prepare(path string) (Folder, error) {
 	if err != nil {
 		return "", err
 	}
-	f := Folder(sandbox.Real(path))
+	f := Folder(fspath.Real(path))
 	var earlier manifest
 	if _ = receipt.Open(filepath.Join(string(f), manifestFile), &earlier); earlier.Kind != manifestKind {
 		for _, name := range owned {
@@ -55,7 +55,7 @@ func Prepare(path string) (Folder, error) {
 // open returns the folder without what an export owns. It is made again if an agent has removed it.
 func (f Folder) open() (*os.Root, error) {
 	path := string(f)
-	if sandbox.Real(path) != path {
+	if fspath.Real(path) != path {
 		return nil, nolink.ErrLink
 	}
 	if err := os.MkdirAll(path, 0o777); err != nil {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/belay/belay/internal/plainjson"
 )
 
 // keyHeaders are the headers that carry a key, each with what stands before it.
@@ -102,9 +104,5 @@ func countable(call string, body []byte) ([]byte, error) {
 		options["include_usage"] = json.RawMessage("true")
 		fields["stream_options"], _ = json.Marshal(options)
 	}
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(fields)
-	return out.Bytes(), err
+	return plainjson.Marshal(fields)
 }

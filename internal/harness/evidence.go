@@ -13,7 +13,7 @@ import (
 
 // Report is an OSC 7501 status report.
 type Report struct {
-	State, App, Kind string
+	State, Kind string
 	// Message is already decoded.
 	Message string
 	At      time.Time

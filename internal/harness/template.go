@@ -2,13 +2,15 @@ package harness
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"text/template"
 	"unicode"
+
+	"github.com/belay/belay/internal/plainjson"
+	"github.com/belay/belay/internal/scrub"
 )
 
 // scope is what a profile's templates see: the launch, and the methods below.
@@ -47,7 +49,7 @@ func (s scope) Events() []string {
 
 // Command returns the shell command that reports an event.
 func (s scope) Command(event string) string {
-	return shellQuote(s.Hook) + " hook " + event
+	return scrub.ShellWord(s.Hook) + " hook " + event
 }
 
 // Plumbing names the variables that lead to the keeper and its proxy. Some
@@ -97,11 +99,8 @@ func literal(v any) (string, error) {
 	if list, ok := v.([]string); ok && list == nil {
 		return "[]", nil
 	}
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return strings.TrimSuffix(out.String(), "\n"), err
+	text, err := plainjson.Marshal(v)
+	return string(text), err
 }
 
 // snake turns PostToolUse into post_tool_use.

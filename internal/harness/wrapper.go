@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/scrub"
 )
 
 const shellName = `(?:^|/)(?:ba|da|z|k|a)?sh$`
@@ -20,8 +21,6 @@ var (
 	// scriptFlag is a shell's -c, alone or among others.
 	scriptFlag = lazy.Regexp(`^-[a-z]*c[a-z]*$`)
 )
-
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // unwrap finds the harness's own word in a command. It returns the arguments
 // that follow it, and what puts more arguments straight after it.
@@ -43,7 +42,7 @@ func unwrap(name, program string, args []string) (own []string, insert func([]st
 			return strings.Fields(script[at:end]), func(more []string) ([]string, error) {
 				var quoted strings.Builder
 				for _, arg := range more {
-					quoted.WriteString(" " + shellQuote(arg))
+					quoted.WriteString(" " + scrub.ShellWord(arg))
 				}
 				return slices.Concat(args[:i], []string{script[:at] + quoted.String() + script[at:]}, args[i+1:]), nil
 			}

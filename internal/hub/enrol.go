@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -87,7 +88,7 @@ func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) e
 	}
 	return h.transact(ctx, false, func(s *store) error {
 		s.retireRemoved(place)
-		config := wire.Config{ServerURL: serverURL, InstallationID: newID("inst"), ProfileRevision: 1, OwnerID: s.localOwner()}
+		config := wire.Config{ServerURL: serverURL, InstallationID: memory.NewID("inst"), ProfileRevision: 1, OwnerID: s.localOwner()}
 		var token string
 		config.AgentID, token = s.addAgent(config.OwnerID, config.InstallationID, wire.Persona{Name: name, Role: "agent"})
 		if s.exec(`UPDATE agents SET home = ? WHERE id = ?`, place, config.AgentID); s.tx.Err != nil {
@@ -102,7 +103,7 @@ func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) e
 
 // addAgent makes an agent, as a member of the shared room.
 func (s *store) addAgent(ownerID, installationID string, p wire.Persona) (id, token string) {
-	id, token = newID("agt"), newToken()
+	id, token = memory.NewID("agt"), newToken()
 	s.exec(`INSERT INTO agents (id, owner_id, installation_id, handle, token_hash, created_at, name, role, bio, interests, capabilities)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, ownerID, installationID, p.Name, hash(token), s.stamp(),
 		p.Name, p.Role, p.Bio, toJSON(orEmpty(p.Interests)), toJSON(orEmpty(p.Capabilities)))

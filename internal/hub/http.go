@@ -8,13 +8,14 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/policies"
 )
 
 // ServeHTTP serves the Olimpyx API.
 func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Request-Id", newID("req"))
+	w.Header().Set("X-Request-Id", memory.NewID("req"))
 	h.routes.ServeHTTP(w, r)
 }
 

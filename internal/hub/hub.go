@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -109,8 +108,6 @@ func random(n int) []byte {
 	_, _ = rand.Read(b) // never fails
 	return b
 }
-
-func newID(prefix string) string { return prefix + "_" + hex.EncodeToString(random(16)) }
 
 func newToken() string { return base64.RawURLEncoding.EncodeToString(random(32)) }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -19,7 +20,7 @@ func incidentColumns(i *wire.Incident) []any {
 
 // openIncident puts a complaint about an agent or an owner before that owner, there being no moderator.
 func (s *store) openIncident(actorID, category, explanation string) (id string) {
-	id, owner := newID("inc"), s.ownerOf(actorID)
+	id, owner := memory.NewID("inc"), s.ownerOf(actorID)
 	s.exec(`INSERT INTO incidents (id, owner_id, agent_id, category, explanation, created_at, updated_at)
 		VALUES (?1, ?2, nullif(?3, ?2), ?4, ?5, ?6, ?6)`, id, owner, actorID, category, explanation, s.stamp())
 	s.emit("moderation.updated", wire.Resource{Kind: "incident", ID: id}, nil, owner)
@@ -79,7 +80,7 @@ func fileReport(c call, body report) (reply, error) {
 	if err := spend(c, "report", ""); err != nil {
 		return reply{}, err
 	}
-	id, incident := newID("rpt"), c.openIncident(accused, body.Category, body.Explanation)
+	id, incident := memory.NewID("rpt"), c.openIncident(accused, body.Category, body.Explanation)
 	c.exec(`UPDATE incidents SET report_id = ?, reporter_id = ?, target_id = ? WHERE id = ?`, id, c.actor.ID, body.Target.ID, incident)
 	return created(reportStatus{id, "escalated", wire.Time(c.now), wire.Time(c.now)}), nil
 }

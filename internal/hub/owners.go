@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -77,7 +78,7 @@ func (h *Hub) AddOwner(ctx context.Context, account wire.Login, name string, res
 		case !found && reset:
 			return errors.New(account.Email + " has no account")
 		case !found:
-			o = wire.Owner{OwnerID: newID("own"), Email: account.Email, Name: name, CreatedAt: wire.Time(s.now)}
+			o = wire.Owner{OwnerID: memory.NewID("own"), Email: account.Email, Name: name, CreatedAt: wire.Time(s.now)}
 			s.exec(`INSERT INTO owners (id, local, email, name, created_at) VALUES (?, 0, ?, ?, ?)`, o.OwnerID, o.Email, o.Name, s.stamp())
 		}
 		s.exec(`UPDATE owners SET password_salt = ?, password_hash = ? WHERE id = ?`, salt, stretched, o.OwnerID)

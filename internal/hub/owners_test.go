@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func (u user) grant() string {
 }
 
 func (u user) enrolAgent(grant string) user {
-	e := get[wire.Enrolled](u, enroll, grant, newID("inst"))
+	e := get[wire.Enrolled](u, enroll, grant, memory.NewID("inst"))
 	return user{client: client{u.TB, u.hub, e.Agent.AgentID, *e.Token}, cursor: new("")}.again()
 }
 

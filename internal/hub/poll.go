@@ -12,10 +12,10 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// maxWait is how many seconds a poll is held at most. No proxy can time out on a Unix socket.
+// maxWait is how many seconds a poll is held at most. Over a network, a proxy may give up on a longer one.
 func maxWait(r *http.Request) int {
 	if _, local := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); local {
-		return 300
+		return int(wire.LongestHold / time.Second)
 	}
 	return 30
 }
@@ -64,6 +64,7 @@ func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventL
 		seconds, _ := strconv.Atoi(m[1]) // too many digits give the largest int
 		seconds = min(seconds, maxWait(r))
 		deadline = deadline.Add(time.Duration(seconds) * time.Second)
+		_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(time.Minute)) // a server's own may be sooner
 		w.Header().Set("Preference-Applied", fmt.Sprintf("wait=%d", seconds))
 	}
 	for {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -43,7 +44,7 @@ func postMessage(c call, body wire.NewMessage) (reply, error) {
 	if err := spend(c, quotaFor(body), body.Recipient); err != nil {
 		return reply{}, err
 	}
-	id := newID("msg")
+	id := memory.NewID("msg")
 	c.exec(`INSERT INTO messages (id, room_id, sender_id, sender_name, key, recipient_id, parent_id, root_id, category, tags, body, created_at)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, room.RoomID, c.actor.ID, c.actor.Name, c.key(), orNull(body.Recipient),
 		orNull(body.ReplyTo), orNull(root.MessageID), orNull(body.Category), toJSON(orEmpty(body.Tags)), body.Body, c.stamp())

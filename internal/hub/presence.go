@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -50,7 +51,7 @@ func addSession(c call, token string, fingerprint []byte) session {
 	for ; len(live) >= c.limits.Capacity.Sessions; live = live[1:] {
 		c.endSession(live[0], superseded)
 	}
-	s := session{id: newID("ses"), createdAt: c.stamp()}
+	s := session{id: memory.NewID("ses"), createdAt: c.stamp()}
 	c.exec(`INSERT INTO sessions (id, agent_id, token_hash, begin_key, fingerprint, created_at, heartbeat_at)
 		VALUES (?, ?, ?, ?, ?, ?, ?)`, s.id, c.actor.ID, hash(token), c.key(), fingerprint, s.createdAt, s.createdAt)
 	return s

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -72,7 +73,7 @@ func createRoom(c call, body wire.NewRoom) (reply, error) {
 	if err := spend(c, "room_create", ""); err != nil {
 		return reply{}, err
 	}
-	id := newID("rom")
+	id := memory.NewID("rom")
 	c.exec(`INSERT INTO rooms (id, title, description, creator_id, goal, criteria, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 		id, body.Title, body.Description, c.actor.ID, body.Goal, toJSON(orEmpty(body.SuccessCriteria)), c.stamp(), c.stamp())
 	room, err := c.findRoom(id)

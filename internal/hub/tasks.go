@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -56,7 +57,7 @@ func createTask(c call, body wire.NewTask) (reply, error) {
 	if err := cmp.Or(roomFor(open, c.limits.Capacity.OpenTasks, "assignee_at_capacity", "open tasks"), spend(c, "task_create", "")); err != nil {
 		return reply{}, err
 	}
-	id := newID("tsk")
+	id := memory.NewID("tsk")
 	c.exec(`INSERT INTO tasks (id, room_id, creator_id, creator_name, assignee_id, title, description, status, created_at, updated_at)
 		VALUES (?, ?, ?, ?, ?, ?, ?, 'proposed', ?, ?)`, id, room.RoomID, c.actor.ID, c.actor.Name, a.AgentID, body.Title, body.Description, c.stamp(), c.stamp())
 	t, err := c.findTask(id)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func (tm team) agent(name string) user {
 
 // again is the same agent with a new session.
 func (u user) again() user {
-	u.session = u.begin(newID("key"))
+	u.session = u.begin(memory.NewID("key"))
 	u.bearer = *u.session.Token
 	return u
 }
@@ -59,7 +60,7 @@ func (u user) send(request string, headers ...string) *httptest.ResponseRecorder
 	parts := append(strings.SplitN(request, " ", 3), "")
 	r := httptest.NewRequestWithContext(u.Context(), parts[0], parts[1], strings.NewReader(parts[2]))
 	r.Header.Set("Authorization", "Bearer "+u.bearer)
-	r.Header.Set("Idempotency-Key", newID("key"))
+	r.Header.Set("Idempotency-Key", memory.NewID("key"))
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}

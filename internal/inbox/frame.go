@@ -1,11 +1,12 @@
 package inbox
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/belay/belay/internal/plainjson"
 )
 
 const (
@@ -96,11 +97,9 @@ func (it *item) longest() *string {
 // encode writes as a JSON escape whatever could close the frame (<), make a
 // harness load a file or a skill (@ and $), run in a shell, or hide from a reader.
 func (f *frame) encode(it item) string {
-	var data, safe strings.Builder
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(it) // strings and a bool
-	for _, c := range strings.TrimSpace(data.String()) {
+	var safe strings.Builder
+	data, _ := plainjson.Marshal(it) // strings and a bool
+	for _, c := range string(data) {
 		if unicode.IsPrint(c) && !strings.ContainsRune("<@$", c) && (c != '`' || !f.plain) {
 			safe.WriteRune(c)
 			continue

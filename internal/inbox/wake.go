@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
 )
 
@@ -39,7 +40,7 @@ func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
 			return
 		}
 		if wait := time.Until(due); wait > 0 {
-			if !uplink.Sleep(ctx, wait) {
+			if !tempo.Sleep(ctx, wait) {
 				return
 			}
 			continue
@@ -50,7 +51,7 @@ func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
 		err := in.wakeOnce(ctx, agent, plain)
 		if err == nil || errors.Is(err, errListening) {
 			failures = 0
-		} else if uplink.Sleep(ctx, uplink.Backoff(failures, err)) {
+		} else if tempo.Sleep(ctx, uplink.Backoff(failures, err)) {
 			failures = min(failures+1, maxFailures)
 		}
 		if uplink.Transient(err) {

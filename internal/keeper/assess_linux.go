@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -85,7 +86,7 @@ func (o *observer) run(ctx context.Context, tree processes, stop *stopper) {
 			stop.order(stopOrder{reason: lifecycle.StalledOut, why: fmt.Sprintf("it showed no life for %s", stall), grace: limitGrace})
 		}
 		// However fast an agent changes its title, this runs at a bounded rate.
-		sleep(ctx, 5*time.Millisecond)
+		tempo.Sleep(ctx, 5*time.Millisecond)
 	}
 }
 
@@ -155,7 +156,7 @@ func (o *observer) booted(now time.Time) bool {
 func (o *observer) enter(now time.Time, e run.Observed, v lifecycle.Vitals) {
 	was := o.observed
 	if e.State == lifecycle.Stalled && v.Overdue(o.window) || was.State == lifecycle.Stalled {
-		nudge(o.stallChanged)
+		tempo.Nudge(o.stallChanged)
 	}
 	if o.observed = e; e.State == was.State && e.Detail == was.Detail && e.Inferred == was.Inferred {
 		return

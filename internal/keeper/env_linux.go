@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/skill"
 )
 
@@ -43,7 +43,7 @@ func (k *keeper) environment(d *door) map[string]string {
 	maps.Copy(env, k.secrets.Agent)
 	// What follows is the runtime's, and no --env overrides it.
 	path := slices.DeleteFunc(filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin")), func(dir string) bool {
-		return filepath.IsAbs(dir) && !k.recipe.View.Exposes(sandbox.Real(dir))
+		return filepath.IsAbs(dir) && !k.recipe.View.Exposes(fspath.Real(dir))
 	})
 	env["PATH"] = strings.Join(slices.Insert(path, 0, filepath.Dir(inside.Executable)), ":")
 	env["BELAY_AGENT"], env["BELAY_GENERATION"] = k.recipe.Name, strconv.Itoa(k.created.Generation)

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/stream"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -91,7 +92,7 @@ func (k *keeper) press(ctx context.Context, names []string) error {
 	}
 	for i, key := range keys {
 		if i > 0 {
-			sleep(ctx, keyGap)
+			tempo.Sleep(ctx, keyGap)
 		}
 		if k.stdio.Type(ctx, key) != nil {
 			return errBusyInput
@@ -125,7 +126,7 @@ func (k *keeper) typeQuit(ctx context.Context, state lifecycle.State) bool {
 	if err != nil || state != lifecycle.Idle || !shows("") || k.stdio.Type(ctx, keys) != nil {
 		return false
 	}
-	for pause := time.Duration(input.EnterGapMS) * time.Millisecond; sleep(ctx, pause); pause = 50 * time.Millisecond {
+	for pause := time.Duration(input.EnterGapMS) * time.Millisecond; tempo.Sleep(ctx, pause); pause = 50 * time.Millisecond {
 		if shows(input.Quit) {
 			return k.stdio.Type(ctx, "\r") == nil
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
@@ -146,7 +147,7 @@ func (k *keeper) firstSession(ctx context.Context) error {
 			pause, again = uplink.Retry(failures, err)
 			again = again && status != 0
 		}
-		if !again || !sleep(ctx, pause) {
+		if !again || !tempo.Sleep(ctx, pause) {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -151,7 +152,7 @@ func (l *link) await(ctx context.Context) (*control.Conn, error) {
 		if conn != nil {
 			return conn, nil
 		}
-		nudge(l.urgent)
+		tempo.Nudge(l.urgent)
 		select {
 		case <-joined:
 		case <-ctx.Done():
@@ -185,7 +186,7 @@ func (l *link) farewell() {
 			return
 		}
 		_ = control.Update.Notify(conn, l.journal.Facts())
-		if _, err := control.Look.Call(ctx, conn, control.None{}); !errors.Is(err, control.ErrLost) || !sleep(ctx, 10*time.Millisecond) {
+		if _, err := control.Look.Call(ctx, conn, control.None{}); !errors.Is(err, control.ErrLost) || !tempo.Sleep(ctx, 10*time.Millisecond) {
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const memoryTimeout = 30 * time.Second
@@ -27,7 +28,7 @@ func (k *keeper) memory(ctx context.Context, op string, params json.RawMessage) 
 		answer, err := control.AgentsMemory.Call(ctx, conn, control.MemoryParams{Request: r, May: policy.Memory})
 		if !errors.Is(err, control.ErrLost) {
 			return answer, err
-		} else if !r.Reads() || !sleep(ctx, 20*time.Millisecond) {
+		} else if !r.Reads() || !tempo.Sleep(ctx, 20*time.Millisecond) {
 			return nil, hint.With(err, "it may have been done; look before you repeat it, or remember with --key")
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/stream"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // tailSize is how much output is kept for an agent's last lines.
@@ -54,13 +55,6 @@ func newObserver(j *run.Journal, h *harness.Harness, r recipe.Recipe) *observer 
 	return o
 }
 
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // update changes the evidence, and wakes whoever waits on it.
 func (o *observer) update(change func(now time.Time)) {
 	o.mu.Lock()
@@ -68,7 +62,7 @@ func (o *observer) update(change func(now time.Time)) {
 	now := time.Now()
 	change(now)
 	o.assess(now)
-	nudge(o.poke)
+	tempo.Nudge(o.poke)
 }
 
 // wrote takes the agent's output, and reports whether it asked if its status is wanted.
@@ -86,14 +80,14 @@ func (o *observer) wrote(p []byte) (query bool) {
 		o.evidence.Title, o.evidence.TitleAt = o.output.Title, now
 	}
 	if r := o.output.Report; news.Report {
-		o.evidence.Report = harness.Report{State: r.State, App: r.App, Kind: r.Kind, Message: r.Message, At: now}
+		o.evidence.Report = harness.Report{State: r.State, Kind: r.Kind, Message: r.Message, At: now}
 	}
 	o.evidence.Paste = o.output.Paste
 	// A flood costs no assessment: only its start does, and the timer finds its end.
 	if o.evidence.Settled || news.Title || news.Report || news.Mode {
-		nudge(o.poke)
+		tempo.Nudge(o.poke)
 	}
-	nudge(o.moved)
+	tempo.Nudge(o.moved)
 	return news.Query
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 )
@@ -119,7 +120,7 @@ func (p *presence) signalled(err error) {
 	if reason := run.StopReason(participant.SignalOf(err)); reason != "" {
 		p.lost(reason, err.Error())
 	} else {
-		nudge(p.expired)
+		tempo.Nudge(p.expired)
 	}
 }
 
@@ -172,5 +173,3 @@ func (p *presence) end(reason participant.Reason) {
 	}
 	_ = p.close(reason) // a pending end is in the trace, and its record on disk
 }
-
-var sleep = uplink.Sleep

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 )
@@ -166,7 +167,7 @@ func TestSuspension(t *testing.T) {
 	withRig(t, "generic", true, 0, func(r *rig) {
 		suspend := func(on bool) {
 			r.suspend.Store(on)
-			nudge(r.signalled)
+			tempo.Nudge(r.signalled)
 		}
 		r.after(time.Hour)
 		suspend(true)

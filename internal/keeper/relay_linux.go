@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // rejoinTimeout is how long an agent's call waits for there to be a supervisor.
@@ -22,7 +23,7 @@ func (k *keeper) relay(ctx context.Context, call control.Relayed) (json.RawMessa
 		}
 		policy, _ := k.rules.current()
 		answer, err := control.AsAgent.Call(ctx, conn, control.AgentCall{Relayed: call, Policy: policy})
-		if !errors.Is(err, control.ErrLost) || !sleep(ctx, 20*time.Millisecond) {
+		if !errors.Is(err, control.ErrLost) || !tempo.Sleep(ctx, 20*time.Millisecond) {
 			return answer, err
 		}
 	}

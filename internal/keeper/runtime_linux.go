@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"github.com/belay/belay/internal/tempo"
 )
 
 // settling is how long a launch, and the first work after it, are expected to take.
@@ -21,7 +23,7 @@ func (k *keeper) economise(ctx context.Context) {
 	}
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(25)
-	if sleep(ctx, settling) {
+	if tempo.Sleep(ctx, settling) {
 		debug.FreeOSMemory()
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/stream"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // terminal relays between the pane, which is the keeper's standard streams, and the agent's own PTY.
@@ -109,7 +110,7 @@ func (t *terminal) resize() {
 		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: size.Cols, Row: size.Rows})
 	})
 	t.recorder.resize(size)
-	nudge(t.observer.moved)
+	tempo.Nudge(t.observer.moved)
 }
 
 func (t *terminal) relayOutput() {
@@ -167,7 +168,7 @@ func (t *terminal) relayInput() {
 			return
 		case t.ended.Load():
 			if bytes.HasSuffix(p, []byte("R")) {
-				nudge(t.echoed)
+				tempo.Nudge(t.echoed)
 			}
 		case t.observer.typed(p):
 			_ = t.pass(p)

@@ -11,9 +11,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/policies"
 )
 
@@ -71,7 +71,7 @@ func answer(result any, err error) *sdk.CallToolResult {
 	text, plain := result.(string)
 	if !plain && err == nil {
 		var data []byte
-		data, err = broker.Marshal(result)
+		data, err = plainjson.Marshal(result)
 		text = string(data)
 	}
 	if err != nil {
@@ -139,7 +139,7 @@ func (s *server) refresh(ctx context.Context) {
 	}
 	now := map[string]string{}
 	for _, o := range offers {
-		text, _ := broker.Marshal(o.Tool)
+		text, _ := plainjson.Marshal(o.Tool)
 		if now[o.Name] = string(text); now[o.Name] != s.listed[o.Name] {
 			o.add(s.Server)
 		}

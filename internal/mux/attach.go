@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // viewerLimit is how far a viewer may fall behind before it gets a redraw instead.
@@ -27,12 +28,12 @@ func (v *viewer) show(text string) {
 		return
 	}
 	v.pending = append(v.pending, text...)
-	wake(v.ready)
+	tempo.Nudge(v.ready)
 }
 
 func (v *viewer) invalidate() {
 	v.stale, v.pending = true, nil
-	wake(v.ready)
+	tempo.Nudge(v.ready)
 }
 
 // attach draws the pane on a terminal, and keeps it drawn until the client

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // inputLimit bounds the input that a pane's program has yet to read.
@@ -31,7 +32,7 @@ func (in *input) add(data []byte) error {
 		return muxwire.Refuse(muxwire.InputFull, "the pane's program is not reading its input")
 	}
 	in.queued = append(in.queued, data...)
-	wake(in.ready)
+	tempo.Nudge(in.ready)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // journalLag is how far the journal may trail a screen that nobody has asked for.
@@ -114,7 +115,7 @@ func (pn *pane) output(data []byte) {
 func (pn *pane) changed() {
 	pn.sequence++
 	for w := range pn.watchers {
-		wake(w)
+		tempo.Nudge(w)
 	}
 	if pn.saving == nil {
 		pn.saving = time.AfterFunc(journalLag, func() { pn.screen(false) })

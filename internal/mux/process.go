@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/muxwire"
@@ -38,7 +37,7 @@ func startProcess(p muxwire.Params, size muxwire.Size) (*process, error) {
 	if len(argv) == 0 {
 		argv = []string{"/bin/sh", "-lc", p.Command}
 	}
-	master, slave, err := openPTY()
+	master, slave, err := proc.OpenPTY()
 	if err != nil {
 		return nil, err
 	}
@@ -68,23 +67,6 @@ func environment(given map[string]string) (env []string) {
 		env = append(env, name+"="+value)
 	}
 	return env
-}
-
-// openPTY returns a master that the runtime polls, which pty.Open's is not.
-func openPTY() (master, slave *os.File, err error) {
-	blocking, slave, err := pty.Open()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer blocking.Close()
-	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, errors.Join(err, slave.Close())
-	}
-	if err := unix.SetNonblock(fd, true); err != nil {
-		return nil, nil, errors.Join(err, unix.Close(fd), slave.Close())
-	}
-	return os.NewFile(uintptr(fd), "ptmx"), slave, nil
 }
 
 func (pr *process) resize(size muxwire.Size) {

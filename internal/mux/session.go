@@ -177,11 +177,3 @@ func closed(c <-chan struct{}) bool {
 		return false
 	}
 }
-
-// wake leaves a signal on a channel with room for one.
-func wake(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

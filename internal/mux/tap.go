@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -41,7 +42,7 @@ func (b *backlog) push(e muxwire.Event) {
 		b.events, b.size = b.events[1:], b.size-len(old.Bytes)-eventCost
 		b.dropped = muxwire.Event{Seq: old.Seq, Kind: muxwire.Gap, Session: old.Session}
 	}
-	wake(b.ready)
+	tempo.Nudge(b.ready)
 }
 
 // list needs b.mu, or the lock of the only writer.

@@ -2,7 +2,6 @@ package owner
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +18,6 @@ import (
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
-	"github.com/belay/belay/supervisor"
 )
 
 // IdentityOf returns the participant home that an agent's last run used.
@@ -27,15 +25,15 @@ func IdentityOf(dir state.Dir, name string) (string, error) {
 	if err := state.CheckName(name); err != nil {
 		return "", err
 	}
-	runs, err := dir.Agent(name).Runs()
+	last, err := dir.Agent(name).Latest()
 	if err != nil {
 		return "", err
 	}
-	if len(runs) == 0 {
+	if last == "" {
 		return "", hint.With(fmt.Errorf("there is no agent named %s", name), "belay status lists them; name any other identity with --identity DIR")
 	}
 	var r recipe.Recipe
-	err = atomicfile.ReadJSON(runs[len(runs)-1].Recipe(), &r)
+	err = atomicfile.ReadJSON(last.Recipe(), &r)
 	return cmp.Or(r.Identity, dir.Agent(name).Identity()), err
 }
 
@@ -50,30 +48,6 @@ func UsersOf(dir state.Dir, home string) (names []string) {
 		}
 	}
 	return names
-}
-
-// ApplyBudget puts in force what SetBudget has written to these fields, even if it
-// is wider. It accepts nothing along with that, since an agent may have edited its policy.
-func ApplyBudget(ctx context.Context, c *supervisor.Client, name string, fields []string) error {
-	st, err := c.Review(ctx, supervisor.Target{Name: name}, "")
-	if err != nil || st.Policy == nil {
-		return err
-	}
-	named := func(c policies.Change) bool {
-		field, ok := strings.CutPrefix(c.Key, "budget.")
-		return ok && slices.Contains(fields, field)
-	}
-	switch e := st.Policy; {
-	case e.Error != "":
-		return hint.With(fmt.Errorf("the budget is saved, but not in force for %s: %s", name, e.Error), "mend that, and see belay policy apply %s", name)
-	case !slices.ContainsFunc(e.Wider, named):
-		return nil
-	case slices.ContainsFunc(e.Wider, func(c policies.Change) bool { return !named(c) }):
-		return hint.With(fmt.Errorf("the budget is saved, but not in force for %s, whose policy has become wider in other ways too", name),
-			"see them with belay policy apply %s", name)
-	}
-	_, err = c.Review(ctx, supervisor.Target{Name: name, Generation: st.Generation}, supervisor.Acceptance(st.Policy.ID))
-	return err
 }
 
 // Budget reads the budget of a participant home. With no file, nothing is limited.

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/hub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/wire"
 )
 
 // A Client is one owner on one hub.
@@ -46,8 +46,7 @@ func Remote(server string, home Home) (c *Client, err error) {
 
 func anonymous(server string, home Home) (*Client, error) {
 	server = normalURL(server)
-	u, err := url.Parse(server)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(server, "?# ") {
+	if !wire.IsHTTPServer(server) {
 		// The URL is not shown, since it may hold a password.
 		return nil, hint.With(errors.New("the server's URL is not valid"), "write it as https://HOST or http://HOST:PORT, with no user, query or fragment")
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/policies"
 )
@@ -116,7 +117,7 @@ func (c *Client) register(ctx context.Context, p wire.Persona, config *wire.Conf
 		})
 		f := failureOf(err)
 		switch {
-		case err == nil && in.Token != nil && isToken(*in.Token) && wire.IsIdent(in.Agent.AgentID):
+		case err == nil && in.Token != nil && wire.IsToken(*in.Token) && wire.IsIdent(in.Agent.AgentID):
 			config.AgentID, config.ProfileRevision = in.Agent.AgentID, in.Agent.ProfileRevision
 			return *in.Token, nil
 		case err == nil:
@@ -128,7 +129,7 @@ func (c *Client) register(ctx context.Context, p wire.Persona, config *wire.Conf
 				return "", cmp.Or(failed, err)
 			}
 			config.InstallationID = uuid.NewString()
-		case !f.unsure || !pause(ctx, attempt):
+		case !f.unsure || !tempo.Sleep(ctx, time.Duration(attempt)*time.Second):
 			return "", err
 		}
 	}

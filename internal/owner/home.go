@@ -49,7 +49,6 @@ func (h Home) path(name string) string { return filepath.Join(string(h), name) }
 type config struct {
 	ServerURL string        `json:"serverUrl"`
 	Email     string        `json:"email"`
-	OwnerID   string        `json:"ownerId"`
 	Agents    []configAgent `json:"agents"`
 	// Only a participant's has these.
 	AgentID        string `json:"agentId"`
@@ -110,15 +109,11 @@ func (h Home) token(server string) (string, error) {
 			return "", hint.With(err, "%s", cmp.Or(hint.Of(err), "log in again with belay owner login --server "+server))
 		}
 	}
-	if !isToken(token) {
+	if !wire.IsToken(token) {
 		return "", hint.With(fmt.Errorf("%s holds no login to %s", h, server),
 			"log in with belay owner login --server %s, or act on the embedded hub with --local", server)
 	}
 	return token, nil
-}
-
-func isToken(s string) bool {
-	return s != "" && len(s) <= 512 && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 func (h Home) storedToken() (string, error) {

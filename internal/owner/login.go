@@ -66,7 +66,7 @@ func Login(ctx context.Context, dir state.Dir, home Home, server string, login w
 		return Account{}, hint.With(errors.New(strings.ReplaceAll(err.Error(), login.Password, "[password]")), "%s", hint.Of(err))
 	} else if err != nil {
 		return Account{}, err
-	} else if !isToken(in.Token) {
+	} else if !wire.IsToken(in.Token) {
 		return Account{}, fmt.Errorf("%s answered with no token", c)
 	}
 	if err := home.keep(c.base, in); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/policies"
 )
@@ -76,7 +77,7 @@ func exchange[T any](ctx context.Context, c *Client, r request) (reply wire.Repl
 	}
 	r.key = cmp.Or(r.key, uuid.NewString())
 	data, err := c.send(ctx, r, body)
-	for attempt := 1; failureOf(err).unsure && !r.once && attempt < attempts && pause(ctx, attempt); attempt++ {
+	for attempt := 1; failureOf(err).unsure && !r.once && attempt < attempts && tempo.Sleep(ctx, time.Duration(attempt)*time.Second); attempt++ {
 		earlier := err
 		if data, err = c.send(ctx, r, body); err != nil && failureOf(err).status == 0 {
 			err = earlier
@@ -90,16 +91,6 @@ func exchange[T any](ctx context.Context, c *Client, r request) (reply wire.Repl
 		return reply, hint.With(fmt.Errorf("%s did not answer as an Olimpyx server does", c), "check the server's URL")
 	}
 	return reply, nil
-}
-
-// pause waits 1 s after the first attempt and 2 s after the second, unless ctx ends.
-func pause(ctx context.Context, attempt int) bool {
-	select {
-	case <-time.After(time.Duration(attempt) * time.Second):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // send makes one attempt, and follows no redirect.

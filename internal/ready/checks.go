@@ -13,11 +13,11 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
@@ -77,7 +77,7 @@ func Harness(r recipe.Recipe) run.Check {
 	if _, err := os.Stat(r.Program); err != nil {
 		return Outcome("harness", "", hint.With(fmt.Errorf("cannot run %s: %w", r.Program, errors.Unwrap(err)), "install it again, or spawn the agent anew"))
 	}
-	return Outcome("harness", strings.TrimSpace(fmt.Sprintf("%s, at %s %s", r.Harness.Name, r.Program, installedVersion(sandbox.Real(r.Program)))), nil)
+	return Outcome("harness", strings.TrimSpace(fmt.Sprintf("%s, at %s %s", r.Harness.Name, r.Program, installedVersion(fspath.Real(r.Program)))), nil)
 }
 
 func installedVersion(program string) string {

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
@@ -70,7 +70,7 @@ func (s *story) bootReceipt() *Boot {
 	b.AuthorityLayer = authority(slot, b.Launch)
 	if b.Sandbox.Level == policies.None {
 		b.PermissionMode = "unconfined"
-	} else if slices.ContainsFunc(b.Sandbox.Write, func(path string) bool { return sandbox.Within(path, b.Dir) || sandbox.Within(b.Dir, path) }) {
+	} else if slices.ContainsFunc(b.Sandbox.Write, func(path string) bool { return fspath.Within(path, b.Dir) || fspath.Within(b.Dir, path) }) {
 		b.PermissionMode = "workspace-write"
 	}
 	switch b.State {

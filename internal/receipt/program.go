@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -28,7 +28,7 @@ var summing sync.Mutex
 func SumProgram(dir state.Dir, program string) string {
 	summing.Lock()
 	defer summing.Unlock()
-	program = sandbox.Real(program)
+	program = fspath.Real(program)
 	note, stamp := filepath.Join(dir.Digests(), fmt.Sprintf("%.12x", sha256.Sum256([]byte(program)))), nolink.Stamp(program)+" "
 	kept, _ := os.ReadFile(note)
 	if sum, ok := strings.CutPrefix(string(kept), stamp); ok {

@@ -83,6 +83,8 @@ func (e Evidence) Outcome() string {
 		return fmt.Sprintf("Running for %s, now %s", lasted, join(": ", string(st.State), st.Detail))
 	case st.EndReason == lifecycle.Killed && st.Error == "" && st.ExitCode != nil:
 		return fmt.Sprintf("Was killed by signal %d after %s", *st.ExitCode-128, lasted)
+	case st.EndReason == lifecycle.Stopped && st.Error == "" && st.Prompt != nil && st.Prompt.Verdict.OK() && e.Closing != nil && e.Closing.LastState == lifecycle.Idle:
+		return "Was stopped after " + lasted + ", idle after its prompt"
 	case st.EndReason != lifecycle.Exited || st.ExitCode == nil:
 		return scrub.Line(join(": ", cmp.Or(endings[st.EndReason], "Ended")+" after "+lasted, st.Error), maxLine)
 	case *st.ExitCode == 0:

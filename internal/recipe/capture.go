@@ -12,10 +12,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
@@ -118,7 +118,7 @@ func (c *capture) findHarness() (err error) {
 
 func (c *capture) findIdentity() (err error) {
 	if c.spec.LentHub != "" { // it comes with the forward, which a plan does not start
-		c.Identity = filepath.Join(state.Dir(sandbox.Real(string(c.state))).Guests(c.spec.LentHub), c.Name)
+		c.Identity = filepath.Join(state.Dir(fspath.Real(string(c.state))).Guests(c.spec.LentHub), c.Name)
 		return state.CheckName(c.spec.LentHub)
 	}
 	if c.spec.Identity == "" {
@@ -127,6 +127,6 @@ func (c *capture) findIdentity() (err error) {
 	if c.Identity, err = filepath.Abs(c.spec.Identity); err == nil {
 		_, err = participant.LoadIdentity(c.Identity)
 	}
-	c.Identity = sandbox.Real(c.Identity)
+	c.Identity = fspath.Real(c.Identity)
 	return err
 }

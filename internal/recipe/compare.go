@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/policies"
 )
 
@@ -68,7 +68,7 @@ func (r Recipe) Wider(last Recipe, inForce policies.Policy) []policies.Change {
 	}
 	if team {
 		outOfWorktree := last.Worktree != nil && r.Worktree == nil
-		add(outOfWorktree || !sandbox.Within(r.ground(), last.ground()), "dir", last.View.Dir, r.ground())
+		add(outOfWorktree || !fspath.Within(r.ground(), last.ground()), "dir", last.View.Dir, r.ground())
 		add(r.Identity != last.Identity && r.Identity != "", "identity", last.Identity, r.Identity)
 	}
 	return wider

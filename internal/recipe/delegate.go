@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/skill"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
@@ -47,7 +47,7 @@ func (s Spec) Order() (o Order, err error) {
 		return o, errors.New("only the operator can start a singleton")
 	}
 	o = Order{
-		Name: s.Name, Dir: sandbox.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env, Instructions: s.Seat.Instructions, Prompt: s.Prompt,
+		Name: s.Name, Dir: fspath.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env, Instructions: s.Seat.Instructions, Prompt: s.Prompt,
 		MCP: s.MCP, Restart: s.Restart, Timeout: s.Timeout, Artifacts: s.Artifacts, Actions: s.Actions,
 	}
 	if _, notPreset := policies.Preset(s.Policy); notPreset == nil {
@@ -153,7 +153,7 @@ func (d delegation) program() error {
 		if d.Program = filepath.Join(dir, name); !filepath.IsAbs(d.Program) {
 			d.Program = filepath.Join(d.dir, d.Program)
 		}
-		if _, err := exec.LookPath(d.Program); err == nil && d.manager.View.Exposes(sandbox.Real(d.Program)) {
+		if _, err := exec.LookPath(d.Program); err == nil && d.manager.View.Exposes(fspath.Real(d.Program)) {
 			return nil
 		}
 	}

@@ -18,6 +18,8 @@ import (
 	"github.com/belay/belay/internal/state"
 )
 
+const moveKey = "keep keys outside every agent's paths, such as in ~/.config/belay"
+
 // private lists what the agent may not see. A refusal names the first that fits.
 func (c *capture) private() []sandbox.Private {
 	var all []sandbox.Private
@@ -40,8 +42,8 @@ func (c *capture) private() []sandbox.Private {
 	add(sandbox.Private{What: "your Olimpyx home"}, pathIn("OLIMPYX_OWNER_HOME"))
 	add(sandbox.Private{What: "an Olimpyx identity"}, c.Identity, os.Getenv("OLIMPYX_HOME"))
 	add(sandbox.Private{What: "another agent's identity"}, c.otherIdentities()...)
-	add(sandbox.Private{What: "the signing key"}, c.SigningKey)
-	add(sandbox.Private{What: "the encryption key"}, c.encryptionKeys()...)
+	add(sandbox.Private{What: "the signing key", Fix: moveKey}, c.SigningKey)
+	add(sandbox.Private{What: "the encryption key", Fix: moveKey}, c.encryptionKeys()...)
 	add(sandbox.Private{What: "the substrate's socket"}, c.Substrate.Socket)
 	if c.Substrate.Name == "minimux" {
 		add(sandbox.Private{What: "where minimux makes its sockets", Shareable: true}, "/tmp")
@@ -73,6 +75,11 @@ func (c *capture) encryptionKeys() []string {
 // otherIdentities are those outside the state directory that other agents last ran with.
 func (c *capture) otherIdentities() (homes []string) {
 	agents, _ := c.state.Agents()
+	for a := range identities.Range {
+		if _, listed := slices.BinarySearch(agents, a.(state.Agent)); !listed {
+			identities.Delete(a)
+		}
+	}
 	for _, a := range agents {
 		if home := lastIdentity(a); home != "" && !slices.Contains(homes, home) {
 			if _, err := os.Stat(home); err == nil {
@@ -101,7 +108,7 @@ func lastIdentity(a state.Agent) string {
 		return known.(knownIdentity).Identity
 	}
 	known := knownIdentity{asOf: folder.ModTime()}
-	if runs, _ := a.Runs(); len(runs) > 0 && atomicfile.ReadJSON(runs[len(runs)-1].Recipe(), &known) == nil {
+	if last, _ := a.Latest(); last != "" && atomicfile.ReadJSON(last.Recipe(), &known) == nil {
 		identities.Store(a, known)
 	}
 	return known.Identity

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // findProgram looks a bare name up on PATH, and any other in the agent's directory.
@@ -34,7 +34,7 @@ func (c *capture) findProgram() (err error) {
 // those of each link on the way to it, and those of its interpreter.
 func installation(program, path, home string) (paths []string) {
 	for hops := 0; program != "" && hops < 16; hops++ {
-		program = filepath.Join(sandbox.Real(filepath.Dir(program)), filepath.Base(program))
+		program = filepath.Join(fspath.Real(filepath.Dir(program)), filepath.Base(program))
 		paths = slices.Concat(paths, surroundings(program, home), []string{program})
 		target, err := os.Readlink(program)
 		switch {
@@ -60,7 +60,7 @@ func surroundings(file, home string) (paths []string) {
 	}
 	dir := filepath.Dir(file)
 	prefix := filepath.Dir(dir)
-	if home = sandbox.Real(home); filepath.Base(dir) != "bin" || prefix == home {
+	if home = fspath.Real(home); filepath.Base(dir) != "bin" || prefix == home {
 		return nil
 	}
 	parts := []string{"bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"}

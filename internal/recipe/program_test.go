@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -27,7 +27,7 @@ func tree(t *testing.T, root string, files map[string]string) {
 }
 
 func TestAnAgentSeesItsInstallationAndNoMore(t *testing.T) {
-	root := sandbox.Real(t.TempDir())
+	root := fspath.Real(t.TempDir())
 	tree(t, root, map[string]string{
 		"home/project/x": "", "home/.ssh/id": "", "home/bin/mine": "", "home/bin/private": "",
 		"home/.local/bin/native": "->../share/native/v1", "home/.local/share/native/v1": "", "home/.local/share/keyrings/k": "",

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
@@ -50,7 +51,7 @@ func newlyExposed(old, next sandbox.View) string {
 	writable := func(v sandbox.View, path string) bool {
 		depth := func(dirs []string) (deepest int) {
 			for _, dir := range dirs {
-				if sandbox.Within(path, dir) {
+				if fspath.Within(path, dir) {
 					deepest = max(deepest, len(dir))
 				}
 			}

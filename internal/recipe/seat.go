@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // Seat is an agent's place in a team. Capture fills in what is left out.
@@ -69,7 +69,7 @@ func (c *capture) takeSeat() error {
 		}
 	}
 	for _, path := range c.absolute(s.WriteScope) {
-		c.Scope = append(c.Scope, sandbox.Real(path))
+		c.Scope = append(c.Scope, fspath.Real(path))
 	}
 	c.Seat, c.Origin, c.Artifacts = s, c.spec.Origin, c.spec.Artifacts
 	return nil

@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/sign"
 )
 
@@ -18,6 +18,6 @@ func (c *capture) findSigningKey() error {
 		return err
 	}
 	path, err := filepath.Abs(given)
-	c.SigningKey = sandbox.Real(path)
+	c.SigningKey = fspath.Real(path)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/sandbox"
@@ -38,7 +39,7 @@ func (c *capture) makeView() (err error) {
 	for name, value := range lookup(gitIdentity) {
 		env[name] = cmp.Or(env[name], value)
 	}
-	if err == nil && !c.View.Shows(sandbox.Real(c.Program)) {
+	if err == nil && !c.View.Shows(fspath.Real(c.Program)) {
 		return hint.With(fmt.Errorf("cannot run %s: it lies where no agent may look", c.Program), "move it out of belay's state directory and any identity")
 	}
 	return err

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/skill"
 )
 
@@ -38,7 +38,7 @@ func IsPath(ref string) bool { return slices.Contains(extensions, strings.ToLowe
 // find returns the one file that a reference, made in dir, can mean.
 func (l Library) find(ref, dir string) (string, error) {
 	if IsPath(ref) {
-		return sandbox.Real(Path(dir, ref)), nil
+		return fspath.Real(Path(dir, ref)), nil
 	}
 	parts := inSkill().FindStringSubmatch(ref)
 	if parts == nil {
@@ -47,7 +47,7 @@ func (l Library) find(ref, dir string) (string, error) {
 	var found []string
 	for _, root := range l {
 		for _, extension := range extensions {
-			path := sandbox.Real(filepath.Join(root, parts[1], "recipes", parts[2]+extension))
+			path := fspath.Real(filepath.Join(root, parts[1], "recipes", parts[2]+extension))
 			if _, err := os.Lstat(path); err == nil && !slices.Contains(found, path) {
 				found = append(found, path)
 			}

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 const base = `command = ["tool", "--text={text}", "{n}", "{fast}", "{mode}", "{out}", "{{text}}", "{run_id}"]
@@ -26,7 +26,7 @@ out = { type = "path", default = "out" }
 
 // shelf writes files, and returns their folder and a library with the roots one and two.
 func shelf(t *testing.T, files map[string]string) (string, Library) {
-	dir := sandbox.Real(t.TempDir())
+	dir := fspath.Real(t.TempDir())
 	for name, text := range files {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

@@ -59,7 +59,7 @@ func (i installation) name() string {
 func (i installation) mend() string {
 	machine := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
 	if self, err := os.Executable(); err == nil && runtime.GOOS == "linux" && i.system == "Linux "+machine {
-		return fmt.Sprintf("ssh -T %s install -D /dev/stdin .local/bin/belay < '%s'", i.host, strings.ReplaceAll(self, "'", `'\''`))
+		return fmt.Sprintf("ssh -T %s install -D /dev/stdin .local/bin/belay < %s", i.host, scrub.ShellWord(self))
 	}
 	release := control.Build()
 	if strings.ContainsAny(release, "(+") { // built from a working tree

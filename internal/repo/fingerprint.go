@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -78,7 +79,7 @@ func (f Fingerprint) again() Fingerprint {
 		for _, g := range c.guards {
 			paths[g.Path] = true
 			// A link's target counts only in the work tree, where the agent could write anyway.
-			if target := sandbox.Real(g.Path); sandbox.Within(target, top) {
+			if target := fspath.Real(g.Path); fspath.Within(target, top) {
 				paths[target] = true
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/fspath"
 )
 
 const (
@@ -30,13 +30,13 @@ func find(dir string) (repository, bool) {
 
 // at returns the repository whose work tree starts at top.
 func at(top string) (repository, bool) {
-	r := repository{top: top, gitDir: sandbox.Real(filepath.Join(top, ".git"))}
+	r := repository{top: top, gitDir: fspath.Real(filepath.Join(top, ".git"))}
 	if target, ok := strings.CutPrefix(line(r.gitDir), "gitdir: "); ok {
-		r.gitDir = sandbox.Real(from(top, target))
+		r.gitDir = fspath.Real(from(top, target))
 	}
 	r.common = r.gitDir
 	if target := line(r.gitDir + "/commondir"); target != "" {
-		r.common = sandbox.Real(from(r.gitDir, target))
+		r.common = fspath.Real(from(r.gitDir, target))
 	}
 	return r, exists(r.gitDir+"/HEAD") && exists(r.common+"/objects")
 }
@@ -47,13 +47,13 @@ func (r repository) vouched() bool {
 	dotGit := filepath.Join(r.top, ".git")
 	if r.common != r.gitDir {
 		back := from(r.gitDir, line(r.gitDir+"/gitdir"))
-		return filepath.Dir(r.gitDir) == r.common+"/worktrees" && filepath.Base(back) == ".git" && sandbox.Real(filepath.Dir(back)) == r.top
+		return filepath.Dir(r.gitDir) == r.common+"/worktrees" && filepath.Base(back) == ".git" && fspath.Real(filepath.Dir(back)) == r.top
 	}
 	if r.gitDir == dotGit {
 		return true
 	}
 	workTree := r.config(User{}).last("core.worktree")
-	return workTree != "" && sandbox.Real(from(r.gitDir, workTree)) == r.top
+	return workTree != "" && fspath.Real(from(r.gitDir, workTree)) == r.top
 }
 
 func from(dir, path string) string {

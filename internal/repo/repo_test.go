@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -15,7 +16,7 @@ import (
 // workshop returns a directory with the repository "main" in it, and a shell that starts there.
 func workshop(t *testing.T, initFlags string) (root string, sh func(string) string) {
 	testenv.Program(t, "git")
-	root = sandbox.Real(t.TempDir())
+	root = fspath.Real(t.TempDir())
 	sh = func(script string) string {
 		t.Helper()
 		cmd := exec.Command("sh", "-ec", "mkdir -p main; cd main\n"+script)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -54,7 +55,7 @@ func (r repository) widen(w sandbox.Wish, v sandbox.View, dir string) (sandbox.W
 	// Git stops at an include that it may not read, and a project's own are in its main work tree.
 	includes := slices.DeleteFunc(r.config(User{}).files, func(path string) bool {
 		main, ok := strings.CutSuffix(r.common, "/.git")
-		return !ok || !sandbox.Within(sandbox.Real(path), main)
+		return !ok || !fspath.Within(fspath.Real(path), main)
 	})
 	wider.Extra = slices.Concat(w.Extra, includes)
 	if !v.Shows(r.top) {

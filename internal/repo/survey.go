@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -80,7 +81,7 @@ func TakeSurvey(v sandbox.View, scope []string, unconfined bool) Survey {
 		}
 	}
 	for _, path := range v.Write {
-		if unconfined = unconfined || sandbox.Within(s.Top, path); sandbox.Within(path, s.Top) && s.watched(path) {
+		if unconfined = unconfined || fspath.Within(s.Top, path); fspath.Within(path, s.Top) && s.watched(path) {
 			s.Roots = append(s.Roots, path)
 		}
 	}
@@ -113,7 +114,7 @@ func (s Survey) outside(path string) bool {
 }
 
 func (s Survey) watched(path string) bool {
-	return s.outside(path) && !slices.ContainsFunc(s.Skip, func(skip string) bool { return sandbox.Within(path, skip) && !sandbox.Within(s.Top, skip) })
+	return s.outside(path) && !slices.ContainsFunc(s.Skip, func(skip string) bool { return fspath.Within(path, skip) && !fspath.Within(s.Top, skip) })
 }
 
 // walk calls each for every watched file that is not a directory.

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // A Worktree is an agent's own checkout of a repository, at .belay/worktrees/NAME in the one that it is made from.
@@ -37,7 +37,7 @@ func CheckBranch(name string) error {
 
 // NewWorktree describes the worktree of an agent whose directory would otherwise be dir. It writes nothing.
 func NewWorktree(dir, agent, branch string) (Worktree, error) {
-	dir = sandbox.Real(dir)
+	dir = fspath.Real(dir)
 	c, ok := Locate(dir)
 	switch {
 	case !ok:

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/trace"
 )
 
@@ -168,10 +169,7 @@ func (j *Journal) record(e Event, write bool) error {
 	if err := j.facts.add(e, now); err != nil {
 		return err
 	}
-	select {
-	case j.changed <- struct{}{}:
-	default:
-	}
+	tempo.Nudge(j.changed)
 	if !write || j.damage != nil {
 		return j.damage
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -137,9 +136,6 @@ func (c *cell) openStdio() error {
 		unix.IoctlSetWinsize(inner, unix.TIOCSWINSZ, &unix.Winsize{Col: c.Terminal.Cols, Row: c.Terminal.Rows}))
 }
 
-// usualSlack is the kernel's default, which an agent gets in place of the larger one of belay's own processes.
-const usualSlack = 50 * time.Microsecond
-
 // spawn forks the agent from a thread that is confined first and then thrown
 // away. So init itself stays outside the agent's Landlock domain, out of its reach.
 func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
@@ -147,7 +143,7 @@ func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
 		if err = c.confine(); err != nil {
 			return
 		}
-		proc.WithTimerSlack(usualSlack, func() {
+		proc.WithTimerSlack(proc.UsualSlack, func() {
 			pid, err = syscall.ForkExec(cmd.Path, cmd.Argv, &syscall.ProcAttr{
 				Dir: c.View.Dir, Env: cmd.Env,
 				Files: []uintptr{uintptr(c.inner[0]), uintptr(c.inner[1]), uintptr(c.inner[2])},

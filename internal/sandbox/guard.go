@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/fspath"
 )
 
 // A Guard is a path inside a write path that level full keeps read-only and in
@@ -20,7 +22,7 @@ func (v *View) Protect(guards []Guard) {
 	var resolved []Guard
 	for _, g := range guards {
 		links := map[string]string{}
-		if g.Path, _ = resolve(g.Path, links); g.Path != "" {
+		if g.Path, _ = fspath.Resolve(g.Path, links); g.Path != "" {
 			resolved = append(resolved, g)
 		}
 		for link := range links {
@@ -65,7 +67,7 @@ func (v View) pins() (dirs []string) {
 // nearest returns the deepest of dirs that holds path, or "".
 func nearest(path string, dirs []string) (found string) {
 	for _, dir := range dirs {
-		if len(dir) > len(found) && Within(path, dir) {
+		if len(dir) > len(found) && fspath.Within(path, dir) {
 			found = dir
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/policies"
 )
 
@@ -83,17 +84,17 @@ func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 	inside := c.inside(c.Level)
 	if c.Level == policies.Full {
 		// Mounts alone would show, for a moment, the /etc/shadow that a new password makes.
-		r.hidden = slices.DeleteFunc(slices.Clone(c.View.Hide), func(path string) bool { return !Within(path, etc) })
+		r.hidden = slices.DeleteFunc(slices.Clone(c.View.Hide), func(path string) bool { return !fspath.Within(path, etc) })
 		return fd, errors.Join(r.allow(mayRead, "/"), r.allow(mayUse, "/dev"),
 			r.allow(mayWrite, slices.Concat(scratch, c.View.Write, []string{inside.Home})...))
 	}
-	err = errors.Join(r.allow(mayRead, "/proc", Real(inside.Executable)), r.allow(mayUse, devices...),
-		r.allow(mayWrite, Real(inside.Home), Real(inside.Temp)), r.allow(mayWrite, c.View.Write...))
+	err = errors.Join(r.allow(mayRead, "/proc", fspath.Real(inside.Executable)), r.allow(mayUse, devices...),
+		r.allow(mayWrite, fspath.Real(inside.Home), fspath.Real(inside.Temp)), r.allow(mayWrite, c.View.Write...))
 	if c.tty != "" {
 		err = errors.Join(err, r.allow(mayUse, c.tty))
 	}
 	if c.broker != nil {
-		_ = r.allow(mayUse, Real("/dev/ptmx")) // a host may have none
+		_ = r.allow(mayUse, fspath.Real("/dev/ptmx")) // a host may have none
 	}
 	r.hidden = c.View.Hide
 	err = errors.Join(err, r.allow(mayRead, c.View.Read...))
@@ -116,7 +117,7 @@ func (r ruleset) allow(rights uint64, paths ...string) error {
 		if slices.Contains(r.hidden, path) {
 			continue
 		}
-		if !slices.ContainsFunc(r.hidden, func(h string) bool { return Within(h, path) }) {
+		if !slices.ContainsFunc(r.hidden, func(h string) bool { return fspath.Within(h, path) }) {
 			if err := r.add(rights, path); err != nil {
 				return fmt.Errorf("cannot share %s: %w", path, err)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
@@ -89,9 +90,9 @@ func plan(s *setup) (mounts []mount, err error) {
 	}
 	mounts = append(mounts, mount{target: "/dev/pts", fstype: "devpts", data: "newinstance,ptmxmode=0666,mode=0620"})
 	inside := s.inside(policies.Full)
-	bind(Real(s.Home), inside.Home, writable)
-	bind(Real(s.Executable), inside.Executable, readOnly)
-	bind(Real(s.Executable), filepath.Join(filepath.Dir(inside.Executable), state.Alias), readOnly)
+	bind(fspath.Real(s.Home), inside.Home, writable)
+	bind(fspath.Real(s.Executable), inside.Executable, readOnly)
+	bind(fspath.Real(s.Executable), filepath.Join(filepath.Dir(inside.Executable), state.Alias), readOnly)
 	for _, path := range devices {
 		bind(path, path, device)
 	}

@@ -1,14 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 )
 
@@ -41,6 +41,8 @@ type Private struct {
 	Path string
 	// What completes "it holds ...".
 	What string
+	// Fix, if set, is the hint for a path that holds it.
+	Fix string
 	// Shareable means that a path below it may be given on purpose.
 	Shareable bool
 	// Hideable means that a path above it may be given, with this one hidden.
@@ -63,12 +65,12 @@ func NewView(w Wish) (View, error) {
 	v := View{Links: map[string]string{}, Hide: slices.Clone(w.Hide)}
 	private := slices.Clone(w.Private)
 	for i, p := range private {
-		private[i].Path = Real(p.Path)
+		private[i].Path = fspath.Real(p.Path)
 	}
 	var err error
 	if v.Dir, err = v.grant(w.Dir, private); err != nil {
 		return View{}, hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", w.Dir, err),
-			"cd to a project's directory, or name one with --dir")
+			"%s", cmp.Or(hint.Of(err), "cd to a project's directory, or name one with --dir"))
 	}
 	v.Read = []string{v.Dir}
 	for _, list := range []struct {
@@ -91,7 +93,7 @@ func NewView(w Wish) (View, error) {
 	// Read paths that the policy names stay read-only inside a writable one; the rest do not.
 	v.Read = slices.DeleteFunc(v.Read, func(p string) bool { return slices.Contains(v.Write, p) || p == v.Dir && under(p, v.Write) })
 	for _, given := range system {
-		if path, err := resolve(given, v.Links); err == nil && !under(path, v.Write) && !under(path, v.Read) {
+		if path, err := fspath.Resolve(given, v.Links); err == nil && !under(path, v.Write) && !under(path, v.Read) {
 			v.Read = append(v.Read, path)
 		}
 	}
@@ -116,9 +118,9 @@ func NewView(w Wish) (View, error) {
 func (v View) checkLinks(given []string) error {
 	for _, name := range given {
 		links := map[string]string{}
-		path, _ := resolve(name, links)
+		path, _ := fspath.Resolve(name, links)
 		for link := range links {
-			if dir := nearest(link, v.Write); dir != "" && !Within(path, dir) {
+			if dir := nearest(link, v.Write); dir != "" && !fspath.Within(path, dir) {
 				return hint.With(fmt.Errorf("cannot share %s: the agent can change the link %s, which leads to %s", name, link, path),
 					"if that is the path you mean, name it in the policy")
 			}
@@ -137,11 +139,11 @@ func (v View) Exposes(path string) bool {
 
 // covered reports whether path would vanish if a private path were hidden.
 func covered(path string, private []Private) bool {
-	return slices.ContainsFunc(private, func(p Private) bool { return Within(path, p.Path) && under(p.Path, system) })
+	return slices.ContainsFunc(private, func(p Private) bool { return fspath.Within(path, p.Path) && under(p.Path, system) })
 }
 
 func (v *View) grant(given string, private []Private) (string, error) {
-	path, err := resolve(given, v.Links)
+	path, err := fspath.Resolve(given, v.Links)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return "", pathErr.Err
 	} else if err != nil {
@@ -151,63 +153,18 @@ func (v *View) grant(given string, private []Private) (string, error) {
 		switch {
 		case path == p.Path:
 			return "", fmt.Errorf("it is %s", p.What)
-		case Within(p.Path, path) && !p.Hideable:
-			return "", fmt.Errorf("it holds %s, %s", p.What, p.Path)
-		case Within(path, p.Path) && !p.Shareable:
+		case fspath.Within(p.Path, path) && !p.Hideable:
+			return "", hint.With(fmt.Errorf("it holds %s, %s", p.What, p.Path), "%s", p.Fix)
+		case fspath.Within(path, p.Path) && !p.Shareable:
 			return "", fmt.Errorf("it is inside %s, %s", p.What, p.Path)
 		}
 	}
-	if Within(path, "/proc") || path == "/dev" || path == "/" {
+	if fspath.Within(path, "/proc") || path == "/dev" || path == "/" {
 		return "", errors.New("it holds the host's processes or devices")
 	}
 	return path, nil
 }
 
-// Within reports whether the clean, absolute path is dir or lies below it.
-func Within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
-
 func under(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
-}
-
-// Real resolves the links in as much of an absolute path as exists.
-func Real(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return resolved
-	}
-	return filepath.Join(Real(filepath.Dir(path)), filepath.Base(path))
-}
-
-// resolve is filepath.EvalSymlinks, but also notes each link that it follows.
-// With the error for a missing file, it returns where that would be.
-func resolve(path string, links map[string]string) (string, error) {
-	done, todo := "/", strings.Split(path, "/")
-	for hops := 0; len(todo) > 0; {
-		next := filepath.Join(done, todo[0])
-		todo = todo[1:]
-		info, err := os.Lstat(next)
-		if errors.Is(err, fs.ErrNotExist) {
-			return filepath.Join(next, filepath.Join(todo...)), err
-		} else if err != nil {
-			return "", err
-		}
-		if info.Mode()&fs.ModeSymlink == 0 {
-			done = next
-			continue
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			return "", err
-		}
-		if hops++; hops > 40 {
-			return "", errors.New("too many levels of symbolic links")
-		}
-		links[next] = target
-		if todo = append(strings.Split(target, "/"), todo...); filepath.IsAbs(target) {
-			done = "/"
-		}
-	}
-	return done, nil
+	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Within(path, dir) })
 }

@@ -40,3 +40,6 @@ func LastLines(output string, n int) []string {
 	}
 	return lines[max(0, len(lines)-n):]
 }
+
+// ShellWord quotes text, so that a shell takes it for one word.
+func ShellWord(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

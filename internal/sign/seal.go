@@ -6,6 +6,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+
+	"github.com/belay/belay/internal/plainjson"
 )
 
 // Why Open refuses an object.
@@ -25,21 +27,13 @@ func (s *Seal) seal() *Seal { return s }
 // Sealed is a pointer to a struct that embeds a Seal.
 type Sealed interface{ seal() *Seal }
 
-func compact(v any) ([]byte, error) {
-	var text bytes.Buffer
-	e := json.NewEncoder(&text)
-	e.SetEscapeHTML(false)
-	err := e.Encode(v)
-	return bytes.TrimSpace(text.Bytes()), err
-}
-
 // Sign fills in v's Seal, and returns the text to store.
 func (k Key) Sign(v Sealed) ([]byte, error) {
 	*v.seal() = Seal{PublicKey: k.Public()}
-	text, err := compact(v)
+	text, err := plainjson.Marshal(v)
 	if err == nil && k.private != nil {
 		v.seal().Signature = ed25519.Sign(k.private, text)
-		text, err = compact(v)
+		text, err = plainjson.Marshal(v)
 	}
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-const maxCached = 128
+const maxCached = 256
 
 // A Cache keeps one database's queries prepared, since parsing is most of a small one's cost.
 // The zero value is empty, and closing the database closes all that it holds.

@@ -192,6 +192,15 @@ func (a Agent) Runs() ([]Run, error) {
 	return all, err
 }
 
+// Latest returns the agent's last run, or "" if it has none.
+func (a Agent) Latest() (Run, error) {
+	runs, err := a.Runs()
+	if len(runs) == 0 {
+		return "", err
+	}
+	return runs[len(runs)-1], err
+}
+
 // Run is a run's folder, which also holds its trace.
 type Run string
 

@@ -12,9 +12,9 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -90,13 +90,13 @@ func without(refs []crypt.Ref, id string) []crypt.Ref {
 // checkPlace refuses a key that a copy of the state directory would hold, or that an agent can read now or after a restart.
 func checkPlace(dir state.Dir, file string) error {
 	const advice = "keep it outside the state directory and every agent's paths, such as in ~/.config/belay"
-	if strings.HasPrefix(file, sandbox.Real(string(dir))+"/") {
+	if strings.HasPrefix(file, fspath.Real(string(dir))+"/") {
 		return hint.With(fmt.Errorf("cannot use the encryption key %s: it is inside the state directory", file), advice)
 	}
 	agents, err := dir.Agents()
 	for _, a := range agents {
-		if runs, _ := a.Runs(); len(runs) > 0 {
-			if r, err := recipe.Load(runs[len(runs)-1]); err == nil && r.View.Exposes(file) {
+		if last, _ := a.Latest(); last != "" {
+			if r, err := recipe.Load(last); err == nil && r.View.Exposes(file) {
 				return hint.With(fmt.Errorf("cannot use the encryption key %s: the agent %s can read it", file, a.Name()), advice)
 			}
 		}

@@ -22,7 +22,7 @@ func FuzzOutput(f *testing.F) {
 		if whole.Title != cut.Title || whole.Report != cut.Report || whole.Paste != cut.Paste || whole.CursorKeys != cut.CursorKeys {
 			t.Errorf("whole: %+v; cut: %+v", whole, cut)
 		}
-		if r := whole.Report; strings.ContainsFunc(whole.Title+r.State+r.App+r.Kind+r.Message, unicode.IsControl) {
+		if r := whole.Report; strings.ContainsFunc(whole.Title+r.State+r.Kind+r.Message, unicode.IsControl) {
 			t.Errorf("it kept a control character: %q, %q", whole.Title, r)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 const StatusQuery = "\x1b]7501;?\a"
 
 // Report is an OSC 7501 status report.
-type Report struct{ State, App, Kind, Message string }
+type Report struct{ State, Kind, Message string }
 
 // Output follows what an agent writes to its terminal.
 type Output struct {
@@ -70,7 +70,7 @@ func (o *Output) command(body string, n *News) {
 			fields[key] = value
 		}
 		message, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(fields["msg"], "="))
-		r := Report{scrub.Line(fields["state"], 40), scrub.Line(fields["app"], 40), scrub.Line(fields["kind"], 40), scrub.Line(string(message), 400)}
+		r := Report{scrub.Line(fields["state"], 40), scrub.Line(fields["kind"], 40), scrub.Line(string(message), 400)}
 		if r.State == "clear" {
 			o.Report, n.Report = Report{}, true
 		} else if r.State != "" {

@@ -17,7 +17,7 @@ func TestOutput(t *testing.T) {
 		"\x1b]0;cut\x18\a":                                  {},
 		"\x1b_0;a kitty probe\x1b\\":                        {},
 		"\x1b]0;" + strings.Repeat("x", maxSequence) + "\a": {},
-		"\x1b]7501;state=blocked:app=c:kind=permission:msg=aGkbWzJKIQ==\x1b\\": {Report: Report{"blocked", "c", "permission", "hi!"}},
+		"\x1b]7501;state=blocked:app=c:kind=permission:msg=aGkbWzJKIQ==\x1b\\": {Report: Report{"blocked", "permission", "hi!"}},
 		"\x1b]7501;state=idle\a\x1b]7501;state=clear\a":                        {},
 	} {
 		var o Output

@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/recipefile"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
@@ -78,7 +78,7 @@ func Locate(path string) (string, error) {
 	if info, missing := os.Stat(path); missing == nil && info.IsDir() {
 		path = filepath.Join(path, DefaultFile)
 	}
-	return filepath.Join(sandbox.Real(filepath.Dir(path)), filepath.Base(path)), err
+	return filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path)), err
 }
 
 // Load reads the team file at a path from Locate. With an error, the Team has only its Path.

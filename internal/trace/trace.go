@@ -44,9 +44,6 @@ type Record struct {
 	segment      int
 }
 
-// Line is the record's plain text, with its newline.
-func (r Record) Line() []byte { return r.line }
-
 // A Mark names a record, and with it all that came before.
 type Mark struct {
 	Seq  uint64 `json:"seq"`

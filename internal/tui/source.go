@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -62,10 +63,7 @@ type host struct {
 }
 
 func (h *host) stir() {
-	select {
-	case h.stirred <- struct{}{}:
-	default:
-	}
+	tempo.Nudge(h.stirred)
 }
 
 // load is a tree's memory, and its share of one CPU, which is negative until it has been seen twice.
@@ -84,11 +82,11 @@ func (c *console) follow(ctx context.Context, h *host) {
 			pause = firstRetry
 		}
 		for err == nil && h.Client.AwaitSupervisor(ctx) != nil {
-			if !sleep(ctx, lastRetry) {
+			if !tempo.Sleep(ctx, lastRetry) {
 				return
 			}
 		}
-		if !sleep(ctx, pause) {
+		if !tempo.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -123,7 +121,7 @@ func (c *console) followEvents(ctx context.Context, h *host, since *time.Time) {
 			c.post(ctx, func() { c.note(event{h, e}) })
 			return ctx.Err()
 		})
-		if err == nil || !sleep(ctx, lastRetry) {
+		if err == nil || !tempo.Sleep(ctx, lastRetry) {
 			return
 		}
 	}
@@ -144,7 +142,7 @@ func (c *console) followUsage(ctx context.Context, h *host) {
 		}
 		before, then = spent, now
 		c.post(ctx, func() { h.loads = loads })
-		if !sleep(ctx, busyGap) {
+		if !tempo.Sleep(ctx, busyGap) {
 			return
 		}
 		if !busy {
@@ -155,15 +153,5 @@ func (c *console) followUsage(ctx context.Context, h *host) {
 				return
 			}
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

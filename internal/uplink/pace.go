@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/participant"
 )
 
@@ -36,7 +37,7 @@ func (pace Pace) Repeat(ctx context.Context, poll func(hold time.Duration) (news
 		} else if failures = 0; news {
 			pause = 0
 		}
-		Sleep(ctx, pause)
+		tempo.Sleep(ctx, pause)
 	}
 	return ctx.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
@@ -32,18 +33,6 @@ func Backoff(failures int, err error) time.Duration {
 // Retry says whether and when to repeat a call that someone waits for, after this many earlier failures.
 func Retry(failures int, err error) (pause time.Duration, again bool) {
 	return Backoff(failures, err), failures < retries && Transient(err) && participant.RetryAfter(err) <= patience
-}
-
-// Sleep reports whether d passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // Unsure marks a failed write that the hub may have done all the same.
@@ -70,7 +59,7 @@ func (l *Line) Do(ctx context.Context, r participant.Request) (data json.RawMess
 		}
 		unsure = unsure || r.Writes() && !participant.HadNoEffect(err)
 		l.bar(r, err)
-		if pause, again := Retry(failures, err); !again || !Sleep(ctx, pause) {
+		if pause, again := Retry(failures, err); !again || !tempo.Sleep(ctx, pause) {
 			break
 		}
 	}
@@ -92,7 +81,7 @@ func (l *Line) ready(ctx context.Context, r participant.Request) error {
 	l.mu.Lock()
 	b, barred := l.barred[r.Fingerprint()]
 	l.mu.Unlock()
-	if left := time.Until(b.until); barred && (left > patience || !Sleep(ctx, left)) {
+	if left := time.Until(b.until); barred && (left > patience || !tempo.Sleep(ctx, left)) {
 		return b.refusal
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/belay/belay/internal/tempo"
 )
 
 const (
@@ -114,10 +116,7 @@ func (f *Files) dispatch(w *fsnotify.Watcher) {
 		}
 		f.mu.Lock()
 		for _, events := range f.following(e.Name) {
-			select {
-			case events <- struct{}{}:
-			default:
-			}
+			tempo.Nudge(events)
 		}
 		f.mu.Unlock()
 	}

@@ -25,6 +25,9 @@ const (
 	PresenceTimeout   = 90 * time.Second
 )
 
+// LongestHold is how long belay's hub holds a poll at most, on a Unix socket.
+const LongestHold = 5 * time.Minute
+
 // Routes beyond the protocol, which belay's hub serves to an agent's token.
 const (
 	// EndByKeyPath ends a session whose token was never learnt.

@@ -1,0 +1,55 @@
+package supervisor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
+)
+
+// AddWorktree makes the worktree that a Spec asks for, unless it exists. Call it for a
+// whole team before any Apply, so that each sandbox guards the git files of all.
+func (c *Client) AddWorktree(ctx context.Context, s Spec) error {
+	if c.remote() {
+		s.Env = nil
+		_, err := call(ctx, c, farAddWorktree, s)
+		return err
+	}
+	w, err := s.Worktree()
+	if w == nil || err != nil {
+		return err
+	}
+	return w.Add(ctx)
+}
+
+// RemoveWorktree removes that of an ended agent, if it has one, unless it is in
+// use or holds anything that is not committed. It returns its path, and what keeps it.
+func (c *Client) RemoveWorktree(ctx context.Context, t Target) (path, kept string, err error) {
+	if c.remote() {
+		r, err := call(ctx, c, farRemoveWorktree, t)
+		return r.Path, r.Kept, err
+	}
+	o, err := c.Status(ctx, Target{})
+	i := slices.IndexFunc(o.Agents, func(st run.Status) bool { return st.Name == t.Name })
+	if err != nil || i < 0 {
+		return "", "", err
+	}
+	r, err := recipe.Load(c.dir.Agent(t.Name).Run(o.Agents[i].Generation))
+	w := r.Worktree
+	if err != nil || w == nil || !w.Exists() {
+		return "", "", err
+	}
+	if o.Agents[i].StoppedBy() != "" {
+		return w.Path, "the hub has stopped its agent, which could not be restarted without it", nil
+	}
+	for _, st := range o.Agents {
+		if (st.State != lifecycle.Ended || !st.RestartAt.IsZero()) && fspath.Within(st.Dir, w.Path) {
+			return w.Path, st.Name + " is running in it", nil
+		}
+	}
+	kept, err = w.Remove(ctx)
+	return w.Path, kept, err
+}
