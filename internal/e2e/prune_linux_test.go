@@ -44,7 +44,7 @@ func TestAKilledPruneLosesNothing(t *testing.T) {
 	listing := func() string {
 		segments, _ := trace.Segments(string(dir))
 		checkpoint, _ := os.ReadFile(dir.Checkpoint())
-		return fmt.Sprint(segments, checkpoint)
+		return fmt.Sprint(segments, string(checkpoint))
 	}
 	for _, size := range []string{"17MB", "9MB", "1KB"} {
 		supervisor, before := w.overview().SupervisorPID, listing()
