@@ -41,6 +41,7 @@ func TestAKilledPruneLosesNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	dir := w.longRun(bulk, bulk, bulk, bulk, run.Conversation{ID: "in the gap"}, bulk, run.Keyed{})
+	w.spawn("b", w.on("builtin"), w.fake()) // so that a supervisor stays
 	listing := func() string {
 		segments, _ := trace.Segments(string(dir))
 		checkpoint, _ := os.ReadFile(dir.Checkpoint())
