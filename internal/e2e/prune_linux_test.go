@@ -12,7 +12,6 @@ import (
 
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/trace"
 	"github.com/belay/belay/supervisor"
 )
@@ -50,15 +49,15 @@ func TestAKilledPruneLosesNothing(t *testing.T) {
 	for _, size := range []string{"17MB", "9MB", "1KB"} {
 		supervisor, before := w.overview().SupervisorPID, listing()
 		cmd := w.command("store", "prune", "--trace-size", size)
-		wait := w.start(cmd)
-		for deadline := time.Now().Add(testenv.Patience); listing() == before; {
-			if time.Now().After(deadline) {
-				t.Fatalf("nothing was pruned for %s", size)
-			}
+		wait, done := w.start(cmd), make(chan result, 1)
+		go func() { done <- wait() }()
+		for len(done) == 0 && listing() == before {
 		}
 		_ = cmd.Process.Kill()
 		w.signal(supervisor, syscall.SIGKILL)
-		wait()
+		if r := <-done; listing() == before {
+			t.Fatalf("nothing was pruned for %s: %+v", size, r)
+		}
 		w.contains(w.belay("verify", "a"), "intact", "pruned")
 	}
 	w.belay("store", "prune", "--trace-size", "1KB")
