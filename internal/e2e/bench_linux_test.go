@@ -168,7 +168,7 @@ func BenchmarkFifty(b *testing.B) {
 		b.ReportMetric((after.cpu - before.cpu).Seconds(), "idle-cpu-s")
 		b.ReportMetric(float64(min(1, after.childFaults-before.childFaults)), "forked")
 		b.ReportMetric(after.pss/n, "pss-MB/agent")
-		if c.belay() { // long enough for its slowest clocks: held polls, and Go's forced collections
+		if c.name == "belay-tmux" { // long enough for the slowest clocks, which no substrate has a part in: held polls, and Go's forced collections
 			time.Sleep(5 * time.Minute)
 			later := w.cost()
 			b.ReportMetric((later.cpu-after.cpu).Seconds()/10, "later-idle-cpu-s")
@@ -180,6 +180,7 @@ func BenchmarkFifty(b *testing.B) {
 func (w *world) openTop() {
 	cmd := w.command("top")
 	cmd.Env = append(cmd.Env, "TERM=xterm-256color")
+	cmd.Cancel, cmd.WaitDelay = nil, 0 // it stays for longer than a command may
 	screen, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: 120, Rows: 40})
 	w.must(err)
 	go func() { _, _ = io.Copy(io.Discard, screen) }()
@@ -189,23 +190,31 @@ func (w *world) openTop() {
 	})
 }
 
-// BenchmarkFlood times 100 MB through a pane, as lines of 80 bytes, plain or with a colour change in every word.
+// BenchmarkFlood times 100 MB through a pane, as lines of 80 bytes, plain or with a colour change in every
+// word. A host's speed drifts, so the ratio is the median of three, each to a bare tmux just before.
 func BenchmarkFlood(b *testing.B) {
 	for kind, word := range map[string]string{"plain": "some text ", "colour": "\x1b[32mtext "} {
 		b.Run(kind, func(b *testing.B) {
-			var base baseline
 			eachContender(b, func(b *testing.B, c contender) {
-				if !c.pane {
-					b.Skip("it has no panes")
+				if !c.pane || c.name == contenders[0].name {
+					b.Skip("it has no panes, or is the baseline")
 				}
-				w := newWorld(b)
-				w.flood(c, word)
-				w.stamp("tenth")
-				b.ReportMetric(w.cost().peak, "peak-MB-at-10MB")
-				took := w.stamp("ended").Sub(w.stamp("began"))
-				b.ReportMetric(w.cost().peak, "peak-MB-at-100MB")
-				b.ReportMetric(100/took.Seconds(), "MB/s")
-				base.report(b, c, took)
+				speed := func(c contender) float64 {
+					w := newWorld(b)
+					w.flood(c, word)
+					w.stamp("tenth")
+					b.ReportMetric(w.cost().peak, "peak-MB-at-10MB")
+					took := w.stamp("ended").Sub(w.stamp("began"))
+					b.ReportMetric(w.cost().peak, "peak-MB-at-100MB")
+					return 100 / took.Seconds()
+				}
+				var speeds, ratios []float64
+				for range 3 {
+					bare, own := speed(contenders[0]), speed(c)
+					speeds, ratios = append(speeds, own), append(ratios, own/bare)
+				}
+				b.ReportMetric(slices.Sorted(slices.Values(speeds))[1], "MB/s")
+				b.ReportMetric(slices.Sorted(slices.Values(ratios))[1], "x-tmux-speed")
 			})
 		})
 	}
