@@ -89,7 +89,9 @@ func (w *world) killTogether(list func() []process) {
 		}
 	}
 	// Keepers go first: when a pane's host dies, the kernel's hang-up would continue its keeper.
-	keepers := slices.DeleteFunc(slices.Clone(victims), func(p process) bool { return !strings.Contains(p.command, "belay keep ") || strings.Contains(p.command, "tmux ") })
+	keepers := slices.DeleteFunc(slices.Clone(victims), func(p process) bool {
+		return !strings.Contains(p.command, "belay keep ") || strings.Contains(p.command, "tmux ")
+	})
 	for _, p := range slices.Concat(keepers, victims) {
 		w.must(p.Signal(syscall.SIGKILL))
 	}
