@@ -166,6 +166,7 @@ func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
 func (s *server) openPane(journal *run.Journal, t *tracked, client *control.Conn) error {
 	ctx, cancel := context.WithTimeout(s.ctx, paneTimeout)
 	defer cancel()
+	defer proc.TrimSoon()
 	created := journal.Facts().Created
 	spec := adapters.Spec{ID: created.PaneID, Title: created.Name, Argv: []string{s.executable, control.KeeperCommand, string(t.dir)}}
 	var e run.Opened

@@ -6,10 +6,10 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/proc"
 )
 
-// settling is how long a launch, and the first work after it, are expected to take.
+// settling is how long a launch is expected to take.
 const settling = 2 * time.Second
 
 // economise sets Go's runtime for one of many keepers, each of which does little. It
@@ -23,7 +23,5 @@ func (k *keeper) economise(ctx context.Context) {
 	}
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(25)
-	if tempo.Sleep(ctx, settling) {
-		debug.FreeOSMemory()
-	}
+	proc.TrimSoon()
 }

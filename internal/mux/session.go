@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/proc"
 )
 
 // A session is a named group of panes, with the taps and recordings of their output.
@@ -34,6 +35,7 @@ type session struct {
 
 // createPane starts a pane, and its session if that is new.
 func (h *host) createPane(ctx context.Context, p muxwire.Params) (any, error) {
+	defer proc.TrimSoon()
 	if !muxwire.ValidName(p.Session) {
 		return nil, muxwire.Refuse(muxwire.InvalidSessionName, p.Session)
 	}
