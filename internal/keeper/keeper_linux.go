@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,6 +69,7 @@ type keeper struct {
 
 // Keep runs one run from its launch to its end.
 func Keep(dir state.Run) error {
+	runtime.GOMAXPROCS(1) // each processor has its own part-filled pages of heap
 	stop := newStopper()
 	signals := catchSignals()
 	proc.SealInherited()

@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 // settling is how long a launch is expected to take.
 const settling = 2 * time.Second
 
-// economise sets Go's runtime for one of many keepers, each of which does little. It
+// economise sets Go's collector for one of many keepers, each of which does little. It
 // collects nothing during the launch, and afterwards gives back what that took.
 func (k *keeper) economise(ctx context.Context) {
 	debug.SetGCPercent(-1)
@@ -21,7 +20,6 @@ func (k *keeper) economise(ctx context.Context) {
 	case <-time.After(settling):
 	case <-ctx.Done():
 	}
-	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(25)
 	proc.TrimSoon()
 }

@@ -88,13 +88,6 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 			return nil, err
 		}
 	}
-	root, hidden := os.Geteuid() == 0, make(chan []string, 1)
-	go func() {
-		defer close(hidden)
-		if root && level > policies.None {
-			hidden <- rootOnly(etc)
-		}
-	}()
 	if err := b.startInit(s.Executable, level); err != nil {
 		return nil, err
 	}
@@ -104,7 +97,10 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 		}
 	}()
 	// Init is starting meanwhile.
-	s.View.Hide = slices.Concat(s.View.Hide, <-hidden)
+	root := os.Geteuid() == 0
+	if root && level > policies.None {
+		s.View.Hide = slices.Concat(s.View.Hide, rootOnly(etc))
+	}
 	if level == policies.Full {
 		b.stubs = makeStubs(&s.View)
 	}
