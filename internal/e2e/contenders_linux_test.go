@@ -177,6 +177,7 @@ type cost struct {
 }
 
 func (w *world) cost() (c cost) {
+	const megabytesPerKiB = 1024 / 1e6
 	number := func(path string, pick func(fields []string) int) int {
 		text, _ := os.ReadFile(path)
 		fields := strings.Fields(string(text))
@@ -198,8 +199,8 @@ func (w *world) cost() (c cost) {
 		for _, thread := range threads {
 			c.cpu += time.Duration(number(thread, func([]string) int { return 0 }))
 		}
-		c.pss += float64(number(dir+"/smaps_rollup", after("Pss:"))) / 1000
-		c.peak = max(c.peak, float64(number(dir+"/status", after("VmHWM:")))/1000)
+		c.pss += float64(number(dir+"/smaps_rollup", after("Pss:"))) * megabytesPerKiB
+		c.peak = max(c.peak, float64(number(dir+"/status", after("VmHWM:")))*megabytesPerKiB)
 		// cminflt, counted from the end, since a process's name may hold spaces.
 		c.childFaults += number(dir+"/stat", func(fields []string) int { return max(0, len(fields)-42) })
 	}
