@@ -4,19 +4,34 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/policies"
 )
 
+var (
+	privateKey = lazy.Regexp(`(?is)-----BEGIN [a-z ]*PRIVATE KEY[a-z ]*-----.*?(?:-----END [a-z ]*-----|\z)`)
+	assignment = lazy.Regexp(`(?i)((?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)["']?[ \t]*[=:][ \t]*)` +
+		`("[^"\n]{6,}"|'[^'\n]{6,}'|\S{6,})`)
+	// urlPassword finds even one that scrub takes for a placeholder: removing it costs little.
+	urlPassword = lazy.Regexp(`(://[^\s/:@]*:)[^\s/@]+(@)`)
+)
+
+// redactAssignment takes the value out of a match of assignment, unless that is prose such as "token: required".
+func redactAssignment(found string) string {
+	parts := assignment().FindStringSubmatch(found)
+	name, value := parts[1], parts[2]
+	if scrub.OrdinaryWord(strings.Trim(value, "\"'`*().,;")) {
+		return found
+	}
+	return name + scrub.Removed
+}
+
 // redact takes out what the secret scan finds, and some forms that it lets by.
 func redact(text string) string {
-	for _, pattern := range []string{
-		`(?is)()-----BEGIN [a-z ]*PRIVATE KEY[a-z ]*-----.*?(?:-----END [a-z ]*-----|\z)`,
-		`(?i)((?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)["']?[ \t]*[=:][ \t]*)(?:"[^"\n]{6,}"|'[^'\n]{6,}'|\S{6,})`,
-		`(://[^\s/:@]*:)[^\s/@]+(@)`, // even one that scrub takes for a placeholder: removing it costs little
-	} {
-		text = regexp.MustCompile(pattern).ReplaceAllString(text, "${1}"+scrub.Removed+"${2}")
-	}
+	text = privateKey().ReplaceAllString(text, scrub.Removed)
+	text = assignment().ReplaceAllStringFunc(text, redactAssignment)
+	text = urlPassword().ReplaceAllString(text, "${1}"+scrub.Removed+"${2}")
 	if text = scrub.Credentials(text); policies.SecretIn(text) == "" {
 		return text
 	}

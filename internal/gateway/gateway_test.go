@@ -278,8 +278,8 @@ func TestAKeySplitAcrossPiecesIsHidden(t *testing.T) {
 	for i := range len(text) {
 		for j := i; j < len(text); j++ {
 			hide := upstream{real: map[string]string{"K": secret}}.redactor(0)
-			got := hide.next(text[:i]) + hide.next(text[i:j]) + hide.next(text[j:])
-			if got += hide.held; got != "sk-****** sk-real" {
+			got := hide.Next(text[:i]) + hide.Next(text[i:j]) + hide.Next(text[j:])
+			if got += hide.Rest(); got != "sk-****** sk-real" {
 				t.Fatalf("split at %d and %d: %s", i, j, got)
 			}
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/belay/belay/internal/scrub"
 )
 
 // relay makes the call, passes its reply to the agent and counts it. The call
@@ -32,7 +34,7 @@ func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream
 	if err != nil {
 		// The model may be at work on a call that was given up here.
 		paid = paid && sent.Load() && ctx.Err() != nil
-		return refuse(http.StatusBadGateway, "cannot reach %s: %s", u.base.Host, u.redactor(0).all(err.Error()))
+		return refuse(http.StatusBadGateway, "cannot reach %s: %s", u.base.Host, u.redactor(0).All(err.Error()))
 	}
 	defer reply.Body.Close()
 	success := reply.StatusCode/100 == 2
@@ -52,7 +54,7 @@ func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream
 	drop(reply.Header, hopHeaders)
 	for name, values := range reply.Header {
 		for _, value := range values {
-			w.Header().Add(name, hide.all(value))
+			w.Header().Add(name, hide.All(value))
 		}
 	}
 	w.WriteHeader(reply.StatusCode)
@@ -66,7 +68,7 @@ func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream
 
 // pour passes on each piece as it comes, and reads on if the agent has gone.
 // It reports whether the reply came whole.
-func pour(w http.ResponseWriter, reply io.Reader, hide *redactor) bool {
+func pour(w http.ResponseWriter, reply io.Reader, hide *scrub.Blanker) bool {
 	control := http.NewResponseController(w)
 	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
 	listening := true
@@ -81,9 +83,9 @@ func pour(w http.ResponseWriter, reply io.Reader, hide *redactor) bool {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := reply.Read(buf)
-		send(hide.next(string(buf[:n])))
+		send(hide.Next(string(buf[:n])))
 		if errors.Is(err, io.EOF) {
-			send(hide.held)
+			send(hide.Rest())
 			return true
 		} else if err != nil {
 			return false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/scrub"
 )
 
 // recorder records the agent's output, on every substrate, without the values of its
@@ -30,11 +31,11 @@ func (k *keeper) newRecorder() *recorder {
 // A track is one of the agent's outputs. Each has its own, so that one cannot cut into a value on another.
 type track struct {
 	*recorder
-	blanker *cast.Blanker
+	blanker *scrub.Blanker
 	partial string
 }
 
-func (r *recorder) track() *track { return &track{recorder: r, blanker: cast.NewBlanker(r.blanks)} }
+func (r *recorder) track() *track { return &track{recorder: r, blanker: scrub.NewBlanker(r.blanks)} }
 
 func (t *track) output(p []byte) {
 	var text string

@@ -7,8 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/gateway"
@@ -35,12 +33,18 @@ func lookup(names ...[]string) map[string]string {
 	return values
 }
 
-// umask can be read only by setting it.
-var umask = sync.OnceValue(func() int {
-	mask := syscall.Umask(0o077)
-	syscall.Umask(mask)
-	return mask
-})
+// umask returns this process's. The system call would change it for a moment, also for the other threads
+// of a program that embeds belay. Where /proc does not say, the agent's files are private.
+func umask() int {
+	status, _ := os.ReadFile("/proc/self/status")
+	for line := range strings.Lines(string(status)) {
+		var mask int
+		if _, err := fmt.Sscanf(line, "Umask: %o", &mask); err == nil {
+			return mask
+		}
+	}
+	return 0o077
+}
 
 // takeEnv's errors name a variable, and never quote a value.
 func (c *capture) takeEnv() error {
@@ -73,26 +77,4 @@ func (c *capture) takeEnv() error {
 	}
 	c.secrets = Secrets{Version: version, Agent: env, Keeper: lookup(forKeeper), Umask: umask()}
 	return nil
-}
-
-// shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.
-const shortestSecret = 8
-
-// Redact blanks the values of the agent's variables in what it printed, before that is stored.
-func (s Secrets) Redact(text string) string {
-	for value, blank := range s.Blanks() {
-		text = strings.ReplaceAll(text, value, blank)
-	}
-	return text
-}
-
-// Blanks maps each of those values to what stands in its place.
-func (s Secrets) Blanks() map[string]string {
-	blanks := map[string]string{}
-	for name, value := range s.Agent {
-		if len(value) >= shortestSecret && !slices.Contains(ordinary, name) && !isManagerVariable(name) {
-			blanks[value] = "[$" + name + "]"
-		}
-	}
-	return blanks
 }
