@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// viewPatience bounds a wait for a screen, since a caller cannot withdraw one.
+	// viewPatience bounds a wait for a screen, since a client of an earlier version cannot cancel one.
 	viewPatience = time.Minute
 	viewGap      = 100 * time.Millisecond
 )

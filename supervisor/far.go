@@ -135,7 +135,7 @@ type eventStream struct {
 
 func (f *far) openEvents(ctx context.Context, p eventsParams) (control.None, error) {
 	s := &eventStream{events: make(chan Event, eventBatch)}
-	ctx, s.cancel = context.WithCancel(ctx)
+	ctx, s.cancel = context.WithCancel(control.ConnContext(ctx))
 	f.streams.Store(p.ID, s)
 	go func() {
 		defer close(s.events)

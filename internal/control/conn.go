@@ -9,53 +9,34 @@ import (
 	"log"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sourcegraph/jsonrpc2"
 
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/unixsock"
 )
 
-// ErrLost means that the connection ended before the answer. The call may have had its effect.
-var ErrLost = errors.New("the connection to the supervisor was lost")
+// writeTimeout is how long a peer may leave its socket unread.
+const writeTimeout = 10 * time.Second
 
-const (
-	// writeTimeout is how long a peer may leave its socket unread.
-	writeTimeout = 10 * time.Second
-	// codeFailed is the JSON-RPC code of every error of belay's own.
-	codeFailed = -32000
-)
+// cancelCall is a notification that the caller has given up the call with this ID.
+// A peer that does not know it ignores it, and ends the call with the connection.
+const cancelCall Method[jsonrpc2.ID, None] = "cancel"
 
-// A Method is a call with parameters P and result R.
-type Method[P, R any] string
+// ErrCancelled is the cause of a handler's context when the caller has given up, and the connection lives on.
+var ErrCancelled = errors.New("the caller gave up")
 
-// Call makes the call, and waits for its answer.
-func (m Method[P, R]) Call(ctx context.Context, c *Conn, params P) (result R, err error) {
-	err = c.rpc.Call(ctx, string(m), params, &result)
-	if remote, ok := errors.AsType[*jsonrpc2.Error](err); ok {
-		var data errorData
-		if err = errors.New(remote.Message); remote.Data != nil && json.Unmarshal(*remote.Data, &data) == nil {
-			err = hint.With(err, "%s", data.Hint)
-		}
-	} else if err != nil && ctx.Err() == nil {
-		err = ErrLost
-	}
-	return result, err
-}
-
-// Notify sends the call, and wants no answer.
-func (m Method[P, R]) Notify(c *Conn, params P) error {
-	return c.rpc.Notify(context.Background(), string(m), params)
-}
-
-// Handle serves the method. A call runs in a goroutine of its own, with a
-// context that ends with the connection. Notifications run in order, and must not block.
+// Handle serves the method. A call runs in a goroutine of its own, with a context that ends when
+// it is answered or cancelled, or with the connection. Notifications run in order, and must not block.
 func (m Method[P, R]) Handle(h Handlers, serve func(context.Context, P) (R, error)) {
 	h[string(m)] = func(ctx context.Context, raw *json.RawMessage) (any, error) {
 		var params P
 		if raw != nil {
 			if err := json.Unmarshal(*raw, &params); err != nil {
-				return nil, &jsonrpc2.Error{Code: jsonrpc2.CodeInvalidParams, Message: fmt.Sprintf("cannot read the parameters of %s: %v", m, err)}
+				message := fmt.Sprintf("cannot read the parameters of %s: %v", m, err)
+				return nil, &jsonrpc2.Error{Code: jsonrpc2.CodeInvalidParams, Message: message}
 			}
 		}
 		return serve(ctx, params)
@@ -63,7 +44,9 @@ func (m Method[P, R]) Handle(h Handlers, serve func(context.Context, P) (R, erro
 }
 
 // Handlers are the methods that one end serves.
-type Handlers map[string]func(context.Context, *json.RawMessage) (any, error)
+type Handlers map[string]handlerFunc
+
+type handlerFunc = func(context.Context, *json.RawMessage) (any, error)
 
 // Relay passes each call that has no handler of its own on to the Conn that next returns.
 func (h Handlers) Relay(next func(ctx context.Context, method string) (*Conn, error)) {
@@ -79,18 +62,31 @@ func (h Handlers) Relay(next func(ctx context.Context, method string) (*Conn, er
 
 const anyMethod = "*"
 
-type methodKey struct{}
+type (
+	methodKey      struct{}
+	connContextKey struct{}
+)
 
-type errorData struct {
-	Hint string `json:"hint"`
+// ConnContext takes a call's context, and returns one that ends only with the
+// connection. It is for work that a handler starts and later calls pick up.
+func ConnContext(call context.Context) context.Context {
+	return call.Value(connContextKey{}).(context.Context)
 }
 
 // A Conn carries calls both ways.
 type Conn struct {
 	rpc      *jsonrpc2.Conn
 	handlers Handlers
+	// lastID is that of the latest call made.
+	lastID atomic.Uint64
+	// peer is the process to resume, if there is one.
+	peer atomic.Pointer[proc.ID]
 	// serving is read-locked by each call that has yet to be answered.
 	serving sync.RWMutex
+
+	mu sync.Mutex
+	// cancels has an entry for each call that is being served.
+	cancels map[jsonrpc2.ID]context.CancelCauseFunc
 }
 
 // NewConn starts serving h on c.
@@ -98,10 +94,33 @@ func NewConn(c io.ReadWriteCloser, h Handlers) *Conn {
 	if socket, ok := c.(net.Conn); ok {
 		c = impatient{socket}
 	}
-	conn := &Conn{handlers: h}
+	conn := &Conn{handlers: h, cancels: map[jsonrpc2.ID]context.CancelCauseFunc{}}
 	conn.rpc = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(c), handler{conn},
 		jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
 	return conn
+}
+
+// NewSupervisorConn is NewConn for a socket from Dial. It resumes a suspended
+// supervisor, now and whenever a call has to wait.
+func NewSupervisorConn(socket net.Conn, h Handlers) *Conn {
+	pid, _ := unixsock.Peer(socket)
+	conn := NewConn(socket, h)
+	// A supervisor in another PID namespace cannot be found, and is only waited for.
+	if supervisor, err := proc.Find(pid); err == nil {
+		conn.SetPeer(supervisor)
+		conn.ResumePeer()
+	}
+	return conn
+}
+
+// SetPeer names the process at the other end, so that a call that waits for it resumes it if it is suspended.
+func (c *Conn) SetPeer(id proc.ID) { c.peer.Store(&id) }
+
+// ResumePeer resumes the process that SetPeer named, if it is suspended.
+func (c *Conn) ResumePeer() {
+	if peer := c.peer.Load(); peer != nil {
+		peer.Resume()
+	}
 }
 
 // Done is closed when the connection has ended.
@@ -126,34 +145,65 @@ func (h handler) Handle(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.R
 		serve, known, ctx = relay, true, context.WithValue(ctx, methodKey{}, req.Method)
 	}
 	switch {
+	case req.Notif && req.Method == string(cancelCall):
+		h.cancel(req.Params)
 	case req.Notif && known:
 		_, _ = serve(ctx, req.Params)
 	case req.Notif:
 	case !known:
-		_ = rpc.ReplyWithError(ctx, req.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "this belay has no method " + req.Method})
+		unknown := &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "this belay has no method " + req.Method}
+		// A write from here would keep this end from reading, while the peer may be doing the same.
+		go func() { _ = rpc.ReplyWithError(ctx, req.ID, unknown) }()
 	case h.serving.TryRLock():
+		// The call is registered before the next message is read, which may cancel it.
+		ctx, release := h.register(ctx, req.ID)
 		go func() {
 			defer h.serving.RUnlock()
-			if result, err := serve(ctx, req.Params); errors.Is(err, ErrLost) {
-				go h.Drain(250 * time.Millisecond) // another call's answer may be about to go out
-			} else if err != nil {
-				_ = rpc.ReplyWithError(ctx, req.ID, wireError(err))
-			} else {
-				_ = rpc.Reply(ctx, req.ID, result)
-			}
+			defer release()
+			h.answer(ctx, rpc, req, serve)
 		}()
 	}
 }
 
-func wireError(err error) *jsonrpc2.Error {
-	if wire, ok := errors.AsType[*jsonrpc2.Error](err); ok {
-		return wire
+// register returns the context of a call, and what releases it.
+func (h handler) register(conn context.Context, id jsonrpc2.ID) (call context.Context, release func()) {
+	call, cancel := context.WithCancelCause(context.WithValue(conn, connContextKey{}, conn))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.cancels[id] = cancel
+	return call, func() {
+		cancel(nil)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.cancels, id)
 	}
-	wire := &jsonrpc2.Error{Code: codeFailed, Message: err.Error()}
-	if advice := hint.Of(err); advice != "" {
-		wire.SetError(errorData{advice})
+}
+
+func (h handler) cancel(params *json.RawMessage) {
+	var id jsonrpc2.ID
+	if params == nil || json.Unmarshal(*params, &id) != nil {
+		return
 	}
-	return wire
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if cancel, ok := h.cancels[id]; ok {
+		cancel(ErrCancelled)
+	}
+}
+
+func (h handler) answer(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.Request, serve handlerFunc) {
+	result, err := serve(ctx, req.Params)
+	if errors.Is(err, ErrLost) {
+		go h.Drain(250 * time.Millisecond) // another call's answer may be about to go out
+		return
+	}
+	response := &jsonrpc2.Response{ID: req.ID}
+	if err != nil {
+		response.Error = toWire(err)
+	} else if err := response.SetResult(result); err != nil {
+		response.Error = toWire(fmt.Errorf("cannot encode the answer to %s: %w", req.Method, err))
+	}
+	_ = rpc.SendResponse(ctx, response)
 }
 
 // impatient drops a peer that stops reading, so that it holds nobody up for long.
