@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/policies"
@@ -60,22 +55,20 @@ func oneName(cmd *cobra.Command, args []string) error {
 
 // agentFlags are those of run and spawn.
 type agentFlags struct {
-	spec       supervisor.Spec
-	promptFile string
-	recipe     string
-	mcp, set   []string
+	spec     supervisor.Spec
+	prompt   *promptFlags
+	recipe   string
+	mcp, set []string
 }
 
 func addAgentFlags(cmd *cobra.Command) *agentFlags {
-	a, f := &agentFlags{}, cmd.Flags()
+	a, f := &agentFlags{prompt: addPromptFlags(cmd)}, cmd.Flags()
 	f.StringVar(&a.spec.Substrate, "substrate", "auto", "what hosts the pane: auto, tmux[:SOCKET], builtin, herdr[:SOCKET], minimux or plain")
 	f.StringVar(&a.spec.Harness, "harness", "", "the harness profile (default: by the command's name, else generic)")
 	f.StringVar(&a.spec.Policy, "policy", "", "a policy `file`, or the preset workspace or read-only")
 	acceptFlag(cmd, &a.spec.Accept)
 	f.StringVar(&a.spec.Dir, "dir", "", "the agent's `directory` (default: the current one)")
 	f.StringArrayVar(&a.spec.Env, "env", nil, "pass a variable, as `NAME[=VALUE]`; use NAME alone for a secret")
-	f.StringVar(&a.spec.Prompt, "prompt", "", "deliver this `text` once the agent can take it")
-	f.StringVar(&a.promptFile, "prompt-file", "", "take the prompt from a `file`")
 	f.StringSliceVar(&a.spec.Skills, "skill", nil, "brief the agent with the skills that have these `ids`, from ./skills or your own")
 	f.StringArrayVar(&a.mcp, "mcp", nil, "have the harness start an MCP server, as `NAME=PROGRAM`; repeat a NAME to add an argument")
 	f.StringVar(&a.spec.Restart, "restart", "", "never, on-failure or always (default: never)")
@@ -85,7 +78,6 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	f.StringArrayVar(&a.spec.Artifacts, "artifact", nil, "keep the files at this `path` or glob when the run ends")
 	waiveFlag(cmd, &a.spec.Waivers)
 	durationFlag(cmd, &a.spec.Timeout, "timeout", 0, "end a run that lasts this long")
-	cmd.MarkFlagsMutuallyExclusive("prompt", "prompt-file")
 	completeFlag(cmd, "substrate", append(recipe.Hosting, recipe.Plain)...)
 	completeFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
 	return a
@@ -102,27 +94,12 @@ func (a *agentFlags) build(command []string) (s supervisor.Spec, err error) {
 		}
 		s.MCP[name] = append(s.MCP[name], word)
 	}
-	if a.promptFile == "" {
-		return a.withRecipe(s)
+	if s.Prompt, err = a.prompt.read(); err != nil {
+		return s, err
 	}
-	f, err := os.Open(a.promptFile)
-	if err == nil {
-		defer f.Close()
-		s.Prompt, err = readPrompt(f)
+	if s, err = a.withRecipe(s); err != nil {
+		return s, err
 	}
-	if err == nil && s.Prompt == "" {
-		err = errors.New(a.promptFile + " is empty")
-	}
-	if err != nil {
-		return s, hint.With(fmt.Errorf("cannot read the prompt: %w", err), "name a text file with --prompt-file")
-	}
-	return a.withRecipe(s)
-}
-
-// readPrompt drops what an editor adds: a byte order mark and the last line
-// ending. It reads only a little past the limit, which the caller then enforces.
-func readPrompt(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, delivery.MaxSize+8))
-	text := strings.TrimPrefix(string(data), "\ufeff")
-	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), err
+	s.Prompt, err = a.prompt.withInput(s.Prompt)
+	return s, err
 }

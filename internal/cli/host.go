@@ -26,7 +26,7 @@ var (
 	// interactive commands read their input with no flag that says so, and on one host always run there.
 	interactive = []string{"top", "run", "attach", "replay", "mcp", "login", "add-owner"}
 	// The commands under takeText read it for a text that is given as -.
-	takeText = []string{"memory", "notify", "owner", "hub"}
+	takeText = []string{"memory", "notify", "owner", "hub", "spawn"}
 )
 
 type hostsKey struct{}
@@ -88,11 +88,13 @@ func hostsOf(ctx context.Context) []string {
 // readsInput reports whether a parsed command has a use for standard input.
 func readsInput(cmd *cobra.Command) bool {
 	own := cmd.Flags().Args()
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 && cmd.Parent().Name() == "notify" {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 && (cmd.Parent().Name() == "notify" || cmd.Name() == "spawn") {
 		own = own[:dash]
 	}
 	asked := slices.Contains(own, "-")
-	cmd.Flags().Visit(func(f *pflag.Flag) { asked = asked || f.Value.String() == "-" || strings.HasSuffix(f.Name, "-stdin") })
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		asked = asked || f.Value.String() == "-" || strings.HasSuffix(f.Name, "stdin")
+	})
 	return slices.Contains(interactive, cmd.Name()) || asked && slices.Contains(takeText, strings.Fields(cmd.CommandPath())[1])
 }
 

@@ -27,8 +27,10 @@ func runCommand() *cobra.Command {
 			"screen is printed.\n\n" +
 			"The exit code is the agent's own (128+N for a signal), or 121 blocked on a dialog, 122 budget,\n" +
 			"123 stop signal, 124 timeout, 125 refused or failed to launch.",
-		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n  belay run --prompt 'Fix the build' --timeout 20m --out evidence -- codex",
-		Args:    commandOrRecipe,
+		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n" +
+			"  git diff | belay run --prompt 'Review this' --stdin -- claude\n" +
+			"  belay run --prompt 'Fix the build' --timeout 20m --out evidence -- codex",
+		Args: commandOrRecipe,
 	}
 	cmd.Flags().SetInterspersed(false)
 	flags := addAgentFlags(cmd)
@@ -89,6 +91,9 @@ func (f *foreground) run(ctx, interrupted context.Context, spec supervisor.Spec)
 	}
 	if !plain && (spec.Prompt != "" || !terminal && f.out.dir != "") {
 		f.turn = &turn{client: f.client, attended: terminal, endless: spec.Prompt == ""}
+	}
+	if !plain && !warnOfInput() {
+		defer warnOfInput() // a slow writer may have come by then
 	}
 	st, err := f.client.Run(interrupted, spec, supervisor.Foreground{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: terminal,

@@ -32,6 +32,9 @@ func spawnCommand() *cobra.Command {
 			return err
 		}
 		spec.Name = args[0]
+		if spec.Prompt != "" {
+			warnOfInput()
+		}
 		st, err := c.Spawn(ctx, spec, *noWait)
 		if err != nil {
 			return err
