@@ -30,7 +30,7 @@ func Clean(text string, raw bool, h *harness.Harness) (string, error) {
 		return "", hint.With(errors.New("the prompt is over the limit of 1 MB"), "put it in a file in the agent's directory, and send the file's name")
 	case !utf8.ValidString(text):
 		return "", errors.New("the prompt is not UTF-8 text")
-	case strings.TrimSpace(text) == "":
+	case strings.TrimFunc(text, harness.Blank) == "":
 		return "", hint.With(errors.New("the prompt is empty"), "to press Enter alone, use belay keys NAME Enter")
 	}
 	text = strings.ReplaceAll(text, "\r\n", "\n")
