@@ -56,18 +56,9 @@ func (s *server) remembers(ctx context.Context, name string) (bool, error) {
 	return false, nil
 }
 
-// removeAgent erases the memory before the folder, so that a kill leaves an agent that can be
-// removed again. On a full disk it has to be the other way round.
-func (s *server) removeAgent(a *agent) error {
-	erase := func() error {
-		if s.hub == nil {
-			return fmt.Errorf("its memory is out of reach: %w", s.hubErr)
-		}
-		return s.hub.RemoveMemory(s.ctx, a.dir.Name())
+func (s *server) eraseMemory(name string) error {
+	if s.hub == nil {
+		return s.hubErr
 	}
-	failed := erase()
-	if err := a.dir.Remove(); err != nil || failed == nil {
-		return err
-	}
-	return erase()
+	return s.hub.RemoveMemory(s.ctx, name)
 }

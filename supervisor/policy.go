@@ -24,11 +24,10 @@ func (c *Client) Refusals(ctx context.Context, t Target) ([]Refusal, error) {
 	if c.remote() {
 		return call(ctx, c, farRefusals, t)
 	}
-	o, err := c.Status(ctx, t)
+	st, err := c.statusOf(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	st := o.Agents[0]
 	r, err := c.inForce(Target{Name: st.Name, Generation: st.Generation})
 	if err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/run"
 )
 
@@ -75,34 +74,6 @@ func (s *server) enforceStop(t *tracked, p control.StopParams) {
 		_ = s.facts(t).Keeper.Signal(syscall.SIGKILL)
 		_, _ = s.until(s.ctx, t, settled)
 	}
-}
-
-func (s *server) remove(_ context.Context, target control.Target) (control.None, error) {
-	a, done := s.claim(target.Name)
-	defer done()
-	a.pruning.Lock()
-	defer a.pruning.Unlock()
-	s.mu.Lock()
-	t, err := s.find(target)
-	switch {
-	case err != nil:
-	case !t.settled:
-		err = hint.With(fmt.Errorf("cannot remove %s: it is %s", target.Name, t.status().State), "end it first with belay stop %s", target.Name)
-	case a.pending > 0:
-		err = hint.With(fmt.Errorf("cannot remove %s: the hub has not confirmed the end of its session", target.Name),
-			"try again when the hub is back, or the session has expired, within about 90 s")
-	default:
-		t.held, a.run = true, nil
-		t.broadcast()
-	}
-	s.mu.Unlock()
-	if err != nil {
-		return control.None{}, err
-	}
-	if err := s.removeAgent(a); err != nil {
-		return control.None{}, fmt.Errorf("cannot remove all of %s: %w", target.Name, err)
-	}
-	return control.None{}, nil
 }
 
 // shutdown ends every run and then the server. An end that is still pending

@@ -158,11 +158,7 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 	t := Target{Name: s.Name, Generation: p.Generation}
 	switch {
 	case p.Step == Keep || p.Step == Leave:
-		o, err := c.Status(ctx, Target{Name: s.Name})
-		if err != nil {
-			return Status{}, err
-		}
-		return o.Agents[0], nil
+		return c.statusOf(ctx, Target{Name: s.Name})
 	case !s.Accept.Covers(p.Wider):
 		return Status{}, recipe.ErrWider(s.Name, p.Wider)
 	case p.Step == Update:

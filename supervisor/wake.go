@@ -21,11 +21,10 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 	if c.remote() {
 		return call(ctx, c, farWake, wakeParams{t, w, previous})
 	}
-	overview, err := c.Status(ctx, t)
+	st, err := c.statusOf(ctx, t)
 	if err != nil {
 		return WakeState{}, err
 	}
-	st := overview.Agents[0]
 	if !st.Governed {
 		return WakeState{}, errNoScreen(st)
 	}

@@ -68,7 +68,7 @@ func Main(argv []string) int {
 	// What a command's own code returns is always a failure, so the rest is cobra's.
 	f, ok := errors.AsType[failure](err)
 	if !ok {
-		f = failure{error: err, code: exitUsage}
+		f = failure{error: explainMistyped(cmd, err), code: exitUsage}
 	}
 	if f.code == exitUsage && f.error != nil && hint.Of(f) == "" {
 		f.error = hint.With(f.error, "see %s --help", cmd.CommandPath())
@@ -84,7 +84,7 @@ func newRoot(args []string, told bool) *cobra.Command {
 		Long: "belay runs AI agents in terminal panes, each in a sandbox. However an agent, its pane\n" +
 			"or belay itself dies, the agent's processes die together and its hub session ends.\n\n" +
 			"State is kept in $BELAY_STATE, by default $XDG_STATE_HOME/belay or ~/.local/state/belay.",
-		SilenceErrors: true, SilenceUsage: true,
+		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 	}
 	// Each agent has one of each of these, and they need none of the rest.
 	if len(args) > 0 && (args[0] == control.KeeperCommand || args[0] == sandbox.InitCommand) {
@@ -92,6 +92,7 @@ func newRoot(args []string, told bool) *cobra.Command {
 		return root
 	}
 	addCommands(root)
+	refuseEmptyNames(root)
 	addHosts(root, args, told)
 	root.AddCommand(internalCommands()...)
 	addHabits(root)

@@ -1,12 +1,35 @@
 // Package spell finds the word that someone probably meant.
 package spell
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Nearest returns the one of known, which is not empty, that takes the fewest edits to reach.
 func Nearest(word string, known []string) string {
 	word = word[:min(len(word), 100)]
 	return slices.MinFunc(known, func(a, b string) int { return distance(word, a) - distance(word, b) })
+}
+
+// Close returns the nearest of known, if word could be a typo for them or their beginning. Several may be as near.
+func Close(word string, known []string) []string {
+	word = word[:min(len(word), 100)]
+	mostEdits := min(2, len(word)/2)
+	var nearest []string
+	for _, candidate := range known {
+		edits := distance(word, candidate)
+		if len(word) >= 3 && strings.HasPrefix(candidate, word) {
+			edits = min(edits, 1)
+		}
+		if edits < mostEdits {
+			mostEdits, nearest = edits, nil
+		}
+		if edits == mostEdits {
+			nearest = append(nearest, candidate)
+		}
+	}
+	return nearest
 }
 
 func distance(a, b string) int {
