@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,31 +18,24 @@ type api struct {
 	keys        []string
 	urlVariable string
 	url         string
-	// paid and free match the method and the path after the version. Other calls,
-	// such as batches, would spend tokens that no reply reports, or mint new keys.
-	paid, free func() *regexp.Regexp
+	routes      []route
 }
-
-const modelName = `\w[\w.:@-]*`
 
 var apis = []api{
 	{
 		name: "anthropic", keys: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 		urlVariable: "ANTHROPIC_BASE_URL", url: "https://api.anthropic.com",
-		paid: lazy.Regexp(`^POST /messages$`),
-		free: lazy.Regexp(`^(POST /messages/count_tokens|GET /models(/` + modelName + `)?)$`),
+		routes: anthropicRoutes,
 	},
 	{
 		name: "openai", keys: []string{"OPENAI_API_KEY", "CODEX_API_KEY"},
 		urlVariable: "OPENAI_BASE_URL", url: "https://api.openai.com/v1",
-		paid: lazy.Regexp(`^POST /(responses|responses/compact|chat/completions|embeddings)$`),
-		free: lazy.Regexp(`^(POST /responses/input_tokens|GET /models(/` + modelName + `)?)$`),
+		routes: openAIRoutes,
 	},
 	{
 		name: "gemini", keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"},
 		urlVariable: "GOOGLE_GEMINI_BASE_URL", url: "https://generativelanguage.googleapis.com",
-		paid: lazy.Regexp(`^POST /models/` + modelName + `:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$`),
-		free: lazy.Regexp(`^(POST /models/` + modelName + `:countTokens|GET /models(/` + modelName + `)?)$`),
+		routes: geminiRoutes,
 	},
 }
 

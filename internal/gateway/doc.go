@@ -2,4 +2,7 @@
 // placeholders and base URLs at the keeper's door; the gateway puts the real
 // key in, streams the reply back and counts its tokens. It passes on only the
 // calls of the Anthropic, OpenAI and Gemini APIs that it can count or that are free.
+//
+// routes.go lists those calls, and formats.go has each API's way to report
+// tokens. budget.go decides when a call may start.
 package gateway

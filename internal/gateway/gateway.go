@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -45,9 +46,10 @@ type Config struct {
 	// Dial makes every connection to an upstream.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Used is called once for each reply that cost tokens, when it is over.
-	Used func(Usage)
-	// Admit is asked before each call. Its error refuses the call, and the agent sees it.
-	Admit func() error
+	Used func(Bill)
+	// Left is asked before each call. It returns how many tokens the budget still
+	// has, at least 1, or Unlimited. Its error refuses the call, and the agent sees it.
+	Left func() (int64, error)
 }
 
 // A Gateway is the handler for Prefix. It checks the placeholders itself.
@@ -56,12 +58,13 @@ type Gateway struct {
 	upstreams []upstream
 	transport *http.Transport
 	held      *semaphore.Weighted
+	purse     *purse
 }
 
 // New returns the gateway for the keys in c.Env. With no key it refuses every call.
 func New(c Config) (*Gateway, error) {
-	if c.Token == "" || c.Dial == nil || c.Used == nil || c.Admit == nil {
-		return nil, errors.New("the model gateway needs Token, Dial, Used and Admit")
+	if c.Token == "" || c.Dial == nil || c.Used == nil || c.Left == nil {
+		return nil, errors.New("the model gateway needs Token, Dial, Used and Left")
 	}
 	found, err := upstreams(c.Env)
 	if err != nil {
@@ -69,7 +72,7 @@ func New(c Config) (*Gateway, error) {
 	}
 	// No connection is kept, so that each call meets the network rules in force.
 	transport := &http.Transport{DialContext: c.Dial, DisableKeepAlives: true, TLSHandshakeTimeout: 15 * time.Second, MaxResponseHeaderBytes: 1 << 20}
-	return &Gateway{c, found, transport, semaphore.NewWeighted(maxHeld)}, nil
+	return &Gateway{c, found, transport, semaphore.NewWeighted(maxHeld), newPurse(c.Left)}, nil
 }
 
 // Env returns the variables to lay over the agent's: a placeholder for each
@@ -105,16 +108,16 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path string) *refusal {
 	header, ok := g.authorize(r, u)
-	call := r.Method + " " + leadingVersion().ReplaceAllString(path, "")
-	paid := u.paid().MatchString(call)
+	line := r.Method + " " + leadingVersion().ReplaceAllString(path, "")
+	c, known := u.match(line)
 	switch {
 	case !ok:
-		return refuse(http.StatusUnauthorized, "the key is not this run's placeholder, which is in the agent's environment")
+		return notThePlaceholder
 	case r.Header.Get("Upgrade") != "":
 		// On this status codex falls back to plain HTTP.
 		return refuse(http.StatusUpgradeRequired, "tokens cannot be counted on a WebSocket; use plain HTTP")
-	case !paid && !u.free().MatchString(call):
-		return refuse(http.StatusNotFound, "%.100q is not a model call whose tokens can be counted. %s", call, keysInside)
+	case !known:
+		return refuse(http.StatusNotFound, "%.100q is not a model call whose tokens can be counted. %s", line, keysInside)
 	case r.ContentLength > maxRequest:
 		return tooLarge
 	}
@@ -130,25 +133,63 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 	}
 	defer g.held.Release(weight)
 
+	body, no := readBody(w, r)
+	if no != nil {
+		return no
+	}
+	if c.route.rewrite != nil {
+		var err error
+		body, err = c.route.rewrite(body)
+		if err != nil {
+			return refuse(http.StatusBadRequest, "%v. %s", err, keysInside)
+		}
+	}
+	out := u.request(r, path, header, body)
+	if c.route.format == nil {
+		if _, err := g.config.Left(); err != nil {
+			return overBudget(err)
+		}
+		return g.relay(r.Context(), w, u, out, io.Discard).finish()
+	}
+
+	asked := readDemand(body)
+	c.model, c.size = cmp.Or(c.model, asked.model), int64(len(body))
+	settle, err := g.purse.reserve(waiting, asked.ceiling(c.size))
+	if errors.Is(err, errGaveUp) {
+		return refuse(http.StatusServiceUnavailable, "%v", err)
+	} else if err != nil {
+		return overBudget(err)
+	}
+	m := newMeter(c.route.format)
+	result := g.relay(r.Context(), w, u, out, m)
+	settle(g.charge(m, c, result))
+	return result.finish()
+}
+
+// charge reports what a call cost, and returns that as one number.
+func (g *Gateway) charge(m *meter, c call, result outcome) int64 {
+	if !result.billed {
+		return 0
+	}
+	bill := m.bill(c, result.whole)
+	if len(bill) > 0 {
+		g.config.Used(bill)
+	}
+	total := bill.Total()
+	return total.Input + total.Output
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(agentTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge
+		return nil, tooLarge
 	} else if err != nil {
-		return refuse(http.StatusBadRequest, "cannot read the request: %v", err)
+		return nil, refuse(http.StatusBadRequest, "cannot read the request: %v", err)
 	}
 	_ = control.SetReadDeadline(time.Time{})
-	if u.name == "openai" && paid {
-		if body, err = countable(call, body); err != nil {
-			return refuse(http.StatusBadRequest, "%v. %s", err, keysInside)
-		}
-	}
-	if err := g.config.Admit(); err != nil {
-		// Programs retry a 429, but not this.
-		return refuse(http.StatusPaymentRequired, "%v", err)
-	}
-	return g.relay(r.Context(), w, u, u.request(r, path, header, body), paid)
+	return body, nil
 }
 
 // A refusal is the gateway's own answer to a call.
@@ -159,7 +200,14 @@ type refusal struct {
 
 const keysInside = `An operator can set keys = "inside" under [sandbox] in the policy, and then the agent holds the key itself.`
 
-var tooLarge = refuse(http.StatusRequestEntityTooLarge, "the request is over %d MiB", maxRequest>>20)
+var (
+	tooLarge          = refuse(http.StatusRequestEntityTooLarge, "the request is over %d MiB", maxRequest>>20)
+	notThePlaceholder = refuse(http.StatusUnauthorized, "the key is not this run's placeholder, which is in the "+
+		"agent's environment. If the program has a login of its own, log it out, or start it with no API key.")
+)
+
+// overBudget has a status that programs do not retry, as they would a 429.
+func overBudget(err error) *refusal { return refuse(http.StatusPaymentRequired, "%v", err) }
 
 func refuse(status int, format string, args ...any) *refusal {
 	return &refusal{status, "belay: " + fmt.Sprintf(format, args...)}

@@ -20,7 +20,7 @@ import (
 
 const (
 	secret   = "sk-real/0123456789+abcdef"
-	counted  = `{"usage":{"input_tokens":10,"output_tokens":5}}`
+	counted  = `{"usage":{"input_tokens":10,"output_tokens":5},"usageMetadata":{"promptTokenCount":10,"candidatesTokenCount":5}}`
 	messages = "/model/anthropic/v1/messages"
 	chat     = "/model/openai/v1/chat/completions"
 )
@@ -55,8 +55,7 @@ func newRig(t *testing.T, model http.HandlerFunc) *rig {
 			"GEMINI_API_KEY": secret, "GOOGLE_GEMINI_BASE_URL": up.URL + "/base",
 		},
 		Door: "http://" + r.door.Listener.Addr().String(), Token: "run", Dial: new(net.Dialer).DialContext,
-		Used:  func(u Usage) { r.mu.Lock(); defer r.mu.Unlock(); r.used = append(r.used, u) },
-		Admit: func() error { r.mu.Lock(); defer r.mu.Unlock(); return r.spent },
+		Used: r.use, Left: r.left,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -65,6 +64,18 @@ func newRig(t *testing.T, model http.HandlerFunc) *rig {
 	r.door.Start()
 	t.Cleanup(r.door.Close)
 	return r
+}
+
+func (r *rig) use(b Bill) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.used = append(r.used, b.Total())
+}
+
+func (r *rig) left() (int64, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Unlimited, r.spent
 }
 
 func answer(text string) http.HandlerFunc {
@@ -324,7 +335,7 @@ func TestAnAbandonedCallIsGivenUpAndCounted(t *testing.T) {
 		var used []Usage
 		g, _ := New(Config{
 			Env: map[string]string{"ANTHROPIC_API_KEY": secret, "ANTHROPIC_BASE_URL": "http://silent.test"}, Token: "run",
-			Used: func(u Usage) { used = append(used, u) }, Admit: func() error { return nil },
+			Used: func(b Bill) { used = append(used, b.Total()) }, Left: func() (int64, error) { return Unlimited, nil },
 			Dial: func(context.Context, string, string) (net.Conn, error) {
 				near, far := net.Pipe()
 				go func() { _, _ = io.Copy(io.Discard, far) }()

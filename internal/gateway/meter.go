@@ -1,164 +1,133 @@
 package gateway
 
 import (
+	"cmp"
+	"encoding/json"
 	"slices"
-	"strconv"
 )
 
-// Usage is a number of tokens. Cache reads and writes count as input, and reasoning as output.
-type Usage struct {
-	Input  int64 `json:"input"`
-	Output int64 `json:"output"`
+// bytesPerToken is the usual rule of thumb, for tokens that were never reported.
+const bytesPerToken = 4
+
+var (
+	// modelAt lists the paths at which replies name their model.
+	modelAt = []string{"model", "message.model", "response.model", "interaction.model", "modelVersion"}
+	// textKeys hold what a model wrote.
+	textKeys = []string{
+		"text", "delta", "content", "refusal", "thinking", "reasoning", "reasoning_content",
+		"partial_json", "arguments", "input",
+	}
+	// textRoots are the keys at the top of a reply or an event under which that text lies.
+	textRoots = [...]string{"delta", "content", "choices", "candidates", "item", "output", "outputs", "steps"}
+	// errorAt lists the paths of an error that comes with the status 200.
+	errorAt = []string{"error", "response.error", "choices.error", "interaction.error"}
+	// outcomeAt lists the paths of an event's type and of a reply's status, and failures their values for an error.
+	outcomeAt = []string{"type", "event_type", "status", "interaction.status"}
+	failures  = []string{"error", "failed", "response.failed"}
+)
+
+func isOneOf(text []byte, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return name == string(text) })
 }
 
-// The fields of a usage object that add up to the input, and to the output.
-// OpenAI and Gemini include cached tokens in the prompt's; Anthropic does not.
-var (
-	inputFields = []string{
-		"input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "prompt_tokens",
-		"promptTokenCount", "toolUsePromptTokenCount",
-	}
-	outputFields = []string{"output_tokens", "completion_tokens", "candidatesTokenCount", "thoughtsTokenCount"}
-	// textFields hold what the model wrote.
-	textFields = []string{"text", "delta", "content", "thinking", "partial_json", "arguments"}
-)
-
-const (
-	// bytesPerToken is the usual rule of thumb, for tokens that were never reported.
-	bytesPerToken = 4
-	maxWord       = 32
-	maxDepth      = 8
-)
-
-// A meter finds the counts in a JSON or SSE reply of any size, in constant
-// memory. It follows only the nesting of objects, so that the same words in a
-// model's text or in a tool's arguments count for nothing.
+// A meter finds the counts in a reply: one JSON document, or server-sent events.
+// It reads only the API's own paths, so the same words in a model's text count for nothing.
 type meter struct {
-	// events is set for SSE, where only lines of data count.
-	events bool
-	line   []byte
+	events eventReader
+	report report
+	// reported is set once a usage object has come.
+	reported bool
+	model    string
+	failed   bool
 
-	depth             int
-	keys              [maxDepth]string
-	inString, escaped bool
-	// isValue is set between a colon and the end of the value after it.
-	isValue bool
-	// word is the start of the current string or number.
-	word []byte
+	// text is the size of what the model wrote, under each of textRoots.
+	// They are kept apart because a stream can repeat its deltas in a finished item.
+	text [len(textRoots)]int64
+	// textAhead is set while text has come that no count covers. A count covers the text of its own event.
+	textAhead, eventHasCount bool
+}
 
-	// counts holds the highest of each field, since a stream repeats its running totals.
-	counts map[string]int64
-	text   int64
+func newMeter(f *format) *meter {
+	m := &meter{report: f.newReport()}
+	m.events = eventReader{
+		json:   scanner{visit: m.visit, keep: func(path []byte) bool { return isOneOf(path, f.usageAt) }},
+		ended:  func() { m.eventHasCount = false },
+		failed: func() { m.failed = true },
+	}
+	return m
 }
 
 func (m *meter) Write(p []byte) (int, error) {
-	const data = "data:"
 	for _, c := range p {
-		switch {
-		case !m.events:
-			m.scan(c)
-		case c == '\n':
-			if len(m.line) == 0 {
-				m.depth, m.inString, m.escaped = 0, false, false
-			}
-			m.line = m.line[:0]
-		case c == '\r':
-		case len(m.line) < len(data):
-			m.line = append(m.line, c)
-		case string(m.line) == data:
-			m.scan(c)
-		}
+		m.events.read(c)
 	}
 	return len(p), nil
 }
 
-func (m *meter) scan(c byte) {
-	if m.inString {
-		if m.inString = m.escaped || c != '"'; m.inString {
-			m.escaped = !m.escaped && c == '\\'
-			m.keep(c)
-			if m.isValue && slices.Contains(textFields, m.key(0)) {
-				m.text++
-			}
+func (m *meter) visit(v member) {
+	switch {
+	case v.kind == '{' && len(v.text) > 0:
+		m.readUsage(v.text)
+	case isOneOf(v.path, errorAt):
+		m.failed = m.failed || v.kind == '{' || v.size > 0
+	case v.kind != '"':
+	case isOneOf(v.path, outcomeAt):
+		m.failed = m.failed || isOneOf(v.text, failures)
+	case isOneOf(v.path, modelAt):
+		m.model = cmp.Or(unquote(v.text), m.model)
+	case v.size > 0 && isOneOf(v.key, textKeys):
+		m.addText(v)
+	}
+}
+
+// unquote returns the string that the inside of a JSON string stands for, or "".
+func unquote(inside []byte) (text string) {
+	_ = json.Unmarshal([]byte(`"`+string(inside)+`"`), &text)
+	return text
+}
+
+func (m *meter) readUsage(object []byte) {
+	before := m.report.bill().Total().Output
+	// A field of the wrong type is skipped, and the others still count.
+	_ = json.Unmarshal(object, m.report)
+	m.reported = true
+	if m.report.bill().Total().Output > before {
+		m.textAhead, m.eventHasCount = false, true
+	}
+}
+
+func (m *meter) addText(v member) {
+	for i, root := range textRoots {
+		if root == string(v.root()) {
+			m.text[i] += v.size
+			m.textAhead = m.textAhead || !m.eventHasCount
 		}
-		return
-	}
-	switch c {
-	case ' ', '\t', '\r', '\n':
-		return
-	case '"':
-		m.inString = true
-	case ':':
-		m.setKey(string(m.word))
-		m.isValue = true
-	case '{':
-		m.depth++
-		m.isValue = false
-	case ',', '}', '[', ']':
-		m.record()
-		m.isValue = false
-		if c == '}' {
-			m.depth = max(0, m.depth-1)
-		}
-	default:
-		m.keep(c)
-		return
-	}
-	m.word = m.word[:0]
-}
-
-func (m *meter) keep(c byte) {
-	if len(m.word) < maxWord {
-		m.word = append(m.word, c)
 	}
 }
 
-func (m *meter) setKey(key string) {
-	if m.depth > 0 && m.depth <= maxDepth {
-		m.keys[m.depth-1] = key
+// bill returns what the reply reported. What it left out, or was cut off before,
+// is estimated from the size of the request and of the text that came.
+func (m *meter) bill(c call, whole bool) Bill {
+	m.events.endEvent()
+	bill := m.report.bill()
+	if whole && c.route.mayBePerCall && !m.reported {
+		return nil
 	}
-}
 
-// key returns the current key of the object that many levels up.
-func (m *meter) key(up int) string {
-	if i := m.depth - 1 - up; i >= 0 && i < maxDepth {
-		return m.keys[i]
+	total, answer := bill.Total(), &bill[0]
+	text := slices.Max(m.text[:])
+	if missing := text/bytesPerToken - total.Output; m.textAhead && missing > 0 {
+		answer.Output += missing
+		answer.Estimated = true
 	}
-	return ""
-}
+	neverStarted := text == 0 && total.Output == 0 && (m.failed || whole && m.reported)
+	if total.Input == 0 && !neverStarted {
+		answer.Input = c.size / bytesPerToken
+		answer.Estimated = true
+	}
 
-// record notes the value just read, if it is a count of the reply's own usage object.
-func (m *meter) record() {
-	field, parent := m.key(0), m.key(1)
-	own := m.depth == 2 || m.depth == 3 && (m.key(2) == "message" || m.key(2) == "response")
-	if !m.isValue || !own || parent != "usage" && parent != "usageMetadata" {
-		return
+	for i := range bill {
+		bill[i].Model = cmp.Or(bill[i].Model, m.model, c.model)
 	}
-	n, err := strconv.ParseUint(string(m.word), 10, 40)
-	if err == nil && (slices.Contains(inputFields, field) || slices.Contains(outputFields, field)) {
-		if m.counts == nil {
-			m.counts = map[string]int64{}
-		}
-		m.counts[field] = max(m.counts[field], int64(n))
-	}
-}
-
-// usage returns what the reply reported. What a reply left out, or was cut off
-// before, is estimated from the size of the request and of the text that came.
-func (m *meter) usage(requestBytes int64, whole bool) Usage {
-	sum := func(fields []string) (n int64) {
-		for _, field := range fields {
-			n += m.counts[field]
-		}
-		return n
-	}
-	u := Usage{sum(inputFields), sum(outputFields)}
-	if whole && m.counts != nil {
-		return u
-	}
-	if u.Input == 0 {
-		u.Input = requestBytes / bytesPerToken
-	}
-	u.Output = max(u.Output, m.text/bytesPerToken)
-	return u
+	return slices.DeleteFunc(bill, func(c Charge) bool { return c.allInput()+c.Output == 0 })
 }

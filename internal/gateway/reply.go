@@ -6,45 +6,59 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/scrub"
 )
 
-// relay makes the call, passes its reply to the agent and counts it. The call
+// An outcome is how a call to an upstream went.
+type outcome struct {
+	// billed means that the model may have worked on the call.
+	billed bool
+	// whole means that the reply came to its end.
+	whole bool
+	// refusal is set if the agent has had no reply yet.
+	refusal *refusal
+}
+
+// finish returns the refusal, if any. After a reply that was cut off it does not
+// return, since the agent must see a broken reply and not a short one.
+func (o outcome) finish() *refusal {
+	if o.refusal == nil && !o.whole {
+		panic(http.ErrAbortHandler)
+	}
+	return o.refusal
+}
+
+func badGateway(billed bool, format string, args ...any) outcome {
+	return outcome{billed: billed, refusal: refuse(http.StatusBadGateway, format, args...)}
+}
+
+// relay makes the call, and passes its reply to the agent and to tap. The call
 // outlives the agent's context by linger at most.
-func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream, out *http.Request, paid bool) *refusal {
+func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream, out *http.Request, tap io.Writer) outcome {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(agent), callTimeout)
 	defer cancel()
 	defer context.AfterFunc(agent, func() { time.AfterFunc(linger, cancel) })()
 	var sent atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
 
-	var m meter
-	whole := false
-	defer func() {
-		if used := m.usage(out.ContentLength, whole); paid && used != (Usage{}) {
-			g.config.Used(used)
-		}
-	}()
-
 	reply, err := g.transport.RoundTrip(out.WithContext(ctx))
 	if err != nil {
 		// The model may be at work on a call that was given up here.
-		paid = paid && sent.Load() && ctx.Err() != nil
-		return refuse(http.StatusBadGateway, "cannot reach %s: %s", u.base.Host, u.redactor(0).All(err.Error()))
+		givenUp := sent.Load() && ctx.Err() != nil
+		return badGateway(givenUp, "cannot reach %s: %s", u.base.Host, u.redactor(0).All(err.Error()))
 	}
 	defer reply.Body.Close()
 	success := reply.StatusCode/100 == 2
-	paid = paid && success
 	if !success && reply.StatusCode < http.StatusBadRequest {
-		return refuse(http.StatusBadGateway, "%s answered %d, and a key follows no redirect. An operator can set %s to the final address.", u.base.Host, reply.StatusCode, u.urlVariable)
+		return badGateway(false, "%s answered %d, and a key follows no redirect. An operator can set %s to the final address.",
+			u.base.Host, reply.StatusCode, u.urlVariable)
 	}
 	// The transport has undone gzip, the only encoding that it asks for.
 	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return refuse(http.StatusBadGateway, "%s answered in an encoding that was not asked for", u.base.Host)
+		return badGateway(success, "%s answered in an encoding that was not asked for", u.base.Host)
 	}
 
 	hide := u.redactor(0)
@@ -58,12 +72,7 @@ func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream
 		}
 	}
 	w.WriteHeader(reply.StatusCode)
-	m.events = strings.HasPrefix(reply.Header.Get("Content-Type"), "text/event-stream")
-	if whole = pour(w, io.TeeReader(reply.Body, &m), hide); !whole {
-		// The agent must see a broken reply, not a short one.
-		panic(http.ErrAbortHandler)
-	}
-	return nil
+	return outcome{billed: success, whole: pour(w, io.TeeReader(reply.Body, tap), hide)}
 }
 
 // pour passes on each piece as it comes, and reads on if the agent has gone.

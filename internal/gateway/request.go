@@ -65,7 +65,9 @@ func drop(header http.Header, names []string) {
 // one of the api's calls, so it cannot leave the base.
 func (u upstream) request(r *http.Request, path string, header http.Header, body []byte) *http.Request {
 	target := *u.base
-	target.Path, target.RawPath = u.base.Path+path, u.base.EscapedPath()+path
+	// A slash in a model's name stays escaped if it came so. net/url ignores a RawPath that is not a spelling of Path.
+	escaped := strings.TrimPrefix(r.URL.EscapedPath(), u.mount())
+	target.Path, target.RawPath = u.base.Path+path, u.base.EscapedPath()+escaped
 	given, query := r.URL.Query(), u.base.Query()
 	for _, name := range parameters {
 		if given.Has(name) && !query.Has(name) {
@@ -83,21 +85,23 @@ func (u upstream) request(r *http.Request, path string, header http.Header, body
 	return out
 }
 
-// countable returns an OpenAI request in a form whose reply reports its tokens.
-// It is always written anew, so that a repeated field has one meaning.
-func countable(call string, body []byte) ([]byte, error) {
-	var fields, options map[string]json.RawMessage
-	if json.Unmarshal(body, &fields) != nil {
-		return nil, errors.New("the request is not a JSON object, or it is compressed")
+// inForeground refuses a request whose answer, and so whose tokens, would come in a later call.
+func inForeground(body []byte) ([]byte, error) {
+	fields, err := foregroundFields(body)
+	if err != nil {
+		return nil, err
 	}
-	on := func(name string) bool {
-		value := string(fields[name])
-		return value != "" && value != "false" && value != "null"
+	return plainjson.Marshal(fields)
+}
+
+// withStreamUsage makes a streamed completion report its tokens, which by default it does not.
+func withStreamUsage(body []byte) ([]byte, error) {
+	fields, err := foregroundFields(body)
+	if err != nil {
+		return nil, err
 	}
-	if on("background") {
-		return nil, errors.New("the tokens of a background response cannot be counted")
-	}
-	if call == "POST /chat/completions" && on("stream") {
+	if isOn(fields["stream"]) {
+		var options map[string]json.RawMessage
 		if json.Unmarshal(fields["stream_options"], &options) != nil || options == nil {
 			options = map[string]json.RawMessage{}
 		}
@@ -105,4 +109,19 @@ func countable(call string, body []byte) ([]byte, error) {
 		fields["stream_options"], _ = json.Marshal(options)
 	}
 	return plainjson.Marshal(fields)
+}
+
+// foregroundFields returns a request's fields. The caller writes them anew, so that a repeated field has one meaning.
+func foregroundFields(body []byte) (fields map[string]json.RawMessage, _ error) {
+	if json.Unmarshal(body, &fields) != nil {
+		return nil, errors.New("the request is not a JSON object, or it is compressed")
+	}
+	if isOn(fields["background"]) {
+		return nil, errors.New("the tokens of a background response cannot be counted")
+	}
+	return fields, nil
+}
+
+func isOn(value json.RawMessage) bool {
+	return len(value) > 0 && string(value) != "false" && string(value) != "null"
 }

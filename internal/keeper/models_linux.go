@@ -50,7 +50,7 @@ func (k *keeper) newModels(door, token string) (*models, error) {
 			return network
 		},
 	}}
-	m.gateway, err = gateway.New(gateway.Config{Env: env, Door: door, Token: token, Dial: m.gate.Dial, Used: m.used, Admit: m.admit})
+	m.gateway, err = gateway.New(gateway.Config{Env: env, Door: door, Token: token, Dial: m.gate.Dial, Used: m.used, Left: m.tokensLeft})
 	return m, err
 }
 
@@ -62,28 +62,33 @@ func (m *models) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serve holds the run to its budget until the door shuts, and returns when every call is cut and counted.
 func (m *models) serve(door context.Context) {
-	m.rules.follow(door, func(policies.Policy) { _ = m.admit() })
+	m.rules.follow(door, func(policies.Policy) { _, _ = m.tokensLeft() })
 	m.gate.Recheck()
 	m.calls.Lock()
 	defer m.calls.Unlock()
 }
 
-func (m *models) used(u gateway.Usage) {
+func (m *models) used(bill gateway.Bill) {
+	u := bill.Total()
 	m.counting.Lock()
 	total := m.journal.Facts().Tokens
 	m.journal.Note(run.Spent{Usage: gateway.Usage{Input: total.Input + u.Input, Output: total.Output + u.Output}})
 	m.counting.Unlock()
-	_ = m.admit()
+	_, _ = m.tokensLeft()
 }
 
-// admit ends the run, and says why, if its tokens are spent.
-func (m *models) admit() error {
+// tokensLeft returns what the budget still has. If that is nothing, it ends the run and says why.
+func (m *models) tokensLeft() (int64, error) {
 	p, _ := m.rules.current()
-	total := m.journal.Facts().Tokens
-	if limit, spent := p.Budget.Tokens, total.Input+total.Output; limit > 0 && spent >= limit {
-		err := fmt.Errorf("it has used %d tokens, and its budget is %d", spent, limit)
-		m.stop.order(stopOrder{reason: lifecycle.BudgetExhausted, why: err.Error(), grace: limitGrace})
-		return err
+	if p.Budget.Tokens == 0 {
+		return gateway.Unlimited, nil
 	}
-	return nil
+	total := m.journal.Facts().Tokens
+	spent := total.Input + total.Output
+	if spent < p.Budget.Tokens {
+		return p.Budget.Tokens - spent, nil
+	}
+	err := fmt.Errorf("it has used %d tokens, and its budget is %d", spent, p.Budget.Tokens)
+	m.stop.order(stopOrder{reason: lifecycle.BudgetExhausted, why: err.Error(), grace: limitGrace})
+	return 0, err
 }

@@ -1,0 +1,78 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+)
+
+// Unlimited is what Config.Left returns when there is no budget.
+const Unlimited = math.MaxInt64
+
+var errGaveUp = errors.New("the calls under way may use up the budget, and they have not ended")
+
+// A purse lets calls run side by side only while the budget can pay for them.
+// A call starts if the calls under way cannot use up what is left, so only the
+// last one to start can go past the budget.
+type purse struct {
+	left func() (int64, error)
+
+	mu sync.Mutex
+	// ceilings holds, for each call under way, the most that it is expected to cost.
+	ceilings map[*int64]struct{}
+	// dearest is the cost of the dearest call so far. No call is expected to cost
+	// less, since a server may add more to a prompt than its request shows.
+	dearest int64
+	// settled is closed and replaced when a call ends.
+	settled chan struct{}
+}
+
+func newPurse(left func() (int64, error)) *purse {
+	return &purse{left: left, ceilings: map[*int64]struct{}{}, settled: make(chan struct{})}
+}
+
+// reserve waits until a call may start. The caller reports the call's tokens to the budget, and then calls settle.
+func (p *purse) reserve(ctx context.Context, ceiling int64) (settle func(cost int64), err error) {
+	for {
+		wait, err := p.tryReserve(&ceiling)
+		if err != nil {
+			return nil, err
+		}
+		if wait == nil {
+			return func(cost int64) { p.settle(&ceiling, cost) }, nil
+		}
+		select {
+		case <-wait:
+		case <-ctx.Done():
+			return nil, errGaveUp
+		}
+	}
+}
+
+// tryReserve returns a nil channel if it has made the reservation, and otherwise the channel to wait on.
+func (p *purse) tryReserve(ceiling *int64) (<-chan struct{}, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	left, err := p.left()
+	if err != nil {
+		return nil, err
+	}
+	for other := range p.ceilings {
+		left -= max(*other, p.dearest)
+	}
+	if left <= 0 {
+		return p.settled, nil
+	}
+	p.ceilings[ceiling] = struct{}{}
+	return nil, nil
+}
+
+func (p *purse) settle(ceiling *int64, cost int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.ceilings, ceiling)
+	p.dearest = max(p.dearest, cost)
+	close(p.settled)
+	p.settled = make(chan struct{})
+}

@@ -1,0 +1,100 @@
+package gateway
+
+import "bytes"
+
+const (
+	// contextWindow is the most input that one turn of today's models takes.
+	contextWindow = 1 << 20
+	// defaultOutput is the most that they write when a request sets no limit.
+	defaultOutput = 128_000
+	// hiddenPrompt covers what a provider adds to a prompt, such as its instructions for tools.
+	hiddenPrompt = 8192
+	// maxAnswers is the most answers that an API gives to one request.
+	maxAnswers = 128
+)
+
+var (
+	outputLimitAt = []string{
+		"max_tokens", "max_completion_tokens", "max_output_tokens",
+		"generationConfig.maxOutputTokens", "generation_config.max_output_tokens",
+	}
+	answersAt = []string{"n", "best_of", "generationConfig.candidateCount", "generation_config.candidate_count"}
+	// referenceKeys, at any depth, name input that is not in the request.
+	referenceKeys = []string{"file_id", "file_url", "fileUri", "file_uri", "uri", "url", "image_url"}
+	// serverInputAt lists the paths that make the server add input: stored content, or the results of its own steps.
+	serverInputAt = []string{
+		"previous_response_id", "conversation", "prompt.id", "previous_interaction_id", "agent",
+		"cachedContent", "cached_content", "mcp_servers", "fallbacks", "web_search_options",
+	}
+	// clientTools are the types of tool that the agent runs itself.
+	clientTools = []string{"function", "custom", "namespace", "local_shell", "apply_patch"}
+	// serverToolKeys are the tools that Gemini runs, which have no type.
+	serverToolKeys = []string{
+		"googleSearch", "google_search", "urlContext", "url_context", "codeExecution", "code_execution",
+		"fileSearch", "file_search", "googleMaps", "google_maps",
+	}
+)
+
+// A demand is what a request says about its own cost.
+type demand struct {
+	model                string
+	outputLimit, answers int64
+	// serverInput means that the size of the request does not bound its input.
+	serverInput bool
+}
+
+func readDemand(body []byte) (d demand) {
+	// Nothing can be read from a form or from compressed JSON.
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+		return demand{serverInput: true}
+	}
+	s := scanner{visit: d.visit}
+	for _, c := range body {
+		s.scan(c)
+	}
+	return d
+}
+
+func (d *demand) visit(v member) {
+	switch {
+	case v.kind == 'n': // null
+	case string(v.path) == "model":
+		d.model = unquote(v.text)
+	case isOneOf(v.path, outputLimitAt):
+		d.outputLimit = max(d.outputLimit, parseCount(v.text))
+	case isOneOf(v.path, answersAt):
+		d.answers = max(d.answers, parseCount(v.text))
+	case addsInput(v):
+		d.serverInput = true
+	}
+}
+
+func addsInput(v member) bool {
+	switch string(v.path) {
+	case "tools.type":
+		return !isOneOf(v.text, clientTools)
+	case "context_management.edits.type", "context_management.type":
+		return bytes.HasPrefix(v.text, []byte("compact"))
+	case "input.type":
+		return string(v.text) == "item_reference"
+	}
+	if string(v.root()) == "tools" {
+		return isOneOf(v.key, serverToolKeys)
+	}
+	isReference := v.kind == '"' && isOneOf(v.key, referenceKeys) && !bytes.HasPrefix(v.text, []byte("data:"))
+	// A key with an escape in it could be any of the others.
+	return isReference || isOneOf(v.path, serverInputAt) || bytes.ContainsRune(v.key, '\\')
+}
+
+// ceiling returns the most that a request of this size is expected to cost. A token is at least one byte.
+func (d demand) ceiling(size int64) int64 {
+	input := min(size+hiddenPrompt, contextWindow)
+	if d.serverInput {
+		input = contextWindow
+	}
+	output := d.outputLimit
+	if output == 0 {
+		output = defaultOutput
+	}
+	return input + output*min(max(d.answers, 1), maxAnswers)
+}
