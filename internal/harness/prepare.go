@@ -32,9 +32,19 @@ type MCPServer struct {
 	Args          []string
 }
 
-// Prepare writes the profile's files in the private home, and returns all the
-// arguments, without argv[0], and the K=V to add to the environment.
+// Prepare writes the shells' and the profile's files in the private home. It returns
+// all the arguments, without argv[0], and the K=V to add to the environment.
 func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
+	root, err := os.OpenRoot(l.Home)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot open the agent's home: %w", err)
+	}
+	defer root.Close()
+	private := home{root}
+	if err := private.keepPath(l.Env["PATH"]); err != nil {
+		return nil, nil, fmt.Errorf("cannot set up the shells in the agent's home: %w", err)
+	}
+
 	setup := h.profile.Launch
 	given := l.Args
 	var insert func([]string) ([]string, error)
@@ -42,7 +52,7 @@ func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
 	if len(l.Args) > 0 && slices.Contains(setup.Bare, l.Args[0]) {
 		return slices.Clone(given), nil, nil
 	}
-	args, env, err = scope{l, h.profile.Hooks}.prepare(setup)
+	args, env, err = scope{l, h.profile.Hooks}.prepare(setup, private)
 	if len(args) == 0 {
 		args = slices.Clone(given)
 	} else if err == nil {
@@ -54,7 +64,7 @@ func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
 	return args, env, nil
 }
 
-func (s scope) prepare(setup Setup) (args, env []string, err error) {
+func (s scope) prepare(setup Setup, private home) (args, env []string, err error) {
 	if s.Resume != "" && !isName(s.Resume) {
 		return nil, nil, fmt.Errorf("%q is not a conversation id", s.Resume)
 	}
@@ -69,24 +79,16 @@ func (s scope) prepare(setup Setup) (args, env []string, err error) {
 		_, given := s.Env[name]
 		return given
 	})
-	return args, env, s.writeFiles(setup.Files)
+	return args, env, s.writeFiles(setup.Files, private)
 }
 
-func (s scope) writeFiles(files []File) error {
-	if len(files) == 0 {
-		return nil
-	}
-	root, err := os.OpenRoot(s.Home)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
+func (s scope) writeFiles(files []File, private home) error {
 	for _, f := range files {
 		text, err := s.render(f.Path, f.Text)
 		if err != nil {
 			return err
 		}
-		if err := (home{root}).put(f, []byte(text)); err != nil {
+		if err := private.put(f, []byte(text)); err != nil {
 			return fmt.Errorf("%s in its home: %w", f.Path, err)
 		}
 	}

@@ -29,7 +29,7 @@ func TestFlagsFollowTheHarnessesOwnWord(t *testing.T) {
 		"env,X=1,other":                            "",
 	} {
 		words := strings.Split(command, ",")
-		args, _, err := h.Prepare(Launch{Program: words[0], Args: words[1:]})
+		args, _, err := h.Prepare(Launch{Program: words[0], Args: words[1:], Home: t.TempDir()})
 		if got := strings.Join(args, ","); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: got %q, %v", command, got, err)
 		}
