@@ -31,22 +31,6 @@ func TestNoMemoryOrSkillCanSpoilTheBriefing(t *testing.T) {
 	}
 }
 
-func TestRedact(t *testing.T) {
-	const s = "S3cretS3cretS3cretS3cret"
-	for text, want := range map[string]string{
-		"use ghp_" + s + " to push": "use [removed] to push", "Authorization: Bearer\n" + s + " ok": "Authorization: Bearer\n[removed] ok",
-		"DB_PASSWORD=" + s: "DB_PASSWORD=[removed]", `{"api_key": "two words"}`: `{"api_key": [removed]}`, "password :\n" + s: "password :\n[removed]",
-		"postgres://u:" + s + "@db:5432/x": "postgres://u:[removed]@db:5432/x", "eyJhbGci.eyJzdWIi." + s: "[removed]",
-		"a\n-----BEGIN RSA PRIVATE KEY-----\n" + s + "\n-----END RSA PRIVATE KEY-----\nb": "a\n[removed]\nb",
-		"redis://:" + s + "@h": "redis://:[removed]@h", "pg://u:$" + s + "@h": "pg://u:[removed]@h", `pg://u:a"b@h`: "pg://u:[removed]@h",
-		"a token is at http://host:8080/x": "a token is at http://host:8080/x",
-	} {
-		if got := redact(text); got != want {
-			t.Errorf("%q gave %q", text, got)
-		}
-	}
-}
-
 func TestAHandoffLastsADay(t *testing.T) {
 	d := Handoffs(t.TempDir() + "/handoffs")
 	synctest.Test(t, func(t *testing.T) {

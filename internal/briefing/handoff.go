@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/skill"
 )
@@ -48,9 +49,9 @@ func (d Handoffs) Write(b Briefing, session string, hide func(string) string) (H
 	}
 	b.Outside, b.Nonce = true, ""
 	id := b.Name + "." + strings.ToLower(rand.Text()[:8])
-	value := func(text string) string { return scrub.Line(redact(hide(text)), 1000) }
+	value := func(text string) string { return scrub.Line(redact.Text(hide(text)), 1000) }
 	text := fmt.Sprintf("id: %s\nagent: %s\nrole: %s\ntask: %s\nsession: %s\ntime: %s\n\n%s\n",
-		id, b.Name, value(b.Seat.Role), value(b.Seat.Task), value(session), time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), redact(hide(b.text())))
+		id, b.Name, value(b.Seat.Role), value(b.Seat.Task), value(session), time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), redact.Text(hide(b.text())))
 	err := os.MkdirAll(string(d), 0o700)
 	if err == nil {
 		err = atomicfile.Write(d.path(id), []byte(text))

@@ -1,4 +1,5 @@
-package briefing
+// Package redact takes out of a text what looks like a credential, when its value is not known.
+package redact
 
 import (
 	"regexp"
@@ -17,19 +18,24 @@ var (
 	urlPassword = lazy.Regexp(`(://[^\s/:@]*:)[^\s/@]+(@)`)
 )
 
-// redactAssignment takes the value out of a match of assignment, unless that is prose such as "token: required".
+// redactAssignment takes the value out of a match of assignment, unless that is a command,
+// or prose such as "token: required".
 func redactAssignment(found string) string {
 	parts := assignment().FindStringSubmatch(found)
 	name, value := parts[1], parts[2]
-	if scrub.OrdinaryWord(strings.Trim(value, "\"'`*().,;")) {
+	isCommand := strings.HasPrefix(strings.TrimPrefix(value, `"`), "$(")
+	if isCommand || scrub.OrdinaryWord(strings.Trim(value, "\"'`*().,;")) {
 		return found
 	}
 	return name + scrub.Removed
 }
 
-// redact takes out what the secret scan finds, and some forms that it lets by.
-func redact(text string) string {
-	text = privateKey().ReplaceAllString(text, scrub.Removed)
+// PrivateKeys takes out those in PEM form, which span lines.
+func PrivateKeys(text string) string { return privateKey().ReplaceAllString(text, scrub.Removed) }
+
+// Text takes out what the secret scan finds, and some forms that it lets by.
+func Text(text string) string {
+	text = PrivateKeys(text)
 	text = assignment().ReplaceAllStringFunc(text, redactAssignment)
 	text = urlPassword().ReplaceAllString(text, "${1}"+scrub.Removed+"${2}")
 	if text = scrub.Credentials(text); policies.SecretIn(text) == "" {

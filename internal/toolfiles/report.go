@@ -1,0 +1,214 @@
+package toolfiles
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/nolink"
+)
+
+const (
+	// compareTime keeps a vast tree from holding up the end of a run.
+	compareTime = 10 * time.Second
+	// A Report lists at most maxListed changes, with at most maxDiffs bytes of differences.
+	maxListed = 200
+	maxDiffs  = 32 << 10
+	// fairShare is how many changes of one group are listed before the next group has its turn.
+	fairShare = 5
+)
+
+// A Report says which tool files are not as they were. All its text is safe to print.
+type Report struct {
+	// Changes are the first of Count.
+	Changes []Change `json:"changes,omitempty"`
+	Count   int      `json:"count"`
+	// Incomplete says why there may be more.
+	Incomplete string `json:"incomplete,omitempty"`
+}
+
+// A Change is one tool file or repository.
+type Change struct {
+	Path string `json:"path"`
+	// Kind is a section of rules.txt.
+	Kind string `json:"kind"`
+	// How is "added", "modified", "removed", or "written" if it is not known what was there before.
+	How string `json:"how"`
+	// Diff has the lines that differ, as in a unified diff, and remarks in round brackets.
+	Diff []string `json:"diff,omitempty"`
+}
+
+// Any reports whether there is something to tell the operator.
+func (r Report) Any() bool { return r.Count > 0 || r.Incomplete != "" }
+
+// Names lists the changes, as in "/src/.envrc (added)".
+func (r Report) Names() (names []string) {
+	for _, c := range r.Changes {
+		names = append(names, fmt.Sprintf("%s (%s)", c.Path, c.How))
+	}
+	return names
+}
+
+// Lines returns each change with its difference, and then what was left out.
+func (r Report) Lines() (lines []string) {
+	for _, c := range r.Changes {
+		lines = append(lines, fmt.Sprintf("%s %s (%s)", c.How, c.Path, c.Kind))
+		for _, line := range c.Diff {
+			lines = append(lines, "  "+line)
+		}
+	}
+	if more := r.Count - len(r.Changes); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	if r.Incomplete != "" {
+		lines = append(lines, "there may be more: "+r.Incomplete)
+	}
+	return lines
+}
+
+// GitPaths returns the changed files that are git's, and each repository in which no file is listed.
+func (r Report) GitPaths() (paths []string) {
+	for _, c := range r.Changes {
+		inside := func(other Change) bool { return other.Kind == kindGit && fspath.Within(other.Path, c.Path) }
+		if c.Kind == kindGit || c.Kind == kindRepository && !slices.ContainsFunc(r.Changes, inside) {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
+}
+
+// A difference is a Change before it is put into words.
+type difference struct {
+	place
+	before, after file
+	// turn is its place among those of its group, in fair shares.
+	turn int
+}
+
+// Compare reports what anyone has changed since the start. hide takes the run's own secrets out of a text.
+func (b *Baseline) Compare(ctx context.Context, hide func(string) string) Report {
+	ctx, cancel := context.WithTimeout(ctx, compareTime)
+	defer cancel()
+	var all []difference
+	note := func(p place, before, after file) {
+		if (before.Late || !before.same(after)) && !(before.inert(p.path) && after.inert(p.path)) {
+			all = append(all, difference{place: p, before: before, after: after})
+		}
+	}
+	var missed []string
+	s := newScan(b.Area, b.Start)
+	s.onFolder = func(path string, changed bool) bool {
+		if changed && b.unread(path) {
+			missed = append(missed, path)
+		}
+		return true
+	}
+	s.onFile = func(p place, after file) {
+		before, known := b.Files[p.path]
+		if !known && b.unread(p.path) {
+			if !p.moved && !nolink.ChangedSince(p.path, b.Start) {
+				return
+			}
+			before.Late = true
+		}
+		note(p, before, after)
+	}
+	s.run(ctx, maxEntries)
+
+	// These need no scan, so nothing that used up its limits can hide them.
+	budget := textBudget(maxTexts)
+	for path, before := range b.Files {
+		if !s.found[path] {
+			note(place{path: path, group: path, dependency: inDependency(path)}, before, reread(path, before, &budget))
+		}
+	}
+	for path := range b.Unread {
+		if nolink.ChangedSince(path, b.Start) {
+			missed = append(missed, path)
+		}
+	}
+	return Report{Changes: describe(all, hide), Count: len(all), Incomplete: visible(hide(s.shortfall(missed)))}
+}
+
+func inDependency(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return dependencies[name] })
+}
+
+// reread returns the present state of a file of the baseline.
+func reread(path string, before file, budget *textBudget) file {
+	if before.Mode.IsDir() {
+		return readFolder(path)
+	}
+	after, exists := readFile(path, budget)
+	if exists {
+		after.Kind = before.Kind
+	}
+	return after
+}
+
+// shortfall says what a scan could not see, given the folders that changed before they were first read.
+func (s *scan) shortfall(missed []string) string {
+	var reasons []string
+	if pending := s.pending(); len(pending) > 0 || len(s.found) >= maxFiles {
+		reasons = append(reasons, fmt.Sprintf("the search stopped at its limit, after %d entries and %d tool files, "+
+			"with %d folders left", s.entries, len(s.found), len(pending)))
+	}
+	if len(s.failed) > 0 {
+		first := slices.Min(slices.Collect(maps.Keys(s.failed)))
+		reasons = append(reasons, fmt.Sprintf("cannot read %.200s: %v (folders that cannot be read: %d)",
+			first, errors.Unwrap(s.failed[first]), len(s.failed)))
+	}
+	if len(missed) > 0 {
+		reasons = append(reasons, fmt.Sprintf("%.200s changed before belay had read it, so a removal there is not seen",
+			slices.Min(missed)))
+	}
+	return strings.Join(reasons, "; ")
+}
+
+// describe returns the changes that a Report has room for. A flood in one folder does not crowd out another's.
+func describe(all []difference, hide func(string) string) (changes []Change) {
+	slices.SortFunc(all, func(a, b difference) int { return cmp.Compare(a.path, b.path) })
+	inGroup := map[string]int{}
+	for i, d := range all {
+		all[i].turn = inGroup[d.group] / fairShare
+		inGroup[d.group]++
+	}
+	rank := func(d difference) int {
+		if d.dependency {
+			return d.turn + maxFiles
+		}
+		return d.turn
+	}
+	slices.SortStableFunc(all, func(a, b difference) int {
+		return cmp.Or(rank(a)-rank(b), strings.Count(a.group, "/")-strings.Count(b.group, "/"))
+	})
+	room := maxDiffs
+	for _, d := range all[:min(len(all), maxListed)] {
+		c := Change{Path: visible(hide(d.path)), Kind: cmp.Or(d.after.Kind, d.before.Kind), How: d.how()}
+		c.Diff = []string{"(no room to show the difference)"}
+		if room > 0 {
+			c.Diff = d.lines(hide)
+			room -= len(strings.Join(c.Diff, ""))
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+func (d difference) how() string {
+	switch {
+	case !d.after.exists():
+		return "removed"
+	case d.before.Late:
+		return "written"
+	case !d.before.exists():
+		return "added"
+	}
+	return "modified"
+}
