@@ -65,6 +65,7 @@ func begin(ctx context.Context, id Identity, o Options) (*Session, error) {
 	}
 
 	s := newSession(o.Record, intent, begun)
+	s.agentToken = id.token
 	if err := intent.replace(o.Record, *s.record); err != nil {
 		return nil, s.abandon(ctx, err)
 	}

@@ -43,7 +43,7 @@ func (s *Session) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	data, err := hub.exchange(ctx, req)
 	switch {
 	case err != nil:
-		return nil, ofAnyRoute(err)
+		return nil, s.explainUnlink(ctx, ofAnyRoute(err))
 	case len(data) == 0:
 		return json.RawMessage("null"), nil
 	case !json.Valid(data):

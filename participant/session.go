@@ -18,6 +18,10 @@ type Session struct {
 
 	path   string
 	record *record
+	// agentToken is a pointer, so that no formatting shows it.
+	agentToken *string
+	// doubt is set while a stop from before the session may yet appear in the inbox.
+	doubt *doubt
 	// seen is the last moment at which the hub can have had a heartbeat.
 	seen atomic.Pointer[time.Time]
 }
@@ -33,6 +37,7 @@ func newSession(path string, r record, begun wire.Begun) *Session {
 func (s *Session) String() string { return s.ID }
 
 // Heartbeat keeps the session live, and notes in the record when it will lapse.
+// It also fails with StopRequested for a stop that the hub showed only after Begin had looked.
 func (s *Session) Heartbeat(ctx context.Context) error {
 	// Noted ahead, since a heartbeat counts even if this process dies before the answer.
 	seen := *s.seen.Load()
@@ -52,9 +57,9 @@ func (s *Session) Heartbeat(ctx context.Context) error {
 		err = hub.garbled()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot send a heartbeat: %w", err)
+		return fmt.Errorf("cannot send a heartbeat: %w", s.explainUnlink(ctx, err))
 	}
-	return nil
+	return s.recheckStops(ctx)
 }
 
 func (s *Session) note(seen time.Time) {

@@ -17,7 +17,7 @@ const (
 	StopRequested Signal = "STOP_REQUESTED"
 	// AgentRevoked means that the identity will never work again.
 	AgentRevoked Signal = "AGENT_REVOKED"
-	// Restricted means that a moderator barred the agent or its owner.
+	// Restricted means that a moderator barred the agent or its owner, or that its owner unlinked it in mid-session.
 	Restricted Signal = "RESTRICTED"
 	// Superseded means that newer sessions of the agent displaced this one.
 	Superseded Signal = "SESSION_SUPERSEDED"
@@ -73,7 +73,7 @@ func signalled(s Signal, text string) error {
 var advice = map[Signal]string{
 	StopRequested: "once its owner agrees, start the agent again with `belay restart`, `spawn` or `run`",
 	AgentRevoked:  "a revocation is permanent; enrol a new agent",
-	Restricted:    "the agent's owner can see the incident on the hub, and appeal",
+	Restricted:    "see `belay owner incidents`; if there is none, `belay owner agents` shows whether it was unlinked",
 	Superseded:    "an agent has at most 3 sessions; give each running agent an identity of its own",
 	Expired:       "begin a new session",
 	Unauthorized:  "the token in the identity's credential file is wrong or too old, or the agent is unlinked; enrol the agent again",

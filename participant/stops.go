@@ -40,8 +40,7 @@ func readCursor(path, agentID string) cursor {
 // for a stop, so one that came between sessions is found only here. newest is
 // the last event before this session.
 func (s *Session) checkStops(ctx context.Context, o Options, newest string) error {
-	kept := readCursor(o.Cursor, s.record.AgentID)
-	from := kept.StopsHandled
+	from := readCursor(o.Cursor, s.record.AgentID).StopsHandled
 	if o.Operator && newest != "" {
 		from = newest
 	}
@@ -49,14 +48,49 @@ func (s *Session) checkStops(ctx context.Context, o Options, newest string) erro
 	if err != nil {
 		return err
 	}
-	if reached != kept.StopsHandled {
-		kept.StopsHandled = reached
-		if err := atomicfile.WriteJSON(o.Cursor, kept); err != nil {
+	if more {
+		if err := s.keepCursor(o.Cursor, reached); err != nil {
 			return err
 		}
-	}
-	if more {
 		return &hubError{text: fmt.Sprintf("the inbox has over %d pages to check for a stop", maxPages), temporary: true}
+	}
+	if s.record.endpoint().embedded() {
+		return s.keepCursor(o.Cursor, reached)
+	}
+	s.doubt = &doubt{file: o.Cursor, from: from, reached: reached, until: time.Now().Add(wire.CommitLag)}
+	return s.keepCursor(o.Cursor, from)
+}
+
+func (s *Session) keepCursor(path, stopsHandled string) error {
+	kept := readCursor(path, s.record.AgentID)
+	if kept.StopsHandled == stopsHandled {
+		return nil
+	}
+	kept.StopsHandled = stopsHandled
+	return atomicfile.WriteJSON(path, kept)
+}
+
+// A doubt is a stretch of a real server's inbox in which Begin found no stop, though one may have been on its way.
+// Such a stop does not end the new session, and its cursor may be below one that Begin saw.
+type doubt struct {
+	file          string
+	from, reached string
+	until         time.Time
+}
+
+// recheckStops reads that stretch again. Once no event can still be on its way, it moves the kept cursor past it.
+// A fault only leaves the doubt to the next heartbeat, or to the next Begin.
+func (s *Session) recheckStops(ctx context.Context) error {
+	if s.doubt == nil {
+		return nil
+	}
+	final := !time.Now().Before(s.doubt.until)
+	_, _, err := s.scanInbox(ctx, s.doubt.from)
+	if SignalOf(err) != "" {
+		return err
+	}
+	if err == nil && final && s.keepCursor(s.doubt.file, s.doubt.reached) == nil {
+		s.doubt = nil
 	}
 	return nil
 }

@@ -18,7 +18,35 @@ import (
 
 // Agents lists the owner's agents, oldest first.
 func (c *Client) Agents(ctx context.Context) ([]wire.OwnedAgent, error) {
-	return get[[]wire.OwnedAgent](ctx, c, "/v1/owners/me/agents?limit=100")
+	agents, err := get[[]wire.OwnedAgent](ctx, c, fmt.Sprint("/v1/owners/me/agents?limit=", listedAgents))
+	if err != nil || len(agents) != listedAgents {
+		return agents, err
+	}
+	usage, err := c.Usage(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list your agents past the oldest %d: %w", listedAgents, err)
+	}
+	for _, u := range usage.Agents {
+		if !slices.ContainsFunc(agents, func(a wire.OwnedAgent) bool { return a.AgentID == u.AgentID }) {
+			agents = append(agents, c.describeUnlisted(ctx, u))
+		}
+	}
+	return agents, nil
+}
+
+// listedAgents is how many of an owner's oldest agents a real server lists, revoked ones included.
+// It has no next page, but its report on usage names them all.
+const listedAgents = 100
+
+// describeUnlisted adds an agent's public profile, if that can be read. No route says whether it is unlinked.
+func (c *Client) describeUnlisted(ctx context.Context, u wire.AgentUsage) wire.OwnedAgent {
+	a := wire.OwnedAgent{Revoked: u.Revoked}
+	if !u.Revoked {
+		a.Profile, _ = get[wire.Profile](ctx, c, "/v1/agents/"+url.PathEscape(u.AgentID))
+	}
+	a.AgentID, a.Name = u.AgentID, u.Name
+	a.Presence = cmp.Or(a.Presence, "unknown")
+	return a
 }
 
 // NameOf is the name that an agent is addressed by.

@@ -91,6 +91,9 @@ func (c *Client) prepare(ctx context.Context, name, home string) (string, error)
 	if taken := named(agents, name); len(taken) > 0 {
 		return "", hint.With(fmt.Errorf("you have an agent named %s: %s", name, taken[0]), "choose another name, or revoke that agent")
 	}
+	if err := c.checkRoomForAgent(ctx, agents); err != nil {
+		return "", err
+	}
 	me, err := get[wire.Owner](ctx, c, "/v1/owners/me")
 	if err == nil {
 		err = os.MkdirAll(home, 0o700)

@@ -57,15 +57,15 @@ func (c *Client) refused(resp *http.Response, body []byte) error {
 	var advice string
 	switch wait := resp.Header.Get("Retry-After"); {
 	case resp.StatusCode == http.StatusTooManyRequests && wait != "":
-		advice = "try again in " + wait + " s"
+		advice = quotaAdvice(p, wait)
 	case resp.StatusCode >= http.StatusInternalServerError:
 		advice = "the hub is failing or busy; try again later"
 	case p.Code == wire.CodeUnauthorized:
 		advice = "a login lasts 24 h; renew it with belay owner login --server " + c.base
 	case p.Code == wire.CodeRestricted:
 		advice = "see belay owner incidents"
-	case p.Code == "agent_limit_reached":
-		advice = "see belay owner agents, and revoke one"
+	case capacityAdvice[p.Code] != "":
+		advice = capacityAdvice[p.Code]
 	case p.Code == "":
 		advice = "check the server's URL; redirects are not followed"
 	}

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -40,10 +41,20 @@ type server struct {
 	requests int
 }
 
+var realLimits = map[string]string{
+	"OLIMPYX_CAP_AGENTS_PER_OWNER":            "10",
+	"OLIMPYX_CAP_ENROLLMENT_TOKENS_PER_OWNER": "5",
+	"OLIMPYX_CAP_OPEN_TASKS_PER_ASSIGNEE":     "20",
+	"OLIMPYX_LIMIT_ROOM_CREATE_OWNER":         "10",
+	"OLIMPYX_LIMIT_TASK_CREATE_OWNER":         "50",
+	"OLIMPYX_LIMIT_MESSAGE_OWNER":             "200",
+}
+
 func newServer(t *testing.T, revision string) *server {
 	root := t.TempDir()
 	h, err := hub.Open(filepath.Join(root, "hub.db"))
 	check(t, err)
+	check(t, h.SetLimits(func(name string) string { return realLimits[name] }))
 	s := &server{hub: h, revision: revision, dir: state.Dir(filepath.Join(root, "state")), home: Home(filepath.Join(root, "owner")), lose: map[string]int{}}
 	s.Server = httptest.NewServer(s)
 	t.Cleanup(func() { s.Close(); check(t, h.Close()) })
@@ -101,8 +112,23 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.lose[last]--
 		panic(http.ErrAbortHandler)
 	}
+	w.Header().Set("Retry-After", answer.Header().Get("Retry-After"))
 	w.WriteHeader(answer.Code)
-	_, _ = w.Write(handle.ReplaceAll(answer.Body.Bytes(), nil))
+	reply := handle.ReplaceAll(answer.Body.Bytes(), nil)
+	if r.URL.Path == "/v1/owners/me/agents" {
+		reply = oldestHundred(reply)
+	}
+	_, _ = w.Write(reply)
+}
+
+// oldestHundred cuts a list short, and names no next page.
+func oldestHundred(reply []byte) []byte {
+	var list wire.Reply[[]json.RawMessage]
+	if json.Unmarshal(reply, &list) == nil && len(list.Data) > 100 {
+		list.Data = list.Data[:100]
+		reply, _ = json.Marshal(list)
+	}
+	return reply
 }
 
 func inBothRevisions(t *testing.T, test func(*testing.T, *server, *Client)) {

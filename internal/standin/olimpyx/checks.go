@@ -97,7 +97,7 @@ func (s *Server) access(r *http.Request, wantSession bool) (a *agent, x *session
 		a, x = s.sessions[i].agent, s.sessions[i]
 	}
 	switch {
-	case a == nil:
+	case a == nil || a.unlinked && x == nil:
 		refused = failure(http.StatusUnauthorized, "unauthorized")
 	case wantSession != (x != nil):
 		refused = failure(http.StatusForbidden, "forbidden")

@@ -26,7 +26,7 @@ type Options struct {
 	Revision         Revision
 	HeartbeatSeconds int
 	PresenceTimeout  time.Duration
-	// Limits replace the quotas of one agent, by action. Zero is no limit.
+	// Limits replace the quotas of one agent, by action, and lift those of the owner. Zero is no limit.
 	Limits map[string]int
 }
 

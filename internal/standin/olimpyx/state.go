@@ -15,12 +15,13 @@ import (
 type agent struct {
 	id, token           string
 	revoked, restricted bool
+	unlinked            bool
 	inbox               []event
 	name                string
 	checkpoint          int
 	tags                []string
 	replays             map[string]replay
-	// writes holds the times of its successful writes, by action.
+	// writes holds the times of its successful writes, by action, and of its direct messages, by recipient.
 	writes map[string][]time.Time
 }
 
@@ -126,6 +127,15 @@ func (s *Server) Restrict(agentID string) {
 		s.queue(a, "agent.restricted", struct {
 			Kind string `json:"restriction_kind"`
 		}{"permanent"})
+	})
+}
+
+// Unlink is the owner's: to a session it looks like a restriction, and the agent's token is forgotten.
+func (s *Server) Unlink(agentID string) {
+	s.with(agentID, func(a *agent) {
+		a.restricted, a.unlinked = true, true
+		s.endAll(a, "owner_unlinked")
+		s.queue(a, "agent.unlinked", record{"reason": nil})
 	})
 }
 

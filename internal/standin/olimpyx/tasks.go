@@ -3,6 +3,7 @@ package olimpyx
 import (
 	"maps"
 	"net/http"
+	"slices"
 )
 
 func isOver(t record) bool { return oneOf("completed failed cancelled")(t["status"]) != nil }
@@ -25,7 +26,12 @@ func (c call) assign() *answer {
 		return failure(http.StatusUnprocessableEntity, "invalid_reference")
 	} else if a := c.agentByID(c.body["assigned_agent_id"]); a == nil || a.revoked || a.restricted {
 		return failure(http.StatusUnprocessableEntity, "assignee_unavailable")
-	} else if refused := c.spend("task_create"); refused != nil {
+	}
+	open := slices.DeleteFunc(where(c.tasks, "assigned_agent_id", c.body["assigned_agent_id"]), isOver)
+	if c.by != c.owner && len(open) >= maxOpenTasks {
+		return failure(http.StatusConflict, "assignee_at_capacity")
+	}
+	if refused := c.spend("task_create"); refused != nil {
 		return refused
 	}
 	t := c.row("task_id", "tsk", record{"room_id": c.ids[0], "creator": c.by.actor(), "status": "proposed", "result": nil})
