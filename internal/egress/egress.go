@@ -21,6 +21,8 @@ const dialTimeout = 15 * time.Second
 type Gate struct {
 	// Network returns the rules in force.
 	Network func() policies.Network
+	// Closed says why a host is refused whatever those rules allow, or returns "". It may be nil.
+	Closed func(host string, port uint16) string
 	// Refused is told of each connection that they do not allow.
 	Refused func(Refusal)
 	// Resolve looks a name up, outside the sandbox.
@@ -77,7 +79,7 @@ func (g *Gate) Recheck() {
 }
 
 func (g *Gate) recheck(c *conn) error {
-	refusal, refused := c.route.refusal(g.Network())
+	refusal, refused := g.refusal(c.route, g.Network())
 	if !refused {
 		return nil
 	}

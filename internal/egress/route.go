@@ -35,7 +35,12 @@ type route struct {
 }
 
 // refusal says what the rules have against a route, if anything.
-func (r route) refusal(n policies.Network) (_ Refusal, refused bool) {
+func (g *Gate) refusal(r route, n policies.Network) (_ Refusal, refused bool) {
+	if g.Closed != nil {
+		if why := g.Closed(r.host, r.port); why != "" {
+			return Refusal{Target: r.target, Why: why}, true
+		}
+	}
 	if !n.Allows(r.host, r.port) {
 		return Refusal{Target: r.target, Rule: r.target, Why: "it is not on the allow-list"}, true
 	}
@@ -73,7 +78,7 @@ func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
 	}
 	r, network := route{target: rule.String(), host: host, port: uint16(port), trusted: g.Trusted}, g.Network()
 	// This comes before the lookup, which would itself carry the name out.
-	if refusal, refused := r.refusal(network); refused {
+	if refusal, refused := g.refusal(r, network); refused {
 		return route{}, refusal
 	}
 	if r.via, err = g.upstream(scheme, r.target); err != nil {
@@ -93,7 +98,7 @@ func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
 	if r.via == nil && len(allowed) > 0 {
 		r.addrs = allowed
 	}
-	if refusal, refused := r.refusal(network); refused {
+	if refusal, refused := g.refusal(r, network); refused {
 		return route{}, refusal
 	}
 	return r, nil

@@ -89,14 +89,18 @@ func upstreams(env map[string]string) ([]upstream, error) {
 	return found, nil
 }
 
+func hostPort(base *url.URL) string {
+	port := cmp.Or(base.Port(), map[string]string{"http": "80", "https": "443"}[base.Scheme])
+	return net.JoinHostPort(base.Hostname(), port)
+}
+
 // Upstreams returns the host:port of each API that env has a key for: that of
 // the base URL in env, or else the maker's.
 func Upstreams(env map[string]string) ([]string, error) {
 	found, err := upstreams(env)
 	var targets []string
 	for _, u := range found {
-		port := cmp.Or(u.base.Port(), map[string]string{"http": "80", "https": "443"}[u.base.Scheme])
-		targets = append(targets, net.JoinHostPort(u.base.Hostname(), port))
+		targets = append(targets, hostPort(u.base))
 	}
 	slices.Sort(targets)
 	return slices.Compact(targets), err

@@ -11,3 +11,19 @@ func URLVariables(env map[string]string) (names []string) {
 	}
 	return names
 }
+
+// AllURLVariables names the base URL variable of every API.
+func AllURLVariables() (names []string) {
+	for _, a := range apis {
+		names = append(names, a.urlVariable)
+	}
+	return names
+}
+
+// KeyVariables names the variables whose keys the gateway can hold.
+func KeyVariables() (names []string) {
+	for _, a := range apis {
+		names = append(names, a.keys...)
+	}
+	return names
+}

@@ -70,7 +70,10 @@ func (d *door) environment() map[string]string {
 // shut nothing leaves by it, but the keeper still answers, to say why.
 func (d *door) serve(life context.Context) {
 	ctx := d.stop.door
-	gate := &egress.Gate{Network: d.rules.network, Refused: d.refused, Resolve: net.DefaultResolver.LookupNetIP, Upstream: operatorsProxy}
+	gate := &egress.Gate{
+		Network: d.rules.network, Closed: d.rules.closedByBudget, Refused: d.refused,
+		Resolve: net.DefaultResolver.LookupNetIP, Upstream: operatorsProxy,
+	}
 	var parts sync.WaitGroup
 	defer parts.Wait()
 	parts.Go(func() { d.rules.follow(ctx, func(policies.Policy) { gate.Recheck() }) })

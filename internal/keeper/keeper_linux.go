@@ -86,7 +86,7 @@ func Keep(dir state.Run) error {
 		k.journal.Note(launchFailure(err))
 		return nil
 	}
-	k.rules = newRules(k.journal, k.recipe)
+	k.rules = newRules(k.journal, k.recipe, k.modelHosts())
 	k.observer = newObserver(k.journal, k.harness, k.recipe)
 	k.link = newLink(k)
 	k.queue = k.newQueue()

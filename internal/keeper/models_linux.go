@@ -26,8 +26,14 @@ type models struct {
 	counting sync.Mutex
 }
 
+// modelHosts finds the base URLs where newModels does, and also those for which there is no key.
+func (k *keeper) modelHosts() gateway.ModelHosts { return gateway.FindModelHosts(k.secrets.Agent) }
+
 // newModels gives the gateway no key if the policy has them go inside.
 func (k *keeper) newModels(door, token string) (*models, error) {
+	if err := k.checkCountable(); err != nil {
+		return nil, err
+	}
 	env := k.secrets.Agent
 	if k.recipe.Built.Keys == policies.KeysInside {
 		env = nil
@@ -62,7 +68,12 @@ func (m *models) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serve holds the run to its budget until the door shuts, and returns when every call is cut and counted.
 func (m *models) serve(door context.Context) {
-	m.rules.follow(door, func(policies.Policy) { _, _ = m.tokensLeft() })
+	m.rules.follow(door, func(policies.Policy) {
+		if err := m.checkCountable(); err != nil {
+			m.cutOff(lifecycle.BudgetExhausted, err.Error(), limitGrace)
+		}
+		_, _ = m.tokensLeft()
+	})
 	m.gate.Recheck()
 	m.calls.Lock()
 	defer m.calls.Unlock()

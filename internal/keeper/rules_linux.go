@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
@@ -17,6 +18,8 @@ import (
 type rules struct {
 	journal *run.Journal
 	recipe  recipe.Recipe
+	// modelHosts are closed to the agent while it has a budget of tokens.
+	modelHosts gateway.ModelHosts
 
 	mu     sync.Mutex
 	policy policies.Policy
@@ -26,8 +29,8 @@ type rules struct {
 	changed chan struct{}
 }
 
-func newRules(j *run.Journal, rec recipe.Recipe) *rules {
-	r := &rules{journal: j, recipe: rec, policy: rec.Policy, changed: make(chan struct{})}
+func newRules(j *run.Journal, rec recipe.Recipe, modelHosts gateway.ModelHosts) *rules {
+	r := &rules{journal: j, recipe: rec, modelHosts: modelHosts, policy: rec.Policy, changed: make(chan struct{})}
 	_ = r.review("") // only an acceptance can fail
 	return r
 }
@@ -41,7 +44,7 @@ func (r *rules) current() (policies.Policy, <-chan struct{}) {
 
 func (r *rules) network() policies.Network {
 	p, _ := r.current()
-	return r.recipe.Network(p)
+	return r.networkUnder(p)
 }
 
 // follow calls apply with the policy, and again at each change, until ctx is done.
@@ -68,7 +71,7 @@ func (r *rules) review(accept recipe.Acceptance) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e, err := r.recipe.Review(r.policy, accept)
-	e.AtRestart = append(e.AtRestart, r.fixedNetwork(r.recipe.Network(e.Policy))...)
+	e.AtRestart = append(e.AtRestart, r.fixedNetwork(r.networkUnder(e.Policy))...)
 	if len(e.Changed) > 0 {
 		close(r.changed)
 		r.policy, r.changed = e.Policy, make(chan struct{})

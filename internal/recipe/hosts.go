@@ -16,16 +16,18 @@ import (
 // gateway serves is not among them: the agent reaches it through the gateway alone.
 func (c *capture) allowHarness() error {
 	env := c.secrets.Agent
+	if c.Policy.Budget.Tokens > 0 {
+		if err := checkCountable(c.Harness, env); err != nil {
+			return err
+		}
+	}
 	var served []string
 	if c.Policy.Sandbox.Keys == policies.KeysOutside {
+		dropOutrankedKey(c.Harness, env)
 		if _, err := gateway.Upstreams(env); err != nil {
 			return err
 		}
 		served = gateway.URLVariables(env)
-	}
-	if c.Policy.Budget.Tokens > 0 && len(served) == 0 && !c.Harness.Generic {
-		return hint.With(fmt.Errorf("cannot hold %s to a budget of tokens: it has no API key, and only calls with one are counted", c.Harness.Name),
-			"export a key, or take tokens out of [budget]")
 	}
 	hosts := slices.Clone(c.Harness.Hosts)
 	for _, name := range c.Harness.URLEnv {

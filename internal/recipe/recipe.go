@@ -141,9 +141,14 @@ func (s Spec) Worktree() (*repo.Worktree, error) {
 	return &w, err
 }
 
-// Network returns what the agent may reach under a policy.
+// Network returns what the agent may reach under a policy. A budget of tokens
+// leaves out the harness's hosts, which serve logins and calls that are not counted.
 func (r Recipe) Network(p policies.Policy) policies.Network {
-	return policies.Network{Allow: slices.Concat(p.Network.Allow, r.Hosts), Open: p.Network.Open}
+	hosts := r.Hosts
+	if p.Budget.Tokens > 0 {
+		hosts = nil
+	}
+	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open}
 }
 
 // ownServer is the name under which a harness gets belay mcp.
