@@ -55,6 +55,11 @@ func Open(path, kind string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the %s file %s: %w", kind, path, err)
 	}
+	return Load(path, kind, data)
+}
+
+// Load is Open for a file that has been read.
+func Load(path, kind string, data []byte) (*File, error) {
 	f, err := New(path, kind, data)
 	if err == nil && strings.EqualFold(filepath.Ext(path), ".json") {
 		err = f.fromJSON()

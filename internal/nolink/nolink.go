@@ -26,7 +26,15 @@ var (
 func refuse(path string, cause error) error { return &fs.PathError{Op: "read", Path: path, Err: cause} }
 
 func open(path string, flags int) (*os.File, error) {
-	fd, err := openFD(path, flags|unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC)
+	return OpenFile(path, flags|unix.O_RDONLY|unix.O_NONBLOCK, 0)
+}
+
+// OpenFile is os.OpenFile for a path with no link in it.
+func OpenFile(path string, flags int, perm fs.FileMode) (*os.File, error) {
+	fd, err := openFD(path, flags|unix.O_NOCTTY|unix.O_CLOEXEC, uint32(perm))
+	for errors.Is(err, unix.EINTR) {
+		fd, err = openFD(path, flags|unix.O_NOCTTY|unix.O_CLOEXEC, uint32(perm))
+	}
 	switch {
 	case errors.Is(err, unix.ELOOP):
 		return nil, refuse(path, ErrLink)
@@ -41,6 +49,19 @@ func open(path string, flags int) (*os.File, error) {
 // OpenDir opens a directory.
 func OpenDir(path string) (*os.File, error) { return open(path, unix.O_DIRECTORY) }
 
+// OpenRegular opens a regular file for reading.
+func OpenRegular(path string) (*os.File, error) {
+	f, err := open(path, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		_ = f.Close()
+		return nil, cmp.Or(err, refuse(path, ErrSpecial))
+	}
+	return f, nil
+}
+
 // A Digest stands for a file's content.
 type Digest struct {
 	SHA256 string `json:"sha256"`
@@ -49,7 +70,7 @@ type Digest struct {
 
 // Copy writes a regular file of at most limit bytes to w, and returns the digest of what it wrote.
 func Copy(w io.Writer, path string, limit int64) (Digest, error) {
-	f, err := open(path, 0)
+	f, err := OpenRegular(path)
 	if err != nil {
 		return Digest{}, err
 	}
@@ -58,8 +79,6 @@ func Copy(w io.Writer, path string, limit int64) (Digest, error) {
 	switch {
 	case err != nil:
 		return Digest{}, err
-	case !info.Mode().IsRegular():
-		return Digest{}, refuse(path, ErrSpecial)
 	case info.Size() > limit:
 		return Digest{}, refuse(path, ErrTooLarge)
 	}

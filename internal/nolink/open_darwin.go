@@ -2,6 +2,6 @@ package nolink
 
 import "golang.org/x/sys/unix"
 
-func openFD(path string, flags int) (int, error) {
-	return unix.Open(path, flags|unix.O_NOFOLLOW_ANY, 0)
+func openFD(path string, flags int, mode uint32) (int, error) {
+	return unix.Open(path, flags|unix.O_NOFOLLOW_ANY, mode)
 }

@@ -1,0 +1,52 @@
+package trust
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/hint"
+)
+
+// LookPath is exec.LookPath for a program that belay runs outside a sandbox, such as tmux, git or ssh.
+// It passes over a program that an agent could have written, and one that an agent can still replace:
+// because a live run can write it, or because it lies in one of the real paths in aboutToShare.
+func (l Ledger) LookPath(name string, aboutToShare ...string) (string, error) {
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			if filepath.IsAbs(dir) {
+				candidates = append(candidates, filepath.Join(dir, name))
+			}
+		}
+	}
+	var failure error = &exec.Error{Name: name, Err: exec.ErrNotFound}
+	for _, candidate := range candidates {
+		if _, err := exec.LookPath(candidate); err != nil {
+			continue
+		}
+		if !l.replaceable(candidate, aboutToShare) {
+			return candidate, nil
+		}
+		failure = hint.With(fmt.Errorf("cannot run %s outside a sandbox: an agent can write there", candidate),
+			"install %s outside every agent's write paths", filepath.Base(name))
+	}
+	return "", failure
+}
+
+func (l Ledger) replaceable(program string, aboutToShare []string) bool {
+	real, links, err := follow(program)
+	if err != nil {
+		return true
+	}
+	return slices.ContainsFunc(append(slices.Collect(maps.Keys(links)), real), func(path string) bool {
+		shared := slices.ContainsFunc(aboutToShare, func(dir string) bool { return fspath.Within(path, dir) })
+		return shared || l.Writable(path) || l.Changed(path)
+	})
+}

@@ -1,0 +1,182 @@
+package trust
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/policies"
+)
+
+// A Kind says what a Source is to a launch.
+type Kind string
+
+// The kinds. Only the first two are parsed.
+const (
+	// Definition is a team or recipe file.
+	Definition Kind = "definition"
+	Policy     Kind = "policy"
+	// Opaque is any other file or link: a program, a harness profile, a bundle of certificates.
+	Opaque Kind = "opaque"
+)
+
+// A Source is a file that helped to decide a launch, and what an agent could have done to it.
+// It holds no text of the file, which may have secrets, and it can be sent to another host.
+type Source struct {
+	Path string  `json:"path"`
+	Kind Kind    `json:"kind"`
+	Now  Version `json:"now"`
+	// Agents is the latest version that an agent could have written, or nil if there is none.
+	// It differs from Now if the operator has edited the file since.
+	Agents *Version `json:"agents,omitempty"`
+}
+
+// A Version is a file at one moment.
+type Version struct {
+	// ID differs after any change to the file.
+	ID string `json:"id"`
+	// Seen is when belay first read it, on the clock of the file's host.
+	Seen time.Time `json:"seen"`
+	// Settings are those of a Definition, and Policy is that of a Policy. A broken file has neither.
+	Settings []conf.Setting   `json:"settings,omitempty"`
+	Policy   *policies.Policy `json:"policy,omitempty"`
+}
+
+// followedFolder has a record of each file that a launch has been made from.
+const followedFolder = "followed"
+
+// followed is that record. It keeps an agent's edit known after a later edit has replaced the file's times.
+type followed struct {
+	Path string `json:"path"`
+	Kind Kind   `json:"kind"`
+	// Inode is the file's when the record was Written.
+	Inode   uint64    `json:"inode"`
+	Written time.Time `json:"written"`
+	Agents  *Version  `json:"agents,omitempty"`
+}
+
+func (l Ledger) recordOf(path string) string {
+	return filepath.Join(l.Folder(followedFolder), Key(path))
+}
+
+// Read returns a regular file of a little over conf.MaxSize bytes at most, and the Source for what it returned.
+// It refuses what OpenFile refuses, and its error does not repeat the path.
+func (l Ledger) Read(path string, kind Kind) ([]byte, Source, error) {
+	real, err := l.Resolve(path)
+	if err != nil {
+		return nil, Source{}, err
+	}
+	data, err := readRegular(real)
+	if err != nil {
+		return nil, Source{}, err
+	}
+	return data, l.source(real, kind, data), nil
+}
+
+// Describe returns the Opaque Source for a file or a link, whose folder is real.
+func (l Ledger) Describe(path string) Source { return l.source(path, Opaque, nil) }
+
+func readRegular(path string) ([]byte, error) {
+	f, err := nolink.OpenRegular(path)
+	if err != nil {
+		return nil, cause(err)
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, conf.MaxSize+1))
+}
+
+// source looks at the file's times after data was read, so that an edit in between counts.
+func (l Ledger) source(path string, kind Kind, data []byte) Source {
+	s := Source{Path: path, Kind: kind, Now: versionOf(path, kind, data)}
+	var record followed
+	if l.dir != "" {
+		_ = atomicfile.ReadJSON(l.recordOf(path), &record) // most files have none
+	}
+	s.Agents = record.Agents
+	if l.Changed(path) || l.swapped(record) {
+		s.Agents = &s.Now
+	}
+	return s
+}
+
+func versionOf(path string, kind Kind, data []byte) Version {
+	v := Version{ID: fmt.Sprintf("%s-%.12x", nolink.Stamp(path), sha256.Sum256(data)), Seen: time.Now()}
+	switch kind {
+	case Definition:
+		v.Settings = conf.Settings(path, data)
+	case Policy:
+		if p, err := policies.Parse(path, data); err == nil {
+			v.Policy = &p
+		}
+	}
+	return v
+}
+
+// swapped reports whether a live agent could have put an older file in a followed file's place,
+// by renaming the folders above it.
+func (l Ledger) swapped(record followed) bool {
+	if record.Path == "" {
+		return false
+	}
+	t, err := timesOf(record.Path)
+	isOlderFile := err == nil && t.inode != record.Inode && t.changed < record.Written.UnixNano()
+	return isOlderFile && l.Writable(record.Path)
+}
+
+// Follow has the ledger note, at the end of each run, what the run left in a file that Read returned.
+func (l Ledger) Follow(s Source) error {
+	t, err := timesOf(s.Path)
+	if err != nil {
+		return nil //nolint:nilerr // it is gone, or is another host's
+	}
+	var record followed
+	if atomicfile.ReadJSON(l.recordOf(s.Path), &record) == nil && record.Inode == t.inode {
+		return nil
+	}
+	if err := os.MkdirAll(l.Folder(followedFolder), 0o700); err != nil {
+		return err
+	}
+	record = followed{Path: s.Path, Kind: s.Kind, Inode: t.inode, Written: time.Now(), Agents: s.Agents}
+	return atomicfile.WriteJSON(l.recordOf(s.Path), record)
+}
+
+// noteEdits records each followed file that an agent could have changed.
+func (l Ledger) noteEdits() error {
+	entries, err := os.ReadDir(l.Folder(followedFolder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		var record followed
+		if atomicfile.ReadJSON(filepath.Join(l.Folder(followedFolder), entry.Name()), &record) == nil {
+			err = errors.Join(err, l.noteEdit(record))
+		}
+	}
+	return err
+}
+
+func (l Ledger) noteEdit(record followed) error {
+	t, err := timesOf(record.Path)
+	if err != nil {
+		_ = os.Remove(l.recordOf(record.Path)) // the file is gone, and a new one is judged by its own times
+		return nil                             //nolint:nilerr // that is no fault
+	}
+	if !l.Changed(record.Path) && !l.swapped(record) {
+		return nil
+	}
+	data, _ := readRegular(record.Path) // a link or a pipe has no settings
+	if record.Agents != nil && record.Agents.ID == versionOf(record.Path, Opaque, data).ID {
+		return nil
+	}
+	record.Agents = new(versionOf(record.Path, record.Kind, data))
+	record.Inode, record.Written = t.inode, time.Now()
+	return atomicfile.WriteJSON(l.recordOf(record.Path), record)
+}
