@@ -2,13 +2,16 @@ package harness
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"text/template"
 	"unicode"
 
+	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/scrub"
 )
@@ -35,6 +38,17 @@ func (s scope) Has(names ...string) bool {
 	}
 	return false
 }
+
+// Root reports whether belay runs as root. The agent then does too, unless its sandbox is at level full.
+func (s scope) Root() bool { return os.Geteuid() == 0 }
+
+// refusal is a profile's own word that a launch cannot work.
+type refusal struct{ reason, advice string }
+
+func (r refusal) Error() string { return r.reason }
+
+// Refuse ends the launch with an error and a hint.
+func (s scope) Refuse(reason, advice string) (string, error) { return "", refusal{reason, advice} }
 
 // Events returns the names of the profile's hook events, each once.
 func (s scope) Events() []string {
@@ -67,6 +81,9 @@ func (s scope) render(name, text string) (string, error) {
 	}
 	var out strings.Builder
 	err = t.Execute(&out, s)
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return "", hint.With(refused, "%s", refused.advice)
+	}
 	return out.String(), err
 }
 
