@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// maxReplyHeaders keeps an allowed host from filling the keeper's memory.
+const maxReplyHeaders = 64 << 10
+
 // Proxy returns the handler for CONNECT and absolute-URL requests. A tunnel
 // ends with its request's context.
 func (g *Gate) Proxy() http.Handler {
@@ -39,6 +42,7 @@ func (g requests) RoundTrip(request *http.Request) (*http.Response, error) {
 	t := &http.Transport{
 		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return g.open(ctx, r) },
 		DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: dialTimeout,
+		MaxResponseHeaderBytes: maxReplyHeaders,
 	}
 	// Many proxies give tunnels to port 443 only.
 	if r.relay = r.via != nil && request.URL.Scheme == "http"; r.relay {

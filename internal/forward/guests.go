@@ -1,11 +1,9 @@
 package forward
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/httplimit"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/unixsock"
 	"github.com/belay/belay/internal/wire"
@@ -78,29 +77,31 @@ func (id identity) write(dir, name string) error {
 }
 
 func accept(l net.Listener, link *control.Conn) {
-	for {
-		c, err := l.Accept()
-		if err != nil {
-			link.Close() // the near end then makes another
-			return
-		}
-		go pass(c, link)
-	}
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { pass(w, r, link) })
+	server := &http.Server{Handler: httplimit.Bodies(handler, maxMessage)}
+	_ = httplimit.Serve(server, l)
+	link.Close() // the near end then makes another
 }
 
 // pass serves one request. Without an answer it hangs up, as a hub that has gone would.
-func pass(c net.Conn, link *control.Conn) {
-	defer c.Close()
+func pass(w http.ResponseWriter, r *http.Request, link *control.Conn) {
 	ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
 	defer cancel()
-	_ = c.SetDeadline(time.Now().Add(exchangeTimeout))
-	r, err := http.ReadRequest(bufio.NewReader(io.LimitReader(c, maxMessage)))
-	if err != nil {
-		return
+	outgoing := r.Clone(ctx)
+	outgoing.Close = true
+	if r.ContentLength != 0 {
+		outgoing.Body = http.MaxBytesReader(w, r.Body, maxMessage)
 	}
 	var request bytes.Buffer
-	if r.Close = true; r.Write(&request) == nil {
-		response, _ := exchange.Call(ctx, link, request.Bytes())
-		_, _ = c.Write(response)
+	if outgoing.Write(&request) != nil {
+		panic(http.ErrAbortHandler)
 	}
+	c, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	defer c.Close()
+	_ = c.SetDeadline(time.Now().Add(exchangeTimeout))
+	response, _ := exchange.Call(ctx, link, request.Bytes())
+	_, _ = c.Write(response)
 }

@@ -6,18 +6,24 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/belay/belay/internal/httplimit"
 )
+
+// maxConnections is how many are served at once; more wait. An agent holds one for its poll, and one for its calls.
+const maxConnections = 2048
 
 // Serve serves the API on l until ctx is done. Then it answers the polls that it
 // holds, and gives other requests a few seconds.
 func (h *Hub) Serve(ctx context.Context, l net.Listener) error {
 	server := &http.Server{
-		Handler: h, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: httplimit.Bodies(h, maxBody), BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
-		MaxHeaderBytes: 64 << 10,
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(l) }()
+	go func() { failed <- httplimit.Serve(server, netutil.LimitListener(l, maxConnections)) }()
 	select {
 	case err := <-failed:
 		return errors.Join(err, server.Close())

@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/httplimit"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/policies"
 )
@@ -89,11 +90,11 @@ func (d *door) serve(life context.Context) {
 		d.broker.ServeHTTP(w, r)
 	})
 	server := &http.Server{
-		Handler: d.guard(gate.Proxy(), calls), BaseContext: func(net.Listener) context.Context { return life },
-		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+		Handler: d.guard(gate.Proxy(), httplimit.Bodies(calls, maxHook)), BaseContext: func(net.Listener) context.Context { return life },
+		IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 	}
 	defer context.AfterFunc(life, func() { _ = server.Close() })()
-	_ = server.Serve(egress.Limit(life, d.listener))
+	_ = httplimit.Serve(server, egress.Limit(life, d.listener))
 }
 
 // whileOpen serves a request that leads outside, and cuts it when the door shuts.
