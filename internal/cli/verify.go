@@ -19,8 +19,8 @@ import (
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "verify PATH|NAME", Short: "Check an exported folder or a run against its signatures",
-		Long: "Check an export, a run's folder or an agent's run, and name the first thing that was altered, removed,\n" +
-			"cut off or added. Without --key, only this machine's own keys are trusted.",
+		Long: "Check an export, a run's folder, a zip of either or an agent's run, and name the first thing that was\n" +
+			"altered, removed, cut off or added. Without --key, only this machine's own keys are trusted.",
 		Example: "  belay verify out --key ed25519:3b6a27bc…\n  belay verify dev --generation 2", Args: cobra.ExactArgs(1),
 	}
 	asJSON, generation := jsonFlag(cmd), generationFlag(cmd)

@@ -18,7 +18,10 @@ import (
 	"github.com/belay/belay/internal/state"
 )
 
-const maxEntries = 1_000_000
+const (
+	maxEntries   = 1_000_000
+	nameAnExport = "name the directory that --out wrote, a zip of it, or an agent"
+)
 
 // Verified is what was found intact.
 type Verified struct {
@@ -43,11 +46,14 @@ func Holds(path string) bool {
 	return isExport(path) || has(dir.Recipe()) || has(dir.BootReceipt()) || has(dir.ClosingReceipt())
 }
 
-// Verify checks an export, or the folder of one run. What is wrong with it is a *receipt.Fault.
+// Verify checks an export, or the folder of one run, or a zip of either. What is wrong with it is a *receipt.Fault.
 func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 	v.Runs = []receipt.Checked{}
 	if path, err = filepath.EvalSymlinks(path); err != nil {
 		return v, err
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return verifyZip(path, trust)
 	}
 	switch dir := state.Run(path); {
 	case isExport(path):
@@ -60,7 +66,7 @@ func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 		}
 		err = v.run(dir, trust, live)
 	default:
-		err = hint.With(fmt.Errorf("cannot verify %s: it is neither an export nor the folder of a run", path), "name the directory that --out wrote, or an agent")
+		err = hint.With(fmt.Errorf("cannot verify %s: it is neither an export nor the folder of a run", path), nameAnExport)
 	}
 	return v, err
 }
@@ -104,6 +110,8 @@ func (v *Verified) folder(path string, trust receipt.Trust) error {
 		case name == e.Name() && !slices.Contains(owned, name):
 			v.Unsigned = append(v.Unsigned, name)
 			return false
+		case !signed && isLitter(found, e):
+			v.Unsigned = append(v.Unsigned, name)
 		case !signed && !e.IsDir() && name != manifestFile && added == nil:
 			added = &receipt.Fault{Damage: receipt.Added, Path: found, Why: "the manifest does not list it"}
 		}
