@@ -168,7 +168,7 @@ func (a *app) print(v any) error {
 		err = json.Indent(&out, data, "", "  ")
 	}
 	if err == nil {
-		_, err = fmt.Fprintln(a.Stdout, out.String())
+		_, err = fmt.Fprintf(a.Stdout, "%s\n", scrub.JSON(out.Bytes()))
 	}
 	return err
 }

@@ -24,7 +24,7 @@ func describeFact(f memory.Fact) string {
 	for _, tag := range f.Tags {
 		text += " #" + tag
 	}
-	return text
+	return scrub.Text(text)
 }
 
 func printMemory(r memory.Record) { printMemories(r) }

@@ -3,14 +3,13 @@ package cli
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/belay/belay/internal/scrub"
 )
 
 func printJSON(v any) error {
@@ -20,19 +19,11 @@ func printJSON(v any) error {
 	return e.Encode(v)
 }
 
-// jsonEscaper takes whole lines of JSON, and escapes DEL and the C1 controls, which JSON allows and terminals obey.
+// jsonEscaper takes whole lines of JSON, and escapes the characters that JSON allows and terminals obey.
 type jsonEscaper struct{ io.Writer }
 
 func (w jsonEscaper) Write(p []byte) (int, error) {
-	escaped := make([]byte, 0, len(p))
-	for _, c := range string(p) {
-		if unicode.IsControl(c) && c != '\n' {
-			escaped = fmt.Appendf(escaped, `\u%04x`, c)
-		} else {
-			escaped = utf8.AppendRune(escaped, c)
-		}
-	}
-	if _, err := w.Writer.Write(escaped); err != nil {
+	if _, err := w.Writer.Write(scrub.JSON(p)); err != nil {
 		return 0, err
 	}
 	return len(p), nil

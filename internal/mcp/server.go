@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/plainjson"
+	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/policies"
 )
 
@@ -72,14 +73,14 @@ func answer(result any, err error) *sdk.CallToolResult {
 	if !plain && err == nil {
 		var data []byte
 		data, err = plainjson.Marshal(result)
-		text = string(data)
+		text = string(scrub.JSON(data))
 	}
 	if err != nil {
 		if text = err.Error(); hint.Of(err) != "" {
 			text += "\nhint: " + hint.Of(err)
 		}
 	}
-	return &sdk.CallToolResult{IsError: err != nil, Content: []sdk.Content{&sdk.TextContent{Text: text}}}
+	return &sdk.CallToolResult{IsError: err != nil, Content: []sdk.Content{&sdk.TextContent{Text: scrub.Text(text)}}}
 }
 
 // duration reads an argument such as "90s", which may be empty.

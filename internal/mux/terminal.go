@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/scrub"
 )
 
 const (
@@ -106,9 +107,9 @@ func (t *terminal) catchUp() {
 	t.print(text, t.inserting())
 }
 
-// harmless drops ENQ, which is a query, and the C1 controls, which can start one.
+// harmless drops ENQ, which is a query, the C1 controls, which can start one, and what reorders or hides text.
 func harmless(r rune) rune {
-	if r == 0x05 || r >= 0x80 && r <= 0x9f {
+	if r == 0x05 || r >= 0x80 && scrub.Unsafe(r) {
 		return -1
 	}
 	return r
@@ -120,13 +121,10 @@ func (t *terminal) sequence(seq string) string {
 	case '[':
 		return t.control(seq)
 	case ']':
-		switch code, _, _ := strings.Cut(seq[2:], ";"); code {
-		case "0", "2", "8": // titles and links
-			return seq
-		case "10", "11", "12": // colours
-			if strings.HasPrefix(seq[5:], "?") && len(seq) <= 8 {
-				t.feed(seq)
-			}
+		// Only a query for a colour is answered. A title would outlast the detach, and a link can hide its target.
+		code, _, _ := strings.Cut(seq[2:], ";")
+		if (code == "10" || code == "11" || code == "12") && strings.HasPrefix(seq[5:], "?") && len(seq) <= 8 {
+			t.feed(seq)
 		}
 		return ""
 	case 'E':

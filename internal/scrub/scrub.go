@@ -8,10 +8,25 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// Text removes escape sequences and control characters, but for newline and tab.
+// Unsafe reports whether a character acts on how the text around it is shown, or hides text from a reader:
+// a control character, a change of direction such as U+202E, a line separator, an annotation or a tag.
+// The joiners and variation selectors that scripts and emoji need are safe.
+func Unsafe(c rune) bool {
+	return unicode.IsControl(c) || c >= 0x061c && unicode.In(c, unicode.Bidi_Control, unicode.Zl, unicode.Zp, hiding)
+}
+
+var hiding = &unicode.RangeTable{
+	R16: []unicode.Range16{{Lo: 0xfff9, Hi: 0xfffb, Stride: 1}},
+	R32: []unicode.Range32{{Lo: 0xe0000, Hi: 0xe007f, Stride: 1}},
+}
+
+// Text removes escape sequences and Unsafe characters, but for newline and tab. A line separator becomes a space.
 func Text(s string) string {
 	return strings.Map(func(c rune) rune {
-		if unicode.IsControl(c) && c != '\n' && c != '\t' {
+		switch {
+		case c == '\u2028' || c == '\u2029':
+			return ' '
+		case Unsafe(c) && c != '\n' && c != '\t':
 			return -1
 		}
 		return c

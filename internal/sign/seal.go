@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/belay/belay/internal/plainjson"
+	"github.com/belay/belay/internal/scrub"
 )
 
 // Why Open refuses an object.
@@ -27,19 +28,19 @@ func (s *Seal) seal() *Seal { return s }
 // Sealed is a pointer to a struct that embeds a Seal.
 type Sealed interface{ seal() *Seal }
 
-// Sign fills in v's Seal, and returns the text to store.
+// Sign fills in v's Seal, and returns the text to store, which is safe to show on a terminal.
 func (k Key) Sign(v Sealed) ([]byte, error) {
 	*v.seal() = Seal{PublicKey: k.Public()}
 	text, err := plainjson.Marshal(v)
 	if err == nil && k.private != nil {
-		v.seal().Signature = ed25519.Sign(k.private, text)
+		v.seal().Signature = ed25519.Sign(k.private, scrub.JSON(text))
 		text, err = plainjson.Marshal(v)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var indented bytes.Buffer
-	err = json.Indent(&indented, append(text, '\n'), "", "  ")
+	err = json.Indent(&indented, append(scrub.JSON(text), '\n'), "", "  ")
 	return indented.Bytes(), err
 }
 
