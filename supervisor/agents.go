@@ -99,6 +99,7 @@ func (t *tracked) status() run.Status {
 	if t.settled && !t.held {
 		st.RestartAt, st.CrashLoop = t.restartAt, t.facts.Next(t.recipe.Restart).CrashLoop
 	}
+	st.Outcome = st.Judge().Outcome
 	return st
 }
 

@@ -42,25 +42,36 @@ func (s *server) raise(t *tracked) {
 	release := s.hold()
 	s.tasks.Go(func() {
 		defer release()
-		s.notify(t, settings, a)
-		s.change(t, func() { t.alerting = false })
+		settled := s.notify(t, settings, a)
+		s.change(t, func() {
+			t.alerting = false
+			if !settled {
+				t.alerted = time.Time{} // a retry passed, and the same stretch of work may meet another
+			}
+		})
 	})
 }
 
 // notify notes an alert only after the attempt, so that one which a kill cuts short is left to the next supervisor.
-func (s *server) notify(t *tracked, settings alert.Settings, a alert.Alert) {
+// It returns false if the failure that the alert tells of has passed meanwhile.
+func (s *server) notify(t *tracked, settings alert.Settings, a alert.Alert) bool {
 	tempo.Sleep(s.ctx, alertDelay)
 	// An operator's restart holds this from the end of one run to the start of the next.
 	t.agent.changing.Lock()
 	s.mu.Lock()
-	due := t.agent.run == t && t.status().Since.Equal(a.Time) && !s.shuttingDown
+	st := t.status()
+	passed := a.Event == alert.Failed && alert.Of(st) != alert.Failed
+	due := t.agent.run == t && st.Since.Equal(a.Time) && !s.shuttingDown && !passed
 	s.mu.Unlock()
 	t.agent.changing.Unlock()
+	if passed {
+		return false
+	}
 	if due {
 		select {
 		case s.alerting <- struct{}{}:
 		case <-s.ctx.Done():
-			return
+			return true
 		}
 		err := settings.Deliver(context.WithoutCancel(s.ctx), a)
 		if <-s.alerting; err != nil {
@@ -69,4 +80,5 @@ func (s *server) notify(t *tracked, settings alert.Settings, a alert.Alert) {
 		}
 	}
 	_ = os.WriteFile(t.dir.Alerted(), []byte(a.ID), 0o600)
+	return true
 }

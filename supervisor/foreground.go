@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
 )
 
 // Foreground says how a run is joined to its caller.
@@ -41,7 +42,7 @@ type foreground struct {
 
 // Run starts an agent that cannot outlive the calling process, and returns when
 // it has ended, after any restarts. A Spec with no name gets one. When ctx ends
-// the run is stopped, with the default grace.
+// the run is stopped, with the default grace, and the context's cause as its Error.
 func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) {
 	if c.remote() {
 		return Status{}, errors.New("cannot tie a run on another host to this process: use Spawn, or belay --host HOST run")
@@ -62,15 +63,13 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 	for last := 0; ; {
 		p.Request = rand.Text()
 		st, err := c.runOnce(ctx, p, f)
+		st.Foreground = true // a supervisor of an earlier version does not say so
 		if st.Generation == last { // it was stopped just before its restart
 			return st, err
 		}
-		e := lifecycle.Ending{Reason: st.EndReason, Lasted: st.Since.Sub(st.StartedAt), Streak: p.Streak}
-		if st.ExitCode != nil {
-			e.ExitCode = *st.ExitCode
-		}
-		next := p.Recipe.Restart.Decide(e)
-		if st.CrashLoop = next.CrashLoop; err != nil || !next.Restart || st.StopSignal != "" || !c.backOff(ctx, st, next.Delay) {
+		next := run.NextRun(st, p.Recipe.Restart, p.Streak, false)
+		st.CrashLoop = next.CrashLoop
+		if err != nil || !next.Restart || !c.backOff(ctx, st, next.Delay) {
 			return st, err
 		}
 		last, p.Streak = st.Generation, next.Streak
@@ -105,7 +104,8 @@ func (c *Client) runOnce(ctx context.Context, p control.SpawnParams, f Foregroun
 		return st, err
 	}
 	target := Target{Name: st.Name, Generation: st.Generation}
-	defer context.AfterFunc(ctx, func() { _, _ = c.Stop(calls, target, lifecycle.DefaultGrace) })()
+	abort := func() { _, _ = c.Abort(calls, target, lifecycle.DefaultGrace, context.Cause(ctx).Error()) }
+	defer context.AfterFunc(ctx, abort)()
 	if f.Follow != nil {
 		f.Follow(st)
 	}

@@ -103,6 +103,9 @@ func (s *server) wait(ctx context.Context, p control.WaitParams) (run.Status, er
 		if p.Prompted {
 			parts = append(parts, st.Prompt != nil)
 		}
+		if p.BadKey {
+			parts = append(parts, st.Detail == run.BadKey)
+		}
 		if p.Held {
 			parts = append(parts, t.held)
 		}

@@ -36,7 +36,10 @@ func (s *server) track(t *tracked, release func()) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	defer stopWatching()
-	if f := s.facts(t); f.Opened != nil && f.Governed && f.Keeper.Alive() {
+	var lastAlive time.Time
+	if f := s.facts(t); f.Ended == nil && !f.Keeper.Alive() {
+		lastAlive = run.LastAlive(t.dir) // it died while no supervisor watched
+	} else if f.Opened != nil && f.Governed && f.Keeper.Alive() {
 		watchers.Go(func() { s.watchPane(watching, t, f.Opened.Pane) })
 		watchers.Go(func() { s.feedKeeper(watching, t) })
 		watchers.Go(func() { s.watchBoot(watching, t) })
@@ -46,7 +49,7 @@ func (s *server) track(t *tracked, release func()) {
 		log.Printf("%s: %v", t.dir, err) // the run's lock still tells when its keeper has gone
 	}
 	stopWatching()
-	f, err := s.settle(t)
+	f, err := s.settle(t, lastAlive)
 	if err != nil {
 		release()
 		return
@@ -77,7 +80,8 @@ func (s *server) conclude(t *tracked, f run.Facts, release func()) {
 }
 
 // settle does whatever the keeper did not: kill, call the hub, write, and close the pane.
-func (s *server) settle(t *tracked) (run.Facts, error) {
+// lastAlive is zero if the keeper was seen to go.
+func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 	journal, err := run.Open(s.ctx, t.dir)
 	if s.ctx.Err() != nil {
 		return run.Facts{}, s.ctx.Err()
@@ -105,6 +109,7 @@ func (s *server) settle(t *tracked) (run.Facts, error) {
 			log.Printf("%s: %v", t.dir, err)
 		}
 		end := orphanEnd(t.dir, f, held)
+		end.LastAlive = lastAlive
 		if end.TreeGone = reaped == nil; journal.Damage() != nil {
 			end.Error = "its trace is damaged: " + journal.Damage().Error()
 		}

@@ -14,8 +14,10 @@ import (
 type Kind string
 
 // The kinds. Stopped is any end that no restart follows, but for a CrashLoop.
+// Failed is a live agent whose turn has failed, or that is held up by a bad key or a rate limit.
 const (
 	Blocked   Kind = "blocked"
+	Failed    Kind = "failed"
 	Stalled   Kind = "stalled"
 	Stopped   Kind = "stopped"
 	CrashLoop Kind = "crash_loop"
@@ -24,7 +26,7 @@ const (
 )
 
 // Kinds are those that a run can raise.
-var Kinds = []Kind{Blocked, Stalled, Stopped, CrashLoop}
+var Kinds = []Kind{Blocked, Failed, Stalled, Stopped, CrashLoop}
 
 // Of returns the kind of alert that a run's status calls for, or "".
 func Of(st run.Status) Kind {
@@ -37,17 +39,19 @@ func Of(st run.Status) Kind {
 		return CrashLoop
 	case st.State == lifecycle.Ended && st.RestartAt.IsZero():
 		return Stopped
+	case st.State.Booted() && (st.Judge().Outcome == run.Failed || st.Detail == run.RateLimit):
+		return Failed
 	}
 	return ""
 }
 
-// NeedsPerson reports whether a run waits for an operator, or ended in a way that none asked for.
+// NeedsPerson reports whether a run waits for an operator, or did not go well.
 func NeedsPerson(st run.Status) bool {
 	switch Of(st) {
 	case "":
 		return st.Policy != nil && (st.Policy.Error != "" || len(st.Policy.Wider) > 0)
 	case Stopped:
-		return !st.Finished() && st.EndReason != lifecycle.Stopped || len(st.GitChanged) > 0
+		return st.Judge().Bad() || len(st.GitChanged) > 0
 	default:
 		return true
 	}
@@ -67,6 +71,7 @@ type Alert struct {
 	Role       string           `json:"role,omitempty"`
 	State      lifecycle.State  `json:"state,omitempty"`
 	Detail     string           `json:"detail,omitempty"`
+	Outcome    run.Outcome      `json:"outcome,omitempty"`
 	EndReason  lifecycle.Reason `json:"end_reason,omitempty"`
 	ExitCode   *int             `json:"exit_code,omitempty"`
 }
@@ -78,7 +83,10 @@ func New(st run.Status) Alert {
 		ID: fmt.Sprintf("%s-%s-%d", st.RunID, Of(st), st.Since.UnixMilli()), Event: Of(st), Time: st.Since, Host: host,
 		Agent: st.Name, Generation: st.Generation, Role: st.Role, State: st.State, Detail: st.Detail, EndReason: st.EndReason, ExitCode: st.ExitCode,
 	}
-	st.Detail = "" // an agent can choose it, and a chat service would obey its markup
+	a.Outcome = st.Judge().Outcome
+	if !run.IsAPIError(st.Detail) {
+		st.Detail = "" // an agent can choose it, and a chat service would obey its markup
+	}
 	a.Text = fmt.Sprintf("%s on %s: %s", st.Name, host, feed.Describe(st))
 	return a
 }

@@ -20,7 +20,9 @@ import (
 
 // Settings say where alerts go. The zero value sends none.
 type Settings struct {
-	On []Kind `json:"on"`
+	// Version is 0 in settings from before the kind Failed.
+	Version int    `json:"version,omitempty"`
+	On      []Kind `json:"on"`
 	// Since is when they were made. What happened before raises no alert.
 	Since time.Time `json:"since"`
 
@@ -46,7 +48,7 @@ var usualEnv = []string{"PATH", "HOME", "USER", "LANG", "DISPLAY", "WAYLAND_DISP
 
 // Capture checks a request, and completes it from the caller's environment, which the supervisor lacks.
 func Capture(r Request) (s Settings, err error) {
-	s.Since = time.Now().UTC()
+	s.Version, s.Since = 1, time.Now().UTC()
 	for _, word := range r.On {
 		kind := Kind(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_"))
 		if !slices.Contains(Kinds, kind) {
@@ -120,6 +122,9 @@ func (s Settings) WebhookHost() string {
 func Load(dir state.Dir) (s Settings, err error) {
 	if err := atomicfile.ReadJSON(dir.Notify(), &s); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, hint.With(fmt.Errorf("cannot read the settings of notifications: %w", err), "make them again with belay notify set")
+	}
+	if s.Version == 0 && slices.Equal(s.On, []Kind{Blocked, Stalled, Stopped, CrashLoop}) {
+		s.On = Kinds // those were all there were
 	}
 	return s, nil
 }

@@ -15,21 +15,19 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/supervisor"
 )
 
-// The exit codes. Those from exitBlocked on are only `belay run`'s.
+// The exit codes. run.Judgement has more, for `belay run` and `belay up --wait`.
 const (
-	exitFailure    = 1
-	exitUsage      = 2
-	exitBlocked    = 121
-	exitBudget     = 122
-	exitStopSignal = 123
-	exitTimeout    = 124
-	exitRefused    = 125
+	exitFailure = run.ExitFailure
+	exitUsage   = 2
+	exitTimeout = run.ExitTimeout
+	exitRefused = run.ExitRefused
 )
 
 // failure is an error with an exit code, and lines of an agent's to quote. With no error it is silent.

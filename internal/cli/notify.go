@@ -73,7 +73,7 @@ func notifySetCommand() *cobra.Command {
 	}
 	var r alert.Request
 	cmd.Flags().StringVar(&r.Webhook, "webhook", "", "the `URL` to post to; - reads it from standard input, as befits a secret")
-	cmd.Flags().StringSliceVar(&r.On, "on", nil, "only these `events`: blocked, stalled, stopped, crash_loop")
+	cmd.Flags().StringSliceVar(&r.On, "on", nil, "only these `events`: blocked, failed, stalled, stopped, crash_loop")
 	cmd.Flags().StringArrayVar(&r.Env, "env", nil, "pass the command the variable of this `NAME`")
 	cmd.RunE = withState(func(_ context.Context, dir state.Dir, args []string) (err error) {
 		if r.Command = args; r.Webhook == "-" {

@@ -52,6 +52,9 @@ func warnGit(st supervisor.Status) {
 // warnEnd says what an operator must know of how a run ended.
 func warnEnd(st supervisor.Status) {
 	warnGit(st)
+	if st.State == lifecycle.Ended && !st.TreeGone {
+		say("%s: some of its processes were not seen to end, so it is not restarted", st.Name)
+	}
 	if st.SessionState == run.SessionPending {
 		say("%s: the hub has not confirmed the end of its session; belay retries until it does or the session expires", st.Name)
 	}

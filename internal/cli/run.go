@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -25,8 +27,8 @@ func runCommand() *cobra.Command {
 		Long: "Run an agent in a sandbox until it ends. At a terminal it is attached. With no terminal, prompt or\n" +
 			"--substrate it gets pipes. With a prompt it runs in a pane, ends when that turn does, and its last\n" +
 			"screen is printed.\n\n" +
-			"The exit code is the agent's own (128+N for a signal), or 121 blocked on a dialog, 122 budget,\n" +
-			"123 stop signal, 124 timeout, 125 refused or failed to launch.",
+			"The exit code is the agent's own (128+N for a signal), or 1 for a turn that failed or was cut off,\n" +
+			"121 blocked on a dialog, 122 budget, 123 stop signal, 124 timeout, 125 refused or failed to launch.",
 		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n" +
 			"  git diff | belay run --prompt 'Review this' --stdin -- claude\n" +
 			"  belay run --prompt 'Fix the build' --timeout 20m --out evidence -- codex",
@@ -113,23 +115,21 @@ func (f *foreground) run(ctx, interrupted context.Context, spec supervisor.Spec)
 		return err
 	}
 	warnEnd(st)
-	if f.turn != nil && f.turn.over {
+	switch {
+	case f.turn != nil && f.turn.over:
 		f.screen = f.turn.screen
-		return cmp.Or(printScreen(f.screen), f.turn.result)
-	}
-	// tmux takes its view away with it.
-	if st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin") {
-		f.screen, _ = f.client.Read(ctx, targetOf(st))
-		if err := printScreen(f.screen); err != nil {
-			return err
+		if st.LastState == "" { // a supervisor of an earlier version, still running, does not tell
+			st.LastState, st.LastDetail = f.turn.last.State, f.turn.last.Detail
 		}
+	case st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin"):
+		f.screen, _ = f.client.Read(ctx, targetOf(st)) // tmux takes its view away with it
 	}
-	return f.exit(st)
+	return cmp.Or(printScreen(f.screen), f.exit(st))
 }
 
 // catchSignals returns a context that ends at the first signal. A second one ends the grace.
 func (f *foreground) catchSignals(ctx context.Context) (context.Context, func()) {
-	interrupted, interrupt := context.WithCancel(ctx)
+	interrupted, interrupt := context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
@@ -143,7 +143,8 @@ func (f *foreground) catchSignals(ctx context.Context) (context.Context, func())
 			if again && target.Name == "" {
 				os.Exit(128 + int(sig.(syscall.Signal))) // the keeper, if there is one, sees its owner die
 			}
-			if interrupt(); again {
+			interrupt(fmt.Errorf("its belay run got a signal (%v)", sig))
+			if again {
 				_, _ = f.client.Stop(ctx, target, 0)
 			}
 		}
@@ -154,37 +155,23 @@ func (f *foreground) catchSignals(ctx context.Context) (context.Context, func())
 	}
 }
 
-// exit turns the run's end into the command's.
+// exit turns the judgement on the run into the command's result.
 func (f *foreground) exit(st supervisor.Status) error {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	return exitOf(st, f.signal)
-}
-
-// exitOf is the exit for an ended run, given the signal that belay itself was sent, if any.
-func exitOf(st supervisor.Status, sent syscall.Signal) failure {
-	end := endError(st, "")
-	end.quoted = nil // they have been shown
-	switch reason := st.EndReason; {
-	case reason.StopSignal():
-		end.code = exitStopSignal
-	case reason == lifecycle.BudgetExhausted:
-		end.code = exitBudget
-	case reason == lifecycle.Timeout || reason == lifecycle.StalledOut:
-		end.code = exitTimeout
-	case sent != 0:
+	sent := f.signal
+	f.mu.Unlock()
+	j := st.Judge()
+	byLimit := j.ExitCode >= run.ExitBudget && j.ExitCode <= run.ExitTimeout && st.EndReason != lifecycle.Exited
+	byItself := st.EndReason == lifecycle.Exited || st.EndReason == lifecycle.Killed
+	switch {
+	case !j.Bad():
+		return nil
+	case sent != 0 && !byLimit:
 		return failure{code: 128 + int(sent)}
-	case st.ExitCode == nil:
-		end.code = exitRefused
-	case reason == lifecycle.Stopped:
-		end.code = *st.ExitCode
-	case st.Error != "":
-		end.code = cmp.Or(*st.ExitCode, exitFailure)
-	case *st.ExitCode == 0 && st.Prompt != nil && !st.Prompt.Verdict.OK():
-		end = sendError(st.Name, *st.Prompt)
-		end.code, end.quoted = exitRefused, nil
-	default:
-		return failure{code: *st.ExitCode}
+	case byItself && j.Cause == run.ByEnd && j.Why == "" && st.Error == "":
+		return failure{code: j.ExitCode} // the agent has said what there is to say
 	}
-	return end
+	failed := runFailure(st)
+	failed.quoted = nil // they have been shown
+	return failed
 }

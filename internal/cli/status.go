@@ -107,7 +107,9 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	}
 	field("agent", fmt.Sprintf("%s, generation %d", st.Name, st.Generation))
 	field("state", describe(st)+" for "+age(time.Since(st.Since)))
-	field("why", st.Error)
+	judged := st.Judge()
+	field("outcome", string(judged.Outcome))
+	field("why", judged.Why, st.Error)
 	field("hint", st.Hint)
 	field("role", st.Role)
 	field("uptake", string(st.Uptake))

@@ -3,11 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/supervisor"
 )
@@ -20,61 +18,52 @@ type turn struct {
 	client *supervisor.Client
 	// attended means that a person is there to answer a dialog.
 	attended bool
-	// endless means that there is no prompt, so that only a dialog ends the turn.
+	// endless means that there is no prompt, so that only a dialog or a bad key ends the turn.
 	endless bool
 
-	// over means that the turn, not the agent, ended the run, with this screen and result.
+	// over means that the turn, not the agent, ended the run, at this status and screen.
 	over   bool
+	last   supervisor.Status
 	screen adapters.Screen
-	result error
 }
 
 // follow returns when the run has ended, or has been stopped because the turn is over.
 func (t *turn) follow(ctx context.Context, target supervisor.Target) {
-	st, err := t.await(ctx, target)
+	last, err := t.await(ctx, target)
 	if err != nil {
 		return
 	}
-	switch {
-	case st.State == lifecycle.Blocked:
-		t.result = dialogError(st)
-	case !st.Prompt.Verdict.OK():
-		failed := sendError(st.Name, *st.Prompt)
-		failed.code, failed.quoted = exitRefused, nil
-		t.result = failed
-	case st.Detail != "":
-		t.result = failure{code: exitFailure, error: fmt.Errorf("the turn failed (%s)", st.Detail)}
-	}
+	t.last = last
 	t.screen, _ = t.client.Read(ctx, target)
-	st, err = t.client.Stop(ctx, target, lifecycle.DefaultGrace)
+	st, err := t.client.Stop(ctx, target, lifecycle.DefaultGrace)
 	t.over = err == nil && st.EndReason == lifecycle.Stopped
 }
 
-func dialogError(st supervisor.Status) failure {
-	return failure{code: exitBlocked, error: hint.With(fmt.Errorf("%s is blocked at a dialog (%s)", st.Name, st.Detail),
-		"give the harness its own flag for running tools unasked; the sandbox still holds")}
-}
-
-// await returns the status at which the turn is over, or an error if the run ends first.
+// await returns the status at which the turn is over or can get no further, or an error if the run ends first.
 func (t *turn) await(ctx context.Context, target supervisor.Target) (supervisor.Status, error) {
-	var dialog []lifecycle.State
-	if !t.attended {
-		dialog = []lifecycle.State{lifecycle.Blocked}
+	// Every wait also ends at what no waiting will mend.
+	until := func(states ...lifecycle.State) supervisor.Condition {
+		if !t.attended {
+			states = append(states, lifecycle.Blocked)
+		}
+		return supervisor.Condition{Target: target, Until: states, BadKey: true, Any: true}
 	}
 	if t.endless {
-		return t.client.Wait(ctx, supervisor.Condition{Target: target, Until: dialog})
+		return t.client.Wait(ctx, until())
 	}
-	st, err := t.client.Wait(ctx, supervisor.Condition{Target: target, Until: dialog, Prompted: true, Any: true})
+	prompted := until()
+	prompted.Prompted = true
+	st, err := t.client.Wait(ctx, prompted)
 	if err != nil || st.Prompt == nil || !st.Prompt.Verdict.OK() {
 		return st, err
 	}
 	for {
-		st, err = t.client.Wait(ctx, supervisor.Condition{Target: target, Until: append(dialog, lifecycle.Idle)})
+		st, err = t.client.Wait(ctx, until(lifecycle.Idle))
 		if err != nil || !st.Inferred {
 			return st, err
 		}
 		quiet, cancel := context.WithTimeout(ctx, inferredTurnEnd)
-		_, err = t.client.Wait(quiet, supervisor.Condition{Target: target, Until: append(dialog, lifecycle.Working)})
+		_, err = t.client.Wait(quiet, until(lifecycle.Working))
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
 			return st, nil

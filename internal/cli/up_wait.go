@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/team"
 	"github.com/belay/belay/supervisor"
 )
@@ -69,12 +70,14 @@ func (r *teamRun) run(ctx context.Context, c *supervisor.Client, args []string) 
 
 	runs, err := r.crew.Runs(ctx)
 	stopHurrying := context.AfterFunc(hurried, func() { r.crew.Kill(ctx, runs) })
-	var why string
-	if r.outcomes == nil { // no one agent is to blame
-		why = outcome("", result, nil).Failure
-	}
-	r.crew.Stop(ctx, runs, lifecycle.DefaultGrace, why)
+	r.stop(ctx, runs, result)
 	stopHurrying()
+	for _, m := range runs {
+		// A turn may have begun, or failed, since the team was seen to be done.
+		if result == nil && m.Status != nil && slices.Contains(names, m.Name) && m.Status.Judge().Bad() && !m.Status.LeftOver() {
+			result = r.blame(ctx, *m.Status, nil)
+		}
+	}
 	r.crew.Tidy(ctx, runs)
 	err = cmp.Or(err, r.crew.Withdraw(ctx, runs))
 	if result != nil && r.outcomes == nil {
@@ -85,6 +88,20 @@ func (r *teamRun) run(ctx context.Context, c *supervisor.Client, args []string) 
 		}
 	}
 	return r.out.close(ctx, cmp.Or(result, err, reportMoves(r.crew, runs, r.asJSON, "did not go down cleanly")), names, r.outcomes...)
+}
+
+// stop ends the team, and has the record of each agent that it cuts short say why.
+func (r *teamRun) stop(ctx context.Context, runs []*team.Move, result error) {
+	switch {
+	case r.outcomes != nil:
+		r.crew.CutOff(ctx, runs, lifecycle.DefaultGrace, "its teammate "+r.outcomes[0].Agent+" failed")
+	case result != nil:
+		r.crew.Stop(ctx, runs, lifecycle.DefaultGrace, outcome("", result, nil).Failure)
+	case r.goal.Until != nil:
+		r.crew.Stop(ctx, runs, lifecycle.DefaultGrace, run.TeamDone)
+	default:
+		r.crew.Stop(ctx, runs, lifecycle.DefaultGrace, "")
+	}
 }
 
 func (r *teamRun) prepare(ctx context.Context, c *supervisor.Client, args []string) (_ []*team.Move, err error) {
@@ -120,23 +137,16 @@ func (r *teamRun) await(ctx context.Context, moves []*team.Move) error {
 	if culprit == nil {
 		return err
 	}
-	return r.blame(ctx, *culprit, fmt.Errorf("the last turn of %s failed (%s)", culprit.Name, culprit.Detail))
+	return r.blame(ctx, *culprit, nil)
 }
 
 // blame returns the failure that an agent's status stands for, with its screen.
 func (r *teamRun) blame(ctx context.Context, st supervisor.Status, otherwise error) error {
 	f := failure{error: otherwise, code: exitFailure}
-	switch {
-	case st.State == lifecycle.Blocked:
-		f = dialogError(st)
-	case st.State == lifecycle.Ended && st.EndReason != lifecycle.Stopped:
+	if st.Judge().Bad() {
+		f = runFailure(st)
+	} else if st.State == lifecycle.Ended {
 		f = endError(st, "")
-		f.code = cmp.Or(exitOf(st, 0).code, exitFailure)
-	case st.State == lifecycle.Ended:
-		f = endError(st, "")
-	case st.Prompt != nil && !st.Prompt.Verdict.OK():
-		f = sendError(st.Name, *st.Prompt)
-		f.code = exitRefused
 	}
 	if screen, err := r.crew.Screen(ctx, st.Name); err == nil && len(screen.Lines) > 0 {
 		f.quoted = screen.Lines

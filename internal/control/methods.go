@@ -176,6 +176,8 @@ type WaitParams struct {
 	Match string `json:"match,omitempty"`
 	// Prompted holds once the recipe's prompt has a verdict.
 	Prompted bool `json:"prompted,omitempty"`
+	// BadKey holds while the model API refuses the agent's key, also if the harness is still retrying.
+	BadKey bool `json:"bad_key,omitempty"`
 	// Held holds once an operator wants no restart, which may be after the run has ended.
 	Held bool `json:"held,omitempty"`
 	// Any makes one of them enough.

@@ -8,11 +8,12 @@ import (
 
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/scrub"
 )
 
-// An Outcome is the caller's verdict on an agent, which counts in place of how
-// its last run ended. It also serves for an agent that never got a run.
+// An Outcome is the caller's verdict on an agent. A failure counts in place of how its last
+// run ended, but a pass never hides a run that failed. It also serves for an agent that never got a run.
 type Outcome struct {
 	Agent string
 	// Failure is empty for a pass.
@@ -65,9 +66,14 @@ func junit(runs []receipt.Evidence, outcomes []Outcome) []byte {
 		c := caseOf(st.Name)
 		seconds[st.Name] += e.Until().Sub(st.StartedAt).Seconds()
 		c.Time, c.Failure, c.Skipped, longest = fmt.Sprintf("%.3f", seconds[st.Name]), nil, nil, max(longest, seconds[st.Name])
-		if e.Failed() {
+		switch judged := st.Judge(); {
+		case st.LeftOver():
+			c.Skipped = &verdict{Message: e.Outcome()}
+		case e.Failed():
 			c.Failure = failure(e.Outcome(), st.LastLines)
-		} else if st.State != lifecycle.Ended {
+		case judged.Outcome == run.Failed:
+			c.Failure = failure(e.Outcome()+": "+judged.Why, nil)
+		case st.State != lifecycle.Ended:
 			c.Skipped = &verdict{Message: e.Outcome()}
 		}
 		c.Output += fmt.Sprintf("Generation %d: %s\n", st.Generation, strings.Join(slices.Compact(slices.Concat([]string{e.Outcome() + "."}, e.Problems, e.Notes)), "\n"))
@@ -77,8 +83,8 @@ func junit(runs []receipt.Evidence, outcomes []Outcome) []byte {
 		if len(o.Screen) == 0 && c.Failure != nil {
 			o.Screen = []string{c.Failure.Text}
 		}
-		if c.Failure, c.Skipped = nil, nil; o.Failure != "" {
-			c.Failure = failure(o.Failure, o.Screen)
+		if o.Failure != "" {
+			c.Failure, c.Skipped = failure(o.Failure, o.Screen), nil
 		}
 	}
 	for _, c := range s.Cases {

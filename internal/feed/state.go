@@ -26,6 +26,10 @@ func Describe(st run.Status) string {
 			add(st.EndReason == lifecycle.Exited || st.EndReason == lifecycle.Killed, fmt.Sprintf("code %d", *st.ExitCode))
 		}
 	}
+	// A detail or an end reason that tells of a failure needs no second word.
+	if judged := st.Judge(); judged.Bad() && st.Detail == "" && st.State != lifecycle.Blocked {
+		add(judged.Cause != run.ByEnd || st.EndReason == lifecycle.Stopped, string(judged.Outcome))
+	}
 	add(!st.RestartAt.IsZero(), "restarting")
 	add(st.CrashLoop, "crash loop")
 	add(len(st.GitChanged) > 0, "git hooks or config changed")

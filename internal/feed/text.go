@@ -56,6 +56,9 @@ func words(e run.Event) string {
 	case *run.Launched:
 		return fmt.Sprintf("launched as process %d", e.Agent.PID)
 	case *run.Observed:
+		if e.Interrupted {
+			return string(e.State) + " (interrupted)"
+		}
 		if e.Inferred {
 			return string(e.State) + " (inferred)"
 		}

@@ -23,6 +23,8 @@ type Reading struct {
 	Rule   string
 	// Inferred marks an idle that rests on silence alone.
 	Inferred bool
+	// Interrupted marks an idle that follows a turn which was cancelled.
+	Interrupted bool
 	// Evidence has a line for each source: what it said, and whether it decided.
 	Evidence []string
 	// Recheck, if positive, is when the reading may change with no new evidence.
@@ -49,6 +51,7 @@ func (h *Harness) Classify(e Evidence) Reading {
 	c := decide()
 	r := Reading{State: c.state, Detail: c.detail, Source: c.source, Rule: c.rule, Recheck: w.recheck}
 	r.Inferred = c.source == "settle" && c.state == lifecycle.Idle
+	r.Interrupted = c.state == lifecycle.Idle && w.interrupted()
 	for _, other := range w.ranked() {
 		r.Evidence = append(r.Evidence, other.explain(other.source == c.source))
 		if other.is(c.state) && precision(other.detail) > precision(r.Detail) && (r.Detail != "" || !c.complete) {
@@ -115,6 +118,16 @@ func (w *weighing) busy() (claim, bool) {
 // unfinished reports whether only silence has followed a hook's word of a turn.
 // Any report or title that says idle is then from before that turn.
 func (w *weighing) unfinished() bool { return w.hook.aside == stale && !w.screen.ended }
+
+// interrupted reports whether the last turn was cancelled, as a screen rule or a hook of that name
+// says. claude fires no hook then: it only reports idle where it would have reported done.
+func (w *weighing) interrupted() bool {
+	if w.report.rule == "done" {
+		return false
+	}
+	inTurn := w.hook.state == lifecycle.Working || w.hook.state == lifecycle.Blocked
+	return w.screen.rule == "interrupted" || w.hook.rule == "Interrupt" || inTurn && w.report.rule == "idle"
+}
 
 // known decides for a harness whose idle must be seen.
 func (w *weighing) known() claim {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
@@ -46,6 +47,10 @@ type judgement struct {
 
 	minute   time.Time
 	recorded int
+	// unwritten means that the present state is not in the trace.
+	unwritten bool
+	// endedAt is the screen when the end began.
+	endedAt adapters.Screen
 }
 
 // processes is what the observer asks of the sandbox.
@@ -74,6 +79,9 @@ func (o *observer) run(ctx context.Context, tree processes, stop *stopper) {
 		}
 		v, _ := o.glance()
 		asleep := v.State == lifecycle.Starting && o.generic && time.Since(v.LastOutput) >= settleTime && !tree.Busy(ctx)
+		if time.Since(v.LastOutput) >= settleTime {
+			o.probeInput()
+		}
 		o.mu.Lock()
 		now := time.Now()
 		o.suspended, o.asleep = tree.Suspended(), asleep
@@ -110,6 +118,14 @@ func (o *observer) assess(now time.Time) {
 		o.submitted = time.Time{}
 	} else if !o.passed(now, o.submitted, takeUp) {
 		e = run.Observed{State: lifecycle.Working, Source: "delivery"}
+	}
+	if e.Inferred {
+		e = o.quietState()
+	}
+	if e.State == lifecycle.Idle {
+		e.Interrupted = o.endTurn(now)
+	} else if o.turn.probe != nil {
+		o.probeLater(now)
 	}
 	if o.blind && e.Inferred {
 		e = run.Observed{State: lifecycle.Unknown, Source: "none"}
@@ -158,14 +174,22 @@ func (o *observer) enter(now time.Time, e run.Observed, v lifecycle.Vitals) {
 	if e.State == lifecycle.Stalled && v.Overdue(o.window) || was.State == lifecycle.Stalled {
 		tempo.Nudge(o.stallChanged)
 	}
-	if o.observed = e; e.State == was.State && e.Detail == was.Detail && e.Inferred == was.Inferred {
+	o.observed = e
+	if e.State == was.State && e.Detail == was.Detail && e.Inferred == was.Inferred && (!e.Interrupted || was.Interrupted) {
 		return
 	}
 	o.view.State, o.view.Detail = e.State, e.Detail
+	if e.Source == "process" && e.Rule == promptMissing {
+		o.view.State = lifecycle.Idle // it reads, and may never show a prompt again, so it can be given one
+	}
 	if now.Sub(o.minute) > time.Minute {
 		o.minute, o.recorded = now, 0
 	}
-	if o.recorded++; o.recorded <= flickerLimit {
+	o.recorded++
+	turn := o.journal.Facts().Turn
+	endsPromptedTurn := e.State == lifecycle.Idle && turn.UnderWay() && turn.PromptID != ""
+	o.unwritten = o.recorded > flickerLimit && !endsPromptedTurn
+	if !o.unwritten {
 		o.journal.Note(e)
 	} else if err := o.journal.Glimpse(e); err != nil {
 		log.Print(err)
@@ -192,12 +216,17 @@ func (o *observer) called() (over func()) {
 	return func() { o.update(func(now time.Time) { o.calls, o.lastLife = o.calls-1, now }) }
 }
 
-// took says that the agent has taken a prompt.
-func (o *observer) took() { o.update(func(now time.Time) { o.submitted = now }) }
-
 // ending stops all assessment, and returns the state until then.
 func (o *observer) ending() (was lifecycle.State) {
-	o.update(func(time.Time) { was, o.view.State = o.view.State, lifecycle.Stopping })
+	o.update(func(now time.Time) {
+		was = o.view.State
+		if was.Booted() {
+			o.assess(now)
+			o.recordLastState(now)
+			o.endedAt = o.view.Screen
+		}
+		o.view.State = lifecycle.Stopping
+	})
 	return was
 }
 

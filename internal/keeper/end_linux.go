@@ -9,7 +9,6 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/participant"
 )
 
@@ -18,7 +17,6 @@ const (
 	killTimeout = 30 * time.Second
 	// quitPatience is the most that a harness gets to obey its own quit command.
 	quitPatience = 4 * time.Second
-	lastLines    = 20
 )
 
 // supervise returns when the agent has ended, or must be killed.
@@ -52,6 +50,7 @@ func (k *keeper) askToLeave() {
 		return
 	}
 	order, _ := k.stop.current()
+	k.observer.probeInput()
 	was := k.observer.ending()
 	k.journal.Note(run.Stopping{Reason: order.reason, Why: order.why})
 	within := func(ctx context.Context) {
@@ -95,8 +94,9 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		if err := k.stdio.drain(); err != nil && end.Error == "" {
 			end.Error = err.Error()
 		}
-		if end.Reason != lifecycle.Exited || *end.ExitCode != 0 {
-			end.LastLines = scrub.LastLines(k.secrets.Redact(k.observer.lastOutput()), lastLines)
+		turn := k.journal.Facts().Turn
+		if end.Reason != lifecycle.Exited || *end.ExitCode != 0 || turn != nil && turn.Outcome == run.Failed {
+			end.LastLines = k.lastLines()
 		}
 	}
 	stopServices()

@@ -32,7 +32,7 @@ func (a agent) Discard()                                    { a.k.stdio.Discard(
 func (a agent) Output(since int64) string                   { return a.k.observer.outputSince(since) }
 func (a agent) Stranded()                                   { a.k.observer.left() }
 func (a agent) Glance() (delivery.View, <-chan struct{})    { return a.k.observer.glance() }
-func (a agent) Submitted()                                  { a.k.observer.took() }
+func (a agent) Submitted()                                  { a.k.observer.took(a.k.inputWait) }
 
 func (a agent) Look(ctx context.Context) (delivery.View, error) {
 	sight, err := a.k.link.look(ctx)
@@ -45,13 +45,33 @@ func (a agent) Look(ctx context.Context) (delivery.View, error) {
 
 func (k *keeper) newQueue() *delivery.Queue {
 	c := delivery.Config{
-		Agent: agent{k}, Profile: k.recipe.Harness, Harness: k.harness, Record: k.journal.Record, Redact: k.secrets.Redact,
+		Agent: agent{k}, Profile: k.recipe.Harness, Harness: k.harness, Record: k.recordDelivery, Redact: k.secrets.Redact,
 		History: func(each func(run.Event)) error { return run.History(k.dir.Agent(), k.created.Generation-1, each) },
 	}
 	if f := k.journal.Facts(); f.Governed {
 		c.Locator = f.Substrate + ":" + f.Pane
 	}
 	return delivery.NewQueue(c)
+}
+
+func (k *keeper) recordDelivery(e run.Event) error {
+	if _, sending := e.(run.Sending); sending {
+		k.observer.sending()
+	}
+	return k.journal.Record(e)
+}
+
+// inputWait looks at how the agent waits for input. A program that polls never shows that it does.
+func (k *keeper) inputWait() inputWait {
+	switch {
+	case k.recipe.Harness.Input.Polls:
+		return alsoReading
+	case !k.stdio.Listening():
+		return notReading
+	case k.stdio.onlyListening():
+		return onlyReading
+	}
+	return alsoReading
 }
 
 func (k *keeper) send(_ context.Context, p control.SendParams) (control.Answer, error) {

@@ -60,6 +60,11 @@ func (t *terminal) Listening() bool {
 	return !pending(t.master)
 }
 
+func (t *terminal) onlyListening() bool {
+	device, err := t.slave.Stat()
+	return err == nil && proc.OnlyAwaits(t.tree, device)
+}
+
 func (t *terminal) Withdraw() string {
 	buf, n := make([]byte, 4<<10), 0
 	_ = withFd(t.slave, func(fd int) (err error) {

@@ -39,14 +39,15 @@ type observer struct {
 	order    int // of the latest screen
 	view     delivery.View
 	changed  chan struct{}
+	turn     turnWatch
 	judgement
 }
 
 func newObserver(j *run.Journal, h *harness.Harness, r recipe.Recipe) *observer {
 	o := &observer{
 		journal: j, harness: h, generic: r.Harness.Generic, blind: !j.Facts().Governed,
-		window: lifecycle.StallWindow,
-		poke:   make(chan struct{}, 1), moved: make(chan struct{}, 1), stallChanged: make(chan struct{}, 1),
+		window: lifecycle.StallWindow, turn: newTurnWatch(r.Harness.Input),
+		poke: make(chan struct{}, 1), moved: make(chan struct{}, 1), stallChanged: make(chan struct{}, 1),
 		view: delivery.View{State: lifecycle.Starting}, changed: make(chan struct{}),
 	}
 	if o.blind {
@@ -98,6 +99,7 @@ func (o *observer) typed(p []byte) (keys bool) {
 	if keys = o.input.Feed(p); keys {
 		o.view.LastKey = time.Now()
 		o.view.Typed = o.input.Draft()
+		o.notePressed(p, o.view.LastKey)
 		o.broadcast()
 	}
 	return keys

@@ -85,6 +85,7 @@ func (p *pipes) Type(ctx context.Context, text string) error {
 func (*pipes) Modes() delivery.Modes { return delivery.Modes{} }
 func (*pipes) Unread() bool          { return false }
 func (*pipes) Listening() bool       { return true }
+func (*pipes) onlyListening() bool   { return false }
 func (*pipes) Withdraw() string      { return "" }
 func (*pipes) Discard()              {}
 func (*pipes) close()                {}

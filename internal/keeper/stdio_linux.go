@@ -15,6 +15,8 @@ const drainTimeout = 2 * time.Second
 // stdio joins the agent's standard streams to the keeper's own.
 type stdio interface {
 	delivery.Keyboard
+	// onlyListening reports whether the agent can do nothing until input comes.
+	onlyListening() bool
 	// drain waits a little for the last output, once the tree is dead.
 	// It returns why output was lost, if any was.
 	drain() error

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -27,7 +28,8 @@ func fleetTools(ctx context.Context, f fleet) ([]offer, error) {
 		define("status", "Show the state of one agent, or of all.", c.status).readOnly(),
 		define("send", "Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent, and read it.", c.send),
 		define("read", "Return an agent's screen, or the last one of a run that has ended.", c.read).readOnly(),
-		define("wait", "Wait for a state, for text on the screen, or for both; by default until the agent is idle, blocked or ended.", c.wait).
+		define("wait", "Wait for a state, for text on the screen, or for both; by default until the agent is idle, blocked or ended. "+
+			"Only the outcome done is a success.", c.wait).
 			oneOf("until", "starting", "idle", "working", "blocked", "unknown", "stalled", "stopping", "ended").readOnly(),
 		define("spawn", "Start an agent in a sandbox, from a command or a recipe, and return once it has booted.", c.spawn).
 			oneOf("restart", "never", "on-failure", "always"),
@@ -58,6 +60,8 @@ type brief struct {
 	Role       string             `json:"role"`
 	State      lifecycle.State    `json:"state"`
 	Detail     string             `json:"detail,omitempty"`
+	Outcome    run.Outcome        `json:"outcome,omitempty"`
+	Why        string             `json:"why,omitempty"`
 	EndReason  lifecycle.Reason   `json:"end_reason,omitempty"`
 	ExitCode   *int               `json:"exit_code,omitempty"`
 	Error      string             `json:"error,omitempty"`
@@ -66,8 +70,10 @@ type brief struct {
 }
 
 func briefly(st supervisor.Status) brief {
+	judged := st.Judge()
 	return brief{
 		Name: st.Name, Generation: st.Generation, Role: st.Role, State: st.State, Detail: st.Detail,
+		Outcome: judged.Outcome, Why: judged.Why,
 		EndReason: st.EndReason, ExitCode: st.ExitCode, Error: st.Error, Prompt: st.Prompt,
 	}
 }
@@ -126,6 +132,7 @@ func (c commander) wait(ctx context.Context, a waitArgs) (brief, error) {
 	until := supervisor.Condition{Target: supervisor.Target(a.target), Until: a.Until, Match: a.Match}
 	if len(a.Until) == 0 && a.Match == "" {
 		until.Until = []lifecycle.State{lifecycle.Idle, lifecycle.Blocked, lifecycle.Ended}
+		until.BadKey, until.Any = true, true
 	}
 	return c.await(ctx, until, timeout)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -19,28 +20,67 @@ import (
 // some thread could not be looked into, which takes the right to trace it.
 func Awaits(pid int, terminal fs.FileInfo) (bool, error) {
 	var doubt error
-	for tree := []int{pid}; len(tree) > 0; tree = tree[1:] {
-		tasks := fmt.Sprintf("/proc/%d/task/", tree[0])
-		threads, err := os.ReadDir(tasks)
-		doubt = errors.Join(doubt, unlessGone(err))
-		for _, entry := range threads {
-			t := thread{tasks + entry.Name() + "/", terminal}
-			if tree[0] != pid {
-				found, err := t.awaits()
-				if found {
-					return true, nil
-				}
-				doubt = errors.Join(doubt, t.unlessGone(err))
+	for t, err := range threadsBelow(pid, terminal) {
+		if err == nil {
+			var s sleep
+			s, err = t.sleep()
+			if slices.ContainsFunc(s.watched, t.leadsToTerminal) {
+				return true, nil
 			}
-			children, err := os.ReadFile(t.dir + "children")
-			doubt = errors.Join(doubt, t.unlessGone(err))
-			for child := range strings.FieldsSeq(string(children)) {
-				n, _ := strconv.Atoi(child)
-				tree = append(tree, n)
+			err = t.unlessGone(err)
+		}
+		doubt = errors.Join(doubt, err)
+	}
+	return false, doubt
+}
+
+// OnlyAwaits reports whether the processes below pid can do nothing until input comes: one thread
+// at least sleeps on the terminal alone, and all others wait for a child. In doubt it is false.
+func OnlyAwaits(pid int, terminal fs.FileInfo) bool {
+	reads := false
+	for t, err := range threadsBelow(pid, terminal) {
+		if err != nil {
+			return false
+		}
+		s, err := t.sleep()
+		switch {
+		case t.unlessGone(err) != nil:
+			return false
+		case err != nil || s.call == unix.SYS_WAIT4 || s.call == unix.SYS_WAITID:
+		case len(s.watched) == 1 && t.isTerminal(s.watched[0]):
+			reads = true
+		default:
+			return false
+		}
+	}
+	return reads
+}
+
+// threadsBelow yields each thread of the descendants of pid, or why some could not be listed.
+func threadsBelow(pid int, terminal fs.FileInfo) iter.Seq2[thread, error] {
+	return func(yield func(thread, error) bool) {
+		for tree := []int{pid}; len(tree) > 0; tree = tree[1:] {
+			tasks := fmt.Sprintf("/proc/%d/task/", tree[0])
+			threads, err := os.ReadDir(tasks)
+			if unlessGone(err) != nil && !yield(thread{}, err) {
+				return
+			}
+			for _, entry := range threads {
+				t := thread{tasks + entry.Name() + "/", terminal}
+				if tree[0] != pid && !yield(t, nil) {
+					return
+				}
+				children, err := os.ReadFile(t.dir + "children")
+				if t.unlessGone(err) != nil && !yield(thread{}, err) {
+					return
+				}
+				for child := range strings.FieldsSeq(string(children)) {
+					n, _ := strconv.Atoi(child)
+					tree = append(tree, n)
+				}
 			}
 		}
 	}
-	return false, doubt
 }
 
 func unlessGone(err error) error {
@@ -71,14 +111,20 @@ func (t thread) unlessGone(err error) error {
 // maxWatched bounds how much of a poll's or a select's list is read.
 const maxWatched = 4096
 
-func (t thread) awaits() (bool, error) {
+// sleep is the system call that a thread is in, with the descriptors whose input would end it.
+type sleep struct {
+	call    uint64
+	watched []int
+}
+
+func (t thread) sleep() (sleep, error) {
 	text, err := os.ReadFile(t.dir + "syscall")
 	if err != nil {
-		return false, err
+		return sleep{}, err
 	}
 	var call, first, second uint64
 	if n, _ := fmt.Sscan(string(text), &call, &first, &second); n < 3 {
-		return false, nil // it is running, or stopped outside any call
+		return sleep{}, nil // it is running, or stopped outside any call
 	}
 	var watched []int
 	switch modern(call) {
@@ -106,7 +152,7 @@ func (t thread) awaits() (bool, error) {
 	case unix.SYS_IO_URING_ENTER:
 		err = errors.New("what io_uring waits for cannot be seen")
 	}
-	return slices.ContainsFunc(watched, t.leadsToTerminal), err
+	return sleep{call, watched}, err
 }
 
 // peek reads from the thread's memory. At address 0 there is nothing.
@@ -131,17 +177,14 @@ func (t thread) peek(address uint64, into any) error {
 func (t thread) leadsToTerminal(fd int) bool {
 	seen := map[int]bool{}
 	for fds := []int{fd}; len(fds) > 0; fds = fds[1:] {
-		name := strconv.Itoa(fds[0])
-		info, err := os.Stat(t.dir + "fd/" + name)
-		if err != nil || seen[fds[0]] {
+		if seen[fds[0]] {
 			continue
 		}
 		seen[fds[0]] = true
-		devTTY := info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == unix.Mkdev(5, 0)
-		if devTTY || os.SameFile(info, t.terminal) {
+		if t.isTerminal(fds[0]) {
 			return true
 		}
-		details, _ := os.ReadFile(t.dir + "fdinfo/" + name)
+		details, _ := os.ReadFile(t.dir + "fdinfo/" + strconv.Itoa(fds[0]))
 		for line := range strings.Lines(string(details)) {
 			var target, events int
 			if n, _ := fmt.Sscanf(line, "tfd: %d events: %x", &target, &events); n == 2 && events&unix.EPOLLIN != 0 {
@@ -150,4 +193,13 @@ func (t thread) leadsToTerminal(fd int) bool {
 		}
 	}
 	return false
+}
+
+func (t thread) isTerminal(fd int) bool {
+	info, err := os.Stat(t.dir + "fd/" + strconv.Itoa(fd))
+	if err != nil {
+		return false
+	}
+	devTTY := info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == unix.Mkdev(5, 0)
+	return devTTY || os.SameFile(info, t.terminal)
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/cast"
@@ -41,13 +40,12 @@ func Close(dir state.Run) error {
 	}
 	c := &Closing{
 		Header: s.last, Launch: s.launch(f), Tally: s.tally, Recordings: map[string]nolink.Digest{}, Provenance: provenance[Closing](),
-		EndReason: f.EndReason, ExitCode: f.ExitCode, Error: f.Error, Seconds: seconds(f.Since.Sub(f.StartedAt)),
+		EndReason: f.EndReason, FoundAt: s.found, Seconds: seconds(f.Since.Sub(f.StartedAt)),
 		TreeGone: f.TreeGone, GitChanged: f.GitChanged, Artifacts: []Artifact{}, OutsideScope: []repo.Change{},
 	}
 	c.Kind, c.Time = closingKind, f.Since
 	c.takeSession(f)
-	last := s.timeline[slices.IndexFunc(s.timeline, Span.ending)-1]
-	c.LastState, c.LastDetail = last.State, last.Detail
+	c.takeOutcome(f.Status)
 	boot, problem := s.issueBoot()
 	if boot != nil {
 		c.BootSignature = boot.Signature
@@ -66,6 +64,16 @@ func Close(dir state.Run) error {
 	}
 	_ = os.Remove(dir.Survey())
 	return problem
+}
+
+func (c *Closing) takeOutcome(st run.Status) {
+	judged := st.Judge()
+	c.Outcome, c.Error = judged.Outcome, join(": ", judged.Why, st.Error)
+	c.ExitCode, c.AgentExitCode = st.ExitCode, st.ExitCode
+	if st.ExitCode != nil && *st.ExitCode == 0 {
+		c.ExitCode = &judged.ExitCode
+	}
+	c.LastState, c.LastDetail = st.LastState, st.LastDetail
 }
 
 func (c *Closing) takeSession(f run.Facts) {

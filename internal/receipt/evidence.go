@@ -39,6 +39,7 @@ func Gather(dir state.Run, current *run.Status) (Evidence, error) {
 	if current != nil {
 		e.Status = *current
 	}
+	e.Status.Outcome = e.Status.Judge().Outcome
 	e.Boot, _ = load[Boot](dir.BootReceipt())
 	e.Closing, _ = load[Closing](dir.ClosingReceipt())
 	_, err = Verify(dir, nil, current != nil && current.State != lifecycle.Ended)

@@ -32,12 +32,14 @@ func (e Evidence) problems() sentences {
 	}
 	all.add(ended && !st.TreeGone, "Some of its processes were not seen to end.")
 	all.add(e.Failed(), "%s.", e.Outcome())
+	judged := st.Judge()
+	all.add(!ended && judged.Cause == run.ByTurn, "It is still running, but %s.", judged.Why)
 	all.add(st.CrashLoop, "It keeps crashing, and is no longer restarted.")
 	all.add(st.State == lifecycle.Blocked, "It is stuck at a dialog (%s), and needs a person.", st.Detail)
 	all.add(st.State == lifecycle.Stalled, "It has stalled (%s).", st.Detail)
 	all.add(len(st.GitChanged) > 0, "Git's hooks or config changed: %s.", some(st.GitChanged))
 	if c := e.Closing; c != nil {
-		all.add(c.LastState == lifecycle.Blocked, "It was stuck at a dialog (%s) when it ended.", c.LastDetail)
+		all.add(c.LastState == lifecycle.Blocked && judged.Cause != run.ByDialog, "It was stuck at a dialog (%s) when it ended.", c.LastDetail)
 		changed, _ := c.outside()
 		all.add(len(changed) > 0, "Changed outside its write scope: %s.", some(changed))
 		all.add(c.OutsideError != "", "Not all could be checked outside its write scope: %s.", c.OutsideError)
@@ -93,6 +95,8 @@ func (e Evidence) notes() sentences {
 		all.add(len(missing) > 0, "Its sandbox lacked: %s.", strings.Join(missing, ", "))
 	}
 	if e.Closing != nil {
+		found := e.Closing.FoundAt
+		all.add(!found.IsZero(), "It was found dead at %s. Its time counts up to its last sign of life.", found.UTC().Format(clockFormat))
 		_, ignored := e.Closing.outside()
 		all.add(len(ignored) > 0, "Outside its write scope, but ignored by git: %s.", some(ignored))
 	}

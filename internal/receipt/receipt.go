@@ -152,9 +152,15 @@ type Closing struct {
 	Header
 	Launch
 	EndReason lifecycle.Reason `json:"end_reason" by:"observed"`
-	ExitCode  *int             `json:"exit_code" by:"observed"`
-	Error     string           `json:"error,omitempty" by:"observed"`
-	Seconds   float64          `json:"duration_seconds" by:"observed"`
+	// Outcome is missing from the receipts of earlier versions.
+	Outcome run.Outcome `json:"outcome,omitempty" by:"observed"`
+	// ExitCode is AgentExitCode, except that it is never 0 for a run that did not go well.
+	ExitCode      *int    `json:"exit_code" by:"observed"`
+	AgentExitCode *int    `json:"agent_exit_code,omitempty" by:"observed"`
+	Error         string  `json:"error,omitempty" by:"observed"`
+	Seconds       float64 `json:"duration_seconds" by:"observed"`
+	// FoundAt is set if the run was found dead. Its time and duration then end at its last sign of life.
+	FoundAt time.Time `json:"found_at,omitzero" by:"observed"`
 	// LastState is what it was doing when its end began.
 	LastState  lifecycle.State `json:"last_state" by:"observed"`
 	LastDetail string          `json:"last_detail,omitempty" by:"observed"`

@@ -48,6 +48,8 @@ type story struct {
 	opened   time.Time
 	timeline []Span
 	gap      trace.Gap
+	// closed is when the session was last counted up to, and found when the run was found dead, if it was.
+	closed, found time.Time
 }
 
 func newStory(dir state.Run) *story {
@@ -99,6 +101,11 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 		}
 	case *run.Ended:
 		s.sessionUntil(rec.Time)
+		if !e.LastAlive.IsZero() {
+			s.found = rec.Time
+			s.leaveOutSince(e.LastAlive)
+			rec.Time = e.LastAlive
+		}
 	}
 	if ofBoot {
 		s.boot, s.booted = s.last, *f
@@ -110,9 +117,18 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 
 func (s *story) sessionUntil(t time.Time) {
 	if !s.opened.IsZero() {
+		s.closed = t
 		s.tally.SessionSeconds = seconds(t.Sub(s.opened) + time.Duration(s.tally.SessionSeconds*float64(time.Second)))
 	}
 	s.opened = time.Time{}
+}
+
+// leaveOutSince takes from the session's time what was counted after the run's last sign of life.
+func (s *story) leaveOutSince(lastAlive time.Time) {
+	if outage := s.closed.Sub(lastAlive); outage > 0 {
+		counted := time.Duration(s.tally.SessionSeconds * float64(time.Second))
+		s.tally.SessionSeconds = seconds(max(0, counted-outage))
+	}
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
@@ -173,5 +189,3 @@ func (s *story) sandbox(f run.Facts) *Sandbox {
 	}
 	return box
 }
-
-func (s Span) ending() bool { return s.State == lifecycle.Stopping || s.State == lifecycle.Ended }

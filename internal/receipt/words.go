@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxLine = 400
+	maxLine     = 400
+	clockFormat = "2006-01-02 15:04:05 MST"
 	// named is how many of a list are given by name.
 	named = 3
 )
@@ -35,7 +36,7 @@ func (e Evidence) Facts() (facts []Fact) {
 	add("Outcome", e.Outcome(), e.aftermath())
 	add("Role", fmt.Sprintf("%s, reports to %s", l.Role, l.ReportsTo), when(l.MayImplement, "may implement"), when(l.MayQAAccept, "may accept QA"),
 		when(l.Task != "bootstrap", "task: "+l.Task), when(l.Uptake == run.Proven, "confirmed its instructions"))
-	add("Started", fmt.Sprintf("%s on %s", l.StartedAt.UTC().Format("2006-01-02 15:04:05 MST"), l.Host))
+	add("Started", fmt.Sprintf("%s on %s", l.StartedAt.UTC().Format(clockFormat), l.Host))
 	add("Program", fmt.Sprintf("%s (%s) on %s, tier %d", l.Executable, l.Harness, l.Substrate, l.Tier))
 	add("Worked in", l.Dir+when(l.Branch != unavailable, ", branch "+l.Branch)+when(l.Head != "", fmt.Sprintf(" at %.7s", l.Head)))
 	add("Write scope", cmp.Or(some(renamed(l.WriteScope, ".", "its directory")), "nothing"))
@@ -78,28 +79,27 @@ var endings = map[lifecycle.Reason]string{
 // Outcome says where the run stands, or how it ended.
 func (e Evidence) Outcome() string {
 	st, lasted := e.Status, Length(e.Until().Sub(e.Status.StartedAt))
-	switch {
-	case st.State != lifecycle.Ended:
+	if st.State != lifecycle.Ended {
 		return fmt.Sprintf("Running for %s, now %s", lasted, join(": ", string(st.State), st.Detail))
-	case st.EndReason == lifecycle.Killed && st.Error == "" && st.ExitCode != nil:
-		return fmt.Sprintf("Was killed by signal %d after %s", *st.ExitCode-128, lasted)
-	case st.EndReason == lifecycle.Stopped && st.Error == "" && st.Prompt != nil && st.Prompt.Verdict.OK() && e.Closing != nil && e.Closing.LastState == lifecycle.Idle:
-		return "Was stopped after " + lasted + ", idle after its prompt"
-	case st.EndReason != lifecycle.Exited || st.ExitCode == nil:
-		return scrub.Line(join(": ", cmp.Or(endings[st.EndReason], "Ended")+" after "+lasted, st.Error), maxLine)
-	case *st.ExitCode == 0:
-		return "Finished after " + lasted
 	}
-	return fmt.Sprintf("Failed with exit code %d after %s", *st.ExitCode, lasted)
+	judged := st.Judge()
+	how := cmp.Or(endings[st.EndReason], "Ended") + " after " + lasted
+	switch {
+	case st.EndReason == lifecycle.Killed && st.Error == "" && st.ExitCode != nil:
+		how = fmt.Sprintf("Was killed by signal %d after %s", *st.ExitCode-128, lasted)
+	case st.EndReason == lifecycle.Exited && st.ExitCode != nil && *st.ExitCode != 0:
+		how = fmt.Sprintf("Failed with exit code %d after %s", *st.ExitCode, lasted)
+	case judged.Bad():
+	case st.EndReason == lifecycle.Exited:
+		how = "Finished after " + lasted
+	case st.Error == "" && st.Prompt != nil && st.LastState == lifecycle.Idle:
+		how += ", idle after its prompt"
+	}
+	return scrub.Line(join(": ", how, judged.Why, st.Error, when(st.LeftOver(), run.TeamDone)), maxLine)
 }
 
-// Failed reports whether the run has ended in a way that nobody asked for.
-func (e Evidence) Failed() bool {
-	st := e.Status
-	// A stop has a cause only if something went wrong, or if the agent's manager has ended.
-	wanted := st.EndReason == lifecycle.Stopped && (st.Error == "" || st.Manager != "")
-	return st.State == lifecycle.Ended && !wanted && !st.Finished()
-}
+// Failed reports whether the run has ended, and did not go well.
+func (e Evidence) Failed() bool { return e.Status.State == lifecycle.Ended && e.Status.Judge().Bad() }
 
 func (e Evidence) aftermath() string {
 	return when(e.Status.State == lifecycle.Ended, join("; ",

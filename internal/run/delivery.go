@@ -82,6 +82,9 @@ func (e Delivered) apply(f *Facts, _ time.Time) error {
 	if e.ID == BootPrompt {
 		f.Prompt = &e.Result
 	}
+	if e.Verdict.OK() {
+		f.beginTurn(e.Result)
+	}
 	return nil
 }
 

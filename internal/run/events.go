@@ -42,6 +42,9 @@ func (f *Facts) move(next lifecycle.State, at time.Time) error {
 	if next != f.State {
 		f.Since = at
 	}
+	if !next.Booted() && f.State != lifecycle.Stopping {
+		f.LastState, f.LastDetail = f.State, f.Detail
+	}
 	f.State, f.Detail, f.Inferred = next, "", false
 	return nil
 }
@@ -94,7 +97,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 	f.Created, f.Conversation = e, e.Resume
 	f.Status = Status{
 		Name: e.Name, Generation: e.Generation, State: lifecycle.Starting, Since: at, StartedAt: at, Harness: e.Harness, Dir: e.Dir, Tokens: e.Tokens,
-		RunID: e.PaneID, Role: e.Role, Team: e.Team, Manager: e.Manager, Checks: e.Checks,
+		RunID: e.PaneID, Role: e.Role, Team: e.Team, Manager: e.Manager, Checks: e.Checks, Foreground: e.Owner.PID != 0,
 		Substrate: e.Substrate.Substrate, Tier: tier, Governed: tier > 0, Capabilities: e.Substrate.Capabilities,
 	}
 	return nil
@@ -158,14 +161,18 @@ type Observed struct {
 	Inferred bool            `json:"inferred,omitempty"`
 	Source   string          `json:"source,omitempty"`
 	Rule     string          `json:"rule,omitempty"`
+	// Interrupted marks an idle that follows a turn which was cancelled.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 func (Observed) kind() string { return "state" }
 
 func (e Observed) apply(f *Facts, at time.Time) error {
+	was := f.State
 	if err := f.move(e.State, at); err != nil {
 		return err
 	}
+	f.followTurn(was, e)
 	f.Booted, f.Detail, f.Inferred = true, e.Detail, e.Inferred
 	return nil
 }
@@ -220,6 +227,9 @@ type Ended struct {
 	// GitChanged are the hooks and config files of its repositories that are not as they were.
 	GitChanged []string `json:"git_changed,omitempty"`
 	TreeGone   bool     `json:"tree_gone"`
+	// LastAlive is set if nothing of belay's saw the end, as when the host went down. It is the run's
+	// last sign of life, and counts as the time of its end.
+	LastAlive time.Time `json:"last_alive,omitzero"`
 }
 
 func (Ended) kind() string { return "ended" }
@@ -233,6 +243,12 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 		f.EndReason = cmp.Or(f.StopSignal, e.Reason)
 	}
 	f.Error, f.Hint, f.LastLines, f.GitChanged = e.Error, e.Hint, e.LastLines, e.GitChanged
+	if e.Error == TeamDone {
+		f.Error, f.TeamDone = "", true
+	}
+	if !e.LastAlive.IsZero() {
+		f.Since = e.LastAlive
+	}
 	f.PID, f.KeeperPID, f.InitPID, f.ServerPID = 0, 0, 0, 0
 	return nil
 }

@@ -22,7 +22,10 @@ type Status struct {
 	// Manager is the agent that started it, if one did.
 	Manager string `json:"manager,omitempty"`
 	// Team is the path of the team file that it is from.
-	Team  string          `json:"team,omitempty"`
+	Team string `json:"team,omitempty"`
+	// Foreground marks the run of a `belay run`.
+	Foreground bool `json:"foreground,omitempty"`
+
 	State lifecycle.State `json:"state"`
 	// Detail refines State: the kind of dialog, or of error.
 	Detail string `json:"detail,omitempty"`
@@ -30,7 +33,17 @@ type Status struct {
 	Inferred bool      `json:"inferred,omitempty"`
 	Since    time.Time `json:"since"`
 
+	// Turn is the latest, if there has been one.
+	Turn *Turn `json:"turn,omitempty"`
+	// Outcome is what Judge says, for readers of JSON.
+	Outcome Outcome `json:"outcome,omitempty"`
+
 	EndReason lifecycle.Reason `json:"end_reason"`
+	// LastState and LastDetail are what it was doing when its end began.
+	LastState  lifecycle.State `json:"last_state,omitempty"`
+	LastDetail string          `json:"last_detail,omitempty"`
+	// TeamDone means that it was stopped because its team had reached its goal.
+	TeamDone bool `json:"team_done,omitempty"`
 	// ExitCode is the agent's own, or 128+N for signal N; nil if none was seen.
 	ExitCode *int `json:"exit_code"`
 	// Error and Hint say why belay ended or could not start the run.
@@ -84,7 +97,7 @@ type Status struct {
 	StartedAt time.Time `json:"started_at"`
 }
 
-// Finished reports whether the agent has exited by itself, with code 0.
+// Finished reports whether the agent has exited by itself, with code 0. Judge says whether it did well.
 func (s Status) Finished() bool {
 	return s.EndReason == lifecycle.Exited && s.ExitCode != nil && *s.ExitCode == 0
 }
@@ -137,16 +150,23 @@ type Facts struct {
 
 // Next applies a restart policy to a run that has ended.
 func (f Facts) Next(policy lifecycle.Restart) lifecycle.Decision {
-	if f.Ended == nil || f.Held || f.StopSignal != "" || !f.TreeGone {
+	if f.Ended == nil || f.Held {
 		return lifecycle.Decision{}
 	}
-	e := lifecycle.Ending{
-		Reason: f.EndReason, Lasted: f.Since.Sub(f.StartedAt), Streak: f.Created.Streak,
-		// An operator who sees a launch fail is not followed by a loop.
-		Transient: f.Ended.Transient && !f.Created.Operator,
+	// An operator who sees a launch fail is not followed by a loop.
+	return NextRun(f.Status, policy, f.Created.Streak, f.Ended.Transient && !f.Created.Operator)
+}
+
+// NextRun is the rule for restarts, in the background and the foreground alike. No run follows one
+// whose processes were not seen to end. streak is how many restarts in a row led to this run, and
+// transient marks a failed launch that may work later.
+func NextRun(ended Status, policy lifecycle.Restart, streak int, transient bool) lifecycle.Decision {
+	if ended.StopSignal != "" || !ended.TreeGone {
+		return lifecycle.Decision{}
 	}
-	if f.ExitCode != nil {
-		e.ExitCode = *f.ExitCode
+	e := lifecycle.Ending{Reason: ended.EndReason, Lasted: ended.Since.Sub(ended.StartedAt), Streak: streak, Transient: transient}
+	if ended.ExitCode != nil {
+		e.ExitCode = *ended.ExitCode
 	}
 	return policy.Decide(e)
 }

@@ -17,13 +17,28 @@ func (c *Crew) Runs(ctx context.Context) ([]*Move, error) {
 // Stop ends agents in the reverse of their order, and calls off their restarts.
 // why is empty, unless a failure cuts their work short.
 func (c *Crew) Stop(ctx context.Context, moves []*Move, grace time.Duration, why string) {
+	c.stop(ctx, moves, grace, func(*Move) string { return why })
+}
+
+// CutOff is Stop after an agent has failed. Only those that were still at work are given the reason.
+func (c *Crew) CutOff(ctx context.Context, moves []*Move, grace time.Duration, why string) {
+	c.stop(ctx, moves, grace, func(m *Move) string {
+		now, err := m.client.Status(ctx, supervisor.Target{Name: m.Name})
+		if err == nil && (!busy(now.Agents[0]) || now.Agents[0].Judge().Bad()) {
+			return ""
+		}
+		return why
+	})
+}
+
+func (c *Crew) stop(ctx context.Context, moves []*Move, grace time.Duration, why func(*Move) string) {
 	together(moves, func(m, other *Move) bool { return startsAfter(other, m) }, func(m *Move, _ []*Move) {
 		if m.Err != nil {
 			c.tell(m)
 			return
 		}
 		// Whichever generation is current: a restart may have come since the survey.
-		st, err := m.client.Abort(ctx, supervisor.Target{Name: m.Name}, grace, why)
+		st, err := m.client.Abort(ctx, supervisor.Target{Name: m.Name}, grace, why(m))
 		if m.Err = err; st.Name != "" {
 			m.Status = &st
 		}
@@ -54,7 +69,7 @@ func (c *Crew) Kill(ctx context.Context, moves []*Move) {
 	all.Wait()
 }
 
-// Finished reports whether the agent had exited with 0 by itself.
+// Finished reports whether the agent had exited by itself, and done well.
 func (m *Move) Finished() bool {
-	return m.Status != nil && m.Status.Finished()
+	return m.Status != nil && m.Status.Finished() && !m.Status.Judge().Bad()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -108,12 +109,13 @@ func first(agents []supervisor.Status, is func(supervisor.Status) bool) *supervi
 	return nil
 }
 
-// failed leaves out an operator's stop, which may be the first half of a restart.
+// failed is an agent that no waiting will mend. Another prompt may mend a turn that failed, unless
+// the key is bad, and an operator's stop may be the first half of a restart.
 func failed(st supervisor.Status) bool {
 	if live(st) {
-		return st.State == lifecycle.Blocked
+		return st.State == lifecycle.Blocked || st.Detail == run.BadKey
 	}
-	return st.EndReason != lifecycle.Stopped && !st.Finished()
+	return st.EndReason != lifecycle.Stopped && st.Judge().Bad()
 }
 
 // busy takes silence for rest only after a prompt: a program that was given none may be silent at its work.
@@ -121,9 +123,9 @@ func busy(st supervisor.Status) bool {
 	return live(st) && (st.State != lifecycle.Idle || st.Inferred && st.Prompt == nil)
 }
 
-// unfinished is an agent that was stopped, never took its prompt, or whose last turn failed.
+// unfinished is an agent that did not do well, or a program with no turn that someone stopped before it exited.
 func unfinished(st supervisor.Status) bool {
-	return st.EndReason == lifecycle.Stopped || st.Prompt != nil && !st.Prompt.Verdict.OK() || st.State == lifecycle.Idle && st.Detail != ""
+	return st.RestartAt.IsZero() && st.Judge().Bad() || st.EndReason == lifecycle.Stopped && st.Turn == nil
 }
 
 // Screen returns an agent's.

@@ -49,11 +49,13 @@ func (f *fleet) columns(now time.Time) []column {
 
 // stateText is shorter than feed.Describe, which the preview's title has.
 func stateText(r row) string {
-	switch {
+	switch judged := r.Judge(); {
 	case r.CrashLoop:
 		return "crash loop"
 	case !r.RestartAt.IsZero():
 		return "restarting"
+	case r.State == lifecycle.Ended && judged.Bad() && (r.Finished() || r.EndReason == lifecycle.Stopped):
+		return string(judged.Outcome)
 	case r.State == lifecycle.Ended && r.EndReason == lifecycle.Exited && r.ExitCode != nil:
 		return fmt.Sprintf("exited (%d)", *r.ExitCode)
 	case r.State == lifecycle.Ended:
