@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"time"
 
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/wake"
 )
 
@@ -42,14 +44,27 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 	o.Facts, err = run.Read(dir)
 	o.Status, o.Screen, o.Transcript, o.ScreenErr = st, screen.Text(), h.Transcript(screen), cmp.Or(unread, err)
 	var inGit bool
-	if o.Checkout, inGit = repo.Locate(st.Dir); inGit {
+	if o.Checkout, inGit = repo.Store(c.dir.Repos()).Locate(st.Dir); inGit {
 		if w.Scope, err = wake.Relative(w.Scope, o.Checkout.Top); err != nil {
 			return WakeState{}, err
 		}
-		o.Dirty, o.GitErr = o.Checkout.Dirty(ctx, run.ReadBaseline(dir).Head)
+		o.Dirty, o.GitErr = dirtyPaths(ctx, dir, o.Checkout)
 	} else if w.Scoped {
 		o.GitErr = errors.New("the agent's directory is in no repository, so its scope cannot be checked")
 	}
 	w.Audit = cmp.Or(w.Audit, DefaultAudit)
 	return wake.Of(o, w, previous), nil
+}
+
+// dirtyPaths lists what differs in a checkout from the start of a run.
+func dirtyPaths(ctx context.Context, dir state.Run, c repo.Checkout) ([]string, error) {
+	since := run.ReadBaseline(dir).Head
+	outset, err := repo.LoadOutset(dir.Outset())
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // its keeper is of an earlier release, or it started in no repository
+		return c.Dirty(ctx, since)
+	case err != nil:
+		return nil, err
+	}
+	return outset.Dirty(ctx, c, since)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 )
 
@@ -22,7 +23,10 @@ func (c *Client) AddWorktree(ctx context.Context, s Spec) error {
 	if w == nil || err != nil {
 		return err
 	}
-	return w.Add(ctx)
+	if err := c.dir.Make(); err != nil {
+		return err
+	}
+	return repo.Store(c.dir.Repos()).Add(ctx, *w)
 }
 
 // RemoveWorktree removes that of an ended agent, if it has one, unless it is in
@@ -50,6 +54,6 @@ func (c *Client) RemoveWorktree(ctx context.Context, t Target) (path, kept strin
 			return w.Path, st.Name + " is running in it", nil
 		}
 	}
-	kept, err = w.Remove(ctx)
+	kept, err = repo.Store(c.dir.Repos()).Remove(ctx, *w)
 	return w.Path, kept, err
 }

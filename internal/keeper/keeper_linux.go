@@ -58,6 +58,8 @@ type keeper struct {
 	// guard is nil until the limits are applied.
 	guard    *limits.Guard
 	baseline repo.Fingerprint
+	// leaveRepos is nil until the agent's write paths are on record.
+	leaveRepos func()
 
 	tally tally
 	// halted is done at the first stop signal.
@@ -177,5 +179,8 @@ func (k *keeper) live(ctx context.Context) {
 	k.finish(end, func() {
 		stopServing()
 		services.Wait()
+		if k.leaveRepos != nil {
+			k.leaveRepos()
+		}
 	})
 }

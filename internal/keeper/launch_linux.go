@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tempo"
@@ -95,14 +94,6 @@ func (k *keeper) sandboxSpec() sandbox.Spec {
 		s.Terminal = new(paneSize())
 	}
 	return s
-}
-
-func (k *keeper) takeBaseline() error {
-	checkout, _ := repo.Locate(k.recipe.View.Dir)
-	if k.baseline = repo.Take(k.recipe.View); checkout.Top != "" || len(k.baseline.Paths) > 0 {
-		k.journal.Note(run.Baseline{Fingerprint: k.baseline, Head: checkout.Head, Branch: checkout.Branch})
-	}
-	return repo.TakeSurvey(k.recipe.View, k.recipe.Scope, k.box.Report.Level == policies.None).Save(k.dir.Survey())
 }
 
 // expand fills in the values that the runtime owns.

@@ -21,6 +21,8 @@ type User struct {
 	Configs []string
 	// Ignore is the file of ignored names that git uses if none is set.
 	Ignore string
+	// Store tells what the operator put in a repository from what an agent did.
+	Store Store
 }
 
 // Operator finds the caller's settings as git would.
@@ -46,13 +48,19 @@ type config struct {
 	hookDirs []string
 	// size is that of all the files read, which may be at most maxText.
 	size int64
+	// mayRead, if set, is asked before each file is read.
+	mayRead func(path string) bool
 }
 
-func (r repository) config(u User) *config {
+func (r repository) config(u User) *config { return r.filteredConfig(u, nil) }
+
+// filteredConfig reads the user's files, and those of the repository's that mayRead allows.
+func (r repository) filteredConfig(u User, mayRead func(path string) bool) *config {
 	c := &config{home: u.Home, gitDir: r.gitDir, values: map[string][]string{}}
 	for _, path := range u.Configs {
 		c.load(path, true)
 	}
+	c.mayRead = mayRead
 	if r.gitDir != "" {
 		c.load(r.common+"/config", true)
 		c.load(r.gitDir+"/config.worktree", true)
@@ -80,7 +88,7 @@ func (c *config) expand(path string) string {
 }
 
 func (c *config) load(path string, inForce bool) {
-	if c.partial() {
+	if c.partial() || c.mayRead != nil && !c.mayRead(path) {
 		return
 	}
 	text := read(path, maxText-c.size)
@@ -88,7 +96,7 @@ func (c *config) load(path string, inForce bool) {
 	for key, value := range settings(string(text)) {
 		condition, conditional := strings.CutPrefix(key, "includeif.")
 		switch {
-		case key == "include.path" || conditional && strings.HasSuffix(key, ".path"):
+		case isInclude(key):
 			c.load(from(filepath.Dir(path), c.expand(value)), inForce && (!conditional || c.holds(strings.TrimSuffix(condition, ".path"), path)))
 		case key == "core.hookspath" && len(c.hookDirs) < maxConfigs:
 			c.hookDirs = append(c.hookDirs, c.expand(value))

@@ -24,6 +24,8 @@ type Fingerprint struct {
 	// Tops are the work trees, and Paths what was watched in them.
 	Tops  []string `json:"tops,omitempty"`
 	Paths []string `json:"paths,omitempty"`
+	// Within, if set, are the only folders that are looked into. An agent can make a config name any path.
+	Within []string `json:"within,omitempty"`
 	// Sums has an entry for each file at or below Paths.
 	Sums map[string]string `json:"sums,omitempty"`
 }
@@ -45,6 +47,7 @@ func Take(v sandbox.View) Fingerprint {
 			f.Paths = append(f.Paths, g.Path)
 		}
 	}
+	f.Within = slices.Concat(f.Tops, v.Write)
 	return f.again()
 }
 
@@ -64,7 +67,7 @@ func (f Fingerprint) Changed() (paths []string) {
 }
 
 func (f Fingerprint) again() Fingerprint {
-	now := Fingerprint{Tops: f.Tops, Sums: map[string]string{}}
+	now := Fingerprint{Tops: f.Tops, Within: f.Within, Sums: map[string]string{}}
 	paths := map[string]bool{}
 	for _, path := range f.Paths {
 		paths[path] = true
@@ -87,7 +90,9 @@ func (f Fingerprint) again() Fingerprint {
 			now.Sums[top] = unknown
 		}
 	}
-	now.Paths = slices.Sorted(maps.Keys(paths))
+	now.Paths = slices.DeleteFunc(slices.Sorted(maps.Keys(paths)), func(path string) bool {
+		return f.Within != nil && !anyHolds(f.Within, filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path)))
+	})
 	budget := 4 * maxEntries
 	for _, path := range now.Paths {
 		if !now.sum(path, &budget) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/nolink"
 )
 
 // Checkout is where a work tree stands.
@@ -12,17 +13,24 @@ type Checkout struct {
 	Top, GitDir, Common string
 	// Branch is empty when the head is detached, and Head before the first commit.
 	Branch, Head string
+	// store is where git's scratch files go.
+	store Store
 }
 
 var objectName = lazy.Regexp(`^[0-9a-f]{40}([0-9a-f]{24})?$`)
 
+const maxPackedRefs = 64 << 20
+
+// Locate returns the checkout that holds dir, if there is one. To run git on it, use [Store.Locate].
+func Locate(dir string) (Checkout, bool) { return Store("").Locate(dir) }
+
 // Locate returns the checkout that holds dir, if there is one.
-func Locate(dir string) (Checkout, bool) {
+func (s Store) Locate(dir string) (Checkout, bool) {
 	r, ok := find(dir)
 	if !ok || !r.vouched() {
 		return Checkout{}, false
 	}
-	c := Checkout{Top: r.top, GitDir: r.gitDir, Common: r.common}
+	c := Checkout{Top: r.top, GitDir: r.gitDir, Common: r.common, store: s}
 	head := line(r.gitDir + "/HEAD")
 	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
 		c.Branch, head = strings.TrimPrefix(ref, "refs/heads/"), c.resolve(ref)
@@ -35,10 +43,11 @@ func Locate(dir string) (Checkout, bool) {
 
 // resolve returns what a ref holds, loose or packed, or "".
 func (c Checkout) resolve(ref string) string {
-	if loose := line(filepath.Join(c.Common, ref)); loose != "" {
-		return loose
+	if loose, _ := nolink.Read(filepath.Join(c.Common, ref), maxText); len(loose) > 0 {
+		return strings.TrimSpace(string(loose))
 	}
-	if before, _, found := strings.Cut(string(read(c.Common+"/packed-refs", 64*maxText)), " "+ref+"\n"); found {
+	packed, _ := nolink.Read(c.Common+"/packed-refs", maxPackedRefs)
+	if before, _, found := strings.Cut(string(packed), " "+ref+"\n"); found {
 		return before[strings.LastIndexByte(before, '\n')+1:]
 	}
 	return ""

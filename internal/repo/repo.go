@@ -19,10 +19,11 @@ const (
 // common is the directory that holds the objects, the hooks and the config.
 type repository struct{ top, gitDir, common string }
 
-// find returns the repository whose work tree holds dir.
+// find returns the repository whose work tree holds dir. Unlike git it stops at a spoiled one,
+// since an agent could otherwise spoil its own to be given the one above.
 func find(dir string) (repository, bool) {
 	for ; ; dir = filepath.Dir(dir) {
-		if r, ok := at(dir); ok || dir == "/" {
+		if r, ok := at(dir); ok || dir == "/" || exists(dir+"/.git") {
 			return r, ok
 		}
 	}
@@ -47,7 +48,8 @@ func (r repository) vouched() bool {
 	dotGit := filepath.Join(r.top, ".git")
 	if r.common != r.gitDir {
 		back := from(r.gitDir, line(r.gitDir+"/gitdir"))
-		return filepath.Dir(r.gitDir) == r.common+"/worktrees" && filepath.Base(back) == ".git" && fspath.Real(filepath.Dir(back)) == r.top
+		listed := filepath.Dir(r.gitDir) == r.common+"/worktrees" && exists(r.common+"/HEAD") && exists(r.common+"/refs")
+		return listed && filepath.Base(back) == ".git" && fspath.Real(filepath.Dir(back)) == r.top
 	}
 	if r.gitDir == dotGit {
 		return true

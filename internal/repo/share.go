@@ -1,11 +1,11 @@
 package repo
 
 import (
-	"cmp"
-	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/belay/belay/internal/fspath"
@@ -20,17 +20,26 @@ func Share(w sandbox.Wish, u User) (sandbox.View, error) {
 	if err != nil {
 		return v, err
 	}
-	var all controls
 	own, inRepository := find(v.Dir)
 	if inRepository {
-		w, v = own.widen(w, v, v.Dir)
-		all.add(own, u)
+		w, v = own.widen(w, v, v.Dir, u.Store)
 	} else {
 		own = repository{}
 	}
-	for _, path := range v.Write {
+	tops := slices.Clone(v.Write)
+	for _, path := range tops {
 		if r, ok := at(path); ok && r != own {
-			w, v = r.widen(w, v, path)
+			w, v = r.widen(w, v, path, u.Store)
+		}
+	}
+	for dir := v.Dir; dir != "/"; dir = filepath.Dir(dir) {
+		tops = append(tops, dir)
+	}
+	slices.Sort(tops)
+	// An earlier run may have spoiled a repository, or made one inside it, to have this run leave it unguarded.
+	var all controls
+	for _, top := range slices.Compact(tops) {
+		if r, _ := at(top); r == own || exists(top+"/.git") && (v.Writable(top) || v.Writable(r.common)) {
 			all.add(r, u)
 		}
 	}
@@ -41,30 +50,32 @@ func Share(w sandbox.Wish, u User) (sandbox.View, error) {
 	}
 	v.Protect(all.guards)
 	v.Unguarded = v.Unguarded || all.partial
-	v.HomeFiles = u.homeFiles(own.config(u))
+	v.HomeFiles = u.homeFiles(own, v)
 	return v, nil
 }
 
 // widen shares the repository with an agent that has dir, unless that would
 // show what is private. Git's directory is writable only if dir is.
-func (r repository) widen(w sandbox.Wish, v sandbox.View, dir string) (sandbox.Wish, sandbox.View) {
+func (r repository) widen(w sandbox.Wish, v sandbox.View, dir string, s Store) (sandbox.Wish, sandbox.View) {
 	if !r.vouched() {
 		return w, v
 	}
 	wider := w
 	// Git stops at an include that it may not read, and a project's own are in its main work tree.
+	mayRead := r.configFilter(v, s)
 	includes := slices.DeleteFunc(r.config(User{}).files, func(path string) bool {
 		main, ok := strings.CutSuffix(r.common, "/.git")
-		return !ok || !fspath.Within(fspath.Real(path), main)
+		return !ok || !fspath.Within(fspath.Real(path), main) || !mayRead(path)
 	})
 	wider.Extra = slices.Concat(w.Extra, includes)
 	if !v.Shows(r.top) {
-		untracked, ok := r.untracked(dir)
+		untracked, ok := r.untracked(dir, s)
 		if !ok || !mine(r.gitDir) {
 			return w, v
 		}
 		wider.Read = append(slices.Clip(w.Read), r.top)
-		wider.Hide = slices.Concat(w.Hide, slices.DeleteFunc(untracked, func(path string) bool { return v.Shows(path) || slices.Contains(includes, path) }))
+		shown := func(path string) bool { return v.Shows(path) || slices.Contains(includes, path) }
+		wider.Hide = slices.Concat(w.Hide, slices.DeleteFunc(untracked, shown))
 	}
 	if v.Writable(dir) && !slices.Contains(v.Read, r.common) {
 		wider.Write = append(slices.Clip(w.Write), r.common, r.gitDir)
@@ -77,28 +88,17 @@ func (r repository) widen(w sandbox.Wish, v sandbox.View, dir string) (sandbox.W
 	return w, v
 }
 
+// configFilter returns a test of a file that the repository's config names: whether the agent may learn what it holds.
+func (r repository) configFilter(v sandbox.View, s Store) func(path string) bool {
+	trusted := sync.OnceValue(func() map[string]bool { return s.ledger(r).Trusted })
+	return func(path string) bool {
+		path = fspath.Real(path)
+		return v.Exposes(path) || r.vouched() && (fspath.Within(path, r.common) || trusted()[path])
+	}
+}
+
 // mine is git's own test of a repository that it finds above a directory.
 func mine(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
-}
-
-// homeFiles carry the settings as the agent's global ones, so that any repository's own still win.
-func (u User) homeFiles(c *config) map[string]string {
-	const maxIgnore = 64 << 10
-	files, identity := map[string]string{}, ""
-	for _, key := range []string{"name", "email"} {
-		if value := c.last("user." + key); value != "" {
-			identity += fmt.Sprintf("\t%s = \"%s\"\n", key, quote.Replace(value))
-		}
-	}
-	if identity != "" {
-		files[".gitconfig"] = "[user]\n" + identity
-	}
-	// Not from the repository's config, where an agent could have named any file.
-	global := repository{}.config(u)
-	if ignore := read(global.expand(cmp.Or(global.last("core.excludesfile"), u.Ignore)), maxIgnore); len(ignore) > 0 {
-		files[".config/git/ignore"] = string(ignore)
-	}
-	return files
 }

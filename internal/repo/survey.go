@@ -1,10 +1,8 @@
 package repo
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +12,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/sandbox"
@@ -42,6 +39,10 @@ type Survey struct {
 	Git   bool
 	Head  string
 	Index map[string]string
+	// Outset tells what git ignored before the agent could change that.
+	Outset Outset
+	// Store must be set before Changes is called.
+	Store Store
 	// Partial says why not everything was seen. If it was Cut short, a new file cannot be told from an old.
 	Partial string
 	Cut     bool
@@ -92,7 +93,7 @@ func TakeSurvey(v sandbox.View, scope []string, unconfined bool) Survey {
 		checkout, _ := Locate(s.Top)
 		s.Head, s.Index = checkout.Head, s.index(r)
 	}
-	s.Files = map[string]fileState{}
+	s.Files, s.Outset = map[string]fileState{}, TakeOutset(v.Dir)
 	budget := int64(maxComparedAll)
 	if err := s.walk(context.Background(), func(path string) { s.Files[path] = fileState{nolink.Stamp(path), content(path, &budget)} }); err != nil {
 		s.Partial, s.Cut = err.Error(), errors.Is(err, nolink.ErrTooMany)
@@ -163,17 +164,12 @@ func (s Survey) index(r repository) map[string]string {
 	return index
 }
 
-// Save stores a Survey that is not empty. It is a gob, since a file's name need not be UTF-8.
+// Save stores a Survey that is not empty.
 func (s Survey) Save(path string) error {
 	if len(s.Roots) == 0 && !s.Git {
 		return nil
 	}
-	var data bytes.Buffer
-	err := gob.NewEncoder(&data).Encode(s)
-	if err == nil {
-		err = atomicfile.Write(path, data.Bytes())
-	}
-	if err != nil {
+	if err := saveGob(path, s); err != nil {
 		return fmt.Errorf("cannot note the files outside the write scope: %w", err)
 	}
 	return nil
@@ -181,10 +177,8 @@ func (s Survey) Save(path string) error {
 
 // LoadSurvey reads what Save stored, if it did.
 func LoadSurvey(path string) (s Survey, err error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&s)
-	} else if errors.Is(err, fs.ErrNotExist) {
+	err = loadGob(path, &s)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	return s, err
@@ -237,7 +231,7 @@ func (s Survey) written(ctx context.Context) (map[string]string, error) {
 func (s Survey) recorded(ctx context.Context, r repository, how map[string]string) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyGitTimeout)
 	defer cancel()
-	checkout, _ := Locate(s.Top)
+	checkout, _ := s.Store.Locate(s.Top)
 	defer s.markIgnored(ctx, checkout, how)
 	if !s.Git {
 		return nil
@@ -249,12 +243,6 @@ func (s Survey) recorded(ctx context.Context, r repository, how map[string]strin
 				how[path] = "staged"
 			}
 		}
-	}
-	switch checkout.Head {
-	case s.Head:
-		return nil
-	case "":
-		return errors.New("the repository's head names no commit")
 	}
 	names, err := checkout.committed(ctx, s.Head)
 	for _, name := range names {
@@ -275,11 +263,26 @@ func (s Survey) markIgnored(ctx context.Context, c Checkout, how map[string]stri
 	for _, name := range names {
 		ignored[filepath.Join(s.Top, name)] = true
 	}
+	if len(ignored) == 0 {
+		return
+	}
+	counted, err := s.Outset.unignorable(ctx, c)
 	for path, kind := range how {
-		for above := path; kind != "staged" && kind != "committed" && len(above) > len(s.Top); above = filepath.Dir(above) {
-			if ignored[above] {
-				how[path] = Ignored
-			}
+		if err != nil || kind == "staged" || kind == "committed" {
+			continue
+		}
+		if s.covers(ignored, path) && !s.covers(counted, path) {
+			how[path] = Ignored
 		}
 	}
+}
+
+// covers reports whether a set has a path, or a folder of the work tree that holds it.
+func (s Survey) covers(set map[string]bool, path string) bool {
+	for ; len(path) > len(s.Top); path = filepath.Dir(path) {
+		if set[path] {
+			return true
+		}
+	}
+	return false
 }

@@ -48,7 +48,7 @@ func NewWorktree(dir, agent, branch string) (Worktree, error) {
 	sub, err := filepath.Rel(c.Top, dir)
 	w := Worktree{Path: filepath.Join(c.Top, ".belay", "worktrees", agent), Of: c.Top, Sub: sub, Branch: branch}
 	if err == nil && exists(w.Path) {
-		_, err = w.checkout()
+		_, err = w.checkout("")
 	}
 	return w, errors.Join(err, w.unlinked(), CheckBranch(branch))
 }
@@ -72,9 +72,9 @@ func (w Worktree) unlinked() error {
 	return nil
 }
 
-func (w Worktree) checkout() (Checkout, error) {
+func (w Worktree) checkout(s Store) (Checkout, error) {
 	of, _ := Locate(w.Of)
-	c, ok := Locate(w.Path)
+	c, ok := s.Locate(w.Path)
 	if !ok || c.Top != w.Path || c.Common != of.Common || c.GitDir == c.Common {
 		return c, hint.With(fmt.Errorf("%s is not a worktree of %s", w.Path, w.Of), "move it away, or if the repository has moved, run git worktree repair %s", w.Path)
 	}
@@ -101,17 +101,12 @@ func (w Worktree) lock(ctx context.Context) (*os.File, error) {
 	return flock.Wait(ctx, ignore)
 }
 
-// manage runs a git worktree command that touches no file's content, so that only hooks need turning off.
-func (w Worktree) manage(ctx context.Context, args ...string) error {
-	off := []string{"GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0=/dev/null", "GIT_CONFIG_KEY_1=core.fsmonitor", "GIT_CONFIG_VALUE_1=false"}
-	c, _ := Locate(w.Of)
-	_, err := git(ctx, w.Of, append(off, "GIT_DIR="+c.GitDir), append([]string{"worktree"}, args...)...)
-	return err
-}
-
 // Add makes the worktree, on its branch or on a new one from the head of the
 // checkout that it is made from. One that exists is left as it is.
-func (w Worktree) Add(ctx context.Context) (err error) {
+func (w Worktree) Add(ctx context.Context) error { return Store("").Add(ctx, w) }
+
+// Add is [Worktree.Add] for a repository that agents may have had.
+func (s Store) Add(ctx context.Context, w Worktree) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("cannot make the worktree %s: %w", w.Path, err)
@@ -122,20 +117,21 @@ func (w Worktree) Add(ctx context.Context) (err error) {
 		return err
 	}
 	defer lock.Close()
+	of, ok := s.Locate(w.Of)
+	if !ok || of.Top != w.Of {
+		return fmt.Errorf("%s is no longer a git repository", w.Of)
+	}
 	if !w.Exists() {
-		// git still lists one whose folder was deleted by hand.
-		_ = w.manage(ctx, "remove", "--force", w.Path)
-		where := []string{"-b", w.Branch, w.Path, "HEAD"}
-		if of, _ := Locate(w.Of); of.resolve("refs/heads/"+w.Branch) != "" {
-			where = []string{w.Path, w.Branch}
-		}
-		if err := w.manage(ctx, append([]string{"add", "--no-checkout"}, where...)...); err != nil {
-			return hint.With(err, "give the agent another branch")
+		if err := w.register(of); err != nil {
+			return err
 		}
 	}
-	c, err := w.checkout()
+	c, err := w.checkout(s)
 	if err == nil && !exists(c.GitDir+"/index") {
-		_, err = c.borrow(ctx, c.Head, "read-tree", "-m", "-u", "HEAD")
+		err = of.checkObjects()
+		if err == nil {
+			_, err = c.borrow(ctx, c.Head, "read-tree", "-m", "-u", "HEAD")
+		}
 	}
 	if err == nil {
 		err = w.unlinked()
@@ -149,12 +145,17 @@ func (w Worktree) Add(ctx context.Context) (err error) {
 // Remove removes the worktree if all that it holds is in a commit on a branch,
 // and otherwise says what keeps it. The branch stays. No agent may be using it.
 func (w Worktree) Remove(ctx context.Context) (kept string, err error) {
+	return Store("").Remove(ctx, w)
+}
+
+// Remove is [Worktree.Remove] for a repository that agents may have had.
+func (s Store) Remove(ctx context.Context, w Worktree) (kept string, err error) {
 	lock, err := w.lock(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	c, err := w.checkout()
+	c, err := w.checkout(s)
 	if err != nil {
 		return "", err
 	}
@@ -170,7 +171,7 @@ func (w Worktree) Remove(ctx context.Context) (kept string, err error) {
 	case len(paths) > 1:
 		return fmt.Sprintf("%.100q and %d more are not committed", paths[0], len(paths)-1), nil
 	}
-	return "", w.manage(ctx, "remove", "--force", w.Path)
+	return "", w.unregister(c)
 }
 
 // unsaved lists what may not be in the head commit. That includes what git status

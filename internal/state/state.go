@@ -92,6 +92,9 @@ func (d Dir) StoreLock() string { return d.join("store.lock") }
 // Digests remembers those of large programs.
 func (d Dir) Digests() string { return d.join("digests") }
 
+// Repos records where agents could write, and what repositories held when none could.
+func (d Dir) Repos() string { return d.join("repos") }
+
 // Handoffs holds briefings that were written to files.
 func (d Dir) Handoffs() string { return d.join("handoffs") }
 
@@ -236,6 +239,12 @@ func (r Run) Alerted() string { return filepath.Join(string(r), "alerted") }
 
 // Survey holds the state of the files outside the write scope, until the closing receipt is written.
 func (r Run) Survey() string { return filepath.Join(string(r), "survey.gob") }
+
+// Outset holds what git tracked and ignored at the start, until the next run.
+func (r Run) Outset() string { return filepath.Join(string(r), "outset.gob") }
+
+// ToolFiles holds the files that the operator's tools obey as they were at the start, until the end.
+func (r Run) ToolFiles() string { return filepath.Join(string(r), "tool-files") }
 
 // BootReceipt is the signed record of the run's start.
 func (r Run) BootReceipt() string { return filepath.Join(string(r), "boot-receipt.json") }
