@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // BudgetFile is the name of the budget in a participant home.
@@ -26,6 +27,9 @@ var helpModes = []string{"on", "contacts", "off"}
 func ParseBudget(name string, data []byte) (Budget, error) {
 	if len(data) > MaxSize {
 		return Budget{}, fmt.Errorf("%s: a budget may have at most 1 MB", name)
+	}
+	if err := textfile.Check(name, data); err != nil {
+		return Budget{}, err
 	}
 	var file struct {
 		Help     any `json:"help"`

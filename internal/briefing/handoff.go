@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // Life is how long a handoff is kept.
@@ -121,6 +122,14 @@ func (d Handoffs) Prune() ([]Handoff, error) {
 
 // Read returns the one with this id, or the newest of the agent with this name.
 func (d Handoffs) Read(idOrAgent string) (Handoff, error) {
+	h, err := d.find(idOrAgent)
+	if err != nil {
+		return h, err
+	}
+	return h, textfile.Check(h.Path, []byte(h.Text))
+}
+
+func (d Handoffs) find(idOrAgent string) (Handoff, error) {
 	all, err := d.List()
 	for _, h := range all {
 		if h.ID == idOrAgent || h.Agent == idOrAgent {
@@ -132,7 +141,7 @@ func (d Handoffs) Read(idOrAgent string) (Handoff, error) {
 
 // Forget deletes the one that Read returns.
 func (d Handoffs) Forget(idOrAgent string) (Handoff, error) {
-	h, err := d.Read(idOrAgent)
+	h, err := d.find(idOrAgent)
 	if h.Text = ""; err == nil {
 		err = os.Remove(h.Path)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/textfile"
 )
 
 const (
@@ -43,6 +44,9 @@ type File struct {
 func New(name, kind string, data []byte) (*File, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s: a %s file may have at most 1 MB", name, kind)
+	}
+	if err := textfile.Check(name, data); err != nil {
+		return nil, err
 	}
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	return &File{Name: name, kind: kind, toml: data}, nil
@@ -115,7 +119,7 @@ func (f *File) explain(err error, into any) error {
 		return fmt.Errorf("%s: %w", f.Name, err)
 	}
 	line, _ := wrong.Position()
-	why := strings.TrimPrefix(wrong.Error(), "toml: ")
+	why := Cause(f.toml, wrong)
 	if found := mismatch().FindStringSubmatch(why); found != nil {
 		why = fmt.Sprintf("a %s %s cannot stand here", f.format(), found[1])
 		if found[2] != "" {

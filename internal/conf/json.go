@@ -2,10 +2,12 @@ package conf
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/belay/belay/internal/textfile"
 )
 
 // maxDepth is how deep JSON objects may nest, which is more than any of belay's files do.
@@ -20,15 +22,9 @@ func (f *File) fromJSON() error {
 		line, counted = line+bytes.Count(data[counted:offset], []byte("\n")), int(offset)
 		return line
 	}
-	if !utf8.Valid(data) {
-		valid := 0
-		for r, size := utf8.DecodeRune(data); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRune(data[valid:]) {
-			valid += size
-		}
-		return f.malformed(lineAt(int64(valid)), "it is not UTF-8")
-	}
 	if wrong, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
-		return f.malformed(lineAt(max(0, wrong.Offset-1)), wrong.Error())
+		offset := max(0, wrong.Offset-1)
+		return f.malformed(lineAt(offset), cmp.Or(textfile.Stray(data, int(offset)), wrong.Error()))
 	}
 	d := json.NewDecoder(bytes.NewReader(data))
 	d.UseNumber()

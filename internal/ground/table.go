@@ -8,13 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // headerWithin is how many rows may be tried as the header.
@@ -60,11 +60,8 @@ func columnKey(name string) string { return wordBreaks.Replace(fold(name)) }
 // readTable needs no guess at the separator or at the header's line: only one choice has the wanted columns.
 func readTable(name, text string, wanted []string) (table, error) {
 	text = skill.Lines(text)
-	line := 0
-	for content := range strings.Lines(text) {
-		if line++; !utf8.ValidString(content) {
-			return nil, hint.With(fmt.Errorf("%s:%d: the text is not UTF-8", name, line), `save the file as "CSV UTF-8"`)
-		}
+	if err := textfile.Check(name, []byte(text)); err != nil {
+		return nil, hint.With(err, `save the file as "CSV UTF-8"`)
 	}
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New(name + " is empty")

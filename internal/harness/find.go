@@ -13,8 +13,10 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/textfile"
 )
 
 //go:embed profiles/*.toml
@@ -53,7 +55,7 @@ func names(userDir string) []string {
 	own, _ := os.ReadDir(userDir)
 	var all []string
 	for _, entry := range append(builtin, own...) {
-		if name, ok := strings.CutSuffix(entry.Name(), ".toml"); ok {
+		if name, ok := strings.CutSuffix(entry.Name(), ".toml"); ok && !strings.HasPrefix(name, "._") {
 			all = append(all, name)
 		}
 	}
@@ -74,6 +76,9 @@ func load(name, userDir string) (Profile, error) {
 	}
 	if err != nil {
 		return Profile{}, fmt.Errorf("cannot read harness profile: %w", err)
+	}
+	if err := textfile.Check(file, data); err != nil {
+		return Profile{}, fmt.Errorf("cannot read harness profile %w", err)
 	}
 	p := Profile{Name: name, HostKind: "other"}
 	if err := decode(data, &p); err != nil {
@@ -115,7 +120,7 @@ func decode(data []byte, p *Profile) error {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		cause := strings.TrimPrefix(bad.Error(), "toml: ")
+		cause := conf.Cause(data, bad)
 		if key := bad.Key(); len(key) > 0 {
 			cause = strings.Join(key, ".") + ": " + cause
 		}

@@ -70,7 +70,8 @@ func (l Library) List() (refs []string) {
 		for _, skill := range skills {
 			files, _ := os.ReadDir(filepath.Join(root, skill.Name(), "recipes"))
 			for _, f := range files {
-				if extension := filepath.Ext(f.Name()); slices.Contains(extensions, extension) {
+				extension := filepath.Ext(f.Name())
+				if slices.Contains(extensions, extension) && !strings.HasPrefix(f.Name(), ".") {
 					refs = append(refs, skill.Name()+"/"+strings.TrimSuffix(f.Name(), extension))
 				}
 			}

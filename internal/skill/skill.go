@@ -11,12 +11,14 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/textfile"
 )
 
 // The files that make a folder a skill.
@@ -121,6 +123,9 @@ func Load(roots []string, id string) Skill {
 	if err == nil && has(dir, File) {
 		text, err = ReadText(dir, File, 3*MaxBody)
 	}
+	if err == nil {
+		err = checkText(text)
+	}
 	if err != nil {
 		return Skill{ID: id, Problem: err.Error()}
 	}
@@ -129,6 +134,14 @@ func Load(roots []string, id string) Skill {
 	body = strings.Trim(body, "\n")
 	s.Cut, s.Body = len(body) > MaxBody || len(text) > 3*MaxBody, strings.ToValidUTF8(body[:min(len(body), MaxBody)], "")
 	return s
+}
+
+// checkText forgives half a character at the end of a text that ReadText has cut.
+func checkText(text string) error {
+	if len(text) > 3*MaxBody {
+		text = strings.TrimRight(text, string(utf8.RuneError))
+	}
+	return textfile.Check(File, []byte(text))
 }
 
 var (

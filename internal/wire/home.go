@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/belay/belay/internal/textfile"
 )
 
 // The files of a participant home.
@@ -34,5 +36,8 @@ func ReadHomeFile(home, name string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not a regular file of at most 1 MiB", path)
 	}
 	data, err := os.ReadFile(path)
+	if err == nil {
+		err = textfile.Check(path, data)
+	}
 	return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))), err
 }
