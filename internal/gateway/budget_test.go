@@ -147,6 +147,7 @@ func TestCeiling(t *testing.T) {
 		`{"input":[{"content":[{"image_url":"data:image/png;base64,AAAA"}]}]}`: small,
 		`{"context_management":{"edits":[{"type":"clear_thinking"}]}}`:         small,
 		`{"context_management":{"edits":[{"type":"compact_20260112"}]}}`:       whole,
+		`{"messages":[{"content":[{"input":{"url":"https://a.test/b"}}]}]}`:    small,
 		`{"previous_response_id":"r"}`:                                         whole,
 		`{"previous_r\u0065sponse_id":"r"}`:                                    whole,
 		`{"tools":[{"type":"function"},{"type":"web_search"}]}`:                whole,

@@ -21,6 +21,10 @@ var (
 	answersAt = []string{"n", "best_of", "generationConfig.candidateCount", "generation_config.candidate_count"}
 	// referenceKeys, at any depth, name input that is not in the request.
 	referenceKeys = []string{"file_id", "file_url", "fileUri", "file_uri", "uri", "url", "image_url"}
+	// toolDataAt lists where a request repeats the arguments and results of tools, whose keys mean nothing to the API.
+	toolDataAt = []string{
+		"messages.content.input.", "contents.parts.functionCall.args.", "contents.parts.functionResponse.response.",
+	}
 	// serverInputAt lists the paths that make the server add input: stored content, or the results of its own steps.
 	serverInputAt = []string{
 		"previous_response_id", "conversation", "prompt.id", "previous_interaction_id", "agent",
@@ -80,6 +84,11 @@ func addsInput(v member) bool {
 	}
 	if string(v.root()) == "tools" {
 		return isOneOf(v.key, serverToolKeys)
+	}
+	for _, prefix := range toolDataAt {
+		if bytes.HasPrefix(v.path, []byte(prefix)) {
+			return false
+		}
 	}
 	isReference := v.kind == '"' && isOneOf(v.key, referenceKeys) && !bytes.HasPrefix(v.text, []byte("data:"))
 	// A key with an escape in it could be any of the others.

@@ -1,6 +1,8 @@
 package httplimit
 
 import (
+	"bufio"
+	"io"
 	"net/http"
 	"time"
 
@@ -20,9 +22,16 @@ const (
 func Bodies(h http.Handler, maxBody int64) http.Handler {
 	held := semaphore.NewWeighted(maxHeld)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		size := r.ContentLength
-		if size < 0 || size > maxBody {
-			size = maxBody
+		if r.ContentLength == 0 {
+			h.ServeHTTP(w, r)
+			return
+		}
+		// net/http clears the deadline at the end of the body.
+		allowTime := func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) }
+		allowTime()
+		size := min(r.ContentLength, maxBody)
+		if size < 0 {
+			r, size = measure(r, maxBody)
 		}
 		if size > smallBody {
 			if held.Acquire(r.Context(), size) != nil {
@@ -30,11 +39,21 @@ func Bodies(h http.Handler, maxBody int64) http.Handler {
 				return
 			}
 			defer held.Release(size)
-		}
-		if size > 0 {
-			// net/http clears the deadline at the end of the body.
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+			allowTime()
 		}
 		h.ServeHTTP(w, r)
 	})
+}
+
+// measure reads ahead in a body of unknown size, and takes one that is not small
+// to have maxBody bytes. It returns the request to use in place of r.
+func measure(r *http.Request, maxBody int64) (*http.Request, int64) {
+	body := bufio.NewReaderSize(r.Body, smallBody+1)
+	start, err := body.Peek(smallBody + 1)
+	r = r.Clone(r.Context())
+	r.Body = io.NopCloser(body)
+	if err != nil {
+		return r, int64(len(start))
+	}
+	return r, maxBody
 }

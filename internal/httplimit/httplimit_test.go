@@ -70,21 +70,37 @@ func TestHeadersAreBounded(t *testing.T) {
 
 func TestLargeBodiesWaitAndSmallOnesDoNot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slow := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Second) })
+		slow := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(w, r.Body)
+			time.Sleep(time.Second)
+		})
 		h := Bodies(slow, maxHeld/2)
-		send := func(size int64) time.Duration {
-			request := httptest.NewRequest(http.MethodPost, "/", nil)
-			request.ContentLength = size
-			start := time.Now()
-			h.ServeHTTP(httptest.NewRecorder(), request)
+		send := func(size int, declared int64) time.Duration {
+			request := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(strings.Repeat("x", size)))
+			request.ContentLength = declared
+			start, reply := time.Now(), httptest.NewRecorder()
+			h.ServeHTTP(reply, request)
+			if reply.Body.Len() != size {
+				t.Errorf("the handler read %d of %d bytes", reply.Body.Len(), size)
+			}
 			return time.Since(start)
 		}
-		for size, want := range map[int64]time.Duration{smallBody: time.Second, smallBody + 1: 2 * time.Second} {
-			go send(-1)
-			go send(maxHeld * 9)
+		const large, unknown = smallBody + 1, -1
+		for _, c := range []struct {
+			size     int
+			declared int64
+			want     time.Duration
+		}{
+			{smallBody, smallBody, time.Second},
+			{smallBody, unknown, time.Second},
+			{large, large, 2 * time.Second},
+			{large, unknown, 2 * time.Second},
+		} {
+			go send(large, unknown)
+			go send(large, maxHeld*9)
 			synctest.Wait()
-			if took := send(size); took != want {
-				t.Errorf("a body of %d bytes took %v", size, took)
+			if took := send(c.size, c.declared); took != c.want {
+				t.Errorf("%+v took %v", c, took)
 			}
 			synctest.Wait()
 		}
