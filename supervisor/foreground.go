@@ -31,6 +31,8 @@ type Foreground struct {
 	// Follow, if set, is called once the agent has started, and may use the run
 	// or stop it. Run goes on when it has returned.
 	Follow func(Status)
+	// Restarting, if set, is called with each run that has ended and is about to be followed by another.
+	Restarting func(Status)
 }
 
 // foreground is a run that Run is starting or following.
@@ -71,6 +73,9 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 		st.CrashLoop = next.CrashLoop
 		if err != nil || !next.Restart || !c.backOff(ctx, st, next.Delay) {
 			return st, err
+		}
+		if f.Restarting != nil {
+			f.Restarting(st)
 		}
 		last, p.Streak = st.Generation, next.Streak
 	}

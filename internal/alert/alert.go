@@ -51,7 +51,7 @@ func NeedsPerson(st run.Status) bool {
 	case "":
 		return st.Policy != nil && (st.Policy.Error != "" || len(st.Policy.Wider) > 0)
 	case Stopped:
-		return st.Judge().Bad() || len(st.GitChanged) > 0
+		return st.Judge().Bad() || len(st.GitChanged) > 0 || st.ToolFiles.Count > 0
 	default:
 		return true
 	}

@@ -43,15 +43,9 @@ func warnRun(st supervisor.Status) {
 	warnEnd(st)
 }
 
-func warnGit(st supervisor.Status) {
-	for _, path := range st.GitChanged {
-		say("%s: %s changed during the run; look at it before you run git there", st.Name, scrub.Line(path, 400))
-	}
-}
-
 // warnEnd says what an operator must know of how a run ended.
 func warnEnd(st supervisor.Status) {
-	warnGit(st)
+	warnChanges(st)
 	if st.State == lifecycle.Ended && !st.TreeGone {
 		say("%s: some of its processes were not seen to end, so it is not restarted", st.Name)
 	}

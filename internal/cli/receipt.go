@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -89,5 +90,10 @@ func printReceipt(e supervisor.Evidence) {
 	}
 	for _, text := range e.Notes {
 		line("Note", text)
+	}
+	label := "Tool files"
+	for _, text := range e.Status.ToolFiles.Lines() {
+		fmt.Printf("%-*s%s\n", indent, label, scrub.Text(text))
+		label = ""
 	}
 }

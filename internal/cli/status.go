@@ -136,6 +136,7 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 		field("tokens", fmt.Sprintf("%d in, %d out", t.Input, t.Output))
 	}
 	field("git changed", st.GitChanged...)
+	field("tool files", st.ToolFiles.Lines()...)
 	field("policy", describeEdits(st)...)
 	field("session", strings.TrimSpace(st.SessionID+" "+string(st.SessionState)))
 	if st.KeeperPID != 0 {

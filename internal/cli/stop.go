@@ -53,7 +53,8 @@ func shutdownCommand() *cobra.Command {
 		}
 		for _, st := range o.Agents {
 			say("%s: %s", st.Name, describe(st))
-			if warnGit(st); st.SessionState == run.SessionPending {
+			warnChanges(st)
+			if st.SessionState == run.SessionPending {
 				say("%s: the hub has not confirmed the end of its session; the next belay command tries again, or else it expires", st.Name)
 			}
 		}

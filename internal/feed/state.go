@@ -33,6 +33,7 @@ func Describe(st run.Status) string {
 	add(!st.RestartAt.IsZero(), "restarting")
 	add(st.CrashLoop, "crash loop")
 	add(len(st.GitChanged) > 0, "git hooks or config changed")
+	add(len(st.GitChanged) == 0 && st.ToolFiles.Count > 0, "tool settings changed")
 	add(st.Policy != nil && st.Policy.Error != "", "policy broken")
 	add(st.Policy != nil && len(st.Policy.Wider) > 0, "policy edited")
 	if len(notes) == 0 {

@@ -1,16 +1,21 @@
 package keeper
 
 import (
+	"context"
 	"fmt"
+	"log"
 	"os"
+	"sync"
 
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/toolfiles"
 	"github.com/belay/belay/policies"
 )
 
 // takeBaseline notes how the agent's files stand before it starts.
-func (k *keeper) takeBaseline() (err error) {
+func (k *keeper) takeBaseline(serving context.Context, services *sync.WaitGroup) (err error) {
 	view, store := k.recipe.View, repo.Store(k.dir.Agent().State().Repos())
 	checkout, _ := repo.Locate(view.Dir)
 	k.baseline = repo.Take(view)
@@ -24,9 +29,37 @@ func (k *keeper) takeBaseline() (err error) {
 	if err := k.takeOutset(); err != nil {
 		return err
 	}
-	survey := repo.TakeSurvey(view, k.recipe.Scope, k.box.Report.Level == policies.None)
+	unconfined := k.box.Report.Level == policies.None
+	survey := repo.TakeSurvey(view, k.recipe.Scope, unconfined)
 	survey.Store = store
-	return survey.Save(k.dir.Survey())
+	if err := survey.Save(k.dir.Survey()); err != nil {
+		return err
+	}
+	tools := toolfiles.Take(serving, toolfiles.AreaOf(view, unconfined))
+	if err := run.SaveToolFiles(k.dir, tools); err != nil || tools.Finished() {
+		return err
+	}
+	services.Go(func() { k.finishToolFiles(serving, tools) })
+	return nil
+}
+
+// finishToolFiles reads the rest of a large tree, once the launch no longer needs the processor.
+func (k *keeper) finishToolFiles(serving context.Context, tools *toolfiles.Baseline) {
+	select {
+	case <-k.running:
+	case <-serving.Done():
+		return
+	}
+	defer proc.TrimSoon()
+	tools.Finish(serving)
+	if err := run.SaveToolFiles(k.dir, tools); err != nil {
+		log.Print(err)
+	}
+}
+
+// noteChanges adds to a run's end what has changed since takeBaseline.
+func (k *keeper) noteChanges(end *run.Ended) {
+	end.NoteChanges(k.dir, k.journal.Facts(), k.baseline, k.recipe.View, k.secrets.Redact)
 }
 
 // takeOutset serves belay wake, which looks only at an agent's latest run, and only at one with a pane.

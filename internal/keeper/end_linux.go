@@ -109,7 +109,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	if order, _ := k.stop.current(); order.reason == lifecycle.BudgetExhausted && end.Reason == lifecycle.Exited {
 		end.Reason, end.Error = order.reason, order.why
 	}
-	end.GitChanged = k.baseline.Changed()
+	k.noteChanges(&end)
 	k.noteTally()
 	k.journal.Note(end)
 	k.link.farewell()

@@ -48,7 +48,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 		return err
 	}
 	services.Go(func() { k.watchLimits(serving) })
-	if err := k.takeBaseline(); err != nil {
+	if err := k.takeBaseline(serving, services); err != nil {
 		return err
 	}
 	d, err := k.newDoor()

@@ -41,7 +41,8 @@ func Close(dir state.Run) error {
 	c := &Closing{
 		Header: s.last, Launch: s.launch(f), Tally: s.tally, Recordings: map[string]nolink.Digest{}, Provenance: provenance[Closing](),
 		EndReason: f.EndReason, FoundAt: s.found, Seconds: seconds(f.Since.Sub(f.StartedAt)),
-		TreeGone: f.TreeGone, GitChanged: f.GitChanged, Artifacts: []Artifact{}, OutsideScope: []repo.Change{},
+		TreeGone: f.TreeGone, GitChanged: f.GitChanged, ToolFiles: f.ToolFiles,
+		Artifacts: []Artifact{}, OutsideScope: []repo.Change{},
 	}
 	c.Kind, c.Time = closingKind, f.Since
 	c.takeSession(f)
@@ -63,6 +64,7 @@ func Close(dir state.Run) error {
 		return err
 	}
 	_ = os.Remove(dir.Survey())
+	_ = os.Remove(dir.ToolFiles())
 	return problem
 }
 

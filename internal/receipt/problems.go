@@ -38,6 +38,10 @@ func (e Evidence) problems() sentences {
 	all.add(st.State == lifecycle.Blocked, "It is stuck at a dialog (%s), and needs a person.", st.Detail)
 	all.add(st.State == lifecycle.Stalled, "It has stalled (%s).", st.Detail)
 	all.add(len(st.GitChanged) > 0, "Git's hooks or config changed: %s.", some(st.GitChanged))
+	if others := st.ToolFiles.Besides(st.GitChanged); len(others) > 0 {
+		all.add(true, "Files that your tools execute or obey changed: %s.", some(others))
+	}
+	all.add(st.ToolFiles.Incomplete != "", "Not all files that your tools obey could be checked: %s.", st.ToolFiles.Incomplete)
 	if c := e.Closing; c != nil {
 		all.add(c.LastState == lifecycle.Blocked && judged.Cause != run.ByDialog, "It was stuck at a dialog (%s) when it ended.", c.LastDetail)
 		changed, _ := c.outside()

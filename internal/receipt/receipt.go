@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sign"
+	"github.com/belay/belay/internal/toolfiles"
 	"github.com/belay/belay/internal/trace"
 	"github.com/belay/belay/policies"
 )
@@ -177,6 +178,8 @@ type Closing struct {
 	OutsideCount int           `json:"changed_outside_scope_count" by:"observed"`
 	OutsideError string        `json:"changed_outside_scope_error,omitempty" by:"observed"`
 	GitChanged   []string      `json:"git_changed,omitempty" by:"observed"`
+	// ToolFiles are the changes to what the operator's tools execute or obey.
+	ToolFiles toolfiles.Report `json:"tool_files,omitzero" by:"observed"`
 
 	// Recordings are by their paths in the run's folder.
 	Recordings map[string]nolink.Digest `json:"recordings" by:"observed"`

@@ -7,12 +7,15 @@ import (
 	"encoding/gob"
 	"fmt"
 	"os"
-	"time"
+	"slices"
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/crypt"
+	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/toolfiles"
+	"github.com/belay/belay/policies"
 )
 
 // SaveToolFiles keeps a baseline until the run ends, as one line that is encrypted like its trace.
@@ -45,12 +48,18 @@ func loadToolFiles(r state.Run) (*toolfiles.Baseline, error) {
 	return b, gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(line))).Decode(b)
 }
 
-// CompareToolFiles reports what has changed since SaveToolFiles. If that baseline is lost, or the keeper was of a
-// release that took none, the files of the area are judged by their change times alone.
-func CompareToolFiles(r state.Run, a toolfiles.Area, start time.Time, hide func(string) string) toolfiles.Report {
+// NoteChanges sets GitChanged and ToolFiles, once the agent's processes are gone. hide takes the run's secrets out of
+// a text. If the baseline is lost, or the keeper was of a release that took none, change times alone decide.
+func (e *Ended) NoteChanges(r state.Run, f Facts, git repo.Fingerprint, v sandbox.View, hide func(string) string) {
 	b, err := loadToolFiles(r)
-	if err != nil {
-		b = toolfiles.Unknown(a, start)
+	if err != nil && f.Launched {
+		unconfined := f.Sandbox != nil && f.Sandbox.Level == policies.None
+		b, err = toolfiles.Unknown(toolfiles.AreaOf(v, unconfined), f.StartedAt), nil
 	}
-	return b.Compare(context.Background(), hide)
+	if err == nil {
+		e.ToolFiles = b.Compare(context.Background(), hide)
+	}
+	e.GitChanged = append(git.Changed(), e.ToolFiles.GitPaths()...)
+	slices.Sort(e.GitChanged)
+	e.GitChanged = slices.Compact(e.GitChanged)
 }

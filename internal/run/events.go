@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/toolfiles"
 	"github.com/belay/belay/internal/trace"
 )
 
@@ -226,7 +227,9 @@ type Ended struct {
 	LastLines []string `json:"last_lines,omitempty"`
 	// GitChanged are the hooks and config files of its repositories that are not as they were.
 	GitChanged []string `json:"git_changed,omitempty"`
-	TreeGone   bool     `json:"tree_gone"`
+	// ToolFiles are the changes to all that the operator's tools execute or obey.
+	ToolFiles toolfiles.Report `json:"tool_files,omitzero"`
+	TreeGone  bool             `json:"tree_gone"`
 	// LastAlive is set if nothing of belay's saw the end, as when the host went down. It is the run's
 	// last sign of life, and counts as the time of its end.
 	LastAlive time.Time `json:"last_alive,omitzero"`
@@ -242,7 +245,8 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 	if e.Reason == lifecycle.Exited || e.Reason == lifecycle.Killed {
 		f.EndReason = cmp.Or(f.StopSignal, e.Reason)
 	}
-	f.Error, f.Hint, f.LastLines, f.GitChanged = e.Error, e.Hint, e.LastLines, e.GitChanged
+	f.Error, f.Hint, f.LastLines = e.Error, e.Hint, e.LastLines
+	f.GitChanged, f.ToolFiles = e.GitChanged, e.ToolFiles
 	if e.Error == TeamDone {
 		f.Error, f.TeamDone = "", true
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/toolfiles"
 	"github.com/belay/belay/policies"
 )
 
@@ -52,6 +53,8 @@ type Status struct {
 	LastLines []string `json:"last_lines,omitempty"`
 	// GitChanged are the git hooks and config files that changed during the run.
 	GitChanged []string `json:"git_changed,omitempty"`
+	// ToolFiles are the changes during the run to all that the operator's tools execute or obey.
+	ToolFiles toolfiles.Report `json:"tool_files,omitzero"`
 	// TreeGone means that all the agent's processes were seen to end.
 	TreeGone bool `json:"tree_gone,omitempty"`
 	// RestartAt is when the next generation starts, if one is due.

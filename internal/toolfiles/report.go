@@ -17,7 +17,8 @@ import (
 const (
 	// compareTime keeps a vast tree from holding up the end of a run.
 	compareTime = 10 * time.Second
-	// A Report lists at most maxListed changes, with at most maxDiffs bytes of differences.
+	// A Report lists at most maxListed changes, with at most these many bytes of paths and of differences.
+	maxPaths  = 64 << 10
 	maxListed = 200
 	maxDiffs  = 32 << 10
 	// fairShare is how many changes of one group are listed before the next group has its turn.
@@ -44,13 +45,12 @@ type Change struct {
 	Diff []string `json:"diff,omitempty"`
 }
 
-// Any reports whether there is something to tell the operator.
-func (r Report) Any() bool { return r.Count > 0 || r.Incomplete != "" }
-
-// Names lists the changes, as in "/src/.envrc (added)".
-func (r Report) Names() (names []string) {
+// Besides lists the changes to other paths than these, as in "/src/.envrc (added)".
+func (r Report) Besides(paths []string) (names []string) {
 	for _, c := range r.Changes {
-		names = append(names, fmt.Sprintf("%s (%s)", c.Path, c.How))
+		if !slices.Contains(paths, c.Path) {
+			names = append(names, fmt.Sprintf("%s (%s)", c.Path, c.How))
+		}
 	}
 	return names
 }
@@ -188,9 +188,13 @@ func describe(all []difference, hide func(string) string) (changes []Change) {
 	slices.SortStableFunc(all, func(a, b difference) int {
 		return cmp.Or(rank(a)-rank(b), strings.Count(a.group, "/")-strings.Count(b.group, "/"))
 	})
-	room := maxDiffs
+	room, roomForPaths := maxDiffs, maxPaths
 	for _, d := range all[:min(len(all), maxListed)] {
 		c := Change{Path: visible(hide(d.path)), Kind: cmp.Or(d.after.Kind, d.before.Kind), How: d.how()}
+		roomForPaths -= len(c.Path)
+		if roomForPaths < 0 {
+			break
+		}
 		c.Diff = []string{"(no room to show the difference)"}
 		if room > 0 {
 			c.Diff = d.lines(hide)

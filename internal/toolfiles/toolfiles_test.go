@@ -53,7 +53,7 @@ func (p project) compare(b *Baseline) Report {
 }
 
 func (p project) names(r Report) string {
-	names := r.Names()
+	names := r.Besides(nil)
 	slices.Sort(names)
 	return strings.ReplaceAll(strings.Join(names, ", "), p.dir+"/", "")
 }
