@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/run"
+)
+
+func TestRealCLIOutcomes(t *testing.T) {
+	for _, c := range []realCLI{claude, codex} {
+		withCLI(t, c, "outcomes", func(w *world) {
+			command := func(name, prompt string) []string {
+				return []string{"run", "--name", name, "--timeout", "2m", "--prompt", prompt, "--", c.name}
+			}
+			w.fails(w.try(command("dev", "hi [status 400]")...), 1, "api_error")
+			w.checkOutcome("dev", run.Failed, "api_error")
+			// These are drawn with moves of the cursor in place of spaces, under a spinner.
+			lines := w.status("dev").LastLines
+			if w.contains(strings.Join(lines, "\n"), "hi [status 400]", "Mock failure 400"); slices.ContainsFunc(lines, isSpinner) {
+				w.Errorf("the last lines keep a spinner: %q", lines)
+			}
+
+			wait := w.start(w.command(command("cancelled", "hi [slow 100]")...))
+			w.inTurn("cancelled")
+			w.eventually("the call", func() bool { return len(w.turns("hi [slow")) > 0 })
+			w.belay("keys", "cancelled", "Escape")
+			w.fails(wait(), 1, "interrupted")
+
+			variable, _, _ := strings.Cut(c.env[0], "=")
+			w.env = append(w.env, variable+"=sk-bad-key-for-the-mock-model")
+			w.fails(w.try(command("refused", "hi")...), 1, "bad_key", variable)
+		})
+	}
+}
+
+func isSpinner(line string) bool { return strings.Contains(line, "esc to interrupt") }
