@@ -126,6 +126,9 @@ func Load(roots []string, id string) Skill {
 	if err == nil {
 		err = checkText(text)
 	}
+	if err == nil && textfile.Empty([]byte(text)) && !has(dir, Manifest) {
+		err = errors.New(File + " is empty")
+	}
 	if err != nil {
 		return Skill{ID: id, Problem: err.Error()}
 	}

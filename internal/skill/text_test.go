@@ -7,12 +7,13 @@ import (
 	"testing"
 )
 
-func TestASkillThatIsNotUTF8IsAProblem(t *testing.T) {
+func TestASkillThatIsEmptyOrNotUTF8IsAProblem(t *testing.T) {
 	for text, want := range map[string]string{
 		"# Menu\nServe the caf\xe9.":        "SKILL.md:2: the text is not UTF-8",
 		"---\ndescription: caf\xe9\n---\nx": "SKILL.md:2: the text is not UTF-8",
 		"M\x00e\x00n\x00u\x00":              "SKILL.md:1: the text is not UTF-8",
 		"\xff\xfec\x00a\x00f\x00\xe9\x00":   "",
+		"\ufeff\r\n":                        "SKILL.md is empty",
 		// These are cut inside a character, which is not their fault.
 		strings.Repeat("é", 2*MaxBody):        "",
 		"ab" + strings.Repeat("é", 2*MaxBody): "",

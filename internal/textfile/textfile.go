@@ -56,3 +56,8 @@ func Offset(text []byte, line, column int) int {
 	}
 	return offset
 }
+
+// Empty reports whether data holds nothing but white space and a byte order mark, as a failed export leaves a file.
+func Empty(data []byte) bool {
+	return len(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))) == 0
+}
