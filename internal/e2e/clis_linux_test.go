@@ -115,7 +115,7 @@ func withCLI(t *testing.T, c realCLI, variant string, test func(w *world)) {
 		if !isolated(t) {
 			return
 		}
-		t.Setenv("PATH", dirs+":/usr/local/bin:/usr/bin:/bin")
+		t.Setenv("PATH", dirs+":"+filepath.Dir(testenv.Program(t, "go"))+":/usr/local/bin:/usr/bin:/bin")
 		w := newWorld(t)
 		url := w.mockModel()
 		for _, entry := range c.env {
