@@ -27,6 +27,12 @@ func read(f *fixture) {
 		f.Errorf("the cursor is at %v, want %v", *s.Cursor, want)
 	}
 
+	p.print("\r\nname\tsize\t")
+	s = p.awaitText(f.Adapter, "size")
+	if got := s.Lines[len(s.Lines)-1]; got != "name    size" {
+		f.Errorf("a row with tabs is %q, want the cells that they cover", got)
+	}
+
 	p.print(strings.Repeat("\r\nfiller", 200) + "\r\nbottom")
 	s = p.awaitText(f.Adapter, "bottom")
 	testenv.Eventually(f, "a scrolled screen to be as tall as the pane", func() bool { return len(s.Lines) == p.report().Rows })

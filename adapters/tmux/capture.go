@@ -39,7 +39,7 @@ func (a *Adapter) capture(ctx context.Context, queries []query) []snapshot {
 	var script strings.Builder
 	for _, q := range queries {
 		fmt.Fprintf(&script, "if -F -t '%[1]s' '#{?%[2]s,#{!=:%[3]s,%[4]s},0}' 'capture-pane -p -t %[1]s'\n"+
-			"display -p -t '%[1]s' '%[5]s#{?%[2]s,#{cursor_x} #{cursor_y} %[3]s,gone}'\n",
+			"display -p -t '%[1]s' '%[5]s#{?%[2]s,#{cursor_x} #{cursor_y} %[3]s tabs=#{pane_tabs},gone}'\n",
 			q.pane.Locator, alive(q.pane.ID), stampFormat, q.stamp, delimiter)
 	}
 	began := time.Now()
@@ -70,7 +70,8 @@ func parseSnapshot(text, facts string, began time.Time) snapshot {
 	if _, err := fmt.Sscanf(facts, "%d %d %d/%d/%d", &cursor.X, &cursor.Y, &active, &cols, &rows); err != nil {
 		return snapshot{err: fmt.Errorf("tmux answered %q", facts)}
 	}
-	s := snapshot{screen: adapters.NewScreen(text, &cursor), skipped: text == ""}
+	_, stops, _ := strings.Cut(facts, " tabs=")
+	s := snapshot{screen: adapters.NewScreen(expandTabs(text, stops, int(cols)), &cursor), skipped: text == ""}
 	if active < began.Unix() {
 		s.stamp = fmt.Sprintf("%d/%d/%d", active, cols, rows)
 	}
