@@ -49,7 +49,9 @@ type Modes struct{ Paste, Canonical, Raw bool }
 type View struct {
 	State  lifecycle.State
 	Detail string
-	Screen adapters.Screen
+	// DialogComing means that the harness has told of a dialog, which is not yet on the screen.
+	DialogComing bool
+	Screen       adapters.Screen
 	// LastOutput and LastKey are when the agent last wrote, and a person last typed.
 	LastOutput, LastKey time.Time
 	// Written counts the bytes of output.

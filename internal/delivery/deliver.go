@@ -19,10 +19,12 @@ const (
 	// echoCalm how long its output must rest for the echo to count as whole.
 	echoPatience = 250 * time.Millisecond
 	echoCalm     = 10 * time.Millisecond
+	// gapPatience is how long output must rest before a gap in the echo counts as lost text.
+	gapPatience = 1500 * time.Millisecond
 )
 
 func (q *Queue) deliver(life context.Context, j *job) outcome {
-	defer context.AfterFunc(life, j.withdraw)()
+	defer context.AfterFunc(life, func() { j.cancel(errEnding) })()
 	v, release, err := q.begin(life, j)
 	if err != nil {
 		return outcome{verdict: run.NotTyped, err: err, view: v}
@@ -43,11 +45,15 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 	if err != nil {
 		return outcome{verdict: run.NotTyped, err: err}
 	}
-	ctx, cancel := context.WithTimeout(life, max(j.Timeout, leastProofTime))
+	due, _ := j.ctx.Deadline()
+	ctx, cancel := context.WithTimeout(life, max(time.Until(due), Overtime(j.Timeout)))
 	defer cancel()
 	a.modes = modes
 	o := a.run(ctx, keys)
-	if o.view = a.view; o.err == nil {
+	o.view = a.view
+	// In canonical mode the terminal keeps a line from the agent until its Enter.
+	o.unread = o.err != nil && q.Locator != "" && !a.entered && (modes.Canonical || !a.stranded)
+	if o.err == nil {
 		q.Agent.Submitted()
 	} else if a.stranded && q.Agent.Modes().Raw {
 		q.Agent.Stranded()
@@ -69,7 +75,10 @@ func (q *Queue) begin(life context.Context, j *job) (v View, release func(), err
 		if err == nil {
 			release()
 		}
-		err = errEnding
+		return v, nil, errEnding
+	}
+	if err != nil && errors.Is(context.Cause(j.ctx), errWithdrawn) {
+		err = errWithdrawn
 	}
 	return v, release, err
 }
@@ -86,6 +95,8 @@ type attempt struct {
 	release func()
 	// stranded means that some of the text may be in the box.
 	stranded bool
+	// entered means that the agent has read the end of a line, or reported a prompt.
+	entered bool
 }
 
 func failed(err error) outcome { return outcome{verdict: run.NotSubmitted, err: err} }
@@ -106,8 +117,13 @@ func (a *attempt) run(ctx context.Context, keys string) outcome {
 			return failed(err)
 		}
 	}
-	if err = errUnread; a.Agent.Type(ctx, keys) == nil {
+	start, _ := a.Agent.Glance()
+	err = errUnread
+	if a.Agent.Type(ctx, keys) == nil {
 		err = a.awaitEcho(ctx)
+	}
+	if err == nil && a.Profile.Generic && a.modes.Raw && !a.job.Raw {
+		err = a.checkEcho(ctx, strings.TrimSuffix(strings.TrimPrefix(keys, pasteStart), pasteEnd), start.Written)
 	}
 	if errors.Is(err, errUnread) || err != nil && a.modes.Canonical {
 		a.abandon(keys)
@@ -190,7 +206,7 @@ func (a *attempt) awaitEcho(ctx context.Context) error {
 	})
 	switch {
 	case a.blocked():
-		return hint.With(errors.New("a dialog appeared as the prompt was typed, so Enter was not pressed"), "look with belay read, and answer with belay keys")
+		return errDialog
 	case shown && ctx.Err() == nil:
 		return nil
 	case read.IsZero():
@@ -199,7 +215,13 @@ func (a *attempt) awaitEcho(ctx context.Context) error {
 	return errors.New("the prompt did not appear in the agent's input box, so Enter was not pressed")
 }
 
+var errDialog = hint.With(errors.New("a dialog appeared as the prompt was typed, so Enter was not pressed"),
+	"look with belay read, and answer with belay keys")
+
 // blocked reports a dialog, but not a prompt that only reads like one as it is echoed.
 func (a *attempt) blocked() bool {
+	if a.view.DialogComing {
+		return true
+	}
 	return a.view.State == lifecycle.Blocked && (!a.Profile.Generic || !showsTyped(a.view.Screen, a.job.Text))
 }

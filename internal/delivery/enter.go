@@ -43,12 +43,14 @@ func (a *attempt) enter(ctx context.Context, text string, patience time.Duration
 		i := strings.IndexAny(rest, "\r\n")
 		if answer := rest[i+1:]; answer != "" && len(text) == 1 {
 			_ = a.Agent.Type(ctx, answer)
+			a.entered = a.entered || i < 0
 			return i < 0
 		}
 	}
 	if !read {
 		a.Agent.Discard()
 	}
+	a.entered = a.entered || read
 	return read
 }
 
@@ -123,7 +125,7 @@ func (a *attempt) prove(ctx context.Context) outcome {
 
 func (a *attempt) verdict(entered, gone bool) outcome {
 	acked := a.view.Acks != a.before.Acks
-	a.stranded = !acked && !gone
+	a.stranded, a.entered = !acked && !gone, a.entered || acked
 	switch waiting, _ := a.box(); {
 	case acked && a.Harness.Same(a.job.Text, a.view.Ack):
 		return outcome{verdict: run.Acknowledged, method: "harness_hook"}

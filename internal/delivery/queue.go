@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/tempo"
 )
 
 // maxWaiting is how many sends may wait for one agent.
@@ -21,8 +23,20 @@ type Request struct {
 	Raw      bool
 	// Sender is named in the proof. By default it is the operator.
 	Sender string
-	// Timeout bounds the wait for the agent, and then, afresh, the wait for proof.
+	// Timeout bounds the wait for the agent. The proof may go on for Overtime beyond it.
 	Timeout time.Duration
+}
+
+// Overtime is the least time that a prompt gets for typing and proof, however late the agent became ready.
+func Overtime(timeout time.Duration) time.Duration {
+	return min(max(timeout, leastProofTime), 10*time.Second)
+}
+
+// Answer is a send's result, and whether sending it again could repeat anything.
+type Answer struct {
+	run.Result
+	// Unread means that the text was typed and taken back before the agent read any of it.
+	Unread bool
 }
 
 // Config is what a Queue works with.
@@ -42,45 +56,65 @@ type Config struct {
 // A Queue holds the sends to one agent.
 type Queue struct {
 	Config
-	waiting chan *job
 	history func() (Ledger, error)
+	// added tells Serve of a new job.
+	added chan struct{}
 
-	mu     sync.Mutex
-	jobs   map[string]*job
-	closed bool
+	mu sync.Mutex
+	// jobs has, by ID, the sends that are under way or have typed something.
+	jobs map[string]*job
+	// waiting are the jobs whose turn has yet to come, in order.
+	waiting []*job
+	closed  bool
 }
 
 type job struct {
 	Request
 	sum string
 	// ctx ends the wait for the agent. It does not end a prompt that is being typed.
-	ctx      context.Context
-	withdraw context.CancelFunc
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 	// claim takes the job for delivery, unless ctx has ended and so refused it.
 	claim  func() bool
 	done   chan struct{}
-	result run.Result
+	answer Answer
 }
+
+var (
+	errEnding    = errors.New("the run is ending")
+	errWithdrawn = errors.New("it was withdrawn by its sender")
+	errExpired   = errors.New("its time ran out behind earlier sends")
+)
 
 // NewQueue returns a Queue, which delivers while Serve runs.
 func NewQueue(c Config) *Queue {
 	return &Queue{
-		Config: c, waiting: make(chan *job, maxWaiting), jobs: map[string]*job{},
+		Config: c, added: make(chan struct{}, 1), jobs: map[string]*job{},
 		history: sync.OnceValues(func() (Ledger, error) { return ReadLedger(c.History) }),
 	}
 }
 
-// Add queues a prompt, and returns a function that waits for its result. A
+// Send queues a prompt, and waits for its answer. If ctx ends before anything is typed, nothing is.
+func (q *Queue) Send(ctx context.Context, r Request) Answer {
+	if ctx.Err() != nil {
+		return Answer{Result: run.Result{Verdict: run.NotTyped, SHA256: Sum(r.Text), ID: r.ID, Reason: errWithdrawn.Error()}}
+	}
+	wait := q.Add(r)
+	defer context.AfterFunc(ctx, func() { q.Withdraw(r.ID) })()
+	return wait()
+}
+
+// Add queues a prompt, and returns a function that waits for its answer. A
 // repeated ID gets the first one's result, unless that typed nothing.
-func (q *Queue) Add(r Request) (wait func() run.Result) {
+func (q *Queue) Add(r Request) (wait func() Answer) {
 	sum := Sum(r.Text)
-	now := func(result run.Result) func() run.Result { return func() run.Result { return result } }
+	now := func(result run.Result) func() Answer { return func() Answer { return Answer{Result: result} } }
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if j, ok := q.jobs[r.ID]; ok {
-		return func() run.Result {
+		return func() Answer {
 			<-j.done
-			return repeat(j.result, sum)
+			return Answer{Result: repeat(j.answer.Result, sum)}
 		}
 	}
 	text, err := Clean(r.Text, r.Raw, q.Harness)
@@ -96,24 +130,35 @@ func (q *Queue) Add(r Request) (wait func() run.Result) {
 	case err != nil:
 	case q.closed:
 		err = errEnding
-	case len(q.waiting) == cap(q.waiting):
+	case len(q.waiting) == maxWaiting:
 		err = fmt.Errorf("%d sends are already waiting for the agent", maxWaiting)
 	}
 	if err != nil {
 		return now(q.conclude(r, sum, outcome{verdict: run.NotTyped, err: err}))
 	}
-	j := &job{Request: r, sum: sum, done: make(chan struct{})}
-	j.Text = text
-	j.ctx, j.withdraw = context.WithTimeout(context.Background(), r.Timeout)
-	j.claim = context.AfterFunc(j.ctx, func() {
-		q.finish(j, outcome{verdict: run.NotTyped, err: errors.New("its time ran out behind earlier sends")})
-	})
-	q.jobs[r.ID] = j
-	q.waiting <- j
-	return func() run.Result {
+	r.Text = text
+	j := q.enqueue(r, sum)
+	return func() Answer {
 		<-j.done
-		return j.result
+		return j.answer
 	}
+}
+
+// enqueue adds a job, which refuses itself if it expires or is withdrawn before its turn. q.mu must be held.
+func (q *Queue) enqueue(r Request, sum string) *job {
+	j := &job{Request: r, sum: sum, done: make(chan struct{})}
+	timed, stopTimer := context.WithTimeoutCause(context.Background(), r.Timeout, errExpired)
+	ctx, cancel := context.WithCancelCause(timed)
+	j.ctx = ctx
+	j.cancel = func(cause error) {
+		cancel(cause)
+		stopTimer()
+	}
+	j.claim = context.AfterFunc(ctx, func() { q.finish(j, outcome{verdict: run.NotTyped, err: context.Cause(ctx)}) })
+	q.jobs[r.ID] = j
+	q.waiting = append(q.waiting, j)
+	tempo.Nudge(q.added)
+	return j
 }
 
 // Withdraw gives up a send, if nothing of it has been typed.
@@ -121,35 +166,53 @@ func (q *Queue) Withdraw(id string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if j, ok := q.jobs[id]; ok {
-		j.withdraw()
+		j.cancel(errWithdrawn)
 	}
 }
 
-var errEnding = errors.New("the run is ending")
-
 // Serve delivers until ctx is done, and then refuses what is left.
 func (q *Queue) Serve(ctx context.Context) {
-	defer context.AfterFunc(ctx, func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.closed = true
-		close(q.waiting)
-	})()
-	for j := range q.waiting {
-		if j.claim() {
+	for {
+		j, closed := q.next(ctx)
+		switch {
+		case j != nil:
 			q.finish(j, q.deliver(ctx, j))
+		case closed:
+			return
+		default:
+			select {
+			case <-q.added:
+			case <-ctx.Done():
+			}
 		}
 	}
 }
 
-func (q *Queue) finish(j *job, o outcome) {
-	j.result = q.conclude(j.Request, j.sum, o)
+// next claims the first job that still waits, if there is one. It closes the queue once ctx is done.
+func (q *Queue) next(ctx context.Context) (j *job, closed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if j.Text = ""; o.verdict == run.NotTyped {
+	q.closed = ctx.Err() != nil
+	for len(q.waiting) > 0 {
+		first := q.waiting[0]
+		q.waiting = slices.Delete(q.waiting, 0, 1)
+		if first.claim() {
+			return first, q.closed
+		}
+	}
+	return nil, q.closed
+}
+
+func (q *Queue) finish(j *job, o outcome) {
+	j.answer = Answer{Result: q.conclude(j.Request, j.sum, o), Unread: o.unread}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	j.Text = ""
+	if o.verdict == run.NotTyped {
 		delete(q.jobs, j.ID)
 	}
-	j.withdraw()
+	q.waiting = slices.DeleteFunc(q.waiting, func(other *job) bool { return other == j })
+	j.cancel(nil)
 	close(j.done)
 }
 
@@ -159,6 +222,8 @@ type outcome struct {
 	method  string
 	err     error
 	view    View
+	// unread is as in Answer.
+	unread bool
 }
 
 // conclude records an outcome, and returns it as a result.

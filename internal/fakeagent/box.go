@@ -27,6 +27,9 @@ var (
 	menu    = flag.Bool("menu", false, "show a theme picker, and nothing else")
 	asks    = flag.Bool("asks", false, "show the trust dialog after each prompt")
 	early   = flag.String("early", "", "take Enter for a newline, or answer it with a hint above or beside the box")
+	echo    = flag.Bool("echo", false, "show a paste in full, not as a label")
+	lose    = flag.String("lose", "", "lose these bytes of a paste, as FROM-TO")
+	tardy   = flag.Duration("tardy", 0, "with -asks and -osc, report the dialog this long before it is drawn and takes keys")
 	freeze  = flag.String("freeze", "", "at an enter, or in or after a paste, neither read nor draw while the file frozen exists")
 )
 
@@ -37,6 +40,8 @@ type ui struct {
 	pasted  time.Time
 	asking  bool
 	working bool
+	// drawing means that a dialog has been reported and not yet drawn, so that keys are lost.
+	drawing bool
 	reports bool
 }
 
@@ -92,6 +97,15 @@ func until(in *bufio.Reader, end string) string {
 	return string(text[:len(text)-len(end)])
 }
 
+// lossy returns what -lose leaves of a paste.
+func lossy(paste string) string {
+	var from, to int
+	if _, err := fmt.Sscanf(*lose, "%d-%d", &from, &to); err != nil {
+		return paste
+	}
+	return paste[:from] + paste[min(to, len(paste)):]
+}
+
 func (u *ui) key(c byte, in *bufio.Reader) {
 	next, _ := in.Peek(min(5, in.Buffered()))
 	switch {
@@ -100,12 +114,17 @@ func (u *ui) key(c byte, in *bufio.Reader) {
 		u.reports = true
 		u.report("idle")
 		return
+	case u.drawing:
+		return
 	case u.asking:
 		appendTo("answers", []byte{c})
 		u.asking = *menu || c != 'y'
+		if *tardy > 0 && !u.asking {
+			u.report("done")
+		}
 	case c == 0x1b && string(next) == "[200~":
 		frozenAt("in")
-		u.draft, u.pasted = u.draft+until(in, "\x1b[201~")[len(next):], time.Now()
+		u.draft, u.pasted = u.draft+lossy(until(in, "\x1b[201~")[len(next):]), time.Now()
 		if *freeze == "after" {
 			u.draw()
 			frozenAt("after")
@@ -136,7 +155,9 @@ func (u *ui) draw() {
 		return
 	}
 	shown := u.draft
-	if len(shown) > 30 || strings.ContainsAny(shown, "\n\x1b") {
+	if *echo {
+		shown = strings.ReplaceAll(shown, "\n", "\r\n")
+	} else if len(shown) > 30 || strings.ContainsAny(shown, "\n\x1b") {
 		shown = fmt.Sprintf("[pasted %d bytes]", len(shown))
 	}
 	fmt.Printf("\r\x1b[Kbox> %s", shown)
@@ -149,7 +170,7 @@ func (u *ui) ask() {
 }
 
 func (u *ui) question() {
-	u.asking = true
+	u.asking, u.drawing = true, false
 	fmt.Print("\r\x1b[KTrust this folder? [y/N] ")
 }
 
@@ -160,7 +181,15 @@ func (u *ui) submit() {
 		os.Exit(0)
 	}
 	record(prompt)
-	if u.draft = ""; *asks {
+	u.draft = ""
+	if *asks && *tardy > 0 {
+		u.asking, u.drawing = true, true
+		u.report("blocked")
+		fmt.Print("\r\x1b[Kthinking\r\n")
+		time.AfterFunc(*tardy, u.ask)
+		return
+	}
+	if *asks {
 		u.question()
 		return
 	}

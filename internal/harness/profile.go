@@ -48,6 +48,8 @@ type Input struct {
 	Acks bool `toml:"acks" json:"acks,omitempty"`
 	// Polls means that the program looks for input now and then, and never waits for it.
 	Polls bool `toml:"polls" json:"polls,omitempty"`
+	// PartialEcho means that a generic program shows only a part of its input, with no mark for the rest.
+	PartialEcho bool `toml:"partial_echo" json:"partial_echo,omitempty"`
 	// TabSpaces is how many spaces the harness may make of a pasted tab.
 	TabSpaces int `toml:"tab_spaces" json:"tab_spaces,omitempty"`
 }

@@ -11,9 +11,8 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// compose returns a prompt with as many of the events as fit, and their number.
-func (in *Inbox) compose(ctx context.Context, events []Event, plain bool) (text string, n int, err error) {
-	f := frame{plain: plain}
+// compose fills a frame with as many of the events as fit, and returns its text and their number.
+func (in *Inbox) compose(ctx context.Context, events []Event, f frame) (text string, n int, err error) {
 	for i, e := range events {
 		// A member who also subscribes to a tag hears of a thread twice.
 		if e.is("message", "forum") && slices.ContainsFunc(events[:i], func(earlier Event) bool { return earlier.Resource == e.Resource }) {

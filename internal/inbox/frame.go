@@ -49,11 +49,16 @@ type sender struct {
 // line of its own, and for a plain program a comment, so a shell runs none of it.
 type frame struct {
 	plain bool
-	items []string
+	// missedAfter, if set, is the cursor before events that were typed with no proof.
+	missedAfter string
+	items       []string
 }
 
 func (f *frame) String() string {
 	text := opening + "[" + strings.Join(f.items, ",") + "]" + closing
+	if f.missedAfter != "" {
+		text += " Earlier news may not have reached you. If it did not, read it with: olimpyx listen --after " + f.missedAfter
+	}
 	if f.plain {
 		return "# " + text
 	}

@@ -35,6 +35,12 @@ type place struct {
 	Handed string `json:"handed"`
 	// Ahead are the cursors of later events that it had by asking for them.
 	Ahead []string `json:"ahead,omitempty"`
+	// Typed, while it is past Handed, is the cursor up to which events are never typed
+	// again, though no prompt with them was proved. They stay due for Listen.
+	Typed string `json:"typed,omitempty"`
+	// Tries counts the prompts that were typed with the events up to the cursor Tried.
+	Tries int    `json:"tries,omitempty"`
+	Tried string `json:"tried,omitempty"`
 	// WakesPaid is when the wake-ups so far will have been waited for.
 	WakesPaid time.Time `json:"wakes_paid,omitzero"`
 }

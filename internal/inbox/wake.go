@@ -17,14 +17,24 @@ const (
 	listenerPause = 3 * time.Second
 	// maxFailures makes the longest pause between failed wake-ups about 8 minutes.
 	maxFailures = 9
+	// maxTries is how often an event is typed at agents that do not read it, or that end meanwhile.
+	maxTries = 3
+)
+
+// The errors of a Sleeper's Prompt that typed something.
+var (
+	// ErrUnread means that the text was taken back before the agent read any of it.
+	ErrUnread = errors.New("the agent did not read the prompt")
+	// ErrUnproved means that the agent has read some of the text, and so may have acted on it.
+	ErrUnproved = errors.New("the prompt may or may not have gone in")
 )
 
 // Sleeper is an agent that can be woken with a prompt.
 type Sleeper interface {
 	// Ready returns once a prompt could be typed, or with an error when ctx is done.
 	Ready(ctx context.Context) error
-	// Prompt fails unless the text is proved to have gone in. If ctx ends
-	// before anything is typed, nothing is.
+	// Prompt fails unless the text is proved to have gone in. If ctx ends before anything
+	// is typed, nothing is. Any error but ErrUnread and ErrUnproved means that nothing was.
 	Prompt(ctx context.Context, text string) error
 }
 
@@ -35,7 +45,7 @@ func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
 		var due time.Time
 		if !in.until(ctx, func() bool {
 			due = in.wakeDue()
-			return in.listeners == 0 && position(in.stirring) > position(in.Handed)
+			return in.listeners == 0 && position(in.stirring) > position(in.typedUpTo())
 		}) {
 			return
 		}
@@ -88,7 +98,7 @@ func (in *Inbox) wakeOnce(life context.Context, agent Sleeper, plain bool) (err 
 	defer in.endTurn()
 	listening := func() bool { return in.listeners > 0 || time.Since(in.listened) < listenerPause }
 	in.mu.Lock()
-	from, stirring, busy := in.Handed, in.stirring, listening()
+	handed, from, stirring, busy := in.Handed, in.typedUpTo(), in.stirring, listening()
 	in.mu.Unlock()
 	if busy {
 		return errListening
@@ -116,13 +126,56 @@ func (in *Inbox) wakeOnce(life context.Context, agent Sleeper, plain bool) (err 
 		})
 		return err
 	}
-	text, n, err := in.compose(ctx, events, plain)
-	if err == nil {
-		err = agent.Prompt(ctx, text)
+	f := frame{plain: plain}
+	if from != handed {
+		f.missedAfter = handed
 	}
-	if err == nil {
-		in.update(func() { in.WakesPaid = later(in.WakesPaid, time.Now()).Add(wakeEvery) })
-		in.hand(life, from, last(events[:n]), nil)
+	text, n, err := in.compose(ctx, events, f)
+	if err != nil {
+		return err
 	}
+	reached := last(events[:n])
+	in.keep(func() { in.countTry(from, reached) }) // before the typing, so that a crash counts too
+	err = agent.Prompt(ctx, text)
+	in.settleTry(life, handed, reached, err)
 	return err
+}
+
+// typedUpTo returns the cursor after which the next prompt starts. The caller holds mu.
+func (p *place) typedUpTo() string {
+	from := p.Handed
+	if position(p.Typed) > position(from) {
+		from = p.Typed
+	}
+	if p.Tries >= maxTries && position(p.Tried) > position(from) {
+		from = p.Tried
+	}
+	return from
+}
+
+// countTry notes that the events between two cursors are about to be typed. The caller holds mu.
+func (p *place) countTry(from, reached string) {
+	if position(p.Tried) <= position(from) {
+		p.Typed, p.Tried, p.Tries = from, reached, 0
+	}
+	p.Tries++
+}
+
+// settleTry notes what came of a prompt with the events up to reached.
+func (in *Inbox) settleTry(life context.Context, handed, reached string, err error) {
+	pay := func() { in.WakesPaid = later(in.WakesPaid, time.Now()).Add(wakeEvery) }
+	switch {
+	case err == nil:
+		in.update(pay)
+		in.hand(life, handed, reached, nil)
+	case errors.Is(err, ErrUnproved) && life.Err() == nil:
+		in.keep(func() {
+			pay()
+			in.Typed = reached
+		})
+	case errors.Is(err, ErrUnproved), errors.Is(err, ErrUnread):
+		// The agent never had the text, or has ended with it, so the try stands and another may follow.
+	default:
+		in.keep(func() { in.Tries-- })
+	}
 }

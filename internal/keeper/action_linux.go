@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/delivery"
@@ -62,7 +63,9 @@ func (k *keeper) act(ctx context.Context, action recipe.Action, p control.Contro
 	}
 	switch {
 	case action.Prompt != "":
-		result := k.queue.Add(delivery.Request{ID: rand.Text(), Text: strings.ReplaceAll(k.expand(action.Prompt), recipe.InputMark, p.Input), Timeout: p.Timeout})()
+		text := strings.ReplaceAll(k.expand(action.Prompt), recipe.InputMark, p.Input)
+		deadline, _ := limited.Deadline()
+		result := k.deliver(ctx, delivery.Request{ID: rand.Text(), Text: text, Timeout: time.Until(deadline)})
 		e.Outcome, e.ID, e.Reason = result.Verdict, result.ID, result.Reason
 		return nil
 	case action.Signal != "":

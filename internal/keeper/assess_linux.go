@@ -42,6 +42,7 @@ type judgement struct {
 	asleep   bool
 	reading  harness.Reading
 	observed run.Observed
+	dialog   dialog
 	// next is when the state may change with no new evidence.
 	next time.Time
 
@@ -114,6 +115,10 @@ func (o *observer) assess(now time.Time) {
 		o.passed(now, now, o.reading.Recheck)
 	}
 	e := run.Observed{State: o.reading.State, Detail: o.reading.Detail, Inferred: o.reading.Inferred, Source: o.reading.Source, Rule: o.reading.Rule}
+	o.view.DialogComing = o.dialogComing(now)
+	if o.view.DialogComing {
+		e = run.Observed{State: lifecycle.Working, Source: e.Source, Rule: e.Rule}
+	}
 	if e.State != lifecycle.Idle {
 		o.submitted = time.Time{}
 	} else if !o.passed(now, o.submitted, takeUp) {
@@ -158,7 +163,7 @@ func (o *observer) passed(now, then time.Time, d time.Duration) bool {
 func (o *observer) booted(now time.Time) bool {
 	switch {
 	case o.reading.State == lifecycle.Blocked:
-		return true
+		return !o.view.DialogComing
 	case o.generic && o.reading.Source == "settle" || o.generic && o.reading.Source == "none":
 		o.passed(now, now, settleTime)
 		return o.asleep && o.evidence.Settled || o.passed(now, o.launched, genericBoot)

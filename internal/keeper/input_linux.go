@@ -74,9 +74,24 @@ func (k *keeper) inputWait() inputWait {
 	return alsoReading
 }
 
-func (k *keeper) send(_ context.Context, p control.SendParams) (control.Answer, error) {
-	result := k.queue.Add(delivery.Request{ID: p.ID, Text: p.Text, Raw: p.Raw, Timeout: p.Timeout})()
+func (k *keeper) send(ctx context.Context, p control.SendParams) (control.Answer, error) {
+	result := k.deliver(ctx, delivery.Request{ID: p.ID, Text: p.Text, Raw: p.Raw, Timeout: p.Timeout})
 	return control.Answer{Result: result, Facts: k.journal.Facts()}, nil
+}
+
+// deliver sends a prompt for a call of the supervisor's. It is withdrawn if the caller
+// gives up, but not if the supervisor dies, since the caller then asks the next one.
+func (k *keeper) deliver(call context.Context, r delivery.Request) run.Result {
+	wanted, withdraw := context.WithCancel(context.Background())
+	defer withdraw()
+	follow := func() {
+		if errors.Is(context.Cause(call), control.ErrCancelled) {
+			withdraw()
+		}
+	}
+	follow() // a keeper that was suspended reads the call and its cancellation together
+	defer context.AfterFunc(call, follow)()
+	return k.queue.Send(wanted, r).Result
 }
 
 // keys presses keys whatever the agent's state: it is how a dialog is answered.
@@ -88,15 +103,21 @@ func (k *keeper) keys(ctx context.Context, p control.KeysParams) (control.None, 
 	case <-ctx.Done():
 		return control.None{}, errors.New("the agent is not running yet")
 	}
+	atDialog := k.observer.awaitDialog(ctx)
 	release, err := k.stdio.Hold(ctx)
 	if err != nil {
 		return control.None{}, err
 	}
-	defer release()
-	if err := k.press(ctx, p.Keys); err != nil {
+	err = k.press(ctx, p.Keys)
+	release()
+	if err != nil {
 		return control.None{}, err
 	}
 	k.journal.Note(run.Keyed{Keys: len(p.Keys)})
+	if atDialog {
+		k.observer.awaitAnswer(ctx)
+		k.link.update()
+	}
 	return control.None{}, nil
 }
 

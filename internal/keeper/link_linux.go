@@ -108,7 +108,7 @@ func (l *link) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	conn := control.NewConn(c, l.handlers)
+	conn := control.NewSupervisorConn(c, l.handlers)
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Drain(time.Second) })()
 	l.observer.rejoined()
@@ -140,6 +140,27 @@ func (l *link) set(conn *control.Conn) {
 		close(l.joined)
 	} else {
 		l.joined = make(chan struct{})
+	}
+}
+
+// connected returns the connection, or nil if there is none.
+func (l *link) connected() *control.Conn {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.conn
+}
+
+// resumeSupervisor resumes the supervisor if it is suspended.
+func (l *link) resumeSupervisor() {
+	if conn := l.connected(); conn != nil {
+		conn.ResumePeer()
+	}
+}
+
+// update sends the facts now, so that they reach the supervisor before an answer that follows.
+func (l *link) update() {
+	if conn := l.connected(); conn != nil {
+		_ = control.Update.Notify(conn, l.journal.Facts()) // the next supervisor gets them with Join
 	}
 }
 

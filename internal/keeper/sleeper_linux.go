@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/inbox"
+	"github.com/belay/belay/internal/run"
 )
 
 // A generic program gets less time to take a prompt: it may be a script that
@@ -25,13 +27,13 @@ func (s sleeper) Prompt(ctx context.Context, text string) error {
 	if s.Profile.Generic {
 		r.Timeout = genericWakeTimeout
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	switch answer := s.Send(ctx, r); {
+	case answer.Verdict.OK():
+		return nil
+	case answer.Verdict == run.NotTyped:
+		return errors.New(answer.Reason)
+	case answer.Unread:
+		return inbox.ErrUnread
 	}
-	wait := s.Add(r)
-	defer context.AfterFunc(ctx, func() { s.Withdraw(r.ID) })()
-	if result := wait(); !result.Verdict.OK() {
-		return errors.New(result.Reason)
-	}
-	return nil
+	return inbox.ErrUnproved
 }
