@@ -45,6 +45,7 @@ type tracked struct {
 
 	facts  run.Facts
 	keeper *control.Conn
+	health keeperHealth
 	// sight is the latest screen, and seen whether there has been one.
 	sight control.Sight
 	seen  bool
@@ -95,6 +96,9 @@ func (t *tracked) status() run.Status {
 	st.Budget = run.Budget{Tokens: b.Tokens, SessionMinutes: b.SessionMinutes, MessagesPerHour: b.MessagesPerHour}
 	if st.State == lifecycle.Ended && !t.settled {
 		st.State, st.KeeperPID = lifecycle.Stopping, t.facts.Keeper.PID
+	}
+	if t.health.stuck() && t.facts.Ended == nil {
+		st.State, st.Detail, st.Inferred, st.Since = lifecycle.Stalled, "keeper_suspended", false, t.health.stuckSince
 	}
 	if t.settled && !t.held {
 		st.RestartAt, st.CrashLoop = t.restartAt, t.facts.Next(t.recipe.Restart).CrashLoop

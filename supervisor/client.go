@@ -109,15 +109,41 @@ func (c *Client) Read(ctx context.Context, t Target) (adapters.Screen, error) {
 
 // Send delivers a prompt, at most once. A prompt that did not go in is a
 // Result whose Verdict says so; with an error, it is unknown, and repeating the
-// call with the Result's ID is safe.
+// call with the Result's ID is safe. If ctx ends before anything is typed, nothing is.
 func (c *Client) Send(ctx context.Context, p Prompt) (Result, error) {
 	p.ID, p.Timeout = cmp.Or(p.ID, rand.Text()), cmp.Or(p.Timeout, DefaultSendTimeout)
 	if _, err := delivery.Clean(p.Text, p.Raw, nil); err != nil {
 		return Result{Verdict: run.NotTyped, SHA256: delivery.Sum(p.Text), ID: p.ID, Reason: err.Error(), Hint: hint.Of(err)}, nil
 	}
+	ctx, cancel, err := c.limitPrompt(ctx, p.Target, &p.Timeout)
+	if err != nil {
+		return Result{ID: p.ID}, err
+	}
+	defer cancel()
 	result, err := call(ctx, c, control.Send, p)
 	result.ID = p.ID
+	if errors.Is(err, control.ErrSilent) || err != nil && c.remote() {
+		err = errMaybeSent(err, p.ID)
+	}
 	return result, err
+}
+
+// limitPrompt finds the agent within a prompt's timeout, and takes the time spent off it.
+// The context that it returns ends when the verdict is overdue.
+func (c *Client) limitPrompt(
+	ctx context.Context, t Target, timeout *time.Duration,
+) (context.Context, context.CancelFunc, error) {
+	left, err := control.Reach(ctx, *timeout, func(ctx context.Context) error {
+		_, err := c.Status(ctx, t)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	*timeout = left
+	// The supervisor's own limit is to come first, since it can say more.
+	ctx, cancel := context.WithTimeoutCause(ctx, verdictLimit(left)+time.Second, control.ErrSilent)
+	return ctx, cancel, nil
 }
 
 // Keys presses keys, such as "y", "Enter" or "C-c", whatever the agent's state.
@@ -129,6 +155,11 @@ func (c *Client) Keys(ctx context.Context, t Target, keys ...string) error {
 // Control does one of the actions that an agent's recipe declares.
 func (c *Client) Control(ctx context.Context, a Action) (Controlled, error) {
 	a.Timeout = cmp.Or(a.Timeout, DefaultSendTimeout)
+	ctx, cancel, err := c.limitPrompt(ctx, a.Target, &a.Timeout)
+	if err != nil {
+		return Controlled{}, err
+	}
+	defer cancel()
 	return callOnce(ctx, c, a.Target, control.Control, a)
 }
 
@@ -186,10 +217,11 @@ func (c *Client) Shutdown(ctx context.Context, grace time.Duration) (Overview, e
 		return o, err
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	supervisor := c.supervisor
+	c.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, exitTimeout)
 	defer cancel()
-	if err := c.supervisor.Wait(ctx); err != nil {
+	if err := supervisor.Wait(ctx); err != nil {
 		return o, fmt.Errorf("cannot see the supervisor exit: %w", err)
 	}
 	return o, nil

@@ -54,10 +54,15 @@ type Client struct {
 	executable string
 	host       remote.Host
 
+	// mu is never held during I/O.
 	mu         sync.Mutex
 	link       *remote.Link
 	conn       *control.Conn
 	supervisor proc.ID
+	// dialing is set while one caller connects for all.
+	dialing *dial
+	// gaveUp means that GiveUpAfter has found the supervisor silent.
+	gaveUp bool
 
 	// foregrounds are the runs that Run is starting, by name.
 	foregrounds sync.Map
@@ -86,38 +91,102 @@ func (c *Client) Close() error {
 		_ = other.(*Client).Close()
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.link != nil {
-		c.link.Close()
+	dialing := c.dialing
+	c.mu.Unlock()
+	if dialing != nil {
+		dialing.cancel(nil)
+		<-dialing.done
 	}
-	if c.conn == nil || c.remote() {
+	c.mu.Lock()
+	link, conn, supervisor := c.link, c.conn, c.supervisor
+	if !c.remote() {
+		c.conn = nil
+	}
+	c.mu.Unlock()
+	if link != nil {
+		link.Close()
+	}
+	if conn == nil || c.remote() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 	defer cancel()
 	brief, cancelBrief := context.WithTimeout(ctx, 2*time.Second)
 	defer cancelBrief()
-	farewell, _ := control.Leave.Call(brief, c.conn, control.None{})
-	c.conn.Close()
-	if c.conn = nil; farewell.Exiting {
-		return c.supervisor.Wait(ctx)
+	farewell, _ := control.Leave.Call(brief, conn, control.None{})
+	conn.Close()
+	if farewell.Exiting {
+		return supervisor.Wait(ctx)
 	}
 	return nil
+}
+
+// A dial is one attempt to connect.
+type dial struct {
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+func (d *dial) wait(ctx context.Context) error {
+	select {
+	case <-d.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // connect returns the live connection. A supervisor started for it with brief
 // stays only if it gets a background agent.
 func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.conn != nil {
-		select {
-		case <-c.conn.Done():
-			brief = true // so that a client that outlives a shutdown leaves no supervisor
-		default:
-			return c.conn, nil
+	for {
+		c.mu.Lock()
+		conn, other := c.conn, c.dialing
+		switch {
+		case c.gaveUp:
+			c.mu.Unlock()
+			return nil, control.ErrSilent
+		case conn != nil && !conn.Ended():
+			c.mu.Unlock()
+			return conn, nil
+		case other == nil:
+			dialing, cancel := context.WithCancelCause(ctx)
+			c.dialing = &dial{cancel: cancel, done: make(chan struct{})}
+			c.mu.Unlock()
+			// A client that outlives a shutdown is to leave no supervisor.
+			return c.dialForAll(dialing, brief || conn != nil)
+		}
+		c.mu.Unlock()
+		if err := other.wait(ctx); err != nil {
+			return nil, whyEnded(ctx, err)
 		}
 	}
+}
+
+// dialForAll makes the dial that c.dialing stands for, and then lets the other callers go on.
+func (c *Client) dialForAll(ctx context.Context, brief bool) (*control.Conn, error) {
+	conn, err := c.dial(ctx, brief)
+	err = whyEnded(ctx, err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil {
+		c.conn = conn
+	}
+	c.dialing.cancel(nil)
+	close(c.dialing.done)
+	c.dialing = nil
+	return conn, err
+}
+
+// whyEnded replaces a bare error of ctx with ErrSilent, if that is why ctx has ended.
+func whyEnded(ctx context.Context, err error) error {
+	if err != nil && errors.Is(err, ctx.Err()) && errors.Is(context.Cause(ctx), control.ErrSilent) {
+		return control.ErrSilent
+	}
+	return err
+}
+
+func (c *Client) dial(ctx context.Context, brief bool) (*control.Conn, error) {
 	if c.remote() {
 		return c.dialHost(ctx)
 	} else if runtime.GOOS != "linux" {
@@ -140,7 +209,9 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	c.conn, c.supervisor = conn, welcome.Supervisor
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.supervisor = welcome.Supervisor
 	return conn, nil
 }
 
@@ -164,12 +235,13 @@ func (c *Client) greet(ctx context.Context, dir state.Dir, brief bool) (_ *contr
 	handlers := control.Handlers{}
 	control.OpenPlain.Handle(handlers, c.openPlain)
 	control.Show.Handle(handlers, c.show)
-	conn := control.NewConn(socket, handlers)
+	conn := control.NewSupervisorConn(socket, handlers)
 	greeting, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	if welcome, err = control.Hello.Call(greeting, conn, control.Greeting{Version: control.Version}); err != nil {
-		if conn.Close(); greeting.Err() != nil && ctx.Err() == nil {
-			err = hint.With(errors.New("the supervisor does not answer"), "it may be suspended; killing it is safe, and agents run on")
+		conn.Close()
+		if greeting.Err() != nil && ctx.Err() == nil {
+			err = control.ErrSilent
 		}
 	}
 	return conn, welcome, err
@@ -207,7 +279,7 @@ func call[P, R any](ctx context.Context, c *Client, m control.Method[P, R], para
 			result, err = m.Call(ctx, conn, params)
 		}
 		if !errors.Is(err, control.ErrLost) || attempt == maxReconnects {
-			return result, c.explain(err)
+			return result, c.explain(whyEnded(ctx, err))
 		}
 		if conn != nil {
 			conn.Close()
@@ -226,5 +298,5 @@ func callOnce[P, R any](ctx context.Context, c *Client, t Target, m control.Meth
 		return result, err
 	}
 	result, err = m.Call(ctx, conn, params)
-	return result, c.explain(err)
+	return result, c.explain(whyEnded(ctx, err))
 }

@@ -65,7 +65,7 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 	for last := 0; ; {
 		p.Request = rand.Text()
 		st, err := c.runOnce(ctx, p, f)
-		st.Foreground = true // a supervisor of an earlier version does not say so
+		st.Foreground = true       // a supervisor of an earlier version does not say so
 		if st.Generation == last { // it was stopped just before its restart
 			return st, err
 		}

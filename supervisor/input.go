@@ -12,8 +12,22 @@ import (
 	"github.com/belay/belay/internal/run"
 )
 
-// keeperTimeout is how long a keeper gets for what should take it no time.
-const keeperTimeout = 15 * time.Second
+const (
+	// keeperTimeout is how long a keeper gets for what should take it no time.
+	keeperTimeout = 15 * time.Second
+	// verdictSlack is how long after a prompt's time a keeper may need to take back what lies unread.
+	verdictSlack = 5 * time.Second
+)
+
+// verdictLimit is how long a keeper may take to answer a prompt that has this timeout.
+func verdictLimit(timeout time.Duration) time.Duration {
+	return timeout + delivery.Overtime(timeout) + verdictSlack
+}
+
+func errMaybeSent(cause error, id string) error {
+	return hint.With(fmt.Errorf("cannot tell whether the prompt went in: %w", cause),
+		"send it again with --id %s, which types it at most once", id)
+}
 
 var errNoKeeper = errors.New("the run has ended")
 
@@ -41,6 +55,24 @@ func (s *server) keeperOf(ctx context.Context, t *tracked, lost *control.Conn) (
 	return keeper, err
 }
 
+// reachKeeper returns once a run's keeper has answered, with what is left of the timeout.
+// Input goes only to a keeper that answers, since a stuck one would type it whenever it came back.
+func (s *server) reachKeeper(ctx context.Context, t *tracked, timeout time.Duration) (left time.Duration, err error) {
+	resumeKeeper(t, s.facts(t).Keeper)
+	return control.Reach(ctx, timeout, func(ctx context.Context) error {
+		for lost := (*control.Conn)(nil); ; {
+			keeper, err := s.keeperOf(ctx, t, lost)
+			if err != nil {
+				return err
+			}
+			if err := keeper.Ping(ctx); !errors.Is(err, control.ErrLost) {
+				return err
+			}
+			lost = keeper
+		}
+	})
+}
+
 // explained turns a failed call to a keeper into the operator's words.
 func (s *server) explained(t *tracked, err error) error {
 	switch f := s.facts(t); {
@@ -60,7 +92,11 @@ func (s *server) send(ctx context.Context, p control.SendParams) (run.Result, er
 	if p.ID == "" || p.ID == run.BootPrompt || len(p.ID) > 128 {
 		return run.Result{}, errors.New("a send needs an id of its own, of 1 to 128 bytes")
 	}
-	call, cancel := context.WithTimeout(ctx, 2*p.Timeout+keeperTimeout)
+	p.Timeout, err = s.reachKeeper(ctx, t, p.Timeout)
+	if err != nil && !errors.Is(err, errNoKeeper) {
+		return run.Result{}, s.explained(t, err)
+	}
+	call, cancel := context.WithTimeout(ctx, verdictLimit(p.Timeout))
 	defer cancel()
 	answer, err := askKeeper(call, s, t, control.KeeperSend, func() control.SendParams { return p })
 	switch {
@@ -70,15 +106,23 @@ func (s *server) send(ctx context.Context, p control.SendParams) (run.Result, er
 	case errors.Is(err, errNoKeeper):
 		return sendToEnded(t, s.facts(t).Status, p)
 	case s.ctx.Err() == nil:
-		// Whoever asked has gone, so the prompt must not turn up later.
-		s.mu.Lock()
-		keeper := t.keeper
-		s.mu.Unlock()
-		if keeper != nil {
-			_ = control.KeeperWithdraw.Notify(keeper, p.ID)
-		}
+		s.withdrawSend(t, p.ID)
 	}
-	return run.Result{}, s.explained(t, err)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return run.Result{}, errMaybeSent(s.explained(t, err), p.ID)
+	}
+	return run.Result{}, err
+}
+
+// withdrawSend keeps a prompt whose sender has gone from turning up later. It is
+// for a keeper that does not know the cancellation of a call, or has rejoined.
+func (s *server) withdrawSend(t *tracked, id string) {
+	s.mu.Lock()
+	keeper := t.keeper
+	s.mu.Unlock()
+	if keeper != nil {
+		_ = control.KeeperWithdraw.Notify(keeper, id)
+	}
 }
 
 // sendToEnded answers from the traces, which may hold this very send.
@@ -96,24 +140,34 @@ func sendToEnded(t *tracked, st run.Status, p control.SendParams) (run.Result, e
 }
 
 func (s *server) keys(ctx context.Context, p control.KeysParams) (control.None, error) {
-	return askOnce(ctx, s, p.Target, keeperTimeout, control.KeeperKeys, p)
+	return askOnce(ctx, s, p.Target, keeperTimeout, control.KeeperKeys, func(time.Duration) control.KeysParams { return p })
 }
 
 func (s *server) control(ctx context.Context, p control.ControlParams) (run.Controlled, error) {
-	return askOnce(ctx, s, p.Target, 2*p.Timeout+keeperTimeout, control.KeeperControl, p)
+	return askOnce(ctx, s, p.Target, p.Timeout, control.KeeperControl, func(left time.Duration) control.ControlParams {
+		p.Timeout = left
+		return p
+	})
 }
 
-// askOnce makes a call to a keeper that is not safe to repeat.
-func askOnce[P, R any](ctx context.Context, s *server, target control.Target, limit time.Duration, m control.Method[P, R], params P) (result R, err error) {
+// askOnce makes a call to a keeper that is not safe to repeat. params is given what is left of the timeout.
+func askOnce[P, R any](
+	ctx context.Context, s *server, target control.Target, timeout time.Duration,
+	m control.Method[P, R], params func(left time.Duration) P,
+) (result R, err error) {
 	t, err := s.lookup(target)
 	if err != nil {
 		return result, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	left, err := s.reachKeeper(ctx, t, timeout)
+	if err != nil {
+		return result, s.explained(t, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, verdictLimit(left))
 	defer cancel()
 	keeper, err := s.keeperOf(ctx, t, nil)
 	if err == nil {
-		result, err = m.Call(ctx, keeper, params)
+		result, err = m.Call(ctx, keeper, params(left))
 	}
 	if errors.Is(err, control.ErrLost) {
 		err = errors.New("the keeper went away, and may or may not have done it")

@@ -29,11 +29,12 @@ func (n *news) publish() {
 type headline struct {
 	events                           int
 	settled, held, current, alerting bool
-	restartAt                        time.Time
+	restartAt, stuckSince            time.Time
 }
 
 func (t *tracked) announce() {
-	if now := (headline{t.facts.Events, t.settled, t.held, t.agent.run == t, t.alerting, t.restartAt}); now != t.announced {
+	now := headline{t.facts.Events, t.settled, t.held, t.agent.run == t, t.alerting, t.restartAt, t.health.stuckSince}
+	if now != t.announced {
 		t.announced = now
 		t.agent.news.publish()
 		t.agent.news.raise(t)

@@ -121,6 +121,9 @@ func (p *peer) leave(context.Context, control.None) (control.Farewell, error) {
 func (p *peer) join(_ context.Context, j control.JoinParams) (control.None, error) {
 	<-p.ready
 	defer p.greeted()
+	if j.Version > control.Version {
+		return control.None{}, fmt.Errorf("the running supervisor speaks version %d, and this keeper %d", control.Version, j.Version)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	t, err := p.find(control.Target{Name: j.Facts.Name, Generation: j.Facts.Generation})
@@ -132,6 +135,7 @@ func (p *peer) join(_ context.Context, j control.JoinParams) (control.None, erro
 		return control.None{}, errors.New("the caller is not that run's keeper")
 	}
 	p.kept, t.keeper = t, p.conn
+	p.conn.SetPeer(j.Facts.Keeper)
 	t.learn(j.Facts)
 	// A keeper that joins late has missed the screens so far.
 	t.resend()

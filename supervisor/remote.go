@@ -35,13 +35,16 @@ func clientOf(h remote.Host) *Client { return &Client{host: h, dir: os.DevNull} 
 
 func (c *Client) remote() bool { return c.host.Name != "" }
 
-// dialHost is connect for another host. The caller holds mu.
-func (c *Client) dialHost(ctx context.Context) (_ *control.Conn, err error) {
-	if c.link, err = c.host.Dial(ctx, nil); err != nil {
+// dialHost is dial for another host.
+func (c *Client) dialHost(ctx context.Context) (*control.Conn, error) {
+	link, err := c.host.Dial(ctx, nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.link = link
+	if err != nil {
 		return nil, err
 	}
-	c.conn = c.link.Conn
-	return c.conn, nil
+	return link.Conn, nil
 }
 
 // explain names the host in an error of its link's.

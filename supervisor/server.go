@@ -103,6 +103,7 @@ func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
 		return err
 	}
 	s.tasks.Go(func() { s.accept(l) })
+	s.tasks.Go(s.watchKeepers)
 	s.tasks.Go(s.keepPruning)
 	s.tasks.Go(s.pruneHandoffs)
 	if !s.keepsDirectory(lock) {

@@ -92,7 +92,7 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 	defer journal.Close()
 	// What the keeper said counts too: it may not have been able to write it.
 	s.mu.Lock()
-	told, held := t.facts, t.held
+	told, held, overdue := t.facts, t.held, t.health.overdue
 	s.mu.Unlock()
 	journal.Adopt(told)
 
@@ -110,6 +110,9 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 		}
 		end := orphanEnd(t.dir, f, held)
 		end.LastAlive = lastAlive
+		if overdue != "" && f.Stopping == nil {
+			end.Reason, end.Error, end.Transient = lifecycle.Timeout, overdue, false
+		}
 		if end.TreeGone = reaped == nil; journal.Damage() != nil {
 			end.Error = "its trace is damaged: " + journal.Damage().Error()
 		}

@@ -20,7 +20,7 @@ import (
 // How a command, by its name, takes --host. One that is not named here runs on the host as a whole.
 var (
 	// viaClient commands run here, and so carry on over a new link if one drops.
-	viaClient = []string{"send", "wait"}
+	viaClient = []string{"send", "wait", "control"}
 	// severalHosts commands do too, and take more than one.
 	severalHosts = []string{"status", "events", "top", "report"}
 	// interactive commands read their input with no flag that says so, and on one host always run there.

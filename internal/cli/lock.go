@@ -9,10 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/supervisor"
 )
+
+// lockSlack is how long after --wait has run out the last request may take.
+const lockSlack = 5 * time.Second
 
 // ownKeeper returns the door of the sandbox that this process is in, if it is in one.
 func ownKeeper() (c broker.Client, inside bool) {
@@ -37,6 +41,11 @@ func lockCommand() *cobra.Command {
 				return usage("--ttl takes a time of up to 24h, such as 10m")
 			} else if len(args) > 0 {
 				r.Resource = args[0]
+			}
+			if wait > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeoutCause(ctx, wait+lockSlack, control.ErrSilent)
+				defer cancel()
 			}
 			leases, err := c.Do(ctx, r, wait)
 			if err != nil {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/supervisor"
@@ -94,13 +95,17 @@ func waitCommand() *cobra.Command {
 		if len(*until) == 0 && *match == "" {
 			condition.Until = []lifecycle.State{lifecycle.Idle, lifecycle.Blocked, lifecycle.Ended}
 		}
-		if _, err := c.Status(ctx, condition.Target); err != nil {
-			return err
-		}
 		limited, cancel := context.WithCancel(ctx)
 		defer cancel()
 		if timeout > 0 {
-			defer time.AfterFunc(timeout, cancel).Stop()
+			left, err := control.Reach(ctx, timeout, func(ctx context.Context) error {
+				_, err := c.Status(ctx, condition.Target)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			defer time.AfterFunc(left, cancel).Stop()
 		}
 		st, err := c.Wait(limited, condition)
 		switch {

@@ -47,6 +47,9 @@ func runCommand() *cobra.Command {
 		interrupted, stop := f.catchSignals(ctx)
 		defer stop()
 		spec, err := flags.build(args)
+		if spec.Timeout > 0 {
+			defer c.GiveUpAfter(spec.Timeout)()
+		}
 		if err == nil {
 			err = f.run(ctx, interrupted, spec)
 		}

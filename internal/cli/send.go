@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/stream"
 	"github.com/belay/belay/supervisor"
 )
@@ -41,15 +40,8 @@ func sendCommand() *cobra.Command {
 		default:
 			p.Text = args[1]
 		}
-		if c.Host() != "" { // so that an error from here on means that the prompt may be on its way
-			if _, err := c.Status(ctx, p.Target); err != nil {
-				return err
-			}
-		}
 		result, err := c.Send(ctx, p)
-		if err != nil && c.Host() != "" {
-			return hint.With(fmt.Errorf("cannot tell whether the prompt went in: %w", err), "send it again with --id %s, which types it at most once", result.ID)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		if *asJSON {

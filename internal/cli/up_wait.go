@@ -46,6 +46,9 @@ func addWaitFlags(cmd *cobra.Command, u *upFlags) *teamRun {
 func (r *teamRun) run(ctx context.Context, c *supervisor.Client, args []string) error {
 	waiting, hurried, release := r.limit(ctx)
 	defer release()
+	if r.timeout > 0 {
+		defer c.GiveUpAfter(r.timeout)()
+	}
 	if err := r.out.open(c); err != nil {
 		return refusal(err)
 	}

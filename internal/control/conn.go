@@ -126,6 +126,16 @@ func (c *Conn) ResumePeer() {
 // Done is closed when the connection has ended.
 func (c *Conn) Done() <-chan struct{} { return c.rpc.DisconnectNotify() }
 
+// Ended reports whether the connection has ended.
+func (c *Conn) Ended() bool {
+	select {
+	case <-c.Done():
+		return true
+	default:
+		return false
+	}
+}
+
 // Close ends the connection.
 func (c *Conn) Close() { _ = c.rpc.Close() }
 

@@ -38,7 +38,7 @@ func (k *keeper) join() error {
 		expired: make(chan struct{}, 1), lost: k.halt, outage: outage{changed: make(chan struct{}, 1)},
 	}
 	line := uplink.New(p.signalled)
-	p.hub = &olimpyx{id: id, line: line, options: participant.Options{
+	p.hub = &olimpyx{id: id, line: line, awake: k.link.resumeSupervisor, options: participant.Options{
 		Record: k.dir.Session(), Cursor: k.dir.Agent().Cursor(), HostKind: k.recipe.Harness.HostKind,
 	}}
 	k.presence, k.broker = p, &broker.Broker{

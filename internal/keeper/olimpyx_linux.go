@@ -19,6 +19,8 @@ type olimpyx struct {
 	session *participant.Session
 	// line gets each session for as long as it is open.
 	line *uplink.Line
+	// awake is called before each heartbeat. The keeper has woken for that, so it costs little to check on others.
+	awake func()
 	// looks counts the calls of look since the agent's last session.
 	looks int
 }
@@ -45,6 +47,7 @@ func (o *olimpyx) heartbeat(ctx context.Context) error {
 	if o.session == nil {
 		return errors.New("there is no session")
 	}
+	o.awake()
 	return o.session.Heartbeat(ctx)
 }
 
