@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -41,12 +42,18 @@ type place struct {
 	// Tries counts the prompts that were typed with the events up to the cursor Tried.
 	Tries int    `json:"tries,omitempty"`
 	Tried string `json:"tried,omitempty"`
+	// Settled is the cursor up to which no event can still appear, and Read are the later ones that were read.
+	Settled string   `json:"settled,omitempty"`
+	Read    []string `json:"read,omitempty"`
 	// WakesPaid is when the wake-ups so far will have been waited for.
 	WakesPaid time.Time `json:"wakes_paid,omitzero"`
 }
 
 // Inbox is one agent's. It is safe for concurrent use.
 type Inbox struct {
+	// InOrder says that the hub never shows an event after a later one. Set it before any call.
+	InOrder bool
+
 	line *uplink.Line
 	file string
 	// turn is held from the reading of events until they are handed over, or not.
@@ -61,6 +68,8 @@ type Inbox struct {
 	newest, stirring string
 	listeners        int
 	listened         time.Time
+	// rewinds counts the times that a late event has moved Handed back.
+	rewinds int
 	// changed is closed and replaced when any of the above does.
 	changed chan struct{}
 }
@@ -71,6 +80,7 @@ func Open(line *uplink.Line, file, agentID string) *Inbox {
 	if atomicfile.ReadJSON(file, &in.place) != nil || in.AgentID != agentID || position(in.Handed) < 0 {
 		in.place = place{AgentID: agentID}
 	}
+	in.Settled = cmp.Or(in.Settled, in.Handed) // An earlier release kept no note of what it had read.
 	return in
 }
 
@@ -177,6 +187,9 @@ func (in *Inbox) unhanded(ctx context.Context, after string, again bool) ([]Even
 		}
 		reached := last(events)
 		in.mu.Lock()
+		if !again {
+			in.noteRead(events)
+		}
 		events = slices.DeleteFunc(events, func(e Event) bool { return e.is("agent") || !again && slices.Contains(in.Ahead, e.Cursor) })
 		in.mu.Unlock()
 		if len(events) > 0 {
@@ -190,6 +203,7 @@ func (in *Inbox) unhanded(ctx context.Context, after string, again bool) ([]Even
 // hand notes that the agent has had the events between two cursors, and then tells the hub.
 func (in *Inbox) hand(ctx context.Context, after, reached string, events []Event) {
 	in.keep(func() {
+		in.noteRead(events)
 		if position(after) > position(in.Handed) {
 			for _, e := range events {
 				in.Ahead = append(in.Ahead, e.Cursor)

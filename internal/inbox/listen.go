@@ -41,8 +41,9 @@ func (in *Inbox) Listen(ctx context.Context, after string, wait time.Duration) (
 	case <-ctx.Done():
 	}
 	for in.takeTurn(ctx) {
-		var seen string
-		in.until(ctx, func() bool { seen = in.newest; return true })
+		in.mu.Lock()
+		seen, rewinds := in.newest, in.rewinds
+		in.mu.Unlock()
 		from := cmp.Or(after, in.Cursor())
 		events, err := in.unhanded(ctx, from, after != "")
 		if len(events) > 0 {
@@ -56,7 +57,8 @@ func (in *Inbox) Listen(ctx context.Context, after string, wait time.Duration) (
 		if in.endTurn(); err != nil {
 			return Batch{}, err
 		}
-		if !in.until(waiting, func() bool { return in.newest != seen }) && ctx.Err() == nil {
+		news := func() bool { return in.newest != seen || in.rewinds != rewinds }
+		if !in.until(waiting, news) && ctx.Err() == nil {
 			return Batch{[]Event{}, cmp.Or(after, in.Cursor()), func(bool) {}}, nil
 		}
 	}

@@ -14,6 +14,7 @@ import (
 // what that returns of the poll's error, or nil. An acknowledgement follows a poll, so none is held
 // for the pace's Lull while one may fall due.
 func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due time.Time) (polled func(error))) {
+	var s sweeper
 	// The line has reported any loss of access.
 	_ = pace.Repeat(ctx, func(hold time.Duration) (news bool, err error) {
 		if _, err := in.line.Session(ctx); err != nil {
@@ -25,6 +26,11 @@ func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due t
 		polled := polling(time.Now().Add(hold))
 		if news, err = in.poll(ctx, hold); ctx.Err() == nil {
 			polled(err)
+		}
+		if news {
+			s.newsAt = time.Now()
+		} else if err == nil {
+			in.sweep(ctx, &s)
 		}
 		return news, err
 	})
@@ -64,7 +70,7 @@ func (in *Inbox) findPlace(ctx context.Context) (err error) {
 		if from, err = in.checkpoint(ctx); err != nil {
 			return err
 		}
-		in.keep(func() { in.Handed, in.acknowledged = from, from })
+		in.keep(func() { in.Handed, in.Settled, in.acknowledged = from, from, from })
 	}
 	in.update(func() { in.newest = from })
 	close(in.placed)

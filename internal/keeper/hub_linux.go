@@ -53,6 +53,7 @@ func (k *keeper) join() error {
 			return p.Memory
 		},
 	}
+	k.broker.Inbox.InOrder = id.Embedded()
 	return nil
 }
 
