@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log"
 	"os"
 	"syscall"
 	"time"
@@ -16,17 +17,56 @@ import (
 // directoryCheck is how often the supervisor makes sure of its state directory.
 const directoryCheck = 2 * time.Second
 
-// keepsDirectory returns true when the server exits, and false if its state
-// directory is deleted or moved before that.
+// keepsDirectory returns true when the server exits, and false if its state directory is deleted or moved before that.
+// It makes up for what is deleted from the directory.
 func (s *server) keepsDirectory(lock *os.File) bool {
-	held, unknown := lock.Stat()
-	for tempo.Sleep(s.ctx, directoryCheck) {
-		now, err := os.Stat(s.dir.Lock())
-		if errors.Is(err, fs.ErrNotExist) || err == nil && unknown == nil && !os.SameFile(held, now) {
+	dir, err := os.Open(string(s.dir))
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	for damagedBefore := false; tempo.Sleep(s.ctx, directoryCheck); {
+		if replaced(dir) || replaced(lock) && !mayExist(s.dir.AllAgents()) {
 			return false
 		}
+		current, _ := s.dir.Current()
+		cutOff := replaced(lock) || !mayExist(s.dir.Socket()) || s.hubErr == nil && !mayExist(s.dir.HubSocket())
+		uninstalled := s.dir.Installed(s.executable) && (!mayExist(s.executable) || current != s.executable)
+		// Twice in a row, so that nothing is put back while the whole directory is being deleted.
+		if damagedBefore && uninstalled {
+			s.reinstall()
+		}
+		if damagedBefore && cutOff {
+			log.Print("its lock or a socket has been deleted, so this supervisor makes way for another")
+			s.exit()
+		}
+		damagedBefore = cutOff || uninstalled
 	}
 	return true
+}
+
+// replaced reports whether an open file is no longer the one at its path.
+func replaced(f *os.File) bool {
+	held, unknown := f.Stat()
+	now, err := os.Stat(f.Name())
+	return errors.Is(err, fs.ErrNotExist) || err == nil && unknown == nil && !os.SameFile(held, now)
+}
+
+// reinstall puts back the executable that panes and new supervisors are started from.
+func (s *server) reinstall() {
+	s.mu.Lock()
+	var inUse []string
+	for _, t := range s.current() {
+		inUse = append(inUse, t.facts.Created.Executable)
+	}
+	s.mu.Unlock()
+	_, err := s.dir.Install("/proc/self/exe")
+	if err == nil {
+		err = s.dir.SetCurrent(s.executable, inUse)
+	}
+	if err != nil {
+		log.Print(err)
+	}
 }
 
 // abandon ends every run, since no command can reach one any more. It touches

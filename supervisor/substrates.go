@@ -4,10 +4,13 @@ import (
 	"context"
 	"log"
 	"os"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/substrate"
@@ -24,6 +27,18 @@ type substrates struct {
 	mu       sync.Mutex
 	adapters map[recipe.Substrate]adapters.Adapter
 	probed   map[recipe.Substrate]adapters.Info
+	// servers are belay's own that have held a pane.
+	servers []proc.ID
+}
+
+// remember notes one of belay's own servers, so that shutdown can end it even if its socket is deleted.
+func (s *substrates) remember(server proc.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if server.PID != 0 && !slices.Contains(s.servers, server) {
+		s.servers = slices.DeleteFunc(s.servers, func(id proc.ID) bool { return !id.Alive() })
+		s.servers = append(s.servers, server)
+	}
 }
 
 func (s *substrates) get(which recipe.Substrate) (a adapters.Adapter, err error) {
@@ -77,5 +92,11 @@ func (s *substrates) shutdown() {
 		if err != nil {
 			log.Print(err)
 		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, server := range s.servers {
+		_ = server.Signal(syscall.SIGKILL)
+		_ = server.Wait(ctx)
 	}
 }

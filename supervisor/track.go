@@ -59,6 +59,9 @@ func (s *server) track(t *tracked, release func()) {
 
 // conclude publishes a run's end, having first taken the holds for what follows it.
 func (s *server) conclude(t *tracked, f run.Facts, release func()) {
+	if f.Opened != nil && t.recipe.Substrate.Private() {
+		s.substrates.remember(f.Opened.Server)
+	}
 	var restart lifecycle.Decision
 	var releaseRestart func()
 	s.mu.Lock()
@@ -109,6 +112,8 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 			log.Printf("%s: %v", t.dir, err)
 		}
 		end := orphanEnd(t.dir, f, held)
+		secrets, _ := recipe.LoadSecrets(t.dir.Agent())
+		end.NoteChanges(t.dir, f, run.ReadBaseline(t.dir).Fingerprint, t.recipe.View, secrets.Redact)
 		end.LastAlive = lastAlive
 		if overdue != "" && f.Stopping == nil {
 			end.Reason, end.Error, end.Transient = lifecycle.Timeout, overdue, false
@@ -127,7 +132,7 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 
 // orphanEnd is the end of a run whose keeper died before it could write one.
 func orphanEnd(dir state.Run, f run.Facts, held bool) run.Ended {
-	end := run.Ended{Reason: lifecycle.Killed, Error: "its keeper died", GitChanged: run.ReadBaseline(dir).Changed()}
+	end := run.Ended{Reason: lifecycle.Killed, Error: "its keeper died"}
 	switch owner := f.Created.Owner; {
 	case f.Stopping != nil:
 		end.Reason = f.Stopping.Reason

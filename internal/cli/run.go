@@ -102,7 +102,8 @@ func (f *foreground) run(ctx, interrupted context.Context, spec supervisor.Spec)
 	}
 	st, err := f.client.Run(interrupted, spec, supervisor.Foreground{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: terminal,
-		Detached: func() { say("detached; the run goes on, and Ctrl-C stops it") },
+		Detached:   func() { say("detached; the run goes on, and Ctrl-C stops it") },
+		Restarting: warnChanges,
 		Follow: func(st supervisor.Status) {
 			f.mu.Lock()
 			f.target = targetOf(st)

@@ -31,6 +31,8 @@ type link struct {
 	*keeper
 	state    state.Dir
 	handlers control.Handlers
+	// substrateDir, which may be nil, is held open so that a new folder at its path cannot pass for it.
+	substrateDir *os.File
 	// urgent cuts short the wait before a supervisor is started.
 	urgent chan struct{}
 
@@ -42,6 +44,7 @@ type link struct {
 
 func newLink(k *keeper) *link {
 	l := &link{keeper: k, state: k.dir.Agent().State(), handlers: control.Handlers{}, urgent: make(chan struct{}, 1), joined: make(chan struct{})}
+	l.substrateDir, _ = os.Open(l.state.Substrate(k.recipe.Substrate.Name))
 	control.KeeperSend.Handle(l.handlers, k.send)
 	control.KeeperKeys.Handle(l.handlers, k.keys)
 	control.KeeperControl.Handle(l.handlers, k.control)
@@ -72,8 +75,8 @@ func (l *link) run(ctx context.Context) {
 	for failures := 0; ; {
 		if err := l.serve(ctx); err == nil {
 			failures = 0
-		} else if l.abandoned() {
-			l.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its state directory was deleted"})
+		} else if l.runGone() {
+			l.stop.order(stopOrder{reason: lifecycle.Stopped, why: "its folder in the state directory was deleted"})
 			return
 		} else if failures++; failures <= 3 && ctx.Err() == nil {
 			log.Printf("cannot join the supervisor: %v", err)
@@ -88,10 +91,20 @@ func (l *link) run(ctx context.Context) {
 	}
 }
 
-// abandoned means that the run's folder has gone, so that no command could ever stop it.
-func (l *link) abandoned() bool {
+// runGone means that the run's folder has gone, so that no command could ever stop it.
+func (l *link) runGone() bool {
 	_, err := os.Stat(l.dir.Lock())
 	return errors.Is(err, os.ErrNotExist)
+}
+
+// abandoned means that the substrate's folder has gone too. Until then, its server holds other agents' panes.
+func (l *link) abandoned() bool {
+	held, err := l.substrateDir.Stat()
+	if err != nil || !l.runGone() {
+		return false
+	}
+	now, _ := os.Stat(l.substrateDir.Name())
+	return !os.SameFile(held, now)
 }
 
 func (l *link) supervisorCommand() ([]string, error) {
@@ -201,7 +214,7 @@ func (l *link) look(ctx context.Context) (sight control.Sight, err error) {
 func (l *link) farewell() {
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
 	defer cancel()
-	for !l.abandoned() {
+	for !l.runGone() {
 		conn, err := l.await(ctx)
 		if err != nil {
 			return

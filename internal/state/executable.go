@@ -15,6 +15,11 @@ import (
 // Alias is a second name of the executable, under which it is `belay participant`.
 const Alias = "olimpyx"
 
+// Installed reports whether an executable is one of the state directory's own copies.
+func (d Dir) Installed(executable string) bool {
+	return strings.HasPrefix(executable, d.join("bin")+"/")
+}
+
 // Install returns the state directory's own copy of a belay executable, which
 // outlives `go run` and an upgrade, making it if need be.
 func (d Dir) Install(executable string) (path string, err error) {
@@ -23,7 +28,7 @@ func (d Dir) Install(executable string) (path string, err error) {
 			err = fmt.Errorf("cannot copy belay into the state directory: %w", err)
 		}
 	}()
-	if strings.HasPrefix(executable, d.join("bin")+"/") {
+	if d.Installed(executable) {
 		return executable, nil
 	}
 	src, err := os.Open(executable)

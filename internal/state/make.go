@@ -60,6 +60,12 @@ func (d Dir) claim(info fs.FileInfo) error {
 			foreign = fmt.Errorf("it has a %s that belay did not make", name)
 		}
 	}
+	// A supervisor has run in it, so it has only lost its mark.
+	_, noLock := os.Lstat(d.Lock())
+	_, noStartLock := os.Lstat(d.StartLock())
+	if noLock == nil && noStartLock == nil {
+		foreign = nil
+	}
 	if home, err := os.Stat(os.Getenv("HOME")); err == nil && os.SameFile(home, info) {
 		foreign = errors.New("it is your home directory")
 	}

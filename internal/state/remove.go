@@ -1,8 +1,8 @@
 package state
 
 import (
+	"crypto/rand"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -18,16 +18,45 @@ func (a Agent) Remove() error {
 	return RemoveAll(trash)
 }
 
-// RemoveAll is os.RemoveAll for a tree in which an agent may have made folders read-only.
+// RemoveAll is os.RemoveAll for a tree in which an agent may have made folders read-only, at any depth.
+// No process may be changing the tree.
 func RemoveAll(tree string) error {
-	if os.RemoveAll(tree) == nil {
-		return nil
+	failure := os.RemoveAll(tree)
+	if info, err := os.Lstat(tree); failure == nil || err != nil || !info.IsDir() {
+		return failure
 	}
-	_ = filepath.WalkDir(tree, func(path string, e fs.DirEntry, _ error) error {
-		if e != nil && e.IsDir() {
-			_ = os.Chmod(path, 0o700)
+	// Each folder is moved up to the top before it is emptied, so that no path grows too long to use.
+	if err := os.Chmod(tree, 0o700); err != nil {
+		return err
+	}
+	for todo := []string{tree}; len(todo) > 0; todo = todo[1:] {
+		lifted, err := liftFolders(todo[0], tree)
+		if err == nil && todo[0] != tree {
+			err = os.RemoveAll(todo[0])
 		}
-		return nil
-	})
+		if err != nil {
+			return err
+		}
+		todo = append(todo, lifted...)
+	}
 	return os.RemoveAll(tree)
+}
+
+// liftFolders makes each folder in dir writable and moves it into top, and returns their new paths.
+func liftFolders(dir, top string) (lifted []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		if !e.IsDir() {
+			continue
+		}
+		from, to := filepath.Join(dir, e.Name()), filepath.Join(top, rand.Text())
+		if err := errors.Join(os.Chmod(from, 0o700), os.Rename(from, to)); err != nil {
+			return nil, err
+		}
+		lifted = append(lifted, to)
+	}
+	return lifted, nil
 }

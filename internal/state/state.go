@@ -116,12 +116,15 @@ func (d Dir) Lent(key string) string { return d.join("teams", key) }
 // Guests holds their copies on such a host, and the socket that leads back to that hub.
 func (d Dir) Guests(key string) string { return d.join("guests", key) }
 
+// AllAgents holds the agents' folders.
+func (d Dir) AllAgents() string { return d.join("agents") }
+
 // Agent returns the folder of an agent whose name has passed CheckName.
 func (d Dir) Agent(name string) Agent { return Agent(d.join("agents", name)) }
 
 // Agents lists the agents' folders.
 func (d Dir) Agents() ([]Agent, error) {
-	entries, err := os.ReadDir(d.join("agents"))
+	entries, err := os.ReadDir(d.AllAgents())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
