@@ -31,6 +31,9 @@ func TestRealCLIOutcomes(t *testing.T) {
 			variable, _, _ := strings.Cut(c.env[0], "=")
 			w.env = append(w.env, variable+"=sk-bad-key-for-the-mock-model")
 			w.fails(w.try(command("refused", "hi")...), 1, "bad_key", variable)
+			if c.name == "claude" { // it would retry for minutes, and print nothing
+				w.fails(w.try("run", "--timeout", "1m", "--", "claude", "-p", "hi"), 1, "bad_key", variable)
+			}
 		})
 	}
 }

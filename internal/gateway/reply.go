@@ -71,6 +71,10 @@ func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream
 			w.Header().Add(name, hide.All(value))
 		}
 	}
+	if reply.StatusCode == http.StatusUnauthorized {
+		// The key is fixed for the run. Without this, claude retries for minutes, and with -p in silence.
+		w.Header().Set("X-Should-Retry", "false")
+	}
 	w.WriteHeader(reply.StatusCode)
 	return outcome{billed: success, whole: pour(w, io.TeeReader(reply.Body, tap), hide)}
 }
