@@ -18,6 +18,9 @@ const (
 	// maxCanonicalLine is where a terminal in canonical mode silently cuts a line.
 	maxCanonicalLine = 4095
 
+	// RawAdvice ends the hints for text that could be sent raw. A caller with no such option cuts it off.
+	RawAdvice = ", or send with --raw"
+
 	pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
 )
 
@@ -40,11 +43,12 @@ func Clean(text string, raw bool, h *harness.Harness) (string, error) {
 	if i := strings.IndexFunc(text, func(c rune) bool { return unicode.IsControl(c) && c != '\n' && c != '\t' }); i >= 0 {
 		c, _ := utf8.DecodeRuneInString(text[i:])
 		return "", hint.With(fmt.Errorf("the prompt has the control character %U on line %d, which a terminal would act on", c, 1+strings.Count(text[:i], "\n")),
-			"remove it, or send with --raw")
+			"remove it (colour codes go with --no-color or NO_COLOR=1 for the program that wrote them)"+RawAdvice)
 	}
 	if h != nil {
 		if reason, yes := h.Executes(text); yes {
-			return "", hint.With(fmt.Errorf("the harness would run the prompt, not send it: %s", reason), "reword its start, or send with --raw")
+			return "", hint.With(fmt.Errorf("the harness would run the prompt, not send it: %s", reason),
+				"reword it, as by putting a word in front"+RawAdvice)
 		}
 	}
 	return text, nil
@@ -59,7 +63,7 @@ func Sum(text string) string {
 func checkTabs(text string, m Modes) error {
 	if i := strings.IndexByte(text, '\t'); i >= 0 && m.Raw && !m.Paste {
 		return hint.With(fmt.Errorf("the prompt has a tab on line %d, and the agent reads keys with no bracketed paste, so it could take that for the Tab key", 1+strings.Count(text[:i], "\n")),
-			"use spaces, or send with --raw")
+			"use spaces"+RawAdvice)
 	}
 	return nil
 }
