@@ -27,13 +27,14 @@ type Profile struct {
 	// Generic means that idle is inferred from settled output.
 	Generic bool `toml:"generic" json:"generic,omitempty"`
 
-	Input    Input      `toml:"input" json:"input"`
-	Executes []Command  `toml:"executes" json:"executes,omitempty"`
-	Launch   Setup      `toml:"launch" json:"launch,omitzero"`
-	Hooks    []HookRule `toml:"hooks" json:"hooks,omitempty"`
-	Timing   Timing     `toml:"timing" json:"timing,omitzero"`
-	Box      Box        `toml:"box" json:"box,omitzero"`
-	Rules    []Rule     `toml:"rules" json:"rules,omitempty"`
+	Input     Input      `toml:"input" json:"input"`
+	Executes  []Command  `toml:"executes" json:"executes,omitempty"`
+	Launch    Setup      `toml:"launch" json:"launch,omitzero"`
+	Arguments Arguments  `toml:"arguments" json:"arguments,omitzero"`
+	Hooks     []HookRule `toml:"hooks" json:"hooks,omitempty"`
+	Timing    Timing     `toml:"timing" json:"timing,omitzero"`
+	Box       Box        `toml:"box" json:"box,omitzero"`
+	Rules     []Rule     `toml:"rules" json:"rules,omitempty"`
 }
 
 // Input says how to type to a harness.

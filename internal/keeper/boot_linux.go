@@ -22,13 +22,14 @@ const bootPromptTimeout = 2 * time.Minute
 func newNonce() string { return strings.ToLower(rand.Text()[:16]) }
 
 // brief returns the agent's briefing, if it is to have one. Standing memory alone is a reason for one
-// only where a prompt is sure to be meant for a model: not for a generic program, or on plain.
+// only where a prompt is sure to be meant for a model: not for a generic program, a headless harness, or on plain.
 func (k *keeper) brief(ctx context.Context) (text string, challenged bool) {
 	b := briefing.Briefing{Name: k.recipe.Name, Seat: k.recipe.Seat, Skills: k.recipe.Skills}
 	b.Seat.Instructions = k.expand(b.Seat.Instructions)
-	if challenged = b.Seat.Instructions != "" || len(b.Skills) > 0; challenged {
+	challenged = k.instructed()
+	if challenged {
 		b.Nonce = k.nonce
-	} else if k.recipe.Harness.Generic || k.observer.blind {
+	} else if k.recipe.Harness.Generic || k.observer.blind || k.harness.OwnPrompt(k.recipe.Command).Headless != "" {
 		return "", false
 	}
 	if b.Standing, b.Amnesia = memory.Standing.Call(ctx, k.memory, ""); b.Amnesia != nil {
@@ -50,10 +51,16 @@ func (k *keeper) queueBootPrompt(text string, challenged bool) {
 	} else if text != "" && !challenged {
 		text += "\n\nThis asks nothing of you: wait for your next prompt."
 	}
-	if text != "" {
-		k.journal.Note(run.Briefed{SHA256: delivery.Sum(text), Challenged: challenged})
-		k.queue.Add(delivery.Request{ID: run.BootPrompt, Text: text, Timeout: bootPromptTimeout})
+	if text == "" {
+		k.stdio.openInput()
+		return
 	}
+	k.journal.Note(run.Briefed{SHA256: delivery.Sum(text), Challenged: challenged})
+	delivered := k.queue.Add(delivery.Request{ID: run.BootPrompt, Text: text, Timeout: bootPromptTimeout})
+	k.tasks.Go(func() {
+		delivered()
+		k.stdio.openInput()
+	})
 }
 
 func (d *door) uptake(w http.ResponseWriter, r *http.Request) {

@@ -60,6 +60,9 @@ func (t *terminal) Listening() bool {
 	return !pending(t.master)
 }
 
+// openInput has nothing to do: a person may have to answer a dialog before the boot prompt can go in.
+func (*terminal) openInput() {}
+
 func (t *terminal) onlyListening() bool {
 	device, err := t.slave.Stat()
 	return err == nil && proc.OnlyAwaits(t.tree, device)

@@ -19,7 +19,8 @@ import (
 // descriptors, which could be a terminal or a file outside its sandbox.
 type pipes struct {
 	*inlet
-	relayed chan struct{}
+	// opened is closed when the caller's input may pass, and relayed when all output has.
+	opened, relayed chan struct{}
 	// lost holds why an output could not be written.
 	lost chan error
 }
@@ -45,9 +46,10 @@ func (r foregroundReader) Read(p []byte) (int, error) {
 }
 
 func openPipes(box *sandbox.Box, o *observer, r *recorder, stdin, stdout, stderr *os.File) *pipes {
-	p := &pipes{inlet: newInlet(box.Stdin), relayed: make(chan struct{}), lost: make(chan error, 2)}
+	p := &pipes{inlet: newInlet(box.Stdin), opened: make(chan struct{}), relayed: make(chan struct{}), lost: make(chan error, 2)}
 	go func() {
 		defer box.Stdin.Close()
+		<-p.opened
 		_, _ = io.Copy(writerFunc(func(b []byte) (int, error) { return len(b), p.pass(b) }), foregroundReader{stdin})
 	}()
 	var outputs sync.WaitGroup
@@ -81,6 +83,8 @@ func (p *pipes) Type(ctx context.Context, text string) error {
 	}
 	return p.inlet.Type(ctx, text)
 }
+
+func (p *pipes) openInput() { close(p.opened) }
 
 func (*pipes) Modes() delivery.Modes { return delivery.Modes{} }
 func (*pipes) Unread() bool          { return false }

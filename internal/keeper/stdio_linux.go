@@ -17,6 +17,8 @@ type stdio interface {
 	delivery.Keyboard
 	// onlyListening reports whether the agent can do nothing until input comes.
 	onlyListening() bool
+	// openInput lets a pipe's input through, which waits until the boot prompt has gone ahead. It is called once.
+	openInput()
 	// drain waits a little for the last output, once the tree is dead.
 	// It returns why output was lost, if any was.
 	drain() error

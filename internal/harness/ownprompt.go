@@ -1,0 +1,76 @@
+package harness
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Arguments says how a harness's command line can give it a prompt, which it then sends before any that is typed.
+type Arguments struct {
+	// Headless lists the flags and subcommands with which it takes no typed prompt at all.
+	Headless []string `toml:"headless" json:"headless,omitempty"`
+	// Prompt lists the flags whose value is a first prompt.
+	Prompt []string `toml:"prompt" json:"prompt,omitempty"`
+	// Positional means that a word which belongs to no flag is a first prompt, unless it is one of Subcommands.
+	Positional  bool     `toml:"positional" json:"positional,omitempty"`
+	Subcommands []string `toml:"subcommands" json:"subcommands,omitempty"`
+	// Switches are the flags that take no value, and Lists those that take all up to the next flag.
+	// Any other takes one.
+	Switches []string `toml:"switches" json:"switches,omitempty"`
+	Lists    []string `toml:"lists" json:"lists,omitempty"`
+}
+
+// An OwnPrompt is what a command says of prompts. It is zero if the harness will wait for a typed one.
+type OwnPrompt struct {
+	// Headless is the argument with which the harness takes no typed prompt.
+	Headless string
+	// Given means that the arguments hold a first prompt.
+	Given bool
+}
+
+// OwnPrompt looks at a command, from the program's name on.
+func (h *Harness) OwnPrompt(command []string) (own OwnPrompt) {
+	known := h.profile.Arguments
+	args, _ := unwrap(h.profile.Name, command[0], command[1:])
+	if len(args) == 0 || slices.Contains(h.profile.Launch.Bare, args[0]) {
+		return own
+	}
+	flags, words := known.split(args)
+	for _, name := range slices.Concat(flags, words[:min(1, len(words))]) {
+		if slices.Contains(known.Headless, name) {
+			own.Headless = name
+		}
+		own.Given = own.Given || slices.Contains(known.Prompt, name)
+	}
+	// A wrapper script may have words of its own, and those of a shell's -c cannot be told apart.
+	direct := path.Base(command[0]) == h.profile.Name ||
+		len(args) < len(command)-1 && slices.Equal(args, command[len(command)-len(args):]) && !shell().MatchString(command[0])
+	if known.Positional && direct && len(words) > 0 && !slices.Contains(known.Subcommands, words[0]) {
+		own.Given = true
+	}
+	return own
+}
+
+// split returns the names of the flags, and the words that are no flag's value.
+func (known Arguments) split(args []string) (flags, words []string) {
+	values := 0 // how many more words the last flag takes
+	for i, arg := range args {
+		name, _, joined := strings.Cut(arg, "=")
+		switch {
+		case arg == "--":
+			return flags, append(words, args[i+1:]...)
+		case !strings.HasPrefix(arg, "-") && values > 0:
+			values--
+		case !strings.HasPrefix(arg, "-"):
+			words = append(words, arg)
+		case slices.Contains(known.Lists, name):
+			flags, values = append(flags, name), len(args)
+		case joined || slices.Contains(known.Switches, name):
+			flags, values = append(flags, name), 0
+		default:
+			flags, values = append(flags, name), 1
+		}
+	}
+	return flags, words
+}
