@@ -137,6 +137,8 @@ func judge(o Observation, marker string) (state, budget, reason string) {
 	switch {
 	case ended && o.EndReason != lifecycle.Stopped && (o.EndReason != lifecycle.Exited || o.ExitCode == nil || *o.ExitCode != 0):
 		return crashed, forensic, "CRASH_MARKER " + string(o.EndReason)
+	case ended && o.Judge().Bad() && o.Judge().Cause != run.ByEnd:
+		return blocked, diagnostic, "BLOCKER_MARKER " + string(o.Judge().Outcome)
 	case o.State == lifecycle.Blocked && !slices.Contains([]string{"login", "bad_key", "rate_limit"}, o.Detail):
 		return waitingApproval, diagnostic, "APPROVAL_MARKER"
 	case (o.State.Waiting() || o.State == lifecycle.Working) && o.Detail != "":
