@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/httplimit"
 	"github.com/belay/belay/internal/hub"
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/proc"
@@ -142,7 +143,7 @@ func (s *server) serveHub() (stop func()) {
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		_ = server.Serve(l)
+		_ = httplimit.Serve(server, l)
 	}()
 	return func() {
 		_ = server.Close()

@@ -29,11 +29,13 @@ func TestABudgetLeavesOnlyTheCountedRouteAndHoldsParallelCalls(t *testing.T) {
 	eachLevelAlone(t, func(w *world, level string) {
 		model, key := w.pricedModel()
 		other := w.site(greet)
-		policy := at(level) + fmt.Sprintf("[network]\nallow = [%q, %q]\n[budget]\ntokens = 100\n", model.address, other.address)
+		policy := at(level) +
+			fmt.Sprintf("[network]\nallow = [%q, %q]\n[budget]\ntokens = 100\n", model.address, other.address)
 		script := fetchers + callModel + fmt.Sprintf(`
 			plain %[1]s/plain; tunnel %[1]s/tunnel; curl -s %[1]s/direct; curl -sS %[2]s/other
 			for i in $(seq 12); do model & done; wait`, model.address, other.address)
-		r := w.try(slices.Concat([]string{"run", "--name", "dev"}, key, w.policy(policy), []string{"--", "sh", "-c", script})...)
+		command := slices.Concat([]string{"run", "--name", "dev"}, key, w.policy(policy))
+		r := w.try(append(command, "--", "sh", "-c", script)...)
 
 		w.contains(r.stdout, "hello /other")
 		if strings.Count(r.stdout, "has a budget of tokens") != 2 {

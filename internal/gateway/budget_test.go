@@ -65,6 +65,7 @@ func (m *slowModel) client(t *testing.T) func(ctx context.Context, body string) 
 
 func TestParallelCallsOvershootByOneCallAtMost(t *testing.T) {
 	const short, calls = `{"max_tokens":10}`, 20
+	long := `{"max_tokens":10,"system":"` + strings.Repeat("x", 1e5) + `"}`
 	for name, c := range map[string]struct {
 		budget, cost int64
 		body         string
@@ -73,7 +74,7 @@ func TestParallelCallsOvershootByOneCallAtMost(t *testing.T) {
 	}{
 		"a cap below one call":   {100, 134, short, 1, 1},
 		"a cap of a few calls":   {1000, 134, short, 8, 8},
-		"long prompts":           {250_000, 100_000, `{"max_tokens":10,"system":"` + strings.Repeat("x", 1e5) + `"}`, 3, 1},
+		"long prompts":           {250_000, 100_000, long, 3, 1},
 		"input held by a server": {250_000, 100_000, `{"max_tokens":10,"mcp_servers":[]}`, 3, 3},
 		"no limit on the output": {250_000, 100_000, `{}`, 3, 2},
 		"far from the cap":       {1_000_000, 134, short, calls, 1},

@@ -117,7 +117,8 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 		// On this status codex falls back to plain HTTP.
 		return refuse(http.StatusUpgradeRequired, "tokens cannot be counted on a WebSocket; use plain HTTP")
 	case !known:
-		return refuse(http.StatusNotFound, "%.100q is not a model call whose tokens can be counted. %s", line, keysInside)
+		return refuse(http.StatusNotFound, "%.100q is not a model call whose tokens can be counted. %s",
+			line, keysInside)
 	case r.ContentLength > maxRequest:
 		return tooLarge
 	}

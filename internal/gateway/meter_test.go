@@ -94,7 +94,8 @@ func TestAnthropicReplies(t *testing.T) {
 			want: compaction,
 		},
 		"an advisor between two turns": {
-			reply: `{"model":"sonnet","usage":{"input_tokens":30,"cache_read_input_tokens":5,"output_tokens":3,"iterations":[
+			reply: `{"model":"sonnet","usage":{"input_tokens":30,"cache_read_input_tokens":5,"output_tokens":3,
+				"iterations":[
 				{"type":"message","input_tokens":10,"output_tokens":1},
 				{"type":"advisor_message","model":"opus","input_tokens":500,"output_tokens":50},
 				{"type":"message","input_tokens":20,"cache_read_input_tokens":5,"output_tokens":2}]}}`,
@@ -107,8 +108,9 @@ func TestAnthropicReplies(t *testing.T) {
 			want: Bill{exact("a", 10, 0, 0, 2), exact("b", 10, 0, 0, 4)},
 		},
 		"iterations without the turn": {
-			reply: `{"usage":{"input_tokens":10,"output_tokens":4,"iterations":[{"type":"compaction","input_tokens":90}]}}`,
-			want:  Bill{exact("asked", 10, 0, 0, 4), exact("asked", 90, 0, 0, 0)},
+			reply: `{"usage":{"input_tokens":10,"output_tokens":4,
+				"iterations":[{"type":"compaction","input_tokens":90}]}}`,
+			want: Bill{exact("asked", 10, 0, 0, 4), exact("asked", 90, 0, 0, 0)},
 		},
 		"OpenAI's names beside its own": {
 			reply: `{"usage":{"input_tokens":3,"cache_read_input_tokens":5,"output_tokens":7,
@@ -122,8 +124,9 @@ func TestAnthropicReplies(t *testing.T) {
 			want: Bill{exact("asked", 3, 0, 0, 7)},
 		},
 		"deep nesting": {
-			reply: `{"a":` + strings.Repeat(`{"usage":`, 50) + "1" + strings.Repeat("}", 50) + `,"usage":{"input_tokens":3}}`,
-			want:  Bill{exact("asked", 3, 0, 0, 0)},
+			reply: `{"a":` + strings.Repeat(`{"usage":`, 50) + "1" + strings.Repeat("}", 50) +
+				`,"usage":{"input_tokens":3}}`,
+			want: Bill{exact("asked", 3, 0, 0, 0)},
 		},
 		"counts that are wrong": {
 			reply: `{"usage":{"input_tokens":-5,"cache_read_input_tokens":99999999999999999999,"iterations":3,
@@ -136,7 +139,8 @@ func TestAnthropicReplies(t *testing.T) {
 func TestOpenAIReplies(t *testing.T) {
 	const (
 		created = `{"type":"response.created","response":{"model":"gpt","error":null,"usage":null}}`
-		failed  = `{"type":"response.failed","response":{"status":"failed","error":{"code":"server_error"},"usage":null}}`
+		failed  = `{"type":"response.failed",` +
+			`"response":{"status":"failed","error":{"code":"server_error"},"usage":null}}`
 	)
 	delta := `{"type":"response.output_text.delta","delta":"` + words + `"}`
 	chunk := `{"model":"a\/b","choices":[{"delta":{"content":"` + words + `"}}],"usage":null}`
@@ -148,8 +152,9 @@ func TestOpenAIReplies(t *testing.T) {
 			want: Bill{exact("asked", 6, 20, 4, 8)},
 		},
 		"response stream": {
-			reply: sse(created, delta, `{"response":{"output":[{"a":[1,{}]}],"usage":{"input_tokens":30,"output_tokens":8}}}`),
-			want:  Bill{exact("gpt", 30, 0, 0, 8)},
+			reply: sse(created, delta,
+				`{"response":{"output":[{"a":[1,{}]}],"usage":{"input_tokens":30,"output_tokens":8}}}`),
+			want: Bill{exact("gpt", 30, 0, 0, 8)},
 		},
 		"only response.failed": {reply: sse(created, failed)},
 		"only an error event":  {reply: sse(`{"type":"error","code":"rate_limit","message":"` + words + `"}`)},
@@ -169,12 +174,14 @@ func TestOpenAIReplies(t *testing.T) {
 		},
 		"chat with Anthropic's names too": {
 			reply: `{"usage":{"prompt_tokens":1000,"completion_tokens":5,"total_tokens":1005,"input_tokens":100,
-				"prompt_tokens_details":{"cached_tokens":800},"cache_read_input_tokens":800,"cache_creation_input_tokens":100}}`,
+				"prompt_tokens_details":{"cached_tokens":800},
+				"cache_read_input_tokens":800,"cache_creation_input_tokens":100}}`,
 			want: Bill{exact("asked", 100, 800, 100, 5)},
 		},
 		"chat with the cache outside the prompt": {
-			reply: `{"usage":{"prompt_tokens":10,"completion_tokens":5,"total_tokens":815,"cache_read_input_tokens":800}}`,
-			want:  Bill{exact("asked", 10, 800, 0, 5)},
+			reply: `{"usage":{"prompt_tokens":10,"completion_tokens":5,"total_tokens":815,
+				"cache_read_input_tokens":800}}`,
+			want: Bill{exact("asked", 10, 800, 0, 5)},
 		},
 		"chat with reasoning only in the total": {
 			reply: `{"usage":{"prompt_tokens":10,"completion_tokens":5,"total_tokens":315}}`,
@@ -195,13 +202,15 @@ func TestOpenAIReplies(t *testing.T) {
 			want:  Bill{exact("asked", 4, 0, 0, 2)},
 		},
 		"embeddings": {
-			reply: `{"data":[{"embedding":[0.1,-2e-3]}],"usage":{"total_tokens":8}}`, want: Bill{exact("asked", 8, 0, 0, 0)},
+			reply: `{"data":[{"embedding":[0.1,-2e-3]}],"usage":{"total_tokens":8}}`,
+			want:  Bill{exact("asked", 8, 0, 0, 0)},
 		},
 	})
 	checkReplies(t, route{format: openAIFormat, mayBePerCall: true}, map[string]replyCase{
 		"image": {
 			reply: sse(`{"type":"image_generation.completed","b64_json":"` + words + `","usage":` +
-				`{"input_tokens":50,"input_tokens_details":{"text_tokens":10,"image_tokens":40},"output_tokens":4160}}`),
+				`{"input_tokens":50,"input_tokens_details":{"text_tokens":10,"image_tokens":40},` +
+				`"output_tokens":4160}}`),
 			want: Bill{exact("asked", 50, 0, 0, 4160)},
 		},
 		"search": {reply: `{"output":"` + words + `","encrypted_output":null}`},
@@ -244,8 +253,10 @@ func TestGeminiReplies(t *testing.T) {
 				`{"event_type":"interaction.completed","interaction":{"model":"pro","usage":`+usage+`}}`),
 			want: Bill{exact("pro", 33, 20, 0, 18)},
 		},
-		"interaction with only an error":       {reply: sse(failure)},
-		"interaction with an error after text": {reply: sse(delta, failure), want: estimated("asked", 100, 0, 0, 10000)},
+		"interaction with only an error": {reply: sse(failure)},
+		"interaction with an error after text": {
+			reply: sse(delta, failure), want: estimated("asked", 100, 0, 0, 10000),
+		},
 	})
 }
 
@@ -264,7 +275,8 @@ func TestMeterHoldsNothingOfALongReply(t *testing.T) {
 
 // FuzzScanner holds that no input breaks the scanner, and that no JSON value hides the usage after it.
 func FuzzScanner(f *testing.F) {
-	for _, seed := range []string{`[{"a":{}},[],"}"]`, `}]:"a":{`, `{"usage":{"input_tokens":9}}`, `"\\"`, `{"":{"":1}}`} {
+	seeds := []string{`[{"a":{}},[],"}"]`, `}]:"a":{`, `{"usage":{"input_tokens":9}}`, `"\\"`, `{"":{"":1}}`}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {

@@ -11,7 +11,8 @@ import (
 
 // A provider sells model calls that a program makes directly, where the gateway cannot count them.
 type provider struct {
-	// variables hold its credentials, or send a program to it. Those with other uses too, such as AWS keys, are left out.
+	// variables hold its credentials, or send a program to it.
+	// Those with other uses too, such as AWS keys, are left out.
 	variables []string
 	// hosts are patterns for path.Match.
 	hosts []string

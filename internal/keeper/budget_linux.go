@@ -17,7 +17,8 @@ func (r *rules) closedByBudget(host string, port uint16) string {
 	if p.Budget.Tokens == 0 || !r.modelHosts.Has(host, port) {
 		return ""
 	}
-	return "the agent has a budget of tokens, and a model call that does not use its API key and base URL cannot be counted"
+	return "the agent has a budget of tokens, " +
+		"and a model call that does not use its API key and base URL cannot be counted"
 }
 
 // networkUnder returns what a policy lets the agent reach. A budget of tokens
@@ -48,8 +49,8 @@ func (k *keeper) checkCountable() error {
 	}
 	const refusal = "cannot hold the agent to a budget of tokens: "
 	if !slices.Contains(k.box.Report.Enforced, "ports") {
-		return hint.With(errors.New(refusal+"its sandbox does not filter the network, so it could call a model directly"),
-			"use level full, or level landlock on Linux 6.7 or later; or take tokens out of [budget]")
+		err := errors.New(refusal + "its sandbox does not filter the network, so it could call a model directly")
+		return hint.With(err, "use level full, or level landlock on Linux 6.7 or later; or take tokens out of [budget]")
 	}
 	// Only a budget that was added during the run can meet this.
 	if i := slices.IndexFunc(r.spec.Loopback, r.isModel); i >= 0 && r.level == policies.Landlock {

@@ -25,7 +25,8 @@ func checkCountable(profile harness.Profile, env map[string]string) error {
 
 	isSet := func(name string) bool { return strings.TrimSpace(env[name]) != "" }
 	keys := gateway.KeyVariables()
-	ownKeys := slices.DeleteFunc(slices.Clone(profile.Env), func(name string) bool { return !slices.Contains(keys, name) })
+	isNoKey := func(name string) bool { return !slices.Contains(keys, name) }
+	ownKeys := slices.DeleteFunc(slices.Clone(profile.Env), isNoKey)
 	if len(ownKeys) > 0 {
 		keys = ownKeys
 	}
