@@ -37,7 +37,9 @@ func badGateway(billed bool, format string, args ...any) outcome {
 
 // relay makes the call, and passes its reply to the agent and to tap. The call
 // outlives the agent's context by linger at most.
-func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream, out *http.Request, tap io.Writer) outcome {
+func (g *Gateway) relay(
+	agent context.Context, w http.ResponseWriter, u upstream, out *http.Request, tap io.Writer,
+) outcome {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(agent), callTimeout)
 	defer cancel()
 	defer context.AfterFunc(agent, func() { time.AfterFunc(linger, cancel) })()
@@ -53,7 +55,8 @@ func (g *Gateway) relay(agent context.Context, w http.ResponseWriter, u upstream
 	defer reply.Body.Close()
 	success := reply.StatusCode/100 == 2
 	if !success && reply.StatusCode < http.StatusBadRequest {
-		return badGateway(false, "%s answered %d, and a key follows no redirect. An operator can set %s to the final address.",
+		return badGateway(false,
+			"%s answered %d, and a key follows no redirect. An operator can set %s to the final address.",
 			u.base.Host, reply.StatusCode, u.urlVariable)
 	}
 	// The transport has undone gzip, the only encoding that it asks for.
