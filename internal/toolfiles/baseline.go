@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// A launch waits for this many entries to be read, and for this long on a slow disk.
+// A launch waits for this many entries to be read, or a tenth as many in dependencies, and for this long on a slow disk.
 const (
 	launchEntries = 20_000
 	launchTime    = 2 * time.Second
@@ -83,7 +83,7 @@ func take(ctx context.Context, a Area, entries int) *Baseline {
 	b.scan = newScan(a, b.Start)
 	b.scan.onFolder = func(string, bool) bool { return true }
 	b.scan.onFile = func(p place, f file) { b.Files[p.path] = f }
-	b.scan.run(ctx, entries)
+	b.scan.run(ctx, entries, entries/10)
 	b.noteUnread(nil)
 	return b
 }
@@ -104,7 +104,7 @@ func (b *Baseline) Finish(ctx context.Context) {
 		f.Late = nolink.ChangedSince(p.path, b.Start)
 		b.Files[p.path] = f
 	}
-	b.scan.run(ctx, maxEntries)
+	b.scan.run(ctx, maxEntries, maxEntries)
 	b.noteUnread(tooLate)
 }
 

@@ -119,7 +119,7 @@ func (b *Baseline) Compare(ctx context.Context, hide func(string) string) Report
 		}
 		note(p, before, after)
 	}
-	s.run(ctx, maxEntries)
+	s.run(ctx, maxEntries, maxEntries)
 
 	// These need no scan, so nothing that used up its limits can hide them.
 	budget := textBudget(maxTexts)

@@ -92,13 +92,14 @@ func (a Area) matchOf(root string) (m match) {
 func (s *scan) pending() []place { return slices.Concat(s.queue, s.dependencies) }
 
 // run scans until nothing is pending, ctx ends, or it has seen this many entries in all.
-func (s *scan) run(ctx context.Context, entries int) {
-	for ctx.Err() == nil && s.entries < entries && len(s.found) < maxFiles {
-		queue := &s.queue
+// It goes into dependencies only up to the second number.
+func (s *scan) run(ctx context.Context, entries, withDependencies int) {
+	for ctx.Err() == nil && len(s.found) < maxFiles {
+		queue, limit := &s.queue, entries
 		if len(s.queue) == 0 {
-			queue = &s.dependencies
+			queue, limit = &s.dependencies, withDependencies
 		}
-		if len(*queue) == 0 {
+		if len(*queue) == 0 || s.entries >= limit {
 			return
 		}
 		p := (*queue)[0]
