@@ -38,6 +38,11 @@ func Gather(dir state.Run, current *run.Status) (Evidence, error) {
 	e := Evidence{Status: s.facts.Status, At: time.Now().UTC(), Launch: s.launch(s.facts), Tally: s.tally, Timeline: s.timeline}
 	if current != nil {
 		e.Status = *current
+		// A supervisor or a keeper of an earlier version does not tell these.
+		if current.Turn == nil && current.LastState == "" {
+			f := s.facts
+			e.Status.Turn, e.Status.LastState, e.Status.LastDetail, e.Status.Foreground = f.Turn, f.LastState, f.LastDetail, f.Foreground
+		}
 	}
 	e.Status.Outcome = e.Status.Judge().Outcome
 	e.Boot, _ = load[Boot](dir.BootReceipt())
