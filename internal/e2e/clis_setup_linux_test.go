@@ -47,8 +47,9 @@ func TestRealCLIsFinishAHubTask(t *testing.T) {
 
 // An agent's home outlasts its runs, and the next may have another directory, key and arguments.
 func TestRealCLIsStartInAUsedHome(t *testing.T) {
+	anotherKey := []string{"ANTHROPIC_API_KEY=another-" + dummyKey, anthropicEnv[1]}
 	next := map[string]struct{ env, args []string }{
-		"claude":   {[]string{"ANTHROPIC_API_KEY=another-" + dummyKey, anthropicEnv[1]}, []string{"--dangerously-skip-permissions"}},
+		"claude":   {anotherKey, []string{"--dangerously-skip-permissions"}},
 		"codex":    {[]string{"CODEX_API_KEY=" + dummyKey, openAIEnv[1]}, []string{"--yolo"}},
 		"gemini":   {geminiEnv, []string{"--yolo"}},
 		"opencode": {openAIEnv, nil},
@@ -61,6 +62,7 @@ func TestRealCLIsStartInAUsedHome(t *testing.T) {
 			w.waitText("dev", "Mock reply")
 			w.belay("stop", "dev")
 
+			// The world's environment ends with the CLI's key and base URL.
 			_, url, _ := strings.Cut(w.env[len(w.env)-1], "=")
 			w.env = slices.Clip(w.env[:len(w.env)-len(c.env)])
 			for _, entry := range next[c.name].env {

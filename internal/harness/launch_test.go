@@ -24,7 +24,8 @@ func TestClaudesWarningIsAnsweredOnlyInASandbox(t *testing.T) {
 	} {
 		l.Args, l.Sandboxed = strings.Fields(c.args), c.sandboxed
 		prepare(t, "claude", l)
-		if settings := read(t, l.Home+"/.claude/settings.json"); strings.Contains(settings, "skipDangerous") != c.answered {
+		settings := read(t, l.Home+"/.claude/settings.json")
+		if strings.Contains(settings, "skipDangerous") != c.answered {
 			t.Errorf("%+v: the settings are %s", c, settings)
 		}
 	}

@@ -3,8 +3,6 @@ package harness
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"reflect"
 
@@ -40,7 +38,11 @@ func (h home) patch(path string, patch []byte) error {
 		return err
 	}
 	var last patchRecord
-	if data, err := h.read(recordPath); err == nil && unmarshalConfig(path, data, &last) == nil {
+	data, err := h.read(recordPath)
+	if err == nil {
+		err = unmarshalConfig(path, data, &last)
+	}
+	if err == nil {
 		unmerge(config, last.Set, last.Replaced)
 	}
 	record := patchRecord{Set: merge(nil, changes), Replaced: replacedBy(config, changes)}
@@ -52,13 +54,17 @@ func (h home) patch(path string, patch []byte) error {
 
 // readConfig counts what it cannot read as empty. A regular file of that kind is kept as PATH.broken.
 func (h home) readConfig(path string) (object, error) {
+	info, err := h.root.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil, nil
+	}
 	var config object
 	data, err := h.read(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && (len(data) == 0 || unmarshalConfig(path, data, &config) == nil) {
-		return config, nil
+	if err == nil {
+		err = unmarshalConfig(path, data, &config)
 	}
-	if info, err := h.root.Lstat(path); err != nil || !info.Mode().IsRegular() {
-		return nil, err
+	if err == nil {
+		return config, nil
 	}
 	if err := h.root.RemoveAll(path + ".broken"); err != nil {
 		return nil, err
@@ -147,6 +153,7 @@ func unmerge(config, set, replaced object) {
 				delete(config, key)
 			}
 		case config[key] == nil || !reflect.DeepEqual(config[key], value):
+			continue
 		case replaced[key] != nil:
 			config[key] = replaced[key]
 		default:

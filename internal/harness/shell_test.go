@@ -37,8 +37,11 @@ func TestLoginShellsGetTheAgentsPath(t *testing.T) {
 			prepareShells(t, home, "/last/run")
 			prepareShells(t, home, agentPath)
 			got := loginPath(t, shell, home)
-			if !strings.HasPrefix(got, agentPath+":") || strings.Count(got, agentPath) != 1 || strings.Contains(got, "/last/run") {
+			if !strings.HasPrefix(got, agentPath+":") || strings.Count(got, agentPath) != 1 {
 				t.Errorf("PATH is %s", got)
+			}
+			if strings.Contains(got, "/last/run") {
+				t.Errorf("PATH still has the last run's: %s", got)
 			}
 		})
 	}
@@ -71,7 +74,8 @@ func TestTheAgentsOwnLoginFilesStillCount(t *testing.T) {
 		},
 	}
 	for _, c := range []struct{ shell, file string }{
-		{"sh", ".profile"}, {"bash", ".profile"}, {"bash", ".bash_profile"}, {"bash", ".bash_login"}, {"zsh", ".zprofile"},
+		{"sh", ".profile"}, {"zsh", ".zprofile"},
+		{"bash", ".profile"}, {"bash", ".bash_profile"}, {"bash", ".bash_login"},
 	} {
 		for way, leave := range ways {
 			t.Run(c.shell+"/"+c.file+"/"+way, func(t *testing.T) {
