@@ -17,7 +17,8 @@ var destructive = []string{
 	"restrict", "revoke", "rm", "shutdown", "stop", "uninstall",
 }
 
-// synonyms are words from other tools, each with belay's commands for the same thing. The first that a group has is meant.
+// synonyms are words from other tools, each with belay's commands for the same thing.
+// The first that a group has is meant.
 var synonyms = []struct{ words, commands string }{
 	{"ls ps list agents", "list agents status"},
 	{"show info get describe", "show read status"},

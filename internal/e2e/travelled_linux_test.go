@@ -39,7 +39,8 @@ func TestAnExportVerifiesAfterATripThroughADesktop(t *testing.T) {
 	w.belay("run", "--name", "a", "--out", out, "--artifact", "result", "--", "sh", "-c", "echo good > result")
 	for name, content := range map[string]string{
 		".DS_Store": "\x00\x00\x00\x01Bud1", "runs/.DS_Store": "\x00\x00\x00\x01Bud1", "runs/a/Thumbs.db": "\xd0\xcf",
-		"runs/a/1/desktop.ini": "[.ShellClassInfo]", "runs/a/1/._trace.jsonl": appleDouble, "runs/__MACOSX/._a": appleDouble,
+		"runs/a/1/desktop.ini": "[.ShellClassInfo]", "runs/a/1/._trace.jsonl": appleDouble,
+		"runs/__MACOSX/._a": appleDouble,
 	} {
 		w.write("out/"+name, content)
 	}

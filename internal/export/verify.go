@@ -66,7 +66,8 @@ func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 		}
 		err = v.run(dir, trust, live)
 	default:
-		err = hint.With(fmt.Errorf("cannot verify %s: it is neither an export nor the folder of a run", path), nameAnExport)
+		err = fmt.Errorf("cannot verify %s: it is neither an export nor the folder of a run", path)
+		err = hint.With(err, nameAnExport)
 	}
 	return v, err
 }

@@ -15,7 +15,7 @@ const freeAPlace = "see belay owner agents, and revoke one"
 // capacityAdvice says what to do about each capacity that a hub can refuse with.
 var capacityAdvice = map[string]string{
 	"agent_limit_reached":            freeAPlace,
-	"enrollment_token_limit_reached": "enrolments that failed have left their tokens, each of which lapses in 15 minutes",
+	"enrollment_token_limit_reached": "failed enrolments have left tokens, which lapse in 15 minutes",
 	"assignee_at_capacity":           "wait until the agent finishes a task, or cancel one with belay owner task cancel",
 }
 

@@ -13,7 +13,8 @@ func TestAgentsPastTheOldestHundredAreListedAndFound(t *testing.T) {
 	c := s.client(t)
 	enrol := func(name string) string {
 		var config wire.Config
-		_, err := c.register(t.Context(), wire.Persona{Name: name, Role: "reviewer", Interests: []string{}, Capabilities: []string{}}, &config)
+		persona := wire.Persona{Name: name, Role: "reviewer", Interests: []string{}, Capabilities: []string{}}
+		_, err := c.register(t.Context(), persona, &config)
 		check(t, err)
 		return config.AgentID
 	}
@@ -31,7 +32,8 @@ func TestAgentsPastTheOldestHundredAreListedAndFound(t *testing.T) {
 	if len(agents) != 103 {
 		t.Fatalf("%d agents are listed", len(agents))
 	}
-	if newest := agents[102]; newest.AgentID != id || newest.Role != "reviewer" || newest.Revoked || !agents[101].Revoked {
+	newest := agents[102]
+	if newest.AgentID != id || newest.Role != "reviewer" || newest.Revoked || !agents[101].Revoked {
 		t.Errorf("the last two are %+v", agents[101:])
 	}
 	if stopped, err := c.Stop(t.Context(), "dev", ""); err != nil || stopped.AgentID != id {

@@ -24,7 +24,8 @@ func TestJSONKeepsItsValueWithNoUnsafeCharacter(t *testing.T) {
 	plain, _ := json.Marshal(value)
 	escaped := JSON(plain)
 	var back string
-	if err := json.Unmarshal(escaped, &back); err != nil || back != value || strings.ContainsFunc(string(escaped), Unsafe) {
+	err := json.Unmarshal(escaped, &back)
+	if err != nil || back != value || strings.ContainsFunc(string(escaped), Unsafe) {
 		t.Errorf("got %+q, %v", escaped, err)
 	}
 }
