@@ -42,20 +42,24 @@ func (r repository) indexFile() (data []byte, ok bool) {
 func (r repository) tracked(c *config) iter.Seq2[[]byte, staged] {
 	return func(yield func([]byte, staged) bool) {
 		data, _ := r.indexFile()
-		parseIndex(data, c, yield)
+		parseIndex(data, c.hashSize(), yield)
 	}
 }
 
+// hashSize is the length of an object's name.
+func (c *config) hashSize() int {
+	if c.last("extensions.objectformat") == "sha256" {
+		return sha256.Size
+	}
+	return sha1.Size
+}
+
 // parseIndex calls yield for each entry, and reports whether those were all that git would find.
-func parseIndex(data []byte, c *config, yield func([]byte, staged) bool) (whole bool) {
+func parseIndex(data []byte, hashSize int, yield func([]byte, staged) bool) (whole bool) {
 	if len(data) < 12 || string(data[:4]) != "DIRC" {
 		return len(data) == 0
 	}
 	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
-	hashSize := sha1.Size
-	if c.last("extensions.objectformat") == "sha256" {
-		hashSize = sha256.Size
-	}
 	flags := 40 + hashSize // after the stat data and the object's name
 	var name []byte
 	for data = data[12:]; count > 0 && len(data) > flags+4; count-- {

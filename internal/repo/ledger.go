@@ -2,9 +2,10 @@ package repo
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/gob"
 	"encoding/hex"
-	"maps"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,15 +20,31 @@ import (
 // A ledger says which of the paths that a repository names are the operator's word. An agent that can commit can
 // also add any path to the index, and below level full to the config, so no other path may be shared on that ground.
 type ledger struct {
-	// Activity is that of the git directory when it was read.
-	Activity activity
 	// Trusted has the paths that appeared while no agent could write the git directory. Those from the index are
 	// relative, and a submodule's ends in a slash. Those from pointers are absolute.
 	Trusted map[string]bool
 	// Suspect has the others, each with its object. One is trusted once the operator stages another object for it.
 	Suspect map[string]bool
-	// submodules are the trusted ones.
-	submodules []string
+}
+
+// A reading is a ledger as it is stored. A launch that finds the repository as it was need not decode it.
+type reading struct {
+	// Activity is that of the git directory, and Digest stands for the index and the pointers.
+	Activity activity
+	Digest   [sha256.Size]byte
+	// Partial means that an agent may have put entries where they could not be read.
+	Partial bool
+	// Submodules are the trusted ones.
+	Submodules []string
+	Ledger     []byte
+}
+
+// ledger is empty if the reading is missing or damaged.
+func (r reading) ledger() (l ledger) {
+	if gob.NewDecoder(bytes.NewReader(r.Ledger)).Decode(&l) != nil {
+		return ledger{}
+	}
+	return l
 }
 
 // key is the name of an index entry in Trusted.
@@ -40,58 +57,75 @@ func (e staged) key(name []byte) string {
 
 // ledger returns a repository's ledger as of now, and stores nothing.
 func (s Store) ledger(r repository) ledger {
-	l, _ := s.read(r)
-	return l
+	now, _ := s.read(r)
+	return now.ledger()
 }
 
-// read brings the stored ledger up to date, and reports whether that changed it.
-func (s Store) read(r repository) (now ledger, changed bool) {
+// read brings the stored reading up to date, and reports whether that changed it.
+func (s Store) read(r repository) (now reading, changed bool) {
 	index := r.gitDir + "/index"
-	now = ledger{Activity: s.activity(index), Suspect: map[string]bool{}}
+	before := s.activity(index)
 	cfg := r.config(User{})
 	data, whole := r.indexFile()
 	pointers := r.pointers(cfg)
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %v %d", pointers, whole, cfg.hashSize())
+	sum.Write(data)
+	now = reading{Activity: before, Digest: [sha256.Size]byte(sum.Sum(nil))}
 
 	was, stored := s.load(r)
-	if !stored && r.gitDir != r.common {
-		was.Trusted = s.ledger(r.main()).Trusted
+	if was.Digest == now.Digest {
+		changed = was.Activity != before && (!was.Activity.Live || !before.Live)
+		was.Activity = before
+		return was, changed
 	}
 	// The second look is for an agent that started while the repository was being read.
-	quiet := !now.Activity.Live && was.Activity == now.Activity && s.activity(index) == now.Activity
-	now.Trusted = make(map[string]bool, len(was.Trusted))
-	judge := func(key string, object []byte, matched bool) {
-		if was.Trusted[key] {
-			now.Trusted[key] = true
-			return
-		}
-		switch withObject := key + "\x00" + string(object); {
-		case !quiet || was.Suspect[withObject]:
-			now.Suspect[withObject] = true
-		case matched:
-			now.Trusted[key] = true
-		}
+	quiet := !before.Live && !was.Partial && was.Activity == before && s.activity(index) == before
+	j := judge{was: was.ledger(), quiet: quiet}
+	if !stored && r.gitDir != r.common {
+		j.was.Trusted = s.ledger(r.main()).Trusted
 	}
+	j.now = ledger{Trusted: make(map[string]bool, len(j.was.Trusted)), Suspect: map[string]bool{}}
 	for _, path := range pointers {
-		judge(path, nil, true)
+		j.enter(path, nil, true)
 	}
-	whole = parseIndex(data, cfg, func(name []byte, e staged) bool {
+	parsed := parseIndex(data, cfg.hashSize(), func(name []byte, e staged) bool {
 		key := e.key(name)
-		// An entry that git never matched with a file came from a commit, which an agent may have made.
-		matched := e.inode != 0 || e.intended
-		if e.mode == gitlinkMode && quiet && !was.Trusted[key] {
-			matched = now.Activity.Marks == 0 || isSubmodule(filepath.Join(r.top, key), e.object)
-		}
-		judge(key, e.object, matched)
-		if e.mode == gitlinkMode && now.Trusted[key] && filepath.IsLocal(key) {
-			now.submodules = append(now.submodules, filepath.Join(r.top, key))
+		if e.mode != gitlinkMode {
+			j.enter(key, e.object, e.inode != 0 || e.intended)
+		} else if dir := filepath.Join(r.top, key); filepath.IsLocal(key) {
+			j.enter(key, e.object, quiet && (before.Marks == 0 || isSubmodule(dir, e.object)))
+			if j.now.Trusted[key] {
+				now.Submodules = append(now.Submodules, dir)
+			}
 		}
 		return true
-	}) && whole
-	// What an agent put where it could not be read must not later pass for the operator's.
-	now.Activity.Live = now.Activity.Live || !quiet && (!whole || cfg.partial())
+	})
+	now.Partial = !quiet && (!whole || !parsed || cfg.partial())
+	now.Ledger, _ = encodeGob(j.now) // an empty ledger trusts nothing
+	return now, true
+}
 
-	sameActivity := was.Activity == now.Activity || was.Activity.Live && now.Activity.Live
-	return now, !stored || !sameActivity || !maps.Equal(was.Trusted, now.Trusted) || !maps.Equal(was.Suspect, now.Suspect)
+// A judge makes a ledger from the one before it.
+type judge struct {
+	was, now ledger
+	// quiet means that no agent could write the git directory between the two.
+	quiet bool
+}
+
+// enter adds a path. matched means that git has matched its entry with what is on disk. Any other entry came from
+// a commit, which an agent may have made, so it is left for a later reading.
+func (j *judge) enter(key string, object []byte, matched bool) {
+	if j.was.Trusted[key] {
+		j.now.Trusted[key] = true
+		return
+	}
+	switch withObject := key + "\x00" + string(object); {
+	case !j.quiet || j.was.Suspect[withObject]:
+		j.now.Suspect[withObject] = true
+	case matched:
+		j.now.Trusted[key] = true
+	}
 }
 
 // isSubmodule reports whether a folder is checked out at a commit, or has yet to be.
@@ -125,10 +159,10 @@ func (r repository) objectStores() []string {
 	return stores[:min(len(stores), maxEntries)]
 }
 
-// load returns the zero ledger for one that is missing or damaged. After any agent has run, that trusts nothing.
-func (s Store) load(r repository) (l ledger, ok bool) {
+// load returns the zero reading for one that is missing or damaged. After any agent has run, that trusts nothing.
+func (s Store) load(r repository) (l reading, ok bool) {
 	if s == "" || loadGob(s.file(r.gitDir, "ledger"), &l) != nil {
-		return ledger{}, false
+		return reading{}, false
 	}
 	return l, true
 }
@@ -155,7 +189,7 @@ func (s Store) update(v sandbox.View) {
 		if r.gitDir != r.common {
 			todo = append(todo, r.main())
 		}
-		for _, path := range s.store(r).submodules {
+		for _, path := range s.store(r).Submodules {
 			if sub, ok := at(path); ok {
 				todo = append(todo, sub)
 			}
@@ -167,11 +201,12 @@ func anyHolds(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Within(path, dir) })
 }
 
-// store saves a ledger as of now. If that fails, the next reading only trusts less.
-func (s Store) store(r repository) (l ledger) {
+// store saves a reading as of now. If that fails, the next reading only trusts less.
+func (s Store) store(r repository) (l reading) {
 	_ = flock.With(s.file(r.gitDir, "lock"), func() error {
 		var changed bool
-		if l, changed = s.read(r); changed {
+		l, changed = s.read(r)
+		if changed {
 			return saveGob(s.file(r.gitDir, "ledger"), l)
 		}
 		return nil
@@ -179,13 +214,19 @@ func (s Store) store(r repository) (l ledger) {
 	return l
 }
 
-// saveGob stores a value that holds names of files, which need not be UTF-8.
-func saveGob(path string, value any) error {
+// encodeGob is for a value that holds names of files, which need not be UTF-8.
+func encodeGob(value any) ([]byte, error) {
 	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(value); err != nil {
+	err := gob.NewEncoder(&data).Encode(value)
+	return data.Bytes(), err
+}
+
+func saveGob(path string, value any) error {
+	data, err := encodeGob(value)
+	if err != nil {
 		return err
 	}
-	return atomicfile.Write(path, data.Bytes())
+	return atomicfile.Write(path, data)
 }
 
 func loadGob(path string, into any) error {

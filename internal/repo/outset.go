@@ -20,19 +20,20 @@ import (
 type Outset struct {
 	Top   string
 	Start time.Time
-	// Files are those in the index, and in the indexes of submodules.
-	Files []trackedFile
-	// Ignores has the text of each tracked .gitignore, by its path.
+	// Indexes are copies of the work tree's and its submodules'.
+	Indexes []indexCopy
+	// Inodes has the inode of each tracked file that git does not keep up with. It is zero for a file that was
+	// missing, as in a sparse checkout.
+	Inodes map[string]uint32
+	// Ignores has the text of each tracked .gitignore. All names are from the top of the work tree.
 	Ignores map[string]string
 }
 
-type trackedFile struct {
-	// Path is from the top of the work tree.
-	Path        string
-	Mode, Inode uint32
-	Object      []byte
-	// Absent means that a sparse checkout left it out.
-	Absent bool
+type indexCopy struct {
+	// Prefix is a submodule's folder, with a slash.
+	Prefix   string
+	Data     []byte
+	HashSize int
 }
 
 // TakeOutset is called before the agent starts. It is zero outside a repository.
@@ -41,30 +42,45 @@ func TakeOutset(dir string) Outset {
 	if !ok || !r.vouched() {
 		return Outset{}
 	}
-	o := Outset{Top: r.top, Start: time.Now(), Ignores: map[string]string{}}
-	o.add(r, "", new(maxSubmodules))
+	o := Outset{Top: r.top, Start: time.Now(), Inodes: map[string]uint32{}, Ignores: map[string]string{}}
+	o.add(r, "")
 	return o
 }
 
-func (o *Outset) add(r repository, prefix string, submodules *int) {
-	for name, e := range r.tracked(r.config(User{})) {
-		f := trackedFile{Path: prefix + string(name), Mode: e.mode, Inode: e.inode, Object: e.object}
-		if !filepath.IsLocal(f.Path) {
-			continue
-		}
+func (o *Outset) add(r repository, prefix string) {
+	index := indexCopy{Prefix: prefix, HashSize: r.config(User{}).hashSize()}
+	index.Data, _ = r.indexFile()
+	o.Indexes = append(o.Indexes, index)
+	for name, e := range index.files {
 		if e.unwatched || e.inode == 0 {
 			var st unix.Stat_t
-			f.Absent = unix.Lstat(o.path(f.Path), &st) != nil
-			f.Inode = uint32(st.Ino)
+			_ = unix.Lstat(o.path(name), &st)
+			o.Inodes[name] = uint32(st.Ino)
 		}
-		o.Files = append(o.Files, f)
-		if filepath.Base(f.Path) == ".gitignore" {
-			o.readIgnore(f.Path, o.Ignores)
+		if filepath.Base(name) == ".gitignore" {
+			o.readIgnore(name, o.Ignores)
 		}
-		if e.mode == gitlinkMode && *submodules > 0 {
-			*submodules--
-			if sub, ok := at(o.path(f.Path)); ok && sub.vouched() {
-				o.add(sub, f.Path+"/", submodules)
+		if e.mode == gitlinkMode && len(o.Indexes) <= maxSubmodules {
+			if sub, ok := at(o.path(name)); ok && sub.vouched() {
+				o.add(sub, name+"/")
+			}
+		}
+	}
+}
+
+func (c indexCopy) files(yield func(string, staged) bool) {
+	parseIndex(c.Data, c.HashSize, func(name []byte, e staged) bool {
+		path := c.Prefix + string(name)
+		return !filepath.IsLocal(path) || yield(path, e)
+	})
+}
+
+// files yields all that was tracked.
+func (o Outset) files(yield func(string, staged) bool) {
+	for _, index := range o.Indexes {
+		for name, e := range index.files {
+			if !yield(name, e) {
+				return
 			}
 		}
 	}
@@ -111,14 +127,18 @@ func (o Outset) Dirty(ctx context.Context, c Checkout, since string) ([]string, 
 // altered lists the tracked files that have been changed, moved or removed since the start, and differ.
 func (o Outset) altered() (paths []string) {
 	budget := int64(maxHashed)
-	for _, f := range o.Files {
+	for name, e := range o.files {
+		inode, noted := o.Inodes[name]
+		if !noted {
+			inode = e.inode
+		}
 		var st unix.Stat_t
-		path := o.path(f.Path)
+		path := o.path(name)
 		switch err := unix.Lstat(path, &st); {
-		case f.Mode == gitlinkMode || f.Absent && (err != nil || st.Mode&unix.S_IFMT == unix.S_IFDIR):
-		case err == nil && uint32(st.Ino) == f.Inode && !nolink.StatChangedSince(&st, o.Start):
-		case !holdsObject(path, f.Mode, f.Object, &budget) || f.Mode != linkMode && uint32(st.Mode)&0o100 != f.Mode&0o100:
-			paths = append(paths, f.Path)
+		case e.mode == gitlinkMode || inode == 0 && (err != nil || st.Mode&unix.S_IFMT == unix.S_IFDIR):
+		case err == nil && uint32(st.Ino) == inode && !nolink.StatChangedSince(&st, o.Start):
+		case !holdsObject(path, e.mode, e.object, &budget) || e.mode != linkMode && uint32(st.Mode)&0o100 != e.mode&0o100:
+			paths = append(paths, name)
 		}
 	}
 	return paths
@@ -126,9 +146,9 @@ func (o Outset) altered() (paths []string) {
 
 // untracked lists the files that were neither tracked nor covered by an ignore rule at the start.
 func (o Outset) untracked(ctx context.Context, c Checkout) ([]string, error) {
-	tracked := make(map[string]bool, len(o.Files))
-	for _, f := range o.Files {
-		tracked[f.Path] = true
+	tracked := map[string]bool{}
+	for name := range o.files {
+		tracked[name] = true
 	}
 	ignores := map[string]string{}
 	maps.Copy(ignores, o.Ignores)
@@ -165,8 +185,8 @@ func (o Outset) unignorable(ctx context.Context, c Checkout) (map[string]bool, e
 	for _, name := range names {
 		paths[o.path(name)] = true
 	}
-	for _, f := range o.Files {
-		paths[o.path(f.Path)] = true
+	for name := range o.files {
+		paths[o.path(name)] = true
 	}
 	return paths, err
 }
