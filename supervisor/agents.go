@@ -28,6 +28,8 @@ type agent struct {
 	pruning sync.Mutex
 	// run is the current generation, or nil before the first.
 	run *tracked
+	// admitted is the recipe of its next run, from the checks before that run until it exists.
+	admitted *recipe.Recipe
 	// pending counts its runs whose session end is being retried.
 	pending int
 	// news is the server's.

@@ -38,14 +38,19 @@ func (c *Client) spawn(ctx context.Context, p spawnParams) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return call(ctx, c, control.Spawn, control.SpawnParams{Request: p.Request, Recipe: r, Secrets: secrets, NoWait: p.NoWait, Accept: p.Spec.Accept})
+	return call(ctx, c, control.Spawn, control.SpawnParams{
+		Request: p.Request, Recipe: r, Secrets: secrets, NoWait: p.NoWait, Accept: p.Spec.Accept, Consented: true,
+	})
 }
 
-// capture is for a start. It turns encryption on, if the environment names a key.
+// capture is for a start. It asks for the consent that the start needs, and turns encryption on if the environment names a key.
 func (c *Client) capture(s Spec) (recipe.Recipe, recipe.Secrets, error) {
 	r, secrets, err := recipe.Capture(s, c.dir)
 	if err == nil {
 		err = store.Adopt(c.dir)
+	}
+	if err == nil {
+		err = r.Consent(s.Accept)
 	}
 	return r, secrets, err
 }
@@ -55,7 +60,7 @@ type Restarting struct {
 	Grace time.Duration
 	// NoWait is as for Spawn.
 	NoWait bool
-	// Accept lets the next run have what has become wider in the policy's files.
+	// Accept lets the next run have what an agent could have made wider in the policy's files.
 	Accept Acceptance
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -22,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/trust"
 )
 
 const (
@@ -251,7 +251,7 @@ func (c *Client) supervisorCommand(dir state.Dir, brief bool) ([]string, error) 
 	executable := c.executable
 	if executable == "" {
 		var err error
-		if executable, err = exec.LookPath("belay"); err != nil {
+		if executable, err = trust.Of(dir).LookPath("belay"); err != nil {
 			return nil, fmt.Errorf("cannot start a supervisor: %w", err)
 		}
 	}

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 )
 
 type (
@@ -103,7 +105,11 @@ func (c *Client) NewExport(dir string) (e *Export, err error) {
 	if e.key, err = sign.Choose(os.Getenv(sign.Variable), c.dir.SigningKey()); err != nil {
 		return nil, err
 	}
-	e.folder, err = export.Prepare(dir)
+	real, err := trust.Of(c.dir).Resolve(dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot export to %s: %w", dir, err)
+	}
+	e.folder, err = export.Prepare(real)
 	return e, err
 }
 

@@ -53,7 +53,7 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 	if unnamed {
 		s.Name = "run-" + strings.ToLower(rand.Text()[:6])
 	}
-	p := control.SpawnParams{NoWait: true, Accept: s.Accept}
+	p := control.SpawnParams{NoWait: true, Accept: s.Accept, Consented: true}
 	var err error
 	if p.Recipe, p.Secrets, err = c.capture(s); err != nil {
 		return Status{}, err

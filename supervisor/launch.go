@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
@@ -19,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 )
 
 // order asks for an agent's next run.
@@ -34,6 +37,24 @@ type order struct {
 	shares bool
 }
 
+// separate keeps the keeper's settings apart from the agent's, in a recipe from a belay that did not.
+func (o *order) separate(dir state.Agent) error {
+	secrets := o.secrets
+	if secrets == nil {
+		stored, err := recipe.LoadSecrets(dir)
+		if err != nil {
+			return nil //nolint:nilerr // the keeper says why they cannot be read
+		}
+		secrets = &stored
+	}
+	r, separated, err := o.recipe.Separate(*secrets)
+	o.recipe = r
+	if o.secrets != nil || len(separated.Models) != len(secrets.Models) {
+		o.secrets = &separated
+	}
+	return err
+}
+
 // launch gives a claimed agent its next run, and returns once the pane is on
 // record. If the pane cannot be opened, the run is returned and ends as failed.
 func (s *server) launch(a *agent, o order) (*tracked, error) {
@@ -44,7 +65,10 @@ func (s *server) launch(a *agent, o order) (*tracked, error) {
 	if t, err := s.twin(o); t != nil || err != nil {
 		return t, err
 	}
-	if err := s.admit(&o); err != nil {
+	if err := o.separate(a.dir); err != nil {
+		return nil, err
+	}
+	if err := s.admit(a, &o); err != nil {
 		return nil, err
 	}
 	dir := a.dir.Run(1)
@@ -56,11 +80,13 @@ func (s *server) launch(a *agent, o order) (*tracked, error) {
 		defer journal.Close()
 	}
 	s.mu.Lock()
+	a.admitted = nil
 	if err == nil && (s.shuttingDown || s.closing) {
 		err = errShuttingDown
 	}
 	if err != nil {
 		s.mu.Unlock()
+		s.endWrites(dir)
 		if a.run == nil {
 			return nil, errors.Join(err, a.dir.Remove())
 		}
@@ -90,7 +116,7 @@ func (s *server) launch(a *agent, o order) (*tracked, error) {
 var errShuttingDown = errors.New("cannot start an agent: belay is shutting down")
 
 // admit refuses an order before anything is written for it.
-func (s *server) admit(o *order) (err error) {
+func (s *server) admit(a *agent, o *order) (err error) {
 	r := o.recipe
 	var checks []run.Check
 	if o.created.Substrate, checks = s.gate(*o); r.Substrate.Name == recipe.Plain && o.client == nil {
@@ -105,20 +131,44 @@ func (s *server) admit(o *order) (err error) {
 	o.created.Checks = slices.DeleteFunc(checks, func(c run.Check) bool { return c.Result == run.Pass })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, t := range s.current() {
-		other := t.recipe
-		if err := checkKeys(r, other, !t.settled); err != nil {
-			return err
+	return s.reserve(a, r)
+}
+
+// reserve checks a recipe against every other agent's, and in the same step makes it known
+// to the checks that follow, since its run does not exist until later. The caller holds mu.
+func (s *server) reserve(a *agent, r recipe.Recipe) error {
+	for _, name := range slices.Sorted(maps.Keys(s.agents)) {
+		other := s.agents[name]
+		if other.run != nil {
+			if err := checkApart(r, other.run.recipe, !other.run.settled); err != nil {
+				return err
+			}
 		}
-		switch {
-		case other.Name == r.Name:
-		case other.Identity != "" && r.View.Exposes(other.Identity):
-			return hint.With(fmt.Errorf("cannot let %s see %s: it is the identity of %s", r.Name, other.Identity, other.Name), "keep identities outside every agent's paths")
-		case r.Identity != "" && !t.settled && other.View.Exposes(r.Identity):
-			return hint.With(fmt.Errorf("cannot use the identity %s: the agent %s can read it", r.Identity, other.Name), "keep identities outside every agent's paths")
+		if other.admitted != nil {
+			if err := checkApart(r, *other.admitted, true); err != nil {
+				return err
+			}
 		}
 	}
+	a.admitted = &r
 	return nil
+}
+
+// checkApart keeps each agent's identity and signing key out of the other's sight. live means that the other runs.
+func checkApart(r, other recipe.Recipe, live bool) error {
+	if err := checkKeys(r, other, live); err != nil || other.Name == r.Name {
+		return err
+	}
+	var err error
+	switch {
+	case other.Identity != "" && r.View.Exposes(other.Identity):
+		err = fmt.Errorf("cannot let %s see %s: it is the identity of %s", r.Name, other.Identity, other.Name)
+	case r.Identity != "" && live && other.View.Exposes(r.Identity):
+		err = fmt.Errorf("cannot use the identity %s: the agent %s can read it", r.Identity, other.Name)
+	default:
+		return nil
+	}
+	return hint.With(err, "keep identities outside every agent's paths")
 }
 
 // create writes a run's folder up to its first event, and returns with its lock held.
@@ -128,8 +178,11 @@ func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
 			err = fmt.Errorf("cannot create a run of %s: %w", o.recipe.Name, err)
 		}
 	}()
-	a := dir.Agent()
-	if err := errors.Join(os.MkdirAll(string(dir), 0o700), os.MkdirAll(a.Home(), 0o700)); err != nil {
+	a, ledger := dir.Agent(), trust.Of(s.dir)
+	if err := errors.Join(ledger.Upgrade(), os.MkdirAll(string(dir), 0o700), os.MkdirAll(a.Home(), 0o700)); err != nil {
+		return nil, err
+	}
+	if err := ledger.Begin(dir, o.recipe.View.Write, time.Now()); err != nil {
 		return nil, err
 	}
 	if o.recipe.Identity == "" {

@@ -1,8 +1,10 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log"
 	"net"
 	"slices"
 	"strconv"
@@ -10,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/trust"
 )
 
 // Review brings a run's policy up to its files, as happens by itself a moment
@@ -61,7 +64,8 @@ func (c *Client) rebuild(t Target, accept Acceptance) (*recipe.Recipe, *recipe.S
 	if err != nil {
 		return nil, nil, err
 	}
-	e, err := r.Review(r.Policy, accept)
+	accept = cmp.Or(accept, r.OperatorsEdit(c.dir, r.Policy))
+	e, err := r.Review(trust.Of(c.dir), r.Policy, accept)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,6 +83,9 @@ func (c *Client) rebuild(t Target, accept Acceptance) (*recipe.Recipe, *recipe.S
 	if err == nil {
 		r, secrets, err = r.Rebuild(e.Policy, secrets, c.dir, accepted)
 	}
+	if err == nil && e.Accepted {
+		err = r.RememberPolicy(c.dir, e.Policy)
+	}
 	return &r, &secrets, err
 }
 
@@ -86,7 +93,10 @@ func (c *Client) rebuild(t Target, accept Acceptance) (*recipe.Recipe, *recipe.S
 func (s *server) watchPolicy(ctx context.Context, t *tracked) {
 	if t.recipe.Name != "" {
 		s.files.Follow(ctx, t.recipe.Sources.Files(), func() {
-			_, _ = askKeeper(ctx, s, t, control.KeeperReview, func() Acceptance { return "" })
+			before := s.facts(t)
+			if after, err := askKeeper(ctx, s, t, control.KeeperReview, func() Acceptance { return "" }); err == nil {
+				s.rememberPolicy(t, before, after)
+			}
 		})
 	}
 }
@@ -96,6 +106,7 @@ func (s *server) review(ctx context.Context, p control.ReviewParams) (run.Status
 	if err != nil {
 		return run.Status{}, err
 	}
+	before := s.facts(t)
 	limited, cancel := context.WithTimeout(ctx, keeperTimeout)
 	defer cancel()
 	f, err := askKeeper(limited, s, t, control.KeeperReview, func() Acceptance { return p.Accept })
@@ -105,7 +116,7 @@ func (s *server) review(ctx context.Context, p control.ReviewParams) (run.Status
 	case errors.Is(err, errNoKeeper) && t.recipe.Name != "":
 		s.amend(t.agent, t.dir, func(j *run.Journal) {
 			var e run.Ruled
-			e, err = t.recipe.Review(j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
+			e, err = t.recipe.Review(trust.Of(s.dir), j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
 			j.NoteRuling(e)
 		})
 	case p.Accept == "":
@@ -114,18 +125,33 @@ func (s *server) review(ctx context.Context, p control.ReviewParams) (run.Status
 	if err != nil {
 		return run.Status{}, s.explained(t, err)
 	}
+	s.rememberPolicy(t, before, s.facts(t))
 	return s.until(ctx, t, func() bool { return true })
 }
 
-// follow holds an order to the policy that was in force for the agent's last run.
-func (o *order) follow(last *tracked, accept Acceptance) error {
+// after returns the order as it must be, given the agent's last run.
+func (o order) after(last *tracked, params control.SpawnParams) (order, error) {
 	if last == nil {
-		return nil
+		return o, nil
 	}
-	inForce := last.facts.PolicyOr(last.recipe.Policy)
-	if o.created.Operator {
-		return o.recipe.CheckWider(last.recipe, inForce, accept)
+	before := last.recipe
+	before.Policy = last.facts.PolicyOr(before.Policy)
+	switch {
+	case !o.created.Operator: // a foreground run's own restart
+		o.recipe.Policy, o.created.Tokens = before.Policy, last.facts.Tokens
+	case !params.Consented && !o.created.Declared: // for a team, even an older client asks in its plan
+		return o, o.recipe.CheckWider(before, params.Accept)
 	}
-	o.recipe.Policy, o.created.Tokens = inForce, last.facts.Tokens // a foreground run's own restart
-	return nil
+	return o, nil
+}
+
+// rememberPolicy tells the next launch's consent what an edit has made of a run's policy.
+func (s *server) rememberPolicy(t *tracked, before, after run.Facts) {
+	was, is := before.PolicyOr(t.recipe.Policy), after.PolicyOr(t.recipe.Policy)
+	if len(was.Diff(is)) == 0 {
+		return
+	}
+	if err := t.recipe.RememberPolicy(s.dir, is); err != nil {
+		log.Printf("%s: cannot record its policy: %v", t.dir, err)
+	}
 }

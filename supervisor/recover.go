@@ -37,6 +37,7 @@ func (s *server) recover() error {
 			}
 		}
 	}
+	s.recoverLedger(found)
 	if err := s.dir.SetCurrent(s.executable, executables); err != nil {
 		log.Print(err)
 	}

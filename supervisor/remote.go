@@ -64,10 +64,11 @@ func (c *Client) explain(err error) error {
 
 // withValues gives the variables that a Spec names the values that they have here, if any.
 func withValues(s Spec) Spec {
-	s.Env = slices.Clone(s.Env)
+	s.Env, s.Passed, s.Elsewhere = slices.Clone(s.Env), slices.Clone(s.Passed), true
 	for i, name := range s.Env {
 		if value, set := os.LookupEnv(name); set && !strings.Contains(name, "=") {
 			s.Env[i] += "=" + value
+			s.Passed = append(s.Passed, name)
 		}
 	}
 	return s

@@ -44,7 +44,7 @@ func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Statu
 		if err := o.vacancy(last); err != nil {
 			return o, err
 		}
-		return o, o.follow(last, params.Accept)
+		return o.after(last, params)
 	})
 	if errors.Is(err, errHeld) {
 		t, err = p.lookup(control.Target{Name: name})

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/policies"
 )
 
@@ -37,8 +38,8 @@ type Plan struct {
 	Why []string `json:"why,omitempty"`
 	// Generation is the agent's current one, or 0 for a new agent.
 	Generation int `json:"generation"`
-	// Wider is what the Spec allows beyond the agent's last run, or for a new agent
-	// beyond the nearest of its team. Accept names that difference.
+	// Wider is what the Spec allows beyond the agent's last launch, or for a new agent beyond the
+	// nearest of its team, as far as an agent could have caused that. Accept names that difference.
 	Wider  []policies.Change `json:"wider,omitempty"`
 	Accept Acceptance        `json:"accept,omitempty"`
 	// Grant is a digest of what the Spec allows.
@@ -55,17 +56,13 @@ func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	p := Plan{Step: Start, Grant: r.Grant()}
+	p := Plan{Step: Start, Grant: r.Digest()}
 	if i := slices.IndexFunc(now.Agents, func(st Status) bool { return st.Name == s.Name }); i >= 0 {
 		if p, err = c.compare(r, secrets, now.Agents[i]); err != nil || p.Step == Leave {
 			return p, err
 		}
-		if now.Agents[i].Team != r.Origin.Team && p.Wider == nil {
-			p.Wider = c.beyondTeam(r, now)
-		}
-	} else {
-		p.Wider = c.beyondTeam(r, now)
 	}
+	p.Wider = r.Growth()
 	if p.Step == Update && s.Rules != nil { // a live run takes changes only from a file
 		p.Step = Replace
 	}
@@ -95,7 +92,7 @@ func (c *Client) Survey(ctx context.Context) (Overview, error) {
 }
 
 func (c *Client) compare(r recipe.Recipe, secrets recipe.Secrets, st Status) (Plan, error) {
-	p, live := Plan{Step: Start, Generation: st.Generation, Grant: r.Grant()}, st.State != lifecycle.Ended
+	p, live := Plan{Step: Start, Generation: st.Generation, Grant: r.Digest()}, st.State != lifecycle.Ended
 	if signal := st.StoppedBy(); signal != "" {
 		p.Step, p.Why = Leave, []string{string(signal)}
 		return p, nil
@@ -107,15 +104,13 @@ func (c *Client) compare(r recipe.Recipe, secrets recipe.Secrets, st Status) (Pl
 	if last.Name == "" {
 		return p, hint.With(fmt.Errorf("cannot tell what it was allowed when it last ran: %w", err), "stop it, and forget it with belay rm %s", st.Name)
 	}
-	if r.SharesFile(last) {
-		p.Wider = r.Wider(last, last.Policy)
-	}
 	if !live {
 		return p, nil
 	}
 	p.Step, p.Why = Replace, r.Differences(last)
 	had, _ := recipe.LoadSecrets(c.dir.Agent(st.Name))
-	if slices.ContainsFunc(r.Asked.Env, func(name string) bool { return secrets.Agent[name] != had.Agent[name] }) && !slices.Contains(p.Why, "env") {
+	now, before := secrets.All(), had.All()
+	if slices.ContainsFunc(r.Asked.Env, func(name string) bool { return now[name] != before[name] }) && !slices.Contains(p.Why, "env") {
 		p.Why = append(p.Why, "env")
 	}
 	if st.State == lifecycle.Stalled || st.State == lifecycle.Stopping {
@@ -130,24 +125,6 @@ func (c *Client) compare(r recipe.Recipe, secrets recipe.Secrets, st Status) (Pl
 	return p, nil
 }
 
-// beyondTeam holds a new agent to what one of its team has had, since any of them could have added it to the file.
-func (c *Client) beyondTeam(r recipe.Recipe, now Overview) (least []policies.Change) {
-	for _, st := range now.Agents {
-		if st.Team != r.Origin.Team {
-			continue
-		}
-		other, _ := c.inForce(Target{Name: st.Name, Generation: st.Generation}) // one that cannot be read was allowed nothing
-		wider := r.Wider(other, other.Policy)
-		if len(wider) == 0 {
-			return nil
-		}
-		if least == nil || len(wider) < len(least) {
-			least = wider
-		}
-	}
-	return least
-}
-
 // Apply carries a Plan out, and returns the agent as Spawn does. It refuses what
 // is wider unless the Spec accepts it, and files that have changed since the Plan.
 // A tied agent, with its restarts, cannot outlive the calling process.
@@ -156,22 +133,39 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 		return callOnce(ctx, c, Target{}, farApply, applyParams{withValues(s), p, tied})
 	}
 	t := Target{Name: s.Name, Generation: p.Generation}
-	switch {
-	case p.Step == Keep || p.Step == Leave:
+	if p.Step == Leave {
 		return c.statusOf(ctx, Target{Name: s.Name})
-	case !s.Accept.Covers(p.Wider):
-		return Status{}, recipe.ErrWider(s.Name, p.Wider)
-	case p.Step == Update:
-		return c.Review(ctx, t, p.Accept)
 	}
-	params := control.SpawnParams{Request: rand.Text(), Accept: p.Accept}
-	var err error
-	if params.Recipe, params.Secrets, err = c.capture(s); err != nil {
+	if !s.Accept.Covers(p.Wider) {
+		return Status{}, recipe.ErrWider(s.Name, p.Wider)
+	}
+	r, secrets, err := recipe.Capture(s, c.dir)
+	if err != nil {
 		return Status{}, err
 	}
-	if w := params.Recipe.Worktree; params.Recipe.Grant() != p.Grant || w != nil && !w.Exists() {
+	starting := p.Step != Keep && p.Step != Update
+	if r.Digest() != p.Grant || starting && r.Worktree != nil && !r.Worktree.Exists() {
 		return Status{}, hint.With(errors.New("its policy or its directory has changed in the meantime"), "try again")
 	}
+	if err := r.Remember(); err != nil {
+		return Status{}, err
+	}
+	switch p.Step {
+	case Keep:
+		return c.statusOf(ctx, Target{Name: s.Name})
+	case Update:
+		// The plan has had whatever consent it needs. The keeper takes only this very difference.
+		last, _ := c.inForce(t)
+		var accept Acceptance
+		if wider := last.Policy.Wider(r.Policy); len(wider) > 0 {
+			accept = recipe.ID(wider)
+		}
+		return c.Review(ctx, t, accept)
+	}
+	if err := store.Adopt(c.dir); err != nil {
+		return Status{}, err
+	}
+	params := control.SpawnParams{Request: rand.Text(), Recipe: r, Secrets: secrets, Accept: p.Accept, Consented: true}
 	if tied {
 		if params.Tether, err = proc.Self(); err != nil {
 			return Status{}, err

@@ -107,6 +107,9 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 		reaped = f.Tree.Reap(ctx)
 	}
 	attested(t.dir, journal, func(j *run.Journal) { j.RecordEnd(s.finishSession(t.dir, firstEndTimeout)) })
+	if reaped == nil {
+		s.endWrites(t.dir)
+	}
 	if f.Ended == nil {
 		if err := limits.Cleanup(f.Limits); err != nil {
 			log.Printf("%s: %v", t.dir, err)

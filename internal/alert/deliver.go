@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -42,8 +44,22 @@ func (s Settings) Deliver(ctx context.Context, a Alert) error {
 	return errors.Join(ran, posted)
 }
 
+// code returns the command's program, and its script if the program is a common interpreter.
+func (s Settings) code() []string {
+	interpreters := []string{"sh", "bash", "dash", "zsh", "python", "python3", "node", "perl", "ruby"}
+	if len(s.Command) > 1 && slices.Contains(interpreters, filepath.Base(s.Command[0])) && filepath.IsAbs(s.Command[1]) {
+		return s.Command[:2]
+	}
+	return s.Command[:1]
+}
+
 // run keeps none of the command's output, which may hold its secrets.
 func (s Settings) run(ctx context.Context, body []byte) (err error) {
+	for _, word := range s.code() { // it runs outside every sandbox
+		if s.ledger.ChangedSince(word, s.Since) {
+			return fmt.Errorf("the command was not run: an agent could have changed %s since belay notify set", word)
+		}
+	}
 	cmd := exec.CommandContext(ctx, s.Command[0], s.Command[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin = s.Dir, append([]string{}, s.Env...), bytes.NewReader(body)
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 )
 
 // Settings say where alerts go. The zero value sends none.
@@ -34,6 +35,8 @@ type Settings struct {
 	// Webhook and Proxy may hold secrets, and are never printed.
 	Webhook string `json:"webhook,omitempty"`
 	Proxy   string `json:"proxy,omitempty"`
+
+	ledger trust.Ledger
 }
 
 // A Request is Settings as an operator gives them.
@@ -123,6 +126,7 @@ func Load(dir state.Dir) (s Settings, err error) {
 	if err := atomicfile.ReadJSON(dir.Notify(), &s); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, hint.With(fmt.Errorf("cannot read the settings of notifications: %w", err), "make them again with belay notify set")
 	}
+	s.ledger = trust.Of(dir)
 	if s.Version == 0 && slices.Equal(s.On, []Kind{Blocked, Stalled, Stopped, CrashLoop}) {
 		s.On = Kinds // those were all there were
 	}

@@ -91,6 +91,7 @@ func newRoot(args []string, told bool) *cobra.Command {
 	}
 	addCommands(root)
 	refuseEmptyNames(root)
+	refusePlantedLinks(root)
 	addHosts(root, args, told)
 	root.AddCommand(internalCommands()...)
 	addHabits(root)

@@ -134,7 +134,7 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 func diagnoseTeam(ctx context.Context, c *supervisor.Client, flags *agentFlags, file string) (all []supervisor.Check, err error) {
 	crew, err := loadCrew(c, []string{file})
 	if err == nil {
-		err = crew.Admit(ctx, flags.spec.Accept)
+		err = crew.Admit(flags.spec.Accept)
 	}
 	if err != nil {
 		return nil, err

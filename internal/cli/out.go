@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -44,8 +45,9 @@ func (o *outFlags) open(c *supervisor.Client) (err error) {
 	if o.events == "-" {
 		o.file = os.Stdout
 	} else if o.events != "" {
-		if o.file, err = os.OpenFile(o.events, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666); err != nil {
-			return fmt.Errorf("cannot write the events: %w", err)
+		o.file, err = trust.Default().OpenFile(o.events, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666)
+		if err != nil {
+			return fmt.Errorf("cannot write the events to %s: %w", o.events, err)
 		}
 	}
 	return nil

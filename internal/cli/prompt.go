@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/trust"
 )
 
 // promptFlags are the ways to give run and spawn a prompt.
@@ -75,9 +76,9 @@ func warnOfInput() bool {
 func readPromptFile(path string) (string, error) {
 	file, name := os.Stdin, "standard input"
 	if path != "-" {
-		opened, err := os.Open(path)
+		opened, err := trust.Default().OpenFile(path, os.O_RDONLY, 0)
 		if err != nil {
-			return "", err
+			return "", fmt.Errorf("%s: %w", path, err)
 		}
 		defer opened.Close()
 		file, name = opened, path

@@ -9,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/recipefile"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
@@ -67,7 +69,29 @@ func (a *agentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.Artifacts = slices.Concat(s.Artifacts, flags.Artifacts)
 	s.Skills = slices.Concat(s.Skills, flags.Skills)
 	maps.Copy(s.MCP, flags.MCP)
+	s.Typed = typedIn(flags)
 	return s, nil
+}
+
+// typedIn lists the grants that flags put in place of a recipe's. They are the operator's, and need no consent.
+func typedIn(flags supervisor.Spec) (typed []string) {
+	for key, given := range map[string]bool{
+		recipe.TypedPolicy: flags.Policy != "", "harness": flags.Harness != "",
+		"restart": flags.Restart != "", "timeout": flags.Timeout != 0,
+	} {
+		if given {
+			typed = append(typed, key)
+		}
+	}
+	for _, entry := range flags.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		typed = append(typed, recipe.TypedEnv+name)
+	}
+	for _, id := range flags.Skills {
+		typed = append(typed, recipe.TypedSkill+strings.TrimSpace(id))
+	}
+	slices.Sort(typed)
+	return typed
 }
 
 func recipeCommand() *cobra.Command {

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/team"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -107,7 +108,7 @@ func writeReport(runs []supervisor.Evidence, missed []report.Missed, file string
 	if err := write(&page, runs, others...); err != nil {
 		return err
 	}
-	return os.WriteFile(file, page.Bytes(), 0o666)
+	return trust.Default().WriteFile(file, page.Bytes(), 0o666)
 }
 
 func exportCommand() *cobra.Command {

@@ -68,6 +68,9 @@ func upCommand() *cobra.Command {
 func (u upFlags) plan(ctx context.Context, crew *team.Crew) ([]*team.Move, error) {
 	for i := range crew.Agents {
 		a := &crew.Agents[i]
+		if a.Substrate == "" && u.substrate != "" {
+			a.Typed = []string{"substrate"}
+		}
 		a.Substrate, a.Accept, a.Waivers = cmp.Or(a.Substrate, u.substrate), u.accept, u.waivers
 	}
 	moves, err := crew.Plan(ctx)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,7 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -90,7 +91,20 @@ func writeFlags(dir, name string, s supervisor.WakeState) error {
 	if dir == "" {
 		return nil
 	}
-	path := filepath.Join(dir, name)
-	return errors.Join(os.MkdirAll(dir, 0o755), atomicfile.WriteJSON(path+".state.json", s),
+	dir, err := trust.Default().Resolve(dir)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	// The agent is live, and may swap the folder for a link. So the files go through the folder as it was opened.
+	folder, err := nolink.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	path := fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), name)
+	return errors.Join(atomicfile.WriteJSON(path+".state.json", s),
 		atomicfile.Write(path+".reason", []byte(reasons(s, "\n"))), atomicfile.Write(path+".flag", fmt.Append(nil, s.Wake)))
 }

@@ -121,6 +121,8 @@ type SpawnParams struct {
 	// NoWait answers once the agent's program has started, not once it has booted.
 	NoWait bool              `json:"no_wait,omitempty"`
 	Accept recipe.Acceptance `json:"accept,omitempty"`
+	// Consented means that the client has asked for consent to the recipe's grants. Older clients leave that to the supervisor.
+	Consented bool `json:"consented,omitempty"`
 }
 
 // ReviewParams asks for a run's policy to be brought up to its files.

@@ -113,7 +113,8 @@ func TestUpNeedsConsentToWhatIsWider(t *testing.T) {
 
 	w.belay("down")
 	w.mkdir("elsewhere")
-	w.teamFile(a+"env = ['PRIVATE']\n", w.seat("added", "dir = '../elsewhere'"))
+	w.write("project/next.toml", a+"env = ['PRIVATE']\n"+w.seat("added", "dir = '../elsewhere'"))
+	w.agentDoes("cp next.toml belay.toml")
 	w.fails(w.up("a:start:2 added:start:1", consent(`a: wider: env: + "PRIVATE"`, "added: wider: dir: ")), 0)
 }
 

@@ -28,7 +28,7 @@ var owned = []string{runsDir, junitFile, reportFile, manifestFile}
 // A Folder is the real path of where an export goes.
 type Folder string
 
-// Prepare makes the folder, or empties one of an earlier export, so that no old
+// Prepare takes a real path. It makes the folder, or empties one of an earlier export, so that no old
 // result can pass for a new one. Call it before any agent starts: one that can
 // write there could put a link in the folder's place.
 func Prepare(path string) (Folder, error) {
@@ -36,7 +36,7 @@ func Prepare(path string) (Folder, error) {
 	if err != nil {
 		return "", err
 	}
-	f := Folder(fspath.Real(path))
+	f := Folder(path)
 	var earlier manifest
 	if _ = receipt.Open(filepath.Join(string(f), manifestFile), &earlier); earlier.Kind != manifestKind {
 		for _, name := range owned {

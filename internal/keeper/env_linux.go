@@ -23,6 +23,12 @@ func (k *keeper) adoptEnvironment() error {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	if copied := k.secrets.Certificates; copied != nil {
+		env["SSL_CERT_FILE"] = filepath.Join(string(k.dir), "certificates.pem")
+		if err := os.WriteFile(env["SSL_CERT_FILE"], copied, 0o600); err != nil {
+			return err
+		}
+	}
 	os.Clearenv()
 	syscall.Umask(k.secrets.Umask)
 	for name, value := range env {

@@ -23,6 +23,7 @@ import (
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 )
 
 // lockTimeout is how long the supervisor may take to hand the run over.
@@ -88,7 +89,7 @@ func Keep(dir state.Run) error {
 		k.journal.Note(launchFailure(err))
 		return nil
 	}
-	k.rules = newRules(k.journal, k.recipe, k.modelHosts())
+	k.rules = newRules(k.journal, k.recipe, trust.Of(dir.Agent().State()), k.modelHosts())
 	k.observer = newObserver(k.journal, k.harness, k.recipe)
 	k.link = newLink(k)
 	k.queue = k.newQueue()

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
@@ -74,6 +75,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	}
 	services.Go(func() { d.serve(serving) })
 	k.observer.launching()
+	trust.AwaitClock(k.journal.Facts().StartedAt) // so that the agent's first write is stamped after its span began
 	agent, err := k.box.Start(ctx, command)
 	if err != nil {
 		return hint.With(err, "a script needs a #! line, and a program outside its own installation must be under [sandbox] read in a policy")
@@ -88,7 +90,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 }
 
 func (k *keeper) sandboxSpec() sandbox.Spec {
-	s := k.recipe.Sandbox(k.rules.network())
+	s := k.recipe.Sandbox(k.recipe.Name, k.rules.network())
 	s.Home, s.Temp, s.Executable = k.dir.Agent().Home(), k.dir.Temp(), k.created.Executable
 	if !k.recipe.Pipes {
 		s.Terminal = new(paneSize())

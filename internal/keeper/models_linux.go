@@ -27,17 +27,14 @@ type models struct {
 }
 
 // modelHosts finds the base URLs where newModels does, and also those for which there is no key.
-func (k *keeper) modelHosts() gateway.ModelHosts { return gateway.FindModelHosts(k.secrets.Agent) }
+func (k *keeper) modelHosts() gateway.ModelHosts { return gateway.FindModelHosts(k.secrets.All()) }
 
-// newModels gives the gateway no key if the policy has them go inside.
+// newModels configures the gateway from the keeper's own settings, never from the agent's environment.
 func (k *keeper) newModels(door, token string) (*models, error) {
 	if err := k.checkCountable(); err != nil {
 		return nil, err
 	}
-	env := k.secrets.Agent
-	if k.recipe.Built.Keys == policies.KeysInside {
-		env = nil
-	}
+	env := k.secrets.Models
 	hosts, err := gateway.Upstreams(env)
 	var network policies.Network
 	for _, host := range hosts {

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -18,6 +19,7 @@ import (
 type rules struct {
 	journal *run.Journal
 	recipe  recipe.Recipe
+	ledger  trust.Ledger
 	// modelHosts are closed to the agent while it has a budget of tokens.
 	modelHosts gateway.ModelHosts
 
@@ -29,8 +31,9 @@ type rules struct {
 	changed chan struct{}
 }
 
-func newRules(j *run.Journal, rec recipe.Recipe, modelHosts gateway.ModelHosts) *rules {
-	r := &rules{journal: j, recipe: rec, modelHosts: modelHosts, policy: rec.Policy, changed: make(chan struct{})}
+func newRules(j *run.Journal, rec recipe.Recipe, ledger trust.Ledger, modelHosts gateway.ModelHosts) *rules {
+	r := &rules{journal: j, recipe: rec, ledger: ledger, modelHosts: modelHosts}
+	r.policy, r.changed = rec.Policy, make(chan struct{})
 	_ = r.review("") // only an acceptance can fail
 	return r
 }
@@ -70,7 +73,7 @@ func (r *rules) built(level policies.Level, spec sandbox.Spec) {
 func (r *rules) review(accept recipe.Acceptance) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e, err := r.recipe.Review(r.policy, accept)
+	e, err := r.recipe.Review(r.ledger, r.policy, accept)
 	e.AtRestart = append(e.AtRestart, r.fixedNetwork(r.networkUnder(e.Policy))...)
 	if len(e.Changed) > 0 {
 		close(r.changed)

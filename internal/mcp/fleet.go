@@ -78,7 +78,7 @@ func (e everyone) start(ctx context.Context, s supervisor.Spec, from *tool.Tool)
 		return supervisor.Status{}, err
 	}
 	// Unlike Spawn, this refuses a policy that has been edited since it was admitted.
-	return e.Apply(ctx, s, supervisor.Plan{Step: supervisor.Start, Grant: r.Grant()}, false)
+	return e.Apply(ctx, s, supervisor.Plan{Step: supervisor.Start, Grant: r.Digest()}, false)
 }
 
 // reports is an agent's fleet, which it reaches through its keeper.

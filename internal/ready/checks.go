@@ -106,7 +106,7 @@ func Auth(r recipe.Recipe, s recipe.Secrets, home string) run.Check {
 	}
 	// A base URL of the operator's may want no key.
 	for _, name := range slices.Concat(keys, r.Harness.URLEnv) {
-		if s.Agent[name] != "" {
+		if s.Agent[name] != "" || s.Models[name] != "" {
 			return Outcome("auth", name+" is set", nil)
 		}
 	}

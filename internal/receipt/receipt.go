@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
@@ -90,6 +91,10 @@ type Launch struct {
 	// Sandbox is nil if the launch failed before it stood.
 	Sandbox   *Sandbox `json:"sandbox" by:"observed"`
 	SessionID string   `json:"session_id" by:"observed"`
+	// Keys are the model keys, by variable, each with who held it and where it was sent.
+	Keys []recipe.Key `json:"keys,omitempty" by:"assigned"`
+	// KeeperSettings are the base URLs, proxies and certificates that the keeper used, without any secret.
+	KeeperSettings map[string]string `json:"keeper_settings,omitempty" by:"assigned"`
 	// Waivers are the readiness checks that failed and were waived, and Warnings those that only warned.
 	Waivers  []run.Check `json:"waivers" by:"assigned"`
 	Warnings []run.Check `json:"warnings,omitempty" by:"observed"`

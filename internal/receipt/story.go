@@ -145,6 +145,7 @@ func (s *story) launch(f run.Facts) Launch {
 		RecipeSHA256: c.Recipe, PolicySHA256: fmt.Sprintf("%x", sha256.Sum256(policy)), Uptake: f.Uptake,
 		Substrate: f.Substrate, SubstrateVersion: c.Substrate.Version, Tier: f.Tier, Governed: f.Governed, Capabilities: f.Capabilities,
 		Sandbox: s.sandbox(f), SessionID: f.SessionID, Waivers: []run.Check{},
+		Keys: r.Keys, KeeperSettings: r.Keeper,
 	}
 	if l.Head != "" && s.git.Branch == "" {
 		l.Branch = "HEAD"

@@ -45,6 +45,11 @@ func (e Evidence) Facts() (facts []Fact) {
 			when(box.Memory.Limit > 0, fmt.Sprintf("memory %s by %s", policies.Size{Bytes: box.Memory.Limit}, box.Memory.Mechanism)),
 			when(box.Processes.Limit > 0, fmt.Sprintf("%d processes by %s", box.Processes.Limit, box.Processes.Mechanism)))
 	}
+	var keys []string
+	for _, key := range l.Keys {
+		keys = append(keys, key.String())
+	}
+	add("Keys", keys...)
 	add("Used", e.used()...)
 	if c := e.Closing; c != nil {
 		var kept []string

@@ -17,8 +17,9 @@ func (s Secrets) Redact(text string) string { return scrub.NewBlanker(s.Blanks()
 // the first in the alphabet gives its name.
 func (s Secrets) Blanks() map[string]string {
 	blanks := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(s.Agent)) {
-		value := s.Agent[name]
+	all := s.All()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		value := all[name]
 		if blanks[value] == "" && couldBeSecret(name, value) {
 			blanks[value] = "[$" + name + "]"
 		}

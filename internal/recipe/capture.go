@@ -16,38 +16,63 @@ import (
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
 
 // Capture resolves a Spec against the caller's directory and environment. It writes nothing.
 func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
-	c := capture{spec: s, state: dir, Recipe: Recipe{
-		Version: version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers,
-		Restart: cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), Timeout: policies.Duration{Duration: s.Timeout},
-	}}
+	c := capture{spec: s, state: dir, ledger: trust.Of(dir)}
+	c.Recipe = Recipe{Version: version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers}
+	c.Restart, c.Timeout = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), policies.Duration{Duration: s.Timeout}
 	c.home, _ = os.UserHomeDir()
 	c.Home = c.home
 	c.Asked = Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
-		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeSkills, c.makeView, c.allowHarness, c.takeSeat, c.takeActions,
+		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeSkills, c.makeView, c.allowHarness,
+		c.takeCertificates, c.takeSeat, c.takeActions, c.separate, c.claimFiles,
 	} {
 		if err := step(); err != nil {
 			return Recipe{}, Secrets{}, err
 		}
 	}
-	c.Env, c.Built = slices.Sorted(maps.Keys(c.secrets.Agent)), c.Policy.Sandbox
 	return c.Recipe, c.secrets, nil
 }
 
+// capture is a recipe that is being made. Until its last steps, secrets.Agent has every variable.
 type capture struct {
 	Recipe
 	spec      Spec
 	state     state.Dir
+	ledger    trust.Ledger
 	dir, home string
 	secrets   Secrets
+	installed installation
+	// ceiling, if set, is an earlier view. What an agent could have added to its program must lie inside it.
+	ceiling *sandbox.View
+}
+
+func (c *capture) separate() (err error) {
+	c.Built = c.Policy.Sandbox
+	c.Recipe, c.secrets, err = c.Separate(c.secrets)
+	return err
+}
+
+// onlyPlanted keeps an error only if it refuses something that an agent could have made.
+func onlyPlanted(err error) error {
+	if errors.Is(err, trust.ErrPlanted) {
+		return err
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func (c *capture) check() error {
@@ -75,6 +100,9 @@ func (c *capture) findDir() (err error) {
 	}
 	if !utf8.ValidString(c.dir) {
 		return hint.With(fmt.Errorf("cannot use %q as the agent's directory: its path is not UTF-8", c.dir), "rename it")
+	}
+	if err := c.ledger.Check(c.dir); err != nil {
+		return fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, err)
 	}
 	info, err := os.Stat(c.dir)
 	if err == nil && info.IsDir() {
@@ -125,6 +153,9 @@ func (c *capture) findIdentity() (err error) {
 		return nil
 	}
 	if c.Identity, err = filepath.Abs(c.spec.Identity); err == nil {
+		if err := c.ledger.Check(c.Identity); err != nil {
+			return fmt.Errorf("cannot use the identity %s: %w", c.spec.Identity, err)
+		}
 		_, err = participant.LoadIdentity(c.Identity)
 	}
 	c.Identity = fspath.Real(c.Identity)

@@ -12,11 +12,12 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/skill"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -53,7 +54,7 @@ func (s Spec) Order() (o Order, err error) {
 	if _, notPreset := policies.Preset(s.Policy); notPreset == nil {
 		o.Policy = new(fmt.Sprintf("extends = %q", s.Policy))
 	} else if s.Policy != "" {
-		text, err := readFile(s.Policy, false)
+		text, _, err := trust.Ledger{}.Read(s.Policy, trust.Opaque)
 		if err != nil {
 			return o, fmt.Errorf("cannot read the policy %s: %w", s.Policy, err)
 		}
@@ -64,40 +65,67 @@ func (s Spec) Order() (o Order, err error) {
 }
 
 // Delegate returns the recipe of an agent that a run of r starts, when r.Policy is the one in force.
-// It is made from r and its secrets, not from the caller's environment, and has nothing that r has not.
+// It starts from nothing. Each step adds one kind of grant, and only what r has itself,
+// so a grant that no step knows of is not passed on. Nothing comes from the caller's environment.
 func (r Recipe) Delegate(o Order, s Secrets, dir state.Dir) (Recipe, Secrets, error) {
-	c := capture{Recipe: r, state: dir, dir: r.View.Dir, home: r.Home, secrets: s, spec: Spec{
+	c := capture{state: dir, ledger: trust.Of(dir), dir: r.View.Dir, home: r.Home, ceiling: &r.View}
+	c.spec = Spec{
 		Harness: o.Harness, Prompt: o.Prompt, MCP: o.MCP, Artifacts: o.Artifacts, Actions: o.Actions,
 		Seat: Seat{ReportsTo: r.Seat.Role, Instructions: o.Instructions}, Origin: Origin{Manager: r.Name},
-	}}
-	c.Name, c.Command, c.Skills, c.Timeout.Duration = o.Name, o.Command, o.Skills, max(o.Timeout, 0)
-	c.Restart = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never)
-	c.Identity, c.Worktree, c.MCP, c.Pipes, c.Unnamed = "", nil, nil, false, false
-	if r.Substrate.Name == Plain {
-		c.Substrate = Substrate{Name: "builtin"}
 	}
+	c.Recipe = Recipe{
+		Version: version, Name: o.Name, Command: o.Command, Skills: o.Skills,
+		Home: r.Home, SigningKey: r.SigningKey, Waivers: r.Waivers,
+	}
+	c.Restart, c.Timeout.Duration = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never), max(o.Timeout, 0)
 	if err := c.check(); err != nil {
 		return Recipe{}, Secrets{}, err
-	} else if o.Dir != r.View.Dir {
+	}
+	if o.Dir != r.View.Dir {
 		return Recipe{}, Secrets{}, fmt.Errorf("a manager starts agents only in its own directory, %s", r.View.Dir)
 	}
-	if cmp.Or(o.Harness, filepath.Base(o.Command[0])) != r.Harness.Name {
-		c.Harness = harness.Profile{}
-	}
-	d := delegation{&c, r, o}
-	for _, step := range []func() error{d.policy, d.env, d.program, c.findHarness, d.view, d.hosts, c.takeSeat, c.takeActions} {
+	d := delegation{capture: &c, manager: r, managers: s, order: o}
+	for _, step := range []func() error{
+		d.substrate, d.policy, d.harness, d.env, d.program, d.view, d.hosts, d.seat, c.takeActions, c.separate,
+	} {
 		if err := step(); err != nil {
 			return Recipe{}, Secrets{}, err
 		}
 	}
-	c.Env, c.Built = slices.Sorted(maps.Keys(c.secrets.Agent)), c.Policy.Sandbox
 	return c.Recipe, c.secrets, nil
 }
 
 type delegation struct {
 	*capture
 	manager Recipe
-	order   Order
+	// managers are the manager's secrets.
+	managers Secrets
+	order    Order
+}
+
+// substrate is the manager's, unless that is the operator's own terminal.
+func (d delegation) substrate() error {
+	d.Substrate = d.manager.Substrate
+	if d.Substrate.Name == Plain {
+		d.Substrate = Substrate{Name: "builtin"}
+	}
+	return nil
+}
+
+// harness uses the manager's captured profile for the same CLI.
+func (d delegation) harness() error {
+	if cmp.Or(d.order.Harness, filepath.Base(d.Command[0])) == d.manager.Harness.Name {
+		d.Harness = d.manager.Harness
+	}
+	return d.findHarness()
+}
+
+// seat keeps an agent that may write all that its manager may within the manager's write scope.
+func (d delegation) seat() error {
+	if len(d.manager.Seat.WriteScope) > 0 && slices.Equal(d.Policy.Sandbox.Write, d.manager.Policy.Sandbox.Write) {
+		d.spec.Seat.WriteScope = d.manager.Seat.WriteScope
+	}
+	return d.takeSeat()
 }
 
 // ErrBeyond refuses a manager an agent that has more than it does.
@@ -121,25 +149,37 @@ func (d delegation) policy() (err error) {
 	if d.Policy, refused = d.manager.Policy.Delegate(asked); len(refused) > 0 {
 		return ErrBeyond(d.Name, refused)
 	}
-	d.Sources.Given, d.Sources.Capped = d.Policy, true
+	d.Sources = Sources{Policy: d.manager.Sources.Policy, Given: d.Policy, Capped: true}
 	return d.readBudget()
 }
 
-// env takes no value from the manager: one for a base URL would lead a key elsewhere.
+// env passes on those of the manager's variables that the agent's policy, harness or order names.
+// It takes no value from the order, because a base URL would lead a key elsewhere.
 func (d delegation) env() error {
-	env := maps.Clone(d.secrets.Agent)
-	for _, name := range d.manager.Built.Env {
-		if !slices.Contains(slices.Concat(d.Policy.Sandbox.Env, d.order.Env, ordinary, d.manager.Harness.Env, d.manager.Harness.URLEnv), name) {
-			delete(env, name)
-		}
-	}
+	has := d.managers.All()
 	for _, entry := range d.order.Env {
-		if _, has := env[entry]; !has {
+		if _, found := has[entry]; !found {
 			name, _, _ := strings.Cut(entry, "=")
 			return fmt.Errorf("cannot set %.64s: a manager passes on its own variables, and no others", name)
 		}
 	}
-	d.secrets.Agent = env
+	env := map[string]string{}
+	pass := func(names ...string) {
+		for _, name := range names {
+			if value, found := has[name]; found {
+				env[name] = value
+			}
+		}
+	}
+	pass(slices.Concat(ordinary, gitIdentity, d.Policy.Sandbox.Env, d.order.Env, d.Harness.Env, d.Harness.URLEnv)...)
+	pass(slices.Collect(maps.Values(managers))...)
+	pass(gateway.URLVariables(env)...) // a key goes only where the manager's goes
+	d.Asked.Env = slices.Sorted(slices.Values(d.order.Env))
+	d.Asked.Passed = d.Asked.Env
+	d.secrets = Secrets{
+		Version: version, Agent: env, Umask: d.managers.Umask,
+		Keeper: d.managers.Keeper, Certificates: d.managers.Certificates,
+	}
 	return nil
 }
 
@@ -162,8 +202,10 @@ func (d delegation) program() error {
 
 // view is the manager's own, unless the policy has fewer paths. Even then it keeps all that was hidden or guarded.
 func (d delegation) view() error {
-	had := d.manager.View
-	if slices.Equal(d.manager.Built.Write, d.Policy.Sandbox.Write) && slices.Equal(d.manager.Built.Read, d.Policy.Sandbox.Read) {
+	had, built := d.manager.View, d.manager.Built
+	d.Asked.Read = d.manager.Asked.Read
+	if slices.Equal(built.Write, d.Policy.Sandbox.Write) && slices.Equal(built.Read, d.Policy.Sandbox.Read) {
+		d.View = had
 		return nil
 	}
 	if err := d.makeView(); err != nil {
@@ -175,7 +217,8 @@ func (d delegation) view() error {
 		}
 	}
 	d.View.Protect(had.Guards)
-	if d.View.HomeFiles = had.HomeFiles; newlyExposed(had, d.View) != "" {
+	d.View.HomeFiles = had.HomeFiles
+	if len(widerView(had, d.View)) > 0 {
 		return fmt.Errorf("cannot start %s: it would have access to a path that you have not", d.Name)
 	}
 	return nil
@@ -203,8 +246,14 @@ func (r Recipe) ReportsTo(manager Recipe) bool {
 func (r Recipe) Beyond(manager Recipe) []policies.Change {
 	// Until a restart, the sandboxes that stand may differ from the policies.
 	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
-	wider := slices.DeleteFunc(r.Wider(manager, manager.Policy), func(c policies.Change) bool {
-		return slices.Contains([]string{"harness", "identity", "recipe_dir"}, c.Key) || slices.Contains(built, c)
+	wider := slices.DeleteFunc(r.Wider(manager.Grants), func(c policies.Change) bool {
+		switch {
+		case isPolicyKey(c.Key):
+			return slices.Contains(built, c)
+		case c.Key == keyEnv: // a manager's own agent has its variables from the manager
+			return r.Origin.Manager != ""
+		}
+		return c.Key != keyDir || r.Origin.Manager != ""
 	})
 	return append(built, wider...)
 }

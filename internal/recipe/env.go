@@ -17,7 +17,7 @@ var (
 	// ordinary variables reach every agent.
 	ordinary = []string{"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ", "COLORTERM", "NO_COLOR"}
 	// forKeeper variables say how this host reaches the network.
-	forKeeper = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+	forKeeper = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", certFile, certDir}
 )
 
 // maxVariable is Linux's limit on one NAME=VALUE.
@@ -58,6 +58,8 @@ func (c *capture) takeEnv() error {
 			if value, set = os.LookupEnv(name); !set {
 				return hint.With(fmt.Errorf("cannot pass %.64s: it is not set", name), "export it first, or write --env NAME=VALUE")
 			}
+			c.Asked.Passed = append(c.Asked.Passed, name)
+		} else if slices.Contains(c.spec.Passed, name) {
 			c.Asked.Passed = append(c.Asked.Passed, name)
 		}
 		env[name], c.Asked.Env = value, append(c.Asked.Env, name)

@@ -2,18 +2,18 @@ package recipe
 
 import (
 	"bytes"
-	"crypto/sha256"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -28,49 +28,63 @@ type Sources struct {
 	Budget string `json:"budget"`
 }
 
-// ReadPolicy reads a policy file, or returns the preset of that name. The
-// preset wins, so that no file that an agent wrote can pass for it.
+// ReadPolicy reads a policy file, or returns the preset of that name.
 func ReadPolicy(name string) (policies.Policy, error) {
-	if p, err := policies.Preset(name); err == nil {
-		return p, nil
-	}
-	data, err := readFile(name, true)
-	if err != nil {
-		return policies.Policy{}, hint.With(fmt.Errorf("cannot read the policy %s: %w", name, err),
-			"name a TOML file, or the preset %s or %s", policies.Workspace, policies.ReadOnly)
-	}
-	return policies.Parse(name, data)
+	p, _, err := OpenPolicy(trust.Default(), name)
+	return p, err
 }
 
-// readFile reads a little past the limit on a policy. Unless asked to, it does
-// not wait on a pipe, which an agent could have put in a file's place.
-func readFile(path string, pipes bool) ([]byte, error) {
-	flags := os.O_RDONLY | syscall.O_NOCTTY
-	if !pipes {
-		flags |= syscall.O_NONBLOCK
+// OpenPolicy is ReadPolicy, and also returns the Source of a regular file.
+// A preset wins over a file, so that no file that an agent wrote can pass for it.
+func OpenPolicy(ledger trust.Ledger, name string) (policies.Policy, *trust.Source, error) {
+	if p, err := policies.Preset(name); err == nil {
+		return p, nil, nil
 	}
-	f, err := os.OpenFile(path, flags, 0)
+	data, source, err := readPolicyText(ledger, name)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		advice := fmt.Sprintf("name a TOML file, or the preset %s or %s", policies.Workspace, policies.ReadOnly)
+		err = fmt.Errorf("cannot read the policy %s: %w", name, err)
+		return policies.Policy{}, nil, hint.With(err, "%s", cmp.Or(hint.Of(err), advice))
+	}
+	p, err := policies.Parse(name, data)
+	return p, source, err
+}
+
+// readPolicyText also takes a pipe of the operator's, as in --policy <(make-policy). A pipe has no Source.
+func readPolicyText(ledger trust.Ledger, name string) ([]byte, *trust.Source, error) {
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && !trust.IsDescriptor(name) {
+		data, source, err := ledger.Read(name, trust.Policy)
+		return data, &source, err
+	}
+	f, err := ledger.OpenFile(name, os.O_RDONLY, 0)
+	if err != nil {
+		return nil, nil, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || info.IsDir() || !pipes && !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
+	// An agent may have put a file in the place of its pipe since the first look.
+	if info, err := f.Stat(); err != nil || info.IsDir() || info.Mode().IsRegular() && !trust.IsDescriptor(name) {
+		return nil, nil, nolink.ErrSpecial
 	}
-	return io.ReadAll(io.LimitReader(f, policies.MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(f, policies.MaxSize+1))
+	return data, nil, err
 }
 
 func (c *capture) readPolicy() (err error) {
-	if c.Policy = policies.Default(); c.spec.Policy != "" {
-		c.Policy, err = ReadPolicy(c.spec.Policy)
-	} else if c.spec.Rules != nil {
+	var source *trust.Source
+	switch {
+	case c.spec.Policy != "":
+		c.Policy, source, err = OpenPolicy(c.ledger, c.spec.Policy)
+	case c.spec.Rules != nil:
 		c.Policy = *c.spec.Rules
+	default:
+		c.Policy = policies.Default()
 	}
 	c.Sources.Given = c.Policy
-	_, notPreset := policies.Preset(c.spec.Policy)
-	if info, missing := os.Stat(c.spec.Policy); err == nil && notPreset != nil && missing == nil && info.Mode().IsRegular() {
-		c.Sources.Policy, err = filepath.Abs(c.spec.Policy)
+	if err != nil || source == nil {
+		return err
 	}
+	c.claim(claim{kind: policyClaim, file: source.Path, sources: []trust.Source{*source}, grants: Grants{Policy: c.Policy}})
+	c.Sources.Policy, err = filepath.Abs(c.spec.Policy)
 	return err
 }
 
@@ -91,11 +105,11 @@ func (s Sources) Files() []string {
 }
 
 // Read returns the policy that the files now ask for.
-func (s Sources) Read() (policies.Policy, error) {
+func (s Sources) Read(ledger trust.Ledger) (policies.Policy, error) {
 	if s.Policy == "" {
 		return s.withBudget(s.Given)
 	}
-	data, err := readFile(s.Policy, false)
+	data, _, err := ledger.Read(s.Policy, trust.Opaque)
 	if err == nil && len(bytes.TrimSpace(data)) == 0 && len(s.Given.Diff(policies.Default())) > 0 {
 		err = errors.New("it is empty") // as it is half-way through many a save
 	}
@@ -112,7 +126,7 @@ func (s Sources) Read() (policies.Policy, error) {
 }
 
 func (s Sources) withBudget(p policies.Policy) (policies.Policy, error) {
-	data, err := readFile(s.Budget, false)
+	data, _, err := trust.Ledger{}.Read(s.Budget, trust.Opaque) // no agent can reach an identity
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return p, nil
 	} else if err != nil {
@@ -121,21 +135,4 @@ func (s Sources) withBudget(p policies.Policy) (policies.Policy, error) {
 	budget, err := policies.ParseBudget(s.Budget, data)
 	p.Budget = p.Budget.Tighter(budget)
 	return p, err
-}
-
-// Acceptance is an operator's consent to what is wider: empty for none,
-// AcceptAny, or the IDs, joined by commas, of the differences that the operator was shown.
-type Acceptance string
-
-// AcceptAny consents to whatever the files say by then.
-const AcceptAny Acceptance = "any"
-
-// ID names a difference.
-func ID(wider []policies.Change) Acceptance {
-	return Acceptance(fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, wider))))
-}
-
-// Covers reports whether the consent is for this difference.
-func (a Acceptance) Covers(wider []policies.Change) bool {
-	return len(wider) == 0 || a == AcceptAny || slices.Contains(strings.Split(string(a), ","), string(ID(wider)))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/internal/trust"
 )
 
 // findProgram looks a bare name up on PATH, and any other in the agent's directory.
@@ -22,7 +25,10 @@ func (c *capture) findProgram() (err error) {
 		name = filepath.Join(c.dir, name)
 	}
 	if c.Program, err = exec.LookPath(name); err == nil {
-		return nil
+		if info, _ := os.Stat(c.Program); info != nil && info.Mode().IsRegular() {
+			return nil
+		}
+		err = nolink.ErrSpecial
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
@@ -30,32 +36,67 @@ func (c *capture) findProgram() (err error) {
 	return hint.With(fmt.Errorf("cannot run %q: %w", c.Command[0], err), "name an executable that is on PATH, or give its path")
 }
 
-// installation returns what a program needs in order to run: its own files,
+// An installation is what a program needs in order to run: its own files,
 // those of each link on the way to it, and those of its interpreter.
-func installation(program, path, home string) (paths []string) {
-	for hops := 0; program != "" && hops < 16; hops++ {
-		program = filepath.Join(fspath.Real(filepath.Dir(program)), filepath.Base(program))
-		paths = slices.Concat(paths, surroundings(program, home), []string{program})
-		target, err := os.Readlink(program)
+type installation struct {
+	paths []string
+	// certain are those of the paths that no agent could have chosen.
+	certain []string
+	// sources are the links and programs that were read to find them.
+	sources []trust.Source
+}
+
+// maxHops is how many links and interpreters may lie between a command and the program that runs.
+const maxHops = 16
+
+func findInstallation(ledger trust.Ledger, program, path, home string) (found installation) {
+	steered := false
+	read := func(path string) {
+		source := ledger.Describe(path)
+		found.sources = append(found.sources, source)
+		steered = steered || source.Agents != nil
+	}
+	for hops := 0; program != "" && hops < maxHops; hops++ {
+		// The path is not cleaned first: the kernel follows a link before it applies a ".." after it.
+		dir, name := filepath.Split(program)
+		links := map[string]string{}
+		dir, err := fspath.Resolve(dir, links)
+		if err != nil {
+			break
+		}
+		for _, link := range slices.Sorted(maps.Keys(links)) {
+			read(link)
+		}
+		program = filepath.Join(dir, name)
+		target, notLink := os.Readlink(program)
+		needed := surroundings(ledger, program, home)
+		if !steered {
+			found.certain = append(found.certain, needed...)
+		}
+		if !steered && notLink != nil {
+			found.certain = append(found.certain, program)
+		}
+		found.paths = slices.Concat(found.paths, needed, []string{program})
+		read(program)
 		switch {
-		case err != nil:
+		case notLink != nil:
 			program = interpreter(program, path)
 		case filepath.IsAbs(target):
 			program = target
 		default:
-			program = filepath.Join(filepath.Dir(program), target)
+			program = dir + "/" + target
 		}
 	}
-	return paths
+	return found
 }
 
 // surroundings returns the package that a file belongs to. Of a prefix it takes
 // only the folders that hold code, since a prefix may be a project or ~/.local.
-func surroundings(file, home string) (paths []string) {
+func surroundings(ledger trust.Ledger, file, home string) (paths []string) {
 	if before, _, ok := strings.Cut(file, "/node_modules/"); ok {
 		return []string{before + "/node_modules"}
 	}
-	if root, _ := managerOf(file); root != "" {
+	if root, _ := managerOf(ledger, file); root != "" {
 		return []string{root}
 	}
 	dir := filepath.Dir(file)
@@ -78,7 +119,7 @@ func surroundings(file, home string) (paths []string) {
 
 // interpreter returns the executable that a script's first line names, or "".
 func interpreter(script, path string) string {
-	f, err := os.Open(script)
+	f, err := nolink.OpenRegular(script)
 	if err != nil {
 		return ""
 	}

@@ -8,16 +8,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/skill"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -42,7 +40,7 @@ type Spec struct {
 	Policy string
 	// Rules, if set, is the policy itself, in place of a file.
 	Rules *policies.Policy
-	// Accept lets that file be wider than it was for the agent's last run.
+	// Accept consents to grants that have grown by edits which an agent could have made.
 	Accept Acceptance
 	// Env holds "NAME", for the caller's value, or "NAME=VALUE".
 	Env []string
@@ -74,58 +72,50 @@ type Spec struct {
 	Actions   map[string]Action
 	// Waivers give, by the name of a readiness check, the reason to go on if it fails.
 	Waivers map[string]string
+
+	// The rest is for consent, and is set by whoever reads a team or recipe file.
+
+	// Files are those that the Spec was made from.
+	Files []trust.Source `json:",omitempty"`
+	// Typed lists what the operator's flags put in place of the file's settings. See TypedPolicy.
+	Typed []string `json:",omitempty"`
+	// Teammates names every agent of its team file.
+	Teammates []string `json:",omitempty"`
+	// Elsewhere means that the files are another host's, and Passed names the
+	// entries of Env whose values came from the operator's shell there.
+	Elsewhere bool     `json:",omitempty"`
+	Passed    []string `json:",omitempty"`
 }
 
-// Recipe is a captured Spec. It holds the names of variables, never their values.
+// Recipe is a captured Spec: what to run, and the Grants to run it with.
 type Recipe struct {
 	Version int      `json:"version"`
 	Name    string   `json:"name"`
 	Command []string `json:"command"`
 	// Program is where Command[0] was found.
-	Program   string          `json:"program"`
-	Substrate Substrate       `json:"substrate"`
-	Harness   harness.Profile `json:"harness"`
-	// Policy is the one in force at the start of the run, and Sources where edits to it come from.
-	Policy  policies.Policy `json:"policy"`
-	Sources Sources         `json:"sources"`
-	// Built is what View and Env were made from, which only Rebuild brings up to Policy.
-	Built policies.Sandbox `json:"built"`
-	// Hosts are what the harness needs, on top of the policy's network.
-	Hosts     []policies.Rule     `json:"hosts,omitempty"`
-	View      sandbox.View        `json:"view"`
-	Env       []string            `json:"env"`
+	Program string          `json:"program"`
+	Harness harness.Profile `json:"harness"`
+
+	Grants
+
+	// Sources are where edits to the policy come from.
+	Sources   Sources             `json:"sources"`
 	Prompt    string              `json:"prompt,omitempty"`
 	MCP       []harness.MCPServer `json:"mcp,omitempty"`
-	Restart   lifecycle.Restart   `json:"restart"`
-	Timeout   policies.Duration   `json:"timeout"`
-	Identity  string              `json:"identity,omitempty"`
 	Pipes     bool                `json:"pipes,omitempty"`
-	Seat      Seat                `json:"seat"`
 	Skills    []skill.Skill       `json:"skills,omitempty"`
 	Origin    Origin              `json:"origin,omitzero"`
 	Artifacts []string            `json:"artifacts,omitempty"`
 	Actions   map[string]Action   `json:"actions,omitempty"`
 	Waivers   map[string]string   `json:"waivers,omitempty"`
-	Worktree  *repo.Worktree      `json:"worktree,omitempty"`
-	Asked     Asked               `json:"asked,omitzero"`
-	// Scope is the Seat's write scope, as real paths or globs.
-	Scope []string `json:"scope"`
 	// SigningKey is the real path of the key for its receipts, unless that is the state directory's.
 	SigningKey string `json:"signing_key,omitempty"`
 	// Home is the operator's.
 	Home string `json:"home,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
-}
 
-// Asked is what a Spec said, where a Recipe otherwise holds only what came of it.
-type Asked struct {
-	// Substrate means that it named one.
-	Substrate bool `json:"named_substrate,omitempty"`
-	// Env names its variables, and Passed those of them that take the caller's value.
-	Env    []string `json:"env,omitempty"`
-	Passed []string `json:"passed,omitempty"`
-	Read   []string `json:"read,omitempty"`
+	claims claims
 }
 
 // Worktree returns the one that it asks for, or nil.
@@ -141,16 +131,6 @@ func (s Spec) Worktree() (*repo.Worktree, error) {
 	return &w, err
 }
 
-// Network returns what the agent may reach under a policy. A budget of tokens
-// leaves out the harness's hosts, which serve logins and calls that are not counted.
-func (r Recipe) Network(p policies.Policy) policies.Network {
-	hosts := r.Hosts
-	if p.Budget.Tokens > 0 {
-		hosts = nil
-	}
-	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open}
-}
-
 // ownServer is the name under which a harness gets belay mcp.
 const ownServer = "belay"
 
@@ -164,34 +144,11 @@ func (r Recipe) Servers(executable string) []harness.MCPServer {
 	return slices.DeleteFunc(all, func(s harness.MCPServer) bool { return s.Name == ownServer && s.Command == "" })
 }
 
-// Sandbox describes the recipe's, but for the run's own files and terminal.
-func (r Recipe) Sandbox(network policies.Network) sandbox.Spec {
-	return sandbox.Spec{
-		Min: r.Built.Level, Max: r.Built.MaxLevel, MaxABI: r.Built.MaxABI, View: r.View,
-		OpenNetwork: network.Open, Loopback: network.Loopback(), Hostname: strings.ReplaceAll(r.Name, "_", "-"),
-	}
-}
-
-// Secrets are the values of variables.
-type Secrets struct {
-	Version int               `json:"version"`
-	Agent   map[string]string `json:"agent"`
-	// Keeper is what the keeper needs of the operator's environment.
-	Keeper map[string]string `json:"keeper"`
-	// Umask is the operator's, where the pane would have its server's.
-	Umask int `json:"umask"`
-}
-
 // Load reads a run's recipe.
 func Load(r state.Run) (rec Recipe, err error) {
 	err = load(r.Recipe(), &rec, &rec.Version)
+	rec.HarnessName = rec.Harness.Name // an older belay did not store it
 	return rec, err
-}
-
-// LoadSecrets reads an agent's secrets.
-func LoadSecrets(a state.Agent) (s Secrets, err error) {
-	err = load(a.Secrets(), &s, &s.Version)
-	return s, err
 }
 
 func load(path string, into any, found *int) error {

@@ -1,19 +1,22 @@
 package recipe
 
 import (
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
 // Review reads the policy's files, and returns what follows for a run that has
 // the policy inForce: all that is tighter, and what is wider only if accepted.
 // An error says why an acceptance had no effect; the result holds all the same.
-func (r Recipe) Review(inForce policies.Policy, accept Acceptance) (e run.Ruled, err error) {
-	wanted, broken := r.Sources.Read()
+func (r Recipe) Review(ledger trust.Ledger, inForce policies.Policy, accept Acceptance) (e run.Ruled, err error) {
+	wanted, broken := r.Sources.Read(ledger)
 	switch wider := inForce.Wider(wanted); {
 	case broken != nil:
 		if e.Policy, e.Error, err = inForce, broken.Error(), broken; hint.Of(broken) != "" {
@@ -32,25 +35,28 @@ func (r Recipe) Review(inForce policies.Policy, accept Acceptance) (e run.Ruled,
 	return e, err
 }
 
-// SharesFile reports whether two recipes come from a file that an agent could have edited in between.
-func (r Recipe) SharesFile(last Recipe) bool {
-	return same(r.Sources.Policy, last.Sources.Policy) || same(r.Origin.Team, last.Origin.Team) || same(r.Origin.Recipe, last.Origin.Recipe)
-}
-
-// CheckWider refuses a new recipe that has become wider than the last one, with
-// the policy that was in force for that, if a file that they share could have made it so.
-func (r Recipe) CheckWider(last Recipe, inForce policies.Policy, accept Acceptance) error {
-	if wider := r.Wider(last, inForce); r.SharesFile(last) && !accept.Covers(wider) {
-		return ErrWider(r.Name, wider)
+// OperatorsEdit returns an Acceptance for what has become wider in a run's
+// policy file, if no agent could have made any of that edit. Otherwise it returns none.
+func (r Recipe) OperatorsEdit(dir state.Dir, inForce policies.Policy) Acceptance {
+	ledger := trust.Of(dir)
+	if r.Sources.Policy == "" || r.Sources.Capped {
+		return ""
 	}
-	return nil
-}
-
-// ErrWider shows a difference, and how to accept it.
-func ErrWider(name string, wider []policies.Change) error {
-	text := fmt.Sprintf("the policy of %s has become wider since it last ran", name)
-	for _, c := range wider {
-		text += "; " + c.String()
+	_, source, err := ledger.Read(r.Sources.Policy, trust.Policy)
+	if err != nil || source.Now.Policy == nil {
+		return ""
 	}
-	return hint.With(errors.New(text), "an agent can edit a file in its directory; if this is your edit, add --accept=%s", ID(wider))
+	if source.Agents != nil && len(r.policyGrowth(inForce, source)) > 0 {
+		return ""
+	}
+	wanted, err := r.Sources.withBudget(*source.Now.Policy)
+	wider := inForce.Wider(wanted)
+	// A wider budget may come from the identity's own file, which still needs the operator's word.
+	isBudget := func(c policies.Change) bool {
+		return strings.HasPrefix(c.Key, "budget.") && c.Key != "budget.tokens" && exists(r.Sources.Budget)
+	}
+	if err != nil || len(wider) == 0 || slices.ContainsFunc(wider, isBudget) {
+		return ""
+	}
+	return ID(wider)
 }

@@ -42,6 +42,9 @@ type Origin struct {
 	Values map[string]string `json:"values,omitempty"`
 }
 
+// operator is who an agent reports to, unless its team file names another.
+const operator = "operator"
+
 // DefaultTask is that of an agent which is given none.
 const DefaultTask = "bootstrap"
 
@@ -59,7 +62,7 @@ func (c *capture) takeSeat() error {
 	// An agent with no role does what its policy lets it.
 	s.MayImplement = s.MayImplement || s.Role == "" && !s.MayQAAccept && len(s.WriteScope) > 0
 	s.Role = cmp.Or(s.Role, DefaultRole(c.Name))
-	s.ReportsTo, s.Task = cmp.Or(s.ReportsTo, "operator"), cmp.Or(s.Task, DefaultTask)
+	s.ReportsTo, s.Task = cmp.Or(s.ReportsTo, operator), cmp.Or(s.Task, DefaultTask)
 	if slices.ContainsFunc(s.WriteScope, func(path string) bool { return strings.TrimSpace(path) == "" }) {
 		return errors.New("a path in the write scope is empty")
 	}
@@ -69,7 +72,10 @@ func (c *capture) takeSeat() error {
 		}
 	}
 	for _, path := range c.absolute(s.WriteScope) {
-		c.Scope = append(c.Scope, fspath.Real(path))
+		if c.ledger.Check(path) == nil { // a link of an agent's does not move its scope
+			path = fspath.Real(path)
+		}
+		c.Scope = append(c.Scope, path)
 	}
 	c.Seat, c.Origin, c.Artifacts = s, c.spec.Origin, c.spec.Artifacts
 	return nil

@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -13,6 +14,9 @@ func (c *capture) findSigningKey() error {
 	given := os.Getenv(sign.Variable)
 	if given == "" {
 		return nil
+	}
+	if err := c.ledger.Check(given); err != nil {
+		return fmt.Errorf("cannot use %s: %w", sign.Variable, err)
 	}
 	if _, err := sign.Load(given); err != nil {
 		return err

@@ -36,6 +36,11 @@ func (c *capture) takeSkills() (err error) {
 	if team := c.spec.Origin.Team; team != "" {
 		project = filepath.Dir(team)
 	}
+	for _, root := range skill.Roots(project, c.spec.Dir) {
+		if err := c.ledger.Check(root); err != nil && len(c.spec.Skills) > 0 {
+			return fmt.Errorf("cannot look for skills in %s: %w", root, err)
+		}
+	}
 	c.Skills, err = LoadSkills(c.spec.Skills, project, c.spec.Dir)
 	for _, s := range c.Skills {
 		if s.Dir != "" && !slices.Contains(c.Asked.Read, s.Dir) {

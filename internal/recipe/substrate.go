@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/adapters/herdr"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 )
 
@@ -23,6 +25,9 @@ type Substrate struct {
 // Private means that belay starts the server, and so must end it.
 func (s Substrate) Private() bool { return s.Socket == "" && s.Name != Plain }
 
+// String is the substrate as a Spec names it.
+func (s Substrate) String() string { return strings.TrimSuffix(s.Name+":"+s.Socket, ":") }
+
 // Plain is the name of the substrate that is the caller's own terminal or pipes.
 const Plain = "plain"
 
@@ -35,7 +40,7 @@ func (c *capture) findSubstrate() (err error) {
 		name = "builtin"
 		if os.Getenv("HERDR_ENV") == "1" {
 			name = "herdr"
-		} else if _, err := exec.LookPath("tmux"); err == nil {
+		} else if _, err := c.lookOutside("tmux"); err == nil {
 			name = "tmux"
 		}
 	}
@@ -44,15 +49,31 @@ func (c *capture) findSubstrate() (err error) {
 	case name == "herdr" && socket == "":
 		socket = herdr.Socket(os.Getenv)
 	case name == "tmux" || name == "minimux" && socket == "":
-		if s.Program, err = exec.LookPath(name); err != nil {
+		s.Program, err = c.lookOutside(name)
+		if errors.Is(err, exec.ErrNotFound) {
 			return hint.With(fmt.Errorf("cannot find %s on PATH", name), "install it, or use --substrate builtin")
+		}
+		if err != nil {
+			return err
 		}
 	case name != "herdr" && (name != "builtin" && name != Plain || socket != ""):
 		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate), "use %s or %s", strings.Join(Hosting, ", "), Plain)
 	}
 	if socket != "" {
+		if err := c.ledger.Check(socket); err != nil {
+			return fmt.Errorf("cannot use the socket %s: %w", socket, err)
+		}
 		s.Socket, err = filepath.Abs(socket)
 	}
 	c.Substrate = s
 	return err
+}
+
+// lookOutside finds a program that runs outside the sandbox, and so must be out of the agent's reach.
+func (c *capture) lookOutside(name string) (string, error) {
+	var writable []string
+	for _, path := range c.absolute(c.Policy.Sandbox.Write) {
+		writable = append(writable, fspath.Real(path))
+	}
+	return c.ledger.LookPath(name, writable...)
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/trust"
 )
 
 // managers are the folders in which version managers keep toolchains and no
@@ -22,7 +24,7 @@ func isManagerVariable(name string) bool {
 }
 
 // managerOf returns the manager's folder that holds path, and its variable.
-func managerOf(path string) (root, variable string) {
+func managerOf(ledger trust.Ledger, path string) (root, variable string) {
 	for folder, variable := range managers {
 		if before, _, ok := strings.Cut(path+"/", "/"+folder+"/"); ok {
 			return before + "/" + folder, variable
@@ -30,7 +32,8 @@ func managerOf(path string) (root, variable string) {
 	}
 	// A Go distribution, wherever it was unpacked.
 	for dir := filepath.Dir(path); len(dir) > 1 && strings.Count(path[len(dir):], "/") <= 2; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "src", "runtime", "runtime.go")); err == nil {
+		mark, err := ledger.Resolve(filepath.Join(dir, "src", "runtime", "runtime.go"))
+		if err == nil && exists(mark) && !ledger.Changed(mark) {
 			return dir, ""
 		}
 	}
@@ -38,13 +41,16 @@ func managerOf(path string) (root, variable string) {
 }
 
 // toolchains returns the version managers' folders that PATH leads into, and
-// adds to env what those managers need.
-func toolchains(env map[string]string) (paths []string) {
+// adds to env what those managers need. It follows no link that an agent could have made.
+func toolchains(ledger trust.Ledger, env map[string]string) (paths []string) {
 	for _, entry := range filepath.SplitList(env["PATH"]) {
 		if !filepath.IsAbs(entry) {
 			continue
 		}
 		entry = filepath.Clean(entry)
+		if ledger.Check(entry) != nil {
+			continue
+		}
 		dirs := []string{entry}
 		if resolved, err := filepath.EvalSymlinks(entry); err == nil && resolved != entry {
 			dirs = append(dirs, resolved)
@@ -53,8 +59,8 @@ func toolchains(env map[string]string) (paths []string) {
 			dirs = append(dirs, home+"/.rustup")
 		}
 		for _, dir := range dirs {
-			root, variable := managerOf(dir)
-			if _, err := os.Stat(root); err != nil {
+			root, variable := managerOf(ledger, dir)
+			if _, err := os.Stat(root); err != nil || ledger.Check(root) != nil {
 				continue
 			}
 			paths = append(paths, root, entry)

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/trust"
 )
 
 // MaxDepth is how many delegations may follow one another.
@@ -35,10 +36,19 @@ var (
 // IsPath reports whether a reference names a file rather than a skill's recipe.
 func IsPath(ref string) bool { return slices.Contains(extensions, strings.ToLower(filepath.Ext(ref))) }
 
+// resolve returns a recipe file's real name, unless an agent could have planted a link on the way to it.
+func resolve(path string) (string, error) {
+	if err := trust.Default().Check(path); err != nil {
+		return "", fmt.Errorf("cannot read the recipe file %s: %w", path, err)
+	}
+	path, err := filepath.Abs(path)
+	return fspath.Real(path), err
+}
+
 // find returns the one file that a reference, made in dir, can mean.
 func (l Library) find(ref, dir string) (string, error) {
 	if IsPath(ref) {
-		return fspath.Real(Path(dir, ref)), nil
+		return resolve(Path(dir, ref))
 	}
 	parts := inSkill().FindStringSubmatch(ref)
 	if parts == nil {
@@ -47,7 +57,10 @@ func (l Library) find(ref, dir string) (string, error) {
 	var found []string
 	for _, root := range l {
 		for _, extension := range extensions {
-			path := fspath.Real(filepath.Join(root, parts[1], "recipes", parts[2]+extension))
+			path, err := resolve(filepath.Join(root, parts[1], "recipes", parts[2]+extension))
+			if err != nil {
+				return "", err
+			}
 			if _, err := os.Lstat(path); err == nil && !slices.Contains(found, path) {
 				found = append(found, path)
 			}
@@ -115,7 +128,7 @@ func (l Library) load(ref, dir string, users []string, blame func(error) error) 
 	case len(users) > MaxDepth:
 		return r, blame(hint.With(fmt.Errorf("the recipes delegate more than %d deep", MaxDepth), "use the last one more directly"))
 	}
-	file, err := conf.Open(path, "recipe")
+	file, source, err := trust.Default().ReadDefinition(path, "recipe")
 	if errors.Is(err, os.ErrNotExist) {
 		return r, blame(hint.With(err, "a relative path is taken from %s", dir))
 	} else if err != nil {
@@ -131,6 +144,7 @@ func (l Library) load(ref, dir string, users []string, blame func(error) error) 
 			return r, err
 		}
 	}
+	r.files = append(slices.Clip(r.files), source)
 	return r.under(d, file, path)
 }
 

@@ -9,9 +9,11 @@ import (
 
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -46,6 +48,8 @@ type Recipe struct {
 	commandDir, instructionsDir, promptDir string
 	timeout                                policies.Duration
 	harnessAt                              conf.Place
+	// files are this recipe's and those that it delegates to.
+	files []trust.Source
 }
 
 // Overlay returns the recipe with a Body on top, which stands at a place of a
@@ -73,8 +77,9 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 		r.Policy = word(b.Policy)
 		if _, notPreset := policies.Preset(r.Policy); notPreset != nil {
 			r.Policy = Path(dir, b.Policy)
-			if _, err := conf.Open(r.Policy, "policy"); err != nil {
-				return r, at.At("policy").Refuse(`name a TOML file, from this file's folder, or the preset "workspace" or "read-only"`, "%w", err)
+			if _, _, err := trust.Default().Read(r.Policy, trust.Opaque); err != nil {
+				advice := cmp.Or(hint.Of(err), `name a TOML file, from this file's folder, or the preset "workspace" or "read-only"`)
+				return r, at.At("policy").Refuse(advice, "cannot read the policy file %s: %w", r.Policy, err)
 			}
 		}
 	}

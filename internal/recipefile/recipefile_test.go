@@ -82,7 +82,8 @@ func TestJSONAndWindowsFilesReadTheSame(t *testing.T) {
 	want := mustLoad(t, l, "r.toml", dir)
 	for _, name := range []string{"w.toml", "r.json"} {
 		got := mustLoad(t, l, name, dir)
-		if got.Path = want.Path; !reflect.DeepEqual(got, want) {
+		got.Path, got.files = want.Path, want.files
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v\nwant %+v", name, got, want)
 		}
 	}

@@ -103,6 +103,7 @@ func (r Recipe) Spec(given map[string]any, dir string) (recipe.Spec, error) {
 		Dir: dir, Harness: r.Harness, Policy: r.Policy, Env: r.Env, MCP: r.MCP, Restart: r.Restart, Timeout: r.timeout.Duration,
 		Prompt: fill(r.Prompt, r.promptDir), Seat: recipe.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
 		Skills: r.Skills, Artifacts: r.Artifacts, Actions: r.Actions, Origin: recipe.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
+		Files: r.files,
 	}
 	for _, arg := range r.Command {
 		s.Command = append(s.Command, fill(arg, r.commandDir))

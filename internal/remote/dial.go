@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/trust"
 )
 
 // launch is the one command that a host's login shell sees. It reads alike in sh, csh and fish.
@@ -102,7 +103,7 @@ type ssh struct {
 }
 
 func (h Host) startSSH(args []string) (*ssh, error) {
-	program, err := exec.LookPath("ssh")
+	program, err := trust.Default().LookPath("ssh")
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/trust"
 )
 
 var (
@@ -25,12 +26,16 @@ func Logout(ctx context.Context, supervisor int) run.Check {
 	defer cancel()
 	cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", supervisor))
 	return judge(string(cgroups), func() (string, error) {
-		// With no session named, show-session shows logind's own settings.
-		manager, err := exec.CommandContext(ctx, "loginctl", "show-session").Output()
+		loginctl, err := trust.Default().LookPath("loginctl")
 		if err != nil {
 			return "", err
 		}
-		user, err := exec.CommandContext(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid())).Output()
+		// With no session named, show-session shows logind's own settings.
+		manager, err := exec.CommandContext(ctx, loginctl, "show-session").Output()
+		if err != nil {
+			return "", err
+		}
+		user, err := exec.CommandContext(ctx, loginctl, "show-user", strconv.Itoa(os.Getuid())).Output()
 		return string(manager) + string(user), err
 	})
 }

@@ -3,11 +3,13 @@ package team
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -38,9 +40,13 @@ func (a *Agent) pack() error {
 	if _, notPreset := policies.Preset(a.Policy); a.Policy == "" || notPreset == nil {
 		return nil
 	}
-	p, err := recipe.ReadPolicy(a.Policy)
-	if a.Policy, a.Rules = "", &p; err != nil {
+	p, source, err := recipe.OpenPolicy(trust.Default(), a.Policy)
+	if err != nil {
 		return a.at.At("policy").Wrong(err)
+	}
+	a.Policy, a.Rules = "", &p
+	if source != nil {
+		a.Files = append(slices.Clip(a.Files), *source)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/recipefile"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -75,10 +76,20 @@ type entry struct {
 // Locate returns the Path of the team in a file, which need not exist, or in a folder's DefaultFile.
 func Locate(path string) (string, error) {
 	path, err := filepath.Abs(path)
-	if info, missing := os.Stat(path); missing == nil && info.IsDir() {
+	// Load checks the file itself, so that down can still stop a team whose file has become a link.
+	if err := trust.Default().Check(filepath.Dir(path)); err != nil {
+		return "", fmt.Errorf("cannot use the team file %s: %w", path, err)
+	}
+	if info, missing := os.Stat(path); missing == nil && info.IsDir() && !replacedByFolder(path) {
 		path = filepath.Join(path, DefaultFile)
 	}
 	return filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path)), err
+}
+
+// replacedByFolder reports whether an agent could have put a folder, or a link to one, in a team file's place.
+func replacedByFolder(path string) bool {
+	ledger := trust.Default()
+	return ledger.Check(path) != nil || recipefile.IsPath(path) && ledger.Changed(fspath.Real(path))
 }
 
 // Load reads the team file at a path from Locate. With an error, the Team has only its Path.
@@ -91,7 +102,7 @@ func Load(path string) (Team, error) {
 }
 
 func load(path string) (agents []Agent, err error) {
-	file, err := conf.Open(path, "team")
+	file, source, err := trust.Default().ReadDefinition(path, "team")
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, hint.With(err, "belay init writes one")
 	} else if err != nil {
@@ -113,6 +124,7 @@ func load(path string) (agents []Agent, err error) {
 		}
 		agents = append(agents, a)
 	}
+	noteSource(agents, source)
 	return agents, relate(agents)
 }
 

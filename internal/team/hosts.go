@@ -68,28 +68,33 @@ func (c *Crew) remember() error {
 	return errors.Join(c.Spread.dir.Make(), os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.WriteJSON(path, c.Spread))
 }
 
-// Admit lets the crew reach the hosts that are new to the team. If the team has run,
-// an agent may have named them, so they need consent before they are sent anything.
-func (c *Crew) Admit(ctx context.Context, accept supervisor.Acceptance) error {
+// Admit lets the crew reach the hosts that are new to the team. One that an agent
+// could have named needs consent before it is sent anything.
+func (c *Crew) Admit(accept supervisor.Acceptance) error {
 	var wider []policies.Change
+	var doubted []string
 	hosts := slices.Clone(c.Spread.Hosts)
 	for _, a := range c.Agents {
-		if a.Host != "" && !slices.Contains(hosts, a.Host) {
-			hosts, wider = append(hosts, a.Host), append(wider, policies.Change{Key: "host", To: a.Host})
+		if a.Host == "" || slices.Contains(c.Spread.Hosts, a.Host) {
+			continue
+		}
+		if !slices.Contains(hosts, a.Host) {
+			hosts = append(hosts, a.Host)
+		}
+		if sent := a.doubtedOnNewHost(); sent != nil {
+			wider, doubted = append(wider, sent...), append(doubted, a.Host)
 		}
 	}
-	if wider == nil {
-		return nil
+	if wider != nil {
+		c.consent = recipe.ID(wider)
 	}
-	here, err := c.surveyHere(ctx)
-	if err != nil {
-		return err
-	}
-	if c.Spread.stored || slices.ContainsFunc(here.Agents, func(st supervisor.Status) bool { return st.Team == c.Path }) {
-		if c.consent = recipe.ID(wider); !accept.Covers(wider) {
-			return hint.With(fmt.Errorf("the team file names a new host: %s", strings.Join(hosts[len(c.Spread.Hosts):], ", ")),
-				"an agent can edit a file in its directory; if this is your edit, add --accept=%s", c.consent)
+	if !accept.Covers(wider) {
+		slices.Sort(doubted)
+		text := "the team file names a new host: " + strings.Join(slices.Compact(doubted), ", ")
+		for _, change := range wider {
+			text += "; " + change.String()
 		}
+		return hint.With(errors.New(text), "an agent could have edited the file; if you want that, add --accept=%s", c.consent)
 	}
 	c.Spread.Hosts = hosts
 	return nil
@@ -126,7 +131,7 @@ func (c *Crew) forward(host string) forward.Forward {
 func (c *Crew) lendHub(ctx context.Context, tied bool) (err error) {
 	if len(c.Spread.Hosts) == 0 {
 		return nil
-	} else if err := c.remember(); err != nil {
+	} else if err := errors.Join(c.remember(), c.followFiles()); err != nil {
 		return err
 	}
 	var tether proc.ID

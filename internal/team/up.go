@@ -16,7 +16,7 @@ import (
 // Plan returns a move for each agent of the file, and for each that has left it
 // and still runs. It changes nothing. A move with an Err cannot be made.
 func (c *Crew) Plan(ctx context.Context) ([]*Move, error) {
-	if err := c.Admit(ctx, c.Agents[0].Accept); err != nil {
+	if err := c.Admit(c.Agents[0].Accept); err != nil {
 		return nil, err
 	}
 	now, unreached, err := c.survey(ctx)

@@ -87,7 +87,11 @@ func (g Registry) Add(t Tool) Report {
 		return report
 	}
 	t.Allowed = Allowed{Policy: agent.Policy, Asked: agent.Asked, Harness: agent.Harness.Name}
-	replaced, err := t.save(g.State)
+	replaced := false
+	// Adding a tool is the operator's consent to what its recipe grants.
+	if err = agent.Remember(); err == nil {
+		replaced, err = t.save(g.State)
+	}
 	if report.Saved = report.step("saved", map[bool]string{false: "as a new tool", true: "in place of the old one"}[replaced], err); report.Saved {
 		report.Callable = report.step("callable", "now, through belay mcp", g.probe(t, r))
 	}

@@ -60,20 +60,25 @@ func (t Tool) sample(r recipefile.Recipe) (recipe.Spec, error) {
 	return t.Spec(r, values)
 }
 
-// Admit captures one of the tool's agents, and refuses it if it has more than was Allowed.
+// Admit captures one of the tool's agents. It refuses one that has more than was Allowed, whoever
+// edited the recipe, since a tool's caller is an agent. It also refuses any other growth that needs consent.
 func (t Tool) Admit(s recipe.Spec, dir state.Dir) (recipe.Recipe, error) {
 	now, _, err := recipe.Capture(s, dir)
 	if err != nil {
 		return now, err
 	}
-	then := recipe.Recipe{Origin: now.Origin, Asked: t.Allowed.Asked}
-	then.Harness.Name = t.Allowed.Harness
-	wider := now.Wider(then, t.Allowed.Policy)
+	then := now.Grants
+	then.Policy, then.Asked, then.HarnessName = t.Allowed.Policy, t.Allowed.Asked, t.Allowed.Harness
+	then.View.Read = slices.DeleteFunc(slices.Clone(then.View.Read), func(path string) bool {
+		return slices.Contains(now.Asked.Read, path) && !slices.Contains(then.Asked.Read, path)
+	})
+	wider := now.Wider(then)
 	for _, name := range now.Asked.Env {
 		if !slices.Contains(then.Asked.Env, name) {
 			wider = append(wider, policies.Change{Key: "env", To: name})
 		}
 	}
+	wider = append(wider, now.Growth()...)
 	if len(wider) > 0 {
 		return now, hint.With(fmt.Errorf("the recipe has become wider since the tool was added: %s", wider[0]),
 			"an agent can edit a file in its directory; if this is your edit, run belay tool add %s again", t.Name)

@@ -98,7 +98,7 @@ func (l Ledger) markers() ([]marker, error) {
 }
 
 // Begin records that from a given time a run can write these real paths, and its private home.
-// Call it before the agent starts. A second call with the same arguments changes nothing.
+// Call it before the agent starts.
 func (l Ledger) Begin(run state.Run, paths []string, from time.Time) error {
 	if err := l.Upgrade(); err != nil {
 		return err
@@ -124,6 +124,16 @@ func writable(run state.Run, paths []string) []string {
 func (l Ledger) End(run state.Run) error {
 	id := runID(run)
 	return l.end(func(m marker) bool { return m.run == id })
+}
+
+// Live returns a test for whether a run has begun and not ended.
+func (l Ledger) Live() (func(state.Run) bool, error) {
+	all, err := l.markers()
+	live := map[string]bool{}
+	for _, m := range all {
+		live[m.run] = true
+	}
+	return func(run state.Run) bool { return live[runID(run)] }, err
 }
 
 // EndAllBut ends every run but those given. It is for runs whose records were lost while they ran.

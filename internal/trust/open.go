@@ -74,6 +74,23 @@ func (l Ledger) Resolve(path string) (string, error) {
 	return real, err
 }
 
+// descriptorIn returns the kernel's own link to an open file, to which /dev/stdout and /dev/fd/N lead, or "".
+// Its target need not be a path.
+func descriptorIn(links map[string]string) string {
+	for link := range links {
+		if found, _ := filepath.Match("/proc/*/fd/*", link); found {
+			return link
+		}
+	}
+	return ""
+}
+
+// IsDescriptor reports whether a path stands for a file that the caller has open, as /dev/stdin does.
+func IsDescriptor(path string) bool {
+	_, links, _ := follow(path)
+	return descriptorIn(links) != ""
+}
+
 // pipePatience is how long a named pipe may take to get a program at its other end.
 const pipePatience = 3 * time.Second
 
@@ -84,35 +101,42 @@ func (l Ledger) OpenFile(path string, flag int, perm fs.FileMode) (*os.File, err
 	if planted := l.refusePlanted(links); planted != nil {
 		return nil, planted
 	}
-	// /dev/stdout and /dev/fd/N lead to one of the kernel's own links, whose target is not a path.
-	for link := range links {
-		if isDescriptor, _ := filepath.Match("/proc/*/fd/*", link); isDescriptor {
-			f, err := os.OpenFile(link, flag|syscall.O_NOCTTY, perm)
-			return f, cause(err)
-		}
+	if link := descriptorIn(links); link != "" {
+		f, err := os.OpenFile(link, flag|syscall.O_NOCTTY, perm)
+		return f, cause(err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if info, err := os.Lstat(real); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
-		f, err := nolink.OpenFile(real, flag|syscall.O_NONBLOCK, perm)
-		return f, cause(err)
+		return l.openReal(real, flag|syscall.O_NONBLOCK, perm)
 	}
 	if l.Changed(real) {
 		return nil, hint.With(fmt.Errorf("it is a named pipe, and %w", ErrPlanted), "remove it, or name another file")
 	}
-	return openPipe(real, flag)
+	return l.openPipe(real, flag)
 }
 
-func openPipe(path string, flag int) (*os.File, error) {
+// openReal opens a path that had no link in it a moment ago. Only a live agent could have added one since.
+// The call that guards against that is used only then, because belay's own sandbox refuses it.
+func (l Ledger) openReal(path string, flag int, perm fs.FileMode) (*os.File, error) {
+	open := os.OpenFile
+	if l.Writable(path) {
+		open = nolink.OpenFile
+	}
+	f, err := open(path, flag|syscall.O_NOCTTY, perm)
+	return f, cause(err)
+}
+
+func (l Ledger) openPipe(path string, flag int) (*os.File, error) {
 	type result struct {
 		file *os.File
 		err  error
 	}
 	opened := make(chan result, 1)
 	go func() {
-		f, err := nolink.OpenFile(path, flag&^os.O_CREATE, 0)
-		opened <- result{f, cause(err)}
+		f, err := l.openReal(path, flag&^os.O_CREATE, 0)
+		opened <- result{f, err}
 	}()
 	select {
 	case r := <-opened:
@@ -120,7 +144,7 @@ func openPipe(path string, flag int) (*os.File, error) {
 	case <-time.After(pipePatience):
 	}
 	// Opening both ends releases the call above.
-	if both, err := nolink.OpenFile(path, os.O_RDWR|syscall.O_NONBLOCK, 0); err == nil {
+	if both, err := l.openReal(path, os.O_RDWR|syscall.O_NONBLOCK, 0); err == nil {
 		go func() {
 			defer both.Close()
 			if r := <-opened; r.err == nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
@@ -38,6 +39,15 @@ func (l Ledger) LookPath(name string, aboutToShare ...string) (string, error) {
 			"install %s outside every agent's write paths", filepath.Base(name))
 	}
 	return "", failure
+}
+
+// ChangedSince reports whether an agent could have changed a file, or a link on the way to it, since a time.
+func (l Ledger) ChangedSince(path string, since time.Time) bool {
+	real, links, _ := follow(path)
+	return slices.ContainsFunc(append(slices.Collect(maps.Keys(links)), real), func(path string) bool {
+		t, err := timesOf(path)
+		return err == nil && t.changed > since.UnixNano() && l.Changed(path)
+	})
 }
 
 func (l Ledger) replaceable(program string, aboutToShare []string) bool {

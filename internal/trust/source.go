@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
@@ -74,22 +75,35 @@ func (l Ledger) Read(path string, kind Kind) ([]byte, Source, error) {
 	if err != nil {
 		return nil, Source{}, err
 	}
-	data, err := readRegular(real)
+	data, err := l.readRegular(real)
 	if err != nil {
 		return nil, Source{}, err
 	}
 	return data, l.source(real, kind, data), nil
 }
 
+// ReadDefinition is Read for a team or recipe file. kind is what errors call it.
+func (l Ledger) ReadDefinition(path, kind string) (*conf.File, Source, error) {
+	data, source, err := l.Read(path, Definition)
+	if err != nil {
+		return nil, source, fmt.Errorf("cannot read the %s file %s: %w", kind, path, err)
+	}
+	file, err := conf.Load(path, kind, data)
+	return file, source, err
+}
+
 // Describe returns the Opaque Source for a file or a link, whose folder is real.
 func (l Ledger) Describe(path string) Source { return l.source(path, Opaque, nil) }
 
-func readRegular(path string) ([]byte, error) {
-	f, err := nolink.OpenRegular(path)
+func (l Ledger) readRegular(path string) ([]byte, error) {
+	f, err := l.openReal(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, cause(err)
+		return nil, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, nolink.ErrSpecial
+	}
 	return io.ReadAll(io.LimitReader(f, conf.MaxSize+1))
 }
 
@@ -108,7 +122,7 @@ func (l Ledger) source(path string, kind Kind, data []byte) Source {
 }
 
 func versionOf(path string, kind Kind, data []byte) Version {
-	v := Version{ID: fmt.Sprintf("%s-%.12x", nolink.Stamp(path), sha256.Sum256(data)), Seen: time.Now()}
+	v := Version{ID: versionID(path, kind, data), Seen: time.Now()}
 	switch kind {
 	case Definition:
 		v.Settings = conf.Settings(path, data)
@@ -118,6 +132,14 @@ func versionOf(path string, kind Kind, data []byte) Version {
 		}
 	}
 	return v
+}
+
+// versionID also covers the text that was parsed, since a file can change twice within one tick of its clock.
+func versionID(path string, kind Kind, data []byte) string {
+	if kind == Opaque {
+		return nolink.Stamp(path)
+	}
+	return fmt.Sprintf("%s-%.12x", nolink.Stamp(path), sha256.Sum256(data))
 }
 
 // swapped reports whether a live agent could have put an older file in a followed file's place,
@@ -172,8 +194,11 @@ func (l Ledger) noteEdit(record followed) error {
 	if !l.Changed(record.Path) && !l.swapped(record) {
 		return nil
 	}
-	data, _ := readRegular(record.Path) // a link or a pipe has no settings
-	if record.Agents != nil && record.Agents.ID == versionOf(record.Path, Opaque, data).ID {
+	var data []byte
+	if record.Kind != Opaque {
+		data, _ = l.readRegular(record.Path) // a link or a pipe has no settings
+	}
+	if record.Agents != nil && record.Agents.ID == versionID(record.Path, record.Kind, data) {
 		return nil
 	}
 	record.Agents = new(versionOf(record.Path, record.Kind, data))

@@ -1,0 +1,207 @@
+package recipe
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/policies"
+)
+
+// Acceptance is an operator's consent to what is wider: empty for none,
+// AcceptAny, or the IDs, joined by commas, of the differences that the operator was shown.
+type Acceptance string
+
+// AcceptAny consents to whatever the files say by then.
+const AcceptAny Acceptance = "any"
+
+// ID names a difference.
+func ID(wider []policies.Change) Acceptance {
+	return Acceptance(fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, wider))))
+}
+
+// Covers reports whether the consent is for this difference.
+func (a Acceptance) Covers(wider []policies.Change) bool {
+	return len(wider) == 0 || a == AcceptAny || slices.Contains(strings.Split(string(a), ","), string(ID(wider)))
+}
+
+// ErrWider shows a difference, and how to accept it.
+func ErrWider(name string, wider []policies.Change) error {
+	text := fmt.Sprintf("cannot start %s: what it may do has become wider, in files that an agent could have edited", name)
+	for _, c := range wider {
+		text += "; " + c.String()
+	}
+	return hint.With(errors.New(text), "if you want that, run the command again with --accept=%s", ID(wider))
+}
+
+// Consent refuses a recipe from Capture whose Growth is not accepted, and otherwise remembers it.
+func (r Recipe) Consent(accept Acceptance) error {
+	growth := r.Growth()
+	if !accept.Covers(growth) {
+		return ErrWider(r.Name, growth)
+	}
+	return r.Remember()
+}
+
+// Growth lists what a recipe from Capture allows beyond the last launch from the same
+// files, as far as an agent could have caused that. It needs the operator's consent.
+func (r Recipe) Growth() (growth []policies.Change) {
+	for _, c := range r.claims.all {
+		for _, change := range r.growthOf(c) {
+			if !slices.Contains(growth, change) {
+				growth = append(growth, change)
+			}
+		}
+	}
+	return growth
+}
+
+func (r Recipe) growthOf(c claim) []policies.Change {
+	untouched := !slices.ContainsFunc(c.sources, func(s trust.Source) bool { return s.Agents != nil })
+	if untouched && len(c.sources) > 0 {
+		return nil
+	}
+	// A slot that is new, such as a new agent of a team, is held to whichever earlier one is nearest to it.
+	var least []policies.Change
+	for i, last := range r.recall(c) {
+		if growth := r.growthSince(last, c); i == 0 || len(growth) < len(least) {
+			least = growth
+		}
+		if len(least) == 0 {
+			break
+		}
+	}
+	return least
+}
+
+func (r Recipe) growthSince(last memory, c claim) []policies.Change {
+	// A caller that does not say which files it read is held to the last launch.
+	edited := len(c.sources) == 0
+	for _, source := range c.sources {
+		edited = edited || last.editedByAgent(source)
+	}
+	switch {
+	case !edited:
+		return nil
+	case c.kind == policyClaim:
+		return r.policyGrowth(last.Grants.Policy, c.sources[0])
+	case c.kind == definitionClaim:
+		byOperator := func(change policies.Change) bool { return !r.decidedByDefinition(change, last) }
+		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
+	}
+	isCertain := func(change policies.Change) bool { return under(change.To, c.certain) }
+	return slices.DeleteFunc(c.grants.Wider(last.Grants), isCertain)
+}
+
+// editedByAgent reports whether a file holds an edit that an agent could have made since the launch that m remembers.
+func (m memory) editedByAgent(s trust.Source) bool {
+	if s.Agents == nil {
+		return false
+	}
+	var before trust.Version
+	if i := slices.IndexFunc(m.Sources, func(known trust.Source) bool { return known.Path == s.Path }); i >= 0 {
+		before = m.Sources[i].Now
+	}
+	switch {
+	case before.ID == s.Agents.ID || before.Seen.After(s.Agents.Seen):
+		return false
+	case s.Kind == trust.Definition:
+		return editSurvives(before.Settings, s.Agents.Settings, s.Now.Settings) || before.ID == "" && s.Agents.ID == s.Now.ID
+	}
+	return true
+}
+
+// editSurvives reports whether a file still has a setting that an agent added, or still lacks a key that it removed.
+func editSurvives(before, agents, now []conf.Setting) bool {
+	for _, s := range agents {
+		if canGrant(s.Key) && !slices.Contains(before, s) && slices.Contains(now, s) {
+			return true
+		}
+	}
+	for _, s := range before {
+		if canGrant(s.Key) && len(agents) > 0 && !slices.Contains(agents, s) && !slices.Contains(now, s) {
+			replaced := func(other conf.Setting) bool { return other.Key == s.Key && !slices.Contains(agents, other) }
+			if !slices.ContainsFunc(now, replaced) { // by the operator
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// HarmlessKeys are those of team and recipe files that decide no grant.
+var HarmlessKeys = []string{"prompt", "instructions", "description", "task", "after", "mcp", "actions", "artifacts"}
+
+// canGrant takes a dotted key of a team or recipe file.
+func canGrant(key string) bool {
+	parts := strings.Split(key, ".")
+	if parts[0] == "agents" && len(parts) > 2 {
+		parts = parts[2:]
+	}
+	return !slices.Contains(HarmlessKeys, parts[0])
+}
+
+// policyGrowth lists what a policy file allows beyond last, if the version that an agent left allowed it too.
+func (r Recipe) policyGrowth(last policies.Policy, s trust.Source) []policies.Change {
+	if s.Now.Policy == nil || s.Agents.Policy == nil {
+		return nil
+	}
+	byAgent := r.widerPolicy(last, *s.Agents.Policy)
+	byOperator := func(c policies.Change) bool { return !slices.Contains(byAgent, c) }
+	return slices.DeleteFunc(r.widerPolicy(last, *s.Now.Policy), byOperator)
+}
+
+// widerPolicy is Policy.Wider, and each read path that has gone from inside a write path, and so is writable now.
+func (r Recipe) widerPolicy(last, next policies.Policy) []policies.Change {
+	wider := last.Wider(next)
+	c := capture{dir: r.View.Dir, home: r.Home}
+	view := sandbox.View{Read: realPaths(c.absolute(next.Sandbox.Read)), Write: realPaths(c.absolute(next.Sandbox.Write))}
+	for _, path := range realPaths(c.absolute(last.Sandbox.Read)) {
+		if view.Writable(path) && !slices.Contains(view.Write, path) {
+			wider = append(wider, policies.Change{Key: keyWrite, To: path})
+		}
+	}
+	return wider
+}
+
+// CheckWider is for a client that is too old to ask for consent itself. It refuses
+// a recipe that shares a file with the agent's last run, and allows more than that run did.
+func (r Recipe) CheckWider(last Recipe, accept Acceptance) error {
+	var wider []policies.Change
+	switch {
+	case same(r.Origin.Recipe, last.Origin.Recipe):
+		released := func(c policies.Change) bool {
+			return isPolicyKey(c.Key) || slices.Contains([]string{keyEnv, keyRecipeDir, keyHarness}, c.Key)
+		}
+		wider = slices.DeleteFunc(r.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
+	case same(r.Sources.Policy, last.Sources.Policy):
+		wider = last.Policy.Wider(r.Policy)
+	}
+	if !accept.Covers(wider) {
+		return ErrWider(r.Name, wider)
+	}
+	return nil
+}
+
+// defaults is what a claim is held to when its files have never been launched.
+func (r Recipe) defaults(c claim) memory {
+	if c.kind == fileClaim {
+		return memory{}
+	}
+	dir := r.View.Dir
+	if r.Origin.Team != "" {
+		dir = filepath.Dir(r.Origin.Team)
+	}
+	return memory{Grants: Grants{
+		Policy: policies.Default(), View: sandbox.View{Dir: dir, Write: []string{dir}}, HarnessName: plainHarness,
+		Substrate: Substrate{Name: "auto"},
+		Seat:      Seat{Role: DefaultRole(r.Name), ReportsTo: operator, MayImplement: true, WriteScope: []string{"."}},
+	}}
+}
