@@ -3,6 +3,8 @@ package harness
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"reflect"
 
@@ -55,7 +57,12 @@ func (h home) patch(path string, patch []byte) error {
 // readConfig counts what it cannot read as empty. A regular file of that kind is kept as PATH.broken.
 func (h home) readConfig(path string) (object, error) {
 	info, err := h.root.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular() || info.Size() == 0:
 		return nil, nil
 	}
 	var config object
