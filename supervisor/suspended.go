@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 	"syscall"
 	"time"
 
@@ -17,8 +18,11 @@ import (
 // the run as stalled, and enforces the time limit itself.
 
 const (
-	// keeperCheckInterval is how often each keeper's process is looked at. That wakes no keeper.
-	keeperCheckInterval = 5 * time.Second
+	// The keepers' processes are looked at in rounds, which wake none of them. The pause between
+	// rounds grows with the agents, to keep an idle fleet cheap, and stays well within a session's 90 s.
+	checkPausePerAgent = 400 * time.Millisecond
+	leastCheckPause    = 5 * time.Second
+	longestCheckPause  = 30 * time.Second
 	// overduePatience is how long a keeper whose run is past its time limit gets to answer.
 	overduePatience = 5 * time.Second
 )
@@ -38,10 +42,10 @@ func (h keeperHealth) stuck() bool { return !h.stuckSince.IsZero() }
 // watchKeepers checks every keeper now and then, and at each run's time limit, until the server exits.
 func (s *server) watchKeepers() {
 	for pause := time.Duration(0); tempo.Sleep(s.ctx, pause); {
-		pause = keeperCheckInterval
 		s.mu.Lock()
-		runs := s.current()
+		runs := slices.DeleteFunc(s.current(), func(t *tracked) bool { return t.settled })
 		s.mu.Unlock()
+		pause = min(max(time.Duration(len(runs))*checkPausePerAgent, leastCheckPause), longestCheckPause)
 		for _, t := range runs {
 			if left := s.checkKeeper(t); left > 0 {
 				pause = min(pause, left)
@@ -53,12 +57,9 @@ func (s *server) watchKeepers() {
 // checkKeeper returns the time left until the run's limit, if it has one.
 func (s *server) checkKeeper(t *tracked) (left time.Duration) {
 	s.mu.Lock()
-	keeper, settled, wasStuck := t.facts.Keeper, t.settled, t.health.stuck()
+	keeper, wasStuck := t.facts.Keeper, t.health.stuck()
 	limit, started := t.timeLimit(), t.facts.StartedAt
 	s.mu.Unlock()
-	if settled {
-		return 0
-	}
 	if wasStuck {
 		keeper.Resume() // the log has it already
 		s.noteStuck(t, keeper)
@@ -110,7 +111,7 @@ func (s *server) probeOverdue(t *tracked, limit time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A keeper whose run has ended may be writing its last output to a slow reader.
-	if t.health.probing || t.facts.Ended != nil || s.closing {
+	if t.health.probing || t.settled || t.facts.Ended != nil || s.closing {
 		return
 	}
 	t.health.probing = true
