@@ -15,7 +15,7 @@ func warnChanges(st supervisor.Status) {
 	}
 	switch report := st.ToolFiles; {
 	case report.Count > 0:
-		say("%s: files that your tools execute or obey changed during the run; look at them before you use those tools", st.Name)
+		say("%s: files that your tools execute or obey changed during the run; look at them first", st.Name)
 		for _, line := range report.Lines() {
 			fmt.Fprintln(os.Stderr, "  "+scrub.Text(line))
 		}

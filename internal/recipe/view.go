@@ -42,7 +42,10 @@ func (c *capture) makeView() (err error) {
 		}
 	}
 	wish.Extra = slices.Concat(c.programPaths(), toolchains(c.ledger, env), named)
-	if c.View, err = repo.Share(wish, repo.Operator(c.home)); err != nil {
+	operator := repo.Operator(c.home)
+	operator.Store = repo.Store(c.state.Repos())
+	c.View, err = repo.Share(wish, operator)
+	if err != nil {
 		return err
 	}
 	c.noteOutside(wish)

@@ -91,7 +91,8 @@ func (f Fingerprint) again() Fingerprint {
 		}
 	}
 	now.Paths = slices.DeleteFunc(slices.Sorted(maps.Keys(paths)), func(path string) bool {
-		return f.Within != nil && !anyHolds(f.Within, filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path)))
+		path = filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path))
+		return f.Within != nil && !anyHolds(f.Within, path)
 	})
 	budget := 4 * maxEntries
 	for _, path := range now.Paths {

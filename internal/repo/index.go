@@ -86,7 +86,8 @@ func parseIndex(data []byte, hashSize int, yield func([]byte, staged) bool) (who
 		}
 		name = append(name[:keep], data[start:start+length]...)
 		// Git goes by the stated length, so it would read another name here.
-		if stated := int(binary.BigEndian.Uint16(data[flags:]) & 0xfff); stated != min(len(name), 0xfff) || !yield(name, e) {
+		stated := int(binary.BigEndian.Uint16(data[flags:]) & 0xfff)
+		if stated != min(len(name), 0xfff) || !yield(name, e) {
 			return false
 		}
 		end := start + length + 1

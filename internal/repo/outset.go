@@ -137,7 +137,8 @@ func (o Outset) altered() (paths []string) {
 		switch err := unix.Lstat(path, &st); {
 		case e.mode == gitlinkMode || inode == 0 && (err != nil || st.Mode&unix.S_IFMT == unix.S_IFDIR):
 		case err == nil && uint32(st.Ino) == inode && !nolink.StatChangedSince(&st, o.Start):
-		case !holdsObject(path, e.mode, e.object, &budget) || e.mode != linkMode && uint32(st.Mode)&0o100 != e.mode&0o100:
+		case e.mode != linkMode && (st.Mode&0o100 != 0) != (e.mode&0o100 != 0),
+			!holdsObject(path, e.mode, e.object, &budget):
 			paths = append(paths, name)
 		}
 	}

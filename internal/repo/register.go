@@ -29,7 +29,8 @@ func (w Worktree) register(of Checkout) error {
 	}
 	if of.resolve(ref) == "" {
 		if err := of.createRef(ref); err != nil {
-			return hint.With(fmt.Errorf("cannot make the branch %s: %w", w.Branch, err), "give the agent another branch")
+			err = fmt.Errorf("cannot make the branch %s: %w", w.Branch, err)
+			return hint.With(err, "give the agent another branch")
 		}
 	}
 	gitDir := filepath.Join(of.Common, "worktrees", filepath.Base(w.Path))
@@ -76,7 +77,8 @@ func (c Checkout) inUse(ref string) bool {
 		gitDirs = append(gitDirs, c.Common)
 	}
 	for _, dir := range gitDirs {
-		if line(dir+"/HEAD") == "ref: "+ref || line(dir+"/rebase-merge/head-name") == ref || line(dir+"/rebase-apply/head-name") == ref {
+		rebasing := line(dir+"/rebase-merge/head-name") == ref || line(dir+"/rebase-apply/head-name") == ref
+		if rebasing || line(dir+"/HEAD") == "ref: "+ref {
 			return true
 		}
 	}
@@ -162,8 +164,8 @@ func (c Checkout) checkObjects() error {
 		return true
 	})
 	if planted != "" {
-		return hint.With(fmt.Errorf("the repository takes objects from %.200q, which an agent may have arranged", planted),
-			"remove that link or alternate; if it is yours, run git repack -a first")
+		err = fmt.Errorf("the repository takes objects from %.200q, which an agent may have arranged", planted)
+		return hint.With(err, "remove that link or alternate; if it is yours, run git repack -a first")
 	}
 	return err
 }

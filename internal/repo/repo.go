@@ -48,7 +48,8 @@ func (r repository) vouched() bool {
 	dotGit := filepath.Join(r.top, ".git")
 	if r.common != r.gitDir {
 		back := from(r.gitDir, line(r.gitDir+"/gitdir"))
-		listed := filepath.Dir(r.gitDir) == r.common+"/worktrees" && exists(r.common+"/HEAD") && exists(r.common+"/refs")
+		whole := exists(r.common+"/HEAD") && exists(r.common+"/refs")
+		listed := whole && filepath.Dir(r.gitDir) == r.common+"/worktrees"
 		return listed && filepath.Base(back) == ".git" && fspath.Real(filepath.Dir(back)) == r.top
 	}
 	if r.gitDir == dotGit {

@@ -22,7 +22,8 @@ type operator struct {
 func newOperator(t *testing.T, setup string) operator {
 	root, sh := workshop(t, "")
 	sh("mkdir ../store; echo PRIVATE > .env\n" + setup)
-	user := User{Home: root, Configs: []string{root + "/.gitconfig"}, Ignore: root + "/ignore", Store: Store(root + "/store")}
+	user := User{Home: root, Configs: []string{root + "/.gitconfig"}, Ignore: root + "/ignore"}
+	user.Store = Store(root + "/store")
 	return operator{t, user, root, sh}
 }
 
@@ -63,8 +64,14 @@ func TestNothingThatAnAgentWritesRevealsAFile(t *testing.T) {
 		"from a linked tree":    {before: "git worktree add -q ../linked", dir: "linked", agent: forge},
 		"from the folder above": {dir: ".", agent: forge},
 		"before the file":       {before: "rm .env", agent: forge, after: "echo PRIVATE > .env"},
-		"in a commit":           {agent: plantEnv + "; git commit -qm x; git rm -q --cached -f .env", after: "git reset -q"},
-		"in a split index":      {agent: forge + "; git update-index --split-index", after: "git update-index --no-split-index"},
+		"in a commit": {
+			agent: plantEnv + "; git commit -qm x; git rm -q --cached -f .env",
+			after: "git reset -q",
+		},
+		"in a split index": {
+			agent: forge + "; git update-index --split-index",
+			after: "git update-index --no-split-index",
+		},
 		"as a conflict": {
 			agent: forge + `; git ls-files -s .env | sed 's/ 0\t/ 1\t/' | git update-index --index-info`, after: "git add web",
 		},
@@ -83,9 +90,13 @@ func TestNothingThatAnAgentWritesRevealsAFile(t *testing.T) {
 			agent: "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),other; git commit -qm x; git read-tree HEAD~",
 			after: "git reset -q --hard",
 		},
-		"an include":           {agent: "git config include.path ../.env"},
-		"a config that links":  {agent: "ln -s ../.env .git/config.worktree"},
-		"an include of a tree": {before: "git worktree add -q ../linked", dir: "linked", agent: "git config include.path .."},
+		"an include":          {agent: "git config include.path ../.env"},
+		"a config that links": {agent: "ln -s ../.env .git/config.worktree"},
+		"an include of a tree": {
+			before: "git worktree add -q ../linked",
+			dir:    "linked",
+			agent:  "git config include.path ..",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -170,7 +181,10 @@ func TestNoPrivateFileIsCarriedIntoTheHome(t *testing.T) {
 		"a commondir":         {agent: "git init -q; echo ../../private/.git > .git/commondir"},
 		"an excludesFile":     {agent: "git init -q; git config core.excludesFile ~/main/.env"},
 		"the user's dotfiles": {before: "ln -s plain/ignore ../ignore", agent: "ln -sf ../main/.env ignore"},
-		"the user's config":   {before: "git config --global include.path plain/more", agent: "echo '[core] excludesFile = ~/main/.env' > more"},
+		"the user's config": {
+			before: "git config --global include.path plain/more",
+			agent:  "echo '[core] excludesFile = ~/main/.env' > more",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -198,20 +212,29 @@ func TestAWorktreeFollowsNothingPlanted(t *testing.T) {
 	const private = "git init -q ../private; cd ../private; touch key; git add .; git commit -qm x; git gc -q; cd ../main"
 	const branch = "mkdir -p .git/refs/heads/belay; git -C ../private rev-parse HEAD > .git/refs/heads/belay/dev"
 	for name, c := range map[string]struct{ agent, says string }{
-		"a reflog":     {agent: "mkdir -p .git/logs/refs/heads/belay; ln -s ~/private/key .git/logs/refs/heads/belay/dev"},
-		"refs":         {agent: "ln -s ~/private .git/refs/heads/belay", says: "symbolic link"},
-		"worktrees":    {agent: "ln -s ~/private .git/worktrees", says: "symbolic link"},
-		"an alternate": {agent: branch + "; echo ~/private/.git/objects > .git/objects/info/alternates", says: "may have arranged"},
-		"a pack":       {agent: branch + "; ln -s ~/private/.git/objects/pack/* .git/objects/pack", says: "may have arranged"},
-		"in use":       {agent: "git switch -qc belay/dev", says: "already checked out"},
-		"in the way":   {agent: "git branch belay; git pack-refs --all", says: "in its way"},
+		"a reflog": {
+			agent: "mkdir -p .git/logs/refs/heads/belay; ln -s ~/private/key .git/logs/refs/heads/belay/dev",
+		},
+		"refs":      {agent: "ln -s ~/private .git/refs/heads/belay", says: "symbolic link"},
+		"worktrees": {agent: "ln -s ~/private .git/worktrees", says: "symbolic link"},
+		"an alternate": {
+			agent: branch + "; echo ~/private/.git/objects > .git/objects/info/alternates",
+			says:  "may have arranged",
+		},
+		"a pack": {
+			agent: branch + "; ln -s ~/private/.git/objects/pack/* .git/objects/pack",
+			says:  "may have arranged",
+		},
+		"in use":     {agent: "git switch -qc belay/dev", says: "already checked out"},
+		"in the way": {agent: "git branch belay; git pack-refs --all", says: "in its way"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			o := newOperator(t, private)
 			o.agent("main", c.agent)
 			w, _ := NewWorktree(o.root+"/main", "dev", "belay/dev")
-			if err := o.Store.Add(t.Context(), w); (err == nil) != (c.says == "") || !strings.Contains(fmt.Sprint(err), c.says) {
+			err := o.Store.Add(t.Context(), w)
+			if (err == nil) != (c.says == "") || !strings.Contains(fmt.Sprint(err), c.says) {
 				t.Errorf("got %v, want %q", err, c.says)
 			}
 			if changed := o.sh("git -C ../private status --short"); changed != "" || exists(w.Path+"/key") {
@@ -237,7 +260,8 @@ func TestAPlantedGitIsNotRun(t *testing.T) {
 	o.agent("tools", `mkdir bin; printf '#!/bin/sh\n: > %s/ran' ~ > bin/git; chmod +x bin/git; cp bin/git ../tools`)
 	t.Setenv("PATH", o.root+"/main/bin:"+o.root+"/tools:"+os.Getenv("PATH"))
 	c, _ := o.Store.Locate(o.root + "/main")
-	if dirty, err := c.Dirty(t.Context(), c.Head); err != nil || !slices.Contains(dirty, "bin/git") || exists(o.root+"/ran") {
+	dirty, err := c.Dirty(t.Context(), c.Head)
+	if err != nil || !slices.Contains(dirty, "bin/git") || exists(o.root+"/ran") {
 		t.Errorf("%q, %v", dirty, err)
 	}
 }

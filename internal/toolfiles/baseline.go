@@ -11,7 +11,8 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// A launch waits for this many entries to be read, or a tenth as many in dependencies, and for this long on a slow disk.
+// A launch waits for this many entries to be read, or a tenth as many in dependencies.
+// On a slow disk it waits for no longer than launchTime.
 const (
 	launchEntries = 20_000
 	launchTime    = 2 * time.Second

@@ -78,8 +78,9 @@ func (f file) shown(hide func(string) string) string {
 
 var (
 	// secretSetting is a plain value under a name that suggests a secret. A command in its place stays to be read.
-	secretSetting = lazy.Regexp(`(?i)((?:key|pass|pwd|auth|credential|cookie)\w*["']?[ \t]*[=:][ \t]*["']?)[\w+=@!#%^*.-]{6,}`)
-	longWord      = lazy.Regexp(`[A-Za-z0-9_+=-]{24,}`)
+	secretSetting = lazy.Regexp(`(?i)((?:key|pass|pwd|auth|credential|cookie)\w*["']?[ \t]*[=:][ \t]*["']?)` +
+		`[\w+=@!#%^*.-]{6,}`)
+	longWord = lazy.Regexp(`[A-Za-z0-9_+=-]{24,}`)
 )
 
 // showLine returns a line of a tool file with no credential in it, safe to print, and short.

@@ -97,7 +97,8 @@ func (b *Baseline) Compare(ctx context.Context, hide func(string) string) Report
 	defer cancel()
 	var all []difference
 	note := func(p place, before, after file) {
-		if (before.Late || !before.same(after)) && !(before.inert(p.path) && after.inert(p.path)) {
+		unchanged := !before.Late && before.same(after)
+		if !unchanged && (!before.inert(p.path) || !after.inert(p.path)) {
 			all = append(all, difference{place: p, before: before, after: after})
 		}
 	}

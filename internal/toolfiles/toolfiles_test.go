@@ -44,7 +44,9 @@ func (p project) sh(script string) {
 // take reads this many entries, once the setup is too old to pass for a change.
 func (p project) take(entries int) *Baseline {
 	p.sh("touch ../last")
-	testenv.Eventually(p.T, "the clock to move on", func() bool { return !nolink.ChangedSince(p.dir+"/../last", time.Now()) })
+	testenv.Eventually(p.T, "the clock to move on", func() bool {
+		return !nolink.ChangedSince(p.dir+"/../last", time.Now())
+	})
 	return take(p.Context(), Area{Dir: p.dir, Roots: []string{p.dir}, Hidden: []string{p.dir + "/hidden"}}, entries)
 }
 
@@ -184,7 +186,8 @@ func TestATreeTooLargeToReadAtTheLaunch(t *testing.T) {
 			p.sh(c.first)
 			check := func() {
 				r := p.compare(b)
-				if got := strings.ReplaceAll(p.names(r), "node_modules/", ""); got != c.want || (r.Incomplete != "") != c.incomplete {
+				got := strings.ReplaceAll(p.names(r), "node_modules/", "")
+				if got != c.want || (r.Incomplete != "") != c.incomplete {
 					t.Errorf("got %s (%s)", got, r.Incomplete)
 				}
 			}
