@@ -140,7 +140,8 @@ func sendToEnded(t *tracked, st run.Status, p control.SendParams) (run.Result, e
 }
 
 func (s *server) keys(ctx context.Context, p control.KeysParams) (control.None, error) {
-	return askOnce(ctx, s, p.Target, keeperTimeout, control.KeeperKeys, func(time.Duration) control.KeysParams { return p })
+	params := func(time.Duration) control.KeysParams { return p }
+	return askOnce(ctx, s, p.Target, keeperTimeout, control.KeeperKeys, params)
 }
 
 func (s *server) control(ctx context.Context, p control.ControlParams) (run.Controlled, error) {

@@ -122,7 +122,8 @@ func (p *peer) join(_ context.Context, j control.JoinParams) (control.None, erro
 	<-p.ready
 	defer p.greeted()
 	if j.Version > control.Version {
-		return control.None{}, fmt.Errorf("the running supervisor speaks version %d, and this keeper %d", control.Version, j.Version)
+		return control.None{}, fmt.Errorf("the running supervisor speaks version %d, and this keeper %d",
+			control.Version, j.Version)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

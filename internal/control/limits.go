@@ -17,10 +17,10 @@ const leastReach = 3 * time.Second
 
 // Reach bounds the first exchange of an operation that has a timeout. It also
 // returns what remains of the timeout: at least a second, unless the timeout was shorter.
-func Reach(ctx context.Context, timeout time.Duration, first func(context.Context) error) (left time.Duration, err error) {
+func Reach(ctx context.Context, timeout time.Duration, first func(context.Context) error) (time.Duration, error) {
 	due := time.Now().Add(timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, max(timeout, leastReach), ErrSilent)
 	defer cancel()
-	err = first(ctx)
+	err := first(ctx)
 	return max(time.Until(due), min(timeout, time.Second)), err
 }

@@ -54,7 +54,8 @@ func (a *attempt) checkEcho(ctx context.Context, text string, written int64) err
 	measure := func() {
 		output, now := a.outputSince(written)
 		lacks = typing{
-			text: text, before: a.before.Screen, after: a.echo.screen, row: a.echo.row, output: output, written: now - written,
+			text: text, before: a.before.Screen, after: a.echo.screen, row: a.echo.row,
+			output: output, written: now - written,
 		}.gap()
 	}
 	measure()
@@ -74,7 +75,8 @@ func (a *attempt) checkEcho(ctx context.Context, text string, written int64) err
 	case a.blocked():
 		return errDialog
 	case lacks != "":
-		return hint.With(fmt.Errorf("the agent's input box lacks the %s of the prompt, so Enter was not pressed", lacks),
+		err := fmt.Errorf("the agent's input box lacks the %s of the prompt, so Enter was not pressed", lacks)
+		return hint.With(err,
 			"look with belay read, and clear the box with belay keys NAME C-e C-u; "+
 				"if it only hides that part, set partial_echo in the agent's profile")
 	}

@@ -19,13 +19,16 @@ func hardWrap(text string, width int) []string {
 	return strings.Split(ansi.Hardwrap(text, width, true), "\n")
 }
 
+func wordWrap(text string) []string { return strings.Split(ansi.Wrap(text, 70, ""), "\n") }
+
 func lastOf(lines []string, n int) []string { return lines[max(0, len(lines)-n):] }
 
-func prefixed(first, rest string, lines []string) []string {
+// prefixed puts the prompt before the first line, and rest before the others.
+func prefixed(rest string, lines []string) []string {
 	for i := range lines {
 		lines[i] = rest + lines[i]
 	}
-	lines[0] = first + strings.TrimPrefix(lines[0], rest)
+	lines[0] = "> " + strings.TrimPrefix(lines[0], rest)
 	return lines
 }
 
@@ -48,7 +51,8 @@ func shown(sent string, lines []string, redraws bool) typing {
 
 // prose returns words of about this many bytes, with a line break now and then if lines is set.
 func prose(random *rand.Rand, size int, lines bool) string {
-	words := strings.Fields("fix the failing test, then run make check (twice) and tell me why it broke: cart.go has a bug")
+	words := strings.Fields("fix the failing test, then run make check (twice) and tell me why it broke: " +
+		"cart.go has a bug")
 	var text strings.Builder
 	for text.Len() < size {
 		text.WriteString(words[random.IntN(len(words))])
@@ -73,10 +77,10 @@ func TestABoxThatHidesTextHasNotLostIt(t *testing.T) {
 		"a mark at the start": func(s string) []string { return whole("…" + end(s, 300)) },
 		"a mark at the end":   func(s string) []string { return whole(head(s, 300) + "...") },
 		"a fold":              func(s string) []string { return whole(head(s, 40) + " [more] " + end(s, 40)) },
-		"continuation marks":  func(s string) []string { return prefixed("> ", "... ", strings.Split(s, "\n")) },
-		"a prompt a line":     func(s string) []string { return prefixed("> ", "> ", strings.Split(s, "\n")) },
+		"continuation marks":  func(s string) []string { return prefixed("... ", strings.Split(s, "\n")) },
+		"a prompt a line":     func(s string) []string { return prefixed("> ", strings.Split(s, "\n")) },
 		"marks for newlines":  func(s string) []string { return whole(strings.ReplaceAll(s, "\n", "↵")) },
-		"wrapped words":       func(s string) []string { return prefixed("> ", "  ", strings.Split(ansi.Wrap(s, 70, ""), "\n")) },
+		"wrapped words":       func(s string) []string { return prefixed("  ", wordWrap(s)) },
 		"a note above":        func(s string) []string { return append([]string{"(more)"}, whole(end(s, 300))...) },
 	}
 	scrolling := map[string]painter{
@@ -84,11 +88,11 @@ func TestABoxThatHidesTextHasNotLostIt(t *testing.T) {
 		"one row that is cut":    func(s string) []string { return whole(head(s, 60)) },
 		"the last line":          func(s string) []string { return whole(s[strings.LastIndex(s, "\n")+1:]) },
 		"the first line":         func(s string) []string { return whole(strings.Split(s, "\n")[0]) },
-		"five rows":              func(s string) []string { return prefixed("> ", "  ", lastOf(hardWrap(s, 76), 5)) },
-		"twenty rows":            func(s string) []string { return prefixed("> ", "  ", lastOf(hardWrap(s, 100), 20)) },
-		"as much as fills three": func(s string) []string { return prefixed("> ", "  ", hardWrap(end(s, 3*80), 80)) },
+		"five rows":              func(s string) []string { return prefixed("  ", lastOf(hardWrap(s, 76), 5)) },
+		"twenty rows":            func(s string) []string { return prefixed("  ", lastOf(hardWrap(s, 100), 20)) },
+		"as much as fills three": func(s string) []string { return prefixed("  ", hardWrap(end(s, 3*80), 80)) },
 		"rows of words": func(s string) []string {
-			return prefixed("> ", "  ", lastOf(strings.Split(ansi.Wrap(s, 70, ""), "\n"), 6))
+			return prefixed("  ", lastOf(wordWrap(s), 6))
 		},
 	}
 	random := rand.New(rand.NewPCG(1, 1))
@@ -113,7 +117,8 @@ func TestAnEchoThatLacksTextIsFound(t *testing.T) {
 		numbered = append(numbered, fmt.Sprintf("w%03d", i))
 	}
 	line, lines := strings.Join(numbered[:400], " "), prose(rand.New(rand.NewPCG(2, 2)), 1500, true)
-	tall, huge, russian := strings.Join(numbered[:300], "\n"), strings.Join(numbered, " "), "исправь тест и расскажи почему"
+	tall, huge := strings.Join(numbered[:300], "\n"), strings.Join(numbered, " ")
+	russian := "исправь тест и расскажи почему"
 	for name, c := range map[string]struct {
 		sent, kept string
 		want       gap
@@ -132,7 +137,7 @@ func TestAnEchoThatLacksTextIsFound(t *testing.T) {
 		"a short start":         {sent: "do not delete it", kept: "delete it", want: gapStart},
 		"a short middle":        {sent: "please do not delete it", kept: "please do delete it", want: gapMiddle},
 		"a short end":           {sent: "delete all but one", kept: "delete all", want: gapEnd},
-		"another script":        {sent: russian, kept: strings.Replace(russian, "тест и ", "", 1), want: gapMiddle},
+		"another script":        {sent: russian, kept: "исправь расскажи почему", want: gapMiddle},
 		"above the screen":      {sent: tall, kept: tall[500:], want: gapStart, offScreen: true},
 		"more than is kept":     {sent: huge, kept: huge[500:], want: gapSomewhere, offScreen: true},
 		"the end of a long one": {sent: huge, kept: huge[:4096], want: gapEnd},

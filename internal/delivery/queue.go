@@ -97,7 +97,7 @@ func NewQueue(c Config) *Queue {
 // Send queues a prompt, and waits for its answer. If ctx ends before anything is typed, nothing is.
 func (q *Queue) Send(ctx context.Context, r Request) Answer {
 	if ctx.Err() != nil {
-		return Answer{Result: run.Result{Verdict: run.NotTyped, SHA256: Sum(r.Text), ID: r.ID, Reason: errWithdrawn.Error()}}
+		return Answer{Result: q.conclude(r, Sum(r.Text), outcome{verdict: run.NotTyped, err: errWithdrawn})}
 	}
 	wait := q.Add(r)
 	defer context.AfterFunc(ctx, func() { q.Withdraw(r.ID) })()

@@ -37,7 +37,10 @@ func TestAnEchoThatWrapsOrScrollsIsDelivered(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
 			w.spawn("a", w.on(substrate), w.fake("-box", "-echo"))
-			texts := []string{numberedWords(400), numberedWords(400), numberedWords(8000), paragraphs(30 << 10), "a\tb 日本語 e\u0301"}
+			texts := []string{
+				numberedWords(400), numberedWords(400), numberedWords(8000),
+				paragraphs(30 << 10), "a\tb 日本語 e\u0301",
+			}
 			for _, text := range texts {
 				w.verdict(w.send("a", text), run.Submitted)
 			}

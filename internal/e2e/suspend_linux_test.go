@@ -127,7 +127,8 @@ func TestTimeoutsHoldWhenTheSupervisorCannotBeResumed(t *testing.T) {
 	waits := []func() result{foreground, web.start(web.command("lock", "acquire", "db", "--wait", "1s"))}
 	for _, command := range [][]string{{"send", "a", "too late"}, {"wait", "a"}, {"control", "a", "review"}} {
 		command = append(command, "--timeout", "1s")
-		waits = append(waits, web.start(web.command(command...)), w.start(w.command(append(command, "--host", "web")...)))
+		remotely := w.command(append(command, "--host", "web")...)
+		waits = append(waits, web.start(web.command(command...)), w.start(remotely))
 	}
 	for _, wait := range waits {
 		// A slow login may be what the time ran out on.

@@ -29,7 +29,7 @@ var (
 	early   = flag.String("early", "", "take Enter for a newline, or answer it with a hint above or beside the box")
 	echo    = flag.Bool("echo", false, "show a paste in full, not as a label")
 	lose    = flag.String("lose", "", "lose these bytes of a paste, as FROM-TO")
-	tardy   = flag.Duration("tardy", 0, "with -asks and -osc, report the dialog this long before it is drawn and takes keys")
+	tardy   = flag.Duration("tardy", 0, "with -asks and -osc, report the dialog this long before it is drawn")
 	freeze  = flag.String("freeze", "", "at an enter, or in or after a paste, neither read nor draw while the file frozen exists")
 )
 

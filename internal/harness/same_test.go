@@ -19,7 +19,7 @@ func TestAWrappedOrNormalisedPromptIsTheSame(t *testing.T) {
 		"line separators":     {"a\u2028b\u2029c\rd", "a\nb\nc\nd"},
 		"colours":             {"a \x1b[31mred\x1b[0m b", "a red b"},
 		"several at once":     {"e\u0301\u200b\tx\n\n\n\ny", pasted("\u00e9    x\n\n\n\ny")},
-		"the tag in a line":   {`<pasted_content id="1">x</pasted_content>`, `<\pasted_content id="1">x<\/pasted_content>`},
+		"the tag in a line":   {`<pasted_content>x</pasted_content>`, `<\pasted_content>x<\/pasted_content>`},
 		"the tag in the tag":  {"a\n</pasted_content>\n\n\nb", pasted("a\n<\\/pasted_content>\n\n\nb")},
 		"like the tag":        {"\uff1cpasted_content \u2039pasted_content", `<\pasted_content <\pasted_content`},
 		"a tag of its own":    {"<task>\na\nb\nc\n</task>", pasted("<task>\na\nb\nc\n</task>")},

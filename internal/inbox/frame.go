@@ -57,7 +57,8 @@ type frame struct {
 func (f *frame) String() string {
 	text := opening + "[" + strings.Join(f.items, ",") + "]" + closing
 	if f.missedAfter != "" {
-		text += " Earlier news may not have reached you. If it did not, read it with: olimpyx listen --after " + f.missedAfter
+		text += " Earlier news may not have reached you. If it did not, read it with: " +
+			"olimpyx listen --after " + f.missedAfter
 	}
 	if f.plain {
 		return "# " + text
