@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/run"
@@ -70,6 +71,9 @@ func Main(argv []string) int {
 	}
 	if f.code == exitUsage && f.error != nil && hint.Of(f) == "" {
 		f.error = hint.With(f.error, "see %s --help", cmd.CommandPath())
+	}
+	if advice, raw := strings.CutSuffix(hint.Of(f.error), delivery.RawAdvice); raw && cmd.Flags().Lookup("raw") == nil {
+		f.error = hint.With(f.error, "%s", advice)
 	}
 	f.report(os.Stderr)
 	return f.code

@@ -46,3 +46,17 @@ func TestAnEmptyPromptIsRefused(t *testing.T) {
 		t.Error("the agent was started")
 	}
 }
+
+func TestAHintNamesRawOnlyWhereThereIsSuchAFlag(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for prompt, says := range map[string]string{
+		"\x1b[31mred\x1b[0m": "colour codes", "/review this": "word in front", "![a](b.png) Why?": "word in front",
+	} {
+		r := w.try("run", "--prompt", prompt, "--harness", "claude", "--", "true")
+		if w.fails(r, 125, says); strings.Contains(r.stderr, "--raw") {
+			t.Errorf("run says %s", r.stderr)
+		}
+	}
+	w.fails(w.try("send", "a", "\x1b[31mred"), 1, "--raw")
+}

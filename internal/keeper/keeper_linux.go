@@ -157,8 +157,10 @@ func (k *keeper) load() (err error) {
 	if err := k.adoptEnvironment(); err != nil {
 		return err
 	}
-	k.harness, err = harness.New(k.recipe.Harness)
-	return err
+	if k.harness, err = harness.New(k.recipe.Harness); err != nil {
+		return err
+	}
+	return k.checkBootPrompt()
 }
 
 // live launches the agent, waits for a reason to end, and ends the run.
