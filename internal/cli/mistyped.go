@@ -14,7 +14,7 @@ import (
 // destructive commands end or delete something. None is suggested only because its spelling is close.
 var destructive = []string{
 	"cancel", "decrypt-all", "down", "forget", "logout", "off", "prune", "reject", "rekey", "release", "restart",
-	"restrict", "revoke", "rm", "shutdown", "stop", "uninstall",
+	"restrict", "revoke", "rm", "shutdown", "stop",
 }
 
 // synonyms are words from other tools, each with belay's commands for the same thing.

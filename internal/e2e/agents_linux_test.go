@@ -169,7 +169,7 @@ func (w *world) checkPrompts(want ...string) {
 }
 
 func (w *world) policy(text string) []string {
-	return []string{"--policy", w.write("policy.toml", text)}
+	return []string{"--policy", w.write("policy.toml", orDefaults(text))}
 }
 
 // at holds the sandbox to one level.

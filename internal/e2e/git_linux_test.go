@@ -25,7 +25,7 @@ func (w *world) repository() {
 
 // inside runs a script as an agent in one of the world's directories.
 func (w *world) inside(name, dir, policy, script string) result {
-	return w.try("run", "--name", name, "--dir", w.path(dir), "--policy", w.write(name+".toml", policy), "--", "sh", "-ec", script)
+	return w.try("run", "--name", name, "--dir", w.path(dir), "--policy", w.write(name+".toml", orDefaults(policy)), "--", "sh", "-ec", script)
 }
 
 func TestGitCommitsAsTheUser(t *testing.T) {

@@ -150,7 +150,7 @@ func TestAManagerCommandsOnlyItsReports(t *testing.T) {
 	pm.refused("spawn", `{"name": "dies", "command": ["sh", "-c", "exit 3"]}`, "exit code 3")
 	pm.refused("spawn", `{"name": "x", "command": ["cat"], "dir": "/usr"}`, "own directory")
 	for _, policy := range []string{"network.allow = ['example.org']", "limits.wall = '2h'", "sandbox.level = 'none'", "sandbox.read = ['..']", "sandbox.env = ['SECRET']", "manage.tools = ['spawn']"} {
-		w.write("project/wide.toml", policy)
+		w.write("project/wide.toml", orDefaults(policy))
 		pm.refused("spawn", `{"name": "x", "command": ["cat"], "policy": "wide.toml"}`, "wider than your own", policy[:strings.Index(policy, " ")])
 	}
 

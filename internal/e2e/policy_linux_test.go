@@ -49,7 +49,7 @@ type shell struct {
 }
 
 func (w *world) shell(policy string, flags ...string) *shell {
-	w.spawn("dev", w.on("builtin"), []string{"--policy", w.write("project/policy.toml", policy)}, flags, []string{"--", "sh"})
+	w.spawn("dev", w.on("builtin"), []string{"--policy", w.write("project/policy.toml", orDefaults(policy))}, flags, []string{"--", "sh"})
 	return &shell{world: w}
 }
 

@@ -42,7 +42,7 @@ func TestTeamAcrossHosts(t *testing.T) {
 
 	w.write("project/dev.toml", "[limits]\nwall = \"1h\"\n")
 	w.contains(w.try("up").stderr, "dev: replaced (limits.wall")
-	w.write("project/dev.toml", "")
+	w.write("project/dev.toml", orDefaults(""))
 	w.fails(w.try("up"), 1, "wider for dev")
 	w.write("project/dev.toml", "[limits]\nwall = \"1h\"\n")
 

@@ -43,7 +43,7 @@ func (w *world) probe(h host, policy string, launcher []string, acts func(self s
 	if h.refuses != "" {
 		launcher = append(slices.Clip(launcher), binary("probe"), h.refuses)
 	}
-	argv := append(slices.Clip(launcher), binary("belay"), "run", "--name", h.name, "--policy", w.write(h.name+".toml", policy), "--", "probe")
+	argv := append(slices.Clip(launcher), binary("belay"), "run", "--name", h.name, "--policy", w.write(h.name+".toml", orDefaults(policy)), "--", "probe")
 	cmd := w.program(argv[0], argv[1:]...)
 	stdin, err := cmd.StdinPipe()
 	w.must(err)
@@ -156,7 +156,7 @@ func TestAHostThatRefusesALevel(t *testing.T) {
 			w := newWorld(t)
 			secret := w.write("home/secret", "")
 			try := func(name, policy string, more ...string) result {
-				argv := slices.Concat(c.launcher, more, []string{binary("belay"), "run", "--name", name, "--policy", w.write("policy.toml", policy),
+				argv := slices.Concat(c.launcher, more, []string{binary("belay"), "run", "--name", name, "--policy", w.write("policy.toml", orDefaults(policy)),
 					"--", "sh", "-c", "touch " + name + "; cat " + secret})
 				return w.start(w.program(argv[0], argv[1:]...))()
 			}

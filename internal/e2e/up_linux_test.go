@@ -94,7 +94,7 @@ func TestUpNeedsConsentToWhatIsWider(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.env = append(w.env, "PRIVATE=value")
-	w.write("project/p.toml", "")
+	w.write("project/p.toml", orDefaults(""))
 	a := w.seat("a", "policy = 'p.toml'")
 	w.teamFile(a)
 	w.belay("up")

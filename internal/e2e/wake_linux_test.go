@@ -14,7 +14,8 @@ func TestWakeStates(t *testing.T) {
 	testenv.Program(t, "git")
 	w := newWorld(t)
 	w.sh(`git init -q -b main . && git config user.name A && git config user.email a@example.org
-		mkdir src src2; touch src/a changed policy.toml; printf 'answer*\nflags\n' > .gitignore; git add -A; git commit -qm first; git pack-refs --all`)
+		mkdir src src2; touch src/a changed; echo '# The defaults.' > policy.toml
+		printf 'answer*\nflags\n' > .gitignore; git add -A; git commit -qm first; git pack-refs --all`)
 	s := w.shell("")
 	wake := func(flags ...string) supervisor.WakeState {
 		w.waitFor("dev", "idle,ended")

@@ -1,7 +1,6 @@
 package recipe
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
@@ -45,6 +45,11 @@ func OpenPolicy(ledger trust.Ledger, name string) (policies.Policy, *trust.Sourc
 		advice := fmt.Sprintf("name a TOML file, or the preset %s or %s", policies.Workspace, policies.ReadOnly)
 		err = fmt.Errorf("cannot read the policy %s: %w", name, err)
 		return policies.Policy{}, nil, hint.With(err, "%s", cmp.Or(hint.Of(err), advice))
+	}
+	// A failed export leaves an empty file, and the default may be wider than the policy that was meant.
+	if textfile.Empty(data) {
+		err = fmt.Errorf("the policy %s is empty", name)
+		return policies.Policy{}, nil, hint.With(err, "for the default, write extends = %q in it", policies.Workspace)
 	}
 	p, err := policies.Parse(name, data)
 	return p, source, err
@@ -110,7 +115,7 @@ func (s Sources) Read(ledger trust.Ledger) (policies.Policy, error) {
 		return s.withBudget(s.Given)
 	}
 	data, _, err := ledger.Read(s.Policy, trust.Opaque)
-	if err == nil && len(bytes.TrimSpace(data)) == 0 && len(s.Given.Diff(policies.Default())) > 0 {
+	if err == nil && textfile.Empty(data) && len(s.Given.Diff(policies.Default())) > 0 {
 		err = errors.New("it is empty") // as it is half-way through many a save
 	}
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 
 var (
 	privateKey = lazy.Regexp(`(?is)-----BEGIN [a-z ]*PRIVATE KEY[a-z ]*-----.*?(?:-----END [a-z ]*-----|\z)`)
-	assignment = lazy.Regexp(`(?i)((?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)["']?[ \t]*[=:][ \t]*)` +
-		`("[^"\n]{6,}"|'[^'\n]{6,}'|\S{6,})`)
+	assignment = lazy.Regexp(`(?i)((?:password|passwd|secret|token|(?:api|access|secret)[_-]?key)` +
+		`["']?[ \t]*[=:][ \t]*)("[^"\n]{6,}"|'[^'\n]{6,}'|\S{6,})`)
 	// urlPassword finds even one that scrub takes for a placeholder: removing it costs little.
 	urlPassword = lazy.Regexp(`(://[^\s/:@]*:)[^\s/@]+(@)`)
 )
