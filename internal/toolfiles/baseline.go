@@ -11,10 +11,10 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// A launch waits for this many entries to be read, or a tenth as many in dependencies.
+// A launch waits for this many entries to be read, or half as many in dependencies.
 // On a slow disk it waits for no longer than launchTime.
 const (
-	launchEntries = 20_000
+	launchEntries = 5000
 	launchTime    = 2 * time.Second
 )
 
@@ -84,7 +84,7 @@ func take(ctx context.Context, a Area, entries int) *Baseline {
 	b.scan = newScan(a, b.Start)
 	b.scan.onFolder = func(string, bool) bool { return true }
 	b.scan.onFile = func(p place, f file) { b.Files[p.path] = f }
-	b.scan.run(ctx, entries, entries/10)
+	b.scan.run(ctx, entries, entries/2)
 	b.noteUnread(nil)
 	return b
 }
