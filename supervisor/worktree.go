@@ -2,6 +2,8 @@ package supervisor
 
 import (
 	"context"
+	"errors"
+	"path/filepath"
 	"slices"
 
 	"github.com/belay/belay/internal/fspath"
@@ -9,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/trust"
 )
 
 // AddWorktree makes the worktree that a Spec asks for, unless it exists. Call it for a
@@ -26,7 +29,13 @@ func (c *Client) AddWorktree(ctx context.Context, s Spec) error {
 	if err := c.dir.Make(); err != nil {
 		return err
 	}
-	return repo.Store(c.dir.Repos()).Add(ctx, *w)
+	isNew := !w.Exists()
+	err = repo.Store(c.dir.Repos()).Add(ctx, *w)
+	if of, found := repo.Locate(w.Of); isNew && found && w.Exists() {
+		branch := filepath.Join(of.Common, "refs", "heads", w.Branch)
+		err = errors.Join(err, trust.Of(c.dir).NoteCheckout(w.Path, w.Of, branch))
+	}
+	return err
 }
 
 // RemoveWorktree removes that of an ended agent, if it has one, unless it is in

@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// A Setting is one value in a file, or one entry of a list. It holds a digest, because the value may be a secret.
+// A Setting is one value in a file, one entry of a list, or the order of a list.
+// It holds a digest, because the value may be a secret.
 type Setting struct {
 	// Key is dotted, as in agents.dev.env.
 	Key string `json:"key"`
@@ -39,7 +40,7 @@ func appendSettings(all []Setting, key string, value any) []Setting {
 			all = appendSettings(all, key, entry)
 		}
 		if len(value) > 0 {
-			return all
+			key += ".order" // of a command's words, or of two values for one variable
 		}
 	}
 	return append(all, Setting{Key: key, Sum: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, value)))})

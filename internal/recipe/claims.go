@@ -132,6 +132,8 @@ func (r Recipe) decidedByDefinition(c policies.Change, last memory) bool {
 		return (slices.Contains(r.Asked.Env, name) || slices.Contains(last.Grants.Asked.Env, name)) && !typed(TypedEnv+name)
 	}
 	inTeam := r.Origin.Team != ""
+	// A new directory moves the policy's paths, and can lie in what was hidden or read-only.
+	moved := inTeam && r.Grants.baseDir() != last.Grants.baseDir()
 	// With a policy file that is new to this definition, the definition chose it.
 	chosePolicy := !typed(TypedPolicy) && (r.Sources.Policy == "" || r.Sources.Policy != last.PolicyFile)
 	switch variable, ofKeeper := strings.CutPrefix(c.Key, keyKeeper); {
@@ -143,10 +145,10 @@ func (r Recipe) decidedByDefinition(c policies.Change, last memory) bool {
 	switch c.Key {
 	case keyRead:
 		isAdded := slices.Contains(r.claims.outside, c.To) && !under(c.To, r.claims.fromShell)
-		return isAdded && !slices.Contains(r.Asked.Read, c.To) || inTeam && r.movedPolicyPath(c.To, last)
+		return isAdded && !slices.Contains(r.Asked.Read, c.To) || moved && r.cameWithDir(c.To, last)
 	case keyWrite:
 		wasException := slices.Contains(last.Grants.View.Read, c.To) && under(c.To, last.Grants.View.Write)
-		return wasException && chosePolicy || inTeam && r.movedPolicyPath(c.To, last)
+		return wasException && chosePolicy || moved && r.cameWithDir(c.To, last)
 	case keyEnv:
 		return !typed(TypedEnv + c.To)
 	case keyModelKey:
@@ -165,14 +167,18 @@ func (r Recipe) decidedByDefinition(c policies.Change, last memory) bool {
 	case keyRole:
 		return inTeam && (r.Seat.Role != DefaultRole(r.Name) || last.Slot == r.Name)
 	case keyGit:
-		return false // it follows from the repository, and from write paths that are listed themselves
+		return moved // otherwise it follows from the repository, and from write paths that are listed themselves
 	}
 	return inTeam
 }
 
-// movedPolicyPath reports whether a path of the policy leads somewhere new because the agent's directory has changed.
-func (r Recipe) movedPolicyPath(real string, last memory) bool {
-	if r.Grants.baseDir() == last.Grants.baseDir() || r.Worktree != nil || real == r.View.Dir {
+// cameWithDir reports whether the agent's new directory explains its access to a real path:
+// the path was kept from it inside the last sandbox, or a path of the policy now leads there.
+func (r Recipe) cameWithDir(real string, last memory) bool {
+	if was := last.Grants.View; under(real, slices.Concat(was.Read, was.Write)) {
+		return true
+	}
+	if r.Worktree != nil || real == r.View.Dir {
 		return false
 	}
 	c := capture{dir: r.View.Dir, home: r.Home}

@@ -83,11 +83,17 @@ func (r Recipe) growthOf(c claim) []policies.Change {
 
 func (r Recipe) growthSince(last memory, c claim) []policies.Change {
 	// A caller that does not say which files it read is held to the last launch.
-	edited := len(c.sources) == 0
+	edited, reworded := len(c.sources) == 0, false
 	for _, source := range c.sources {
-		edited = edited || last.editedByAgent(source)
+		edited = edited || last.editedByAgent(source, canGrant)
+		reworded = reworded || last.editedByAgent(source, isTemplate)
 	}
 	switch {
+	case !edited && reworded:
+		byOperator := func(change policies.Change) bool {
+			return change.Key != keyRecipeDir || !r.decidedByDefinition(change, last)
+		}
+		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
 	case !edited:
 		return nil
 	case c.kind == policyClaim:
@@ -101,7 +107,8 @@ func (r Recipe) growthSince(last memory, c claim) []policies.Change {
 }
 
 // editedByAgent reports whether a file holds an edit that an agent could have made since the launch that m remembers.
-func (m memory) editedByAgent(s trust.Source) bool {
+// In a team or recipe file it looks only at the keys that count.
+func (m memory) editedByAgent(s trust.Source, counts func(key string) bool) bool {
 	if s.Agents == nil {
 		return false
 	}
@@ -112,21 +119,23 @@ func (m memory) editedByAgent(s trust.Source) bool {
 	switch {
 	case before.ID == s.Agents.ID || before.Seen.After(s.Agents.Seen):
 		return false
-	case s.Kind == trust.Definition:
-		return editSurvives(before.Settings, s.Agents.Settings, s.Now.Settings) || before.ID == "" && s.Agents.ID == s.Now.ID
+	case s.Kind != trust.Definition || before.ID == "" && s.Agents.ID == s.Now.ID:
+		return true
+	case s.Agents.Broken: // whoever mended it may have kept any of the agent's lines
+		return editSurvives(before.Settings, s.Now.Settings, s.Now.Settings, counts)
 	}
-	return true
+	return editSurvives(before.Settings, s.Agents.Settings, s.Now.Settings, counts)
 }
 
 // editSurvives reports whether a file still has a setting that an agent added, or still lacks a key that it removed.
-func editSurvives(before, agents, now []conf.Setting) bool {
+func editSurvives(before, agents, now []conf.Setting, counts func(key string) bool) bool {
 	for _, s := range agents {
-		if canGrant(s.Key) && !slices.Contains(before, s) && slices.Contains(now, s) {
+		if counts(s.Key) && !slices.Contains(before, s) && slices.Contains(now, s) {
 			return true
 		}
 	}
 	for _, s := range before {
-		if canGrant(s.Key) && len(agents) > 0 && !slices.Contains(agents, s) && !slices.Contains(now, s) {
+		if counts(s.Key) && len(agents) > 0 && !slices.Contains(agents, s) && !slices.Contains(now, s) {
 			replaced := func(other conf.Setting) bool { return other.Key == s.Key && !slices.Contains(agents, other) }
 			if !slices.ContainsFunc(now, replaced) { // by the operator
 				return true
@@ -136,22 +145,31 @@ func editSurvives(before, agents, now []conf.Setting) bool {
 	return false
 }
 
-// HarmlessKeys are those of team and recipe files that decide no grant.
+// HarmlessKeys are those of team and recipe files that decide no grant, but see isTemplate.
 var HarmlessKeys = []string{"prompt", "instructions", "description", "task", "after", "mcp", "actions", "artifacts"}
 
 // canGrant takes a dotted key of a team or recipe file.
-func canGrant(key string) bool {
+func canGrant(key string) bool { return !slices.Contains(HarmlessKeys, agentKey(key)) }
+
+// isTemplate reports whether a harmless key can hold {recipe_dir}, which makes that folder readable.
+func isTemplate(key string) bool { return agentKey(key) == "prompt" || agentKey(key) == "instructions" }
+
+// agentKey returns the first part of a dotted key, after the agent's table if it is in one.
+func agentKey(key string) string {
 	parts := strings.Split(key, ".")
 	if parts[0] == "agents" && len(parts) > 2 {
 		parts = parts[2:]
 	}
-	return !slices.Contains(HarmlessKeys, parts[0])
+	return parts[0]
 }
 
 // policyGrowth lists what a policy file allows beyond last, if the version that an agent left allowed it too.
 func (r Recipe) policyGrowth(last policies.Policy, s trust.Source) []policies.Change {
-	if s.Now.Policy == nil || s.Agents.Policy == nil {
+	if s.Now.Policy == nil {
 		return nil
+	}
+	if s.Agents.Policy == nil { // it was broken, and whoever mended it may have kept any of the agent's lines
+		return r.widerPolicy(last, *s.Now.Policy)
 	}
 	byAgent := r.widerPolicy(last, *s.Agents.Policy)
 	byOperator := func(c policies.Change) bool { return !slices.Contains(byAgent, c) }
@@ -169,6 +187,19 @@ func (r Recipe) widerPolicy(last, next policies.Policy) []policies.Change {
 		}
 	}
 	return wider
+}
+
+// keepExceptions returns p with each of the earlier read paths that it has dropped from inside a write path.
+// A live run takes such an edit for a tighter one, though it would make the path writable in the next sandbox.
+func (r Recipe) keepExceptions(earlier []string, p policies.Policy) policies.Policy {
+	c := capture{dir: r.View.Dir, home: r.Home}
+	writes := realPaths(c.absolute(p.Sandbox.Write))
+	for i, real := range realPaths(c.absolute(earlier)) {
+		if under(real, writes) && !slices.Contains(p.Sandbox.Read, earlier[i]) {
+			p.Sandbox.Read = append(slices.Clip(p.Sandbox.Read), earlier[i])
+		}
+	}
+	return p
 }
 
 // CheckWider is for a client that is too old to ask for consent itself. It refuses

@@ -112,7 +112,7 @@ func (r Recipe) RememberPolicy(dir state.Dir, inForce policies.Policy) error {
 	} else if err != nil {
 		return err
 	}
-	m.Grants.Policy = inForce
+	m.Grants.Policy = r.keepExceptions(r.Built.Read, inForce)
 	return atomicfile.WriteJSON(path, m)
 }
 
@@ -167,7 +167,7 @@ func (r Recipe) earlierRuns(c claim) (all []memory) {
 			continue
 		}
 		facts, _ := run.Read(latest) // a damaged trace still has the edits before the damage
-		last.Policy = facts.PolicyOr(last.Policy)
+		last.Policy = last.keepExceptions(last.Built.Read, facts.PolicyOr(last.Policy))
 		m := memory{Slot: last.Name, Grants: last.Grants, PolicyFile: last.Sources.Policy}
 		if c.kind == fileClaim {
 			m.Grants = Grants{Hosts: last.Hosts, View: sandbox.View{Read: slices.Concat(last.View.Read, last.View.Write)}}

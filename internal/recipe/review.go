@@ -46,7 +46,7 @@ func (r Recipe) OperatorsEdit(dir state.Dir, inForce policies.Policy) Acceptance
 	if err != nil || source.Now.Policy == nil {
 		return ""
 	}
-	if source.Agents != nil && len(r.policyGrowth(inForce, source)) > 0 {
+	if source.Agents != nil && len(r.policyGrowth(r.keepExceptions(r.Built.Read, inForce), source)) > 0 {
 		return ""
 	}
 	wanted, err := r.Sources.withBudget(*source.Now.Policy)

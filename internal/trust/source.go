@@ -49,6 +49,8 @@ type Version struct {
 	// Settings are those of a Definition, and Policy is that of a Policy. A broken file has neither.
 	Settings []conf.Setting   `json:"settings,omitempty"`
 	Policy   *policies.Policy `json:"policy,omitempty"`
+	// Broken means that a Definition has no settings that could be read.
+	Broken bool `json:"broken,omitempty"`
 }
 
 // followedFolder has a record of each file that a launch has been made from.
@@ -126,6 +128,7 @@ func versionOf(path string, kind Kind, data []byte) Version {
 	switch kind {
 	case Definition:
 		v.Settings = conf.Settings(path, data)
+		v.Broken = len(v.Settings) == 0
 	case Policy:
 		if p, err := policies.Parse(path, data); err == nil {
 			v.Policy = &p
