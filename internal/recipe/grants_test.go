@@ -124,6 +124,7 @@ var harmless = map[string]string{
 	"Harness.Launch": "acts inside the sandbox", "Harness.Generic": "how state is read", "Harness.Hooks": "how state is read",
 	"Harness.Timing": "how state is read", "Harness.Box": "how state is read", "Harness.Rules": "how state is read",
 	"Harness.Input": "how prompts are typed", "Harness.Executes": "how prompts are typed",
+	"Harness.Arguments": "how a prompt is found in the command",
 }
 
 // unclassified lists the fields of a struct that are in neither table, going into those of struct type.
