@@ -88,8 +88,11 @@ func (g Grants) baseDir() string {
 func (r Recipe) Digest() string {
 	g := r.Grants
 	g.View, g.Scope = sandbox.View{Dir: g.baseDir()}, nil
-	outside := slices.DeleteFunc(slices.Clone(r.claims.outside), func(path string) bool {
-		return g.Worktree != nil && fspath.Within(path, g.Worktree.Of)
-	})
+	var outside []string
+	for _, path := range r.claims.outside {
+		if g.Worktree == nil || !fspath.Within(path, g.Worktree.Of) {
+			outside = append(outside, path)
+		}
+	}
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(canonical([]any{g, outside}))))
 }
