@@ -65,7 +65,7 @@ func (c *Client) rebuild(t Target, accept Acceptance) (*recipe.Recipe, *recipe.S
 		return nil, nil, err
 	}
 	accept = cmp.Or(accept, r.OperatorsEdit(c.dir, r.Policy))
-	e, err := r.Review(trust.Of(c.dir), r.Policy, accept)
+	e, err := r.Reread(trust.Of(c.dir), r.Policy, accept)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -116,7 +116,7 @@ func (s *server) review(ctx context.Context, p control.ReviewParams) (run.Status
 	case errors.Is(err, errNoKeeper) && t.recipe.Name != "":
 		s.amend(t.agent, t.dir, func(j *run.Journal) {
 			var e run.Ruled
-			e, err = t.recipe.Review(trust.Of(s.dir), j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
+			e, err = t.recipe.Reread(trust.Of(s.dir), j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
 			j.NoteRuling(e)
 		})
 	case p.Accept == "":
@@ -140,7 +140,7 @@ func (o order) after(last *tracked, params control.SpawnParams) (order, error) {
 	case !o.created.Operator: // a foreground run's own restart
 		o.recipe.Policy, o.created.Tokens = before.Policy, last.facts.Tokens
 	case !params.Consented && !o.created.Declared: // for a team, even an older client asks in its plan
-		return o, o.recipe.CheckWider(before, params.Accept)
+		return o, o.recipe.CheckOldClient(before, params.Accept)
 	}
 	return o, nil
 }

@@ -90,7 +90,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 }
 
 func (k *keeper) sandboxSpec() sandbox.Spec {
-	s := k.recipe.Sandbox(k.recipe.Name, k.rules.network())
+	s := k.recipe.Sandbox(k.rules.network())
 	s.Home, s.Temp, s.Executable = k.dir.Agent().Home(), k.dir.Temp(), k.created.Executable
 	if !k.recipe.Pipes {
 		s.Terminal = new(paneSize())

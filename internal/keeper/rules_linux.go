@@ -73,7 +73,7 @@ func (r *rules) built(level policies.Level, spec sandbox.Spec) {
 func (r *rules) review(accept recipe.Acceptance) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e, err := r.recipe.Review(r.ledger, r.policy, accept)
+	e, err := r.recipe.Reread(r.ledger, r.policy, accept)
 	e.AtRestart = append(e.AtRestart, r.fixedNetwork(r.networkUnder(e.Policy))...)
 	if len(e.Changed) > 0 {
 		close(r.changed)

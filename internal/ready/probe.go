@@ -29,7 +29,7 @@ const probeTimeout = 30 * time.Second
 
 // Sandbox builds the recipe's sandbox, with nothing in it, and takes it down again.
 func Sandbox(ctx context.Context, r recipe.Recipe, executable string) (c run.Check) {
-	spec, err := json.Marshal(r.Sandbox(r.Name, r.Network(r.Policy)))
+	spec, err := json.Marshal(r.Sandbox(r.Network(r.Policy)))
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 		defer cancel()

@@ -202,16 +202,16 @@ func (r Recipe) keepExceptions(earlier []string, p policies.Policy) policies.Pol
 	return p
 }
 
-// CheckWider is for a client that is too old to ask for consent itself. It refuses
+// CheckOldClient is for a client that is too old to ask for consent itself. It refuses
 // a recipe that shares a file with the agent's last run, and allows more than that run did.
-func (r Recipe) CheckWider(last Recipe, accept Acceptance) error {
+func (r Recipe) CheckOldClient(last Recipe, accept Acceptance) error {
 	var wider []policies.Change
 	switch {
 	case same(r.Origin.Recipe, last.Origin.Recipe):
 		released := func(c policies.Change) bool {
 			return isPolicyKey(c.Key) || slices.Contains([]string{keyEnv, keyRecipeDir, keyHarness}, c.Key)
 		}
-		wider = slices.DeleteFunc(r.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
+		wider = slices.DeleteFunc(r.Grants.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
 	case same(r.Sources.Policy, last.Sources.Policy):
 		wider = last.Policy.Wider(r.Policy)
 	}

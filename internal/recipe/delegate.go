@@ -246,7 +246,7 @@ func (r Recipe) ReportsTo(manager Recipe) bool {
 func (r Recipe) Beyond(manager Recipe) []policies.Change {
 	// Until a restart, the sandboxes that stand may differ from the policies.
 	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
-	wider := slices.DeleteFunc(r.Wider(manager.Grants), func(c policies.Change) bool {
+	wider := slices.DeleteFunc(r.Grants.Wider(manager.Grants), func(c policies.Change) bool {
 		switch {
 		case isPolicyKey(c.Key):
 			return slices.Contains(built, c)

@@ -109,8 +109,8 @@ func (s Sources) Files() []string {
 	return []string{s.Policy, s.Budget}
 }
 
-// Read returns the policy that the files now ask for.
-func (s Sources) Read(ledger trust.Ledger) (policies.Policy, error) {
+// read returns the policy that the files now ask for.
+func (s Sources) read(ledger trust.Ledger) (policies.Policy, error) {
 	if s.Policy == "" {
 		return s.withBudget(s.Given)
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Review reads the policy's files, and returns what follows for a run that has
+// Reread reads the policy's files, and returns what follows for a run that has
 // the policy inForce: all that is tighter, and what is wider only if accepted.
 // An error says why an acceptance had no effect; the result holds all the same.
-func (r Recipe) Review(ledger trust.Ledger, inForce policies.Policy, accept Acceptance) (e run.Ruled, err error) {
-	wanted, broken := r.Sources.Read(ledger)
+func (r Recipe) Reread(ledger trust.Ledger, inForce policies.Policy, accept Acceptance) (e run.Ruled, err error) {
+	wanted, broken := r.Sources.read(ledger)
 	switch wider := inForce.Wider(wanted); {
 	case broken != nil:
 		if e.Policy, e.Error, err = inForce, broken.Error(), broken; hint.Of(broken) != "" {

@@ -72,7 +72,7 @@ func (t Tool) Admit(s recipe.Spec, dir state.Dir) (recipe.Recipe, error) {
 	then.View.Read = slices.DeleteFunc(slices.Clone(then.View.Read), func(path string) bool {
 		return slices.Contains(now.Asked.Read, path) && !slices.Contains(then.Asked.Read, path)
 	})
-	wider := now.Wider(then)
+	wider := now.Grants.Wider(then)
 	for _, name := range now.Asked.Env {
 		if !slices.Contains(then.Asked.Env, name) {
 			wider = append(wider, policies.Change{Key: "env", To: name})
