@@ -52,7 +52,7 @@ func TestMendingAFileThatAnAgentBrokeIsNoConsent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.env = append(w.env, "PRIVATE=value")
-	w.write("project/p.toml", "")
+	w.write("project/p.toml", "extends = 'workspace'\n")
 	w.teamFile(quietDev, "policy = 'p.toml'\n")
 	w.belay("up", "--wait")
 	w.agentDoes(`printf 'sandbox.level = "none"\noops\n' >> p.toml; printf 'env = ["PRIVATE"]\noops\n' >> belay.toml`)
@@ -69,7 +69,8 @@ func TestAPromptOrTheOrderOfAListCanGrant(t *testing.T) {
 	w.mkdir("project/sub")
 	tool := w.write("private/bin/tool", "#!/bin/sh\n")
 	file := func(first, second, more string) string {
-		return fmt.Sprintf("[agents.dev]\nsubstrate = 'builtin'\ndir = 'sub'\ncommand = [%q, %q]\n%s", first, second, more)
+		const head = "[agents.dev]\nsubstrate = 'builtin'\ndir = 'sub'\n"
+		return head + fmt.Sprintf("command = [%q, %q]\n", first, second) + more
 	}
 	w.teamFile(file("true", tool, ""))
 	w.belay("up", "--wait")

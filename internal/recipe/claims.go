@@ -133,7 +133,7 @@ func (r Recipe) decidedByDefinition(c policies.Change, last memory) bool {
 	}
 	inTeam := r.Origin.Team != ""
 	// A new directory moves the policy's paths, and can lie in what was hidden or read-only.
-	moved := inTeam && r.Grants.baseDir() != last.Grants.baseDir()
+	moved := inTeam && r.baseDir() != last.Grants.baseDir()
 	// With a policy file that is new to this definition, the definition chose it.
 	chosePolicy := !typed(TypedPolicy) && (r.Sources.Policy == "" || r.Sources.Policy != last.PolicyFile)
 	switch variable, ofKeeper := strings.CutPrefix(c.Key, keyKeeper); {
