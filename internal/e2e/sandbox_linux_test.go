@@ -137,6 +137,10 @@ func TestAPlantedLinkWidensNoLaterRun(t *testing.T) {
 	w.mkdir("project/docs")
 	policy := at("landlock") + "read = ['docs']"
 	w.fails(w.inside("a", "project", policy, "rmdir docs; ln -s ../home/.ssh docs"), 0)
+	w.fails(w.inside("a", "project", policy, "cat docs/id"), 125, "an agent could have made it", "../home/.ssh")
+
+	// The operator's own link is refused too, since the agent could change it.
+	w.sh("rm docs; ln -s ../home/.ssh docs")
 	w.fails(w.inside("a", "project", policy, "cat docs/id"), 125, "the agent can change the link", w.home+"/.ssh")
 }
 
