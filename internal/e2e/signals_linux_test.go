@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -254,9 +253,8 @@ func TestAnOutageLimitCanBeAddedToAQuietRun(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.shell("").edit("limits.hub_outage = '3s'", settled)
-	supervisor := w.overview().SupervisorPID
-	w.signal(supervisor, syscall.SIGSTOP)
-	defer w.signal(supervisor, syscall.SIGCONT)
+	release := w.debug(w.overview().SupervisorPID) // a keeper would resume a supervisor that was only suspended
+	defer release()
 	w.eventually("the run to end", func() bool { return w.facts("dev", 1).Ended != nil })
 	w.contains(w.facts("dev", 1).Error, "hub_outage")
 }
