@@ -203,7 +203,9 @@ func (w *apiWalk) shape(way string, typ types.Type) string {
 	case *types.Map:
 		return "map[" + w.shape(way+".key", typ.Key()) + "]" + w.shape(way, typ.Elem())
 	case *types.Chan:
-		arrows := map[types.ChanDir]string{types.SendRecv: "chan ", types.SendOnly: "chan<- ", types.RecvOnly: "<-chan "}
+		arrows := map[types.ChanDir]string{
+			types.SendRecv: "chan ", types.SendOnly: "chan<- ", types.RecvOnly: "<-chan ",
+		}
 		return arrows[typ.Dir()] + w.shape(way, typ.Elem())
 	case *types.Signature:
 		params := w.tuple(way+".in", typ.Params())

@@ -79,7 +79,8 @@ var misuses = []string{
 // known; the upgrade and ssh tests run them.
 var processModes = []string{
 	"keep", "keep absent", "__init extra", "__mux", "__supervise", "__supervise a b c", "__supervise STATE --brief",
-	"__remote", "__forward", "__forward extra", "__probe", "__probe extra", "uptake", "uptake nonce", "hook", "hook Stop",
+	"__remote", "__forward", "__forward extra", "__probe", "__probe extra", "uptake", "uptake nonce",
+	"hook", "hook Stop",
 }
 
 func TestExitCodesAndProcessModes(t *testing.T) {

@@ -87,8 +87,12 @@ func reportOnAgents(r *reporter) {
 	r.stage = "widened"
 	narrow := readFile(r.t, r.project+"/dev/policy.toml")
 	r.write("dev/policy.toml", strings.Replace(narrow, `"api.example.org"`, `"api.example.org", "pkg.example.org"`, 1))
+	r.try("policy", "apply", "qa")
 	r.report("policy apply dev --json", "up --dry-run --json")
 	r.write("dev/policy.toml", narrow)
+	// The keepers watch the file too, and what follows must not depend on when they look.
+	r.belay("policy", "apply", "dev")
+	r.belay("policy", "apply", "qa")
 
 	r.stage = "ended"
 	r.report("stop dev --json", "status dev --json", "receipt dev --json", "receipt dev --closing", "verify dev --json",

@@ -59,7 +59,8 @@ func TestUpgradeUnderLiveKeepers(t *testing.T) {
 	}
 	for name, substrate := range map[string]string{"dev": "builtin", "qa": "tmux"} {
 		st := m.status(name)
-		if st.Generation != 1 || st.Substrate != substrate || st.KeeperPID != keepers[name] || !runs(t, st.KeeperPID, old) {
+		sameKeeper := st.KeeperPID == keepers[name] && runs(t, st.KeeperPID, old)
+		if st.Generation != 1 || st.Substrate != substrate || !sameKeeper {
 			t.Fatalf("%s is not the run that the release started: %+v", name, st)
 		}
 		useAdopted(m, name)

@@ -39,7 +39,8 @@ func TestControlSocket(t *testing.T) {
 		m.belay("spawn", "other", "--substrate", "builtin", "--harness", "fake", "--", "./fakeagent", "-box", "-hooks")
 		m.belay("send", "other", "hello")
 		// For an agent with pipes, the supervisor calls the client back.
-		if r := m.run("piped", m.bin+"/belay", "run", "--", "sh", "-c", "cat; exit 3"); r.code != 3 || r.stdout != "piped" {
+		r := m.run("piped", m.bin+"/belay", "run", "--", "sh", "-c", "cat; exit 3")
+		if r.code != 3 || r.stdout != "piped" {
 			t.Errorf("belay run: %+v", r)
 		}
 		if !runs(t, m.overview().SupervisorPID, server.belay(t)) {
@@ -86,7 +87,9 @@ substrate = "builtin"
 command = ["sh", "-c", "olimpyx message --room general --body from-afar; exec cat"]
 `)
 	m.belay("up")
-	eventually(t, "the guest's message", func() bool { return strings.Contains(m.try("owner", "read").stdout, "from-afar") })
+	eventually(t, "the guest's message", func() bool {
+		return strings.Contains(m.try("owner", "read").stdout, "from-afar")
+	})
 	contains(t, m.belay("status", "--host", "web,local"), "guest")
 	m.belay("down", "--grace", "0")
 

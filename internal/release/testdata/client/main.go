@@ -96,7 +96,8 @@ func start(ctx context.Context, c *supervisor.Client, spec supervisor.Spec) {
 }
 
 func talk(ctx context.Context, c *supervisor.Client) {
-	sent := must(c.Send(ctx, supervisor.Prompt{Target: dev, ID: "one", Text: "!seven.", Raw: true, Timeout: time.Minute}))
+	prompt := supervisor.Prompt{Target: dev, ID: "one", Text: "!seven.", Raw: true, Timeout: time.Minute}
+	sent := must(c.Send(ctx, prompt))
 	expect(sent.ID == "one" && (sent.Verdict == "acknowledged" || sent.Verdict == "submitted"), sent)
 	must(c.Wait(ctx, supervisor.Condition{Target: dev, Match: "took 7 bytes"}))
 	must(c.Control(ctx, supervisor.Action{Target: dev, Action: "review", Input: "the cart", Timeout: time.Minute}))
