@@ -127,6 +127,7 @@ func (o *observer) assess(now time.Time) {
 	if e.Inferred {
 		e = o.quietState()
 	}
+	e.Loading = o.loading(e)
 	if e.State == lifecycle.Idle {
 		e.Interrupted = o.endTurn(now)
 	} else if o.turn.probe != nil {
@@ -180,7 +181,8 @@ func (o *observer) enter(now time.Time, e run.Observed, v lifecycle.Vitals) {
 		tempo.Nudge(o.stallChanged)
 	}
 	o.observed = e
-	if e.State == was.State && e.Detail == was.Detail && e.Inferred == was.Inferred && (!e.Interrupted || was.Interrupted) {
+	same := e.State == was.State && e.Detail == was.Detail && e.Inferred == was.Inferred && e.Loading == was.Loading
+	if same && (!e.Interrupted || was.Interrupted) {
 		return
 	}
 	o.view.State, o.view.Detail = e.State, e.Detail

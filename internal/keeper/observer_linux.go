@@ -22,6 +22,8 @@ type observer struct {
 	journal *run.Journal
 	harness *harness.Harness
 	generic bool
+	// acks means that the harness reports each prompt.
+	acks bool
 	// blind means that there is no screen, so waiting cannot be seen.
 	blind bool
 	// window is the presence rule's, and stall the policy's limit, or zero.
@@ -45,7 +47,7 @@ type observer struct {
 
 func newObserver(j *run.Journal, h *harness.Harness, r recipe.Recipe) *observer {
 	o := &observer{
-		journal: j, harness: h, generic: r.Harness.Generic, blind: !j.Facts().Governed,
+		journal: j, harness: h, generic: r.Harness.Generic, acks: r.Harness.Input.Acks, blind: !j.Facts().Governed,
 		window: lifecycle.StallWindow, turn: newTurnWatch(r.Harness.Input),
 		poke: make(chan struct{}, 1), moved: make(chan struct{}, 1), stallChanged: make(chan struct{}, 1),
 		view: delivery.View{State: lifecycle.Starting}, changed: make(chan struct{}),

@@ -119,6 +119,13 @@ func (o *observer) probeLater(now time.Time) {
 	o.passed(now, now, min(max(now.Sub(o.view.LastOutput)/4, settleTime), slowestProbe))
 }
 
+// loading reports whether work is only the spinner that a harness shows in its title as it starts: it would
+// have reported a prompt, and nobody has typed one. The caller holds mu.
+func (o *observer) loading(e run.Observed) bool {
+	unprompted := o.acks && o.view.Acks == 0 && o.view.LastKey.IsZero()
+	return unprompted && e.State == lifecycle.Working && e.Source == "title"
+}
+
 // endTurn is called when the agent is idle, and reports whether its turn was interrupted. The caller holds mu.
 func (o *observer) endTurn(now time.Time) (interrupted bool) {
 	// A key that only closed a menu interrupts nothing, and the harness then reports the turn as done.

@@ -164,6 +164,8 @@ type Observed struct {
 	Rule     string          `json:"rule,omitempty"`
 	// Interrupted marks an idle that follows a turn which was cancelled.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Loading marks work that is part of the harness's start, and so begins no turn.
+	Loading bool `json:"loading,omitempty"`
 }
 
 func (Observed) kind() string { return "state" }

@@ -32,6 +32,7 @@ func TestJudge(t *testing.T) {
 		idle        = Observed{State: lifecycle.Idle, Source: "osc7501"}
 		working     = Observed{State: lifecycle.Working, Source: "hook"}
 		printing    = Observed{State: lifecycle.Working, Source: "settle"}
+		loading     = Observed{State: lifecycle.Working, Source: "title", Loading: true}
 		unknown     = Observed{State: lifecycle.Unknown}
 		dialog      = Observed{State: lifecycle.Blocked, Detail: "permission"}
 		failed      = Observed{State: lifecycle.Idle, Detail: APIError}
@@ -60,6 +61,8 @@ func TestJudge(t *testing.T) {
 		"idle before the delivery":    {[]Event{working, failed, acked, idle, quit}, Failed, 1, "api_error"},
 		"stopped after a turn":        {[]Event{foreground, working, acked, idle, stopping, terminated}, Done, 0, ""},
 		"stopped with no turn":        {[]Event{idle, printing, stopping, terminated}, Done, 0, ""},
+		"stopped as it loads":         {[]Event{idle, loading, stopping, terminated}, Done, 0, ""},
+		"prompted as it loads":        {[]Event{loading, working, stopping, quit}, Interrupted, 1, "cut off"},
 		"stopped after a failure":     {[]Event{working, acked, failed, stopping, quit}, Failed, 1, "api_error"},
 		"a failure leaves the screen": {[]Event{working, acked, failed, idle, exited}, Failed, 1, "api_error"},
 		"a later turn mends it":       {[]Event{working, acked, failed, working, submitted, idle, quit}, Done, 0, ""},

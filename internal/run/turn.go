@@ -32,7 +32,7 @@ func (f *Facts) followTurn(was lifecycle.State, e Observed) {
 		turn = *f.Turn
 	}
 	switch {
-	case e.State == lifecycle.Working && e.fromHarness() && !f.Turn.UnderWay():
+	case e.State == lifecycle.Working && e.fromHarness() && !e.Loading && !f.Turn.UnderWay():
 		turn = Turn{}
 	case e.State != lifecycle.Idle:
 		return
