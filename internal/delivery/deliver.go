@@ -50,6 +50,9 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 	defer cancel()
 	a.modes = modes
 	o := a.run(ctx, keys)
+	if o.err != nil && life.Err() != nil && a.enteredQuit() {
+		o = outcome{verdict: run.Submitted}
+	}
 	o.view = a.view
 	// In canonical mode the terminal keeps a line from the agent until its Enter.
 	o.unread = o.err != nil && q.Locator != "" && !a.entered && (modes.Canonical || !a.stranded)
@@ -59,6 +62,13 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 		q.Agent.Stranded()
 	}
 	return o
+}
+
+// enteredQuit reports whether the agent read its own command to quit, and Enter.
+// A harness leaves that in its box as it exits, so the exit is the only proof.
+func (a *attempt) enteredQuit() bool {
+	quit := a.Profile.Input.Quit
+	return a.entered && quit != "" && strings.TrimSpace(a.job.Text) == quit
 }
 
 // begin waits for the moment to type.

@@ -55,12 +55,14 @@ func (h *Harness) view(s adapters.Screen) view {
 }
 
 // group returns the text of a named group in the match at, and where it ends.
+// Of several groups with that name, it is the first that took part.
 func group(re *regexp.Regexp, name, text string, at []int) (string, int) {
-	i := re.SubexpIndex(name)
-	if i < 0 || at[2*i] < 0 {
-		return "", 0
+	for i, named := range re.SubexpNames() {
+		if named == name && at[2*i] >= 0 {
+			return text[at[2*i]:at[2*i+1]], at[2*i+1]
+		}
 	}
-	return text[at[2*i]:at[2*i+1]], at[2*i+1]
+	return "", 0
 }
 
 func matches(re *regexp.Regexp, text string) bool { return re != nil && re.MatchString(text) }

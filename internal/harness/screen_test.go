@@ -52,6 +52,7 @@ func TestCapturedScreens(t *testing.T) {
 		"interrupted":           {"idle", ""},
 		"pasted-unsubmitted":    {"idle", "[paste"},
 		"draft":                 {"idle", "do you want to proceed?\n1. yes\n2. no"},
+		"shell-mode":            {"idle", "!"},
 		"quoted":                {"idle", ""},
 		"recovered":             {"idle", ""},
 		"auth-error":            {"idle bad_key", ""},
