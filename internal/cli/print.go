@@ -43,6 +43,15 @@ func warnRun(st supervisor.Status) {
 	warnEnd(st)
 }
 
+// warnSkills names the skills that a run had to do without.
+func warnSkills(st supervisor.Status) {
+	for _, c := range st.Checks {
+		if c.Name == "skill" && c.Result == run.Warn {
+			say("%s: %s", st.Name, c.Detail)
+		}
+	}
+}
+
 // warnEnd says what an operator must know of how a run ended.
 func warnEnd(st supervisor.Status) {
 	warnChanges(st)

@@ -118,6 +118,7 @@ func (f *foreground) run(ctx, interrupted context.Context, spec supervisor.Spec)
 	if f.name = cmp.Or(f.name, st.Name); err != nil {
 		return err
 	}
+	warnSkills(st)
 	warnEnd(st)
 	switch {
 	case f.turn != nil && f.turn.over:
