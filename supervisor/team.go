@@ -147,6 +147,10 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 	if r.Digest() != p.Grant || starting && r.Worktree != nil && !r.Worktree.Exists() {
 		return Status{}, hint.With(errors.New("its policy or its directory has changed in the meantime"), "try again")
 	}
+	unplanned := func(c policies.Change) bool { return !slices.Contains(p.Wider, c) }
+	if starting && slices.ContainsFunc(r.GrowthInCheckout(), unplanned) && !s.Accept.Covers(r.Growth()) {
+		return Status{}, recipe.ErrWider(s.Name, r.Growth())
+	}
 	if err := r.Remember(); err != nil {
 		return Status{}, err
 	}

@@ -115,6 +115,12 @@ func TestALinkThatAnAgentCommittedIsNotFollowedInANewWorktree(t *testing.T) {
 	commits("echo '#!" + tool + "' > tool.sh; chmod +x tool.sh; ln -sfn " + w.path("private") + " mine")
 	w.fails(up(reader), 125, "an agent could have made it")
 
+	// A script that leads into the main checkout, which the agent does not otherwise see.
+	w.write("project/untracked/bin/tool", "#!/bin/sh\n")
+	w.write("project/near.sh", "#!/bin/sh\n")
+	commits("echo '#!" + w.dir + "/untracked/bin/tool' > near.sh; chmod +x near.sh")
+	w.fails(up("['./near.sh']"), 125, "read: + ", w.dir+"/untracked/bin")
+
 	// The operator's checkout has a harmless script under that name.
 	w.write("project/tool.sh", "#!/bin/sh\n")
 	w.teamFile(dev, "command = ['./tool.sh']")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/trust"
@@ -61,6 +62,20 @@ func (r Recipe) Growth() (growth []policies.Change) {
 		}
 	}
 	return growth
+}
+
+// GrowthInCheckout is the part of Growth that lets a worktree agent's program read the main checkout.
+// A plan cannot show it, because a plan comes before the worktree.
+func (r Recipe) GrowthInCheckout() (growth []policies.Change) {
+	if r.Worktree == nil {
+		return nil
+	}
+	for _, c := range r.claims.all {
+		if c.kind == fileClaim {
+			growth = append(growth, r.growthOf(c)...)
+		}
+	}
+	return slices.DeleteFunc(growth, func(c policies.Change) bool { return !fspath.Within(c.To, r.Worktree.Of) })
 }
 
 func (r Recipe) growthOf(c claim) []policies.Change {
