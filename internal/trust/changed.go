@@ -49,12 +49,18 @@ func (l Ledger) Changed(path string) bool {
 // folderMoved reports whether an agent could have renamed dir, or a folder above it, after a given time.
 // A rename sets a folder's change time alone, while adding an entry to it sets its modification time too.
 func (l Ledger) folderMoved(dir string, after int64) bool {
+	return l.anyFolderChanged(dir, func(t times) bool { return t.changed != t.modified && t.changed >= after })
+}
+
+// anyFolderChanged reports whether dir, or a folder above it, has times that
+// match, and last changed while an agent could write its parent.
+func (l Ledger) anyFolderChanged(dir string, matches func(times) bool) bool {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		t, err := timesOf(dir)
 		if err != nil {
 			return true
 		}
-		if t.changed == t.modified || t.changed < after {
+		if !matches(t) {
 			continue
 		}
 		spans, err := l.spans(filepath.Dir(dir))

@@ -60,10 +60,9 @@ const followedFolder = "followed"
 type followed struct {
 	Path string `json:"path"`
 	Kind Kind   `json:"kind"`
-	// Inode is the file's when the record was Written.
-	Inode   uint64    `json:"inode"`
-	Written time.Time `json:"written"`
-	Agents  *Version  `json:"agents,omitempty"`
+	// Folder is the inode of the folder that the file was last seen in.
+	Folder uint64   `json:"folder"`
+	Agents *Version `json:"agents,omitempty"`
 }
 
 func (l Ledger) recordOf(path string) string {
@@ -145,31 +144,32 @@ func versionID(path string, kind Kind, data []byte) string {
 	return fmt.Sprintf("%s-%.12x", nolink.Stamp(path), sha256.Sum256(data))
 }
 
-// swapped reports whether a live agent could have put an older file in a followed file's place,
-// by renaming the folders above it.
+// swapped reports whether an agent could have put another file in a followed file's place,
+// by renaming the folders above it. That leaves the file's own times as they were.
 func (l Ledger) swapped(record followed) bool {
-	if record.Path == "" {
+	if record.Path == "" || folderOf(record.Path) == record.Folder {
 		return false
 	}
-	t, err := timesOf(record.Path)
-	isOlderFile := err == nil && t.inode != record.Inode && t.changed < record.Written.UnixNano()
-	return isOlderFile && l.Writable(record.Path)
+	return l.anyFolderChanged(filepath.Dir(record.Path), func(times) bool { return true })
+}
+
+// folderOf returns the inode of the folder that holds a path, or zero.
+func folderOf(path string) uint64 {
+	t, _ := timesOf(filepath.Dir(path))
+	return t.inode
 }
 
 // Follow has the ledger note, at the end of each run, what the run left in a file that Read returned.
 func (l Ledger) Follow(s Source) error {
-	t, err := timesOf(s.Path)
-	if err != nil {
-		return nil //nolint:nilerr // it is gone, or is another host's
-	}
+	folder := folderOf(s.Path)
 	var record followed
-	if atomicfile.ReadJSON(l.recordOf(s.Path), &record) == nil && record.Inode == t.inode {
+	if atomicfile.ReadJSON(l.recordOf(s.Path), &record) == nil && record.Folder == folder {
 		return nil
 	}
 	if err := os.MkdirAll(l.Folder(followedFolder), 0o700); err != nil {
 		return err
 	}
-	record = followed{Path: s.Path, Kind: s.Kind, Inode: t.inode, Written: time.Now(), Agents: s.Agents}
+	record = followed{Path: s.Path, Kind: s.Kind, Folder: folder, Agents: s.Agents}
 	return atomicfile.WriteJSON(l.recordOf(s.Path), record)
 }
 
@@ -189,8 +189,7 @@ func (l Ledger) noteEdits() error {
 }
 
 func (l Ledger) noteEdit(record followed) error {
-	t, err := timesOf(record.Path)
-	if err != nil {
+	if _, err := timesOf(record.Path); err != nil {
 		_ = os.Remove(l.recordOf(record.Path)) // the file is gone, and a new one is judged by its own times
 		return nil                             //nolint:nilerr // that is no fault
 	}
@@ -205,6 +204,6 @@ func (l Ledger) noteEdit(record followed) error {
 		return nil
 	}
 	record.Agents = new(versionOf(record.Path, record.Kind, data))
-	record.Inode, record.Written = t.inode, time.Now()
+	record.Folder = folderOf(record.Path)
 	return atomicfile.WriteJSON(l.recordOf(record.Path), record)
 }

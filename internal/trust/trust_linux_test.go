@@ -168,6 +168,7 @@ func TestAnAgentsEditStaysKnownUnderALaterOne(t *testing.T) {
 		t.Fatalf("after both edits: %+v", source.Agents)
 	}
 	// No time of the file or its folder shows this one.
+	s.operator("echo d = 4 > other/f.toml")
 	s.agent("mv conf gone; mv other conf; touch conf/x")
 	if source := read(); source.Agents.ID != source.Now.ID {
 		t.Errorf("after a swap of folders: %+v", source.Agents)
