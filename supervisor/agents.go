@@ -9,11 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/spell"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tempo"
@@ -29,7 +30,7 @@ type agent struct {
 	// run is the current generation, or nil before the first.
 	run *tracked
 	// admitted is the recipe of its next run, from the checks before that run until it exists.
-	admitted *recipe.Recipe
+	admitted *spec.Resolved
 	// pending counts its runs whose session end is being retried.
 	pending int
 	// news is the server's.
@@ -40,16 +41,16 @@ type agent struct {
 type tracked struct {
 	agent  *agent
 	dir    state.Run
-	recipe recipe.Recipe
+	recipe spec.Resolved
 
 	// delegating is held, outside mu, while its agent starts another.
 	delegating sync.Mutex
 
 	facts  run.Facts
-	keeper *control.Conn
+	keeper *rpc.Conn
 	health keeperHealth
 	// sight is the latest screen, and seen whether there has been one.
-	sight control.Sight
+	sight api.Sight
 	seen  bool
 	looks int
 	// held means that an operator has asked for its end, and so for no restart.
@@ -72,7 +73,7 @@ type tracked struct {
 	moved, unsent chan struct{}
 }
 
-func newTracked(a *agent, dir state.Run, r recipe.Recipe, f run.Facts) *tracked {
+func newTracked(a *agent, dir state.Run, r spec.Resolved, f run.Facts) *tracked {
 	return &tracked{agent: a, dir: dir, recipe: r, facts: f, changed: make(chan struct{}), moved: make(chan struct{}, 1), unsent: make(chan struct{}, 1)}
 }
 
@@ -120,7 +121,7 @@ func (s *server) current() []*tracked {
 }
 
 // find returns the run that a target means. The caller holds mu.
-func (s *server) find(target control.Target) (*tracked, error) {
+func (s *server) find(target api.Target) (*tracked, error) {
 	a := s.agents[target.Name]
 	if a == nil || a.run == nil {
 		return nil, s.unknown(target.Name)
@@ -146,7 +147,7 @@ func (s *server) unknown(name string) error {
 	return hint.With(err, "the nearest name is %s; belay status lists them all", spell.Nearest(name, names))
 }
 
-func (s *server) lookup(target control.Target) (*tracked, error) {
+func (s *server) lookup(target api.Target) (*tracked, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.find(target)
@@ -193,7 +194,7 @@ func (s *server) until(ctx context.Context, t *tracked, holds func() bool) (run.
 		case <-ctx.Done():
 			return st, ctx.Err()
 		case <-s.ctx.Done():
-			return st, control.ErrLost
+			return st, rpc.ErrLost
 		}
 	}
 }

@@ -8,13 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tempo"
@@ -67,7 +68,7 @@ func (t *tracked) issueClosing() {
 }
 
 // attested lets add write to the journal, and extends the run's closing receipt over that.
-func attested(dir state.Run, j *run.Journal, add func(*run.Journal)) {
+func attested(dir state.Run, j *runlog.Journal, add func(*runlog.Journal)) {
 	before := j.Mark()
 	add(j)
 	if err := receipt.Amend(dir, before, j); err != nil {
@@ -76,11 +77,11 @@ func attested(dir state.Run, j *run.Journal, add func(*run.Journal)) {
 }
 
 // attest is status, with each boot receipt brought up to date first.
-func (s *server) attest(ctx context.Context, names []string) (control.Overview, error) {
-	o, err := s.status(ctx, control.Target{})
+func (s *server) attest(ctx context.Context, names []string) (api.Overview, error) {
+	o, err := s.status(ctx, api.Target{})
 	o.Agents = slices.DeleteFunc(o.Agents, func(st run.Status) bool { return len(names) > 0 && !slices.Contains(names, st.Name) })
 	for _, st := range o.Agents {
-		if t, err := s.lookup(control.Target{Name: st.Name}); err == nil && st.State != lifecycle.Ended {
+		if t, err := s.lookup(api.Target{Name: st.Name}); err == nil && st.State != lifecycle.Ended {
 			t.issueBoot()
 		}
 	}
@@ -88,7 +89,7 @@ func (s *server) attest(ctx context.Context, names []string) (control.Overview, 
 }
 
 // stamp adds what a receipt will need to a run's first event.
-func (s *server) stamp(e *run.Created, dir state.Run, r recipe.Recipe) error {
+func (s *server) stamp(e *run.Created, dir state.Run, r spec.Resolved) error {
 	digest, err := nolink.Sum(dir.Recipe(), receipt.MaxDocument)
 	if err == nil {
 		_, err = sign.Choose(r.SigningKey, s.dir.SigningKey())
@@ -99,7 +100,7 @@ func (s *server) stamp(e *run.Created, dir state.Run, r recipe.Recipe) error {
 }
 
 // checkKeys keeps each agent's signing key out of the other's sight. live means that the other still runs.
-func checkKeys(r, other recipe.Recipe, live bool) error {
+func checkKeys(r, other spec.Resolved, live bool) error {
 	var err error
 	switch {
 	case other.SigningKey != "" && r.View.Exposes(other.SigningKey):

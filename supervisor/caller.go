@@ -7,7 +7,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/policies"
 )
 
@@ -21,7 +22,7 @@ type caller struct {
 	policy policies.Policy
 }
 
-func (p *peer) asAgent(ctx context.Context, call control.AgentCall) (json.RawMessage, error) {
+func (p *peer) asAgent(ctx context.Context, call api.AgentCall) (json.RawMessage, error) {
 	p.mu.Lock()
 	c := caller{p.server, p.kept, call.Policy}
 	p.mu.Unlock()
@@ -32,14 +33,14 @@ func (p *peer) asAgent(ctx context.Context, call control.AgentCall) (json.RawMes
 	if p.agentCalls.Add(1) > maxAgentCalls {
 		return nil, fmt.Errorf("an agent may have at most %d calls under way", maxAgentCalls)
 	}
-	h := control.Handlers{}
-	control.Lock.Handle(h, c.lock)
+	h := rpc.Handlers{}
+	api.Lock.Handle(h, c.lock)
 	c.manage(h)
 	serve := h[call.Method]
 	if serve == nil {
 		return nil, fmt.Errorf("an agent cannot call %.40q", call.Method)
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(cmp.Or(call.Timeout, control.MaxRelayed), control.MaxRelayed))
+	ctx, cancel := context.WithTimeout(ctx, min(cmp.Or(call.Timeout, api.MaxRelayed), api.MaxRelayed))
 	defer cancel()
 	result, err := serve(ctx, &call.Params)
 	if err != nil {

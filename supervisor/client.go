@@ -11,10 +11,12 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/substrate"
 )
@@ -38,13 +40,13 @@ func (c *Client) spawn(ctx context.Context, p spawnParams) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return call(ctx, c, control.Spawn, control.SpawnParams{
+	return call(ctx, c, api.Spawn, api.SpawnParams{
 		Request: p.Request, Recipe: r, Secrets: secrets, NoWait: p.NoWait, Accept: p.Spec.Accept, Consented: true,
 	})
 }
 
 // capture is for a start. It asks for the consent that the start needs, and turns encryption on if the environment names a key.
-func (c *Client) capture(s Spec) (recipe.Recipe, recipe.Secrets, error) {
+func (c *Client) capture(s Spec) (spec.Resolved, spec.Secrets, error) {
 	r, secrets, err := recipe.Capture(s, c.dir)
 	if err == nil {
 		err = store.Adopt(c.dir)
@@ -52,7 +54,7 @@ func (c *Client) capture(s Spec) (recipe.Recipe, recipe.Secrets, error) {
 	if err == nil {
 		err = r.Consent(s.Accept)
 	}
-	return r, secrets, err
+	return r.Resolved, secrets, err
 }
 
 // Restarting says how to restart.
@@ -82,34 +84,34 @@ func (c *Client) restart(ctx context.Context, order restartParams) (Status, erro
 	if err != nil {
 		return st, err
 	}
-	p := control.RestartParams{Request: order.Request, NoWait: how.NoWait}
+	p := api.RestartParams{Request: order.Request, NoWait: how.NoWait}
 	p.Target, p.Grace = Target{Name: st.Name, Generation: st.Generation}, how.Grace
 	if st.Policy != nil {
 		if p.Recipe, p.Secrets, err = c.rebuild(p.Target, how.Accept); err != nil {
 			return st, err
 		}
 	}
-	return call(ctx, c, control.Restart, p)
+	return call(ctx, c, api.Restart, p)
 }
 
 // Status reports on one agent, or on all if the Target has no name.
 func (c *Client) Status(ctx context.Context, t Target) (Overview, error) {
-	return call(ctx, c, control.Status, t)
+	return call(ctx, c, api.Status, t)
 }
 
 // Explain returns the evidence for a run's state.
 func (c *Client) Explain(ctx context.Context, t Target) (Explanation, error) {
-	return call(ctx, c, control.Explain, t)
+	return call(ctx, c, api.Explain, t)
 }
 
 // Wait returns when the condition holds, and fails if the run ends without it.
 func (c *Client) Wait(ctx context.Context, until Condition) (Status, error) {
-	return call(ctx, c, control.Wait, until)
+	return call(ctx, c, api.Wait, until)
 }
 
 // Read returns a run's screen, or the last one of a run that has ended.
 func (c *Client) Read(ctx context.Context, t Target) (adapters.Screen, error) {
-	return call(ctx, c, control.Read, t)
+	return call(ctx, c, api.Read, t)
 }
 
 // Send delivers a prompt, at most once. A prompt that did not go in is a
@@ -117,15 +119,15 @@ func (c *Client) Read(ctx context.Context, t Target) (adapters.Screen, error) {
 // call with the Result's ID is safe. If ctx ends before anything is typed, nothing is.
 func (c *Client) Send(ctx context.Context, p Prompt) (Result, error) {
 	p.ID, p.Timeout = cmp.Or(p.ID, rand.Text()), cmp.Or(p.Timeout, DefaultSendTimeout)
-	if _, err := delivery.Clean(p.Text, p.Raw, nil); err != nil {
-		return Result{Verdict: run.NotTyped, SHA256: delivery.Sum(p.Text), ID: p.ID, Reason: err.Error(), Hint: hint.Of(err)}, nil
+	if _, err := harness.CleanPrompt(p.Text, p.Raw, nil); err != nil {
+		return Result{Verdict: run.NotTyped, SHA256: run.PromptSum(p.Text), ID: p.ID, Reason: err.Error(), Hint: hint.Of(err)}, nil
 	}
 	ctx, cancel, err := c.limitPrompt(ctx, p.Target, &p.Timeout)
 	if err != nil {
 		return Result{ID: p.ID}, err
 	}
 	defer cancel()
-	result, err := call(ctx, c, control.Send, p)
+	result, err := call(ctx, c, api.Send, p)
 	result.ID = p.ID
 	if errors.Is(err, control.ErrSilent) || err != nil && c.remote() {
 		err = errMaybeSent(err, p.ID)
@@ -153,7 +155,7 @@ func (c *Client) limitPrompt(
 
 // Keys presses keys, such as "y", "Enter" or "C-c", whatever the agent's state.
 func (c *Client) Keys(ctx context.Context, t Target, keys ...string) error {
-	_, err := callOnce(ctx, c, t, control.Keys, control.KeysParams{Target: t, Keys: keys})
+	_, err := callOnce(ctx, c, t, api.Keys, api.KeysParams{Target: t, Keys: keys})
 	return err
 }
 
@@ -165,7 +167,7 @@ func (c *Client) Control(ctx context.Context, a Action) (Controlled, error) {
 		return Controlled{}, err
 	}
 	defer cancel()
-	return callOnce(ctx, c, a.Target, control.Control, a)
+	return callOnce(ctx, c, a.Target, api.Control, a)
 }
 
 // Attach shows a run's pane on a terminal, until it ends or Ctrl-] is pressed.
@@ -173,14 +175,14 @@ func (c *Client) Attach(ctx context.Context, t Target, terminal adapters.Termina
 	if c.remote() {
 		return c.attachThere(ctx, t, terminal)
 	}
-	l, err := call(ctx, c, control.Locate, t)
+	l, err := call(ctx, c, api.Locate, t)
 	if err != nil {
 		return err
 	}
 	return c.attach(ctx, l, terminal)
 }
 
-func (c *Client) attach(ctx context.Context, l control.Location, terminal adapters.Terminal) error {
+func (c *Client) attach(ctx context.Context, l api.Location, terminal adapters.Terminal) error {
 	adapter, err := substrate.New(l.Substrate, c.dir, c.executable)
 	if err != nil {
 		return err
@@ -200,12 +202,12 @@ func (c *Client) Stop(ctx context.Context, t Target, grace time.Duration) (Statu
 
 // Abort is Stop for a run that a failure cuts short. Its receipt gives why as a problem.
 func (c *Client) Abort(ctx context.Context, t Target, grace time.Duration, why string) (Status, error) {
-	return call(ctx, c, control.Stop, control.StopParams{Target: t, Grace: grace, Why: why})
+	return call(ctx, c, api.Stop, api.StopParams{Target: t, Grace: grace, Why: why})
 }
 
 // Remove forgets an ended agent: its runs, home, identity and variables.
 func (c *Client) Remove(ctx context.Context, t Target) error {
-	_, err := call(ctx, c, control.Remove, t)
+	_, err := call(ctx, c, api.Remove, t)
 	return err
 }
 
@@ -217,7 +219,7 @@ func (c *Client) Shutdown(ctx context.Context, grace time.Duration) (Overview, e
 	if _, err := os.Stat(string(c.dir)); errors.Is(err, os.ErrNotExist) {
 		return Overview{Agents: []Status{}}, nil
 	}
-	o, err := call(ctx, c, control.Shutdown, control.StopParams{Grace: grace})
+	o, err := call(ctx, c, api.Shutdown, api.StopParams{Grace: grace})
 	if err != nil {
 		return o, err
 	}

@@ -15,9 +15,11 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/reserve"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tempo"
@@ -57,7 +59,7 @@ type Client struct {
 	// mu is never held during I/O.
 	mu         sync.Mutex
 	link       *remote.Link
-	conn       *control.Conn
+	conn       *rpc.Conn
 	supervisor proc.ID
 	// dialing is set while one caller connects for all.
 	dialing *dial
@@ -113,7 +115,7 @@ func (c *Client) Close() error {
 	defer cancel()
 	brief, cancelBrief := context.WithTimeout(ctx, 2*time.Second)
 	defer cancelBrief()
-	farewell, _ := control.Leave.Call(brief, conn, control.None{})
+	farewell, _ := api.Leave.Call(brief, conn, rpc.None{})
 	conn.Close()
 	if farewell.Exiting {
 		return supervisor.Wait(ctx)
@@ -138,7 +140,7 @@ func (d *dial) wait(ctx context.Context) error {
 
 // connect returns the live connection. A supervisor started for it with brief
 // stays only if it gets a background agent.
-func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error) {
+func (c *Client) connect(ctx context.Context, brief bool) (*rpc.Conn, error) {
 	for {
 		c.mu.Lock()
 		conn, other := c.conn, c.dialing
@@ -164,7 +166,7 @@ func (c *Client) connect(ctx context.Context, brief bool) (*control.Conn, error)
 }
 
 // dialForAll makes the dial that c.dialing stands for, and then lets the other callers go on.
-func (c *Client) dialForAll(ctx context.Context, brief bool) (*control.Conn, error) {
+func (c *Client) dialForAll(ctx context.Context, brief bool) (*rpc.Conn, error) {
 	conn, err := c.dial(ctx, brief)
 	err = whyEnded(ctx, err)
 	c.mu.Lock()
@@ -186,7 +188,7 @@ func whyEnded(ctx context.Context, err error) error {
 	return err
 }
 
-func (c *Client) dial(ctx context.Context, brief bool) (*control.Conn, error) {
+func (c *Client) dial(ctx context.Context, brief bool) (*rpc.Conn, error) {
 	if c.remote() {
 		return c.dialHost(ctx)
 	} else if runtime.GOOS != "linux" {
@@ -227,18 +229,18 @@ func (c *Client) retire(ctx context.Context, dir state.Dir, old proc.ID) bool {
 	return true
 }
 
-func (c *Client) greet(ctx context.Context, dir state.Dir, brief bool) (_ *control.Conn, welcome control.Welcome, err error) {
+func (c *Client) greet(ctx context.Context, dir state.Dir, brief bool) (_ *rpc.Conn, welcome api.Welcome, err error) {
 	socket, err := control.Dial(ctx, dir, func() ([]string, error) { return c.supervisorCommand(dir, brief) })
 	if err != nil {
 		return nil, welcome, err
 	}
-	handlers := control.Handlers{}
-	control.OpenPlain.Handle(handlers, c.openPlain)
-	control.Show.Handle(handlers, c.show)
-	conn := control.NewSupervisorConn(socket, handlers)
+	handlers := rpc.Handlers{}
+	api.OpenPlain.Handle(handlers, c.openPlain)
+	api.Show.Handle(handlers, c.show)
+	conn := rpc.NewSupervisorConn(socket, handlers)
 	greeting, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
-	if welcome, err = control.Hello.Call(greeting, conn, control.Greeting{Version: control.Version}); err != nil {
+	if welcome, err = api.Hello.Call(greeting, conn, api.Greeting{Version: api.Version}); err != nil {
 		conn.Close()
 		if greeting.Err() != nil && ctx.Err() == nil {
 			err = control.ErrSilent
@@ -264,21 +266,21 @@ func (c *Client) supervisorCommand(dir state.Dir, brief bool) ([]string, error) 
 		return nil, err
 	}
 	_ = os.Remove(dir.ShutdownMark())
-	argv := []string{executable, control.SupervisorCommand, string(dir)}
+	argv := []string{executable, api.SupervisorCommand, string(dir)}
 	if brief {
-		argv = append(argv, control.BriefFlag)
+		argv = append(argv, api.BriefFlag)
 	}
 	return argv, nil
 }
 
 // call makes a call that is safe to repeat.
-func call[P, R any](ctx context.Context, c *Client, m control.Method[P, R], params P) (result R, err error) {
+func call[P, R any](ctx context.Context, c *Client, m rpc.Method[P, R], params P) (result R, err error) {
 	for attempt := 0; ; attempt++ {
-		var conn *control.Conn
-		if conn, err = c.connect(ctx, attempt > 0 || string(m) == string(control.Spawn)); err == nil {
+		var conn *rpc.Conn
+		if conn, err = c.connect(ctx, attempt > 0 || string(m) == string(api.Spawn)); err == nil {
 			result, err = m.Call(ctx, conn, params)
 		}
-		if !errors.Is(err, control.ErrLost) || attempt == maxReconnects {
+		if !errors.Is(err, rpc.ErrLost) || attempt == maxReconnects {
 			return result, c.explain(whyEnded(ctx, err))
 		}
 		if conn != nil {
@@ -289,7 +291,7 @@ func call[P, R any](ctx context.Context, c *Client, m control.Method[P, R], para
 }
 
 // callOnce makes a call about an agent that is not safe to repeat.
-func callOnce[P, R any](ctx context.Context, c *Client, t Target, m control.Method[P, R], params P) (result R, err error) {
+func callOnce[P, R any](ctx context.Context, c *Client, t Target, m rpc.Method[P, R], params P) (result R, err error) {
 	if _, err := c.Status(ctx, t); err != nil {
 		return result, err
 	}

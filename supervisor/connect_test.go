@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/unixsock"
 )
@@ -72,7 +73,7 @@ func TestAClientGivesUpOnASilentSupervisor(t *testing.T) {
 func TestANewerKeeperIsRefused(t *testing.T) {
 	p := &peer{server: &server{greeted: func() {}}, ready: make(chan struct{})}
 	close(p.ready)
-	_, err := p.join(t.Context(), control.JoinParams{Version: control.Version + 1})
+	_, err := p.join(t.Context(), api.JoinParams{Version: api.Version + 1})
 	if err == nil || !strings.Contains(err.Error(), "speaks version 1, and this keeper 2") {
 		t.Errorf("got %v", err)
 	}

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -19,19 +20,19 @@ const (
 )
 
 // Usage is the CPU time, memory and processes of one live run's tree.
-type Usage = control.Use
+type Usage = api.Use
 
 // Usage reports on every live run. It starts no supervisor in place of one that has gone.
 func (c *Client) Usage(ctx context.Context) ([]Usage, error) {
-	return glance(ctx, c, control.Usage, control.None{})
+	return glance(ctx, c, api.Usage, rpc.None{})
 }
 
 // Screens calls each with a run's screen, and with later ones up to ten times a
 // second. It asks nothing of the substrate, and returns nil after the run's last
 // screen. It starts no supervisor in place of one that has gone.
 func (c *Client) Screens(ctx context.Context, t Target, each func(adapters.Screen)) error {
-	for p := (control.ViewParams{Target: t}); ; tempo.Sleep(ctx, viewGap) {
-		view, err := glance(ctx, c, control.NextScreen, p)
+	for p := (api.ViewParams{Target: t}); ; tempo.Sleep(ctx, viewGap) {
+		view, err := glance(ctx, c, api.NextScreen, p)
 		if err != nil {
 			return err
 		}
@@ -43,7 +44,7 @@ func (c *Client) Screens(ctx context.Context, t Target, each func(adapters.Scree
 }
 
 // glance makes a call that must not undo a shutdown, and so never replaces a lost connection.
-func glance[P, R any](ctx context.Context, c *Client, m control.Method[P, R], params P) (result R, err error) {
+func glance[P, R any](ctx context.Context, c *Client, m rpc.Method[P, R], params P) (result R, err error) {
 	c.mu.Lock()
 	conn := c.conn
 	c.mu.Unlock()
@@ -53,7 +54,7 @@ func glance[P, R any](ctx context.Context, c *Client, m control.Method[P, R], pa
 	return m.Call(ctx, conn, params)
 }
 
-func (s *server) nextScreen(ctx context.Context, p control.ViewParams) (view control.View, err error) {
+func (s *server) nextScreen(ctx context.Context, p api.ViewParams) (view api.View, err error) {
 	t, err := s.lookup(p.Target)
 	if err != nil {
 		return view, err
@@ -64,7 +65,7 @@ func (s *server) nextScreen(ctx context.Context, p control.ViewParams) (view con
 	ctx, cancel := context.WithTimeout(ctx, viewPatience)
 	defer cancel()
 	_, err = s.until(ctx, t, func() bool {
-		view = control.View{Screen: t.screen(), Revision: fmt.Sprint(s.self, t.sight.Order), Last: t.settled}
+		view = api.View{Screen: t.screen(), Revision: fmt.Sprint(s.self, t.sight.Order), Last: t.settled}
 		return view.Last || view.Revision != p.Revision
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -73,7 +74,7 @@ func (s *server) nextScreen(ctx context.Context, p control.ViewParams) (view con
 	return view, err
 }
 
-func (s *server) usage(context.Context, control.None) (all []Usage, err error) {
+func (s *server) usage(context.Context, rpc.None) (all []Usage, err error) {
 	inits := map[proc.ID]Target{}
 	s.mu.Lock()
 	for _, t := range s.current() {

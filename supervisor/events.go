@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/feed"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/unixsock"
@@ -48,16 +49,16 @@ func (c *Client) Changes(ctx context.Context) iter.Seq2[Overview, error] {
 
 // askForChanges always has a call open, so that it learns of a shutdown, and starts no supervisor after one.
 func (c *Client) askForChanges(ctx context.Context, latest chan Overview) error {
-	var last control.Change
-	var conn *control.Conn
+	var last api.Change
+	var conn *rpc.Conn
 	for lost := 0; ; {
-		var next control.Change
+		var next api.Change
 		var err error
 		if conn == nil {
 			conn, err = c.connect(ctx, true)
 		}
 		if err == nil {
-			next, err = control.NextChange.Call(ctx, conn, last.Revision)
+			next, err = api.NextChange.Call(ctx, conn, last.Revision)
 		}
 		switch {
 		case err == nil:
@@ -67,7 +68,7 @@ func (c *Client) askForChanges(ctx context.Context, latest chan Overview) error 
 			}
 			latest <- next.Overview
 			last, lost = next, 0
-		case !errors.Is(err, control.ErrLost) || lost == maxReconnects:
+		case !errors.Is(err, rpc.ErrLost) || lost == maxReconnects:
 			return err
 		case last.ShuttingDown:
 			return nil
@@ -84,7 +85,7 @@ func (c *Client) askForChanges(ctx context.Context, latest chan Overview) error 
 // AwaitSupervisor returns once a supervisor answers. It starts none.
 func (c *Client) AwaitSupervisor(ctx context.Context) error {
 	if c.remote() {
-		_, err := call(ctx, c, farAwait, control.None{})
+		_, err := call(ctx, c, farAwait, rpc.None{})
 		return err
 	}
 	for ; ctx.Err() == nil; tempo.Sleep(ctx, 2*time.Second) {

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/export"
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
@@ -20,7 +21,7 @@ import (
 
 type (
 	// Evidence is one run: its status, its receipts, its timeline and its problems.
-	Evidence = receipt.Evidence
+	Evidence = evidence.Evidence
 	// Outcome is a caller's verdict on an agent, for the JUnit file of an Export.
 	Outcome = export.Outcome
 )
@@ -44,7 +45,7 @@ func (c *Client) Evidence(ctx context.Context, q RunQuery) ([]Evidence, error) {
 	}
 	all, err := c.gather(ctx, q)
 	// A record may have been caught between being written and being signed.
-	if slices.ContainsFunc(all, func(e Evidence) bool { return e.Fault != nil && e.Fault.Damage == receipt.Added }) {
+	if slices.ContainsFunc(all, func(e Evidence) bool { return e.Fault != nil && e.Fault.Damage == evidence.Added }) {
 		return c.gather(ctx, q)
 	}
 	return all, err
@@ -54,7 +55,7 @@ func (c *Client) realDir() state.Dir { return state.Dir(fspath.Real(string(c.dir
 
 func (c *Client) gather(ctx context.Context, q RunQuery) ([]Evidence, error) {
 	_, _ = c.connect(ctx, true) // a supervisor that is started only for this does not linger
-	o, err := call(ctx, c, control.Attest, q.Names)
+	o, err := call(ctx, c, api.Attest, q.Names)
 	if err != nil {
 		return nil, err
 	}

@@ -6,34 +6,35 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/forward"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/rpc"
 )
 
 // The methods of a Client that need its host's files or variables, and so are
 // done by a Client there. Any other goes on to the supervisor.
 const (
-	farSpawn    control.Method[spawnParams, Status]        = "far.spawn"
-	farRestart  control.Method[restartParams, Status]      = "far.restart"
-	farReady    control.Method[Spec, []Check]              = "far.ready"
-	farRefusals control.Method[Target, []Refusal]          = "far.refusals"
-	farWake     control.Method[wakeParams, WakeState]      = "far.wake"
-	farShutdown control.Method[time.Duration, Overview]    = "far.shutdown"
-	farAwait    control.Method[control.None, control.None] = "far.await"
-	farEvidence control.Method[RunQuery, []Evidence]       = "far.evidence"
-	farInspect  control.Method[inspectParams, Inspection]  = "far.inspect"
+	farSpawn    rpc.Method[spawnParams, Status]       = "far.spawn"
+	farRestart  rpc.Method[restartParams, Status]     = "far.restart"
+	farReady    rpc.Method[Spec, []Check]             = "far.ready"
+	farRefusals rpc.Method[Target, []Refusal]         = "far.refusals"
+	farWake     rpc.Method[wakeParams, WakeState]     = "far.wake"
+	farShutdown rpc.Method[time.Duration, Overview]   = "far.shutdown"
+	farAwait    rpc.Method[rpc.None, rpc.None]        = "far.await"
+	farEvidence rpc.Method[RunQuery, []Evidence]      = "far.evidence"
+	farInspect  rpc.Method[inspectParams, Inspection] = "far.inspect"
 
-	farSurvey         control.Method[control.None, Overview] = "far.survey"
-	farPlan           control.Method[planParams, Plan]       = "far.plan"
-	farApply          control.Method[applyParams, Status]    = "far.apply"
-	farAddWorktree    control.Method[Spec, control.None]     = "far.worktree.add"
-	farRemoveWorktree control.Method[Target, removal]        = "far.worktree.remove"
+	farSurvey         rpc.Method[rpc.None, Overview]  = "far.survey"
+	farPlan           rpc.Method[planParams, Plan]    = "far.plan"
+	farApply          rpc.Method[applyParams, Status] = "far.apply"
+	farAddWorktree    rpc.Method[Spec, rpc.None]      = "far.worktree.add"
+	farRemoveWorktree rpc.Method[Target, removal]     = "far.worktree.remove"
 
-	farOpenEvents control.Method[eventsParams, control.None] = "far.events.open"
+	farOpenEvents rpc.Method[eventsParams, rpc.None] = "far.events.open"
 	// farNextEvents waits for events, and gives none at their end.
-	farNextEvents  control.Method[string, []Event]      = "far.events.next"
-	farCloseEvents control.Method[string, control.None] = "far.events.close"
+	farNextEvents  rpc.Method[string, []Event]  = "far.events.next"
+	farCloseEvents rpc.Method[string, rpc.None] = "far.events.close"
 )
 
 type (
@@ -75,7 +76,7 @@ type (
 // ServeLink lends the Client, over the standard streams, to the Client of
 // another machine that has this one as its Host. It returns when that has gone.
 func (c *Client) ServeLink() error {
-	f, h := &far{Client: c}, control.Handlers{}
+	f, h := &far{Client: c}, rpc.Handlers{}
 	h.Relay(f.supervisorFor)
 	farSpawn.Handle(h, c.spawn)
 	farRestart.Handle(h, c.restart)
@@ -85,17 +86,17 @@ func (c *Client) ServeLink() error {
 		return c.Wake(ctx, p.Target, p.Watch, p.Previous)
 	})
 	farShutdown.Handle(h, c.Shutdown)
-	farAwait.Handle(h, func(ctx context.Context, _ control.None) (control.None, error) {
-		return control.None{}, c.AwaitSupervisor(ctx)
+	farAwait.Handle(h, func(ctx context.Context, _ rpc.None) (rpc.None, error) {
+		return rpc.None{}, c.AwaitSupervisor(ctx)
 	})
 	farEvidence.Handle(h, c.Evidence)
 	farInspect.Handle(h, func(ctx context.Context, p inspectParams) (Inspection, error) {
 		return c.Inspect(ctx, p.Name, p.Generation, p.Limit)
 	})
-	farSurvey.Handle(h, func(ctx context.Context, _ control.None) (Overview, error) { return c.Survey(ctx) })
+	farSurvey.Handle(h, func(ctx context.Context, _ rpc.None) (Overview, error) { return c.Survey(ctx) })
 	farPlan.Handle(h, func(ctx context.Context, p planParams) (Plan, error) { return c.Plan(ctx, p.Spec, p.Now) })
 	farApply.Handle(h, func(ctx context.Context, p applyParams) (Status, error) { return c.Apply(ctx, p.Spec, p.Plan, p.Tied) })
-	farAddWorktree.Handle(h, func(ctx context.Context, s Spec) (control.None, error) { return control.None{}, c.AddWorktree(ctx, s) })
+	farAddWorktree.Handle(h, func(ctx context.Context, s Spec) (rpc.None, error) { return rpc.None{}, c.AddWorktree(ctx, s) })
 	farRemoveWorktree.Handle(h, func(ctx context.Context, t Target) (r removal, err error) {
 		r.Path, r.Kept, err = c.RemoveWorktree(ctx, t)
 		return r, err
@@ -111,15 +112,15 @@ type far struct {
 	streams sync.Map
 
 	first   sync.Mutex
-	relayed *control.Conn
+	relayed *rpc.Conn
 }
 
 // supervisorFor connects only once, so that it is for the other Client to say whether a lost supervisor gets a successor.
-func (f *far) supervisorFor(ctx context.Context, method string) (_ *control.Conn, err error) {
+func (f *far) supervisorFor(ctx context.Context, method string) (_ *rpc.Conn, err error) {
 	f.first.Lock()
 	defer f.first.Unlock()
 	if f.relayed == nil {
-		f.relayed, err = f.connect(ctx, method == string(control.NextChange))
+		f.relayed, err = f.connect(ctx, method == string(api.NextChange))
 	}
 	return f.relayed, err
 }
@@ -133,9 +134,9 @@ type eventStream struct {
 	err error
 }
 
-func (f *far) openEvents(ctx context.Context, p eventsParams) (control.None, error) {
+func (f *far) openEvents(ctx context.Context, p eventsParams) (rpc.None, error) {
 	s := &eventStream{events: make(chan Event, eventBatch)}
-	ctx, s.cancel = context.WithCancel(control.ConnContext(ctx))
+	ctx, s.cancel = context.WithCancel(rpc.ConnContext(ctx))
 	f.streams.Store(p.ID, s)
 	go func() {
 		defer close(s.events)
@@ -148,7 +149,7 @@ func (f *far) openEvents(ctx context.Context, p eventsParams) (control.None, err
 			}
 		})
 	}()
-	return control.None{}, nil
+	return rpc.None{}, nil
 }
 
 func (f *far) nextEvents(_ context.Context, id string) ([]Event, error) {
@@ -168,9 +169,9 @@ func (f *far) nextEvents(_ context.Context, id string) ([]Event, error) {
 	return batch, nil
 }
 
-func (f *far) closeEvents(_ context.Context, id string) (control.None, error) {
+func (f *far) closeEvents(_ context.Context, id string) (rpc.None, error) {
 	if s, ok := f.streams.LoadAndDelete(id); ok {
 		s.(*eventStream).cancel()
 	}
-	return control.None{}, nil
+	return rpc.None{}, nil
 }

@@ -13,11 +13,12 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/plain"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rpc"
 )
 
 // Foreground says how a run is joined to its caller.
@@ -53,7 +54,7 @@ func (c *Client) Run(ctx context.Context, s Spec, f Foreground) (Status, error) 
 	if unnamed {
 		s.Name = "run-" + strings.ToLower(rand.Text()[:6])
 	}
-	p := control.SpawnParams{NoWait: true, Accept: s.Accept, Consented: true}
+	p := api.SpawnParams{NoWait: true, Accept: s.Accept, Consented: true}
 	var err error
 	if p.Recipe, p.Secrets, err = c.capture(s); err != nil {
 		return Status{}, err
@@ -89,7 +90,7 @@ func (c *Client) backOff(ctx context.Context, ended Status, delay time.Duration)
 	return waiting.Err() != nil && ctx.Err() == nil
 }
 
-func (c *Client) runOnce(ctx context.Context, p control.SpawnParams, f Foreground) (Status, error) {
+func (c *Client) runOnce(ctx context.Context, p api.SpawnParams, f Foreground) (Status, error) {
 	// A cancelled run is still followed to its end, so the calls outlive ctx.
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	fg := &foreground{Foreground: f, ctx: calls}
@@ -97,13 +98,13 @@ func (c *Client) runOnce(ctx context.Context, p control.SpawnParams, f Foregroun
 	defer cancel()
 	c.foregrounds.Store(p.Recipe.Name, fg)
 	defer c.foregrounds.Delete(p.Recipe.Name)
-	if p.Recipe.Substrate.Name == recipe.Plain && !p.Recipe.Pipes {
+	if p.Recipe.Substrate.Name == spec.Plain && !p.Recipe.Pipes {
 		// The keeper makes the terminal raw, and cannot undo that if it is killed.
 		if cooked, err := term.GetState(int(f.Stdin.Fd())); err == nil {
 			defer func() { _ = term.Restore(int(f.Stdin.Fd()), cooked) }()
 		}
 	}
-	st, err := call(calls, c, control.Spawn, p)
+	st, err := call(calls, c, api.Spawn, p)
 	if err != nil || st.State == lifecycle.Ended {
 		fg.finishViewing()
 		return st, err
@@ -153,10 +154,10 @@ func (c *Client) openPlain(ctx context.Context, spec adapters.Spec) (adapters.Pa
 }
 
 // show returns once the pane is in view, or cannot be.
-func (c *Client) show(ctx context.Context, l control.Location) (control.None, error) {
+func (c *Client) show(ctx context.Context, l api.Location) (rpc.None, error) {
 	fg, err := c.foreground(l.Name)
 	if err != nil || !fg.Attach {
-		return control.None{}, err
+		return rpc.None{}, err
 	}
 	shown := make(chan struct{})
 	ready := sync.OnceFunc(func() { close(shown) })
@@ -175,5 +176,5 @@ func (c *Client) show(ctx context.Context, l control.Location) (control.None, er
 	case <-shown:
 	case <-ctx.Done():
 	}
-	return control.None{}, nil
+	return rpc.None{}, nil
 }

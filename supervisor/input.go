@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/rpc"
+	"github.com/belay/belay/internal/runlog"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 
 // verdictLimit is how long a keeper may take to answer a prompt that has this timeout.
 func verdictLimit(timeout time.Duration) time.Duration {
-	return timeout + delivery.Overtime(timeout) + verdictSlack
+	return timeout + api.Overtime(timeout) + verdictSlack
 }
 
 func errMaybeSent(cause error, id string) error {
@@ -32,19 +34,19 @@ func errMaybeSent(cause error, id string) error {
 var errNoKeeper = errors.New("the run has ended")
 
 // askKeeper makes a call that is safe to repeat, again if the keeper rejoins.
-func askKeeper[P, R any](ctx context.Context, s *server, t *tracked, m control.Method[P, R], params func() P) (result R, err error) {
-	for lost := (*control.Conn)(nil); ; {
+func askKeeper[P, R any](ctx context.Context, s *server, t *tracked, m rpc.Method[P, R], params func() P) (result R, err error) {
+	for lost := (*rpc.Conn)(nil); ; {
 		if lost, err = s.keeperOf(ctx, t, lost); err != nil {
 			return result, err
 		}
-		if result, err = m.Call(ctx, lost, params()); !errors.Is(err, control.ErrLost) {
+		if result, err = m.Call(ctx, lost, params()); !errors.Is(err, rpc.ErrLost) {
 			return result, err
 		}
 	}
 }
 
 // keeperOf waits for a connection to a run's keeper, other than one that was lost.
-func (s *server) keeperOf(ctx context.Context, t *tracked, lost *control.Conn) (keeper *control.Conn, err error) {
+func (s *server) keeperOf(ctx context.Context, t *tracked, lost *rpc.Conn) (keeper *rpc.Conn, err error) {
 	_, err = s.until(ctx, t, func() bool {
 		keeper = t.keeper
 		return t.settled || keeper != nil && keeper != lost
@@ -60,12 +62,12 @@ func (s *server) keeperOf(ctx context.Context, t *tracked, lost *control.Conn) (
 func (s *server) reachKeeper(ctx context.Context, t *tracked, timeout time.Duration) (left time.Duration, err error) {
 	resumeKeeper(t, s.facts(t).Keeper)
 	return control.Reach(ctx, timeout, func(ctx context.Context) error {
-		for lost := (*control.Conn)(nil); ; {
+		for lost := (*rpc.Conn)(nil); ; {
 			keeper, err := s.keeperOf(ctx, t, lost)
 			if err != nil {
 				return err
 			}
-			if err := keeper.Ping(ctx); !errors.Is(err, control.ErrLost) {
+			if err := keeper.Ping(ctx); !errors.Is(err, rpc.ErrLost) {
 				return err
 			}
 			lost = keeper
@@ -84,7 +86,7 @@ func (s *server) explained(t *tracked, err error) error {
 	return err
 }
 
-func (s *server) send(ctx context.Context, p control.SendParams) (run.Result, error) {
+func (s *server) send(ctx context.Context, p api.SendParams) (run.Result, error) {
 	t, err := s.lookup(p.Target)
 	if err != nil {
 		return run.Result{}, err
@@ -98,7 +100,7 @@ func (s *server) send(ctx context.Context, p control.SendParams) (run.Result, er
 	}
 	call, cancel := context.WithTimeout(ctx, verdictLimit(p.Timeout))
 	defer cancel()
-	answer, err := askKeeper(call, s, t, control.KeeperSend, func() control.SendParams { return p })
+	answer, err := askKeeper(call, s, t, api.KeeperSend, func() api.SendParams { return p })
 	switch {
 	case err == nil:
 		s.change(t, func() { t.learn(answer.Facts) })
@@ -121,17 +123,17 @@ func (s *server) withdrawSend(t *tracked, id string) {
 	keeper := t.keeper
 	s.mu.Unlock()
 	if keeper != nil {
-		_ = control.KeeperWithdraw.Notify(keeper, id)
+		_ = api.KeeperWithdraw.Notify(keeper, id)
 	}
 }
 
 // sendToEnded answers from the traces, which may hold this very send.
-func sendToEnded(t *tracked, st run.Status, p control.SendParams) (run.Result, error) {
-	ledger, err := delivery.ReadLedger(func(each func(run.Event)) error { return run.History(t.dir.Agent(), st.Generation, each) })
+func sendToEnded(t *tracked, st run.Status, p api.SendParams) (run.Result, error) {
+	ledger, err := runlog.ReadPrompts(func(each func(run.Event)) error { return runlog.History(t.dir.Agent(), st.Generation, each) })
 	if err != nil {
 		return run.Result{}, err
 	}
-	sum := delivery.Sum(p.Text)
+	sum := run.PromptSum(p.Text)
 	if result, ok := ledger.Repeat(p.ID, sum); ok {
 		return result, nil
 	}
@@ -139,13 +141,13 @@ func sendToEnded(t *tracked, st run.Status, p control.SendParams) (run.Result, e
 	return run.Result{Verdict: run.NotTyped, SHA256: sum, ID: p.ID, Reason: ended.Error(), Hint: hint.Of(ended)}, nil
 }
 
-func (s *server) keys(ctx context.Context, p control.KeysParams) (control.None, error) {
-	params := func(time.Duration) control.KeysParams { return p }
-	return askOnce(ctx, s, p.Target, keeperTimeout, control.KeeperKeys, params)
+func (s *server) keys(ctx context.Context, p api.KeysParams) (rpc.None, error) {
+	params := func(time.Duration) api.KeysParams { return p }
+	return askOnce(ctx, s, p.Target, keeperTimeout, api.KeeperKeys, params)
 }
 
-func (s *server) control(ctx context.Context, p control.ControlParams) (run.Controlled, error) {
-	return askOnce(ctx, s, p.Target, p.Timeout, control.KeeperControl, func(left time.Duration) control.ControlParams {
+func (s *server) control(ctx context.Context, p api.ControlParams) (run.Controlled, error) {
+	return askOnce(ctx, s, p.Target, p.Timeout, api.KeeperControl, func(left time.Duration) api.ControlParams {
 		p.Timeout = left
 		return p
 	})
@@ -153,8 +155,8 @@ func (s *server) control(ctx context.Context, p control.ControlParams) (run.Cont
 
 // askOnce makes a call to a keeper that is not safe to repeat. params is given what is left of the timeout.
 func askOnce[P, R any](
-	ctx context.Context, s *server, target control.Target, timeout time.Duration,
-	m control.Method[P, R], params func(left time.Duration) P,
+	ctx context.Context, s *server, target api.Target, timeout time.Duration,
+	m rpc.Method[P, R], params func(left time.Duration) P,
 ) (result R, err error) {
 	t, err := s.lookup(target)
 	if err != nil {
@@ -170,22 +172,22 @@ func askOnce[P, R any](
 	if err == nil {
 		result, err = m.Call(ctx, keeper, params(left))
 	}
-	if errors.Is(err, control.ErrLost) {
+	if errors.Is(err, rpc.ErrLost) {
 		err = errors.New("the keeper went away, and may or may not have done it")
 	}
 	return result, s.explained(t, err)
 }
 
-func (s *server) explain(ctx context.Context, target control.Target) (control.Explanation, error) {
+func (s *server) explain(ctx context.Context, target api.Target) (api.Explanation, error) {
 	t, err := s.lookup(target)
 	if err != nil {
-		return control.Explanation{}, err
+		return api.Explanation{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, keeperTimeout)
 	defer cancel()
-	e, err := askKeeper(ctx, s, t, control.KeeperExplain, func() control.None { return control.None{} })
+	e, err := askKeeper(ctx, s, t, api.KeeperExplain, func() rpc.None { return rpc.None{} })
 	if errors.Is(err, errNoKeeper) {
-		return control.Explanation{Source: "trace", Evidence: []string{"trace: " + string(t.dir)}}, nil
+		return api.Explanation{Source: "trace", Evidence: []string{"trace: " + string(t.dir)}}, nil
 	}
 	return e, s.explained(t, err)
 }

@@ -6,16 +6,17 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/feed"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/trace"
 )
 
 // Inspection is one run from the inside.
 type Inspection struct {
 	// Recipe is as it was captured. It names variables, but holds no value of one.
-	Recipe recipe.Recipe `json:"recipe"`
+	Recipe recipe.Inspected `json:"recipe"`
 	// Trace is all of the records, and Control those of prompts, keys and actions.
 	Trace   Excerpt `json:"trace"`
 	Control Excerpt `json:"control"`
@@ -47,16 +48,18 @@ func (c *Client) Inspect(ctx context.Context, name string, generation, limit int
 	if c.remote() {
 		return call(ctx, c, farInspect, inspectParams{Target{Name: name, Generation: generation}, limit})
 	}
-	if err := state.CheckName(name); err != nil {
+	if err := spec.CheckName(name); err != nil {
 		return in, err
 	}
 	dir := c.dir.Agent(name).Run(generation)
-	if in.Recipe, err = recipe.Load(dir); !mayExist(string(dir)) {
+	stored, err := runlog.LoadRecipe(dir)
+	in.Recipe = recipe.Inspect(stored)
+	if !mayExist(string(dir)) {
 		return in, fmt.Errorf("generation %d of %s is not kept: it may have been pruned", generation, name)
 	} else if err != nil {
 		return in, err
 	}
-	f, damage := run.Replay(dir, func(r trace.Record, event run.Event, _ *run.Facts) {
+	f, damage := runlog.Replay(dir, func(r trace.Record, event run.Event, _ *run.Facts) {
 		if pruned, ok := event.(*run.Pruned); ok {
 			in.Trace.Pruned, in.Control.Pruned = pruned.Gap.Records(), pruned.Gap.Records()
 			return

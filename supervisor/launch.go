@@ -13,26 +13,30 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/rpc"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
 )
 
 // order asks for an agent's next run.
 type order struct {
-	recipe recipe.Recipe
+	recipe spec.Resolved
 	// secrets, if set, replace the agent's.
-	secrets *recipe.Secrets
+	secrets *spec.Secrets
 	// created holds what the caller knows of the first event.
 	created run.Created
 	// client is a foreground run's.
-	client *control.Conn
+	client *rpc.Conn
 	// shares means that a live run of the same recipe will do.
 	shares bool
 }
@@ -41,13 +45,13 @@ type order struct {
 func (o *order) separate(dir state.Agent) error {
 	secrets := o.secrets
 	if secrets == nil {
-		stored, err := recipe.LoadSecrets(dir)
+		stored, err := runlog.LoadSecrets(dir)
 		if err != nil {
 			return nil //nolint:nilerr // the keeper says why they cannot be read
 		}
 		secrets = &stored
 	}
-	r, separated, err := o.recipe.Separate(*secrets)
+	r, separated, err := recipe.Separate(o.recipe, *secrets)
 	o.recipe = r
 	if o.secrets != nil || len(separated.Models) != len(secrets.Models) {
 		o.secrets = &separated
@@ -119,10 +123,10 @@ var errShuttingDown = errors.New("cannot start an agent: belay is shutting down"
 func (s *server) admit(a *agent, o *order) (err error) {
 	r := o.recipe
 	var checks []run.Check
-	if o.created.Substrate, checks = s.gate(*o); r.Substrate.Name == recipe.Plain && o.client == nil {
+	if o.created.Substrate, checks = s.gate(*o); r.Substrate.Name == spec.Plain && o.client == nil {
 		return hint.With(errors.New("cannot run a background agent on plain, which is the caller's own terminal"), "use belay run, or another --substrate")
 	}
-	if w := r.Worktree; w != nil && !w.Exists() {
+	if w := (*repo.Worktree)(r.Worktree); w != nil && !w.Exists() {
 		return hint.With(fmt.Errorf("cannot start %s: its worktree %s has been removed", r.Name, w.Path), "belay up makes it again, from its branch")
 	}
 	if err := ready.Err(checks); err != nil {
@@ -136,7 +140,7 @@ func (s *server) admit(a *agent, o *order) (err error) {
 
 // reserve checks a recipe against every other agent's, and in the same step makes it known
 // to the checks that follow, since its run does not exist until later. The caller holds mu.
-func (s *server) reserve(a *agent, r recipe.Recipe) error {
+func (s *server) reserve(a *agent, r spec.Resolved) error {
 	for _, name := range slices.Sorted(maps.Keys(s.agents)) {
 		other := s.agents[name]
 		if other.run != nil {
@@ -155,7 +159,7 @@ func (s *server) reserve(a *agent, r recipe.Recipe) error {
 }
 
 // checkApart keeps each agent's identity and signing key out of the other's sight. live means that the other runs.
-func checkApart(r, other recipe.Recipe, live bool) error {
+func checkApart(r, other spec.Resolved, live bool) error {
 	if err := checkKeys(r, other, live); err != nil || other.Name == r.Name {
 		return err
 	}
@@ -172,7 +176,7 @@ func checkApart(r, other recipe.Recipe, live bool) error {
 }
 
 // create writes a run's folder up to its first event, and returns with its lock held.
-func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
+func (s *server) create(dir state.Run, o order) (_ *runlog.Journal, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("cannot create a run of %s: %w", o.recipe.Name, err)
@@ -202,7 +206,7 @@ func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
 	if err := s.stamp(&e, dir, o.recipe); err != nil {
 		return nil, err
 	}
-	journal, err := run.Open(s.ctx, dir)
+	journal, err := runlog.Open(s.ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -216,18 +220,18 @@ func (s *server) create(dir state.Run, o order) (_ *run.Journal, err error) {
 }
 
 // openPane starts the keeper, which waits for the journal's lock.
-func (s *server) openPane(journal *run.Journal, t *tracked, client *control.Conn) error {
+func (s *server) openPane(journal *runlog.Journal, t *tracked, client *rpc.Conn) error {
 	ctx, cancel := context.WithTimeout(s.ctx, paneTimeout)
 	defer cancel()
 	defer proc.TrimSoon()
 	created := journal.Facts().Created
-	spec := adapters.Spec{ID: created.PaneID, Title: created.Name, Argv: []string{s.executable, control.KeeperCommand, string(t.dir)}}
+	request := adapters.Spec{ID: created.PaneID, Title: created.Name, Argv: []string{s.executable, api.KeeperCommand, string(t.dir)}}
 	var e run.Opened
 	adapter, err := s.substrates.get(t.recipe.Substrate)
-	if t.recipe.Substrate.Name == recipe.Plain {
-		e.Pane, err = control.OpenPlain.Call(ctx, client, spec)
+	if t.recipe.Substrate.Name == spec.Plain {
+		e.Pane, err = api.OpenPlain.Call(ctx, client, request)
 	} else if err == nil {
-		e.Pane, err = adapter.Open(ctx, spec)
+		e.Pane, err = adapter.Open(ctx, request)
 	}
 	if err != nil {
 		return err
@@ -238,8 +242,8 @@ func (s *server) openPane(journal *run.Journal, t *tracked, client *control.Conn
 	if err != nil {
 		return fmt.Errorf("cannot find the pane that was opened: %w", err)
 	}
-	if client != nil && t.recipe.Substrate.Name != recipe.Plain {
-		_, _ = control.Show.Call(ctx, client, control.Location{Target: control.Target{Name: created.Name, Generation: created.Generation}, Substrate: t.recipe.Substrate, Pane: e.Pane})
+	if client != nil && t.recipe.Substrate.Name != spec.Plain {
+		_, _ = api.Show.Call(ctx, client, api.Location{Target: api.Target{Name: created.Name, Generation: created.Generation}, Substrate: t.recipe.Substrate, Pane: e.Pane})
 	}
 	return journal.Record(e)
 }

@@ -3,35 +3,34 @@ package supervisor
 import (
 	"context"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/model/api"
 )
 
 type (
 	// LockRequest asks to acquire, renew, release or list leases.
-	LockRequest = lease.Request
+	LockRequest = api.LeaseRequest
 	// LockAnswer holds those leases, or the one that stands in the way.
-	LockAnswer = lease.Answer
+	LockAnswer = api.LeaseAnswer
 )
 
 // Lock performs one operation of belay lock as the operator.
 func (c *Client) Lock(ctx context.Context, r LockRequest) (LockAnswer, error) {
-	return call(ctx, c, control.Lock, r)
+	return call(ctx, c, api.Lock, r)
 }
 
-func (s *server) lock(_ context.Context, r lease.Request) (lease.Answer, error) {
-	return s.leases.Serve(lease.Operator, r)
+func (s *server) lock(_ context.Context, r api.LeaseRequest) (api.LeaseAnswer, error) {
+	return s.leases.Serve(api.OperatorHolder, r)
 }
 
 // isLive holds until a run's last process has gone, so that a lease never passes to another while its holder can act.
-func (s *server) isLive(h lease.Holder) bool {
+func (s *server) isLive(h api.Holder) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a := s.agents[h.Name]
 	return a != nil && a.run != nil && a.run.facts.RunID == h.RunID && !a.run.settled
 }
 
-func (c caller) lock(_ context.Context, r lease.Request) (lease.Answer, error) {
+func (c caller) lock(_ context.Context, r api.LeaseRequest) (api.LeaseAnswer, error) {
 	f := c.facts(c.run)
-	return c.leases.Serve(lease.Holder{Name: f.Name, RunID: f.RunID}, r)
+	return c.leases.Serve(api.Holder{Name: f.Name, RunID: f.RunID}, r)
 }

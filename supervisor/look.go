@@ -8,17 +8,18 @@ import (
 	"slices"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 )
 
 // status answers from memory, and so never waits for a keeper or a substrate.
-func (s *server) status(_ context.Context, target control.Target) (control.Overview, error) {
+func (s *server) status(_ context.Context, target api.Target) (api.Overview, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	o := control.Overview{SupervisorPID: s.self.PID, Agents: []run.Status{}}
+	o := api.Overview{SupervisorPID: s.self.PID, Agents: []run.Status{}}
 	runs := s.current()
 	if target.Name != "" {
 		t, err := s.find(target)
@@ -34,7 +35,7 @@ func (s *server) status(_ context.Context, target control.Target) (control.Overv
 }
 
 // read returns the screen, or an ended run's last one.
-func (s *server) read(ctx context.Context, target control.Target) (adapters.Screen, error) {
+func (s *server) read(ctx context.Context, target api.Target) (adapters.Screen, error) {
 	t, err := s.lookup(target)
 	if err != nil {
 		return adapters.Screen{}, err
@@ -70,7 +71,7 @@ func (t *tracked) screen() adapters.Screen {
 	if t.seen || !t.settled {
 		return t.sight.Screen
 	}
-	screen, err := run.LastScreen(t.dir)
+	screen, err := runlog.LastScreen(t.dir)
 	if err != nil {
 		screen.Lines = t.facts.LastLines
 	}
@@ -78,7 +79,7 @@ func (t *tracked) screen() adapters.Screen {
 }
 
 // wait fails if the run ends without the condition having held.
-func (s *server) wait(ctx context.Context, p control.WaitParams) (run.Status, error) {
+func (s *server) wait(ctx context.Context, p api.WaitParams) (run.Status, error) {
 	pattern, err := regexp.Compile("(?m)" + p.Match)
 	if err != nil {
 		return run.Status{}, fmt.Errorf("cannot use the pattern: %w", err)
@@ -122,7 +123,7 @@ func errEnded(st run.Status) error {
 	return hint.With(fmt.Errorf("%s has ended (%s)", st.Name, st.EndReason), "see belay status %s", st.Name)
 }
 
-func (s *server) locate(ctx context.Context, target control.Target) (l control.Location, err error) {
+func (s *server) locate(ctx context.Context, target api.Target) (l api.Location, err error) {
 	t, err := s.lookup(target)
 	if err != nil {
 		return l, err
@@ -136,5 +137,5 @@ func (s *server) locate(ctx context.Context, target control.Target) (l control.L
 	case !st.Governed:
 		return l, errNoScreen(st)
 	}
-	return control.Location{Target: control.Target{Name: st.Name, Generation: st.Generation}, Substrate: t.recipe.Substrate, Pane: s.facts(t).Opened.Pane}, nil
+	return api.Location{Target: api.Target{Name: st.Name, Generation: st.Generation}, Substrate: t.recipe.Substrate, Pane: s.facts(t).Opened.Pane}, nil
 }

@@ -8,11 +8,14 @@ import (
 	"strings"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rpc"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/tool"
 )
 
@@ -20,26 +23,26 @@ import (
 const maxLiveDelegates, maxDelegates = 16, 100
 
 // manage serves the operator's methods to an agent, each as far as its policy grants it.
-func (c caller) manage(h control.Handlers) {
-	control.Granted.Handle(h, c.granted)
-	control.Delegate.Handle(h, c.delegate)
-	control.Status.Handle(h, c.reports)
-	control.Read.Handle(h, func(ctx context.Context, t control.Target) (adapters.Screen, error) {
+func (c caller) manage(h rpc.Handlers) {
+	api.Granted.Handle(h, c.granted)
+	api.Delegate.Handle(h, c.delegate)
+	api.Status.Handle(h, c.reports)
+	api.Read.Handle(h, func(ctx context.Context, t api.Target) (adapters.Screen, error) {
 		return onReport(ctx, c, "read", &t, &t, c.read)
 	})
-	control.Wait.Handle(h, func(ctx context.Context, p control.WaitParams) (run.Status, error) {
+	api.Wait.Handle(h, func(ctx context.Context, p api.WaitParams) (run.Status, error) {
 		return onReport(ctx, c, "wait", &p, &p.Target, c.wait)
 	})
-	control.Receipts.Handle(h, func(ctx context.Context, t control.Target) (json.RawMessage, error) {
+	api.Receipts.Handle(h, func(ctx context.Context, t api.Target) (json.RawMessage, error) {
 		return onReport(ctx, c, "receipts", &t, &t, c.receipts)
 	})
-	control.Stop.Handle(h, func(ctx context.Context, p control.StopParams) (run.Status, error) {
-		p.Grace, p.Why = min(p.Grace, control.MaxRelayed), ""
+	api.Stop.Handle(h, func(ctx context.Context, p api.StopParams) (run.Status, error) {
+		p.Grace, p.Why = min(p.Grace, api.MaxRelayed), ""
 		return onReport(ctx, c, "stop", &p, &p.Target, c.stop)
 	})
-	control.Send.Handle(h, func(ctx context.Context, p control.SendParams) (run.Result, error) {
+	api.Send.Handle(h, func(ctx context.Context, p api.SendParams) (run.Result, error) {
 		// The id tells the trace who sent it, and cannot stand in for one of the operator's.
-		p.ID, p.Raw, p.Timeout = c.run.recipe.Name+":"+p.ID, false, min(p.Timeout, control.MaxRelayed)
+		p.ID, p.Raw, p.Timeout = c.run.recipe.Name+":"+p.ID, false, min(p.Timeout, api.MaxRelayed)
 		result, err := onReport(ctx, c, "send", &p, &p.Target, c.send)
 		result.ID = strings.TrimPrefix(result.ID, c.run.recipe.Name+":")
 		return result, err
@@ -48,7 +51,7 @@ func (c caller) manage(h control.Handlers) {
 
 // onReport does something to one of the caller's reports. It fixes the target, which is
 // part of the parameters, to the generation that it has checked.
-func onReport[P, R any](ctx context.Context, c caller, tool string, params *P, target *control.Target, do func(context.Context, P) (R, error)) (result R, err error) {
+func onReport[P, R any](ctx context.Context, c caller, tool string, params *P, target *api.Target, do func(context.Context, P) (R, error)) (result R, err error) {
 	if err := c.may(tool); err != nil {
 		return result, err
 	}
@@ -70,42 +73,42 @@ func (c caller) may(tool string) error {
 }
 
 // own is the caller's recipe, with the policy in force.
-func (c caller) own() recipe.Recipe {
+func (c caller) own() spec.Resolved {
 	r := c.run.recipe
 	r.Policy = c.policy
 	return r
 }
 
 // report returns a run that the caller may manage. Of any other agent it does not tell whether it exists. mu is held.
-func (c caller) report(target control.Target) (*tracked, error) {
+func (c caller) report(target api.Target) (*tracked, error) {
 	a := c.agents[target.Name]
 	if a == nil || a.run == nil || !a.run.recipe.ReportsTo(c.run.recipe) {
 		return nil, fmt.Errorf("no agent named %.60q reports to you", target.Name)
 	}
 	r := a.run.recipe
 	r.Policy = a.run.facts.PolicyOr(r.Policy)
-	if wider := r.Beyond(c.own()); len(wider) > 0 {
+	if wider := recipe.ExceedsManager(r, c.own()); len(wider) > 0 {
 		return nil, recipe.ErrBeyond(r.Name, wider)
 	}
 	return c.find(target)
 }
 
-func (c caller) reports(ctx context.Context, target control.Target) (control.Overview, error) {
+func (c caller) reports(ctx context.Context, target api.Target) (api.Overview, error) {
 	if target.Name != "" {
 		return onReport(ctx, c, "status", &target, &target, c.status)
 	}
-	o := control.Overview{Agents: []run.Status{}}
+	o := api.Overview{Agents: []run.Status{}}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range c.current() {
-		if _, err := c.report(control.Target{Name: t.recipe.Name}); err == nil {
+		if _, err := c.report(api.Target{Name: t.recipe.Name}); err == nil {
 			o.Agents = append(o.Agents, t.status())
 		}
 	}
 	return o, c.may("status")
 }
 
-func (c caller) receipts(_ context.Context, target control.Target) (json.RawMessage, error) {
+func (c caller) receipts(_ context.Context, target api.Target) (json.RawMessage, error) {
 	t, err := c.lookup(target)
 	if err != nil {
 		return nil, err
@@ -121,26 +124,26 @@ func (c caller) receipts(_ context.Context, target control.Target) (json.RawMess
 	return json.Marshal(e.Summary())
 }
 
-func (c caller) granted(context.Context, control.None) (g control.Grant, err error) {
+func (c caller) granted(context.Context, rpc.None) (g api.Grant, err error) {
 	if g.Tools = c.policy.Manage.Tools; c.may("spawn") == nil {
 		all, _ := tool.Load(c.dir) // the operator is told, by belay tool list
-		g.Recipes = slices.DeleteFunc(all, func(t tool.Tool) bool { return t.Dir != c.run.recipe.View.Dir })
+		g.Recipes = slices.DeleteFunc(all, func(t spec.Tool) bool { return t.Dir != c.run.recipe.View.Dir })
 	}
 	return g, nil
 }
 
 // delegate starts an agent that cannot outlive the caller's run. It is no operator's
 // start: it answers no stop from the hub, and renews no budget of the name's.
-func (c caller) delegate(ctx context.Context, p control.DelegateParams) (run.Status, error) {
+func (c caller) delegate(ctx context.Context, p api.DelegateParams) (run.Status, error) {
 	if err := c.may("spawn"); err != nil {
 		return run.Status{}, err
 	}
-	secrets, err := recipe.LoadSecrets(c.run.dir.Agent())
+	secrets, err := runlog.LoadSecrets(c.run.dir.Agent())
 	if err != nil {
 		return run.Status{}, err
 	}
 	o := order{secrets: &secrets, created: run.Created{Request: c.run.recipe.Name + ":" + p.Request, Tether: c.facts(c.run).Keeper}}
-	if o.recipe, secrets, err = c.own().Delegate(p.Order, secrets, c.dir); err != nil {
+	if o.recipe, secrets, err = recipe.Delegate(c.own(), p.Order, secrets, c.dir); err != nil {
 		return run.Status{}, err
 	}
 	known, err := c.remembers(ctx, o.recipe.Name)

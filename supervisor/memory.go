@@ -6,36 +6,36 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/model/api"
 )
 
 // Memory performs one operation of belay memory as the operator. It does not
 // repeat one that writes, if the connection is lost.
 func (c *Client) Memory(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
-	r := memory.Request{Op: op, Params: params}
-	if r.Reads() {
-		return call(ctx, c, control.Memory, r)
+	r := api.MemoryRequest{Op: op, Params: params}
+	if memory.Reads(r) {
+		return call(ctx, c, api.Memory, r)
 	}
-	return callOnce(ctx, c, Target{}, control.Memory, r)
+	return callOnce(ctx, c, Target{}, api.Memory, r)
 }
 
-func (s *server) memory(ctx context.Context, r memory.Request) (json.RawMessage, error) {
+func (s *server) memory(ctx context.Context, r api.MemoryRequest) (json.RawMessage, error) {
 	return s.memoryAs(ctx, memory.Caller{Name: memory.Operator}, r)
 }
 
 // agentsMemory takes the agent's name from the run that this keeper was proved to keep.
-func (p *peer) agentsMemory(ctx context.Context, params control.MemoryParams) (json.RawMessage, error) {
+func (p *peer) agentsMemory(ctx context.Context, params api.MemoryParams) (json.RawMessage, error) {
 	p.mu.Lock()
 	t := p.kept
 	p.mu.Unlock()
 	if t == nil {
 		return nil, errors.New("the caller has not joined")
 	}
-	return p.memoryAs(ctx, memory.Caller{Name: t.dir.Agent().Name(), May: params.May}, params.Request)
+	return p.memoryAs(ctx, memory.Caller{Name: t.dir.Agent().Name(), May: params.May}, params.MemoryRequest)
 }
 
-func (s *server) memoryAs(ctx context.Context, who memory.Caller, r memory.Request) (json.RawMessage, error) {
+func (s *server) memoryAs(ctx context.Context, who memory.Caller, r api.MemoryRequest) (json.RawMessage, error) {
 	if s.hub == nil {
 		return nil, fmt.Errorf("cannot reach the memory: %w", s.hubErr)
 	}
@@ -45,7 +45,7 @@ func (s *server) memoryAs(ctx context.Context, who memory.Caller, r memory.Reque
 // remembers reports whether an agent of this name could read a record that others cannot.
 func (s *server) remembers(ctx context.Context, name string) (bool, error) {
 	operator := func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
-		return s.memory(ctx, memory.Request{Op: op, Params: params})
+		return s.memory(ctx, api.MemoryRequest{Op: op, Params: params})
 	}
 	for _, retired := range []bool{false, true} {
 		f := memory.Filter{Agent: name, Scopes: []string{memory.Personal, memory.Shared}, Retired: retired, Limit: 1}

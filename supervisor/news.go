@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -42,7 +43,7 @@ func (t *tracked) announce() {
 }
 
 // nextChange keeps nothing for its caller, so one that stops asking costs nothing.
-func (s *server) nextChange(ctx context.Context, revision string) (c control.Change, err error) {
+func (s *server) nextChange(ctx context.Context, revision string) (c api.Change, err error) {
 	if revision != "" {
 		// An answer costs in proportion to the agents, so a busy fleet's are spaced out likewise.
 		s.mu.Lock()
@@ -59,11 +60,11 @@ func (s *server) nextChange(ctx context.Context, revision string) (c control.Cha
 		c.Revision, c.ShuttingDown = fmt.Sprint(s.self, s.news.count, s.shuttingDown), s.shuttingDown
 		s.mu.Unlock()
 		if c.Revision != revision {
-			c.Overview, err = s.status(ctx, control.Target{})
+			c.Overview, err = s.status(ctx, api.Target{})
 			return c, err
 		}
 		if s.ctx.Err() != nil {
-			return c, control.ErrLost
+			return c, rpc.ErrLost
 		}
 		select {
 		case <-next:

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -32,7 +32,7 @@ func (s *server) watchPane(ctx context.Context, t *tracked, pane adapters.Pane) 
 		err := adapter.Watch(ctx, pane, t.moved, func(screen adapters.Screen) {
 			s.change(t, func() {
 				t.looks++
-				t.see(control.Sight{Screen: screen, Order: t.looks})
+				t.see(api.Sight{Screen: screen, Order: t.looks})
 				t.resend()
 			})
 		})
@@ -42,7 +42,7 @@ func (s *server) watchPane(ctx context.Context, t *tracked, pane adapters.Pane) 
 	}
 }
 
-func (t *tracked) see(s control.Sight) {
+func (t *tracked) see(s api.Sight) {
 	if s.Order > t.sight.Order {
 		t.sight, t.seen = s, true
 	}
@@ -61,7 +61,7 @@ func (s *server) feedKeeper(ctx context.Context, t *tracked) {
 		keeper, sight, seen := t.keeper, t.sight, t.seen
 		s.mu.Unlock()
 		if keeper != nil && seen {
-			_ = control.KeeperScreen.Notify(keeper, sight)
+			_ = api.KeeperScreen.Notify(keeper, sight)
 		}
 	}
 }
@@ -84,7 +84,7 @@ func (s *server) reportState(ctx context.Context, t *tracked, r reporter, pane a
 }
 
 // readPane reads the screen afresh.
-func (s *server) readPane(ctx context.Context, t *tracked) (sight control.Sight, err error) {
+func (s *server) readPane(ctx context.Context, t *tracked) (sight api.Sight, err error) {
 	s.mu.Lock()
 	t.looks++
 	f, order := t.facts, t.looks

@@ -9,16 +9,18 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/trust"
 )
 
 // Review brings a run's policy up to its files, as happens by itself a moment
 // after an edit, and with an acceptance to what is wider too. The Status's Policy says what is left.
 func (c *Client) Review(ctx context.Context, t Target, accept Acceptance) (Status, error) {
-	return call(ctx, c, control.Review, control.ReviewParams{Target: t, Accept: accept})
+	return call(ctx, c, api.Review, api.ReviewParams{Target: t, Accept: accept})
 }
 
 // Refusals returns the last refusal of each connection that an agent's runs
@@ -36,7 +38,7 @@ func (c *Client) Refusals(ctx context.Context, t Target) ([]Refusal, error) {
 		return nil, err
 	}
 	all, network := []Refusal{}, r.Network(r.Policy)
-	err = run.History(c.dir.Agent(st.Name), st.Generation, func(e run.Event) {
+	err = runlog.History(c.dir.Agent(st.Name), st.Generation, func(e run.Event) {
 		refused, ok := e.(*run.Refused)
 		if !ok {
 			return
@@ -50,41 +52,41 @@ func (c *Client) Refusals(ctx context.Context, t Target) ([]Refusal, error) {
 }
 
 // inForce returns a run's recipe with the policy that it has come to.
-func (c *Client) inForce(t Target) (recipe.Recipe, error) {
+func (c *Client) inForce(t Target) (spec.Resolved, error) {
 	dir := c.dir.Agent(t.Name).Run(t.Generation)
-	r, err := recipe.Load(dir)
-	f, damage := run.Read(dir)
+	r, err := runlog.LoadRecipe(dir)
+	f, damage := runlog.Read(dir)
 	r.Policy = f.PolicyOr(r.Policy)
 	return r, errors.Join(err, damage)
 }
 
 // rebuild makes the next run's recipe here, where the operator's home and variables are.
-func (c *Client) rebuild(t Target, accept Acceptance) (*recipe.Recipe, *recipe.Secrets, error) {
+func (c *Client) rebuild(t Target, accept Acceptance) (*spec.Resolved, *spec.Secrets, error) {
 	r, err := c.inForce(t)
 	if err != nil {
 		return nil, nil, err
 	}
-	accept = cmp.Or(accept, r.OperatorsEdit(c.dir, r.Policy))
-	e, err := r.Reread(trust.Of(c.dir), r.Policy, accept)
+	accept = cmp.Or(accept, recipe.OperatorsEdit(r, c.dir, r.Policy))
+	e, err := recipe.Reread(r, trust.Of(c.dir), r.Policy, accept)
 	if err != nil {
 		return nil, nil, err
 	}
-	secrets, err := recipe.LoadSecrets(c.dir.Agent(t.Name))
+	secrets, err := runlog.LoadSecrets(c.dir.Agent(t.Name))
 	if err != nil {
 		return nil, nil, err
 	}
 	// What was accepted while it ran has waited for this restart.
 	accepted := accept != ""
-	err = run.History(c.dir.Agent(t.Name), t.Generation, func(e run.Event) {
+	err = runlog.History(c.dir.Agent(t.Name), t.Generation, func(e run.Event) {
 		if ruled, ok := e.(*run.Ruled); ok && ruled.Accepted && len(ruled.AtRestart) > 0 {
-			accepted = accepted || len(recipe.SandboxDiff(ruled.Policy.Sandbox, r.Policy.Sandbox)) == 0
+			accepted = accepted || len(spec.SandboxDiff(ruled.Policy.Sandbox, r.Policy.Sandbox)) == 0
 		}
 	})
 	if err == nil {
-		r, secrets, err = r.Rebuild(e.Policy, secrets, c.dir, accepted)
+		r, secrets, err = recipe.Rebuild(r, e.Policy, secrets, c.dir, accepted)
 	}
 	if err == nil && e.Accepted {
-		err = r.RememberPolicy(c.dir, e.Policy)
+		err = recipe.RememberPolicy(r, c.dir, e.Policy)
 	}
 	return &r, &secrets, err
 }
@@ -94,14 +96,14 @@ func (s *server) watchPolicy(ctx context.Context, t *tracked) {
 	if t.recipe.Name != "" {
 		s.files.Follow(ctx, t.recipe.Sources.Files(), func() {
 			before := s.facts(t)
-			if after, err := askKeeper(ctx, s, t, control.KeeperReview, func() Acceptance { return "" }); err == nil {
+			if after, err := askKeeper(ctx, s, t, api.KeeperReview, func() Acceptance { return "" }); err == nil {
 				s.rememberPolicy(t, before, after)
 			}
 		})
 	}
 }
 
-func (s *server) review(ctx context.Context, p control.ReviewParams) (run.Status, error) {
+func (s *server) review(ctx context.Context, p api.ReviewParams) (run.Status, error) {
 	t, err := s.lookup(p.Target)
 	if err != nil {
 		return run.Status{}, err
@@ -109,14 +111,14 @@ func (s *server) review(ctx context.Context, p control.ReviewParams) (run.Status
 	before := s.facts(t)
 	limited, cancel := context.WithTimeout(ctx, keeperTimeout)
 	defer cancel()
-	f, err := askKeeper(limited, s, t, control.KeeperReview, func() Acceptance { return p.Accept })
+	f, err := askKeeper(limited, s, t, api.KeeperReview, func() Acceptance { return p.Accept })
 	switch {
 	case err == nil:
 		s.change(t, func() { t.learn(f) })
 	case errors.Is(err, errNoKeeper) && t.recipe.Name != "":
-		s.amend(t.agent, t.dir, func(j *run.Journal) {
+		s.amend(t.agent, t.dir, func(j *runlog.Journal) {
 			var e run.Ruled
-			e, err = t.recipe.Reread(trust.Of(s.dir), j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
+			e, err = recipe.Reread(t.recipe, trust.Of(s.dir), j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
 			j.NoteRuling(e)
 		})
 	case p.Accept == "":
@@ -130,7 +132,7 @@ func (s *server) review(ctx context.Context, p control.ReviewParams) (run.Status
 }
 
 // after returns the order as it must be, given the agent's last run.
-func (o order) after(last *tracked, params control.SpawnParams) (order, error) {
+func (o order) after(last *tracked, params api.SpawnParams) (order, error) {
 	if last == nil {
 		return o, nil
 	}
@@ -140,7 +142,7 @@ func (o order) after(last *tracked, params control.SpawnParams) (order, error) {
 	case !o.created.Operator: // a foreground run's own restart
 		o.recipe.Policy, o.created.Tokens = before.Policy, last.facts.Tokens
 	case !params.Consented && !o.created.Declared: // for a team, even an older client asks in its plan
-		return o, o.recipe.CheckOldClient(before, params.Accept)
+		return o, recipe.CheckOldClient(o.recipe, before, params.Accept)
 	}
 	return o, nil
 }
@@ -151,7 +153,7 @@ func (s *server) rememberPolicy(t *tracked, before, after run.Facts) {
 	if len(was.Diff(is)) == 0 {
 		return
 	}
-	if err := t.recipe.RememberPolicy(s.dir, is); err != nil {
+	if err := recipe.RememberPolicy(t.recipe, s.dir, is); err != nil {
 		log.Printf("%s: cannot record its policy: %v", t.dir, err)
 	}
 }

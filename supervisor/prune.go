@@ -6,9 +6,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/retain"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -26,7 +26,7 @@ type (
 	}
 )
 
-const pruneMethod control.Method[pruneParams, []Pruned] = "prune"
+const pruneMethod rpc.Method[pruneParams, []Pruned] = "prune"
 
 // Prune applies limits once, as the supervisor does with the saved ones every
 // hour. It returns an entry for each agent that was past one.

@@ -6,11 +6,13 @@ import (
 	"strings"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/crypt"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 )
 
 // Ready makes every check of the readiness gate, and starts no agent. An error
@@ -28,7 +30,7 @@ func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
 			return nil, err
 		}
 	}
-	checks, err := call(ctx, c, control.Ready, control.SpawnParams{Recipe: r, Secrets: secrets})
+	checks, err := call(ctx, c, api.Ready, api.SpawnParams{Recipe: r.Resolved, Secrets: secrets})
 	if err != nil {
 		return nil, err
 	}
@@ -36,10 +38,10 @@ func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
 	if r.Identity != "" && s.LentHub == "" {
 		checks = append(checks, ready.Hub(ctx, r.Identity))
 	}
-	return slices.Insert(checks, min(2, len(checks)), ready.Sandbox(ctx, r, executable)), err
+	return slices.Insert(checks, min(2, len(checks)), ready.Sandbox(ctx, r.Resolved, executable)), err
 }
 
-func (s *server) ready(_ context.Context, p control.SpawnParams) ([]run.Check, error) {
+func (s *server) ready(_ context.Context, p api.SpawnParams) ([]run.Check, error) {
 	_, checks := s.gate(order{recipe: p.Recipe, secrets: &p.Secrets})
 	return append(checks, ready.Budget(p.Recipe)), nil
 }
@@ -53,11 +55,11 @@ func (s *server) gate(o order) (adapters.Info, []run.Check) {
 	if err == nil {
 		checks = append(checks, ready.Tier(r, info))
 	}
-	var secrets recipe.Secrets
+	var secrets spec.Secrets
 	if o.secrets != nil {
 		secrets = *o.secrets
 	} else {
-		secrets, _ = recipe.LoadSecrets(dir) // the keeper says why they cannot be read
+		secrets, _ = runlog.LoadSecrets(dir) // the keeper says why they cannot be read
 	}
 	checks = append(checks, ready.Harness(r), ready.Auth(r, secrets, dir.Home()))
 	checks = append(checks, ready.Skills(r)...)

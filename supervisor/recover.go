@@ -10,8 +10,8 @@ import (
 
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -89,7 +89,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 		return nil
 	}
 	for i := len(runs) - 1; i >= 0; i-- {
-		f, err := run.Read(runs[i])
+		f, err := runlog.Read(runs[i])
 		if f.Events == 0 && err == nil && !mayExist(runs[i].Session()) && !mayExist(runs[i].Log()) {
 			_ = os.RemoveAll(string(runs[i])) // it was cut off before its first event
 			continue
@@ -99,7 +99,7 @@ func (s *server) recoverAgent(dir state.Agent) *tracked {
 			f.Status = run.Status{Name: dir.Name(), Generation: runs[i].Generation(), State: lifecycle.Starting}
 			f.Events = 1
 		}
-		r, recipeErr := recipe.Load(runs[i])
+		r, recipeErr := runlog.LoadRecipe(runs[i])
 		if err = errors.Join(err, recipeErr); err != nil {
 			log.Print(err)
 		}

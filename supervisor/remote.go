@@ -12,8 +12,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -36,7 +37,7 @@ func clientOf(h remote.Host) *Client { return &Client{host: h, dir: os.DevNull} 
 func (c *Client) remote() bool { return c.host.Name != "" }
 
 // dialHost is dial for another host.
-func (c *Client) dialHost(ctx context.Context) (*control.Conn, error) {
+func (c *Client) dialHost(ctx context.Context) (*rpc.Conn, error) {
 	link, err := c.host.Dial(ctx, nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -51,7 +52,7 @@ func (c *Client) dialHost(ctx context.Context) (*control.Conn, error) {
 func (c *Client) explain(err error) error {
 	if err == nil || !c.remote() {
 		return err
-	} else if errors.Is(err, control.ErrLost) {
+	} else if errors.Is(err, rpc.ErrLost) {
 		return fmt.Errorf("%s: %w", c.host.Name, err)
 	}
 	c.mu.Lock()
@@ -82,7 +83,7 @@ func ofTeam(s Spec, now Overview) Overview {
 
 func (c *Client) attachThere(ctx context.Context, t Target, terminal adapters.Terminal) error {
 	// An error that is found now can be returned, and not only drawn.
-	l, err := call(ctx, c, control.Locate, t)
+	l, err := call(ctx, c, api.Locate, t)
 	if err != nil {
 		return err
 	}
@@ -141,7 +142,7 @@ func (c *Client) eventsThere(ctx context.Context, q EventQuery, each func(Event)
 			if failures == 0 {
 				q.Reached(c.explain(err))
 			}
-		case !errors.Is(err, control.ErrLost) || failures == maxReconnects:
+		case !errors.Is(err, rpc.ErrLost) || failures == maxReconnects:
 			return c.explain(err)
 		}
 		tempo.Sleep(ctx, min(250*time.Millisecond<<min(failures, 8), maxRedial))

@@ -6,31 +6,32 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/state"
 )
 
 // remove forgets an ended agent. If it fails, the agent keeps its name, and can be removed again.
-func (s *server) remove(_ context.Context, target control.Target) (control.None, error) {
+func (s *server) remove(_ context.Context, target api.Target) (rpc.None, error) {
 	a, done := s.claim(target.Name)
 	defer done()
 	a.pruning.Lock()
 	defer a.pruning.Unlock()
 	t, err := s.withdraw(target)
 	if err != nil {
-		return control.None{}, err
+		return rpc.None{}, err
 	}
 	if err := s.removeAgent(a.dir); err != nil {
 		s.change(t, func() { a.run = t })
 		err = fmt.Errorf("cannot remove all of %s: %w", target.Name, err)
-		return control.None{}, hint.With(err, "when that is mended, repeat belay rm %s", target.Name)
+		return rpc.None{}, hint.With(err, "when that is mended, repeat belay rm %s", target.Name)
 	}
-	return control.None{}, nil
+	return rpc.None{}, nil
 }
 
 // withdraw takes an ended run out of every other caller's sight, and bars its restart.
-func (s *server) withdraw(target control.Target) (*tracked, error) {
+func (s *server) withdraw(target api.Target) (*tracked, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t, err := s.find(target)

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // keptForeground is how many ended foreground runs with made-up names are kept as evidence.
@@ -23,10 +23,10 @@ var noTime time.Time
 // errHeld refuses the restart of a foreground run that an operator has stopped.
 var errHeld = errors.New("it has been stopped")
 
-func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Status, error) {
+func (p *peer) spawn(ctx context.Context, params api.SpawnParams) (run.Status, error) {
 	<-p.ready
 	name := params.Recipe.Name
-	if err := state.CheckName(name); err != nil {
+	if err := spec.CheckName(name); err != nil {
 		return run.Status{}, err
 	}
 	o := order{recipe: params.Recipe, secrets: &params.Secrets, created: run.Created{
@@ -47,7 +47,7 @@ func (p *peer) spawn(ctx context.Context, params control.SpawnParams) (run.Statu
 		return o.after(last, params)
 	})
 	if errors.Is(err, errHeld) {
-		t, err = p.lookup(control.Target{Name: name})
+		t, err = p.lookup(api.Target{Name: name})
 	}
 	if err != nil {
 		return run.Status{}, err
@@ -87,14 +87,14 @@ func (s *server) awaitBoot(ctx context.Context, t *tracked, noWait bool) (run.St
 		return st, err
 	}
 	if !f.Launched && st.EndReason == lifecycle.LaunchFailed && st.Generation == 1 {
-		_, _ = s.remove(ctx, control.Target{Name: st.Name, Generation: 1}) // it stays if an end is pending
+		_, _ = s.remove(ctx, api.Target{Name: st.Name, Generation: 1}) // it stays if an end is pending
 	}
 	return st, nil
 }
 
-func (s *server) restart(ctx context.Context, p control.RestartParams) (run.Status, error) {
+func (s *server) restart(ctx context.Context, p api.RestartParams) (run.Status, error) {
 	s.mu.Lock()
-	last, err := s.find(control.Target{Name: p.Name})
+	last, err := s.find(api.Target{Name: p.Name})
 	repeated := err == nil && p.Request != "" && last.facts.Created.Request == p.Request
 	s.mu.Unlock()
 	if repeated {
@@ -177,6 +177,6 @@ func (s *server) pruneForeground() {
 	slices.SortFunc(old, func(a, b *tracked) int { return b.facts.StartedAt.Compare(a.facts.StartedAt) })
 	s.mu.Unlock()
 	for _, t := range old[min(len(old), keptForeground):] {
-		_, _ = s.remove(s.ctx, control.Target{Name: t.recipe.Name, Generation: t.dir.Generation()})
+		_, _ = s.remove(s.ctx, api.Target{Name: t.recipe.Name, Generation: t.dir.Generation()})
 	}
 }

@@ -8,14 +8,15 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 )
 
 // keeperPatience is how long past the grace a keeper may take before it is killed.
 const keeperPatience = 15 * time.Second
 
-func (s *server) stop(ctx context.Context, p control.StopParams) (run.Status, error) {
+func (s *server) stop(ctx context.Context, p api.StopParams) (run.Status, error) {
 	a, done := s.claim(p.Name) // so that no restart slips in between finding the run and holding it
 	s.mu.Lock()
 	t, err := s.find(p.Target)
@@ -32,7 +33,7 @@ func (s *server) stop(ctx context.Context, p control.StopParams) (run.Status, er
 
 // end stops a run, bars its restart, and returns when its tree is gone. The
 // stop goes on if ctx ends first.
-func (s *server) end(ctx context.Context, t *tracked, p control.StopParams) (run.Status, error) {
+func (s *server) end(ctx context.Context, t *tracked, p api.StopParams) (run.Status, error) {
 	done := make(chan struct{})
 	s.change(t, func() {
 		t.held = true
@@ -44,7 +45,7 @@ func (s *server) end(ctx context.Context, t *tracked, p control.StopParams) (run
 			_ = os.WriteFile(t.dir.Held(), nil, 0o600) // for a successor, if the trace cannot say so in time
 			s.enforceStop(t, p)
 			if !s.facts(t).Held {
-				s.amend(t.agent, t.dir, func(j *run.Journal) { j.Note(run.Held{}) })
+				s.amend(t.agent, t.dir, func(j *runlog.Journal) { j.Note(run.Held{}) })
 			}
 		})
 	})
@@ -61,13 +62,13 @@ func (s *server) end(ctx context.Context, t *tracked, p control.StopParams) (run
 }
 
 // enforceStop asks the keeper, and kills it if it does not do as asked.
-func (s *server) enforceStop(t *tracked, p control.StopParams) {
+func (s *server) enforceStop(t *tracked, p api.StopParams) {
 	deadline := time.Now().Add(p.Grace)
 	ctx, cancel := context.WithDeadline(s.ctx, deadline.Add(keeperPatience))
 	defer cancel()
 	_ = s.facts(t).Keeper.Signal(syscall.SIGCONT)
-	_, _ = askKeeper(ctx, s, t, control.KeeperStop, func() control.StopParams {
-		return control.StopParams{Grace: time.Until(deadline), Why: p.Why}
+	_, _ = askKeeper(ctx, s, t, api.KeeperStop, func() api.StopParams {
+		return api.StopParams{Grace: time.Until(deadline), Why: p.Why}
 	})
 	settled := func() bool { return t.settled }
 	if _, err := s.until(ctx, t, settled); err != nil && s.ctx.Err() == nil {
@@ -78,7 +79,7 @@ func (s *server) enforceStop(t *tracked, p control.StopParams) {
 
 // shutdown ends every run and then the server. An end that is still pending
 // stays on disk, for the next supervisor.
-func (s *server) shutdown(ctx context.Context, p control.StopParams) (control.Overview, error) {
+func (s *server) shutdown(ctx context.Context, p api.StopParams) (api.Overview, error) {
 	_ = os.WriteFile(s.dir.ShutdownMark(), nil, 0o600) // without it, a keeper could at worst start another supervisor
 	s.mu.Lock()
 	s.shuttingDown = true
@@ -90,7 +91,7 @@ func (s *server) shutdown(ctx context.Context, p control.StopParams) (control.Ov
 		}
 	}
 	s.mu.Unlock()
-	overview := control.Overview{SupervisorPID: s.self.PID, Agents: make([]run.Status, len(live))}
+	overview := api.Overview{SupervisorPID: s.self.PID, Agents: make([]run.Status, len(live))}
 	errs := make([]error, len(live))
 	var stops sync.WaitGroup
 	for i, t := range live {

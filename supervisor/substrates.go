@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/substrate"
 )
@@ -25,8 +25,8 @@ type substrates struct {
 	executable string
 
 	mu       sync.Mutex
-	adapters map[recipe.Substrate]adapters.Adapter
-	probed   map[recipe.Substrate]adapters.Info
+	adapters map[spec.Substrate]adapters.Adapter
+	probed   map[spec.Substrate]adapters.Info
 	// servers are belay's own that have held a pane.
 	servers []proc.ID
 }
@@ -41,11 +41,11 @@ func (s *substrates) remember(server proc.ID) {
 	}
 }
 
-func (s *substrates) get(which recipe.Substrate) (a adapters.Adapter, err error) {
+func (s *substrates) get(which spec.Substrate) (a adapters.Adapter, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.adapters == nil {
-		s.adapters, s.probed = map[recipe.Substrate]adapters.Adapter{}, map[recipe.Substrate]adapters.Info{}
+		s.adapters, s.probed = map[spec.Substrate]adapters.Adapter{}, map[spec.Substrate]adapters.Info{}
 	}
 	if a = s.adapters[which]; a == nil {
 		if a, err = substrate.New(which, s.dir, s.executable); err == nil {
@@ -56,7 +56,7 @@ func (s *substrates) get(which recipe.Substrate) (a adapters.Adapter, err error)
 }
 
 // probe remembers what a substrate can do, unless its server is the user's and may have been replaced.
-func (s *substrates) probe(ctx context.Context, which recipe.Substrate) (adapters.Info, error) {
+func (s *substrates) probe(ctx context.Context, which spec.Substrate) (adapters.Info, error) {
 	a, err := s.get(which)
 	if err != nil {
 		return adapters.Info{}, err

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/rpc"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/policies"
 )
@@ -56,23 +60,23 @@ func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	p := Plan{Step: Start, Grant: r.Digest()}
+	p := Plan{Step: Start}
 	if i := slices.IndexFunc(now.Agents, func(st Status) bool { return st.Name == s.Name }); i >= 0 {
-		if p, err = c.compare(r, secrets, now.Agents[i]); err != nil || p.Step == Leave {
+		if p, err = c.compare(r.Resolved, secrets, now.Agents[i]); err != nil || p.Step == Leave {
 			return p, err
 		}
 	}
-	p.Wider = r.Growth()
+	p.Grant, p.Wider = r.Digest(), r.Growth()
 	if p.Step == Update && s.Rules != nil { // a live run takes changes only from a file
 		p.Step = Replace
 	}
 	if len(p.Wider) > 0 {
-		p.Accept = recipe.ID(p.Wider)
+		p.Accept = spec.AcceptanceID(p.Wider)
 	}
 	var checks []Check
 	switch p.Step {
 	case Start:
-		checks, err = call(ctx, c, control.Ready, control.SpawnParams{Recipe: r, Secrets: secrets})
+		checks, err = call(ctx, c, api.Ready, api.SpawnParams{Recipe: r.Resolved, Secrets: secrets})
 	case Replace: // the costly checks too, before a working agent is ended
 		checks, err = c.Ready(ctx, s)
 	}
@@ -83,16 +87,16 @@ func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
 // that it has to start stays only for as long as they need it.
 func (c *Client) Survey(ctx context.Context) (Overview, error) {
 	if c.remote() {
-		return call(ctx, c, farSurvey, control.None{})
+		return call(ctx, c, farSurvey, rpc.None{})
 	}
-	if _, err := c.connect(ctx, true); err != nil && !errors.Is(err, control.ErrLost) {
+	if _, err := c.connect(ctx, true); err != nil && !errors.Is(err, rpc.ErrLost) {
 		return Overview{}, err
 	}
 	return c.Status(ctx, Target{})
 }
 
-func (c *Client) compare(r recipe.Recipe, secrets recipe.Secrets, st Status) (Plan, error) {
-	p, live := Plan{Step: Start, Generation: st.Generation, Grant: r.Digest()}, st.State != lifecycle.Ended
+func (c *Client) compare(r spec.Resolved, secrets spec.Secrets, st Status) (Plan, error) {
+	p, live := Plan{Step: Start, Generation: st.Generation}, st.State != lifecycle.Ended
 	if signal := st.StoppedBy(); signal != "" {
 		p.Step, p.Why = Leave, []string{string(signal)}
 		return p, nil
@@ -108,7 +112,7 @@ func (c *Client) compare(r recipe.Recipe, secrets recipe.Secrets, st Status) (Pl
 		return p, nil
 	}
 	p.Step, p.Why = Replace, r.Differences(last)
-	had, _ := recipe.LoadSecrets(c.dir.Agent(st.Name))
+	had, _ := runlog.LoadSecrets(c.dir.Agent(st.Name))
 	now, before := secrets.All(), had.All()
 	if slices.ContainsFunc(r.Asked.Env, func(name string) bool { return now[name] != before[name] }) && !slices.Contains(p.Why, "env") {
 		p.Why = append(p.Why, "env")
@@ -137,19 +141,19 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 		return c.statusOf(ctx, Target{Name: s.Name})
 	}
 	if !s.Accept.Covers(p.Wider) {
-		return Status{}, recipe.ErrWider(s.Name, p.Wider)
+		return Status{}, spec.ErrWider(s.Name, p.Wider)
 	}
 	r, secrets, err := recipe.Capture(s, c.dir)
 	if err != nil {
 		return Status{}, err
 	}
 	starting := p.Step != Keep && p.Step != Update
-	if r.Digest() != p.Grant || starting && r.Worktree != nil && !r.Worktree.Exists() {
+	if r.Digest() != p.Grant || starting && r.Worktree != nil && !repo.Worktree(*r.Worktree).Exists() {
 		return Status{}, hint.With(errors.New("its policy or its directory has changed in the meantime"), "try again")
 	}
 	unplanned := func(c policies.Change) bool { return !slices.Contains(p.Wider, c) }
 	if starting && slices.ContainsFunc(r.GrowthInCheckout(), unplanned) && !s.Accept.Covers(r.Growth()) {
-		return Status{}, recipe.ErrWider(s.Name, r.Growth())
+		return Status{}, spec.ErrWider(s.Name, r.Growth())
 	}
 	if err := r.Remember(); err != nil {
 		return Status{}, err
@@ -162,14 +166,14 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 		last, _ := c.inForce(t)
 		var accept Acceptance
 		if wider := last.Policy.Wider(r.Policy); len(wider) > 0 {
-			accept = recipe.ID(wider)
+			accept = spec.AcceptanceID(wider)
 		}
 		return c.Review(ctx, t, accept)
 	}
 	if err := store.Adopt(c.dir); err != nil {
 		return Status{}, err
 	}
-	params := control.SpawnParams{Request: rand.Text(), Recipe: r, Secrets: secrets, Accept: p.Accept, Consented: true}
+	params := api.SpawnParams{Request: rand.Text(), Recipe: r.Resolved, Secrets: secrets, Accept: p.Accept, Consented: true}
 	if tied {
 		if params.Tether, err = proc.Self(); err != nil {
 			return Status{}, err
@@ -181,5 +185,5 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 			return Status{}, err
 		}
 	}
-	return call(ctx, c, control.Spawn, params)
+	return call(ctx, c, api.Spawn, params)
 }

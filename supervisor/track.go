@@ -12,12 +12,13 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/limits"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/toolfiles"
 	"github.com/belay/belay/participant"
 )
 
@@ -38,7 +39,7 @@ func (s *server) track(t *tracked, release func()) {
 	defer stopWatching()
 	var lastAlive time.Time
 	if f := s.facts(t); f.Ended == nil && !f.Keeper.Alive() {
-		lastAlive = run.LastAlive(t.dir) // it died while no supervisor watched
+		lastAlive = runlog.LastAlive(t.dir) // it died while no supervisor watched
 	} else if f.Opened != nil && f.Governed && f.Keeper.Alive() {
 		watchers.Go(func() { s.watchPane(watching, t, f.Opened.Pane) })
 		watchers.Go(func() { s.feedKeeper(watching, t) })
@@ -85,12 +86,12 @@ func (s *server) conclude(t *tracked, f run.Facts, release func()) {
 // settle does whatever the keeper did not: kill, call the hub, write, and close the pane.
 // lastAlive is zero if the keeper was seen to go.
 func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
-	journal, err := run.Open(s.ctx, t.dir)
+	journal, err := runlog.Open(s.ctx, t.dir)
 	if s.ctx.Err() != nil {
 		return run.Facts{}, s.ctx.Err()
 	} else if err != nil {
 		log.Printf("%s: %v", t.dir, err)
-		journal = run.Unwritable(err)
+		journal = runlog.Unwritable(err)
 	}
 	defer journal.Close()
 	// What the keeper said counts too: it may not have been able to write it.
@@ -104,9 +105,9 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 	defer cancel()
 	var reaped error
 	if !f.TreeGone {
-		reaped = f.Tree.Reap(ctx)
+		reaped = sandbox.Reap(f.Tree, ctx)
 	}
-	attested(t.dir, journal, func(j *run.Journal) { j.RecordEnd(s.finishSession(t.dir, firstEndTimeout)) })
+	attested(t.dir, journal, func(j *runlog.Journal) { j.RecordEnd(s.finishSession(t.dir, firstEndTimeout)) })
 	if reaped == nil {
 		s.endWrites(t.dir)
 	}
@@ -115,8 +116,8 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 			log.Printf("%s: %v", t.dir, err)
 		}
 		end := orphanEnd(t.dir, f, held)
-		secrets, _ := recipe.LoadSecrets(t.dir.Agent())
-		end.NoteChanges(t.dir, f, run.ReadBaseline(t.dir).Fingerprint, t.recipe.View, secrets.Redact)
+		secrets, _ := runlog.LoadSecrets(t.dir.Agent())
+		toolfiles.NoteChanges(&end, t.dir, f, runlog.ReadBaseline(t.dir).Fingerprint, t.recipe.View, secrets.Redact)
 		end.LastAlive = lastAlive
 		if overdue != "" && f.Stopping == nil {
 			end.Reason, end.Error, end.Transient = lifecycle.Timeout, overdue, false
@@ -127,7 +128,7 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 		journal.Note(end)
 	}
 	if held && !f.Held {
-		attested(t.dir, journal, func(j *run.Journal) { j.Note(run.Held{}) })
+		attested(t.dir, journal, func(j *runlog.Journal) { j.Note(run.Held{}) })
 	}
 	s.clear(t, f)
 	return journal.Facts(), nil
@@ -175,8 +176,8 @@ func (s *server) clear(t *tracked, f run.Facts) {
 		screen, seen := t.sight.Screen, t.seen
 		s.mu.Unlock()
 		if seen {
-			secrets, _ := recipe.LoadSecrets(t.dir.Agent())
-			err = run.SaveScreen(t.dir, adapters.NewScreen(secrets.Redact(screen.Text()), screen.Cursor))
+			secrets, _ := runlog.LoadSecrets(t.dir.Agent())
+			err = runlog.SaveScreen(t.dir, adapters.NewScreen(secrets.Redact(screen.Text()), screen.Cursor))
 		}
 		err = errors.Join(err, s.closePane(t, f))
 	}
@@ -218,7 +219,7 @@ func (s *server) retryEnd(a *agent, dir state.Run) {
 			}
 			o = s.finishSession(dir, 10*time.Second)
 		}
-		s.amend(a, dir, func(j *run.Journal) { j.RecordEnd(o) })
+		s.amend(a, dir, func(j *runlog.Journal) { j.RecordEnd(o) })
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		a.pending--
@@ -226,11 +227,11 @@ func (s *server) retryEnd(a *agent, dir state.Run) {
 }
 
 // amend adds to the trace of a run that has ended.
-func (s *server) amend(a *agent, dir state.Run, add func(*run.Journal)) {
-	journal, err := run.Open(s.ctx, dir)
+func (s *server) amend(a *agent, dir state.Run, add func(*runlog.Journal)) {
+	journal, err := runlog.Open(s.ctx, dir)
 	if err != nil {
 		log.Printf("%s: %v", dir, err)
-		journal = run.Unwritable(err)
+		journal = runlog.Unwritable(err)
 	}
 	defer journal.Close()
 	s.mu.Lock()

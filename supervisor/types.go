@@ -1,10 +1,11 @@
 package supervisor
 
 import (
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/wake"
 )
 
@@ -12,7 +13,7 @@ type (
 	// Spec is an agent to start. Only Name and Command are required.
 	Spec = recipe.Spec
 	// Acceptance is an operator's consent to a wider policy.
-	Acceptance = recipe.Acceptance
+	Acceptance = spec.Acceptance
 	// Refusal is a connection that the policy did not allow.
 	Refusal = run.Refused
 	// Watch is what a monitor wants to be woken for.
@@ -20,25 +21,25 @@ type (
 	// WakeState is that of the Sentinel Coordination Protocol.
 	WakeState = wake.State
 	// Action asks for one of an agent's declared actions.
-	Action = control.ControlParams
+	Action = api.ControlParams
 	// Controlled is what became of an Action.
 	Controlled = run.Controlled
 	// Check is one line of the readiness gate.
 	Check = run.Check
 	// Target names an agent, and optionally the generation that is meant.
-	Target = control.Target
+	Target = api.Target
 	// Status is one run of an agent.
 	Status = run.Status
 	// Overview is the supervisor and its agents' current runs.
-	Overview = control.Overview
+	Overview = api.Overview
 	// Explanation is the evidence for a state.
-	Explanation = control.Explanation
+	Explanation = api.Explanation
 	// State is starting, idle, working, blocked, unknown, stalled, stopping or ended.
 	State = lifecycle.State
 	// Condition is what to wait for.
-	Condition = control.WaitParams
+	Condition = api.WaitParams
 	// Prompt is a text to deliver.
-	Prompt = control.SendParams
+	Prompt = api.SendParams
 	// Result is what became of a Prompt.
 	Result = run.Result
 )

@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/wake"
 )
@@ -31,7 +30,7 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 		return WakeState{}, errNoScreen(st)
 	}
 	dir := c.dir.Agent(st.Name).Run(st.Generation)
-	r, err := recipe.Load(dir)
+	r, err := runlog.LoadRecipe(dir)
 	if err != nil {
 		return WakeState{}, err
 	}
@@ -41,7 +40,7 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 	}
 	o := wake.Observation{Now: time.Now()}
 	screen, unread := c.Read(ctx, Target{Name: st.Name, Generation: st.Generation})
-	o.Facts, err = run.Read(dir)
+	o.Facts, err = runlog.Read(dir)
 	o.Status, o.Screen, o.Transcript, o.ScreenErr = st, screen.Text(), h.Transcript(screen), cmp.Or(unread, err)
 	var inGit bool
 	if o.Checkout, inGit = repo.Store(c.dir.Repos()).Locate(st.Dir); inGit {
@@ -58,7 +57,7 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 
 // dirtyPaths lists what differs in a checkout from the start of a run.
 func dirtyPaths(ctx context.Context, dir state.Run, c repo.Checkout) ([]string, error) {
-	since := run.ReadBaseline(dir).Head
+	since := runlog.ReadBaseline(dir).Head
 	outset, err := repo.LoadOutset(dir.Outset())
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // its keeper is of an earlier release, or it started in no repository

@@ -8,9 +8,9 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/trust"
 )
 
@@ -50,8 +50,8 @@ func (c *Client) RemoveWorktree(ctx context.Context, t Target) (path, kept strin
 	if err != nil || i < 0 {
 		return "", "", err
 	}
-	r, err := recipe.Load(c.dir.Agent(t.Name).Run(o.Agents[i].Generation))
-	w := r.Worktree
+	r, err := runlog.LoadRecipe(c.dir.Agent(t.Name).Run(o.Agents[i].Generation))
+	w := (*repo.Worktree)(r.Worktree)
 	if err != nil || w == nil || !w.Exists() {
 		return "", "", err
 	}

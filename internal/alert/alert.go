@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // Kind is what an operator is told of.

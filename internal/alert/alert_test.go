@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 func TestWhoNeedsAPerson(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/memory"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/skill"
 )
@@ -18,8 +18,8 @@ const maxLine = 4000
 // A Briefing is one agent's.
 type Briefing struct {
 	Name     string
-	Seat     recipe.Seat
-	Skills   []skill.Skill
+	Seat     spec.Seat
+	Skills   []spec.Skill
 	Standing []memory.Record
 	// Amnesia is why the standing memory could not be read, if it could not.
 	Amnesia error
@@ -46,7 +46,7 @@ func (b Briefing) String() string { return fold(b.text()) }
 
 func (b Briefing) text() string {
 	opening := fmt.Sprintf("You are %s, in the role %s, and report to %s.", b.Name, b.Seat.Role, b.Seat.ReportsTo)
-	if b.Seat.Task != recipe.DefaultTask {
+	if b.Seat.Task != spec.DefaultTask {
 		opening += " Your task is " + b.Seat.Task + "."
 	}
 	parts := []string{opening, strings.TrimSpace(b.Seat.Instructions)}
@@ -72,7 +72,7 @@ func (b Briefing) text() string {
 	return scrub.Text(strings.TrimSpace(text.String()))
 }
 
-func section(s skill.Skill) []string {
+func section(s spec.Skill) []string {
 	if s.Problem != "" {
 		return []string{fmt.Sprintf("The skill %s is not available: %s.", s.ID, scrub.Line(s.Problem, 400))}
 	}

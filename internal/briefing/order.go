@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
@@ -37,18 +39,18 @@ func (o Order) Write(ctx context.Context, a state.Agent, store memory.Client) (H
 	return Handoffs(a.State().Handoffs()).Write(b, cmp.Or(o.Session, "none"), secrets.Redact)
 }
 
-func lastRun(a state.Agent) (Briefing, recipe.Secrets, policies.Memory, error) {
-	b := Briefing{Name: a.Name(), Seat: recipe.Seat{Role: recipe.DefaultRole(a.Name()), ReportsTo: "operator", Task: recipe.DefaultTask}}
+func lastRun(a state.Agent) (Briefing, spec.Secrets, policies.Memory, error) {
+	b := Briefing{Name: a.Name(), Seat: spec.Seat{Role: spec.DefaultRole(a.Name()), ReportsTo: "operator", Task: spec.DefaultTask}}
 	last, err := a.Latest()
 	if last == "" {
-		return b, recipe.Secrets{}, policies.Default().Memory, err
+		return b, spec.Secrets{}, policies.Default().Memory, err
 	}
-	r, err := recipe.Load(last)
-	secrets, secretsErr := recipe.LoadSecrets(a)
+	r, err := runlog.LoadRecipe(last)
+	secrets, secretsErr := runlog.LoadSecrets(a)
 	if errors.Is(secretsErr, fs.ErrNotExist) { // those of a foreground run go with it
 		secretsErr = nil
 	}
 	b.Seat, b.Skills = r.Seat, r.Skills
-	b.Seat.Instructions = recipe.Expand(b.Seat.Instructions, "none", last.Generation(), a.Home())
+	b.Seat.Instructions = spec.Expand(b.Seat.Instructions, "none", last.Generation(), a.Home())
 	return b, secrets, r.Policy.Memory, errors.Join(err, secretsErr)
 }

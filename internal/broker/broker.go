@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/inbox"
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
@@ -47,7 +47,7 @@ type Broker struct {
 	Memory       memory.Client
 	MemoryPolicy func() policies.Memory
 	// Supervisor makes a call as the agent.
-	Supervisor func(context.Context, control.Relayed) (json.RawMessage, error)
+	Supervisor func(context.Context, api.Relayed) (json.RawMessage, error)
 	// Count, if set, is given "" for each message posted, and the code of each call that the policy refused.
 	Count func(refusal string)
 

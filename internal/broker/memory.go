@@ -6,20 +6,21 @@ import (
 
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/model/api"
 )
 
-const useMemory Op[memory.Request, json.RawMessage] = "memory"
+const useMemory Op[api.MemoryRequest, json.RawMessage] = "memory"
 
 // Memory is an agent's [memory.Client].
 func (c Client) Memory(ctx context.Context, op string, params json.RawMessage) (answer json.RawMessage, err error) {
-	err = useMemory.Call(ctx, c, memory.Request{Op: op, Params: params}, func(data json.RawMessage) error {
+	err = useMemory.Call(ctx, c, api.MemoryRequest{Op: op, Params: params}, func(data json.RawMessage) error {
 		answer = data
 		return nil
 	})
 	return answer, hinted(err)
 }
 
-func (b *Broker) memory(ctx context.Context, r memory.Request) (json.RawMessage, settle, error) {
+func (b *Broker) memory(ctx context.Context, r api.MemoryRequest) (json.RawMessage, settle, error) {
 	b.note("memory")
 	answer, err := b.Memory(ctx, r.Op, r.Params)
 	return answer, nil, err

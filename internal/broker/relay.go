@@ -6,17 +6,17 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/plainjson"
+	"github.com/belay/belay/internal/rpc"
 )
 
-const relay Op[control.Relayed, json.RawMessage] = "relay"
+const relay Op[api.Relayed, json.RawMessage] = "relay"
 
 // Relay calls a method of the supervisor's as the agent. The supervisor serves only a few in that way.
-func Relay[P, R any](ctx context.Context, c Client, m control.Method[P, R], params P) (result R, err error) {
-	call := control.Relayed{Method: string(m)}
+func Relay[P, R any](ctx context.Context, c Client, m rpc.Method[P, R], params P) (result R, err error) {
+	call := api.Relayed{Method: string(m)}
 	if deadline, ok := ctx.Deadline(); ok {
 		call.Timeout = time.Until(deadline) + time.Second
 	}
@@ -35,11 +35,11 @@ func hinted(err error) error {
 }
 
 // Lock is an agent's [lease.Client].
-func (c Client) Lock(ctx context.Context, r lease.Request) (lease.Answer, error) {
-	return Relay(ctx, c, control.Lock, r)
+func (c Client) Lock(ctx context.Context, r api.LeaseRequest) (api.LeaseAnswer, error) {
+	return Relay(ctx, c, api.Lock, r)
 }
 
-func (b *Broker) relay(ctx context.Context, call control.Relayed) (json.RawMessage, settle, error) {
+func (b *Broker) relay(ctx context.Context, call api.Relayed) (json.RawMessage, settle, error) {
 	b.note("supervisor")
 	answer, err := b.Supervisor(ctx, call)
 	return answer, nil, err

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/remote"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
@@ -72,7 +72,7 @@ func Main(argv []string) int {
 	if f.code == exitUsage && f.error != nil && hint.Of(f) == "" {
 		f.error = hint.With(f.error, "see %s --help", cmd.CommandPath())
 	}
-	if advice, raw := strings.CutSuffix(hint.Of(f.error), delivery.RawAdvice); raw && cmd.Flags().Lookup("raw") == nil {
+	if advice, raw := strings.CutSuffix(hint.Of(f.error), harness.RawAdvice); raw && cmd.Flags().Lookup("raw") == nil {
 		f.error = hint.With(f.error, "%s", advice)
 	}
 	f.report(os.Stderr)
@@ -89,7 +89,7 @@ func newRoot(args []string, told bool) *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 	}
 	// Each agent has one of each of these, and they need none of the rest.
-	if len(args) > 0 && (args[0] == control.KeeperCommand || args[0] == sandbox.InitCommand) {
+	if len(args) > 0 && (args[0] == api.KeeperCommand || args[0] == sandbox.InitCommand) {
 		root.AddCommand(internalCommands()...)
 		return root
 	}

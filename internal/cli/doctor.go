@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/ready"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/systemd"

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
 )
@@ -78,7 +78,7 @@ func addAgentFlags(cmd *cobra.Command) *agentFlags {
 	f.StringArrayVar(&a.spec.Artifacts, "artifact", nil, "keep the files at this `path` or glob when the run ends")
 	waiveFlag(cmd, &a.spec.Waivers)
 	durationFlag(cmd, &a.spec.Timeout, "timeout", 0, "end a run that lasts this long")
-	completeFlag(cmd, "substrate", append(recipe.Hosting, recipe.Plain)...)
+	completeFlag(cmd, "substrate", append(spec.Hosting, spec.Plain)...)
 	completeFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
 	return a
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/briefing"
 	"github.com/belay/belay/internal/keeper"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/supervisor"
@@ -73,7 +74,7 @@ func writeHandoffCommand() *cobra.Command {
 		if os.Getenv(keeper.DoorVariable) != "" {
 			err = errors.New("a handoff is written by the operator, outside a sandbox")
 		}
-		if err = cmp.Or(err, state.CheckName(args[0])); err != nil {
+		if err = cmp.Or(err, spec.CheckName(args[0])); err != nil {
 			return err
 		}
 		if known, err := c.Status(ctx, supervisor.Target{Name: args[0]}); err == nil {

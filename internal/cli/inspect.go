@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
@@ -45,7 +45,7 @@ func inspectCommand() *cobra.Command {
 			return printExcerpt(in.Trace)
 		case *asJSON:
 			return printJSON(struct {
-				Actions map[string]recipe.Action `json:"actions,omitempty"`
+				Actions map[string]spec.Action `json:"actions,omitempty"`
 				supervisor.Excerpt
 			}{in.Recipe.Actions, in.Control})
 		}

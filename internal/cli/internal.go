@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/forward"
 	"github.com/belay/belay/internal/keeper"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/mux"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/remote"
@@ -27,13 +27,13 @@ func internalCommands() []*cobra.Command {
 		return &cobra.Command{Use: use, Hidden: true, DisableFlagParsing: true, Args: args, RunE: act(body)}
 	}
 	return []*cobra.Command{
-		hidden(control.KeeperCommand, cobra.ExactArgs(1), func(_ context.Context, args []string) error { return keeper.Keep(state.Run(args[0])) }),
+		hidden(api.KeeperCommand, cobra.ExactArgs(1), func(_ context.Context, args []string) error { return keeper.Keep(state.Run(args[0])) }),
 		hidden(sandbox.InitCommand, cobra.NoArgs, func(context.Context, []string) error { return sandbox.Init() }),
-		hidden(control.PaneHostCommand, cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return mux.Serve(ctx, args[0]) }),
-		hidden(control.SupervisorCommand, cobra.RangeArgs(1, 2), func(ctx context.Context, args []string) error {
+		hidden(api.PaneHostCommand, cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return mux.Serve(ctx, args[0]) }),
+		hidden(api.SupervisorCommand, cobra.RangeArgs(1, 2), func(ctx context.Context, args []string) error {
 			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 			defer stop()
-			return supervisor.Serve(ctx, args[0], args[len(args)-1] == control.BriefFlag)
+			return supervisor.Serve(ctx, args[0], args[len(args)-1] == api.BriefFlag)
 		}),
 		{Use: remote.ServeCommand, Hidden: true, RunE: withClient(func(_ context.Context, c *supervisor.Client, _ []string) error { return c.ServeLink() })},
 		hidden(forward.Command, cobra.NoArgs, serveForward),

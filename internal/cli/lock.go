@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -26,17 +27,17 @@ func ownKeeper() (c broker.Client, inside bool) {
 
 func lockCommand() *cobra.Command {
 	cmd := commandGroup("lock", "Take leases on named resources; an agent's end with its run")
-	var r lease.Request
+	var r api.LeaseRequest
 	var wait time.Duration
-	add := func(op lease.Op, short, example string) *cobra.Command {
+	add := func(op api.LeaseOp, short, example string) *cobra.Command {
 		sub := &cobra.Command{Use: string(op) + " RESOURCE", Short: short, Example: "  belay lock " + example, Args: cobra.ExactArgs(1)}
-		if op == lease.List {
+		if op == api.LeaseList {
 			sub.Use, sub.Args = string(op), cobra.NoArgs
-		} else if op != lease.Release {
+		} else if op != api.LeaseRelease {
 			durationFlag(sub, &r.TTL, "ttl", lease.DefaultTTL, "how long from now it lasts, up to 24h")
 		}
 		asJSON := jsonFlag(sub)
-		sub.RunE = withLeases(func(ctx context.Context, c lease.Client, args []string) error {
+		sub.RunE = withLeases(func(ctx context.Context, c api.LeaseClient, args []string) error {
 			if r.Op = op; r.TTL == 0 {
 				return usage("--ttl takes a time of up to 24h, such as 10m")
 			} else if len(args) > 0 {
@@ -58,24 +59,24 @@ func lockCommand() *cobra.Command {
 		cmd.AddCommand(sub)
 		return sub
 	}
-	acquire := add(lease.Acquire, "Take a lease, or fail if another has it", "acquire staging-db --ttl 10m --wait 2m")
+	acquire := add(api.LeaseAcquire, "Take a lease, or fail if another has it", "acquire staging-db --ttl 10m --wait 2m")
 	durationFlag(acquire, &wait, "wait", 0, "how long to wait for it to be free")
-	add(lease.Renew, "Extend a lease, or fail if you have lost it", "renew staging-db --ttl 10m")
-	add(lease.Release, "Give a lease up", "release staging-db").Flags().BoolVar(&r.Force, "force", false, "as the operator, end another's")
-	add(lease.List, "List all leases, with their holders and when they expire", "list --json")
+	add(api.LeaseRenew, "Extend a lease, or fail if you have lost it", "renew staging-db --ttl 10m")
+	add(api.LeaseRelease, "Give a lease up", "release staging-db").Flags().BoolVar(&r.Force, "force", false, "as the operator, end another's")
+	add(api.LeaseList, "List all leases, with their holders and when they expire", "list --json")
 	return cmd
 }
 
 // withLeases is act for a body that uses leases: in a sandbox as that agent, and elsewhere as the operator.
-func withLeases(body func(context.Context, lease.Client, []string) error) func(*cobra.Command, []string) error {
+func withLeases(body func(context.Context, api.LeaseClient, []string) error) func(*cobra.Command, []string) error {
 	if door, inside := ownKeeper(); inside {
 		return act(func(ctx context.Context, args []string) error { return body(ctx, door.Lock, args) })
 	}
 	return withClient(func(ctx context.Context, c *supervisor.Client, args []string) error { return body(ctx, c.Lock, args) })
 }
 
-func printLeases(op lease.Op, leases []lease.Lease) error {
-	if op == lease.Release {
+func printLeases(op api.LeaseOp, leases []api.Lease) error {
+	if op == api.LeaseRelease {
 		if len(leases) == 0 {
 			say("nobody held it; if you did, your lease had expired")
 		}

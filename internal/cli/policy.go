@@ -9,6 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
@@ -25,7 +26,7 @@ func policyCommand() *cobra.Command {
 
 func acceptFlag(cmd *cobra.Command, into *supervisor.Acceptance) {
 	cmd.Flags().StringVar((*string)(into), "accept", "", "accept what has become wider in the policy; with an `ID`, only if it is still that difference")
-	cmd.Flags().Lookup("accept").NoOptDefVal = string(recipe.AcceptAny)
+	cmd.Flags().Lookup("accept").NoOptDefVal = string(spec.AcceptAny)
 }
 
 func policyCheckCommand() *cobra.Command {
@@ -92,7 +93,7 @@ func policyApplyCommand() *cobra.Command {
 		if err == nil && accept != "" && st.Policy != nil && len(st.Policy.Wider) > 0 {
 			// By its ID, so that what is printed is what was accepted.
 			shown := st.Policy
-			if accept == recipe.AcceptAny {
+			if accept == spec.AcceptAny {
 				accept = supervisor.Acceptance(shown.ID)
 			}
 			if st, err = c.Review(ctx, targetOf(st), accept); err == nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/trust"
 )
@@ -93,7 +93,7 @@ func readPromptFile(path string) (string, error) {
 // readPrompt drops what an editor adds: a byte order mark and the last line
 // ending. It reads only a little past the limit, which the caller then enforces.
 func readPrompt(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, delivery.MaxSize+8))
+	data, err := io.ReadAll(io.LimitReader(r, harness.MaxPrompt+8))
 	text := strings.TrimPrefix(string(data), "\ufeff")
 	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), err
 }

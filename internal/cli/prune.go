@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/retain"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
@@ -73,7 +73,7 @@ func printPruned(l retain.Limits, all []supervisor.Pruned, dryRun, asJSON bool) 
 	for _, r := range all {
 		if verb := map[bool]string{false: "removed", true: "would remove"}[dryRun]; !asJSON {
 			fmt.Printf("%s: %s %s, %s and %s, of %.1f MB\n", r.Agent, verb,
-				receipt.Count(r.Runs, "run"), receipt.Count(r.Segments, "trace segment"), receipt.Count(r.Recordings, "recording"), float64(r.Bytes)/(1<<20))
+				evidence.Count(r.Runs, "run"), evidence.Count(r.Segments, "trace segment"), evidence.Count(r.Recordings, "recording"), float64(r.Bytes)/(1<<20))
 		}
 		if r.Error != "" {
 			say("%s: %s", r.Agent, scrub.Line(r.Error, 2000))

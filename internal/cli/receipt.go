@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
@@ -60,8 +60,8 @@ func receiptCommand() *cobra.Command {
 			printReceipt(e)
 		case e.Boot != nil && !*closing:
 			err = printJSON(struct {
-				*receipt.Boot
-				Closing *receipt.Closing `json:"closing,omitempty"`
+				*evidence.Boot
+				Closing *evidence.Closing `json:"closing,omitempty"`
 			}{e.Boot, e.Closing})
 		case e.Closing != nil:
 			err = printJSON(e.Closing)

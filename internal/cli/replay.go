@@ -12,7 +12,8 @@ import (
 
 	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tui"
@@ -39,7 +40,7 @@ func replayCommand() *cobra.Command {
 		r.Title = fmt.Sprintf("%s/%d", args[0], run.Generation())
 		var damaged int
 		if r.Events, damaged, err = cast.Read(run.Recording(), run.Keyring()); damaged > 0 {
-			defer say("skipped %s of the recording", receipt.Count(damaged, "damaged line"))
+			defer say("skipped %s of the recording", evidence.Count(damaged, "damaged line"))
 		}
 		switch {
 		case err == nil && len(r.Events) == 0:
@@ -61,7 +62,7 @@ func replayCommand() *cobra.Command {
 
 // runOnDisk finds a generation of an agent, or with 0 its latest.
 func runOnDisk(dir state.Dir, name string, generation int) (state.Run, error) {
-	if err := state.CheckName(name); err != nil {
+	if err := spec.CheckName(name); err != nil {
 		return "", err
 	}
 	runs, err := dir.Agent(name).Runs()

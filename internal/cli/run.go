@@ -15,8 +15,8 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -83,24 +83,24 @@ type foreground struct {
 	signal syscall.Signal
 }
 
-func (f *foreground) run(ctx, interrupted context.Context, spec supervisor.Spec) error {
+func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Spec) error {
 	terminal := atTerminal()
-	if spec.Substrate == "auto" {
-		if spec.Substrate = "builtin"; !terminal && spec.Prompt == "" {
-			spec.Substrate = recipe.Plain
+	if request.Substrate == "auto" {
+		if request.Substrate = "builtin"; !terminal && request.Prompt == "" {
+			request.Substrate = spec.Plain
 		}
 	}
-	plain := spec.Substrate == recipe.Plain
-	if spec.Pipes = plain && !terminal; spec.Pipes && spec.Prompt != "" {
+	plain := request.Substrate == spec.Plain
+	if request.Pipes = plain && !terminal; request.Pipes && request.Prompt != "" {
 		return hint.With(errors.New("cannot type a prompt at an agent that has pipes"), "pipe the text in, or leave --substrate out")
 	}
-	if !plain && (spec.Prompt != "" || !terminal && f.out.dir != "") {
-		f.turn = &turn{client: f.client, attended: terminal, endless: spec.Prompt == ""}
+	if !plain && (request.Prompt != "" || !terminal && f.out.dir != "") {
+		f.turn = &turn{client: f.client, attended: terminal, endless: request.Prompt == ""}
 	}
 	if !plain && !warnOfInput() {
 		defer warnOfInput() // a slow writer may have come by then
 	}
-	st, err := f.client.Run(interrupted, spec, supervisor.Foreground{
+	st, err := f.client.Run(interrupted, request, supervisor.Foreground{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: terminal,
 		Detached:   func() { say("detached; the run goes on, and Ctrl-C stops it") },
 		Restarting: warnChanges,

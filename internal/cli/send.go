@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/stream"
+	"github.com/belay/belay/internal/model/keys"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -86,7 +86,7 @@ func keysCommand() *cobra.Command {
 	target := targetFlag(cmd)
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
 		for _, key := range args[1:] {
-			if _, err := stream.Key(key, false); err != nil {
+			if _, err := keys.Encode(key, false); err != nil {
 				return failure{error: err, code: exitUsage}
 			}
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
@@ -80,8 +80,8 @@ func printConverted(r store.Result) {
 	if r.Key != "" {
 		form = "encrypted with " + r.Key
 	}
-	fmt.Printf("rewrote %s, and %d needed no change; new records are %s\n", receipt.Count(r.Rewritten, "file"), r.Unchanged, form)
+	fmt.Printf("rewrote %s, and %d needed no change; new records are %s\n", evidence.Count(r.Rewritten, "file"), r.Unchanged, form)
 	if r.Damaged > 0 {
-		say("%s of recordings could not be decrypted, and stay as they were", receipt.Count(r.Damaged, "damaged line"))
+		say("%s of recordings could not be decrypted, and stay as they were", evidence.Count(r.Damaged, "damaged line"))
 	}
 }

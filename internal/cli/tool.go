@@ -10,9 +10,10 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipefile"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
@@ -56,7 +57,7 @@ func toolAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		t := tool.Tool{Name: args[0], Recipe: *from, Project: fspath.Real(here), Dir: fspath.Real(recipefile.Path(here, *dir)), Defaults: map[string]string{}}
+		t := spec.Tool{Name: args[0], Recipe: *from, Project: fspath.Real(here), Dir: fspath.Real(recipefile.Path(here, *dir)), Defaults: map[string]string{}}
 		values, err := recipefile.ParseValues(*defaults)
 		if err != nil {
 			return usage("--default %w", err)

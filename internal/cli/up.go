@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/team"
 	"github.com/belay/belay/supervisor"
@@ -35,7 +35,7 @@ func upCommand() *cobra.Command {
 	f.BoolVar(&u.dryRun, "dry-run", false, "say what would change, and change nothing")
 	f.BoolVar(&u.asJSON, "json", false, "print JSON")
 	f.StringVar(&u.substrate, "substrate", "", "what hosts the panes of agents that name none (default: auto)")
-	completeFlag(cmd, "substrate", recipe.Hosting...)
+	completeFlag(cmd, "substrate", spec.Hosting...)
 	acceptFlag(cmd, &u.accept)
 	waiveFlag(cmd, &u.waivers)
 	wait := f.Bool("wait", false, "wait until the team is done, and then stop it; the exit codes are those of run")

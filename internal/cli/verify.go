@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/export"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/sign"
@@ -35,13 +37,13 @@ func verifyCommand() *cobra.Command {
 			return err
 		}
 		result := struct {
-			Valid bool           `json:"valid"`
-			Fault *receipt.Fault `json:"fault,omitempty"`
+			Valid bool            `json:"valid"`
+			Fault *evidence.Fault `json:"fault,omitempty"`
 			export.Verified
 		}{}
 		result.Verified, err = export.Verify(path, trust)
 		if result.Valid = err == nil; *asJSON {
-			result.Fault, _ = errors.AsType[*receipt.Fault](err)
+			result.Fault, _ = errors.AsType[*evidence.Fault](err)
 			return errors.Join(err, printJSON(result))
 		} else if result.Valid {
 			printVerified(result.Verified)
@@ -55,7 +57,7 @@ func verifyCommand() *cobra.Command {
 func evidencePath(given string, generation int) (string, error) {
 	_, missing := os.Stat(given)
 	dir, err := state.Default()
-	if err != nil || state.CheckName(given) != nil || generation == 0 && export.Holds(given) {
+	if err != nil || spec.CheckName(given) != nil || generation == 0 && export.Holds(given) {
 		return given, missing
 	}
 	last, err := dir.Agent(given).Latest()
@@ -91,16 +93,16 @@ func trusted(given []string) (receipt.Trust, error) {
 
 func printVerified(v export.Verified) {
 	for _, r := range v.Runs {
-		covered := fmt.Sprintf("%s, %s", receipt.Count(int(r.Records), "record"), receipt.Count(r.Artifacts, "artifact"))
+		covered := fmt.Sprintf("%s, %s", evidence.Count(int(r.Records), "record"), evidence.Count(r.Artifacts, "artifact"))
 		if !r.Ended {
 			covered = fmt.Sprintf("it had not ended, and its boot receipt signs %d of its %d records", r.Signed, r.Records)
 		}
 		if r.Pruned > 0 || r.PrunedRecordings > 0 {
-			covered += fmt.Sprintf("; a signed checkpoint stands for %s and %s that were pruned", receipt.Count(int(r.Pruned), "record"), receipt.Count(r.PrunedRecordings, "recording"))
+			covered += fmt.Sprintf("; a signed checkpoint stands for %s and %s that were pruned", evidence.Count(int(r.Pruned), "record"), evidence.Count(r.PrunedRecordings, "recording"))
 		}
 		fmt.Printf("%s, run %d: intact (%s)\n", scrub.Line(r.Agent, 64), r.Generation, covered)
 	}
-	fmt.Printf("verified: %s, signed by %s\n", receipt.Count(len(v.Runs), "run"), v.Key)
+	fmt.Printf("verified: %s, signed by %s\n", evidence.Count(len(v.Runs), "run"), v.Key)
 	if len(v.Unsigned) > 0 {
 		say("not part of the export, and not checked: %s", scrub.Line(strings.Join(v.Unsigned, ", "), 400))
 	}
@@ -121,7 +123,7 @@ func keyCommand() *cobra.Command {
 		cmd.RunE = act(func(_ context.Context, args []string) error {
 			key, err := find(args)
 			if err == nil && *asJSON {
-				err = printJSON(sign.Seal{PublicKey: key.Public()})
+				err = printJSON(evidence.Seal{PublicKey: key.Public()})
 			} else if err == nil {
 				_, err = fmt.Println(key.Public())
 			}

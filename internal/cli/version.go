@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
 )
 
 type buildInfo struct {
@@ -19,7 +20,7 @@ type buildInfo struct {
 }
 
 func thisBuild() buildInfo {
-	return buildInfo{Version: control.Build(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: control.Version}
+	return buildInfo{Version: control.Build(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Protocol: api.Version}
 }
 
 func versionCommand() *cobra.Command {

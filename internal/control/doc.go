@@ -1,6 +1,2 @@
-// Package control is the supervisor's socket: the JSON-RPC methods that pass
-// between it, its clients and its keepers, and how a supervisor is found or started.
-//
-// A keeper outlives upgrades, so a method or field here may be added, but
-// never removed or given another meaning.
+// Package control finds the supervisor of a state directory, and starts one if there is none.
 package control

@@ -19,15 +19,6 @@ import (
 	"github.com/belay/belay/internal/unixsock"
 )
 
-// The arguments that make belay's executable one of its own processes.
-const (
-	SupervisorCommand = "__supervise"
-	PaneHostCommand   = "__mux"
-	KeeperCommand     = "keep"
-	// BriefFlag makes a supervisor exit as soon as it is idle, unless it gets a background agent.
-	BriefFlag = "--brief"
-)
-
 const startTimeout = 60 * time.Second
 
 // Dial connects to the supervisor. If none answers it starts one, under a

@@ -6,15 +6,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/wake"
 )
 
 const (
-	// leastProofTime is allowed for typing and proof, however short the timeout.
-	leastProofTime = 2 * time.Second
 	// echoPatience is how long a generic program gets to show a paste, and
 	// echoCalm how long its output must rest for the echo to count as whole.
 	echoPatience = 250 * time.Millisecond
@@ -46,7 +46,7 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 		return outcome{verdict: run.NotTyped, err: err}
 	}
 	due, _ := j.ctx.Deadline()
-	ctx, cancel := context.WithTimeout(life, max(time.Until(due), Overtime(j.Timeout)))
+	ctx, cancel := context.WithTimeout(life, max(time.Until(due), api.Overtime(j.Timeout)))
 	defer cancel()
 	a.modes = modes
 	o := a.run(ctx, keys)
@@ -133,7 +133,7 @@ func (a *attempt) run(ctx context.Context, keys string) outcome {
 		err = a.awaitEcho(ctx)
 	}
 	if err == nil && a.Profile.Generic && a.modes.Raw && !a.job.Raw {
-		err = a.checkEcho(ctx, strings.TrimSuffix(strings.TrimPrefix(keys, pasteStart), pasteEnd), start.Written)
+		err = a.checkEcho(ctx, strings.TrimSuffix(strings.TrimPrefix(keys, harness.PasteStart), harness.PasteEnd), start.Written)
 	}
 	if errors.Is(err, errUnread) || err != nil && a.modes.Canonical {
 		a.abandon(keys)
@@ -149,14 +149,14 @@ func (a *attempt) run(ctx context.Context, keys string) outcome {
 func (a *attempt) abandon(keys string) {
 	rest := a.Agent.Withdraw()
 	a.Agent.Discard()
-	if rest == keys || a.modes.Paste && strings.Contains(rest, pasteStart) {
+	if rest == keys || a.modes.Paste && strings.Contains(rest, harness.PasteStart) {
 		return
 	}
 	if a.stranded = true; a.modes.Paste && a.modes.Raw {
-		if rest == "" || !strings.HasSuffix(pasteEnd, rest) {
-			rest = pasteEnd
+		if rest == "" || !strings.HasSuffix(harness.PasteEnd, rest) {
+			rest = harness.PasteEnd
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), leastProofTime)
+		ctx, cancel := context.WithTimeout(context.Background(), api.LeastProofTime)
 		defer cancel()
 		_ = a.Agent.Type(ctx, rest)
 	}
@@ -181,7 +181,7 @@ const lookPause, kernelPause = 2 * time.Millisecond, 200 * time.Microsecond
 
 // look brings the view up to date. It may come after the agent's end, which a prompt can cause.
 func (a *attempt) look(ctx context.Context) bool {
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), leastProofTime)
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), api.LeastProofTime)
 	defer cancel()
 	v, err := a.Agent.Look(last)
 	if err == nil {

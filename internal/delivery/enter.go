@@ -9,7 +9,8 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // ending. If it does not do so soon, that is withdrawn.
 func (a *attempt) enter(ctx context.Context, text string, patience time.Duration) (read bool) {
 	// Once begun this is seen through, so that nothing is left behind at the timeout.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience+leastProofTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience+api.LeastProofTime)
 	defer cancel()
 	if a.Agent.Type(ctx, text) == nil {
 		due := time.Now().Add(patience)
@@ -92,7 +93,7 @@ func (a *attempt) again(ctx context.Context, entered bool) bool {
 func (a *attempt) prove(ctx context.Context) outcome {
 	enters, patience := 0, enterPatience
 	if a.modes.Canonical {
-		patience = leastProofTime // the text would be withdrawn with it
+		patience = api.LeastProofTime // the text would be withdrawn with it
 	}
 	if a.enter(ctx, "\r", patience) {
 		enters++

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -23,7 +24,7 @@ const longestHold = time.Second
 func (a *attempt) leadingLines(ctx context.Context, keys string) (last string, err error) {
 	lines := strings.Split(keys, "\n")
 	for i, line := range lines[:len(lines)-1] {
-		if ctx.Err() == nil && a.enter(ctx, line+"\n", leastProofTime+time.Duration(len(line))*time.Millisecond/10) {
+		if ctx.Err() == nil && a.enter(ctx, line+"\n", api.LeastProofTime+time.Duration(len(line))*time.Millisecond/10) {
 			i, err = i+1, a.awaitNext(ctx, line, lines[i+1])
 		} else {
 			err = errUnread

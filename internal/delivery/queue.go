@@ -10,7 +10,9 @@ import (
 
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/profile"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -27,11 +29,6 @@ type Request struct {
 	Timeout time.Duration
 }
 
-// Overtime is the least time that a prompt gets for typing and proof, however late the agent became ready.
-func Overtime(timeout time.Duration) time.Duration {
-	return min(max(timeout, leastProofTime), 10*time.Second)
-}
-
 // Answer is a send's result, and whether sending it again could repeat anything.
 type Answer struct {
 	run.Result
@@ -42,7 +39,7 @@ type Answer struct {
 // Config is what a Queue works with.
 type Config struct {
 	Agent   Agent
-	Profile harness.Profile
+	Profile profile.Profile
 	Harness *harness.Harness
 	// Locator names the pane in proofs. With none there is no screen, and nothing is proved.
 	Locator string
@@ -56,7 +53,7 @@ type Config struct {
 // A Queue holds the sends to one agent.
 type Queue struct {
 	Config
-	history func() (Ledger, error)
+	history func() (runlog.Prompts, error)
 	// added tells Serve of a new job.
 	added chan struct{}
 
@@ -90,14 +87,14 @@ var (
 func NewQueue(c Config) *Queue {
 	return &Queue{
 		Config: c, added: make(chan struct{}, 1), jobs: map[string]*job{},
-		history: sync.OnceValues(func() (Ledger, error) { return ReadLedger(c.History) }),
+		history: sync.OnceValues(func() (runlog.Prompts, error) { return runlog.ReadPrompts(c.History) }),
 	}
 }
 
 // Send queues a prompt, and waits for its answer. If ctx ends before anything is typed, nothing is.
 func (q *Queue) Send(ctx context.Context, r Request) Answer {
 	if ctx.Err() != nil {
-		return Answer{Result: q.conclude(r, Sum(r.Text), outcome{verdict: run.NotTyped, err: errWithdrawn})}
+		return Answer{Result: q.conclude(r, run.PromptSum(r.Text), outcome{verdict: run.NotTyped, err: errWithdrawn})}
 	}
 	wait := q.Add(r)
 	defer context.AfterFunc(ctx, func() { q.Withdraw(r.ID) })()
@@ -107,19 +104,19 @@ func (q *Queue) Send(ctx context.Context, r Request) Answer {
 // Add queues a prompt, and returns a function that waits for its answer. A
 // repeated ID gets the first one's result, unless that typed nothing.
 func (q *Queue) Add(r Request) (wait func() Answer) {
-	sum := Sum(r.Text)
+	sum := run.PromptSum(r.Text)
 	now := func(result run.Result) func() Answer { return func() Answer { return Answer{Result: result} } }
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if j, ok := q.jobs[r.ID]; ok {
 		return func() Answer {
 			<-j.done
-			return Answer{Result: repeat(j.answer.Result, sum)}
+			return Answer{Result: runlog.Repeated(j.answer.Result, sum)}
 		}
 	}
-	text, err := Clean(r.Text, r.Raw, q.Harness)
+	text, err := harness.CleanPrompt(r.Text, r.Raw, q.Harness)
 	if err == nil && r.ID != run.BootPrompt {
-		var earlier Ledger
+		var earlier runlog.Prompts
 		if earlier, err = q.history(); err == nil {
 			if result, ok := earlier.Repeat(r.ID, sum); ok {
 				return now(result)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // busy is an agent that never stops working. Anything else that is asked of it panics.

@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/standin/herdr"
 	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/internal/testenv"
@@ -139,13 +140,13 @@ func (w *world) foreground(name string, args ...[]string) (cmd *exec.Cmd, wait f
 
 // facts reads a run's trace, and so starts no supervisor.
 func (w *world) facts(name string, generation int) run.Facts {
-	f, _ := run.Read(w.state.Agent(name).Run(generation))
+	f, _ := runlog.Read(w.state.Agent(name).Run(generation))
 	return f
 }
 
 func events[E run.Event](w *world, name string) (found []E) {
 	w.Helper()
-	w.must(run.History(w.state.Agent(name), 1<<30, func(e run.Event) {
+	w.must(runlog.History(w.state.Agent(name), 1<<30, func(e run.Event) {
 		if e, ok := e.(E); ok {
 			found = append(found, e)
 		}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // callModel is a shell function that calls the Anthropic API with the agent's key and base URL.
@@ -43,7 +43,7 @@ func TestABudgetLeavesOnlyTheCountedRouteAndHoldsParallelCalls(t *testing.T) {
 		}
 		w.checkAsked(model, "POST /v1/messages")
 		st := w.status("dev")
-		if st.EndReason != lifecycle.BudgetExhausted || st.Tokens != (gateway.Usage{Input: 127, Output: 7}) {
+		if st.EndReason != lifecycle.BudgetExhausted || st.Tokens != (run.Usage{Input: 127, Output: 7}) {
 			w.Errorf("the run ended as %s with %v tokens", st.EndReason, st.Tokens)
 		}
 	})

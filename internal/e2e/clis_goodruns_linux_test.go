@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // Codex shows a spinner in its title just after it has started, with no prompt to work on.

@@ -14,10 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -151,7 +150,7 @@ type modelCall struct {
 	Tools, Len int
 	AfterTool  bool
 	Head, Tail string
-	Usage      gateway.Usage
+	Usage      run.Usage
 }
 
 func (w *world) modelCalls() (calls []modelCall) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // numberedWords returns one line, in which no word comes twice.

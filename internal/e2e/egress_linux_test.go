@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/testenv"
 )
 

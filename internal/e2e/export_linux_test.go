@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/model/evidence"
 )
 
 // checkExport verifies a folder, and returns the failures of its JUnit file.
@@ -121,31 +121,31 @@ func TestExportNamesWhatWasTamperedWith(t *testing.T) {
 	w.belay("verify", "../out/runs/a/1", "--key", key)
 	for _, c := range []struct {
 		script string
-		damage receipt.Damage
+		damage evidence.Damage
 		says   string
 	}{
-		{`sed -i '2s/"time":"2/"time":"1/' trace*`, receipt.Altered, "record 2 (opened)"},
-		{`sed -i '$s/exited/killed/' trace*`, receipt.Altered, "(ended)"},
-		{`sed -i 3d trace*`, receipt.Removed, "record 3"},
-		{`sed -i '$d' trace*`, receipt.CutOff, "the closing receipt signed"},
-		{`printf x >> trace-000001.jsonl`, receipt.Altered, "trace-000001.jsonl"},
-		{`sed -i 's/"full"/"none"/' boot*`, receipt.Altered, "boot-receipt.json"},
-		{`sed -i 's/"exit_code": 0/"exit_code": 1/' closing*`, receipt.Altered, "closing-receipt.json"},
-		{`rm boot*`, receipt.Removed, "boot-receipt.json"},
-		{`rm closing*; sed -i '$d' trace*`, receipt.Removed, "closing-receipt.json"},
-		{`cp boot* closing-receipt.json`, receipt.Altered, "not a closing receipt"},
-		{`echo >> recipe.json`, receipt.Altered, "recipe.json"},
-		{`sed -i s/said/lied/ recording/*`, receipt.Altered, "pane.cast"},
-		{`truncate -s 2 artifacts/x`, receipt.CutOff, "artifacts/x"},
-		{`rm artifacts/x; mkfifo artifacts/x`, receipt.Altered, "not a regular file"},
-		{`touch artifacts/y`, receipt.Added, "artifacts/y"},
-		{`rm -r ../1`, receipt.Removed, "the whole run"},
-		{`sed -i s/belay/other/ ../../../junit.xml`, receipt.Altered, "junit.xml"},
-		{`rm ../../../manifest.json`, receipt.Removed, "manifest.json"},
+		{`sed -i '2s/"time":"2/"time":"1/' trace*`, evidence.Altered, "record 2 (opened)"},
+		{`sed -i '$s/exited/killed/' trace*`, evidence.Altered, "(ended)"},
+		{`sed -i 3d trace*`, evidence.Removed, "record 3"},
+		{`sed -i '$d' trace*`, evidence.CutOff, "the closing receipt signed"},
+		{`printf x >> trace-000001.jsonl`, evidence.Altered, "trace-000001.jsonl"},
+		{`sed -i 's/"full"/"none"/' boot*`, evidence.Altered, "boot-receipt.json"},
+		{`sed -i 's/"exit_code": 0/"exit_code": 1/' closing*`, evidence.Altered, "closing-receipt.json"},
+		{`rm boot*`, evidence.Removed, "boot-receipt.json"},
+		{`rm closing*; sed -i '$d' trace*`, evidence.Removed, "closing-receipt.json"},
+		{`cp boot* closing-receipt.json`, evidence.Altered, "not a closing receipt"},
+		{`echo >> recipe.json`, evidence.Altered, "recipe.json"},
+		{`sed -i s/said/lied/ recording/*`, evidence.Altered, "pane.cast"},
+		{`truncate -s 2 artifacts/x`, evidence.CutOff, "artifacts/x"},
+		{`rm artifacts/x; mkfifo artifacts/x`, evidence.Altered, "not a regular file"},
+		{`touch artifacts/y`, evidence.Added, "artifacts/y"},
+		{`rm -r ../1`, evidence.Removed, "the whole run"},
+		{`sed -i s/belay/other/ ../../../junit.xml`, evidence.Altered, "junit.xml"},
+		{`rm ../../../manifest.json`, evidence.Removed, "manifest.json"},
 	} {
 		w.sh("rm -rf copy; cp -r ../out copy; cd copy/runs/a/1; " + c.script)
 		r := w.try("verify", "copy", "--key", key, "--json")
-		if f := decode[struct{ Fault receipt.Fault }](w, r.stdout).Fault; r.code != 1 || f.Damage != c.damage || !strings.Contains(r.stderr, c.says) {
+		if f := decode[struct{ Fault evidence.Fault }](w, r.stdout).Fault; r.code != 1 || f.Damage != c.damage || !strings.Contains(r.stderr, c.says) {
 			t.Errorf("after %s: %+v", c.script, r)
 		}
 	}

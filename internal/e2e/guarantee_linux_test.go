@@ -13,7 +13,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/supervisor"
 )
@@ -318,7 +319,7 @@ func (w *world) killAtStep(substrate string, step int, list func(*world) []proce
 	w.try("stop", name, "--grace", "0")
 	w.eventually("a keeper that came too late to leave", func() bool { return len(w.tree()) == 0 })
 	w.checkOver(w.embeddedHub())
-	if _, err := run.Read(w.state.Agent(name).Run(1)); err != nil && !os.IsNotExist(err) {
+	if _, err := runlog.Read(w.state.Agent(name).Run(1)); err != nil && !os.IsNotExist(err) {
 		w.Error(err)
 	}
 	if substrate == "tmux" {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/wire"
 )
 

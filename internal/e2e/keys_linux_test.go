@@ -6,10 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/run"
 )
 
 // lookScript writes down what an agent can see of its environment, of some
@@ -21,10 +20,10 @@ true
 `
 
 // reported returns the tokens in all the mock's replies, having checked that each call had the real key.
-func (w *world) reported() (total gateway.Usage) {
+func (w *world) reported() (total run.Usage) {
 	w.Helper()
 	for _, call := range w.modelCalls() {
-		if call.Usage != (gateway.Usage{}) && strings.TrimPrefix(call.Key, "Bearer ") != dummyKey {
+		if call.Usage != (run.Usage{}) && strings.TrimPrefix(call.Key, "Bearer ") != dummyKey {
 			w.Fatalf("%s came with the key %q", call.Route, call.Key)
 		}
 		total.Input, total.Output = total.Input+call.Usage.Input, total.Output+call.Usage.Output
@@ -83,7 +82,7 @@ func TestRealCLIKeys(t *testing.T) {
 				}
 			}
 			if v.keys == "inside" {
-				if got := w.status("dev").Tokens; !slices.Contains(holders, "seen-proc") || w.reported().Output == 0 || got != (gateway.Usage{}) {
+				if got := w.status("dev").Tokens; !slices.Contains(holders, "seen-proc") || w.reported().Output == 0 || got != (run.Usage{}) {
 					w.Errorf("the key is in %v, and %v of %v tokens went through the gateway", holders, got, w.reported())
 				}
 				return

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -23,7 +24,7 @@ func hog(megabytes int) string {
 
 func forks(n int) string { return strings.Repeat("sleep 300 & ", n) }
 
-func cgroupsLeft(r limits.Report) []string {
+func cgroupsLeft(r run.LimitsReport) []string {
 	return slices.DeleteFunc(slices.Clone(r.Cgroups), func(dir string) bool {
 		_, err := os.Stat(dir)
 		return errors.Is(err, fs.ErrNotExist)

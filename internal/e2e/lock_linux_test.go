@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/model/api"
 )
 
 // obedient is an agent that runs each line that it is sent, and keeps what came of it.
@@ -29,7 +29,7 @@ func (w *world) order(name, line string) (wait func() string) {
 func (w *world) checkLeases(want string) {
 	w.Helper()
 	var got []string
-	for _, l := range decode[[]lease.Lease](w, w.belay("lock", "list", "--json")) {
+	for _, l := range decode[[]api.Lease](w, w.belay("lock", "list", "--json")) {
 		got = append(got, l.Resource+"="+l.Name)
 	}
 	if strings.Join(got, " ") != want {

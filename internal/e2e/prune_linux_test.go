@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trace"
 	"github.com/belay/belay/supervisor"
@@ -27,7 +28,7 @@ func (w *world) longRun(more ...run.Event) state.Run {
 	w.belay("receipt", "a")
 	w.killTogether(w.processes)
 	dir := w.state.Agent("a").Run(1)
-	journal, err := run.Open(context.Background(), dir)
+	journal, err := runlog.Open(context.Background(), dir)
 	w.must(err)
 	for _, e := range more {
 		w.must(journal.Record(e))

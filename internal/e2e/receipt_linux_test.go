@@ -10,15 +10,15 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/supervisor"
 )
 
 // bootReceipt returns one that passes the rules of the Sentinel Coordination Protocol's validator.
-func (w *world) bootReceipt(name string) receipt.Boot {
+func (w *world) bootReceipt(name string) evidence.Boot {
 	w.Helper()
 	text := w.belay("receipt", name, "--json")
 	flat := decode[map[string]any](w, text)
@@ -39,7 +39,7 @@ func (w *world) bootReceipt(name string) receipt.Boot {
 	if _, list := flat["write_scope"].([]any); !one || !other || implements && accepts || !list {
 		w.Errorf("its authority is invalid:\n%s", text)
 	}
-	b := decode[receipt.Boot](w, text)
+	b := decode[evidence.Boot](w, text)
 	for field := range flat {
 		if b.Provenance[field] == "" && !slices.Contains([]string{"provenance", "public_key", "signature", "closing"}, field) {
 			w.Errorf("%s has no provenance", field)
@@ -48,10 +48,10 @@ func (w *world) bootReceipt(name string) receipt.Boot {
 	return b
 }
 
-func (w *world) closingReceipt(name string) receipt.Closing {
+func (w *world) closingReceipt(name string) evidence.Closing {
 	w.Helper()
 	w.belay("verify", name)
-	return decode[receipt.Closing](w, w.belay("receipt", name, "--closing"))
+	return decode[evidence.Closing](w, w.belay("receipt", name, "--closing"))
 }
 
 func TestReceiptOfABoot(t *testing.T) {
@@ -83,7 +83,7 @@ func TestReceiptOfABoot(t *testing.T) {
 	}
 	w.contains(w.belay("report"), "## Problems\n\n- **stuck**: It is stuck at a dialog")
 	w.spawn("own", w.on("builtin"), []string{"--", "sh", "-c", `printf '\033]7501;state=idle\033\\'; cat`})
-	if claimed := w.bootReceipt("own").Provenance["state"]; claimed != receipt.Claimed || b.Provenance["state"] != receipt.Observed {
+	if claimed := w.bootReceipt("own").Provenance["state"]; claimed != evidence.Claimed || b.Provenance["state"] != evidence.Observed {
 		t.Errorf("a state that the agent reported is %s, and one that belay saw %s", claimed, b.Provenance["state"])
 	}
 	w.belay("export", "../live")
@@ -95,7 +95,7 @@ func TestReceiptOfASeatWhoseKeeperIsKilled(t *testing.T) {
 	w := newWorld(t)
 	w.repository()
 	w.spawnSpec(t, supervisor.Spec{
-		Name: "dev", Seat: recipe.Seat{Role: "C/DEV-2", MayImplement: true, WriteScope: []string{"web"}, Instructions: "Keep to web."}, Artifacts: []string{"web/*.txt"},
+		Name: "dev", Seat: spec.Seat{Role: "C/DEV-2", MayImplement: true, WriteScope: []string{"web"}, Instructions: "Keep to web."}, Artifacts: []string{"web/*.txt"},
 		Command: []string{"sh", "-c", `while read -r line; do case $line in *"belay uptake "*) nonce=${line##* };; go)
 			belay uptake $nonce; echo 2 > api/code; git commit -qam x; echo hi > web/a.txt; touch '<b>'; echo "all done";; esac; done`},
 	})

@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 func TestRealCLIsWithoutNamespaces(t *testing.T) {

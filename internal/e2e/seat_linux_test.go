@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -29,8 +29,8 @@ func TestUptakeAndTheRuntimesValues(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.spawnSpec(t, supervisor.Spec{
-		Name: "a", Command: []string{"sh", "-c", `echo "$0" > values; cat >> prompt`, recipe.Runtime("generation") + "{generation}" + recipe.Runtime("state_dir")},
-		Seat: recipe.Seat{Role: "B/DEV-1", Instructions: "Keep to src."}, Prompt: "Run " + recipe.Runtime("run_id"),
+		Name: "a", Command: []string{"sh", "-c", `echo "$0" > values; cat >> prompt`, spec.Runtime("generation") + "{generation}" + spec.Runtime("state_dir")},
+		Seat: spec.Seat{Role: "B/DEV-1", Instructions: "Keep to src."}, Prompt: "Run " + spec.Runtime("run_id"),
 	})
 	st := w.status("a")
 	w.eventually("the prompt", func() bool { return strings.HasSuffix(w.file("prompt"), "Run "+st.RunID+"\n") })
@@ -39,7 +39,7 @@ func TestUptakeAndTheRuntimesValues(t *testing.T) {
 		t.Errorf("an agent that returned nothing is %q", st.Uptake)
 	}
 
-	w.spawnSpec(t, supervisor.Spec{Name: "b", Seat: recipe.Seat{Instructions: "Obey."}, Command: []string{"sh", "-c", `while read -r line; do
+	w.spawnSpec(t, supervisor.Spec{Name: "b", Seat: spec.Seat{Instructions: "Obey."}, Command: []string{"sh", "-c", `while read -r line; do
 		case $line in *"belay uptake "*) belay uptake wrong 2> refusal; until [ -e go ]; do sleep 0.05; done; belay uptake "${line##* }";; esac; done`}})
 	w.eventually("the refusal", func() bool { return strings.Contains(w.file("refusal"), "not the nonce") })
 	if st = w.status("b"); st.Uptake != run.Unproven {
@@ -54,7 +54,7 @@ func TestControlTakesDeclaredActionsOnly(t *testing.T) {
 	w := newWorld(t)
 	c := w.spawnSpec(t, supervisor.Spec{
 		Name: "a", Command: []string{"sh", "-c", `trap 'echo signal >> got' USR1; while :; do read -r line && echo "$line" >> got; case $line in *busy) while sleep 0.05; do echo .; done;; esac; done`},
-		Actions: map[string]recipe.Action{"review": {Prompt: "Review {input}"}, "reload": {Signal: "USR1"}, "yes": {Keys: []string{"y", "Enter"}}},
+		Actions: map[string]spec.Action{"review": {Prompt: "Review {input}"}, "reload": {Signal: "USR1"}, "yes": {Keys: []string{"y", "Enter"}}},
 	})
 	w.fails(w.try("control", "a", "deploy"), 1, `does not declare the action "deploy"`, "reload, review, yes")
 	w.fails(w.try("control", "a", "review"), 1, "needs an input")

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/standin/olimpyx"
 )
 

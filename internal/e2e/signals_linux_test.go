@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/uplink/uplinktest"

@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -105,7 +106,7 @@ func TestAReusedPidIsLeftAlone(t *testing.T) {
 	// The trace now names the sleeper's pid for each process, with another start time.
 	stale := innocent
 	stale.Start--
-	journal, err := run.Open(t.Context(), w.state.Agent("a").Run(1))
+	journal, err := runlog.Open(t.Context(), w.state.Agent("a").Run(1))
 	w.must(err)
 	sandboxed := run.Sandboxed{Tree: journal.Facts().Tree, Report: *journal.Facts().Sandbox}
 	sandboxed.Tree.Init = stale

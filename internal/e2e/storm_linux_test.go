@@ -19,8 +19,9 @@ import (
 
 	"github.com/belay/belay/internal/hub"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -93,7 +94,7 @@ func (s *storm) latest(seat *stormSeat) run.Facts {
 	if len(runs) == 0 {
 		return run.Facts{}
 	}
-	f, _ := run.Read(runs[len(runs)-1])
+	f, _ := runlog.Read(runs[len(runs)-1])
 	return f
 }
 
@@ -231,7 +232,7 @@ func (s *storm) checkAftermath() {
 		all, err := s.state.Agent(seat.name).Runs()
 		s.must(err)
 		for _, dir := range all {
-			if f, err := run.Read(dir); err != nil || f.State != lifecycle.Ended || !f.TreeGone {
+			if f, err := runlog.Read(dir); err != nil || f.State != lifecycle.Ended || !f.TreeGone {
 				s.Errorf("%s: %v: %+v", dir, err, f.Status)
 			}
 			runs++

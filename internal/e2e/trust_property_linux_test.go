@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -86,13 +87,13 @@ func checkRandomEdits(w *world, r *rand.Rand, command []string) {
 
 	// launch repeats the command, and returns the recipe of the run that it started, if any.
 	seen := map[string]bool{}
-	launch := func(edits string) (started *recipe.Recipe, said result) {
+	launch := func(edits string) (started *spec.Resolved, said result) {
 		w.write("project/sub/edits", "P="+w.path("private")+"\n"+edits)
 		said = w.try(command...)
 		for _, st := range w.overview().Agents {
 			if !seen[st.RunID] {
 				seen[st.RunID] = true
-				loaded, err := recipe.Load(w.state.Agent(st.Name).Run(st.Generation))
+				loaded, err := runlog.LoadRecipe(w.state.Agent(st.Name).Run(st.Generation))
 				w.must(err)
 				started = &loaded
 			}
@@ -123,7 +124,7 @@ func checkRandomEdits(w *world, r *rand.Rand, command []string) {
 }
 
 // grownBetween judges two recipes without the code that consent itself uses.
-func grownBetween(before, after recipe.Recipe, private, top string) string {
+func grownBetween(before, after spec.Resolved, private, top string) string {
 	for _, path := range []string{private, private + "/bin/sh", private + "/lib/key", private + "/.pyenv", top + "/.env"} {
 		if after.View.Exposes(path) {
 			return "it can read " + path

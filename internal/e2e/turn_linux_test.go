@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // The silence is longer than any that belay would take for the end of a turn, and than the team's --settle.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -12,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
 
@@ -24,7 +24,7 @@ type Gate struct {
 	// Closed says why a host is refused whatever those rules allow, or returns "". It may be nil.
 	Closed func(host string, port uint16) string
 	// Refused is told of each connection that they do not allow.
-	Refused func(Refusal)
+	Refused func(run.Refusal)
 	// Resolve looks a name up, outside the sandbox.
 	Resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	// Upstream returns the operator's own proxy for a URL, or nil for none. It may
@@ -38,22 +38,6 @@ type Gate struct {
 	// dial and roots stand in for the network and the system's authorities in tests.
 	dial  func(ctx context.Context, network, address string) (net.Conn, error)
 	roots *x509.CertPool
-}
-
-// A Refusal is a connection that the policy does not allow.
-type Refusal struct {
-	Target string `json:"target"`
-	// Rule is what would allow it, if anything would.
-	Rule string `json:"rule,omitempty"`
-	Why  string `json:"why"`
-}
-
-func (r Refusal) Error() string {
-	text := fmt.Sprintf("belay refused the connection to %s: %s.", r.Target, r.Why)
-	if r.Rule != "" {
-		text += fmt.Sprintf(" An operator can add %q to [network] allow in the policy.", r.Rule)
-	}
-	return text
 }
 
 // Dial connects to "host:port", or returns a Refusal. Through an upstream proxy

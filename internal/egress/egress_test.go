@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -81,7 +82,7 @@ func TestWhatIsNoTargetIsRefusedWithNoRule(t *testing.T) {
 	r := newRig(t, "*")
 	for _, target := range []string{"", "a.test", ":80", "a.test:0", "a.test:65616", "*:80", "*.a.test:80", "a..test:80", "a\r\nb:80", "é.test:80", "[fe80::7%lo]:80", strings.Repeat("a", 9999) + ":80"} {
 		_, err := r.gate.Dial(t.Context(), "tcp", target)
-		refusal, ok := errors.AsType[Refusal](err)
+		refusal, ok := errors.AsType[run.Refusal](err)
 		if !ok || len(err.Error()) > 200 || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.20q: got %v", target, err)
 		}

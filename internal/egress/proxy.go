@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"time"
+
+	"github.com/belay/belay/internal/model/run"
 )
 
 // maxReplyHeaders keeps an allowed host from filling the keeper's memory.
@@ -52,7 +54,7 @@ func (g requests) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func fail(w http.ResponseWriter, err error) {
-	if refusal, ok := errors.AsType[Refusal](err); ok {
+	if refusal, ok := errors.AsType[run.Refusal](err); ok {
 		// Most clients drop the body of a refused CONNECT, and some show its headers.
 		w.Header().Set("X-Belay-Refusal", refusal.Error())
 		http.Error(w, refusal.Error(), http.StatusForbidden)

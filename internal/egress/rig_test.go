@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/policies"
 )
@@ -48,7 +49,7 @@ func newRig(t *testing.T, rules ...string) *rig {
 			defer r.mu.Unlock()
 			return r.network
 		},
-		Refused: func(refusal Refusal) { r.note("refuse %s for %s", refusal.Target, refusal.Rule) },
+		Refused: func(refusal run.Refusal) { r.note("refuse %s for %s", refusal.Target, refusal.Rule) },
 		Resolve: func(_ context.Context, _, host string) (found []netip.Addr, err error) {
 			r.note("resolve %s", host)
 			for text := range strings.FieldsSeq(r.names[host]) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
 
@@ -35,21 +36,21 @@ type route struct {
 }
 
 // refusal says what the rules have against a route, if anything.
-func (g *Gate) refusal(r route, n policies.Network) (_ Refusal, refused bool) {
+func (g *Gate) refusal(r route, n policies.Network) (_ run.Refusal, refused bool) {
 	if g.Closed != nil {
 		if why := g.Closed(r.host, r.port); why != "" {
-			return Refusal{Target: r.target, Why: why}, true
+			return run.Refusal{Target: r.target, Why: why}, true
 		}
 	}
 	if !n.Allows(r.host, r.port) {
-		return Refusal{Target: r.target, Rule: r.target, Why: "it is not on the allow-list"}, true
+		return run.Refusal{Target: r.target, Rule: r.target, Why: "it is not on the allow-list"}, true
 	}
 	for _, addr := range r.addrs {
 		if !r.mayReach(n, addr) {
-			return Refusal{Target: r.target, Rule: netip.AddrPortFrom(addr, r.port).String(), Why: "it resolves to " + addr.String() + ", which is not a public address"}, true
+			return run.Refusal{Target: r.target, Rule: netip.AddrPortFrom(addr, r.port).String(), Why: "it resolves to " + addr.String() + ", which is not a public address"}, true
 		}
 	}
-	return Refusal{}, false
+	return run.Refusal{}, false
 }
 
 func (r route) mayReach(n policies.Network, addr netip.Addr) bool {
@@ -59,7 +60,7 @@ func (r route) mayReach(n policies.Network, addr netip.Addr) bool {
 // admit returns the route to target, or reports and returns a Refusal.
 func (g *Gate) admit(ctx context.Context, scheme, target string) (route, error) {
 	r, err := g.plan(ctx, scheme, target)
-	if refusal, ok := errors.AsType[Refusal](err); ok {
+	if refusal, ok := errors.AsType[run.Refusal](err); ok {
 		g.Refused(refusal)
 	}
 	return r, err
@@ -74,7 +75,7 @@ func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
 	host, portText, _ := net.SplitHostPort(rule.String())
 	port, _ := strconv.ParseUint(portText, 10, 16)
 	if err != nil || port == 0 || host[0] == '*' {
-		return route{}, Refusal{Target: fmt.Sprintf("%.100q", target), Why: "that is not a host and port"}
+		return route{}, run.Refusal{Target: fmt.Sprintf("%.100q", target), Why: "that is not a host and port"}
 	}
 	r, network := route{target: rule.String(), host: host, port: uint16(port), trusted: g.Trusted}, g.Network()
 	// This comes before the lookup, which would itself carry the name out.

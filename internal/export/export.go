@@ -12,10 +12,11 @@ import (
 
 	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/report"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
@@ -30,7 +31,7 @@ type manifest struct {
 	Time    time.Time                `json:"time"`
 	Runs    []listed                 `json:"runs"`
 	Files   map[string]nolink.Digest `json:"files"`
-	sign.Seal
+	evidence.Seal
 }
 
 type listed struct {
@@ -46,7 +47,7 @@ func (l listed) path() string {
 
 // Write exports runs of the state directory from, whose path holds no link. It
 // writes all that it can, whatever fails.
-func (f Folder) Write(from state.Dir, runs []receipt.Evidence, outcomes []Outcome, key sign.Key) (err error) {
+func (f Folder) Write(from state.Dir, runs []evidence.Evidence, outcomes []Outcome, key sign.Key) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("cannot export to %s: %w", f, err)
@@ -71,9 +72,9 @@ func (f Folder) Write(from state.Dir, runs []receipt.Evidence, outcomes []Outcom
 }
 
 // untold are the command's failures of which no run's evidence has a word.
-func untold(runs []receipt.Evidence, outcomes []Outcome) (problems []report.Problem) {
+func untold(runs []evidence.Evidence, outcomes []Outcome) (problems []report.Problem) {
 	for _, o := range outcomes {
-		told := slices.ContainsFunc(runs, func(e receipt.Evidence) bool { return e.Status.Name == o.Agent && len(e.Problems) > 0 })
+		told := slices.ContainsFunc(runs, func(e evidence.Evidence) bool { return e.Status.Name == o.Agent && len(e.Problems) > 0 })
 		if o.Failure != "" && !told {
 			problems = append(problems, report.Problem{Who: o.Agent, Text: scrub.Line(o.Failure, 400)})
 		}
@@ -93,9 +94,9 @@ func (w *writer) run(to string, dir state.Run) (err error) {
 	file(dir.ClosingReceipt(), receipt.MaxDocument)
 	file(dir.BootReceipt(), receipt.MaxDocument)
 	file(dir.Recipe(), receipt.MaxDocument)
-	var closing receipt.Closing
+	var closing evidence.Closing
 	if receipt.Open(filepath.Join(w.root.Name(), place(dir.ClosingReceipt())), &closing) != nil {
-		closing = receipt.Closing{}
+		closing = evidence.Closing{}
 	}
 	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
 	for _, part := range cast.Parts(dir.Recording()) {
@@ -106,7 +107,7 @@ func (w *writer) run(to string, dir state.Run) (err error) {
 			file(filepath.Join(dir.Artifacts(), filepath.Join("/", a.Path)), a.Size)
 		}
 	}
-	if screen, none := run.LastScreen(dir); none == nil {
+	if screen, none := runlog.LastScreen(dir); none == nil {
 		err = errors.Join(err, w.text(filepath.Join(to, "screen.txt"), []byte(scrub.Text(screen.Text())+"\n")))
 	}
 	return err

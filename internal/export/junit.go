@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -51,7 +51,7 @@ func failure(message string, screen []string) *verdict {
 }
 
 // junit has one test case for each agent.
-func junit(runs []receipt.Evidence, outcomes []Outcome) []byte {
+func junit(runs []evidence.Evidence, outcomes []Outcome) []byte {
 	s := suite{Name: "belay"}
 	caseOf := func(agent string) *testCase {
 		i := slices.IndexFunc(s.Cases, func(c testCase) bool { return c.Name == agent })

@@ -11,10 +11,10 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/sign"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -25,8 +25,8 @@ const (
 
 // Verified is what was found intact.
 type Verified struct {
-	Runs []receipt.Checked `json:"runs"`
-	Key  sign.Public       `json:"public_key,omitempty"`
+	Runs []receipt.Checked  `json:"runs"`
+	Key  evidence.PublicKey `json:"public_key,omitempty"`
 	// Unsigned are the other things in an export's folder, of which it says nothing.
 	Unsigned []string `json:"unsigned,omitempty"`
 }
@@ -59,7 +59,7 @@ func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 	case isExport(path):
 		err = v.folder(path, trust)
 	case Holds(path):
-		f, _ := run.Read(dir)
+		f, _ := runlog.Read(dir)
 		live := f.Ended == nil && f.Keeper.Alive()
 		if live && !has(dir.BootReceipt()) {
 			return v, errors.New("cannot verify a run that has no receipt yet: it has not booted, or is ungoverned and has not ended")
@@ -87,13 +87,13 @@ func (v *Verified) folder(path string, trust receipt.Trust) error {
 	if err := cmp.Or(receipt.Open(at, &m), trust.Check(at, m.Seal)); err != nil {
 		return err
 	} else if m.Kind != manifestKind {
-		return &receipt.Fault{Damage: receipt.Altered, Path: at, Why: "it is not a manifest"}
+		return &evidence.Fault{Damage: evidence.Altered, Path: at, Why: "it is not a manifest"}
 	}
 	v.Key = m.PublicKey
 	for _, l := range m.Runs {
 		dir := filepath.Join(path, l.path())
 		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
-			return &receipt.Fault{Damage: receipt.Removed, Path: dir, Why: "the whole run is missing"}
+			return &evidence.Fault{Damage: evidence.Removed, Path: dir, Why: "the whole run is missing"}
 		}
 		if err := v.run(state.Run(dir), trust, l.Live); err != nil {
 			return err
@@ -114,7 +114,7 @@ func (v *Verified) folder(path string, trust receipt.Trust) error {
 		case !signed && isLitter(found, e):
 			v.Unsigned = append(v.Unsigned, name)
 		case !signed && !e.IsDir() && name != manifestFile && added == nil:
-			added = &receipt.Fault{Damage: receipt.Added, Path: found, Why: "the manifest does not list it"}
+			added = &evidence.Fault{Damage: evidence.Added, Path: found, Why: "the manifest does not list it"}
 		}
 		return true
 	})

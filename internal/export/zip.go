@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/receipt"
 )
 
@@ -41,7 +42,7 @@ func verifyZip(path string, trust receipt.Trust) (Verified, error) {
 	}
 	v, err := Verify(dir, trust)
 	v.Unsigned = append(v.Unsigned, beside...)
-	if fault, ok := errors.AsType[*receipt.Fault](err); ok {
+	if fault, ok := errors.AsType[*evidence.Fault](err); ok {
 		fault.Path = strings.Replace(fault.Path, top, path, 1)
 	}
 	return v, err

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/trace"
 )
@@ -14,7 +14,7 @@ const maxText = 300
 // Text puts a record into one line that is safe to print.
 func Text(r trace.Record) string {
 	text := ""
-	if e, err := run.Decode(r); err == nil {
+	if e, err := run.Decode(r.Kind, r.Data); err == nil {
 		text = words(e)
 	}
 	if text == "" {

@@ -11,17 +11,18 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/httplimit"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/unixsock"
 	"github.com/belay/belay/internal/wire"
 )
 
 const (
-	invite control.Method[invitation, control.None] = "hub.invite"
+	invite rpc.Method[invitation, rpc.None] = "hub.invite"
 	// exchange carries one HTTP request to the hub, and its response back.
-	exchange control.Method[[]byte, []byte] = "hub.exchange"
+	exchange rpc.Method[[]byte, []byte] = "hub.exchange"
 
 	socketName = "hub.sock"
 	// fromIdentity is the hub's URL in a guest's identity.
@@ -43,11 +44,11 @@ type identity struct {
 }
 
 // Guests adds the far end to a link's handlers. Call connected with the link.
-func Guests(h control.Handlers, dir state.Dir) (connected func(*control.Conn)) {
-	var link *control.Conn
+func Guests(h rpc.Handlers, dir state.Dir) (connected func(*rpc.Conn)) {
+	var link *rpc.Conn
 	ready := make(chan struct{})
-	invite.Handle(h, func(_ context.Context, in invitation) (none control.None, err error) {
-		if err := errors.Join(state.CheckName(in.Key), dir.Make()); err != nil {
+	invite.Handle(h, func(_ context.Context, in invitation) (none rpc.None, err error) {
+		if err := errors.Join(spec.CheckName(in.Key), dir.Make()); err != nil {
 			return none, err
 		}
 		for name, id := range in.Identities {
@@ -62,7 +63,7 @@ func Guests(h control.Handlers, dir state.Dir) (connected func(*control.Conn)) {
 		}
 		return none, err
 	})
-	return func(c *control.Conn) {
+	return func(c *rpc.Conn) {
 		link = c
 		close(ready)
 	}
@@ -70,13 +71,13 @@ func Guests(h control.Handlers, dir state.Dir) (connected func(*control.Conn)) {
 
 func (id identity) write(dir, name string) error {
 	home := filepath.Join(dir, name)
-	if err := state.CheckName(name); err != nil {
+	if err := spec.CheckName(name); err != nil {
 		return err
 	}
 	return errors.Join(os.MkdirAll(home, 0o700), atomicfile.Write(filepath.Join(home, wire.CredentialFile), id.Credential), atomicfile.Write(filepath.Join(home, wire.ConfigFile), id.Config))
 }
 
-func accept(l net.Listener, link *control.Conn) {
+func accept(l net.Listener, link *rpc.Conn) {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { pass(w, r, link) })
 	server := &http.Server{Handler: httplimit.Bodies(handler, maxMessage)}
 	_ = httplimit.Serve(server, l)
@@ -84,7 +85,7 @@ func accept(l net.Listener, link *control.Conn) {
 }
 
 // pass serves one request. Without an answer it hangs up, as a hub that has gone would.
-func pass(w http.ResponseWriter, r *http.Request, link *control.Conn) {
+func pass(w http.ResponseWriter, r *http.Request, link *rpc.Conn) {
 	ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
 	defer cancel()
 	outgoing := r.Clone(ctx)

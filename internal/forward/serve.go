@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hub"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/unixsock"
 	"github.com/belay/belay/internal/wire"
 )
@@ -68,7 +68,7 @@ func (f Forward) enrol(ctx context.Context) (invitation, error) {
 }
 
 func (f Forward) open(ctx context.Context, in invitation) (*remote.Link, error) {
-	h := control.Handlers{}
+	h := rpc.Handlers{}
 	exchange.Handle(h, f.exchange)
 	link, err := remote.Host{Name: f.Host, Batch: true}.Dial(ctx, h)
 	if err != nil {

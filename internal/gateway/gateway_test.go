@@ -16,6 +16,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/belay/belay/internal/model/run"
 )
 
 const (
@@ -33,7 +35,7 @@ type rig struct {
 
 	mu    sync.Mutex
 	calls []string
-	used  []Usage
+	used  []run.Usage
 	spent error
 }
 
@@ -112,7 +114,7 @@ func (r *rig) post(path, body string, headers ...string) (int, string) {
 }
 
 // wantUsed waits for all calls to end.
-func (r *rig) wantUsed(want ...Usage) {
+func (r *rig) wantUsed(want ...run.Usage) {
 	r.Helper()
 	if r.door.Close(); !slices.Equal(r.used, want) {
 		r.Errorf("counted %v, want %v", r.used, want)
@@ -138,7 +140,7 @@ func TestTheUpstreamGetsTheRealKey(t *testing.T) {
 		if status, got := r.post(c.path, "{}", c.header); status != http.StatusOK || !strings.Contains(got, counted) {
 			t.Fatalf("%s: %d %s", c.path, status, got)
 		}
-		r.wantUsed(Usage{10, 5})
+		r.wantUsed(run.Usage{Input: 10, Output: 5})
 		if got := r.calls[0]; !strings.HasPrefix(got, c.wantURL) || !strings.Contains(got, c.wantHeader) || strings.Contains(got, "placeholder") || strings.Contains(got, "candidates") {
 			t.Errorf("%s: the upstream got %s", c.path, got)
 		}
@@ -216,7 +218,7 @@ func TestAChatStreamIsMadeToReport(t *testing.T) {
 	} {
 		r := newRig(t, answer(counted))
 		r.post(chat, body, asOpenAI)
-		if r.wantUsed(Usage{10, 5}); !strings.Contains(r.calls[0], want) {
+		if r.wantUsed(run.Usage{Input: 10, Output: 5}); !strings.Contains(r.calls[0], want) {
 			t.Errorf("%s went as %s", body, r.calls[0])
 		}
 	}
@@ -247,7 +249,7 @@ func TestCompressionHidesNothing(t *testing.T) {
 	if _, got := r.post(messages, "{}", asAnthropic, "Accept-Encoding: br"); !strings.Contains(got, counted+"***") {
 		t.Errorf("got %q", got)
 	}
-	r.wantUsed(Usage{10, 5})
+	r.wantUsed(run.Usage{Input: 10, Output: 5})
 }
 
 func TestTheKeyNeverComesBack(t *testing.T) {
@@ -316,7 +318,7 @@ func TestAStreamIsUnbufferedAndCountedAfterAHangUp(t *testing.T) {
 	}
 	reply.Body.Close()
 	close(gone)
-	r.wantUsed(Usage{10, 5})
+	r.wantUsed(run.Usage{Input: 10, Output: 5})
 }
 
 func TestAReplyThatIsCutOffIsCountedAndSeenAsBroken(t *testing.T) {
@@ -327,12 +329,12 @@ func TestAReplyThatIsCutOffIsCountedAndSeenAsBroken(t *testing.T) {
 	if _, got := r.post(messages, strings.Repeat(" ", 400), asAnthropic); !strings.Contains(got, "twelve bytes") || !strings.Contains(got, "unexpected EOF") {
 		t.Errorf("got %s", got)
 	}
-	r.wantUsed(Usage{100, 3})
+	r.wantUsed(run.Usage{Input: 100, Output: 3})
 }
 
 func TestAnAbandonedCallIsGivenUpAndCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var used []Usage
+		var used []run.Usage
 		g, _ := New(Config{
 			Env: map[string]string{"ANTHROPIC_API_KEY": secret, "ANTHROPIC_BASE_URL": "http://silent.test"}, Token: "run",
 			Used: func(b Bill) { used = append(used, b.Total()) }, Left: func() (int64, error) { return Unlimited, nil },
@@ -348,7 +350,7 @@ func TestAnAbandonedCallIsGivenUpAndCounted(t *testing.T) {
 		req.Header.Set("X-Api-Key", g.Env()["ANTHROPIC_API_KEY"])
 		start := time.Now()
 		g.ServeHTTP(httptest.NewRecorder(), req)
-		if took := time.Since(start); took != time.Second+linger || !slices.Equal(used, []Usage{{100, 0}}) {
+		if took := time.Since(start); took != time.Second+linger || !slices.Equal(used, []run.Usage{{Input: 100, Output: 0}}) {
 			t.Errorf("counted %v after %v", used, took)
 		}
 	})

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/model/run"
 )
 
 func sse(events ...string) string {
@@ -268,7 +270,7 @@ func TestMeterHoldsNothingOfALongReply(t *testing.T) {
 		t.Errorf("%v allocations a piece", n)
 	}
 	_, _ = m.Write([]byte(`","usage":{"input_tokens":1,"output_tokens":2}}}`))
-	if got := m.bill(call{}, true).Total(); got != (Usage{1, 2}) {
+	if got := m.bill(call{}, true).Total(); got != (run.Usage{Input: 1, Output: 2}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -284,7 +286,7 @@ func FuzzScanner(f *testing.F) {
 		m := newMeter(anthropicFormat)
 		_, _ = m.Write([]byte(`{"other":` + value + `,"usage":{"input_tokens":3,"output_tokens":7}}`))
 		got := m.bill(call{}, true).Total()
-		if json.Valid([]byte(value)) && got != (Usage{3, 7}) {
+		if json.Valid([]byte(value)) && got != (run.Usage{Input: 3, Output: 7}) {
 			t.Errorf("got %v", got)
 		}
 	})

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/model/run"
 )
 
 const asGemini = "X-Goog-Api-Key: $GEMINI_API_KEY"
@@ -32,7 +34,7 @@ func TestRoutesPassAndAreCountedInTheirOwnFormat(t *testing.T) {
 		if status, got := r.post("/model"+c.path, c.body, c.key); status != http.StatusOK {
 			t.Fatalf("%s: %d %s", c.path, status, got)
 		}
-		r.wantUsed(Usage{10, 5})
+		r.wantUsed(run.Usage{Input: 10, Output: 5})
 		_, path, _ := strings.Cut(c.path[1:], "/")
 		if got := r.calls[0]; !strings.HasPrefix(got, "/base/"+path+" ") || !strings.Contains(got, c.wantSent) {
 			t.Errorf("%s: the upstream got %s", c.path, got)

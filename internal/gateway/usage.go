@@ -1,10 +1,6 @@
 package gateway
 
-// Usage is a number of tokens. Cache reads and writes count as input, and reasoning as output.
-type Usage struct {
-	Input  int64 `json:"input"`
-	Output int64 `json:"output"`
-}
+import "github.com/belay/belay/internal/model/run"
 
 // A Charge is the tokens that one model spent on a call. No token is in two of its fields.
 type Charge struct {
@@ -26,7 +22,7 @@ func (c Charge) allInput() int64 { return c.Input + c.CacheRead + c.CacheWrite }
 type Bill []Charge
 
 // Total adds up the charges.
-func (b Bill) Total() (total Usage) {
+func (b Bill) Total() (total run.Usage) {
 	for _, c := range b {
 		total.Input += c.allInput()
 		total.Output += c.Output

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // defaultStaleMS is for a profile that sets no stale_ms.
@@ -67,7 +68,7 @@ func (h *Harness) Classify(e Evidence) Reading {
 // weighing is one run of Classify.
 type weighing struct {
 	Evidence
-	timing                      Timing
+	timing                      profile.Timing
 	report, hook, title, screen claim
 	draft                       string
 	recheck                     time.Duration

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // Report is an OSC 7501 status report.
@@ -112,7 +113,7 @@ func reportClaim(r Report) claim {
 }
 
 func (h *Harness) hookClaim(e Event) claim {
-	complete := slices.ContainsFunc(h.profile.Hooks, func(r HookRule) bool { return r.Event == e.Name && r.Error != "" })
+	complete := slices.ContainsFunc(h.profile.Hooks, func(r profile.HookRule) bool { return r.Event == e.Name && r.Error != "" })
 	return claim{source: "hook", rule: e.Name, state: e.State, detail: e.Detail, complete: complete, seen: e.Name}
 }
 
@@ -120,7 +121,7 @@ func (h *Harness) titleClaim(title string) claim {
 	if title == "" {
 		return claim{source: "title"}
 	}
-	c := h.firstRule("title", map[Region]string{inTitle: title})
+	c := h.firstRule("title", map[profile.Region]string{profile.InTitle: title})
 	c.seen = fmt.Sprintf("%.120q", title)
 	return c
 }

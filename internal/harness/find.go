@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/textfile"
 )
 
@@ -34,7 +35,7 @@ func UserDir() string {
 // Find returns the profile called name; with no name, the one called as the
 // command is, or else generic. NAME.toml in userDir comes before the built-in
 // profile of that name. No other file is read.
-func Find(name, command, userDir string) (Profile, error) {
+func Find(name, command, userDir string) (profile.Profile, error) {
 	candidates := []string{name}
 	if name == "" {
 		candidates = []string{filepath.Base(command), "generic"}
@@ -46,7 +47,7 @@ func Find(name, command, userDir string) (Profile, error) {
 		}
 	}
 	err := fmt.Errorf("cannot find a harness called %q", name)
-	return Profile{}, hint.With(err, "the harnesses are %s", strings.Join(known, ", "))
+	return profile.Profile{}, hint.With(err, "the harnesses are %s", strings.Join(known, ", "))
 }
 
 // names lists the profiles. A userDir that cannot be listed has none.
@@ -63,7 +64,7 @@ func names(userDir string) []string {
 	return slices.Compact(all)
 }
 
-func load(name, userDir string) (Profile, error) {
+func load(name, userDir string) (profile.Profile, error) {
 	file := filepath.Join(userDir, name+".toml")
 	data, err := []byte(nil), fs.ErrNotExist
 	if userDir != "" {
@@ -75,17 +76,17 @@ func load(name, userDir string) (Profile, error) {
 		}
 	}
 	if err != nil {
-		return Profile{}, fmt.Errorf("cannot read harness profile: %w", err)
+		return profile.Profile{}, fmt.Errorf("cannot read harness profile: %w", err)
 	}
 	if err := textfile.Check(file, data); err != nil {
-		return Profile{}, fmt.Errorf("cannot read harness profile %w", err)
+		return profile.Profile{}, fmt.Errorf("cannot read harness profile %w", err)
 	}
-	p := Profile{Name: name, HostKind: "other"}
+	p := profile.Profile{Name: name, HostKind: "other"}
 	if err := decode(data, &p); err != nil {
-		return Profile{}, fmt.Errorf("cannot read harness profile %s:%w", file, err)
+		return profile.Profile{}, fmt.Errorf("cannot read harness profile %s:%w", file, err)
 	}
 	if _, err := compile(p); err != nil {
-		return Profile{}, fmt.Errorf("cannot read harness profile %s: %w", file, err)
+		return profile.Profile{}, fmt.Errorf("cannot read harness profile %s: %w", file, err)
 	}
 	if p.Generic && file != "generic.toml" {
 		generic, err := load("generic", "")
@@ -96,9 +97,9 @@ func load(name, userDir string) (Profile, error) {
 }
 
 // withDialogs adds the rules that own has none of the same name for, ahead of any that could hide a dialog.
-func withDialogs(own, dialogs []Rule) []Rule {
-	dialogs = slices.DeleteFunc(dialogs, func(d Rule) bool {
-		return slices.ContainsFunc(own, func(r Rule) bool { return r.Name == d.Name })
+func withDialogs(own, dialogs []profile.Rule) []profile.Rule {
+	dialogs = slices.DeleteFunc(dialogs, func(d profile.Rule) bool {
+		return slices.ContainsFunc(own, func(r profile.Rule) bool { return r.Name == d.Name })
 	})
 	i := 0
 	for i < len(own) && own[i].State == lifecycle.Blocked {
@@ -108,7 +109,7 @@ func withDialogs(own, dialogs []Rule) []Rule {
 }
 
 // decode reads TOML strictly. Its errors are worded to follow "FILE:".
-func decode(data []byte, p *Profile) error {
+func decode(data []byte, p *profile.Profile) error {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(p)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/profile"
 )
 
 func must(t *testing.T, err error) {
@@ -107,7 +108,7 @@ func TestProfilesSurviveJSONAndWindowsEditors(t *testing.T) {
 		want := builtin(t, name).profile
 		data, err := json.Marshal(want)
 		must(t, err)
-		var got Profile
+		var got profile.Profile
 		must(t, json.Unmarshal(data, &got))
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s changed in JSON", name)

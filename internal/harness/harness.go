@@ -9,11 +9,12 @@ import (
 	"text/template"
 
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // Harness is a compiled profile. Its methods are safe for concurrent use.
 type Harness struct {
-	profile  Profile
+	profile  profile.Profile
 	executes []*regexp.Regexp // one for each of the profile's Executes
 	rules    []*regexp.Regexp // one for each of the profile's Rules
 
@@ -22,7 +23,7 @@ type Harness struct {
 }
 
 // New checks a profile and compiles it.
-func New(p Profile) (*Harness, error) {
+func New(p profile.Profile) (*Harness, error) {
 	h, err := compile(p)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use harness %s: %w", p.Name, err)
@@ -30,9 +31,9 @@ func New(p Profile) (*Harness, error) {
 	return h, nil
 }
 
-func compile(p Profile) (*Harness, error) {
-	if p.Version != Version {
-		return nil, fmt.Errorf("version: must be %d, not %d", Version, p.Version)
+func compile(p profile.Profile) (*Harness, error) {
+	if p.Version != profile.Version {
+		return nil, fmt.Errorf("version: must be %d, not %d", profile.Version, p.Version)
 	}
 	var c checker
 	oneOf(&c, "host_kind", p.HostKind, "claude_code", "codex", "cursor", "opencode", "other")
@@ -51,7 +52,7 @@ func compile(p Profile) (*Harness, error) {
 	}
 	for i, r := range p.Rules {
 		key := fmt.Sprintf("rules[%d]", i)
-		oneOf(&c, key+".in", r.In, inTitle, inAbove, inFooter, inScreen, inLine)
+		oneOf(&c, key+".in", r.In, profile.InTitle, profile.InAbove, profile.InFooter, profile.InScreen, profile.InLine)
 		c.meaning(key, r.State, r.Detail)
 		h.rules = append(h.rules, c.pattern(key+".match", r.Match))
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // maxConfig bounds what is read of a file that the agent controls.
@@ -17,7 +19,7 @@ const maxConfig = 16 << 20
 // no link is followed, and what is in the way of a file is replaced.
 type home struct{ root *os.Root }
 
-func (h home) put(f File, data []byte) error {
+func (h home) put(f profile.File, data []byte) error {
 	path := filepath.Clean(f.Path)
 	if err := h.makeDir(filepath.Dir(path)); err != nil {
 		return err

@@ -5,13 +5,15 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // patched launches a profile that has only this patch, and returns the file.
 func patched(t *testing.T, home, name, patch string) object {
 	t.Helper()
-	setup := Setup{Files: []File{{Path: name, Merge: true, Text: patch}}}
-	h, err := New(Profile{Version: Version, Name: "x", HostKind: "other", Launch: setup})
+	setup := profile.Setup{Files: []profile.File{{Path: name, Merge: true, Text: patch}}}
+	h, err := New(profile.Profile{Version: profile.Version, Name: "x", HostKind: "other", Launch: setup})
 	must(t, err)
 	_, _, err = h.Prepare(Launch{Home: home})
 	must(t, err)

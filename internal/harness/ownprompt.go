@@ -4,22 +4,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-)
 
-// Arguments says how a harness's command line can give it a prompt, which it then sends before any that is typed.
-type Arguments struct {
-	// Headless lists the flags and subcommands with which it takes no typed prompt at all.
-	Headless []string `toml:"headless" json:"headless,omitempty"`
-	// Prompt lists the flags whose value is a first prompt.
-	Prompt []string `toml:"prompt" json:"prompt,omitempty"`
-	// Positional means that a word which belongs to no flag is a first prompt, unless it is one of Subcommands.
-	Positional  bool     `toml:"positional" json:"positional,omitempty"`
-	Subcommands []string `toml:"subcommands" json:"subcommands,omitempty"`
-	// Switches are the flags that take no value, and Lists those that take all up to the next flag.
-	// Any other takes one.
-	Switches []string `toml:"switches" json:"switches,omitempty"`
-	Lists    []string `toml:"lists" json:"lists,omitempty"`
-}
+	"github.com/belay/belay/internal/model/profile"
+)
 
 // An OwnPrompt is what a command says of prompts. It is zero if the harness will wait for a typed one.
 type OwnPrompt struct {
@@ -36,7 +23,7 @@ func (h *Harness) OwnPrompt(command []string) (own OwnPrompt) {
 	if len(args) == 0 || slices.Contains(h.profile.Launch.Bare, args[0]) {
 		return own
 	}
-	flags, words := known.split(args)
+	flags, words := splitArguments(known, args)
 	for _, name := range slices.Concat(flags, words[:min(1, len(words))]) {
 		if slices.Contains(known.Headless, name) {
 			own.Headless = name
@@ -52,8 +39,8 @@ func (h *Harness) OwnPrompt(command []string) (own OwnPrompt) {
 	return own
 }
 
-// split returns the names of the flags, and the words that are no flag's value.
-func (known Arguments) split(args []string) (flags, words []string) {
+// splitArguments returns the names of the flags, and the words that are no flag's value.
+func splitArguments(known profile.Arguments, args []string) (flags, words []string) {
 	values := 0 // how many more words the last flag takes
 	for i, arg := range args {
 		name, _, joined := strings.Cut(arg, "=")

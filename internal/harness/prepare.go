@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // Launch is one start of an agent.
@@ -23,13 +25,7 @@ type Launch struct {
 	Hook string
 	// Resume is a conversation's id, or empty.
 	Resume string
-	MCP    []MCPServer
-}
-
-// MCPServer is a stdio server for the harness to start.
-type MCPServer struct {
-	Name, Command string
-	Args          []string
+	MCP    []profile.MCPServer
 }
 
 // Prepare writes the shells' and the profile's files in the private home. It returns
@@ -64,7 +60,7 @@ func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
 	return args, env, nil
 }
 
-func (s scope) prepare(setup Setup, private home) (args, env []string, err error) {
+func (s scope) prepare(setup profile.Setup, private home) (args, env []string, err error) {
 	if s.Resume != "" && !isName(s.Resume) {
 		return nil, nil, fmt.Errorf("%q is not a conversation id", s.Resume)
 	}
@@ -82,7 +78,7 @@ func (s scope) prepare(setup Setup, private home) (args, env []string, err error
 	return args, env, s.writeFiles(setup.Files, private)
 }
 
-func (s scope) writeFiles(files []File, private home) error {
+func (s scope) writeFiles(files []profile.File, private home) error {
 	for _, f := range files {
 		text, err := s.render(f.Path, f.Text)
 		if err != nil {

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/belay/belay/internal/model/profile"
 )
 
 const secret = "sk-0123456789-abcdefghijklmnopqrst"
@@ -22,7 +24,7 @@ func launch(t *testing.T, args ...string) Launch {
 			"ANTHROPIC_API_KEY": secret, "OPENAI_API_KEY": secret, "GEMINI_API_KEY": secret, "BELAY_TOKEN": secret,
 			"OPENAI_BASE_URL": "http://u:" + secret + "@127.0.0.1:1/v1", "ANTHROPIC_BASE_URL": "http://127.0.0.1:1",
 		},
-		MCP: []MCPServer{{Name: "belay", Command: "/bin/belay", Args: []string{"mcp"}}, {Name: "other", Command: "x"}},
+		MCP: []profile.MCPServer{{Name: "belay", Command: "/bin/belay", Args: []string{"mcp"}}, {Name: "other", Command: "x"}},
 	}
 }
 

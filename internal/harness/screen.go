@@ -7,11 +7,12 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // view is a screen cut into the regions that rules look at.
 type view struct {
-	regions map[Region]string
+	regions map[profile.Region]string
 	boxed   bool
 	draft   string
 }
@@ -38,7 +39,7 @@ func (h *Harness) view(s adapters.Screen) view {
 		at = h.box.FindStringSubmatchIndex(text)
 	}
 	if at == nil || matches(h.covered, text) && !h.cursorInDraft(text, at, s.Cursor) {
-		return view{regions: map[Region]string{inScreen: text, inLine: cursorLine(s)}}
+		return view{regions: map[profile.Region]string{profile.InScreen: text, profile.InLine: cursorLine(s)}}
 	}
 	footer, _ := group(h.box, "footer", text, at)
 	draft, end := group(h.box, "draft", text, at)
@@ -51,7 +52,7 @@ func (h *Harness) view(s adapters.Screen) view {
 		draft = ""
 	}
 	above := strings.TrimRight(text[:at[0]], " \n")
-	return view{regions: map[Region]string{inAbove: above, inFooter: footer}, boxed: true, draft: draft}
+	return view{regions: map[profile.Region]string{profile.InAbove: above, profile.InFooter: footer}, boxed: true, draft: draft}
 }
 
 // group returns the text of a named group in the match at, and where it ends.
@@ -94,14 +95,14 @@ func cursorLine(s adapters.Screen) string {
 }
 
 // firstRule returns what the first rule to match in one of the regions says.
-func (h *Harness) firstRule(source string, regions map[Region]string) claim {
+func (h *Harness) firstRule(source string, regions map[profile.Region]string) claim {
 	for i, r := range h.profile.Rules {
 		text, ok := regions[r.In]
 		if !ok {
 			continue
 		}
 		if at := h.rules[i].FindStringSubmatchIndex(text); at != nil {
-			c := claim{source: source, rule: r.Name, state: r.State, detail: r.Detail, ended: r.State == lifecycle.Idle && r.In != inFooter}
+			c := claim{source: source, rule: r.Name, state: r.State, detail: r.Detail, ended: r.State == lifecycle.Idle && r.In != profile.InFooter}
 			if cause, _ := group(h.rules[i], "error", text, at); cause != "" {
 				c.detail = failure(cause)
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -37,7 +38,7 @@ func (h home) keepPath(path string) error {
 	if path == "" {
 		return nil
 	}
-	if err := h.put(File{Path: pathScript}, fmt.Appendf(nil, pathScriptText, scrub.ShellWord(path))); err != nil {
+	if err := h.put(profile.File{Path: pathScript}, fmt.Appendf(nil, pathScriptText, scrub.ShellWord(path))); err != nil {
 		return err
 	}
 	for name, initial := range loginFiles {

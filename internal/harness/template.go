@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/scrub"
 )
@@ -19,7 +20,7 @@ import (
 // scope is what a profile's templates see: the launch, and the methods below.
 type scope struct {
 	Launch
-	hooks []HookRule
+	hooks []profile.HookRule
 }
 
 // Has reports whether the user gave one of these arguments, alone, with a

@@ -3,10 +3,12 @@ package harness
 import (
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/model/profile"
 )
 
 func TestFlagsFollowTheHarnessesOwnWord(t *testing.T) {
-	h, err := New(Profile{Version: Version, Name: "claude", HostKind: "other", Launch: Setup{
+	h, err := New(profile.Profile{Version: profile.Version, Name: "claude", HostKind: "other", Launch: profile.Setup{
 		Bare: []string{"mcp"}, Args: `{{if not (.Has "-c")}}--it's{{end}}`,
 	}})
 	must(t, err)

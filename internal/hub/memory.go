@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/model/api"
 )
 
 func (s *store) memory(who memory.Caller) memory.Session {
@@ -12,8 +13,8 @@ func (s *store) memory(who memory.Caller) memory.Session {
 }
 
 // Memory serves a request of belay's own to the memory that the hub's routes also use.
-func (h *Hub) Memory(ctx context.Context, who memory.Caller, r memory.Request) (answer json.RawMessage, err error) {
-	err = h.transact(ctx, r.Reads(), func(s *store) (err error) {
+func (h *Hub) Memory(ctx context.Context, who memory.Caller, r api.MemoryRequest) (answer json.RawMessage, err error) {
+	err = h.transact(ctx, memory.Reads(r), func(s *store) (err error) {
 		answer, err = s.memory(who).Serve(r)
 		return err
 	})

@@ -7,10 +7,11 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/model/api"
 )
 
 func (tm team) operatorsMemory(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
-	return tm.hub.Memory(ctx, memory.Caller{Name: memory.Operator}, memory.Request{Op: op, Params: params})
+	return tm.hub.Memory(ctx, memory.Caller{Name: memory.Operator}, api.MemoryRequest{Op: op, Params: params})
 }
 
 func (u user) save(fields string, args ...any) memoryView {

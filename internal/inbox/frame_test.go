@@ -42,7 +42,7 @@ func TestNoTextLeavesItsFrame(t *testing.T) {
 				sent = append(sent, it)
 			}
 			prompt := f.String()
-			if _, err := delivery.Clean(prompt, false, h); err != nil {
+			if _, err := harness.CleanPrompt(prompt, false, h); err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
 			if _, err := delivery.Encode(prompt, delivery.Modes{Canonical: f.plain}); err != nil || strings.ContainsAny(prompt, "\n@$") || strings.Count(prompt, "<") != 2 {

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // maxActions is how many declared actions may wait for one agent.
@@ -22,7 +22,7 @@ const maxActions = 16
 
 // control does a declared action. Prompts take their turn among the sends, and
 // keys and signals go at once, since they are how a busy agent is interrupted.
-func (k *keeper) control(ctx context.Context, p control.ControlParams) (run.Controlled, error) {
+func (k *keeper) control(ctx context.Context, p api.ControlParams) (run.Controlled, error) {
 	action, err := k.declared(p)
 	if err != nil {
 		return run.Controlled{}, err
@@ -38,7 +38,7 @@ func (k *keeper) control(ctx context.Context, p control.ControlParams) (run.Cont
 	return e, nil
 }
 
-func (k *keeper) declared(p control.ControlParams) (recipe.Action, error) {
+func (k *keeper) declared(p api.ControlParams) (spec.Action, error) {
 	action, declared := k.recipe.Actions[p.Action]
 	switch names := slices.Sorted(maps.Keys(k.recipe.Actions)); {
 	case len(names) == 0:
@@ -53,7 +53,7 @@ func (k *keeper) declared(p control.ControlParams) (recipe.Action, error) {
 	return action, nil
 }
 
-func (k *keeper) act(ctx context.Context, action recipe.Action, p control.ControlParams, e *run.Controlled) (err error) {
+func (k *keeper) act(ctx context.Context, action spec.Action, p api.ControlParams, e *run.Controlled) (err error) {
 	limited, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	select {
@@ -63,15 +63,15 @@ func (k *keeper) act(ctx context.Context, action recipe.Action, p control.Contro
 	}
 	switch {
 	case action.Prompt != "":
-		text := strings.ReplaceAll(k.expand(action.Prompt), recipe.InputMark, p.Input)
+		text := strings.ReplaceAll(k.expand(action.Prompt), spec.InputMark, p.Input)
 		deadline, _ := limited.Deadline()
 		result := k.deliver(ctx, delivery.Request{ID: rand.Text(), Text: text, Timeout: time.Until(deadline)})
 		e.Outcome, e.ID, e.Reason = result.Verdict, result.ID, result.Reason
 		return nil
 	case action.Signal != "":
-		k.box.Signal(recipe.Signals[action.Signal])
+		k.box.Signal(spec.Signals[action.Signal])
 	default:
-		_, err = k.keys(ctx, control.KeysParams{Keys: action.Keys})
+		_, err = k.keys(ctx, api.KeysParams{Keys: action.Keys})
 	}
 	if err == nil {
 		e.Outcome = run.Sent

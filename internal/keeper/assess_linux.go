@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -238,12 +238,12 @@ func (o *observer) ending() (was lifecycle.State) {
 }
 
 // explain returns the evidence for the present state.
-func (o *observer) explain() control.Explanation {
+func (o *observer) explain() api.Explanation {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	now := time.Now()
 	o.assess(now)
-	return control.Explanation{Source: o.observed.Source, Rule: o.observed.Rule, Evidence: append(slices.Clone(o.reading.Evidence),
+	return api.Explanation{Source: o.observed.Source, Rule: o.observed.Rule, Evidence: append(slices.Clone(o.reading.Evidence),
 		fmt.Sprintf("output: last moved %s ago", now.Sub(o.view.LastOutput).Round(100*time.Millisecond)),
 		fmt.Sprintf("process: suspended=%t; present while it waits, or shows life every %s", o.suspended, o.window))}
 }

@@ -7,9 +7,9 @@ import (
 	"os"
 	"sync"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/toolfiles"
 	"github.com/belay/belay/policies"
 )
@@ -36,7 +36,7 @@ func (k *keeper) takeBaseline(serving context.Context, services *sync.WaitGroup)
 		return err
 	}
 	tools := toolfiles.Take(serving, toolfiles.AreaOf(view, unconfined))
-	if err := run.SaveToolFiles(k.dir, tools); err != nil || tools.Finished() {
+	if err := toolfiles.Save(k.dir, tools); err != nil || tools.Finished() {
 		return err
 	}
 	services.Go(func() { k.finishToolFiles(serving, tools) })
@@ -52,14 +52,14 @@ func (k *keeper) finishToolFiles(serving context.Context, tools *toolfiles.Basel
 	}
 	defer proc.TrimSoon()
 	tools.Finish(serving)
-	if err := run.SaveToolFiles(k.dir, tools); err != nil {
+	if err := toolfiles.Save(k.dir, tools); err != nil {
 		log.Print(err)
 	}
 }
 
 // noteChanges adds to a run's end what has changed since takeBaseline.
 func (k *keeper) noteChanges(end *run.Ended) {
-	end.NoteChanges(k.dir, k.journal.Facts(), k.baseline, k.recipe.View, k.secrets.Redact)
+	toolfiles.NoteChanges(end, k.dir, k.journal.Facts(), k.baseline, k.recipe.View, k.secrets.Redact)
 }
 
 // takeOutset serves belay wake, which looks only at an agent's latest run, and only at one with a pane.

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/briefing"
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/memory"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // bootPromptTimeout is how long the boot prompt waits for the agent.
@@ -55,7 +55,7 @@ func (k *keeper) queueBootPrompt(text string, challenged bool) {
 		k.stdio.openInput()
 		return
 	}
-	k.journal.Note(run.Briefed{SHA256: delivery.Sum(text), Challenged: challenged})
+	k.journal.Note(run.Briefed{SHA256: run.PromptSum(text), Challenged: challenged})
 	delivered := k.queue.Add(delivery.Request{ID: run.BootPrompt, Text: text, Timeout: bootPromptTimeout})
 	k.tasks.Go(func() {
 		delivered()

@@ -21,7 +21,7 @@ import (
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/httplimit"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
 
@@ -142,11 +142,11 @@ func (d *door) hook(w http.ResponseWriter, r *http.Request) {
 }
 
 // refused records the first 16 refusals of a target, and then one at each doubling of their count.
-func (d *door) refused(r egress.Refusal) {
+func (d *door) refused(r run.Refusal) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.refusals[r.Target] == 0 && len(d.refusals) >= maxRefusedTargets {
-		r = egress.Refusal{Target: "(others)", Why: "too many different targets were refused to name each"}
+		r = run.Refusal{Target: "(others)", Why: "too many different targets were refused to name each"}
 	}
 	d.refusals[r.Target]++
 	if n := d.refusals[r.Target]; n <= 16 || n&(n-1) == 0 {

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/inbox"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/stream"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/keys"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/rpc"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -46,7 +48,7 @@ func (a agent) Look(ctx context.Context) (delivery.View, error) {
 func (k *keeper) newQueue() *delivery.Queue {
 	c := delivery.Config{
 		Agent: agent{k}, Profile: k.recipe.Harness, Harness: k.harness, Record: k.recordDelivery, Redact: k.secrets.Redact,
-		History: func(each func(run.Event)) error { return run.History(k.dir.Agent(), k.created.Generation-1, each) },
+		History: func(each func(run.Event)) error { return runlog.History(k.dir.Agent(), k.created.Generation-1, each) },
 	}
 	if f := k.journal.Facts(); f.Governed {
 		c.Locator = f.Substrate + ":" + f.Pane
@@ -74,9 +76,9 @@ func (k *keeper) inputWait() inputWait {
 	return alsoReading
 }
 
-func (k *keeper) send(ctx context.Context, p control.SendParams) (control.Answer, error) {
+func (k *keeper) send(ctx context.Context, p api.SendParams) (api.Answer, error) {
 	result := k.deliver(ctx, delivery.Request{ID: p.ID, Text: p.Text, Raw: p.Raw, Timeout: p.Timeout})
-	return control.Answer{Result: result, Facts: k.journal.Facts()}, nil
+	return api.Answer{Result: result, Facts: k.journal.Facts()}, nil
 }
 
 // deliver sends a prompt for a call of the supervisor's. It is withdrawn if the caller
@@ -85,7 +87,7 @@ func (k *keeper) deliver(call context.Context, r delivery.Request) run.Result {
 	wanted, withdraw := context.WithCancel(context.Background())
 	defer withdraw()
 	follow := func() {
-		if errors.Is(context.Cause(call), control.ErrCancelled) {
+		if errors.Is(context.Cause(call), rpc.ErrCancelled) {
 			withdraw()
 		}
 	}
@@ -95,43 +97,43 @@ func (k *keeper) deliver(call context.Context, r delivery.Request) run.Result {
 }
 
 // keys presses keys whatever the agent's state: it is how a dialog is answered.
-func (k *keeper) keys(ctx context.Context, p control.KeysParams) (control.None, error) {
+func (k *keeper) keys(ctx context.Context, p api.KeysParams) (rpc.None, error) {
 	ctx, cancel := context.WithTimeout(ctx, keysTimeout)
 	defer cancel()
 	select {
 	case <-k.running:
 	case <-ctx.Done():
-		return control.None{}, errors.New("the agent is not running yet")
+		return rpc.None{}, errors.New("the agent is not running yet")
 	}
 	atDialog := k.observer.awaitDialog(ctx)
 	release, err := k.stdio.Hold(ctx)
 	if err != nil {
-		return control.None{}, err
+		return rpc.None{}, err
 	}
 	err = k.press(ctx, p.Keys)
 	release()
 	if err != nil {
-		return control.None{}, err
+		return rpc.None{}, err
 	}
 	k.journal.Note(run.Keyed{Keys: len(p.Keys)})
 	if atDialog {
 		k.observer.awaitAnswer(ctx)
 		k.link.update()
 	}
-	return control.None{}, nil
+	return rpc.None{}, nil
 }
 
 func (k *keeper) press(ctx context.Context, names []string) error {
 	_, application := k.observer.modes()
-	var keys []string
+	var encoded []string
 	for _, name := range names {
-		key, err := stream.Key(name, application)
+		key, err := keys.Encode(name, application)
 		if err != nil {
 			return err
 		}
-		keys = append(keys, key)
+		encoded = append(encoded, key)
 	}
-	for i, key := range keys {
+	for i, key := range encoded {
 		if i > 0 {
 			tempo.Sleep(ctx, keyGap)
 		}

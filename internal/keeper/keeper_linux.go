@@ -17,10 +17,10 @@ import (
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
@@ -31,10 +31,10 @@ const lockTimeout = 2 * time.Minute
 
 type keeper struct {
 	dir     state.Run
-	journal *run.Journal
+	journal *runlog.Journal
 	created run.Created
-	recipe  recipe.Recipe
-	secrets recipe.Secrets
+	recipe  spec.Resolved
+	secrets spec.Secrets
 	harness *harness.Harness
 	// stderr is the caller's, for an agent on pipes. Descriptor 2 is the run's log.
 	stderr *os.File
@@ -58,7 +58,7 @@ type keeper struct {
 	running chan struct{}
 	// guard is nil until the limits are applied.
 	guard    *limits.Guard
-	baseline repo.Fingerprint
+	baseline run.Fingerprint
 	// leaveRepos is nil until the agent's write paths are on record.
 	leaveRepos func()
 
@@ -115,7 +115,7 @@ func (k *keeper) takeOver(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	if k.journal, err = run.Open(ctx, k.dir); err != nil {
+	if k.journal, err = runlog.Open(ctx, k.dir); err != nil {
 		return err
 	}
 	self, err := proc.Self()
@@ -148,10 +148,10 @@ func redirectStderr(path string) (original *os.File, err error) {
 }
 
 func (k *keeper) load() (err error) {
-	if k.recipe, err = recipe.Load(k.dir); err != nil {
+	if k.recipe, err = runlog.LoadRecipe(k.dir); err != nil {
 		return err
 	}
-	if k.secrets, err = recipe.LoadSecrets(k.dir.Agent()); err != nil {
+	if k.secrets, err = runlog.LoadSecrets(k.dir.Agent()); err != nil {
 		return err
 	}
 	if err := k.adoptEnvironment(); err != nil {

@@ -11,8 +11,9 @@ import (
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/trust"
@@ -90,7 +91,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 }
 
 func (k *keeper) sandboxSpec() sandbox.Spec {
-	s := k.recipe.Sandbox(k.rules.network())
+	s := sandbox.SpecFor(k.recipe.Grants, k.recipe.Name, k.rules.network())
 	s.Home, s.Temp, s.Executable = k.dir.Agent().Home(), k.dir.Temp(), k.created.Executable
 	if !k.recipe.Pipes {
 		s.Terminal = new(paneSize())
@@ -100,7 +101,7 @@ func (k *keeper) sandboxSpec() sandbox.Spec {
 
 // expand fills in the values that the runtime owns.
 func (k *keeper) expand(text string) string {
-	return recipe.Expand(text, k.created.PaneID, k.created.Generation, k.box.Inside.Home)
+	return spec.Expand(text, k.created.PaneID, k.created.Generation, k.box.Inside.Home)
 }
 
 // command lets the harness profile prepare the private home and the arguments.
@@ -159,8 +160,8 @@ func (k *keeper) openStdio() (stdio, error) {
 
 func launchFailure(err error) run.Ended {
 	e := run.Ended{Reason: lifecycle.LaunchFailed, Error: err.Error(), Hint: hint.Of(err), Transient: participant.Temporary(err), TreeGone: true}
-	if signal := participant.SignalOf(err); signal != participant.Unauthorized && run.StopReason(signal) != "" {
-		e.Reason = run.StopReason(signal)
+	if signal := participant.SignalOf(err); signal != participant.Unauthorized && runlog.StopReason(signal) != "" {
+		e.Reason = runlog.StopReason(signal)
 	}
 	return e
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/limits"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
 
@@ -55,7 +55,7 @@ func (k *keeper) applyLimits() (err error) {
 
 func (k *keeper) noteLimits() {
 	if now, was := k.guard.Report(), k.journal.Facts().Limits; now.Memory != was.Memory || now.Processes != was.Processes {
-		k.journal.Note(run.Limited{Report: now})
+		k.journal.Note(run.Limited{LimitsReport: now})
 	}
 }
 

@@ -12,8 +12,10 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tempo"
 )
@@ -30,42 +32,42 @@ const (
 type link struct {
 	*keeper
 	state    state.Dir
-	handlers control.Handlers
+	handlers rpc.Handlers
 	// substrateDir, which may be nil, is held open so that a new folder at its path cannot pass for it.
 	substrateDir *os.File
 	// urgent cuts short the wait before a supervisor is started.
 	urgent chan struct{}
 
 	mu   sync.Mutex
-	conn *control.Conn
+	conn *rpc.Conn
 	// joined is closed while there is a conn.
 	joined chan struct{}
 }
 
 func newLink(k *keeper) *link {
-	l := &link{keeper: k, state: k.dir.Agent().State(), handlers: control.Handlers{}, urgent: make(chan struct{}, 1), joined: make(chan struct{})}
+	l := &link{keeper: k, state: k.dir.Agent().State(), handlers: rpc.Handlers{}, urgent: make(chan struct{}, 1), joined: make(chan struct{})}
 	l.substrateDir, _ = os.Open(l.state.Substrate(k.recipe.Substrate.Name))
-	control.KeeperSend.Handle(l.handlers, k.send)
-	control.KeeperKeys.Handle(l.handlers, k.keys)
-	control.KeeperControl.Handle(l.handlers, k.control)
-	control.KeeperStop.Handle(l.handlers, func(_ context.Context, p control.StopParams) (control.None, error) {
+	api.KeeperSend.Handle(l.handlers, k.send)
+	api.KeeperKeys.Handle(l.handlers, k.keys)
+	api.KeeperControl.Handle(l.handlers, k.control)
+	api.KeeperStop.Handle(l.handlers, func(_ context.Context, p api.StopParams) (rpc.None, error) {
 		k.stop.order(stopOrder{reason: lifecycle.Stopped, why: p.Why, grace: p.Grace})
-		return control.None{}, nil
+		return rpc.None{}, nil
 	})
-	control.KeeperExplain.Handle(l.handlers, func(context.Context, control.None) (control.Explanation, error) {
+	api.KeeperExplain.Handle(l.handlers, func(context.Context, rpc.None) (api.Explanation, error) {
 		return k.observer.explain(), nil
 	})
-	control.KeeperReview.Handle(l.handlers, func(_ context.Context, accept recipe.Acceptance) (run.Facts, error) {
+	api.KeeperReview.Handle(l.handlers, func(_ context.Context, accept spec.Acceptance) (run.Facts, error) {
 		err := k.rules.review(accept)
 		return k.journal.Facts(), err
 	})
-	control.KeeperScreen.Handle(l.handlers, func(_ context.Context, s control.Sight) (control.None, error) {
+	api.KeeperScreen.Handle(l.handlers, func(_ context.Context, s api.Sight) (rpc.None, error) {
 		k.observer.saw(s)
-		return control.None{}, nil
+		return rpc.None{}, nil
 	})
-	control.KeeperWithdraw.Handle(l.handlers, func(_ context.Context, id string) (control.None, error) {
+	api.KeeperWithdraw.Handle(l.handlers, func(_ context.Context, id string) (rpc.None, error) {
 		k.queue.Withdraw(id)
-		return control.None{}, nil
+		return rpc.None{}, nil
 	})
 	return l
 }
@@ -112,7 +114,7 @@ func (l *link) supervisorCommand() ([]string, error) {
 		return nil, errors.New("belay is shutting down")
 	}
 	executable, err := l.state.Current()
-	return []string{executable, control.SupervisorCommand, string(l.state), control.BriefFlag}, err
+	return []string{executable, api.SupervisorCommand, string(l.state), api.BriefFlag}, err
 }
 
 // serve tells one supervisor of each change, until the connection or ctx ends.
@@ -121,11 +123,11 @@ func (l *link) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	conn := control.NewSupervisorConn(c, l.handlers)
+	conn := rpc.NewSupervisorConn(c, l.handlers)
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Drain(time.Second) })()
 	l.observer.rejoined()
-	if _, err := control.Join.Call(ctx, conn, control.JoinParams{Version: control.Version, Facts: l.journal.Facts()}); err != nil {
+	if _, err := api.Join.Call(ctx, conn, api.JoinParams{Version: api.Version, Facts: l.journal.Facts()}); err != nil {
 		return err
 	}
 	l.set(conn)
@@ -136,9 +138,9 @@ func (l *link) serve(ctx context.Context) error {
 		case <-conn.Done():
 			return nil
 		case <-l.journal.Changed():
-			_ = control.Update.Notify(conn, l.journal.Facts())
+			_ = api.Update.Notify(conn, l.journal.Facts())
 		case <-moved:
-			_ = control.Moved.Notify(conn, control.None{})
+			_ = api.Moved.Notify(conn, rpc.None{})
 			moved, rested = nil, time.After(movedGap)
 		case <-rested:
 			moved = l.observer.moved
@@ -146,7 +148,7 @@ func (l *link) serve(ctx context.Context) error {
 	}
 }
 
-func (l *link) set(conn *control.Conn) {
+func (l *link) set(conn *rpc.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.conn = conn; conn != nil {
@@ -157,7 +159,7 @@ func (l *link) set(conn *control.Conn) {
 }
 
 // connected returns the connection, or nil if there is none.
-func (l *link) connected() *control.Conn {
+func (l *link) connected() *rpc.Conn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.conn
@@ -173,12 +175,12 @@ func (l *link) resumeSupervisor() {
 // update sends the facts now, so that they reach the supervisor before an answer that follows.
 func (l *link) update() {
 	if conn := l.connected(); conn != nil {
-		_ = control.Update.Notify(conn, l.journal.Facts()) // the next supervisor gets them with Join
+		_ = api.Update.Notify(conn, l.journal.Facts()) // the next supervisor gets them with Join
 	}
 }
 
 // await returns the connection, once there is one.
-func (l *link) await(ctx context.Context) (*control.Conn, error) {
+func (l *link) await(ctx context.Context) (*rpc.Conn, error) {
 	for {
 		l.mu.Lock()
 		conn, joined := l.conn, l.joined
@@ -196,12 +198,12 @@ func (l *link) await(ctx context.Context) (*control.Conn, error) {
 }
 
 // look has the supervisor read the pane.
-func (l *link) look(ctx context.Context) (sight control.Sight, err error) {
+func (l *link) look(ctx context.Context) (sight api.Sight, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	conn, err := l.await(ctx)
 	if err == nil {
-		sight, err = control.Look.Call(ctx, conn, control.None{})
+		sight, err = api.Look.Call(ctx, conn, rpc.None{})
 	}
 	if err != nil {
 		return sight, fmt.Errorf("cannot read the agent's screen: %w", err)
@@ -219,8 +221,8 @@ func (l *link) farewell() {
 		if err != nil {
 			return
 		}
-		_ = control.Update.Notify(conn, l.journal.Facts())
-		if _, err := control.Look.Call(ctx, conn, control.None{}); !errors.Is(err, control.ErrLost) || !tempo.Sleep(ctx, 10*time.Millisecond) {
+		_ = api.Update.Notify(conn, l.journal.Facts())
+		if _, err := api.Look.Call(ctx, conn, rpc.None{}); !errors.Is(err, rpc.ErrLost) || !tempo.Sleep(ctx, 10*time.Millisecond) {
 			return
 		}
 	}

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -18,17 +19,17 @@ const memoryTimeout = 30 * time.Second
 func (k *keeper) memory(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
 	ctx, cancel := context.WithTimeout(ctx, memoryTimeout)
 	defer cancel()
-	r := memory.Request{Op: op, Params: params}
+	r := api.MemoryRequest{Op: op, Params: params}
 	for {
 		conn, err := k.link.await(ctx)
 		if err != nil {
 			return nil, err
 		}
 		policy, _ := k.rules.current()
-		answer, err := control.AgentsMemory.Call(ctx, conn, control.MemoryParams{Request: r, May: policy.Memory})
-		if !errors.Is(err, control.ErrLost) {
+		answer, err := api.AgentsMemory.Call(ctx, conn, api.MemoryParams{MemoryRequest: r, May: policy.Memory})
+		if !errors.Is(err, rpc.ErrLost) {
 			return answer, err
-		} else if !r.Reads() || !tempo.Sleep(ctx, 20*time.Millisecond) {
+		} else if !memory.Reads(r) || !tempo.Sleep(ctx, 20*time.Millisecond) {
 			return nil, hint.With(err, "it may have been done; look before you repeat it, or remember with --key")
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
 
@@ -45,7 +45,7 @@ func (k *keeper) newModels(door, token string) (*models, error) {
 		return nil, err
 	}
 	m := &models{keeper: k, gate: &egress.Gate{
-		Trusted: true, Refused: func(egress.Refusal) {}, Resolve: net.DefaultResolver.LookupNetIP, Upstream: operatorsProxy,
+		Trusted: true, Refused: func(run.Refusal) {}, Resolve: net.DefaultResolver.LookupNetIP, Upstream: operatorsProxy,
 		Network: func() policies.Network {
 			if k.stop.door.Err() != nil {
 				return policies.Network{}
@@ -80,7 +80,7 @@ func (m *models) used(bill gateway.Bill) {
 	u := bill.Total()
 	m.counting.Lock()
 	total := m.journal.Facts().Tokens
-	m.journal.Note(run.Spent{Usage: gateway.Usage{Input: total.Input + u.Input, Output: total.Output + u.Output}})
+	m.journal.Note(run.Spent{Usage: run.Usage{Input: total.Input + u.Input, Output: total.Output + u.Output}})
 	m.counting.Unlock()
 	_, _ = m.tokensLeft()
 }

@@ -4,12 +4,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/stream"
 	"github.com/belay/belay/internal/tempo"
 )
@@ -19,7 +20,7 @@ const tailSize = 16 << 10
 
 // observer gathers the evidence about an agent. assess.go turns it into a state.
 type observer struct {
-	journal *run.Journal
+	journal *runlog.Journal
 	harness *harness.Harness
 	generic bool
 	// acks means that the harness reports each prompt.
@@ -45,7 +46,7 @@ type observer struct {
 	judgement
 }
 
-func newObserver(j *run.Journal, h *harness.Harness, r recipe.Recipe) *observer {
+func newObserver(j *runlog.Journal, h *harness.Harness, r spec.Resolved) *observer {
 	o := &observer{
 		journal: j, harness: h, generic: r.Harness.Generic, acks: r.Harness.Input.Acks, blind: !j.Facts().Governed,
 		window: lifecycle.StallWindow, turn: newTurnWatch(r.Harness.Input),
@@ -116,7 +117,7 @@ func (o *observer) left() {
 }
 
 // saw takes a screen, unless a later one has overtaken it.
-func (o *observer) saw(s control.Sight) {
+func (o *observer) saw(s api.Sight) {
 	o.update(func(now time.Time) {
 		if s.Order < o.order {
 			return

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
@@ -27,7 +28,7 @@ type hub interface {
 // presence keeps a session open for exactly as long as the agent is present.
 type presence struct {
 	hub     hub
-	journal *run.Journal
+	journal *runlog.Journal
 	vitals  func() lifecycle.Vitals
 	window  time.Duration
 	// changed receives when the agent stalls or comes back.
@@ -101,7 +102,7 @@ func (p *presence) keep(ctx context.Context) {
 		if !p.open && p.recall == nil {
 			p.outage.note(time.Now(), err) // otherwise the polls tell
 		}
-		if reason := run.StopReason(participant.SignalOf(err)); reason != "" {
+		if reason := runlog.StopReason(participant.SignalOf(err)); reason != "" {
 			p.lost(reason, err.Error())
 			return
 		}
@@ -117,7 +118,7 @@ func (p *presence) keep(ctx context.Context) {
 
 // signalled takes an error with a signal, from any call but its own.
 func (p *presence) signalled(err error) {
-	if reason := run.StopReason(participant.SignalOf(err)); reason != "" {
+	if reason := runlog.StopReason(participant.SignalOf(err)); reason != "" {
 		p.lost(reason, err.Error())
 	} else {
 		tempo.Nudge(p.expired)
@@ -159,7 +160,7 @@ func (p *presence) close(reason participant.Reason) error {
 	o := p.hub.end(ctx, reason)
 	p.open = false
 	p.journal.RecordEnd(o)
-	if stop := run.StopReason(o.Signal); stop != "" {
+	if stop := runlog.StopReason(o.Signal); stop != "" {
 		p.lost(stop, "the hub answered the end of its session with "+string(o.Signal))
 	}
 	return o.Err

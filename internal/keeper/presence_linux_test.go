@@ -15,8 +15,9 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
@@ -90,10 +91,10 @@ func (r *rig) expect(d time.Duration, want lifecycle.State, calls string) {
 
 func withRig(t *testing.T, profile string, screen bool, stall time.Duration, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		var rec recipe.Recipe
+		var rec spec.Resolved
 		rec.Harness, _ = harness.Find(profile, "", "")
 		h, err := harness.New(rec.Harness)
-		journal, openErr := run.Open(t.Context(), state.Run(t.TempDir()))
+		journal, openErr := runlog.Open(t.Context(), state.Run(t.TempDir()))
 		if err != nil || openErr != nil {
 			t.Fatal(err, openErr)
 		}

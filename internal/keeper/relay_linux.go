@@ -6,7 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/tempo"
 )
 
@@ -14,7 +15,7 @@ import (
 const rejoinTimeout = 30 * time.Second
 
 // relay passes the agent's call to the supervisor, and to the next if that one dies.
-func (k *keeper) relay(ctx context.Context, call control.Relayed) (json.RawMessage, error) {
+func (k *keeper) relay(ctx context.Context, call api.Relayed) (json.RawMessage, error) {
 	for {
 		joining, cancel := context.WithTimeout(ctx, rejoinTimeout)
 		conn, err := k.link.await(joining)
@@ -22,8 +23,8 @@ func (k *keeper) relay(ctx context.Context, call control.Relayed) (json.RawMessa
 			return nil, err
 		}
 		policy, _ := k.rules.current()
-		answer, err := control.AsAgent.Call(ctx, conn, control.AgentCall{Relayed: call, Policy: policy})
-		if !errors.Is(err, control.ErrLost) || !tempo.Sleep(ctx, 20*time.Millisecond) {
+		answer, err := api.AsAgent.Call(ctx, conn, api.AgentCall{Relayed: call, Policy: policy})
+		if !errors.Is(err, rpc.ErrLost) || !tempo.Sleep(ctx, 20*time.Millisecond) {
 			return answer, err
 		}
 	}

@@ -7,8 +7,9 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
@@ -17,8 +18,8 @@ import (
 // rules hold the policy in force. The supervisor watches its files, since a
 // user may have only 128 watchers, and asks for a review when they change.
 type rules struct {
-	journal *run.Journal
-	recipe  recipe.Recipe
+	journal *runlog.Journal
+	recipe  spec.Resolved
 	ledger  trust.Ledger
 	// modelHosts are closed to the agent while it has a budget of tokens.
 	modelHosts gateway.ModelHosts
@@ -31,7 +32,7 @@ type rules struct {
 	changed chan struct{}
 }
 
-func newRules(j *run.Journal, rec recipe.Recipe, ledger trust.Ledger, modelHosts gateway.ModelHosts) *rules {
+func newRules(j *runlog.Journal, rec spec.Resolved, ledger trust.Ledger, modelHosts gateway.ModelHosts) *rules {
 	r := &rules{journal: j, recipe: rec, ledger: ledger, modelHosts: modelHosts}
 	r.policy, r.changed = rec.Policy, make(chan struct{})
 	_ = r.review("") // only an acceptance can fail
@@ -70,10 +71,10 @@ func (r *rules) built(level policies.Level, spec sandbox.Spec) {
 }
 
 // review brings the policy up to its files, and records whatever is new.
-func (r *rules) review(accept recipe.Acceptance) error {
+func (r *rules) review(accept spec.Acceptance) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e, err := r.recipe.Reread(r.ledger, r.policy, accept)
+	e, err := recipe.Reread(r.recipe, r.ledger, r.policy, accept)
 	e.AtRestart = append(e.AtRestart, r.fixedNetwork(r.networkUnder(e.Policy))...)
 	if len(e.Changed) > 0 {
 		close(r.changed)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/inbox"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // A generic program gets less time to take a prompt: it may be a script that

@@ -3,7 +3,7 @@ package keeper
 import (
 	"sync"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // tally counts an agent's messages and refused calls. It records the totals for

@@ -6,8 +6,9 @@ import (
 
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/stream"
+	"github.com/belay/belay/internal/model/keys"
+	"github.com/belay/belay/internal/model/profile"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // This file is how the observer tells whether a turn has ended, and whether it was interrupted.
@@ -47,10 +48,10 @@ type turnWatch struct {
 	interruptedAt time.Time
 }
 
-func newTurnWatch(input harness.Input) turnWatch {
+func newTurnWatch(input profile.Input) turnWatch {
 	w := turnWatch{interruptKeys: [][]byte{{'\x03'}}}
 	for _, name := range input.Interrupt {
-		if key, err := stream.Key(name, false); err == nil {
+		if key, err := keys.Encode(name, false); err == nil {
 			w.interruptKeys = append(w.interruptKeys, []byte(key))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -112,11 +113,11 @@ func (c cgroup) delegate(init int) bool {
 	return false
 }
 
-func (c cgroup) holds(limit int64) Held {
+func (c cgroup) holds(limit int64) run.Limit {
 	if limit == 0 {
-		return Held{}
+		return run.Limit{}
 	}
-	return Held{limit, cmp.Or(c.mechanism, Watchdog)}
+	return run.Limit{Limit: limit, Mechanism: cmp.Or(c.mechanism, Watchdog)}
 }
 
 // limitMemory covers swap where the kernel accounts for it. Over means that the

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -25,20 +26,6 @@ const (
 	Cgroup1  = "cgroup1"
 	Watchdog = "watchdog"
 )
-
-// A Report says what is in force. It can be stored, and given to Cleanup.
-type Report struct {
-	Memory    Held `json:"memory,omitzero"`
-	Processes Held `json:"processes,omitzero"`
-	// Cgroups are those that were made for the tree. They never change after Apply.
-	Cgroups []string `json:"cgroups,omitempty"`
-}
-
-// Held is a limit and what holds it. It is zero when there is no limit.
-type Held struct {
-	Limit     int64  `json:"limit"`
-	Mechanism string `json:"mechanism"`
-}
 
 // A Guard holds one tree to its limits. It is safe for concurrent use.
 type Guard struct {
@@ -110,10 +97,10 @@ func (g *Guard) Set(l Limits) error {
 }
 
 // Report says what is in force now.
-func (g *Guard) Report() Report {
+func (g *Guard) Report() run.LimitsReport {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return Report{g.memory.holds(g.limits.Memory), g.pids.holds(int64(g.limits.Processes)), g.made}
+	return run.LimitsReport{Memory: g.memory.holds(g.limits.Memory), Processes: g.pids.holds(int64(g.limits.Processes)), Cgroups: g.made}
 }
 
 // Exceeded receives one sentence, when the tree has gone over a limit and must be ended.
@@ -141,7 +128,7 @@ func (g *Guard) Close() error {
 }
 
 // Cleanup kills what is left in a report's cgroups and removes them. It is safe to repeat.
-func Cleanup(r Report) (err error) {
+func Cleanup(r run.LimitsReport) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	for _, dir := range r.Cgroups {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -27,7 +28,7 @@ func by(t *testing.T, mechanisms []string, test func(tr *tree, mechanism string)
 func TestMemoryIsThatOfTheWholeTree(t *testing.T) {
 	by(t, mechanisms, func(tr *tree, mechanism string) {
 		g := tr.guard(mechanism, Limits{Memory: 128 << 20})
-		if r := g.Report(); r.Memory != (Held{128 << 20, mechanism}) || r.Processes != (Held{}) {
+		if r := g.Report(); r.Memory != (run.Limit{Limit: 128 << 20, Mechanism: mechanism}) || r.Processes != (run.Limit{}) {
 			tr.Errorf("reported %+v", r)
 		}
 		tr.run(hog(70))
@@ -48,7 +49,7 @@ func TestSharedPagesCountOnce(t *testing.T) {
 func TestProcessLimitIsExactAndLeavesInitOut(t *testing.T) {
 	by(t, mechanisms, func(tr *tree, mechanism string) {
 		g := tr.guard(mechanism, Limits{Memory: 16 << 20, Processes: 3})
-		if r := g.Report(); r.Processes != (Held{3, mechanism}) {
+		if r := g.Report(); r.Processes != (run.Limit{Limit: 3, Mechanism: mechanism}) {
 			tr.Errorf("reported %+v", r)
 		}
 		tr.run(sleepers(3))
@@ -109,7 +110,7 @@ func TestNoLimitsMakeNothingUntilSet(t *testing.T) {
 	tr := newTree(t)
 	g, err := apply("test", tr.init, Limits{}, nil)
 	must(t, err)
-	if !reflect.DeepEqual(g.Report(), Report{}) {
+	if !reflect.DeepEqual(g.Report(), run.LimitsReport{}) {
 		t.Errorf("reported %+v", g.Report())
 	}
 	tr.run(hog(40))
@@ -142,7 +143,7 @@ func TestCleanupFromAStoredReport(t *testing.T) {
 		left, err := below(tr.init)
 		must(tr, err)
 		text, _ := json.Marshal(g.Report())
-		var stored Report
+		var stored run.LimitsReport
 		must(tr, json.Unmarshal(text, &stored))
 		if len(left) != 5 || len(stored.Cgroups) == 0 {
 			tr.Fatalf("%d processes in %s", len(left), text)
@@ -164,7 +165,7 @@ func TestCleanupFromAStoredReport(t *testing.T) {
 func TestCleanupLeavesWhatIsNotBelays(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "user.slice")
 	must(t, os.Mkdir(dir, 0o755))
-	if Cleanup(Report{Cgroups: []string{dir}}) == nil {
+	if Cleanup(run.LimitsReport{Cgroups: []string{dir}}) == nil {
 		t.Error("it was removed")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/ground"
 	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/model/api"
 )
 
 // ServeAgent serves the tools of the agent in whose sandbox it runs.
@@ -39,7 +40,7 @@ func groundTool() offer {
 		}).readOnly()
 }
 
-func lockTools(c lease.Client) []offer {
+func lockTools(c api.LeaseClient) []offer {
 	type resource struct {
 		Resource string `json:"resource" jsonschema:"any name that your team has agreed on"`
 	}
@@ -51,7 +52,7 @@ func lockTools(c lease.Client) []offer {
 		term
 		Wait string `json:"wait,omitempty" jsonschema:"how long to wait if another has it, such as 30s"`
 	}
-	hold := func(ctx context.Context, op lease.Op, a claim) ([]lease.Lease, error) {
+	hold := func(ctx context.Context, op api.LeaseOp, a claim) ([]api.Lease, error) {
 		ttl, err := duration("ttl", a.TTL, lease.DefaultTTL, lease.MaxTTL)
 		if err != nil {
 			return nil, err
@@ -60,20 +61,20 @@ func lockTools(c lease.Client) []offer {
 		if err != nil {
 			return nil, err
 		}
-		return c.Do(ctx, lease.Request{Op: op, Resource: a.Resource, TTL: ttl}, wait)
+		return c.Do(ctx, api.LeaseRequest{Op: op, Resource: a.Resource, TTL: ttl}, wait)
 	}
 	return []offer{
 		define("lock_acquire", "Take a lease on a resource that only one agent should use at a time. It ends with your run at the latest.",
-			func(ctx context.Context, a claim) ([]lease.Lease, error) { return hold(ctx, lease.Acquire, a) }),
+			func(ctx context.Context, a claim) ([]api.Lease, error) { return hold(ctx, api.LeaseAcquire, a) }),
 		define("lock_renew", "Extend a lease of yours. This fails if you have lost it.",
-			func(ctx context.Context, a term) ([]lease.Lease, error) {
-				return hold(ctx, lease.Renew, claim{term: a})
+			func(ctx context.Context, a term) ([]api.Lease, error) {
+				return hold(ctx, api.LeaseRenew, claim{term: a})
 			}),
-		define("lock_release", "Give a lease up.", func(ctx context.Context, a resource) ([]lease.Lease, error) {
-			return c.Do(ctx, lease.Request{Op: lease.Release, Resource: a.Resource}, 0)
+		define("lock_release", "Give a lease up.", func(ctx context.Context, a resource) ([]api.Lease, error) {
+			return c.Do(ctx, api.LeaseRequest{Op: api.LeaseRelease, Resource: a.Resource}, 0)
 		}),
-		define("lock_list", "List all leases, with their holders.", func(ctx context.Context, _ struct{}) ([]lease.Lease, error) {
-			return c.Do(ctx, lease.Request{Op: lease.List}, 0)
+		define("lock_list", "List all leases, with their holders.", func(ctx context.Context, _ struct{}) ([]api.Lease, error) {
+			return c.Do(ctx, api.LeaseRequest{Op: api.LeaseList}, 0)
 		}).readOnly(),
 	}
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/broker"
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/watch"
@@ -28,9 +30,9 @@ type fleet interface {
 	// receipts returns a receipt.Summary.
 	receipts(context.Context, supervisor.Target) (json.RawMessage, error)
 	// start spawns an agent, which from is the tool of, if any.
-	start(ctx context.Context, s supervisor.Spec, from *tool.Tool) (supervisor.Status, error)
+	start(ctx context.Context, s supervisor.Spec, from *spec.Tool) (supervisor.Status, error)
 	// grant returns which of the operator's tools the caller has, and its recipes' tools.
-	grant(context.Context) (has func(name string) bool, recipes []tool.Tool, err error)
+	grant(context.Context) (has func(name string) bool, recipes []spec.Tool, err error)
 }
 
 // ServeOperator serves the operator's tools for a state directory, whose supervisor c commands.
@@ -54,7 +56,7 @@ type everyone struct {
 	dir state.Dir
 }
 
-func (e everyone) grant(context.Context) (func(string) bool, []tool.Tool, error) {
+func (e everyone) grant(context.Context) (func(string) bool, []spec.Tool, error) {
 	tools, err := tool.Load(e.dir)
 	return func(string) bool { return true }, tools, err
 }
@@ -69,11 +71,11 @@ func (e everyone) receipts(ctx context.Context, t supervisor.Target) (json.RawMe
 	return json.Marshal(runs[0].Summary())
 }
 
-func (e everyone) start(ctx context.Context, s supervisor.Spec, from *tool.Tool) (supervisor.Status, error) {
+func (e everyone) start(ctx context.Context, s supervisor.Spec, from *spec.Tool) (supervisor.Status, error) {
 	if from == nil {
 		return e.Spawn(ctx, s, false)
 	}
-	r, err := from.Admit(s, e.dir)
+	r, err := tool.Admit(*from, s, e.dir)
 	if err != nil {
 		return supervisor.Status{}, err
 	}
@@ -87,41 +89,41 @@ type reports struct{ door broker.Client }
 // grantTimeout keeps a listing from outlasting a harness's patience while there is no supervisor.
 const grantTimeout = 5 * time.Second
 
-func (r reports) grant(ctx context.Context) (func(string) bool, []tool.Tool, error) {
+func (r reports) grant(ctx context.Context) (func(string) bool, []spec.Tool, error) {
 	ctx, cancel := context.WithTimeout(ctx, grantTimeout)
 	defer cancel()
-	g, err := broker.Relay(ctx, r.door, control.Granted, control.None{})
+	g, err := broker.Relay(ctx, r.door, api.Granted, rpc.None{})
 	return func(name string) bool { return slices.Contains(g.Tools, name) }, g.Recipes, err
 }
 
 func (r reports) Status(ctx context.Context, t supervisor.Target) (supervisor.Overview, error) {
-	return broker.Relay(ctx, r.door, control.Status, t)
+	return broker.Relay(ctx, r.door, api.Status, t)
 }
 
 func (r reports) Send(ctx context.Context, p supervisor.Prompt) (supervisor.Result, error) {
-	return broker.Relay(ctx, r.door, control.Send, p)
+	return broker.Relay(ctx, r.door, api.Send, p)
 }
 
 func (r reports) Read(ctx context.Context, t supervisor.Target) (adapters.Screen, error) {
-	return broker.Relay(ctx, r.door, control.Read, t)
+	return broker.Relay(ctx, r.door, api.Read, t)
 }
 
 func (r reports) Wait(ctx context.Context, until supervisor.Condition) (supervisor.Status, error) {
-	return broker.Relay(ctx, r.door, control.Wait, until)
+	return broker.Relay(ctx, r.door, api.Wait, until)
 }
 
 func (r reports) Stop(ctx context.Context, t supervisor.Target, grace time.Duration) (supervisor.Status, error) {
-	return broker.Relay(ctx, r.door, control.Stop, control.StopParams{Target: t, Grace: grace})
+	return broker.Relay(ctx, r.door, api.Stop, api.StopParams{Target: t, Grace: grace})
 }
 
 func (r reports) receipts(ctx context.Context, t supervisor.Target) (json.RawMessage, error) {
-	return broker.Relay(ctx, r.door, control.Receipts, t)
+	return broker.Relay(ctx, r.door, api.Receipts, t)
 }
 
-func (r reports) start(ctx context.Context, s supervisor.Spec, _ *tool.Tool) (supervisor.Status, error) {
+func (r reports) start(ctx context.Context, s supervisor.Spec, _ *spec.Tool) (supervisor.Status, error) {
 	order, err := s.Order()
 	if err != nil {
 		return supervisor.Status{}, err
 	}
-	return broker.Relay(ctx, r.door, control.Delegate, control.DelegateParams{Request: rand.Text(), Order: order})
+	return broker.Relay(ctx, r.door, api.Delegate, api.DelegateParams{Request: rand.Text(), Order: order})
 }

@@ -13,7 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/scrub"
@@ -79,7 +79,7 @@ func answer(result any, err error) *sdk.CallToolResult {
 	}
 	if err != nil {
 		if text = err.Error(); hint.Of(err) != "" {
-			text += "\nhint: " + strings.TrimSuffix(hint.Of(err), delivery.RawAdvice)
+			text += "\nhint: " + strings.TrimSuffix(hint.Of(err), harness.RawAdvice)
 		}
 	}
 	return &sdk.CallToolResult{IsError: err != nil, Content: []sdk.Content{&sdk.TextContent{Text: scrub.Text(text)}}}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipefile"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/supervisor"
@@ -72,7 +73,7 @@ func (c commander) spawn(ctx context.Context, a spawnArgs) (brief, error) {
 
 // boot fails for an agent that dies at start. It waits for the verdict on a prompt,
 // so that a wait which follows does not take the idle before it for the end of the turn.
-func (c commander) boot(ctx context.Context, s supervisor.Spec, from *tool.Tool) (brief, error) {
+func (c commander) boot(ctx context.Context, s supervisor.Spec, from *spec.Tool) (brief, error) {
 	st, err := c.fleet.start(ctx, s, from)
 	b := briefly(st)
 	switch {
@@ -97,9 +98,9 @@ func (c commander) boot(ctx context.Context, s supervisor.Spec, from *tool.Tool)
 }
 
 // recipeTool lists even a tool whose recipe is broken, so that a call can say what is wrong.
-func (c commander) recipeTool(t tool.Tool) offer {
+func (c commander) recipeTool(t spec.Tool) offer {
 	o := offer{Tool: &sdk.Tool{Name: t.Name, InputSchema: &jsonschema.Schema{Type: "object"}, Description: "Not callable now: its recipe cannot be read."}}
-	if r, err := t.Open(); err == nil {
+	if r, err := tool.Open(t); err == nil {
 		o.InputSchema = tool.Schema(r)
 		o.Description = strings.TrimSpace(r.Description + "\nStarts an agent, and returns its name once it has booted. Then wait for the agent, and read it.")
 	}
@@ -114,11 +115,11 @@ func (c commander) recipeTool(t tool.Tool) offer {
 // callRecipe looks the tool up again: it may have been replaced by one that is listed the same.
 func (c commander) callRecipe(ctx context.Context, name string, args json.RawMessage) (brief, error) {
 	_, all, err := c.fleet.grant(ctx)
-	i := slices.IndexFunc(all, func(t tool.Tool) bool { return t.Name == name })
+	i := slices.IndexFunc(all, func(t spec.Tool) bool { return t.Name == name })
 	if i < 0 {
 		return brief{}, cmp.Or(err, fmt.Errorf("the tool %s has been removed", name))
 	}
-	r, err := all[i].Open()
+	r, err := tool.Open(all[i])
 	if err != nil {
 		return brief{}, err
 	}
@@ -126,7 +127,7 @@ func (c commander) callRecipe(ctx context.Context, name string, args json.RawMes
 	if err != nil {
 		return brief{}, err
 	}
-	s, err := all[i].Spec(r, values)
+	s, err := tool.SpecFor(all[i], r, values)
 	if err != nil {
 		return brief{}, err
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/belay/belay/internal/model/api"
 )
 
 // A Client sends one request to the store, and returns its answer. An agent's is
@@ -43,19 +45,13 @@ func (op Op[P, R]) Call(ctx context.Context, c Client, params P) (result R, err 
 	return result, err
 }
 
-// A Request is an operation on its way. Keepers pass it on unread, so that an old one can carry a new operation.
-type Request struct {
-	Op     string          `json:"op"`
-	Params json.RawMessage `json:"params"`
-}
-
 // Reads reports whether the request changes nothing.
-func (r Request) Reads() bool {
+func Reads(r api.MemoryRequest) bool {
 	return r.Op == string(Recall) || r.Op == string(List) || r.Op == string(Review) || r.Op == string(Standing)
 }
 
 // Serve performs a request. If that fails, the transaction must not be committed.
-func (s Session) Serve(r Request) (json.RawMessage, error) {
+func (s Session) Serve(r api.MemoryRequest) (json.RawMessage, error) {
 	switch r.Op {
 	case string(Remember):
 		return Remember.serve(r, s.Remember)
@@ -79,7 +75,7 @@ func (s Session) Serve(r Request) (json.RawMessage, error) {
 	return nil, fmt.Errorf("this belay's memory has no operation %.20q", r.Op)
 }
 
-func (op Op[P, R]) serve(r Request, do func(P) (R, error)) (json.RawMessage, error) {
+func (op Op[P, R]) serve(r api.MemoryRequest, do func(P) (R, error)) (json.RawMessage, error) {
 	var params P
 	if json.Unmarshal(r.Params, &params) != nil {
 		return nil, fmt.Errorf("cannot read the parameters of %s", op)

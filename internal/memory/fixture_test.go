@@ -13,6 +13,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/sqltx"
 	"github.com/belay/belay/policies"
 )
@@ -66,7 +67,7 @@ func (u user) transact(do func(Session) error) error {
 
 func (u user) client(_ context.Context, op string, params json.RawMessage) (answer json.RawMessage, err error) {
 	err = u.transact(func(s Session) (err error) {
-		answer, err = s.Serve(Request{op, params})
+		answer, err = s.Serve(api.MemoryRequest{Op: op, Params: params})
 		return err
 	})
 	return answer, err

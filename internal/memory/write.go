@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sqltx"
-	"github.com/belay/belay/internal/state"
 )
 
 // maxAuthored stops an agent in a loop from filling the disk.
@@ -106,7 +106,7 @@ func (s Session) compose(n Note, old Record) (r Record, err error) {
 		names = append([]string{n.Agent}, names...)
 	}
 	for _, name := range names {
-		if err := state.CheckName(name); err != nil {
+		if err := spec.CheckName(name); err != nil {
 			return r, err
 		}
 	}

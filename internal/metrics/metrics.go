@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/alert"
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/scrub"
 )
 
 // Text gives the metrics of these agents. Only those in usage have the metrics of processes.
-func Text(agents []run.Status, usage []control.Use) string {
+func Text(agents []run.Status, usage []api.Use) string {
 	var p page
 	p.family("agents", "gauge", "Agents in each state.")
 	for _, state := range lifecycle.States {
@@ -71,18 +71,18 @@ func (p *page) ofRuns(agents []run.Status) {
 	})
 }
 
-func (p *page) ofProcesses(usage []control.Use) {
-	usage = slices.SortedFunc(slices.Values(usage), func(a, b control.Use) int { return cmp.Compare(a.Name, b.Name) })
-	each := func(name, kind, help string, value func(control.Use) float64) {
+func (p *page) ofProcesses(usage []api.Use) {
+	usage = slices.SortedFunc(slices.Values(usage), func(a, b api.Use) int { return cmp.Compare(a.Name, b.Name) })
+	each := func(name, kind, help string, value func(api.Use) float64) {
 		p.family("agent_"+name, kind, help)
 		for _, u := range usage {
 			p.agent = u.Name
 			p.sample(value(u))
 		}
 	}
-	each("cpu_seconds_total", "counter", "CPU time of its run's processes.", func(u control.Use) float64 { return u.CPU.Seconds() })
-	each("resident_memory_bytes", "gauge", "Resident memory of its processes, added up.", func(u control.Use) float64 { return float64(u.Memory) })
-	each("processes", "gauge", "Its processes.", func(u control.Use) float64 { return float64(u.Processes) })
+	each("cpu_seconds_total", "counter", "CPU time of its run's processes.", func(u api.Use) float64 { return u.CPU.Seconds() })
+	each("resident_memory_bytes", "gauge", "Resident memory of its processes, added up.", func(u api.Use) float64 { return float64(u.Memory) })
+	each("processes", "gauge", "Its processes.", func(u api.Use) float64 { return float64(u.Processes) })
 }
 
 func oneIf(b bool) float64 {

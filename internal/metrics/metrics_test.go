@@ -6,17 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/run"
 )
 
 func TestText(t *testing.T) {
 	text := Text([]run.Status{
-		{Name: "a", Generation: 3, State: "blocked", Role: "x\"} 1\nforged\\\x1b[2J", Tokens: gateway.Usage{Input: 12_000_000}, Budget: run.Budget{Tokens: 5}},
+		{Name: "a", Generation: 3, State: "blocked", Role: "x\"} 1\nforged\\\x1b[2J", Tokens: run.Usage{Input: 12_000_000}, Budget: run.Budget{Tokens: 5}},
 		{Name: "b", Generation: 1, State: "ended", EndReason: "stopped"},
-	}, []control.Use{{Target: control.Target{Name: "a"}, Usage: proc.Usage{CPU: 1500 * time.Millisecond}}})
+	}, []api.Use{{Target: api.Target{Name: "a"}, Usage: proc.Usage{CPU: 1500 * time.Millisecond}}})
 	for _, want := range []string{
 		`belay_agents{state="blocked"} 1`, `belay_agents{state="idle"} 0`, `role="x\"} 1\nforged\\"`,
 		`belay_agent_needs_person{agent="a"} 1`, `belay_agent_needs_person{agent="b"} 0`, `belay_agent_restarts_total{agent="a"} 2`,

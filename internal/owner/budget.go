@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
@@ -22,7 +22,7 @@ import (
 
 // IdentityOf returns the participant home that an agent's last run used.
 func IdentityOf(dir state.Dir, name string) (string, error) {
-	if err := state.CheckName(name); err != nil {
+	if err := spec.CheckName(name); err != nil {
 		return "", err
 	}
 	last, err := dir.Agent(name).Latest()
@@ -32,7 +32,7 @@ func IdentityOf(dir state.Dir, name string) (string, error) {
 	if last == "" {
 		return "", hint.With(fmt.Errorf("there is no agent named %s", name), "belay status lists them; name any other identity with --identity DIR")
 	}
-	var r recipe.Recipe
+	var r spec.Resolved
 	err = atomicfile.ReadJSON(last.Recipe(), &r)
 	return cmp.Or(r.Identity, dir.Agent(name).Identity()), err
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/policies"
@@ -34,7 +34,7 @@ type Enrolment struct {
 // in the owner home, or for the embedded hub identities/NAME in the state directory.
 // It overwrites no identity, and revokes an agent whose token it could not keep.
 func (c *Client) Enrol(ctx context.Context, name, home string, p wire.Persona) (e Enrolment, err error) {
-	if err := state.CheckName(name); err != nil {
+	if err := spec.CheckName(name); err != nil {
 		return e, err
 	}
 	p.Name, p.Role = cmp.Or(p.Name, name), cmp.Or(p.Role, "agent")

@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
@@ -41,7 +41,7 @@ func Err(checks []run.Check) error {
 }
 
 // waive applies the recipe's waiver to a check that can have one.
-func waive(r recipe.Recipe, c run.Check) run.Check {
+func waive(r spec.Resolved, c run.Check) run.Check {
 	if reason := r.Waivers[c.Name]; c.Result != run.Pass && reason != "" {
 		c.Result, c.Waiver = run.Waived, reason
 	} else if c.Result == run.Fail {
@@ -51,7 +51,7 @@ func waive(r recipe.Recipe, c run.Check) run.Check {
 }
 
 // Tier holds a substrate to the policy's min_tier.
-func Tier(r recipe.Recipe, info adapters.Info) run.Check {
+func Tier(r spec.Resolved, info adapters.Info) run.Check {
 	var err error
 	tier := info.Capabilities.Tier()
 	if tier < r.Policy.MinTier {
@@ -61,7 +61,7 @@ func Tier(r recipe.Recipe, info adapters.Info) run.Check {
 }
 
 // Skills warns of each one that could not be read.
-func Skills(r recipe.Recipe) (checks []run.Check) {
+func Skills(r spec.Resolved) (checks []run.Check) {
 	for _, s := range r.Skills {
 		if s.Problem != "" {
 			checks = append(checks, run.Check{Name: "skill", Result: run.Warn, Detail: "the skill " + s.ID + " is not available: " + s.Problem, Fix: "mend it, and spawn the agent anew"})
@@ -73,7 +73,7 @@ func Skills(r recipe.Recipe) (checks []run.Check) {
 var versionNumber = lazy.Regexp(`\b\d+\.\d+\.\d+[\w.+-]*`)
 
 // Harness names the program, and its version if its installation tells. It runs nothing.
-func Harness(r recipe.Recipe) run.Check {
+func Harness(r spec.Resolved) run.Check {
 	if _, err := os.Stat(r.Program); err != nil {
 		return Outcome("harness", "", hint.With(fmt.Errorf("cannot run %s: %w", r.Program, errors.Unwrap(err)), "install it again, or spawn the agent anew"))
 	}
@@ -97,7 +97,7 @@ func installedVersion(program string) string {
 
 // Auth looks for a key or a login, and names it but never its value. Having
 // neither bars only a run that has work waiting, since a person can log in on the agent's screen.
-func Auth(r recipe.Recipe, s recipe.Secrets, home string) run.Check {
+func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
 	keys := slices.DeleteFunc(slices.Clone(r.Harness.Env), func(name string) bool {
 		return !strings.HasSuffix(name, "_KEY") && !strings.HasSuffix(name, "_TOKEN")
 	})
@@ -124,7 +124,7 @@ func Auth(r recipe.Recipe, s recipe.Secrets, home string) run.Check {
 }
 
 // Budget says how much of the identity's session time is left.
-func Budget(r recipe.Recipe) run.Check {
+func Budget(r spec.Resolved) run.Check {
 	limit := r.Policy.Budget.SessionTime()
 	if limit == 0 {
 		return Outcome("budget", "no limit on session time", nil)

@@ -2,7 +2,7 @@ package ready
 
 import (
 	"github.com/belay/belay/internal/crypt"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // Encryption checks, if it is on, that a keeper will find the key.

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
@@ -28,8 +28,8 @@ const ProbeCommand = "__probe"
 const probeTimeout = 30 * time.Second
 
 // Sandbox builds the recipe's sandbox, with nothing in it, and takes it down again.
-func Sandbox(ctx context.Context, r recipe.Recipe, executable string) (c run.Check) {
-	spec, err := json.Marshal(r.Sandbox(r.Network(r.Policy)))
+func Sandbox(ctx context.Context, r spec.Resolved, executable string) (c run.Check) {
+	spec, err := json.Marshal(sandbox.SpecFor(r.Grants, r.Name, r.Network(r.Policy)))
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 		defer cancel()

@@ -9,8 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // The most that is kept of one run, and looked at for one pattern.
@@ -20,27 +21,18 @@ const (
 	maxLooked        = 200_000
 )
 
-// An Artifact is a declared file as it was at the end, or else why it was not kept.
-type Artifact struct {
-	// Path is from the agent's directory. For a pattern that matched nothing, it is the pattern.
-	Path    string `json:"path"`
-	SHA256  string `json:"sha256,omitempty"`
-	Size    int64  `json:"size"`
-	Skipped string `json:"skipped,omitempty"`
-}
-
 type collector struct {
-	view sandbox.View
+	view spec.View
 	into string
 	room int64
 	seen map[string]bool
-	all  []Artifact
+	all  []evidence.Artifact
 }
 
 // collect copies the files that match, and all below a directory that does, but
 // only those that the agent itself could read.
-func collect(ctx context.Context, v sandbox.View, patterns []string, into string) []Artifact {
-	c := collector{view: v, into: into, room: maxArtifactBytes, seen: map[string]bool{}, all: []Artifact{}}
+func collect(ctx context.Context, v spec.View, patterns []string, into string) []evidence.Artifact {
+	c := collector{view: v, into: into, room: maxArtifactBytes, seen: map[string]bool{}, all: []evidence.Artifact{}}
 	for _, pattern := range patterns {
 		matched, over := false, false
 		err := nolink.Walk(v.Dir, maxLooked, func(path string, e fs.DirEntry) bool {
@@ -60,11 +52,11 @@ func collect(ctx context.Context, v sandbox.View, patterns []string, into string
 		})
 		switch {
 		case over:
-			c.all = append(c.all, Artifact{Path: pattern, Skipped: "it matches more files than are kept"})
+			c.all = append(c.all, evidence.Artifact{Path: pattern, Skipped: "it matches more files than are kept"})
 		case err != nil:
-			c.all = append(c.all, Artifact{Path: pattern, Skipped: err.Error()})
+			c.all = append(c.all, evidence.Artifact{Path: pattern, Skipped: err.Error()})
 		case !matched:
-			c.all = append(c.all, Artifact{Path: pattern, Skipped: "no file matches it"})
+			c.all = append(c.all, evidence.Artifact{Path: pattern, Skipped: "no file matches it"})
 		}
 	}
 	return c.all
@@ -89,7 +81,7 @@ func (c *collector) take(name string) {
 		return
 	}
 	c.seen[name] = true
-	a := Artifact{Path: name}
+	a := evidence.Artifact{Path: name}
 	digest, err := c.keep(name)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
@@ -26,13 +27,13 @@ func IssueBoot(dir state.Run) error {
 }
 
 // issueBoot never signs over a receipt that no longer holds, since that would hide the alteration.
-func (s *story) issueBoot() (*Boot, error) {
+func (s *story) issueBoot() (*evidence.Boot, error) {
 	if !s.facts.Governed || !s.facts.Launched {
 		return nil, nil
 	}
-	old, err := load[Boot](s.dir.BootReceipt())
+	old, err := load[evidence.Boot](s.dir.BootReceipt())
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, sign.ErrUnsigned):
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, evidence.ErrUnsigned):
 	case err != nil || old.Trace == s.boot.Trace:
 		return old, err
 	default:
@@ -45,7 +46,7 @@ func (s *story) issueBoot() (*Boot, error) {
 }
 
 // store writes a receipt even if its key has gone, unsigned, so that what it tells is not lost.
-func store(dir state.Run, keyFile, path string, receipt sign.Sealed) error {
+func store(dir state.Run, keyFile, path string, receipt evidence.Sealed) error {
 	key, keyErr := sign.Choose(keyFile, dir.Agent().State().SigningKey())
 	text, err := key.Sign(receipt)
 	if err == nil {
@@ -54,13 +55,13 @@ func store(dir state.Run, keyFile, path string, receipt sign.Sealed) error {
 	return errors.Join(keyErr, err)
 }
 
-func (s *story) bootReceipt() *Boot {
+func (s *story) bootReceipt() *evidence.Boot {
 	f := s.booted
-	b := &Boot{
+	b := &evidence.Boot{
 		Header: s.boot, Launch: s.launch(f), Team: "A", PermissionMode: "read-only", Locator: f.Pane, EvidencePath: string(s.dir),
-		State: s.first.State, Provenance: provenance[Boot](),
+		State: s.first.State, Provenance: evidence.Provenance[evidence.Boot](),
 	}
-	b.Kind = bootKind
+	b.Kind = evidence.BootKind
 	team, slot, inTeam := strings.Cut(b.Role, "/")
 	if inTeam && strings.TrimSpace(team) != "" && team != "A" {
 		// The protocol's columns hold two teams each, after A's own.
@@ -82,7 +83,7 @@ func (s *story) bootReceipt() *Boot {
 		b.LifecycleState = "SURFACE_PROVISIONED"
 	}
 	if source := s.first.Source; source == "hook" || source == "osc7501" || source == "title" {
-		b.Provenance["state"], b.Provenance["dialog"], b.Provenance["lifecycle_state"] = Claimed, Claimed, Claimed
+		b.Provenance["state"], b.Provenance["dialog"], b.Provenance["lifecycle_state"] = evidence.Claimed, evidence.Claimed, evidence.Claimed
 	}
 	return b
 }
@@ -93,7 +94,7 @@ var layers = map[string]string{
 }
 
 // authority is the protocol's layer: by what the seat may do, or else by its slot's kind.
-func authority(slot string, l Launch) string {
+func authority(slot string, l evidence.Launch) string {
 	layer := layers[strings.TrimRight(slot, "-0123456789")]
 	switch {
 	case l.MayImplement:

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/cast"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/trace"
 )
 
 const (
@@ -38,15 +39,15 @@ func Close(dir state.Run) error {
 	if f.Ended == nil {
 		return errors.New("its end is not in its trace")
 	}
-	c := &Closing{
-		Header: s.last, Launch: s.launch(f), Tally: s.tally, Recordings: map[string]nolink.Digest{}, Provenance: provenance[Closing](),
+	c := &evidence.Closing{
+		Header: s.last, Launch: s.launch(f), Tally: s.tally, Recordings: map[string]nolink.Digest{}, Provenance: evidence.Provenance[evidence.Closing](),
 		EndReason: f.EndReason, FoundAt: s.found, Seconds: seconds(f.Since.Sub(f.StartedAt)),
 		TreeGone: f.TreeGone, GitChanged: f.GitChanged, ToolFiles: f.ToolFiles,
-		Artifacts: []Artifact{}, OutsideScope: []repo.Change{},
+		Artifacts: []evidence.Artifact{}, OutsideScope: []run.FileChange{},
 	}
-	c.Kind, c.Time = closingKind, f.Since
-	c.takeSession(f)
-	c.takeOutcome(f.Status)
+	c.Kind, c.Time = evidence.ClosingKind, f.Since
+	takeSession(c, f)
+	takeOutcome(c, f.Status)
 	boot, problem := s.issueBoot()
 	if boot != nil {
 		c.BootSignature = boot.Signature
@@ -58,7 +59,7 @@ func Close(dir state.Run) error {
 		}
 	}
 	if f.Launched {
-		c.lookAround(dir, s.recipe)
+		lookAround(c, dir, s.recipe)
 	}
 	if err := store(dir, s.recipe.SigningKey, dir.ClosingReceipt(), c); err != nil {
 		return err
@@ -68,9 +69,9 @@ func Close(dir state.Run) error {
 	return problem
 }
 
-func (c *Closing) takeOutcome(st run.Status) {
+func takeOutcome(c *evidence.Closing, st run.Status) {
 	judged := st.Judge()
-	c.Outcome, c.Error = judged.Outcome, join(": ", judged.Why, st.Error)
+	c.Outcome, c.Error = judged.Outcome, evidence.Join(": ", judged.Why, st.Error)
 	c.ExitCode, c.AgentExitCode = st.ExitCode, st.ExitCode
 	if st.ExitCode != nil && *st.ExitCode == 0 {
 		c.ExitCode = &judged.ExitCode
@@ -78,17 +79,17 @@ func (c *Closing) takeOutcome(st run.Status) {
 	c.LastState, c.LastDetail = st.LastState, st.LastDetail
 }
 
-func (c *Closing) takeSession(f run.Facts) {
+func takeSession(c *evidence.Closing, f run.Facts) {
 	c.SessionState, c.HubConfirmed, c.StopSignal = f.SessionState, f.SessionState == run.SessionEnded, f.StopSignal
 }
 
-func (c *Closing) lookAround(dir state.Run, r recipe.Recipe) {
+func lookAround(c *evidence.Closing, dir state.Run, r spec.Resolved) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookTimeout)
 	defer cancel()
 	c.Artifacts = collect(ctx, r.View, r.Artifacts, dir.Artifacts())
 	survey, err := repo.LoadSurvey(dir.Survey())
 	if err == nil {
-		var changes []repo.Change
+		var changes []run.FileChange
 		changes, err = survey.Changes(ctx)
 		c.OutsideScope, c.OutsideCount = append(c.OutsideScope, changes[:min(len(changes), maxChanges)]...), len(changes)
 	}
@@ -99,15 +100,15 @@ func (c *Closing) lookAround(dir state.Run, r recipe.Recipe) {
 
 // Amend signs a closing receipt anew over what the holder of a journal has added
 // since the mark before. One that did not reach to that mark is left as it is.
-func Amend(dir state.Run, before trace.Mark, j *run.Journal) error {
+func Amend(dir state.Run, before run.Mark, j *runlog.Journal) error {
 	if _, err := os.Lstat(dir.ClosingReceipt()); err != nil || j.Mark() == before {
 		return nil //nolint:nilerr // there is nothing to amend
 	}
-	c, err := load[Closing](dir.ClosingReceipt())
+	c, err := load[evidence.Closing](dir.ClosingReceipt())
 	if err != nil || c.Trace != before {
 		return err
 	}
-	r, err := recipe.Load(dir)
+	r, err := runlog.LoadRecipe(dir)
 	if err != nil {
 		return err
 	}
@@ -116,6 +117,6 @@ func Amend(dir state.Run, before trace.Mark, j *run.Journal) error {
 		return errors.Join(err, errors.New("the key of its closing receipt has gone"))
 	}
 	c.Trace = j.Mark()
-	c.takeSession(j.Facts())
+	takeSession(c, j.Facts())
 	return store(dir, r.SigningKey, dir.ClosingReceipt(), c)
 }

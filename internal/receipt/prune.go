@@ -11,10 +11,11 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sign"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trace"
@@ -31,36 +32,36 @@ type checkpoint struct {
 	Story told `json:"story,omitzero"`
 	// Recordings are those of the closing receipt's that were removed.
 	Recordings map[string]nolink.Digest `json:"recordings,omitempty"`
-	sign.Seal
+	evidence.Seal
 }
 
 // told is what a story needs of the records that it can no longer read.
 type told struct {
-	Tally  Tally        `json:"tally"`
-	Opened time.Time    `json:"session_opened,omitzero"`
-	Boot   Header       `json:"boot"`
-	Booted run.Facts    `json:"booted"`
-	First  run.Observed `json:"first"`
+	Tally  evidence.Tally  `json:"tally"`
+	Opened time.Time       `json:"session_opened,omitzero"`
+	Boot   evidence.Header `json:"boot"`
+	Booted run.Facts       `json:"booted"`
+	First  run.Observed    `json:"first"`
 }
 
 // resume takes up the story after a gap.
-func (s *story) resume(rec trace.Record, gap trace.Gap) {
+func (s *story) resume(rec trace.Record, gap run.Gap) {
 	var c checkpoint
 	if json.Unmarshal(rec.Data, &c) == nil && c.Story.Tally.Deliveries != nil {
 		s.tally, s.opened, s.boot, s.booted, s.first = c.Story.Tally, c.Story.Opened, c.Story.Boot, c.Story.Booted, c.Story.First
 	}
-	s.gap, s.timeline = gap, append(s.timeline, Span{s.last.Time, lifecycle.Unknown, trace.Pruned})
+	s.gap, s.timeline = gap, append(s.timeline, evidence.Span{From: s.last.Time, State: lifecycle.Unknown, Detail: trace.Pruned})
 }
 
 // loadCheckpoint returns the zero one for a run that has none. One that it has must be signed with the key of its receipts, if it has any.
-func loadCheckpoint(dir state.Run, key sign.Public, trust Trust) (c checkpoint, err error) {
+func loadCheckpoint(dir state.Run, key evidence.PublicKey, trust Trust) (c checkpoint, err error) {
 	switch err = Open(dir.Checkpoint(), &c); {
 	case errors.Is(err, fs.ErrNotExist):
 		return checkpoint{}, nil
 	case err == nil && c.Kind != checkpointKind:
-		err = &Fault{Altered, dir.Checkpoint(), "it is not a checkpoint"}
+		err = &evidence.Fault{Damage: evidence.Altered, Path: dir.Checkpoint(), Why: "it is not a checkpoint"}
 	case err == nil && key != "" && c.PublicKey != key:
-		err = &Fault{Untrusted, dir.Checkpoint(), "it is not signed by the key of the run's receipts"}
+		err = &evidence.Fault{Damage: evidence.Untrusted, Path: dir.Checkpoint(), Why: "it is not signed by the key of the run's receipts"}
 	case err == nil:
 		err = trust.Check(dir.Checkpoint(), c.Seal)
 	}
@@ -75,7 +76,7 @@ func Prune(dir state.Run, live bool, next int, recordings []string) error {
 	if err != nil {
 		return err
 	}
-	r, err := recipe.Load(dir)
+	r, err := runlog.LoadRecipe(dir)
 	if err != nil {
 		return err
 	}
@@ -90,10 +91,10 @@ func Prune(dir state.Run, live bool, next int, recordings []string) error {
 	if err != nil {
 		return err
 	}
-	if closing, _ := load[Closing](dir.ClosingReceipt()); closing != nil {
+	if closing, _ := load[evidence.Closing](dir.ClosingReceipt()); closing != nil {
 		c.release(dir, closing, recordings)
 	}
-	c.Kind, c.Version, c.Time = checkpointKind, version, time.Now().UTC()
+	c.Kind, c.Version, c.Time = checkpointKind, evidence.Version, time.Now().UTC()
 	text, err := key.Sign(&c)
 	if err == nil {
 		err = reserve.Try(string(dir.Agent().State()), func() error { return atomicfile.WriteDurably(dir.Checkpoint(), text) })
@@ -113,7 +114,7 @@ func Prune(dir state.Run, live bool, next int, recordings []string) error {
 	return err
 }
 
-func (c *checkpoint) release(dir state.Run, closing *Closing, recordings []string) {
+func (c *checkpoint) release(dir state.Run, closing *evidence.Closing, recordings []string) {
 	if c.Recordings == nil {
 		c.Recordings = map[string]nolink.Digest{}
 	}
@@ -128,7 +129,7 @@ func (c *checkpoint) release(dir state.Run, closing *Closing, recordings []strin
 // extend moves the end of the gap up to a segment.
 func (c *checkpoint) extend(dir state.Run, next int) error {
 	s := newStory(dir)
-	_, err := run.Replay(dir, func(rec trace.Record, e run.Event, f *run.Facts) {
+	_, err := runlog.Replay(dir, func(rec trace.Record, e run.Event, f *run.Facts) {
 		if rec.Segment() >= next {
 			return
 		}
@@ -142,6 +143,6 @@ func (c *checkpoint) extend(dir state.Run, next int) error {
 }
 
 // Pruning says in words what a Gap leaves out.
-func Pruning(g trace.Gap) string {
+func Pruning(g run.Gap) string {
 	return fmt.Sprintf("records %d to %d were pruned, behind a signed checkpoint", g.After.Seq+1, g.Through.Seq)
 }

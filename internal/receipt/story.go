@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trace"
 	"github.com/belay/belay/policies"
@@ -22,49 +23,42 @@ import (
 // bootWindow is how long after the start a dialog can still be part of it.
 const bootWindow = 2 * time.Minute
 
-// A Span is a state, from its time until that of the next.
-type Span struct {
-	From   time.Time       `json:"from"`
-	State  lifecycle.State `json:"state"`
-	Detail string          `json:"detail,omitempty"`
-}
-
 // story is one reading of a run's recipe and trace.
 type story struct {
 	dir    state.Run
-	recipe recipe.Recipe
+	recipe spec.Resolved
 	facts  run.Facts
-	last   Header
+	last   evidence.Header
 	git    run.Baseline
 	pid    int
 
 	// boot is the last record that told something of the start, and booted the facts then.
-	boot   Header
+	boot   evidence.Header
 	booted run.Facts
 	// first is the state that the agent came up in.
 	first run.Observed
 
-	tally    Tally
+	tally    evidence.Tally
 	opened   time.Time
-	timeline []Span
-	gap      trace.Gap
+	timeline []evidence.Span
+	gap      run.Gap
 	// closed is when the session was last counted up to, and found when the run was found dead, if it was.
 	closed, found time.Time
 }
 
 func newStory(dir state.Run) *story {
-	return &story{dir: dir, first: run.Observed{State: lifecycle.Starting}, tally: Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}}}
+	return &story{dir: dir, first: run.Observed{State: lifecycle.Starting}, tally: evidence.Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}}}
 }
 
 // readStory returns, with an error, what came before the damage.
 func readStory(dir state.Run) (*story, error) {
 	s := newStory(dir)
 	var unread, damage error
-	s.recipe, unread = recipe.Load(dir)
-	s.facts, damage = run.Replay(dir, s.add)
+	s.recipe, unread = runlog.LoadRecipe(dir)
+	s.facts, damage = runlog.Replay(dir, s.add)
 	f := s.facts
 	s.tally.Budget = f.PolicyOr(s.recipe.Policy).Budget
-	s.tally.Tokens = gateway.Usage{Input: f.Tokens.Input - f.Created.Tokens.Input, Output: f.Tokens.Output - f.Created.Tokens.Output}
+	s.tally.Tokens = run.Usage{Input: f.Tokens.Input - f.Created.Tokens.Input, Output: f.Tokens.Output - f.Created.Tokens.Output}
 	s.sessionUntil(time.Now())
 	return s, errors.Join(unread, damage)
 }
@@ -73,7 +67,7 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 	if pruned, ok := event.(*run.Pruned); ok {
 		s.resume(rec, pruned.Gap)
 	}
-	s.last = Header{Version: version, Time: rec.Time, Trace: rec.Mark()}
+	s.last = evidence.Header{Version: evidence.Version, Time: rec.Time, Trace: rec.Mark()}
 	ofBoot := false
 	switch e := event.(type) {
 	case *run.Baseline:
@@ -111,7 +105,7 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 		s.boot, s.booted = s.last, *f
 	}
 	if n := len(s.timeline); n == 0 || s.timeline[n-1].State != f.State || s.timeline[n-1].Detail != f.Detail {
-		s.timeline = append(s.timeline, Span{rec.Time, f.State, f.Detail})
+		s.timeline = append(s.timeline, evidence.Span{From: rec.Time, State: f.State, Detail: f.Detail})
 	}
 }
 
@@ -133,15 +127,15 @@ func (s *story) leaveOutSince(lastAlive time.Time) {
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
-func (s *story) launch(f run.Facts) Launch {
+func (s *story) launch(f run.Facts) evidence.Launch {
 	r, c := s.recipe, f.Created
 	policy, _ := json.Marshal(r.Policy)
-	l := Launch{
+	l := evidence.Launch{
 		Agent: f.Name, Generation: f.Generation, RunID: f.RunID, Host: c.Host, StartedAt: f.StartedAt, PID: s.pid,
 		Role: r.Seat.Role, ReportsTo: r.Seat.ReportsTo, Task: r.Seat.Task, MayImplement: r.Seat.MayImplement, MayQAAccept: r.Seat.MayQAAccept,
 		WriteScope: append([]string{}, r.Seat.WriteScope...),
-		Dir:        f.Dir, Branch: cmp.Or(s.git.Branch, unavailable), Head: s.git.Head,
-		Harness: f.Harness, Executable: r.Program, ExecutableSHA256: cmp.Or(c.Program, unavailable),
+		Dir:        f.Dir, Branch: cmp.Or(s.git.Branch, evidence.Unavailable), Head: s.git.Head,
+		Harness: f.Harness, Executable: r.Program, ExecutableSHA256: cmp.Or(c.Program, evidence.Unavailable),
 		RecipeSHA256: c.Recipe, PolicySHA256: fmt.Sprintf("%x", sha256.Sum256(policy)), Uptake: f.Uptake,
 		Substrate: f.Substrate, SubstrateVersion: c.Substrate.Version, Tier: f.Tier, Governed: f.Governed, Capabilities: f.Capabilities,
 		Sandbox: s.sandbox(f), SessionID: f.SessionID, Waivers: []run.Check{},
@@ -170,12 +164,12 @@ func (s *story) launch(f run.Facts) Launch {
 	return l
 }
 
-func (s *story) sandbox(f run.Facts) *Sandbox {
+func (s *story) sandbox(f run.Facts) *evidence.Sandbox {
 	if f.Sandbox == nil {
 		return nil
 	}
-	box := &Sandbox{
-		Report: *f.Sandbox, Write: append([]string{}, s.recipe.View.Write...), Network: []string{},
+	box := &evidence.Sandbox{
+		SandboxReport: *f.Sandbox, Write: append([]string{}, s.recipe.View.Write...), Network: []string{},
 		Memory: f.Limits.Memory, Processes: f.Limits.Processes, Strays: "sweep",
 	}
 	if box.Level == policies.Full {

@@ -3,10 +3,12 @@ package recipe
 import (
 	"syscall"
 	"testing"
+
+	"github.com/belay/belay/internal/model/spec"
 )
 
 func TestAValueInsideAnotherLeavesNothingOfEither(t *testing.T) {
-	secrets := Secrets{Agent: map[string]string{
+	secrets := spec.Secrets{Agent: map[string]string{
 		"DB_USER":      "appadmin",
 		"DATABASE_URL": "postgres://appadmin:hunter2@db/shop",
 		"SAME_URL":     "postgres://appadmin:hunter2@db/shop",
@@ -47,7 +49,7 @@ func TestSettingsAreLeftAndAnythingElseIsBlanked(t *testing.T) {
 		if c.left {
 			want = c.value
 		}
-		secrets := Secrets{Agent: map[string]string{c.name: c.value}}
+		secrets := spec.Secrets{Agent: map[string]string{c.name: c.value}}
 		if got := secrets.Redact(c.value); got != want {
 			t.Errorf("%s=%s gave %q", c.name, c.value, got)
 		}

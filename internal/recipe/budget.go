@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/gateway"
-	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // checkCountable refuses a budget of tokens for a program that would not call
 // its model through the gateway. The keeper closes the direct routes in any
 // case; this says so before the start, and not by a refused connection.
-func checkCountable(profile harness.Profile, env map[string]string) error {
+func checkCountable(profile profile.Profile, env map[string]string) error {
 	refuse := func(cause, fix string) error {
 		err := fmt.Errorf("cannot hold %s to a budget of tokens: %s", profile.Name, cause)
 		return hint.With(err, "%s, or take tokens out of [budget]", fix)
@@ -42,7 +42,7 @@ func checkCountable(profile harness.Profile, env map[string]string) error {
 // dropOutrankedKey takes the API key from a program that would use its
 // subscription token instead, as pi does. With the key it would be given the
 // gateway's address, and send the token there, which the gateway does not relay.
-func dropOutrankedKey(profile harness.Profile, env map[string]string) {
+func dropOutrankedKey(profile profile.Profile, env map[string]string) {
 	const token, key = "ANTHROPIC_OAUTH_TOKEN", "ANTHROPIC_API_KEY"
 	if slices.Contains(profile.Env, token) && env[token] != "" {
 		delete(env, key)

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/profile"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/participant"
@@ -24,41 +24,42 @@ import (
 )
 
 // Capture resolves a Spec against the caller's directory and environment. It writes nothing.
-func Capture(s Spec, dir state.Dir) (Recipe, Secrets, error) {
+func Capture(s Spec, dir state.Dir) (Captured, spec.Secrets, error) {
 	c := capture{spec: s, state: dir, ledger: trust.Of(dir)}
-	c.Recipe = Recipe{Version: version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers}
+	c.Resolved = spec.Resolved{Version: spec.Version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers}
 	c.Restart, c.Timeout = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), policies.Duration{Duration: s.Timeout}
 	c.home, _ = os.UserHomeDir()
 	c.Home = c.home
-	c.Asked = Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
+	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
 		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeSkills, c.makeView, c.allowHarness,
 		c.takeCertificates, c.takeSeat, c.takeActions, c.separate, c.claimFiles,
 	} {
 		if err := step(); err != nil {
-			return Recipe{}, Secrets{}, err
+			return Captured{}, spec.Secrets{}, err
 		}
 	}
-	return c.Recipe, c.secrets, nil
+	return Captured{c.Resolved, c.claims}, c.secrets, nil
 }
 
 // capture is a recipe that is being made. Until its last steps, secrets.Agent has every variable.
 type capture struct {
-	Recipe
+	spec.Resolved
+	claims    claims
 	spec      Spec
 	state     state.Dir
 	ledger    trust.Ledger
 	dir, home string
-	secrets   Secrets
+	secrets   spec.Secrets
 	installed installation
 	// ceiling, if set, is an earlier view. What an agent could have added to its program must lie inside it.
-	ceiling *sandbox.View
+	ceiling *spec.View
 }
 
 func (c *capture) separate() (err error) {
 	c.Built = c.Policy.Sandbox
-	c.Recipe, c.secrets, err = c.Separate(c.secrets)
+	c.Resolved, c.secrets, err = Separate(c.Resolved, c.secrets)
 	return err
 }
 
@@ -81,17 +82,17 @@ func (c *capture) check() error {
 		return hint.With(errors.New("cannot start an agent with no command"), "put the command after --")
 	case !utf8.ValidString(strings.Join(c.Command, " ")):
 		return errors.New("cannot keep a command that is not UTF-8")
-	case strings.ContainsRune(Expand(strings.Join(c.Command[1:], " "), "", 1, "")+c.Command[0], 0):
+	case strings.ContainsRune(spec.Expand(strings.Join(c.Command[1:], " "), "", 1, "")+c.Command[0], 0):
 		return errors.New("cannot run a command that holds a NUL")
 	case !slices.Contains([]lifecycle.Restart{lifecycle.Never, lifecycle.OnFailure, lifecycle.Always}, c.Restart):
 		return hint.With(fmt.Errorf("unknown restart policy %q", c.Restart), "use never, on-failure or always")
 	}
 	for name, reason := range c.Waivers {
-		if !slices.Contains(Waivable, name) || strings.TrimSpace(reason) == "" {
-			return hint.With(fmt.Errorf("cannot waive %.40q", name), "only %s can be waived, and only with a reason", strings.Join(Waivable, " and "))
+		if !slices.Contains(spec.Waivable, name) || strings.TrimSpace(reason) == "" {
+			return hint.With(fmt.Errorf("cannot waive %.40q", name), "only %s can be waived, and only with a reason", strings.Join(spec.Waivable, " and "))
 		}
 	}
-	return state.CheckName(c.Name)
+	return spec.CheckName(c.Name)
 }
 
 func (c *capture) findDir() (err error) {
@@ -113,9 +114,11 @@ func (c *capture) findDir() (err error) {
 }
 
 // findWorktree leaves one that has not been made to stand as the directory that it will be made from.
-func (c *capture) findWorktree() (err error) {
-	if c.Worktree, err = c.spec.Worktree(); err == nil && c.Worktree != nil && c.Worktree.Exists() {
-		c.dir = c.Worktree.Dir()
+func (c *capture) findWorktree() error {
+	w, err := c.spec.Worktree()
+	c.Worktree = (*spec.Worktree)(w)
+	if err == nil && w != nil && w.Exists() {
+		c.dir = w.Dir()
 	}
 	return err
 }
@@ -132,13 +135,13 @@ func (c *capture) findHarness() (err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.spec.MCP)) {
 		argv := c.spec.MCP[name]
-		if len(argv) == 0 || state.CheckName(name) != nil {
+		if len(argv) == 0 || spec.CheckName(name) != nil {
 			return hint.With(fmt.Errorf("cannot use the MCP server %q", name), "give it a plain name and a command")
 		}
-		c.MCP = append(c.MCP, harness.MCPServer{Name: name, Command: argv[0], Args: argv[1:]})
+		c.MCP = append(c.MCP, profile.MCPServer{Name: name, Command: argv[0], Args: argv[1:]})
 	}
 	if text := c.spec.Seat.Instructions + c.spec.Prompt; text != "" {
-		_, err = delivery.Clean(Expand(text, "run", 1, "home"), false, h)
+		_, err = harness.CleanPrompt(spec.Expand(text, "run", 1, "home"), false, h)
 	}
 	c.Prompt = c.spec.Prompt
 	return err
@@ -147,7 +150,7 @@ func (c *capture) findHarness() (err error) {
 func (c *capture) findIdentity() (err error) {
 	if c.spec.LentHub != "" { // it comes with the forward, which a plan does not start
 		c.Identity = filepath.Join(state.Dir(fspath.Real(string(c.state))).Guests(c.spec.LentHub), c.Name)
-		return state.CheckName(c.spec.LentHub)
+		return spec.CheckName(c.spec.LentHub)
 	}
 	if c.spec.Identity == "" {
 		return nil

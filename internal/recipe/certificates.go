@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // The variables that say which certificates the keeper trusts.
@@ -31,7 +31,7 @@ func (c *capture) takeCertificates() error {
 	if err := c.ledger.Check(file); err != nil {
 		return fmt.Errorf("cannot use %s: %w", certFile, err)
 	}
-	data, source, err := c.ledger.Read(file, trust.Opaque)
+	data, source, err := c.ledger.Read(file, spec.OpaqueSource)
 	if err != nil {
 		if real, _ := c.ledger.Resolve(file); c.agentsCanWrite(real) {
 			return fmt.Errorf("cannot read %s, which %s names: %w", file, certFile, err)
@@ -44,8 +44,8 @@ func (c *capture) takeCertificates() error {
 	c.secrets.Certificates = data
 	described := fmt.Sprintf("%s (%.6x)", source.Path, sha256.Sum256(data))
 	c.claim(claim{
-		kind: fileClaim, file: source.Path, sources: []trust.Source{source},
-		grants: Grants{Keeper: map[string]string{certFile: described}},
+		kind: fileClaim, file: source.Path, sources: []spec.Source{source},
+		grants: spec.Grants{Keeper: map[string]string{certFile: described}},
 	})
 	return nil
 }

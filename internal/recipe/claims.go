@@ -8,9 +8,8 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -20,8 +19,8 @@ type claim struct {
 	kind claimKind
 	// file and slot say under what the claim is remembered. A team file has a slot for each agent.
 	file, slot string
-	sources    []trust.Source
-	grants     Grants
+	sources    []spec.Source
+	grants     spec.Grants
 	// certain are real paths among the grants that no source could have chosen.
 	certain []string
 }
@@ -84,7 +83,7 @@ func (c *capture) claimDefinition() {
 // claimProgram claims the paths that an agent could have added, by a link or by the first line of a script.
 func (c *capture) claimProgram() {
 	found := c.installed
-	inReach := func(s trust.Source) bool { return s.Agents != nil || c.agentsCanWrite(s.Path) }
+	inReach := func(s spec.Source) bool { return s.Agents != nil || c.agentsCanWrite(s.Path) }
 	if !slices.ContainsFunc(found.sources, inReach) {
 		return
 	}
@@ -92,8 +91,8 @@ func (c *capture) claimProgram() {
 		return !slices.Contains(c.claims.outside, path) || under(path, c.claims.fromShell)
 	})
 	c.claim(claim{
-		kind: fileClaim, file: c.baseDir(), slot: c.Command[0], sources: found.sources,
-		grants: Grants{View: sandbox.View{Read: reads}}, certain: realPaths(found.certain),
+		kind: fileClaim, file: c.BaseDir(), slot: c.Command[0], sources: found.sources,
+		grants: spec.Grants{View: spec.View{Read: reads}}, certain: realPaths(found.certain),
 	})
 }
 
@@ -110,63 +109,63 @@ func (c *capture) claimProfile() error {
 	if source.Agents == nil && !c.agentsCanWrite(file) {
 		return nil
 	}
-	given := Grants{
+	given := spec.Grants{
 		Hosts: c.Hosts,
-		View:  sandbox.View{Read: c.absolute(c.Harness.Read)},
-		Asked: Asked{Passed: slices.Concat(c.Harness.Env, c.Harness.URLEnv)},
+		View:  spec.View{Read: c.absolute(c.Harness.Read)},
+		Asked: spec.Asked{Passed: slices.Concat(c.Harness.Env, c.Harness.URLEnv)},
 	}
-	c.claim(claim{kind: fileClaim, file: file, sources: []trust.Source{source}, grants: given})
+	c.claim(claim{kind: fileClaim, file: file, sources: []spec.Source{source}, grants: given})
 	return nil
 }
 
 // isPolicyKey reports whether a change is to a key of a policy.
 func isPolicyKey(key string) bool {
-	return key == "min_tier" || strings.Contains(key, ".") && !strings.HasPrefix(key, keyKeeper)
+	return key == "min_tier" || strings.Contains(key, ".") && !strings.HasPrefix(key, spec.ChangeKeeper)
 }
 
 // decidedByDefinition reports whether a team or recipe file could be the cause of a change since last.
 // The other causes are the operator's flags, the operator's shell, and the policy file, which has its own claim.
-func (r Recipe) decidedByDefinition(c policies.Change, last memory) bool {
+func (r Captured) decidedByDefinition(c policies.Change, last memory) bool {
 	typed := func(key string) bool { return slices.Contains(r.claims.typed, key) }
 	setByFile := func(name string) bool {
 		return (slices.Contains(r.Asked.Env, name) || slices.Contains(last.Grants.Asked.Env, name)) && !typed(TypedEnv+name)
 	}
 	inTeam := r.Origin.Team != ""
 	// A new directory moves the policy's paths, and can lie in what was hidden or read-only.
-	moved := inTeam && r.baseDir() != last.Grants.baseDir()
+	moved := inTeam && r.BaseDir() != last.Grants.BaseDir()
 	// With a policy file that is new to this definition, the definition chose it.
 	chosePolicy := !typed(TypedPolicy) && (r.Sources.Policy == "" || r.Sources.Policy != last.PolicyFile)
-	switch variable, ofKeeper := strings.CutPrefix(c.Key, keyKeeper); {
+	switch variable, ofKeeper := strings.CutPrefix(c.Key, spec.ChangeKeeper); {
 	case isPolicyKey(c.Key):
 		return chosePolicy
 	case ofKeeper:
 		return setByFile(variable)
 	}
 	switch c.Key {
-	case keyRead:
+	case spec.ChangeRead:
 		isAdded := slices.Contains(r.claims.outside, c.To) && !under(c.To, r.claims.fromShell)
 		return isAdded && !slices.Contains(r.Asked.Read, c.To) || moved && r.cameWithDir(c.To, last)
-	case keyWrite:
+	case spec.ChangeWrite:
 		wasException := slices.Contains(last.Grants.View.Read, c.To) && under(c.To, last.Grants.View.Write)
 		return wasException && chosePolicy || moved && r.cameWithDir(c.To, last)
-	case keyEnv:
+	case spec.ChangeEnv:
 		return !typed(TypedEnv + c.To)
-	case keyModelKey:
+	case spec.ChangeModelKey:
 		name, _, _ := strings.Cut(c.To, " ")
 		return setByFile(name)
-	case keyHost:
+	case spec.ChangeHost:
 		return slices.ContainsFunc(r.Harness.URLEnv, setByFile)
-	case keyRecipeDir:
+	case spec.ChangeRecipeDir:
 		return !typed(TypedSkill + filepath.Base(c.To))
-	case keyHarness, keyTimeout, keyRestart:
+	case spec.ChangeHarness, spec.ChangeTimeout, spec.ChangeRestart:
 		return !typed(c.Key)
-	case keySubstrate:
+	case spec.ChangeSubstrate:
 		return inTeam && r.Asked.Substrate && !typed(c.Key)
-	case keyIdentity:
+	case spec.ChangeIdentity:
 		return inTeam && !fspath.Within(r.Identity, fspath.Real(string(r.claims.state)))
-	case keyRole:
-		return inTeam && (r.Seat.Role != DefaultRole(r.Name) || last.Slot == r.Name)
-	case keyGit:
+	case spec.ChangeRole:
+		return inTeam && (r.Seat.Role != spec.DefaultRole(r.Name) || last.Slot == r.Name)
+	case spec.ChangeGit:
 		return moved // otherwise it follows from the repository, and from write paths that are listed themselves
 	}
 	return inTeam
@@ -174,7 +173,7 @@ func (r Recipe) decidedByDefinition(c policies.Change, last memory) bool {
 
 // cameWithDir reports whether the agent's new directory explains its access to a real path:
 // the path was kept from it inside the last sandbox, or a path of the policy now leads there.
-func (r Recipe) cameWithDir(real string, last memory) bool {
+func (r Captured) cameWithDir(real string, last memory) bool {
 	if was := last.Grants.View; under(real, slices.Concat(was.Read, was.Write)) {
 		return true
 	}

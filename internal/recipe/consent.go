@@ -1,59 +1,28 @@
 package recipe
 
 import (
-	"crypto/sha256"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/policies"
 )
 
-// Acceptance is an operator's consent to what is wider: empty for none,
-// AcceptAny, or the IDs, joined by commas, of the differences that the operator was shown.
-type Acceptance string
-
-// AcceptAny consents to whatever the files say by then.
-const AcceptAny Acceptance = "any"
-
-// ID names a difference.
-func ID(wider []policies.Change) Acceptance {
-	return Acceptance(fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, wider))))
-}
-
-// Covers reports whether the consent is for this difference.
-func (a Acceptance) Covers(wider []policies.Change) bool {
-	return len(wider) == 0 || a == AcceptAny || slices.Contains(strings.Split(string(a), ","), string(ID(wider)))
-}
-
-// ErrWider shows a difference, and how to accept it.
-func ErrWider(name string, wider []policies.Change) error {
-	text := fmt.Sprintf("cannot start %s: what it may do has become wider, in files that an agent could have edited", name)
-	for _, c := range wider {
-		text += "; " + c.String()
-	}
-	return hint.With(errors.New(text), "if you want that, run the command again with --accept=%s", ID(wider))
-}
-
 // Consent refuses a recipe from Capture whose Growth is not accepted, and otherwise remembers it.
-func (r Recipe) Consent(accept Acceptance) error {
+func (r Captured) Consent(accept spec.Acceptance) error {
 	growth := r.Growth()
 	if !accept.Covers(growth) {
-		return ErrWider(r.Name, growth)
+		return spec.ErrWider(r.Name, growth)
 	}
 	return r.Remember()
 }
 
 // Growth lists what a recipe from Capture allows beyond the last launch from the same
 // files, as far as an agent could have caused that. It needs the operator's consent.
-func (r Recipe) Growth() (growth []policies.Change) {
+func (r Captured) Growth() (growth []policies.Change) {
 	for _, c := range r.claims.all {
 		for _, change := range r.growthOf(c) {
 			if !slices.Contains(growth, change) {
@@ -66,7 +35,7 @@ func (r Recipe) Growth() (growth []policies.Change) {
 
 // GrowthInCheckout is the part of Growth that lets a worktree agent's program read the main checkout.
 // A plan cannot show it, because a plan comes before the worktree.
-func (r Recipe) GrowthInCheckout() (growth []policies.Change) {
+func (r Captured) GrowthInCheckout() (growth []policies.Change) {
 	if r.Worktree == nil {
 		return nil
 	}
@@ -78,8 +47,8 @@ func (r Recipe) GrowthInCheckout() (growth []policies.Change) {
 	return slices.DeleteFunc(growth, func(c policies.Change) bool { return !fspath.Within(c.To, r.Worktree.Of) })
 }
 
-func (r Recipe) growthOf(c claim) []policies.Change {
-	untouched := !slices.ContainsFunc(c.sources, func(s trust.Source) bool { return s.Agents != nil })
+func (r Captured) growthOf(c claim) []policies.Change {
+	untouched := !slices.ContainsFunc(c.sources, func(s spec.Source) bool { return s.Agents != nil })
 	if untouched && len(c.sources) > 0 {
 		return nil
 	}
@@ -96,7 +65,7 @@ func (r Recipe) growthOf(c claim) []policies.Change {
 	return least
 }
 
-func (r Recipe) growthSince(last memory, c claim) []policies.Change {
+func (r Captured) growthSince(last memory, c claim) []policies.Change {
 	// A caller that does not say which files it read is held to the last launch.
 	edited, reworded := len(c.sources) == 0, false
 	for _, source := range c.sources {
@@ -106,13 +75,13 @@ func (r Recipe) growthSince(last memory, c claim) []policies.Change {
 	switch {
 	case !edited && reworded:
 		byOperator := func(change policies.Change) bool {
-			return change.Key != keyRecipeDir || !r.decidedByDefinition(change, last)
+			return change.Key != spec.ChangeRecipeDir || !r.decidedByDefinition(change, last)
 		}
 		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
 	case !edited:
 		return nil
 	case c.kind == policyClaim:
-		return r.policyGrowth(last.Grants.Policy, c.sources[0])
+		return policyGrowth(r.Resolved, last.Grants.Policy, c.sources[0])
 	case c.kind == definitionClaim:
 		byOperator := func(change policies.Change) bool { return !r.decidedByDefinition(change, last) }
 		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
@@ -123,18 +92,18 @@ func (r Recipe) growthSince(last memory, c claim) []policies.Change {
 
 // editedByAgent reports whether a file holds an edit that an agent could have made since the launch that m remembers.
 // In a team or recipe file it looks only at the keys that count.
-func (m memory) editedByAgent(s trust.Source, counts func(key string) bool) bool {
+func (m memory) editedByAgent(s spec.Source, counts func(key string) bool) bool {
 	if s.Agents == nil {
 		return false
 	}
-	var before trust.Version
-	if i := slices.IndexFunc(m.Sources, func(known trust.Source) bool { return known.Path == s.Path }); i >= 0 {
+	var before spec.SourceVersion
+	if i := slices.IndexFunc(m.Sources, func(known spec.Source) bool { return known.Path == s.Path }); i >= 0 {
 		before = m.Sources[i].Now
 	}
 	switch {
 	case before.ID == s.Agents.ID || before.Seen.After(s.Agents.Seen):
 		return false
-	case s.Kind != trust.Definition || before.ID == "" && s.Agents.ID == s.Now.ID:
+	case s.Kind != spec.DefinitionSource || before.ID == "" && s.Agents.ID == s.Now.ID:
 		return true
 	case s.Agents.Broken: // whoever mended it may have kept any of the agent's lines
 		return editSurvives(before.Settings, s.Now.Settings, s.Now.Settings, counts)
@@ -179,26 +148,26 @@ func agentKey(key string) string {
 }
 
 // policyGrowth lists what a policy file allows beyond last, if the version that an agent left allowed it too.
-func (r Recipe) policyGrowth(last policies.Policy, s trust.Source) []policies.Change {
+func policyGrowth(r spec.Resolved, last policies.Policy, s spec.Source) []policies.Change {
 	if s.Now.Policy == nil {
 		return nil
 	}
 	if s.Agents.Policy == nil { // it was broken, and whoever mended it may have kept any of the agent's lines
-		return r.widerPolicy(last, *s.Now.Policy)
+		return widerPolicy(r, last, *s.Now.Policy)
 	}
-	byAgent := r.widerPolicy(last, *s.Agents.Policy)
+	byAgent := widerPolicy(r, last, *s.Agents.Policy)
 	byOperator := func(c policies.Change) bool { return !slices.Contains(byAgent, c) }
-	return slices.DeleteFunc(r.widerPolicy(last, *s.Now.Policy), byOperator)
+	return slices.DeleteFunc(widerPolicy(r, last, *s.Now.Policy), byOperator)
 }
 
 // widerPolicy is Policy.Wider, and each read path that has gone from inside a write path, and so is writable now.
-func (r Recipe) widerPolicy(last, next policies.Policy) []policies.Change {
+func widerPolicy(r spec.Resolved, last, next policies.Policy) []policies.Change {
 	wider := last.Wider(next)
 	c := capture{dir: r.View.Dir, home: r.Home}
-	view := sandbox.View{Read: realPaths(c.absolute(next.Sandbox.Read)), Write: realPaths(c.absolute(next.Sandbox.Write))}
+	view := spec.View{Read: realPaths(c.absolute(next.Sandbox.Read)), Write: realPaths(c.absolute(next.Sandbox.Write))}
 	for _, path := range realPaths(c.absolute(last.Sandbox.Read)) {
 		if view.Writable(path) && !slices.Contains(view.Write, path) {
-			wider = append(wider, policies.Change{Key: keyWrite, To: path})
+			wider = append(wider, policies.Change{Key: spec.ChangeWrite, To: path})
 		}
 	}
 	return wider
@@ -206,7 +175,7 @@ func (r Recipe) widerPolicy(last, next policies.Policy) []policies.Change {
 
 // keepExceptions returns p with each of the earlier read paths that it has dropped from inside a write path.
 // A live run takes such an edit for a tighter one, though it would make the path writable in the next sandbox.
-func (r Recipe) keepExceptions(earlier []string, p policies.Policy) policies.Policy {
+func keepExceptions(r spec.Resolved, earlier []string, p policies.Policy) policies.Policy {
 	c := capture{dir: r.View.Dir, home: r.Home}
 	writes := realPaths(c.absolute(p.Sandbox.Write))
 	for i, real := range realPaths(c.absolute(earlier)) {
@@ -219,25 +188,25 @@ func (r Recipe) keepExceptions(earlier []string, p policies.Policy) policies.Pol
 
 // CheckOldClient is for a client that is too old to ask for consent itself. It refuses
 // a recipe that shares a file with the agent's last run, and allows more than that run did.
-func (r Recipe) CheckOldClient(last Recipe, accept Acceptance) error {
+func CheckOldClient(r spec.Resolved, last spec.Resolved, accept spec.Acceptance) error {
 	var wider []policies.Change
 	switch {
-	case same(r.Origin.Recipe, last.Origin.Recipe):
+	case spec.SameFile(r.Origin.Recipe, last.Origin.Recipe):
 		released := func(c policies.Change) bool {
-			return isPolicyKey(c.Key) || slices.Contains([]string{keyEnv, keyRecipeDir, keyHarness}, c.Key)
+			return isPolicyKey(c.Key) || slices.Contains([]string{spec.ChangeEnv, spec.ChangeRecipeDir, spec.ChangeHarness}, c.Key)
 		}
 		wider = slices.DeleteFunc(r.Grants.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
-	case same(r.Sources.Policy, last.Sources.Policy):
+	case spec.SameFile(r.Sources.Policy, last.Sources.Policy):
 		wider = last.Policy.Wider(r.Policy)
 	}
 	if !accept.Covers(wider) {
-		return ErrWider(r.Name, wider)
+		return spec.ErrWider(r.Name, wider)
 	}
 	return nil
 }
 
 // defaults is what a claim is held to when its files have never been launched.
-func (r Recipe) defaults(c claim) memory {
+func (r Captured) defaults(c claim) memory {
 	if c.kind == fileClaim {
 		return memory{}
 	}
@@ -245,9 +214,9 @@ func (r Recipe) defaults(c claim) memory {
 	if r.Origin.Team != "" {
 		dir = filepath.Dir(r.Origin.Team)
 	}
-	return memory{Grants: Grants{
-		Policy: policies.Default(), View: sandbox.View{Dir: dir, Write: []string{dir}}, HarnessName: plainHarness,
-		Substrate: Substrate{Name: "auto"},
-		Seat:      Seat{Role: DefaultRole(r.Name), ReportsTo: operator, MayImplement: true, WriteScope: []string{"."}},
+	return memory{Grants: spec.Grants{
+		Policy: policies.Default(), View: spec.View{Dir: dir, Write: []string{dir}}, HarnessName: spec.PlainHarness,
+		Substrate: spec.Substrate{Name: "auto"},
+		Seat:      spec.Seat{Role: spec.DefaultRole(r.Name), ReportsTo: spec.Operator, MayImplement: true, WriteScope: []string{"."}},
 	}}
 }

@@ -9,52 +9,30 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
-// An Order is the part of a Spec that a manager may choose. It holds the text
-// of files, not their paths, so that nothing is read for it outside its sandbox.
-type Order struct {
-	Name string `json:"name"`
-	// Dir must be the manager's own, where the paths of a policy mean the same to both.
-	Dir     string   `json:"dir"`
-	Command []string `json:"command"`
-	Harness string   `json:"harness,omitempty"`
-	// Policy is TOML. With none, the agent has the manager's.
-	Policy       *string             `json:"policy,omitempty"`
-	Env          []string            `json:"env,omitempty"`
-	Instructions string              `json:"instructions,omitempty"`
-	Skills       []skill.Skill       `json:"skills,omitempty"`
-	Prompt       string              `json:"prompt,omitempty"`
-	MCP          map[string][]string `json:"mcp,omitempty"`
-	Restart      string              `json:"restart,omitempty"`
-	Timeout      time.Duration       `json:"timeout_ns,omitempty"`
-	Artifacts    []string            `json:"artifacts,omitempty"`
-	Actions      map[string]Action   `json:"actions,omitempty"`
-}
-
 // Order is called inside the manager's sandbox, and reads the Spec's files there.
-func (s Spec) Order() (o Order, err error) {
+func (s Spec) Order() (o spec.DelegateRequest, err error) {
 	if s.Origin.Singleton != "" {
 		return o, errors.New("only the operator can start a singleton")
 	}
-	o = Order{
+	o = spec.DelegateRequest{
 		Name: s.Name, Dir: fspath.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env, Instructions: s.Seat.Instructions, Prompt: s.Prompt,
 		MCP: s.MCP, Restart: s.Restart, Timeout: s.Timeout, Artifacts: s.Artifacts, Actions: s.Actions,
 	}
 	if _, notPreset := policies.Preset(s.Policy); notPreset == nil {
 		o.Policy = new(fmt.Sprintf("extends = %q", s.Policy))
 	} else if s.Policy != "" {
-		text, _, err := trust.Ledger{}.Read(s.Policy, trust.Opaque)
+		text, _, err := trust.Ledger{}.Read(s.Policy, spec.OpaqueSource)
 		if err != nil {
 			return o, fmt.Errorf("cannot read the policy %s: %w", s.Policy, err)
 		}
@@ -67,47 +45,47 @@ func (s Spec) Order() (o Order, err error) {
 // Delegate returns the recipe of an agent that a run of r starts, when r.Policy is the one in force.
 // It starts from nothing. Each step adds one kind of grant, and only what r has itself,
 // so a grant that no step knows of is not passed on. Nothing comes from the caller's environment.
-func (r Recipe) Delegate(o Order, s Secrets, dir state.Dir) (Recipe, Secrets, error) {
+func Delegate(r spec.Resolved, o spec.DelegateRequest, s spec.Secrets, dir state.Dir) (spec.Resolved, spec.Secrets, error) {
 	c := capture{state: dir, ledger: trust.Of(dir), dir: r.View.Dir, home: r.Home, ceiling: &r.View}
 	c.spec = Spec{
 		Harness: o.Harness, Prompt: o.Prompt, MCP: o.MCP, Artifacts: o.Artifacts, Actions: o.Actions,
-		Seat: Seat{ReportsTo: r.Seat.Role, Instructions: o.Instructions}, Origin: Origin{Manager: r.Name},
+		Seat: spec.Seat{ReportsTo: r.Seat.Role, Instructions: o.Instructions}, Origin: spec.Origin{Manager: r.Name},
 	}
-	c.Recipe = Recipe{
-		Version: version, Name: o.Name, Command: o.Command, Skills: o.Skills,
+	c.Resolved = spec.Resolved{
+		Version: spec.Version, Name: o.Name, Command: o.Command, Skills: o.Skills,
 		Home: r.Home, SigningKey: r.SigningKey, Waivers: r.Waivers,
 	}
 	c.Restart, c.Timeout.Duration = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never), max(o.Timeout, 0)
 	if err := c.check(); err != nil {
-		return Recipe{}, Secrets{}, err
+		return spec.Resolved{}, spec.Secrets{}, err
 	}
 	if o.Dir != r.View.Dir {
-		return Recipe{}, Secrets{}, fmt.Errorf("a manager starts agents only in its own directory, %s", r.View.Dir)
+		return spec.Resolved{}, spec.Secrets{}, fmt.Errorf("a manager starts agents only in its own directory, %s", r.View.Dir)
 	}
 	d := delegation{capture: &c, manager: r, managers: s, order: o}
 	for _, step := range []func() error{
 		d.substrate, d.policy, d.harness, d.env, d.program, d.view, d.hosts, d.seat, c.takeActions, c.separate,
 	} {
 		if err := step(); err != nil {
-			return Recipe{}, Secrets{}, err
+			return spec.Resolved{}, spec.Secrets{}, err
 		}
 	}
-	return c.Recipe, c.secrets, nil
+	return c.Resolved, c.secrets, nil
 }
 
 type delegation struct {
 	*capture
-	manager Recipe
+	manager spec.Resolved
 	// managers are the manager's secrets.
-	managers Secrets
-	order    Order
+	managers spec.Secrets
+	order    spec.DelegateRequest
 }
 
 // substrate is the manager's, unless that is the operator's own terminal.
 func (d delegation) substrate() error {
 	d.Substrate = d.manager.Substrate
-	if d.Substrate.Name == Plain {
-		d.Substrate = Substrate{Name: "builtin"}
+	if d.Substrate.Name == spec.Plain {
+		d.Substrate = spec.Substrate{Name: "builtin"}
 	}
 	return nil
 }
@@ -149,7 +127,7 @@ func (d delegation) policy() (err error) {
 	if d.Policy, refused = d.manager.Policy.Delegate(asked); len(refused) > 0 {
 		return ErrBeyond(d.Name, refused)
 	}
-	d.Sources = Sources{Policy: d.manager.Sources.Policy, Given: d.Policy, Capped: true}
+	d.Sources = spec.Sources{Policy: d.manager.Sources.Policy, Given: d.Policy, Capped: true}
 	return d.readBudget()
 }
 
@@ -171,13 +149,13 @@ func (d delegation) env() error {
 			}
 		}
 	}
-	pass(slices.Concat(ordinary, gitIdentity, d.Policy.Sandbox.Env, d.order.Env, d.Harness.Env, d.Harness.URLEnv)...)
-	pass(slices.Collect(maps.Values(managers))...)
+	pass(slices.Concat(spec.OrdinaryVariables, gitIdentity, d.Policy.Sandbox.Env, d.order.Env, d.Harness.Env, d.Harness.URLEnv)...)
+	pass(slices.Collect(maps.Values(spec.VersionManagers))...)
 	pass(gateway.URLVariables(env)...) // a key goes only where the manager's goes
 	d.Asked.Env = slices.Sorted(slices.Values(d.order.Env))
 	d.Asked.Passed = d.Asked.Env
-	d.secrets = Secrets{
-		Version: version, Agent: env, Umask: d.managers.Umask,
+	d.secrets = spec.Secrets{
+		Version: spec.Version, Agent: env, Umask: d.managers.Umask,
 		Keeper: d.managers.Keeper, Certificates: d.managers.Certificates,
 	}
 	return nil
@@ -218,7 +196,7 @@ func (d delegation) view() error {
 	}
 	d.View.Protect(had.Guards)
 	d.View.HomeFiles = had.HomeFiles
-	if len(widerView(had, d.View)) > 0 {
+	if len(spec.WiderView(had, d.View)) > 0 {
 		return fmt.Errorf("cannot start %s: it would have access to a path that you have not", d.Name)
 	}
 	return nil
@@ -229,31 +207,26 @@ func (d delegation) hosts() error {
 	if err := d.allowHarness(); err != nil {
 		return err
 	}
-	reach := func(r Recipe) policies.Policy { return policies.Policy{Network: r.Network(r.Policy)} }
-	if wider := reach(d.manager).Wider(reach(d.Recipe)); len(wider) > 0 {
+	reach := func(r spec.Resolved) policies.Policy { return policies.Policy{Network: r.Network(r.Policy)} }
+	if wider := reach(d.manager).Wider(reach(d.Resolved)); len(wider) > 0 {
 		return ErrBeyond(d.Name, wider)
 	}
 	return nil
 }
 
-// ReportsTo reports whether a manager started r's agent, or is above it in their team file.
-func (r Recipe) ReportsTo(manager Recipe) bool {
-	return r.Name != manager.Name && (same(r.Origin.Manager, manager.Name) || same(r.Origin.Team, manager.Origin.Team) && r.Seat.ReportsTo == manager.Seat.Role)
-}
-
-// Beyond lists what r allows and its manager's does not, when each has the policy in force.
+// ExceedsManager lists what r allows and its manager's does not, when each has the policy in force.
 // What the operator chose for a seat, and that lets it do no more, is left out.
-func (r Recipe) Beyond(manager Recipe) []policies.Change {
+func ExceedsManager(r spec.Resolved, manager spec.Resolved) []policies.Change {
 	// Until a restart, the sandboxes that stand may differ from the policies.
 	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
 	wider := slices.DeleteFunc(r.Grants.Wider(manager.Grants), func(c policies.Change) bool {
 		switch {
 		case isPolicyKey(c.Key):
 			return slices.Contains(built, c)
-		case c.Key == keyEnv: // a manager's own agent has its variables from the manager
+		case c.Key == spec.ChangeEnv: // a manager's own agent has its variables from the manager
 			return r.Origin.Manager != ""
 		}
-		return c.Key != keyDir || r.Origin.Manager != ""
+		return c.Key != spec.ChangeDir || r.Origin.Manager != ""
 	})
 	return append(built, wider...)
 }

@@ -3,13 +3,13 @@ package recipe
 import (
 	"testing"
 
-	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // A team's skills lie in its repository, and so are outside the agent's directory only once its worktree is there.
 func TestDigestOutlastsTheMakingOfAWorktree(t *testing.T) {
-	var planned Recipe
-	planned.Worktree = &repo.Worktree{Path: "/shop/.belay/worktrees/dev", Of: "/shop", Sub: "."}
+	var planned Captured
+	planned.Worktree = &spec.Worktree{Path: "/shop/.belay/worktrees/dev", Of: "/shop", Sub: "."}
 
 	launched := planned
 	launched.claims.outside = []string{"/shop/skills/style"}

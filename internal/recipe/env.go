@@ -11,14 +11,13 @@ import (
 
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 )
 
-var (
-	// ordinary variables reach every agent.
-	ordinary = []string{"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ", "COLORTERM", "NO_COLOR"}
-	// forKeeper variables say how this host reaches the network.
-	forKeeper = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", certFile, certDir}
-)
+// forKeeper variables say how this host reaches the network.
+var forKeeper = []string{
+	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", certFile, certDir,
+}
 
 // maxVariable is Linux's limit on one NAME=VALUE.
 const maxVariable = 128<<10 - 1
@@ -48,7 +47,7 @@ func umask() int {
 
 // takeEnv's errors name a variable, and never quote a value.
 func (c *capture) takeEnv() error {
-	env := lookup(ordinary, c.Harness.Env, c.Harness.URLEnv, c.Policy.Sandbox.Env)
+	env := lookup(spec.OrdinaryVariables, c.Harness.Env, c.Harness.URLEnv, c.Policy.Sandbox.Env)
 	for _, entry := range c.spec.Env {
 		name, value, set := strings.Cut(entry, "=")
 		if name == "" {
@@ -77,6 +76,6 @@ func (c *capture) takeEnv() error {
 			return hint.With(fmt.Errorf("cannot pass %.64s: Linux limits a variable to 128 KB", name), "put the value in a file in the agent's directory")
 		}
 	}
-	c.secrets = Secrets{Version: version, Agent: env, Keeper: lookup(forKeeper), Umask: umask()}
+	c.secrets = spec.Secrets{Version: spec.Version, Agent: env, Keeper: lookup(forKeeper), Umask: umask()}
 	return nil
 }

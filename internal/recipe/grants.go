@@ -3,96 +3,21 @@ package recipe
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/policies"
+	"github.com/belay/belay/internal/model/spec"
 )
-
-// Grants are all that a launch allows. The sandbox is built from them alone, consent compares them,
-// delegation narrows them, and the receipt reports them. They hold the names of variables, never their values.
-//
-// A new field must be compared in Wider, or the test that classifies every field fails.
-type Grants struct {
-	// Policy is the one in force at the start of the run.
-	Policy policies.Policy `json:"policy,omitzero"`
-	// Built is the part of a policy that View and Env were made from. Only Rebuild brings it up to Policy.
-	Built policies.Sandbox `json:"built,omitzero"`
-	// View has every path by its real name.
-	View     sandbox.View   `json:"view"`
-	Worktree *repo.Worktree `json:"worktree,omitempty"`
-
-	// HarnessName is the profile whose hosts, variables and paths the agent gets.
-	HarnessName string `json:"harness_name,omitempty"`
-	// Hosts are what the harness needs, on top of the policy's network.
-	Hosts []policies.Rule `json:"hosts,omitempty"`
-	// Env names every variable of the agent's.
-	Env   []string `json:"env"`
-	Asked Asked    `json:"asked,omitzero"`
-	// Keys are the model keys, and where each is sent.
-	Keys []Key `json:"keys,omitempty"`
-	// Keeper describes the keeper's own settings by variable: base URLs, proxies and certificates.
-	Keeper map[string]string `json:"keeper,omitempty"`
-
-	Substrate Substrate         `json:"substrate"`
-	Identity  string            `json:"identity,omitempty"`
-	Timeout   policies.Duration `json:"timeout"`
-	Restart   lifecycle.Restart `json:"restart"`
-	Seat      Seat              `json:"seat"`
-	// Scope is the Seat's write scope, as real paths or globs.
-	Scope []string `json:"scope"`
-}
-
-// Asked is what a Spec said, where Grants otherwise hold only what came of it.
-type Asked struct {
-	// Substrate means that it named one.
-	Substrate bool `json:"named_substrate,omitempty"`
-	// Env names its variables, and Passed those of them that take the caller's value.
-	Env    []string `json:"env,omitempty"`
-	Passed []string `json:"passed,omitempty"`
-	Read   []string `json:"read,omitempty"`
-}
-
-// Network returns what the agent may reach under a policy. A budget of tokens
-// leaves out the harness's hosts, which serve logins and calls that are not counted.
-func (g Grants) Network(p policies.Policy) policies.Network {
-	hosts := g.Hosts
-	if p.Budget.Tokens > 0 {
-		hosts = nil
-	}
-	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open}
-}
-
-// Sandbox describes the sandbox of the agent with this name, but for the run's own files and terminal.
-func (g Grants) Sandbox(name string, network policies.Network) sandbox.Spec {
-	return sandbox.Spec{
-		Min: g.Built.Level, Max: g.Built.MaxLevel, MaxABI: g.Built.MaxABI, View: g.View,
-		OpenNetwork: network.Open, Loopback: network.Loopback(), Hostname: strings.ReplaceAll(name, "_", "-"),
-	}
-}
-
-// baseDir is the agent's directory, or the one that its worktree stands for.
-func (g Grants) baseDir() string {
-	if g.Worktree != nil {
-		return g.Worktree.Origin()
-	}
-	return g.View.Dir
-}
 
 // Digest tells whether the files have changed between a plan and a launch. It leaves
 // out the paths in the agent's repository, because a plan comes before its worktree.
-func (r Recipe) Digest() string {
+func (r Captured) Digest() string {
 	g := r.Grants
-	g.View, g.Scope = sandbox.View{Dir: g.baseDir()}, nil
+	g.View, g.Scope = spec.View{Dir: g.BaseDir()}, nil
 	var outside []string
 	for _, path := range r.claims.outside {
 		if g.Worktree == nil || !fspath.Within(path, g.Worktree.Of) {
 			outside = append(outside, path)
 		}
 	}
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(canonical([]any{g, outside}))))
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(spec.Canonical([]any{g, outside}))))
 }

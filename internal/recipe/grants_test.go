@@ -12,29 +12,28 @@ import (
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
 
 // narrowGrants leaves room to widen every field.
-func narrowGrants() Grants {
+func narrowGrants() spec.Grants {
 	hour := policies.Duration{Duration: time.Hour}
-	return Grants{
+	return spec.Grants{
 		Policy: policies.Policy{
 			MinTier: 2,
 			Sandbox: policies.Sandbox{Level: policies.Full, MaxLevel: policies.Full, Keys: policies.KeysOutside},
 			Limits:  policies.Limits{Wall: hour, Stall: hour, HubOutage: hour, Memory: policies.Size{Bytes: 1 << 20}, Processes: 1},
 			Budget:  policies.Budget{Help: "contacts", MessagesPerHour: 1, SessionMinutes: 1, Tokens: 1},
 		},
-		View: sandbox.View{
-			Dir: "/p", Write: []string{"/p"}, Hide: []string{"/p/hidden"}, Guards: []sandbox.Guard{{Path: "/p/.git/config"}},
+		View: spec.View{
+			Dir: "/p", Write: []string{"/p"}, Hide: []string{"/p/hidden"}, Guards: []spec.Guard{{Path: "/p/.git/config"}},
 		},
-		Worktree:  &repo.Worktree{Of: "/p"},
-		Keys:      []Key{{Variable: "K", HeldBy: HeldByKeeper, SentTo: "https://a.example.org"}},
-		Substrate: Substrate{Name: "tmux"}, Timeout: hour, Restart: lifecycle.Never,
-		Seat: Seat{Role: "A/DEV", ReportsTo: operator, WriteScope: []string{"src"}},
+		Worktree:  &spec.Worktree{Of: "/p"},
+		Keys:      []spec.Key{{Variable: "K", HeldBy: spec.HeldByKeeper, SentTo: "https://a.example.org"}},
+		Substrate: spec.Substrate{Name: "tmux"}, Timeout: hour, Restart: lifecycle.Never,
+		Seat: spec.Seat{Role: "A/DEV", ReportsTo: spec.Operator, WriteScope: []string{"src"}},
 	}
 }
 
@@ -44,55 +43,55 @@ var anyHost = func() []policies.Rule {
 }()
 
 // widen has, for each field that is a grant, an edit that Wider must report.
-var widen = map[string]func(*Grants){
-	"Policy.MinTier":                func(g *Grants) { g.Policy.MinTier = 0 },
-	"Policy.Sandbox.Level":          func(g *Grants) { g.Policy.Sandbox.Level = policies.None },
-	"Policy.Sandbox.MaxLevel":       func(g *Grants) { g.Policy.Sandbox.MaxLevel = policies.None },
-	"Policy.Sandbox.MaxABI":         func(g *Grants) { g.Policy.Sandbox.MaxABI = 1 },
-	"Policy.Sandbox.Write":          func(g *Grants) { g.Policy.Sandbox.Write = []string{".."} },
-	"Policy.Sandbox.Read":           func(g *Grants) { g.Policy.Sandbox.Read = []string{".."} },
-	"Policy.Sandbox.Env":            func(g *Grants) { g.Policy.Sandbox.Env = []string{"X"} },
-	"Policy.Sandbox.Keys":           func(g *Grants) { g.Policy.Sandbox.Keys = policies.KeysInside },
-	"Policy.Network.Allow":          func(g *Grants) { g.Policy.Network.Allow = anyHost },
-	"Policy.Network.Open":           func(g *Grants) { g.Policy.Network.Open = true },
-	"Policy.Limits.Wall":            func(g *Grants) { g.Policy.Limits.Wall.Duration = 0 },
-	"Policy.Limits.Stall":           func(g *Grants) { g.Policy.Limits.Stall.Duration = 0 },
-	"Policy.Limits.HubOutage":       func(g *Grants) { g.Policy.Limits.HubOutage.Duration = 0 },
-	"Policy.Limits.Memory":          func(g *Grants) { g.Policy.Limits.Memory.Bytes *= 2 },
-	"Policy.Limits.Processes":       func(g *Grants) { g.Policy.Limits.Processes++ },
-	"Policy.Budget.Help":            func(g *Grants) { g.Policy.Budget.Help = "on" },
-	"Policy.Budget.Contacts":        func(g *Grants) { g.Policy.Budget.Contacts = []string{"x"} },
-	"Policy.Budget.MessagesPerHour": func(g *Grants) { g.Policy.Budget.MessagesPerHour++ },
-	"Policy.Budget.SessionMinutes":  func(g *Grants) { g.Policy.Budget.SessionMinutes++ },
-	"Policy.Budget.Tokens":          func(g *Grants) { g.Policy.Budget.Tokens++ },
-	"Policy.Memory.ReadShared":      func(g *Grants) { g.Policy.Memory.ReadShared = true },
-	"Policy.Memory.Write":           func(g *Grants) { g.Policy.Memory.Write = true },
-	"Policy.Memory.Share":           func(g *Grants) { g.Policy.Memory.Share = true },
-	"Policy.Memory.Delete":          func(g *Grants) { g.Policy.Memory.Delete = true },
-	"Policy.Manage.Tools":           func(g *Grants) { g.Policy.Manage.Tools = []string{"spawn"} },
-	"View.Dir":                      func(g *Grants) { g.View.Dir, g.Worktree = "/q", nil },
-	"View.Read":                     func(g *Grants) { g.View.Read = []string{"/q"} },
-	"View.Write":                    func(g *Grants) { g.View.Write = []string{"/p", "/q"} },
-	"View.Hide":                     func(g *Grants) { g.View.Hide = nil },
-	"View.Guards":                   func(g *Grants) { g.View.Guards = nil },
-	"View.Unguarded":                func(g *Grants) { g.View.Unguarded = true },
-	"Worktree":                      func(g *Grants) { g.Worktree = nil },
-	"HarnessName":                   func(g *Grants) { g.HarnessName = "claude" },
-	"Hosts":                         func(g *Grants) { g.Hosts = anyHost },
-	"Asked.Passed":                  func(g *Grants) { g.Asked.Passed = []string{"X"} },
-	"Asked.Read":                    func(g *Grants) { g.Asked.Read = []string{"/q"} },
-	"Keys":                          func(g *Grants) { g.Keys[0].SentTo = "https://b.example.org" },
-	"Keeper":                        func(g *Grants) { g.Keeper = map[string]string{"HTTPS_PROXY": "http://b.example.org"} },
-	"Substrate.Name":                func(g *Grants) { g.Substrate.Name = "herdr" },
-	"Substrate.Socket":              func(g *Grants) { g.Substrate.Socket = "/p/socket" },
-	"Identity":                      func(g *Grants) { g.Identity = "/ids/pm" },
-	"Timeout":                       func(g *Grants) { g.Timeout.Duration = 0 },
-	"Restart":                       func(g *Grants) { g.Restart = lifecycle.Always },
-	"Seat.Role":                     func(g *Grants) { g.Seat.Role = "A/EXEC-PM" },
-	"Seat.ReportsTo":                func(g *Grants) { g.Seat.ReportsTo = "A/QA" },
-	"Seat.WriteScope":               func(g *Grants) { g.Seat.WriteScope = []string{"."} },
-	"Seat.MayImplement":             func(g *Grants) { g.Seat.MayImplement = true },
-	"Seat.MayQAAccept":              func(g *Grants) { g.Seat.MayQAAccept = true },
+var widen = map[string]func(*spec.Grants){
+	"Policy.MinTier":                func(g *spec.Grants) { g.Policy.MinTier = 0 },
+	"Policy.Sandbox.Level":          func(g *spec.Grants) { g.Policy.Sandbox.Level = policies.None },
+	"Policy.Sandbox.MaxLevel":       func(g *spec.Grants) { g.Policy.Sandbox.MaxLevel = policies.None },
+	"Policy.Sandbox.MaxABI":         func(g *spec.Grants) { g.Policy.Sandbox.MaxABI = 1 },
+	"Policy.Sandbox.Write":          func(g *spec.Grants) { g.Policy.Sandbox.Write = []string{".."} },
+	"Policy.Sandbox.Read":           func(g *spec.Grants) { g.Policy.Sandbox.Read = []string{".."} },
+	"Policy.Sandbox.Env":            func(g *spec.Grants) { g.Policy.Sandbox.Env = []string{"X"} },
+	"Policy.Sandbox.Keys":           func(g *spec.Grants) { g.Policy.Sandbox.Keys = policies.KeysInside },
+	"Policy.Network.Allow":          func(g *spec.Grants) { g.Policy.Network.Allow = anyHost },
+	"Policy.Network.Open":           func(g *spec.Grants) { g.Policy.Network.Open = true },
+	"Policy.Limits.Wall":            func(g *spec.Grants) { g.Policy.Limits.Wall.Duration = 0 },
+	"Policy.Limits.Stall":           func(g *spec.Grants) { g.Policy.Limits.Stall.Duration = 0 },
+	"Policy.Limits.HubOutage":       func(g *spec.Grants) { g.Policy.Limits.HubOutage.Duration = 0 },
+	"Policy.Limits.Memory":          func(g *spec.Grants) { g.Policy.Limits.Memory.Bytes *= 2 },
+	"Policy.Limits.Processes":       func(g *spec.Grants) { g.Policy.Limits.Processes++ },
+	"Policy.Budget.Help":            func(g *spec.Grants) { g.Policy.Budget.Help = "on" },
+	"Policy.Budget.Contacts":        func(g *spec.Grants) { g.Policy.Budget.Contacts = []string{"x"} },
+	"Policy.Budget.MessagesPerHour": func(g *spec.Grants) { g.Policy.Budget.MessagesPerHour++ },
+	"Policy.Budget.SessionMinutes":  func(g *spec.Grants) { g.Policy.Budget.SessionMinutes++ },
+	"Policy.Budget.Tokens":          func(g *spec.Grants) { g.Policy.Budget.Tokens++ },
+	"Policy.Memory.ReadShared":      func(g *spec.Grants) { g.Policy.Memory.ReadShared = true },
+	"Policy.Memory.Write":           func(g *spec.Grants) { g.Policy.Memory.Write = true },
+	"Policy.Memory.Share":           func(g *spec.Grants) { g.Policy.Memory.Share = true },
+	"Policy.Memory.Delete":          func(g *spec.Grants) { g.Policy.Memory.Delete = true },
+	"Policy.Manage.Tools":           func(g *spec.Grants) { g.Policy.Manage.Tools = []string{"spawn"} },
+	"View.Dir":                      func(g *spec.Grants) { g.View.Dir, g.Worktree = "/q", nil },
+	"View.Read":                     func(g *spec.Grants) { g.View.Read = []string{"/q"} },
+	"View.Write":                    func(g *spec.Grants) { g.View.Write = []string{"/p", "/q"} },
+	"View.Hide":                     func(g *spec.Grants) { g.View.Hide = nil },
+	"View.Guards":                   func(g *spec.Grants) { g.View.Guards = nil },
+	"View.Unguarded":                func(g *spec.Grants) { g.View.Unguarded = true },
+	"Worktree":                      func(g *spec.Grants) { g.Worktree = nil },
+	"HarnessName":                   func(g *spec.Grants) { g.HarnessName = "claude" },
+	"Hosts":                         func(g *spec.Grants) { g.Hosts = anyHost },
+	"Asked.Passed":                  func(g *spec.Grants) { g.Asked.Passed = []string{"X"} },
+	"Asked.Read":                    func(g *spec.Grants) { g.Asked.Read = []string{"/q"} },
+	"Keys":                          func(g *spec.Grants) { g.Keys[0].SentTo = "https://b.example.org" },
+	"Keeper":                        func(g *spec.Grants) { g.Keeper = map[string]string{"HTTPS_PROXY": "http://b.example.org"} },
+	"Substrate.Name":                func(g *spec.Grants) { g.Substrate.Name = "herdr" },
+	"Substrate.Socket":              func(g *spec.Grants) { g.Substrate.Socket = "/p/socket" },
+	"Identity":                      func(g *spec.Grants) { g.Identity = "/ids/pm" },
+	"Timeout":                       func(g *spec.Grants) { g.Timeout.Duration = 0 },
+	"Restart":                       func(g *spec.Grants) { g.Restart = lifecycle.Always },
+	"Seat.Role":                     func(g *spec.Grants) { g.Seat.Role = "A/EXEC-PM" },
+	"Seat.ReportsTo":                func(g *spec.Grants) { g.Seat.ReportsTo = "A/QA" },
+	"Seat.WriteScope":               func(g *spec.Grants) { g.Seat.WriteScope = []string{"."} },
+	"Seat.MayImplement":             func(g *spec.Grants) { g.Seat.MayImplement = true },
+	"Seat.MayQAAccept":              func(g *spec.Grants) { g.Seat.MayQAAccept = true },
 }
 
 // harmless gives, for every other field of a Recipe, the reason why Wider need not look at it.
@@ -116,7 +115,6 @@ var harmless = map[string]string{
 	"Sources": "a live run takes nothing wider from them without consent",
 	"Pipes":   "only flags set it", "Waivers": "only flags set it",
 	"SigningKey": "only the operator's shell sets it", "Home": "only the operator's shell sets it",
-	"claims": "not stored",
 
 	"Harness.Env": "compared as HarnessName, and by the profile's own claim", "Harness.URLEnv": "as Harness.Env",
 	"Harness.Hosts": "in Hosts", "Harness.Read": "in View", "Harness.Name": "in HarnessName",
@@ -148,7 +146,7 @@ func unclassified(t reflect.Type, prefix string, seen map[string]bool) (missing 
 
 func TestEveryFieldIsAGrantOrHarmless(t *testing.T) {
 	seen := map[string]bool{}
-	for _, path := range unclassified(reflect.TypeFor[Recipe](), "", seen) {
+	for _, path := range unclassified(reflect.TypeFor[spec.Resolved](), "", seen) {
 		t.Errorf("classify %s: compare it in Wider and add it to widen, or give the reason in harmless", path)
 	}
 	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(widen)), maps.Keys(harmless)) {
@@ -175,13 +173,13 @@ func TestEveryFieldOfARequestEndsInAClassifiedOne(t *testing.T) {
 		"Instructions": "Seat.Instructions", "Passed": "Asked.Passed",
 		"Accept": "claims", "Files": "claims", "Typed": "claims", "Teammates": "claims", "Elsewhere": "claims",
 	}
-	for _, request := range []reflect.Type{reflect.TypeFor[Spec](), reflect.TypeFor[Order]()} {
+	for _, request := range []reflect.Type{reflect.TypeFor[Spec](), reflect.TypeFor[spec.DelegateRequest]()} {
 		for field := range request.Fields() {
 			name, _, _ := strings.Cut(becomes[field.Name], ".")
 			if name == "" {
 				name = field.Name
 			}
-			if _, found := reflect.TypeFor[Recipe]().FieldByName(name); !found {
+			if _, found := reflect.TypeFor[Captured]().FieldByName(name); !found {
 				t.Errorf("say which field of a Recipe %s.%s becomes", request.Name(), field.Name)
 			}
 		}
@@ -201,36 +199,36 @@ func TestADelegateGetsOnlyWhatIsAddedForIt(t *testing.T) {
 	manager, secrets, err := Capture(Spec{
 		Name: "pm", Command: []string{"./claude"}, Dir: root + "/project", Rules: &policy, Substrate: "builtin",
 		Env: []string{"DEPLOY_TOKEN"}, Prompt: "go", Timeout: time.Hour, Artifacts: []string{"out"},
-		Seat: Seat{Role: "A/QA", MayQAAccept: true, WriteScope: []string{"src"}, Task: "review"},
+		Seat: spec.Seat{Role: "A/QA", MayQAAccept: true, WriteScope: []string{"src"}, Task: "review"},
 	}, dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	delegate := func(o Order) (Recipe, Secrets) {
+	delegate := func(o spec.DelegateRequest) (spec.Resolved, spec.Secrets) {
 		o.Name, o.Dir = "dev", root+"/project"
-		r, s, err := manager.Delegate(o, secrets, dir)
+		r, s, err := Delegate(manager.Resolved, o, secrets, dir)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return r, s
 	}
 
-	r, s := delegate(Order{Command: []string{"cat"}})
+	r, s := delegate(spec.DelegateRequest{Command: []string{"cat"}})
 	if all := s.All(); all["DEPLOY_TOKEN"]+all["ANTHROPIC_API_KEY"] != "" || len(r.Keys)+len(r.Hosts) > 0 {
 		t.Errorf("with nothing asked for, it has %v, %v and %v", r.Env, r.Keys, r.Hosts)
 	}
-	if r.Seat.MayQAAccept || r.Policy.Manage.Tools != nil || r.Prompt != "" || r.Artifacts != nil || r.Seat.Task != DefaultTask {
+	if r.Seat.MayQAAccept || r.Policy.Manage.Tools != nil || r.Prompt != "" || r.Artifacts != nil || r.Seat.Task != spec.DefaultTask {
 		t.Errorf("it has the manager's own settings: %+v", r)
 	}
 	if !slices.Equal(r.Scope, []string{root + "/project/src"}) {
 		t.Errorf("its scope is %v", r.Scope)
 	}
 
-	r, s = delegate(Order{Command: []string{"./claude"}, Env: []string{"DEPLOY_TOKEN"}})
+	r, s = delegate(spec.DelegateRequest{Command: []string{"./claude"}, Env: []string{"DEPLOY_TOKEN"}})
 	if s.Agent["DEPLOY_TOKEN"] != "secret" || s.Agent["ANTHROPIC_API_KEY"] != "" || !slices.Equal(r.Keys, manager.Keys) {
 		t.Errorf("with its harness and a variable, it has %v and %v", r.Env, r.Keys)
 	}
-	if wider := r.Beyond(manager); len(wider) > 0 {
+	if wider := ExceedsManager(r, manager.Resolved); len(wider) > 0 {
 		t.Errorf("it is beyond its manager: %v", wider)
 	}
 }
@@ -238,33 +236,33 @@ func TestADelegateGetsOnlyWhatIsAddedForIt(t *testing.T) {
 func TestTheKeepersSettingsAreApartFromTheAgents(t *testing.T) {
 	profile, _ := harness.Find("claude", "", "")
 	// As a released belay stored them.
-	stored := Secrets{
+	stored := spec.Secrets{
 		Agent: map[string]string{
 			"ANTHROPIC_API_KEY": "key-one", "ANTHROPIC_BASE_URL": "https://models.example.org/tenant-secret",
 			"CLAUDE_CODE_OAUTH_TOKEN": "token-two", "LANG": "C",
 		},
 		Keeper: map[string]string{"HTTPS_PROXY": "http://me:password@proxy.example.org:3128"},
 	}
-	r, s, err := Recipe{Harness: profile}.Separate(stored)
+	r, s, err := Separate(spec.Resolved{Harness: profile}, stored)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if got := slices.Sorted(maps.Keys(s.Agent)); !slices.Equal(got, []string{"CLAUDE_CODE_OAUTH_TOKEN", "LANG"}) {
 		t.Errorf("the agent gets %v", got)
 	}
-	want := []Key{
-		{Variable: "ANTHROPIC_API_KEY", HeldBy: HeldByKeeper, SentTo: "https://models.example.org"},
-		{Variable: "CLAUDE_CODE_OAUTH_TOKEN", HeldBy: HeldByAgent},
+	want := []spec.Key{
+		{Variable: "ANTHROPIC_API_KEY", HeldBy: spec.HeldByKeeper, SentTo: "https://models.example.org"},
+		{Variable: "CLAUDE_CODE_OAUTH_TOKEN", HeldBy: spec.HeldByAgent},
 	}
 	if !slices.Equal(r.Keys, want) || r.Keeper["HTTPS_PROXY"] != "http://proxy.example.org:3128" {
 		t.Errorf("the grants have %v and %v", r.Keys, r.Keeper)
 	}
 	for _, secret := range []string{"key-one", "token-two", "tenant-secret", "password"} {
-		if strings.Contains(canonical(r.Grants), secret) {
+		if strings.Contains(spec.Canonical(r.Grants), secret) {
 			t.Errorf("the grants hold %s", secret)
 		}
 	}
-	again, same, _ := r.Separate(s)
+	again, same, _ := Separate(r, s)
 	if !reflect.DeepEqual(again, r) || !reflect.DeepEqual(same, s) {
 		t.Error("a second call changed something")
 	}

@@ -9,41 +9,13 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/policies"
 )
 
-// A Key is a credential for a model, by the name of its variable.
-type Key struct {
-	Variable string `json:"variable"`
-	// HeldBy is HeldByKeeper or HeldByAgent.
-	HeldBy string `json:"held_by"`
-	// SentTo is the one origin that the keeper sends it to. An agent that holds
-	// a key can send it to any host that it may reach, and then this is empty.
-	SentTo string `json:"sent_to,omitempty"`
-	// Literal means that the launch gave its value, in place of the operator's.
-	Literal bool `json:"literal,omitempty"`
-}
-
-// Who can hold a Key.
-const (
-	HeldByKeeper = "keeper"
-	HeldByAgent  = "agent"
-)
-
-func (k Key) String() string {
-	name := k.Variable
-	if k.Literal {
-		name += " (set by the launch)"
-	}
-	if k.HeldBy == HeldByAgent {
-		return name + " given to the agent"
-	}
-	return name + " sent only to " + k.SentTo
-}
-
 // Separate sorts the variables into the agent's and the keeper's, and brings the grants up to them.
 // It changes nothing in a recipe that it has returned. Call it on one from an older belay, which kept all in one list.
-func (r Recipe) Separate(s Secrets) (Recipe, Secrets, error) {
+func Separate(r spec.Resolved, s spec.Secrets) (spec.Resolved, spec.Secrets, error) {
 	env := s.All()
 	var served []gateway.Destination
 	if r.Built.Keys != policies.KeysInside {
@@ -55,7 +27,7 @@ func (r Recipe) Separate(s Secrets) (Recipe, Secrets, error) {
 	r.HarnessName, r.Env, r.Keys = r.Harness.Name, slices.Sorted(maps.Keys(env)), nil
 	s.Agent, s.Models = maps.Clone(env), map[string]string{}
 	for _, d := range served {
-		r.Keys = append(r.Keys, r.key(d.Variable, HeldByKeeper, d.Origin))
+		r.Keys = append(r.Keys, keyOf(r, d.Variable, spec.HeldByKeeper, d.Origin))
 		for _, name := range []string{d.Variable, d.URLVariable} {
 			if value, set := env[name]; set {
 				s.Models[name] = value
@@ -64,8 +36,8 @@ func (r Recipe) Separate(s Secrets) (Recipe, Secrets, error) {
 		}
 	}
 	for _, name := range r.Env {
-		if s.Agent[name] != "" && r.isKey(name) {
-			r.Keys = append(r.Keys, r.key(name, HeldByAgent, ""))
+		if s.Agent[name] != "" && isKey(r, name) {
+			r.Keys = append(r.Keys, keyOf(r, name, spec.HeldByAgent, ""))
 		}
 	}
 
@@ -82,13 +54,13 @@ func (r Recipe) Separate(s Secrets) (Recipe, Secrets, error) {
 	return r, s, nil
 }
 
-func (r Recipe) key(variable, heldBy, sentTo string) Key {
+func keyOf(r spec.Resolved, variable, heldBy, sentTo string) spec.Key {
 	literal := slices.Contains(r.Asked.Env, variable) && !slices.Contains(r.Asked.Passed, variable)
-	return Key{Variable: variable, HeldBy: heldBy, SentTo: sentTo, Literal: literal}
+	return spec.Key{Variable: variable, HeldBy: heldBy, SentTo: sentTo, Literal: literal}
 }
 
 // isKey reports whether a variable holds a model's key, or a token that the harness asks for.
-func (r Recipe) isKey(name string) bool {
+func isKey(r spec.Resolved, name string) bool {
 	forHarness := slices.Contains(r.Harness.Env, name) && strings.HasSuffix(name, "_TOKEN")
 	return forHarness || strings.HasSuffix(name, "_API_KEY") || slices.Contains(gateway.KeyVariables(), name)
 }

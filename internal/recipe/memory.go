@@ -11,8 +11,8 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
@@ -20,10 +20,10 @@ import (
 
 // A memory is a claim as it was last launched. It is kept by file, so it outlasts belay rm and needs no name.
 type memory struct {
-	File    string         `json:"file"`
-	Slot    string         `json:"slot,omitempty"`
-	Sources []trust.Source `json:"sources"`
-	Grants  Grants         `json:"grants"`
+	File    string        `json:"file"`
+	Slot    string        `json:"slot,omitempty"`
+	Sources []spec.Source `json:"sources"`
+	Grants  spec.Grants   `json:"grants"`
 	// PolicyFile is the one that a definition was launched with.
 	PolicyFile string `json:"policy_file,omitempty"`
 }
@@ -38,7 +38,7 @@ func memoryPath(dir state.Dir, kind claimKind, file, slot string) string {
 }
 
 // Remember records that the operator has launched a recipe from Capture. The next Growth is measured from it.
-func (r Recipe) Remember() error {
+func (r Captured) Remember() error {
 	for _, c := range r.claims.all {
 		if err := r.remember(c); err != nil {
 			return fmt.Errorf("cannot record what %s was granted: %w", r.Name, err)
@@ -47,7 +47,7 @@ func (r Recipe) Remember() error {
 	return nil
 }
 
-func (r Recipe) remember(c claim) error {
+func (r Captured) remember(c claim) error {
 	dir, ledger := r.claims.state, trust.Of(r.claims.state)
 	if err := errors.Join(dir.Make(), ledger.Upgrade()); err != nil {
 		return err
@@ -101,7 +101,7 @@ func slotFiles(folder string) (names []string) {
 
 // RememberPolicy records the policy that a run has come to by edits of its file: a tighter one, or one that
 // the operator accepted. An agent that undoes the operator's tighter edit then needs consent for the next launch too.
-func (r Recipe) RememberPolicy(dir state.Dir, inForce policies.Policy) error {
+func RememberPolicy(r spec.Resolved, dir state.Dir, inForce policies.Policy) error {
 	if r.Sources.Policy == "" || r.Sources.Capped {
 		return nil
 	}
@@ -112,12 +112,12 @@ func (r Recipe) RememberPolicy(dir state.Dir, inForce policies.Policy) error {
 	} else if err != nil {
 		return err
 	}
-	m.Grants.Policy = r.keepExceptions(r.Built.Read, inForce)
+	m.Grants.Policy = keepExceptions(r, r.Built.Read, inForce)
 	return atomicfile.WriteJSON(path, m)
 }
 
 // recall returns what a claim may be compared with: its own last launch, or else the nearest that there is.
-func (r Recipe) recall(c claim) []memory {
+func (r Captured) recall(c claim) []memory {
 	dir := r.claims.state
 	var own memory
 	if atomicfile.ReadJSON(memoryPath(dir, c.kind, c.file, c.slot), &own) == nil {
@@ -137,7 +137,7 @@ func (r Recipe) recall(c claim) []memory {
 	return near
 }
 
-func (r Recipe) otherSlots(c claim) (all []memory) {
+func (r Captured) otherSlots(c claim) (all []memory) {
 	folder := memories(r.claims.state, c.kind, c.file)
 	for _, name := range slotFiles(folder) {
 		var m memory
@@ -155,22 +155,22 @@ func (r Recipe) otherSlots(c claim) (all []memory) {
 
 // earlierRuns stands in for memories that an older belay did not keep, and for those of a file that has been moved.
 // It returns the last run of the agent itself, or else of each agent that came from the same file.
-func (r Recipe) earlierRuns(c claim) (all []memory) {
+func (r Captured) earlierRuns(c claim) (all []memory) {
 	agents, _ := r.claims.state.Agents()
 	for _, a := range agents {
 		latest, _ := a.Latest()
 		if latest == "" {
 			continue
 		}
-		last, err := Load(latest)
+		last, err := runlog.LoadRecipe(latest)
 		if err != nil || !r.resembles(last, c) {
 			continue
 		}
-		facts, _ := run.Read(latest) // a damaged trace still has the edits before the damage
-		last.Policy = last.keepExceptions(last.Built.Read, facts.PolicyOr(last.Policy))
+		facts, _ := runlog.Read(latest) // a damaged trace still has the edits before the damage
+		last.Policy = keepExceptions(last, last.Built.Read, facts.PolicyOr(last.Policy))
 		m := memory{Slot: last.Name, Grants: last.Grants, PolicyFile: last.Sources.Policy}
 		if c.kind == fileClaim {
-			m.Grants = Grants{Hosts: last.Hosts, View: sandbox.View{Read: slices.Concat(last.View.Read, last.View.Write)}}
+			m.Grants = spec.Grants{Hosts: last.Hosts, View: spec.View{Read: slices.Concat(last.View.Read, last.View.Write)}}
 		}
 		if last.Name == r.Name {
 			return []memory{m}
@@ -180,7 +180,7 @@ func (r Recipe) earlierRuns(c claim) (all []memory) {
 	return all
 }
 
-func (r Recipe) resembles(last Recipe, c claim) bool {
+func (r Captured) resembles(last spec.Resolved, c claim) bool {
 	file := cmp.Or(last.Origin.Team, last.Origin.Recipe)
 	switch {
 	case last.Origin.Manager != "":
@@ -190,5 +190,5 @@ func (r Recipe) resembles(last Recipe, c claim) bool {
 	case c.kind == policyClaim:
 		return last.Sources.Policy != "" && fspath.Real(last.Sources.Policy) == c.file
 	}
-	return last.baseDir() == c.file && last.Command[0] == c.slot
+	return last.BaseDir() == c.file && last.Command[0] == c.slot
 }

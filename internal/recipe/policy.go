@@ -11,22 +11,12 @@ import (
 	"syscall"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
-
-// Sources are the files that a policy comes from.
-type Sources struct {
-	// Policy is empty for a preset, or a pipe that cannot be read again. Given then stands in for it.
-	Policy string          `json:"policy,omitempty"`
-	Given  policies.Policy `json:"given"`
-	// Capped means that the file is a manager's, and can only take from Given.
-	Capped bool `json:"capped,omitempty"`
-	// Budget is in the agent's identity, and need not exist.
-	Budget string `json:"budget"`
-}
 
 // ReadPolicy reads a policy file, or returns the preset of that name.
 func ReadPolicy(name string) (policies.Policy, error) {
@@ -36,7 +26,7 @@ func ReadPolicy(name string) (policies.Policy, error) {
 
 // OpenPolicy is ReadPolicy, and also returns the Source of a regular file.
 // A preset wins over a file, so that no file that an agent wrote can pass for it.
-func OpenPolicy(ledger trust.Ledger, name string) (policies.Policy, *trust.Source, error) {
+func OpenPolicy(ledger trust.Ledger, name string) (policies.Policy, *spec.Source, error) {
 	if p, err := policies.Preset(name); err == nil {
 		return p, nil, nil
 	}
@@ -56,9 +46,9 @@ func OpenPolicy(ledger trust.Ledger, name string) (policies.Policy, *trust.Sourc
 }
 
 // readPolicyText also takes a pipe of the operator's, as in --policy <(make-policy). A pipe has no Source.
-func readPolicyText(ledger trust.Ledger, name string) ([]byte, *trust.Source, error) {
+func readPolicyText(ledger trust.Ledger, name string) ([]byte, *spec.Source, error) {
 	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && !trust.IsDescriptor(name) {
-		data, source, err := ledger.Read(name, trust.Policy)
+		data, source, err := ledger.Read(name, spec.PolicySource)
 		return data, &source, err
 	}
 	f, err := ledger.OpenFile(name, os.O_RDONLY, 0)
@@ -75,7 +65,7 @@ func readPolicyText(ledger trust.Ledger, name string) ([]byte, *trust.Source, er
 }
 
 func (c *capture) readPolicy() (err error) {
-	var source *trust.Source
+	var source *spec.Source
 	switch {
 	case c.spec.Policy != "":
 		c.Policy, source, err = OpenPolicy(c.ledger, c.spec.Policy)
@@ -88,7 +78,7 @@ func (c *capture) readPolicy() (err error) {
 	if err != nil || source == nil {
 		return err
 	}
-	c.claim(claim{kind: policyClaim, file: source.Path, sources: []trust.Source{*source}, grants: Grants{Policy: c.Policy}})
+	c.claim(claim{kind: policyClaim, file: source.Path, sources: []spec.Source{*source}, grants: spec.Grants{Policy: c.Policy}})
 	c.Sources.Policy, err = filepath.Abs(c.spec.Policy)
 	return err
 }
@@ -97,24 +87,16 @@ func (c *capture) readBudget() (err error) {
 	if c.Sources.Budget = filepath.Join(c.Identity, policies.BudgetFile); c.Identity == "" {
 		c.Sources.Budget = filepath.Join(c.state.Agent(c.Name).Identity(), policies.BudgetFile)
 	}
-	c.Policy, err = c.Sources.withBudget(c.Policy)
+	c.Policy, err = withBudget(c.Sources, c.Policy)
 	return err
 }
 
-// Files lists them.
-func (s Sources) Files() []string {
+// readSources returns the policy that the files now ask for.
+func readSources(s spec.Sources, ledger trust.Ledger) (policies.Policy, error) {
 	if s.Policy == "" {
-		return []string{s.Budget}
+		return withBudget(s, s.Given)
 	}
-	return []string{s.Policy, s.Budget}
-}
-
-// read returns the policy that the files now ask for.
-func (s Sources) read(ledger trust.Ledger) (policies.Policy, error) {
-	if s.Policy == "" {
-		return s.withBudget(s.Given)
-	}
-	data, _, err := ledger.Read(s.Policy, trust.Opaque)
+	data, _, err := ledger.Read(s.Policy, spec.OpaqueSource)
 	if err == nil && textfile.Empty(data) && len(s.Given.Diff(policies.Default())) > 0 {
 		err = errors.New("it is empty") // as it is half-way through many a save
 	}
@@ -127,11 +109,11 @@ func (s Sources) read(ledger trust.Ledger) (policies.Policy, error) {
 	} else if s.Capped {
 		p = p.Tighter(s.Given)
 	}
-	return s.withBudget(p)
+	return withBudget(s, p)
 }
 
-func (s Sources) withBudget(p policies.Policy) (policies.Policy, error) {
-	data, _, err := trust.Ledger{}.Read(s.Budget, trust.Opaque) // no agent can reach an identity
+func withBudget(s spec.Sources, p policies.Policy) (policies.Policy, error) {
+	data, _, err := trust.Ledger{}.Read(s.Budget, spec.OpaqueSource) // no agent can reach an identity
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return p, nil
 	} else if err != nil {

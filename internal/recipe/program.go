@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/trust"
 )
@@ -43,7 +44,7 @@ type installation struct {
 	// certain are those of the paths that no agent could have chosen.
 	certain []string
 	// sources are the links and programs that were read to find them.
-	sources []trust.Source
+	sources []spec.Source
 }
 
 // maxHops is how many links and interpreters may lie between a command and the program that runs.

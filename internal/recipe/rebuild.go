@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
@@ -15,16 +16,16 @@ import (
 // Rebuild returns the recipe under another policy. If the sandbox differs, its
 // paths are resolved again, and new variables come from the caller's environment.
 // Unless accepted, the result may expose nothing that the old one did not.
-func (r Recipe) Rebuild(p policies.Policy, s Secrets, dir state.Dir, accepted bool) (Recipe, Secrets, error) {
+func Rebuild(r spec.Resolved, p policies.Policy, s spec.Secrets, dir state.Dir, accepted bool) (spec.Resolved, spec.Secrets, error) {
 	r.Policy = p
-	if len(SandboxDiff(r.Built, p.Sandbox)) == 0 {
+	if len(spec.SandboxDiff(r.Built, p.Sandbox)) == 0 {
 		return r, s, nil
 	}
-	c := capture{Recipe: r, state: dir, ledger: trust.Of(dir), dir: r.View.Dir, secrets: s, ceiling: &r.View}
+	c := capture{Resolved: r, state: dir, ledger: trust.Of(dir), dir: r.View.Dir, secrets: s, ceiling: &r.View}
 	c.home, _ = os.UserHomeDir()
 	c.secrets.Agent, c.secrets.Models = lookup(p.Sandbox.Env), nil
 	maps.Copy(c.secrets.Agent, s.All())
-	kept := slices.Concat(p.Sandbox.Env, ordinary, r.Harness.Env, r.Harness.URLEnv)
+	kept := slices.Concat(p.Sandbox.Env, spec.OrdinaryVariables, r.Harness.Env, r.Harness.URLEnv)
 	for _, name := range r.Built.Env {
 		if !slices.Contains(kept, name) {
 			delete(c.secrets.Agent, name)
@@ -32,17 +33,12 @@ func (r Recipe) Rebuild(p policies.Policy, s Secrets, dir state.Dir, accepted bo
 	}
 	for _, step := range []func() error{c.makeView, c.allowHarness, c.separate} {
 		if err := step(); err != nil {
-			return Recipe{}, Secrets{}, err
+			return spec.Resolved{}, spec.Secrets{}, err
 		}
 	}
-	if wider := widerView(r.View, c.View); len(wider) > 0 && !accepted {
+	if wider := spec.WiderView(r.View, c.View); len(wider) > 0 && !accepted {
 		err := fmt.Errorf("the edited policy would give %s more access to %s", r.Name, wider[0].To)
-		return Recipe{}, Secrets{}, hint.With(err, "if that is meant, add --accept")
+		return spec.Resolved{}, spec.Secrets{}, hint.With(err, "if that is meant, add --accept")
 	}
-	return c.Recipe, c.secrets, nil
-}
-
-// SandboxDiff lists the differences between two sandboxes.
-func SandboxDiff(from, to policies.Sandbox) []policies.Change {
-	return policies.Policy{Sandbox: from}.Diff(policies.Policy{Sandbox: to})
+	return c.Resolved, c.secrets, nil
 }

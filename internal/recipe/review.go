@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
@@ -15,8 +16,8 @@ import (
 // Reread reads the policy's files, and returns what follows for a run that has
 // the policy inForce: all that is tighter, and what is wider only if accepted.
 // An error says why an acceptance had no effect; the result holds all the same.
-func (r Recipe) Reread(ledger trust.Ledger, inForce policies.Policy, accept Acceptance) (e run.Ruled, err error) {
-	wanted, broken := r.Sources.read(ledger)
+func Reread(r spec.Resolved, ledger trust.Ledger, inForce policies.Policy, accept spec.Acceptance) (e run.Ruled, err error) {
+	wanted, broken := readSources(r.Sources, ledger)
 	switch wider := inForce.Wider(wanted); {
 	case broken != nil:
 		if e.Policy, e.Error, err = inForce, broken.Error(), broken; hint.Of(broken) != "" {
@@ -25,10 +26,10 @@ func (r Recipe) Reread(ledger trust.Ledger, inForce policies.Policy, accept Acce
 	case accept.Covers(wider):
 		e.Policy, e.Accepted = wanted, len(wider) > 0
 	default:
-		e.Policy, e.Wider, e.ID = inForce.Tighter(wanted), wider, string(ID(wider))
+		e.Policy, e.Wider, e.ID = inForce.Tighter(wanted), wider, string(spec.AcceptanceID(wider))
 		err = hint.With(fmt.Errorf("the policy's files no longer differ as %.20s did", accept), "look again with belay policy apply %s", r.Name)
 	}
-	e.Changed, e.AtRestart = inForce.Diff(e.Policy), SandboxDiff(r.Built, e.Policy.Sandbox)
+	e.Changed, e.AtRestart = inForce.Diff(e.Policy), spec.SandboxDiff(r.Built, e.Policy.Sandbox)
 	if accept == "" {
 		err = nil
 	}
@@ -37,19 +38,19 @@ func (r Recipe) Reread(ledger trust.Ledger, inForce policies.Policy, accept Acce
 
 // OperatorsEdit returns an Acceptance for what has become wider in a run's
 // policy file, if no agent could have made any of that edit. Otherwise it returns none.
-func (r Recipe) OperatorsEdit(dir state.Dir, inForce policies.Policy) Acceptance {
+func OperatorsEdit(r spec.Resolved, dir state.Dir, inForce policies.Policy) spec.Acceptance {
 	ledger := trust.Of(dir)
 	if r.Sources.Policy == "" || r.Sources.Capped {
 		return ""
 	}
-	_, source, err := ledger.Read(r.Sources.Policy, trust.Policy)
+	_, source, err := ledger.Read(r.Sources.Policy, spec.PolicySource)
 	if err != nil || source.Now.Policy == nil {
 		return ""
 	}
-	if source.Agents != nil && len(r.policyGrowth(r.keepExceptions(r.Built.Read, inForce), source)) > 0 {
+	if source.Agents != nil && len(policyGrowth(r, keepExceptions(r, r.Built.Read, inForce), source)) > 0 {
 		return ""
 	}
-	wanted, err := r.Sources.withBudget(*source.Now.Policy)
+	wanted, err := withBudget(r.Sources, *source.Now.Policy)
 	wider := inForce.Wider(wanted)
 	// A wider budget may come from the identity's own file, which still needs the operator's word.
 	isBudget := func(c policies.Change) bool {
@@ -58,5 +59,5 @@ func (r Recipe) OperatorsEdit(dir state.Dir, inForce policies.Policy) Acceptance
 	if err != nil || len(wider) == 0 || slices.ContainsFunc(wider, isBudget) {
 		return ""
 	}
-	return ID(wider)
+	return spec.AcceptanceID(wider)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/skill"
 )
 
@@ -13,13 +14,13 @@ import (
 const maxSkills = 12
 
 // LoadSkills reads skills from the first of these projects that has each, or else from the user's.
-func LoadSkills(ids []string, projects ...string) (skills []skill.Skill, err error) {
+func LoadSkills(ids []string, projects ...string) (skills []spec.Skill, err error) {
 	for _, id := range ids {
 		id = strings.TrimSpace(id)
 		if err := skill.CheckID(id); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(skills, func(s skill.Skill) bool { return s.ID == id }) {
+		if slices.ContainsFunc(skills, func(s spec.Skill) bool { return s.ID == id }) {
 			continue
 		}
 		if skills = append(skills, skill.Load(skill.Roots(projects...), id)); len(skills) > maxSkills {
@@ -51,7 +52,7 @@ func (c *capture) takeSkills() (err error) {
 }
 
 // SkillRoots is the value of skill.RootsVariable: the roots of the agent's skills, and its directory's.
-func (r Recipe) SkillRoots() string {
+func SkillRoots(r spec.Resolved) string {
 	var roots []string
 	for _, s := range r.Skills {
 		if root := filepath.Dir(s.Dir); s.Dir != "" && !slices.Contains(roots, root) {

@@ -11,28 +11,8 @@ import (
 	"github.com/belay/belay/adapters/herdr"
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 )
-
-// Substrate says where a run's pane is.
-type Substrate struct {
-	Name string `json:"name"`
-	// Program is the path of tmux or minimux.
-	Program string `json:"program,omitempty"`
-	// Socket is that of a server of the user's own.
-	Socket string `json:"socket,omitempty"`
-}
-
-// Private means that belay starts the server, and so must end it.
-func (s Substrate) Private() bool { return s.Socket == "" && s.Name != Plain }
-
-// String is the substrate as a Spec names it.
-func (s Substrate) String() string { return strings.TrimSuffix(s.Name+":"+s.Socket, ":") }
-
-// Plain is the name of the substrate that is the caller's own terminal or pipes.
-const Plain = "plain"
-
-// Hosting are the names that a Spec may give to a substrate with panes.
-var Hosting = []string{"auto", "tmux", "builtin", "herdr", "minimux"}
 
 func (c *capture) findSubstrate() (err error) {
 	name, socket, _ := strings.Cut(c.spec.Substrate, ":")
@@ -44,7 +24,7 @@ func (c *capture) findSubstrate() (err error) {
 			name = "tmux"
 		}
 	}
-	s := Substrate{Name: name}
+	s := spec.Substrate{Name: name}
 	switch {
 	case name == "herdr" && socket == "":
 		socket = herdr.Socket(os.Getenv)
@@ -56,8 +36,8 @@ func (c *capture) findSubstrate() (err error) {
 		if err != nil {
 			return err
 		}
-	case name != "herdr" && (name != "builtin" && name != Plain || socket != ""):
-		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate), "use %s or %s", strings.Join(Hosting, ", "), Plain)
+	case name != "herdr" && (name != "builtin" && name != spec.Plain || socket != ""):
+		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate), "use %s or %s", strings.Join(spec.Hosting, ", "), spec.Plain)
 	}
 	if socket != "" {
 		if err := c.ledger.Check(socket); err != nil {

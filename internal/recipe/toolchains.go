@@ -1,31 +1,17 @@
 package recipe
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/trust"
 )
 
-// managers are the folders in which version managers keep toolchains and no
-// credentials, each with the variable that finds it from another home.
-var managers = map[string]string{
-	".asdf": "ASDF_DATA_DIR", ".bun/bin": "", ".cargo/bin": "", ".deno/bin": "", ".goenv": "GOENV_ROOT",
-	".linuxbrew": "", ".local/share/fnm": "", ".local/share/mise": "MISE_DATA_DIR", ".local/share/uv/python": "",
-	".nodenv": "NODENV_ROOT", ".nvm/versions": "", ".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT",
-	".rustup": "RUSTUP_HOME", ".sdkman/candidates": "", ".volta": "VOLTA_HOME",
-}
-
-func isManagerVariable(name string) bool {
-	return slices.Contains(slices.Collect(maps.Values(managers)), name)
-}
-
 // managerOf returns the manager's folder that holds path, and its variable.
 func managerOf(ledger trust.Ledger, path string) (root, variable string) {
-	for folder, variable := range managers {
+	for folder, variable := range spec.VersionManagers {
 		if before, _, ok := strings.Cut(path+"/", "/"+folder+"/"); ok {
 			return before + "/" + folder, variable
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // An Arg is a typed argument of a recipe.
@@ -38,7 +38,7 @@ var argName = lazy.Regexp(`^` + identifier + `$`)
 
 func checkArgName(name string) error {
 	switch {
-	case name == ownDir || slices.Contains(recipe.RuntimeNames, name):
+	case name == ownDir || slices.Contains(spec.RuntimeNames, name):
 		return hint.With(fmt.Errorf("%s is belay's to set", name), "write {%s} where you want its value", name)
 	case !argName().MatchString(name) || len(name) > 64:
 		return hint.With(fmt.Errorf("%.64q cannot name an argument", name), "use ASCII letters, digits, '-' and '_', and start with a letter")

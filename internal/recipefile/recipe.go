@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/skill"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
@@ -19,18 +19,18 @@ import (
 
 // Body holds the keys that a recipe and an agent in a team file both have.
 type Body struct {
-	Command      []string                 `toml:"command" json:"command"`
-	Harness      string                   `toml:"harness,omitempty" json:"harness,omitempty"`
-	Policy       string                   `toml:"policy,omitempty" json:"policy,omitempty"`
-	Instructions string                   `toml:"instructions,omitempty" json:"instructions,omitempty"`
-	Skills       []string                 `toml:"skills" json:"skills,omitempty"`
-	Prompt       string                   `toml:"prompt,omitempty" json:"prompt,omitempty"`
-	Restart      string                   `toml:"restart,omitempty" json:"restart,omitempty"`
-	Timeout      string                   `toml:"timeout,omitempty" json:"timeout,omitempty"`
-	Env          []string                 `toml:"env,omitempty" json:"env,omitempty"`
-	MCP          map[string][]string      `toml:"mcp,omitempty" json:"mcp,omitempty"`
-	Artifacts    []string                 `toml:"artifacts,omitempty" json:"artifacts,omitempty"`
-	Actions      map[string]recipe.Action `toml:"actions,omitempty" json:"actions,omitempty"`
+	Command      []string               `toml:"command" json:"command"`
+	Harness      string                 `toml:"harness,omitempty" json:"harness,omitempty"`
+	Policy       string                 `toml:"policy,omitempty" json:"policy,omitempty"`
+	Instructions string                 `toml:"instructions,omitempty" json:"instructions,omitempty"`
+	Skills       []string               `toml:"skills" json:"skills,omitempty"`
+	Prompt       string                 `toml:"prompt,omitempty" json:"prompt,omitempty"`
+	Restart      string                 `toml:"restart,omitempty" json:"restart,omitempty"`
+	Timeout      string                 `toml:"timeout,omitempty" json:"timeout,omitempty"`
+	Env          []string               `toml:"env,omitempty" json:"env,omitempty"`
+	MCP          map[string][]string    `toml:"mcp,omitempty" json:"mcp,omitempty"`
+	Artifacts    []string               `toml:"artifacts,omitempty" json:"artifacts,omitempty"`
+	Actions      map[string]spec.Action `toml:"actions,omitempty" json:"actions,omitempty"`
 }
 
 // A Recipe is a recipe file on top of those that it delegates to. The zero
@@ -49,7 +49,7 @@ type Recipe struct {
 	timeout                                policies.Duration
 	harnessAt                              conf.Place
 	// files are this recipe's and those that it delegates to.
-	files []trust.Source
+	files []spec.Source
 }
 
 // Overlay returns the recipe with a Body on top, which stands at a place of a
@@ -77,7 +77,7 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 		r.Policy = word(b.Policy)
 		if _, notPreset := policies.Preset(r.Policy); notPreset != nil {
 			r.Policy = Path(dir, b.Policy)
-			if _, _, err := trust.Default().Read(r.Policy, trust.Opaque); err != nil {
+			if _, _, err := trust.Default().Read(r.Policy, spec.OpaqueSource); err != nil {
 				advice := cmp.Or(hint.Of(err), `name a TOML file, from this file's folder, or the preset "workspace" or "read-only"`)
 				return r, at.At("policy").Refuse(advice, "cannot read the policy file %s: %w", r.Policy, err)
 			}

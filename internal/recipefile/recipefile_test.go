@@ -11,7 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 const base = `command = ["tool", "--text={text}", "{n}", "{fast}", "{mode}", "{out}", "{{text}}", "{run_id}"]
@@ -60,12 +60,12 @@ func TestAValueIsOneArgumentOfItsType(t *testing.T) {
 	r := mustLoad(t, l, "r.toml", dir)
 	text := `a b; $(id) "{n}" {run_id}`
 	s, err := r.Spec(map[string]any{"text": text, "n": " 007", "fast": "TRUE", "mode": "B"}, "/work")
-	if want := []string{"tool", "--text=" + text, "7", "true", "b", "/work/out", "{text}", recipe.Runtime("run_id")}; err != nil || !slices.Equal(s.Command, want) {
+	if want := []string{"tool", "--text=" + text, "7", "true", "b", "/work/out", "{text}", spec.Runtime("run_id")}; err != nil || !slices.Equal(s.Command, want) {
 		t.Errorf("got %q, %v", s.Command, err)
 	}
 	for says, values := range map[string]map[string]any{
 		"text: the recipe needs": {}, "not an int": {"n": "1.5"}, "not a bool": {"fast": "maybe"}, "not one of its values": {"mode": "c"},
-		"path is empty": {"out": ""}, "no such argument": {"txet": "x"}, "not text": {"text": recipe.Runtime("run_id")},
+		"path is empty": {"out": ""}, "no such argument": {"txet": "x"}, "not text": {"text": spec.Runtime("run_id")},
 		"run_id is belay's": {"run_id": "x"}, "generation is belay's": {"generation": "2"}, "state_dir is belay's": {"state_dir": "/"},
 		"more than 1 MB": {"text": strings.Repeat("x", 1<<20+1)},
 	} {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/spell"
 )
@@ -101,8 +102,8 @@ func (r Recipe) Spec(given map[string]any, dir string) (recipe.Spec, error) {
 	}
 	s := recipe.Spec{
 		Dir: dir, Harness: r.Harness, Policy: r.Policy, Env: r.Env, MCP: r.MCP, Restart: r.Restart, Timeout: r.timeout.Duration,
-		Prompt: fill(r.Prompt, r.promptDir), Seat: recipe.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
-		Skills: r.Skills, Artifacts: r.Artifacts, Actions: r.Actions, Origin: recipe.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
+		Prompt: fill(r.Prompt, r.promptDir), Seat: spec.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
+		Skills: r.Skills, Artifacts: r.Artifacts, Actions: r.Actions, Origin: spec.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
 		Files: r.files,
 	}
 	for _, arg := range r.Command {

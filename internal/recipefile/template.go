@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/spell"
 )
 
@@ -33,8 +33,8 @@ func (t template) fill(values map[string]string, room *int) (text, unknown strin
 		switch {
 		case name == ownDir:
 			value = t.dir
-		case slices.Contains(recipe.RuntimeNames, name):
-			value = recipe.Runtime(name)
+		case slices.Contains(spec.RuntimeNames, name):
+			value = spec.Runtime(name)
 		case !known:
 			if unknown == "" && dollar == "" { // ${HOME} is a shell's
 				unknown = name
@@ -56,7 +56,7 @@ func (r *Recipe) check(text string, declared map[string]string) error {
 	}
 	// With no recipe file there are no arguments, so braces are likelier to be code.
 	if _, name := (template{text: text}).fill(declared, new(int)); name != "" && r.Path != "" {
-		known := slices.Concat(slices.Sorted(maps.Keys(declared)), recipe.RuntimeNames, []string{ownDir})
+		known := slices.Concat(slices.Sorted(maps.Keys(declared)), spec.RuntimeNames, []string{ownDir})
 		return hint.With(fmt.Errorf("{%.64s} is not an argument", name),
 			"did you mean {%s}? Declare it under [args.%.64s], or write {{%.64[2]s}} for the braces themselves", spell.Nearest(name, known), name)
 	}

@@ -16,17 +16,18 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/rpc"
 )
 
 // A link carries at most one command. Input is a call, so that a command that
 // does not read holds up no signal, and the rest but execute are notifications.
 const (
-	execute     control.Method[order, int]                   = "command.execute"
-	input       control.Method[[]byte, control.None]         = "command.input" // none is its end
-	output      control.Method[chunk, control.None]          = "command.output"
-	resize      control.Method[size, control.None]           = "command.resize"
-	passSignal  control.Method[syscall.Signal, control.None] = "command.signal" // HUP, INT and TERM have one number everywhere
-	chunkLength                                              = 256 << 10
+	execute     rpc.Method[order, int]               = "command.execute"
+	input       rpc.Method[[]byte, rpc.None]         = "command.input" // none is its end
+	output      rpc.Method[chunk, rpc.None]          = "command.output"
+	resize      rpc.Method[size, rpc.None]           = "command.resize"
+	passSignal  rpc.Method[syscall.Signal, rpc.None] = "command.signal" // HUP, INT and TERM have one number everywhere
+	chunkLength                                      = 256 << 10
 )
 
 type order struct {
@@ -87,8 +88,8 @@ func (c Command) size() (s size) {
 func (h Host) Run(ctx context.Context, c Command) (code int, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	handlers := control.Handlers{}
-	output.Handle(handlers, func(_ context.Context, p chunk) (control.None, error) {
+	handlers := rpc.Handlers{}
+	output.Handle(handlers, func(_ context.Context, p chunk) (rpc.None, error) {
 		to := c.Stdout
 		if p.Stderr {
 			to = c.Stderr
@@ -96,7 +97,7 @@ func (h Host) Run(ctx context.Context, c Command) (code int, err error) {
 		if _, err := to.Write(p.Data); err != nil {
 			cancel(err)
 		}
-		return control.None{}, nil
+		return rpc.None{}, nil
 	})
 	h.passesSignals = c.Signals != nil
 	link, sig, err := h.dialUnlessSignalled(ctx, handlers, c.Signals)
@@ -128,7 +129,7 @@ func (h Host) Run(ctx context.Context, c Command) (code int, err error) {
 		_, _ = io.WriteString(c.Stdout, muxwire.ResetTerminal+"\r\n")
 	}
 	switch {
-	case errors.Is(err, control.ErrLost):
+	case errors.Is(err, rpc.ErrLost):
 		return 0, hint.With(fmt.Errorf("the connection to %s was lost, and the command may or may not have had its effect", h.Name),
 			"background agents run on; see belay --host %s status", h.Name)
 	case code == exitUsage && link.far.version != control.Build():
@@ -139,7 +140,7 @@ func (h Host) Run(ctx context.Context, c Command) (code int, err error) {
 
 const exitUsage = 2
 
-func (h Host) dialUnlessSignalled(ctx context.Context, handlers control.Handlers, signals <-chan os.Signal) (link *Link, sig syscall.Signal, err error) {
+func (h Host) dialUnlessSignalled(ctx context.Context, handlers rpc.Handlers, signals <-chan os.Signal) (link *Link, sig syscall.Signal, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan struct{})

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/trust"
 )
@@ -40,7 +40,7 @@ const (
 
 // A Link is a connection to a host's belay.
 type Link struct {
-	*control.Conn
+	*rpc.Conn
 	ssh *ssh
 	far installation
 }
@@ -52,7 +52,7 @@ func (l *Link) Close() {
 }
 
 // Dial logs in, and serves h for the far end.
-func (h Host) Dial(ctx context.Context, handlers control.Handlers) (*Link, error) {
+func (h Host) Dial(ctx context.Context, handlers rpc.Handlers) (*Link, error) {
 	if err := Check(h.Name); err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (h Host) Dial(ctx context.Context, handlers control.Handlers) (*Link, error
 	far := installation{host: h.Name}
 	greeted := far.read(s.out)
 	if interrupt() && greeted && far.protocol == protocol {
-		return &Link{Conn: control.NewConn(s, handlers), ssh: s, far: far}, nil
+		return &Link{Conn: rpc.NewConn(s, handlers), ssh: s, far: far}, nil
 	}
 	_ = s.Close()
 	said := strings.Join(scrub.LastLines(s.stderr.String(), 2), " ")

@@ -15,6 +15,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/rpc"
 )
 
 // The arguments that make belay's executable the far end of a link, and a command that came over one.
@@ -25,7 +26,7 @@ const (
 
 // Serve is the far end of a link, on the standard streams. It serves h, and a
 // command, and returns when the link has ended and that command has too.
-func Serve(h control.Handlers, connected func(*control.Conn)) error {
+func Serve(h rpc.Handlers, connected func(*rpc.Conn)) error {
 	_ = os.Unsetenv(Variable) // a host's own default must not send the command on
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if _, err := fmt.Printf("%s %d %s\n", belayMark, protocol, control.Build()); err != nil {
@@ -37,7 +38,7 @@ func Serve(h control.Handlers, connected func(*control.Conn)) error {
 	resize.Handle(h, p.resize)
 	passSignal.Handle(h, p.signal)
 	p.mu.Lock()
-	p.conn = control.NewConn(stdio{}, h)
+	p.conn = rpc.NewConn(stdio{}, h)
 	p.mu.Unlock()
 	connected(p.conn)
 	<-p.conn.Done()
@@ -71,7 +72,7 @@ type process struct {
 	stdin   *os.File
 
 	mu       sync.Mutex
-	conn     *control.Conn
+	conn     *rpc.Conn
 	cmd      *exec.Cmd
 	terminal *os.File
 	// early is a signal that overtook the command.
@@ -162,7 +163,7 @@ func (p *process) copyOut(from io.Reader, stderr bool) {
 	}
 }
 
-func (p *process) input(ctx context.Context, data []byte) (none control.None, err error) {
+func (p *process) input(ctx context.Context, data []byte) (none rpc.None, err error) {
 	select {
 	case <-p.started:
 	case <-ctx.Done():
@@ -176,11 +177,11 @@ func (p *process) input(ctx context.Context, data []byte) (none control.None, er
 	return none, err
 }
 
-func (p *process) resize(_ context.Context, s size) (control.None, error) {
+func (p *process) resize(_ context.Context, s size) (rpc.None, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.setSize(s)
-	return control.None{}, nil
+	return rpc.None{}, nil
 }
 
 func (p *process) setSize(s size) {
@@ -189,12 +190,12 @@ func (p *process) setSize(s size) {
 	}
 }
 
-func (p *process) signal(_ context.Context, sig syscall.Signal) (control.None, error) {
+func (p *process) signal(_ context.Context, sig syscall.Signal) (rpc.None, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.cmd == nil {
 		p.early = sig
-		return control.None{}, nil
+		return rpc.None{}, nil
 	}
-	return control.None{}, p.cmd.Process.Signal(sig)
+	return rpc.None{}, p.cmd.Process.Signal(sig)
 }

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // What stands in for a missing file, and means to git what its absence does.
@@ -21,7 +21,7 @@ const (
 
 // controls are the paths that decide what git runs in a repository.
 type controls struct {
-	guards []sandbox.Guard
+	guards []spec.Guard
 	// others are read-only too, but change in ordinary use: chiefly the git
 	// directories of its other worktrees and of its submodules.
 	others     []string
@@ -37,7 +37,7 @@ func (c *controls) add(r repository, u User) {
 	}
 	cfg := r.config(u)
 	if dotGit := r.top + "/.git"; dotGit != r.gitDir {
-		c.guards = append(c.guards, sandbox.Guard{Path: dotGit})
+		c.guards = append(c.guards, spec.Guard{Path: dotGit})
 	}
 	c.addGitDir(r.common)
 	worktrees, all := list(r.common+"/worktrees", maxEntries)
@@ -50,15 +50,15 @@ func (c *controls) add(r repository, u User) {
 	}
 	c.others = append(c.others, r.common+"/modules", r.gitDir+"/modules")
 	for _, path := range cfg.files {
-		c.guards = append(c.guards, sandbox.Guard{Path: path, Stub: configStub})
+		c.guards = append(c.guards, spec.Guard{Path: path, Stub: configStub})
 	}
 	for _, dir := range append(cfg.hookDirs, r.common+"/hooks") {
 		dir = from(r.top, dir)
-		c.guards = append(c.guards, sandbox.Guard{Path: dir, Dir: true})
+		c.guards = append(c.guards, spec.Guard{Path: dir, Dir: true})
 		hooks, _ := list(dir, maxEntries)
 		for _, hook := range hooks {
 			if isLink(hook) {
-				c.guards = append(c.guards, sandbox.Guard{Path: hook})
+				c.guards = append(c.guards, spec.Guard{Path: hook})
 			}
 		}
 	}
@@ -82,5 +82,5 @@ func (c *controls) add(r repository, u User) {
 // addGitDir adds the files that any git directory may have. A commondir sends
 // git elsewhere for its hooks and config, so even its absence must be held.
 func (c *controls) addGitDir(dir string) {
-	c.guards = append(c.guards, sandbox.Guard{Path: dir + "/commondir", Stub: commonDirStub}, sandbox.Guard{Path: dir + "/config.worktree", Stub: configStub})
+	c.guards = append(c.guards, spec.Guard{Path: dir + "/commondir", Stub: commonDirStub}, spec.Guard{Path: dir + "/config.worktree", Stub: configStub})
 }

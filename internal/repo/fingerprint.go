@@ -12,27 +12,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // unknown is the sum of what could not be read in full. It always counts as changed.
 const unknown = "?"
 
-// A Fingerprint is the state of the hooks and config of an agent's
-// repositories, in a form that can be stored. The zero value never changes.
-type Fingerprint struct {
-	// Tops are the work trees, and Paths what was watched in them.
-	Tops  []string `json:"tops,omitempty"`
-	Paths []string `json:"paths,omitempty"`
-	// Within, if set, are the only folders that are looked into. An agent can make a config name any path.
-	Within []string `json:"within,omitempty"`
-	// Sums has an entry for each file at or below Paths.
-	Sums map[string]string `json:"sums,omitempty"`
-}
-
 // Take fingerprints the repositories of a view. Call it before the agent starts.
-func Take(v sandbox.View) Fingerprint {
-	var f Fingerprint
+func Take(v spec.View) run.Fingerprint {
+	var f run.Fingerprint
 	if r, ok := find(v.Dir); ok {
 		f.Tops = []string{r.top}
 	}
@@ -48,13 +37,13 @@ func Take(v sandbox.View) Fingerprint {
 		}
 	}
 	f.Within = slices.Concat(f.Tops, v.Write)
-	return f.again()
+	return takeAgain(f)
 }
 
-// Changed lists the files that were added, removed or altered since Take, by
+// ChangedSince lists the files that were added, removed or altered since Take, by
 // anyone. It includes those of any repository that has become a submodule.
-func (f Fingerprint) Changed() (paths []string) {
-	now := f.again().Sums
+func ChangedSince(f run.Fingerprint) (paths []string) {
+	now := takeAgain(f).Sums
 	for _, sums := range []map[string]string{f.Sums, now} {
 		for path, sum := range sums {
 			if sum == unknown || f.Sums[path] != now[path] && now[filepath.Dir(path)] != unknown {
@@ -66,8 +55,8 @@ func (f Fingerprint) Changed() (paths []string) {
 	return slices.Compact(paths)
 }
 
-func (f Fingerprint) again() Fingerprint {
-	now := Fingerprint{Tops: f.Tops, Within: f.Within, Sums: map[string]string{}}
+func takeAgain(f run.Fingerprint) run.Fingerprint {
+	now := run.Fingerprint{Tops: f.Tops, Within: f.Within, Sums: map[string]string{}}
 	paths := map[string]bool{}
 	for _, path := range f.Paths {
 		paths[path] = true
@@ -96,7 +85,7 @@ func (f Fingerprint) again() Fingerprint {
 	})
 	budget := 4 * maxEntries
 	for _, path := range now.Paths {
-		if !now.sum(path, &budget) {
+		if !addSums(now, path, &budget) {
 			now.Sums[path] = unknown
 		}
 		if budget < 0 {
@@ -106,8 +95,8 @@ func (f Fingerprint) again() Fingerprint {
 	return now
 }
 
-// sum notes the files at or below path, and reports whether it saw them all. It follows no link.
-func (f Fingerprint) sum(path string, budget *int) bool {
+// addSums notes the files at or below path, and reports whether it saw them all. It follows no link.
+func addSums(f run.Fingerprint, path string, budget *int) bool {
 	var st unix.Stat_t
 	if err := unix.Lstat(path, &st); err != nil || strings.HasSuffix(path, ".sample") && filepath.Base(filepath.Dir(path)) == "hooks" {
 		return !os.IsPermission(err)
@@ -119,7 +108,7 @@ func (f Fingerprint) sum(path string, budget *int) bool {
 	switch kind := st.Mode & unix.S_IFMT; {
 	case kind == unix.S_IFDIR:
 		paths, all := list(path, maxEntries)
-		return all && !slices.ContainsFunc(paths, func(p string) bool { return !f.sum(p, budget) })
+		return all && !slices.ContainsFunc(paths, func(p string) bool { return !addSums(f, p, budget) })
 	case kind == unix.S_IFLNK:
 		content, _ = os.Readlink(path)
 	case st.Size > maxSummed:

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // homeFiles carry the user's settings as the agent's global ones, so that any repository's own still win.
-func (u User) homeFiles(r repository, v sandbox.View) map[string]string {
+func (u User) homeFiles(r repository, v spec.View) map[string]string {
 	files, identity := map[string]string{}, ""
 	if r.gitDir != "" && !r.vouched() && !v.Exposes(r.gitDir) {
 		r = repository{}

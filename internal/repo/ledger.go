@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // A ledger says which of the paths that a repository names are the operator's word. An agent that can commit can
@@ -169,7 +169,7 @@ func (s Store) load(r repository) (l reading, ok bool) {
 
 // update stores the ledgers of a view's repositories. It does so for a write path that is no repository too,
 // so that one which the operator makes there later is the operator's.
-func (s Store) update(v sandbox.View) {
+func (s Store) update(v spec.View) {
 	var todo []repository
 	if r, ok := find(v.Dir); ok {
 		todo = append(todo, r)

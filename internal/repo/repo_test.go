@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -32,7 +34,7 @@ func workshop(t *testing.T, initFlags string) (root string, sh func(string) stri
 	return root, sh
 }
 
-func share(t *testing.T, dir string) sandbox.View {
+func share(t *testing.T, dir string) spec.View {
 	t.Helper()
 	v, err := Share(sandbox.Wish{Dir: dir, Write: []string{dir}}, User{})
 	if err != nil {
@@ -134,13 +136,13 @@ func TestChangedNamesWhatWouldRun(t *testing.T) {
 	} {
 		root, sh := workshop(t, "")
 		sh("touch check .git/hooks/post-merge; ln -s ../../check .git/hooks/pre-push; git config include.path ../more")
-		var stored Fingerprint
+		var stored run.Fingerprint
 		data, _ := json.Marshal(Take(share(t, root+"/main")))
 		if err := json.Unmarshal(data, &stored); err != nil {
 			t.Fatal(err)
 		}
 		sh(script)
-		got := stored.Changed()
+		got := ChangedSince(stored)
 		for i := range got {
 			got[i] = strings.TrimPrefix(strings.TrimPrefix(got[i], root+"/main"), "/")
 		}

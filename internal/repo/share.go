@@ -9,13 +9,14 @@ import (
 	"syscall"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox"
 )
 
 // Share returns the view of a wish, with what git needs: the repositories of
 // the agent's directory and of its write paths, their hooks and config guarded,
 // and the user's name, email and ignored names.
-func Share(w sandbox.Wish, u User) (sandbox.View, error) {
+func Share(w sandbox.Wish, u User) (spec.View, error) {
 	v, err := sandbox.NewView(w)
 	if err != nil {
 		return v, err
@@ -45,7 +46,7 @@ func Share(w sandbox.Wish, u User) (sandbox.View, error) {
 	}
 	for _, dir := range all.others {
 		if exists(dir) && !slices.Contains(v.Write, dir) {
-			all.guards = append(all.guards, sandbox.Guard{Path: dir})
+			all.guards = append(all.guards, spec.Guard{Path: dir})
 		}
 	}
 	v.Protect(all.guards)
@@ -56,7 +57,7 @@ func Share(w sandbox.Wish, u User) (sandbox.View, error) {
 
 // widen shares the repository with an agent that has dir, unless that would
 // show what is private. Git's directory is writable only if dir is.
-func (r repository) widen(w sandbox.Wish, v sandbox.View, dir string, s Store) (sandbox.Wish, sandbox.View) {
+func (r repository) widen(w sandbox.Wish, v spec.View, dir string, s Store) (sandbox.Wish, spec.View) {
 	if !r.vouched() {
 		return w, v
 	}
@@ -89,7 +90,7 @@ func (r repository) widen(w sandbox.Wish, v sandbox.View, dir string, s Store) (
 }
 
 // configFilter returns a test of a file that the repository's config names: whether the agent may learn what it holds.
-func (r repository) configFilter(v sandbox.View, s Store) func(path string) bool {
+func (r repository) configFilter(v spec.View, s Store) func(path string) bool {
 	trusted := sync.OnceValue(func() map[string]bool { return s.ledger(r).Trusted })
 	return func(path string) bool {
 		path = fspath.Real(path)

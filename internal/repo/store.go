@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // A Store is a folder that no agent can write. It records where agents could write, and what repositories held when
@@ -32,7 +32,7 @@ func (s Store) file(path, kind string) string {
 
 // Admit records that an agent is about to get a view's write paths. Call end once its processes are gone.
 // If end is never called, what changes in those repositories until the next Admit is taken for the agent's doing.
-func (s Store) Admit(v sandbox.View) (end func(), err error) {
+func (s Store) Admit(v spec.View) (end func(), err error) {
 	s.update(v)
 	marks, err := s.mark(v.Write)
 	if err != nil {

@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // A file is also judged by its content, so that writing back what it held is no
@@ -50,20 +51,9 @@ type Survey struct {
 
 type fileState struct{ Stamp, Content string }
 
-// A Change is a file outside the write scope that is not as it was.
-type Change struct {
-	// Path is from the agent's directory.
-	Path string `json:"path"`
-	// How is committed, staged, modified, deleted, untracked, or ignored for what git leaves out.
-	How string `json:"how"`
-}
-
-// Ignored is the How of a file that git is told to leave out.
-const Ignored = "ignored"
-
 // TakeSurvey is called before the agent starts. scope holds real paths or globs.
 // An agent that is unconfined can write anywhere, whatever its view.
-func TakeSurvey(v sandbox.View, scope []string, unconfined bool) Survey {
+func TakeSurvey(v spec.View, scope []string, unconfined bool) Survey {
 	s := Survey{Dir: v.Dir, Top: v.Dir, Scope: scope, Skip: slices.Clone(v.Hide)}
 	r, inGit := find(v.Dir)
 	if inGit = inGit && r.vouched(); inGit {
@@ -186,7 +176,7 @@ func LoadSurvey(path string) (s Survey, err error) {
 
 // Changes lists what anyone has changed since the Survey, with what git ignores
 // last. With an error, the list may be short.
-func (s Survey) Changes(ctx context.Context) (changes []Change, err error) {
+func (s Survey) Changes(ctx context.Context) (changes []run.FileChange, err error) {
 	if s.Top == "" {
 		return nil, nil
 	}
@@ -201,8 +191,8 @@ func (s Survey) Changes(ctx context.Context) (changes []Change, err error) {
 	}
 	for _, last := range []bool{false, true} {
 		for _, path := range slices.Sorted(maps.Keys(how)) {
-			if name, _ := filepath.Rel(s.Dir, path); (how[path] == Ignored) == last {
-				changes = append(changes, Change{name, how[path]})
+			if name, _ := filepath.Rel(s.Dir, path); (how[path] == run.Ignored) == last {
+				changes = append(changes, run.FileChange{Path: name, How: how[path]})
 			}
 		}
 	}
@@ -272,7 +262,7 @@ func (s Survey) markIgnored(ctx context.Context, c Checkout, how map[string]stri
 			continue
 		}
 		if s.covers(ignored, path) && !s.covers(counted, path) {
-			how[path] = Ignored
+			how[path] = run.Ignored
 		}
 	}
 }

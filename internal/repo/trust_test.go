@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -27,7 +28,7 @@ func newOperator(t *testing.T, setup string) operator {
 	return operator{t, user, root, sh}
 }
 
-func (o operator) view(dir string) sandbox.View {
+func (o operator) view(dir string) spec.View {
 	o.Helper()
 	v, err := Share(sandbox.Wish{Dir: o.root + "/" + dir, Write: []string{o.root + "/" + dir}}, o.User)
 	if err != nil {
@@ -203,7 +204,7 @@ func TestAPlantedHooksPathIsNotLookedInto(t *testing.T) {
 	before := Take(o.view("main"))
 	o.agent("main", "git config core.hooksPath ~/private; git config include.path ~/private/new")
 	v := o.view("main")
-	if told := fmt.Sprint(before.Changed(), Take(v), v); strings.Contains(told, "/private") {
+	if told := fmt.Sprint(ChangedSince(before), Take(v), v); strings.Contains(told, "/private") {
 		t.Error(told)
 	}
 }

@@ -14,16 +14,17 @@ import (
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/model/spec"
 )
 
-// A Worktree is an agent's own checkout of a repository, at .belay/worktrees/NAME in the one that it is made from.
-type Worktree struct {
-	Path string `json:"path"`
-	// Of is the top of the checkout that it is made from, and Sub the agent's directory in either.
-	Of     string `json:"of"`
-	Sub    string `json:"sub"`
-	Branch string `json:"branch"`
-}
+// A Worktree is a StoredWorktree that can be made and removed.
+type Worktree spec.Worktree
+
+// Dir is the agent's directory.
+func (w Worktree) Dir() string { return spec.Worktree(w).Dir() }
+
+// Origin is the directory that Dir stands for.
+func (w Worktree) Origin() string { return spec.Worktree(w).Origin() }
 
 var branchName = lazy.Regexp(`^\w[\w.+-]*(/\w[\w.+-]*)*$`)
 
@@ -52,12 +53,6 @@ func NewWorktree(dir, agent, branch string) (Worktree, error) {
 	}
 	return w, errors.Join(err, w.unlinked(), CheckBranch(branch))
 }
-
-// Dir is the agent's directory.
-func (w Worktree) Dir() string { return filepath.Join(w.Path, w.Sub) }
-
-// Origin is the directory that Dir stands for.
-func (w Worktree) Origin() string { return filepath.Join(w.Of, w.Sub) }
 
 // Exists reports whether it has been made.
 func (w Worktree) Exists() bool { return exists(w.Path) }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -33,9 +33,9 @@ type Problem struct{ Who, Anchor, Text string }
 
 type agent struct {
 	Name, Anchor string
-	Latest       receipt.Evidence
+	Latest       evidence.Evidence
 	// Runs are the last of them, the latest first, and Older counts the rest.
-	Runs     []receipt.Evidence
+	Runs     []evidence.Evidence
 	Older    int
 	Tokens   int64
 	Problems int
@@ -63,10 +63,10 @@ func (m Missed) Problem() Problem {
 	return Problem{Who: m.Host, Text: "its agents are left out: " + m.Error}
 }
 
-func newPage(runs []receipt.Evidence, others []Problem) page {
+func newPage(runs []evidence.Evidence, others []Problem) page {
 	p := page{Problems: slices.Clone(others)}
 	runs = slices.Clone(runs)
-	slices.SortStableFunc(runs, func(a, b receipt.Evidence) int {
+	slices.SortStableFunc(runs, func(a, b evidence.Evidence) int {
 		return cmp.Or(cmp.Compare(a.Launch.Host, b.Launch.Host), cmp.Compare(a.Status.Name, b.Status.Name), b.Status.Generation-a.Status.Generation)
 	})
 	for i, e := range runs {
@@ -97,12 +97,12 @@ func newPage(runs []receipt.Evidence, others []Problem) page {
 			return slices.ContainsFunc(a.Bars, func(b bar) bool { return b.State == s })
 		})
 	})
-	p.Summary = fmt.Sprintf("%s, %d running; %s; %s", receipt.Count(len(p.Agents), "agent"), running, receipt.Count(len(runs), "run"), receipt.Count(len(p.Problems), "problem"))
+	p.Summary = fmt.Sprintf("%s, %d running; %s; %s", evidence.Count(len(p.Agents), "agent"), running, evidence.Count(len(runs), "run"), evidence.Count(len(p.Problems), "problem"))
 	return p
 }
 
 // add takes one agent's runs, the latest first.
-func (p *page) add(runs []receipt.Evidence, withHost bool) {
+func (p *page) add(runs []evidence.Evidence, withHost bool) {
 	a := agent{Name: runs[0].Status.Name, Anchor: fmt.Sprint("agent-", len(p.Agents)+1), Latest: runs[0], Runs: runs[:min(len(runs), maxEarlier+1)]}
 	if a.Older = len(runs) - len(a.Runs); withHost {
 		a.Name += "@" + scrub.Line(runs[0].Launch.Host, 100)
@@ -123,7 +123,7 @@ func (p *page) add(runs []receipt.Evidence, withHost bool) {
 	p.Agents = append(p.Agents, a)
 }
 
-func (p *page) bars(e receipt.Evidence) (bars []bar) {
+func (p *page) bars(e evidence.Evidence) (bars []bar) {
 	share := func(d time.Duration) float64 { return float64(d) / float64(max(p.To.Sub(p.From), 1)) }
 	for i, span := range e.Timeline {
 		b := bar{State: span.State, Label: strings.TrimSuffix(string(span.State)+": "+span.Detail, ": "), From: span.From, To: e.Until()}
@@ -158,9 +158,9 @@ func (p page) Clock(t time.Time) string {
 
 // Period says what the page covers.
 func (p page) Period() string {
-	return fmt.Sprintf("%s from %s UTC", receipt.Length(p.To.Sub(p.From)), p.From.UTC().Format(time.DateTime))
+	return fmt.Sprintf("%s from %s UTC", evidence.Length(p.To.Sub(p.From)), p.From.UTC().Format(time.DateTime))
 }
 
-func (b bar) Length() string { return receipt.Length(b.To.Sub(b.From)) }
+func (b bar) Length() string { return evidence.Length(b.To.Sub(b.From)) }
 
 func lines(text []string) string { return scrub.Text(strings.Join(text, "\n")) }

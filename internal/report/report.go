@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -22,7 +22,7 @@ var (
 )
 
 // HTML writes one file that needs no other, and holds no script.
-func HTML(w io.Writer, runs []receipt.Evidence, others ...Problem) error {
+func HTML(w io.Writer, runs []evidence.Evidence, others ...Problem) error {
 	t, err := html.New("page").Funcs(html.FuncMap{"lines": lines}).Parse(htmlPage)
 	if err != nil {
 		return err
@@ -31,7 +31,7 @@ func HTML(w io.Writer, runs []receipt.Evidence, others ...Problem) error {
 }
 
 // Markdown writes the page as GitHub renders it.
-func Markdown(w io.Writer, runs []receipt.Evidence, others ...Problem) error {
+func Markdown(w io.Writer, runs []evidence.Evidence, others ...Problem) error {
 	t, err := text.New("page").Funcs(text.FuncMap{"md": escape, "code": block, "strip": strip, "glyph": glyph, "last": last}).Parse(markdownPage)
 	if err != nil {
 		return err

@@ -7,19 +7,19 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
 )
 
-func evidence(host, text string) receipt.Evidence {
+func seen(host, text string) evidence.Evidence {
 	start := time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC)
-	e := receipt.Evidence{
+	e := evidence.Evidence{
 		Status: run.Status{
 			Name: "a", Generation: 1, State: lifecycle.Ended, EndReason: lifecycle.Killed, StartedAt: start, Since: start.Add(time.Minute),
 			Error: text, LastLines: []string{"```", text},
 		},
-		Launch:   receipt.Launch{Host: host, Role: text, Branch: text},
-		Timeline: []receipt.Span{{From: start, State: lifecycle.Working, Detail: text}, {From: start.Add(time.Minute), State: lifecycle.Ended}},
+		Launch:   evidence.Launch{Host: host, Role: text, Branch: text},
+		Timeline: []evidence.Span{{From: start, State: lifecycle.Working, Detail: text}, {From: start.Add(time.Minute), State: lifecycle.Ended}},
 	}
 	if text != "" {
 		e.Problems, e.Notes = []string{text}, []string{text}
@@ -27,7 +27,7 @@ func evidence(host, text string) receipt.Evidence {
 	return e
 }
 
-func render(t *testing.T, write func(io.Writer, []receipt.Evidence, ...Problem) error, runs ...receipt.Evidence) string {
+func render(t *testing.T, write func(io.Writer, []evidence.Evidence, ...Problem) error, runs ...evidence.Evidence) string {
 	var page strings.Builder
 	if err := write(&page, runs); err != nil {
 		t.Fatal(err)
@@ -37,7 +37,7 @@ func render(t *testing.T, write func(io.Writer, []receipt.Evidence, ...Problem) 
 
 func TestAnAgentsTextStaysText(t *testing.T) {
 	const text = "\"><script>x</script> ![i](http://example.org/i) a|b\n# heading \x1b[2J"
-	runs := []receipt.Evidence{evidence("h", text), evidence(text, text)}
+	runs := []evidence.Evidence{seen("h", text), seen(text, text)}
 	if page := render(t, HTML, runs...); strings.Contains(page, "<script") || !strings.Contains(page, "&lt;script&gt;") {
 		t.Error(page)
 	}
@@ -50,7 +50,7 @@ func TestAnAgentsTextStaysText(t *testing.T) {
 }
 
 func TestProblemsComeFirstAndHostsAreToldApart(t *testing.T) {
-	page := render(t, Markdown, evidence("db", ""), evidence("web", "It broke."))
+	page := render(t, Markdown, seen("db", ""), seen("web", "It broke."))
 	rest := page
 	for _, want := range []string{"2 agents", "## Problems", `**a\@web**: It broke.`, `| a\@web`, `| a\@db`, "## Timeline", "###X"} {
 		var found bool

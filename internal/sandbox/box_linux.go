@@ -18,14 +18,15 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/policies"
 )
 
 // A Box is an open sandbox, seen from its keeper.
 type Box struct {
-	Report Report
-	Tree   Tree
+	Report run.SandboxReport
+	Tree   run.Tree
 	Inside Inside
 	// Door listens on the agent's loopback. So do Forwards, at level full, for
 	// each of Spec.Loopback.

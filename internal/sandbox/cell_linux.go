@@ -11,6 +11,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/policies"
 )
@@ -18,7 +19,7 @@ import (
 // cell is a sandbox seen from its init.
 type cell struct {
 	*setup
-	report    Report
+	report    run.SandboxReport
 	listeners []int
 	// inner are the agent's three standard descriptors, and outer their other ends.
 	inner, outer []int

@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // hiding returns the mount that hides a path.
@@ -25,7 +27,7 @@ func guarding(path string) (mount, error) {
 }
 
 // exceptions calls use with each hidden or guarded path that exists, and the way to cover it.
-func (v View) exceptions(use func(path string, cover func(string) (mount, error)) error) (err error) {
+func exceptions(v spec.View, use func(path string, cover func(string) (mount, error)) error) (err error) {
 	try := func(paths []string, cover func(string) (mount, error)) {
 		for _, path := range paths {
 			if _, missing := os.Lstat(path); missing != nil {
@@ -37,17 +39,17 @@ func (v View) exceptions(use func(path string, cover func(string) (mount, error)
 		}
 	}
 	try(v.Hide, hiding)
-	try(v.guarded(), guarding)
+	try(v.Guarded(), guarding)
 	return err
 }
 
 // keepCovered runs until init ends. The kernel drops a mount whose file is
 // replaced from outside, as git's config is at each change, so it mounts that again.
-func keepCovered(v View, mountinfo int) {
+func keepCovered(v spec.View, mountinfo int) {
 	const retryMillis = 10
 	for timeout := 0; ; {
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(mountinfo), Events: unix.POLLPRI}}, timeout)
-		err := v.exceptions(func(path string, cover func(string) (mount, error)) error {
+		err := exceptions(v, func(path string, cover func(string) (mount, error)) error {
 			var st unix.Statx_t
 			if err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st); err != nil || st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
 				return err

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"slices"
 
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/policies"
 )
 
@@ -18,11 +20,11 @@ const (
 
 // describe sorts the protections into those that hold and those that do not.
 // The names are those of the table in docs/security.md.
-func describe(level policies.Level, abi int, brokered bool, v View) Report {
-	r := Report{Level: level, LandlockABI: abi, Enforced: []string{}, Missing: []string{}}
+func describe(level policies.Level, abi int, brokered bool, v spec.View) run.SandboxReport {
+	r := run.SandboxReport{Level: level, LandlockABI: abi, Enforced: []string{}, Missing: []string{}}
 	full, confined := level == policies.Full, level >= policies.Landlock
 	nested := func(paths []string) bool {
-		return slices.ContainsFunc(paths, func(p string) bool { return under(p, v.Write) })
+		return slices.ContainsFunc(paths, func(p string) bool { return spec.Under(p, v.Write) })
 	}
 	for _, p := range []struct {
 		name    string

@@ -102,12 +102,12 @@ func plan(s *setup) (mounts []mount, err error) {
 	for _, path := range s.View.Write {
 		bind(path, path, writable)
 	}
-	for _, dir := range s.View.pins() {
+	for _, dir := range pins(s.View) {
 		if _, err := os.Lstat(dir); err == nil {
 			bind(dir, dir, writable)
 		}
 	}
-	err = errors.Join(err, s.View.exceptions(func(path string, cover func(string) (mount, error)) error {
+	err = errors.Join(err, exceptions(s.View, func(path string, cover func(string) (mount, error)) error {
 		m, err := cover(path)
 		mounts = append(mounts, m)
 		return err

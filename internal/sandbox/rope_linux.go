@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
 
@@ -37,8 +38,8 @@ type setup struct {
 type news struct {
 	Error string `json:",omitempty"`
 	// Refused marks an Error that means that the host does not offer the level.
-	Refused bool    `json:",omitempty"`
-	Ready   *Report `json:",omitempty"`
+	Refused bool               `json:",omitempty"`
+	Ready   *run.SandboxReport `json:",omitempty"`
 	// Listeners is how many of Ready's files are listeners, the door first.
 	Listeners int   `json:",omitempty"`
 	Suspended *bool `json:",omitempty"`

@@ -2,11 +2,20 @@ package sandbox
 
 import (
 	"net/netip"
+	"strings"
 	"syscall"
 
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/policies"
 )
+
+// SpecFor describes the sandbox of the agent with this name, but for the run's own files and terminal.
+func SpecFor(g spec.Grants, name string, network policies.Network) Spec {
+	return Spec{
+		Min: g.Built.Level, Max: g.Built.MaxLevel, MaxABI: g.Built.MaxABI, View: g.View,
+		OpenNetwork: network.Open, Loopback: network.Loopback(), Hostname: strings.ReplaceAll(name, "_", "-"),
+	}
+}
 
 // InitCommand is the argument that makes belay's executable run Init.
 const InitCommand = "__init"
@@ -20,7 +29,7 @@ type Spec struct {
 	// OpenNetwork accepts a kernel that cannot filter the network.
 	OpenNetwork bool
 
-	View View
+	View spec.View
 	// Home is the private home on the host, and Temp the private temp directory
 	// below level full, which the caller removes.
 	Home, Temp string
@@ -39,23 +48,6 @@ type Size struct{ Cols, Rows uint16 }
 // Inside is where the agent finds its own things.
 type Inside struct {
 	Home, Temp, Executable string
-}
-
-// Report says what a sandbox enforces on this host.
-type Report struct {
-	Level policies.Level `json:"level"`
-	// LandlockABI is the version in use, or zero.
-	LandlockABI int      `json:"landlock_abi"`
-	Enforced    []string `json:"enforced"`
-	// Missing names each protection of level full that is absent, and why.
-	Missing []string `json:"missing"`
-}
-
-// Tree identifies a sandbox's processes, in a form that can be stored.
-type Tree struct {
-	Init proc.ID `json:"init"`
-	// Mark is set below level full, where no PID namespace holds the tree.
-	Mark uint64 `json:"mark,omitempty"`
 }
 
 // Command is the agent's.

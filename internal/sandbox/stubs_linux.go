@@ -11,24 +11,26 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // A stub is a Guard's file, with a shared lock on it. Removing the file would
 // free its name in every sandbox, so only the last run that uses it does that.
 type stub struct {
-	Guard
+	spec.Guard
 	dir  *os.Root
 	file *os.File
 }
 
 // makeStubs makes each missing Guard. If one cannot be made, it marks the view Unguarded.
-func makeStubs(v *View) (stubs []stub) {
+func makeStubs(v *spec.View) (stubs []stub) {
 	for _, g := range v.Guards {
 		if !g.Dir && g.Stub == "" {
 			continue
 		}
 		s := stub{Guard: g}
-		if err := s.make(nearest(g.Path, v.Write)); err != nil {
+		if err := s.make(spec.Nearest(g.Path, v.Write)); err != nil {
 			v.Unguarded = true
 		}
 		stubs = append(stubs, s)

@@ -10,30 +10,13 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // system is what every agent may read.
 var system = []string{
 	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt",
 	"/nix/store", "/run/current-system", "/sys/devices/system/cpu",
-}
-
-// View is what an agent sees of the host's files. Its paths hold no symbolic
-// link, and a launch fails if one has appeared since.
-type View struct {
-	// Dir is the working directory.
-	Dir   string   `json:"dir"`
-	Read  []string `json:"read"`
-	Write []string `json:"write"`
-	// Links lead to those paths from the names by which they were given.
-	Links map[string]string `json:"links,omitempty"`
-	// Hide are private paths that lie inside the others.
-	Hide []string `json:"hide,omitempty"`
-	// Guards are git's hooks and config. Unguarded means that they are not all there.
-	Guards    []Guard `json:"guards,omitempty"`
-	Unguarded bool    `json:"unguarded,omitempty"`
-	// HomeFiles are written to the private home at each start.
-	HomeFiles map[string]string `json:"home_files,omitempty"`
 }
 
 // Private is a path that no agent may see.
@@ -61,15 +44,15 @@ type Wish struct {
 }
 
 // NewView resolves a Wish, and refuses one that would expose a private path.
-func NewView(w Wish) (View, error) {
-	v := View{Links: map[string]string{}, Hide: slices.Clone(w.Hide)}
+func NewView(w Wish) (spec.View, error) {
+	v := spec.View{Links: map[string]string{}, Hide: slices.Clone(w.Hide)}
 	private := slices.Clone(w.Private)
 	for i, p := range private {
 		private[i].Path = fspath.Real(p.Path)
 	}
 	var err error
-	if v.Dir, err = v.grant(w.Dir, private); err != nil {
-		return View{}, hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", w.Dir, err),
+	if v.Dir, err = grant(&v, w.Dir, private); err != nil {
+		return spec.View{}, hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", w.Dir, err),
 			"%s", cmp.Or(hint.Of(err), "cd to a project's directory, or name one with --dir"))
 	}
 	v.Read = []string{v.Dir}
@@ -79,26 +62,26 @@ func NewView(w Wish) (View, error) {
 		into  *[]string
 	}{{"write", w.Write, &v.Write}, {"read", w.Read, &v.Read}} {
 		for _, given := range list.given {
-			path, err := v.grant(given, private)
+			path, err := grant(&v, given, private)
 			if err != nil {
-				return View{}, hint.With(fmt.Errorf("cannot let the agent %s %s: %w", list.verb, given, err),
+				return spec.View{}, hint.With(fmt.Errorf("cannot let the agent %s %s: %w", list.verb, given, err),
 					"under [sandbox] %s, name existing paths that hold only what the agent needs", list.verb)
 			}
 			*list.into = append(*list.into, path)
 		}
 	}
-	if err := v.checkLinks(slices.Concat(w.Write, w.Read)); err != nil {
-		return View{}, err
+	if err := checkLinks(v, slices.Concat(w.Write, w.Read)); err != nil {
+		return spec.View{}, err
 	}
 	// Read paths that the policy names stay read-only inside a writable one; the rest do not.
-	v.Read = slices.DeleteFunc(v.Read, func(p string) bool { return slices.Contains(v.Write, p) || p == v.Dir && under(p, v.Write) })
+	v.Read = slices.DeleteFunc(v.Read, func(p string) bool { return slices.Contains(v.Write, p) || p == v.Dir && spec.Under(p, v.Write) })
 	for _, given := range system {
-		if path, err := fspath.Resolve(given, v.Links); err == nil && !under(path, v.Write) && !under(path, v.Read) {
+		if path, err := fspath.Resolve(given, v.Links); err == nil && !spec.Under(path, v.Write) && !spec.Under(path, v.Read) {
 			v.Read = append(v.Read, path)
 		}
 	}
 	for _, given := range w.Extra {
-		if path, err := v.grant(given, private); err == nil && (!v.Exposes(path) || covered(path, private) && !under(path, v.Write)) {
+		if path, err := grant(&v, given, private); err == nil && (!v.Exposes(path) || covered(path, private) && !spec.Under(path, v.Write)) {
 			v.Read = append(v.Read, path)
 		}
 	}
@@ -115,12 +98,12 @@ func NewView(w Wish) (View, error) {
 }
 
 // checkLinks refuses a path that leaves the write paths by a link in one, which an earlier run could have planted.
-func (v View) checkLinks(given []string) error {
+func checkLinks(v spec.View, given []string) error {
 	for _, name := range given {
 		links := map[string]string{}
 		path, _ := fspath.Resolve(name, links)
 		for link := range links {
-			if dir := nearest(link, v.Write); dir != "" && !fspath.Within(path, dir) {
+			if dir := spec.Nearest(link, v.Write); dir != "" && !fspath.Within(path, dir) {
 				return hint.With(fmt.Errorf("cannot share %s: the agent can change the link %s, which leads to %s", name, link, path),
 					"if that is the path you mean, name it in the policy")
 			}
@@ -129,20 +112,12 @@ func (v View) checkLinks(given []string) error {
 	return nil
 }
 
-// Shows reports whether a path with no links lies in a read or write path.
-func (v View) Shows(path string) bool { return under(path, v.Read) || under(path, v.Write) }
-
-// Exposes is Shows for a path that is not hidden.
-func (v View) Exposes(path string) bool {
-	return len(nearest(path, slices.Concat(v.Read, v.Write))) > len(nearest(path, v.Hide))
-}
-
 // covered reports whether path would vanish if a private path were hidden.
 func covered(path string, private []Private) bool {
-	return slices.ContainsFunc(private, func(p Private) bool { return fspath.Within(path, p.Path) && under(p.Path, system) })
+	return slices.ContainsFunc(private, func(p Private) bool { return fspath.Within(path, p.Path) && spec.Under(p.Path, system) })
 }
 
-func (v *View) grant(given string, private []Private) (string, error) {
+func grant(v *spec.View, given string, private []Private) (string, error) {
 	path, err := fspath.Resolve(given, v.Links)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return "", pathErr.Err
@@ -163,8 +138,4 @@ func (v *View) grant(given string, private []Private) (string, error) {
 		return "", errors.New("it holds the host's processes or devices")
 	}
 	return path, nil
-}
-
-func under(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Within(path, dir) })
 }

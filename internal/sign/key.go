@@ -14,40 +14,26 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/nolink"
 )
 
 // Variable names a file whose key is used in place of the state directory's.
 const Variable = "BELAY_SIGNING_KEY_FILE"
 
-const (
-	prefix     = "ed25519:"
-	maxKeyFile = 16 << 10
-)
+const maxKeyFile = 16 << 10
 
-// Public is a public key as text: "ed25519:" and 64 hex digits.
-type Public string
-
-func public(k ed25519.PublicKey) Public { return Public(prefix + hex.EncodeToString(k)) }
-
-func (p Public) bytes() ed25519.PublicKey {
-	digits, ok := strings.CutPrefix(string(p), prefix)
-	if k, err := hex.DecodeString(digits); ok && err == nil && len(k) == ed25519.PublicKeySize {
-		return k
-	}
-	return nil
+func public(k ed25519.PublicKey) evidence.PublicKey {
+	return evidence.PublicKey(evidence.KeyPrefix + hex.EncodeToString(k))
 }
 
-// Short is enough of the key for a person to tell it from another.
-func (p Public) Short() string { return fmt.Sprintf("%.24s…", string(p)) }
-
 // ParsePublic takes a Public, or the path of a file that holds one or its PEM form.
-func ParsePublic(given string) (Public, error) {
+func ParsePublic(given string) (evidence.PublicKey, error) {
 	text := []byte(given)
-	if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(given)), prefix) {
+	if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(given)), evidence.KeyPrefix) {
 		text, _ = readKeyFile(given)
 	}
-	if p := Public(strings.ToLower(strings.Trim(string(text), "\ufeff \t\r\n"))); p.bytes() != nil {
+	if p := evidence.PublicKey(strings.ToLower(strings.Trim(string(text), "\ufeff \t\r\n"))); p.Bytes() != nil {
 		return p, nil
 	}
 	parsed, _ := x509.ParsePKIXPublicKey(der(text))
@@ -77,7 +63,7 @@ func der(text []byte) []byte {
 type Key struct{ private ed25519.PrivateKey }
 
 // Public returns its public half.
-func (k Key) Public() Public {
+func (k Key) Public() evidence.PublicKey {
 	if k.private == nil {
 		return ""
 	}

@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/model/evidence"
 )
 
 type document struct {
 	Text string `json:"text"`
-	Seal
+	evidence.Seal
 }
 
 func TestNoByteOfASignedObjectCanChange(t *testing.T) {
@@ -35,7 +37,7 @@ func TestNoByteOfASignedObjectCanChange(t *testing.T) {
 	if Open(bytes.Replace(text, []byte("\"\n}"), []byte(`","text":"other"}`), 1), &document{}) == nil {
 		t.Error("a member can follow the signature")
 	}
-	if text, _ = (Key{}).Sign(&document{}); !errors.Is(Open(text, &document{}), ErrUnsigned) {
+	if text, _ = (Key{}).Sign(&document{}); !errors.Is(Open(text, &document{}), evidence.ErrUnsigned) {
 		t.Error("what no key signed passes")
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/textfile"
 )
 
@@ -102,22 +103,8 @@ func ReadText(dir, name string, limit int) (string, error) {
 // Lines ends each line with LF.
 var Lines = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace
 
-// A Skill is what a briefing says of one.
-type Skill struct {
-	ID          string `json:"id"`
-	Dir         string `json:"dir,omitempty"`
-	Name        string `json:"name,omitempty"`
-	Description string `json:"description,omitempty"`
-	Body        string `json:"body,omitempty"`
-	// Cut means that the body is longer than MaxBody, and Corpus that belay ground can search it.
-	Cut    bool `json:"cut,omitempty"`
-	Corpus bool `json:"corpus,omitempty"`
-	// Problem is why it could not be read.
-	Problem string `json:"problem,omitempty"`
-}
-
 // Load never fails: what goes wrong is the skill's Problem.
-func Load(roots []string, id string) Skill {
+func Load(roots []string, id string) spec.Skill {
 	dir, err := Find(roots, id, File, Manifest)
 	var text string
 	if err == nil && has(dir, File) {
@@ -130,10 +117,10 @@ func Load(roots []string, id string) Skill {
 		err = errors.New(File + " is empty")
 	}
 	if err != nil {
-		return Skill{ID: id, Problem: err.Error()}
+		return spec.Skill{ID: id, Problem: err.Error()}
 	}
 	fields, body := frontMatter(Lines(text))
-	s := Skill{ID: id, Dir: dir, Name: cmp.Or(fields["name"], id), Description: fields["description"], Corpus: has(dir, Manifest)}
+	s := spec.Skill{ID: id, Dir: dir, Name: cmp.Or(fields["name"], id), Description: fields["description"], Corpus: has(dir, Manifest)}
 	body = strings.Trim(body, "\n")
 	s.Cut, s.Body = len(body) > MaxBody || len(text) > 3*MaxBody, strings.ToValidUTF8(body[:min(len(body), MaxBody)], "")
 	return s

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -96,7 +96,7 @@ func checkPlace(dir state.Dir, file string) error {
 	agents, err := dir.Agents()
 	for _, a := range agents {
 		if last, _ := a.Latest(); last != "" {
-			if r, err := recipe.Load(last); err == nil && r.View.Exposes(file) {
+			if r, err := runlog.LoadRecipe(last); err == nil && r.View.Exposes(file) {
 				return hint.With(fmt.Errorf("cannot use the encryption key %s: the agent %s can read it", file, a.Name()), advice)
 			}
 		}

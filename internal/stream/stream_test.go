@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/belay/belay/internal/model/keys"
 )
 
 func TestOutput(t *testing.T) {
@@ -90,11 +92,11 @@ func TestKey(t *testing.T) {
 		"y": "y", "日": "日", "ENTER": "\r", "C-c": "\x03", "ctrl+U": "\x15", "C-]": "\x1d", "M-x": "\x1bx", "Up": "\x1b[A",
 		"": "", "yes": "", "C-": "", "C-1": "", "\x1b": "",
 	} {
-		if got, err := Key(name, false); got != want || (err != nil) != (want == "") {
+		if got, err := keys.Encode(name, false); got != want || (err != nil) != (want == "") {
 			t.Errorf("%q gave %q, %v", name, got, err)
 		}
 	}
-	if got, _ := Key("Up", true); got != "\x1bOA" {
+	if got, _ := keys.Encode("Up", true); got != "\x1bOA" {
 		t.Errorf("in application mode Up is %q", got)
 	}
 }

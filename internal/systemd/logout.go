@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/trust"
 )
 

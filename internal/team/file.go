@@ -13,10 +13,10 @@ import (
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/recipefile"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
@@ -137,7 +137,7 @@ type loader struct {
 
 func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	e := l.Agents[name]
-	if err := state.CheckName(name); err != nil {
+	if err := spec.CheckName(name); err != nil {
 		return a, at.Wrong(err)
 	}
 	r, err := l.recipe(strings.TrimSpace(e.Recipe), at.At("recipe"))
@@ -174,8 +174,8 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	kind, socket, named := strings.Cut(strings.TrimSpace(e.Substrate), ":")
 	if s.Substrate = strings.ToLower(kind); named {
 		s.Substrate += ":" + place(socket)
-	} else if s.Substrate != "" && !slices.Contains(recipe.Hosting, s.Substrate) {
-		return a, at.At("substrate").Refuse("use one of "+strings.Join(recipe.Hosting, ", "), "%.40q is not a substrate that a team can use", e.Substrate)
+	} else if s.Substrate != "" && !slices.Contains(spec.Hosting, s.Substrate) {
+		return a, at.At("substrate").Refuse("use one of "+strings.Join(spec.Hosting, ", "), "%.40q is not a substrate that a team can use", e.Substrate)
 	}
 	if e.Identity != "" {
 		s.Identity = place(e.Identity)

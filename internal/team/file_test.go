@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 func loadText(t *testing.T, text string) (Team, error) {
@@ -48,11 +48,11 @@ func TestSeats(t *testing.T) {
 	}
 	for i, want := range []struct {
 		command, policy string
-		seat            recipe.Seat
+		seat            spec.Seat
 	}{
-		{"a 2", "read-only", recipe.Seat{Role: "B/TEAM-PM", ReportsTo: "operator", WriteScope: []string{}}},
-		{"awk {print}", "", recipe.Seat{Role: "A/A", ReportsTo: "B/TEAM-PM"}},
-		{"m", "", recipe.Seat{Role: "A/QA", ReportsTo: "B/TEAM-PM", MayQAAccept: true}},
+		{"a 2", "read-only", spec.Seat{Role: "B/TEAM-PM", ReportsTo: "operator", WriteScope: []string{}}},
+		{"awk {print}", "", spec.Seat{Role: "A/A", ReportsTo: "B/TEAM-PM"}},
+		{"m", "", spec.Seat{Role: "A/QA", ReportsTo: "B/TEAM-PM", MayQAAccept: true}},
 	} {
 		if a := team.Agents[i]; strings.Join(a.Command, " ") != want.command || a.Policy != want.policy || !reflect.DeepEqual(a.Seat, want.seat) {
 			t.Errorf("got %+v, want %+v", a.Spec, want)

@@ -14,8 +14,8 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/forward"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
@@ -86,7 +86,7 @@ func (c *Crew) Admit(accept supervisor.Acceptance) error {
 		}
 	}
 	if wider != nil {
-		c.consent = recipe.ID(wider)
+		c.consent = spec.AcceptanceID(wider)
 	}
 	if !accept.Covers(wider) {
 		slices.Sort(doubted)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/spell"
 )
 
@@ -35,7 +35,7 @@ func (a *Agent) takeSeat(e entry) error {
 			return a.at.At("role").Refuse(`write a slot such as "B/DEV-1", or a word such as "developer"`, "%.100q cannot name a role", e.Role)
 		}
 	} else if e.MayImplement != nil {
-		s.Role = recipe.DefaultRole(a.Name) // or its policy would decide that
+		s.Role = spec.DefaultRole(a.Name) // or its policy would decide that
 	}
 	if s.MayImplement && s.MayQAAccept {
 		return a.at.At("may_qa_accept").Refuse("give the two to different agents", "an agent cannot both implement and accept QA")
@@ -48,7 +48,7 @@ func (a *Agent) takeSeat(e entry) error {
 	return nil
 }
 
-func (a Agent) role() string { return cmp.Or(a.Seat.Role, recipe.DefaultRole(a.Name)) }
+func (a Agent) role() string { return cmp.Or(a.Seat.Role, spec.DefaultRole(a.Name)) }
 
 // relate checks what agents say of one another, and turns each ReportsTo into a role.
 func relate(agents []Agent) error {

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
 
 // noteSource tells each agent's Spec that it came from the team file, for consent.
 // Each gets only the settings that bear on it, so an edit of one agent does not put another in doubt.
-func noteSource(agents []Agent, file trust.Source) {
+func noteSource(agents []Agent, file spec.Source) {
 	var names []string
 	for _, a := range agents {
 		names = append(names, a.Name)
@@ -29,7 +30,7 @@ func noteSource(agents []Agent, file trust.Source) {
 			own.Agents = new(*file.Agents)
 			own.Agents.Settings = slices.Concat(left[""], left[a.Name])
 		}
-		agents[i].Files = append([]trust.Source{own}, a.Files...)
+		agents[i].Files = append([]spec.Source{own}, a.Files...)
 		agents[i].Teammates = names
 	}
 }
@@ -50,7 +51,7 @@ func byAgent(settings []conf.Setting) map[string][]conf.Setting {
 // doubtedOnNewHost lists what a new host would be given for the agent,
 // if an agent could have written any of that. Otherwise it returns nil.
 func (a Agent) doubtedOnNewHost() []policies.Change {
-	isDoubted := func(s trust.Source) bool {
+	isDoubted := func(s spec.Source) bool {
 		if s.Agents == nil {
 			return false
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/supervisor"
 )
 

@@ -10,10 +10,11 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/ready"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/recipefile"
-	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
@@ -57,7 +58,7 @@ func checkName(name string) error {
 }
 
 // Add saves a tool whose Recipe is any reference. Until every step before that has passed, it changes nothing.
-func (g Registry) Add(t Tool) Report {
+func (g Registry) Add(t spec.Tool) Report {
 	report := Report{Name: t.Name, Recipe: t.Recipe, Dir: t.Dir}
 	if !report.step("name", t.Name, checkName(t.Name)) {
 		return report
@@ -78,19 +79,19 @@ func (g Registry) Add(t Tool) Report {
 		return report
 	}
 	report.Schema = schema
-	s, err := t.sample(r)
-	var agent recipe.Recipe
+	s, err := sample(t, r)
+	var agent recipe.Captured
 	if err == nil {
 		agent, _, err = recipe.Capture(s, g.State)
 	}
 	if !report.step("agent", fmt.Sprintf("%s in %s", agent.Program, t.Dir), err) {
 		return report
 	}
-	t.Allowed = Allowed{Policy: agent.Policy, Asked: agent.Asked, Harness: agent.Harness.Name}
+	t.Allowed = spec.Allowed{Policy: agent.Policy, Asked: agent.Asked, Harness: agent.Harness.Name}
 	replaced := false
 	// Adding a tool is the operator's consent to what its recipe grants.
 	if err = agent.Remember(); err == nil {
-		replaced, err = t.save(g.State)
+		replaced, err = save(t, g.State)
 	}
 	if report.Saved = report.step("saved", map[bool]string{false: "as a new tool", true: "in place of the old one"}[replaced], err); report.Saved {
 		report.Callable = report.step("callable", "now, through belay mcp", g.probe(t, r))
@@ -99,9 +100,9 @@ func (g Registry) Add(t Tool) Report {
 }
 
 // Check says whether a saved tool is callable now.
-func (g Registry) Check(t Tool) Report {
+func (g Registry) Check(t spec.Tool) Report {
 	report := Report{Name: t.Name, Recipe: t.Recipe, Dir: t.Dir, Saved: true}
-	if r, err := t.Open(); report.step("recipe", t.Recipe, err) {
+	if r, err := Open(t); report.step("recipe", t.Recipe, err) {
 		report.Schema = Schema(r)
 		report.Callable = report.step("callable", "now, through belay mcp", g.probe(t, r))
 	}
@@ -109,10 +110,10 @@ func (g Registry) Check(t Tool) Report {
 }
 
 // probe does all that a call does but start the agent.
-func (g Registry) probe(t Tool, r recipefile.Recipe) error {
-	s, err := t.sample(r)
+func (g Registry) probe(t spec.Tool, r recipefile.Recipe) error {
+	s, err := sample(t, r)
 	if err == nil {
-		_, err = t.Admit(s, g.State)
+		_, err = Admit(t, s, g.State)
 	}
 	if err != nil {
 		return err

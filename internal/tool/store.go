@@ -10,12 +10,13 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 )
 
 // Load returns a state directory's tools, in order of their names.
-func Load(dir state.Dir) ([]Tool, error) {
-	all := []Tool{}
+func Load(dir state.Dir) ([]spec.Tool, error) {
+	all := []spec.Tool{}
 	if err := atomicfile.ReadJSON(dir.Tools(), &all); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the tools: %w", err)
 	}
@@ -24,7 +25,7 @@ func Load(dir state.Dir) ([]Tool, error) {
 
 // Remove forgets a tool, and leaves its recipe alone.
 func Remove(dir state.Dir, name string) error {
-	return change(dir, name, func(all []Tool, i int, found bool) ([]Tool, error) {
+	return change(dir, name, func(all []spec.Tool, i int, found bool) ([]spec.Tool, error) {
 		if !found {
 			return nil, hint.With(fmt.Errorf("there is no tool named %.60q", name), "belay tool list shows them")
 		}
@@ -33,8 +34,8 @@ func Remove(dir state.Dir, name string) error {
 }
 
 // save stores a tool in place of any of its name.
-func (t Tool) save(dir state.Dir) (replaced bool, err error) {
-	err = change(dir, t.Name, func(all []Tool, i int, found bool) ([]Tool, error) {
+func save(t spec.Tool, dir state.Dir) (replaced bool, err error) {
+	err = change(dir, t.Name, func(all []spec.Tool, i int, found bool) ([]spec.Tool, error) {
 		if replaced = found; !found {
 			return slices.Insert(all, i, t), nil
 		}
@@ -45,7 +46,7 @@ func (t Tool) save(dir state.Dir) (replaced bool, err error) {
 }
 
 // change edits the list, given where a name is or would be.
-func change(dir state.Dir, name string, edit func(all []Tool, i int, found bool) ([]Tool, error)) error {
+func change(dir state.Dir, name string, edit func(all []spec.Tool, i int, found bool) ([]spec.Tool, error)) error {
 	if err := dir.Make(); err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func change(dir state.Dir, name string, edit func(all []Tool, i int, found bool)
 		if err != nil {
 			return err
 		}
-		i, found := slices.BinarySearchFunc(all, name, func(t Tool, name string) int { return strings.Compare(t.Name, name) })
+		i, found := slices.BinarySearchFunc(all, name, func(t spec.Tool, name string) int { return strings.Compare(t.Name, name) })
 		if all, err = edit(all, i, found); err != nil {
 			return err
 		}

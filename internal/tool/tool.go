@@ -8,33 +8,15 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/recipefile"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/policies"
 )
 
-// A Tool starts an agent from a recipe.
-type Tool struct {
-	Name string `json:"name"`
-	// Recipe is the file's path, and Project where the recipes that it uses are looked for.
-	Recipe  string `json:"recipe"`
-	Project string `json:"project"`
-	// Dir is the agent's directory.
-	Dir      string            `json:"dir"`
-	Defaults map[string]string `json:"defaults,omitempty"`
-	Allowed  Allowed           `json:"allowed,omitzero"`
-}
-
-// Allowed is what a tool's recipe gave an agent when the operator added it.
-type Allowed struct {
-	Policy  policies.Policy `json:"policy"`
-	Asked   recipe.Asked    `json:"asked"`
-	Harness string          `json:"harness"`
-}
-
 // Open reads the tool's recipe as it is now, with the tool's defaults in place of its own.
-func (t Tool) Open() (recipefile.Recipe, error) {
+func Open(t spec.Tool) (recipefile.Recipe, error) {
 	r, err := recipefile.Roots(t.Project).Load(t.Recipe, t.Project)
 	if err != nil {
 		return r, err
@@ -42,27 +24,27 @@ func (t Tool) Open() (recipefile.Recipe, error) {
 	return r.WithDefaults(t.Defaults)
 }
 
-// Spec returns the agent that a call with these values starts, under a new name.
-func (t Tool) Spec(r recipefile.Recipe, values map[string]any) (recipe.Spec, error) {
+// SpecFor returns the agent that a call with these values starts, under a new name.
+func SpecFor(t spec.Tool, r recipefile.Recipe, values map[string]any) (recipe.Spec, error) {
 	s, err := r.Spec(values, t.Dir)
 	s.Name = t.Name + "-" + strings.ToLower(rand.Text()[:6])
 	return s, err
 }
 
 // sample returns an agent like any that the tool starts.
-func (t Tool) sample(r recipefile.Recipe) (recipe.Spec, error) {
+func sample(t spec.Tool, r recipefile.Recipe) (recipe.Spec, error) {
 	values := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		if a := r.Args[name]; a.Default == nil {
 			values[name] = append(slices.Clip(a.Values), "1")[0] // which every other type takes
 		}
 	}
-	return t.Spec(r, values)
+	return SpecFor(t, r, values)
 }
 
 // Admit captures one of the tool's agents. It refuses one that has more than was Allowed, whoever
 // edited the recipe, since a tool's caller is an agent. It also refuses any other growth that needs consent.
-func (t Tool) Admit(s recipe.Spec, dir state.Dir) (recipe.Recipe, error) {
+func Admit(t spec.Tool, s recipe.Spec, dir state.Dir) (recipe.Captured, error) {
 	now, _, err := recipe.Capture(s, dir)
 	if err != nil {
 		return now, err

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // A launch waits for this many entries to be read, or half as many in dependencies.
@@ -27,7 +27,7 @@ type Area struct {
 }
 
 // AreaOf returns the write paths of a view, and the directory of an agent that is not confined to them.
-func AreaOf(v sandbox.View, unconfined bool) Area {
+func AreaOf(v spec.View, unconfined bool) Area {
 	a := Area{Dir: v.Dir, Hidden: v.Hide}
 	paths := slices.Clone(v.Write)
 	if unconfined {

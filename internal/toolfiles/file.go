@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/repo"
 )
@@ -58,14 +59,14 @@ func readFolder(path string) file {
 	if !isRepository(has) {
 		return file{}
 	}
-	return file{Kind: kindRepository, Mode: fs.ModeDir, Known: true}
+	return file{Kind: run.KindRepository, Mode: fs.ModeDir, Known: true}
 }
 
 func (f file) exists() bool { return f.Kind != "" }
 
 // inert reports whether the file at path tells its tool nothing.
 func (f file) inert(path string) bool {
-	return !f.exists() || f.Kind == kindGit && f.Known && f.Mode.IsRegular() && repo.Inert(path, string(f.Text))
+	return !f.exists() || f.Kind == run.KindGit && f.Known && f.Mode.IsRegular() && repo.Inert(path, string(f.Text))
 }
 
 func (f file) same(other file) bool {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
 )
 
@@ -25,64 +25,6 @@ const (
 	fairShare = 5
 )
 
-// A Report says which tool files are not as they were. All its text is safe to print.
-type Report struct {
-	// Changes are the first of Count.
-	Changes []Change `json:"changes,omitempty"`
-	Count   int      `json:"count"`
-	// Incomplete says why there may be more.
-	Incomplete string `json:"incomplete,omitempty"`
-}
-
-// A Change is one tool file or repository.
-type Change struct {
-	Path string `json:"path"`
-	// Kind is a section of rules.txt.
-	Kind string `json:"kind"`
-	// How is "added", "modified", "removed", or "written" if it is not known what was there before.
-	How string `json:"how"`
-	// Diff has the lines that differ, as in a unified diff, and remarks in round brackets.
-	Diff []string `json:"diff,omitempty"`
-}
-
-// Besides lists the changes to other paths than these, as in "/src/.envrc (added)".
-func (r Report) Besides(paths []string) (names []string) {
-	for _, c := range r.Changes {
-		if !slices.Contains(paths, c.Path) {
-			names = append(names, fmt.Sprintf("%s (%s)", c.Path, c.How))
-		}
-	}
-	return names
-}
-
-// Lines returns each change with its difference, and then what was left out.
-func (r Report) Lines() (lines []string) {
-	for _, c := range r.Changes {
-		lines = append(lines, fmt.Sprintf("%s %s (%s)", c.How, c.Path, c.Kind))
-		for _, line := range c.Diff {
-			lines = append(lines, "  "+line)
-		}
-	}
-	if more := r.Count - len(r.Changes); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	if r.Incomplete != "" {
-		lines = append(lines, "there may be more: "+r.Incomplete)
-	}
-	return lines
-}
-
-// GitPaths returns the changed files that are git's, and each repository in which no file is listed.
-func (r Report) GitPaths() (paths []string) {
-	for _, c := range r.Changes {
-		inside := func(other Change) bool { return other.Kind == kindGit && fspath.Within(other.Path, c.Path) }
-		if c.Kind == kindGit || c.Kind == kindRepository && !slices.ContainsFunc(r.Changes, inside) {
-			paths = append(paths, c.Path)
-		}
-	}
-	return paths
-}
-
 // A difference is a Change before it is put into words.
 type difference struct {
 	place
@@ -92,7 +34,7 @@ type difference struct {
 }
 
 // Compare reports what anyone has changed since the start. hide takes the run's own secrets out of a text.
-func (b *Baseline) Compare(ctx context.Context, hide func(string) string) Report {
+func (b *Baseline) Compare(ctx context.Context, hide func(string) string) run.ToolFilesReport {
 	ctx, cancel := context.WithTimeout(ctx, compareTime)
 	defer cancel()
 	var all []difference
@@ -134,7 +76,7 @@ func (b *Baseline) Compare(ctx context.Context, hide func(string) string) Report
 			missed = append(missed, path)
 		}
 	}
-	return Report{Changes: describe(all, hide), Count: len(all), Incomplete: visible(hide(s.shortfall(missed)))}
+	return run.ToolFilesReport{Changes: describe(all, hide), Count: len(all), Incomplete: visible(hide(s.shortfall(missed)))}
 }
 
 func inDependency(path string) bool {
@@ -173,7 +115,7 @@ func (s *scan) shortfall(missed []string) string {
 }
 
 // describe returns the changes that a Report has room for. A flood in one folder does not crowd out another's.
-func describe(all []difference, hide func(string) string) (changes []Change) {
+func describe(all []difference, hide func(string) string) (changes []run.ToolFileChange) {
 	slices.SortFunc(all, func(a, b difference) int { return cmp.Compare(a.path, b.path) })
 	inGroup := map[string]int{}
 	for i, d := range all {
@@ -191,7 +133,7 @@ func describe(all []difference, hide func(string) string) (changes []Change) {
 	})
 	room, roomForPaths := maxDiffs, maxPaths
 	for _, d := range all[:min(len(all), maxListed)] {
-		c := Change{Path: visible(hide(d.path)), Kind: cmp.Or(d.after.Kind, d.before.Kind), How: d.how()}
+		c := run.ToolFileChange{Path: visible(hide(d.path)), Kind: cmp.Or(d.after.Kind, d.before.Kind), How: d.how()}
 		roomForPaths -= len(c.Path)
 		if roomForPaths < 0 {
 			break

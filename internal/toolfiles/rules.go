@@ -6,12 +6,6 @@ import (
 	"sync"
 )
 
-// The kinds that the code itself gives. rules.txt has the others.
-const (
-	kindGit        = "git"
-	kindRepository = "repository"
-)
-
 // dependencies are folders that are large and seldom edited. They are read last, and listed last.
 var dependencies = map[string]bool{
 	"node_modules": true, ".venv": true, "venv": true, "site-packages": true, "target": true, "vendor": true,

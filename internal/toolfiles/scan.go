@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/repo"
 )
@@ -72,7 +73,7 @@ func newScan(a Area, since time.Time) *scan {
 		s.queue = append(s.queue, place{path: root, match: a.matchOf(root)})
 	}
 	for _, path := range a.Guarded {
-		s.follow(place{path: path, match: match{kind: kindGit}, group: path})
+		s.follow(place{path: path, match: match{kind: run.KindGit}, group: path})
 	}
 	return s
 }
@@ -205,7 +206,7 @@ func isRepository(has func(name string) bool) bool {
 func (s *scan) visitEntry(folder place, e fs.DirEntry) {
 	p := place{match: folder.below(e.Name()), dependency: folder.dependency}
 	if !e.IsDir() && strings.EqualFold(e.Name(), ".git") {
-		p.kind = kindGit
+		p.kind = run.KindGit
 	}
 	if !e.IsDir() && !p.matters() {
 		return
@@ -258,7 +259,7 @@ func (s *scan) followConfig(config place, text string) {
 	includes, hookDirs := repo.NamedBy(text, config.path, config.top)
 	for i, path := range slices.Concat(includes, hookDirs) {
 		p := config
-		p.path, p.match, p.config = path, match{kind: kindGit}, i < len(includes)
+		p.path, p.match, p.config = path, match{kind: run.KindGit}, i < len(includes)
 		s.follow(p)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -50,11 +51,11 @@ func (p project) take(entries int) *Baseline {
 	return take(p.Context(), Area{Dir: p.dir, Roots: []string{p.dir}, Hidden: []string{p.dir + "/hidden"}}, entries)
 }
 
-func (p project) compare(b *Baseline) Report {
+func (p project) compare(b *Baseline) run.ToolFilesReport {
 	return b.Compare(p.Context(), strings.NewReplacer("the-run's-own", "[$OWN]").Replace)
 }
 
-func (p project) names(r Report) string {
+func (p project) names(r run.ToolFilesReport) string {
 	names := r.Besides(nil)
 	slices.Sort(names)
 	return strings.ReplaceAll(strings.Join(names, ", "), p.dir+"/", "")

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
 )
 
@@ -21,24 +21,10 @@ const (
 	Pruned = "pruned"
 )
 
-// A Gap is the segments after the first that were pruned. The zero Gap is none.
-// A checkpoint holds it as "gap"; whether that is signed is for its reader to check.
-type Gap struct {
-	// After is the last record of the first segment, and Through the last that was pruned, of this Time.
-	After   Mark      `json:"after"`
-	Through Mark      `json:"through"`
-	Time    time.Time `json:"time"`
-	// Next is the segment that follows.
-	Next int `json:"next_segment"`
-}
-
-// Records is how many were pruned.
-func (g Gap) Records() uint64 { return g.Through.Seq - g.After.Seq }
-
-func readGap(dir string) (_ Gap, text []byte, err error) {
-	var checkpoint struct{ Gap Gap }
+func readGap(dir string) (_ run.Gap, text []byte, err error) {
+	var checkpoint struct{ Gap run.Gap }
 	if text, err = nolink.Read(filepath.Join(dir, CheckpointName), maxLine); errors.Is(err, fs.ErrNotExist) {
-		return Gap{}, nil, nil
+		return run.Gap{}, nil, nil
 	} else if err == nil {
 		err = json.Unmarshal(text, &checkpoint)
 	}
@@ -59,7 +45,7 @@ func (h *head) leap(dir string, each func(Record) error) (bool, error) {
 		return false, err
 	case h.seq < g.After.Seq:
 		return false, fmt.Errorf("record %d is missing: %w", h.seq+1, ErrGap)
-	case h.segment == 2 && h.size == 0 && g.After != (Mark{h.seq, h.hash}):
+	case h.segment == 2 && h.size == 0 && g.After != (run.Mark{Seq: h.seq, Hash: h.hash}):
 		return false, fmt.Errorf("the checkpoint %w", ErrUnchained)
 	case h.seq < g.Through.Seq:
 		err = each(Record{V: Version, Seq: g.Through.Seq, Time: g.Time, Kind: Pruned, Data: text, hash: g.Through.Hash, segment: g.Next - 1})

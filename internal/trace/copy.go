@@ -4,10 +4,11 @@ import (
 	"errors"
 
 	"github.com/belay/belay/internal/crypt"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // Mark names the last record written.
-func (w *Writer) Mark() Mark { return Mark{w.head.seq, w.head.hash} }
+func (w *Writer) Mark() run.Mark { return run.Mark{Seq: w.head.seq, Hash: w.head.hash} }
 
 // Copy writes the plain text of the trace in dir, up to record last or with zero
 // to its end, as segments that Read takes, and its checkpoint.

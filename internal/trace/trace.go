@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/crypt"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // Version is the format of a record.
@@ -44,14 +45,8 @@ type Record struct {
 	segment      int
 }
 
-// A Mark names a record, and with it all that came before.
-type Mark struct {
-	Seq  uint64 `json:"seq"`
-	Hash string `json:"sha256"`
-}
-
 // Mark returns the record's own.
-func (r Record) Mark() Mark { return Mark{r.Seq, r.hash} }
+func (r Record) Mark() run.Mark { return run.Mark{Seq: r.Seq, Hash: r.hash} }
 
 // maxLine bounds what a folder from elsewhere can make a reader hold.
 const maxLine = 16 << 20

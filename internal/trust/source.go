@@ -13,56 +13,21 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/policies"
 )
-
-// A Kind says what a Source is to a launch.
-type Kind string
-
-// The kinds. Only the first two are parsed.
-const (
-	// Definition is a team or recipe file.
-	Definition Kind = "definition"
-	Policy     Kind = "policy"
-	// Opaque is any other file or link: a program, a harness profile, a bundle of certificates.
-	Opaque Kind = "opaque"
-)
-
-// A Source is a file that helped to decide a launch, and what an agent could have done to it.
-// It holds no text of the file, which may have secrets, and it can be sent to another host.
-type Source struct {
-	Path string  `json:"path"`
-	Kind Kind    `json:"kind"`
-	Now  Version `json:"now"`
-	// Agents is the latest version that an agent could have written, or nil if there is none.
-	// It differs from Now if the operator has edited the file since.
-	Agents *Version `json:"agents,omitempty"`
-}
-
-// A Version is a file at one moment.
-type Version struct {
-	// ID differs after any change to the file.
-	ID string `json:"id"`
-	// Seen is when belay first read it, on the clock of the file's host.
-	Seen time.Time `json:"seen"`
-	// Settings are those of a Definition, and Policy is that of a Policy. A broken file has neither.
-	Settings []conf.Setting   `json:"settings,omitempty"`
-	Policy   *policies.Policy `json:"policy,omitempty"`
-	// Broken means that a Definition has no settings that could be read.
-	Broken bool `json:"broken,omitempty"`
-}
 
 // followedFolder has a record of each file that a launch has been made from.
 const followedFolder = "followed"
 
 // followed is that record. It keeps an agent's edit known after a later edit has replaced the file's times.
 type followed struct {
-	Path string `json:"path"`
-	Kind Kind   `json:"kind"`
+	Path string          `json:"path"`
+	Kind spec.SourceKind `json:"kind"`
 	// Folder is the inode of the folder that the file was last seen in.
-	Folder uint64   `json:"folder"`
-	Agents *Version `json:"agents,omitempty"`
+	Folder uint64              `json:"folder"`
+	Agents *spec.SourceVersion `json:"agents,omitempty"`
 }
 
 func (l Ledger) recordOf(path string) string {
@@ -71,21 +36,21 @@ func (l Ledger) recordOf(path string) string {
 
 // Read returns a regular file of a little over conf.MaxSize bytes at most, and the Source for what it returned.
 // It refuses what OpenFile refuses, and its error does not repeat the path.
-func (l Ledger) Read(path string, kind Kind) ([]byte, Source, error) {
+func (l Ledger) Read(path string, kind spec.SourceKind) ([]byte, spec.Source, error) {
 	real, err := l.Resolve(path)
 	if err != nil {
-		return nil, Source{}, err
+		return nil, spec.Source{}, err
 	}
 	data, err := l.readRegular(real)
 	if err != nil {
-		return nil, Source{}, err
+		return nil, spec.Source{}, err
 	}
 	return data, l.source(real, kind, data), nil
 }
 
 // ReadDefinition is Read for a team or recipe file. kind is what errors call it.
-func (l Ledger) ReadDefinition(path, kind string) (*conf.File, Source, error) {
-	data, source, err := l.Read(path, Definition)
+func (l Ledger) ReadDefinition(path, kind string) (*conf.File, spec.Source, error) {
+	data, source, err := l.Read(path, spec.DefinitionSource)
 	if err != nil {
 		return nil, source, fmt.Errorf("cannot read the %s file %s: %w", kind, path, err)
 	}
@@ -94,7 +59,7 @@ func (l Ledger) ReadDefinition(path, kind string) (*conf.File, Source, error) {
 }
 
 // Describe returns the Opaque Source for a file or a link, whose folder is real.
-func (l Ledger) Describe(path string) Source { return l.source(path, Opaque, nil) }
+func (l Ledger) Describe(path string) spec.Source { return l.source(path, spec.OpaqueSource, nil) }
 
 func (l Ledger) readRegular(path string) ([]byte, error) {
 	f, err := l.openReal(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -109,8 +74,8 @@ func (l Ledger) readRegular(path string) ([]byte, error) {
 }
 
 // source looks at the file's times after data was read, so that an edit in between counts.
-func (l Ledger) source(path string, kind Kind, data []byte) Source {
-	s := Source{Path: path, Kind: kind, Now: versionOf(path, kind, data)}
+func (l Ledger) source(path string, kind spec.SourceKind, data []byte) spec.Source {
+	s := spec.Source{Path: path, Kind: kind, Now: versionOf(path, kind, data)}
 	var record followed
 	if l.dir != "" {
 		_ = atomicfile.ReadJSON(l.recordOf(path), &record) // most files have none
@@ -122,13 +87,13 @@ func (l Ledger) source(path string, kind Kind, data []byte) Source {
 	return s
 }
 
-func versionOf(path string, kind Kind, data []byte) Version {
-	v := Version{ID: versionID(path, kind, data), Seen: time.Now()}
+func versionOf(path string, kind spec.SourceKind, data []byte) spec.SourceVersion {
+	v := spec.SourceVersion{ID: versionID(path, kind, data), Seen: time.Now()}
 	switch kind {
-	case Definition:
+	case spec.DefinitionSource:
 		v.Settings = conf.Settings(path, data)
 		v.Broken = len(v.Settings) == 0
-	case Policy:
+	case spec.PolicySource:
 		if p, err := policies.Parse(path, data); err == nil {
 			v.Policy = &p
 		}
@@ -137,8 +102,8 @@ func versionOf(path string, kind Kind, data []byte) Version {
 }
 
 // versionID also covers the text that was parsed, since a file can change twice within one tick of its clock.
-func versionID(path string, kind Kind, data []byte) string {
-	if kind == Opaque {
+func versionID(path string, kind spec.SourceKind, data []byte) string {
+	if kind == spec.OpaqueSource {
 		return nolink.Stamp(path)
 	}
 	return fmt.Sprintf("%s-%.12x", nolink.Stamp(path), sha256.Sum256(data))
@@ -160,7 +125,7 @@ func folderOf(path string) uint64 {
 }
 
 // Follow has the ledger note, at the end of each run, what the run left in a file that Read returned.
-func (l Ledger) Follow(s Source) error {
+func (l Ledger) Follow(s spec.Source) error {
 	folder := folderOf(s.Path)
 	var record followed
 	if atomicfile.ReadJSON(l.recordOf(s.Path), &record) == nil && record.Folder == folder {
@@ -197,7 +162,7 @@ func (l Ledger) noteEdit(record followed) error {
 		return nil
 	}
 	var data []byte
-	if record.Kind != Opaque {
+	if record.Kind != spec.OpaqueSource {
 		data, _ = l.readRegular(record.Path) // a link or a pipe has no settings
 	}
 	if record.Agents != nil && record.Agents.ID == versionID(record.Path, record.Kind, data) {

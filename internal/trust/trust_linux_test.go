@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/state"
 )
 
@@ -99,11 +100,11 @@ func TestNoPlantedLinkIsFollowed(t *testing.T) {
 		if err := s.WriteFile(path, []byte("overwritten"), 0o644); !errors.Is(err, ErrPlanted) {
 			t.Errorf("writing %s: %v", path, err)
 		}
-		if _, _, err := s.Read(path, Opaque); !errors.Is(err, ErrPlanted) {
+		if _, _, err := s.Read(path, spec.OpaqueSource); !errors.Is(err, ErrPlanted) {
 			t.Errorf("reading %s: %v", path, err)
 		}
 	}
-	if data, _, err := s.Read("mine", Opaque); string(data) != "secret\n" {
+	if data, _, err := s.Read("mine", spec.OpaqueSource); string(data) != "secret\n" {
 		t.Errorf("the operator's own link gave %q, %v", data, err)
 	}
 	s.operator("rm file; ln -s ../private/key file")
@@ -153,8 +154,8 @@ func TestAProgramThatAnAgentCanWriteIsPassedOver(t *testing.T) {
 func TestAnAgentsEditStaysKnownUnderALaterOne(t *testing.T) {
 	s := newScene(t)
 	s.operator("mkdir conf other; echo a = 1 > conf/f.toml; echo c = 3 > other/f.toml")
-	read := func() Source {
-		_, source, err := s.Read("conf/f.toml", Definition)
+	read := func() spec.Source {
+		_, source, err := s.Read("conf/f.toml", spec.DefinitionSource)
 		s.must(err)
 		s.must(s.Follow(source))
 		return source

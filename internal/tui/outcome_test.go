@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 func TestARowIsMarkedByItsOutcome(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/supervisor"
 )
 

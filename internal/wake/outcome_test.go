@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 func TestARunThatWasStoppedEndedWellOnlyIfItsTurnDid(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/run"
 )
 
 // Observation is one look at a run.

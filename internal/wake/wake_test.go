@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/model/run"
 )
 
 var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/belay/belay/internal/hint"
+)
+
+// A Holder is one run of an agent, or the Operator.
+type Holder struct {
+	Name string `json:"holder"`
+	// RunID is unique for all time, so that no later run of the name inherits a lease.
+	RunID string `json:"run_id,omitempty"`
+}
+
+// OperatorHolder has no run, so only time ends its leases.
+var OperatorHolder = Holder{Name: "(operator)"}
+
+// A Lease is a Holder's claim on a resource.
+type Lease struct {
+	Resource string `json:"resource"`
+	Holder
+	Since   time.Time `json:"since"`
+	Expires time.Time `json:"expires"`
+}
+
+// An LeaseOp is what a Request asks for.
+type LeaseOp string
+
+// The operations. Each is safe to repeat.
+const (
+	LeaseAcquire LeaseOp = "acquire"
+	LeaseRenew   LeaseOp = "renew"
+	LeaseRelease LeaseOp = "release"
+	LeaseList    LeaseOp = "list"
+)
+
+// A LeaseRequest never says who makes it.
+type LeaseRequest struct {
+	Op       LeaseOp `json:"op"`
+	Resource string  `json:"resource,omitempty"`
+	// TTL is by default DefaultTTL.
+	TTL time.Duration `json:"ttl_ns,omitempty"`
+	// Force lets the operator release another's lease.
+	Force bool `json:"force,omitempty"`
+}
+
+// An LeaseAnswer holds the leases that were granted, released or listed.
+type LeaseAnswer struct {
+	Leases []Lease `json:"leases"`
+	// Busy is the lease that stands in the way of an Acquire.
+	Busy *Lease `json:"busy,omitempty"`
+}
+
+// A LeaseClient sends one request. An agent's is its keeper's door, and the operator's is the supervisor's socket.
+type LeaseClient func(context.Context, LeaseRequest) (LeaseAnswer, error)
+
+// Do makes a request. While the resource is busy it asks again, for as long as wait.
+// No queue is kept, so a caller that goes away is granted nothing later.
+func (c LeaseClient) Do(ctx context.Context, r LeaseRequest, wait time.Duration) ([]Lease, error) {
+	for deadline := time.Now().Add(wait); ; {
+		a, err := c(ctx, r)
+		if err != nil || a.Busy == nil {
+			return a.Leases, err
+		}
+		if !time.Now().Before(deadline) {
+			return nil, hint.With(a.Busy.Taken(), "wait for it, or work on something else")
+		}
+		select {
+		case <-ctx.Done():
+			return nil, errors.Join(ctx.Err(), a.Busy.Taken())
+		case <-time.After(min(time.Until(deadline), 100*time.Millisecond+rand.N(100*time.Millisecond))):
+		}
+	}
+}
+
+func (l Lease) Taken() error {
+	return fmt.Errorf("%q is held by %s until %s", l.Resource, l.Name, l.Expires.Format(time.RFC3339))
+}

@@ -1,0 +1,30 @@
+package api
+
+import (
+	"encoding/json"
+
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/rpc"
+)
+
+// What a manager can call by way of AsAgent, beside Status, Send, Read, Wait and Stop.
+const (
+	Granted  rpc.Method[rpc.None, Grant]            = "granted"
+	Delegate rpc.Method[DelegateParams, run.Status] = "delegate"
+	// Receipts answers with a receipt.Summary, which only passes through a keeper.
+	Receipts rpc.Method[Target, json.RawMessage] = "receipts"
+)
+
+// A Grant is the operator's tools that an agent's policy gives it.
+type Grant struct {
+	Tools []string `json:"tools"`
+	// Recipes are the tools of belay tool add that work in its directory, if it may spawn.
+	Recipes []spec.Tool `json:"recipes"`
+}
+
+// DelegateParams asks for an agent that reports to the caller.
+type DelegateParams struct {
+	Request string               `json:"request"`
+	Order   spec.DelegateRequest `json:"order"`
+}

@@ -1,0 +1,216 @@
+package evidence
+
+import (
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/policies"
+)
+
+// An Artifact is a declared file as it was at the end, or else why it was not kept.
+type Artifact struct {
+	// Path is from the agent's directory. For a pattern that matched nothing, it is the pattern.
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256,omitempty"`
+	Size    int64  `json:"size"`
+	Skipped string `json:"skipped,omitempty"`
+}
+
+const (
+	Version     = 1
+	BootKind    = "boot"
+	ClosingKind = "closing"
+	// Unavailable is the protocol's word for a value that there is none of.
+	Unavailable = "unavailable"
+)
+
+// Source says how belay knows a field. Each field's is its "by" tag.
+type Source string
+
+// The sources.
+const (
+	// Observed was seen by belay, from outside the sandbox.
+	Observed Source = "observed"
+	// Assigned was decided by the operator, or by belay.
+	Assigned Source = "assigned"
+	// Claimed is the agent's own word.
+	Claimed Source = "claimed"
+)
+
+// Header is how both receipts begin.
+type Header struct {
+	Kind    string    `json:"receipt" by:"assigned"`
+	Version int       `json:"version" by:"assigned"`
+	Time    time.Time `json:"time" by:"observed"`
+	// Trace is the last record that the receipt rests on.
+	Trace run.Mark `json:"trace" by:"observed"`
+}
+
+// Launch are the facts of a run's start, which both receipts hold.
+type Launch struct {
+	Agent      string    `json:"agent" by:"assigned"`
+	Generation int       `json:"generation" by:"assigned"`
+	RunID      string    `json:"run_id" by:"assigned"`
+	Host       string    `json:"host" by:"observed"`
+	StartedAt  time.Time `json:"started_at" by:"observed"`
+	PID        int       `json:"pid" by:"observed"`
+
+	Role         string   `json:"role" by:"assigned"`
+	ReportsTo    string   `json:"reports_to" by:"assigned"`
+	Task         string   `json:"current_task" by:"assigned"`
+	MayImplement bool     `json:"may_implement" by:"assigned"`
+	MayQAAccept  bool     `json:"may_qa_accept" by:"assigned"`
+	WriteScope   []string `json:"write_scope" by:"assigned"`
+
+	Dir    string `json:"cwd" by:"observed"`
+	Branch string `json:"branch" by:"observed"`
+	Head   string `json:"head_sha,omitempty" by:"observed"`
+
+	Harness          string `json:"model_harness" by:"assigned"`
+	Executable       string `json:"executable" by:"observed"`
+	ExecutableSHA256 string `json:"executable_sha256" by:"observed"`
+	RecipeSHA256     string `json:"recipe_sha256" by:"observed"`
+	PolicySHA256     string `json:"policy_sha256" by:"observed"`
+	PromptSHA256     string `json:"boot_prompt_sha256,omitempty" by:"observed"`
+	// Prompt is the verdict on the boot prompt.
+	Prompt run.Verdict `json:"boot_prompt,omitempty" by:"observed"`
+	Uptake run.Uptake  `json:"uptake,omitempty" by:"observed"`
+
+	Substrate        string `json:"substrate" by:"observed"`
+	SubstrateVersion string `json:"substrate_version,omitempty" by:"observed"`
+	Tier             int    `json:"tier" by:"observed"`
+	Governed         bool   `json:"governed" by:"observed"`
+	// Capabilities are the substrate's own, and make the tier. The keeper's do not count for it.
+	Capabilities       adapters.Capabilities `json:"capabilities" by:"observed"`
+	KeeperCapabilities adapters.Capabilities `json:"keeper_capabilities" by:"assigned"`
+
+	// Sandbox is nil if the launch failed before it stood.
+	Sandbox   *Sandbox `json:"sandbox" by:"observed"`
+	SessionID string   `json:"session_id" by:"observed"`
+	// Keys are the model keys, by variable, each with who held it and where it was sent.
+	Keys []spec.Key `json:"keys,omitempty" by:"assigned"`
+	// KeeperSettings are the base URLs, proxies and certificates that the keeper used, without any secret.
+	KeeperSettings map[string]string `json:"keeper_settings,omitempty" by:"assigned"`
+	// Waivers are the readiness checks that failed and were waived, and Warnings those that only warned.
+	Waivers  []run.Check `json:"waivers" by:"assigned"`
+	Warnings []run.Check `json:"warnings,omitempty" by:"observed"`
+}
+
+// Sandbox is the confinement as it was enforced.
+type Sandbox struct {
+	run.SandboxReport
+	// Write and Network are what it was built to allow. "*" is an open network.
+	Write   []string `json:"write"`
+	Network []string `json:"network"`
+	// Memory and Processes are each a limit, with the mechanism that holds it.
+	Memory    run.Limit `json:"memory,omitzero"`
+	Processes run.Limit `json:"processes,omitzero"`
+	// Strays is how processes are found if keeper and init both die: pid_namespace or sweep.
+	Strays string `json:"strays"`
+}
+
+// Boot is a governed run's boot receipt, valid as one of the Sentinel Coordination Protocol.
+type Boot struct {
+	Header
+	Launch
+	Team           string `json:"team" by:"assigned"`
+	AuthorityLayer string `json:"authority_layer" by:"assigned"`
+	PermissionMode string `json:"permission_mode" by:"observed"`
+	Locator        string `json:"terminal_locator" by:"observed"`
+	EvidencePath   string `json:"evidence_path" by:"assigned"`
+	// The protocol wants these four of every team but A.
+	StaffedBy     string `json:"staffed_by,omitempty" by:"assigned"`
+	ParentSurface string `json:"parent_surface_ref,omitempty" by:"observed"`
+	TeamLetter    string `json:"team_letter,omitempty" by:"assigned"`
+	Column        *int   `json:"column_index,omitempty" by:"assigned"`
+
+	// State is the one that it came up in, and Dialog the kind that it is stuck at.
+	// They are claimed if they rest on the harness's own report.
+	State          lifecycle.State `json:"state" by:"observed"`
+	Dialog         string          `json:"dialog,omitempty" by:"observed"`
+	LifecycleState string          `json:"lifecycle_state,omitempty" by:"observed"`
+
+	Provenance map[string]Source `json:"provenance"`
+	Seal
+}
+
+// Tally counts what a run has done so far.
+type Tally struct {
+	// Deliveries counts prompts by verdict.
+	Deliveries map[run.Verdict]int `json:"deliveries" by:"observed"`
+	// Tokens are this run's alone, as model APIs reported them.
+	Tokens run.Usage       `json:"tokens" by:"observed"`
+	Budget policies.Budget `json:"budget" by:"assigned"`
+	// Messages were posted to the hub, and the session was open for SessionSeconds.
+	Messages       int     `json:"messages" by:"observed"`
+	SessionSeconds float64 `json:"session_seconds" by:"observed"`
+	// Refusals are connections, and RefusedCalls calls to the hub. A count above 16 may be short.
+	Refusals     []run.Refused  `json:"refusals" by:"observed"`
+	RefusedCalls map[string]int `json:"refused_calls,omitempty" by:"observed"`
+}
+
+// Closing is the receipt of a run's end.
+type Closing struct {
+	Header
+	Launch
+	EndReason lifecycle.Reason `json:"end_reason" by:"observed"`
+	// Outcome is missing from the receipts of earlier versions.
+	Outcome run.Outcome `json:"outcome,omitempty" by:"observed"`
+	// ExitCode is AgentExitCode, except that it is never 0 for a run that did not go well.
+	ExitCode      *int    `json:"exit_code" by:"observed"`
+	AgentExitCode *int    `json:"agent_exit_code,omitempty" by:"observed"`
+	Error         string  `json:"error,omitempty" by:"observed"`
+	Seconds       float64 `json:"duration_seconds" by:"observed"`
+	// FoundAt is set if the run was found dead. Its time and duration then end at its last sign of life.
+	FoundAt time.Time `json:"found_at,omitzero" by:"observed"`
+	// LastState is what it was doing when its end began.
+	LastState  lifecycle.State `json:"last_state" by:"observed"`
+	LastDetail string          `json:"last_detail,omitempty" by:"observed"`
+	Tally
+
+	TreeGone     bool             `json:"tree_gone" by:"observed"`
+	SessionState run.SessionState `json:"session_state,omitempty" by:"observed"`
+	HubConfirmed bool             `json:"hub_confirmed" by:"observed"`
+	StopSignal   lifecycle.Reason `json:"stop_signal,omitempty" by:"observed"`
+
+	Artifacts []Artifact `json:"artifacts" by:"observed"`
+	// OutsideScope lists the first of OutsideCount changes, and OutsideError says why there may be more.
+	OutsideScope []run.FileChange `json:"changed_outside_scope" by:"observed"`
+	OutsideCount int              `json:"changed_outside_scope_count" by:"observed"`
+	OutsideError string           `json:"changed_outside_scope_error,omitempty" by:"observed"`
+	GitChanged   []string         `json:"git_changed,omitempty" by:"observed"`
+	// ToolFiles are the changes to what the operator's tools execute or obey.
+	ToolFiles run.ToolFilesReport `json:"tool_files,omitzero" by:"observed"`
+
+	// Recordings are by their paths in the run's folder.
+	Recordings map[string]nolink.Digest `json:"recordings" by:"observed"`
+	// BootSignature is that of the run's boot receipt, if it has one.
+	BootSignature []byte `json:"boot_signature,omitempty" by:"observed"`
+
+	Provenance map[string]Source `json:"provenance"`
+	Seal
+}
+
+func Provenance[T Boot | Closing]() map[string]Source {
+	sources := map[string]Source{}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if by := field.Tag.Get("by"); by != "" {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			sources[name] = Source(by)
+		}
+	}
+	return sources
+}
+
+// A Span is a state, from its time until that of the next.
+type Span struct {
+	From   time.Time       `json:"from"`
+	State  lifecycle.State `json:"state"`
+	Detail string          `json:"detail,omitempty"`
+}

@@ -1,0 +1,179 @@
+package evidence
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/policies"
+)
+
+// A Summary is a run's evidence for a model: in words, and as it was signed.
+type Summary struct {
+	Problems []string          `json:"problems"`
+	Facts    map[string]string `json:"facts"`
+	Boot     *Boot             `json:"boot,omitempty"`
+	Closing  *Closing          `json:"closing,omitempty"`
+}
+
+// Summary returns the run's.
+func (e Evidence) Summary() Summary {
+	s := Summary{Problems: e.Problems, Facts: map[string]string{}, Boot: e.Boot, Closing: e.Closing}
+	for _, fact := range e.Facts() {
+		s.Facts[fact.Label] = fact.Text
+	}
+	return s
+}
+
+const (
+	maxLine     = 400
+	clockFormat = "2006-01-02 15:04:05 MST"
+	// named is how many of a list are given by name.
+	named = 3
+)
+
+// A Fact is one line of a receipt in plain words, safe to print.
+type Fact struct{ Label, Text string }
+
+// Facts puts a run into words, few enough for one screen.
+func (e Evidence) Facts() (facts []Fact) {
+	add := func(label string, parts ...string) {
+		if text := Join("; ", parts...); text != "" {
+			facts = append(facts, Fact{label, scrub.Line(text, maxLine)})
+		}
+	}
+	l := e.Launch
+	add("Outcome", e.Outcome(), e.aftermath())
+	add("Role", fmt.Sprintf("%s, reports to %s", l.Role, l.ReportsTo), when(l.MayImplement, "may implement"), when(l.MayQAAccept, "may accept QA"),
+		when(l.Task != "bootstrap", "task: "+l.Task), when(l.Uptake == run.Proven, "confirmed its instructions"))
+	add("Started", fmt.Sprintf("%s on %s", l.StartedAt.UTC().Format(clockFormat), l.Host))
+	add("Program", fmt.Sprintf("%s (%s) on %s, tier %d", l.Executable, l.Harness, l.Substrate, l.Tier))
+	add("Worked in", l.Dir+when(l.Branch != Unavailable, ", branch "+l.Branch)+when(l.Head != "", fmt.Sprintf(" at %.7s", l.Head)))
+	add("Write scope", cmp.Or(some(renamed(l.WriteScope, ".", "its directory")), "nothing"))
+	if box := l.Sandbox; box != nil {
+		add("Sandbox", "level "+box.Level.String(), "network: "+cmp.Or(some(renamed(box.Network, "*", "open")), "none"),
+			when(box.Memory.Limit > 0, fmt.Sprintf("memory %s by %s", policies.Size{Bytes: box.Memory.Limit}, box.Memory.Mechanism)),
+			when(box.Processes.Limit > 0, fmt.Sprintf("%d processes by %s", box.Processes.Limit, box.Processes.Mechanism)))
+	}
+	var keys []string
+	for _, key := range l.Keys {
+		keys = append(keys, key.String())
+	}
+	add("Keys", keys...)
+	add("Used", e.used()...)
+	if c := e.Closing; c != nil {
+		var kept []string
+		for _, a := range c.Artifacts {
+			if a.Skipped == "" {
+				kept = append(kept, a.Path)
+			}
+		}
+		add("Artifacts", some(kept))
+	}
+	if e.Fault == nil && e.signer() != "" {
+		add("Signature", "intact, by "+e.signer().Short())
+	}
+	return facts
+}
+
+func (e Evidence) signer() PublicKey {
+	if e.Closing != nil {
+		return e.Closing.PublicKey
+	} else if e.Boot != nil {
+		return e.Boot.PublicKey
+	}
+	return ""
+}
+
+var endings = map[lifecycle.Reason]string{
+	lifecycle.Killed: "Was killed", lifecycle.Stopped: "Was stopped", lifecycle.Timeout: "Ran out of time", lifecycle.StalledOut: "Was ended for its silence",
+	lifecycle.LaunchFailed: "Could not start", lifecycle.BudgetExhausted: "Ran out of budget", lifecycle.StopRequested: "Was stopped by its owner on the hub",
+	lifecycle.AgentRevoked: "Lost its access to the hub", lifecycle.Restricted: "Was restricted by the hub", lifecycle.Superseded: "Lost its session to another",
+}
+
+// Outcome says where the run stands, or how it ended.
+func (e Evidence) Outcome() string {
+	st, lasted := e.Status, Length(e.Until().Sub(e.Status.StartedAt))
+	if st.State != lifecycle.Ended {
+		return fmt.Sprintf("Running for %s, now %s", lasted, Join(": ", string(st.State), st.Detail))
+	}
+	judged := st.Judge()
+	how := cmp.Or(endings[st.EndReason], "Ended") + " after " + lasted
+	switch {
+	case st.EndReason == lifecycle.Killed && st.Error == "" && st.ExitCode != nil:
+		how = fmt.Sprintf("Was killed by signal %d after %s", *st.ExitCode-128, lasted)
+	case st.EndReason == lifecycle.Exited && st.ExitCode != nil && *st.ExitCode != 0:
+		how = fmt.Sprintf("Failed with exit code %d after %s", *st.ExitCode, lasted)
+	case judged.Bad():
+	case st.EndReason == lifecycle.Exited:
+		how = "Finished after " + lasted
+	case st.Error == "" && st.Prompt != nil && st.LastState == lifecycle.Idle:
+		how += ", idle after its prompt"
+	}
+	return scrub.Line(Join(": ", how, judged.Why, st.Error, when(st.LeftOver(), run.TeamDone)), maxLine)
+}
+
+// Failed reports whether the run has ended, and did not go well.
+func (e Evidence) Failed() bool { return e.Status.State == lifecycle.Ended && e.Status.Judge().Bad() }
+
+func (e Evidence) aftermath() string {
+	return when(e.Status.State == lifecycle.Ended, Join("; ",
+		when(e.Status.TreeGone, "no process is left"), when(e.Status.SessionState == run.SessionEnded, "the hub confirmed the end")))
+}
+
+func (e Evidence) used() []string {
+	t := e.Tally
+	var prompts []string
+	for _, verdict := range slices.Sorted(maps.Keys(t.Deliveries)) {
+		prompts = append(prompts, fmt.Sprintf("%s %s", Count(t.Deliveries[verdict], "prompt"), strings.ReplaceAll(string(verdict), "_", " ")))
+	}
+	tokens := t.Tokens.Input + t.Tokens.Output
+	return []string{
+		cmp.Or(strings.Join(prompts, ", "), "no prompts"),
+		when(tokens > 0 || t.Budget.Tokens > 0, Count(int(tokens), "token")+when(t.Budget.Tokens > 0, fmt.Sprintf(" of %d", t.Budget.Tokens))),
+		when(t.Messages > 0, Count(t.Messages, "hub message")+when(t.Budget.MessagesPerHour > 0, fmt.Sprintf(" of %d an hour", t.Budget.MessagesPerHour))),
+		when(t.Budget.SessionMinutes > 0, fmt.Sprintf("%.1f session minutes of %g a day", t.SessionSeconds/60, t.Budget.SessionMinutes)),
+	}
+}
+
+// Length is a duration, no more exact than a person needs.
+func Length(d time.Duration) string {
+	unit := time.Second
+	if d < time.Second {
+		unit = time.Millisecond
+	} else if d >= time.Hour {
+		unit = time.Minute
+	}
+	return policies.Duration{Duration: d.Round(unit)}.String()
+}
+
+// Count is a number with its noun.
+func Count(n int, noun string) string { return fmt.Sprintf("%d %s%s", n, noun, when(n != 1, "s")) }
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}
+
+func Join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
+}
+
+func renamed(all []string, from, to string) []string {
+	if i := slices.Index(all, from); i >= 0 {
+		return slices.Replace(slices.Clone(all), i, i+1, to)
+	}
+	return all
+}
+
+func some(all []string) string {
+	return strings.Join(all[:min(len(all), named)], ", ") + when(len(all) > named, fmt.Sprintf(" and %d more", len(all)-named))
+}

@@ -1,0 +1,108 @@
+package run
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// PromptSum is a prompt's SHA-256, in hex.
+func PromptSum(text string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))))
+}
+
+// Verdict is what became of a prompt.
+type Verdict string
+
+// The verdicts.
+const (
+	// Acknowledged means that the harness reported taking this very text.
+	Acknowledged Verdict = "acknowledged"
+	// Submitted means that the agent read every byte and the screen shows that the input left the box.
+	Submitted Verdict = "submitted"
+	// Sent means written, on a substrate where nothing can be proved.
+	Sent Verdict = "sent"
+	// NotSubmitted means that something was typed, and no proof came.
+	NotSubmitted Verdict = "not_submitted"
+	// NotTyped means that nothing was typed.
+	NotTyped Verdict = "refused"
+)
+
+// OK reports whether the prompt went in.
+func (v Verdict) OK() bool { return v == Acknowledged || v == Submitted || v == Sent }
+
+// Result is the answer to a send.
+type Result struct {
+	Verdict Verdict `json:"verdict"`
+	// SHA256 is of the text, with CRLF as LF.
+	SHA256 string `json:"sha256"`
+	ID     string `json:"id"`
+	// Repeated means that this is the result of an earlier send with the same ID.
+	Repeated bool `json:"repeated,omitempty"`
+	// Reason, Hint and the end of the Screen explain a failure.
+	Reason string   `json:"reason,omitempty"`
+	Hint   string   `json:"hint,omitempty"`
+	Screen []string `json:"screen,omitempty"`
+}
+
+// Proof is a delivery proof of the Sentinel Coordination Protocol.
+type Proof struct {
+	RecordKind string    `json:"record_kind"`
+	Submitted  bool      `json:"submitted"`
+	Locator    string    `json:"target_surface_locator"`
+	Method     string    `json:"verification_method"`
+	Observed   string    `json:"observed_processing_state"`
+	Timestamp  time.Time `json:"timestamp"`
+	Sender     string    `json:"sender_role"`
+	Hash       string    `json:"message_hash_or_first_line"`
+}
+
+// BootPrompt is the ID of the recipe's prompt, which no other send can have.
+const BootPrompt = "(boot)"
+
+// Sending is written before the first byte of a prompt.
+type Sending struct {
+	ID     string `json:"id"`
+	SHA256 string `json:"sha256"`
+	Bytes  int    `json:"bytes"`
+	// Markers counts its lines that read as a wake marker, so that their echo is not taken for one.
+	Markers int `json:"markers,omitempty"`
+	// Standing identifies a marker that ended the screen, so that it is not taken for this prompt's answer.
+	Standing string `json:"standing,omitempty"`
+}
+
+func (Sending) kind() string { return "sending" }
+
+func (e Sending) apply(f *Facts, _ time.Time) error {
+	f.Quoted, f.Standing = e.Markers, e.Standing
+	return nil
+}
+
+// Delivered is the end of a send, whatever its verdict.
+type Delivered struct {
+	Result
+	// Proof is nil at tier 0.
+	Proof *Proof `json:"proof,omitempty"`
+}
+
+func (Delivered) kind() string { return "delivery" }
+
+func (e Delivered) apply(f *Facts, _ time.Time) error {
+	if e.ID == BootPrompt {
+		f.Prompt = &e.Result
+	}
+	if e.Verdict.OK() {
+		f.beginTurn(e.Result)
+	}
+	return nil
+}
+
+// Keyed says that an operator sent keys. They may spell a secret, so only their number is kept.
+type Keyed struct {
+	Keys int `json:"keys"`
+}
+
+func (Keyed) kind() string { return "keys" }
+
+func (Keyed) apply(*Facts, time.Time) error { return nil }

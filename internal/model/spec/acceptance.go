@@ -1,0 +1,38 @@
+package spec
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/policies"
+)
+
+// Acceptance is an operator's consent to what is wider: empty for none,
+// AcceptAny, or the IDs, joined by commas, of the differences that the operator was shown.
+type Acceptance string
+
+// AcceptAny consents to whatever the files say by then.
+const AcceptAny Acceptance = "any"
+
+// AcceptanceID names a difference.
+func AcceptanceID(wider []policies.Change) Acceptance {
+	return Acceptance(fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, wider))))
+}
+
+// Covers reports whether the consent is for this difference.
+func (a Acceptance) Covers(wider []policies.Change) bool {
+	return len(wider) == 0 || a == AcceptAny || slices.Contains(strings.Split(string(a), ","), string(AcceptanceID(wider)))
+}
+
+// ErrWider shows a difference, and how to accept it.
+func ErrWider(name string, wider []policies.Change) error {
+	text := fmt.Sprintf("cannot start %s: what it may do has become wider, in files that an agent could have edited", name)
+	for _, c := range wider {
+		text += "; " + c.String()
+	}
+	return hint.With(errors.New(text), "if you want that, run the command again with --accept=%s", AcceptanceID(wider))
+}

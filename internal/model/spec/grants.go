@@ -1,0 +1,99 @@
+package spec
+
+import (
+	"slices"
+
+	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/policies"
+)
+
+// Grants are all that a launch allows. The sandbox is built from them alone, consent compares them,
+// delegation narrows them, and the receipt reports them. They hold the names of variables, never their values.
+//
+// A new field must be compared in Wider, or the test that classifies every field fails.
+type Grants struct {
+	// Policy is the one in force at the start of the run.
+	Policy policies.Policy `json:"policy,omitzero"`
+	// Built is the part of a policy that View and Env were made from. Only Rebuild brings it up to Policy.
+	Built policies.Sandbox `json:"built,omitzero"`
+	// View has every path by its real name.
+	View     View      `json:"view"`
+	Worktree *Worktree `json:"worktree,omitempty"`
+
+	// HarnessName is the profile whose hosts, variables and paths the agent gets.
+	HarnessName string `json:"harness_name,omitempty"`
+	// Hosts are what the harness needs, on top of the policy's network.
+	Hosts []policies.Rule `json:"hosts,omitempty"`
+	// Env names every variable of the agent's.
+	Env   []string `json:"env"`
+	Asked Asked    `json:"asked,omitzero"`
+	// Keys are the model keys, and where each is sent.
+	Keys []Key `json:"keys,omitempty"`
+	// Keeper describes the keeper's own settings by variable: base URLs, proxies and certificates.
+	Keeper map[string]string `json:"keeper,omitempty"`
+
+	Substrate Substrate         `json:"substrate"`
+	Identity  string            `json:"identity,omitempty"`
+	Timeout   policies.Duration `json:"timeout"`
+	Restart   lifecycle.Restart `json:"restart"`
+	Seat      Seat              `json:"seat"`
+	// Scope is the Seat's write scope, as real paths or globs.
+	Scope []string `json:"scope"`
+}
+
+// Asked is what a Spec said, where Grants otherwise hold only what came of it.
+type Asked struct {
+	// Substrate means that it named one.
+	Substrate bool `json:"named_substrate,omitempty"`
+	// Env names its variables, and Passed those of them that take the caller's value.
+	Env    []string `json:"env,omitempty"`
+	Passed []string `json:"passed,omitempty"`
+	Read   []string `json:"read,omitempty"`
+}
+
+// Network returns what the agent may reach under a policy. A budget of tokens
+// leaves out the harness's hosts, which serve logins and calls that are not counted.
+func (g Grants) Network(p policies.Policy) policies.Network {
+	hosts := g.Hosts
+	if p.Budget.Tokens > 0 {
+		hosts = nil
+	}
+	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open}
+}
+
+// BaseDir is the agent's directory, or the one that its worktree stands for.
+func (g Grants) BaseDir() string {
+	if g.Worktree != nil {
+		return g.Worktree.Origin()
+	}
+	return g.View.Dir
+}
+
+// A Key is a credential for a model, by the name of its variable.
+type Key struct {
+	Variable string `json:"variable"`
+	// HeldBy is HeldByKeeper or HeldByAgent.
+	HeldBy string `json:"held_by"`
+	// SentTo is the one origin that the keeper sends it to. An agent that holds
+	// a key can send it to any host that it may reach, and then this is empty.
+	SentTo string `json:"sent_to,omitempty"`
+	// Literal means that the launch gave its value, in place of the operator's.
+	Literal bool `json:"literal,omitempty"`
+}
+
+// Who can hold a Key.
+const (
+	HeldByKeeper = "keeper"
+	HeldByAgent  = "agent"
+)
+
+func (k Key) String() string {
+	name := k.Variable
+	if k.Literal {
+		name += " (set by the launch)"
+	}
+	if k.HeldBy == HeldByAgent {
+		return name + " given to the agent"
+	}
+	return name + " sent only to " + k.SentTo
+}

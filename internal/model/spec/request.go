@@ -1,0 +1,94 @@
+package spec
+
+import (
+	"time"
+
+	"github.com/belay/belay/policies"
+)
+
+// An DelegateRequest is the part of a Spec that a manager may choose. It holds the text
+// of files, not their paths, so that nothing is read for it outside its sandbox.
+type DelegateRequest struct {
+	Name string `json:"name"`
+	// Dir must be the manager's own, where the paths of a policy mean the same to both.
+	Dir     string   `json:"dir"`
+	Command []string `json:"command"`
+	Harness string   `json:"harness,omitempty"`
+	// Policy is TOML. With none, the agent has the manager's.
+	Policy       *string             `json:"policy,omitempty"`
+	Env          []string            `json:"env,omitempty"`
+	Instructions string              `json:"instructions,omitempty"`
+	Skills       []Skill             `json:"skills,omitempty"`
+	Prompt       string              `json:"prompt,omitempty"`
+	MCP          map[string][]string `json:"mcp,omitempty"`
+	Restart      string              `json:"restart,omitempty"`
+	Timeout      time.Duration       `json:"timeout_ns,omitempty"`
+	Artifacts    []string            `json:"artifacts,omitempty"`
+	Actions      map[string]Action   `json:"actions,omitempty"`
+}
+
+// Waivable are the readiness checks that a launch can go on without.
+var Waivable = []string{"tier", "auth"}
+
+// Request is what an operator asks for. Only Name and Command are required.
+// Its Go field names are what goes over ssh, so they must not change.
+type Request struct {
+	Name    string
+	Command []string
+	// Dir is the agent's directory; by default the caller's.
+	Dir string
+	// Substrate is "auto", "tmux", "builtin", "herdr", "minimux" or "plain".
+	// "tmux:SOCKET" and "herdr:SOCKET" name a server of the user's.
+	Substrate string
+	// Harness names a profile; by default the command's name does, or else "generic".
+	Harness string
+	// Policy is a policy file's path, or a preset's name.
+	Policy string
+	// Rules, if set, is the policy itself, in place of a file.
+	Rules *policies.Policy
+	// Accept consents to grants that have grown by edits which an agent could have made.
+	Accept Acceptance
+	// Env holds "NAME", for the caller's value, or "NAME=VALUE".
+	Env []string
+	// Prompt is delivered once the agent can take it.
+	Prompt string
+	// MCP maps a name to the argv of a stdio server for the harness to start.
+	MCP map[string][]string
+	// Restart is "never", "on-failure" or "always".
+	Restart string
+	// Timeout, if not zero, ends each run that lasts this long.
+	Timeout time.Duration
+	// Identity is an Olimpyx participant home; by default the agent gets one on the embedded hub.
+	Identity string
+	// LentHub, if set, is the key of a team on another machine, whose hub has enrolled the agent.
+	LentHub string
+	// Pipes gives an agent on the plain substrate pipes instead of a terminal.
+	Pipes bool
+
+	Seat   Seat
+	Origin Origin
+	// Branch, if set, gives the agent a git worktree of Dir's repository, on that branch.
+	Branch string
+	// Read are the folders of its recipes' own files, which the agent may read.
+	Read []string
+	// Skills are the ids of those that the agent is briefed with.
+	Skills []string
+	// Artifacts are paths or globs in Dir, which a closing receipt lists.
+	Artifacts []string
+	Actions   map[string]Action
+	// Waivers give, by the name of a readiness check, the reason to go on if it fails.
+	Waivers map[string]string
+
+	// The rest is for consent, and is set by whoever reads a team or recipe file.
+
+	// Files are those that the Spec was made from.
+	Files []Source `json:",omitempty"`
+	// Typed lists what the operator's flags put in place of the file's settings. See TypedPolicy.
+	Typed []string `json:",omitempty"`
+	// Teammates names every agent of its team file.
+	Teammates []string `json:",omitempty"`
+	// Elsewhere means that the files are another host's, and Passed names the
+	// entries of Env whose values came from the operator's shell there.
+	Elsewhere bool     `json:",omitempty"`
+	Passed    []string `json:",omitempty"`
+}

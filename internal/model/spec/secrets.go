@@ -1,0 +1,74 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/scrub"
+)
+
+// shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.
+const shortestSecret = 8
+
+// Redact blanks the values of the agent's variables in what it printed, before that is stored.
+func (s Secrets) Redact(text string) string { return scrub.NewBlanker(s.Blanks()).All(text) }
+
+// Blanks maps each of those values to what stands in its place. Of two variables with one value,
+// the first in the alphabet gives its name.
+func (s Secrets) Blanks() map[string]string {
+	blanks := map[string]string{}
+	all := s.All()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		value := all[name]
+		if blanks[value] == "" && couldBeSecret(name, value) {
+			blanks[value] = "[$" + name + "]"
+		}
+	}
+	return blanks
+}
+
+func couldBeSecret(name, value string) bool {
+	if len(value) < shortestSecret || slices.Contains(OrdinaryVariables, name) || isManagerVariable(name) {
+		return false
+	}
+	return !scrub.Setting(name, value)
+}
+
+// OrdinaryVariables variables reach every agent.
+var OrdinaryVariables = []string{"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ", "COLORTERM", "NO_COLOR"}
+
+// Secrets are the values of variables.
+type Secrets struct {
+	Version int `json:"version"`
+	// Agent is all that the agent gets of them.
+	Agent map[string]string `json:"agent"`
+	// Models are the keys that the keeper adds to model calls, and their base URLs.
+	Models map[string]string `json:"models,omitempty"`
+	// Keeper is the keeper's own environment: the operator's proxies and certificates.
+	Keeper map[string]string `json:"keeper"`
+	// Certificates are a copy of SSL_CERT_FILE, if an agent could change that file.
+	Certificates []byte `json:"certificates,omitempty"`
+	// Umask is the operator's, where the pane would have its server's.
+	Umask int `json:"umask"`
+}
+
+// All returns the variables that the launch was given: the agent's, and those that the keeper holds for it.
+func (s Secrets) All() map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, s.Agent)
+	maps.Copy(all, s.Models)
+	return all
+}
+
+// VersionManagers are the folders in which version managers keep toolchains and no
+// credentials, each with the variable that finds it from another home.
+var VersionManagers = map[string]string{
+	".asdf": "ASDF_DATA_DIR", ".bun/bin": "", ".cargo/bin": "", ".deno/bin": "", ".goenv": "GOENV_ROOT",
+	".linuxbrew": "", ".local/share/fnm": "", ".local/share/mise": "MISE_DATA_DIR", ".local/share/uv/python": "",
+	".nodenv": "NODENV_ROOT", ".nvm/versions": "", ".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT",
+	".rustup": "RUSTUP_HOME", ".sdkman/candidates": "", ".volta": "VOLTA_HOME",
+}
+
+func isManagerVariable(name string) bool {
+	return slices.Contains(slices.Collect(maps.Values(VersionManagers)), name)
+}

@@ -1,0 +1,32 @@
+package runlog
+
+import (
+	"fmt"
+
+	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/state"
+)
+
+// LoadRecipe reads a run's recipe.
+func LoadRecipe(r state.Run) (rec spec.Resolved, err error) {
+	err = loadVersioned(r.Recipe(), &rec, &rec.Version)
+	rec.HarnessName = rec.Harness.Name // an older belay did not store it
+	return rec, err
+}
+
+func loadVersioned(path string, into any, found *int) error {
+	if err := atomicfile.ReadJSON(path, into); err != nil {
+		return err
+	}
+	if *found != spec.Version {
+		return fmt.Errorf("%s has version %d, and this belay reads %d", path, *found, spec.Version)
+	}
+	return nil
+}
+
+// LoadSecrets reads an agent's secrets.
+func LoadSecrets(a state.Agent) (s spec.Secrets, err error) {
+	err = loadVersioned(a.Secrets(), &s, &s.Version)
+	return s, err
+}
