@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // Options say where Begin keeps its files, whose directories must exist, and
@@ -91,21 +91,21 @@ func finishEarlier(ctx context.Context, o Options) (record, error) {
 	return record{}, out.Err
 }
 
-func requestSession(ctx context.Context, id Identity, intent record, hostKind string) (wire.Begun, error) {
-	if !wire.IsHostKind(hostKind) {
+func requestSession(ctx context.Context, id Identity, intent record, hostKind string) (olimpyx.Begun, error) {
+	if !olimpyx.IsHostKind(hostKind) {
 		hostKind = "other"
 	}
 	hub := intent.endpoint()
-	begun, err := call[wire.Begun](ctx, hub, request{
+	begun, err := call[olimpyx.Begun](ctx, hub, request{
 		path: "/v1/sessions", token: *id.token, key: intent.Key,
-		body: wire.Begin{InstallationID: id.InstallationID, Host: wire.Host{Kind: hostKind}, PersonaRevision: id.ProfileRevision},
+		body: olimpyx.Begin{InstallationID: id.InstallationID, Host: olimpyx.Host{Kind: hostKind}, PersonaRevision: id.ProfileRevision},
 	})
 	switch {
 	case err != nil:
 		return begun, ofAgentRoute(err)
-	case !wire.IsIdent(begun.SessionID):
+	case !olimpyx.IsIdent(begun.SessionID):
 		return begun, hub.garbled()
-	case begun.Token == nil || !wire.IsToken(*begun.Token):
+	case begun.Token == nil || !olimpyx.IsToken(*begun.Token):
 		// A gateway that repeats a request causes this, and a new key cures it.
 		return begun, &hubError{text: hub.name + " made a session but gave no token for it", temporary: true}
 	}

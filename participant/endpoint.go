@@ -17,14 +17,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/google/uuid"
-
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/unixsock"
-	"github.com/belay/belay/internal/wire"
 )
 
 const (
@@ -43,7 +42,7 @@ func isServerURL(server string) bool {
 	if path, ok := strings.CutPrefix(server, "unix:"); ok {
 		return path != ""
 	}
-	return wire.IsHTTPServer(server)
+	return olimpyx.IsHTTPServer(server)
 }
 
 func locate(server, home string) endpoint {
@@ -116,7 +115,7 @@ func (r request) build(ctx context.Context, base string) (*http.Request, error) 
 
 // call makes one request, and returns the reply's data.
 func call[T any](ctx context.Context, e endpoint, r request) (T, error) {
-	var reply wire.Reply[T]
+	var reply olimpyx.Reply[T]
 	data, err := e.exchange(ctx, r)
 	if err == nil && json.Unmarshal(data, &reply) != nil {
 		err = e.garbled()
@@ -163,11 +162,11 @@ func (e endpoint) unreachable(cause error, token string, connected bool) error {
 	if e.embedded() {
 		return hint.With(err, "the supervisor serves it, and `belay status` starts one; a hub lent by another machine comes back with `belay up` there")
 	}
-	return hint.With(err, "check that the hub is up, and the serverUrl in the identity's %s", wire.ConfigFile)
+	return hint.With(err, "check that the hub is up, and the serverUrl in the identity's %s", olimpyx.ConfigFile)
 }
 
 func (e endpoint) refused(resp *http.Response, body []byte, token string) error {
-	var failure wire.Failure
+	var failure olimpyx.Failure
 	_ = json.Unmarshal(body, &failure) // a gateway's answer has no envelope, and so no code
 	status, problem := resp.StatusCode, failure.Error
 	err := &hubError{
@@ -202,5 +201,5 @@ func (e endpoint) garbled() error {
 }
 
 func withURLHint(err error) error {
-	return hint.With(err, "check the serverUrl in the identity's %s; redirects are not followed", wire.ConfigFile)
+	return hint.With(err, "check the serverUrl in the identity's %s; redirects are not followed", olimpyx.ConfigFile)
 }

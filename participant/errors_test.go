@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 
@@ -126,7 +126,7 @@ func TestNullTokenIsAFailure(t *testing.T) {
 }
 
 func TestCancelledBeginEndsItsSession(t *testing.T) {
-	f := onStandin(t, olimpyx.Options{})
+	f := onStandin(t, fakehub.Options{})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	f.hook(func(r *http.Request, _ bool) {

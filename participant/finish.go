@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // Reason tells the hub why a session ends.
@@ -96,8 +96,8 @@ func (r record) end(ctx context.Context, reason Reason) (Outcome, error) {
 		return r.endByKey(ctx, reason)
 	}
 	hub := r.endpoint()
-	answer, err := call[wire.Ended](ctx, hub, request{
-		path: "/v1/sessions/" + r.SessionID + "/end", token: r.Token, body: wire.End{Reason: string(reason)},
+	answer, err := call[olimpyx.Ended](ctx, hub, request{
+		path: "/v1/sessions/" + r.SessionID + "/end", token: r.Token, body: olimpyx.End{Reason: string(reason)},
 	})
 	// A 401 with no code is some gateway's, and says nothing of the session.
 	if e, ok := errors.AsType[*hubError](err); ok && e.code != "" && e.signal != "" && e.signal != Unauthorized {
@@ -118,8 +118,8 @@ func (r record) endByKey(ctx context.Context, reason Reason) (Outcome, error) {
 		return Outcome{}, fmt.Errorf("%s now holds another identity", r.Home)
 	}
 	hub := r.endpoint()
-	answer, err := call[wire.EndedByKey](ctx, hub, request{
-		path: wire.EndByKeyPath, token: *id.token, body: wire.EndByKey{BeginKey: r.Key, Reason: string(reason)},
+	answer, err := call[olimpyx.EndedByKey](ctx, hub, request{
+		path: olimpyx.EndByKeyPath, token: *id.token, body: olimpyx.EndByKey{BeginKey: r.Key, Reason: string(reason)},
 	})
 	switch {
 	case err != nil:

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/hub"
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
+	"github.com/belay/belay/internal/hubserver"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/unixsock"
 	"github.com/belay/belay/participant"
@@ -57,7 +57,7 @@ type fixture struct {
 	dir, home string
 	id        participant.Identity
 
-	standin *olimpyx.Server // nil on other servers
+	standin *fakehub.Server // nil on other servers
 	hook    func(hookFunc)
 	setDown func(bool)
 	// sessions gives "open", or the end reason, for each session.
@@ -69,8 +69,8 @@ func newFixture(t *testing.T) *fixture {
 	return &fixture{T: t, Options: optionsIn(dir), dir: dir, home: filepath.Join(dir, "home")}
 }
 
-func onStandin(t *testing.T, o olimpyx.Options) *fixture {
-	f, s := newFixture(t), olimpyx.Start(t, o)
+func onStandin(t *testing.T, o fakehub.Options) *fixture {
+	f, s := newFixture(t), fakehub.Start(t, o)
 	s.Identity(t, f.home)
 	f.standin, f.hook, f.setDown = s, s.Hook, s.SetDown
 	f.sessions = func() (list []string) {
@@ -84,7 +84,7 @@ func onStandin(t *testing.T, o olimpyx.Options) *fixture {
 
 func onHub(t *testing.T) *fixture {
 	f := newFixture(t)
-	h, err := hub.Open(filepath.Join(f.dir, "hub.db"))
+	h, err := hubserver.Open(filepath.Join(f.dir, "hub.db"))
 	f.check(err)
 	t.Cleanup(func() { f.check(h.Close()) })
 	f.check(h.Enrol(t.Context(), f.home, "dev-1", "unix:../hub.sock"))
@@ -138,8 +138,8 @@ func onMock(t *testing.T, handler http.HandlerFunc) *fixture {
 }
 
 func onRealServers(t *testing.T, test func(*fixture)) {
-	for _, revision := range []olimpyx.Revision{olimpyx.A, olimpyx.B} {
-		t.Run(string(revision), func(t *testing.T) { test(onStandin(t, olimpyx.Options{Revision: revision})) })
+	for _, revision := range []fakehub.Revision{fakehub.A, fakehub.B} {
+		t.Run(string(revision), func(t *testing.T) { test(onStandin(t, fakehub.Options{Revision: revision})) })
 	}
 }
 

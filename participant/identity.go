@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // Identity is an agent enrolled on a hub. Only LoadIdentity makes one that can
@@ -40,7 +40,7 @@ func LoadIdentity(home string) (Identity, error) {
 	}
 	if hint.Of(err) == "" {
 		err = hint.With(err, "name a participant home: a directory with the %s and %s that Olimpyx wrote at enrolment",
-			wire.ConfigFile, wire.CredentialFile)
+			olimpyx.ConfigFile, olimpyx.CredentialFile)
 	}
 	return Identity{}, fmt.Errorf("cannot load the identity in %s: %w", home, err)
 }
@@ -57,13 +57,13 @@ func readIdentity(home string) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	credential, err := readHomeFile(home, wire.CredentialFile)
+	credential, err := readHomeFile(home, olimpyx.CredentialFile)
 	if err != nil {
 		return Identity{}, err
 	}
 	token := string(credential)
-	if !wire.IsToken(token) {
-		return Identity{}, fmt.Errorf("%s does not hold a bare agent token", wire.CredentialFile)
+	if !olimpyx.IsToken(token) {
+		return Identity{}, fmt.Errorf("%s does not hold a bare agent token", olimpyx.CredentialFile)
 	}
 	return Identity{
 		ServerURL:       config.ServerURL,
@@ -78,13 +78,13 @@ func readIdentity(home string) (Identity, error) {
 }
 
 type config struct {
-	wire.Config
+	olimpyx.Config
 	// PollSeconds is belay's own, which Olimpyx's client leaves alone.
 	PollSeconds float64 `json:"pollSeconds"`
 }
 
 func readConfig(home string) (config, error) {
-	data, err := readHomeFile(home, wire.ConfigFile)
+	data, err := readHomeFile(home, olimpyx.ConfigFile)
 	if err != nil {
 		return config{}, err
 	}
@@ -95,21 +95,21 @@ func readConfig(home string) (config, error) {
 		Email string `json:"email"`
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
-		return config{}, fmt.Errorf("%s: %w", wire.ConfigFile, err)
+		return config{}, fmt.Errorf("%s: %w", olimpyx.ConfigFile, err)
 	}
 	switch {
 	case file.AgentID == "" && file.InstallationID == "" && (file.Kind != "" || file.Email != ""):
 		return config{}, hint.With(errors.New("it is an owner's home, not an agent's"),
 			"name one agent's home, such as a directory in %s", filepath.Join(home, "agents"))
-	case !wire.IsIdent(file.AgentID):
-		return config{}, fmt.Errorf("%s has no valid agentId", wire.ConfigFile)
-	case !wire.IsIdent(file.InstallationID):
-		return config{}, fmt.Errorf("%s has no valid installationId", wire.ConfigFile)
+	case !olimpyx.IsIdent(file.AgentID):
+		return config{}, fmt.Errorf("%s has no valid agentId", olimpyx.ConfigFile)
+	case !olimpyx.IsIdent(file.InstallationID):
+		return config{}, fmt.Errorf("%s has no valid installationId", olimpyx.ConfigFile)
 	case file.PollSeconds != 0 && (file.PollSeconds < 0.1 || file.PollSeconds > 30):
-		return config{}, hint.With(fmt.Errorf("%s has no valid pollSeconds", wire.ConfigFile), "write a number from 0.1 to 30, or leave it out for 5")
+		return config{}, hint.With(fmt.Errorf("%s has no valid pollSeconds", olimpyx.ConfigFile), "write a number from 0.1 to 30, or leave it out for 5")
 	case !isServerURL(file.ServerURL):
 		// The URL is not shown, since it may hold a password.
-		return config{}, hint.With(fmt.Errorf("%s has no valid serverUrl", wire.ConfigFile),
+		return config{}, hint.With(fmt.Errorf("%s has no valid serverUrl", olimpyx.ConfigFile),
 			"write it as https://HOST or http://HOST:PORT, with no user, query or fragment")
 	}
 	file.ServerURL = strings.TrimSuffix(file.ServerURL, "/")
@@ -117,7 +117,7 @@ func readConfig(home string) (config, error) {
 }
 
 func readHomeFile(home, name string) ([]byte, error) {
-	data, err := wire.ReadHomeFile(home, name)
+	data, err := olimpyx.ReadHomeFile(home, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}

@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/standin/olimpyx"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/participant"
 )
 
 func TestEditedHomeReadsTheSame(t *testing.T) {
-	f := onStandin(t, olimpyx.Options{})
-	config, err := wire.ReadHomeFile(f.home, "config.json")
+	f := onStandin(t, fakehub.Options{})
+	config, err := olimpyx.ReadHomeFile(f.home, "config.json")
 	f.check(err)
-	token, err := wire.ReadHomeFile(f.home, "credential")
+	token, err := olimpyx.ReadHomeFile(f.home, "credential")
 	f.check(err)
 	edited := strings.NewReplacer("\n", "\r\n", f.standin.URL, f.standin.URL+"/", `"profileRevision": 1,`, "").Replace(string(config))
 	f.writeHome("\ufeff"+edited+"\r\n", "\ufeff"+string(token)+"\r\n")

@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 
@@ -35,7 +35,7 @@ func TestAStopThatCommitsLateOutlastsAShortSession(t *testing.T) {
 }
 
 func TestTheSearchForALateStopEndsAndMovesTheCursor(t *testing.T) {
-	f := onStandin(t, olimpyx.Options{})
+	f := onStandin(t, fakehub.Options{})
 	synctest.Test(t, func(t *testing.T) {
 		f.T = t
 		f.standin.Notify(f.id.AgentID, 350)

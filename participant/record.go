@@ -8,7 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 const (
@@ -56,7 +56,7 @@ func (r record) endable() bool { return !r.onlyIntent() || r.endpoint().embedded
 
 // lapsed reports whether the hub has surely expired a session last seen then.
 func (r record) lapsed(seen time.Time) bool {
-	wait := seconds(r.PresenceSeconds, wire.PresenceTimeout) + clockSlack
+	wait := seconds(r.PresenceSeconds, olimpyx.PresenceTimeout) + clockSlack
 	if r.onlyIntent() {
 		wait += requestTimeout // the begin was still to be sent
 	}

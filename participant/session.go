@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // Session is an agent's presence on the hub. It is safe for concurrent use,
@@ -26,9 +26,9 @@ type Session struct {
 	seen atomic.Pointer[time.Time]
 }
 
-func newSession(path string, r record, begun wire.Begun) *Session {
+func newSession(path string, r record, begun olimpyx.Begun) *Session {
 	r.SessionID, r.Token, r.PresenceSeconds = begun.SessionID, *begun.Token, begun.PresenceSeconds
-	s := &Session{ID: r.SessionID, Interval: seconds(begun.HeartbeatSeconds, wire.HeartbeatInterval), path: path, record: &r}
+	s := &Session{ID: r.SessionID, Interval: seconds(begun.HeartbeatSeconds, olimpyx.HeartbeatInterval), path: path, record: &r}
 	s.seen.Store(new(time.Now()))
 	return s
 }
@@ -44,9 +44,9 @@ func (s *Session) Heartbeat(ctx context.Context) error {
 	s.note(time.Now().Add(requestTimeout))
 
 	hub := s.record.endpoint()
-	beaten, err := call[wire.Beaten](ctx, hub, request{
+	beaten, err := call[olimpyx.Beaten](ctx, hub, request{
 		path: "/v1/sessions/" + s.record.SessionID + "/heartbeat", token: s.record.Token,
-		body: wire.Heartbeat{ObservedAt: wire.Time(time.Now())},
+		body: olimpyx.Heartbeat{ObservedAt: olimpyx.Time(time.Now())},
 	})
 	if !HadNoEffect(err) {
 		seen = time.Now()

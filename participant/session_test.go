@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 
@@ -32,7 +32,7 @@ func TestLifeOfASession(t *testing.T) {
 }
 
 func TestTimingIsTheServers(t *testing.T) {
-	f := onStandin(t, olimpyx.Options{HeartbeatSeconds: 200, PresenceTimeout: 10 * time.Minute})
+	f := onStandin(t, fakehub.Options{HeartbeatSeconds: 200, PresenceTimeout: 10 * time.Minute})
 	if s := f.begin(); s.Interval != 200*time.Second {
 		t.Errorf("interval %v", s.Interval)
 	}
@@ -61,7 +61,7 @@ func TestFailedBeginLeavesNothing(t *testing.T) {
 }
 
 func TestNoSessionWithoutAnIntent(t *testing.T) {
-	f := onStandin(t, olimpyx.Options{})
+	f := onStandin(t, fakehub.Options{})
 	f.Record = filepath.Join(f.dir, "missing", "session.json")
 	_ = f.beginFails("")
 	f.wantSessions("")
@@ -239,7 +239,7 @@ func TestFinishOvertakesABegin(t *testing.T) {
 
 func TestUnreadableRecordIsWaitedOut(t *testing.T) {
 	for _, content := range []string{"", "{}", `{"version": 2, "key": "k"}`} {
-		f := onStandin(t, olimpyx.Options{})
+		f := onStandin(t, fakehub.Options{})
 		f.check(os.WriteFile(f.Record, []byte(content), 0o600))
 		f.wantOutcome(f.finish(), participant.Pending, "")
 		_ = f.beginFails("")

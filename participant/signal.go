@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // A Signal is a loss of access. After Expired a new session is in order; after
@@ -38,17 +38,17 @@ func SignalOf(err error) Signal {
 // signalFor reads the answer of a session route, in the reference client's order.
 func signalFor(status int, code string) Signal {
 	switch {
-	case code == wire.CodeStopped:
+	case code == olimpyx.CodeStopped:
 		return StopRequested
-	case code == wire.CodeSuperseded:
+	case code == olimpyx.CodeSuperseded:
 		return Superseded
-	case code == wire.CodeRevoked:
+	case code == olimpyx.CodeRevoked:
 		return AgentRevoked
-	case status == http.StatusForbidden && code == wire.CodeRestricted:
+	case status == http.StatusForbidden && code == olimpyx.CodeRestricted:
 		return Restricted
 	case status == http.StatusUnauthorized:
 		return Expired
-	case status == http.StatusForbidden && code == wire.CodeForbidden:
+	case status == http.StatusForbidden && code == olimpyx.CodeForbidden:
 		return Unauthorized
 	}
 	return ""

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 const (
@@ -57,7 +57,7 @@ func (s *Session) checkStops(ctx context.Context, o Options, newest string) erro
 	if s.record.endpoint().embedded() {
 		return s.keepCursor(o.Cursor, reached)
 	}
-	s.doubt = &doubt{file: o.Cursor, from: from, reached: reached, until: time.Now().Add(wire.CommitLag)}
+	s.doubt = &doubt{file: o.Cursor, from: from, reached: reached, until: time.Now().Add(olimpyx.CommitLag)}
 	return s.keepCursor(o.Cursor, from)
 }
 
@@ -103,7 +103,7 @@ func (s *Session) scanInbox(ctx context.Context, after string) (reached string, 
 		if after != "" {
 			query.Set("after_cursor", after)
 		}
-		events, err := call[[]wire.Event](ctx, hub, request{path: "/v1/inbox/events?" + query.Encode(), token: s.record.Token})
+		events, err := call[[]olimpyx.Event](ctx, hub, request{path: "/v1/inbox/events?" + query.Encode(), token: s.record.Token})
 		switch {
 		case err != nil:
 			return "", false, err
@@ -111,11 +111,11 @@ func (s *Session) scanInbox(ctx context.Context, after string) (reached string, 
 			return "", false, hub.garbled()
 		case len(events) == 0:
 			return after, false, nil
-		case slices.ContainsFunc(events, func(e wire.Event) bool { return e.Type == wire.StopEvent }):
+		case slices.ContainsFunc(events, func(e olimpyx.Event) bool { return e.Type == olimpyx.StopEvent }):
 			return "", false, stopRequested()
 		}
 		next := events[len(events)-1].Cursor
-		if next == after || !wire.IsIdent(next) {
+		if next == after || !olimpyx.IsIdent(next) {
 			return "", false, hub.garbled()
 		}
 		after = next
@@ -140,7 +140,7 @@ func CheckAccess(ctx context.Context, id Identity, o Options, wait time.Duration
 		return ofAgentRoute(err)
 	}
 	query := url.Values{"after_cursor": {readCursor(o.Cursor, id.AgentID).StopsHandled}}
-	stops, err := call[[]wire.Event](ctx, hub, request{path: wire.StopsPath + "?" + query.Encode(), token: *id.token, wait: wait})
+	stops, err := call[[]olimpyx.Event](ctx, hub, request{path: olimpyx.StopsPath + "?" + query.Encode(), token: *id.token, wait: wait})
 	if len(stops) > 0 {
 		return stopRequested()
 	}

@@ -5,20 +5,20 @@ import (
 	"os"
 	"testing"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 
 func TestSignals(t *testing.T) {
 	for _, c := range []struct {
-		cause                       func(*olimpyx.Server, string)
+		cause                       func(*fakehub.Server, string)
 		onHeartbeat, onEnd, onBegin participant.Signal
 	}{
-		{(*olimpyx.Server).Stop, participant.StopRequested, participant.StopRequested, participant.StopRequested},
-		{(*olimpyx.Server).Revoke, participant.AgentRevoked, participant.AgentRevoked, participant.AgentRevoked},
-		{(*olimpyx.Server).Restrict, participant.Restricted, participant.Restricted, participant.Restricted},
-		{(*olimpyx.Server).Supersede, participant.Superseded, participant.Superseded, ""},
-		{(*olimpyx.Server).Expire, participant.Expired, "", ""},
+		{(*fakehub.Server).Stop, participant.StopRequested, participant.StopRequested, participant.StopRequested},
+		{(*fakehub.Server).Revoke, participant.AgentRevoked, participant.AgentRevoked, participant.AgentRevoked},
+		{(*fakehub.Server).Restrict, participant.Restricted, participant.Restricted, participant.Restricted},
+		{(*fakehub.Server).Supersede, participant.Superseded, participant.Superseded, ""},
+		{(*fakehub.Server).Expire, participant.Expired, "", ""},
 	} {
 		t.Run(string(c.onHeartbeat), func(t *testing.T) {
 			onRealServers(t, func(f *fixture) {
@@ -83,7 +83,7 @@ func TestStopHoldsUntilAnOperatorBegins(t *testing.T) {
 
 func TestStopDuringAnOperatorBeginHolds(t *testing.T) {
 	for _, suffix := range []string{"/sessions", "/events"} {
-		f := onStandin(t, olimpyx.Options{})
+		f := onStandin(t, fakehub.Options{})
 		f.Operator = true
 		f.at(suffix, after, func() { f.standin.Stop(f.id.AgentID) })
 		_, _ = participant.Begin(t.Context(), f.id, f.Options)
@@ -95,7 +95,7 @@ func TestStopDuringAnOperatorBeginHolds(t *testing.T) {
 }
 
 func TestOperatorBeginsOverAStoppedSession(t *testing.T) {
-	f := onStandin(t, olimpyx.Options{})
+	f := onStandin(t, fakehub.Options{})
 	f.begin()
 	f.standin.Stop(f.id.AgentID)
 	f.Operator = true
@@ -104,11 +104,11 @@ func TestOperatorBeginsOverAStoppedSession(t *testing.T) {
 }
 
 func TestUnusableCursorLosesNoStop(t *testing.T) {
-	other := onStandin(t, olimpyx.Options{})
+	other := onStandin(t, fakehub.Options{})
 	other.standin.Notify(other.id.AgentID, 5)
 	other.begin()
 
-	f := onStandin(t, olimpyx.Options{})
+	f := onStandin(t, fakehub.Options{})
 	f.standin.Stop(f.id.AgentID)
 	f.Cursor = other.Cursor
 	_ = f.beginFails(participant.StopRequested)
@@ -117,7 +117,7 @@ func TestUnusableCursorLosesNoStop(t *testing.T) {
 }
 
 func TestLongInboxTakesSeveralBegins(t *testing.T) {
-	f := onStandin(t, olimpyx.Options{})
+	f := onStandin(t, fakehub.Options{})
 	f.standin.Notify(f.id.AgentID, 10_050)
 	f.standin.Stop(f.id.AgentID)
 	if err := f.beginFails(""); !participant.Temporary(err) {

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // explainUnlink rewords a restriction that is really an unlinking. A real server answers a session in the same
@@ -18,7 +18,7 @@ func (s *Session) explainUnlink(ctx context.Context, err error) error {
 		return err
 	}
 	_, probeErr := hub.exchange(ctx, request{path: "/v1/limits", token: *s.agentToken})
-	if status, code, _ := Refusal(probeErr); status != http.StatusUnauthorized || code != wire.CodeUnauthorized {
+	if status, code, _ := Refusal(probeErr); status != http.StatusUnauthorized || code != olimpyx.CodeUnauthorized {
 		return err
 	}
 	unlinked := *refusal

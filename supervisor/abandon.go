@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // directoryCheck is how often the supervisor makes sure of its state directory.
@@ -25,7 +25,7 @@ func (s *server) keepsDirectory(lock *os.File) bool {
 		return false
 	}
 	defer dir.Close()
-	for damagedBefore := false; tempo.Sleep(s.ctx, directoryCheck); {
+	for damagedBefore := false; wait.Sleep(s.ctx, directoryCheck); {
 		if replaced(dir) || replaced(lock) && !mayExist(s.dir.AllAgents()) {
 			return false
 		}

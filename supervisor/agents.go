@@ -16,13 +16,13 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/spell"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
+	"github.com/belay/belay/internal/wait"
 )
 
 // agent is a name.
 type agent struct {
-	dir state.Agent
+	dir statedir.Agent
 	// changing is held, outside the server's mu, by whoever gives it a run or removes it.
 	changing sync.Mutex
 	// pruning is held by whoever prunes its runs or removes it.
@@ -40,7 +40,7 @@ type agent struct {
 // tracked is a run, as far as the supervisor knows it.
 type tracked struct {
 	agent  *agent
-	dir    state.Run
+	dir    statedir.Run
 	recipe spec.Resolved
 
 	// delegating is held, outside mu, while its agent starts another.
@@ -73,7 +73,7 @@ type tracked struct {
 	moved, unsent chan struct{}
 }
 
-func newTracked(a *agent, dir state.Run, r spec.Resolved, f run.Facts) *tracked {
+func newTracked(a *agent, dir statedir.Run, r spec.Resolved, f run.Facts) *tracked {
 	return &tracked{agent: a, dir: dir, recipe: r, facts: f, changed: make(chan struct{}), moved: make(chan struct{}, 1), unsent: make(chan struct{}, 1)}
 }
 
@@ -83,7 +83,7 @@ func (t *tracked) broadcast() {
 	t.announce()
 }
 
-func (t *tracked) resend() { tempo.Nudge(t.unsent) }
+func (t *tracked) resend() { wait.Nudge(t.unsent) }
 
 // learn takes facts from the keeper, unless later ones have overtaken them.
 func (t *tracked) learn(f run.Facts) {

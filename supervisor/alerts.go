@@ -6,9 +6,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/alert"
 	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/notify"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -22,16 +22,16 @@ const (
 // A run has one under way at most, so a slow webhook holds up nothing and queues nothing.
 func (s *server) raise(t *tracked) {
 	st := t.status()
-	kind := alert.Of(st)
+	kind := notify.Of(st)
 	if kind == "" || t.alerting || t.alerted.Equal(st.Since) {
 		return
 	}
 	// The end of a foreground run is told by its exit code.
-	if t.alerted = st.Since; kind == alert.Stopped && t.facts.Created.Owner.PID != 0 {
+	if t.alerted = st.Since; kind == notify.Stopped && t.facts.Created.Owner.PID != 0 {
 		return
 	}
-	a := alert.New(st)
-	settings, err := alert.Load(s.dir)
+	a := notify.New(st)
+	settings, err := notify.Load(s.dir)
 	if err != nil {
 		log.Print(err)
 	}
@@ -54,13 +54,13 @@ func (s *server) raise(t *tracked) {
 
 // notify notes an alert only after the attempt, so that one which a kill cuts short is left to the next supervisor.
 // It returns false if the failure that the alert tells of has passed meanwhile.
-func (s *server) notify(t *tracked, settings alert.Settings, a alert.Alert) bool {
-	tempo.Sleep(s.ctx, alertDelay)
+func (s *server) notify(t *tracked, settings notify.Settings, a notify.Alert) bool {
+	wait.Sleep(s.ctx, alertDelay)
 	// An operator's restart holds this from the end of one run to the start of the next.
 	t.agent.changing.Lock()
 	s.mu.Lock()
 	st := t.status()
-	passed := a.Event == alert.Failed && alert.Of(st) != alert.Failed
+	passed := a.Event == notify.Failed && notify.Of(st) != notify.Failed
 	due := t.agent.run == t && st.Since.Equal(a.Time) && !s.shuttingDown && !passed
 	s.mu.Unlock()
 	t.agent.changing.Unlock()
@@ -76,7 +76,7 @@ func (s *server) notify(t *tracked, settings alert.Settings, a alert.Alert) bool
 		err := settings.Deliver(context.WithoutCancel(s.ctx), a)
 		if <-s.alerting; err != nil {
 			log.Printf("cannot notify that %s: %v", a.Text, err)
-			_ = atomicfile.WriteJSON(s.dir.NotifyFailure(), alert.Failure{Time: time.Now().UTC(), Text: a.Text, Error: err.Error()})
+			_ = atomicfile.WriteJSON(s.dir.NotifyFailure(), notify.Failure{Time: time.Now().UTC(), Text: a.Text, Error: err.Error()})
 		}
 	}
 	_ = os.WriteFile(t.dir.Alerted(), []byte(a.ID), 0o600)

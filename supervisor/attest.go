@@ -17,8 +17,8 @@ import (
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
+	"github.com/belay/belay/internal/wait"
 )
 
 // bootProgress differs whenever a boot receipt would.
@@ -29,7 +29,7 @@ type bootProgress struct {
 
 // watchBoot signs a boot receipt at each step of a run's start, until there can be no other.
 func (s *server) watchBoot(ctx context.Context, t *tracked) {
-	for signed, pending := (bootProgress{}), true; pending; tempo.Sleep(ctx, time.Second) {
+	for signed, pending := (bootProgress{}), true; pending; wait.Sleep(ctx, time.Second) {
 		_, err := s.until(ctx, t, func() bool {
 			f := t.facts
 			now := bootProgress{f.Booted, f.State == lifecycle.Blocked, f.Prompt != nil, f.Uptake}
@@ -68,7 +68,7 @@ func (t *tracked) issueClosing() {
 }
 
 // attested lets add write to the journal, and extends the run's closing receipt over that.
-func attested(dir state.Run, j *runlog.Journal, add func(*runlog.Journal)) {
+func attested(dir statedir.Run, j *runlog.Journal, add func(*runlog.Journal)) {
 	before := j.Mark()
 	add(j)
 	if err := receipt.Amend(dir, before, j); err != nil {
@@ -89,7 +89,7 @@ func (s *server) attest(ctx context.Context, names []string) (api.Overview, erro
 }
 
 // stamp adds what a receipt will need to a run's first event.
-func (s *server) stamp(e *run.Created, dir state.Run, r spec.Resolved) error {
+func (s *server) stamp(e *run.Created, dir statedir.Run, r spec.Resolved) error {
 	digest, err := nolink.Sum(dir.Recipe(), receipt.MaxDocument)
 	if err == nil {
 		_, err = sign.Choose(r.SigningKey, s.dir.SigningKey())

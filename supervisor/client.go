@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/rekey"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/substrate"
 )
 
@@ -47,9 +47,9 @@ func (c *Client) spawn(ctx context.Context, p spawnParams) (Status, error) {
 
 // capture is for a start. It asks for the consent that the start needs, and turns encryption on if the environment names a key.
 func (c *Client) capture(s Spec) (spec.Resolved, spec.Secrets, error) {
-	r, secrets, err := recipe.Capture(s, c.dir)
+	r, secrets, err := resolve.Capture(s, c.dir)
 	if err == nil {
-		err = store.Adopt(c.dir)
+		err = rekey.Adopt(c.dir)
 	}
 	if err == nil {
 		err = r.Consent(s.Accept)
@@ -76,7 +76,7 @@ func (c *Client) restart(ctx context.Context, order restartParams) (Status, erro
 	if c.remote() {
 		return call(ctx, c, farRestart, order)
 	}
-	if err := store.Adopt(c.dir); err != nil {
+	if err := rekey.Adopt(c.dir); err != nil {
 		return Status{}, err
 	}
 	t, how := order.Target, order.How

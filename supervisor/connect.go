@@ -17,13 +17,13 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/rekey"
 	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -52,7 +52,7 @@ type Options struct {
 // concurrent use. It connects at its first call, starts a supervisor if none
 // runs, and carries a call over to the next supervisor if one dies.
 type Client struct {
-	dir        state.Dir
+	dir        statedir.Dir
 	executable string
 	host       remote.Host
 
@@ -79,10 +79,10 @@ func NewClient(o Options) (c *Client, err error) {
 	}
 	c = &Client{executable: o.Executable}
 	if o.StateDir == "" {
-		c.dir, err = state.Default()
+		c.dir, err = statedir.Default()
 	} else {
 		o.StateDir, err = filepath.Abs(o.StateDir)
-		c.dir = state.Dir(o.StateDir)
+		c.dir = statedir.Dir(o.StateDir)
 	}
 	return c, err
 }
@@ -197,16 +197,16 @@ func (c *Client) dial(ctx context.Context, brief bool) (*rpc.Conn, error) {
 	if err := c.dir.Make(); err != nil {
 		return nil, err
 	}
-	_ = store.Locate(c.dir) // a wrong key is refused where it matters, and keeps nobody from a stop
+	_ = rekey.Locate(c.dir) // a wrong key is refused where it matters, and keeps nobody from a stop
 	// The supervisor knows its own executable by its real path, so use that throughout.
 	dir, err := filepath.EvalSymlinks(string(c.dir))
 	if err != nil {
 		return nil, err
 	}
-	conn, welcome, err := c.greet(ctx, state.Dir(dir), brief)
-	if err == nil && semver.Compare(control.Build(), welcome.Build) > 0 && c.retire(ctx, state.Dir(dir), welcome.Supervisor) {
+	conn, welcome, err := c.greet(ctx, statedir.Dir(dir), brief)
+	if err == nil && semver.Compare(control.Build(), welcome.Build) > 0 && c.retire(ctx, statedir.Dir(dir), welcome.Supervisor) {
 		conn.Close()
-		conn, welcome, err = c.greet(ctx, state.Dir(dir), brief)
+		conn, welcome, err = c.greet(ctx, statedir.Dir(dir), brief)
 	}
 	if err != nil {
 		return nil, err
@@ -219,7 +219,7 @@ func (c *Client) dial(ctx context.Context, brief bool) (*rpc.Conn, error) {
 
 // retire ends a supervisor that is older than this belay, which leaves its agents
 // running. It does so only once this belay is ready to take its place.
-func (c *Client) retire(ctx context.Context, dir state.Dir, old proc.ID) bool {
+func (c *Client) retire(ctx context.Context, dir statedir.Dir, old proc.ID) bool {
 	if _, err := dir.Install(c.executable); err != nil || old.Signal(syscall.SIGTERM) != nil {
 		return false
 	}
@@ -229,7 +229,7 @@ func (c *Client) retire(ctx context.Context, dir state.Dir, old proc.ID) bool {
 	return true
 }
 
-func (c *Client) greet(ctx context.Context, dir state.Dir, brief bool) (_ *rpc.Conn, welcome api.Welcome, err error) {
+func (c *Client) greet(ctx context.Context, dir statedir.Dir, brief bool) (_ *rpc.Conn, welcome api.Welcome, err error) {
 	socket, err := control.Dial(ctx, dir, func() ([]string, error) { return c.supervisorCommand(dir, brief) })
 	if err != nil {
 		return nil, welcome, err
@@ -249,7 +249,7 @@ func (c *Client) greet(ctx context.Context, dir state.Dir, brief bool) (_ *rpc.C
 	return conn, welcome, err
 }
 
-func (c *Client) supervisorCommand(dir state.Dir, brief bool) ([]string, error) {
+func (c *Client) supervisorCommand(dir statedir.Dir, brief bool) ([]string, error) {
 	executable := c.executable
 	if executable == "" {
 		var err error
@@ -286,7 +286,7 @@ func call[P, R any](ctx context.Context, c *Client, m rpc.Method[P, R], params P
 		if conn != nil {
 			conn.Close()
 		}
-		tempo.Sleep(ctx, time.Duration(attempt)*20*time.Millisecond)
+		wait.Sleep(ctx, time.Duration(attempt)*20*time.Millisecond)
 	}
 }
 

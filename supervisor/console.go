@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -31,7 +31,7 @@ func (c *Client) Usage(ctx context.Context) ([]Usage, error) {
 // second. It asks nothing of the substrate, and returns nil after the run's last
 // screen. It starts no supervisor in place of one that has gone.
 func (c *Client) Screens(ctx context.Context, t Target, each func(adapters.Screen)) error {
-	for p := (api.ViewParams{Target: t}); ; tempo.Sleep(ctx, viewGap) {
+	for p := (api.ViewParams{Target: t}); ; wait.Sleep(ctx, viewGap) {
 		view, err := glance(ctx, c, api.NextScreen, p)
 		if err != nil {
 			return err

@@ -10,9 +10,9 @@ import (
 	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/wait"
 )
 
 // An Event is a record of a run's trace, with its agent, its generation and a line of text.
@@ -77,7 +77,7 @@ func (c *Client) askForChanges(ctx context.Context, latest chan Overview) error 
 				conn.Close()
 			}
 			conn, lost = nil, lost+1
-			tempo.Sleep(ctx, time.Duration(lost)*20*time.Millisecond)
+			wait.Sleep(ctx, time.Duration(lost)*20*time.Millisecond)
 		}
 	}
 }
@@ -88,7 +88,7 @@ func (c *Client) AwaitSupervisor(ctx context.Context) error {
 		_, err := call(ctx, c, farAwait, rpc.None{})
 		return err
 	}
-	for ; ctx.Err() == nil; tempo.Sleep(ctx, 2*time.Second) {
+	for ; ctx.Err() == nil; wait.Sleep(ctx, 2*time.Second) {
 		if conn, err := unixsock.Dial(ctx, c.dir.Socket()); err == nil {
 			return conn.Close()
 		}
@@ -122,7 +122,7 @@ func (c *Client) Events(ctx context.Context, q EventQuery, each func(Event) erro
 		if err != nil {
 			return err
 		}
-		agents = slices.DeleteFunc(agents, func(a state.Agent) bool { return len(q.Names) > 0 && !slices.Contains(q.Names, a.Name()) })
+		agents = slices.DeleteFunc(agents, func(a statedir.Agent) bool { return len(q.Names) > 0 && !slices.Contains(q.Names, a.Name()) })
 		return f.Next(agents, func(e Event) error {
 			if e.Time.Before(q.Since) {
 				return nil

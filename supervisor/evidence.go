@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trust"
 )
 
@@ -51,7 +51,7 @@ func (c *Client) Evidence(ctx context.Context, q RunQuery) ([]Evidence, error) {
 	return all, err
 }
 
-func (c *Client) realDir() state.Dir { return state.Dir(fspath.Real(string(c.dir))) }
+func (c *Client) realDir() statedir.Dir { return statedir.Dir(fspath.Real(string(c.dir))) }
 
 func (c *Client) gather(ctx context.Context, q RunQuery) ([]Evidence, error) {
 	_, _ = c.connect(ctx, true) // a supervisor that is started only for this does not linger

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/forward"
+	"github.com/belay/belay/internal/hubtunnel"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/rpc"
@@ -104,7 +104,7 @@ func (c *Client) ServeLink() error {
 	farOpenEvents.Handle(h, f.openEvents)
 	farNextEvents.Handle(h, f.nextEvents)
 	farCloseEvents.Handle(h, f.closeEvents)
-	return remote.Serve(h, forward.Guests(h, c.dir))
+	return remote.Serve(h, hubtunnel.Guests(h, c.dir))
 }
 
 type far struct {

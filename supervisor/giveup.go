@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // silenceLimit is how long a supervisor may leave a ping unanswered once a Client's time is up.
@@ -18,7 +18,7 @@ const silenceLimit = 5 * time.Second
 func (c *Client) GiveUpAfter(limit time.Duration) (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		for pause := limit; tempo.Sleep(ctx, pause); pause = time.Second {
+		for pause := limit; wait.Sleep(ctx, pause); pause = time.Second {
 			if c.silent(ctx) {
 				c.giveUp()
 				return

@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/briefing"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // pruneHandoffs deletes old ones for as long as the server runs.
 func (s *server) pruneHandoffs() {
-	for running := true; running; running = tempo.Sleep(s.ctx, time.Hour) {
+	for running := true; running; running = wait.Sleep(s.ctx, time.Hour) {
 		if _, err := briefing.Handoffs(s.dir.Handoffs()).Prune(); err != nil {
 			log.Print(err)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/trace"
 )
@@ -16,7 +16,7 @@ import (
 // Inspection is one run from the inside.
 type Inspection struct {
 	// Recipe is as it was captured. It names variables, but holds no value of one.
-	Recipe recipe.Inspected `json:"recipe"`
+	Recipe resolve.Inspected `json:"recipe"`
 	// Trace is all of the records, and Control those of prompts, keys and actions.
 	Trace   Excerpt `json:"trace"`
 	Control Excerpt `json:"control"`
@@ -53,7 +53,7 @@ func (c *Client) Inspect(ctx context.Context, name string, generation, limit int
 	}
 	dir := c.dir.Agent(name).Run(generation)
 	stored, err := runlog.LoadRecipe(dir)
-	in.Recipe = recipe.Inspect(stored)
+	in.Recipe = resolve.Inspect(stored)
 	if !mayExist(string(dir)) {
 		return in, fmt.Errorf("generation %d of %s is not kept: it may have been pruned", generation, name)
 	} else if err != nil {

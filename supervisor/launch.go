@@ -13,18 +13,18 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/preflight"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/ready"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trust"
 )
 
@@ -42,7 +42,7 @@ type order struct {
 }
 
 // separate keeps the keeper's settings apart from the agent's, in a recipe from a belay that did not.
-func (o *order) separate(dir state.Agent) error {
+func (o *order) separate(dir statedir.Agent) error {
 	secrets := o.secrets
 	if secrets == nil {
 		stored, err := runlog.LoadSecrets(dir)
@@ -51,7 +51,7 @@ func (o *order) separate(dir state.Agent) error {
 		}
 		secrets = &stored
 	}
-	r, separated, err := recipe.Separate(o.recipe, *secrets)
+	r, separated, err := resolve.Separate(o.recipe, *secrets)
 	o.recipe = r
 	if o.secrets != nil || len(separated.Models) != len(secrets.Models) {
 		o.secrets = &separated
@@ -126,10 +126,10 @@ func (s *server) admit(a *agent, o *order) (err error) {
 	if o.created.Substrate, checks = s.gate(*o); r.Substrate.Name == spec.Plain && o.client == nil {
 		return hint.With(errors.New("cannot run a background agent on plain, which is the caller's own terminal"), "use belay run, or another --substrate")
 	}
-	if w := (*repo.Worktree)(r.Worktree); w != nil && !w.Exists() {
+	if w := (*git.Worktree)(r.Worktree); w != nil && !w.Exists() {
 		return hint.With(fmt.Errorf("cannot start %s: its worktree %s has been removed", r.Name, w.Path), "belay up makes it again, from its branch")
 	}
-	if err := ready.Err(checks); err != nil {
+	if err := preflight.Err(checks); err != nil {
 		return err
 	}
 	o.created.Checks = slices.DeleteFunc(checks, func(c run.Check) bool { return c.Result == run.Pass })
@@ -176,7 +176,7 @@ func checkApart(r, other spec.Resolved, live bool) error {
 }
 
 // create writes a run's folder up to its first event, and returns with its lock held.
-func (s *server) create(dir state.Run, o order) (_ *runlog.Journal, err error) {
+func (s *server) create(dir statedir.Run, o order) (_ *runlog.Journal, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("cannot create a run of %s: %w", o.recipe.Name, err)
@@ -190,7 +190,7 @@ func (s *server) create(dir state.Run, o order) (_ *runlog.Journal, err error) {
 		return nil, err
 	}
 	if o.recipe.Identity == "" {
-		if err := s.hub.Enrol(s.ctx, a.Identity(), a.Name(), state.HubFromIdentity); err != nil {
+		if err := s.hub.Enrol(s.ctx, a.Identity(), a.Name(), statedir.HubFromIdentity); err != nil {
 			return nil, err
 		}
 	}

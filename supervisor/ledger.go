@@ -4,13 +4,13 @@ import (
 	"errors"
 	"log"
 
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trust"
 )
 
 // endWrites records that a run can write nothing more. Call it before anyone learns of the run's end,
 // so that an edit which follows that end counts as the operator's.
-func (s *server) endWrites(dir state.Run) {
+func (s *server) endWrites(dir statedir.Run) {
 	if err := trust.Of(s.dir).End(dir); err != nil {
 		log.Printf("%s: cannot record its end in the ledger: %v", dir, err)
 	}
@@ -22,7 +22,7 @@ func (s *server) recoverLedger(found []*tracked) {
 	ledger := trust.Of(s.dir)
 	err := ledger.Upgrade()
 	isLive, unread := ledger.Live()
-	var unfinished []state.Run
+	var unfinished []statedir.Run
 	for _, t := range found {
 		if mayExist(t.dir.Cleared()) && t.facts.TreeGone {
 			continue

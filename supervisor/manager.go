@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/tool"
@@ -87,8 +87,8 @@ func (c caller) report(target api.Target) (*tracked, error) {
 	}
 	r := a.run.recipe
 	r.Policy = a.run.facts.PolicyOr(r.Policy)
-	if wider := recipe.ExceedsManager(r, c.own()); len(wider) > 0 {
-		return nil, recipe.ErrBeyond(r.Name, wider)
+	if wider := resolve.ExceedsManager(r, c.own()); len(wider) > 0 {
+		return nil, resolve.ErrBeyond(r.Name, wider)
 	}
 	return c.find(target)
 }
@@ -143,7 +143,7 @@ func (c caller) delegate(ctx context.Context, p api.DelegateParams) (run.Status,
 		return run.Status{}, err
 	}
 	o := order{secrets: &secrets, created: run.Created{Request: c.run.recipe.Name + ":" + p.Request, Tether: c.facts(c.run).Keeper}}
-	if o.recipe, secrets, err = recipe.Delegate(c.own(), p.Order, secrets, c.dir); err != nil {
+	if o.recipe, secrets, err = resolve.Delegate(c.own(), p.Order, secrets, c.dir); err != nil {
 		return run.Status{}, err
 	}
 	known, err := c.remembers(ctx, o.recipe.Name)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // news counts the changes to all runs, for clients that wait on any of them. The server's mu guards it.
@@ -49,7 +49,7 @@ func (s *server) nextChange(ctx context.Context, revision string) (c api.Change,
 		s.mu.Lock()
 		pace := min(time.Duration(len(s.agents))*time.Millisecond, time.Second/2)
 		s.mu.Unlock()
-		tempo.Sleep(s.ctx, pace)
+		wait.Sleep(s.ctx, pace)
 	}
 	for {
 		s.mu.Lock()

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // reporter is a substrate that has somewhere to show an agent's state.
@@ -36,7 +36,7 @@ func (s *server) watchPane(ctx context.Context, t *tracked, pane adapters.Pane) 
 				t.resend()
 			})
 		})
-		if errors.Is(err, adapters.ErrGone) || !tempo.Sleep(ctx, time.Second) {
+		if errors.Is(err, adapters.ErrGone) || !wait.Sleep(ctx, time.Second) {
 			return
 		}
 	}
@@ -77,7 +77,7 @@ func (s *server) reportState(ctx context.Context, t *tracked, r reporter, pane a
 		cancel()
 		if err == nil {
 			shown = st.State
-		} else if !tempo.Sleep(ctx, 5*time.Second) {
+		} else if !wait.Sleep(ctx, 5*time.Second) {
 			return
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/wait"
 )
 
 // recoveryPatience is how long a client waits for dead runs to be finished.
@@ -158,7 +158,7 @@ func (p *peer) moved(context.Context, rpc.None) (rpc.None, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.kept != nil {
-		tempo.Nudge(p.kept.moved)
+		wait.Nudge(p.kept.moved)
 	}
 	return rpc.None{}, nil
 }

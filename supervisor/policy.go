@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/trust"
 )
@@ -66,8 +66,8 @@ func (c *Client) rebuild(t Target, accept Acceptance) (*spec.Resolved, *spec.Sec
 	if err != nil {
 		return nil, nil, err
 	}
-	accept = cmp.Or(accept, recipe.OperatorsEdit(r, c.dir, r.Policy))
-	e, err := recipe.Reread(r, trust.Of(c.dir), r.Policy, accept)
+	accept = cmp.Or(accept, resolve.OperatorsEdit(r, c.dir, r.Policy))
+	e, err := resolve.Reread(r, trust.Of(c.dir), r.Policy, accept)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -83,10 +83,10 @@ func (c *Client) rebuild(t Target, accept Acceptance) (*spec.Resolved, *spec.Sec
 		}
 	})
 	if err == nil {
-		r, secrets, err = recipe.Rebuild(r, e.Policy, secrets, c.dir, accepted)
+		r, secrets, err = resolve.Rebuild(r, e.Policy, secrets, c.dir, accepted)
 	}
 	if err == nil && e.Accepted {
-		err = recipe.RememberPolicy(r, c.dir, e.Policy)
+		err = resolve.RememberPolicy(r, c.dir, e.Policy)
 	}
 	return &r, &secrets, err
 }
@@ -118,7 +118,7 @@ func (s *server) review(ctx context.Context, p api.ReviewParams) (run.Status, er
 	case errors.Is(err, errNoKeeper) && t.recipe.Name != "":
 		s.amend(t.agent, t.dir, func(j *runlog.Journal) {
 			var e run.Ruled
-			e, err = recipe.Reread(t.recipe, trust.Of(s.dir), j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
+			e, err = resolve.Reread(t.recipe, trust.Of(s.dir), j.Facts().PolicyOr(t.recipe.Policy), p.Accept)
 			j.NoteRuling(e)
 		})
 	case p.Accept == "":
@@ -142,7 +142,7 @@ func (o order) after(last *tracked, params api.SpawnParams) (order, error) {
 	case !o.created.Operator: // a foreground run's own restart
 		o.recipe.Policy, o.created.Tokens = before.Policy, last.facts.Tokens
 	case !params.Consented && !o.created.Declared: // for a team, even an older client asks in its plan
-		return o, recipe.CheckOldClient(o.recipe, before, params.Accept)
+		return o, resolve.CheckOldClient(o.recipe, before, params.Accept)
 	}
 	return o, nil
 }
@@ -153,7 +153,7 @@ func (s *server) rememberPolicy(t *tracked, before, after run.Facts) {
 	if len(was.Diff(is)) == 0 {
 		return
 	}
-	if err := recipe.RememberPolicy(t.recipe, s.dir, is); err != nil {
+	if err := resolve.RememberPolicy(t.recipe, s.dir, is); err != nil {
 		log.Printf("%s: cannot record its policy: %v", t.dir, err)
 	}
 }

@@ -7,18 +7,18 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/retain"
+	"github.com/belay/belay/internal/retention"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 const pruneEvery = time.Hour
 
 type (
 	// Retention is the limits of size and age on each agent's traces and recordings.
-	Retention = retain.Limits
+	Retention = retention.Limits
 	// Pruned is what was removed of one agent's.
-	Pruned = retain.Removed
+	Pruned = retention.Removed
 
 	pruneParams struct {
 		Limits Retention `json:"limits"`
@@ -68,16 +68,16 @@ func (s *server) pruneAgent(a *agent, p pruneParams) Pruned {
 
 // keepPruning keeps its time on disk, since most supervisors live for less than an hour.
 func (s *server) keepPruning() {
-	var wait time.Duration
+	var await time.Duration
 	if last, err := os.Stat(s.dir.PruneMark()); err == nil {
-		wait = min(pruneEvery, pruneEvery-time.Since(last.ModTime()))
+		await = min(pruneEvery, pruneEvery-time.Since(last.ModTime()))
 	}
 	select {
 	case <-s.recovered:
 	case <-s.ctx.Done():
 	}
-	for ; tempo.Sleep(s.ctx, wait); wait = pruneEvery {
-		limits, err := retain.Load(s.dir)
+	for ; wait.Sleep(s.ctx, await); await = pruneEvery {
+		limits, err := retention.Load(s.dir)
 		if err != nil {
 			log.Printf("cannot prune: %v", err)
 			continue

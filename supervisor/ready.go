@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/ready"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/preflight"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/runlog"
 )
 
@@ -21,7 +21,7 @@ func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
 	if c.remote() {
 		return call(ctx, c, farReady, withValues(s))
 	}
-	r, secrets, err := recipe.Capture(s, c.dir)
+	r, secrets, err := resolve.Capture(s, c.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -36,14 +36,14 @@ func (c *Client) Ready(ctx context.Context, s Spec) ([]Check, error) {
 	}
 	executable, err := c.dir.Current()
 	if r.Identity != "" && s.LentHub == "" {
-		checks = append(checks, ready.Hub(ctx, r.Identity))
+		checks = append(checks, preflight.Hub(ctx, r.Identity))
 	}
-	return slices.Insert(checks, min(2, len(checks)), ready.Sandbox(ctx, r.Resolved, executable)), err
+	return slices.Insert(checks, min(2, len(checks)), preflight.Sandbox(ctx, r.Resolved, executable)), err
 }
 
 func (s *server) ready(_ context.Context, p api.SpawnParams) ([]run.Check, error) {
 	_, checks := s.gate(order{recipe: p.Recipe, secrets: &p.Secrets})
-	return append(checks, ready.Budget(p.Recipe)), nil
+	return append(checks, preflight.Budget(p.Recipe)), nil
 }
 
 // gate makes the checks that cost nothing. The keeper finds a spent budget
@@ -51,9 +51,9 @@ func (s *server) ready(_ context.Context, p api.SpawnParams) ([]run.Check, error
 func (s *server) gate(o order) (adapters.Info, []run.Check) {
 	r, dir := o.recipe, s.dir.Agent(o.recipe.Name)
 	info, err := s.substrates.probe(s.ctx, r.Substrate)
-	checks := []run.Check{ready.Outcome("substrate", strings.TrimSpace(info.Substrate+" "+info.Version), err)}
+	checks := []run.Check{preflight.Outcome("substrate", strings.TrimSpace(info.Substrate+" "+info.Version), err)}
 	if err == nil {
-		checks = append(checks, ready.Tier(r, info))
+		checks = append(checks, preflight.Tier(r, info))
 	}
 	var secrets spec.Secrets
 	if o.secrets != nil {
@@ -61,11 +61,11 @@ func (s *server) gate(o order) (adapters.Info, []run.Check) {
 	} else {
 		secrets, _ = runlog.LoadSecrets(dir) // the keeper says why they cannot be read
 	}
-	checks = append(checks, ready.Harness(r), ready.Auth(r, secrets, dir.Home()))
-	checks = append(checks, ready.Skills(r)...)
-	checks = append(checks, ready.Encryption(s.dir.Keyring())...)
+	checks = append(checks, preflight.Harness(r), preflight.Auth(r, secrets, dir.Home()))
+	checks = append(checks, preflight.Skills(r)...)
+	checks = append(checks, preflight.Encryption(s.dir.Keyring())...)
 	if r.Identity == "" {
-		checks = append(checks, ready.Outcome("hub", "the embedded one", s.hubErr))
+		checks = append(checks, preflight.Outcome("hub", "the embedded one", s.hubErr))
 	}
 	return info, checks
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // recover adopts every live run from its trace, and finishes every dead one.
@@ -64,7 +64,7 @@ func (s *server) recover() error {
 }
 
 // kept reports whether an agent's latest run has a keeper.
-func kept(a state.Agent) bool {
+func kept(a statedir.Agent) bool {
 	last, _ := a.Latest()
 	if last == "" {
 		return false
@@ -82,7 +82,7 @@ func mayExist(path string) bool {
 }
 
 // recoverAgent returns an agent's latest run, or removes an agent that never got one.
-func (s *server) recoverAgent(dir state.Agent) *tracked {
+func (s *server) recoverAgent(dir statedir.Agent) *tracked {
 	runs, err := dir.Runs()
 	if err != nil {
 		log.Print(err)

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/remote"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // Host is the Options' Host, or "" for this machine.
@@ -145,7 +145,7 @@ func (c *Client) eventsThere(ctx context.Context, q EventQuery, each func(Event)
 		case !errors.Is(err, rpc.ErrLost) || failures == maxReconnects:
 			return c.explain(err)
 		}
-		tempo.Sleep(ctx, min(250*time.Millisecond<<min(failures, 8), maxRedial))
+		wait.Sleep(ctx, min(250*time.Millisecond<<min(failures, 8), maxRedial))
 	}
 }
 

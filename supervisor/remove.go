@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // remove forgets an ended agent. If it fails, the agent keeps its name, and can be removed again.
@@ -54,7 +54,7 @@ func (s *server) withdraw(target api.Target) (*tracked, error) {
 // removeAgent deletes the record of the agent's last run at the very end. Until then a failure or a kill leaves
 // an agent that can be removed again, and no new agent can take its name and find its memory.
 // The bulk goes first, since on a full disk the hub needs that room to erase anything.
-func (s *server) removeAgent(dir state.Agent) error {
+func (s *server) removeAgent(dir statedir.Agent) error {
 	if err := removeBulk(dir); err != nil {
 		return err
 	}
@@ -68,16 +68,16 @@ func (s *server) removeAgent(dir state.Agent) error {
 }
 
 // removeBulk deletes the agent's earlier runs, and all that the agent itself could fill.
-func removeBulk(dir state.Agent) error {
+func removeBulk(dir statedir.Agent) error {
 	runs, err := dir.Runs()
-	errs := []error{err, state.RemoveAll(dir.Home())}
+	errs := []error{err, statedir.RemoveAll(dir.Home())}
 	for i, r := range runs {
 		paths := []string{string(r)}
 		if i == len(runs)-1 {
 			paths = []string{r.Temp(), r.Artifacts(), filepath.Dir(r.Recording())}
 		}
 		for _, path := range paths {
-			errs = append(errs, state.RemoveAll(path))
+			errs = append(errs, statedir.RemoveAll(path))
 		}
 	}
 	return errors.Join(errs...)

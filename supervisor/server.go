@@ -11,15 +11,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/filewatch"
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/httplimit"
-	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/hubserver"
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/unixsock"
-	"github.com/belay/belay/internal/watch"
 )
 
 const (
@@ -32,13 +32,13 @@ const (
 )
 
 type server struct {
-	dir        state.Dir
+	dir        statedir.Dir
 	executable string
 	self       proc.ID
-	hub        *hub.Hub
+	hub        *hubserver.Hub
 	hubErr     error
 	substrates substrates
-	files      watch.Files
+	files      filewatch.Files
 	leases     lease.Table
 	// alerting has an entry for each alert that is being delivered.
 	alerting chan struct{}
@@ -73,7 +73,7 @@ type server struct {
 // after a shutdown; or when ctx is done, which leaves agents running. The
 // calling executable must be belay's, since keepers are started from it.
 func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
-	s := &server{dir: state.Dir(stateDir), brief: brief, agents: map[string]*agent{}, recovered: make(chan struct{})}
+	s := &server{dir: statedir.Dir(stateDir), brief: brief, agents: map[string]*agent{}, recovered: make(chan struct{})}
 	s.alerting, s.news.raise = make(chan struct{}, maxAlerts), s.raise
 	s.leases.Path, s.leases.Live = s.dir.Leases(), s.isLive
 	s.ctx, s.exit = context.WithCancel(ctx)
@@ -131,7 +131,7 @@ func (s *server) takeLock() (*os.File, error) {
 // it must be able to stop agents and to end their sessions on other hubs.
 func (s *server) serveHub() (stop func()) {
 	var l net.Listener
-	if s.hub, s.hubErr = hub.Open(s.dir.HubStore()); s.hubErr != nil {
+	if s.hub, s.hubErr = hubserver.Open(s.dir.HubStore()); s.hubErr != nil {
 		log.Print(s.hubErr)
 		return func() {}
 	}

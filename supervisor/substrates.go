@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/substrate"
 )
 
@@ -21,7 +21,7 @@ const paneTimeout = 30 * time.Second
 
 // substrates holds one adapter for each substrate, so that it can batch its work.
 type substrates struct {
-	dir        state.Dir
+	dir        statedir.Dir
 	executable string
 
 	mu       sync.Mutex

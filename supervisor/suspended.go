@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/policies"
 )
 
@@ -41,7 +41,7 @@ func (h keeperHealth) stuck() bool { return !h.stuckSince.IsZero() }
 
 // watchKeepers checks every keeper now and then, and at each run's time limit, until the server exits.
 func (s *server) watchKeepers() {
-	for pause := time.Duration(0); tempo.Sleep(s.ctx, pause); {
+	for pause := time.Duration(0); wait.Sleep(s.ctx, pause); {
 		s.mu.Lock()
 		runs := slices.DeleteFunc(s.current(), func(t *tracked) bool { return t.settled })
 		s.mu.Unlock()

@@ -7,17 +7,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/preflight"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/ready"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/rekey"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/policies"
 )
 
@@ -56,7 +56,7 @@ func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
 	if c.remote() {
 		return call(ctx, c, farPlan, planParams{withValues(s), ofTeam(s, now)})
 	}
-	r, secrets, err := recipe.Capture(s, c.dir)
+	r, secrets, err := resolve.Capture(s, c.dir)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -80,7 +80,7 @@ func (c *Client) Plan(ctx context.Context, s Spec, now Overview) (Plan, error) {
 	case Replace: // the costly checks too, before a working agent is ended
 		checks, err = c.Ready(ctx, s)
 	}
-	return p, errors.Join(err, ready.Err(checks))
+	return p, errors.Join(err, preflight.Err(checks))
 }
 
 // Survey is Status for a caller that may go on to start agents. A supervisor
@@ -143,12 +143,12 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 	if !s.Accept.Covers(p.Wider) {
 		return Status{}, spec.ErrWider(s.Name, p.Wider)
 	}
-	r, secrets, err := recipe.Capture(s, c.dir)
+	r, secrets, err := resolve.Capture(s, c.dir)
 	if err != nil {
 		return Status{}, err
 	}
 	starting := p.Step != Keep && p.Step != Update
-	if r.Digest() != p.Grant || starting && r.Worktree != nil && !repo.Worktree(*r.Worktree).Exists() {
+	if r.Digest() != p.Grant || starting && r.Worktree != nil && !git.Worktree(*r.Worktree).Exists() {
 		return Status{}, hint.With(errors.New("its policy or its directory has changed in the meantime"), "try again")
 	}
 	unplanned := func(c policies.Change) bool { return !slices.Contains(p.Wider, c) }
@@ -170,7 +170,7 @@ func (c *Client) Apply(ctx context.Context, s Spec, p Plan, tied bool) (Status, 
 		}
 		return c.Review(ctx, t, accept)
 	}
-	if err := store.Adopt(c.dir); err != nil {
+	if err := rekey.Adopt(c.dir); err != nil {
 		return Status{}, err
 	}
 	params := api.SpawnParams{Request: rand.Text(), Recipe: r.Resolved, Secrets: secrets, Accept: p.Accept, Consented: true}

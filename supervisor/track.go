@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/confine"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/toolfiles"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 )
 
@@ -105,7 +105,7 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 	defer cancel()
 	var reaped error
 	if !f.TreeGone {
-		reaped = sandbox.Reap(f.Tree, ctx)
+		reaped = confine.Reap(f.Tree, ctx)
 	}
 	attested(t.dir, journal, func(j *runlog.Journal) { j.RecordEnd(s.finishSession(t.dir, firstEndTimeout)) })
 	if reaped == nil {
@@ -135,7 +135,7 @@ func (s *server) settle(t *tracked, lastAlive time.Time) (run.Facts, error) {
 }
 
 // orphanEnd is the end of a run whose keeper died before it could write one.
-func orphanEnd(dir state.Run, f run.Facts, held bool) run.Ended {
+func orphanEnd(dir statedir.Run, f run.Facts, held bool) run.Ended {
 	end := run.Ended{Reason: lifecycle.Killed, Error: "its keeper died"}
 	switch owner := f.Created.Owner; {
 	case f.Stopping != nil:
@@ -150,7 +150,7 @@ func orphanEnd(dir state.Run, f run.Facts, held bool) run.Ended {
 		end.Error = "the host was restarted"
 	}
 	if f.Launched {
-		end.ExitCode = new(sandbox.Killed.Code)
+		end.ExitCode = new(confine.Killed.Code)
 	}
 	if text, _ := os.ReadFile(dir.Log()); strings.Contains(string(text), "\ngoroutine ") {
 		end.Hint = "it crashed: see " + dir.Log()
@@ -189,14 +189,14 @@ func (s *server) clear(t *tracked, f run.Facts) {
 	if f.Created.Owner.PID != 0 {
 		_ = os.Remove(t.dir.Agent().Secrets()) // only its own client can start it again
 	}
-	if err = errors.Join(err, state.RemoveAll(t.dir.Temp())); err != nil {
+	if err = errors.Join(err, statedir.RemoveAll(t.dir.Temp())); err != nil {
 		log.Printf("%s: %v", t.dir, err)
 	} else {
 		_ = os.WriteFile(t.dir.Cleared(), nil, 0o600)
 	}
 }
 
-func (s *server) finishSession(dir state.Run, timeout time.Duration) participant.Outcome {
+func (s *server) finishSession(dir statedir.Run, timeout time.Duration) participant.Outcome {
 	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
 	return participant.Finish(ctx, dir.Session(), participant.HostEnded)
@@ -204,7 +204,7 @@ func (s *server) finishSession(dir state.Run, timeout time.Duration) participant
 
 // retryEnd keeps trying to end a dead run's session, if it has one, until the
 // hub confirms the end or the session has expired. The caller holds mu.
-func (s *server) retryEnd(a *agent, dir state.Run) {
+func (s *server) retryEnd(a *agent, dir statedir.Run) {
 	if _, err := os.Stat(dir.Session()); err != nil || s.closing {
 		return
 	}
@@ -214,7 +214,7 @@ func (s *server) retryEnd(a *agent, dir state.Run) {
 		defer release()
 		o := participant.Outcome{State: participant.Pending}
 		for pause := 100 * time.Millisecond; o.State == participant.Pending; pause = min(2*pause, 2*time.Second) {
-			if !tempo.Sleep(s.ctx, max(pause, min(participant.RetryAfter(o.Err), 30*time.Second))) {
+			if !wait.Sleep(s.ctx, max(pause, min(participant.RetryAfter(o.Err), 30*time.Second))) {
 				return
 			}
 			o = s.finishSession(dir, 10*time.Second)
@@ -227,7 +227,7 @@ func (s *server) retryEnd(a *agent, dir state.Run) {
 }
 
 // amend adds to the trace of a run that has ended.
-func (s *server) amend(a *agent, dir state.Run, add func(*runlog.Journal)) {
+func (s *server) amend(a *agent, dir statedir.Run, add func(*runlog.Journal)) {
 	journal, err := runlog.Open(s.ctx, dir)
 	if err != nil {
 		log.Printf("%s: %v", dir, err)

@@ -1,25 +1,25 @@
 package supervisor
 
 import (
+	"github.com/belay/belay/internal/attention"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/wake"
+	"github.com/belay/belay/internal/resolve"
 )
 
 type (
 	// Spec is an agent to start. Only Name and Command are required.
-	Spec = recipe.Spec
+	Spec = resolve.Spec
 	// Acceptance is an operator's consent to a wider policy.
 	Acceptance = spec.Acceptance
 	// Refusal is a connection that the policy did not allow.
 	Refusal = run.Refused
 	// Watch is what a monitor wants to be woken for.
-	Watch = wake.Watch
+	Watch = attention.Watch
 	// WakeState is that of the Sentinel Coordination Protocol.
-	WakeState = wake.State
+	WakeState = attention.State
 	// Action asks for one of an agent's declared actions.
 	Action = api.ControlParams
 	// Controlled is what became of an Action.

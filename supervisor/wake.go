@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/belay/belay/internal/attention"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wake"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // DefaultAudit is a Watch's, when it has none.
@@ -38,13 +38,13 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 	if err != nil {
 		return WakeState{}, err
 	}
-	o := wake.Observation{Now: time.Now()}
+	o := attention.Observation{Now: time.Now()}
 	screen, unread := c.Read(ctx, Target{Name: st.Name, Generation: st.Generation})
 	o.Facts, err = runlog.Read(dir)
 	o.Status, o.Screen, o.Transcript, o.ScreenErr = st, screen.Text(), h.Transcript(screen), cmp.Or(unread, err)
 	var inGit bool
-	if o.Checkout, inGit = repo.Store(c.dir.Repos()).Locate(st.Dir); inGit {
-		if w.Scope, err = wake.Relative(w.Scope, o.Checkout.Top); err != nil {
+	if o.Checkout, inGit = git.Store(c.dir.Repos()).Locate(st.Dir); inGit {
+		if w.Scope, err = attention.Relative(w.Scope, o.Checkout.Top); err != nil {
 			return WakeState{}, err
 		}
 		o.Dirty, o.GitErr = dirtyPaths(ctx, dir, o.Checkout)
@@ -52,13 +52,13 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 		o.GitErr = errors.New("the agent's directory is in no repository, so its scope cannot be checked")
 	}
 	w.Audit = cmp.Or(w.Audit, DefaultAudit)
-	return wake.Of(o, w, previous), nil
+	return attention.Of(o, w, previous), nil
 }
 
 // dirtyPaths lists what differs in a checkout from the start of a run.
-func dirtyPaths(ctx context.Context, dir state.Run, c repo.Checkout) ([]string, error) {
+func dirtyPaths(ctx context.Context, dir statedir.Run, c git.Checkout) ([]string, error) {
 	since := runlog.ReadBaseline(dir).Head
-	outset, err := repo.LoadOutset(dir.Outset())
+	outset, err := git.LoadOutset(dir.Outset())
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // its keeper is of an earlier release, or it started in no repository
 		return c.Dirty(ctx, since)

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/trust"
 )
@@ -30,8 +30,8 @@ func (c *Client) AddWorktree(ctx context.Context, s Spec) error {
 		return err
 	}
 	isNew := !w.Exists()
-	err = repo.Store(c.dir.Repos()).Add(ctx, *w)
-	if of, found := repo.Locate(w.Of); isNew && found && w.Exists() {
+	err = git.Store(c.dir.Repos()).Add(ctx, *w)
+	if of, found := git.Locate(w.Of); isNew && found && w.Exists() {
 		branch := filepath.Join(of.Common, "refs", "heads", w.Branch)
 		err = errors.Join(err, trust.Of(c.dir).NoteCheckout(w.Path, w.Of, branch))
 	}
@@ -51,7 +51,7 @@ func (c *Client) RemoveWorktree(ctx context.Context, t Target) (path, kept strin
 		return "", "", err
 	}
 	r, err := runlog.LoadRecipe(c.dir.Agent(t.Name).Run(o.Agents[i].Generation))
-	w := (*repo.Worktree)(r.Worktree)
+	w := (*git.Worktree)(r.Worktree)
 	if err != nil || w == nil || !w.Exists() {
 		return "", "", err
 	}
@@ -63,6 +63,6 @@ func (c *Client) RemoveWorktree(ctx context.Context, t Target) (path, kept strin
 			return w.Path, st.Name + " is running in it", nil
 		}
 	}
-	kept, err = repo.Store(c.dir.Repos()).Remove(ctx, *w)
+	kept, err = git.Store(c.dir.Repos()).Remove(ctx, *w)
 	return w.Path, kept, err
 }

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/wait"
 )
 
 func read(f *fixture) {
@@ -85,7 +85,7 @@ func (w *watcher) awaitText(text string) {
 func watch(f *fixture, moved chan struct{}) {
 	f.needScreen()
 	hint := func() {
-		tempo.Nudge(moved)
+		wait.Nudge(moved)
 	}
 	p := f.open()
 	p.print("current")

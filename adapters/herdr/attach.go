@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/cast"
-	"github.com/belay/belay/internal/muxwire"
-	"github.com/belay/belay/internal/viewer"
+	"github.com/belay/belay/internal/attach"
+	"github.com/belay/belay/internal/paneproto"
+	"github.com/belay/belay/internal/recording"
 )
 
 // Attach draws the pane's text ten times a second, with no colours, since herdr's
@@ -18,7 +18,7 @@ func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 	if _, err := a.Read(ctx, p); err != nil {
 		return err
 	}
-	return viewer.Attach(ctx, t, func(size muxwire.Size) (viewer.Link, error) {
+	return attach.Attach(ctx, t, func(size paneproto.Size) (attach.Link, error) {
 		l := &link{adapter: a, pane: p, size: size}
 		l.ctx, l.cancel = context.WithCancel(ctx)
 		return l, nil
@@ -34,7 +34,7 @@ type link struct {
 	partial string
 
 	mu     sync.Mutex
-	size   muxwire.Size
+	size   paneproto.Size
 	out    io.Writer
 	screen adapters.Screen
 }
@@ -49,17 +49,17 @@ func (l *link) draw(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if change(); l.out != nil {
-		_, _ = io.WriteString(l.out, viewer.Draw(l.screen, l.size))
+		_, _ = io.WriteString(l.out, attach.Draw(l.screen, l.size))
 	}
 }
 
 // Send ignores a failure: if the pane is gone, Show ends too.
-func (l *link) Send(msg muxwire.ViewerInput) {
+func (l *link) Send(msg paneproto.ViewerInput) {
 	if msg.Size != nil {
 		l.draw(func() { l.size = *msg.Size })
 	}
 	var text string
-	text, l.partial = cast.WholeRunes(l.partial + string(msg.Data))
+	text, l.partial = recording.WholeRunes(l.partial + string(msg.Data))
 	ctx, cancel := context.WithTimeout(l.ctx, 5*time.Second)
 	defer cancel()
 	_ = l.adapter.Send(ctx, l.pane, []byte(text))

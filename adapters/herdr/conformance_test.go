@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/herdr"
-	standin "github.com/belay/belay/internal/standin/herdr"
+	standin "github.com/belay/belay/internal/fakes/herdr"
 	"github.com/belay/belay/internal/testenv"
 )
 

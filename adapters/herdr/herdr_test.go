@@ -15,9 +15,9 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/herdr"
+	standin "github.com/belay/belay/internal/fakes/herdr"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/proc"
-	standin "github.com/belay/belay/internal/standin/herdr"
 	"github.com/belay/belay/internal/testenv"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -86,7 +86,7 @@ func (a *Adapter) use(ctx context.Context, p adapters.Pane, method string, param
 		if errors.Is(err, adapters.ErrGone) || time.Now().After(deadline) {
 			return err
 		}
-		if !tempo.Sleep(ctx, 50*time.Millisecond) {
+		if !wait.Sleep(ctx, 50*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // The gap between reads, and between attempts to reconnect, doubles within these.
@@ -34,7 +34,7 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 	defer cancel()
 	events := make(chan struct{}, 1)
 	look := func() {
-		tempo.Nudge(events)
+		wait.Nudge(events)
 	}
 	helpers.Go(func() { a.follow(ctx, p.Locator, look) })
 	helpers.Go(func() {
@@ -57,7 +57,7 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 			gap = min(gap, maxGap)
 			due = time.After(gap)
 		}
-		if !tempo.Sleep(ctx, minGap) {
+		if !wait.Sleep(ctx, minGap) {
 			return ctx.Err()
 		}
 		select {
@@ -83,7 +83,7 @@ func (a *Adapter) follow(ctx context.Context, locator string, look func()) {
 			}
 			a.subscribe(ctx, locator, look)
 		}
-		if !tempo.Sleep(ctx, gap) {
+		if !wait.Sleep(ctx, gap) {
 			return
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/muxwire"
-	"github.com/belay/belay/internal/tempo"
-	"github.com/belay/belay/internal/viewer"
+	"github.com/belay/belay/internal/attach"
+	"github.com/belay/belay/internal/paneproto"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -29,14 +29,14 @@ type Adapter struct{ server server }
 // A server is the builtin host or the real daemon. Its methods get valid IDs only.
 type server interface {
 	adapters.Adapter
-	link(context.Context, adapters.Pane, muxwire.Size) (viewer.Link, error)
+	link(context.Context, adapters.Pane, paneproto.Size) (attach.Link, error)
 }
 
 // NewBuiltin returns the adapter for belay's own pane host, which keeps its
 // state in dir. serve is the command that runs the host there; Open starts it,
 // in the root directory, when none answers.
 func NewBuiltin(dir string, serve []string) *Adapter {
-	return &Adapter{&builtin{dir: muxwire.HostDir(dir), serve: serve}}
+	return &Adapter{&builtin{dir: paneproto.HostDir(dir), serve: serve}}
 }
 
 // New returns the adapter for the real minimux, whose command is program. It
@@ -130,7 +130,7 @@ func do(ctx context.Context, verb, id string, step func(context.Context) error) 
 
 // checked guards the paths that are made from an ID.
 func checked(id string, step func() error) error {
-	if !muxwire.ValidName(id) || strings.Contains(id, ".") {
+	if !paneproto.ValidName(id) || strings.Contains(id, ".") {
 		return errors.New("an ID is 1 to 64 letters, digits, '-' and '_'")
 	}
 	return step()
@@ -145,18 +145,20 @@ func cannot(what string, err error) error {
 
 // absent reports whether err says that the pane or its server does not exist.
 func absent(err error) bool {
-	code := muxwire.CodeOf(err)
-	return errors.Is(err, muxwire.ErrNoServer) || code == muxwire.SessionMismatch || code == muxwire.PaneNotActive
+	code := paneproto.CodeOf(err)
+	return errors.Is(err, paneproto.ErrNoServer) || code == paneproto.SessionMismatch || code == paneproto.PaneNotActive
 }
 
-func address(p adapters.Pane) muxwire.Params { return muxwire.Params{Session: p.ID, PaneID: firstPane} }
+func address(p adapters.Pane) paneproto.Params {
+	return paneproto.Params{Session: p.ID, PaneID: firstPane}
+}
 
-func screenOf(s muxwire.Snapshot) adapters.Screen {
+func screenOf(s paneproto.Snapshot) adapters.Screen {
 	return adapters.NewScreen(s.VisibleText, &adapters.Cursor{X: s.Cursor.X, Y: s.Cursor.Y})
 }
 
 func pause(ctx context.Context, d time.Duration) error {
-	tempo.Sleep(ctx, d)
+	wait.Sleep(ctx, d)
 	return ctx.Err()
 }
 
@@ -164,6 +166,6 @@ func pause(ctx context.Context, d time.Duration) error {
 // polled, and as poor as the daemon's screen.
 func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
 	return cannot("attach to pane "+p.ID, checked(p.ID, func() error {
-		return viewer.Attach(ctx, t, func(size muxwire.Size) (viewer.Link, error) { return a.server.link(ctx, p, size) })
+		return attach.Attach(ctx, t, func(size paneproto.Size) (attach.Link, error) { return a.server.link(ctx, p, size) })
 	}))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/paneproto"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -87,7 +87,7 @@ func TestDetachInEveryEncoding(t *testing.T) {
 		v.sees("\x1b[?2004h")
 		v.press(key)
 		r.must(v.cmd.Wait())
-		v.sees(muxwire.ResetTerminal + "\x1b[999H")
+		v.sees(paneproto.ResetTerminal + "\x1b[999H")
 	}
 	if got := r.text(p); got != "ready" {
 		t.Errorf("a detach key reached the pane: %q", got)

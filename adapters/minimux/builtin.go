@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/muxwire"
-	"github.com/belay/belay/internal/viewer"
+	"github.com/belay/belay/internal/attach"
+	"github.com/belay/belay/internal/paneproto"
 )
 
 // writeLimit is the most input that goes in one request.
@@ -20,7 +20,7 @@ const writeLimit = 2 << 20
 
 // builtin is the client of belay's own pane host.
 type builtin struct {
-	dir   muxwire.HostDir
+	dir   paneproto.HostDir
 	serve []string
 }
 
@@ -32,14 +32,14 @@ func (b *builtin) Probe(context.Context) (adapters.Info, error) {
 }
 
 func (b *builtin) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, error) {
-	create := muxwire.Params{
+	create := paneproto.Params{
 		Session: spec.ID, Exclusive: true, Argv: spec.Argv, Record: spec.Record, Cols: adapters.Cols, Rows: adapters.Rows,
 	}
 	// Asking first tells a host that is dying from a request that got lost.
 	if err := b.ensureHost(ctx); err != nil {
 		return adapters.Pane{}, err
 	}
-	r, err := muxwire.Call[muxwire.PaneResult](ctx, b.dir.Socket(), "pane.create", create)
+	r, err := paneproto.Call[paneproto.PaneResult](ctx, b.dir.Socket(), "pane.create", create)
 	if err != nil {
 		return adapters.Pane{}, err
 	}
@@ -47,16 +47,16 @@ func (b *builtin) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, 
 }
 
 // lost is absent for this host, which hangs up without a reply only when it is ending.
-func lost(err error) bool { return absent(err) || errors.Is(err, muxwire.ErrNoReply) }
+func lost(err error) bool { return absent(err) || errors.Is(err, paneproto.ErrNoReply) }
 
 func (b *builtin) Send(ctx context.Context, p adapters.Pane, input []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	write := address(p)
 	for write.Data = range slices.Chunk(input, writeLimit) {
-		_, err := muxwire.Call[struct{}](ctx, b.dir.Socket(), "pane.write", write)
-		for muxwire.CodeOf(err) == muxwire.InputFull && pause(ctx, 50*time.Millisecond) == nil {
-			_, err = muxwire.Call[struct{}](ctx, b.dir.Socket(), "pane.write", write)
+		_, err := paneproto.Call[struct{}](ctx, b.dir.Socket(), "pane.write", write)
+		for paneproto.CodeOf(err) == paneproto.InputFull && pause(ctx, 50*time.Millisecond) == nil {
+			_, err = paneproto.Call[struct{}](ctx, b.dir.Socket(), "pane.write", write)
 		}
 		if lost(err) {
 			return adapters.ErrGone
@@ -70,7 +70,7 @@ func (b *builtin) Send(ctx context.Context, p adapters.Pane, input []byte) error
 func (b *builtin) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, error) {
 	snapshot := address(p)
 	snapshot.TextOnly = true
-	r, err := muxwire.Call[muxwire.SnapshotResult](ctx, b.dir.Socket(), "pane.snapshot", snapshot)
+	r, err := paneproto.Call[paneproto.SnapshotResult](ctx, b.dir.Socket(), "pane.snapshot", snapshot)
 	if lost(err) {
 		if r.Snapshot, err = b.dir.LastScreen(p.ID, firstPane); errors.Is(err, fs.ErrNotExist) {
 			err = adapters.ErrGone
@@ -87,10 +87,10 @@ func (b *builtin) Watch(ctx context.Context, p adapters.Pane, _ <-chan struct{},
 	if err == nil {
 		defer c.Close()
 		defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-		var s muxwire.Snapshot
+		var s paneproto.Snapshot
 		for screens := json.NewDecoder(c.In); screens.Decode(&s) == nil; {
 			changed(screenOf(s))
-			if s.Process.Status != muxwire.Running {
+			if s.Process.Status != paneproto.Running {
 				return adapters.ErrGone
 			}
 		}
@@ -106,10 +106,10 @@ func (b *builtin) Watch(ctx context.Context, p adapters.Pane, _ <-chan struct{},
 	return adapters.ErrGone
 }
 
-func (b *builtin) stream(ctx context.Context, method string, p muxwire.Params) (*muxwire.Conn, error) {
+func (b *builtin) stream(ctx context.Context, method string, p paneproto.Params) (*paneproto.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	c, _, err := muxwire.Start[struct{}](ctx, b.dir.Socket(), method, p)
+	c, _, err := paneproto.Start[struct{}](ctx, b.dir.Socket(), method, p)
 	if lost(err) {
 		err = adapters.ErrGone
 	}
@@ -117,7 +117,7 @@ func (b *builtin) stream(ctx context.Context, method string, p muxwire.Params) (
 }
 
 func (b *builtin) Close(ctx context.Context, p adapters.Pane) error {
-	if _, err := muxwire.Call[struct{}](ctx, b.dir.Socket(), "session.terminate", address(p)); err != nil && !lost(err) {
+	if _, err := paneproto.Call[struct{}](ctx, b.dir.Socket(), "session.terminate", address(p)); err != nil && !lost(err) {
 		return err
 	}
 	return os.RemoveAll(b.dir.Session(p.ID))
@@ -127,9 +127,9 @@ func (b *builtin) Close(ctx context.Context, p adapters.Pane) error {
 const detachPatience = 5 * time.Second
 
 // hostLink is a pane.attach stream.
-type hostLink struct{ *muxwire.Conn }
+type hostLink struct{ *paneproto.Conn }
 
-func (b *builtin) link(ctx context.Context, p adapters.Pane, size muxwire.Size) (viewer.Link, error) {
+func (b *builtin) link(ctx context.Context, p adapters.Pane, size paneproto.Size) (attach.Link, error) {
 	attach := address(p)
 	attach.Cols, attach.Rows = size.Cols, size.Rows
 	c, err := b.stream(ctx, "pane.attach", attach)
@@ -142,7 +142,7 @@ func (l hostLink) Show(out io.Writer) {
 }
 
 // Send ignores a failure: if the host is gone, Show ends too.
-func (l hostLink) Send(msg muxwire.ViewerInput) {
+func (l hostLink) Send(msg paneproto.ViewerInput) {
 	_ = l.SetWriteDeadline(time.Now().Add(detachPatience))
 	_ = json.NewEncoder(l).Encode(msg)
 }

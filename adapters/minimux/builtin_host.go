@@ -13,14 +13,14 @@ import (
 
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/paneproto"
 )
 
 // logLimit is the size over which a new host starts its log afresh.
 const logLimit = 1 << 20
 
 func (b *builtin) ping(ctx context.Context) error {
-	_, err := muxwire.Call[struct{}](ctx, b.dir.Socket(), "host.info", muxwire.Params{})
+	_, err := paneproto.Call[struct{}](ctx, b.dir.Socket(), "host.info", paneproto.Params{})
 	return err
 }
 
@@ -98,5 +98,5 @@ func (b *builtin) Shutdown(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return dismiss(ctx, host, b.dir.Socket(), "host.shutdown", muxwire.Params{})
+	return dismiss(ctx, host, b.dir.Socket(), "host.shutdown", paneproto.Params{})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/minimux"
-	"github.com/belay/belay/internal/mux"
+	"github.com/belay/belay/internal/panehost"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testenv"
 )
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	var err error
 	switch ctx := context.Background(); {
 	case len(os.Args) == 3 && os.Args[1] == "__mux":
-		err = mux.Serve(ctx, os.Args[2])
+		err = panehost.Serve(ctx, os.Args[2])
 	case len(os.Args) == 5 && os.Args[1] == "__attach":
 		a := builtinIn(os.Args[2])
 		if program := os.Args[4]; program != "" {

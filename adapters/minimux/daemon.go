@@ -12,7 +12,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/paneproto"
 )
 
 const (
@@ -30,9 +30,9 @@ const (
 )
 
 // ask makes one request of a pane's daemon, once.
-func ask[R any](ctx context.Context, r record, method string, p muxwire.Params) (R, error) {
-	result, err := muxwire.Call[R](ctx, r.Socket, method, p)
-	if errors.Is(err, muxwire.ErrNoReply) {
+func ask[R any](ctx context.Context, r record, method string, p paneproto.Params) (R, error) {
+	result, err := paneproto.Call[R](ctx, r.Socket, method, p)
+	if errors.Is(err, paneproto.ErrNoReply) {
 		// A dying daemon closes its sockets just before it ends.
 		dying, cancel := context.WithTimeout(ctx, pass)
 		defer cancel()
@@ -81,7 +81,7 @@ func (d *daemons) sendPiece(ctx context.Context, r record, p adapters.Pane, piec
 	send := address(p)
 	send.Command = piece
 	_, err := ask[struct{}](ctx, r, "pane.send", send)
-	if err != nil && !errors.Is(err, adapters.ErrGone) && muxwire.CodeOf(err) == "" {
+	if err != nil && !errors.Is(err, adapters.ErrGone) && paneproto.CodeOf(err) == "" {
 		return fmt.Errorf("%d more were probably typed, and are not sent again: %w", len(piece), err)
 	}
 	return err
@@ -105,23 +105,23 @@ func larger(path string, limit int64) bool {
 }
 
 // snapshot returns the screen as of the daemon's last pass, and keeps its files in bounds.
-func (d *daemons) snapshot(ctx context.Context, r record, p adapters.Pane) (muxwire.Snapshot, error) {
+func (d *daemons) snapshot(ctx context.Context, r record, p adapters.Pane) (paneproto.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	d.prune(p.ID, tapLog)
 	if larger(r.Recording, recordingLimit) && os.Mkdir(d.own(p.ID, "recorded"), 0o700) == nil {
-		_, _ = ask[struct{}](ctx, r, "record.stop", muxwire.Params{Session: p.ID, RecordingID: "rec-1"})
+		_, _ = ask[struct{}](ctx, r, "record.stop", paneproto.Params{Session: p.ID, RecordingID: "rec-1"})
 	}
-	result, err := ask[muxwire.SnapshotResult](ctx, r, "pane.snapshot", address(p))
+	result, err := ask[paneproto.SnapshotResult](ctx, r, "pane.snapshot", address(p))
 	return result.Snapshot, err
 }
 
 // current spends a request on making the daemon read the pane first.
-func (d *daemons) current(ctx context.Context, r record, p adapters.Pane) (muxwire.Snapshot, error) {
+func (d *daemons) current(ctx context.Context, r record, p adapters.Pane) (paneproto.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if _, err := ask[struct{}](ctx, r, "session.attach", address(p)); err != nil {
-		return muxwire.Snapshot{}, err
+		return paneproto.Snapshot{}, err
 	}
 	return d.snapshot(ctx, r, p)
 }
@@ -157,7 +157,7 @@ func (d *daemons) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 	for wait := pass; ctx.Err() == nil; {
 		ended := !r.Process.Alive()
 		s, err := d.current(ctx, r, p)
-		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, muxwire.ErrNoReply) {
+		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, paneproto.ErrNoReply) {
 			continue // the daemon lives, but is held up
 		} else if err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/muxwire"
-	"github.com/belay/belay/internal/viewer"
+	"github.com/belay/belay/internal/attach"
+	"github.com/belay/belay/internal/paneproto"
 )
 
 // polledLink draws snapshots, because the daemon has no stream of output.
@@ -20,7 +20,7 @@ type polledLink struct {
 	stale  atomic.Bool
 }
 
-func (d *daemons) link(ctx context.Context, p adapters.Pane, size muxwire.Size) (viewer.Link, error) {
+func (d *daemons) link(ctx context.Context, p adapters.Pane, size paneproto.Size) (attach.Link, error) {
 	r, err := d.load(p.ID)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (l *polledLink) Show(out io.Writer) {
 		if err != nil {
 			return
 		}
-		picture := viewer.Draw(adapters.NewScreen(s.VisibleText, &adapters.Cursor{X: s.Cursor.X, Y: s.Cursor.Y}), s.Dimensions)
+		picture := attach.Draw(adapters.NewScreen(s.VisibleText, &adapters.Cursor{X: s.Cursor.X, Y: s.Cursor.Y}), s.Dimensions)
 		if l.stale.Swap(false) || picture != drawn {
 			drawn = picture
 			_, _ = io.WriteString(out, picture)
@@ -52,7 +52,7 @@ func (l *polledLink) Show(out io.Writer) {
 }
 
 // Send ignores a failure: if the daemon is gone, Show ends too.
-func (l *polledLink) Send(msg muxwire.ViewerInput) {
+func (l *polledLink) Send(msg paneproto.ViewerInput) {
 	if msg.Size != nil {
 		_ = l.resize(l.ctx, *msg.Size)
 		l.stale.Store(true)
@@ -64,12 +64,12 @@ func (l *polledLink) Send(msg muxwire.ViewerInput) {
 
 func (l *polledLink) Leave() {
 	l.cancel()
-	_ = l.resize(context.WithoutCancel(l.ctx), muxwire.Size{Cols: adapters.Cols, Rows: adapters.Rows})
+	_ = l.resize(context.WithoutCancel(l.ctx), paneproto.Size{Cols: adapters.Cols, Rows: adapters.Rows})
 }
 
 // resize leaves a pane on the alternate screen alone, because the daemon is
 // likely to crash when such a pane returns to a main screen of another size.
-func (l *polledLink) resize(ctx context.Context, size muxwire.Size) error {
+func (l *polledLink) resize(ctx context.Context, size paneproto.Size) error {
 	ctx, cancel := context.WithTimeout(ctx, piecePatience)
 	defer cancel()
 	s, err := l.snapshot(ctx, l.record, l.pane)

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/paneproto"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -61,7 +61,7 @@ func (d *daemons) load(id string) (r record, err error) {
 // cli runs the minimux command in a session of its own, because the daemon
 // that it starts does not detach itself.
 func cli[R any](ctx context.Context, d *daemons, args ...string) (R, error) {
-	var reply muxwire.Reply[R]
+	var reply paneproto.Reply[R]
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, d.program, args...)
 	cmd.Path, cmd.Dir, cmd.Env = absolute(cmd.Path), "/", append(cleanEnv("PATH"), "MINIMUX_STATE_DIR="+d.dir)
@@ -140,16 +140,16 @@ func (d *daemons) start(ctx context.Context, spec adapters.Spec) (r record, err 
 	if err != nil {
 		return r, err
 	}
-	create := muxwire.Params{
-		Session: spec.ID, Cols: adapters.Cols, Rows: adapters.Rows, Env: muxwire.PaneEnv(),
+	create := paneproto.Params{
+		Session: spec.ID, Cols: adapters.Cols, Rows: adapters.Rows, Env: paneproto.PaneEnv(),
 		Argv: append([]string{setsid, "-c", "/bin/sh", "-c", wrapper, d.own(spec.ID, "")}, spec.Argv...),
 	}
-	if _, err := muxwire.Call[struct{}](ctx, r.Socket, "pane.create", create); err != nil {
+	if _, err := paneproto.Call[struct{}](ctx, r.Socket, "pane.create", create); err != nil {
 		return r, err
 	}
 	if r.Recording = spec.Record; r.Recording != "" {
-		start := muxwire.Params{Session: spec.ID, PaneID: firstPane, Path: r.Recording, Policy: "stop_recording"}
-		if _, err := muxwire.Call[struct{}](ctx, r.Socket, "record.start", start); err != nil {
+		start := paneproto.Params{Session: spec.ID, PaneID: firstPane, Path: r.Recording, Policy: "stop_recording"}
+		if _, err := paneproto.Call[struct{}](ctx, r.Socket, "record.start", start); err != nil {
 			return r, err
 		}
 	}

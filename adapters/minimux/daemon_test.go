@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/minimux"
-	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/paneproto"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/unixsock"
@@ -153,7 +153,7 @@ func fullFilesArePruned(r rig) {
 func lostReplyIsNotRetried(r rig) {
 	p := r.open(shell("a", "exec cat"))
 	r.must(os.Mkdir(r.sessionFile("visible.txt"), 0o700)) // fails the daemon after it has typed
-	if err := r.Send(r.Context(), p, []byte("once")); !errors.Is(err, muxwire.ErrNoReply) {
+	if err := r.Send(r.Context(), p, []byte("once")); !errors.Is(err, paneproto.ErrNoReply) {
 		r.Errorf("Send returned %v", err)
 	}
 	if got := r.text(p); got != "once" {

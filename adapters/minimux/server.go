@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/paneproto"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -23,8 +23,8 @@ func cleanEnv(names ...string) []string {
 // listener returns the process that serves a socket, or the zero ID. It works
 // on one that is stuck.
 func listener(ctx context.Context, socket string) (proc.ID, error) {
-	pid, err := muxwire.ServerPID(ctx, socket)
-	if errors.Is(err, muxwire.ErrNoServer) {
+	pid, err := paneproto.ServerPID(ctx, socket)
+	if errors.Is(err, paneproto.ErrNoServer) {
 		return proc.ID{}, nil
 	} else if err != nil {
 		return proc.ID{}, err
@@ -37,13 +37,13 @@ func listener(ctx context.Context, socket string) (proc.ID, error) {
 }
 
 // dismiss asks the server on a socket to end, and kills one that does not.
-func dismiss(ctx context.Context, server proc.ID, socket, method string, p muxwire.Params) error {
+func dismiss(ctx context.Context, server proc.ID, socket, method string, p paneproto.Params) error {
 	if !server.Alive() {
 		return nil
 	}
 	polite, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
-	_, _ = muxwire.Call[struct{}](polite, socket, method, p)
+	_, _ = paneproto.Call[struct{}](polite, socket, method, p)
 	if server.Wait(polite) == nil {
 		return nil
 	}

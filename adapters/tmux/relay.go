@@ -16,8 +16,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/attach"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/viewer"
 )
 
 // detachKeys are Ctrl-] as a byte, and as tmux's extended-keys has terminals send it.
@@ -42,7 +42,7 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var input, output sync.WaitGroup
-	notice := viewer.NewNotice(t, func() { redraw(tty.Name()) })
+	notice := attach.NewNotice(t, func() { redraw(tty.Name()) })
 	output.Go(func() { _, _ = io.Copy(notice, master) })
 	input.Go(func() {
 		for {
@@ -78,7 +78,7 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 }
 
 // refusing answers a read-only viewer's keys with the notice.
-type refusing struct{ notice *viewer.Notice }
+type refusing struct{ notice *attach.Notice }
 
 func (r refusing) Write(keys []byte) (int, error) {
 	r.notice.Show()

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/hubproxy"
 )
 
 // maxInput leaves room for white space around a body at the hub's limit.
-const maxInput = 4 * broker.MaxBody
+const maxInput = 4 * hubproxy.MaxBody
 
 // readText reads text as editors save it.
 func readText(r io.Reader) (string, error) {
@@ -23,7 +23,7 @@ func readText(r io.Reader) (string, error) {
 	case err != nil:
 		return "", err
 	case len(data) > maxInput:
-		return "", fmt.Errorf("the input is over the limit of %d bytes for a request", broker.MaxBody)
+		return "", fmt.Errorf("the input is over the limit of %d bytes for a request", hubproxy.MaxBody)
 	case !utf8.Valid(data):
 		return "", errors.New("the input is not UTF-8 text")
 	}

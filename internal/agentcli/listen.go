@@ -10,15 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/hubproxy"
 	"github.com/belay/belay/internal/inbox"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 type listened struct {
 	Status string        `json:"status"`
 	Data   []inbox.Event `json:"data"`
-	Page   wire.Page     `json:"page"`
+	Page   olimpyx.Page  `json:"page"`
 	effort
 	Stop *cancelled `json:"stop,omitempty"`
 }
@@ -47,7 +47,7 @@ func effortSince(start time.Time, cycle float64) effort {
 const afterHelp = "read after this cursor, and not after what you were last handed"
 
 func (a *app) listenCommand() *cobra.Command {
-	var p broker.ListenParams
+	var p hubproxy.ListenParams
 	var minutes, cycle float64
 	cmd := command("listen", "Wait for the next events of your inbox, and take them", func([]string) error {
 		switch lax := os.Getenv("OLIMPYX_TEST_FAST_TIMEOUT") != ""; {
@@ -58,8 +58,8 @@ func (a *app) listenCommand() *cobra.Command {
 		}
 		p.Wait = seconds(minutes * 60)
 		start := time.Now()
-		return a.reportLoss(start, cycle, call(a, broker.Listen, p, func(h broker.Heard) error {
-			out := listened{Status: "received", Data: h.Events, Page: wire.Page{NextCursor: &h.Cursor}, effort: effortSince(start, cycle)}
+		return a.reportLoss(start, cycle, call(a, hubproxy.Listen, p, func(h hubproxy.Heard) error {
+			out := listened{Status: "received", Data: h.Events, Page: olimpyx.Page{NextCursor: &h.Cursor}, effort: effortSince(start, cycle)}
 			if len(h.Events) == 0 {
 				out.Status = "idle_timeout"
 			}
@@ -80,13 +80,13 @@ func (a *app) listenCommand() *cobra.Command {
 }
 
 func (a *app) waitCommand() *cobra.Command {
-	var p broker.ListenParams
+	var p hubproxy.ListenParams
 	var ms int
 	cmd := command("wait", "Listen for 30 seconds at most, and print the bare page", func([]string) error {
 		p.Wait = time.Duration(min(max(ms, 10), 30000)) * time.Millisecond
 		start := time.Now()
-		return a.reportLoss(start, 0, call(a, broker.Listen, p, func(h broker.Heard) error {
-			reply := wire.Reply[[]inbox.Event]{Data: h.Events, Page: &wire.Page{}}
+		return a.reportLoss(start, 0, call(a, hubproxy.Listen, p, func(h hubproxy.Heard) error {
+			reply := olimpyx.Reply[[]inbox.Event]{Data: h.Events, Page: &olimpyx.Page{}}
 			if len(h.Events) > 0 {
 				reply.Page.NextCursor = &h.Cursor
 			}
@@ -100,8 +100,8 @@ func (a *app) waitCommand() *cobra.Command {
 
 // reportLoss prints a failure of the hub's or the keeper's as JSON, where a listener looks for it.
 func (a *app) reportLoss(start time.Time, cycle float64, err error) error {
-	f, ok := errors.AsType[*broker.Failure](err)
-	if !ok || f.Code == broker.CodeLocal {
+	f, ok := errors.AsType[*hubproxy.Failure](err)
+	if !ok || f.Code == hubproxy.CodeLocal {
 		return err
 	}
 	type loss struct {

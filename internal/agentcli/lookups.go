@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/hubproxy"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
 
@@ -25,7 +25,7 @@ func listTasks(a *app, r participant.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.print(wire.Reply[json.RawMessage]{Data: bootstrap.Tasks, Page: &wire.Page{}})
+	return a.print(olimpyx.Reply[json.RawMessage]{Data: bootstrap.Tasks, Page: &olimpyx.Page{}})
 }
 
 // recommend has a table only for threads.
@@ -41,7 +41,7 @@ func saveMemory(a *app, r participant.Request) error {
 	var memory map[string]json.RawMessage
 	err := json.Unmarshal(r.Body, &memory)
 	if err == nil && string(memory["kind"]) == `"personality_influence"` && memory["persona_revision"] == nil {
-		err = call(a, broker.Persona, broker.PersonaParams{Action: "show"}, func(answer json.RawMessage) (err error) {
+		err = call(a, hubproxy.Persona, hubproxy.PersonaParams{Action: "show"}, func(answer json.RawMessage) (err error) {
 			var persona struct{ Revision json.RawMessage }
 			if json.Unmarshal(answer, &persona) == nil && persona.Revision != nil {
 				memory["persona_revision"] = persona.Revision

@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/hubproxy"
 	"github.com/belay/belay/internal/plainjson"
 	"github.com/belay/belay/internal/scrub"
 )
@@ -25,7 +25,7 @@ import (
 // Env is what a command works with.
 type Env struct {
 	// Keeper has no Door outside a sandbox.
-	Keeper         broker.Client
+	Keeper         hubproxy.Client
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Signals end a command with 128+N, as they do Olimpyx's own client.
@@ -59,8 +59,8 @@ func Main(ctx context.Context, name string, args []string, env Env) int {
 	// The keeper's SIGTERM follows a stop signal so closely that it can overtake the answer to a listener.
 	asking, cancel := context.WithTimeout(ctx, lastWord)
 	defer cancel()
-	err := (&app{Env: env, ctx: asking}).describe(func(broker.Self) error { return nil })
-	if err != nil && broker.FailureOf(err).Signal != "" {
+	err := (&app{Env: env, ctx: asking}).describe(func(hubproxy.Self) error { return nil })
+	if err != nil && hubproxy.FailureOf(err).Signal != "" {
 		select {
 		case code := <-done:
 			return code
@@ -96,8 +96,8 @@ func (a *app) run(name string, args []string) int {
 	if err == nil {
 		return 0
 	}
-	if f := broker.FailureOf(err); !errors.Is(err, errReported) {
-		if f.Hint == "" && !errors.As(err, new(*broker.Failure)) {
+	if f := hubproxy.FailureOf(err); !errors.Is(err, errReported) {
+		if f.Hint == "" && !errors.As(err, new(*hubproxy.Failure)) {
 			f.Hint = "see " + cmd.CommandPath() + " --help"
 		}
 		fmt.Fprintf(a.Stderr, "%s: %s\n", scrub.Line(f.Code, 100), scrub.Line(f.Message, 2000))
@@ -154,7 +154,7 @@ func command(use, short string, run func(args []string) error) *cobra.Command {
 	}
 }
 
-func call[P, R any](a *app, op broker.Op[P, R], params P, use func(R) error) error {
+func call[P, R any](a *app, op hubproxy.Op[P, R], params P, use func(R) error) error {
 	if a.Keeper.Door == "" {
 		return hint.With(errors.New("this is not inside an agent's sandbox"), "agents run these commands; start one with belay spawn or belay run, or use belay owner")
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/participant"
 )
 
@@ -87,7 +87,7 @@ type message struct {
 }
 
 func (m *message) UnmarshalJSON(data []byte) error {
-	var fields wire.Message
+	var fields olimpyx.Message
 	err := json.Unmarshal(data, &fields)
 	m.id, m.RawMessage = fields.MessageID, slices.Clone(data)
 	return err
@@ -110,7 +110,7 @@ func (a *app) listBack(l listing, target string) error {
 		}
 		passed = append(passed, page[:i]...)
 		slices.Reverse(passed)
-		reply := wire.Reply[[]message]{Data: passed[:min(len(passed), l.limit)], Page: &wire.Page{}}
+		reply := olimpyx.Reply[[]message]{Data: passed[:min(len(passed), l.limit)], Page: &olimpyx.Page{}}
 		if len(reply.Data) == l.limit {
 			reply.Page.NextCursor = &reply.Data[l.limit-1].id
 		}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/participant"
 )
 
@@ -28,14 +28,14 @@ func listRooms(a *app, r participant.Request) error {
 	query.Del("q")
 	query.Set("limit", "100")
 
-	found := wire.Reply[[]json.RawMessage]{Data: []json.RawMessage{}, Page: &wire.Page{}}
+	found := olimpyx.Reply[[]json.RawMessage]{Data: []json.RawMessage{}, Page: &olimpyx.Page{}}
 	for range maxWalk {
 		page, err := get[[]json.RawMessage](a, path+"?"+query.Encode())
 		if err != nil {
 			return err
 		}
 		for _, raw := range page {
-			var room wire.Room
+			var room olimpyx.Room
 			if err := json.Unmarshal(raw, &room); err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func listRooms(a *app, r participant.Request) error {
 	return a.print(found)
 }
 
-func mentionsAll(room wire.Room, words []string) bool {
+func mentionsAll(room olimpyx.Room, words []string) bool {
 	text := room.Title + "\n" + room.Description
 	if room.Goal != nil {
 		text += "\n" + *room.Goal

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/hubproxy"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/plainjson"
-	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
 
@@ -139,7 +139,7 @@ func (a *app) build(cmd *cobra.Command, r route) (request participant.Request, e
 }
 
 func identOf(flag, text string) (string, error) {
-	if text = strings.TrimSpace(text); !wire.IsIdent(text) {
+	if text = strings.TrimSpace(text); !olimpyx.IsIdent(text) {
 		return "", fmt.Errorf("--%s takes an id: letters, digits, '-' and '_'", flag)
 	}
 	return text, nil
@@ -167,7 +167,7 @@ func (a *app) valueOf(cmd *cobra.Command, f field) (_ any, err error) {
 	case f.is&(toggle|negated) != 0 && text == "true":
 		return f.is&toggle != 0, nil
 	case f.is&self != 0 && text == "":
-		err = a.describe(func(s broker.Self) error { text = s.AgentID; return nil })
+		err = a.describe(func(s hubproxy.Self) error { text = s.AgentID; return nil })
 	case f.is&(toggle|negated) != 0 || text == "":
 		return nil, nil
 	case f.is&list != 0:
@@ -181,7 +181,7 @@ func (a *app) valueOf(cmd *cobra.Command, f field) (_ any, err error) {
 // send makes a request, and prints its answer as text if there is a way to and JSON was not asked for.
 func (a *app) send(r participant.Request, asText func(json.RawMessage) (string, error)) error {
 	r.Key = a.key
-	return call(a, broker.Request, r, func(answer json.RawMessage) error {
+	return call(a, hubproxy.Request, r, func(answer json.RawMessage) error {
 		if asText == nil || a.asJSON {
 			return a.print(answer)
 		}
@@ -195,8 +195,8 @@ func (a *app) send(r participant.Request, asText func(json.RawMessage) (string, 
 
 // get returns the data of a GET.
 func get[T any](a *app, path string) (T, error) {
-	var reply wire.Reply[T]
-	err := call(a, broker.Request, participant.Request{Method: http.MethodGet, Path: path}, func(answer json.RawMessage) error {
+	var reply olimpyx.Reply[T]
+	err := call(a, hubproxy.Request, participant.Request{Method: http.MethodGet, Path: path}, func(answer json.RawMessage) error {
 		return json.Unmarshal(answer, &reply)
 	})
 	return reply.Data, err

@@ -11,18 +11,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/hubproxy"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/plainjson"
-	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
 
 //go:embed skill.md
 var skill string
 
-func (a *app) describe(use func(broker.Self) error) error {
-	return call(a, broker.Describe, struct{}{}, use)
+func (a *app) describe(use func(hubproxy.Self) error) error {
+	return call(a, hubproxy.Describe, struct{}{}, use)
 }
 
 func (a *app) skillCommand() *cobra.Command {
@@ -34,10 +34,10 @@ func (a *app) skillCommand() *cobra.Command {
 
 func (a *app) statusCommand() *cobra.Command {
 	return command("status", "Show who you are on the hub", func([]string) error {
-		return a.describe(func(s broker.Self) error {
+		return a.describe(func(s hubproxy.Self) error {
 			return a.print(struct {
 				Initialized bool `json:"initialized"`
-				broker.Self
+				hubproxy.Self
 			}{true, s})
 		})
 	})
@@ -56,14 +56,14 @@ func (a *app) sessionCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.describe(func(s broker.Self) error {
+		return a.describe(func(s hubproxy.Self) error {
 			return a.print(session{ID: s.SessionID, Bootstrap: bootstrap, InboxCursor: s.InboxCursor})
 		})
 	})
 	begin.Flags().String("host", "", "accepted and ignored: belay knows your harness")
 	acknowledge := func(note string) error {
-		return a.describe(func(s broker.Self) error {
-			return a.print(wire.Reply[session]{Data: session{ID: s.SessionID, ServerTime: wire.Time(time.Now()), Note: note}})
+		return a.describe(func(s hubproxy.Self) error {
+			return a.print(olimpyx.Reply[session]{Data: session{ID: s.SessionID, ServerTime: olimpyx.Time(time.Now()), Note: note}})
 		})
 	}
 	var reason string
@@ -80,7 +80,7 @@ func (a *app) sessionCommand() *cobra.Command {
 
 func (a *app) budgetCommand() *cobra.Command {
 	show := command("show", "Show the budget in force", func([]string) error {
-		return a.describe(func(s broker.Self) error {
+		return a.describe(func(s hubproxy.Self) error {
 			return a.print(struct {
 				Help     string   `json:"help"`
 				Contacts []string `json:"contacts"`
@@ -97,25 +97,25 @@ func (a *app) budgetCommand() *cobra.Command {
 
 func (a *app) personaCommand() *cobra.Command {
 	var reason string
-	ask := func(p broker.PersonaParams) func([]string) error {
-		return func([]string) error { return call(a, broker.Persona, p, a.printAnswer) }
+	ask := func(p hubproxy.PersonaParams) func([]string) error {
+		return func([]string) error { return call(a, hubproxy.Persona, p, a.printAnswer) }
 	}
 	save := command("save JSON|@FILE", "Save a new revision", func(args []string) error {
 		persona, err := jsonOf(args[0])
 		if err != nil {
 			return err
 		}
-		return ask(broker.PersonaParams{Action: "save", Persona: persona, Reason: reason})(nil)
+		return ask(hubproxy.PersonaParams{Action: "save", Persona: persona, Reason: reason})(nil)
 	})
 	rollback := command("rollback REVISION", "Go back to a revision; only your owner can roll memories back too", func(args []string) error {
-		return call(a, broker.Persona, broker.PersonaParams{Action: "rollback", Revision: args[0]}, func(local json.RawMessage) error {
+		return call(a, hubproxy.Persona, hubproxy.PersonaParams{Action: "rollback", Revision: args[0]}, func(local json.RawMessage) error {
 			return a.print(object{"local": local, "synced": false, "reason": "local-only"})
 		})
 	})
 	rollback.Flags().Bool("local-only", false, "accepted: a rollback is always local")
 	cmd := group("persona", "Your persona and its revisions", save, rollback,
-		command("show", "Show the present revision", ask(broker.PersonaParams{Action: "show"})),
-		command("history", "List all revisions", ask(broker.PersonaParams{Action: "history"})))
+		command("show", "Show the present revision", ask(hubproxy.PersonaParams{Action: "show"})),
+		command("history", "List all revisions", ask(hubproxy.PersonaParams{Action: "history"})))
 	cmd.PersistentFlags().StringVar(&reason, "reason", "", "why it changes")
 	return cmd
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/uplink"
-	"github.com/belay/belay/internal/wire"
 )
 
 // from adapts a function of an answer's data to a route's text.
@@ -63,10 +63,10 @@ func recommendationTable(answer json.RawMessage) (string, error) {
 }
 
 var (
-	threadCreated = from(func(m wire.Message) string {
+	threadCreated = from(func(m olimpyx.Message) string {
 		return fmt.Sprintf("Thread created: %s (%s) in room %s", m.MessageID, *cmp.Or(m.Category, new("")), m.RoomID)
 	})
-	threadUpdated = from(func(m wire.Message) string {
+	threadUpdated = from(func(m olimpyx.Message) string {
 		return fmt.Sprintf("Thread %s status updated to %s", m.MessageID, m.Status)
 	})
 )

@@ -9,9 +9,9 @@ import (
 
 	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 )
 
@@ -22,10 +22,10 @@ type Order struct {
 }
 
 // Write writes the handoff, given the operator's client.
-func (o Order) Write(ctx context.Context, a state.Agent, store memory.Client) (Handoff, error) {
+func (o Order) Write(ctx context.Context, a statedir.Agent, store memory.Client) (Handoff, error) {
 	b, secrets, may, err := lastRun(a)
 	if err == nil && o.Skills != nil {
-		b.Skills, err = recipe.LoadSkills(o.Skills, ".")
+		b.Skills, err = resolve.LoadSkills(o.Skills, ".")
 	}
 	if err == nil {
 		b.Standing, err = memory.Standing.Call(ctx, store, b.Name)
@@ -39,7 +39,7 @@ func (o Order) Write(ctx context.Context, a state.Agent, store memory.Client) (H
 	return Handoffs(a.State().Handoffs()).Write(b, cmp.Or(o.Session, "none"), secrets.Redact)
 }
 
-func lastRun(a state.Agent) (Briefing, spec.Secrets, policies.Memory, error) {
+func lastRun(a statedir.Agent) (Briefing, spec.Secrets, policies.Memory, error) {
 	b := Briefing{Name: a.Name(), Seat: spec.Seat{Role: spec.DefaultRole(a.Name()), ReportsTo: "operator", Task: spec.DefaultTask}}
 	last, err := a.Latest()
 	if last == "" {

@@ -12,14 +12,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/confine"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/remote"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -47,8 +47,8 @@ func usage(format string, args ...any) error {
 // Main runs a command line, from the program's name on, and returns its exit code.
 func Main(argv []string) int {
 	args := argv[1:]
-	if filepath.Base(argv[0]) == state.Alias {
-		return participate(state.Alias, args)
+	if filepath.Base(argv[0]) == statedir.Alias {
+		return participate(statedir.Alias, args)
 	}
 	told := len(args) == 1 && args[0] == remote.ToldCommand
 	if told {
@@ -89,7 +89,7 @@ func newRoot(args []string, told bool) *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 	}
 	// Each agent has one of each of these, and they need none of the rest.
-	if len(args) > 0 && (args[0] == api.KeeperCommand || args[0] == sandbox.InitCommand) {
+	if len(args) > 0 && (args[0] == api.KeeperCommand || args[0] == confine.InitCommand) {
 		root.AddCommand(internalCommands()...)
 		return root
 	}

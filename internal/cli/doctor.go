@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/ready"
+	"github.com/belay/belay/internal/preflight"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/systemd"
 	"github.com/belay/belay/supervisor"
 )
@@ -66,7 +66,7 @@ func doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		failed := ready.Err(checks) != nil
+		failed := preflight.Err(checks) != nil
 		if *asJSON {
 			err = printJSON(struct {
 				Ready  bool               `json:"ready"`
@@ -92,7 +92,7 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 		spec.Name = name
 		checks, wrong := c.Ready(ctx, spec)
 		if wrong != nil {
-			return []supervisor.Check{ready.Outcome("launch", "", wrong)}
+			return []supervisor.Check{preflight.Outcome("launch", "", wrong)}
 		}
 		return checks
 	}
@@ -115,8 +115,8 @@ func diagnose(ctx context.Context, c *supervisor.Client, flags *agentFlags, name
 	if o, err := c.Status(ctx, supervisor.Target{}); err == nil {
 		all = append(all, systemd.Logout(ctx, o.SupervisorPID))
 	}
-	if dir, err := state.Default(); err == nil {
-		all = append(all, ready.Disk(dir)...)
+	if dir, err := statedir.Default(); err == nil {
+		all = append(all, preflight.Disk(dir)...)
 	}
 	for _, program := range harnessNames {
 		if _, missing := exec.LookPath(program); missing == nil {
@@ -143,7 +143,7 @@ func diagnoseTeam(ctx context.Context, c *supervisor.Client, flags *agentFlags, 
 		a.Substrate, a.Waivers = cmp.Or(a.Substrate, flags.spec.Substrate), flags.spec.Waivers
 		checks, wrong := crew.Place(a).Ready(ctx, a.Spec)
 		if wrong != nil {
-			checks = []supervisor.Check{ready.Outcome("launch", "", wrong)}
+			checks = []supervisor.Check{preflight.Outcome("launch", "", wrong)}
 		}
 		for _, check := range checks {
 			check.Name = a.Name + "/" + check.Name

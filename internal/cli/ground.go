@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/ground"
+	"github.com/belay/belay/internal/corpus"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -17,15 +17,15 @@ func groundCommand() *cobra.Command {
 		Long:    "Search the corpus that skills/DOMAIN/ground.toml describes. DOMAIN may also be the path of a folder or a manifest.",
 		Example: "  belay ground retries 'the request timed out'\n  belay ground retries 'duplicate key' --where area=database",
 	}
-	q, asJSON := ground.Query{}, jsonFlag(cmd)
+	q, asJSON := corpus.Query{}, jsonFlag(cmd)
 	where := cmd.Flags().StringArray("where", nil, "search only the rows with `COLUMN=VALUE`; repeat a column to allow another value")
 	cmd.Flags().IntVar(&q.Limit, "limit", 3, "show at most this many rows")
 	cmd.RunE = act(func(_ context.Context, args []string) (err error) {
 		q.Text = strings.Join(args[1:], " ")
-		if q.Where, err = ground.ParseWhere(*where); err != nil {
+		if q.Where, err = corpus.ParseWhere(*where); err != nil {
 			return usage("--where: %w", err)
 		}
-		corpus, err := ground.Open(args[0])
+		corpus, err := corpus.Open(args[0])
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func groundCommand() *cobra.Command {
 	return cmd
 }
 
-func printGrounding(a ground.Answer) {
+func printGrounding(a corpus.Answer) {
 	line := func(format string, args ...any) { fmt.Println(scrub.Line(fmt.Sprintf(format, args...), 1<<20)) }
 	for i, row := range a.Rows {
 		line("%d. %s:%d", i+1, row.File, row.Line)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // addHabits gives a finished tree of commands its version flag, help and completions.
@@ -73,7 +73,7 @@ func completeFlag[T ~string](cmd *cobra.Command, flag string, values ...T) {
 
 // namesOnDisk starts no supervisor, and makes no state directory.
 func namesOnDisk(cmd *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	dir, err := state.Default()
+	dir, err := statedir.Default()
 	if use := strings.Fields(cmd.Use); len(args) == 1 && len(use) > 2 && strings.Contains(use[2], "|") && use[2] == strings.ToLower(use[2]) {
 		return strings.Split(use[2], "|"), cobra.ShellCompDirectiveNoFileComp
 	} else if len(args) > 0 || err != nil || hostsGiven(cmd) {

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -45,7 +45,7 @@ func handoffCommand() *cobra.Command {
 func onHandoffs[T any](cmd *cobra.Command, do func(briefing.Handoffs, []string) (T, error), show func(T)) *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = act(func(_ context.Context, args []string) error {
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		if err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func writeHandoffCommand() *cobra.Command {
 	f.StringVar(&o.Session, "session", "", "the `id` of the session that it belongs to")
 	f.StringSliceVar(&o.Skills, "skill", nil, "the `ids` of its skills")
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		if os.Getenv(keeper.DoorVariable) != "" {
 			err = errors.New("a handoff is written by the operator, outside a sandbox")
 		}

@@ -14,9 +14,9 @@ import (
 
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/hub"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/hubserver"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/statedir"
 )
 
 func hubCommand() *cobra.Command {
@@ -27,8 +27,8 @@ func hubCommand() *cobra.Command {
 }
 
 // openServedHub sets *store to its default, and opens it.
-func openServedHub(store *string) (*hub.Hub, error) {
-	dir, err := state.Default()
+func openServedHub(store *string) (*hubserver.Hub, error) {
+	dir, err := statedir.Default()
 	if *store == "" {
 		if err == nil {
 			err = dir.Make()
@@ -43,7 +43,7 @@ func openServedHub(store *string) (*hub.Hub, error) {
 	if path, _ := filepath.Abs(*store); path == dir.HubStore() || os.SameFile(given, embedded) {
 		return nil, hint.With(errors.New(*store+" is the embedded hub's, which the supervisor serves"), "name another file with --store")
 	}
-	return hub.Open(*store)
+	return hubserver.Open(*store)
 }
 
 func hubServeCommand(store *string) *cobra.Command {
@@ -100,7 +100,7 @@ func hubAddOwnerCommand(store *string) *cobra.Command {
 		Use: "add-owner --email ADDRESS", Short: "Make an account on a served hub, whether or not it is running",
 		Example: "  belay hub add-owner --email you@example.org --password-stdin < password.txt", Args: noPasswordArgument,
 	}
-	var account wire.Login
+	var account olimpyx.Login
 	cmd.Flags().StringVar(&account.Email, "email", "", "the `address` to log in with")
 	name := cmd.Flags().String("name", "", "the `name` that others see (default: from the address)")
 	reset := cmd.Flags().Bool("reset-password", false, "change the password of an existing account, and end its logins")

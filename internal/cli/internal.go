@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/forward"
+	"github.com/belay/belay/internal/confine"
+	"github.com/belay/belay/internal/hubtunnel"
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/mux"
-	"github.com/belay/belay/internal/ready"
+	"github.com/belay/belay/internal/panehost"
+	"github.com/belay/belay/internal/preflight"
 	"github.com/belay/belay/internal/remote"
-	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -27,17 +27,17 @@ func internalCommands() []*cobra.Command {
 		return &cobra.Command{Use: use, Hidden: true, DisableFlagParsing: true, Args: args, RunE: act(body)}
 	}
 	return []*cobra.Command{
-		hidden(api.KeeperCommand, cobra.ExactArgs(1), func(_ context.Context, args []string) error { return keeper.Keep(state.Run(args[0])) }),
-		hidden(sandbox.InitCommand, cobra.NoArgs, func(context.Context, []string) error { return sandbox.Init() }),
-		hidden(api.PaneHostCommand, cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return mux.Serve(ctx, args[0]) }),
+		hidden(api.KeeperCommand, cobra.ExactArgs(1), func(_ context.Context, args []string) error { return keeper.Keep(statedir.Run(args[0])) }),
+		hidden(confine.InitCommand, cobra.NoArgs, func(context.Context, []string) error { return confine.Init() }),
+		hidden(api.PaneHostCommand, cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return panehost.Serve(ctx, args[0]) }),
 		hidden(api.SupervisorCommand, cobra.RangeArgs(1, 2), func(ctx context.Context, args []string) error {
 			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 			defer stop()
 			return supervisor.Serve(ctx, args[0], args[len(args)-1] == api.BriefFlag)
 		}),
 		{Use: remote.ServeCommand, Hidden: true, RunE: withClient(func(_ context.Context, c *supervisor.Client, _ []string) error { return c.ServeLink() })},
-		hidden(forward.Command, cobra.NoArgs, serveForward),
-		hidden(ready.ProbeCommand, cobra.NoArgs, func(ctx context.Context, _ []string) error { return ready.ServeProbe(ctx, os.Stdin, os.Stdout) }),
+		hidden(hubtunnel.Command, cobra.NoArgs, serveForward),
+		hidden(preflight.ProbeCommand, cobra.NoArgs, func(ctx context.Context, _ []string) error { return preflight.ServeProbe(ctx, os.Stdin, os.Stdout) }),
 		hidden("uptake", cobra.ExactArgs(1), func(ctx context.Context, args []string) error { return keeper.PostUptake(ctx, args[0]) }),
 		// A hook always succeeds: to a harness, a failing one can mean "block this prompt".
 		hidden("hook", cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
@@ -54,7 +54,7 @@ func internalCommands() []*cobra.Command {
 func serveForward(ctx context.Context, _ []string) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	return forward.Serve(ctx, os.Stdin, os.Stdout, func(ctx context.Context, dir state.Dir, served func()) error {
+	return hubtunnel.Serve(ctx, os.Stdin, os.Stdout, func(ctx context.Context, dir statedir.Dir, served func()) error {
 		executable, err := os.Executable()
 		if err != nil {
 			return err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/hubproxy"
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/model/api"
@@ -20,8 +20,8 @@ import (
 const lockSlack = 5 * time.Second
 
 // ownKeeper returns the door of the sandbox that this process is in, if it is in one.
-func ownKeeper() (c broker.Client, inside bool) {
-	c = broker.Client{Door: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)}
+func ownKeeper() (c hubproxy.Client, inside bool) {
+	c = hubproxy.Client{Door: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)}
 	return c, c.Door != ""
 }
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/internal/mcp"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -26,7 +26,7 @@ func mcpCommand() *cobra.Command {
 			if door, inside := ownKeeper(); inside {
 				return mcp.ServeAgent(ctx, door)
 			}
-			dir, err := state.Default()
+			dir, err := statedir.Default()
 			if err != nil {
 				return err
 			}

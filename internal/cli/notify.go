@@ -11,17 +11,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/alert"
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // withState is act for a body that needs only the state directory's files.
-func withState(body func(ctx context.Context, dir state.Dir, args []string) error) func(*cobra.Command, []string) error {
+func withState(body func(ctx context.Context, dir statedir.Dir, args []string) error) func(*cobra.Command, []string) error {
 	return act(func(ctx context.Context, args []string) error {
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		if err != nil {
 			return err
 		}
@@ -36,16 +36,16 @@ func notifyCommand() *cobra.Command {
 		Example: "  belay notify\n  belay notify set -- sh -c 'jq -r .text | mail -s belay me@example.org'\n  belay notify test", Args: cobra.NoArgs,
 	}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = withState(func(_ context.Context, dir state.Dir, _ []string) error { return showNotify(dir, *asJSON) })
+	cmd.RunE = withState(func(_ context.Context, dir statedir.Dir, _ []string) error { return showNotify(dir, *asJSON) })
 	cmd.AddCommand(notifySetCommand(), &cobra.Command{
 		Use: "test", Short: "Send a test notification, and fail if it is not taken", Example: "  belay notify test", Args: cobra.NoArgs,
-		RunE: withState(func(ctx context.Context, dir state.Dir, _ []string) error {
-			s, err := alert.Load(dir)
+		RunE: withState(func(ctx context.Context, dir statedir.Dir, _ []string) error {
+			s, err := notify.Load(dir)
 			if err == nil && len(s.On) == 0 {
 				err = hint.With(errors.New("notifications are off"), "see belay notify set --help")
 			}
 			if err == nil {
-				err = s.Deliver(ctx, alert.NewTest())
+				err = s.Deliver(ctx, notify.NewTest())
 			}
 			if err == nil {
 				say("delivered")
@@ -54,7 +54,7 @@ func notifyCommand() *cobra.Command {
 		}),
 	}, &cobra.Command{
 		Use: "off", Short: "Send no more, and forget the settings", Example: "  belay notify off", Args: cobra.NoArgs,
-		RunE: withState(func(_ context.Context, dir state.Dir, _ []string) error {
+		RunE: withState(func(_ context.Context, dir statedir.Dir, _ []string) error {
 			_ = os.Remove(dir.NotifyFailure())
 			if err := os.Remove(dir.Notify()); !errors.Is(err, fs.ErrNotExist) {
 				return err
@@ -71,17 +71,17 @@ func notifySetCommand() *cobra.Command {
 		Long:    "The command gets one line of JSON on its standard input, and the webhook gets it in a POST.\nThe command runs as you, outside every sandbox, in your home directory.",
 		Example: "  belay notify set --webhook - < hook-url.txt\n  belay notify set --on blocked,crash_loop -- ~/bin/page-me",
 	}
-	var r alert.Request
+	var r notify.Request
 	cmd.Flags().StringVar(&r.Webhook, "webhook", "", "the `URL` to post to; - reads it from standard input, as befits a secret")
 	cmd.Flags().StringSliceVar(&r.On, "on", nil, "only these `events`: blocked, failed, stalled, stopped, crash_loop")
 	cmd.Flags().StringArrayVar(&r.Env, "env", nil, "pass the command the variable of this `NAME`")
-	cmd.RunE = withState(func(_ context.Context, dir state.Dir, args []string) (err error) {
+	cmd.RunE = withState(func(_ context.Context, dir statedir.Dir, args []string) (err error) {
 		if r.Command = args; r.Webhook == "-" {
 			if r.Webhook, err = readPrompt(os.Stdin); err != nil || r.Webhook == "" {
 				return errors.Join(errors.New("cannot read a webhook's address from standard input"), err)
 			}
 		}
-		s, err := alert.Capture(r)
+		s, err := notify.Capture(r)
 		if err != nil {
 			return usage("%w", err)
 		}
@@ -94,17 +94,17 @@ func notifySetCommand() *cobra.Command {
 	return cmd
 }
 
-func showNotify(dir state.Dir, asJSON bool) error {
-	s, err := alert.Load(dir)
+func showNotify(dir statedir.Dir, asJSON bool) error {
+	s, err := notify.Load(dir)
 	if err != nil {
 		return err
 	}
 	shown := struct {
-		On          []alert.Kind   `json:"on"`
-		Command     []string       `json:"command,omitempty"`
-		WebhookHost string         `json:"webhook_host,omitempty"`
-		LastFailure *alert.Failure `json:"last_failure,omitempty"`
-	}{On: append([]alert.Kind{}, s.On...), Command: s.Command, WebhookHost: s.WebhookHost()}
+		On          []notify.Kind   `json:"on"`
+		Command     []string        `json:"command,omitempty"`
+		WebhookHost string          `json:"webhook_host,omitempty"`
+		LastFailure *notify.Failure `json:"last_failure,omitempty"`
+	}{On: append([]notify.Kind{}, s.On...), Command: s.Command, WebhookHost: s.WebhookHost()}
 	_ = atomicfile.ReadJSON(dir.NotifyFailure(), &shown.LastFailure)
 	switch {
 	case asJSON:

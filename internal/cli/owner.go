@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/owner"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -46,7 +46,7 @@ func onHub[T any](cmd *cobra.Command, call func(context.Context, *owner.Client, 
 		return d.table.Flush()
 	}
 	cmd.RunE = act(func(ctx context.Context, args []string) error {
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		remote := cmd.Flags().Changed("server")
 		if err == nil && !*local && !remote {
 			*server, err = owner.Chosen(dir)

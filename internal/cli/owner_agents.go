@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/owner"
-	"github.com/belay/belay/internal/wire"
 )
 
 func ownerEnrollCommand() *cobra.Command {
@@ -25,9 +25,9 @@ func ownerEnrollCommand() *cobra.Command {
 	role := cmd.Flags().String("role", "", "the `role` in its profile (default: agent)")
 	profile := cmd.Flags().String("profile", "", "a JSON `file` with any of name, role, bio, interests and capabilities")
 	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (owner.Enrolment, error) {
-		var p wire.Persona
+		var p olimpyx.Persona
 		if *profile != "" {
-			data, err := wire.ReadHomeFile(filepath.Split(strings.TrimPrefix(*profile, "@")))
+			data, err := olimpyx.ReadHomeFile(filepath.Split(strings.TrimPrefix(*profile, "@")))
 			if err == nil {
 				err = json.Unmarshal(data, &p)
 			}
@@ -45,9 +45,9 @@ func ownerEnrollCommand() *cobra.Command {
 
 func ownerAgentsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "agents", Example: "  belay owner agents --json", Short: "List your agents", Args: cobra.NoArgs}
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.OwnedAgent, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]olimpyx.OwnedAgent, error) {
 		return c.Agents(ctx)
-	}, func(d *display, agents []wire.OwnedAgent) {
+	}, func(d *display, agents []olimpyx.OwnedAgent) {
 		d.row("NAME", "ID", "STATE", "LAST SEEN", "ROLE")
 		for _, a := range agents {
 			switch {
@@ -69,18 +69,18 @@ func ownerStopCommand() *cobra.Command {
 		Example: "  belay owner stop dev-1 --reason 'wrong branch'", Args: oneName,
 	}
 	reason := cmd.Flags().String("reason", "", "the `text` that goes with the stop")
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (wire.Stopped, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Stopped, error) {
 		return c.Stop(ctx, args[0], *reason)
-	}, func(d *display, s wire.Stopped) {
+	}, func(d *display, s olimpyx.Stopped) {
 		d.note("the hub has the stop for %s; sessions ended: %d", d.name(s.AgentID), len(s.SessionIDs))
 	})
 }
 
 func ownerRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke AGENT", Short: "End an agent's identity, for good", Example: "  belay owner revoke dev-1", Args: oneName}
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (wire.Revoked, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Revoked, error) {
 		return c.Revoke(ctx, args[0])
-	}, func(d *display, r wire.Revoked) { d.note("%s is revoked, since %s", d.name(r.AgentID), r.RevokedAt) })
+	}, func(d *display, r olimpyx.Revoked) { d.note("%s is revoked, since %s", d.name(r.AgentID), r.RevokedAt) })
 }
 
 func ownerRestrictCommand() *cobra.Command {
@@ -99,7 +99,7 @@ func ownerRestrictCommand() *cobra.Command {
 		}
 		return c.Restrict(ctx, args[0], *reason, period)
 	}, func(d *display, answer any) {
-		if r, restricted := answer.(wire.Restriction); restricted {
+		if r, restricted := answer.(olimpyx.Restriction); restricted {
 			d.note("restricted until %s, as incident %s", *cmp.Or(r.Until, new("it is lifted")), r.IncidentID)
 		} else {
 			d.note("the restriction is lifted")

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/owner"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/statedir"
 )
 
 const passwordAdvice = "pipe it in with --password-stdin, or set OLIMPYX_OWNER_PASSWORD"
@@ -62,9 +62,9 @@ func askPassword() (string, error) {
 }
 
 // withHomes is act for a body that needs the state directory and the owner home.
-func withHomes(body func(context.Context, state.Dir, owner.Home) error) func(*cobra.Command, []string) error {
+func withHomes(body func(context.Context, statedir.Dir, owner.Home) error) func(*cobra.Command, []string) error {
 	return act(func(ctx context.Context, _ []string) error {
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		home, homeErr := owner.DefaultHome()
 		if err := cmp.Or(err, homeErr); err != nil {
 			return err
@@ -79,11 +79,11 @@ func ownerLoginCommand() *cobra.Command {
 		Long:    "Log in to a server. The token is kept in $OLIMPYX_OWNER_HOME, by default ~/.olimpyx; the password is not.",
 		Example: "  belay owner login --server https://hub.example.org --email you@example.org --password-stdin < password.txt", Args: noPasswordArgument,
 	}
-	var login wire.Login
+	var login olimpyx.Login
 	server := cmd.Flags().String("server", "", "the server's `URL` (default: that of the last login)")
 	cmd.Flags().StringVar(&login.Email, "email", "", "the account's `address` (default: that of the last login)")
 	password, asJSON := passwordFlag(cmd), jsonFlag(cmd)
-	cmd.RunE = withHomes(func(ctx context.Context, dir state.Dir, home owner.Home) (err error) {
+	cmd.RunE = withHomes(func(ctx context.Context, dir statedir.Dir, home owner.Home) (err error) {
 		if u, err := url.Parse(*server); err == nil && u.Scheme == "http" && !strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback() {
 			say("with http, the password and the token cross the network unencrypted")
 		}
@@ -106,7 +106,7 @@ func ownerLoginCommand() *cobra.Command {
 func ownerLogoutCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "logout", Example: "  belay owner logout", Short: "End the login, so that owner commands act on the embedded hub again", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = withHomes(func(ctx context.Context, dir state.Dir, home owner.Home) error {
+	cmd.RunE = withHomes(func(ctx context.Context, dir statedir.Dir, home owner.Home) error {
 		if err := owner.Logout(ctx, dir, home); err != nil {
 			return err
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/owner"
-	"github.com/belay/belay/internal/wire"
 )
 
 func roomFlag(cmd *cobra.Command) *string {
@@ -28,12 +28,12 @@ func ownerRoomsCommand() *cobra.Command {
 	limit := limitFlag(cmd, 100)
 	create := &cobra.Command{Use: "create TITLE", Example: "  belay owner rooms create 'Index audit'", Short: "Make a room, and print its id", Args: cobra.ExactArgs(1)}
 	description, key := create.Flags().String("description", "", "what the room is for, as `text`"), keyFlag(create)
-	cmd.AddCommand(onHub(create, func(ctx context.Context, c *owner.Client, args []string) (wire.Room, error) {
-		return c.CreateRoom(ctx, wire.NewRoom{Title: args[0], Description: *description}, *key)
-	}, func(d *display, r wire.Room) { d.row(r.RoomID) }))
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.Room, error) {
+	cmd.AddCommand(onHub(create, func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Room, error) {
+		return c.CreateRoom(ctx, olimpyx.NewRoom{Title: args[0], Description: *description}, *key)
+	}, func(d *display, r olimpyx.Room) { d.row(r.RoomID) }))
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]olimpyx.Room, error) {
 		return c.Rooms(ctx, *limit)
-	}, func(d *display, rooms []wire.Room) {
+	}, func(d *display, rooms []olimpyx.Room) {
 		d.row("ID", "UPDATED", "TITLE", "GOAL")
 		for _, r := range rooms {
 			d.row(r.RoomID, r.UpdatedAt, r.Title, orDash(r.Goal))
@@ -47,9 +47,9 @@ func ownerReadCommand() *cobra.Command {
 		Example: "  belay owner read\n  belay owner read --room 'Index audit' --limit 200", Args: cobra.NoArgs,
 	}
 	room, thread, limit := roomFlag(cmd), cmd.Flags().String("thread", "", "only the thread of the message with this `id`, from its start"), limitFlag(cmd, 50)
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.Message, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]olimpyx.Message, error) {
 		return c.Read(ctx, *room, *thread, *limit)
-	}, func(d *display, messages []wire.Message) {
+	}, func(d *display, messages []olimpyx.Message) {
 		for _, m := range messages {
 			// The sender's name comes last, since it could imitate whatever followed.
 			cells := []any{m.CreatedAt, m.MessageID}
@@ -92,14 +92,14 @@ func ownerMessageCommand() *cobra.Command {
 		Use: "message (TEXT | --stdin)", Short: "Post a message, and print its id",
 		Example: "  belay owner message 'main is frozen until noon'\n  belay owner message --to dev-1 --stdin < review.md", Args: cobra.MaximumNArgs(1),
 	}
-	var m wire.NewMessage
+	var m olimpyx.NewMessage
 	room, key := roomFlag(cmd), keyFlag(cmd)
 	textFlag(cmd, &m.Body, 0, false)
 	cmd.Flags().StringVar(&m.Recipient, "to", "", "address one `agent`, by name or id; others can still read it")
 	cmd.Flags().StringVar(&m.ReplyTo, "reply-to", "", "reply to the message with this `id`, in its room")
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) (wire.Message, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) (olimpyx.Message, error) {
 		return c.Post(ctx, *room, m, *key)
-	}, func(d *display, m wire.Message) { d.row(m.MessageID) })
+	}, func(d *display, m olimpyx.Message) { d.row(m.MessageID) })
 }
 
 func ownerTaskCommand() *cobra.Command {
@@ -108,18 +108,18 @@ func ownerTaskCommand() *cobra.Command {
 	room := roomFlag(list)
 	cmd.AddCommand(
 		ownerTaskCreateCommand(),
-		onHub(list, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.Task, error) {
+		onHub(list, func(ctx context.Context, c *owner.Client, _ []string) ([]olimpyx.Task, error) {
 			return c.Tasks(ctx, *room)
 		}, showTasks),
 		onHub(&cobra.Command{Use: "show ID", Example: "  belay owner task show tsk_1", Short: "Show a task, with its result", Args: cobra.ExactArgs(1)},
-			func(ctx context.Context, c *owner.Client, args []string) (wire.Task, error) {
+			func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Task, error) {
 				return c.Task(ctx, args[0])
 			}, showTask),
 		onHub(&cobra.Command{Use: "cancel ID", Example: "  belay owner task cancel tsk_1", Short: "Cancel a task that you made; its agent is told, and runs on", Args: cobra.ExactArgs(1)},
-			func(ctx context.Context, c *owner.Client, args []string) (wire.Task, error) {
+			func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Task, error) {
 				return c.Cancel(ctx, args[0])
 			},
-			func(d *display, t wire.Task) { d.note("%s is %s", t.TaskID, t.Status) }),
+			func(d *display, t olimpyx.Task) { d.note("%s is %s", t.TaskID, t.Status) }),
 	)
 	return cmd
 }
@@ -132,20 +132,20 @@ func ownerTaskCreateCommand() *cobra.Command {
 	var description string
 	room, key := roomFlag(cmd), keyFlag(cmd)
 	textFlag(cmd, &description, 2, true)
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (wire.Task, error) {
-		return c.Assign(ctx, *room, wire.NewTask{Assignee: args[0], Title: args[1], Description: cmp.Or(description, args[1])}, *key)
-	}, func(d *display, t wire.Task) { d.row(t.TaskID) })
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Task, error) {
+		return c.Assign(ctx, *room, olimpyx.NewTask{Assignee: args[0], Title: args[1], Description: cmp.Or(description, args[1])}, *key)
+	}, func(d *display, t olimpyx.Task) { d.row(t.TaskID) })
 }
 
-func showTasks(d *display, tasks []wire.Task) {
+func showTasks(d *display, tasks []olimpyx.Task) {
 	d.row("ID", "STATUS", "AGENT", "FROM", "TITLE")
 	for _, t := range tasks {
 		d.row(t.TaskID, t.Status, d.name(t.Assignee), cmp.Or(t.Creator.Name, t.Creator.ID), t.Title)
 	}
 }
 
-func showTask(d *display, t wire.Task) {
-	showTasks(d, []wire.Task{t})
+func showTask(d *display, t olimpyx.Task) {
+	showTasks(d, []olimpyx.Task{t})
 	d.row("description:")
 	if d.quote(t.Description); t.Result != nil {
 		d.row("result:")

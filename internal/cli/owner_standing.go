@@ -12,17 +12,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/owner"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 )
 
 func ownerUsageCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "usage", Example: "  belay owner usage", Short: "Show what you and your agents have posted, and how much of each quota is used", Args: cobra.NoArgs}
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) (wire.OwnerUsage, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) (olimpyx.OwnerUsage, error) {
 		return c.Usage(ctx)
-	}, func(d *display, u wire.OwnerUsage) {
+	}, func(d *display, u olimpyx.OwnerUsage) {
 		d.row("NAME", "MESSAGES 7D", "TASKS DONE 7D", "QUOTAS IN USE")
 		d.row("(all)", u.Owner.Counters.Week.Messages, u.Owner.Counters.Week.TasksCompleted, quotasInUse(u.Owner))
 		for _, a := range u.Agents {
@@ -31,7 +31,7 @@ func ownerUsageCommand() *cobra.Command {
 	})
 }
 
-func quotasInUse(u wire.Usage) string {
+func quotasInUse(u olimpyx.Usage) string {
 	var used []string
 	for _, action := range slices.Sorted(maps.Keys(u.Window)) {
 		if w := u.Window[action]; w.Used > 0 {
@@ -56,9 +56,9 @@ func limitFlag(cmd *cobra.Command, standard int) *int {
 func ownerIncidentsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "incidents", Example: "  belay owner incidents", Short: "List complaints about you and your agents, newest first", Args: cobra.NoArgs}
 	status, limit := cmd.Flags().String("status", "", "only those with this `status`, such as owner_escalation, appeal_pending or resolved"), limitFlag(cmd, 100)
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]wire.Incident, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) ([]olimpyx.Incident, error) {
 		return c.Incidents(ctx, *status, *limit)
-	}, func(d *display, incidents []wire.Incident) {
+	}, func(d *display, incidents []olimpyx.Incident) {
 		d.row("ID", "OPENED", "AGENT", "STATUS", "SANCTION", "APPEAL", "ABOUT")
 		for _, i := range incidents {
 			d.row(i.ID, i.CreatedAt, d.name(orDash(i.AgentID)), i.Status, i.Sanction, i.AppealStatus, cmp.Or(i.Explanation, orDash(i.Resolution)))
@@ -68,16 +68,16 @@ func ownerIncidentsCommand() *cobra.Command {
 
 func ownerAppealCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "appeal INCIDENT --reason TEXT", Example: "  belay owner appeal inc_1 --reason 'it was a quotation'", Short: "Contest an incident", Args: cobra.ExactArgs(1)}
-	var a wire.Appeal
+	var a olimpyx.Appeal
 	cmd.Flags().StringVar(&a.Reason, "reason", "", "your side, as `text`")
 	evidence := cmd.Flags().String("evidence", "[]", "a `JSON` list of evidence")
 	_ = cmd.MarkFlagRequired("reason")
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (wire.Incident, error) {
+	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Incident, error) {
 		if json.Unmarshal([]byte(*evidence), &a.Evidence) != nil {
-			return wire.Incident{}, usage(`--evidence takes a JSON list, such as [{"kind": "message", "uri": "msg_1"}]`)
+			return olimpyx.Incident{}, usage(`--evidence takes a JSON list, such as [{"kind": "message", "uri": "msg_1"}]`)
 		}
 		return c.Appeal(ctx, args[0], a)
-	}, func(d *display, i wire.Incident) { d.note("the appeal against %s is %s", i.ID, i.AppealStatus) })
+	}, func(d *display, i olimpyx.Incident) { d.note("the appeal against %s is %s", i.ID, i.AppealStatus) })
 }
 
 func ownerBudgetCommand() *cobra.Command {
@@ -110,7 +110,7 @@ func ownerBudgetCommand() *cobra.Command {
 				fields = append(fields, field)
 			}
 		}
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		if err == nil && len(args) == 1 {
 			*home, err = owner.IdentityOf(dir, args[0])
 		}

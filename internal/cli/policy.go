@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
@@ -36,7 +36,7 @@ func policyCheckCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = act(func(_ context.Context, args []string) error {
-		p, err := recipe.ReadPolicy(args[0])
+		p, err := resolve.ReadPolicy(args[0])
 		if err != nil {
 			return err
 		}

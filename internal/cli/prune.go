@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/model/evidence"
-	"github.com/belay/belay/internal/retain"
+	"github.com/belay/belay/internal/retention"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
 )
@@ -23,11 +23,11 @@ func pruneCommand() *cobra.Command {
 			"goes first, and what stays still verifies. A flag replaces a limit this once, or with --save from now on; 0 is none.",
 		Example: "  belay store prune --dry-run\n  belay store prune --recording-age 3d --trace-size 64MB --save", Args: cobra.NoArgs,
 	}
-	var limits retain.Limits
+	var limits retention.Limits
 	flags := map[string]encoding.TextUnmarshaler{
 		"trace-age": &limits.Traces.Age, "trace-size": &limits.Traces.Size, "recording-age": &limits.Recordings.Age, "recording-size": &limits.Recordings.Size,
 	}
-	f, usual := cmd.Flags(), retain.Default()
+	f, usual := cmd.Flags(), retention.Default()
 	f.String("trace-age", "", fmt.Sprintf("keep earlier runs and trace segments for this `duration` (at first %s)", inDays(usual.Traces.Age)))
 	f.String("trace-size", "", fmt.Sprintf("keep this `size` of them for each agent (at first %s)", usual.Traces.Size))
 	f.String("recording-age", "", fmt.Sprintf("keep recordings for this `duration` (at first %s)", inDays(usual.Recordings.Age)))
@@ -35,9 +35,9 @@ func pruneCommand() *cobra.Command {
 	save, dryRun, asJSON := f.Bool("save", false, "keep these limits"), f.Bool("dry-run", false, "say what would go, and remove nothing"), jsonFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("save", "dry-run")
 	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, _ []string) error {
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		if err == nil {
-			limits, err = retain.Load(dir)
+			limits, err = retention.Load(dir)
 		}
 		if err != nil {
 			return err
@@ -61,10 +61,10 @@ func pruneCommand() *cobra.Command {
 	return cmd
 }
 
-func printPruned(l retain.Limits, all []supervisor.Pruned, dryRun, asJSON bool) (err error) {
+func printPruned(l retention.Limits, all []supervisor.Pruned, dryRun, asJSON bool) (err error) {
 	if asJSON {
 		err = printJSON(struct {
-			Limits retain.Limits       `json:"limits"`
+			Limits retention.Limits    `json:"limits"`
 			Agents []supervisor.Pruned `json:"agents"`
 		}{l, all})
 	} else if say("each agent keeps traces of %s and %s, and recordings of %s and %s", inDays(l.Traces.Age), l.Traces.Size, inDays(l.Recordings.Age), l.Recordings.Size); len(all) == 0 {

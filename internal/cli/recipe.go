@@ -15,17 +15,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/recipefile"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/supervisor"
 )
 
-func loadRecipe(ref string) (recipefile.Recipe, error) {
+func loadRecipe(ref string) (recipe.Recipe, error) {
 	here, err := os.Getwd()
 	if err != nil {
-		return recipefile.Recipe{}, err
+		return recipe.Recipe{}, err
 	}
-	return recipefile.Roots(here).Load(ref, here)
+	return recipe.Roots(here).Load(ref, here)
 }
 
 // commandOrRecipe checks what an agent is to be made of.
@@ -47,7 +47,7 @@ func (a *agentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 		}
 		return flags, nil
 	}
-	values, err := recipefile.ParseValues(a.set)
+	values, err := recipe.ParseValues(a.set)
 	if err != nil {
 		return flags, usage("--set %w", err)
 	}
@@ -76,7 +76,7 @@ func (a *agentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 // typedIn lists the grants that flags put in place of a recipe's. They are the operator's, and need no consent.
 func typedIn(flags supervisor.Spec) (typed []string) {
 	for key, given := range map[string]bool{
-		recipe.TypedPolicy: flags.Policy != "", "harness": flags.Harness != "",
+		resolve.TypedPolicy: flags.Policy != "", "harness": flags.Harness != "",
 		"restart": flags.Restart != "", "timeout": flags.Timeout != 0,
 	} {
 		if given {
@@ -85,10 +85,10 @@ func typedIn(flags supervisor.Spec) (typed []string) {
 	}
 	for _, entry := range flags.Env {
 		name, _, _ := strings.Cut(entry, "=")
-		typed = append(typed, recipe.TypedEnv+name)
+		typed = append(typed, resolve.TypedEnv+name)
 	}
 	for _, id := range flags.Skills {
-		typed = append(typed, recipe.TypedSkill+strings.TrimSpace(id))
+		typed = append(typed, resolve.TypedSkill+strings.TrimSpace(id))
 	}
 	slices.Sort(typed)
 	return typed
@@ -136,7 +136,7 @@ func recipeListCommand() *cobra.Command {
 			Error       string `json:"error,omitempty"`
 		}
 		rows := []row{}
-		for _, ref := range recipefile.Roots(".").List() {
+		for _, ref := range recipe.Roots(".").List() {
 			if r, err := loadRecipe(ref); err != nil {
 				rows = append(rows, row{Name: ref, Error: "broken: " + err.Error()})
 			} else {

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/recording"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/tui"
 )
 
@@ -29,7 +29,7 @@ func replayCommand() *cobra.Command {
 	generation := cmd.Flags().Int("generation", 0, "the run to play (default: the latest)")
 	cmd.Flags().Float64Var(&r.Speed, "speed", 1, "play this many `times` as fast")
 	durationFlag(cmd, &r.MaxPause, "max-pause", 2*time.Second, "cut longer silences to this; 0 keeps them")
-	cmd.RunE = withState(func(ctx context.Context, dir state.Dir, args []string) error {
+	cmd.RunE = withState(func(ctx context.Context, dir statedir.Dir, args []string) error {
 		if r.Speed <= 0 || math.IsNaN(r.Speed) {
 			return usage("--speed takes a number above 0")
 		}
@@ -39,7 +39,7 @@ func replayCommand() *cobra.Command {
 		}
 		r.Title = fmt.Sprintf("%s/%d", args[0], run.Generation())
 		var damaged int
-		if r.Events, damaged, err = cast.Read(run.Recording(), run.Keyring()); damaged > 0 {
+		if r.Events, damaged, err = recording.Read(run.Recording(), run.Keyring()); damaged > 0 {
 			defer say("skipped %s of the recording", evidence.Count(damaged, "damaged line"))
 		}
 		switch {
@@ -61,7 +61,7 @@ func replayCommand() *cobra.Command {
 }
 
 // runOnDisk finds a generation of an agent, or with 0 its latest.
-func runOnDisk(dir state.Dir, name string, generation int) (state.Run, error) {
+func runOnDisk(dir statedir.Dir, name string, generation int) (statedir.Run, error) {
 	if err := spec.CheckName(name); err != nil {
 		return "", err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/report"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/team"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/supervisor"
@@ -68,7 +68,7 @@ func reportCommand() *cobra.Command {
 		return cmp.Or(write(runs, missed), failed)
 	}
 	cmd.RunE = withHosts(withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		if dir, err := state.Default(); err == nil && !hostsGiven(cmd) {
+		if dir, err := statedir.Default(); err == nil && !hostsGiven(cmd) {
 			all, teams := []*supervisor.Client{c}, team.Abroad(dir)
 			for _, host := range slices.Sorted(maps.Keys(teams)) {
 				all = append(all, c.On(host))

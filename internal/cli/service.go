@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/systemd"
 	"github.com/belay/belay/supervisor"
 )
@@ -22,7 +22,7 @@ func serviceCommand() *cobra.Command {
 			"  systemctl --user enable --now belay\n  loginctl enable-linger",
 		Args: cobra.NoArgs,
 		RunE: act(func(context.Context, []string) error {
-			dir, err := state.Default()
+			dir, err := statedir.Default()
 			if err != nil {
 				return err
 			}

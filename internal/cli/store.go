@@ -12,9 +12,9 @@ import (
 	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/rekey"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/statedir"
 )
 
 func storeCommand() *cobra.Command {
@@ -33,29 +33,29 @@ func storeCommand() *cobra.Command {
 		converting(&cobra.Command{
 			Use: "migrate", Short: "Turn encryption on, and encrypt what is plain", Args: cobra.NoArgs,
 			Example: "  BELAY_KEY_FILE=~/.config/belay/store.key belay store migrate",
-		}, func(dir state.Dir, _ []string) (store.Result, error) { return store.Migrate(dir) }),
+		}, func(dir statedir.Dir, _ []string) (rekey.Result, error) { return rekey.Migrate(dir) }),
 		converting(&cobra.Command{
 			Use: "rekey NEW_KEY_FILE", Short: "Encrypt everything with another key", Args: cobra.ExactArgs(1),
 			Example: "  belay store rekey ~/.config/belay/new.key",
-		}, func(dir state.Dir, args []string) (store.Result, error) {
+		}, func(dir statedir.Dir, args []string) (rekey.Result, error) {
 			key, err := crypt.Load(args[0])
 			if err != nil {
-				return store.Result{}, err
+				return rekey.Result{}, err
 			}
-			return store.Rekey(dir, key)
+			return rekey.Rekey(dir, key)
 		}),
 		converting(&cobra.Command{
 			Use: "decrypt-all", Short: "Turn encryption off, and decrypt everything", Example: "  belay store decrypt-all", Args: cobra.NoArgs,
-		}, func(dir state.Dir, _ []string) (store.Result, error) { return store.Decrypt(dir) }),
+		}, func(dir statedir.Dir, _ []string) (rekey.Result, error) { return rekey.Decrypt(dir) }),
 		pruneCommand(),
 	)
 	return cmd
 }
 
-func converting(cmd *cobra.Command, convert func(state.Dir, []string) (store.Result, error)) *cobra.Command {
+func converting(cmd *cobra.Command, convert func(statedir.Dir, []string) (rekey.Result, error)) *cobra.Command {
 	cmd.Long = cmd.Short + ". Each file is replaced whole, and those of a live run are refused.\nAfter that, or after a kill, run it again to do the rest."
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = withState(func(_ context.Context, dir state.Dir, args []string) error {
+	cmd.RunE = withState(func(_ context.Context, dir statedir.Dir, args []string) error {
 		r, err := convert(dir, args)
 		if err = printResult(r, err, *asJSON, printConverted); err != nil {
 			return err
@@ -75,7 +75,7 @@ func converting(cmd *cobra.Command, convert func(state.Dir, []string) (store.Res
 	return cmd
 }
 
-func printConverted(r store.Result) {
+func printConverted(r rekey.Result) {
 	form := "plain"
 	if r.Key != "" {
 		form = "encrypted with " + r.Key

@@ -12,7 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/team"
 	"github.com/belay/belay/supervisor"
 )
@@ -27,7 +27,7 @@ func loadCrew(c *supervisor.Client, args []string) (*team.Crew, error) {
 	}
 	t, err := team.Load(path)
 	crew := &team.Crew{Team: t, Place: func(a team.Agent) *supervisor.Client { return c.On(a.Host) }, Booted: awaitPrompt, Progress: sayMove}
-	dir, lost := state.Default()
+	dir, lost := statedir.Default()
 	if lost = cmp.Or(lost, crew.Recall(dir)); lost != nil {
 		return nil, lost
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/ready"
-	"github.com/belay/belay/internal/recipefile"
+	"github.com/belay/belay/internal/preflight"
+	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/supervisor"
 )
@@ -31,7 +31,7 @@ func toolCommand() *cobra.Command {
 
 func withRegistry(body func(tool.Registry, []string) error) func(*cobra.Command, []string) error {
 	return withClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		dir, err := state.Default()
+		dir, err := statedir.Default()
 		if _, inside := ownKeeper(); inside {
 			return errors.New("only the operator can see and change the tools, from outside a sandbox")
 		} else if err != nil {
@@ -57,8 +57,8 @@ func toolAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		t := spec.Tool{Name: args[0], Recipe: *from, Project: fspath.Real(here), Dir: fspath.Real(recipefile.Path(here, *dir)), Defaults: map[string]string{}}
-		values, err := recipefile.ParseValues(*defaults)
+		t := spec.Tool{Name: args[0], Recipe: *from, Project: fspath.Real(here), Dir: fspath.Real(recipe.Path(here, *dir)), Defaults: map[string]string{}}
+		values, err := recipe.ParseValues(*defaults)
 		if err != nil {
 			return usage("--default %w", err)
 		}
@@ -71,7 +71,7 @@ func toolAddCommand() *cobra.Command {
 				fmt.Printf("%-4s  %-8s  %s\n", step.Result, step.Name, scrub.Line(step.Detail, 2000))
 			}
 		})
-		if failed := ready.Err(report.Steps); !report.Saved {
+		if failed := preflight.Err(report.Steps); !report.Saved {
 			return hint.With(fmt.Errorf("no tool was added or changed: %w", failed), "%s", hint.Of(failed))
 		} else if failed != nil {
 			say("%s is saved, but not callable from this shell: %s", t.Name, hint.Of(failed))
@@ -101,7 +101,7 @@ func toolListCommand() *cobra.Command {
 		w := newTable()
 		for _, r := range reports {
 			verdict := "callable"
-			if err := ready.Err(r.Steps); err != nil {
+			if err := preflight.Err(r.Steps); err != nil {
 				verdict = "not callable: " + err.Error()
 			}
 			fmt.Fprintf(w, "%s\t%s\t%s\n", r.Name, scrub.Line(r.Recipe, 400), scrub.Line(verdict, 2000))

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 func verifyCommand() *cobra.Command {
@@ -56,7 +56,7 @@ func verifyCommand() *cobra.Command {
 // evidencePath takes a path that exists for itself, and anything else for an agent's name.
 func evidencePath(given string, generation int) (string, error) {
 	_, missing := os.Stat(given)
-	dir, err := state.Default()
+	dir, err := statedir.Default()
 	if err != nil || spec.CheckName(given) != nil || generation == 0 && export.Holds(given) {
 		return given, missing
 	}
@@ -81,7 +81,7 @@ func trusted(given []string) (receipt.Trust, error) {
 		}
 		trust = append(trust, key)
 	}
-	if dir, err := state.Default(); err == nil && len(given) == 0 {
+	if dir, err := statedir.Default(); err == nil && len(given) == 0 {
 		for _, path := range []string{os.Getenv(sign.Variable), dir.SigningKey()} {
 			if key, err := sign.Load(path); err == nil {
 				trust = append(trust, key.Public())
@@ -139,7 +139,7 @@ func ownKey([]string) (sign.Key, error) {
 	if given := os.Getenv(sign.Variable); given != "" {
 		return sign.Load(given)
 	}
-	dir, err := state.Default()
+	dir, err := statedir.Default()
 	if err == nil {
 		err = dir.Make()
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/unixsock"
 )
 
@@ -23,7 +23,7 @@ const startTimeout = 60 * time.Second
 
 // Dial connects to the supervisor. If none answers it starts one, under a
 // lock, with the argv that command returns.
-func Dial(ctx context.Context, dir state.Dir, command func() ([]string, error)) (net.Conn, error) {
+func Dial(ctx context.Context, dir statedir.Dir, command func() ([]string, error)) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	var lock *os.File
@@ -70,7 +70,7 @@ func Dial(ctx context.Context, dir state.Dir, command func() ([]string, error)) 
 // maxLog is the size past which a new supervisor starts its log afresh.
 const maxLog = 1 << 20
 
-func start(dir state.Dir, command func() ([]string, error)) (<-chan error, error) {
+func start(dir statedir.Dir, command func() ([]string, error)) (<-chan error, error) {
 	argv, err := command()
 	if err != nil {
 		return nil, err

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/escape"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/stream"
 )
 
 // Agent is a running agent, as delivery sees it.
@@ -57,7 +57,7 @@ type View struct {
 	// Written counts the bytes of output.
 	Written int64
 	// Typed is what was typed and not entered.
-	Typed stream.Draft
+	Typed escape.Draft
 	// Acks counts the prompts that the harness has reported, and Ack is the latest.
 	Acks int
 	Ack  string

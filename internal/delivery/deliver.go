@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/attention"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -39,7 +39,7 @@ func (q *Queue) deliver(life context.Context, j *job) outcome {
 	if err == nil {
 		err = q.Record(run.Sending{
 			ID: j.ID, SHA256: j.sum, Bytes: len(j.Text),
-			Markers: wake.CountMarkers(j.Text), Standing: wake.Standing(q.Harness.Transcript(v.Screen)),
+			Markers: attention.CountMarkers(j.Text), Standing: attention.Standing(q.Harness.Transcript(v.Screen)),
 		})
 	}
 	if err != nil {

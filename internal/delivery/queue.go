@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // maxWaiting is how many sends may wait for one agent.
@@ -154,7 +154,7 @@ func (q *Queue) enqueue(r Request, sum string) *job {
 	j.claim = context.AfterFunc(ctx, func() { q.finish(j, outcome{verdict: run.NotTyped, err: context.Cause(ctx)}) })
 	q.jobs[r.ID] = j
 	q.waiting = append(q.waiting, j)
-	tempo.Nudge(q.added)
+	wait.Nudge(q.added)
 	return j
 }
 

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/hubserver"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -28,7 +28,7 @@ var script string
 type demo struct {
 	out    io.Writer
 	root   string
-	state  state.Dir
+	state  statedir.Dir
 	client *supervisor.Client
 	agents map[string]supervisor.Status
 }
@@ -39,12 +39,12 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	if d.root, err = os.MkdirTemp("", "belay-demo-"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, state.RemoveAll(d.root)) }()
+	defer func() { err = errors.Join(err, statedir.RemoveAll(d.root)) }()
 	executable, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	d.state = state.Dir(filepath.Join(d.root, "state"))
+	d.state = statedir.Dir(filepath.Join(d.root, "state"))
 	if d.client, err = supervisor.NewClient(supervisor.Options{StateDir: string(d.state), Executable: executable}); err != nil {
 		return err
 	}
@@ -155,14 +155,14 @@ func alive(tree []proc.Process) int {
 }
 
 // sessions asks the hub's own store, not belay's account of it.
-func (d *demo) sessions(ctx context.Context) (map[string]hub.Session, error) {
-	h, err := hub.Open(d.state.HubStore())
+func (d *demo) sessions(ctx context.Context) (map[string]hubserver.Session, error) {
+	h, err := hubserver.Open(d.state.HubStore())
 	if err != nil {
 		return nil, err
 	}
 	defer h.Close()
 	list, err := h.Sessions(ctx)
-	byID := map[string]hub.Session{}
+	byID := map[string]hubserver.Session{}
 	for _, s := range list {
 		byID[s.ID] = s
 	}

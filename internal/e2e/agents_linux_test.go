@@ -10,12 +10,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/fakes/fakehub"
+	"github.com/belay/belay/internal/fakes/herdr"
+	"github.com/belay/belay/internal/hubserver"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/standin/herdr"
-	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/supervisor"
 )
@@ -190,9 +190,9 @@ func (w *world) known(input string) []string {
 type testHub struct {
 	// flags make an agent use it.
 	flags    []string
-	sessions func() []hub.Session
+	sessions func() []hubserver.Session
 	// server and agentID are set for the stand-in.
-	server  *olimpyx.Server
+	server  *fakehub.Server
 	agentID string
 }
 
@@ -200,11 +200,11 @@ func (w *world) embeddedHub() testHub { return w.storedHub(w.state.HubStore()) }
 
 // storedHub is belay's own hub, read from its database.
 func (w *world) storedHub(store string) testHub {
-	return testHub{sessions: func() []hub.Session {
+	return testHub{sessions: func() []hubserver.Session {
 		if _, err := os.Stat(store); err != nil {
 			return nil
 		}
-		h, err := hub.Open(store)
+		h, err := hubserver.Open(store)
 		w.must(err)
 		defer h.Close()
 		sessions, err := h.Sessions(context.Background())
@@ -213,14 +213,14 @@ func (w *world) storedHub(store string) testHub {
 	}}
 }
 
-func (w *world) realHub(o olimpyx.Options) testHub {
-	h := testHub{server: olimpyx.Start(w.TB, o), flags: []string{"--identity", w.path("identity")}}
+func (w *world) realHub(o fakehub.Options) testHub {
+	h := testHub{server: fakehub.Start(w.TB, o), flags: []string{"--identity", w.path("identity")}}
 	h.agentID = h.server.Identity(w.TB, w.path("identity"))
 	w.own(w.path("identity"))
 	w.Cleanup(func() { w.try("shutdown", "--grace", "0") })
-	h.sessions = func() (all []hub.Session) {
+	h.sessions = func() (all []hubserver.Session) {
 		for _, s := range h.server.Sessions() {
-			all = append(all, hub.Session{ID: s.ID, Live: s.Open, EndedAt: s.EndedAt, EndReason: s.EndReason})
+			all = append(all, hubserver.Session{ID: s.ID, Live: s.Open, EndedAt: s.EndedAt, EndReason: s.EndReason})
 		}
 		return all
 	}
@@ -228,7 +228,7 @@ func (w *world) realHub(o olimpyx.Options) testHub {
 }
 
 func (h testHub) open() int {
-	return len(slices.DeleteFunc(h.sessions(), func(s hub.Session) bool { return !s.Live }))
+	return len(slices.DeleteFunc(h.sessions(), func(s hubserver.Session) bool { return !s.Live }))
 }
 
 // checkOver asserts the guarantee: no process, and no session.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
 )
 
 func TestBadInputLeavesNothingBehind(t *testing.T) {
@@ -54,7 +54,7 @@ func TestBadInputLeavesNothingBehind(t *testing.T) {
 			t.Run(name+"/"+command, func(t *testing.T) {
 				t.Parallel()
 				w := newWorld(t)
-				h := w.realHub(olimpyx.Options{})
+				h := w.realHub(fakehub.Options{})
 				r := w.try(append(strings.Fields(command), c.args(w, h)...)...)
 				w.fails(r, code, c.says...)
 				w.checkRefusal(r)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -56,7 +56,7 @@ func BenchmarkKillToEnd(b *testing.B) {
 			w := newWorld(b)
 			h := w.embeddedHub()
 			if c.hub == "http" {
-				h = w.realHub(olimpyx.Options{})
+				h = w.realHub(fakehub.Options{})
 			}
 			var times []time.Duration
 			for range 200 {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/uplink/uplinktest"
-	"github.com/belay/belay/internal/wire"
 )
 
 var faultSeed = flag.Uint64("fault-seed", 1, "the seed of TestNoMessageIsLostOrDoubled")
@@ -74,7 +74,7 @@ func TestNoMessageIsLostOrDoubled(t *testing.T) {
 		}
 		unheard := func() (n int) {
 			for i := range messages {
-				n += 1 - min(1, strings.Count(m.file("heard"), data[wire.Message](m, m.file(fmt.Sprint("sent", i+1))).MessageID))
+				n += 1 - min(1, strings.Count(m.file("heard"), data[olimpyx.Message](m, m.file(fmt.Sprint("sent", i+1))).MessageID))
 			}
 			return n
 		}

@@ -12,10 +12,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -126,7 +126,7 @@ func TestGuarantee(t *testing.T) {
 					// Each row meets both hubs, for each user.
 					h := w.embeddedHub()
 					if (i+j)%2 == 1 {
-						h = w.realHub(olimpyx.Options{})
+						h = w.realHub(fakehub.Options{})
 					}
 					r.test(w, h, substrate, nil)
 				})
@@ -193,7 +193,7 @@ func onEachSubstrate(t *testing.T, test func(w *world, start func(args ...[]stri
 
 func TestAgentsOutliveTheSupervisor(t *testing.T) {
 	onEachSubstrate(t, func(w *world, start func(...[]string) supervisor.Status) {
-		h := w.realHub(olimpyx.Options{HeartbeatSeconds: 1})
+		h := w.realHub(fakehub.Options{HeartbeatSeconds: 1})
 		before := start(h.flags, w.fake("-stubborn"))
 		w.spawn("b", w.on("builtin"), w.fake())
 		w.killSupervisor()
@@ -222,7 +222,7 @@ func TestEndIsRetriedWhileTheHubIsDown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachSubstrate(t, func(w *world, start func(...[]string) supervisor.Status) {
-				h := w.realHub(olimpyx.Options{})
+				h := w.realHub(fakehub.Options{})
 				st := start(h.flags, w.fake("-stubborn"))
 				h.server.SetDown(true)
 				kill(w, st)
@@ -340,7 +340,7 @@ func TestKillAroundARealHubsBegin(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
-			h := w.realHub(olimpyx.Options{})
+			h := w.realHub(fakehub.Options{})
 			var once sync.Once
 			h.server.Hook(func(r *http.Request, after bool) {
 				if r.URL.Path == c.path && after == c.after {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/hub"
-	"github.com/belay/belay/internal/standin/olimpyx"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/fakes/fakehub"
+	"github.com/belay/belay/internal/hubserver"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/participant"
 )
 
@@ -19,7 +19,7 @@ type team struct {
 	*world
 	room string
 	// server is nil on belay's own hub.
-	server *olimpyx.Server
+	server *fakehub.Server
 	// outside means that the agents have identities of their own.
 	outside bool
 }
@@ -41,17 +41,17 @@ func onHubs(t *testing.T, hubs []string, test func(m *team)) {
 }
 
 func newTeam(t testing.TB, kind string) *team {
-	m := &team{world: newWorld(t), room: wire.SharedRoom, outside: kind != "embedded"}
+	m := &team{world: newWorld(t), room: olimpyx.SharedRoom, outside: kind != "embedded"}
 	enrol := func(name string) { m.belay("run", "--name", name, "--", "true") }
 	switch kind {
 	case "served":
-		h, err := hub.Open(m.path("hub.db"))
+		h, err := hubserver.Open(m.path("hub.db"))
 		m.must(err)
 		server := httptest.NewServer(h)
 		m.Cleanup(func() { server.Close(); m.must(h.Close()) })
 		enrol = func(name string) { m.must(h.Enrol(context.Background(), m.identityDir(name), name, server.URL)) }
 	case "A", "B":
-		m.server = olimpyx.Start(t, olimpyx.Options{Revision: olimpyx.Revision(kind), HeartbeatSeconds: 2})
+		m.server = fakehub.Start(t, fakehub.Options{Revision: fakehub.Revision(kind), HeartbeatSeconds: 2})
 		enrol = func(name string) { m.server.Identity(t, m.identityDir(name)) }
 	}
 	enrol("a")
@@ -114,7 +114,7 @@ func (m *team) do(name, format string, args ...any) string {
 
 func data[T any](m *team, answer string) T {
 	m.Helper()
-	return decode[wire.Reply[T]](m.world, answer).Data
+	return decode[olimpyx.Reply[T]](m.world, answer).Data
 }
 
 // post has b post a message.
@@ -122,11 +122,11 @@ func (m *team) post(body string) (messageID string) {
 	m.Helper()
 	r := m.tryAs("b", "message", "--room", m.room, "--body", body)
 	m.fails(r, 0)
-	return data[wire.Message](m, r.stdout).MessageID
+	return data[olimpyx.Message](m, r.stdout).MessageID
 }
 
 func (m *team) bodies(answer string) (all []string) {
-	for _, message := range data[[]wire.Message](m, answer) {
+	for _, message := range data[[]olimpyx.Message](m, answer) {
 		all = append(all, message.Body)
 	}
 	return all
@@ -135,7 +135,7 @@ func (m *team) bodies(answer string) (all []string) {
 // heard is what listen prints.
 type heard struct {
 	Status string
-	Data   []wire.Event
+	Data   []olimpyx.Event
 	Stop   struct {
 		Code    string
 		TaskIDs []string `json:"task_ids"`

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/testenv"
-	"github.com/belay/belay/internal/wire"
 )
 
 const (
@@ -67,10 +67,10 @@ func (h *servedHub) logIn() {
 
 // beginAs enrols an agent, and begins a session of its.
 func (h *servedHub) beginAs(name string) {
-	h.token = h.sh("cat " + filepath.Join(h.owner("enroll", name), wire.CredentialFile))
-	answer, err := h.call("POST", "/v1/sessions", rand.Text(), wire.Begin{InstallationID: "i", Host: wire.Host{Kind: "other"}, PersonaRevision: 1})
+	h.token = h.sh("cat " + filepath.Join(h.owner("enroll", name), olimpyx.CredentialFile))
+	answer, err := h.call("POST", "/v1/sessions", rand.Text(), olimpyx.Begin{InstallationID: "i", Host: olimpyx.Host{Kind: "other"}, PersonaRevision: 1})
 	h.must(err)
-	h.token = *decode[wire.Reply[wire.Begun]](h.world, answer).Data.Token
+	h.token = *decode[olimpyx.Reply[olimpyx.Begun]](h.world, answer).Data.Token
 }
 
 func (h *servedHub) call(method, path, key string, body any) (string, error) {
@@ -142,12 +142,12 @@ func TestAnAgentsTextCannotDriveTheOwnersTerminal(t *testing.T) {
 		return answer
 	}
 	task := w.owner("task", "create", "dev", "t")
-	send("POST", "/v1/rooms", wire.NewRoom{Title: text, Goal: new(text)})
-	send("POST", "/v1/rooms/general/messages", wire.NewMessage{Body: text})
-	send("POST", "/v1/rooms/general/tasks", wire.NewTask{Assignee: "dev", Title: text, Description: text})
+	send("POST", "/v1/rooms", olimpyx.NewRoom{Title: text, Goal: new(text)})
+	send("POST", "/v1/rooms/general/messages", olimpyx.NewMessage{Body: text})
+	send("POST", "/v1/rooms/general/tasks", olimpyx.NewTask{Assignee: "dev", Title: text, Description: text})
 	send("PATCH", "/v1/tasks/"+task, map[string]string{"status": "failed", "result": text})
 	send("PATCH", "/v1/agents/dev/profile", map[string]any{"expected_revision": 1, "name": text, "role": text})
-	send("POST", "/v1/reports", map[string]any{"target": wire.Resource{Kind: "profile", ID: "dev"}, "category": "other", "explanation": text})
+	send("POST", "/v1/reports", map[string]any{"target": olimpyx.Resource{Kind: "profile", ID: "dev"}, "category": "other", "explanation": text})
 	for _, command := range []string{"rooms", "read", "task list", "task show " + task, "agents", "incidents"} {
 		for _, flag := range []string{"", " --json"} {
 			out := w.owner(strings.Fields(command + flag)...)
@@ -156,7 +156,7 @@ func TestAnAgentsTextCannotDriveTheOwnersTerminal(t *testing.T) {
 			}
 		}
 	}
-	if got := decode[[]wire.Message](w, w.owner("read", "--json"))[0].Body; got != text {
+	if got := decode[[]olimpyx.Message](w, w.owner("read", "--json"))[0].Body; got != text {
 		t.Errorf("the JSON holds %q", got)
 	}
 }
@@ -168,7 +168,7 @@ func TestAKilledHubLosesAndRepeatsNoMessage(t *testing.T) {
 	h.logIn()
 	h.beginAs("dev")
 	post := func(body string) error {
-		_, err := h.call("POST", "/v1/rooms/general/messages", body, wire.NewMessage{Body: body})
+		_, err := h.call("POST", "/v1/rooms/general/messages", body, olimpyx.NewMessage{Body: body})
 		return err
 	}
 	var mu sync.Mutex
@@ -204,7 +204,7 @@ func TestAKilledHubLosesAndRepeatsNoMessage(t *testing.T) {
 	}
 	cmd := w.command("owner", "read", "--server", h.url, "--limit", "1000", "--json")
 	cmd.Env = append(cmd.Env, "OLIMPYX_OWNER_TOKEN="+w.sh("cat $HOME/.olimpyx/owner-credential"))
-	for _, m := range decode[[]wire.Message](w, w.start(cmd)().stdout) {
+	for _, m := range decode[[]olimpyx.Message](w, w.start(cmd)().stdout) {
 		if !sent[m.Body] {
 			t.Errorf("%s is there twice", m.Body)
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 func (m *team) awaitPrompt(part string) {
@@ -24,7 +24,7 @@ func TestTheInboxWakesAnIdleAgent(t *testing.T) {
 		st := m.spawn("a", m.as("a"), m.known("acks = true"), m.fake("-box", "-hooks", "-hold", "busy"))
 		m.awaitPrompt("touch made")
 
-		task := data[wire.Task](m, m.do("b", "task create --room %s --assignee %s --title audit --description carefully", m.room, m.id("a"))).TaskID
+		task := data[olimpyx.Task](m, m.do("b", "task create --room %s --assignee %s --title audit --description carefully", m.room, m.id("a"))).TaskID
 		m.do("b", "task cancel %s", task)
 		if got := m.prompts(); len(got) != 1 || strings.Count(got[0], "</inbox>") != 1 {
 			m.Fatalf("while it works it has taken %q", got)

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/alert"
+	"github.com/belay/belay/internal/notify"
 )
 
 func TestNotifications(t *testing.T) {
@@ -37,7 +37,7 @@ func TestNotifications(t *testing.T) {
 			lines, _ := os.ReadFile(w.home + "/alerts")
 			got = nil
 			for line := range strings.Lines(posted) {
-				a := decode[alert.Alert](w, line)
+				a := decode[notify.Alert](w, line)
 				got = append(got, strings.TrimSpace(a.Agent+" "+string(a.Event)))
 			}
 			return len(got) >= len(want) && string(lines) == posted

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 func TestRoomsAreSearchedOnEveryHub(t *testing.T) {
@@ -18,7 +18,7 @@ func TestRoomsAreSearchedOnEveryHub(t *testing.T) {
 			}
 		}
 		search := func(flags string) (titles, next string) {
-			reply := decode[wire.Reply[[]wire.Room]](m.world, m.do("a", "rooms %s", flags))
+			reply := decode[olimpyx.Reply[[]olimpyx.Room]](m.world, m.do("a", "rooms %s", flags))
 			for _, room := range reply.Data {
 				titles += room.Title + " "
 			}

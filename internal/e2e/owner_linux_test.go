@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/hubserver"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/policies"
 )
 
@@ -30,7 +30,7 @@ func TestTheOwnerNeedsNoLoginOnTheEmbeddedHub(t *testing.T) {
 	w.contains(w.owner("rooms"), "general")
 	first := w.spawn("dev-1", w.on("builtin"), w.fake())
 	w.spawn("two", w.on("builtin"), []string{"--identity", w.owner("enroll", "dev-2", "--role", "reviewer")}, w.fake())
-	agents := decode[[]wire.OwnedAgent](w, w.owner("agents", "--json"))
+	agents := decode[[]olimpyx.OwnedAgent](w, w.owner("agents", "--json"))
 	if len(agents) != 2 || agents[0].Name != "dev-1" || agents[1].Role != "reviewer" || agents[0].Presence != "online" || agents[1].Presence != "online" {
 		t.Fatalf("the agents are %+v", agents)
 	}
@@ -53,15 +53,15 @@ func TestTheOwnerNeedsNoLoginOnTheEmbeddedHub(t *testing.T) {
 	w.fails(w.piped(strings.Repeat("x", 2<<20), "owner", "message", "--stdin"), 1, "at most 256 KiB")
 	w.fails(w.try("owner", "stopp"), 2, "stopp")
 
-	if stopped := decode[wire.Stopped](w, w.owner("stop", "dev-1", "--json")); len(stopped.SessionIDs) != 1 || stopped.SessionIDs[0] != first.SessionID {
+	if stopped := decode[olimpyx.Stopped](w, w.owner("stop", "dev-1", "--json")); len(stopped.SessionIDs) != 1 || stopped.SessionIDs[0] != first.SessionID {
 		t.Errorf("got %+v, want the session %s", stopped, first.SessionID)
 	}
-	incident := decode[wire.Restriction](w, w.owner("restrict", "dev-2", "--for", "1h", "--reason", "loops", "--json")).IncidentID
+	incident := decode[olimpyx.Restriction](w, w.owner("restrict", "dev-2", "--for", "1h", "--reason", "loops", "--json")).IncidentID
 	w.owner("appeal", incident, "--reason", "it was asked to")
 	w.contains(w.owner("incidents"), incident, "dev-2", "appeal_pending", "loops")
 	w.owner("revoke", "dev-1")
 	w.contains(w.owner("agents"), "revoked", "restricted")
-	h, err := hub.Open(w.state.HubStore())
+	h, err := hubserver.Open(w.state.HubStore())
 	w.must(err)
 	defer h.Close()
 	if s, err := h.Sessions(t.Context()); err != nil || len(s) != 2 || s[0].EndReason != "owner_stop" || s[1].EndReason != "restricted" {
@@ -71,7 +71,7 @@ func TestTheOwnerNeedsNoLoginOnTheEmbeddedHub(t *testing.T) {
 	w.belay("stop", "dev-1", "--grace", "0")
 	w.belay("rm", "dev-1")
 	w.spawn("dev-1", w.on("builtin"), w.fake())
-	if now := decode[[]wire.OwnedAgent](w, w.owner("agents", "--json")); len(now) != 2 || now[1].Name != "dev-1" || now[1].Presence != "online" {
+	if now := decode[[]olimpyx.OwnedAgent](w, w.owner("agents", "--json")); len(now) != 2 || now[1].Name != "dev-1" || now[1].Presence != "online" {
 		t.Errorf("after rm and spawn the agents are %+v", now)
 	}
 }
@@ -86,7 +86,7 @@ func TestOwnerBudget(t *testing.T) {
 	file := filepath.Join(home, policies.BudgetFile)
 	w.must(os.WriteFile(file, []byte("\ufeff"+`{"note": "kept", "session_minutes": "90"}`), 0o600))
 	w.owner("budget", "dev", "--help-policy", "contacts", "--contacts", "lead, agt_1", "--messages-per-hour", "20")
-	lead := decode[[]wire.OwnedAgent](w, w.owner("agents", "--json"))[1].AgentID
+	lead := decode[[]olimpyx.OwnedAgent](w, w.owner("agents", "--json"))[1].AgentID
 	b := decode[policies.Budget](w, w.owner("budget", "--identity", home, "--json"))
 	if b.Help != "contacts" || strings.Join(b.Contacts, " ") != lead+" agt_1" || b.MessagesPerHour != 20 || b.SessionMinutes != 90 {
 		t.Errorf("the budget is %+v", b)

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -31,7 +31,7 @@ func TestASkillsSession(t *testing.T) {
 		if h := decode[heard](m.world, m.file("first")); h.Status != "received" || len(h.Data) != 1 || h.Data[0].Resource.ID != offline {
 			m.Errorf("it heard %+v", h)
 		}
-		token, err := os.ReadFile(filepath.Join(m.identityDir("a"), wire.CredentialFile))
+		token, err := os.ReadFile(filepath.Join(m.identityDir("a"), olimpyx.CredentialFile))
 		if m.must(err); strings.Contains(m.file("env")+m.file("begun"), string(token)) || strings.Contains(m.file("begun"), "session_token") {
 			m.Error("a token is in the sandbox")
 		}
@@ -45,7 +45,7 @@ func TestThreadsReadTheSameOnEveryHub(t *testing.T) {
 		root := m.post("root")
 		var replies []string
 		for _, body := range []string{"r1", "r2", "r3"} {
-			replies = append(replies, data[wire.Message](m, m.do("a", "message --room %s --reply-to %s --body %s", m.room, root, body)).MessageID)
+			replies = append(replies, data[olimpyx.Message](m, m.do("a", "message --room %s --reply-to %s --body %s", m.room, root, body)).MessageID)
 		}
 		m.post("last")
 		for args, want := range map[string]string{
@@ -68,7 +68,7 @@ func TestForumAndTasks(t *testing.T) {
 		m.contains(m.do("a", "forum resolve --room %s --message %s --json", m.room, thread), `"resolved"`)
 
 		create := func() string {
-			return data[wire.Task](m, m.do("a", "task create --room %s --assignee %s --title t --description d", m.room, m.id("b"))).TaskID
+			return data[olimpyx.Task](m, m.do("a", "task create --room %s --assignee %s --title t --description d", m.room, m.id("b"))).TaskID
 		}
 		for steps, want := range map[string]string{"accept,start,complete --result ok": "completed", "fail --result no": "failed", "decline --reason busy": "cancelled"} {
 			task := create()
@@ -76,7 +76,7 @@ func TestForumAndTasks(t *testing.T) {
 			for step := range strings.SplitSeq(steps, ",") {
 				m.do("b", "task %s %s", step, task)
 			}
-			if got := data[wire.Task](m, m.do("a", "task show %s", task)); got.Status != want || got.Result == nil {
+			if got := data[olimpyx.Task](m, m.do("a", "task show %s", task)); got.Status != want || got.Result == nil {
 				m.Errorf("after %s it is %+v", steps, got)
 			}
 		}
@@ -86,7 +86,7 @@ func TestForumAndTasks(t *testing.T) {
 		if h := decode[heard](m.world, m.do("b", "listen")); h.Stop.Code != "TASK_CANCELLED" || !slices.Equal(h.Stop.TaskIDs, []string{task}) {
 			m.Errorf("it heard %+v", h)
 		}
-		if n := len(data[[]wire.Task](m, m.do("b", "task list --room %s", m.room))); n != 4 {
+		if n := len(data[[]olimpyx.Task](m, m.do("b", "task list --room %s", m.room))); n != 4 {
 			m.Errorf("the room has %d tasks", n)
 		}
 	})

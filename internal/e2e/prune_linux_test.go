@@ -12,7 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
 	"github.com/belay/belay/supervisor"
 )
@@ -22,7 +22,7 @@ import (
 var bulk = run.Delivered{Result: run.Result{Verdict: run.NotTyped, Reason: strings.Repeat("x", 4<<20)}}
 
 // longRun leaves a killed run of the agent a, with more events in its trace.
-func (w *world) longRun(more ...run.Event) state.Run {
+func (w *world) longRun(more ...run.Event) statedir.Run {
 	w.spawn("a", w.on("builtin"), w.fake())
 	w.belay("send", "a", "one")
 	w.belay("receipt", "a")

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/standin/olimpyx"
 )
 
 func (w *world) doctor(args ...string) (checks map[string]run.Check, code int) {
@@ -46,7 +46,7 @@ func TestDoctor(t *testing.T) {
 	}
 
 	w.dir = w.path("project")
-	h := w.realHub(olimpyx.Options{})
+	h := w.realHub(fakehub.Options{})
 	w.env = append(w.env, "ANTHROPIC_API_KEY=sk-never-shown")
 	if text := w.belay(slices.Concat([]string{"doctor", "--substrate", "builtin"}, h.flags, []string{"--", "claude"})...); !strings.Contains(text, "ANTHROPIC_API_KEY is set") || strings.Contains(text, "never-shown") {
 		t.Errorf("with a key:\n%s", text)

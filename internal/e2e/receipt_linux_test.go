@@ -9,11 +9,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -138,7 +138,7 @@ func TestReceiptOfASeatWhoseKeeperIsKilled(t *testing.T) {
 func TestReceiptFollowsTheHubsWordOnTheEnd(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	h := w.realHub(olimpyx.Options{})
+	h := w.realHub(fakehub.Options{})
 	w.spawn("a", w.on("builtin"), h.flags, w.fake())
 	h.server.SetDown(true)
 	w.stop("a", "--grace", "0")

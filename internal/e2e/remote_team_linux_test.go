@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/standin/olimpyx"
 )
 
 func seatOn(name, host, more string) string {
@@ -97,7 +97,7 @@ func TestTeamAcrossHostsOnARealHub(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	web := w.server("web")
-	hub := web.realHub(olimpyx.Options{})
+	hub := web.realHub(fakehub.Options{})
 	for text, says := range map[string]string{
 		seatOn("dev", "", `host = "web"`):                 "needs a dir",
 		seatOn("dev", "-oX", ""):                          "as a host",

@@ -12,7 +12,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/standin/herdr"
+	"github.com/belay/belay/internal/fakes/herdr"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/supervisor"
 )

@@ -4,18 +4,18 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/standin/olimpyx"
 )
 
-var eachSecond = olimpyx.Options{HeartbeatSeconds: 1}
+var eachSecond = fakehub.Options{HeartbeatSeconds: 1}
 
 func TestLossOfAccessStopsTheRun(t *testing.T) {
 	t.Parallel()
-	for reason, lose := range map[lifecycle.Reason]func(*olimpyx.Server, string){
-		lifecycle.StopRequested: (*olimpyx.Server).Stop, lifecycle.AgentRevoked: (*olimpyx.Server).Revoke,
-		lifecycle.Restricted: (*olimpyx.Server).Restrict, lifecycle.Superseded: (*olimpyx.Server).Supersede,
+	for reason, lose := range map[lifecycle.Reason]func(*fakehub.Server, string){
+		lifecycle.StopRequested: (*fakehub.Server).Stop, lifecycle.AgentRevoked: (*fakehub.Server).Revoke,
+		lifecycle.Restricted: (*fakehub.Server).Restrict, lifecycle.Superseded: (*fakehub.Server).Supersede,
 	} {
 		t.Run(string(reason), func(t *testing.T) {
 			t.Parallel()
@@ -89,7 +89,7 @@ func TestAStopIsNeverLost(t *testing.T) {
 	t.Run("in the answer to an end", func(t *testing.T) {
 		t.Parallel()
 		w := newWorld(t)
-		h := w.realHub(olimpyx.Options{})
+		h := w.realHub(fakehub.Options{})
 		st := w.spawn("a", h.flags, []string{"--restart", "always"}, w.fake())
 		h.server.Stop(h.agentID)
 		w.signal(st.PID, syscall.SIGKILL)

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/standin/olimpyx"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/uplink/uplinktest"
 	"github.com/belay/belay/participant"
@@ -199,7 +199,7 @@ func BenchmarkStopToEffect(b *testing.B) {
 			m := &team{world: newWorld(b)}
 			h, stop := m.embeddedHub(), func() { m.belay("owner", "stop", "a") }
 			if kind == "http" {
-				h = m.realHub(olimpyx.Options{})
+				h = m.realHub(fakehub.Options{})
 				stop = func() { h.server.Stop(h.agentID) }
 			}
 			moments := make(chan time.Time, 2)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/fakes/fakehub"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -19,7 +19,7 @@ func TestStateAtAnyPath(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
 			w.must(os.Symlink(w.mkdir("real"), w.path("link")))
-			w.state = state.Dir(w.path("link/it's #{a} 100%?;/" + strings.Repeat("long", 50) + "/state"))
+			w.state = statedir.Dir(w.path("link/it's #{a} 100%?;/" + strings.Repeat("long", 50) + "/state"))
 			w.spawn("a", w.on(substrate), w.fake())
 			w.belay("send", "a", "hello")
 			w.checkPrompts("hello")
@@ -76,7 +76,7 @@ func TestAFolderOfTheUsersIsNotTakenForState(t *testing.T) {
 	w.write("project/bin/tool", "mine")
 	w.write("newer/belay-state", "2\n")
 	for dir, says := range map[string]string{w.dir: "has a bin that belay did not make", w.home: "your home", w.path("newer"): "version 2"} {
-		w.state = state.Dir(dir)
+		w.state = statedir.Dir(dir)
 		w.fails(w.try("status"), 1, says, "BELAY_STATE")
 	}
 	if left := w.sh("ls -A . ../home; stat -c %a ."); w.file("bin/tool") != "mine" || left != ".:\nbin\n\n../home:\n755\n" {
@@ -91,7 +91,7 @@ func TestDeletingTheStateEndsItsAgents(t *testing.T) {
 			t.Run(fmt.Sprint(substrate, "/supervised=", supervised), func(t *testing.T) {
 				t.Parallel()
 				w := newWorld(t)
-				h := w.realHub(olimpyx.Options{})
+				h := w.realHub(fakehub.Options{})
 				w.spawn("a", w.on(substrate), h.flags, w.fake("-stubborn"))
 				w.must(os.Rename(string(w.state), w.path("trash")))
 				if !supervised {

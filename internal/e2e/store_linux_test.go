@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/rekey"
 	"github.com/belay/belay/internal/testenv"
 )
 
@@ -143,7 +143,7 @@ func TestTheStoreIsMigratedRekeyedAndDecrypted(t *testing.T) {
 	w.contains(w.belay("replay", "live"), "topsecret")
 	w.belay("stop", "live")
 	for _, want := range []bool{true, false} {
-		if r := decode[store.Result](w, w.withKey(first).belay("store", "rekey", second, "--json")); r.Rewritten > 0 != want {
+		if r := decode[rekey.Result](w, w.withKey(first).belay("store", "rekey", second, "--json")); r.Rewritten > 0 != want {
 			t.Errorf("rekey: %+v", r)
 		}
 	}

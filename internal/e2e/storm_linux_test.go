@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/hub"
+	"github.com/belay/belay/internal/hubserver"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
@@ -244,7 +244,7 @@ func (s *storm) checkAftermath() {
 	}
 	// A session whose token never reached the disk can only expire.
 	s.eventually("every session to be ended", func() bool {
-		return s.embeddedHub().open() == 0 && !slices.ContainsFunc(s.storedHub(s.path("state/served-hub.db")).sessions(), func(e hub.Session) bool { return e.Live && known[e.ID] })
+		return s.embeddedHub().open() == 0 && !slices.ContainsFunc(s.storedHub(s.path("state/served-hub.db")).sessions(), func(e hubserver.Session) bool { return e.Live && known[e.ID] })
 	})
 	s.belay("shutdown")
 	_, _ = s.hub.cmd.Process.Kill(), s.hub.cmd.Wait()

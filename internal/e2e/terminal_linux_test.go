@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/standin/herdr"
+	"github.com/belay/belay/internal/fakes/herdr"
 	"github.com/belay/belay/internal/testenv"
 )
 

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/supervisor"
 )
@@ -26,7 +26,7 @@ const ordinaryUID = 54321
 type world struct {
 	testing.TB
 	root, home, dir string
-	state           state.Dir
+	state           statedir.Dir
 	env             []string
 	mockLog         string
 	// user is nil for whoever runs the tests.
@@ -40,7 +40,7 @@ func newWorld(t testing.TB) *world {
 	w.must(err)
 	w.root, err = filepath.EvalSymlinks(root)
 	w.must(err)
-	w.home, w.dir, w.state = w.mkdir("home"), w.mkdir("project"), state.Dir(w.path("state"))
+	w.home, w.dir, w.state = w.mkdir("home"), w.mkdir("project"), statedir.Dir(w.path("state"))
 	// No locale and no TERM: belay must not depend on either.
 	w.env = []string{
 		"PATH=" + binaries + ":" + os.Getenv("PATH"), "HOME=" + w.home, "TMPDIR=" + w.root,
@@ -239,5 +239,5 @@ func (w *world) close() {
 		}
 		return nil
 	})
-	w.must(state.RemoveAll(w.root))
+	w.must(statedir.RemoveAll(w.root))
 }

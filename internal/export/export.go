@@ -10,16 +10,16 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/receipt"
+	"github.com/belay/belay/internal/recording"
 	"github.com/belay/belay/internal/report"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
 )
 
@@ -47,7 +47,7 @@ func (l listed) path() string {
 
 // Write exports runs of the state directory from, whose path holds no link. It
 // writes all that it can, whatever fails.
-func (f Folder) Write(from state.Dir, runs []evidence.Evidence, outcomes []Outcome, key sign.Key) (err error) {
+func (f Folder) Write(from statedir.Dir, runs []evidence.Evidence, outcomes []Outcome, key sign.Key) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("cannot export to %s: %w", f, err)
@@ -82,7 +82,7 @@ func untold(runs []evidence.Evidence, outcomes []Outcome) (problems []report.Pro
 	return problems
 }
 
-func (w *writer) run(to string, dir state.Run) (err error) {
+func (w *writer) run(to string, dir statedir.Run) (err error) {
 	place := func(path string) string {
 		name, _ := filepath.Rel(string(dir), path)
 		return filepath.Join(to, name)
@@ -99,8 +99,8 @@ func (w *writer) run(to string, dir state.Run) (err error) {
 		closing = evidence.Closing{}
 	}
 	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
-	for _, part := range cast.Parts(dir.Recording()) {
-		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return cast.Copy(f, part, dir.Keyring()) }))
+	for _, part := range recording.Parts(dir.Recording()) {
+		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return recording.Copy(f, part, dir.Keyring()) }))
 	}
 	for _, a := range closing.Artifacts {
 		if a.Skipped == "" {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/internal/receipt"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 const (
@@ -37,12 +37,12 @@ func has(path string) bool {
 }
 
 func isExport(path string) bool {
-	return has(filepath.Join(path, manifestFile)) || has(filepath.Join(path, runsDir)) && !has(state.Agent(path).Home())
+	return has(filepath.Join(path, manifestFile)) || has(filepath.Join(path, runsDir)) && !has(statedir.Agent(path).Home())
 }
 
 // Holds reports whether a path looks like an export, or like the folder of a run.
 func Holds(path string) bool {
-	dir := state.Run(path)
+	dir := statedir.Run(path)
 	return isExport(path) || has(dir.Recipe()) || has(dir.BootReceipt()) || has(dir.ClosingReceipt())
 }
 
@@ -55,7 +55,7 @@ func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		return verifyZip(path, trust)
 	}
-	switch dir := state.Run(path); {
+	switch dir := statedir.Run(path); {
 	case isExport(path):
 		err = v.folder(path, trust)
 	case Holds(path):
@@ -72,7 +72,7 @@ func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 	return v, err
 }
 
-func (v *Verified) run(dir state.Run, trust receipt.Trust, live bool) error {
+func (v *Verified) run(dir statedir.Run, trust receipt.Trust, live bool) error {
 	checked, err := receipt.Verify(dir, trust, live)
 	if err == nil {
 		v.Runs, v.Key = append(v.Runs, checked), cmp.Or(v.Key, checked.Key)
@@ -95,7 +95,7 @@ func (v *Verified) folder(path string, trust receipt.Trust) error {
 		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 			return &evidence.Fault{Damage: evidence.Removed, Path: dir, Why: "the whole run is missing"}
 		}
-		if err := v.run(state.Run(dir), trust, l.Live); err != nil {
+		if err := v.run(statedir.Run(dir), trust, l.Live); err != nil {
 			return err
 		}
 	}

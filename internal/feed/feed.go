@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
 )
 
@@ -34,7 +34,7 @@ const Damaged = "damaged"
 
 // A Feed gives each event of a state directory once. The zero value has given none.
 type Feed struct {
-	agents map[state.Agent]runs
+	agents map[statedir.Agent]runs
 }
 
 // runs are one agent's, by generation.
@@ -48,13 +48,13 @@ type tail struct {
 
 // Next calls each for what has happened to these agents since the last call.
 // After an error the Feed is of no more use.
-func (f *Feed) Next(agents []state.Agent, each func(Event) error) error {
+func (f *Feed) Next(agents []statedir.Agent, each func(Event) error) error {
 	type source struct {
 		Event
 		next func() (Event, bool)
 	}
 	var sources []source
-	known := map[state.Agent]runs{}
+	known := map[statedir.Agent]runs{}
 	for _, a := range agents {
 		if known[a] = f.agents[a]; known[a] == nil {
 			known[a] = runs{}
@@ -85,7 +85,7 @@ func (f *Feed) Next(agents []state.Agent, each func(Event) error) error {
 
 var errEnough = errors.New("no more is wanted")
 
-func (known runs) events(a state.Agent) iter.Seq[Event] {
+func (known runs) events(a statedir.Agent) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		if errors.Is(known.read(a, yield), trace.ErrGone) {
 			clear(known) // the name was removed, and may have been given out again
@@ -94,7 +94,7 @@ func (known runs) events(a state.Agent) iter.Seq[Event] {
 	}
 }
 
-func (known runs) read(a state.Agent, yield func(Event) bool) error {
+func (known runs) read(a statedir.Agent, yield func(Event) bool) error {
 	all, _ := a.Runs()
 	for generation := range known {
 		if len(all) == 0 || generation > all[len(all)-1].Generation() {

@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/uplink"
-	"github.com/belay/belay/internal/wire"
 )
 
 // compose fills a frame with as many of the events as fit, and returns its text and their number.
@@ -35,7 +35,7 @@ func (in *Inbox) compose(ctx context.Context, events []Event, f frame) (text str
 func (in *Inbox) describe(ctx context.Context, e Event) (item, error) {
 	switch e.Resource.Kind {
 	case "message":
-		m, err := uplink.Get[wire.Message](ctx, in.line, "/v1/messages/"+url.PathEscape(e.Resource.ID))
+		m, err := uplink.Get[olimpyx.Message](ctx, in.line, "/v1/messages/"+url.PathEscape(e.Resource.ID))
 		return item{
 			Type: e.Type, MessageID: e.Resource.ID, From: senderOf(m.Sender), RoomID: m.RoomID, Text: m.Body,
 			ReplyTo: text(m.ReplyTo), Recipient: text(m.Recipient), Category: text(m.Category),
@@ -51,10 +51,10 @@ func (in *Inbox) describe(ctx context.Context, e Event) (item, error) {
 }
 
 func (in *Inbox) describeTask(ctx context.Context, e Event) (item, error) {
-	var change wire.TaskEvent
+	var change olimpyx.TaskEvent
 	_ = json.Unmarshal(e.Data, &change) // the task itself has the rest
-	t, err := uplink.Get[wire.Task](ctx, in.line, "/v1/tasks/"+url.PathEscape(e.Resource.ID))
-	it := item{Type: e.Type, TaskID: e.Resource.ID, From: senderOf(wire.Actor{ActorRef: change.By}), RoomID: t.RoomID, Status: cmp.Or(change.Status, t.Status), Title: t.Title}
+	t, err := uplink.Get[olimpyx.Task](ctx, in.line, "/v1/tasks/"+url.PathEscape(e.Resource.ID))
+	it := item{Type: e.Type, TaskID: e.Resource.ID, From: senderOf(olimpyx.Actor{ActorRef: change.By}), RoomID: t.RoomID, Status: cmp.Or(change.Status, t.Status), Title: t.Title}
 	switch {
 	case e.Type == "task.cancelled":
 		it.Note = "TASK_CANCELLED: stop work on this task; your session goes on"
@@ -74,7 +74,7 @@ func (in *Inbox) describeTask(ctx context.Context, e Event) (item, error) {
 	return it, err
 }
 
-func senderOf(a wire.Actor) *sender {
+func senderOf(a olimpyx.Actor) *sender {
 	if a.ID == "" {
 		return nil
 	}

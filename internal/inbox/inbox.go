@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/uplink"
-	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
 
@@ -141,7 +141,7 @@ func position(cursor string) int64 {
 
 // An Event is an entry of the inbox, which marshals as the hub sent it.
 type Event struct {
-	wire.Event
+	olimpyx.Event
 	raw json.RawMessage
 }
 

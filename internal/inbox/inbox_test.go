@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/belay/belay/internal/standin/olimpyx"
+	"github.com/belay/belay/internal/fakes/fakehub"
 	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/internal/uplink/uplinktest"
 )
@@ -23,7 +23,7 @@ import (
 type rig struct {
 	*testing.T
 	*Inbox
-	server         *olimpyx.Server
+	server         *fakehub.Server
 	gateway        *uplinktest.Gateway
 	home, id, room string
 	stop           func()
@@ -37,8 +37,8 @@ type rig struct {
 }
 
 func withRig(t *testing.T, test func(*rig)) {
-	for _, revision := range []olimpyx.Revision{olimpyx.A, olimpyx.B} {
-		r := &rig{server: olimpyx.Start(t, olimpyx.Options{Revision: revision}), home: t.TempDir(), stop: func() {}}
+	for _, revision := range []fakehub.Revision{fakehub.A, fakehub.B} {
+		r := &rig{server: fakehub.Start(t, fakehub.Options{Revision: revision}), home: t.TempDir(), stop: func() {}}
 		r.id = r.server.Identity(t, r.home)
 		r.gateway, r.room = uplinktest.Interpose(t, r.home), r.server.Room()
 		synctest.Test(t, func(t *testing.T) {

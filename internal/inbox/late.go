@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // A real server can show an event after a later one, when the cursors have passed it (see wire.CommitLag).
@@ -60,13 +60,13 @@ func (in *Inbox) sweep(ctx context.Context, s *sweeper) {
 	after, handed := in.Settled, in.Handed
 	in.mu.Unlock()
 	unsettled := position(after) < position(handed)
-	if in.InOrder || !unsettled && time.Since(s.newsAt) > wire.CommitLag {
+	if in.InOrder || !unsettled && time.Since(s.newsAt) > olimpyx.CommitLag {
 		return
 	}
 	if s.mark == "" && unsettled {
 		s.mark, s.markedAt = handed, time.Now()
 	}
-	final := s.mark != "" && time.Since(s.markedAt) >= wire.CommitLag
+	final := s.mark != "" && time.Since(s.markedAt) >= olimpyx.CommitLag
 	// Only Watch writes newest.
 	for end := furthest(handed, in.newest); position(after) < position(end); {
 		events, err := page(ctx, in.line.Once, after, 0)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // lateTask gives a task whose event has its cursor, but cannot be seen until commit.
@@ -100,7 +100,7 @@ func TestAQuietInboxIsNotReadTwiceForLong(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.run(true)
 		r.server.Say(r.room, "news")
-		r.toldOnce(2*wire.CommitLag, "news")
+		r.toldOnce(2*olimpyx.CommitLag, "news")
 		before := r.server.Requests("/events")
 		_, polls := r.after(time.Minute)
 		if reads := r.server.Requests("/events") - before; reads != len(polls) {

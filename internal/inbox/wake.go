@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -49,8 +49,8 @@ func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
 		}) {
 			return
 		}
-		if wait := time.Until(due); wait > 0 {
-			if !tempo.Sleep(ctx, wait) {
+		if await := time.Until(due); await > 0 {
+			if !wait.Sleep(ctx, await) {
 				return
 			}
 			continue
@@ -61,7 +61,7 @@ func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
 		err := in.wakeOnce(ctx, agent, plain)
 		if err == nil || errors.Is(err, errListening) {
 			failures = 0
-		} else if tempo.Sleep(ctx, uplink.Backoff(failures, err)) {
+		} else if wait.Sleep(ctx, uplink.Backoff(failures, err)) {
 			failures = min(failures+1, maxFailures)
 		}
 		if uplink.Transient(err) {

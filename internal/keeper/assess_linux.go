@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -95,7 +95,7 @@ func (o *observer) run(ctx context.Context, tree processes, stop *stopper) {
 			stop.order(stopOrder{reason: lifecycle.StalledOut, why: fmt.Sprintf("it showed no life for %s", stall), grace: limitGrace})
 		}
 		// However fast an agent changes its title, this runs at a bounded rate.
-		tempo.Sleep(ctx, 5*time.Millisecond)
+		wait.Sleep(ctx, 5*time.Millisecond)
 	}
 }
 
@@ -178,7 +178,7 @@ func (o *observer) booted(now time.Time) bool {
 func (o *observer) enter(now time.Time, e run.Observed, v lifecycle.Vitals) {
 	was := o.observed
 	if e.State == lifecycle.Stalled && v.Overdue(o.window) || was.State == lifecycle.Stalled {
-		tempo.Nudge(o.stallChanged)
+		wait.Nudge(o.stallChanged)
 	}
 	o.observed = e
 	same := e.State == was.State && e.Detail == was.Detail && e.Inferred == was.Inferred && e.Loading == was.Loading

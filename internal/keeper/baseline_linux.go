@@ -7,18 +7,18 @@ import (
 	"os"
 	"sync"
 
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/repo"
 	"github.com/belay/belay/internal/toolfiles"
 	"github.com/belay/belay/policies"
 )
 
 // takeBaseline notes how the agent's files stand before it starts.
 func (k *keeper) takeBaseline(serving context.Context, services *sync.WaitGroup) (err error) {
-	view, store := k.recipe.View, repo.Store(k.dir.Agent().State().Repos())
-	checkout, _ := repo.Locate(view.Dir)
-	k.baseline = repo.Take(view)
+	view, store := k.recipe.View, git.Store(k.dir.Agent().State().Repos())
+	checkout, _ := git.Locate(view.Dir)
+	k.baseline = git.Take(view)
 	if checkout.Top != "" || len(k.baseline.Paths) > 0 {
 		k.journal.Note(run.Baseline{Fingerprint: k.baseline, Head: checkout.Head, Branch: checkout.Branch})
 	}
@@ -30,7 +30,7 @@ func (k *keeper) takeBaseline(serving context.Context, services *sync.WaitGroup)
 		return err
 	}
 	unconfined := k.box.Report.Level == policies.None
-	survey := repo.TakeSurvey(view, k.recipe.Scope, unconfined)
+	survey := git.TakeSurvey(view, k.recipe.Scope, unconfined)
 	survey.Store = store
 	if err := survey.Save(k.dir.Survey()); err != nil {
 		return err
@@ -68,7 +68,7 @@ func (k *keeper) takeOutset() error {
 	if !k.journal.Facts().Governed {
 		return nil
 	}
-	if err := repo.TakeOutset(k.recipe.View.Dir).Save(k.dir.Outset()); err != nil {
+	if err := git.TakeOutset(k.recipe.View.Dir).Save(k.dir.Outset()); err != nil {
 		return fmt.Errorf("cannot note the files that git tracks: %w", err)
 	}
 	return nil

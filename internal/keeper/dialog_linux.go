@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // A harness reports a dialog before it draws it, and loses the keys that come too early.
@@ -52,7 +52,7 @@ func (o *observer) awaitDialog(ctx context.Context) (blocked bool) {
 		case d.reported.IsZero() || ending:
 			return false
 		case !d.drawn.IsZero():
-			return tempo.Sleep(ctx, time.Until(d.drawn.Add(dialogGuard)))
+			return wait.Sleep(ctx, time.Until(d.drawn.Add(dialogGuard)))
 		}
 		select {
 		case <-changed:

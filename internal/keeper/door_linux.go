@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/belay/belay/internal/broker"
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/httplimit"
+	"github.com/belay/belay/internal/hubproxy"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
@@ -85,7 +85,7 @@ func (d *door) serve(life context.Context) {
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+hookPath+"{event}", d.hook)
 	calls.HandleFunc("POST "+uptakePath, d.uptake)
-	calls.HandleFunc("POST "+broker.Path, func(w http.ResponseWriter, r *http.Request) {
+	calls.HandleFunc("POST "+hubproxy.Path, func(w http.ResponseWriter, r *http.Request) {
 		defer d.observer.called()()
 		d.broker.ServeHTTP(w, r)
 	})

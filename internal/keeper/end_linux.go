@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/belay/belay/internal/confine"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/participant"
 )
 
@@ -26,7 +26,7 @@ func (k *keeper) supervise() run.Ended {
 	case <-k.stop.ordered.Done():
 		k.askToLeave()
 	}
-	exit := sandbox.Killed
+	exit := confine.Killed
 	select {
 	case <-k.box.Ended():
 		exit = k.box.Exit()

@@ -12,7 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/skill"
 )
 
@@ -54,7 +54,7 @@ func (k *keeper) environment(d *door) map[string]string {
 	})
 	env["PATH"] = strings.Join(slices.Insert(path, 0, filepath.Dir(inside.Executable)), ":")
 	env["BELAY_AGENT"], env["BELAY_GENERATION"] = k.recipe.Name, strconv.Itoa(k.created.Generation)
-	env[skill.RootsVariable] = recipe.SkillRoots(k.recipe)
+	env[skill.RootsVariable] = resolve.SkillRoots(k.recipe)
 	maps.Copy(env, d.environment())
 	return env
 }

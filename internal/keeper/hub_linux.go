@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/hubproxy"
 	"github.com/belay/belay/internal/inbox"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
@@ -38,10 +38,10 @@ func (k *keeper) join() error {
 		expired: make(chan struct{}, 1), lost: k.halt, outage: outage{changed: make(chan struct{}, 1)},
 	}
 	line := uplink.New(p.signalled)
-	p.hub = &olimpyx{id: id, line: line, awake: k.link.resumeSupervisor, options: participant.Options{
+	p.hub = &hubClient{id: id, line: line, awake: k.link.resumeSupervisor, options: participant.Options{
 		Record: k.dir.Session(), Cursor: k.dir.Agent().Cursor(), HostKind: k.recipe.Harness.HostKind,
 	}}
-	k.presence, k.broker = p, &broker.Broker{
+	k.presence, k.broker = p, &hubproxy.Broker{
 		Name: k.recipe.Name, Identity: id, Home: home, Line: line, Supervisor: k.relay, Count: k.count,
 		Keys: participant.Keys(filepath.Join(kept, "keys.json")), Inbox: inbox.Open(line, filepath.Join(kept, "cursor.json"), id.AgentID),
 		Budget: func() policies.Budget {

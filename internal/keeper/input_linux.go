@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -135,7 +135,7 @@ func (k *keeper) press(ctx context.Context, names []string) error {
 	}
 	for i, key := range encoded {
 		if i > 0 {
-			tempo.Sleep(ctx, keyGap)
+			wait.Sleep(ctx, keyGap)
 		}
 		if k.stdio.Type(ctx, key) != nil {
 			return errBusyInput
@@ -169,7 +169,7 @@ func (k *keeper) typeQuit(ctx context.Context, state lifecycle.State) bool {
 	if err != nil || state != lifecycle.Idle || !shows("") || k.stdio.Type(ctx, keys) != nil {
 		return false
 	}
-	for pause := time.Duration(input.EnterGapMS) * time.Millisecond; tempo.Sleep(ctx, pause); pause = 50 * time.Millisecond {
+	for pause := time.Duration(input.EnterGapMS) * time.Millisecond; wait.Sleep(ctx, pause); pause = 50 * time.Millisecond {
 		if shows(input.Quit) {
 			return k.stdio.Type(ctx, "\r") == nil
 		}

@@ -12,17 +12,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/confine"
 	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/delivery"
 	"github.com/belay/belay/internal/harness"
+	"github.com/belay/belay/internal/hubproxy"
 	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trust"
 )
 
@@ -30,7 +30,7 @@ import (
 const lockTimeout = 2 * time.Minute
 
 type keeper struct {
-	dir     state.Run
+	dir     statedir.Run
 	journal *runlog.Journal
 	created run.Created
 	recipe  spec.Resolved
@@ -51,9 +51,9 @@ type keeper struct {
 	queue    *delivery.Queue
 	// presence and broker are nil until the identity is loaded.
 	presence *presence
-	broker   *broker.Broker
+	broker   *hubproxy.Broker
 	// box and stdio are nil until the sandbox stands, and running is closed once the agent runs.
-	box     *sandbox.Box
+	box     *confine.Box
 	stdio   stdio
 	running chan struct{}
 	// guard is nil until the limits are applied.
@@ -71,7 +71,7 @@ type keeper struct {
 }
 
 // Keep runs one run from its launch to its end.
-func Keep(dir state.Run) error {
+func Keep(dir statedir.Run) error {
 	runtime.GOMAXPROCS(1) // each processor has its own part-filled pages of heap
 	stop := newStopper()
 	signals := catchSignals()

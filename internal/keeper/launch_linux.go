@@ -8,16 +8,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/confine"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/internal/uplink"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
@@ -39,7 +39,7 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	defer cancel()
 
 	spec := k.sandboxSpec()
-	if k.box, err = sandbox.Open(ctx, spec); err != nil {
+	if k.box, err = confine.Open(ctx, spec); err != nil {
 		return err
 	}
 	k.rules.built(k.box.Report.Level, spec)
@@ -90,8 +90,8 @@ func (k *keeper) launch(serving context.Context, services *sync.WaitGroup) (err 
 	return nil
 }
 
-func (k *keeper) sandboxSpec() sandbox.Spec {
-	s := sandbox.SpecFor(k.recipe.Grants, k.recipe.Name, k.rules.network())
+func (k *keeper) sandboxSpec() confine.Spec {
+	s := confine.SpecFor(k.recipe.Grants, k.recipe.Name, k.rules.network())
 	s.Home, s.Temp, s.Executable = k.dir.Agent().Home(), k.dir.Temp(), k.created.Executable
 	if !k.recipe.Pipes {
 		s.Terminal = new(paneSize())
@@ -105,7 +105,7 @@ func (k *keeper) expand(text string) string {
 }
 
 // command lets the harness profile prepare the private home and the arguments.
-func (k *keeper) command(d *door) (sandbox.Command, error) {
+func (k *keeper) command(d *door) (confine.Command, error) {
 	env := k.environment(d)
 	var given []string
 	for _, arg := range k.recipe.Command[1:] {
@@ -117,13 +117,13 @@ func (k *keeper) command(d *door) (sandbox.Command, error) {
 		MCP: k.recipe.Servers(k.box.Inside.Executable),
 	})
 	if err != nil {
-		return sandbox.Command{}, err
+		return confine.Command{}, err
 	}
 	for _, entry := range extra {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	c := sandbox.Command{Path: k.recipe.Program, Argv: append([]string{k.recipe.Command[0]}, args...)}
+	c := confine.Command{Path: k.recipe.Program, Argv: append([]string{k.recipe.Command[0]}, args...)}
 	for name, value := range env {
 		c.Env = append(c.Env, name+"="+value)
 	}
@@ -141,7 +141,7 @@ func (k *keeper) firstSession(ctx context.Context) error {
 			pause, again = uplink.Retry(failures, err)
 			again = again && status != 0
 		}
-		if !again || !tempo.Sleep(ctx, pause) {
+		if !again || !wait.Sleep(ctx, pause) {
 			return err
 		}
 	}

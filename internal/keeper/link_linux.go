@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
+	"github.com/belay/belay/internal/wait"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 // link is the keeper's connection to whichever supervisor there is.
 type link struct {
 	*keeper
-	state    state.Dir
+	state    statedir.Dir
 	handlers rpc.Handlers
 	// substrateDir, which may be nil, is held open so that a new folder at its path cannot pass for it.
 	substrateDir *os.File
@@ -188,7 +188,7 @@ func (l *link) await(ctx context.Context) (*rpc.Conn, error) {
 		if conn != nil {
 			return conn, nil
 		}
-		tempo.Nudge(l.urgent)
+		wait.Nudge(l.urgent)
 		select {
 		case <-joined:
 		case <-ctx.Done():
@@ -222,7 +222,7 @@ func (l *link) farewell() {
 			return
 		}
 		_ = api.Update.Notify(conn, l.journal.Facts())
-		if _, err := api.Look.Call(ctx, conn, rpc.None{}); !errors.Is(err, rpc.ErrLost) || !tempo.Sleep(ctx, 10*time.Millisecond) {
+		if _, err := api.Look.Call(ctx, conn, rpc.None{}); !errors.Is(err, rpc.ErrLost) || !wait.Sleep(ctx, 10*time.Millisecond) {
 			return
 		}
 	}

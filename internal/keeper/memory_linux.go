@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/memory"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 const memoryTimeout = 30 * time.Second
@@ -29,7 +29,7 @@ func (k *keeper) memory(ctx context.Context, op string, params json.RawMessage) 
 		answer, err := api.AgentsMemory.Call(ctx, conn, api.MemoryParams{MemoryRequest: r, May: policy.Memory})
 		if !errors.Is(err, rpc.ErrLost) {
 			return answer, err
-		} else if !memory.Reads(r) || !tempo.Sleep(ctx, 20*time.Millisecond) {
+		} else if !memory.Reads(r) || !wait.Sleep(ctx, 20*time.Millisecond) {
 			return nil, hint.With(err, "it may have been done; look before you repeat it, or remember with --key")
 		}
 	}

@@ -7,14 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/hubbudget"
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/spend"
 )
 
 // startMeter charges the run's time to its identity's ledger until ctx is done.
 // It fails if there is no time left to start with.
 func (k *keeper) startMeter(ctx context.Context, services *sync.WaitGroup) error {
-	m := &spend.Meter{Book: spend.Book(k.broker.Home), ID: k.created.PaneID, Start: time.Now()}
+	m := &hubbudget.Meter{Book: hubbudget.Book(k.broker.Home), ID: k.created.PaneID, Start: time.Now()}
 	var paidUp <-chan time.Time
 	var changed <-chan struct{}
 	charge := func() error {
@@ -28,7 +28,7 @@ func (k *keeper) startMeter(ctx context.Context, services *sync.WaitGroup) error
 	}
 	exhausted := func(err error) { k.cutOff(lifecycle.BudgetExhausted, err.Error(), limitGrace) }
 	if err := charge(); err != nil {
-		if errors.As(err, new(spend.Exceeded)) {
+		if errors.As(err, new(hubbudget.Exceeded)) {
 			exhausted(err)
 		}
 		return err

@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/escape"
 	"github.com/belay/belay/internal/harness"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/stream"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // tailSize is how much output is kept for an agent's last lines.
@@ -35,8 +35,8 @@ type observer struct {
 	poke, moved, stallChanged chan struct{}
 
 	mu       sync.Mutex
-	output   stream.Output
-	input    stream.Input
+	output   escape.Output
+	input    escape.Input
 	evidence harness.Evidence
 	tail     []byte
 	order    int // of the latest screen
@@ -66,7 +66,7 @@ func (o *observer) update(change func(now time.Time)) {
 	now := time.Now()
 	change(now)
 	o.assess(now)
-	tempo.Nudge(o.poke)
+	wait.Nudge(o.poke)
 }
 
 // wrote takes the agent's output, and reports whether it asked if its status is wanted.
@@ -89,9 +89,9 @@ func (o *observer) wrote(p []byte) (query bool) {
 	o.evidence.Paste = o.output.Paste
 	// A flood costs no assessment: only its start does, and the timer finds its end.
 	if o.evidence.Settled || news.Title || news.Report || news.Mode {
-		tempo.Nudge(o.poke)
+		wait.Nudge(o.poke)
 	}
-	tempo.Nudge(o.moved)
+	wait.Nudge(o.moved)
 	return news.Query
 }
 

@@ -12,8 +12,8 @@ import (
 // pollsPerVisit is how many polls pass between two sessions that only look for a stop.
 const pollsPerVisit = 12
 
-// olimpyx is the hub of a participant identity.
-type olimpyx struct {
+// hubClient is the hub of a participant identity.
+type hubClient struct {
 	id      participant.Identity
 	options participant.Options
 	session *participant.Session
@@ -26,14 +26,14 @@ type olimpyx struct {
 }
 
 // pace is how the hub is polled. The embedded one answers the moment that there is news.
-func (o *olimpyx) pace() uplink.Pace {
+func (o *hubClient) pace() uplink.Pace {
 	if o.id.Embedded() {
 		return uplink.Pace{Hold: 30 * time.Second, Every: 50 * time.Millisecond}
 	}
 	return uplink.Pace{Hold: o.id.Poll.Truncate(time.Second), Every: o.id.Poll}
 }
 
-func (o *olimpyx) begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error) {
+func (o *hubClient) begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error) {
 	o.line.Set(nil)
 	o.options.Operator, o.looks = operator, 0
 	if o.session, err = participant.Begin(ctx, o.id, o.options); err != nil {
@@ -43,7 +43,7 @@ func (o *olimpyx) begin(ctx context.Context, operator bool) (id string, interval
 	return o.session.ID, o.session.Interval, nil
 }
 
-func (o *olimpyx) heartbeat(ctx context.Context) error {
+func (o *hubClient) heartbeat(ctx context.Context) error {
 	if o.session == nil {
 		return errors.New("there is no session")
 	}
@@ -51,7 +51,7 @@ func (o *olimpyx) heartbeat(ctx context.Context) error {
 	return o.session.Heartbeat(ctx)
 }
 
-func (o *olimpyx) end(ctx context.Context, reason participant.Reason) participant.Outcome {
+func (o *hubClient) end(ctx context.Context, reason participant.Reason) participant.Outcome {
 	o.line.Set(nil)
 	if o.session == nil {
 		return participant.Finish(ctx, o.options.Record, reason)
@@ -64,7 +64,7 @@ func (o *olimpyx) end(ctx context.Context, reason participant.Reason) participan
 }
 
 // look now and then visits a real server, which shows a stop only to a session, with one that it ends at once.
-func (o *olimpyx) look(ctx context.Context, hold time.Duration) error {
+func (o *hubClient) look(ctx context.Context, hold time.Duration) error {
 	if o.looks++; o.id.Embedded() || o.looks%pollsPerVisit != 0 {
 		return participant.CheckAccess(ctx, o.id, o.options, hold)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 )
 
@@ -36,7 +36,7 @@ func (o *outage) note(due time.Time, err error) {
 	case !errors.Is(err, errSilent):
 		o.cause = err
 	}
-	tempo.Nudge(o.changed)
+	wait.Nudge(o.changed)
 }
 
 // polling counts a poll as failed until it is answered, so that a hub that hangs is an outage too.

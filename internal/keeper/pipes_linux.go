@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/confine"
 	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/sandbox"
 )
 
 // pipes relays exact bytes. The agent is not given the caller's own
@@ -45,7 +45,7 @@ func (r foregroundReader) Read(p []byte) (int, error) {
 	}
 }
 
-func openPipes(box *sandbox.Box, o *observer, r *recorder, stdin, stdout, stderr *os.File) *pipes {
+func openPipes(box *confine.Box, o *observer, r *recorder, stdin, stdout, stderr *os.File) *pipes {
 	p := &pipes{inlet: newInlet(box.Stdin), opened: make(chan struct{}), relayed: make(chan struct{}), lost: make(chan error, 2)}
 	go func() {
 		defer box.Stdin.Close()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/policies"
 )
 
@@ -24,7 +24,7 @@ func (k *keeper) watchInbox(ctx context.Context, services *sync.WaitGroup) {
 func (k *keeper) poll(ctx context.Context) {
 	if p, _ := k.rules.current(); k.recipe.Identity == "" && p.Limits.HubOutage.Duration == 0 {
 		pace := k.presence.hub.pace()
-		pace.Lull = wire.LongestHold
+		pace.Lull = olimpyx.LongestHold
 		unlimited, limited := context.WithCancel(ctx)
 		defer limited()
 		k.tasks.Go(func() {

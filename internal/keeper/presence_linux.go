@@ -7,8 +7,8 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/tempo"
 	"github.com/belay/belay/internal/uplink"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 )
 
@@ -121,7 +121,7 @@ func (p *presence) signalled(err error) {
 	if reason := runlog.StopReason(participant.SignalOf(err)); reason != "" {
 		p.lost(reason, err.Error())
 	} else {
-		tempo.Nudge(p.expired)
+		wait.Nudge(p.expired)
 	}
 }
 

@@ -18,9 +18,9 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/uplink"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 )
 
@@ -94,7 +94,7 @@ func withRig(t *testing.T, profile string, screen bool, stall time.Duration, tes
 		var rec spec.Resolved
 		rec.Harness, _ = harness.Find(profile, "", "")
 		h, err := harness.New(rec.Harness)
-		journal, openErr := runlog.Open(t.Context(), state.Run(t.TempDir()))
+		journal, openErr := runlog.Open(t.Context(), statedir.Run(t.TempDir()))
 		if err != nil || openErr != nil {
 			t.Fatal(err, openErr)
 		}
@@ -168,7 +168,7 @@ func TestSuspension(t *testing.T) {
 	withRig(t, "generic", true, 0, func(r *rig) {
 		suspend := func(on bool) {
 			r.suspend.Store(on)
-			tempo.Nudge(r.signalled)
+			wait.Nudge(r.signalled)
 		}
 		r.after(time.Hour)
 		suspend(true)

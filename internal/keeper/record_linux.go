@@ -4,8 +4,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/cast"
-	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/confine"
+	"github.com/belay/belay/internal/recording"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -17,12 +17,12 @@ type recorder struct {
 	blanks map[string]string
 
 	mu   sync.Mutex
-	cast cast.Writer
+	cast recording.Writer
 }
 
 func (k *keeper) newRecorder() *recorder {
 	size := paneSize()
-	r := &recorder{pipes: k.recipe.Pipes, blanks: k.secrets.Blanks(), cast: cast.Writer{Path: k.dir.Recording(), Cols: int(size.Cols), Rows: int(size.Rows)}}
+	r := &recorder{pipes: k.recipe.Pipes, blanks: k.secrets.Blanks(), cast: recording.Writer{Path: k.dir.Recording(), Cols: int(size.Cols), Rows: int(size.Rows)}}
 	r.cast.Cipher.Key = k.journal.Key()
 	_ = r.cast.Create()
 	return r
@@ -39,7 +39,7 @@ func (r *recorder) track() *track { return &track{recorder: r, blanker: scrub.Ne
 
 func (t *track) output(p []byte) {
 	var text string
-	text, t.partial = cast.WholeRunes(t.partial + string(p))
+	text, t.partial = recording.WholeRunes(t.partial + string(p))
 	t.write(t.blanker.Next(text))
 }
 
@@ -56,7 +56,7 @@ func (r *recorder) write(text string) {
 	_ = r.cast.Output(text)
 }
 
-func (r *recorder) resize(size sandbox.Size) {
+func (r *recorder) resize(size confine.Size) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if cols, rows := int(size.Cols), int(size.Rows); cols != r.cast.Cols || rows != r.cast.Rows {

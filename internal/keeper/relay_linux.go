@@ -8,7 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 )
 
 // rejoinTimeout is how long an agent's call waits for there to be a supervisor.
@@ -24,7 +24,7 @@ func (k *keeper) relay(ctx context.Context, call api.Relayed) (json.RawMessage, 
 		}
 		policy, _ := k.rules.current()
 		answer, err := api.AsAgent.Call(ctx, conn, api.AgentCall{Relayed: call, Policy: policy})
-		if !errors.Is(err, rpc.ErrLost) || !tempo.Sleep(ctx, 20*time.Millisecond) {
+		if !errors.Is(err, rpc.ErrLost) || !wait.Sleep(ctx, 20*time.Millisecond) {
 			return answer, err
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/belay/belay/internal/confine"
 	"github.com/belay/belay/internal/gateway"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipe"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
@@ -28,7 +28,7 @@ type rules struct {
 	policy policies.Policy
 	// level and spec are the sandbox's, once it stands.
 	level   policies.Level
-	spec    sandbox.Spec
+	spec    confine.Spec
 	changed chan struct{}
 }
 
@@ -64,7 +64,7 @@ func (r *rules) follow(ctx context.Context, apply func(policies.Policy)) {
 	}
 }
 
-func (r *rules) built(level policies.Level, spec sandbox.Spec) {
+func (r *rules) built(level policies.Level, spec confine.Spec) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.level, r.spec = level, spec
@@ -74,7 +74,7 @@ func (r *rules) built(level policies.Level, spec sandbox.Spec) {
 func (r *rules) review(accept spec.Acceptance) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e, err := recipe.Reread(r.recipe, r.ledger, r.policy, accept)
+	e, err := resolve.Reread(r.recipe, r.ledger, r.policy, accept)
 	e.AtRestart = append(e.AtRestart, r.fixedNetwork(r.networkUnder(e.Policy))...)
 	if len(e.Changed) > 0 {
 		close(r.changed)

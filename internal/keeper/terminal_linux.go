@@ -16,9 +16,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/stream"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/confine"
+	"github.com/belay/belay/internal/escape"
+	"github.com/belay/belay/internal/wait"
 )
 
 // terminal relays between the pane, which is the keeper's standard streams, and the agent's own PTY.
@@ -45,16 +45,16 @@ type terminal struct {
 	gone          chan struct{}
 }
 
-func paneSize() sandbox.Size {
+func paneSize() confine.Size {
 	cols, rows, err := term.GetSize(0)
 	if err != nil || cols == 0 || rows == 0 {
 		cols, rows = adapters.Cols, adapters.Rows
 	}
-	return sandbox.Size{Cols: uint16(cols), Rows: uint16(rows)}
+	return confine.Size{Cols: uint16(cols), Rows: uint16(rows)}
 }
 
 // openTerminal starts the relay. Its goroutines wait in reads that only the keeper's exit ends.
-func openTerminal(box *sandbox.Box, o *observer, r *recorder, hangUp func()) (t *terminal, err error) {
+func openTerminal(box *confine.Box, o *observer, r *recorder, hangUp func()) (t *terminal, err error) {
 	master := box.PTY
 	t = &terminal{
 		inlet: newInlet(master), observer: o, recorder: r, master: master, tree: box.Tree.Init.PID, hangUp: hangUp, answers: make(chan string, 16),
@@ -110,7 +110,7 @@ func (t *terminal) resize() {
 		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: size.Cols, Row: size.Rows})
 	})
 	t.recorder.resize(size)
-	tempo.Nudge(t.observer.moved)
+	wait.Nudge(t.observer.moved)
 }
 
 func (t *terminal) relayOutput() {
@@ -142,7 +142,7 @@ func (t *terminal) take(buf []byte) (n int) {
 		defer t.taking.Unlock()
 		// Before the pane has the output, so that this answer precedes its answers to later queries.
 		if n, err = unix.Read(int(fd), buf); n > 0 && t.observer.wrote(buf[:n]) {
-			t.answer(stream.StatusQuery)
+			t.answer(escape.StatusQuery)
 		}
 		return !errors.Is(err, unix.EAGAIN)
 	})
@@ -168,7 +168,7 @@ func (t *terminal) relayInput() {
 			return
 		case t.ended.Load():
 			if bytes.HasSuffix(p, []byte("R")) {
-				tempo.Nudge(t.echoed)
+				wait.Nudge(t.echoed)
 			}
 		case t.observer.typed(p):
 			_ = t.pass(p)

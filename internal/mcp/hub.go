@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/agentcli"
-	"github.com/belay/belay/internal/broker"
+	"github.com/belay/belay/internal/hubproxy"
 )
 
 // hub runs the agent's olimpyx command. The commonest of its commands have a
 // tool each, and the rest share one, so that they take little of a model's context.
-type hub struct{ door broker.Client }
+type hub struct{ door hubproxy.Client }
 
 func (h hub) run(ctx context.Context, args ...string) (string, error) {
 	var out, errs strings.Builder

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/recipefile"
+	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/supervisor"
 )
@@ -41,17 +41,17 @@ func (a spawnArgs) spec() (s supervisor.Spec, err error) {
 	if err != nil {
 		return s, err
 	}
-	s = supervisor.Spec{Command: a.Command, Dir: recipefile.Path(here, a.Dir)}
+	s = supervisor.Spec{Command: a.Command, Dir: recipe.Path(here, a.Dir)}
 	if (a.Recipe == "") == (len(a.Command) == 0) || a.Recipe == "" && len(a.Set) > 0 {
 		return s, errors.New("give either a command, or a recipe with its values")
 	} else if a.Recipe == "" {
 		return s, nil
 	}
-	values, err := recipefile.ParseValues(a.Set)
+	values, err := recipe.ParseValues(a.Set)
 	if err != nil {
 		return s, fmt.Errorf("set %w", err)
 	}
-	r, err := recipefile.Roots(here).Load(a.Recipe, here)
+	r, err := recipe.Roots(here).Load(a.Recipe, here)
 	if err != nil {
 		return s, err
 	}

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/alert"
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/internal/scrub"
 )
 
@@ -51,7 +51,7 @@ func (p *page) ofRuns(agents []run.Status) {
 		}
 	})
 	each("state_since_timestamp_seconds", "gauge", "When it entered that state.", func(st run.Status) { p.sample(float64(st.Since.Unix())) })
-	each("needs_person", "gauge", "1 if it waits for an operator, or has failed.", func(st run.Status) { p.sample(oneIf(alert.NeedsPerson(st))) })
+	each("needs_person", "gauge", "1 if it waits for an operator, or has failed.", func(st run.Status) { p.sample(oneIf(notify.NeedsPerson(st))) })
 	each("ended", "gauge", "1 for the reason why its run ended.", func(st run.Status) {
 		if st.State == lifecycle.Ended {
 			p.sample(1, "reason", string(st.EndReason))

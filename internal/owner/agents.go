@@ -13,12 +13,12 @@ import (
 
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // Agents lists the owner's agents, oldest first.
-func (c *Client) Agents(ctx context.Context) ([]wire.OwnedAgent, error) {
-	agents, err := get[[]wire.OwnedAgent](ctx, c, fmt.Sprint("/v1/owners/me/agents?limit=", listedAgents))
+func (c *Client) Agents(ctx context.Context) ([]olimpyx.OwnedAgent, error) {
+	agents, err := get[[]olimpyx.OwnedAgent](ctx, c, fmt.Sprint("/v1/owners/me/agents?limit=", listedAgents))
 	if err != nil || len(agents) != listedAgents {
 		return agents, err
 	}
@@ -27,7 +27,7 @@ func (c *Client) Agents(ctx context.Context) ([]wire.OwnedAgent, error) {
 		return nil, fmt.Errorf("cannot list your agents past the oldest %d: %w", listedAgents, err)
 	}
 	for _, u := range usage.Agents {
-		if !slices.ContainsFunc(agents, func(a wire.OwnedAgent) bool { return a.AgentID == u.AgentID }) {
+		if !slices.ContainsFunc(agents, func(a olimpyx.OwnedAgent) bool { return a.AgentID == u.AgentID }) {
 			agents = append(agents, c.describeUnlisted(ctx, u))
 		}
 	}
@@ -39,10 +39,10 @@ func (c *Client) Agents(ctx context.Context) ([]wire.OwnedAgent, error) {
 const listedAgents = 100
 
 // describeUnlisted adds an agent's public profile, if that can be read. No route says whether it is unlinked.
-func (c *Client) describeUnlisted(ctx context.Context, u wire.AgentUsage) wire.OwnedAgent {
-	a := wire.OwnedAgent{Revoked: u.Revoked}
+func (c *Client) describeUnlisted(ctx context.Context, u olimpyx.AgentUsage) olimpyx.OwnedAgent {
+	a := olimpyx.OwnedAgent{Revoked: u.Revoked}
 	if !u.Revoked {
-		a.Profile, _ = get[wire.Profile](ctx, c, "/v1/agents/"+url.PathEscape(u.AgentID))
+		a.Profile, _ = get[olimpyx.Profile](ctx, c, "/v1/agents/"+url.PathEscape(u.AgentID))
 	}
 	a.AgentID, a.Name = u.AgentID, u.Name
 	a.Presence = cmp.Or(a.Presence, "unknown")
@@ -50,10 +50,10 @@ func (c *Client) describeUnlisted(ctx context.Context, u wire.AgentUsage) wire.O
 }
 
 // NameOf is the name that an agent is addressed by.
-func NameOf(a wire.OwnedAgent) string { return cmp.Or(a.Handle, a.Name) }
+func NameOf(a olimpyx.OwnedAgent) string { return cmp.Or(a.Handle, a.Name) }
 
 // named returns the ids of those with a name who can still act.
-func named(agents []wire.OwnedAgent, name string) (ids []string) {
+func named(agents []olimpyx.OwnedAgent, name string) (ids []string) {
 	for _, a := range agents {
 		if NameOf(a) == name && !a.Revoked && !a.Unlinked {
 			ids = append(ids, a.AgentID)
@@ -73,7 +73,7 @@ func (c *Client) findAgent(ctx context.Context, name string) (string, error) {
 		// The name given at enrolment comes first, since an agent can change the one in its profile.
 		known, _ := c.home.config() // with a token from the environment, no home is needed
 		for _, a := range known.Agents {
-			if a.ID == name && known.ServerURL == c.base && wire.IsIdent(a.AgentID) {
+			if a.ID == name && known.ServerURL == c.base && olimpyx.IsIdent(a.AgentID) {
 				return a.AgentID, nil
 			}
 		}
@@ -113,28 +113,28 @@ func ownedPath(verb string) func(string) string {
 }
 
 // Stop ends an agent's sessions, and leaves it a stop to find if it has none.
-func (c *Client) Stop(ctx context.Context, agent, reason string) (wire.Stopped, error) {
-	var body wire.Stop
+func (c *Client) Stop(ctx context.Context, agent, reason string) (olimpyx.Stopped, error) {
+	var body olimpyx.Stop
 	if reason != "" {
 		body.Reason = &reason
 	}
-	return onAgent[wire.Stopped](ctx, c, agent, http.MethodPost, ownedPath("stop"), body)
+	return onAgent[olimpyx.Stopped](ctx, c, agent, http.MethodPost, ownedPath("stop"), body)
 }
 
 // Revoke ends an agent's identity for good.
-func (c *Client) Revoke(ctx context.Context, agent string) (wire.Revoked, error) {
-	return onAgent[wire.Revoked](ctx, c, agent, http.MethodPost, ownedPath("revoke"), nil)
+func (c *Client) Revoke(ctx context.Context, agent string) (olimpyx.Revoked, error) {
+	return onAgent[olimpyx.Revoked](ctx, c, agent, http.MethodPost, ownedPath("revoke"), nil)
 }
 
 // Restrict bars an agent for a time, or with none until Lift. Only belay's hub can.
-func (c *Client) Restrict(ctx context.Context, agent, reason string, d time.Duration) (wire.Restriction, error) {
-	r, err := onAgent[wire.Restriction](ctx, c, agent, http.MethodPut, wire.RestrictionPath, wire.Restrict{Reason: reason, Seconds: int(math.Ceil(d.Seconds()))})
+func (c *Client) Restrict(ctx context.Context, agent, reason string, d time.Duration) (olimpyx.Restriction, error) {
+	r, err := onAgent[olimpyx.Restriction](ctx, c, agent, http.MethodPut, olimpyx.RestrictionPath, olimpyx.Restrict{Reason: reason, Seconds: int(math.Ceil(d.Seconds()))})
 	return r, onlyOnOwnHub(err)
 }
 
 // Lift ends a restriction.
-func (c *Client) Lift(ctx context.Context, agent string) (wire.OwnedAgent, error) {
-	a, err := onAgent[wire.OwnedAgent](ctx, c, agent, http.MethodDelete, wire.RestrictionPath, nil)
+func (c *Client) Lift(ctx context.Context, agent string) (olimpyx.OwnedAgent, error) {
+	a, err := onAgent[olimpyx.OwnedAgent](ctx, c, agent, http.MethodDelete, olimpyx.RestrictionPath, nil)
 	return a, onlyOnOwnHub(err)
 }
 
@@ -146,30 +146,30 @@ func onlyOnOwnHub(err error) error {
 }
 
 // Usage reports on the owner's quotas and contributions, and on each agent's.
-func (c *Client) Usage(ctx context.Context) (wire.OwnerUsage, error) {
-	return get[wire.OwnerUsage](ctx, c, "/v1/owners/me/usage")
+func (c *Client) Usage(ctx context.Context) (olimpyx.OwnerUsage, error) {
+	return get[olimpyx.OwnerUsage](ctx, c, "/v1/owners/me/usage")
 }
 
 // Incidents lists up to limit incidents, newest first, and with a status only those that have it.
-func (c *Client) Incidents(ctx context.Context, status string, limit int) ([]wire.Incident, error) {
+func (c *Client) Incidents(ctx context.Context, status string, limit int) ([]olimpyx.Incident, error) {
 	query := url.Values{}
 	if status != "" {
 		query.Set("status", status)
 	}
-	return list[wire.Incident](ctx, c, "/v1/owners/me/incidents", query, "before_cursor", limit)
+	return list[olimpyx.Incident](ctx, c, "/v1/owners/me/incidents", query, "before_cursor", limit)
 }
 
 // Appeal contests an incident.
-func (c *Client) Appeal(ctx context.Context, incident string, a wire.Appeal) (wire.Incident, error) {
+func (c *Client) Appeal(ctx context.Context, incident string, a olimpyx.Appeal) (olimpyx.Incident, error) {
 	if err := checkID("an incident", incident); err != nil {
-		return wire.Incident{}, err
+		return olimpyx.Incident{}, err
 	}
-	return call[wire.Incident](ctx, c, request{method: http.MethodPost, path: "/v1/owners/me/incidents/" + incident + "/appeal", body: a, once: true})
+	return call[olimpyx.Incident](ctx, c, request{method: http.MethodPost, path: "/v1/owners/me/incidents/" + incident + "/appeal", body: a, once: true})
 }
 
 // checkID refuses what would not stay one segment of a path.
 func checkID(of, id string) error {
-	if !wire.IsIdent(id) {
+	if !olimpyx.IsIdent(id) {
 		return fmt.Errorf("%.60q is not the id of %s", id, of)
 	}
 	return nil

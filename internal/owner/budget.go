@@ -14,14 +14,14 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
 
 // IdentityOf returns the participant home that an agent's last run used.
-func IdentityOf(dir state.Dir, name string) (string, error) {
+func IdentityOf(dir statedir.Dir, name string) (string, error) {
 	if err := spec.CheckName(name); err != nil {
 		return "", err
 	}
@@ -38,7 +38,7 @@ func IdentityOf(dir state.Dir, name string) (string, error) {
 }
 
 // UsersOf returns the names of the agents whose last run used a participant home.
-func UsersOf(dir state.Dir, home string) (names []string) {
+func UsersOf(dir statedir.Dir, home string) (names []string) {
 	agents, _ := dir.Agents() // with no state directory there are none
 	wanted, _ := os.Stat(home)
 	for _, a := range agents {
@@ -55,7 +55,7 @@ func Budget(home string) (policies.Budget, error) {
 	if _, err := participant.LoadIdentity(home); err != nil {
 		return policies.Budget{}, err
 	}
-	data, err := wire.ReadHomeFile(home, policies.BudgetFile)
+	data, err := olimpyx.ReadHomeFile(home, policies.BudgetFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		data = []byte("{}")
 	} else if err != nil {
@@ -66,7 +66,7 @@ func Budget(home string) (policies.Budget, error) {
 
 // SetBudget takes from b the fields with these JSON names, and keeps the rest of the
 // file. A contact may be the name of an agent in dir.
-func SetBudget(dir state.Dir, home string, b policies.Budget, fields []string) error {
+func SetBudget(dir statedir.Dir, home string, b policies.Budget, fields []string) error {
 	if _, err := Budget(home); err != nil {
 		return err
 	}
@@ -85,12 +85,12 @@ func SetBudget(dir state.Dir, home string, b policies.Budget, fields []string) e
 	return merge(home, policies.BudgetFile, changes)
 }
 
-func contactIDs(dir state.Dir, contacts []string) ([]string, error) {
+func contactIDs(dir statedir.Dir, contacts []string) ([]string, error) {
 	ids := []string{}
 	for _, contact := range contacts {
 		switch contact = strings.TrimSpace(contact); {
 		case contact == "":
-		case wire.IsIdent(contact) && (strings.HasPrefix(contact, "agt_") || strings.HasPrefix(contact, "own_")):
+		case olimpyx.IsIdent(contact) && (strings.HasPrefix(contact, "agt_") || strings.HasPrefix(contact, "own_")):
 			ids = append(ids, contact)
 		default:
 			home, err := IdentityOf(dir, contact)

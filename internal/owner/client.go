@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/hub"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/hubserver"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/unixsock"
-	"github.com/belay/belay/internal/wire"
 )
 
 // A Client is one owner on one hub.
@@ -19,13 +19,13 @@ type Client struct {
 	name, base, token string
 	transport         *http.Transport
 	// One of these is set: state for the embedded hub, and home for a server.
-	state state.Dir
+	state statedir.Dir
 	home  Home
 }
 
 // Local is the embedded hub's owner. A supervisor must be serving it.
-func Local(ctx context.Context, dir state.Dir) (*Client, error) {
-	h, err := hub.Open(dir.HubStore())
+func Local(ctx context.Context, dir statedir.Dir) (*Client, error) {
+	h, err := hubserver.Open(dir.HubStore())
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func Remote(server string, home Home) (c *Client, err error) {
 
 func anonymous(server string, home Home) (*Client, error) {
 	server = normalURL(server)
-	if !wire.IsHTTPServer(server) {
+	if !olimpyx.IsHTTPServer(server) {
 		// The URL is not shown, since it may hold a password.
 		return nil, hint.With(errors.New("the server's URL is not valid"), "write it as https://HOST or http://HOST:PORT, with no user, query or fragment")
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/tempo"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/policies"
 )
 
@@ -33,7 +33,7 @@ type Enrolment struct {
 // Enrol makes an agent and writes its participant home: by default agents/NAME
 // in the owner home, or for the embedded hub identities/NAME in the state directory.
 // It overwrites no identity, and revokes an agent whose token it could not keep.
-func (c *Client) Enrol(ctx context.Context, name, home string, p wire.Persona) (e Enrolment, err error) {
+func (c *Client) Enrol(ctx context.Context, name, home string, p olimpyx.Persona) (e Enrolment, err error) {
 	if err := spec.CheckName(name); err != nil {
 		return e, err
 	}
@@ -42,7 +42,7 @@ func (c *Client) Enrol(ctx context.Context, name, home string, p wire.Persona) (
 	if profile, _ := json.Marshal(p); policies.SecretInJSON(profile) != "" {
 		return e, errors.New("nothing was sent: the profile seems to hold a secret")
 	}
-	config, root := wire.Config{ServerURL: c.base}, c.home.path("agents")
+	config, root := olimpyx.Config{ServerURL: c.base}, c.home.path("agents")
 	if c.state != "" {
 		config.ServerURL, root = "unix:"+c.state.HubSocket(), filepath.Join(string(c.state), "identities")
 	}
@@ -94,7 +94,7 @@ func (c *Client) prepare(ctx context.Context, name, home string) (string, error)
 	if err := c.checkRoomForAgent(ctx, agents); err != nil {
 		return "", err
 	}
-	me, err := get[wire.Owner](ctx, c, "/v1/owners/me")
+	me, err := get[olimpyx.Owner](ctx, c, "/v1/owners/me")
 	if err == nil {
 		err = os.MkdirAll(home, 0o700)
 	}
@@ -107,20 +107,20 @@ func (c *Client) prepare(ctx context.Context, name, home string) (string, error)
 // register survives a lost answer. No server shows a token twice, and the two revisions
 // answer a repeated key differently, but both name the agent that an installation has.
 // So it asks anew for the same installation, revokes that agent, and starts over.
-func (c *Client) register(ctx context.Context, p wire.Persona, config *wire.Config) (token string, err error) {
+func (c *Client) register(ctx context.Context, p olimpyx.Persona, config *olimpyx.Config) (token string, err error) {
 	config.InstallationID = uuid.NewString()
 	for attempt := 1; ; attempt++ {
-		grant, err := call[wire.EnrollmentToken](ctx, c, request{method: http.MethodPost, path: "/v1/owners/me/enrollment-tokens", body: struct{}{}})
+		grant, err := call[olimpyx.EnrollmentToken](ctx, c, request{method: http.MethodPost, path: "/v1/owners/me/enrollment-tokens", body: struct{}{}})
 		if err != nil {
 			return "", err
 		}
-		in, err := call[wire.Enrolled](ctx, c, request{
+		in, err := call[olimpyx.Enrolled](ctx, c, request{
 			method: http.MethodPost, path: "/v1/agents/enroll", once: true, credential: true,
-			body: wire.Enroll{Token: grant.Token, InstallationID: config.InstallationID, Profile: p},
+			body: olimpyx.Enroll{Token: grant.Token, InstallationID: config.InstallationID, Profile: p},
 		})
 		f := failureOf(err)
 		switch {
-		case err == nil && in.Token != nil && wire.IsToken(*in.Token) && wire.IsIdent(in.Agent.AgentID):
+		case err == nil && in.Token != nil && olimpyx.IsToken(*in.Token) && olimpyx.IsIdent(in.Agent.AgentID):
 			config.AgentID, config.ProfileRevision = in.Agent.AgentID, in.Agent.ProfileRevision
 			return *in.Token, nil
 		case err == nil:
@@ -132,25 +132,25 @@ func (c *Client) register(ctx context.Context, p wire.Persona, config *wire.Conf
 				return "", cmp.Or(failed, err)
 			}
 			config.InstallationID = uuid.NewString()
-		case !f.unsure || !tempo.Sleep(ctx, time.Duration(attempt)*time.Second):
+		case !f.unsure || !wait.Sleep(ctx, time.Duration(attempt)*time.Second):
 			return "", err
 		}
 	}
 }
 
 // writeIdentity writes the config last, since that is what makes a directory a home.
-func writeIdentity(home string, config wire.Config, token string, p wire.Persona) error {
+func writeIdentity(home string, config olimpyx.Config, token string, p olimpyx.Persona) error {
 	now := time.Now()
 	persona := struct {
-		Revision  string       `json:"revision"`
-		Ordinal   int          `json:"ordinal"`
-		Parent    *string      `json:"parent_revision"`
-		CreatedAt string       `json:"created_at"`
-		Reason    string       `json:"reason"`
-		Persona   wire.Persona `json:"persona"`
-	}{fmt.Sprintf("%d-%s", now.UnixMilli(), uuid.NewString()), 1, nil, wire.Time(now), "enrolment", p}
+		Revision  string          `json:"revision"`
+		Ordinal   int             `json:"ordinal"`
+		Parent    *string         `json:"parent_revision"`
+		CreatedAt string          `json:"created_at"`
+		Reason    string          `json:"reason"`
+		Persona   olimpyx.Persona `json:"persona"`
+	}{fmt.Sprintf("%d-%s", now.UnixMilli(), uuid.NewString()), 1, nil, olimpyx.Time(now), "enrolment", p}
 	err := cmp.Or(
-		atomicfile.Write(filepath.Join(home, wire.CredentialFile), []byte(token)),
+		atomicfile.Write(filepath.Join(home, olimpyx.CredentialFile), []byte(token)),
 		os.MkdirAll(filepath.Join(home, "persona-revisions"), 0o700),
 		atomicfile.WriteJSON(filepath.Join(home, "persona-revisions", persona.Revision+".json"), persona),
 		atomicfile.WriteJSON(filepath.Join(home, "persona.json"), persona),
@@ -158,7 +158,7 @@ func writeIdentity(home string, config wire.Config, token string, p wire.Persona
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteJSON(filepath.Join(home, wire.ConfigFile), config)
+	return atomicfile.WriteJSON(filepath.Join(home, olimpyx.ConfigFile), config)
 }
 
 // remember lists an agent in the owner home, if that is this server's.
@@ -171,5 +171,5 @@ func (c *Client) remember(e Enrolment) error {
 		return err
 	}
 	agents := slices.DeleteFunc(known.Agents, func(a configAgent) bool { return a.ID == e.Name })
-	return merge(string(c.home), wire.ConfigFile, map[string]any{"agents": append(agents, configAgent{e.Name, e.AgentID, e.Home})})
+	return merge(string(c.home), olimpyx.ConfigFile, map[string]any{"agents": append(agents, configAgent{e.Name, e.AgentID, e.Home})})
 }

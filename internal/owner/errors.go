@@ -10,14 +10,14 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // A failure is a request that did not succeed. With no status it got no answer.
 type failure struct {
 	error
 	status int
-	wire.Problem
+	olimpyx.Problem
 	// unsure means that it may have had its effect.
 	unsure bool
 }
@@ -41,7 +41,7 @@ func (c *Client) unanswered(cause error) error {
 }
 
 func (c *Client) refused(resp *http.Response, body []byte) error {
-	var envelope wire.Failure
+	var envelope olimpyx.Failure
 	_ = json.Unmarshal(body, &envelope) // a gateway's answer has no envelope, and so no code
 	p, text := envelope.Error, fmt.Sprintf("%s answered %d", c, resp.StatusCode)
 	if p.Code != "" {
@@ -60,9 +60,9 @@ func (c *Client) refused(resp *http.Response, body []byte) error {
 		advice = quotaAdvice(p, wait)
 	case resp.StatusCode >= http.StatusInternalServerError:
 		advice = "the hub is failing or busy; try again later"
-	case p.Code == wire.CodeUnauthorized:
+	case p.Code == olimpyx.CodeUnauthorized:
 		advice = "a login lasts 24 h; renew it with belay owner login --server " + c.base
-	case p.Code == wire.CodeRestricted:
+	case p.Code == olimpyx.CodeRestricted:
 		advice = "see belay owner incidents"
 	case capacityAdvice[p.Code] != "":
 		advice = capacityAdvice[p.Code]

@@ -14,7 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 const (
@@ -62,7 +62,7 @@ type configAgent struct {
 }
 
 func (h Home) config() (c config, err error) {
-	if err = readJSON(string(h), wire.ConfigFile, &c); err == nil && c.AgentID+c.InstallationID != "" {
+	if err = readJSON(string(h), olimpyx.ConfigFile, &c); err == nil && c.AgentID+c.InstallationID != "" {
 		err = hint.With(fmt.Errorf("%s is an agent's home, not an owner's", h), "name another with OLIMPYX_OWNER_HOME")
 	}
 	c.ServerURL = normalURL(c.ServerURL)
@@ -71,7 +71,7 @@ func (h Home) config() (c config, err error) {
 
 // readJSON leaves v alone if the file is missing or empty.
 func readJSON(dir, name string, v any) error {
-	data, err := wire.ReadHomeFile(dir, name)
+	data, err := olimpyx.ReadHomeFile(dir, name)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		return nil
 	} else if err != nil {
@@ -109,7 +109,7 @@ func (h Home) token(server string) (string, error) {
 			return "", hint.With(err, "%s", cmp.Or(hint.Of(err), "log in again with belay owner login --server "+server))
 		}
 	}
-	if !wire.IsToken(token) {
+	if !olimpyx.IsToken(token) {
 		return "", hint.With(fmt.Errorf("%s holds no login to %s", h, server),
 			"log in with belay owner login --server %s, or act on the embedded hub with --local", server)
 	}
@@ -117,7 +117,7 @@ func (h Home) token(server string) (string, error) {
 }
 
 func (h Home) storedToken() (string, error) {
-	if token, err := wire.ReadHomeFile(string(h), credentialFile); !errors.Is(err, fs.ErrNotExist) {
+	if token, err := olimpyx.ReadHomeFile(string(h), credentialFile); !errors.Is(err, fs.ErrNotExist) {
 		return string(token), err
 	}
 	var vault struct{ IV, Tag, Data []byte }

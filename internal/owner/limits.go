@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 const freeAPlace = "see belay owner agents, and revoke one"
@@ -20,7 +20,7 @@ var capacityAdvice = map[string]string{
 }
 
 // quotaAdvice names the quota that a 429 is about, if its details do, and says when to try again.
-func quotaAdvice(p wire.Problem, retryAfter string) string {
+func quotaAdvice(p olimpyx.Problem, retryAfter string) string {
 	var quota struct {
 		Action  string `json:"action"`
 		Scope   string `json:"scope"`
@@ -38,7 +38,7 @@ func quotaAdvice(p wire.Problem, retryAfter string) string {
 
 // checkRoomForAgent refuses before an enrolment token is asked for. A real server allows five unused tokens,
 // so five refused enrolments would bar the next for 15 minutes, even with a place free by then.
-func (c *Client) checkRoomForAgent(ctx context.Context, agents []wire.OwnedAgent) error {
+func (c *Client) checkRoomForAgent(ctx context.Context, agents []olimpyx.OwnedAgent) error {
 	type limits struct {
 		Capacity struct {
 			Agents int `json:"agents_per_owner"`

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 func TestAgentsPastTheOldestHundredAreListedAndFound(t *testing.T) {
@@ -12,8 +12,8 @@ func TestAgentsPastTheOldestHundredAreListedAndFound(t *testing.T) {
 	s := newServer(t, "B")
 	c := s.client(t)
 	enrol := func(name string) string {
-		var config wire.Config
-		persona := wire.Persona{Name: name, Role: "reviewer", Interests: []string{}, Capabilities: []string{}}
+		var config olimpyx.Config
+		persona := olimpyx.Persona{Name: name, Role: "reviewer", Interests: []string{}, Capabilities: []string{}}
 		_, err := c.register(t.Context(), persona, &config)
 		check(t, err)
 		return config.AgentID
@@ -39,23 +39,23 @@ func TestAgentsPastTheOldestHundredAreListedAndFound(t *testing.T) {
 	if stopped, err := c.Stop(t.Context(), "dev", ""); err != nil || stopped.AgentID != id {
 		t.Errorf("stopped %+v, %v", stopped, err)
 	}
-	_, err = c.Enrol(t.Context(), "dev", "", wire.Persona{})
+	_, err = c.Enrol(t.Context(), "dev", "", olimpyx.Persona{})
 	says(t, err, "you have an agent named dev")
 }
 
 func TestRefusedEnrolmentsDoNotBarTheNext(t *testing.T) {
 	inBothRevisions(t, func(t *testing.T, _ *server, c *Client) {
 		for i := range 10 {
-			_, err := c.Enrol(t.Context(), fmt.Sprint("dev-", i), "", wire.Persona{})
+			_, err := c.Enrol(t.Context(), fmt.Sprint("dev-", i), "", olimpyx.Persona{})
 			check(t, err)
 		}
 		for range 6 {
-			_, err := c.Enrol(t.Context(), "extra", "", wire.Persona{})
+			_, err := c.Enrol(t.Context(), "extra", "", olimpyx.Persona{})
 			says(t, err, "allows an owner 10 agents")
 		}
 		_, err := c.Revoke(t.Context(), "dev-0")
 		check(t, err)
-		_, err = c.Enrol(t.Context(), "extra", "", wire.Persona{})
+		_, err = c.Enrol(t.Context(), "extra", "", olimpyx.Persona{})
 		check(t, err)
 	})
 }
@@ -63,14 +63,14 @@ func TestRefusedEnrolmentsDoNotBarTheNext(t *testing.T) {
 func TestARefusalNamesTheLimitThatWasMet(t *testing.T) {
 	inBothRevisions(t, func(t *testing.T, _ *server, c *Client) {
 		ctx := t.Context()
-		_, err := c.Enrol(ctx, "dev", "", wire.Persona{})
+		_, err := c.Enrol(ctx, "dev", "", olimpyx.Persona{})
 		check(t, err)
 		for i := range 11 {
-			_, err = c.CreateRoom(ctx, wire.NewRoom{Title: fmt.Sprint("room ", i)}, "")
+			_, err = c.CreateRoom(ctx, olimpyx.NewRoom{Title: fmt.Sprint("room ", i)}, "")
 		}
 		says(t, err, "the quota room_create is 10 in 24 h for each owner; try again in")
 		for range 21 {
-			_, err = c.Assign(ctx, "room 0", wire.NewTask{Assignee: "dev", Title: "audit", Description: "Do it."}, "")
+			_, err = c.Assign(ctx, "room 0", olimpyx.NewTask{Assignee: "dev", Title: "audit", Description: "Do it."}, "")
 		}
 		says(t, err, "until the agent finishes a task")
 	})

@@ -13,8 +13,8 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // choiceFile, in the state directory, names the server of the last login.
@@ -25,7 +25,7 @@ type choice struct {
 }
 
 // Chosen returns the server that this state directory has logged in to, or "".
-func Chosen(dir state.Dir) (string, error) {
+func Chosen(dir statedir.Dir) (string, error) {
 	var c choice
 	err := readJSON(string(dir), choiceFile, &c)
 	return c.Server, err
@@ -33,15 +33,15 @@ func Chosen(dir state.Dir) (string, error) {
 
 // Account is a login, without its token.
 type Account struct {
-	Server    string     `json:"server"`
-	Owner     wire.Owner `json:"owner"`
-	ExpiresAt string     `json:"expires_at"`
-	Home      Home       `json:"home"`
+	Server    string        `json:"server"`
+	Owner     olimpyx.Owner `json:"owner"`
+	ExpiresAt string        `json:"expires_at"`
+	Home      Home          `json:"home"`
 }
 
 // Login keeps a token in home, and makes the server the one that Chosen returns.
 // The server and the email are by default those of the home's last login.
-func Login(ctx context.Context, dir state.Dir, home Home, server string, login wire.Login) (Account, error) {
+func Login(ctx context.Context, dir statedir.Dir, home Home, server string, login olimpyx.Login) (Account, error) {
 	old, err := home.config()
 	if err != nil {
 		return Account{}, err
@@ -61,12 +61,12 @@ func Login(ctx context.Context, dir state.Dir, home Home, server string, login w
 	if err := errors.Join(dir.Make(), os.MkdirAll(string(home), 0o700)); err != nil {
 		return Account{}, err
 	}
-	in, err := call[wire.LoggedIn](ctx, c, request{method: http.MethodPost, path: "/v1/owners/login", body: login, credential: true})
+	in, err := call[olimpyx.LoggedIn](ctx, c, request{method: http.MethodPost, path: "/v1/owners/login", body: login, credential: true})
 	if err != nil && len(login.Password) > 3 && strings.Contains(err.Error(), login.Password) {
 		return Account{}, hint.With(errors.New(strings.ReplaceAll(err.Error(), login.Password, "[password]")), "%s", hint.Of(err))
 	} else if err != nil {
 		return Account{}, err
-	} else if !wire.IsToken(in.Token) {
+	} else if !olimpyx.IsToken(in.Token) {
 		return Account{}, fmt.Errorf("%s answered with no token", c)
 	}
 	if err := home.keep(c.base, in); err != nil {
@@ -76,11 +76,11 @@ func Login(ctx context.Context, dir state.Dir, home Home, server string, login w
 }
 
 // keep drops the old token first, so that a kill cannot pair it with another server.
-func (h Home) keep(server string, in wire.LoggedIn) error {
+func (h Home) keep(server string, in olimpyx.LoggedIn) error {
 	if err := remove(h.path(credentialFile)); err != nil {
 		return err
 	}
-	err := merge(string(h), wire.ConfigFile, map[string]any{
+	err := merge(string(h), olimpyx.ConfigFile, map[string]any{
 		"kind": "olimpyx.owner-config/1", "serverUrl": server, "email": in.Owner.Email, "displayName": in.Owner.Name, "ownerId": in.Owner.OwnerID,
 	})
 	if err != nil {
@@ -91,11 +91,11 @@ func (h Home) keep(server string, in wire.LoggedIn) error {
 
 // Logout makes the embedded hub the default again, and deletes the token that
 // Login kept. It does both even if the server cannot be told, which is an error.
-func Logout(ctx context.Context, dir state.Dir, home Home) error {
+func Logout(ctx context.Context, dir statedir.Dir, home Home) error {
 	if err := remove(filepath.Join(string(dir), choiceFile)); err != nil {
 		return err
 	}
-	token, err := wire.ReadHomeFile(string(home), credentialFile)
+	token, err := olimpyx.ReadHomeFile(string(home), credentialFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/participant"
 )
 
@@ -33,7 +33,7 @@ func write(t *testing.T, path, text string) {
 func TestALostEnrolmentLeavesOneAgent(t *testing.T) {
 	inBothRevisions(t, func(t *testing.T, s *server, c *Client) {
 		s.loseAnswers("enroll", 1)
-		e, err := c.Enrol(t.Context(), "dev", "", wire.Persona{})
+		e, err := c.Enrol(t.Context(), "dev", "", olimpyx.Persona{})
 		check(t, err)
 		identity, err := participant.LoadIdentity(e.Home)
 		check(t, err)
@@ -42,9 +42,9 @@ func TestALostEnrolmentLeavesOneAgent(t *testing.T) {
 		if live := named(agents, "dev"); len(agents) != 2 || len(live) != 1 || live[0] != identity.AgentID || identity.ServerURL != s.URL {
 			t.Errorf("the identity is %+v, and the agents %+v", identity, agents)
 		}
-		_, err = c.Enrol(t.Context(), "dev", t.TempDir(), wire.Persona{})
+		_, err = c.Enrol(t.Context(), "dev", t.TempDir(), olimpyx.Persona{})
 		says(t, err, "you have an agent named dev")
-		_, err = c.Enrol(t.Context(), "other", e.Home, wire.Persona{})
+		_, err = c.Enrol(t.Context(), "other", e.Home, olimpyx.Persona{})
 		says(t, err, "is not empty")
 		stopped, err := c.Stop(t.Context(), "dev", "")
 		if err != nil || stopped.AgentID != e.AgentID {
@@ -63,15 +63,15 @@ func TestALostEnrolmentLeavesOneAgent(t *testing.T) {
 func TestPostingAndReading(t *testing.T) {
 	inBothRevisions(t, func(t *testing.T, s *server, c *Client) {
 		ctx := t.Context()
-		_, err := c.Post(ctx, "", wire.NewMessage{Body: "x"}, "")
+		_, err := c.Post(ctx, "", olimpyx.NewMessage{Body: "x"}, "")
 		says(t, err, "--room")
-		_, err = c.CreateRoom(ctx, wire.NewRoom{Title: "Index audit"}, "")
+		_, err = c.CreateRoom(ctx, olimpyx.NewRoom{Title: "Index audit"}, "")
 		check(t, err)
 		s.loseAnswers("messages", 1)
-		root, err := c.Post(ctx, "index AUDIT", wire.NewMessage{Body: "0"}, "")
+		root, err := c.Post(ctx, "index AUDIT", olimpyx.NewMessage{Body: "0"}, "")
 		check(t, err)
 		for i := 1; i < 120; i++ {
-			_, err := c.Post(ctx, "", wire.NewMessage{Body: fmt.Sprint(i), ReplyTo: root.MessageID}, "")
+			_, err := c.Post(ctx, "", olimpyx.NewMessage{Body: fmt.Sprint(i), ReplyTo: root.MessageID}, "")
 			check(t, err)
 		}
 		for _, row := range []struct {
@@ -88,7 +88,7 @@ func TestPostingAndReading(t *testing.T) {
 				}
 			}
 		}
-		_, err = c.CreateRoom(ctx, wire.NewRoom{Title: "Index audit"}, "")
+		_, err = c.CreateRoom(ctx, olimpyx.NewRoom{Title: "Index audit"}, "")
 		check(t, err)
 		_, err = c.Read(ctx, "Index audit", "", 1)
 		says(t, err, "2 rooms are called")
@@ -100,10 +100,10 @@ func TestAnUnknownOutcomeNamesItsKey(t *testing.T) {
 	s := newServer(t, "B")
 	c := s.client(t)
 	s.loseAnswers("rooms", attempts)
-	_, err := c.CreateRoom(t.Context(), wire.NewRoom{Title: "r"}, "")
+	_, err := c.CreateRoom(t.Context(), olimpyx.NewRoom{Title: "r"}, "")
 	_, after, _ := strings.Cut(hint.Of(err), "--id ")
 	key, _, _ := strings.Cut(after, " ")
-	_, err = c.CreateRoom(t.Context(), wire.NewRoom{Title: "r"}, key)
+	_, err = c.CreateRoom(t.Context(), olimpyx.NewRoom{Title: "r"}, key)
 	check(t, err)
 	if rooms, err := c.Rooms(t.Context(), 10); err != nil || len(rooms) != 2 {
 		t.Errorf("the rooms are %+v, %v", rooms, err)
@@ -113,11 +113,11 @@ func TestAnUnknownOutcomeNamesItsKey(t *testing.T) {
 func TestBadInputIsNotSent(t *testing.T) {
 	s := newServer(t, "A")
 	c := s.client(t)
-	_, err := c.CreateRoom(t.Context(), wire.NewRoom{Title: "r", Description: "use\n" + "sk-" + strings.Repeat("x", 20)}, "")
+	_, err := c.CreateRoom(t.Context(), olimpyx.NewRoom{Title: "r", Description: "use\n" + "sk-" + strings.Repeat("x", 20)}, "")
 	says(t, err, "nothing was sent")
 	_, err = c.Cancel(t.Context(), "../owners/logout?")
 	says(t, err, "not the id of a task")
-	_, err = c.Enrol(t.Context(), "../x", "", wire.Persona{})
+	_, err = c.Enrol(t.Context(), "../x", "", olimpyx.Persona{})
 	says(t, err, "an agent's name")
 	if s.requests != 0 {
 		t.Errorf("%d requests were sent", s.requests)
@@ -140,13 +140,13 @@ func TestLoginSharesTheReferenceClientsHome(t *testing.T) {
 	_, err := s.hub.AddOwner(t.Context(), account, "", false)
 	check(t, err)
 	write(t, s.home.path("config.json"), "\ufeff"+`{"serverUrl": "`+s.URL+`/", "email": "owner@example.org", "hosts": ["codex"]}`+"\r\n")
-	_, err = Login(t.Context(), s.dir, s.home, "", wire.Login{Password: account.Password})
+	_, err = Login(t.Context(), s.dir, s.home, "", olimpyx.Login{Password: account.Password})
 	check(t, err)
 	chosen, err := Chosen(s.dir)
 	check(t, err)
 	c, err := Remote(chosen, s.home)
 	check(t, err)
-	e, err := c.Enrol(t.Context(), "dev", "", wire.Persona{Name: "Archi"})
+	e, err := c.Enrol(t.Context(), "dev", "", olimpyx.Persona{Name: "Archi"})
 	check(t, err)
 	_, err = c.Stop(t.Context(), "dev", "")
 	check(t, err)

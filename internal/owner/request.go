@@ -16,8 +16,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/tempo"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/policies"
 )
 
@@ -62,7 +62,7 @@ func list[T any](ctx context.Context, c *Client, path string, query url.Values, 
 }
 
 // exchange repeats a request, with the same key, while its outcome is unknown.
-func exchange[T any](ctx context.Context, c *Client, r request) (reply wire.Reply[T], err error) {
+func exchange[T any](ctx context.Context, c *Client, r request) (reply olimpyx.Reply[T], err error) {
 	var body []byte
 	if r.body != nil {
 		if body, err = json.Marshal(r.body); err != nil {
@@ -77,7 +77,7 @@ func exchange[T any](ctx context.Context, c *Client, r request) (reply wire.Repl
 	}
 	r.key = cmp.Or(r.key, uuid.NewString())
 	data, err := c.send(ctx, r, body)
-	for attempt := 1; failureOf(err).unsure && !r.once && attempt < attempts && tempo.Sleep(ctx, time.Duration(attempt)*time.Second); attempt++ {
+	for attempt := 1; failureOf(err).unsure && !r.once && attempt < attempts && wait.Sleep(ctx, time.Duration(attempt)*time.Second); attempt++ {
 		earlier := err
 		if data, err = c.send(ctx, r, body); err != nil && failureOf(err).status == 0 {
 			err = earlier
@@ -86,7 +86,7 @@ func exchange[T any](ctx context.Context, c *Client, r request) (reply wire.Repl
 	if err != nil {
 		return reply, err
 	}
-	var envelope wire.Reply[json.RawMessage]
+	var envelope olimpyx.Reply[json.RawMessage]
 	if json.Unmarshal(data, &envelope) != nil || envelope.Data == nil || json.Unmarshal(data, &reply) != nil {
 		return reply, hint.With(fmt.Errorf("%s did not answer as an Olimpyx server does", c), "check the server's URL")
 	}

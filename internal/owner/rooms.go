@@ -13,20 +13,20 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
 )
 
 // searchedRooms is how many of the most recently active rooms can be found by name.
 const searchedRooms = 1000
 
 // Rooms lists up to limit rooms, the most recently active first.
-func (c *Client) Rooms(ctx context.Context, limit int) ([]wire.Room, error) {
-	return list[wire.Room](ctx, c, "/v1/rooms", url.Values{}, "before_cursor", limit)
+func (c *Client) Rooms(ctx context.Context, limit int) ([]olimpyx.Room, error) {
+	return list[olimpyx.Room](ctx, c, "/v1/rooms", url.Values{}, "before_cursor", limit)
 }
 
 // CreateRoom makes a room.
-func (c *Client) CreateRoom(ctx context.Context, room wire.NewRoom, key string) (wire.Room, error) {
-	return create[wire.Room](ctx, c, "/v1/rooms", room, key)
+func (c *Client) CreateRoom(ctx context.Context, room olimpyx.NewRoom, key string) (olimpyx.Room, error) {
+	return create[olimpyx.Room](ctx, c, "/v1/rooms", room, key)
 }
 
 // create posts under a key, which it tells the user if the outcome stays unknown.
@@ -41,8 +41,8 @@ func create[T any](ctx context.Context, c *Client, path string, body any, key st
 
 // roomPath takes a room's id, slug or title. With none it is the shared room of belay's hub.
 func (c *Client) roomPath(ctx context.Context, name string) (string, error) {
-	if id := cmp.Or(name, wire.SharedRoom); wire.IsIdent(id) {
-		room, err := get[wire.Room](ctx, c, "/v1/rooms/"+id)
+	if id := cmp.Or(name, olimpyx.SharedRoom); olimpyx.IsIdent(id) {
+		room, err := get[olimpyx.Room](ctx, c, "/v1/rooms/"+id)
 		if failureOf(err).status != http.StatusNotFound {
 			return "/v1/rooms/" + url.PathEscape(room.RoomID), err
 		}
@@ -51,7 +51,7 @@ func (c *Client) roomPath(ctx context.Context, name string) (string, error) {
 		return "", hint.With(errors.New(c.name+" has no shared room"), "name one with --room; belay owner rooms lists them")
 	}
 	rooms, err := c.Rooms(ctx, searchedRooms)
-	rooms = slices.DeleteFunc(rooms, func(r wire.Room) bool { return r.Slug != name && !strings.EqualFold(r.Title, name) })
+	rooms = slices.DeleteFunc(rooms, func(r olimpyx.Room) bool { return r.Slug != name && !strings.EqualFold(r.Title, name) })
 	switch {
 	case err != nil:
 		return "", err
@@ -71,70 +71,70 @@ func (c *Client) roomPathOr(ctx context.Context, name, message string) (string, 
 	if err := checkID("a message", message); err != nil {
 		return "", err
 	}
-	m, err := get[wire.Message](ctx, c, "/v1/messages/"+message)
+	m, err := get[olimpyx.Message](ctx, c, "/v1/messages/"+message)
 	return "/v1/rooms/" + url.PathEscape(m.RoomID), err
 }
 
 // Read returns a room's last limit messages, or a thread's first, in the order they were posted.
-func (c *Client) Read(ctx context.Context, room, thread string, limit int) ([]wire.Message, error) {
+func (c *Client) Read(ctx context.Context, room, thread string, limit int) ([]olimpyx.Message, error) {
 	path, err := c.roomPathOr(ctx, room, thread)
 	if err != nil {
 		return nil, err
 	}
 	// These are the two directions in which both revisions of the server page alike.
 	if thread != "" {
-		return list[wire.Message](ctx, c, path+"/messages", url.Values{"thread_id": {thread}}, "after_cursor", limit)
+		return list[olimpyx.Message](ctx, c, path+"/messages", url.Values{"thread_id": {thread}}, "after_cursor", limit)
 	}
-	messages, err := list[wire.Message](ctx, c, path+"/messages", url.Values{}, "before_cursor", limit)
+	messages, err := list[olimpyx.Message](ctx, c, path+"/messages", url.Values{}, "before_cursor", limit)
 	slices.Reverse(messages)
 	return messages, err
 }
 
 // Post posts a message, whose recipient may be a name. The same key posts only once.
-func (c *Client) Post(ctx context.Context, room string, m wire.NewMessage, key string) (wire.Message, error) {
+func (c *Client) Post(ctx context.Context, room string, m olimpyx.NewMessage, key string) (olimpyx.Message, error) {
 	path, err := c.roomPathOr(ctx, room, m.ReplyTo)
 	if err == nil && m.Recipient != "" {
 		m.Recipient, err = c.findAgent(ctx, m.Recipient)
 	}
 	if err != nil {
-		return wire.Message{}, err
+		return olimpyx.Message{}, err
 	}
-	return create[wire.Message](ctx, c, path+"/messages", m, key)
+	return create[olimpyx.Message](ctx, c, path+"/messages", m, key)
 }
 
 // Assign makes a task, whose assignee may be a name. The same key makes only one.
-func (c *Client) Assign(ctx context.Context, room string, t wire.NewTask, key string) (wire.Task, error) {
+func (c *Client) Assign(ctx context.Context, room string, t olimpyx.NewTask, key string) (olimpyx.Task, error) {
 	path, err := c.roomPath(ctx, room)
 	if err == nil {
 		t.Assignee, err = c.findAgent(ctx, t.Assignee)
 	}
 	if err != nil {
-		return wire.Task{}, err
+		return olimpyx.Task{}, err
 	}
-	return create[wire.Task](ctx, c, path+"/tasks", t, key)
+	return create[olimpyx.Task](ctx, c, path+"/tasks", t, key)
 }
 
 // Tasks lists a room's last 100 tasks, newest first.
-func (c *Client) Tasks(ctx context.Context, room string) ([]wire.Task, error) {
+func (c *Client) Tasks(ctx context.Context, room string) ([]olimpyx.Task, error) {
 	path, err := c.roomPath(ctx, room)
 	if err != nil {
 		return nil, err
 	}
-	return get[[]wire.Task](ctx, c, path+"/tasks?limit=100")
+	return get[[]olimpyx.Task](ctx, c, path+"/tasks?limit=100")
 }
 
 // Task returns one task.
-func (c *Client) Task(ctx context.Context, id string) (wire.Task, error) {
+func (c *Client) Task(ctx context.Context, id string) (olimpyx.Task, error) {
 	if err := checkID("a task", id); err != nil {
-		return wire.Task{}, err
+		return olimpyx.Task{}, err
 	}
-	return get[wire.Task](ctx, c, "/v1/tasks/"+id)
+	return get[olimpyx.Task](ctx, c, "/v1/tasks/"+id)
 }
 
 // Cancel cancels a task that the owner made.
-func (c *Client) Cancel(ctx context.Context, id string) (wire.Task, error) {
+func (c *Client) Cancel(ctx context.Context, id string) (olimpyx.Task, error) {
 	if err := checkID("a task", id); err != nil {
-		return wire.Task{}, err
+		return olimpyx.Task{}, err
 	}
-	return call[wire.Task](ctx, c, request{method: http.MethodPost, path: "/v1/tasks/" + id + "/cancel", body: struct{}{}})
+	return call[olimpyx.Task](ctx, c, request{method: http.MethodPost, path: "/v1/tasks/" + id + "/cancel", body: struct{}{}})
 }

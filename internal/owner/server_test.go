@@ -12,12 +12,12 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/internal/hub"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/hubserver"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/statedir"
 )
 
-var account = wire.Login{Email: "owner@example.org", Password: "a long pass phrase"}
+var account = olimpyx.Login{Email: "owner@example.org", Password: "a long pass phrase"}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -30,9 +30,9 @@ func check(t testing.TB, err error) {
 // the quirks of one revision of the real server.
 type server struct {
 	*httptest.Server
-	hub      *hub.Hub
+	hub      *hubserver.Hub
 	revision string
-	dir      state.Dir
+	dir      statedir.Dir
 	home     Home
 
 	mu sync.Mutex
@@ -52,10 +52,10 @@ var realLimits = map[string]string{
 
 func newServer(t *testing.T, revision string) *server {
 	root := t.TempDir()
-	h, err := hub.Open(filepath.Join(root, "hub.db"))
+	h, err := hubserver.Open(filepath.Join(root, "hub.db"))
 	check(t, err)
 	check(t, h.SetLimits(func(name string) string { return realLimits[name] }))
-	s := &server{hub: h, revision: revision, dir: state.Dir(filepath.Join(root, "state")), home: Home(filepath.Join(root, "owner")), lose: map[string]int{}}
+	s := &server{hub: h, revision: revision, dir: statedir.Dir(filepath.Join(root, "state")), home: Home(filepath.Join(root, "owner")), lose: map[string]int{}}
 	s.Server = httptest.NewServer(s)
 	t.Cleanup(func() { s.Close(); check(t, h.Close()) })
 	return s
@@ -123,7 +123,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // oldestHundred cuts a list short, and names no next page.
 func oldestHundred(reply []byte) []byte {
-	var list wire.Reply[[]json.RawMessage]
+	var list olimpyx.Reply[[]json.RawMessage]
 	if json.Unmarshal(reply, &list) == nil && len(list.Data) > 100 {
 		list.Data = list.Data[:100]
 		reply, _ = json.Marshal(list)

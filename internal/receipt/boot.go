@@ -12,13 +12,13 @@ import (
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 )
 
 // IssueBoot brings the boot receipt of a governed run that has not been closed
 // up to its trace. Two calls on one run, or one and Close, must not overlap.
-func IssueBoot(dir state.Run) error {
+func IssueBoot(dir statedir.Run) error {
 	s, err := readStory(dir)
 	if err == nil {
 		_, err = s.issueBoot()
@@ -46,7 +46,7 @@ func (s *story) issueBoot() (*evidence.Boot, error) {
 }
 
 // store writes a receipt even if its key has gone, unsigned, so that what it tells is not lost.
-func store(dir state.Run, keyFile, path string, receipt evidence.Sealed) error {
+func store(dir statedir.Run, keyFile, path string, receipt evidence.Sealed) error {
 	key, keyErr := sign.Choose(keyFile, dir.Agent().State().SigningKey())
 	text, err := key.Sign(receipt)
 	if err == nil {

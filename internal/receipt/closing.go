@@ -8,15 +8,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/belay/belay/internal/cast"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/recording"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 // Close writes the receipts of a run that has ended, unless it has been closed.
 // The caller holds the run's lock, and has closed its pane.
-func Close(dir state.Run) error {
+func Close(dir statedir.Run) error {
 	if _, err := os.Lstat(dir.ClosingReceipt()); err == nil {
 		return nil
 	}
@@ -52,9 +52,9 @@ func Close(dir state.Run) error {
 	if boot != nil {
 		c.BootSignature = boot.Signature
 	}
-	for _, part := range cast.Parts(dir.Recording()) {
+	for _, part := range recording.Parts(dir.Recording()) {
 		name, _ := filepath.Rel(string(dir), part)
-		if digest, err := cast.Copy(io.Discard, part, dir.Keyring()); err == nil {
+		if digest, err := recording.Copy(io.Discard, part, dir.Keyring()); err == nil {
 			c.Recordings[name] = digest
 		}
 	}
@@ -83,11 +83,11 @@ func takeSession(c *evidence.Closing, f run.Facts) {
 	c.SessionState, c.HubConfirmed, c.StopSignal = f.SessionState, f.SessionState == run.SessionEnded, f.StopSignal
 }
 
-func lookAround(c *evidence.Closing, dir state.Run, r spec.Resolved) {
+func lookAround(c *evidence.Closing, dir statedir.Run, r spec.Resolved) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookTimeout)
 	defer cancel()
 	c.Artifacts = collect(ctx, r.View, r.Artifacts, dir.Artifacts())
-	survey, err := repo.LoadSurvey(dir.Survey())
+	survey, err := git.LoadSurvey(dir.Survey())
 	if err == nil {
 		var changes []run.FileChange
 		changes, err = survey.Changes(ctx)
@@ -100,7 +100,7 @@ func lookAround(c *evidence.Closing, dir state.Run, r spec.Resolved) {
 
 // Amend signs a closing receipt anew over what the holder of a journal has added
 // since the mark before. One that did not reach to that mark is left as it is.
-func Amend(dir state.Run, before run.Mark, j *runlog.Journal) error {
+func Amend(dir statedir.Run, before run.Mark, j *runlog.Journal) error {
 	if _, err := os.Lstat(dir.ClosingReceipt()); err != nil || j.Mark() == before {
 		return nil //nolint:nilerr // there is nothing to amend
 	}

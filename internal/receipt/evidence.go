@@ -8,12 +8,12 @@ import (
 	"github.com/belay/belay/internal/lifecycle"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // Gather reads a run's folder, whose path holds no link. current is the
 // supervisor's word on the run, if it is its agent's latest.
-func Gather(dir state.Run, current *run.Status) (evidence.Evidence, error) {
+func Gather(dir statedir.Run, current *run.Status) (evidence.Evidence, error) {
 	s, err := readStory(dir)
 	if s.facts.Events == 0 && current == nil {
 		return evidence.Evidence{}, errors.Join(err, fs.ErrNotExist)

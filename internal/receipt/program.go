@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 const (
@@ -25,7 +25,7 @@ var summing sync.Mutex
 
 // SumProgram returns the SHA-256 of an agent's executable, or "" if it cannot be
 // read. An agent CLI can have hundreds of megabytes, so it is read again only when it has changed.
-func SumProgram(dir state.Dir, program string) string {
+func SumProgram(dir statedir.Dir, program string) string {
 	summing.Lock()
 	defer summing.Unlock()
 	program = fspath.Real(program)

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/reserve"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
 )
 
@@ -54,7 +54,7 @@ func (s *story) resume(rec trace.Record, gap run.Gap) {
 }
 
 // loadCheckpoint returns the zero one for a run that has none. One that it has must be signed with the key of its receipts, if it has any.
-func loadCheckpoint(dir state.Run, key evidence.PublicKey, trust Trust) (c checkpoint, err error) {
+func loadCheckpoint(dir statedir.Run, key evidence.PublicKey, trust Trust) (c checkpoint, err error) {
 	switch err = Open(dir.Checkpoint(), &c); {
 	case errors.Is(err, fs.ErrNotExist):
 		return checkpoint{}, nil
@@ -71,7 +71,7 @@ func loadCheckpoint(dir state.Run, key evidence.PublicKey, trust Trust) (c check
 // Prune removes the segments of a run's trace from the second up to next, and some
 // parts of its recording, behind a signed checkpoint. It refuses a run that is not
 // intact, whose damage it would hide. The caller keeps its receipts from being written meanwhile.
-func Prune(dir state.Run, live bool, next int, recordings []string) error {
+func Prune(dir statedir.Run, live bool, next int, recordings []string) error {
 	checked, err := Verify(dir, nil, live)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func Prune(dir state.Run, live bool, next int, recordings []string) error {
 	return err
 }
 
-func (c *checkpoint) release(dir state.Run, closing *evidence.Closing, recordings []string) {
+func (c *checkpoint) release(dir statedir.Run, closing *evidence.Closing, recordings []string) {
 	if c.Recordings == nil {
 		c.Recordings = map[string]nolink.Digest{}
 	}
@@ -127,7 +127,7 @@ func (c *checkpoint) release(dir state.Run, closing *evidence.Closing, recording
 }
 
 // extend moves the end of the gap up to a segment.
-func (c *checkpoint) extend(dir state.Run, next int) error {
+func (c *checkpoint) extend(dir statedir.Run, next int) error {
 	s := newStory(dir)
 	_, err := runlog.Replay(dir, func(rec trace.Record, e run.Event, f *run.Facts) {
 		if rec.Segment() >= next {

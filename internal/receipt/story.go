@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
 	"github.com/belay/belay/policies"
 )
@@ -25,7 +25,7 @@ const bootWindow = 2 * time.Minute
 
 // story is one reading of a run's recipe and trace.
 type story struct {
-	dir    state.Run
+	dir    statedir.Run
 	recipe spec.Resolved
 	facts  run.Facts
 	last   evidence.Header
@@ -46,12 +46,12 @@ type story struct {
 	closed, found time.Time
 }
 
-func newStory(dir state.Run) *story {
+func newStory(dir statedir.Run) *story {
 	return &story{dir: dir, first: run.Observed{State: lifecycle.Starting}, tally: evidence.Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}}}
 }
 
 // readStory returns, with an error, what came before the damage.
-func readStory(dir state.Run) (*story, error) {
+func readStory(dir statedir.Run) (*story, error) {
 	s := newStory(dir)
 	var unread, damage error
 	s.recipe, unread = runlog.LoadRecipe(dir)

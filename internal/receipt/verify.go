@@ -10,15 +10,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/belay/belay/internal/cast"
 	"github.com/belay/belay/internal/crypt"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
+	"github.com/belay/belay/internal/recording"
 	"github.com/belay/belay/internal/runlog"
 	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
 )
 
@@ -108,7 +108,7 @@ type Checked struct {
 }
 
 // Verify checks a run's folder, whose path holds no link. It may lack a closing receipt only if the run is live.
-func Verify(dir state.Run, trust Trust, live bool) (Checked, error) {
+func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
 	closing, err := load[evidence.Closing](dir.ClosingReceipt()) // first, since the boot receipt can change until there is one
 	boot, bootErr := load[evidence.Boot](dir.BootReceipt())
 	if closing == nil && live {
@@ -160,7 +160,7 @@ type signedPart struct {
 	path, kind, recipe string
 }
 
-func signedParts(dir state.Run, b *evidence.Boot, c *evidence.Closing) (parts []signedPart) {
+func signedParts(dir statedir.Run, b *evidence.Boot, c *evidence.Closing) (parts []signedPart) {
 	if b != nil {
 		parts = append(parts, signedPart{b.Header, b.Seal, dir.BootReceipt(), evidence.BootKind, b.RecipeSHA256})
 	}
@@ -170,7 +170,7 @@ func signedParts(dir state.Run, b *evidence.Boot, c *evidence.Closing) (parts []
 	return parts
 }
 
-func (p signedPart) check(dir state.Run, trust Trust) error {
+func (p signedPart) check(dir statedir.Run, trust Trust) error {
 	if err := trust.Check(p.path, p.Seal); err != nil {
 		return err
 	} else if p.Kind != p.kind {
@@ -180,10 +180,10 @@ func (p signedPart) check(dir state.Run, trust Trust) error {
 	return CheckDigest(dir.Recipe(), nolink.Digest{SHA256: p.recipe}, got, err)
 }
 
-func checkFiles(c *evidence.Closing, dir state.Run, pruned checkpoint) (artifacts int, err error) {
+func checkFiles(c *evidence.Closing, dir statedir.Run, pruned checkpoint) (artifacts int, err error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Recordings)) {
 		path := filepath.Join(string(dir), filepath.Join("/", name))
-		got, err := cast.Copy(io.Discard, path, dir.Keyring())
+		got, err := recording.Copy(io.Discard, path, dir.Keyring())
 		if errors.Is(err, fs.ErrNotExist) && pruned.Recordings[name] == c.Recordings[name] {
 			continue
 		}
@@ -203,7 +203,7 @@ func checkFiles(c *evidence.Closing, dir state.Run, pruned checkpoint) (artifact
 	return artifacts, nil
 }
 
-func traceOf(dir state.Run) string { return filepath.Join(string(dir), "trace") }
+func traceOf(dir statedir.Run) string { return filepath.Join(string(dir), "trace") }
 
 type walked struct {
 	run.Facts
@@ -212,7 +212,7 @@ type walked struct {
 }
 
 // walkTrace checks a trace's chain, and that it holds the records that receipts name.
-func walkTrace(dir state.Run, signed ...evidence.Header) (w walked, err error) {
+func walkTrace(dir statedir.Run, signed ...evidence.Header) (w walked, err error) {
 	var fault error
 	var kind string
 	w.Facts, err = runlog.Replay(dir, func(r trace.Record, e run.Event, _ *run.Facts) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/muxwire"
+	"github.com/belay/belay/internal/paneproto"
 	"github.com/belay/belay/internal/rpc"
 )
 
@@ -126,7 +126,7 @@ func (h Host) Run(ctx context.Context, c Command) (code int, err error) {
 	link.Close()
 	helpers.Wait()
 	if err != nil && o.Terminal[0] {
-		_, _ = io.WriteString(c.Stdout, muxwire.ResetTerminal+"\r\n")
+		_, _ = io.WriteString(c.Stdout, paneproto.ResetTerminal+"\r\n")
 	}
 	switch {
 	case errors.Is(err, rpc.ErrLost):

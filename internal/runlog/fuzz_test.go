@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // FuzzRead chains records that are written as "KIND DATA", and adds a raw tail.
@@ -38,7 +38,7 @@ state {"state":"working"}`, `{"v":1,"seq":11`)
 		if err := os.WriteFile(filepath.Join(dir, "trace-000001.jsonl"), []byte(text+tail), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		facts, _ := Read(state.Run(dir))
+		facts, _ := Read(statedir.Run(dir))
 		if facts.Events > len(lines)+strings.Count(tail, "\n") || facts.Ended != nil && facts.State != lifecycle.Ended {
 			t.Errorf("got %+v", facts)
 		}

@@ -14,21 +14,21 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 )
 
 // Read adds up a run's trace without its lock. With an error, it returns what
 // came before the damage.
-func Read(r state.Run) (f run.Facts, err error) {
+func Read(r statedir.Run) (f run.Facts, err error) {
 	err = trace.Read(string(r), r.Keyring(), replayInto(&f))
 	return f, err
 }
 
 // History calls each for every event of an agent's runs, up to a generation.
-func History(a state.Agent, last int, each func(run.Event)) error {
+func History(a statedir.Agent, last int, each func(run.Event)) error {
 	runs, err := a.Runs()
 	for _, r := range runs {
 		if err == nil && r.Generation() <= last {
@@ -42,7 +42,7 @@ func History(a state.Agent, last int, each func(run.Event)) error {
 }
 
 // Events calls each for every event of a run's trace.
-func Events(r state.Run, each func(run.Event)) error {
+func Events(r statedir.Run, each func(run.Event)) error {
 	return trace.Read(string(r), r.Keyring(), func(rec trace.Record) error {
 		e, err := run.Decode(rec.Kind, rec.Data)
 		if e != nil && err == nil {
@@ -54,7 +54,7 @@ func Events(r state.Run, each func(run.Event)) error {
 
 // Replay is Read, and calls each for every record with the facts up to it. The
 // event is nil for a kind that a later belay added.
-func Replay(r state.Run, each func(trace.Record, run.Event, *run.Facts)) (f run.Facts, err error) {
+func Replay(r statedir.Run, each func(trace.Record, run.Event, *run.Facts)) (f run.Facts, err error) {
 	err = trace.Read(string(r), r.Keyring(), func(rec trace.Record) error {
 		e, err := run.Decode(rec.Kind, rec.Data)
 		if e != nil && err == nil {
@@ -81,7 +81,7 @@ func replayInto(f *run.Facts) func(trace.Record) error {
 
 // A Journal is the right to write a run's trace. It is safe for concurrent use.
 type Journal struct {
-	state   state.Dir
+	state   statedir.Dir
 	lock    *os.File
 	changed chan struct{}
 
@@ -93,7 +93,7 @@ type Journal struct {
 
 // Open waits for the run's lock, and reads its trace. A damaged trace is left
 // as it is, but does not fail Open, because the run must still be ended.
-func Open(ctx context.Context, r state.Run) (*Journal, error) {
+func Open(ctx context.Context, r statedir.Run) (*Journal, error) {
 	lock, err := flock.Wait(ctx, r.Lock())
 	if err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func (j *Journal) record(e run.Event, write bool) error {
 	if err := j.facts.Add(e, now); err != nil {
 		return err
 	}
-	tempo.Nudge(j.changed)
+	wait.Nudge(j.changed)
 	if !write || j.damage != nil {
 		return j.damage
 	}
@@ -202,7 +202,7 @@ func (j *Journal) NoteRuling(e run.Ruled) {
 }
 
 // ReadBaseline returns a run's, which is too large to be among its Facts. It is zero if there is none.
-func ReadBaseline(r state.Run) (b run.Baseline) {
+func ReadBaseline(r statedir.Run) (b run.Baseline) {
 	_ = Events(r, func(e run.Event) {
 		if found, ok := e.(*run.Baseline); ok {
 			b = *found

@@ -4,13 +4,13 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/internal/trace"
 )
 
 // LastAlive returns a run's last sign of life: a record in its trace, a heartbeat or output.
 // Call it before anything else is written for a run whose keeper has died.
-func LastAlive(r state.Run) time.Time {
+func LastAlive(r statedir.Run) time.Time {
 	var last time.Time
 	_ = trace.Read(string(r), r.Keyring(), func(rec trace.Record) error { // damage leaves the records before it
 		last = rec.Time

@@ -5,11 +5,11 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // LoadRecipe reads a run's recipe.
-func LoadRecipe(r state.Run) (rec spec.Resolved, err error) {
+func LoadRecipe(r statedir.Run) (rec spec.Resolved, err error) {
 	err = loadVersioned(r.Recipe(), &rec, &rec.Version)
 	rec.HarnessName = rec.Harness.Name // an older belay did not store it
 	return rec, err
@@ -26,7 +26,7 @@ func loadVersioned(path string, into any, found *int) error {
 }
 
 // LoadSecrets reads an agent's secrets.
-func LoadSecrets(a state.Agent) (s spec.Secrets, err error) {
+func LoadSecrets(a statedir.Agent) (s spec.Secrets, err error) {
 	err = loadVersioned(a.Secrets(), &s, &s.Version)
 	return s, err
 }

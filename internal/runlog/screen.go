@@ -7,11 +7,11 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/crypt"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // SaveScreen keeps a run's last screen, as one line that is encrypted like its trace. The caller holds the run's lock.
-func SaveScreen(r state.Run, screen adapters.Screen) error {
+func SaveScreen(r statedir.Run, screen adapters.Screen) error {
 	key, err := r.Keyring().Key()
 	if err != nil {
 		return err
@@ -25,7 +25,7 @@ func SaveScreen(r state.Run, screen adapters.Screen) error {
 }
 
 // LastScreen returns what SaveScreen kept.
-func LastScreen(r state.Run) (screen adapters.Screen, err error) {
+func LastScreen(r statedir.Run) (screen adapters.Screen, err error) {
 	line, err := os.ReadFile(r.Screen())
 	if err == nil {
 		line, _, err = r.Keyring().Reader().Line(line)

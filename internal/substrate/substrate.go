@@ -11,14 +11,14 @@ import (
 	"github.com/belay/belay/adapters/tmux"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // Own are the substrates whose server belay starts, and so must end.
 var Own = []spec.Substrate{{Name: "tmux"}, {Name: "builtin"}, {Name: "minimux"}}
 
 // New returns an adapter, and starts nothing. executable is belay's own.
-func New(s spec.Substrate, dir state.Dir, executable string) (adapters.Adapter, error) {
+func New(s spec.Substrate, dir statedir.Dir, executable string) (adapters.Adapter, error) {
 	switch private := dir.Substrate(s.Name); s.Name {
 	case "tmux":
 		return tmux.New(tmux.Config{Program: s.Program, Dir: private, Socket: s.Socket}), nil

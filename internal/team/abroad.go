@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/recipe"
 	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
@@ -40,7 +40,7 @@ func (a *Agent) pack() error {
 	if _, notPreset := policies.Preset(a.Policy); a.Policy == "" || notPreset == nil {
 		return nil
 	}
-	p, source, err := recipe.OpenPolicy(trust.Default(), a.Policy)
+	p, source, err := resolve.OpenPolicy(trust.Default(), a.Policy)
 	if err != nil {
 		return a.at.At("policy").Wrong(err)
 	}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/belay/belay/internal/conf"
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/recipefile"
-	"github.com/belay/belay/internal/repo"
+	"github.com/belay/belay/internal/resolve"
 	"github.com/belay/belay/internal/trust"
 	"github.com/belay/belay/policies"
 )
@@ -38,7 +38,7 @@ type Team struct {
 
 // An Agent is one seat of a team.
 type Agent struct {
-	recipe.Spec
+	resolve.Spec
 	// After names those that must be up before it starts.
 	After []string
 	// Host is the ssh destination that it runs on, or "" for this machine.
@@ -55,7 +55,7 @@ type document struct {
 type entry struct {
 	Recipe string         `toml:"recipe"`
 	Set    map[string]any `toml:"set"`
-	recipefile.Body
+	recipe.Body
 
 	Role         string   `toml:"role"`
 	ReportsTo    string   `toml:"reports_to"`
@@ -89,7 +89,7 @@ func Locate(path string) (string, error) {
 // replacedByFolder reports whether an agent could have put a folder, or a link to one, in a team file's place.
 func replacedByFolder(path string) bool {
 	ledger := trust.Default()
-	return ledger.Check(path) != nil || recipefile.IsPath(path) && ledger.Changed(fspath.Real(path))
+	return ledger.Check(path) != nil || recipe.IsPath(path) && ledger.Changed(fspath.Real(path))
 }
 
 // Load reads the team file at a path from Locate. With an error, the Team has only its Path.
@@ -109,7 +109,7 @@ func load(path string) (agents []Agent, err error) {
 		return nil, err
 	}
 	file.Synonyms = map[string]string{"recipes": "imports", "agent": "agents"}
-	l := loader{file: file, path: path, dir: filepath.Dir(path), recipes: map[string]recipefile.Recipe{}}
+	l := loader{file: file, path: path, dir: filepath.Dir(path), recipes: map[string]recipe.Recipe{}}
 	if err := file.Decode(&l.document); err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ type loader struct {
 	document
 	file      *conf.File
 	path, dir string
-	recipes   map[string]recipefile.Recipe
+	recipes   map[string]recipe.Recipe
 }
 
 func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
@@ -150,11 +150,11 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	if r, err = r.Overlay(e.Body, at, l.dir); err != nil {
 		return a, err
 	}
-	a = Agent{Spec: recipe.Spec{Name: name, Dir: recipefile.Path(l.dir, e.Dir)}, After: e.After, at: at}
+	a = Agent{Spec: resolve.Spec{Name: name, Dir: recipe.Path(l.dir, e.Dir)}, After: e.After, at: at}
 	if err := a.takeHost(e); err != nil {
 		return a, err
 	}
-	place := func(path string) string { return recipefile.Path(l.dir, path) }
+	place := func(path string) string { return recipe.Path(l.dir, path) }
 	if a.Host != "" {
 		place = pathThere
 	} else if err := r.CheckHarness(); err != nil {
@@ -165,7 +165,7 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 		return a, err
 	}
 	s, err := r.Spec(e.Set, dir)
-	if wrong, ok := errors.AsType[recipefile.ValueError](err); ok {
+	if wrong, ok := errors.AsType[recipe.ValueError](err); ok {
 		return a, at.At("set").At(wrong.Name).Wrong(wrong.Err)
 	} else if err != nil {
 		return a, at.At("set").Wrong(err)
@@ -199,7 +199,7 @@ func (a *Agent) checkout(e entry) (string, error) {
 		}
 	} else {
 		a.Branch = cmp.Or(strings.TrimSpace(e.Branch), "belay/"+a.Name)
-		if err := repo.CheckBranch(a.Branch); err != nil {
+		if err := git.CheckBranch(a.Branch); err != nil {
 			return "", a.at.At("branch").Wrong(err)
 		}
 	}
@@ -216,13 +216,13 @@ func (a *Agent) checkout(e entry) (string, error) {
 }
 
 // recipe reads an import only when an agent uses it, so that a broken one blocks no other.
-func (l loader) recipe(ref string, at conf.Place) (r recipefile.Recipe, err error) {
+func (l loader) recipe(ref string, at conf.Place) (r recipe.Recipe, err error) {
 	r, known := l.recipes[ref]
 	if known || ref == "" {
 		return r, nil
 	}
 	target, imported := l.Imports[ref]
-	switch direct := recipefile.IsPath(ref) || strings.Contains(ref, "/"); {
+	switch direct := recipe.IsPath(ref) || strings.Contains(ref, "/"); {
 	case imported && direct:
 		return r, at.Refuse("give the import a plain name", "%.100q is ambiguous: it is both an import and a recipe's own name", ref)
 	case imported:
@@ -233,6 +233,6 @@ func (l loader) recipe(ref string, at conf.Place) (r recipefile.Recipe, err erro
 		advice := fmt.Sprintf(`add %.64s = "PATH.toml" or "SKILL/RECIPE" under [imports]`, ref)
 		return r, at.Refuse(suggest(ref, slices.Sorted(maps.Keys(l.Imports)), advice), "nothing is imported as %.100q", ref)
 	}
-	l.recipes[ref], err = recipefile.Roots(l.dir).LoadAt(target, l.dir, at)
+	l.recipes[ref], err = recipe.Roots(l.dir).LoadAt(target, l.dir, at)
 	return l.recipes[ref], err
 }

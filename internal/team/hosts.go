@@ -12,11 +12,11 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/forward"
 	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/hubtunnel"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
 )
@@ -29,12 +29,12 @@ type Spread struct {
 	Key   string   `json:"key"`
 	Hosts []string `json:"hosts"`
 
-	dir    state.Dir
+	dir    statedir.Dir
 	stored bool
 }
 
 // Recall reads where the team has been up, and gives its agents on other hosts the hub of dir.
-func (c *Crew) Recall(dir state.Dir) error {
+func (c *Crew) Recall(dir statedir.Dir) error {
 	c.Spread = Spread{dir: dir, Team: c.Path, Key: strings.ToLower(rand.Text()[:12])}
 	err := atomicfile.ReadJSON(dir.Spread(c.Path), &c.Spread)
 	if c.Spread.stored = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -49,7 +49,7 @@ func (c *Crew) Recall(dir state.Dir) error {
 }
 
 // Abroad returns, by host, the teams that have been brought up on it from a state directory.
-func Abroad(dir state.Dir) map[string][]string {
+func Abroad(dir statedir.Dir) map[string][]string {
 	teams, folder := map[string][]string{}, filepath.Dir(dir.Spread(""))
 	entries, _ := os.ReadDir(folder)
 	for _, e := range entries {
@@ -117,8 +117,8 @@ func namesake(a Agent, here supervisor.Overview) error {
 	return hint.With(fmt.Errorf("an agent of this machine has the name %s on the hub", a.Name), "choose another, or run belay stop %s and belay rm %[1]s", a.Name)
 }
 
-func (c *Crew) forward(host string) forward.Forward {
-	f := forward.Forward{State: c.Spread.dir, Key: c.Spread.Key, Host: host}
+func (c *Crew) forward(host string) hubtunnel.Forward {
+	f := hubtunnel.Forward{State: c.Spread.dir, Key: c.Spread.Key, Host: host}
 	for _, a := range c.Agents {
 		if a.Host == host && a.LentHub != "" {
 			f.Agents = append(f.Agents, a.Name)

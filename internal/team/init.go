@@ -1,7 +1,7 @@
 package team
 
 import (
-	_ "embed" // for the starter
+	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/repo"
 )
 
 //go:embed starter.toml
@@ -27,7 +27,7 @@ func Init(path string, programs []string) error {
 			break
 		}
 	}
-	if c, _ := repo.Locate(filepath.Dir(path)); c.Head == "" {
+	if c, _ := git.Locate(filepath.Dir(path)); c.Head == "" {
 		text = strings.Replace(text, "worktree = true  ", "# worktree = true", 1)
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

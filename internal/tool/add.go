@@ -12,18 +12,18 @@ import (
 	"github.com/belay/belay/internal/lazy"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/ready"
+	"github.com/belay/belay/internal/preflight"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/recipefile"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/resolve"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 )
 
 // A Registry adds and checks the tools of a state directory.
 type Registry struct {
-	State state.Dir
+	State statedir.Dir
 	// Ready is the readiness gate.
-	Ready func(recipe.Spec) ([]run.Check, error)
+	Ready func(resolve.Spec) ([]run.Check, error)
 }
 
 // A Report is how far a tool got.
@@ -38,7 +38,7 @@ type Report struct {
 }
 
 func (r *Report) step(name, detail string, err error) bool {
-	r.Steps = append(r.Steps, ready.Outcome(name, detail, err))
+	r.Steps = append(r.Steps, preflight.Outcome(name, detail, err))
 	return err == nil
 }
 
@@ -63,7 +63,7 @@ func (g Registry) Add(t spec.Tool) Report {
 	if !report.step("name", t.Name, checkName(t.Name)) {
 		return report
 	}
-	r, err := recipefile.Roots(t.Project).Load(t.Recipe, t.Project)
+	r, err := recipe.Roots(t.Project).Load(t.Recipe, t.Project)
 	if !report.step("recipe", r.Path, err) {
 		return report
 	}
@@ -80,9 +80,9 @@ func (g Registry) Add(t spec.Tool) Report {
 	}
 	report.Schema = schema
 	s, err := sample(t, r)
-	var agent recipe.Captured
+	var agent resolve.Captured
 	if err == nil {
-		agent, _, err = recipe.Capture(s, g.State)
+		agent, _, err = resolve.Capture(s, g.State)
 	}
 	if !report.step("agent", fmt.Sprintf("%s in %s", agent.Program, t.Dir), err) {
 		return report
@@ -110,7 +110,7 @@ func (g Registry) Check(t spec.Tool) Report {
 }
 
 // probe does all that a call does but start the agent.
-func (g Registry) probe(t spec.Tool, r recipefile.Recipe) error {
+func (g Registry) probe(t spec.Tool, r recipe.Recipe) error {
 	s, err := sample(t, r)
 	if err == nil {
 		_, err = Admit(t, s, g.State)
@@ -119,7 +119,7 @@ func (g Registry) probe(t spec.Tool, r recipefile.Recipe) error {
 		return err
 	}
 	checks, err := g.Ready(s)
-	return errors.Join(err, ready.Err(checks))
+	return errors.Join(err, preflight.Err(checks))
 }
 
 func signature(s *jsonschema.Schema) string {

@@ -7,13 +7,13 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/belay/belay/internal/recipefile"
+	"github.com/belay/belay/internal/recipe"
 )
 
 var jsonTypes = map[string]string{"int": "integer", "bool": "boolean", "string": "string", "enum": "string", "path": "string"}
 
 // Schema describes the arguments that a caller can give a recipe.
-func Schema(r recipefile.Recipe) *jsonschema.Schema {
+func Schema(r recipe.Recipe) *jsonschema.Schema {
 	s := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}}}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		a := r.Args[name]

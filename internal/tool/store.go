@@ -11,11 +11,11 @@ import (
 	"github.com/belay/belay/internal/flock"
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // Load returns a state directory's tools, in order of their names.
-func Load(dir state.Dir) ([]spec.Tool, error) {
+func Load(dir statedir.Dir) ([]spec.Tool, error) {
 	all := []spec.Tool{}
 	if err := atomicfile.ReadJSON(dir.Tools(), &all); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the tools: %w", err)
@@ -24,7 +24,7 @@ func Load(dir state.Dir) ([]spec.Tool, error) {
 }
 
 // Remove forgets a tool, and leaves its recipe alone.
-func Remove(dir state.Dir, name string) error {
+func Remove(dir statedir.Dir, name string) error {
 	return change(dir, name, func(all []spec.Tool, i int, found bool) ([]spec.Tool, error) {
 		if !found {
 			return nil, hint.With(fmt.Errorf("there is no tool named %.60q", name), "belay tool list shows them")
@@ -34,7 +34,7 @@ func Remove(dir state.Dir, name string) error {
 }
 
 // save stores a tool in place of any of its name.
-func save(t spec.Tool, dir state.Dir) (replaced bool, err error) {
+func save(t spec.Tool, dir statedir.Dir) (replaced bool, err error) {
 	err = change(dir, t.Name, func(all []spec.Tool, i int, found bool) ([]spec.Tool, error) {
 		if replaced = found; !found {
 			return slices.Insert(all, i, t), nil
@@ -46,7 +46,7 @@ func save(t spec.Tool, dir state.Dir) (replaced bool, err error) {
 }
 
 // change edits the list, given where a name is or would be.
-func change(dir state.Dir, name string, edit func(all []spec.Tool, i int, found bool) ([]spec.Tool, error)) error {
+func change(dir statedir.Dir, name string, edit func(all []spec.Tool, i int, found bool) ([]spec.Tool, error)) error {
 	if err := dir.Make(); err != nil {
 		return err
 	}

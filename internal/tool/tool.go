@@ -10,14 +10,14 @@ import (
 	"github.com/belay/belay/internal/hint"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/recipe"
-	"github.com/belay/belay/internal/recipefile"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/resolve"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 )
 
 // Open reads the tool's recipe as it is now, with the tool's defaults in place of its own.
-func Open(t spec.Tool) (recipefile.Recipe, error) {
-	r, err := recipefile.Roots(t.Project).Load(t.Recipe, t.Project)
+func Open(t spec.Tool) (recipe.Recipe, error) {
+	r, err := recipe.Roots(t.Project).Load(t.Recipe, t.Project)
 	if err != nil {
 		return r, err
 	}
@@ -25,14 +25,14 @@ func Open(t spec.Tool) (recipefile.Recipe, error) {
 }
 
 // SpecFor returns the agent that a call with these values starts, under a new name.
-func SpecFor(t spec.Tool, r recipefile.Recipe, values map[string]any) (recipe.Spec, error) {
+func SpecFor(t spec.Tool, r recipe.Recipe, values map[string]any) (resolve.Spec, error) {
 	s, err := r.Spec(values, t.Dir)
 	s.Name = t.Name + "-" + strings.ToLower(rand.Text()[:6])
 	return s, err
 }
 
 // sample returns an agent like any that the tool starts.
-func sample(t spec.Tool, r recipefile.Recipe) (recipe.Spec, error) {
+func sample(t spec.Tool, r recipe.Recipe) (resolve.Spec, error) {
 	values := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		if a := r.Args[name]; a.Default == nil {
@@ -44,8 +44,8 @@ func sample(t spec.Tool, r recipefile.Recipe) (recipe.Spec, error) {
 
 // Admit captures one of the tool's agents. It refuses one that has more than was Allowed, whoever
 // edited the recipe, since a tool's caller is an agent. It also refuses any other growth that needs consent.
-func Admit(t spec.Tool, s recipe.Spec, dir state.Dir) (recipe.Captured, error) {
-	now, _, err := recipe.Capture(s, dir)
+func Admit(t spec.Tool, s resolve.Spec, dir statedir.Dir) (resolve.Captured, error) {
+	now, _, err := resolve.Capture(s, dir)
 	if err != nil {
 		return now, err
 	}

@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/repo"
 )
 
 // A file is compared by its text up to these sizes, of one file and of all, and past them by its change time.
@@ -66,7 +66,7 @@ func (f file) exists() bool { return f.Kind != "" }
 
 // inert reports whether the file at path tells its tool nothing.
 func (f file) inert(path string) bool {
-	return !f.exists() || f.Kind == run.KindGit && f.Known && f.Mode.IsRegular() && repo.Inert(path, string(f.Text))
+	return !f.exists() || f.Kind == run.KindGit && f.Known && f.Mode.IsRegular() && git.Inert(path, string(f.Text))
 }
 
 func (f file) same(other file) bool {

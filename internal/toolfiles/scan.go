@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/repo"
 )
 
 const (
@@ -256,7 +256,7 @@ func (s *scan) visitFile(p place) {
 }
 
 func (s *scan) followConfig(config place, text string) {
-	includes, hookDirs := repo.NamedBy(text, config.path, config.top)
+	includes, hookDirs := git.NamedBy(text, config.path, config.top)
 	for i, path := range slices.Concat(includes, hookDirs) {
 		p := config
 		p.path, p.match, p.config = path, match{kind: run.KindGit}, i < len(includes)

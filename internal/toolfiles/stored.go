@@ -11,15 +11,15 @@ import (
 
 	"github.com/belay/belay/internal/atomicfile"
 	"github.com/belay/belay/internal/crypt"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/repo"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 	"github.com/belay/belay/policies"
 )
 
 // Save keeps a baseline until the run ends, as one line that is encrypted like its trace.
-func Save(r state.Run, b *Baseline) error {
+func Save(r statedir.Run, b *Baseline) error {
 	key, err := r.Keyring().Key()
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func Save(r state.Run, b *Baseline) error {
 	return nil
 }
 
-func load(r state.Run) (*Baseline, error) {
+func load(r statedir.Run) (*Baseline, error) {
 	line, err := os.ReadFile(r.ToolFiles())
 	if err == nil {
 		line, _, err = r.Keyring().Reader().Line(line)
@@ -50,7 +50,7 @@ func load(r state.Run) (*Baseline, error) {
 
 // NoteChanges sets GitChanged and ToolFiles, once the agent's processes are gone. hide takes the run's secrets out of
 // a text. If the baseline is lost, or the keeper was of a release that took none, change times alone decide.
-func NoteChanges(e *run.Ended, r state.Run, f run.Facts, git run.Fingerprint, v spec.View, hide func(string) string) {
+func NoteChanges(e *run.Ended, r statedir.Run, f run.Facts, gitCommand run.Fingerprint, v spec.View, hide func(string) string) {
 	b, err := load(r)
 	if err != nil && f.Launched {
 		unconfined := f.Sandbox != nil && f.Sandbox.Level == policies.None
@@ -59,7 +59,7 @@ func NoteChanges(e *run.Ended, r state.Run, f run.Facts, git run.Fingerprint, v 
 	if err == nil {
 		e.ToolFiles = b.Compare(context.Background(), hide)
 	}
-	e.GitChanged = append(repo.ChangedSince(git), e.ToolFiles.GitPaths()...)
+	e.GitChanged = append(git.ChangedSince(gitCommand), e.ToolFiles.GitPaths()...)
 	slices.Sort(e.GitChanged)
 	e.GitChanged = slices.Compact(e.GitChanged)
 }

@@ -15,22 +15,22 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // A Ledger records when agents could write which paths. It outlasts belay rm.
 // The zero Ledger knows of no agent.
 type Ledger struct {
-	state state.Dir
+	state statedir.Dir
 	dir   string
 }
 
 // Of returns the ledger of a state directory. It creates nothing.
-func Of(dir state.Dir) Ledger { return Ledger{state: dir, dir: filepath.Join(string(dir), "trust")} }
+func Of(dir statedir.Dir) Ledger { return Ledger{state: dir, dir: filepath.Join(string(dir), "trust")} }
 
 // Default returns the ledger of the default state directory.
 func Default() Ledger {
-	dir, err := state.Default()
+	dir, err := statedir.Default()
 	if err != nil {
 		return Ledger{} // with no state directory, no agent has run
 	}
@@ -81,7 +81,9 @@ func (m marker) until(to int64) span {
 	return span{m.from, to}
 }
 
-func runID(run state.Run) string { return fmt.Sprintf("%s.%d", run.Agent().Name(), run.Generation()) }
+func runID(run statedir.Run) string {
+	return fmt.Sprintf("%s.%d", run.Agent().Name(), run.Generation())
+}
 
 func (l Ledger) markers() ([]marker, error) {
 	entries, err := os.ReadDir(l.Folder(openFolder))
@@ -99,7 +101,7 @@ func (l Ledger) markers() ([]marker, error) {
 
 // Begin records that from a given time a run can write these real paths, and its private home.
 // Call it before the agent starts.
-func (l Ledger) Begin(run state.Run, paths []string, from time.Time) error {
+func (l Ledger) Begin(run statedir.Run, paths []string, from time.Time) error {
 	if err := l.Upgrade(); err != nil {
 		return err
 	}
@@ -116,28 +118,28 @@ func (l Ledger) Begin(run state.Run, paths []string, from time.Time) error {
 	return nil
 }
 
-func writable(run state.Run, paths []string) []string {
+func writable(run statedir.Run, paths []string) []string {
 	return append(slices.Clip(paths), fspath.Real(run.Agent().Home()))
 }
 
 // End records that every process of a run is gone. What changes after it returns is not that run's work.
-func (l Ledger) End(run state.Run) error {
+func (l Ledger) End(run statedir.Run) error {
 	id := runID(run)
 	return l.end(func(m marker) bool { return m.run == id })
 }
 
 // Live returns a test for whether a run has begun and not ended.
-func (l Ledger) Live() (func(state.Run) bool, error) {
+func (l Ledger) Live() (func(statedir.Run) bool, error) {
 	all, err := l.markers()
 	live := map[string]bool{}
 	for _, m := range all {
 		live[m.run] = true
 	}
-	return func(run state.Run) bool { return live[runID(run)] }, err
+	return func(run statedir.Run) bool { return live[runID(run)] }, err
 }
 
 // EndAllBut ends every run but those given. It is for runs whose records were lost while they ran.
-func (l Ledger) EndAllBut(runs []state.Run) error {
+func (l Ledger) EndAllBut(runs []statedir.Run) error {
 	kept := map[string]bool{}
 	for _, run := range runs {
 		kept[runID(run)] = true

@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/fspath"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // scene is a project, which agents may write, and a private folder beside it.
@@ -26,7 +26,7 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	root := fspath.Real(t.TempDir())
-	s := &scene{T: t, root: root, Ledger: Of(state.Dir(root + "/state"))}
+	s := &scene{T: t, root: root, Ledger: Of(statedir.Dir(root + "/state"))}
 	s.must(os.Mkdir(root+"/project", 0o755))
 	t.Chdir(root + "/project")
 	s.operator("mkdir ../state ../private; echo secret > ../private/key")
@@ -47,7 +47,7 @@ func (s *scene) operator(script string) {
 	}
 }
 
-func (s *scene) begin() state.Run {
+func (s *scene) begin() statedir.Run {
 	s.runs++
 	run, now := s.state.Agent("a").Run(s.runs), time.Now()
 	s.must(s.Begin(run, []string{s.root + "/project"}, now))

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/statedir"
 )
 
 // Upgrade builds the ledger of a state directory that has runs from a belay which kept none.
@@ -27,7 +27,7 @@ func (l Ledger) Upgrade() error {
 }
 
 // build works in a temporary folder, so that nobody reads half a ledger.
-func (l Ledger) build(agents []state.Agent) error {
+func (l Ledger) build(agents []statedir.Agent) error {
 	temp, err := os.MkdirTemp(string(l.state), ".trust-")
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (l Ledger) build(agents []state.Agent) error {
 }
 
 // addEarlier takes a run's span from the times of its files, since its trace may be encrypted.
-func (l Ledger) addEarlier(run state.Run, latest bool) error {
+func (l Ledger) addEarlier(run statedir.Run, latest bool) error {
 	var recipe struct {
 		View struct {
 			Write []string `json:"write"`

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/alert"
 	"github.com/belay/belay/internal/feed"
 	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -59,7 +59,7 @@ func (f *fleet) label(s seat) string {
 // stale reports whether a host's agents are as they were last seen, rather than as they are.
 func (h *host) stale() bool { return h.trouble != nil }
 
-func (r row) needsPerson() bool { return !r.host.stale() && alert.NeedsPerson(*r.Status) }
+func (r row) needsPerson() bool { return !r.host.stale() && notify.NeedsPerson(*r.Status) }
 
 // The groups of rows, in order. Working and idle share one, so that a turn moves no row.
 const (
@@ -145,13 +145,13 @@ func (f *fleet) move(by int) {
 
 // update takes a host's agents, and reports whether one has just come to need a person.
 func (h *host) update(agents []supervisor.Status) (alarm bool) {
-	known := map[supervisor.Target]alert.Kind{}
+	known := map[supervisor.Target]notify.Kind{}
 	for _, st := range h.agents {
-		known[row{h, &st}.target()] = alert.Of(st)
+		known[row{h, &st}.target()] = notify.Of(st)
 	}
 	for _, st := range agents {
-		kind := alert.Of(st)
-		alarm = alarm || h.heard && kind != "" && alert.NeedsPerson(st) && kind != known[row{h, &st}.target()]
+		kind := notify.Of(st)
+		alarm = alarm || h.heard && kind != "" && notify.NeedsPerson(st) && kind != known[row{h, &st}.target()]
 	}
 	h.agents, h.heard, h.trouble = agents, true, nil
 	return alarm

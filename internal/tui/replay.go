@@ -10,8 +10,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/gdamore/tcell/v2"
 
-	"github.com/belay/belay/internal/cast"
-	"github.com/belay/belay/internal/mux"
+	"github.com/belay/belay/internal/panehost"
+	"github.com/belay/belay/internal/recording"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 type Recording struct {
 	Title string
 	// Events are at least one.
-	Events []cast.Event
+	Events []recording.Event
 	Speed  float64
 	// MaxPause, unless it is zero, cuts longer silences short.
 	MaxPause time.Duration
@@ -32,7 +32,7 @@ type Recording struct {
 // player draws a recording on an emulator, so that none of its sequences reaches the terminal.
 type player struct {
 	Recording
-	screen mux.Screen
+	screen panehost.Screen
 	// played is how many events the screen has had, and at the time that it shows.
 	played int
 	at     time.Duration
@@ -86,7 +86,7 @@ func newPlayer(r Recording) *player {
 		r.Events[i].At = played
 	}
 	r.Speed = min(max(r.Speed, minSpeed), maxSpeed)
-	p := &player{Recording: r, screen: mux.NewScreen()}
+	p := &player{Recording: r, screen: panehost.NewScreen()}
 	p.seek(0)
 	return p
 }
@@ -97,7 +97,7 @@ func (p *player) length() time.Duration { return p.Events[len(p.Events)-1].At }
 func (p *player) seek(to time.Duration) {
 	if to < p.at {
 		p.screen.Close()
-		p.screen, p.played = mux.NewScreen(), 0
+		p.screen, p.played = panehost.NewScreen(), 0
 	}
 	for p.at = min(max(to, 0), p.length()); p.played < len(p.Events) && p.Events[p.played].At <= p.at; p.played++ {
 		if e := p.Events[p.played]; e.Cols > 0 {

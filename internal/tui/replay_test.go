@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/cast"
+	"github.com/belay/belay/internal/recording"
 )
 
 func TestReplayJoinsPartsCutsPausesAndSeeks(t *testing.T) {
@@ -21,7 +21,7 @@ func TestReplayJoinsPartsCutsPausesAndSeeks(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	events, _, err := cast.Read(path, "")
+	events, _, err := recording.Read(path, "")
 	if err != nil {
 		t.Fatal(err)
 	}

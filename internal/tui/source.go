@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -63,7 +63,7 @@ type host struct {
 }
 
 func (h *host) stir() {
-	tempo.Nudge(h.stirred)
+	wait.Nudge(h.stirred)
 }
 
 // load is a tree's memory, and its share of one CPU, which is negative until it has been seen twice.
@@ -82,11 +82,11 @@ func (c *console) follow(ctx context.Context, h *host) {
 			pause = firstRetry
 		}
 		for err == nil && h.Client.AwaitSupervisor(ctx) != nil {
-			if !tempo.Sleep(ctx, lastRetry) {
+			if !wait.Sleep(ctx, lastRetry) {
 				return
 			}
 		}
-		if !tempo.Sleep(ctx, pause) {
+		if !wait.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -121,7 +121,7 @@ func (c *console) followEvents(ctx context.Context, h *host, since *time.Time) {
 			c.post(ctx, func() { c.note(event{h, e}) })
 			return ctx.Err()
 		})
-		if err == nil || !tempo.Sleep(ctx, lastRetry) {
+		if err == nil || !wait.Sleep(ctx, lastRetry) {
 			return
 		}
 	}
@@ -142,7 +142,7 @@ func (c *console) followUsage(ctx context.Context, h *host) {
 		}
 		before, then = spent, now
 		c.post(ctx, func() { h.loads = loads })
-		if !tempo.Sleep(ctx, busyGap) {
+		if !wait.Sleep(ctx, busyGap) {
 			return
 		}
 		if !busy {

@@ -10,7 +10,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -205,7 +205,7 @@ func (c *console) watchSelected(ctx context.Context) {
 			if err == nil {
 				return
 			}
-			if show(adapters.Screen{}, fmt.Errorf("no preview: %w", err)); !tempo.Sleep(ctx, firstRetry) {
+			if show(adapters.Screen{}, fmt.Errorf("no preview: %w", err)); !wait.Sleep(ctx, firstRetry) {
 				return
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/belay/belay/internal/tempo"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 )
 
@@ -37,7 +37,7 @@ func (pace Pace) Repeat(ctx context.Context, poll func(hold time.Duration) (news
 		} else if failures = 0; news {
 			pause = 0
 		}
-		tempo.Sleep(ctx, pause)
+		wait.Sleep(ctx, pause)
 	}
 	return ctx.Err()
 }

@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/belay/belay/internal/tempo"
-	"github.com/belay/belay/internal/wire"
+	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/wait"
 	"github.com/belay/belay/participant"
 )
 
@@ -59,7 +59,7 @@ func (l *Line) Do(ctx context.Context, r participant.Request) (data json.RawMess
 		}
 		unsure = unsure || r.Writes() && !participant.HadNoEffect(err)
 		l.bar(r, err)
-		if pause, again := Retry(failures, err); !again || !tempo.Sleep(ctx, pause) {
+		if pause, again := Retry(failures, err); !again || !wait.Sleep(ctx, pause) {
 			break
 		}
 	}
@@ -81,7 +81,7 @@ func (l *Line) ready(ctx context.Context, r participant.Request) error {
 	l.mu.Lock()
 	b, barred := l.barred[r.Fingerprint()]
 	l.mu.Unlock()
-	if left := time.Until(b.until); barred && (left > patience || !tempo.Sleep(ctx, left)) {
+	if left := time.Until(b.until); barred && (left > patience || !wait.Sleep(ctx, left)) {
 		return b.refusal
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -112,7 +112,7 @@ func Get[T any](ctx context.Context, l *Line, path string) (T, error) {
 
 // Decode returns the data of an answer.
 func Decode[T any](answer json.RawMessage, err error) (T, error) {
-	var reply wire.Reply[T]
+	var reply olimpyx.Reply[T]
 	if err == nil && json.Unmarshal(answer, &reply) != nil {
 		err = fmt.Errorf("the hub did not answer with a %T, as an Olimpyx server does", reply.Data)
 	}

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/atomicfile"
+	"github.com/belay/belay/internal/olimpyx"
 	"github.com/belay/belay/internal/uplink"
-	"github.com/belay/belay/internal/wire"
 	"github.com/belay/belay/participant"
 )
 
@@ -38,8 +38,8 @@ type Gateway struct {
 // Interpose points the identity in home at a new Gateway, which lasts as long as the test.
 func Interpose(t testing.TB, home string) *Gateway {
 	t.Helper()
-	var config wire.Config
-	path := filepath.Join(home, wire.ConfigFile)
+	var config olimpyx.Config
+	path := filepath.Join(home, olimpyx.ConfigFile)
 	must(t, atomicfile.ReadJSON(path, &config))
 	target, err := url.Parse(config.ServerURL)
 	must(t, err)
@@ -59,7 +59,7 @@ func Interpose(t testing.TB, home string) *Gateway {
 		}
 		w.Header().Set("Retry-After", f.RetryAfter)
 		w.WriteHeader(f.Status)
-		_ = json.NewEncoder(w).Encode(wire.Failure{Error: wire.Problem{Code: "injected", Message: http.StatusText(f.Status)}})
+		_ = json.NewEncoder(w).Encode(olimpyx.Failure{Error: olimpyx.Problem{Code: "injected", Message: http.StatusText(f.Status)}})
 	}))
 	t.Cleanup(server.Close)
 	config.ServerURL = server.URL

@@ -1,0 +1,70 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/model/spec"
+)
+
+// hiding returns the mount that hides a path.
+func hiding(path string) (m mount, err error) {
+	info, err := os.Lstat(path)
+	if err != nil || info.IsDir() {
+		return mount{target: path, fstype: "tmpfs", data: "mode=0755,size=4k"}, err
+	}
+	tree, err := copyTree("/dev/null", 0, readOnly) // a device on a nodev mount cannot be opened
+	return mount{target: path, tree: tree}, err
+}
+
+// guarding returns the mount that makes a path read-only. A link is mounted on itself.
+func guarding(path string) (mount, error) {
+	tree, err := copyTree(path, unix.O_NOFOLLOW, readOnly)
+	return mount{target: path, tree: tree}, err
+}
+
+// exceptions calls use with each hidden or guarded path that exists, and the way to cover it.
+func exceptions(v spec.View, use func(path string, cover func(string) (mount, error)) error) (err error) {
+	try := func(paths []string, cover func(string) (mount, error)) {
+		for _, path := range paths {
+			if _, missing := os.Lstat(path); missing != nil {
+				continue
+			}
+			if failure := use(path, cover); failure != nil {
+				err = errors.Join(err, fmt.Errorf("cannot protect %s: %w", path, failure))
+			}
+		}
+	}
+	try(v.Hide, hiding)
+	try(v.Guarded(), guarding)
+	return err
+}
+
+// keepCovered runs until init ends. The kernel drops a mount whose file is
+// replaced from outside, as git's config is at each change, so it mounts that again.
+func keepCovered(v spec.View, mountinfo int) {
+	const retryMillis = 10
+	for timeout := 0; ; {
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(mountinfo), Events: unix.POLLPRI}}, timeout)
+		err := exceptions(v, func(path string, cover func(string) (mount, error)) error {
+			var st unix.Statx_t
+			if err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st); err != nil || st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+				return err
+			}
+			m, err := cover(path)
+			if err != nil {
+				return err
+			}
+			return m.attach()
+		})
+		// The mount goes a moment before the new file is there.
+		if err == nil {
+			timeout = -1
+		} else {
+			timeout = min(max(2*timeout, retryMillis), 1000*retryMillis)
+		}
+	}
+}

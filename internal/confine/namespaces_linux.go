@@ -1,0 +1,56 @@
+package confine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// rootAlias is the uid and gid inside of an agent that root started.
+const rootAlias = 1000
+
+// isolate asks for level full's namespaces, and for what init needs to furnish them.
+func isolate(a *syscall.SysProcAttr) {
+	a.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+		unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+	uid, gid := os.Geteuid(), os.Getegid()
+	a.UidMappings = []syscall.SysProcIDMap{{ContainerID: cmp.Or(uid, rootAlias), HostID: uid, Size: 1}}
+	a.GidMappings = []syscall.SysProcIDMap{{ContainerID: cmp.Or(gid, rootAlias), HostID: gid, Size: 1}}
+	a.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP}
+	a.Pdeathsig = syscall.SIGKILL
+}
+
+func namespacesRefused(errno syscall.Errno) bool {
+	return slices.Contains([]syscall.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL, unix.EUSERS, unix.ENOSYS}, errno)
+}
+
+// enterNamespaces furnishes the namespaces that init was born in.
+func enterNamespaces(s *setup) error {
+	// AppArmor lets the namespaces be made, and then refuses their first use.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return refusal{fmt.Errorf("this host refuses mounts in a user namespace (%w)", err)}
+	}
+	if err := errors.Join(unix.Sethostname([]byte(s.Hostname)), raiseLoopback()); err != nil {
+		return refusal{fmt.Errorf("this host refuses to set up a network namespace (%w)", err)}
+	}
+	return buildRoot(s)
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	lo, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	lo.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
+}

@@ -1,0 +1,68 @@
+package confine
+
+import (
+	"net/netip"
+	"strings"
+	"syscall"
+
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/policies"
+)
+
+// SpecFor describes the sandbox of the agent with this name, but for the run's own files and terminal.
+func SpecFor(g spec.Grants, name string, network policies.Network) Spec {
+	return Spec{
+		Min: g.Built.Level, Max: g.Built.MaxLevel, MaxABI: g.Built.MaxABI, View: g.View,
+		OpenNetwork: network.Open, Loopback: network.Loopback(), Hostname: strings.ReplaceAll(name, "_", "-"),
+	}
+}
+
+// InitCommand is the argument that makes belay's executable run Init.
+const InitCommand = "__init"
+
+// Spec describes a sandbox.
+type Spec struct {
+	// The strongest level that works from Min to Max is used.
+	Min, Max policies.Level
+	// MaxABI, if not zero, holds Landlock down to an older kernel's.
+	MaxABI int
+	// OpenNetwork accepts a kernel that cannot filter the network.
+	OpenNetwork bool
+
+	View spec.View
+	// Home is the private home on the host, and Temp the private temp directory
+	// below level full, which the caller removes.
+	Home, Temp string
+	// Executable is belay's own.
+	Executable string
+	Hostname   string
+	// Loopback are the host's loopback ports that the agent may reach.
+	Loopback []netip.AddrPort
+	// Terminal is the size of the agent's PTY. With none, the agent gets pipes.
+	Terminal *Size
+}
+
+// Size is a terminal's.
+type Size struct{ Cols, Rows uint16 }
+
+// Inside is where the agent finds its own things.
+type Inside struct {
+	Home, Temp, Executable string
+}
+
+// Command is the agent's.
+type Command struct {
+	Path string
+	Argv []string
+	Env  []string
+}
+
+// Exit is how the agent's own process ended.
+type Exit struct {
+	// Code is as a shell gives it: 128+N for signal N.
+	Code   int
+	Signal syscall.Signal
+}
+
+// Killed is the Exit of an agent that died with its init.
+var Killed = Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}

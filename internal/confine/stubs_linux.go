@@ -1,0 +1,135 @@
+package confine
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/model/spec"
+)
+
+// A stub is a Guard's file, with a shared lock on it. Removing the file would
+// free its name in every sandbox, so only the last run that uses it does that.
+type stub struct {
+	spec.Guard
+	dir  *os.Root
+	file *os.File
+}
+
+// makeStubs makes each missing Guard. If one cannot be made, it marks the view Unguarded.
+func makeStubs(v *spec.View) (stubs []stub) {
+	for _, g := range v.Guards {
+		if !g.Dir && g.Stub == "" {
+			continue
+		}
+		s := stub{Guard: g}
+		if err := s.make(spec.Nearest(g.Path, v.Write)); err != nil {
+			v.Unguarded = true
+		}
+		stubs = append(stubs, s)
+	}
+	return stubs
+}
+
+func (s *stub) make(write string) error {
+	root, err := openRoot(write)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name := s.Path[len(write)+1:]
+	if s.Dir {
+		return root.MkdirAll(name, 0o755)
+	}
+	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	if s.dir, err = root.OpenRoot(filepath.Dir(name)); err != nil {
+		return err
+	}
+	// Another run may be removing it just now.
+	for range 50 {
+		if err = s.hold(); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EWOULDBLOCK) {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return err
+}
+
+func (s *stub) hold() (err error) {
+	name := filepath.Base(s.Path)
+	if _, err := s.dir.Lstat(name); err != nil {
+		// Git must never see it half written.
+		draft := name + ".belay-" + rand.Text()
+		if err = s.dir.WriteFile(draft, []byte(s.Stub), 0o644); err == nil {
+			err = s.dir.Link(draft, name)
+		}
+		if _ = s.dir.Remove(draft); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	_ = s.file.Close()
+	if s.file, err = s.dir.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
+		return err
+	}
+	return s.lock(unix.LOCK_SH)
+}
+
+// lock fails unless the file that it locked is still the one at the path.
+func (s *stub) lock(how int) error {
+	if err := unix.Flock(int(s.file.Fd()), how|unix.LOCK_NB); err != nil {
+		return err
+	}
+	held, _ := s.file.Stat()
+	if named, _ := s.dir.Lstat(filepath.Base(s.Path)); !os.SameFile(held, named) {
+		return fs.ErrNotExist
+	}
+	return nil
+}
+
+func (s *stub) release() {
+	if s.file != nil && s.lock(unix.LOCK_EX) == nil {
+		if text, _ := io.ReadAll(io.LimitReader(s.file, int64(len(s.Stub))+1)); string(text) == s.Stub {
+			_ = s.dir.Remove(filepath.Base(s.Path))
+		}
+	}
+	if _ = s.file.Close(); s.dir != nil {
+		_ = s.dir.Close()
+	}
+}
+
+// openRoot opens a directory that has no link in its path.
+func openRoot(dir string) (*os.Root, error) {
+	fd, err := openExact(dir, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	return os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", fd))
+}
+
+// furnishHome replaces whatever the agent left at the names of its HomeFiles.
+func furnishHome(home string, files map[string]string) error {
+	root, err := os.OpenRoot(home)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, text := range files {
+		if root.MkdirAll(filepath.Dir(name), 0o700) != nil || root.RemoveAll(name) != nil {
+			continue // the agent has put a thing of its own in the way
+		}
+		if err := root.WriteFile(name, []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

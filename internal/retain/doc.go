@@ -1,5 +1,0 @@
-// Package retain holds each agent's traces and recordings to limits of size and age.
-//
-// The oldest goes first: earlier runs as a whole, and then the segments of the
-// latest run's trace between its first and its last.
-package retain

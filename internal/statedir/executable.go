@@ -1,0 +1,95 @@
+package statedir
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Alias is a second name of the executable, under which it is `belay participant`.
+const Alias = "olimpyx"
+
+// Installed reports whether an executable is one of the state directory's own copies.
+func (d Dir) Installed(executable string) bool {
+	return strings.HasPrefix(executable, d.join("bin")+"/")
+}
+
+// Install returns the state directory's own copy of a belay executable, which
+// outlives `go run` and an upgrade, making it if need be.
+func (d Dir) Install(executable string) (path string, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot copy belay into the state directory: %w", err)
+		}
+	}()
+	if d.Installed(executable) {
+		return executable, nil
+	}
+	src, err := os.Open(executable)
+	if err != nil {
+		return "", err
+	}
+	defer src.Close()
+	// Go's build id, a hash of the whole content, lies in the first pages.
+	sum := sha256.New()
+	if _, err := io.Copy(sum, io.NewSectionReader(src, 0, 64<<10)); err != nil {
+		return "", err
+	}
+	path = d.join("bin", fmt.Sprintf("%x", sum.Sum(nil)[:8]), "belay")
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	if err := os.Symlink("belay", filepath.Join(filepath.Dir(path), Alias)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	dst, err := os.CreateTemp(filepath.Dir(path), "partial-")
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(dst.Name())
+	_, err = io.Copy(dst, src)
+	if err := errors.Join(err, dst.Chmod(0o500), dst.Sync(), dst.Close()); err != nil {
+		return "", err
+	}
+	// A link, unlike a rename, never replaces a copy that is already running.
+	if err := os.Link(dst.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return path, nil
+}
+
+// Current is the executable of the latest supervisor. A keeper starts that
+// one, so that it never undoes an upgrade.
+func (d Dir) Current() (string, error) {
+	id, err := os.Readlink(d.join("current"))
+	return d.join(id), err
+}
+
+// SetCurrent makes an installed executable the Current one, and removes the
+// other copies that are not in use.
+func (d Dir) SetCurrent(executable string, inUse []string) error {
+	if current, _ := d.Current(); current != executable {
+		_ = os.Remove(d.join("current.new"))
+		err := os.Symlink(strings.TrimPrefix(executable, string(d)+"/"), d.join("current.new"))
+		if err := errors.Join(err, os.Rename(d.join("current.new"), d.join("current"))); err != nil {
+			return err
+		}
+	}
+	inUse = append(inUse, executable)
+	entries, err := os.ReadDir(d.join("bin"))
+	for _, e := range entries {
+		if !slices.Contains(inUse, d.join("bin", e.Name(), "belay")) {
+			err = errors.Join(err, os.RemoveAll(d.join("bin", e.Name())))
+		}
+	}
+	return err
+}

@@ -1,3 +1,0 @@
-// Package viewer is the person's side of an attach: raw mode, resizes, the
-// detach key, and the notice that names that key.
-package viewer

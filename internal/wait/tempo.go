@@ -1,0 +1,25 @@
+// Package wait has the two ways in which belay's goroutines pace one another.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Nudge leaves a signal on a channel with room for one, unless one is there already.
+func Nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

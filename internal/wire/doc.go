@@ -1,4 +1,0 @@
-// Package wire holds the formats that the participant client and the embedded
-// hub share: Olimpyx's JSON bodies and error codes, and the files of a
-// participant home.
-package wire
