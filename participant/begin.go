@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 // Options say where Begin keeps its files, whose directories must exist, and

@@ -20,10 +20,10 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/olimpyx"
-	"github.com/belay/belay/internal/plainjson"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/plainjson"
+	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 const (

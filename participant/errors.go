@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/base/lazy"
 )
 
 // A hubError is a call that failed, with all that is known of how.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/fakes/fakehub"
+	"github.com/belay/belay/internal/testing/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 

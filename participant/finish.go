@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 // Reason tells the hub why a session ends.

@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/fakes/fakehub"
-	"github.com/belay/belay/internal/hubserver"
-	"github.com/belay/belay/internal/testenv"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/hub/hubserver"
+	"github.com/belay/belay/internal/testing/fakes/fakehub"
+	"github.com/belay/belay/internal/testing/testenv"
 	"github.com/belay/belay/participant"
 )
 

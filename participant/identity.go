@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 // Identity is an agent enrolled on a hub. Only LoadIdentity makes one that can

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/fakes/fakehub"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/olimpyx"
+	"github.com/belay/belay/internal/testing/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/flock"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/flock"
 )
 
 const (

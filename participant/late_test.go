@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/belay/belay/internal/fakes/fakehub"
+	"github.com/belay/belay/internal/testing/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 

@@ -6,9 +6,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 // Session is an agent's presence on the hub. It is safe for concurrent use,

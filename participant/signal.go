@@ -4,8 +4,8 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 // A Signal is a loss of access. After Expired a new session is in order; after

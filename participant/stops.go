@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/olimpyx"
 )
 
 // explainUnlink rewords a restriction that is really an unlinking. A real server answers a session in the same

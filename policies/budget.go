@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/textfile"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/textfile"
 )
 
 // BudgetFile is the name of the budget in a participant home.

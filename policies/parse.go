@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/base/conf"
 )
 
 // MaxSize is the largest policy file, in bytes.

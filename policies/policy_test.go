@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
 )
 
 const sample = `min_tier = 2

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/wait"
 )
 
 // directoryCheck is how often the supervisor makes sure of its state directory.

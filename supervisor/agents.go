@@ -9,15 +9,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/spell"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/spell"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // agent is a name.

@@ -6,9 +6,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/notify"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/daemon/notify"
 )
 
 const (

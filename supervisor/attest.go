@@ -8,17 +8,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/nolink"
-	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/sign"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // bootProgress differs whenever a boot receipt would.

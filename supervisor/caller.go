@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/policies"
 )
 

@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/agent/resolve"
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/rekey"
-	"github.com/belay/belay/internal/resolve"
-	"github.com/belay/belay/internal/substrate"
+	"github.com/belay/belay/internal/store/control"
+	"github.com/belay/belay/internal/store/rekey"
+	"github.com/belay/belay/internal/term/substrate"
 )
 
 // DefaultSendTimeout is a Prompt's, when it has none.

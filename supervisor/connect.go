@@ -13,17 +13,17 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/reserve"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/rekey"
-	"github.com/belay/belay/internal/remote"
-	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/trust"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/control"
+	"github.com/belay/belay/internal/store/rekey"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/testenv"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/store/control"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 // clientOfListener returns a Client whose supervisor's socket is the test's.

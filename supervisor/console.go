@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/wait"
 )
 
 const (

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/feed"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/unixsock"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/feed"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // An Event is a record of a run's trace, with its agent, its generation and a line of text.

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/export"
-	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/daemon/export"
+	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/evidence"
-	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/sign"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/store/sign"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 type (

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/hubtunnel"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/daemon/hubtunnel"
+	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/remote"
-	"github.com/belay/belay/internal/rpc"
 )
 
 // The methods of a Client that need its host's files or variables, and so are

@@ -13,12 +13,12 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/plain"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/rpc"
 )
 
 // Foreground says how a run is joined to its caller.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/store/control"
 )
 
 // silenceLimit is how long a supervisor may leave a ping unanswered once a Client's time is up.

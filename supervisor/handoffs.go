@@ -4,8 +4,8 @@ import (
 	"log"
 	"time"
 
-	"github.com/belay/belay/internal/briefing"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/agent/briefing"
+	"github.com/belay/belay/internal/base/wait"
 )
 
 // pruneHandoffs deletes old ones for as long as the server runs.

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/store/control"
+	"github.com/belay/belay/internal/store/runlog"
 )
 
 const (

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/feed"
+	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/resolve"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/trace"
+	"github.com/belay/belay/internal/store/feed"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/trace"
 )
 
 // Inspection is one run from the inside.

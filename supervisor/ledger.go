@@ -4,8 +4,8 @@ import (
 	"errors"
 	"log"
 
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 // endWrites records that a run can write nothing more. Call it before anyone learns of the run's end,

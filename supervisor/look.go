@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/store/runlog"
 )
 
 // status answers from memory, and so never waits for a keeper or a substrate.

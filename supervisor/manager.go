@@ -8,15 +8,15 @@ import (
 	"strings"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/agent/resolve"
+	"github.com/belay/belay/internal/agent/tool"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/receipt"
-	"github.com/belay/belay/internal/resolve"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/store/runlog"
 )
 
 // A manager may have started at most this many agents that are live, and this many that have not been removed.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/hub/memory"
 	"github.com/belay/belay/internal/model/api"
 )
 

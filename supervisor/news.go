@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/wait"
 )
 
 // news counts the changes to all runs, for clients that wait on any of them. The server's mu guards it.

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/wait"
 )
 
 // reporter is a substrate that has somewhere to show an agent's state.

@@ -8,13 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/unixsock"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/control"
 )
 
 // recoveryPatience is how long a client waits for dead runs to be finished.

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/resolve"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 // Review brings a run's policy up to its files, as happens by itself a moment

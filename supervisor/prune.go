@@ -6,10 +6,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/retention"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/reserve"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/daemon/retention"
 )
 
 const pruneEvery = time.Hour

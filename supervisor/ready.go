@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/crypt"
+	"github.com/belay/belay/internal/agent/preflight"
+	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/preflight"
-	"github.com/belay/belay/internal/resolve"
-	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/store/crypt"
+	"github.com/belay/belay/internal/store/runlog"
 )
 
 // Ready makes every check of the readiness gate, and starts no agent. An error

@@ -8,11 +8,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/statedir"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // recover adopts every live run from its trace, and finishes every dead one.

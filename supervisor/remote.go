@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/remote"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/wait"
 )
 
 // Host is the Options' Host, or "" for this machine.

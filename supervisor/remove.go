@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/statedir"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // remove forgets an ended agent. If it fails, the agent keeps its name, and can be removed again.

@@ -11,15 +11,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/filewatch"
-	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/httplimit"
-	"github.com/belay/belay/internal/hubserver"
-	"github.com/belay/belay/internal/lease"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/reserve"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/filewatch"
+	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/base/httplimit"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/reserve"
+	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/daemon/lease"
+	"github.com/belay/belay/internal/hub/hubserver"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 )
 

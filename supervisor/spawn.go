@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 )

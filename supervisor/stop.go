@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/runlog"
+	"github.com/belay/belay/internal/store/runlog"
 )
 
 // keeperPatience is how long past the grace a keeper may take before it is killed.

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/substrate"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/term/substrate"
 )
 
 // paneTimeout bounds any one call to a substrate.

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/policies"
 )
 

@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/confine"
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/toolfiles"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/limits"
+	"github.com/belay/belay/internal/sandbox/toolfiles"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/participant"
 )
 

@@ -1,12 +1,12 @@
 package supervisor
 
 import (
-	"github.com/belay/belay/internal/attention"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/agent/attention"
+	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/resolve"
 )
 
 type (

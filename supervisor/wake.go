@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/belay/belay/internal/attention"
-	"github.com/belay/belay/internal/git"
-	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/statedir"
+	"github.com/belay/belay/internal/agent/attention"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // DefaultAudit is a Watch's, when it has none.

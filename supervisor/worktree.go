@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/git"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 // AddWorktree makes the worktree that a Spec asks for, unless it exists. Call it for a

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 const viewerCols, viewerRows = 100, 30

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/testenv"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 // fixture is one case's substrate.

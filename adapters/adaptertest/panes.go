@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
 )
 
 func unclaimed(f *fixture) {

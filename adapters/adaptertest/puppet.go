@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/unixsock"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/testenv"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 func read(f *fixture) {

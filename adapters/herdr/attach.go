@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/attach"
-	"github.com/belay/belay/internal/paneproto"
-	"github.com/belay/belay/internal/recording"
+	"github.com/belay/belay/internal/store/recording"
+	"github.com/belay/belay/internal/term/attach"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 // Attach draws the pane's text ten times a second, with no colours, since herdr's

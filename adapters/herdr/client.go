@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/unixsock"
 )
 
 const (

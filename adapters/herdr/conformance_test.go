@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/herdr"
-	standin "github.com/belay/belay/internal/fakes/herdr"
-	"github.com/belay/belay/internal/testenv"
+	standin "github.com/belay/belay/internal/testing/fakes/herdr"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 // TestMain keeps tests that run inside herdr away from that session.

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
 )
 
 const (

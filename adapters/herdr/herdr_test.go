@@ -15,10 +15,10 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/herdr"
-	standin "github.com/belay/belay/internal/fakes/herdr"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/proc"
+	standin "github.com/belay/belay/internal/testing/fakes/herdr"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 type fixture struct {

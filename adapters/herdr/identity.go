@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/wait"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/wait"
 )
 
 // The gap between reads, and between attempts to reconnect, doubles within these.

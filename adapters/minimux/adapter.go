@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/attach"
-	"github.com/belay/belay/internal/paneproto"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/term/attach"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/paneproto"
-	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/term/paneproto"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 // viewer is a process that is attached to a pane, and the terminal it runs on.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/attach"
-	"github.com/belay/belay/internal/paneproto"
+	"github.com/belay/belay/internal/term/attach"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 // writeLimit is the most input that goes in one request.

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/paneproto"
+	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 // logLimit is the size over which a new host starts its log afresh.

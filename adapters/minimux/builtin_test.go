@@ -16,9 +16,9 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/minimux"
-	"github.com/belay/belay/internal/panehost"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/term/panehost"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 // TestMain lets the test binary be the host, and a viewer that can be killed.

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/paneproto"
+	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/attach"
-	"github.com/belay/belay/internal/paneproto"
+	"github.com/belay/belay/internal/term/attach"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 // polledLink draws snapshots, because the daemon has no stream of output.

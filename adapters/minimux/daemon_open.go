@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/paneproto"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 const (

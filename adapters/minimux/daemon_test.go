@@ -13,17 +13,17 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/minimux"
-	"github.com/belay/belay/internal/paneproto"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/testenv"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/term/paneproto"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 func standIn(t *testing.T, version string) string {
 	testenv.Program(t, "ps")
 	testenv.Program(t, "setsid")
 	program := filepath.Join(t.TempDir(), "minimux")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", program, "-ldflags", "-X main.version="+version, "../../internal/standin/minimux")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", program, "-ldflags", "-X main.version="+version, "../../internal/testing/fakes/minimux")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("cannot build the stand-in: %v\n%s", err, out)
 	}

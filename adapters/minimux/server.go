@@ -5,8 +5,8 @@ import (
 	"errors"
 	"os"
 
-	"github.com/belay/belay/internal/paneproto"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/term/paneproto"
 )
 
 // cleanEnv returns the named variables, and those that instrumented builds need.

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/plain"
-	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 func pipe(t *testing.T) (r, w *os.File) {

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/tmux"
-	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 func must(t testing.TB, err error) {

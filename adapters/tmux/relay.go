@@ -16,8 +16,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/attach"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/term/attach"
 )
 
 // detachKeys are Ctrl-] as a byte, and as tmux's extended-keys has terminals send it.

@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/atomicfile"
-	"github.com/belay/belay/internal/flock"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/unixsock"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/unixsock"
 )
 
 // serverConfig is in force before any client's command. With the default

@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/lazy"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/lazy"
 )
 
 // Config says which tmux to use.

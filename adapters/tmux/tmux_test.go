@@ -14,9 +14,9 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/tmux"
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
 // childVariable makes the test binary a user of the adapter that a test can

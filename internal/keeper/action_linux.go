@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/keeper/delivery"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/wait"
 )
 
 const (

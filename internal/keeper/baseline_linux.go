@@ -7,10 +7,10 @@ import (
 	"os"
 	"sync"
 
-	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/toolfiles"
+	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/toolfiles"
 	"github.com/belay/belay/policies"
 )
 

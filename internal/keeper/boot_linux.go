@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/briefing"
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/agent/briefing"
+	"github.com/belay/belay/internal/hub/memory"
+	"github.com/belay/belay/internal/keeper/delivery"
 	"github.com/belay/belay/internal/model/run"
 )
 

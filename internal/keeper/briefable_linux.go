@@ -3,7 +3,7 @@ package keeper
 import (
 	"fmt"
 
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
 )
 
 // instructed reports whether the agent has skills or a role's instructions, which it must get before any work.

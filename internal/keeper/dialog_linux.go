@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/model/lifecycle"
 )
 
 // A harness reports a dialog before it draws it, and loses the keys that come too early.

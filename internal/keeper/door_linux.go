@@ -17,11 +17,11 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/belay/belay/internal/egress"
-	"github.com/belay/belay/internal/gateway"
-	"github.com/belay/belay/internal/httplimit"
-	"github.com/belay/belay/internal/hubproxy"
+	"github.com/belay/belay/internal/base/httplimit"
+	"github.com/belay/belay/internal/hub/hubproxy"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/sandbox/gateway"
 	"github.com/belay/belay/policies"
 )
 

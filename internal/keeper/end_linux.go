@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/confine"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/participant"
 )
 

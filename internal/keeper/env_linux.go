@@ -10,10 +10,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/resolve"
-	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/agent/resolve"
+	"github.com/belay/belay/internal/agent/skill"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/proc"
 )
 
 // adoptEnvironment replaces whatever the substrate left in the keeper's own

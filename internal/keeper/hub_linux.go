@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/hubproxy"
-	"github.com/belay/belay/internal/inbox"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/hub/hubproxy"
+	"github.com/belay/belay/internal/hub/inbox"
+	"github.com/belay/belay/internal/hub/uplink"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/scrub"
-	"github.com/belay/belay/internal/uplink"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/keeper/delivery"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/keys"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/runlog"
 )
 
 const (

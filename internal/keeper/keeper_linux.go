@@ -12,18 +12,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/confine"
-	"github.com/belay/belay/internal/crypt"
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/hubproxy"
-	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/hub/hubproxy"
+	"github.com/belay/belay/internal/keeper/delivery"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/limits"
+	"github.com/belay/belay/internal/store/crypt"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 // lockTimeout is how long the supervisor may take to hand the run over.

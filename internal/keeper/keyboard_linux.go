@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/keeper/delivery"
 )
 
 // This file is what delivery asks of the terminal's input queue.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/lazy"
-	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/base/scrub"
 )
 
 const (

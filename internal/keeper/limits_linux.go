@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/limits"
 	"github.com/belay/belay/policies"
 )
 

@@ -10,14 +10,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/control"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/control"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 const (

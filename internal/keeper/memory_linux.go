@@ -6,11 +6,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
-	"github.com/belay/belay/internal/memory"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/hub/memory"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/wait"
 )
 
 const memoryTimeout = 30 * time.Second

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/hubbudget"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/hub/hubbudget"
+	"github.com/belay/belay/internal/model/lifecycle"
 )
 
 // startMeter charges the run's time to its identity's ledger until ctx is done.

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/belay/belay/internal/egress"
-	"github.com/belay/belay/internal/gateway"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/sandbox/gateway"
 	"github.com/belay/belay/policies"
 )
 

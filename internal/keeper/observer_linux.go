@@ -4,15 +4,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/escape"
-	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/keeper/delivery"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/term/escape"
 )
 
 // tailSize is how much output is kept for an agent's last lines.

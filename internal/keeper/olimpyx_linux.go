@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/uplink"
+	"github.com/belay/belay/internal/hub/uplink"
 	"github.com/belay/belay/participant"
 )
 

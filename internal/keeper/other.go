@@ -5,8 +5,8 @@ package keeper
 import (
 	"errors"
 
-	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // Keep needs Linux.
-func Keep(state.Run) error { return errors.ErrUnsupported }
+func Keep(statedir.Run) error { return errors.ErrUnsupported }

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/participant"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/confine"
-	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/keeper/delivery"
+	"github.com/belay/belay/internal/sandbox/confine"
 )
 
 // pipes relays exact bytes. The agent is not given the caller's own

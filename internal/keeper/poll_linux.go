@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/belay/belay/internal/olimpyx"
+	"github.com/belay/belay/internal/model/olimpyx"
 	"github.com/belay/belay/policies"
 )
 

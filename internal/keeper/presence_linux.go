@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/hub/uplink"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/uplink"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/participant"
 )
 

@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/hub/uplink"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/statedir"
-	"github.com/belay/belay/internal/uplink"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/participant"
 )
 

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/confine"
-	"github.com/belay/belay/internal/recording"
-	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/store/recording"
 )
 
 // recorder records the agent's output, on every substrate, without the values of its

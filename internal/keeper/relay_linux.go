@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
-	"github.com/belay/belay/internal/rpc"
-	"github.com/belay/belay/internal/wait"
 )
 
 // rejoinTimeout is how long an agent's call waits for there to be a supervisor.

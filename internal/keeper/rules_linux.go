@@ -6,12 +6,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/belay/belay/internal/confine"
-	"github.com/belay/belay/internal/gateway"
+	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/resolve"
-	"github.com/belay/belay/internal/runlog"
-	"github.com/belay/belay/internal/trust"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/gateway"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/policies"
 )
 

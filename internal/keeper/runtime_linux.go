@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
 )
 
 // settling is how long a launch is expected to take.

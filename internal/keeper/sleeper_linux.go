@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/delivery"
-	"github.com/belay/belay/internal/inbox"
+	"github.com/belay/belay/internal/hub/inbox"
+	"github.com/belay/belay/internal/keeper/delivery"
 	"github.com/belay/belay/internal/model/run"
 )
 

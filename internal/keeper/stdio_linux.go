@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/delivery"
+	"github.com/belay/belay/internal/keeper/delivery"
 )
 
 // drainTimeout bounds the wait for a dead agent's last output to be shown.

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/model/lifecycle"
 )
 
 // stopOrder is a reason to end the run.

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/confine"
-	"github.com/belay/belay/internal/escape"
-	"github.com/belay/belay/internal/wait"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/term/escape"
 )
 
 // terminal relays between the pane, which is the keeper's standard streams, and the agent's own PTY.

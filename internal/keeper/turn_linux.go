@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/belay/belay/internal/harness"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/model/keys"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/model/run"
 )

@@ -2,7 +2,7 @@ package api
 
 import (
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
 )
 
 // ViewParams names a run, and the last View of it that the caller has.

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
 )
 
 // A Holder is one run of an agent, or the Operator.

@@ -3,9 +3,9 @@ package api
 import (
 	"encoding/json"
 
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/rpc"
 )
 
 // What a manager can call by way of AsAgent, beside Status, Send, Read, Wait and Stop.

@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/rpc"
 	"github.com/belay/belay/policies"
 )
 

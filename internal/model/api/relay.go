@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/belay/belay/internal/rpc"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/policies"
 )
 

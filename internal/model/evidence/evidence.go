@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/policies"
 )
 

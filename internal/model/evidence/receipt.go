@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/nolink"
 	"github.com/belay/belay/policies"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/scrub"
 	"github.com/belay/belay/policies"
 )
 

@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
 )
 
 var (

@@ -1,6 +1,6 @@
 package profile
 
-import "github.com/belay/belay/internal/lifecycle"
+import "github.com/belay/belay/internal/model/lifecycle"
 
 // Arguments says how a harness's command line can give it a prompt, which it then sends before any that is typed.
 type Arguments struct {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/model/lifecycle"
 )
 
 // An Event is the data of a trace record. docs/formats.md lists them.

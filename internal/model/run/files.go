@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/base/fspath"
 )
 
 // A Fingerprint is the state of the hooks and config of an agent's

@@ -3,7 +3,7 @@ package run
 import (
 	"cmp"
 
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/lifecycle"
 )
 
 // Outcome is how a run, or a turn, went. Only Done is a success.

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/model/lifecycle"
 )
 
 func factsOf(t *testing.T, events ...Event) Facts {

@@ -3,7 +3,7 @@ package run
 import (
 	"fmt"
 
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/policies"
 )
 

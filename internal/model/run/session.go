@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/lifecycle"
 )
 
 // SessionState is what is known of a run's latest session.

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/lifecycle"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/policies"
 )
 

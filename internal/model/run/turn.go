@@ -1,6 +1,6 @@
 package run
 
-import "github.com/belay/belay/internal/lifecycle"
+import "github.com/belay/belay/internal/model/lifecycle"
 
 // A Turn runs from a prompt to the agent's answer. It is worked out from a trace's deliveries and states.
 type Turn struct {

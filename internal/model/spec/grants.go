@@ -3,7 +3,7 @@ package spec
 import (
 	"slices"
 
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/policies"
 )
 

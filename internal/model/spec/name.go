@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/hint"
+	"github.com/belay/belay/internal/base/hint"
 )
 
 // maxName leaves room for a generation and a nonce in a pane's 64-byte id.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay/belay/internal/scrub"
+	"github.com/belay/belay/internal/base/scrub"
 )
 
 // shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.

@@ -3,7 +3,7 @@ package spec
 import (
 	"time"
 
-	"github.com/belay/belay/internal/conf"
+	"github.com/belay/belay/internal/base/conf"
 	"github.com/belay/belay/policies"
 )
 

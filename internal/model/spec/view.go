@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/fspath"
+	"github.com/belay/belay/internal/base/fspath"
 )
 
 // A Guard is a path inside a write path that level full keeps read-only and in

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/belay/belay/internal/fspath"
-	"github.com/belay/belay/internal/lifecycle"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/policies"
 )
 

@@ -1,0 +1,162 @@
+package attention
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/git"
+)
+
+// Observation is one look at a run.
+type Observation struct {
+	run.Facts
+	Now time.Time
+	// Screen is all of it, and Transcript what is above the input box.
+	Screen, Transcript string
+	Checkout           git.Checkout
+	// Dirty are relative to the top of the checkout.
+	Dirty []string
+	// ScreenErr and GitErr say why those could not be read.
+	ScreenErr, GitErr error
+}
+
+// Watch is what a monitor wants to be woken for.
+type Watch struct {
+	// Scope are the paths that the agent may change, if Scoped. So none can mean none.
+	Scope  []string
+	Scoped bool
+	// Audit is how often someone must look whatever happens, from the run's start.
+	Audit time.Duration
+}
+
+// State is the protocol's WakeState.
+type State struct {
+	SchemaVersion string    `json:"schema_version"`
+	Time          time.Time `json:"ts"`
+	Surface       string    `json:"surface"`
+	PaneID        string    `json:"pane_id"`
+	Substrate     string    `json:"substrate"`
+	State         string    `json:"state"`
+	// Wake is 1 if someone should look.
+	Wake          int       `json:"wake"`
+	Reasons       []string  `json:"reason_codes"`
+	Dirty         []string  `json:"dirty_paths"`
+	OutOfScope    []string  `json:"dirty_out_of_scope"`
+	ScreenHash    string    `json:"screen_hash"`
+	ScreenChanged bool      `json:"screen_changed"`
+	Budget        string    `json:"prompt_budget_class"`
+	NextAudit     time.Time `json:"next_mandatory_audit_due"`
+	Head          string    `json:"head,omitempty"`
+	Branch        string    `json:"branch,omitempty"`
+	LastMarker    string    `json:"last_marker,omitempty"`
+}
+
+// The protocol's states.
+const (
+	working         = "WORKING"
+	idle            = "IDLE"
+	waitingApproval = "WAITING_APPROVAL"
+	blocked         = "BLOCKED"
+	crashed         = "CRASHED"
+	devComplete     = "DEV_COMPLETE_QA_PENDING"
+	qaComplete      = "QA_COMPLETE"
+	needsRead       = "UNKNOWN_NEEDS_READ"
+)
+
+// The protocol's classes of prompt budget.
+const (
+	silent     = "silent"
+	compact    = "compact"
+	diagnostic = "diagnostic"
+	forensic   = "forensic"
+)
+
+// Of returns the wake state. previous is the last one of the same run, or nil.
+func Of(o Observation, w Watch, previous *State) State {
+	s := State{
+		SchemaVersion: "1.0", Time: o.Now.UTC(), Surface: o.Pane, PaneID: o.Pane, Substrate: o.Substrate,
+		Dirty: append([]string{}, o.Dirty...), OutOfScope: []string{}, ScreenHash: fmt.Sprintf("%x", sha256.Sum256([]byte(o.Screen))),
+		NextAudit: o.StartedAt.Add((max(0, o.Now.Sub(o.StartedAt))/w.Audit + 1) * w.Audit).UTC(),
+		Head:      o.Checkout.Head[:min(7, len(o.Checkout.Head))], Branch: o.Checkout.Branch,
+	}
+	if o.State == lifecycle.Idle || o.State == lifecycle.Ended {
+		s.LastMarker = lastMarker(o.Transcript, o.Quoted, o.Standing)
+	}
+	var reason string
+	s.State, s.Budget, reason = judge(o, s.LastMarker)
+	if s.Reasons = []string{reason}; o.State == lifecycle.Ended && reason != notAlive {
+		s.Reasons = append(s.Reasons, notAlive)
+	}
+	// What follows adds to the verdict, and replaces only one that asks for less.
+	raise := func(state, budget, reason string) {
+		if s.Reasons = append(slices.DeleteFunc(s.Reasons, func(r string) bool { return r == allClear }), reason); s.Budget == silent || s.Budget == compact {
+			s.State, s.Budget = state, budget
+		}
+	}
+	for _, dirty := range o.Dirty {
+		if w.Scoped && !slices.ContainsFunc(w.Scope, func(scope string) bool { return within(dirty, scope) }) {
+			s.OutOfScope = append(s.OutOfScope, dirty)
+			raise(blocked, diagnostic, "DIRTY_OUT_OF_SCOPE "+dirty)
+		}
+	}
+	if o.ScreenErr != nil {
+		raise(needsRead, diagnostic, "CAPTURE_FAILED "+o.ScreenErr.Error())
+	}
+	if o.GitErr != nil {
+		raise(needsRead, diagnostic, "GIT_FAILED "+o.GitErr.Error())
+	}
+	if previous != nil {
+		if s.ScreenChanged = previous.ScreenHash != s.ScreenHash; !o.Now.Before(previous.NextAudit) {
+			raise(s.State, compact, "MANDATORY_AUDIT interval elapsed")
+		}
+	}
+	if s.Budget != silent {
+		s.Wake = 1
+	}
+	return s
+}
+
+// Unwatched is what to leave behind when the watching ends.
+func (s State) Unwatched(now time.Time, why error) State {
+	s.Time, s.State, s.Wake, s.Budget, s.Reasons = now.UTC(), needsRead, 1, diagnostic, []string{"WATCH_ENDED " + why.Error()}
+	return s
+}
+
+const (
+	allClear = "ALL_CLEAR"
+	notAlive = "RUNNER_NOT_ALIVE"
+)
+
+func judge(o Observation, marker string) (state, budget, reason string) {
+	ended := o.State == lifecycle.Ended
+	switch {
+	case ended && o.EndReason != lifecycle.Stopped && (o.EndReason != lifecycle.Exited || o.ExitCode == nil || *o.ExitCode != 0):
+		return crashed, forensic, "CRASH_MARKER " + string(o.EndReason)
+	case ended && o.Judge().Bad() && o.Judge().Cause != run.ByEnd:
+		return blocked, diagnostic, "BLOCKER_MARKER " + string(o.Judge().Outcome)
+	case o.State == lifecycle.Blocked && !slices.Contains([]string{"login", "bad_key", "rate_limit"}, o.Detail):
+		return waitingApproval, diagnostic, "APPROVAL_MARKER"
+	case (o.State.Waiting() || o.State == lifecycle.Working) && o.Detail != "":
+		return blocked, diagnostic, "BLOCKER_MARKER " + o.Detail
+	case marker == "BLOCKED" || marker == "SPEC-AMENDMENT":
+		return blocked, diagnostic, "BLOCKER_MARKER"
+	case strings.HasPrefix(marker, "QA"):
+		return qaComplete, compact, "COMPLETION_MARKER"
+	case marker != "":
+		return devComplete, compact, "COMPLETION_MARKER"
+	case ended:
+		return idle, compact, notAlive
+	case o.State == lifecycle.Idle:
+		return idle, compact, "STALE_HASH"
+	case o.State == lifecycle.Stalled:
+		return needsRead, diagnostic, "LIVENESS_MIMIC"
+	case o.State == lifecycle.Unknown:
+		return needsRead, compact, "AMBIGUOUS_STATE"
+	}
+	return working, silent, allClear
+}

@@ -1,0 +1,56 @@
+package briefing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/belay/belay/internal/agent/resolve"
+	"github.com/belay/belay/internal/hub/memory"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/policies"
+)
+
+// An Order asks for a handoff. What it leaves out is as in the agent's last run, if it has had one.
+type Order struct {
+	Role, Task, Instructions, Session string
+	Skills                            []string
+}
+
+// Write writes the handoff, given the operator's client.
+func (o Order) Write(ctx context.Context, a statedir.Agent, store memory.Client) (Handoff, error) {
+	b, secrets, may, err := lastRun(a)
+	if err == nil && o.Skills != nil {
+		b.Skills, err = resolve.LoadSkills(o.Skills, ".")
+	}
+	if err == nil {
+		b.Standing, err = memory.Standing.Call(ctx, store, b.Name)
+	}
+	if err != nil {
+		return Handoff{}, err
+	}
+	b.Standing = slices.DeleteFunc(b.Standing, func(r memory.Record) bool { return !may.ReadShared && r.Scope != memory.Personal })
+	s := &b.Seat
+	s.Role, s.Task, s.Instructions = cmp.Or(o.Role, s.Role), cmp.Or(o.Task, s.Task), cmp.Or(o.Instructions, s.Instructions)
+	return Handoffs(a.State().Handoffs()).Write(b, cmp.Or(o.Session, "none"), secrets.Redact)
+}
+
+func lastRun(a statedir.Agent) (Briefing, spec.Secrets, policies.Memory, error) {
+	b := Briefing{Name: a.Name(), Seat: spec.Seat{Role: spec.DefaultRole(a.Name()), ReportsTo: "operator", Task: spec.DefaultTask}}
+	last, err := a.Latest()
+	if last == "" {
+		return b, spec.Secrets{}, policies.Default().Memory, err
+	}
+	r, err := runlog.LoadRecipe(last)
+	secrets, secretsErr := runlog.LoadSecrets(a)
+	if errors.Is(secretsErr, fs.ErrNotExist) { // those of a foreground run go with it
+		secretsErr = nil
+	}
+	b.Seat, b.Skills = r.Seat, r.Skills
+	b.Seat.Instructions = spec.Expand(b.Seat.Instructions, "none", last.Generation(), a.Home())
+	return b, secrets, r.Policy.Memory, errors.Join(err, secretsErr)
+}

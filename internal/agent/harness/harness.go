@@ -1,0 +1,124 @@
+package harness
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"text/template"
+
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
+)
+
+// Harness is a compiled profile. Its methods are safe for concurrent use.
+type Harness struct {
+	profile  profile.Profile
+	executes []*regexp.Regexp // one for each of the profile's Executes
+	rules    []*regexp.Regexp // one for each of the profile's Rules
+
+	// Each is nil where the profile leaves it out.
+	box, margin, placeholder, emptyFooter, covered *regexp.Regexp
+}
+
+// New checks a profile and compiles it.
+func New(p profile.Profile) (*Harness, error) {
+	h, err := compile(p)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use harness %s: %w", p.Name, err)
+	}
+	return h, nil
+}
+
+func compile(p profile.Profile) (*Harness, error) {
+	if p.Version != profile.Version {
+		return nil, fmt.Errorf("version: must be %d, not %d", profile.Version, p.Version)
+	}
+	var c checker
+	oneOf(&c, "host_kind", p.HostKind, "claude_code", "codex", "cursor", "opencode", "other")
+	c.require(min(p.Input.EnterGapMS, p.Input.TabSpaces) >= 0, "input", "a number is negative")
+	h := &Harness{
+		profile:     p,
+		box:         c.optional("box.match", p.Box.Match),
+		margin:      c.optional("box.margin", p.Box.Margin),
+		placeholder: c.optional("box.placeholder", p.Box.Placeholder),
+		emptyFooter: c.optional("box.empty_footer", p.Box.EmptyFooter),
+		covered:     c.optional("box.covered", p.Box.Covered),
+	}
+	c.require(h.box == nil || h.box.SubexpIndex("draft") > 0, "box.match", "needs a group named draft")
+	for i, e := range p.Executes {
+		h.executes = append(h.executes, c.pattern(fmt.Sprintf("executes[%d].match", i), e.Match))
+	}
+	for i, r := range p.Rules {
+		key := fmt.Sprintf("rules[%d]", i)
+		oneOf(&c, key+".in", r.In, profile.InTitle, profile.InAbove, profile.InFooter, profile.InScreen, profile.InLine)
+		c.meaning(key, r.State, r.Detail)
+		h.rules = append(h.rules, c.pattern(key+".match", r.Match))
+	}
+	for i, r := range p.Hooks {
+		key := fmt.Sprintf("hooks[%d]", i)
+		c.require(isName(r.Event), key+".event", "must be one word")
+		if r.State != "" {
+			c.meaning(key, r.State, r.Detail)
+		}
+	}
+	c.template("launch.args", p.Launch.Args)
+	c.template("launch.env", p.Launch.Env)
+	for i, f := range p.Launch.Files {
+		key := fmt.Sprintf("launch.files[%d]", i)
+		c.require(filepath.IsLocal(f.Path) && filepath.Clean(f.Path) != ".", key+".path", "must be a file in the home")
+		c.template(key+".text", f.Text)
+	}
+	return h, c.err
+}
+
+// checker keeps the first fault found in a profile.
+type checker struct{ err error }
+
+func (c *checker) require(ok bool, key string, fault any) {
+	if !ok && c.err == nil {
+		c.err = fmt.Errorf("%s: %v", key, fault)
+	}
+}
+
+func oneOf[T ~string](c *checker, key string, value T, allowed ...T) {
+	c.require(slices.Contains(allowed, value), key, fmt.Sprintf("%q is not one of %q", value, allowed))
+}
+
+func (c *checker) meaning(key string, state lifecycle.State, detail string) {
+	oneOf(c, key+".state", state, lifecycle.Idle, lifecycle.Working, lifecycle.Blocked, lifecycle.Unknown)
+	oneOf(c, key+".detail", detail, "", permission, trust, login, badKey, rateLimit, apiError, dialog)
+}
+
+// compiled holds patterns by their text, since a team's agents share a few profiles.
+var compiled sync.Map
+
+// pattern compiles expr so that ^ and $ match at each line.
+func (c *checker) pattern(key, expr string) *regexp.Regexp {
+	c.require(expr != "", key, "is missing")
+	if re, ok := compiled.Load(expr); ok {
+		return re.(*regexp.Regexp)
+	}
+	re, err := regexp.Compile("(?m)" + expr)
+	if c.require(err == nil, key, err); err == nil {
+		compiled.Store(expr, re)
+	}
+	return re
+}
+
+func (c *checker) optional(key, expr string) *regexp.Regexp {
+	if expr == "" {
+		return nil
+	}
+	return c.pattern(key, expr)
+}
+
+func (c *checker) template(key, text string) {
+	_, err := parseTemplate(key, text)
+	c.require(err == nil, key, err)
+}
+
+func parseTemplate(name, text string) (*template.Template, error) {
+	return template.New(name).Option("missingkey=zero").Funcs(templateFuncs()).Parse(text)
+}

@@ -1,0 +1,71 @@
+package harness
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/belay/belay/internal/model/lifecycle"
+)
+
+// Event is what one call of a hook says.
+type Event struct {
+	Name string
+	// State is empty if the event says nothing of it.
+	State  lifecycle.State
+	Detail string
+	// Prompt is the text taken, for a prompt event.
+	Prompt *string
+	// Conversation is an id for [Launch.Resume], once there is something to resume.
+	Conversation string
+}
+
+// Hook interprets an event and its JSON payload. Both come from the sandbox:
+// what the profile does not know, or is malformed, says nothing.
+func (h *Harness) Hook(event string, payload []byte) Event {
+	var f fields
+	_ = json.Unmarshal(payload, &f) // a payload that was cut leaves the event's name its meaning
+	for _, r := range h.profile.Hooks {
+		if r.Event != event || !f.have(r.When) {
+			continue
+		}
+		e := Event{Name: event, State: r.State, Detail: r.Detail}
+		if prompt, ok := f.text(r.Prompt); ok {
+			e.Prompt = &prompt
+		}
+		if id, _ := f.text(r.Conversation); isName(id) {
+			e.Conversation = id
+		}
+		if cause, _ := f.text(r.Error); cause != "" {
+			e.Detail = failure(cause)
+		}
+		return e
+	}
+	return Event{Name: event}
+}
+
+// fields are the members of a payload.
+type fields map[string]json.RawMessage
+
+func (f fields) text(name string) (string, bool) {
+	var s *string
+	if name == "" || json.Unmarshal(f[name], &s) != nil || s == nil {
+		return "", false
+	}
+	return *s, true
+}
+
+func (f fields) have(values map[string]string) bool {
+	for name, want := range values {
+		if got, _ := f.text(name); got != want {
+			return false
+		}
+	}
+	return true
+}
+
+// isName reports whether s can stand in a command line without being taken for
+// a flag, a path or shell syntax.
+func isName(s string) bool {
+	const alnum = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	return s != "" && len(s) <= 128 && strings.Contains(alnum, s[:1]) && strings.Trim(s, alnum+"_-.") == ""
+}

@@ -1,0 +1,154 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/participant"
+	"github.com/belay/belay/policies"
+)
+
+// Outcome is a check that passes with this detail, or fails with the error and its hint.
+func Outcome(name, detail string, err error) run.Check {
+	if err != nil {
+		return run.Check{Name: name, Result: run.Fail, Detail: err.Error(), Fix: hint.Of(err)}
+	}
+	return run.Check{Name: name, Result: run.Pass, Detail: detail}
+}
+
+// Err returns the first failure, or nil.
+func Err(checks []run.Check) error {
+	for _, c := range checks {
+		if c.Result == run.Fail {
+			return hint.With(errors.New(c.Detail), "%s", c.Fix)
+		}
+	}
+	return nil
+}
+
+// waive applies the recipe's waiver to a check that can have one.
+func waive(r spec.Resolved, c run.Check) run.Check {
+	if reason := r.Waivers[c.Name]; c.Result != run.Pass && reason != "" {
+		c.Result, c.Waiver = run.Waived, reason
+	} else if c.Result == run.Fail {
+		c.Fix += fmt.Sprintf(`; or go on with --waive %s="REASON"`, c.Name)
+	}
+	return c
+}
+
+// Tier holds a substrate to the policy's min_tier.
+func Tier(r spec.Resolved, info adapters.Info) run.Check {
+	var err error
+	tier := info.Capabilities.Tier()
+	if tier < r.Policy.MinTier {
+		err = hint.With(fmt.Errorf("cannot use %s: it is tier %d, and the policy's min_tier is %d", r.Substrate.Name, tier, r.Policy.MinTier), "--substrate builtin is tier 4")
+	}
+	return waive(r, Outcome("tier", fmt.Sprintf("%d, and the policy asks for %d", tier, r.Policy.MinTier), err))
+}
+
+// Skills warns of each one that could not be read.
+func Skills(r spec.Resolved) (checks []run.Check) {
+	for _, s := range r.Skills {
+		if s.Problem != "" {
+			checks = append(checks, run.Check{Name: "skill", Result: run.Warn, Detail: "the skill " + s.ID + " is not available: " + s.Problem, Fix: "mend it, and spawn the agent anew"})
+		}
+	}
+	return checks
+}
+
+var versionNumber = lazy.Regexp(`\b\d+\.\d+\.\d+[\w.+-]*`)
+
+// Harness names the program, and its version if its installation tells. It runs nothing.
+func Harness(r spec.Resolved) run.Check {
+	if _, err := os.Stat(r.Program); err != nil {
+		return Outcome("harness", "", hint.With(fmt.Errorf("cannot run %s: %w", r.Program, errors.Unwrap(err)), "install it again, or spawn the agent anew"))
+	}
+	return Outcome("harness", strings.TrimSpace(fmt.Sprintf("%s, at %s %s", r.Harness.Name, r.Program, installedVersion(fspath.Real(r.Program)))), nil)
+}
+
+func installedVersion(program string) string {
+	version := versionNumber().FindString(filepath.Base(program))
+	for dir := filepath.Dir(program); version == "" && strings.Contains(dir, "/node_modules/"); dir = filepath.Dir(dir) {
+		var manifest struct{ Version string }
+		if info, err := os.Stat(dir + "/package.json"); err == nil && info.Mode().IsRegular() && info.Size() < policies.MaxSize {
+			_ = atomicfile.ReadJSON(dir+"/package.json", &manifest)
+		}
+		version = versionNumber().FindString(manifest.Version)
+	}
+	if version == "" {
+		return ""
+	}
+	return "(" + version + ")"
+}
+
+// Auth looks for a key or a login, and names it but never its value. Having
+// neither bars only a run that has work waiting, since a person can log in on the agent's screen.
+func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
+	keys := slices.DeleteFunc(slices.Clone(r.Harness.Env), func(name string) bool {
+		return !strings.HasSuffix(name, "_KEY") && !strings.HasSuffix(name, "_TOKEN")
+	})
+	if len(keys) == 0 {
+		return Outcome("auth", "its profile asks for no key", nil)
+	}
+	// A base URL of the operator's may want no key.
+	for _, name := range slices.Concat(keys, r.Harness.URLEnv) {
+		if s.Agent[name] != "" || s.Models[name] != "" {
+			return Outcome("auth", name+" is set", nil)
+		}
+	}
+	for _, file := range r.Harness.Logins {
+		if info, err := os.Lstat(filepath.Join(home, file)); err == nil && info.Size() > int64(len("{}\n")) {
+			return Outcome("auth", "it has a login, in ~/"+file, nil)
+		}
+	}
+	c := Outcome("auth", "", hint.With(fmt.Errorf("%s has no key and no login", r.Harness.Name),
+		"export %s, or spawn it with no prompt and log in through belay attach", keys[0]))
+	if r.Prompt+r.Seat.Instructions == "" {
+		c.Result, c.Fix = run.Warn, fmt.Sprintf("once it runs, log in through belay attach; or export %s and spawn it again", keys[0])
+	}
+	return waive(r, c)
+}
+
+// Budget says how much of the identity's session time is left.
+func Budget(r spec.Resolved) run.Check {
+	limit := r.Policy.Budget.SessionTime()
+	if limit == 0 {
+		return Outcome("budget", "no limit on session time", nil)
+	}
+	path := filepath.Join(filepath.Dir(r.Sources.Budget), policies.LedgerFile)
+	var ledger policies.Ledger
+	data, err := os.ReadFile(path)
+	if err == nil {
+		ledger, err = policies.ParseLedger(data, time.Now())
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Outcome("budget", "", hint.With(fmt.Errorf("cannot read %s: %w", path, err), "mend or remove it"))
+	}
+	if left := limit - ledger.Spent(time.Now()); left > 0 {
+		return Outcome("budget", fmt.Sprintf("%s of %s is left", left.Round(time.Second), limit), nil)
+	}
+	return Outcome("budget", "", hint.With(fmt.Errorf("%s has used its %s of session time in the last 24 hours", r.Name, limit), "raise session_minutes, or wait"))
+}
+
+// Hub tries the real hub of an identity.
+func Hub(ctx context.Context, home string) run.Check {
+	id, err := participant.LoadIdentity(home)
+	if err == nil {
+		err = id.Reach(ctx)
+	}
+	return Outcome("hub", "it answers at "+id.ServerURL, err)
+}

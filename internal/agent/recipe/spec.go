@@ -1,0 +1,116 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/agent/resolve"
+	"github.com/belay/belay/internal/base/conf"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/spell"
+	"github.com/belay/belay/internal/model/spec"
+)
+
+// A ValueError is what is wrong with the value of one argument, or with its absence.
+type ValueError struct {
+	Name string
+	Err  error
+}
+
+func (e ValueError) Error() string { return fmt.Sprintf("%.64s: %v", e.Name, e.Err) }
+func (e ValueError) Unwrap() error { return e.Err }
+
+// value checks one that a caller gives.
+func (r Recipe) value(name string, given any) (string, error) {
+	a, declared := r.Args[name]
+	switch err := checkArgName(name); {
+	case err != nil:
+		return "", err
+	case len(r.Args) == 0:
+		return "", hint.With(errors.New("there is no such argument"), "only a recipe with [args] takes values")
+	case !declared:
+		return "", hint.With(errors.New("there is no such argument"), "did you mean %s?", spell.Nearest(name, slices.Sorted(maps.Keys(r.Args))))
+	}
+	text, err := a.parse(given)
+	if err == nil && a.Fixed && text != a.Default {
+		err = hint.With(fmt.Errorf("the recipe has set it to %.100q", a.Default), "leave it out, or use the recipe that this one delegates to")
+	}
+	return text, err
+}
+
+// ParseValues reads entries that are each NAME=VALUE. Its error follows the name of what took them.
+func ParseValues(entries []string) (map[string]any, error) {
+	values := map[string]any{}
+	for _, entry := range entries {
+		name, value, ok := strings.Cut(entry, "=")
+		if _, twice := values[name]; !ok || twice {
+			return nil, errors.New("takes NAME=VALUE, once for each name")
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
+// WithDefaults returns the recipe with these in place of its own.
+func (r Recipe) WithDefaults(defaults map[string]string) (Recipe, error) {
+	r.Args = merge(r.Args, nil)
+	for _, name := range slices.Sorted(maps.Keys(defaults)) {
+		text, err := r.value(name, defaults[name])
+		if err != nil {
+			return r, ValueError{name, err}
+		}
+		a := r.Args[name]
+		a.Default = text
+		r.Args[name] = a
+	}
+	return r, nil
+}
+
+// Spec returns the agent that the recipe describes, given values and the
+// agent's absolute directory, from which a path is taken. A value is never split.
+func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
+	values := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		var err error
+		if values[name], err = r.value(name, given[name]); err != nil {
+			return resolve.Spec{}, ValueError{name, err}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
+		a := r.Args[name]
+		if _, set := values[name]; !set {
+			if values[name], set = a.Default.(string); !set {
+				return resolve.Spec{}, ValueError{name, hint.With(fmt.Errorf("the recipe needs this %s, and has no default", a.Type),
+					"give it with --set %s=VALUE, or in a team file under set", name)}
+			}
+		}
+		if a.Type == "path" {
+			values[name] = Path(dir, values[name])
+		}
+	}
+	room := conf.MaxSize
+	var read []string
+	fill := func(text, dir string) string {
+		if slices.Contains(placeholder().FindAllString(text, -1), "{"+ownDir+"}") && !slices.Contains(read, dir) {
+			read = append(read, dir)
+		}
+		text, _ = template{text, dir}.fill(values, &room)
+		return text
+	}
+	s := resolve.Spec{
+		Dir: dir, Harness: r.Harness, Policy: r.Policy, Env: r.Env, MCP: r.MCP, Restart: r.Restart, Timeout: r.timeout.Duration,
+		Prompt: fill(r.Prompt, r.promptDir), Seat: spec.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
+		Skills: r.Skills, Artifacts: r.Artifacts, Actions: r.Actions, Origin: spec.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
+		Files: r.files,
+	}
+	for _, arg := range r.Command {
+		s.Command = append(s.Command, fill(arg, r.commandDir))
+	}
+	if s.Read = read; room < 0 {
+		return resolve.Spec{}, hint.With(errors.New("the values come to more than 1 MB where they are used"), "put long text in a file, and give its path")
+	}
+	return s, nil
+}

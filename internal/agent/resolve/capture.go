@@ -1,0 +1,166 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
+	"github.com/belay/belay/participant"
+	"github.com/belay/belay/policies"
+)
+
+// Capture resolves a Spec against the caller's directory and environment. It writes nothing.
+func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
+	c := capture{spec: s, state: dir, ledger: trust.Of(dir)}
+	c.Resolved = spec.Resolved{Version: spec.Version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers}
+	c.Restart, c.Timeout = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), policies.Duration{Duration: s.Timeout}
+	c.home, _ = os.UserHomeDir()
+	c.Home = c.home
+	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
+	for _, step := range []func() error{
+		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
+		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeSkills, c.makeView, c.allowHarness,
+		c.takeCertificates, c.takeSeat, c.takeActions, c.separate, c.claimFiles,
+	} {
+		if err := step(); err != nil {
+			return Captured{}, spec.Secrets{}, err
+		}
+	}
+	return Captured{c.Resolved, c.claims}, c.secrets, nil
+}
+
+// capture is a recipe that is being made. Until its last steps, secrets.Agent has every variable.
+type capture struct {
+	spec.Resolved
+	claims    claims
+	spec      Spec
+	state     statedir.Dir
+	ledger    trust.Ledger
+	dir, home string
+	secrets   spec.Secrets
+	installed installation
+	// ceiling, if set, is an earlier view. What an agent could have added to its program must lie inside it.
+	ceiling *spec.View
+}
+
+func (c *capture) separate() (err error) {
+	c.Built = c.Policy.Sandbox
+	c.Resolved, c.secrets, err = Separate(c.Resolved, c.secrets)
+	return err
+}
+
+// onlyPlanted keeps an error only if it refuses something that an agent could have made.
+func onlyPlanted(err error) error {
+	if errors.Is(err, trust.ErrPlanted) {
+		return err
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func (c *capture) check() error {
+	switch {
+	case len(c.Command) == 0 || c.Command[0] == "":
+		return hint.With(errors.New("cannot start an agent with no command"), "put the command after --")
+	case !utf8.ValidString(strings.Join(c.Command, " ")):
+		return errors.New("cannot keep a command that is not UTF-8")
+	case strings.ContainsRune(spec.Expand(strings.Join(c.Command[1:], " "), "", 1, "")+c.Command[0], 0):
+		return errors.New("cannot run a command that holds a NUL")
+	case !slices.Contains([]lifecycle.Restart{lifecycle.Never, lifecycle.OnFailure, lifecycle.Always}, c.Restart):
+		return hint.With(fmt.Errorf("unknown restart policy %q", c.Restart), "use never, on-failure or always")
+	}
+	for name, reason := range c.Waivers {
+		if !slices.Contains(spec.Waivable, name) || strings.TrimSpace(reason) == "" {
+			return hint.With(fmt.Errorf("cannot waive %.40q", name), "only %s can be waived, and only with a reason", strings.Join(spec.Waivable, " and "))
+		}
+	}
+	return spec.CheckName(c.Name)
+}
+
+func (c *capture) findDir() (err error) {
+	if c.dir, err = filepath.Abs(c.spec.Dir); err != nil {
+		return fmt.Errorf("cannot find the agent's directory: %w", err)
+	}
+	if !utf8.ValidString(c.dir) {
+		return hint.With(fmt.Errorf("cannot use %q as the agent's directory: its path is not UTF-8", c.dir), "rename it")
+	}
+	if err := c.ledger.Check(c.dir); err != nil {
+		return fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, err)
+	}
+	info, err := os.Stat(c.dir)
+	if err == nil && info.IsDir() {
+		return nil
+	}
+	return hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, cmp.Or(errors.Unwrap(err), errors.New("it is not a directory"))),
+		"name an existing directory with --dir")
+}
+
+// findWorktree leaves one that has not been made to stand as the directory that it will be made from.
+func (c *capture) findWorktree() error {
+	w, err := c.spec.Worktree()
+	c.Worktree = (*spec.Worktree)(w)
+	if err == nil && w != nil && w.Exists() {
+		c.dir = w.Dir()
+	}
+	return err
+}
+
+func (c *capture) findHarness() (err error) {
+	if c.Harness.Name == "" { // or it is a manager's
+		if c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], harness.UserDir()); err != nil {
+			return err
+		}
+	}
+	h, err := harness.New(c.Harness)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.spec.MCP)) {
+		argv := c.spec.MCP[name]
+		if len(argv) == 0 || spec.CheckName(name) != nil {
+			return hint.With(fmt.Errorf("cannot use the MCP server %q", name), "give it a plain name and a command")
+		}
+		c.MCP = append(c.MCP, profile.MCPServer{Name: name, Command: argv[0], Args: argv[1:]})
+	}
+	if text := c.spec.Seat.Instructions + c.spec.Prompt; text != "" {
+		_, err = harness.CleanPrompt(spec.Expand(text, "run", 1, "home"), false, h)
+	}
+	c.Prompt = c.spec.Prompt
+	return err
+}
+
+func (c *capture) findIdentity() (err error) {
+	if c.spec.LentHub != "" { // it comes with the forward, which a plan does not start
+		c.Identity = filepath.Join(statedir.Dir(fspath.Real(string(c.state))).Guests(c.spec.LentHub), c.Name)
+		return spec.CheckName(c.spec.LentHub)
+	}
+	if c.spec.Identity == "" {
+		return nil
+	}
+	if c.Identity, err = filepath.Abs(c.spec.Identity); err == nil {
+		if err := c.ledger.Check(c.Identity); err != nil {
+			return fmt.Errorf("cannot use the identity %s: %w", c.spec.Identity, err)
+		}
+		_, err = participant.LoadIdentity(c.Identity)
+	}
+	c.Identity = fspath.Real(c.Identity)
+	return err
+}

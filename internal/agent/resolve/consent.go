@@ -1,0 +1,222 @@
+package resolve
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/base/conf"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/policies"
+)
+
+// Consent refuses a recipe from Capture whose Growth is not accepted, and otherwise remembers it.
+func (r Captured) Consent(accept spec.Acceptance) error {
+	growth := r.Growth()
+	if !accept.Covers(growth) {
+		return spec.ErrWider(r.Name, growth)
+	}
+	return r.Remember()
+}
+
+// Growth lists what a recipe from Capture allows beyond the last launch from the same
+// files, as far as an agent could have caused that. It needs the operator's consent.
+func (r Captured) Growth() (growth []policies.Change) {
+	for _, c := range r.claims.all {
+		for _, change := range r.growthOf(c) {
+			if !slices.Contains(growth, change) {
+				growth = append(growth, change)
+			}
+		}
+	}
+	return growth
+}
+
+// GrowthInCheckout is the part of Growth that lets a worktree agent's program read the main checkout.
+// A plan cannot show it, because a plan comes before the worktree.
+func (r Captured) GrowthInCheckout() (growth []policies.Change) {
+	if r.Worktree == nil {
+		return nil
+	}
+	for _, c := range r.claims.all {
+		if c.kind == fileClaim {
+			growth = append(growth, r.growthOf(c)...)
+		}
+	}
+	return slices.DeleteFunc(growth, func(c policies.Change) bool { return !fspath.Within(c.To, r.Worktree.Of) })
+}
+
+func (r Captured) growthOf(c claim) []policies.Change {
+	untouched := !slices.ContainsFunc(c.sources, func(s spec.Source) bool { return s.Agents != nil })
+	if untouched && len(c.sources) > 0 {
+		return nil
+	}
+	// A slot that is new, such as a new agent of a team, is held to whichever earlier one is nearest to it.
+	var least []policies.Change
+	for i, last := range r.recall(c) {
+		if growth := r.growthSince(last, c); i == 0 || len(growth) < len(least) {
+			least = growth
+		}
+		if len(least) == 0 {
+			break
+		}
+	}
+	return least
+}
+
+func (r Captured) growthSince(last memory, c claim) []policies.Change {
+	// A caller that does not say which files it read is held to the last launch.
+	edited, reworded := len(c.sources) == 0, false
+	for _, source := range c.sources {
+		edited = edited || last.editedByAgent(source, canGrant)
+		reworded = reworded || last.editedByAgent(source, isTemplate)
+	}
+	switch {
+	case !edited && reworded:
+		byOperator := func(change policies.Change) bool {
+			return change.Key != spec.ChangeRecipeDir || !r.decidedByDefinition(change, last)
+		}
+		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
+	case !edited:
+		return nil
+	case c.kind == policyClaim:
+		return policyGrowth(r.Resolved, last.Grants.Policy, c.sources[0])
+	case c.kind == definitionClaim:
+		byOperator := func(change policies.Change) bool { return !r.decidedByDefinition(change, last) }
+		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
+	}
+	isCertain := func(change policies.Change) bool { return under(change.To, c.certain) }
+	return slices.DeleteFunc(c.grants.Wider(last.Grants), isCertain)
+}
+
+// editedByAgent reports whether a file holds an edit that an agent could have made since the launch that m remembers.
+// In a team or recipe file it looks only at the keys that count.
+func (m memory) editedByAgent(s spec.Source, counts func(key string) bool) bool {
+	if s.Agents == nil {
+		return false
+	}
+	var before spec.SourceVersion
+	if i := slices.IndexFunc(m.Sources, func(known spec.Source) bool { return known.Path == s.Path }); i >= 0 {
+		before = m.Sources[i].Now
+	}
+	switch {
+	case before.ID == s.Agents.ID || before.Seen.After(s.Agents.Seen):
+		return false
+	case s.Kind != spec.DefinitionSource || before.ID == "" && s.Agents.ID == s.Now.ID:
+		return true
+	case s.Agents.Broken: // whoever mended it may have kept any of the agent's lines
+		return editSurvives(before.Settings, s.Now.Settings, s.Now.Settings, counts)
+	}
+	return editSurvives(before.Settings, s.Agents.Settings, s.Now.Settings, counts)
+}
+
+// editSurvives reports whether a file still has a setting that an agent added, or still lacks a key that it removed.
+func editSurvives(before, agents, now []conf.Setting, counts func(key string) bool) bool {
+	for _, s := range agents {
+		if counts(s.Key) && !slices.Contains(before, s) && slices.Contains(now, s) {
+			return true
+		}
+	}
+	for _, s := range before {
+		if counts(s.Key) && len(agents) > 0 && !slices.Contains(agents, s) && !slices.Contains(now, s) {
+			replaced := func(other conf.Setting) bool { return other.Key == s.Key && !slices.Contains(agents, other) }
+			if !slices.ContainsFunc(now, replaced) { // by the operator
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// HarmlessKeys are those of team and recipe files that decide no grant, but see isTemplate.
+var HarmlessKeys = []string{"prompt", "instructions", "description", "task", "after", "mcp", "actions", "artifacts"}
+
+// canGrant takes a dotted key of a team or recipe file.
+func canGrant(key string) bool { return !slices.Contains(HarmlessKeys, agentKey(key)) }
+
+// isTemplate reports whether a harmless key can hold {recipe_dir}, which makes that folder readable.
+func isTemplate(key string) bool { return agentKey(key) == "prompt" || agentKey(key) == "instructions" }
+
+// agentKey returns the first part of a dotted key, after the agent's table if it is in one.
+func agentKey(key string) string {
+	parts := strings.Split(key, ".")
+	if parts[0] == "agents" && len(parts) > 2 {
+		parts = parts[2:]
+	}
+	return parts[0]
+}
+
+// policyGrowth lists what a policy file allows beyond last, if the version that an agent left allowed it too.
+func policyGrowth(r spec.Resolved, last policies.Policy, s spec.Source) []policies.Change {
+	if s.Now.Policy == nil {
+		return nil
+	}
+	if s.Agents.Policy == nil { // it was broken, and whoever mended it may have kept any of the agent's lines
+		return widerPolicy(r, last, *s.Now.Policy)
+	}
+	byAgent := widerPolicy(r, last, *s.Agents.Policy)
+	byOperator := func(c policies.Change) bool { return !slices.Contains(byAgent, c) }
+	return slices.DeleteFunc(widerPolicy(r, last, *s.Now.Policy), byOperator)
+}
+
+// widerPolicy is Policy.Wider, and each read path that has gone from inside a write path, and so is writable now.
+func widerPolicy(r spec.Resolved, last, next policies.Policy) []policies.Change {
+	wider := last.Wider(next)
+	c := capture{dir: r.View.Dir, home: r.Home}
+	view := spec.View{Read: realPaths(c.absolute(next.Sandbox.Read)), Write: realPaths(c.absolute(next.Sandbox.Write))}
+	for _, path := range realPaths(c.absolute(last.Sandbox.Read)) {
+		if view.Writable(path) && !slices.Contains(view.Write, path) {
+			wider = append(wider, policies.Change{Key: spec.ChangeWrite, To: path})
+		}
+	}
+	return wider
+}
+
+// keepExceptions returns p with each of the earlier read paths that it has dropped from inside a write path.
+// A live run takes such an edit for a tighter one, though it would make the path writable in the next sandbox.
+func keepExceptions(r spec.Resolved, earlier []string, p policies.Policy) policies.Policy {
+	c := capture{dir: r.View.Dir, home: r.Home}
+	writes := realPaths(c.absolute(p.Sandbox.Write))
+	for i, real := range realPaths(c.absolute(earlier)) {
+		if under(real, writes) && !slices.Contains(p.Sandbox.Read, earlier[i]) {
+			p.Sandbox.Read = append(slices.Clip(p.Sandbox.Read), earlier[i])
+		}
+	}
+	return p
+}
+
+// CheckOldClient is for a client that is too old to ask for consent itself. It refuses
+// a recipe that shares a file with the agent's last run, and allows more than that run did.
+func CheckOldClient(r spec.Resolved, last spec.Resolved, accept spec.Acceptance) error {
+	var wider []policies.Change
+	switch {
+	case spec.SameFile(r.Origin.Recipe, last.Origin.Recipe):
+		released := func(c policies.Change) bool {
+			return isPolicyKey(c.Key) || slices.Contains([]string{spec.ChangeEnv, spec.ChangeRecipeDir, spec.ChangeHarness}, c.Key)
+		}
+		wider = slices.DeleteFunc(r.Grants.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
+	case spec.SameFile(r.Sources.Policy, last.Sources.Policy):
+		wider = last.Policy.Wider(r.Policy)
+	}
+	if !accept.Covers(wider) {
+		return spec.ErrWider(r.Name, wider)
+	}
+	return nil
+}
+
+// defaults is what a claim is held to when its files have never been launched.
+func (r Captured) defaults(c claim) memory {
+	if c.kind == fileClaim {
+		return memory{}
+	}
+	dir := r.View.Dir
+	if r.Origin.Team != "" {
+		dir = filepath.Dir(r.Origin.Team)
+	}
+	return memory{Grants: spec.Grants{
+		Policy: policies.Default(), View: spec.View{Dir: dir, Write: []string{dir}}, HarnessName: spec.PlainHarness,
+		Substrate: spec.Substrate{Name: "auto"},
+		Seat:      spec.Seat{Role: spec.DefaultRole(r.Name), ReportsTo: spec.Operator, MayImplement: true, WriteScope: []string{"."}},
+	}}
+}

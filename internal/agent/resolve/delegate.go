@@ -1,0 +1,232 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/gateway"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
+	"github.com/belay/belay/policies"
+)
+
+// Order is called inside the manager's sandbox, and reads the Spec's files there.
+func (s Spec) Order() (o spec.DelegateRequest, err error) {
+	if s.Origin.Singleton != "" {
+		return o, errors.New("only the operator can start a singleton")
+	}
+	o = spec.DelegateRequest{
+		Name: s.Name, Dir: fspath.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env, Instructions: s.Seat.Instructions, Prompt: s.Prompt,
+		MCP: s.MCP, Restart: s.Restart, Timeout: s.Timeout, Artifacts: s.Artifacts, Actions: s.Actions,
+	}
+	if _, notPreset := policies.Preset(s.Policy); notPreset == nil {
+		o.Policy = new(fmt.Sprintf("extends = %q", s.Policy))
+	} else if s.Policy != "" {
+		text, _, err := trust.Ledger{}.Read(s.Policy, spec.OpaqueSource)
+		if err != nil {
+			return o, fmt.Errorf("cannot read the policy %s: %w", s.Policy, err)
+		}
+		o.Policy = new(string(text))
+	}
+	o.Skills, err = LoadSkills(s.Skills, s.Dir)
+	return o, err
+}
+
+// Delegate returns the recipe of an agent that a run of r starts, when r.Policy is the one in force.
+// It starts from nothing. Each step adds one kind of grant, and only what r has itself,
+// so a grant that no step knows of is not passed on. Nothing comes from the caller's environment.
+func Delegate(r spec.Resolved, o spec.DelegateRequest, s spec.Secrets, dir statedir.Dir) (spec.Resolved, spec.Secrets, error) {
+	c := capture{state: dir, ledger: trust.Of(dir), dir: r.View.Dir, home: r.Home, ceiling: &r.View}
+	c.spec = Spec{
+		Harness: o.Harness, Prompt: o.Prompt, MCP: o.MCP, Artifacts: o.Artifacts, Actions: o.Actions,
+		Seat: spec.Seat{ReportsTo: r.Seat.Role, Instructions: o.Instructions}, Origin: spec.Origin{Manager: r.Name},
+	}
+	c.Resolved = spec.Resolved{
+		Version: spec.Version, Name: o.Name, Command: o.Command, Skills: o.Skills,
+		Home: r.Home, SigningKey: r.SigningKey, Waivers: r.Waivers,
+	}
+	c.Restart, c.Timeout.Duration = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never), max(o.Timeout, 0)
+	if err := c.check(); err != nil {
+		return spec.Resolved{}, spec.Secrets{}, err
+	}
+	if o.Dir != r.View.Dir {
+		return spec.Resolved{}, spec.Secrets{}, fmt.Errorf("a manager starts agents only in its own directory, %s", r.View.Dir)
+	}
+	d := delegation{capture: &c, manager: r, managers: s, order: o}
+	for _, step := range []func() error{
+		d.substrate, d.policy, d.harness, d.env, d.program, d.view, d.hosts, d.seat, c.takeActions, c.separate,
+	} {
+		if err := step(); err != nil {
+			return spec.Resolved{}, spec.Secrets{}, err
+		}
+	}
+	return c.Resolved, c.secrets, nil
+}
+
+type delegation struct {
+	*capture
+	manager spec.Resolved
+	// managers are the manager's secrets.
+	managers spec.Secrets
+	order    spec.DelegateRequest
+}
+
+// substrate is the manager's, unless that is the operator's own terminal.
+func (d delegation) substrate() error {
+	d.Substrate = d.manager.Substrate
+	if d.Substrate.Name == spec.Plain {
+		d.Substrate = spec.Substrate{Name: "builtin"}
+	}
+	return nil
+}
+
+// harness uses the manager's captured profile for the same CLI.
+func (d delegation) harness() error {
+	if cmp.Or(d.order.Harness, filepath.Base(d.Command[0])) == d.manager.Harness.Name {
+		d.Harness = d.manager.Harness
+	}
+	return d.findHarness()
+}
+
+// seat keeps an agent that may write all that its manager may within the manager's write scope.
+func (d delegation) seat() error {
+	if len(d.manager.Seat.WriteScope) > 0 && slices.Equal(d.Policy.Sandbox.Write, d.manager.Policy.Sandbox.Write) {
+		d.spec.Seat.WriteScope = d.manager.Seat.WriteScope
+	}
+	return d.takeSeat()
+}
+
+// ErrBeyond refuses a manager an agent that has more than it does.
+func ErrBeyond(name string, wider []policies.Change) error {
+	var lines []string
+	for _, c := range wider {
+		lines = append(lines, c.String())
+	}
+	return hint.With(fmt.Errorf("the policy of %s is wider than your own: %s", name, strings.Join(lines, "; ")), "only the operator can change either")
+}
+
+// policy has the agent follow the manager's file, so that what is taken from the one is taken from both.
+func (d delegation) policy() (err error) {
+	asked := d.manager.Policy
+	if asked.Manage = (policies.Manage{}); d.order.Policy != nil {
+		if asked, err = policies.Parse("the policy", []byte(*d.order.Policy)); err != nil {
+			return err
+		}
+	}
+	var refused []policies.Change
+	if d.Policy, refused = d.manager.Policy.Delegate(asked); len(refused) > 0 {
+		return ErrBeyond(d.Name, refused)
+	}
+	d.Sources = spec.Sources{Policy: d.manager.Sources.Policy, Given: d.Policy, Capped: true}
+	return d.readBudget()
+}
+
+// env passes on those of the manager's variables that the agent's policy, harness or order names.
+// It takes no value from the order, because a base URL would lead a key elsewhere.
+func (d delegation) env() error {
+	has := d.managers.All()
+	for _, entry := range d.order.Env {
+		if _, found := has[entry]; !found {
+			name, _, _ := strings.Cut(entry, "=")
+			return fmt.Errorf("cannot set %.64s: a manager passes on its own variables, and no others", name)
+		}
+	}
+	env := map[string]string{}
+	pass := func(names ...string) {
+		for _, name := range names {
+			if value, found := has[name]; found {
+				env[name] = value
+			}
+		}
+	}
+	pass(slices.Concat(spec.OrdinaryVariables, gitIdentity, d.Policy.Sandbox.Env, d.order.Env, d.Harness.Env, d.Harness.URLEnv)...)
+	pass(slices.Collect(maps.Values(spec.VersionManagers))...)
+	pass(gateway.URLVariables(env)...) // a key goes only where the manager's goes
+	d.Asked.Env = slices.Sorted(slices.Values(d.order.Env))
+	d.Asked.Passed = d.Asked.Env
+	d.secrets = spec.Secrets{
+		Version: spec.Version, Agent: env, Umask: d.managers.Umask,
+		Keeper: d.managers.Keeper, Certificates: d.managers.Certificates,
+	}
+	return nil
+}
+
+// program looks only where the manager can.
+func (d delegation) program() error {
+	name, dirs := d.Command[0], []string{""}
+	if !strings.Contains(name, "/") {
+		dirs = filepath.SplitList(cmp.Or(d.secrets.Agent["PATH"], "/usr/local/bin:/usr/bin:/bin"))
+	}
+	for _, dir := range dirs {
+		if d.Program = filepath.Join(dir, name); !filepath.IsAbs(d.Program) {
+			d.Program = filepath.Join(d.dir, d.Program)
+		}
+		if _, err := exec.LookPath(d.Program); err == nil && d.manager.View.Exposes(fspath.Real(d.Program)) {
+			return nil
+		}
+	}
+	return hint.With(fmt.Errorf("cannot run %.200q: there is no such program in your sandbox", name), "a manager starts only what it could run itself")
+}
+
+// view is the manager's own, unless the policy has fewer paths. Even then it keeps all that was hidden or guarded.
+func (d delegation) view() error {
+	had, built := d.manager.View, d.manager.Built
+	d.Asked.Read = d.manager.Asked.Read
+	if slices.Equal(built.Write, d.Policy.Sandbox.Write) && slices.Equal(built.Read, d.Policy.Sandbox.Read) {
+		d.View = had
+		return nil
+	}
+	if err := d.makeView(); err != nil {
+		return err
+	}
+	for _, path := range had.Hide {
+		if d.View.Exposes(path) {
+			d.View.Hide = append(d.View.Hide, path)
+		}
+	}
+	d.View.Protect(had.Guards)
+	d.View.HomeFiles = had.HomeFiles
+	if len(spec.WiderView(had, d.View)) > 0 {
+		return fmt.Errorf("cannot start %s: it would have access to a path that you have not", d.Name)
+	}
+	return nil
+}
+
+// hosts holds those that the harness needs to what the manager can reach.
+func (d delegation) hosts() error {
+	if err := d.allowHarness(); err != nil {
+		return err
+	}
+	reach := func(r spec.Resolved) policies.Policy { return policies.Policy{Network: r.Network(r.Policy)} }
+	if wider := reach(d.manager).Wider(reach(d.Resolved)); len(wider) > 0 {
+		return ErrBeyond(d.Name, wider)
+	}
+	return nil
+}
+
+// ExceedsManager lists what r allows and its manager's does not, when each has the policy in force.
+// What the operator chose for a seat, and that lets it do no more, is left out.
+func ExceedsManager(r spec.Resolved, manager spec.Resolved) []policies.Change {
+	// Until a restart, the sandboxes that stand may differ from the policies.
+	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
+	wider := slices.DeleteFunc(r.Grants.Wider(manager.Grants), func(c policies.Change) bool {
+		switch {
+		case isPolicyKey(c.Key):
+			return slices.Contains(built, c)
+		case c.Key == spec.ChangeEnv: // a manager's own agent has its variables from the manager
+			return r.Origin.Manager != ""
+		}
+		return c.Key != spec.ChangeDir || r.Origin.Manager != ""
+	})
+	return append(built, wider...)
+}

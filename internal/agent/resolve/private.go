@@ -1,0 +1,132 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/adapters/herdr"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/store/crypt"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+const moveKey = "keep keys outside every agent's paths, such as in ~/.config/belay"
+
+// private lists what the agent may not see. A refusal names the first that fits.
+func (c *capture) private() []confine.Private {
+	var all []confine.Private
+	add := func(p confine.Private, paths ...string) {
+		for _, p.Path = range paths {
+			if filepath.IsAbs(p.Path) && p.Path != "/" {
+				all = append(all, p)
+			}
+		}
+	}
+	homes := []string{c.home}
+	if u, err := user.Current(); err == nil {
+		homes = append(homes, u.HomeDir)
+	}
+	add(confine.Private{What: "your home directory", Shareable: true}, homes...)
+	add(confine.Private{What: "belay's state directory"}, string(c.state))
+	for _, home := range homes {
+		add(confine.Private{What: "your Olimpyx home"}, filepath.Join(home, ".olimpyx"))
+	}
+	add(confine.Private{What: "your Olimpyx home"}, pathIn("OLIMPYX_OWNER_HOME"))
+	add(confine.Private{What: "an Olimpyx identity"}, c.Identity, os.Getenv("OLIMPYX_HOME"))
+	add(confine.Private{What: "another agent's identity"}, c.otherIdentities()...)
+	add(confine.Private{What: "the signing key", Fix: moveKey}, c.SigningKey)
+	add(confine.Private{What: "the encryption key", Fix: moveKey}, c.encryptionKeys()...)
+	add(confine.Private{What: "the substrate's socket"}, c.Substrate.Socket)
+	if c.Substrate.Name == "minimux" {
+		add(confine.Private{What: "where minimux makes its sockets", Shareable: true}, "/tmp")
+	}
+	add(confine.Private{What: "the project's Olimpyx home", Hideable: true}, filepath.Join(c.dir, ".olimpyx"))
+	add(confine.Private{What: "the key of your Olimpyx vault", Hideable: true}, pathIn("OLIMPYX_MASTER_KEY"), filepath.Join(c.home, ".config/olimpyx/master.key"))
+	add(confine.Private{What: "a way into your terminals", Hideable: true, Shareable: true}, terminalSockets()...)
+	return all
+}
+
+// pathIn returns the absolute form of the path in a variable, or "".
+func pathIn(variable string) (path string) {
+	if path = os.Getenv(variable); path != "" {
+		path, _ = filepath.Abs(path)
+	}
+	return path
+}
+
+// encryptionKeys are the state directory's, and the one that a start would give it.
+func (c *capture) encryptionKeys() []string {
+	files := []string{pathIn(crypt.Variable)}
+	settings, _ := c.state.Keyring().Settings() // with these unreadable, nothing starts
+	for _, key := range settings.All() {
+		files = append(files, key.File)
+	}
+	return files
+}
+
+// otherIdentities are those outside the state directory that other agents last ran with.
+func (c *capture) otherIdentities() (homes []string) {
+	agents, _ := c.state.Agents()
+	for a := range identities.Range {
+		if _, listed := slices.BinarySearch(agents, a.(statedir.Agent)); !listed {
+			identities.Delete(a)
+		}
+	}
+	for _, a := range agents {
+		if home := lastIdentity(a); home != "" && !slices.Contains(homes, home) {
+			if _, err := os.Stat(home); err == nil {
+				homes = append(homes, home)
+			}
+		}
+	}
+	return homes
+}
+
+// identities holds a knownIdentity for each state.Agent, so that starting a team does not read every recipe for each of them.
+var identities sync.Map
+
+// A knownIdentity holds until the agent's folder of runs changes.
+type knownIdentity struct {
+	Identity string
+	asOf     time.Time
+}
+
+func lastIdentity(a statedir.Agent) string {
+	folder, err := os.Stat(filepath.Dir(string(a.Run(1))))
+	if err != nil {
+		return ""
+	}
+	if known, ok := identities.Load(a); ok && known.(knownIdentity).asOf.Equal(folder.ModTime()) {
+		return known.(knownIdentity).Identity
+	}
+	known := knownIdentity{asOf: folder.ModTime()}
+	if last, _ := a.Latest(); last != "" && atomicfile.ReadJSON(last.Recipe(), &known) == nil {
+		identities.Store(a, known)
+	}
+	return known.Identity
+}
+
+// terminalSockets are where the user's own tmux and herdr listen, whatever the
+// agent's substrate is. Each directory comes before the sockets that it may hold.
+func terminalSockets() []string {
+	standard := herdr.Socket(func(name string) string {
+		if strings.HasPrefix(name, "HERDR_") {
+			return ""
+		}
+		return os.Getenv(name)
+	})
+	api := herdr.Socket(os.Getenv)
+	tmux, _, _ := strings.Cut(os.Getenv("TMUX"), ",")
+	return []string{
+		filepath.Join(cmp.Or(os.Getenv("TMUX_TMPDIR"), "/tmp"), fmt.Sprint("tmux-", os.Getuid())), tmux,
+		filepath.Dir(standard), api, strings.TrimSuffix(api, filepath.Ext(api)) + "-client.sock",
+	}
+}

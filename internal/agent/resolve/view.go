@@ -1,0 +1,93 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/git"
+)
+
+// gitIdentity are the variables by which an operator can name an author to git.
+var gitIdentity = []string{"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"}
+
+// absolute resolves a policy's paths.
+func (c *capture) absolute(paths []string) (all []string) {
+	for _, p := range paths {
+		if rest, ok := strings.CutPrefix(p+"/", "~/"); ok {
+			p = c.home + "/" + rest
+		} else if !filepath.IsAbs(p) {
+			p = filepath.Join(c.dir, p)
+		}
+		all = append(all, filepath.Clean(p))
+	}
+	return all
+}
+
+func (c *capture) makeView() (err error) {
+	env := c.secrets.Agent
+	wish := confine.Wish{
+		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
+		Private: c.private(),
+	}
+	named := slices.Concat(c.absolute(c.Harness.Read), c.Asked.Read)
+	for _, path := range slices.Concat(wish.Read, wish.Write, named) {
+		if err := c.ledger.Check(path); err != nil {
+			return fmt.Errorf("cannot share %s: %w", path, err)
+		}
+	}
+	wish.Extra = slices.Concat(c.programPaths(), toolchains(c.ledger, env), named)
+	operator := git.Operator(c.home)
+	operator.Store = git.Store(c.state.Repos())
+	c.View, err = git.Share(wish, operator)
+	if err != nil {
+		return err
+	}
+	c.noteOutside(wish)
+	for name, value := range lookup(gitIdentity) {
+		env[name] = cmp.Or(env[name], value)
+	}
+	if !c.View.Shows(fspath.Real(c.Program)) {
+		err := fmt.Errorf("cannot run %s: it lies where no agent may look", c.Program)
+		return hint.With(err, "move it out of belay's state directory and any identity")
+	}
+	return nil
+}
+
+// programPaths returns what the agent must read to run its program.
+func (c *capture) programPaths() []string {
+	c.installed = findInstallation(c.ledger, c.Program, c.secrets.Agent["PATH"], c.home)
+	if c.ceiling == nil {
+		return c.installed.paths
+	}
+	return slices.DeleteFunc(slices.Clone(c.installed.paths), func(path string) bool {
+		return !slices.Contains(c.installed.certain, path) && !c.ceiling.Exposes(fspath.Real(path))
+	})
+}
+
+// noteOutside records which paths of the view are there only because of the wish's Extra.
+func (c *capture) noteOutside(wish confine.Wish) {
+	c.claims.outside, c.claims.fromShell = nil, nil
+	inPolicy := realPaths(append(slices.Concat(wish.Read, wish.Write), wish.Dir))
+	for _, path := range realPaths(wish.Extra) {
+		isAdded := slices.Contains(c.View.Read, path) && !under(path, inPolicy)
+		if isAdded && !slices.Contains(c.claims.outside, path) {
+			c.claims.outside = append(c.claims.outside, path)
+		}
+	}
+	if len(c.claims.outside) > 0 {
+		c.claims.fromShell = realPaths(toolchains(c.ledger, lookup([]string{"PATH"})))
+	}
+}
+
+func realPaths(paths []string) (all []string) {
+	for _, path := range paths {
+		all = append(all, fspath.Real(path))
+	}
+	return all
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+)
+
+var update = flag.Bool("update", false, "write docs/reference.md")
+
+func document(page *strings.Builder, cmd *cobra.Command) {
+	if !cmd.IsAvailableCommand() {
+		return
+	}
+	if !cmd.HasSubCommands() {
+		about := cmd.Long
+		if about == "" {
+			about = cmd.Short + "."
+		}
+		fmt.Fprintf(page, "\n### %s\n\n```\n%s\n\n%s\n", strings.TrimPrefix(cmd.CommandPath(), "belay "), cmd.UseLine(), about)
+		if flags := cmd.LocalFlags().FlagUsages(); flags != "" {
+			page.WriteString("\n" + flags)
+		}
+		fmt.Fprintf(page, "\n%s\n```\n", cmd.Example)
+	}
+	for _, sub := range cmd.Commands() {
+		document(page, sub)
+	}
+}
+
+func TestTheReferenceIsCurrent(t *testing.T) {
+	const path = "../../../docs/reference.md"
+	root := newRoot(nil, false)
+	var page strings.Builder
+	fmt.Fprintf(&page, "# Command reference\n\n`go test ./internal/app/cli -update` writes this page from the commands' own help. Every command takes:\n\n```\n%s```\n",
+		root.PersistentFlags().FlagUsages())
+	for _, group := range root.Groups() {
+		fmt.Fprintf(&page, "\n## %s\n", strings.TrimSuffix(group.Title, ":"))
+		for _, cmd := range root.Commands() {
+			if cmd.GroupID == group.ID {
+				document(&page, cmd)
+			}
+		}
+	}
+	if *update {
+		if err := os.WriteFile(path, []byte(page.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if text, err := os.ReadFile(path); err != nil || string(text) != page.String() {
+		t.Errorf("%s is out of date (%v): run go test ./internal/app/cli -update", path, err)
+	}
+}

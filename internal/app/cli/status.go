@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/policies"
+	"github.com/belay/belay/supervisor"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status [NAME]", Short: "Show all agents, or one in full",
+		Example: "  belay status\n  belay status dev --explain\n  belay status --json\n  belay status --host web1,web2,local", Args: cobra.MaximumNArgs(1),
+	}
+	asJSON, explain := jsonFlag(cmd), cmd.Flags().Bool("explain", false, "show the evidence for the agent's state")
+	cmd.RunE = withClient(func(ctx context.Context, c *supervisor.Client, args []string) (err error) {
+		var target supervisor.Target
+		if len(args) == 1 {
+			target.Name = args[0]
+		} else if *explain {
+			return usage("--explain takes an agent's name")
+		}
+		var report struct {
+			supervisor.Overview
+			Explain *supervisor.Explanation `json:"explain,omitempty"`
+		}
+		if *explain {
+			e, err := c.Explain(ctx, target)
+			if err != nil {
+				return err
+			}
+			report.Explain = &e
+		}
+		if report.Overview, err = c.Status(ctx, target); err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(report)
+		}
+		w := newTable()
+		switch {
+		case target.Name != "":
+			printAgent(w, report.Agents[0], report.Explain)
+		case len(report.Agents) == 0:
+			say("no agents; start one with belay spawn NAME -- COMMAND")
+		default:
+			printAgents(w, report.Agents)
+		}
+		return w.Flush()
+	})
+	cmd.RunE = withHosts(cmd.RunE, func(ctx context.Context, all []*supervisor.Client, args []string) error {
+		return statusOfHosts(ctx, all, args, *asJSON)
+	})
+	return cmd
+}
+
+func number[T int | int64](n T) string {
+	if n == 0 {
+		return "-"
+	}
+	return fmt.Sprint(n)
+}
+
+func sandboxLevel(st supervisor.Status) string {
+	if st.Sandbox == nil {
+		return "-"
+	}
+	return st.Sandbox.Level.String()
+}
+
+// wideTerminal is the least width on which every column of the agents' table is shown.
+const wideTerminal = 120
+
+func printAgents(w io.Writer, agents []supervisor.Status) {
+	width, _, err := term.GetSize(1)
+	row := func(name, generation, state, since, harness, substrate, tier, sandbox, session, tokens, pid string) {
+		cells := []string{name, generation, state, since, harness, substrate, tier, sandbox, session, tokens, pid}
+		if err == nil && width < wideTerminal {
+			cells = []string{name, state, since, sandbox, session}
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	row("NAME", "GEN", "STATE", "FOR", "HARNESS", "SUBSTRATE", "TIER", "SANDBOX", "SESSION", "TOKENS", "PID")
+	for _, st := range agents {
+		row(st.Name, fmt.Sprint(st.Generation), describe(st), age(time.Since(st.Since)), st.Harness, st.Substrate, fmt.Sprint(st.Tier),
+			sandboxLevel(st), cmp.Or(string(st.SessionState), "-"), number(st.Tokens.Input+st.Tokens.Output), number(st.PID))
+	}
+}
+
+func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
+	field := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				fmt.Fprintf(w, "%s\t%s\n", name, strings.ReplaceAll(scrub.Text(value), "\t", " "))
+				name = ""
+			}
+		}
+	}
+	field("agent", fmt.Sprintf("%s, generation %d", st.Name, st.Generation))
+	field("state", describe(st)+" for "+age(time.Since(st.Since)))
+	judged := st.Judge()
+	field("outcome", string(judged.Outcome))
+	field("why", judged.Why, st.Error)
+	field("hint", st.Hint)
+	field("role", st.Role)
+	field("uptake", string(st.Uptake))
+	for _, c := range st.Checks {
+		field(c.Name, describeCheck(c))
+	}
+	field("harness", st.Harness)
+	field("directory", st.Dir)
+	place := "ungoverned"
+	if st.Governed {
+		place = "pane " + st.Pane
+	}
+	field("substrate", fmt.Sprintf("%s, tier %d, %s", st.Substrate, st.Tier, place))
+	if field("sandbox", sandboxLevel(st)); st.Sandbox != nil {
+		field("missing", st.Sandbox.Missing...)
+	}
+	if held := st.Limits.Memory; held.Limit > 0 {
+		field("memory limit", fmt.Sprintf("%s, by %s", policies.Size{Bytes: held.Limit}, held.Mechanism))
+	}
+	if held := st.Limits.Processes; held.Limit > 0 {
+		field("process limit", fmt.Sprintf("%d, by %s", held.Limit, held.Mechanism))
+	}
+	if t := st.Tokens; t.Input+t.Output > 0 {
+		field("tokens", fmt.Sprintf("%d in, %d out", t.Input, t.Output))
+	}
+	field("git changed", st.GitChanged...)
+	field("tool files", st.ToolFiles.Lines()...)
+	field("policy", describeEdits(st)...)
+	field("session", strings.TrimSpace(st.SessionID+" "+string(st.SessionState)))
+	if st.KeeperPID != 0 {
+		field("processes", fmt.Sprintf("agent %s, init %s, keeper %s", number(st.PID), number(st.InitPID), number(st.KeeperPID)))
+	}
+	if st.Prompt != nil {
+		field("prompt", string(st.Prompt.Verdict), st.Prompt.Reason)
+	}
+	if h := st.Halted; h != nil {
+		field("stop signal", fmt.Sprintf("%s at %s, when it had been %s for %s", h.Signal, h.At.Local().Format(time.DateTime), strings.TrimSpace(string(h.State)+" "+h.Detail), age(h.At.Sub(h.Since))))
+		field("its last calls", h.Calls...)
+		field("its screen then", h.Screen...)
+	}
+	field("last lines", st.LastLines...)
+	if e != nil {
+		field("decided by", strings.TrimSpace(e.Source+" "+e.Rule))
+		field("evidence", e.Evidence...)
+	}
+}

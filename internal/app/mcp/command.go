@@ -1,0 +1,166 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/supervisor"
+)
+
+// A call takes at most patience unless it asks for more, since many clients give up on one after a minute.
+const patience, longestWait, longestSend = 45 * time.Second, 4 * time.Minute, 2 * time.Minute
+
+// fleetTools returns the tools that a fleet's caller has now, or with an error as many as are known.
+func fleetTools(ctx context.Context, f fleet) ([]offer, error) {
+	has, recipes, err := f.grant(ctx)
+	c := commander{f}
+	offers := slices.DeleteFunc([]offer{
+		define("status", "Show the state of one agent, or of all.", c.status).readOnly(),
+		define("send", "Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent, and read it.", c.send),
+		define("read", "Return an agent's screen, or the last one of a run that has ended.", c.read).readOnly(),
+		define("wait", "Wait for a state, for text on the screen, or for both; by default until the agent is idle, blocked or ended. "+
+			"Only the outcome done is a success.", c.wait).
+			oneOf("until", "starting", "idle", "working", "blocked", "unknown", "stalled", "stopping", "ended").readOnly(),
+		define("spawn", "Start an agent in a sandbox, from a command or a recipe, and return once it has booted.", c.spawn).
+			oneOf("restart", "never", "on-failure", "always"),
+		define("stop", "End an agent's run, and return when all its processes are gone.", c.stop),
+		define("receipts", "Say what a run was allowed, what it did and how it ended, from its signed receipts.", c.receipts).readOnly(),
+	}, func(o offer) bool { return !has(o.Name) })
+	for _, t := range recipes {
+		offers = append(offers, c.recipeTool(t))
+	}
+	return offers, err
+}
+
+type commander struct{ fleet fleet }
+
+type target struct {
+	Name       string `json:"name" jsonschema:"the agent's name"`
+	Generation int    `json:"generation,omitempty" jsonschema:"refuse any other run of the agent"`
+}
+
+type statusArgs struct {
+	Name string `json:"name,omitempty" jsonschema:"an agent, to see all of its status"`
+}
+
+// brief is as much of a status as a model needs in order to go on.
+type brief struct {
+	Name       string             `json:"name"`
+	Generation int                `json:"generation"`
+	Role       string             `json:"role"`
+	State      lifecycle.State    `json:"state"`
+	Detail     string             `json:"detail,omitempty"`
+	Outcome    run.Outcome        `json:"outcome,omitempty"`
+	Why        string             `json:"why,omitempty"`
+	EndReason  lifecycle.Reason   `json:"end_reason,omitempty"`
+	ExitCode   *int               `json:"exit_code,omitempty"`
+	Error      string             `json:"error,omitempty"`
+	Prompt     *supervisor.Result `json:"prompt,omitempty"`
+	TimedOut   bool               `json:"timed_out,omitempty"`
+}
+
+func briefly(st supervisor.Status) brief {
+	judged := st.Judge()
+	return brief{
+		Name: st.Name, Generation: st.Generation, Role: st.Role, State: st.State, Detail: st.Detail,
+		Outcome: judged.Outcome, Why: judged.Why,
+		EndReason: st.EndReason, ExitCode: st.ExitCode, Error: st.Error, Prompt: st.Prompt,
+	}
+}
+
+func (c commander) status(ctx context.Context, a statusArgs) (any, error) {
+	o, err := c.fleet.Status(ctx, supervisor.Target{Name: a.Name})
+	if err == nil && a.Name != "" {
+		return o.Agents[0], nil
+	}
+	all := []brief{}
+	for _, st := range o.Agents {
+		all = append(all, briefly(st))
+	}
+	return all, err
+}
+
+type sendArgs struct {
+	target
+	Text    string `json:"text"`
+	ID      string `json:"id,omitempty" jsonschema:"a key for this prompt: sending it again types nothing"`
+	Timeout string `json:"timeout,omitempty" jsonschema:"how long to wait for the agent to be ready; by default 45s"`
+}
+
+func (c commander) send(ctx context.Context, a sendArgs) (r supervisor.Result, err error) {
+	p := supervisor.Prompt{Target: supervisor.Target(a.target), Text: a.Text, ID: cmp.Or(a.ID, rand.Text())}
+	if p.Timeout, err = duration("timeout", a.Timeout, patience, longestSend); err != nil {
+		return r, err
+	}
+	if r, err = c.fleet.Send(ctx, p); err == nil && !r.Verdict.OK() {
+		err = hint.With(fmt.Errorf("the verdict is %s: %s", r.Verdict, r.Reason), "%s", strings.ReplaceAll(r.Hint, "NAME", a.Name))
+	}
+	return r, err
+}
+
+func (c commander) read(ctx context.Context, t target) (string, error) {
+	screen, err := c.fleet.Read(ctx, supervisor.Target(t))
+	return screen.Text(), err
+}
+
+func (c commander) receipts(ctx context.Context, t target) (json.RawMessage, error) {
+	return c.fleet.receipts(ctx, supervisor.Target(t))
+}
+
+type waitArgs struct {
+	target
+	Until   []lifecycle.State `json:"until,omitempty" jsonschema:"any one of these states"`
+	Match   string            `json:"match,omitempty" jsonschema:"a regular expression for the screen"`
+	Timeout string            `json:"timeout,omitempty" jsonschema:"by default 45s, and at most 4m; then the answer has timed_out"`
+}
+
+func (c commander) wait(ctx context.Context, a waitArgs) (brief, error) {
+	timeout, err := duration("timeout", a.Timeout, patience, longestWait)
+	if err != nil {
+		return brief{}, err
+	}
+	until := supervisor.Condition{Target: supervisor.Target(a.target), Until: a.Until, Match: a.Match}
+	if len(a.Until) == 0 && a.Match == "" {
+		until.Until = []lifecycle.State{lifecycle.Idle, lifecycle.Blocked, lifecycle.Ended}
+		until.BadKey, until.Any = true, true
+	}
+	return c.await(ctx, until, timeout)
+}
+
+// await returns the status when the condition holds, or else when the time is up.
+func (c commander) await(ctx context.Context, until supervisor.Condition, timeout time.Duration) (brief, error) {
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	st, err := c.fleet.Wait(limited, until)
+	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
+		return briefly(st), err
+	}
+	st, err = c.fleet.Wait(ctx, supervisor.Condition{Target: until.Target}) // which holds at once, and needs no other grant
+	b := briefly(st)
+	b.TimedOut = true
+	return b, err
+}
+
+type stopArgs struct {
+	target
+	Grace string `json:"grace,omitempty" jsonschema:"how long it gets to leave before it is killed; by default 10s"`
+}
+
+func (c commander) stop(ctx context.Context, a stopArgs) (brief, error) {
+	grace, err := duration("grace", a.Grace, lifecycle.DefaultGrace, longestSend)
+	if err != nil {
+		return brief{}, err
+	}
+	st, err := c.fleet.Stop(ctx, supervisor.Target(a.target), grace)
+	return briefly(st), err
+}

@@ -1,0 +1,174 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/daemon/notify"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/store/feed"
+	"github.com/belay/belay/supervisor"
+)
+
+// maxEvents is how many the feed keeps.
+const maxEvents = 500
+
+// fleet is the agents of all hosts, in the order shown, and the operator's place among them.
+type fleet struct {
+	hosts  []*host
+	events []event
+	filter string
+	rows   []row
+	// at is the selected row. It stays at the top until the operator has chosen an agent.
+	at     int
+	chosen seat
+}
+
+// A row is an agent of a host.
+type row struct {
+	host *host
+	*supervisor.Status
+}
+
+// A seat names an agent across its runs.
+type seat struct {
+	host *host
+	name string
+}
+
+type event struct {
+	host *host
+	supervisor.Event
+}
+
+func (r row) seat() seat { return seat{r.host, r.Name} }
+
+func (r row) target() supervisor.Target {
+	return supervisor.Target{Name: r.Name, Generation: r.Generation}
+}
+
+// label is an agent's name, with its host's if there are several.
+func (f *fleet) label(s seat) string {
+	if len(f.hosts) > 1 {
+		return s.name + "@" + s.host.Name
+	}
+	return s.name
+}
+
+// stale reports whether a host's agents are as they were last seen, rather than as they are.
+func (h *host) stale() bool { return h.trouble != nil }
+
+func (r row) needsPerson() bool { return !r.host.stale() && notify.NeedsPerson(*r.Status) }
+
+// The groups of rows, in order. Working and idle share one, so that a turn moves no row.
+const (
+	asking = iota
+	failing
+	running
+	unheard
+	finished
+)
+
+func (r row) group() int {
+	switch {
+	case r.host.stale():
+		return unheard
+	case r.State == lifecycle.Blocked:
+		return asking
+	case r.needsPerson():
+		return failing
+	case r.State == lifecycle.Ended && r.RestartAt.IsZero():
+		return finished
+	}
+	return running
+}
+
+// compareRows puts the dialog that has waited longest first, and the newest failure.
+func compareRows(a, b row) int {
+	group := a.group()
+	order := cmp.Compare(group, b.group())
+	if order == 0 && group == asking {
+		order = a.Since.Compare(b.Since)
+	} else if order == 0 && group == failing {
+		order = b.Since.Compare(a.Since)
+	}
+	if order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.host.Name, b.host.Name), compareNames(a.Name, b.Name))
+}
+
+// compareNames puts dev-2 before dev-10.
+func compareNames(a, b string) int {
+	const digits = "0123456789"
+	return cmp.Or(strings.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+}
+
+func (r row) matches(words []string) bool {
+	if len(words) == 0 {
+		return true
+	}
+	text := strings.ToLower(strings.Join([]string{r.Name, r.host.Name, r.Role, r.Harness, r.Substrate, feed.Describe(*r.Status)}, " "))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// arrange makes the rows again, after a change to a host or the filter.
+func (f *fleet) arrange() {
+	f.rows = f.rows[:0]
+	words := strings.Fields(strings.ToLower(f.filter))
+	for _, h := range f.hosts {
+		for i := range h.agents {
+			if r := (row{h, &h.agents[i]}); r.matches(words) {
+				f.rows = append(f.rows, r)
+			}
+		}
+	}
+	slices.SortFunc(f.rows, compareRows)
+	f.at = max(0, slices.IndexFunc(f.rows, func(r row) bool { return r.seat() == f.chosen }))
+}
+
+func (f *fleet) selected() (row, bool) {
+	if len(f.rows) == 0 {
+		return row{}, false
+	}
+	return f.rows[f.at], true
+}
+
+// move selects another row, or with 0 holds on to this one.
+func (f *fleet) move(by int) {
+	if len(f.rows) > 0 {
+		f.at = min(max(f.at+by, 0), len(f.rows)-1)
+		f.chosen = f.rows[f.at].seat()
+	}
+}
+
+// update takes a host's agents, and reports whether one has just come to need a person.
+func (h *host) update(agents []supervisor.Status) (alarm bool) {
+	known := map[supervisor.Target]notify.Kind{}
+	for _, st := range h.agents {
+		known[row{h, &st}.target()] = notify.Of(st)
+	}
+	for _, st := range agents {
+		kind := notify.Of(st)
+		alarm = alarm || h.heard && kind != "" && notify.NeedsPerson(st) && kind != known[row{h, &st}.target()]
+	}
+	h.agents, h.heard, h.trouble = agents, true, nil
+	return alarm
+}
+
+// routine are the kinds of event that every start has, and the count of tokens, which has a column.
+var routine = []string{"opened", "kept", "sandboxed", "limits", "git", "launched", "conversation", "sending", "tokens", "held"}
+
+// note adds to the feed, in the order of time.
+func (f *fleet) note(e event) {
+	if slices.Contains(routine, e.Kind) {
+		return
+	}
+	i := len(f.events)
+	for i > 0 && f.events[i-1].Time.After(e.Time) {
+		i--
+	}
+	f.events = slices.Insert(f.events, i, e)
+	f.events = f.events[max(0, len(f.events)-maxEvents):]
+}

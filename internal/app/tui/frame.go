@@ -1,0 +1,202 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/store/feed"
+)
+
+// maxTroubles is how many hosts get a line of their own for what is wrong with them.
+const maxTroubles = 3
+
+// frame is the whole screen.
+func (c *console) frame(cols, rows int, now time.Time) []line {
+	head, foot := c.header(), c.footer(cols)
+	room := max(0, rows-len(head)-len(foot))
+	var body []line
+	switch m := c.mode.(type) {
+	case *paging:
+		body = m.body(cols, room)
+	case *answering:
+		body = c.pane(cols, room)
+	default:
+		body = c.overview(cols, room, now)
+	}
+	return exactly(rows, slices.Concat(head, exactly(room, body), foot))
+}
+
+// exactly cuts or pads lines to a height.
+func exactly(height int, lines []line) []line {
+	return append(lines, make([]line, max(0, height-len(lines)))...)[:height]
+}
+
+func rule(cols int, title string) line {
+	s := styled(bold, " "+title+" ")
+	return line{styled(faint, "─"), s, span{strings.Repeat("─", max(0, cols-s.width()-1)), faint}}
+}
+
+func (c *console) header() []line {
+	var agents, needy int
+	var troubles []line
+	states := map[lifecycle.State]int{}
+	for _, h := range c.hosts {
+		if h.stale() {
+			troubles = append(troubles, line{styled(urgent, c.troubleOf(h))})
+			continue
+		} else if !h.heard {
+			troubles = append(troubles, line{styled(faint, "connecting to "+h.Name+"…")})
+		}
+		for i, st := range h.agents {
+			if agents++; (row{h, &h.agents[i]}).needsPerson() {
+				needy++
+			} else {
+				states[st.State]++
+			}
+		}
+	}
+	title := line{styled(bold, "belay  "), styled(plain, counted(agents, "agent", "agents"))}
+	if needy > 0 {
+		title = append(title, styled(plain, "  "), styled(urgent.Reverse(true), " "+counted(needy, "needs", "need")+" you "))
+	}
+	if c.filter != "" {
+		title = append(title, styled(waiting, fmt.Sprintf("  /%s shows %d", c.filter, len(c.rows))))
+	}
+	for _, state := range lifecycle.States {
+		if n := states[state]; n > 0 {
+			title = append(title, styled(plain, fmt.Sprintf("  %d %s", n, state)))
+		}
+	}
+	if more := len(troubles) - maxTroubles; more > 1 {
+		troubles = append(troubles[:maxTroubles], line{styled(urgent, fmt.Sprintf("and %d more hosts do not answer", more))})
+	}
+	return append([]line{title}, troubles...)
+}
+
+func (c *console) troubleOf(h *host) string {
+	if h.shutDown {
+		return h.Name + " was shut down"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s is unreachable: %v; %s", h.Name, h.trouble, hint.Of(h.trouble)), "; ")
+}
+
+func counted(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprint(n, " ", many)
+}
+
+func (c *console) footer(cols int) []line {
+	keys := line{styled(faint, shortHelp)}
+	if c.mode != nil {
+		keys = c.mode.footer(cols)
+	}
+	if c.said.text == "" {
+		return []line{keys}
+	}
+	said := c.said.wrap(cols)
+	return append(said[:min(len(said), 3)], keys)
+}
+
+// overview is the list, the preview and the feed. The list gets up to half of the room.
+func (c *console) overview(cols, room int, now time.Time) []line {
+	c.page = max(1, min(len(c.rows), room/2-1))
+	c.scroll = max(0, min(c.scroll, c.at, len(c.rows)-c.page), c.at-c.page+1)
+	list := c.table(cols, c.scroll, c.page, now)
+	if len(c.rows) == 0 && c.filter != "" {
+		list = append(list, line{styled(plain, "  no agent matches; Escape drops the filter")})
+	} else if len(c.rows) == 0 && slices.ContainsFunc(c.hosts, func(h *host) bool { return h.heard }) {
+		list = append(list, line{styled(plain, "  no agents; start one with belay spawn NAME -- COMMAND")})
+	}
+	room = max(0, room-len(list))
+	feedHeight := min(room/3, 9)
+	return slices.Concat(list, exactly(room-feedHeight, c.pane(cols, room-feedHeight)), c.feed(cols, feedHeight))
+}
+
+// pane is the selected run: its state in full, what went wrong, and the foot of its screen.
+func (c *console) pane(cols, height int) []line {
+	r, ok := c.selected()
+	if !ok {
+		return nil
+	}
+	lines := []line{rule(cols, c.titleOf(r))}
+	problems := []string{r.Error, r.Hint}
+	if p := r.Policy; p != nil && len(p.Wider) > 0 {
+		problems = append(problems, "its policy's files ask for more; see belay status "+r.Name)
+	} else if p != nil {
+		problems = append(problems, p.Error)
+	}
+	for _, text := range problems {
+		if text != "" {
+			lines = append(lines, styled(urgent, text).wrap(cols)...)
+		}
+	}
+	screen := c.preview.screen.Lines
+	if c.preview.err != nil {
+		lines = append(lines, line{styled(faint, c.preview.err.Error())})
+	}
+	if len(screen) == 0 {
+		screen = r.LastLines
+	}
+	room := max(0, height-len(lines))
+	if len(screen) > room { // every row counts
+		screen = slices.DeleteFunc(slices.Clone(screen), func(text string) bool { return text == "" })
+	}
+	return append(lines, c.foot(screen, cols, room)...)
+}
+
+// foot is the end of a screen, with what is cut marked. No line of a dialog is
+// cut while it is being answered, since the end of a command may be what matters.
+func (c *console) foot(screen []string, cols, height int) (lines []line) {
+	_, whole := c.mode.(*answering)
+	for _, text := range screen {
+		if s := styled(plain, text); s.width() <= cols {
+			lines = append(lines, line{s})
+		} else if whole {
+			lines = append(lines, s.wrap(cols)...)
+		} else {
+			lines = append(lines, line{s.fit(cols)})
+		}
+	}
+	if above := len(lines) - height; above > 0 {
+		if lines = lines[above:]; whole && height > 1 {
+			lines[0] = line{styled(urgent, fmt.Sprintf("%d more lines above; attach to see them", above+1))}
+		}
+	}
+	return lines
+}
+
+func (c *console) titleOf(r row) string {
+	parts := []string{c.label(r.seat()) + ": " + feed.Describe(*r.Status)}
+	if len(c.rows) > c.page {
+		parts[0] = fmt.Sprintf("%d/%d  %s", c.at+1, len(c.rows), parts[0])
+	}
+	if minutes := r.Budget.SessionMinutes; minutes > 0 {
+		parts = append(parts, fmt.Sprintf("budget %g min", minutes))
+	}
+	if messages := r.Budget.MessagesPerHour; messages > 0 {
+		parts = append(parts, fmt.Sprintf("%d messages/h", messages))
+	}
+	return strings.Join(append(parts, r.Harness, r.Role, r.Substrate), ", ")
+}
+
+func (c *console) feed(cols, height int) []line {
+	if height < 2 {
+		return nil
+	}
+	lines := []line{rule(cols, "events")}
+	for _, e := range c.events[max(0, len(c.events)-height+1):] {
+		shown := c.entryOf(e)
+		lines = append(lines, line{shown.label, styled(plain, "  "), shown.text})
+	}
+	return lines
+}
+
+func (c *console) entryOf(e event) entry {
+	return entry{styled(faint, e.Time.Local().Format(time.TimeOnly)), styled(plain, c.label(seat{e.host, e.Agent})+"  "+e.Text)}
+}

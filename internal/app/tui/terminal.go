@@ -1,0 +1,151 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/gdamore/tcell/v2"
+	"github.com/rivo/uniseg"
+
+	"github.com/belay/belay/internal/base/scrub"
+)
+
+// A span is text in one style. Make one with styled.
+type span struct {
+	text  string
+	style tcell.Style
+}
+
+type line []span
+
+var (
+	plain   = tcell.StyleDefault
+	bold    = plain.Bold(true)
+	faint   = plain.Dim(true)
+	inverse = plain.Reverse(true)
+)
+
+// styled is the one way by which text gets into a frame, and lets no control character through.
+func styled(style tcell.Style, text string) span {
+	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' }) {
+		text = strings.NewReplacer("\n", " ", "\t", " ").Replace(scrub.Text(text))
+	}
+	return span{text, style}
+}
+
+func (s span) width() int { return uniseg.StringWidth(s.text) }
+
+// fit cuts or pads a span to a width.
+func (s span) fit(width int) span {
+	has := s.width()
+	if has > width {
+		s.text = ansi.Truncate(s.text, width, "…")
+		has = s.width()
+	}
+	return span{s.text + strings.Repeat(" ", max(0, width-has)), s.style}
+}
+
+// wrap breaks a span into lines of a width, between words where it can.
+func (s span) wrap(width int) (lines []line) {
+	for text := range strings.SplitSeq(ansi.Wrap(s.text, max(width, 4), ""), "\n") {
+		lines = append(lines, line{{text, s.style}})
+	}
+	return lines
+}
+
+// terminal is the operator's, while a program has it.
+type terminal struct {
+	tcell.Screen
+	events chan tcell.Event
+	colour bool
+	// painted is what it shows.
+	painted []line
+}
+
+// takeTerminal returns a context that ends at a signal, and what gives the terminal back.
+func takeTerminal(ctx context.Context) (_ context.Context, t *terminal, restore func(), err error) {
+	tcell.SetEncodingFallback(tcell.EncodingFallbackASCII)
+	// Over SSH the far host often lacks the entry of a newer terminal.
+	info, err := tcell.LookupTerminfo(os.Getenv("TERM"))
+	if err != nil {
+		info, _ = tcell.LookupTerminfo("xterm-256color")
+	}
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT)
+	screen, err := tcell.NewTerminfoScreenFromTtyTerminfo(nil, info)
+	if err == nil {
+		err = screen.Init()
+	}
+	if err != nil {
+		stop()
+		return nil, nil, nil, fmt.Errorf("cannot use the terminal: %w", err)
+	}
+	screen.EnablePaste()
+	screen.RegisterRuneFallback('…', "~")
+	t = &terminal{Screen: screen, events: make(chan tcell.Event, 64), colour: screen.Colors() > 0}
+	go screen.ChannelEvents(t.events, ctx.Done())
+	return ctx, t, func() {
+		screen.Fini()
+		stop()
+	}, nil
+}
+
+// paint draws the lines that differ from the last frame's.
+func (t *terminal) paint(frame []line) {
+	cols, _ := t.Size()
+	changed := false
+	for y, l := range frame {
+		if y < len(t.painted) && slices.Equal(l, t.painted[y]) {
+			continue
+		}
+		x := 0
+		for _, s := range l {
+			for rest, w := s.text, 0; rest != "" && x < cols; x += w {
+				rest, w = t.Put(x, y, rest, t.adapt(s.style))
+			}
+		}
+		for changed = true; x < cols; x++ {
+			t.Put(x, y, " ", plain)
+		}
+	}
+	if t.painted = frame; changed {
+		t.Show()
+	}
+}
+
+// adapt honours NO_COLOR, under which tcell would show a dark colour as inverse.
+func (t *terminal) adapt(s tcell.Style) tcell.Style {
+	if t.colour {
+		return s
+	}
+	return s.Foreground(tcell.ColorDefault).Background(tcell.ColorDefault)
+}
+
+// forget has the next frame drawn in full.
+func (t *terminal) forget() { t.painted = nil }
+
+// keyName spells a key as `belay keys` does, or is empty.
+func keyName(e *tcell.EventKey) string {
+	switch k := e.Key(); {
+	case k == tcell.KeyRune && e.Modifiers()&tcell.ModCtrl != 0:
+		return "C-" + string(e.Rune())
+	case k == tcell.KeyRune && e.Modifiers()&tcell.ModAlt != 0:
+		return "M-" + string(e.Rune())
+	case k == tcell.KeyRune:
+		return string(e.Rune())
+	case k >= tcell.KeyCtrlA && k <= tcell.KeyCtrlZ:
+		return "C-" + string(rune('a'+k-tcell.KeyCtrlA))
+	}
+	return keyNames[e.Key()]
+}
+
+var keyNames = map[tcell.Key]string{
+	tcell.KeyEnter: "Enter", tcell.KeyEsc: "Escape", tcell.KeyTab: "Tab", tcell.KeyBacktab: "BTab", tcell.KeyBackspace: "Backspace",
+	tcell.KeyDelete: "Delete", tcell.KeyUp: "Up", tcell.KeyDown: "Down", tcell.KeyLeft: "Left", tcell.KeyRight: "Right",
+	tcell.KeyHome: "Home", tcell.KeyEnd: "End", tcell.KeyPgUp: "PageUp", tcell.KeyPgDn: "PageDown", tcell.KeyCtrlRightSq: "C-]", tcell.KeyGS: "C-]",
+}

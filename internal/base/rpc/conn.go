@@ -1,0 +1,229 @@
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sourcegraph/jsonrpc2"
+
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/unixsock"
+)
+
+// writeTimeout is how long a peer may leave its socket unread.
+const writeTimeout = 10 * time.Second
+
+// cancelCall is a notification that the caller has given up the call with this ID.
+// A peer that does not know it ignores it, and ends the call with the connection.
+const cancelCall Method[jsonrpc2.ID, None] = "cancel"
+
+// ErrCancelled is the cause of a handler's context when the caller has given up, and the connection lives on.
+var ErrCancelled = errors.New("the caller gave up")
+
+// Handle serves the method. A call runs in a goroutine of its own, with a context that ends when
+// it is answered or cancelled, or with the connection. Notifications run in order, and must not block.
+func (m Method[P, R]) Handle(h Handlers, serve func(context.Context, P) (R, error)) {
+	h[string(m)] = func(ctx context.Context, raw *json.RawMessage) (any, error) {
+		var params P
+		if raw != nil {
+			if err := json.Unmarshal(*raw, &params); err != nil {
+				message := fmt.Sprintf("cannot read the parameters of %s: %v", m, err)
+				return nil, &jsonrpc2.Error{Code: jsonrpc2.CodeInvalidParams, Message: message}
+			}
+		}
+		return serve(ctx, params)
+	}
+}
+
+// Handlers are the methods that one end serves.
+type Handlers map[string]handlerFunc
+
+type handlerFunc = func(context.Context, *json.RawMessage) (any, error)
+
+// Relay passes each call that has no handler of its own on to the Conn that next returns.
+func (h Handlers) Relay(next func(ctx context.Context, method string) (*Conn, error)) {
+	h[anyMethod] = func(ctx context.Context, params *json.RawMessage) (any, error) {
+		method := ctx.Value(methodKey{}).(string)
+		to, err := next(ctx, method)
+		if err != nil {
+			return nil, err
+		}
+		return Method[*json.RawMessage, json.RawMessage](method).Call(ctx, to, params)
+	}
+}
+
+const anyMethod = "*"
+
+type (
+	methodKey      struct{}
+	connContextKey struct{}
+)
+
+// ConnContext takes a call's context, and returns one that ends only with the
+// connection. It is for work that a handler starts and later calls pick up.
+func ConnContext(call context.Context) context.Context {
+	return call.Value(connContextKey{}).(context.Context)
+}
+
+// A Conn carries calls both ways.
+type Conn struct {
+	rpc      *jsonrpc2.Conn
+	handlers Handlers
+	// lastID is that of the latest call made.
+	lastID atomic.Uint64
+	// peer is the process to resume, if there is one.
+	peer atomic.Pointer[proc.ID]
+	// serving is read-locked by each call that has yet to be answered.
+	serving sync.RWMutex
+
+	mu sync.Mutex
+	// cancels has an entry for each call that is being served.
+	cancels map[jsonrpc2.ID]context.CancelCauseFunc
+}
+
+// NewConn starts serving h on c.
+func NewConn(c io.ReadWriteCloser, h Handlers) *Conn {
+	if socket, ok := c.(net.Conn); ok {
+		c = impatient{socket}
+	}
+	conn := &Conn{handlers: h, cancels: map[jsonrpc2.ID]context.CancelCauseFunc{}}
+	conn.rpc = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(c), handler{conn},
+		jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+	return conn
+}
+
+// NewSupervisorConn is NewConn for a socket from Dial. It resumes a suspended
+// supervisor, now and whenever a call has to wait.
+func NewSupervisorConn(socket net.Conn, h Handlers) *Conn {
+	pid, _ := unixsock.Peer(socket)
+	conn := NewConn(socket, h)
+	// A supervisor in another PID namespace cannot be found, and is only waited for.
+	if supervisor, err := proc.Find(pid); err == nil {
+		conn.SetPeer(supervisor)
+		conn.ResumePeer()
+	}
+	return conn
+}
+
+// SetPeer names the process at the other end, so that a call that waits for it resumes it if it is suspended.
+func (c *Conn) SetPeer(id proc.ID) { c.peer.Store(&id) }
+
+// ResumePeer resumes the process that SetPeer named, if it is suspended.
+func (c *Conn) ResumePeer() {
+	if peer := c.peer.Load(); peer != nil {
+		peer.Resume()
+	}
+}
+
+// Done is closed when the connection has ended.
+func (c *Conn) Done() <-chan struct{} { return c.rpc.DisconnectNotify() }
+
+// Ended reports whether the connection has ended.
+func (c *Conn) Ended() bool {
+	select {
+	case <-c.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// Close ends the connection.
+func (c *Conn) Close() { _ = c.rpc.Close() }
+
+// Drain closes the connection once the calls in hand are answered, or after limit.
+func (c *Conn) Drain(limit time.Duration) {
+	defer time.AfterFunc(limit, c.Close).Stop()
+	c.serving.Lock()
+	defer c.serving.Unlock()
+	c.Close()
+}
+
+type handler struct{ *Conn }
+
+func (h handler) Handle(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.Request) {
+	serve, known := h.handlers[req.Method]
+	if relay := h.handlers[anyMethod]; relay != nil && !req.Notif && (!known || req.Method == anyMethod) {
+		serve, known, ctx = relay, true, context.WithValue(ctx, methodKey{}, req.Method)
+	}
+	switch {
+	case req.Notif && req.Method == string(cancelCall):
+		h.cancel(req.Params)
+	case req.Notif && known:
+		_, _ = serve(ctx, req.Params)
+	case req.Notif:
+	case !known:
+		unknown := &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "this belay has no method " + req.Method}
+		// A write from here would keep this end from reading, while the peer may be doing the same.
+		go func() { _ = rpc.ReplyWithError(ctx, req.ID, unknown) }()
+	case h.serving.TryRLock():
+		// The call is registered before the next message is read, which may cancel it.
+		ctx, release := h.register(ctx, req.ID)
+		go func() {
+			defer h.serving.RUnlock()
+			defer release()
+			h.answer(ctx, rpc, req, serve)
+		}()
+	}
+}
+
+// register returns the context of a call, and what releases it.
+func (h handler) register(conn context.Context, id jsonrpc2.ID) (call context.Context, release func()) {
+	call, cancel := context.WithCancelCause(context.WithValue(conn, connContextKey{}, conn))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.cancels[id] = cancel
+	return call, func() {
+		cancel(nil)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.cancels, id)
+	}
+}
+
+func (h handler) cancel(params *json.RawMessage) {
+	var id jsonrpc2.ID
+	if params == nil || json.Unmarshal(*params, &id) != nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if cancel, ok := h.cancels[id]; ok {
+		cancel(ErrCancelled)
+	}
+}
+
+func (h handler) answer(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.Request, serve handlerFunc) {
+	result, err := serve(ctx, req.Params)
+	if errors.Is(err, ErrLost) {
+		go h.Drain(250 * time.Millisecond) // another call's answer may be about to go out
+		return
+	}
+	response := &jsonrpc2.Response{ID: req.ID}
+	if err != nil {
+		response.Error = toWire(err)
+	} else if err := response.SetResult(result); err != nil {
+		response.Error = toWire(fmt.Errorf("cannot encode the answer to %s: %w", req.Method, err))
+	}
+	_ = rpc.SendResponse(ctx, response)
+}
+
+// impatient drops a peer that stops reading, so that it holds nobody up for long.
+type impatient struct{ net.Conn }
+
+func (c impatient) Write(p []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(writeTimeout))
+	n, err := c.Conn.Write(p)
+	if err != nil {
+		_ = c.Close()
+	}
+	return n, err
+}

@@ -1,0 +1,114 @@
+package export
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/daemon/receipt"
+	"github.com/belay/belay/internal/daemon/report"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/store/recording"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/sign"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trace"
+)
+
+const manifestKind = "export"
+
+type manifest struct {
+	Kind    string                   `json:"receipt"`
+	Version int                      `json:"version"`
+	Time    time.Time                `json:"time"`
+	Runs    []listed                 `json:"runs"`
+	Files   map[string]nolink.Digest `json:"files"`
+	evidence.Seal
+}
+
+type listed struct {
+	Agent      string `json:"agent"`
+	Generation int    `json:"generation"`
+	// Live means that it had not ended, and so has no closing receipt.
+	Live bool `json:"live,omitempty"`
+}
+
+func (l listed) path() string {
+	return filepath.Join(runsDir, filepath.Join("/", l.Agent), strconv.Itoa(l.Generation))
+}
+
+// Write exports runs of the state directory from, whose path holds no link. It
+// writes all that it can, whatever fails.
+func (f Folder) Write(from statedir.Dir, runs []evidence.Evidence, outcomes []Outcome, key sign.Key) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot export to %s: %w", f, err)
+		}
+	}()
+	root, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	w := &writer{root, map[string]nolink.Digest{}}
+	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
+	var page bytes.Buffer
+	err = errors.Join(w.text(junitFile, junit(runs, outcomes)), report.HTML(&page, runs, untold(runs, outcomes)...), w.text(reportFile, page.Bytes()))
+	for _, e := range runs {
+		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
+		m.Runs = append(m.Runs, l)
+		err = errors.Join(err, w.run(l.path(), from.Agent(l.Agent).Run(l.Generation)))
+	}
+	text, signErr := key.Sign(&m)
+	return errors.Join(err, signErr, w.text(manifestFile, text))
+}
+
+// untold are the command's failures of which no run's evidence has a word.
+func untold(runs []evidence.Evidence, outcomes []Outcome) (problems []report.Problem) {
+	for _, o := range outcomes {
+		told := slices.ContainsFunc(runs, func(e evidence.Evidence) bool { return e.Status.Name == o.Agent && len(e.Problems) > 0 })
+		if o.Failure != "" && !told {
+			problems = append(problems, report.Problem{Who: o.Agent, Text: scrub.Line(o.Failure, 400)})
+		}
+	}
+	return problems
+}
+
+func (w *writer) run(to string, dir statedir.Run) (err error) {
+	place := func(path string) string {
+		name, _ := filepath.Rel(string(dir), path)
+		return filepath.Join(to, name)
+	}
+	file := func(path string, limit int64) {
+		err = errors.Join(err, w.add(place(path), func(f io.Writer) (nolink.Digest, error) { return nolink.Copy(f, path, limit) }))
+	}
+	// The receipts come first, since the trace may grow meanwhile.
+	file(dir.ClosingReceipt(), receipt.MaxDocument)
+	file(dir.BootReceipt(), receipt.MaxDocument)
+	file(dir.Recipe(), receipt.MaxDocument)
+	var closing evidence.Closing
+	if receipt.Open(filepath.Join(w.root.Name(), place(dir.ClosingReceipt())), &closing) != nil {
+		closing = evidence.Closing{}
+	}
+	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
+	for _, part := range recording.Parts(dir.Recording()) {
+		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return recording.Copy(f, part, dir.Keyring()) }))
+	}
+	for _, a := range closing.Artifacts {
+		if a.Skipped == "" {
+			file(filepath.Join(dir.Artifacts(), filepath.Join("/", a.Path)), a.Size)
+		}
+	}
+	if screen, none := runlog.LastScreen(dir); none == nil {
+		err = errors.Join(err, w.text(filepath.Join(to, "screen.txt"), []byte(scrub.Text(screen.Text())+"\n")))
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package export
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/daemon/receipt"
+)
+
+// What an export owns in its folder. It touches nothing else there.
+const (
+	manifestFile = "manifest.json"
+	junitFile    = "junit.xml"
+	reportFile   = "report.html"
+	runsDir      = "runs"
+)
+
+var owned = []string{runsDir, junitFile, reportFile, manifestFile}
+
+// A Folder is the real path of where an export goes.
+type Folder string
+
+// Prepare takes a real path. It makes the folder, or empties one of an earlier export, so that no old
+// result can pass for a new one. Call it before any agent starts: one that can
+// write there could put a link in the folder's place.
+func Prepare(path string) (Folder, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	f := Folder(path)
+	var earlier manifest
+	if _ = receipt.Open(filepath.Join(string(f), manifestFile), &earlier); earlier.Kind != manifestKind {
+		for _, name := range owned {
+			if _, err := os.Lstat(filepath.Join(string(f), name)); err == nil {
+				return "", hint.With(fmt.Errorf("cannot export to %s: it has a %s that is not of an earlier export", path, name), "name a new or empty directory")
+			}
+		}
+	}
+	root, err := f.open()
+	if err != nil {
+		return "", fmt.Errorf("cannot export to %s: %w", path, err)
+	}
+	return f, root.Close()
+}
+
+// open returns the folder without what an export owns. It is made again if an agent has removed it.
+func (f Folder) open() (*os.Root, error) {
+	path := string(f)
+	if fspath.Real(path) != path {
+		return nil, nolink.ErrLink
+	}
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return nil, err
+	}
+	dir, err := nolink.OpenDir(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	meant, _ := dir.Stat()
+	if opened, _ := root.Stat("."); !os.SameFile(meant, opened) {
+		return nil, errors.Join(nolink.ErrLink, root.Close())
+	}
+	for _, name := range owned {
+		err = errors.Join(err, root.RemoveAll(name))
+	}
+	// This finds a folder that cannot be written now, and not after the run.
+	if err = errors.Join(err, root.Mkdir(runsDir, 0o777), root.Remove(runsDir)); err != nil {
+		return nil, errors.Join(err, root.Close())
+	}
+	return root, nil
+}
+
+// writer adds files to a folder, and lists them.
+type writer struct {
+	root  *os.Root
+	files map[string]nolink.Digest
+}
+
+// add makes a file of what fill writes. A source that does not exist makes none.
+func (w *writer) add(name string, fill func(io.Writer) (nolink.Digest, error)) error {
+	if err := w.root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	f, err := w.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	digest, err := fill(f)
+	if err = errors.Join(err, f.Close()); errors.Is(err, fs.ErrNotExist) {
+		return w.root.Remove(name)
+	}
+	w.files[name] = digest
+	return err
+}
+
+func (w *writer) text(name string, text []byte) error {
+	return w.add(name, func(f io.Writer) (nolink.Digest, error) {
+		_, err := f.Write(text)
+		return nolink.Digest{SHA256: fmt.Sprintf("%x", sha256.Sum256(text)), Size: int64(len(text))}, err
+	})
+}

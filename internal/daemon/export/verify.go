@@ -1,0 +1,122 @@
+package export
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/daemon/receipt"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+const (
+	maxEntries   = 1_000_000
+	nameAnExport = "name the directory that --out wrote, a zip of it, or an agent"
+)
+
+// Verified is what was found intact.
+type Verified struct {
+	Runs []receipt.Checked  `json:"runs"`
+	Key  evidence.PublicKey `json:"public_key,omitempty"`
+	// Unsigned are the other things in an export's folder, of which it says nothing.
+	Unsigned []string `json:"unsigned,omitempty"`
+}
+
+func has(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isExport(path string) bool {
+	return has(filepath.Join(path, manifestFile)) || has(filepath.Join(path, runsDir)) && !has(statedir.Agent(path).Home())
+}
+
+// Holds reports whether a path looks like an export, or like the folder of a run.
+func Holds(path string) bool {
+	dir := statedir.Run(path)
+	return isExport(path) || has(dir.Recipe()) || has(dir.BootReceipt()) || has(dir.ClosingReceipt())
+}
+
+// Verify checks an export, or the folder of one run, or a zip of either. What is wrong with it is a *receipt.Fault.
+func Verify(path string, trust receipt.Trust) (v Verified, err error) {
+	v.Runs = []receipt.Checked{}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return v, err
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return verifyZip(path, trust)
+	}
+	switch dir := statedir.Run(path); {
+	case isExport(path):
+		err = v.folder(path, trust)
+	case Holds(path):
+		f, _ := runlog.Read(dir)
+		live := f.Ended == nil && f.Keeper.Alive()
+		if live && !has(dir.BootReceipt()) {
+			return v, errors.New("cannot verify a run that has no receipt yet: it has not booted, or is ungoverned and has not ended")
+		}
+		err = v.run(dir, trust, live)
+	default:
+		err = fmt.Errorf("cannot verify %s: it is neither an export nor the folder of a run", path)
+		err = hint.With(err, nameAnExport)
+	}
+	return v, err
+}
+
+func (v *Verified) run(dir statedir.Run, trust receipt.Trust, live bool) error {
+	checked, err := receipt.Verify(dir, trust, live)
+	if err == nil {
+		v.Runs, v.Key = append(v.Runs, checked), cmp.Or(v.Key, checked.Key)
+	}
+	return err
+}
+
+// folder checks the runs before the list of files, since a run can tell more exactly what is wrong with it.
+func (v *Verified) folder(path string, trust receipt.Trust) error {
+	var m manifest
+	at := filepath.Join(path, manifestFile)
+	if err := cmp.Or(receipt.Open(at, &m), trust.Check(at, m.Seal)); err != nil {
+		return err
+	} else if m.Kind != manifestKind {
+		return &evidence.Fault{Damage: evidence.Altered, Path: at, Why: "it is not a manifest"}
+	}
+	v.Key = m.PublicKey
+	for _, l := range m.Runs {
+		dir := filepath.Join(path, l.path())
+		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+			return &evidence.Fault{Damage: evidence.Removed, Path: dir, Why: "the whole run is missing"}
+		}
+		if err := v.run(statedir.Run(dir), trust, l.Live); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Files)) {
+		if err := receipt.CheckFile(filepath.Join(path, filepath.Join("/", name)), m.Files[name]); err != nil {
+			return err
+		}
+	}
+	var added error
+	err := nolink.Walk(path, maxEntries, func(found string, e fs.DirEntry) bool {
+		name, _ := filepath.Rel(path, found)
+		switch _, signed := m.Files[name]; {
+		case name == e.Name() && !slices.Contains(owned, name):
+			v.Unsigned = append(v.Unsigned, name)
+			return false
+		case !signed && isLitter(found, e):
+			v.Unsigned = append(v.Unsigned, name)
+		case !signed && !e.IsDir() && name != manifestFile && added == nil:
+			added = &evidence.Fault{Damage: evidence.Added, Path: found, Why: "the manifest does not list it"}
+		}
+		return true
+	})
+	return cmp.Or(added, err)
+}

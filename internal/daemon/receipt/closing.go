@@ -1,0 +1,122 @@
+package receipt
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/store/recording"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/sign"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+const (
+	// lookTimeout bounds the look at what an agent has left behind.
+	lookTimeout = 20 * time.Second
+	maxChanges  = 1000
+)
+
+// Close writes the receipts of a run that has ended, unless it has been closed.
+// The caller holds the run's lock, and has closed its pane.
+func Close(dir statedir.Run) error {
+	if _, err := os.Lstat(dir.ClosingReceipt()); err == nil {
+		return nil
+	}
+	s, err := readStory(dir)
+	if err != nil {
+		return err
+	}
+	f := s.facts
+	if f.Ended == nil {
+		return errors.New("its end is not in its trace")
+	}
+	c := &evidence.Closing{
+		Header: s.last, Launch: s.launch(f), Tally: s.tally, Recordings: map[string]nolink.Digest{}, Provenance: evidence.Provenance[evidence.Closing](),
+		EndReason: f.EndReason, FoundAt: s.found, Seconds: seconds(f.Since.Sub(f.StartedAt)),
+		TreeGone: f.TreeGone, GitChanged: f.GitChanged, ToolFiles: f.ToolFiles,
+		Artifacts: []evidence.Artifact{}, OutsideScope: []run.FileChange{},
+	}
+	c.Kind, c.Time = evidence.ClosingKind, f.Since
+	takeSession(c, f)
+	takeOutcome(c, f.Status)
+	boot, problem := s.issueBoot()
+	if boot != nil {
+		c.BootSignature = boot.Signature
+	}
+	for _, part := range recording.Parts(dir.Recording()) {
+		name, _ := filepath.Rel(string(dir), part)
+		if digest, err := recording.Copy(io.Discard, part, dir.Keyring()); err == nil {
+			c.Recordings[name] = digest
+		}
+	}
+	if f.Launched {
+		lookAround(c, dir, s.recipe)
+	}
+	if err := store(dir, s.recipe.SigningKey, dir.ClosingReceipt(), c); err != nil {
+		return err
+	}
+	_ = os.Remove(dir.Survey())
+	_ = os.Remove(dir.ToolFiles())
+	return problem
+}
+
+func takeOutcome(c *evidence.Closing, st run.Status) {
+	judged := st.Judge()
+	c.Outcome, c.Error = judged.Outcome, evidence.Join(": ", judged.Why, st.Error)
+	c.ExitCode, c.AgentExitCode = st.ExitCode, st.ExitCode
+	if st.ExitCode != nil && *st.ExitCode == 0 {
+		c.ExitCode = &judged.ExitCode
+	}
+	c.LastState, c.LastDetail = st.LastState, st.LastDetail
+}
+
+func takeSession(c *evidence.Closing, f run.Facts) {
+	c.SessionState, c.HubConfirmed, c.StopSignal = f.SessionState, f.SessionState == run.SessionEnded, f.StopSignal
+}
+
+func lookAround(c *evidence.Closing, dir statedir.Run, r spec.Resolved) {
+	ctx, cancel := context.WithTimeout(context.Background(), lookTimeout)
+	defer cancel()
+	c.Artifacts = collect(ctx, r.View, r.Artifacts, dir.Artifacts())
+	survey, err := git.LoadSurvey(dir.Survey())
+	if err == nil {
+		var changes []run.FileChange
+		changes, err = survey.Changes(ctx)
+		c.OutsideScope, c.OutsideCount = append(c.OutsideScope, changes[:min(len(changes), maxChanges)]...), len(changes)
+	}
+	if err != nil {
+		c.OutsideError = err.Error()
+	}
+}
+
+// Amend signs a closing receipt anew over what the holder of a journal has added
+// since the mark before. One that did not reach to that mark is left as it is.
+func Amend(dir statedir.Run, before run.Mark, j *runlog.Journal) error {
+	if _, err := os.Lstat(dir.ClosingReceipt()); err != nil || j.Mark() == before {
+		return nil //nolint:nilerr // there is nothing to amend
+	}
+	c, err := load[evidence.Closing](dir.ClosingReceipt())
+	if err != nil || c.Trace != before {
+		return err
+	}
+	r, err := runlog.LoadRecipe(dir)
+	if err != nil {
+		return err
+	}
+	key, err := sign.Choose(r.SigningKey, dir.Agent().State().SigningKey())
+	if err != nil || key.Public() != c.PublicKey {
+		return errors.Join(err, errors.New("the key of its closing receipt has gone"))
+	}
+	c.Trace = j.Mark()
+	takeSession(c, j.Facts())
+	return store(dir, r.SigningKey, dir.ClosingReceipt(), c)
+}

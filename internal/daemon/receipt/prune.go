@@ -1,0 +1,148 @@
+package receipt
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/base/reserve"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/sign"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trace"
+)
+
+const checkpointKind = "checkpoint"
+
+// A checkpoint is the signed statement of what was pruned from a run, and of what that had added up to.
+type checkpoint struct {
+	Kind    string    `json:"kind"`
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	run.Pruned
+	Story told `json:"story,omitzero"`
+	// Recordings are those of the closing receipt's that were removed.
+	Recordings map[string]nolink.Digest `json:"recordings,omitempty"`
+	evidence.Seal
+}
+
+// told is what a story needs of the records that it can no longer read.
+type told struct {
+	Tally  evidence.Tally  `json:"tally"`
+	Opened time.Time       `json:"session_opened,omitzero"`
+	Boot   evidence.Header `json:"boot"`
+	Booted run.Facts       `json:"booted"`
+	First  run.Observed    `json:"first"`
+}
+
+// resume takes up the story after a gap.
+func (s *story) resume(rec trace.Record, gap run.Gap) {
+	var c checkpoint
+	if json.Unmarshal(rec.Data, &c) == nil && c.Story.Tally.Deliveries != nil {
+		s.tally, s.opened, s.boot, s.booted, s.first = c.Story.Tally, c.Story.Opened, c.Story.Boot, c.Story.Booted, c.Story.First
+	}
+	s.gap, s.timeline = gap, append(s.timeline, evidence.Span{From: s.last.Time, State: lifecycle.Unknown, Detail: trace.Pruned})
+}
+
+// loadCheckpoint returns the zero one for a run that has none. One that it has must be signed with the key of its receipts, if it has any.
+func loadCheckpoint(dir statedir.Run, key evidence.PublicKey, trust Trust) (c checkpoint, err error) {
+	switch err = Open(dir.Checkpoint(), &c); {
+	case errors.Is(err, fs.ErrNotExist):
+		return checkpoint{}, nil
+	case err == nil && c.Kind != checkpointKind:
+		err = &evidence.Fault{Damage: evidence.Altered, Path: dir.Checkpoint(), Why: "it is not a checkpoint"}
+	case err == nil && key != "" && c.PublicKey != key:
+		err = &evidence.Fault{Damage: evidence.Untrusted, Path: dir.Checkpoint(), Why: "it is not signed by the key of the run's receipts"}
+	case err == nil:
+		err = trust.Check(dir.Checkpoint(), c.Seal)
+	}
+	return c, err
+}
+
+// Prune removes the segments of a run's trace from the second up to next, and some
+// parts of its recording, behind a signed checkpoint. It refuses a run that is not
+// intact, whose damage it would hide. The caller keeps its receipts from being written meanwhile.
+func Prune(dir statedir.Run, live bool, next int, recordings []string) error {
+	checked, err := Verify(dir, nil, live)
+	if err != nil {
+		return err
+	}
+	r, err := runlog.LoadRecipe(dir)
+	if err != nil {
+		return err
+	}
+	key, err := sign.Choose(r.SigningKey, dir.Agent().State().SigningKey())
+	if err != nil || checked.Key != "" && key.Public() != checked.Key {
+		return errors.Join(err, errors.New("the key of its receipts is not at hand"))
+	}
+	c, err := loadCheckpoint(dir, key.Public(), nil)
+	if err == nil && next > max(2, c.Gap.Next) {
+		err = c.extend(dir, next)
+	}
+	if err != nil {
+		return err
+	}
+	if closing, _ := load[evidence.Closing](dir.ClosingReceipt()); closing != nil {
+		c.release(dir, closing, recordings)
+	}
+	c.Kind, c.Version, c.Time = checkpointKind, evidence.Version, time.Now().UTC()
+	text, err := key.Sign(&c)
+	if err == nil {
+		err = reserve.Try(string(dir.Agent().State()), func() error { return atomicfile.WriteDurably(dir.Checkpoint(), text) })
+	}
+	if err != nil {
+		return err
+	}
+	segments, err := trace.Segments(string(dir))
+	for _, s := range segments {
+		if s.Number > 1 && s.Number < c.Gap.Next {
+			err = errors.Join(err, os.Remove(s.Path))
+		}
+	}
+	for _, path := range recordings {
+		err = errors.Join(err, os.Remove(path))
+	}
+	return err
+}
+
+func (c *checkpoint) release(dir statedir.Run, closing *evidence.Closing, recordings []string) {
+	if c.Recordings == nil {
+		c.Recordings = map[string]nolink.Digest{}
+	}
+	for _, path := range recordings {
+		name, _ := filepath.Rel(string(dir), path)
+		if digest, signed := closing.Recordings[name]; signed {
+			c.Recordings[name] = digest
+		}
+	}
+}
+
+// extend moves the end of the gap up to a segment.
+func (c *checkpoint) extend(dir statedir.Run, next int) error {
+	s := newStory(dir)
+	_, err := runlog.Replay(dir, func(rec trace.Record, e run.Event, f *run.Facts) {
+		if rec.Segment() >= next {
+			return
+		}
+		if s.add(rec, e, f); rec.Segment() == 1 {
+			c.Gap.After = rec.Mark()
+		}
+		c.Gap.Through, c.Gap.Time, c.Gap.Next, c.Facts = rec.Mark(), rec.Time, next, *f
+	})
+	c.Story = told{s.tally, s.opened, s.boot, s.booted, s.first}
+	return err
+}
+
+// Pruning says in words what a Gap leaves out.
+func Pruning(g run.Gap) string {
+	return fmt.Sprintf("records %d to %d were pruned, behind a signed checkpoint", g.After.Seq+1, g.Through.Seq)
+}

@@ -1,0 +1,110 @@
+package agentcli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/belay/belay/internal/base/plainjson"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/hub/hubproxy"
+	"github.com/belay/belay/internal/model/olimpyx"
+	"github.com/belay/belay/participant"
+)
+
+// listTasks has only the bootstrap to go by when no room is named.
+func listTasks(a *app, r participant.Request) error {
+	if !strings.Contains(r.Path, "{room}") {
+		return a.send(r, nil)
+	}
+	bootstrap, err := get[struct {
+		Tasks json.RawMessage `json:"my_tasks"`
+	}](a, "/v1/bootstrap")
+	if err != nil {
+		return err
+	}
+	return a.print(olimpyx.Reply[json.RawMessage]{Data: bootstrap.Tasks, Page: &olimpyx.Page{}})
+}
+
+// recommend has a table only for threads.
+func recommend(a *app, r participant.Request) error {
+	if strings.Contains(r.Path, "kind=threads") {
+		return a.send(r, recommendationTable)
+	}
+	return a.send(r, nil)
+}
+
+// saveMemory ties an influence on the persona to its present revision, unless another is named.
+func saveMemory(a *app, r participant.Request) error {
+	var memory map[string]json.RawMessage
+	err := json.Unmarshal(r.Body, &memory)
+	if err == nil && string(memory["kind"]) == `"personality_influence"` && memory["persona_revision"] == nil {
+		err = call(a, hubproxy.Persona, hubproxy.PersonaParams{Action: "show"}, func(answer json.RawMessage) (err error) {
+			var persona struct{ Revision json.RawMessage }
+			if json.Unmarshal(answer, &persona) == nil && persona.Revision != nil {
+				memory["persona_revision"] = persona.Revision
+				r.Body, err = plainjson.Marshal(memory)
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return a.send(r, nil)
+}
+
+// standing is how a card's review stands. A card and a version each have some of its fields.
+type standing struct {
+	CardID        string         `json:"card_id"`
+	VersionID     string         `json:"version_id"`
+	Topic         string         `json:"topic"`
+	Status        string         `json:"status"`
+	VersionStatus string         `json:"version_status"`
+	Canonical     *string        `json:"canonical_version_id"`
+	Latest        string         `json:"latest_version_id"`
+	Pending       bool           `json:"has_pending_proposal"`
+	Refuted       bool           `json:"has_refuted_proposal"`
+	Progress      string         `json:"progress"`
+	Quorum        quorum         `json:"quorum"`
+	Independent   map[string]int `json:"independent_review_counts"`
+	Reviews       map[string]int `json:"review_counts"`
+}
+
+type quorum struct {
+	Threshold int  `json:"threshold"`
+	Confirms  int  `json:"independent_confirms"`
+	Refutes   int  `json:"independent_refutes"`
+	Reached   bool `json:"reached"`
+	Needed    int  `json:"confirms_needed"`
+}
+
+func inspect(a *app, r participant.Request) error {
+	const cards, versions = "/v1/knowledge/cards/", "/v1/knowledge/versions/"
+	id, err := identOf("id", strings.TrimPrefix(r.Path, "/?id="))
+	if err != nil {
+		return err
+	}
+	var card, s standing
+	if strings.HasPrefix(id, "knv_") {
+		if s, err = get[standing](a, versions+id); err == nil {
+			card, err = get[standing](a, cards+url.PathEscape(s.CardID))
+		}
+	} else if card, err = get[standing](a, cards+id); err == nil {
+		s, err = get[standing](a, versions+url.PathEscape(card.Latest))
+	}
+	if err != nil {
+		return err
+	}
+	s.CardID, s.Canonical, s.Latest, s.Pending, s.Refuted = card.CardID, card.Canonical, card.Latest, card.Pending, card.Refuted
+	s.VersionStatus, s.Status = s.Status, cmp.Or(card.Status, s.Status)
+	s.Progress = fmt.Sprintf("%d/%d independent confirmations", s.Quorum.Confirms, s.Quorum.Threshold)
+	if a.asJSON {
+		return a.print(s)
+	}
+	_, err = fmt.Fprint(a.Stdout, scrub.Text(fmt.Sprintf("%q\n  card %s: %s\n  version %s: %s\n  %s, and %d refutations\n",
+		s.Topic, s.CardID, s.Status, s.VersionID, s.VersionStatus, s.Progress, s.Quorum.Refutes)))
+	return err
+}

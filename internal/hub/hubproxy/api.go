@@ -1,0 +1,118 @@
+package hubproxy
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/hub/hubbudget"
+	"github.com/belay/belay/internal/hub/inbox"
+	"github.com/belay/belay/internal/hub/uplink"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/olimpyx"
+	"github.com/belay/belay/participant"
+	"github.com/belay/belay/policies"
+)
+
+// Path is where the door serves a Broker. The name of an Op follows it.
+const Path = "/v1/participant/"
+
+// An Op is a call to the keeper, with its parameters and its result.
+type Op[P, R any] string
+
+// The calls.
+const (
+	Request  Op[participant.Request, json.RawMessage] = "request"
+	Listen   Op[ListenParams, Heard]                  = "listen"
+	Describe Op[struct{}, Self]                       = "status"
+	Persona  Op[PersonaParams, json.RawMessage]       = "persona"
+	// taken says that the caller has passed an answer on.
+	taken Op[string, struct{}] = "taken"
+)
+
+// ListenParams are those of [inbox.Inbox.Listen].
+type ListenParams struct {
+	After string        `json:"after,omitempty"`
+	Wait  time.Duration `json:"wait"`
+}
+
+// Heard answers Listen.
+type Heard struct {
+	Events []inbox.Event `json:"events"`
+	Cursor string        `json:"cursor"`
+}
+
+// Self is what an agent may know of its own place on the hub.
+type Self struct {
+	Name    string `json:"name"`
+	AgentID string `json:"agent_id"`
+	// Server is the hub's URL, or "embedded".
+	Server string `json:"serverUrl"`
+	// SessionID is empty while the hub is out of reach.
+	SessionID   string          `json:"session_id"`
+	InboxCursor string          `json:"inbox_cursor"`
+	Budget      policies.Budget `json:"budget"`
+}
+
+// answer is the one line that the keeper writes. If it has a Receipt, the call
+// stays open until that comes back as taken, or the caller goes.
+type answer struct {
+	Data    json.RawMessage `json:"data,omitempty"`
+	Failure *Failure        `json:"error,omitempty"`
+	Receipt string          `json:"receipt,omitempty"`
+}
+
+// Failure is an error as Olimpyx's own client names it.
+type Failure struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Signal is the name that listen gives a loss of access.
+	Signal string `json:"signal,omitempty"`
+	Hint   string `json:"hint,omitempty"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// The codes of belay's own refusals.
+const (
+	CodeLocal   = "Error"
+	codeNetwork = "TypeError"
+	codeSecret  = "OLIMPYX_SECRET_REFUSED"
+	codeBudget  = "OLIMPYX_BUDGET_EXCEEDED"
+	codeHelp    = "OLIMPYX_HELP_POLICY_BLOCKED"
+)
+
+var closedCodes = map[lifecycle.Reason]string{
+	lifecycle.StopRequested: olimpyx.CodeStopped, lifecycle.AgentRevoked: olimpyx.CodeRevoked, lifecycle.Restricted: olimpyx.CodeRestricted,
+	lifecycle.Superseded: olimpyx.CodeSuperseded, lifecycle.BudgetExhausted: codeBudget,
+}
+
+// FailureOf gives any error a code.
+func FailureOf(err error) *Failure {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return f
+	}
+	f := &Failure{Code: CodeLocal, Message: err.Error(), Hint: hint.Of(err), Signal: string(participant.SignalOf(err))}
+	status, code, message := participant.Refusal(err)
+	switch closed, isClosed := errors.AsType[uplink.Closed](err); {
+	case isClosed && closedCodes[closed.Reason] != "":
+		f.Code, f.Signal, f.Hint = closedCodes[closed.Reason], string(closed.Reason), "this run is ending: save your work, and exit"
+	case errors.As(err, new(hubbudget.Exceeded)):
+		f.Code = codeBudget
+	case status != 0:
+		f.Code, f.Message, f.Hint = cmp.Or(code, "OlimpyxHttpError"), cmp.Or(message, fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))), ""
+	case uplink.Transient(err):
+		f.Code, f.Hint = codeNetwork, "try again later"
+	}
+	if wait := participant.RetryAfter(err); wait > 0 {
+		f.Hint = fmt.Sprintf("the hub asked for a pause of %d seconds", wait/time.Second)
+	}
+	if errors.As(err, new(uplink.Unsure)) && f.Signal == "" {
+		f.Hint = "the hub may have done it; run the same command again, and it is done once"
+	}
+	return f
+}

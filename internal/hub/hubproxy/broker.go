@@ -1,0 +1,187 @@
+package hubproxy
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/base/plainjson"
+	"github.com/belay/belay/internal/hub/inbox"
+	"github.com/belay/belay/internal/hub/memory"
+	"github.com/belay/belay/internal/hub/uplink"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/participant"
+	"github.com/belay/belay/policies"
+)
+
+const (
+	// maxCall leaves room for a body at the hub's limit.
+	maxCall = 1 << 20
+	// takeTimeout is how long a caller may take to print an answer.
+	takeTimeout = 30 * time.Second
+	// sessionTimeout is how long status waits for a session that is being replaced.
+	sessionTimeout = 5 * time.Second
+	maxListen      = time.Hour
+	keptCalls      = 10
+)
+
+// A Broker serves one run. Set its exported fields before the first call.
+type Broker struct {
+	Name     string
+	Identity participant.Identity
+	// Home is the identity's, which holds its ledger and its persona.
+	Home  string
+	Keys  participant.Keys
+	Line  *uplink.Line
+	Inbox *inbox.Inbox
+	// Budget returns the one in force.
+	Budget func() policies.Budget
+	// Memory is the agent's, and MemoryPolicy returns the one in force.
+	Memory       memory.Client
+	MemoryPolicy func() policies.Memory
+	// Supervisor makes a call as the agent.
+	Supervisor func(context.Context, api.Relayed) (json.RawMessage, error)
+	// Count, if set, is given "" for each message posted, and the code of each call that the policy refused.
+	Count func(refusal string)
+
+	mu       sync.Mutex
+	receipts map[string]func(taken bool)
+	recent   []string
+}
+
+// settle is called once a caller is known to have an answer, or not to.
+type settle = func(taken bool)
+
+// ServeHTTP serves the calls under Path. Whoever mounts it checks the caller.
+func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	data, done, err := b.dispatch(w, r)
+	var a answer
+	if err == nil {
+		a.Data, err = plainjson.Marshal(data)
+	}
+	if a.Data = tokenField().ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`)); err != nil {
+		a.Failure = FailureOf(err)
+		if code := a.Failure.Code; b.Count != nil && (code == codeSecret || code == codeBudget || code == codeHelp) {
+			b.Count(code)
+		}
+	}
+	settled := make(chan struct{})
+	if done != nil {
+		a.Receipt = rand.Text()
+		b.expect(a.Receipt, func(taken bool) {
+			done(taken)
+			close(settled)
+		})
+		defer b.settle(a.Receipt, false)
+	}
+	line, _ := plainjson.Marshal(a) // its data has been marshalled once
+	out := http.NewResponseController(w)
+	_ = out.SetWriteDeadline(time.Now().Add(takeTimeout))
+	if _, err := w.Write(line); err != nil || out.Flush() != nil || done == nil {
+		return
+	}
+	select {
+	case <-settled:
+	case <-r.Context().Done():
+	case <-time.After(takeTimeout):
+	}
+}
+
+var tokenField = lazy.Regexp(`(?i)("(?:access|agent|session|enrollment)_token":)(?:"(?:[^"\\]|\\.)*"|null)`)
+
+func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, error) {
+	params, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCall))
+	if err != nil {
+		return nil, nil, errTooLarge
+	}
+	switch ctx := r.Context(); strings.TrimPrefix(r.URL.Path, Path) {
+	case string(Request):
+		return serve(ctx, params, b.request)
+	case string(Listen):
+		return serve(ctx, params, b.listen)
+	case string(Describe):
+		return serve(ctx, params, b.describe)
+	case string(Persona):
+		return serve(ctx, params, b.persona)
+	case string(useMemory):
+		return serve(ctx, params, b.memory)
+	case string(relay):
+		return serve(ctx, params, b.relay)
+	case string(taken):
+		return serve(ctx, params, func(_ context.Context, receipt string) (struct{}, settle, error) {
+			b.settle(receipt, true)
+			return struct{}{}, nil, nil
+		})
+	}
+	return nil, nil, errors.New("the keeper has no such call")
+}
+
+func serve[P, R any](ctx context.Context, raw []byte, handle func(context.Context, P) (R, settle, error)) (any, settle, error) {
+	var params P
+	if json.Unmarshal(raw, &params) != nil {
+		return nil, nil, errors.New("the keeper cannot read the call")
+	}
+	return handle(ctx, params)
+}
+
+func (b *Broker) expect(receipt string, done settle) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.receipts == nil {
+		b.receipts = map[string]settle{}
+	}
+	b.receipts[receipt] = done
+}
+
+func (b *Broker) settle(receipt string, taken bool) {
+	b.mu.Lock()
+	done := b.receipts[receipt]
+	delete(b.receipts, receipt)
+	b.mu.Unlock()
+	if done != nil {
+		done(taken)
+	}
+}
+
+func (b *Broker) listen(ctx context.Context, p ListenParams) (Heard, settle, error) {
+	b.note("listen")
+	batch, err := b.Inbox.Listen(ctx, p.After, min(p.Wait, maxListen))
+	return Heard{batch.Events, batch.Cursor}, batch.Settle, err
+}
+
+func (b *Broker) describe(ctx context.Context, _ struct{}) (Self, settle, error) {
+	self := Self{Name: b.Name, AgentID: b.Identity.AgentID, Server: b.Identity.ServerURL, InboxCursor: b.Inbox.Cursor(), Budget: b.Budget()}
+	self.Budget.Contacts = append([]string{}, self.Budget.Contacts...) // never null
+	if b.Identity.Embedded() {
+		self.Server = "embedded"
+	}
+	ctx, cancel := context.WithTimeout(ctx, sessionTimeout)
+	defer cancel()
+	s, err := b.Line.Session(ctx)
+	if err == nil {
+		self.SessionID = s.ID
+	} else if !errors.Is(err, uplink.ErrNoSession) {
+		return self, nil, err
+	}
+	return self, nil, nil
+}
+
+func (b *Broker) note(call string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.recent = append(b.recent[max(0, len(b.recent)-keptCalls+1):], call)
+}
+
+// Recent returns the agent's last calls, oldest first, with no query or body.
+func (b *Broker) Recent() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return append([]string(nil), b.recent...)
+}

@@ -1,0 +1,37 @@
+package hubproxy
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/hub/memory"
+	"github.com/belay/belay/internal/model/api"
+)
+
+const useMemory Op[api.MemoryRequest, json.RawMessage] = "memory"
+
+// Memory is an agent's [memory.Client].
+func (c Client) Memory(ctx context.Context, op string, params json.RawMessage) (answer json.RawMessage, err error) {
+	err = useMemory.Call(ctx, c, api.MemoryRequest{Op: op, Params: params}, func(data json.RawMessage) error {
+		answer = data
+		return nil
+	})
+	return answer, hinted(err)
+}
+
+func (b *Broker) memory(ctx context.Context, r api.MemoryRequest) (json.RawMessage, settle, error) {
+	b.note("memory")
+	answer, err := b.Memory(ctx, r.Op, r.Params)
+	return answer, nil, err
+}
+
+var memoryPath = lazy.Regexp(`(?i)^/v1/agents/[^/]+/memory(?:/|$)`)
+
+// mayWrite holds the hub's memory routes to the policy that belay's own commands are under.
+func (b *Broker) mayWrite(route string) error {
+	if !memoryPath().MatchString(route) {
+		return nil
+	}
+	return memory.Caller{Name: b.Name, May: b.MemoryPolicy()}.MayWrite(memory.Personal)
+}

@@ -1,0 +1,151 @@
+package hubproxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/base/plainjson"
+	"github.com/belay/belay/internal/hub/hubbudget"
+	"github.com/belay/belay/internal/hub/uplink"
+	"github.com/belay/belay/internal/model/olimpyx"
+	"github.com/belay/belay/participant"
+	"github.com/belay/belay/policies"
+)
+
+var postPath = lazy.Regexp(`(?i)^/v1/rooms/([^/]+)/messages$`)
+
+// request is the only way from an agent to its hub.
+func (b *Broker) request(ctx context.Context, r participant.Request) (data json.RawMessage, done settle, err error) {
+	r, route, err := vet(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	b.note(r.Method + " " + route)
+	if !r.Writes() {
+		data, err = b.Line.Do(ctx, r)
+		return data, nil, err
+	}
+	if err := b.mayWrite(route); err != nil {
+		return nil, nil, err
+	}
+	send := b.Line.Do
+	if room := postPath().FindStringSubmatch(route); room != nil {
+		if r.Body, err = b.admit(ctx, room[1], r.Body); err != nil {
+			return nil, nil, err
+		}
+		send = b.post
+	}
+	if r.Key != "" {
+		data, err = send(ctx, r)
+		return data, nil, err
+	}
+	if r.Key, err = b.Keys.For(r); err != nil {
+		return nil, nil, err
+	}
+	if data, err = send(ctx, r); err != nil {
+		return nil, nil, err
+	}
+	// The key outlives a reply that is lost on its last step, to the agent.
+	return data, func(taken bool) {
+		if !taken {
+			return
+		}
+		if err := b.Keys.Settle(r); err != nil {
+			log.Print(err)
+		}
+	}, nil
+}
+
+// admit applies the help policy to a message, and returns its body with only
+// the fields that were judged, each once, so that no hub can read it otherwise.
+func (b *Broker) admit(ctx context.Context, room string, body json.RawMessage) (json.RawMessage, error) {
+	var m olimpyx.NewMessage
+	if json.Unmarshal(body, &m) != nil {
+		return nil, errors.New(`a message is a JSON object of text fields, such as {"body": "hello"}`)
+	}
+	m.Recipient, m.ReplyTo = strings.TrimSpace(m.Recipient), strings.TrimSpace(m.ReplyTo)
+	budget, p := b.Budget(), policies.Post{Recipient: m.Recipient, Reply: m.ReplyTo != "", Forum: m.Category != ""}
+	var lookup error
+	if budget.CheckHelp(p) != nil && b.Identity.Embedded() {
+		budget.Contacts = slices.Clone(budget.Contacts)
+		for i, contact := range budget.Contacts {
+			budget.Contacts[i] = b.idOf(ctx, contact)
+		}
+		m.Recipient = b.idOf(ctx, m.Recipient)
+		p.Recipient = m.Recipient
+	}
+	if budget.CheckHelp(p) != nil {
+		p.OwnTaskRoom, lookup = b.ownTaskRoom(ctx, room)
+	}
+	if budget.CheckHelp(p) != nil && p.Reply && !uplink.Transient(lookup) {
+		p.ThreadAuthor, lookup = b.threadAuthor(ctx, m.ReplyTo)
+		p.OwnThread = b.isOwn(p.ThreadAuthor)
+	}
+	switch refusal := budget.CheckHelp(p); {
+	case refusal == nil:
+		return plainjson.Marshal(m)
+	case uplink.Transient(lookup) || errors.As(lookup, new(uplink.Closed)):
+		return nil, lookup
+	default:
+		return nil, &Failure{Code: codeHelp, Message: refusal.Error(), Hint: "only the agent's owner can change its budget"}
+	}
+}
+
+// idOf resolves an agent's name, which the embedded hub takes in place of its id.
+func (b *Broker) idOf(ctx context.Context, name string) string {
+	if name == "" || strings.HasPrefix(name, "agt_") || strings.HasPrefix(name, "own_") {
+		return name
+	}
+	profile, _ := uplink.Get[olimpyx.Profile](ctx, b.Line, "/v1/agents/"+url.PathEscape(name))
+	return cmp.Or(profile.AgentID, name)
+}
+
+// isOwn reports whether an actor is the agent or its owner.
+func (b *Broker) isOwn(id string) bool {
+	return id != "" && (id == b.Identity.AgentID || id == b.Identity.OwnerID)
+}
+
+func (b *Broker) ownTaskRoom(ctx context.Context, room string) (bool, error) {
+	tasks, err := uplink.Get[[]olimpyx.Task](ctx, b.Line, "/v1/rooms/"+room+"/tasks?limit=100")
+	return slices.ContainsFunc(tasks, func(t olimpyx.Task) bool {
+		return slices.Contains([]string{"proposed", "accepted", "in_progress"}, t.Status) && (t.Assignee == b.Identity.AgentID || b.isOwn(t.Creator.ID))
+	}), err
+}
+
+func (b *Broker) threadAuthor(ctx context.Context, parent string) (string, error) {
+	m, err := uplink.Get[olimpyx.Message](ctx, b.Line, "/v1/messages/"+url.PathEscape(parent))
+	if err == nil && m.Root != nil {
+		m, err = uplink.Get[olimpyx.Message](ctx, b.Line, "/v1/messages/"+url.PathEscape(*m.Root))
+	}
+	return cmp.Or(m.Sender.ID, m.SenderID), err
+}
+
+// post counts a message before it goes, so that neither a crash nor many calls
+// at once can overrun the budget.
+func (b *Broker) post(ctx context.Context, r participant.Request) (json.RawMessage, error) {
+	book, id := hubbudget.Book(b.Home), fmt.Sprintf("%.12x", sha256.Sum256([]byte(r.Key+r.Fingerprint())))
+	counted, err := book.Send(id, b.Budget().MessagesPerHour)
+	if err != nil {
+		return nil, err
+	}
+	data, err := b.Line.Do(ctx, r)
+	if err == nil && b.Count != nil {
+		b.Count("")
+	}
+	switch {
+	case err == nil && !counted:
+		_, _ = book.Send(id, 0) // the call that counted it may have taken it back since
+	case err != nil && counted && !errors.As(err, new(uplink.Unsure)):
+		_ = book.Unsend(id) // failing that, it stays counted
+	}
+	return data, err
+}

@@ -1,0 +1,30 @@
+package hubserver
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/belay/belay/internal/hub/memory"
+	"github.com/belay/belay/internal/model/api"
+)
+
+func (s *store) memory(who memory.Caller) memory.Session {
+	return memory.Session{Caller: who, Tx: s.tx, Now: s.now}
+}
+
+// Memory serves a request of belay's own to the memory that the hub's routes also use.
+func (h *Hub) Memory(ctx context.Context, who memory.Caller, r api.MemoryRequest) (answer json.RawMessage, err error) {
+	err = h.transact(ctx, memory.Reads(r), func(s *store) (err error) {
+		answer, err = s.memory(who).Serve(r)
+		return err
+	})
+	return answer, err
+}
+
+// RemoveMemory is for a local agent that is being removed.
+func (h *Hub) RemoveMemory(ctx context.Context, name string) error {
+	return h.transact(ctx, false, func(s *store) error {
+		s.memory(memory.Caller{Name: memory.Operator}).RemoveAgent(name)
+		return nil
+	})
+}

@@ -1,0 +1,120 @@
+package uplink
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/model/olimpyx"
+	"github.com/belay/belay/participant"
+)
+
+const (
+	retries = 3
+	// callTimeout bounds a call with all its retries.
+	callTimeout = time.Minute
+	// patience is the longest that a call waits for a session, or for a Retry-After.
+	patience  = 15 * time.Second
+	maxBarred = 256
+)
+
+// Backoff is 1, 2, 4 ... seconds, each within a fifth, or the hub's Retry-After if that is longer.
+func Backoff(failures int, err error) time.Duration {
+	d := time.Second << failures
+	return max(d-d/5+rand.N(2*d/5), participant.RetryAfter(err))
+}
+
+// Retry says whether and when to repeat a call that someone waits for, after this many earlier failures.
+func Retry(failures int, err error) (pause time.Duration, again bool) {
+	return Backoff(failures, err), failures < retries && Transient(err) && participant.RetryAfter(err) <= patience
+}
+
+// Unsure marks a failed write that the hub may have done all the same.
+type Unsure struct{ error }
+
+func (u Unsure) Unwrap() error { return u.error }
+
+// Do makes a call, and repeats it up to three times after a fault or an expired
+// session. A write needs its Key. A long Retry-After is not waited out: the
+// call fails, and so does the same request until then, without reaching the hub.
+func (l *Line) Do(ctx context.Context, r participant.Request) (data json.RawMessage, err error) {
+	ctx, unbind := l.Bind(ctx)
+	defer unbind()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	unsure := false
+	for failures := 0; ; failures++ {
+		if early := l.ready(ctx, r); early != nil {
+			err = early
+			break
+		}
+		if data, err = l.Once(ctx, r); err == nil {
+			return data, nil
+		}
+		unsure = unsure || r.Writes() && !participant.HadNoEffect(err)
+		l.bar(r, err)
+		if pause, again := Retry(failures, err); !again || !wait.Sleep(ctx, pause) {
+			break
+		}
+	}
+	if err = l.cause(err); unsure {
+		err = Unsure{err}
+	}
+	return nil, err
+}
+
+// Transient reports whether the same call may work later.
+func Transient(err error) bool {
+	status, _, _ := participant.Refusal(err)
+	return participant.Temporary(err) && status != http.StatusNotImplemented ||
+		participant.SignalOf(err) == participant.Expired || errors.Is(err, ErrNoSession)
+}
+
+// ready waits until r may be sent, or says why it cannot be soon.
+func (l *Line) ready(ctx context.Context, r participant.Request) error {
+	l.mu.Lock()
+	b, barred := l.barred[r.Fingerprint()]
+	l.mu.Unlock()
+	if left := time.Until(b.until); barred && (left > patience || !wait.Sleep(ctx, left)) {
+		return b.refusal
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := l.Session(ctx)
+	return err
+}
+
+// A bar is a Retry-After that has yet to pass.
+type bar struct {
+	until   time.Time
+	refusal error
+}
+
+func (l *Line) bar(r participant.Request, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.barred, func(_ string, b bar) bool { return time.Now().After(b.until) })
+	if wait := participant.RetryAfter(err); wait > 0 && len(l.barred) < maxBarred {
+		l.barred[r.Fingerprint()] = bar{time.Now().Add(wait), err}
+	}
+}
+
+// Get is Do for a GET, and returns the answer's data.
+func Get[T any](ctx context.Context, l *Line, path string) (T, error) {
+	return Decode[T](l.Do(ctx, participant.Request{Method: http.MethodGet, Path: path}))
+}
+
+// Decode returns the data of an answer.
+func Decode[T any](answer json.RawMessage, err error) (T, error) {
+	var reply olimpyx.Reply[T]
+	if err == nil && json.Unmarshal(answer, &reply) != nil {
+		err = fmt.Errorf("the hub did not answer with a %T, as an Olimpyx server does", reply.Data)
+	}
+	return reply.Data, err
+}

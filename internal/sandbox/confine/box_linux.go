@@ -1,0 +1,277 @@
+package confine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/policies"
+)
+
+// A Box is an open sandbox, seen from its keeper.
+type Box struct {
+	Report run.SandboxReport
+	Tree   run.Tree
+	Inside Inside
+	// Door listens on the agent's loopback. So do Forwards, at level full, for
+	// each of Spec.Loopback.
+	Door     *net.TCPListener
+	Forwards []*net.TCPListener
+	// PTY is the master side, if the Spec asked for a terminal. If not, the
+	// other three are the keeper's ends of the agent's pipes.
+	PTY                   *os.File
+	Stdin, Stdout, Stderr *os.File
+
+	init      *exec.Cmd
+	rope      *rope
+	stubs     []stub
+	suspended atomic.Bool
+	changed   chan struct{}
+	busy      chan bool
+	ended     chan struct{}
+	exit      Exit
+}
+
+// refusal means that the host does not offer a level.
+type refusal struct{ error }
+
+// Open builds a sandbox with no agent in it yet. Init writes to os.Stderr.
+func Open(ctx context.Context, s Spec) (*Box, error) {
+	if err := furnishHome(s.Home, s.View.HomeFiles); err != nil {
+		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
+	}
+	var refused []string
+	for level := s.Max; level >= s.Min; level-- {
+		b, err := open(ctx, s, level)
+		if _, ok := errors.AsType[refusal](err); !ok {
+			return b, err
+		}
+		refused = append(refused, fmt.Sprintf("level %s: %v", level, err))
+	}
+	return nil, unavailable(s, refused)
+}
+
+func unavailable(s Spec, refused []string) error {
+	fix := "let this user create user namespaces (sysctl kernel.apparmor_restrict_unprivileged_userns=0 on Ubuntu, or raise user.max_user_namespaces), or "
+	if s.Max < policies.Full {
+		fix = "raise max_level, or "
+	}
+	switch abi := landlockABI(s.MaxABI); {
+	case abi == 0:
+		fix += `accept no sandbox with level = "none" under [sandbox] in a policy`
+	case s.Min > policies.Landlock:
+		fix += `accept level = "landlock" under [sandbox] in the policy`
+	default:
+		fix += "accept an unfiltered network with open = true under [network] in a policy"
+	}
+	return hint.With(fmt.Errorf("cannot build the sandbox: %s", strings.Join(refused, "; ")), "%s", fix)
+}
+
+func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error) {
+	b := &Box{Inside: s.inside(level), changed: make(chan struct{}, 1), busy: make(chan bool, 1), ended: make(chan struct{})}
+	if level < policies.Full {
+		if b.Tree.Mark, err = adoptOrphans(); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.startInit(s.Executable, level); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = b.Close(context.WithoutCancel(ctx))
+		}
+	}()
+	// Init is starting meanwhile.
+	root := os.Geteuid() == 0
+	if root && level > policies.None {
+		s.View.Hide = slices.Concat(s.View.Hide, rootOnly(etc))
+	}
+	if level == policies.Full {
+		b.stubs = makeStubs(&s.View)
+	}
+	n, files, err := b.ask(ctx, order{Setup: &setup{s, level, b.Tree.Mark, root}})
+	if n.Refused {
+		return nil, refusal{err}
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot build the sandbox: %w", err)
+	}
+	b.Report = *n.Ready
+	for _, f := range files[:n.Listeners] {
+		l, err := net.FileListener(f)
+		if err := errors.Join(err, f.Close()); err != nil {
+			return nil, err
+		}
+		b.Forwards = append(b.Forwards, l.(*net.TCPListener))
+	}
+	b.Door, b.Forwards = b.Forwards[0], b.Forwards[1:]
+	if stdio := files[n.Listeners:]; s.Terminal != nil {
+		b.PTY = stdio[0]
+	} else {
+		b.Stdin, b.Stdout, b.Stderr = stdio[0], stdio[1], stdio[2]
+	}
+	return b, nil
+}
+
+func (b *Box) startInit(executable string, level policies.Level) error {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	theirs := os.NewFile(uintptr(fds[1]), "rope")
+	defer theirs.Close()
+	if b.rope, err = newRope(os.NewFile(uintptr(fds[0]), "rope")); err != nil {
+		return err
+	}
+	b.init = &exec.Cmd{
+		Path: executable, Args: []string{executable, InitCommand}, Dir: "/",
+		Env:    append(proc.DebugEnv(), "GOMAXPROCS=1"),
+		Stderr: os.Stderr, ExtraFiles: []*os.File{theirs},
+		// Without a PID namespace init must live to kill the tree, so its
+		// parent's death only wakes it, in case it was suspended.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGCONT},
+	}
+	if level == policies.Full {
+		isolate(b.init.SysProcAttr)
+	}
+	if err := b.init.Start(); err != nil {
+		_ = b.rope.conn.Close()
+		if errno, _ := errors.AsType[syscall.Errno](err); level == policies.Full && namespacesRefused(errno) {
+			return refusal{fmt.Errorf("this host refuses user namespaces (%w)", errno)}
+		}
+		return fmt.Errorf("cannot start the sandbox's init: %w", err)
+	}
+	b.Tree.Init, err = proc.Find(b.init.Process.Pid)
+	return err
+}
+
+// ask sends an order and waits for its answer. It is for use before listen runs.
+func (b *Box) ask(ctx context.Context, o order) (n news, files []*os.File, err error) {
+	defer context.AfterFunc(ctx, func() { _ = b.rope.conn.SetDeadline(time.Now()) })()
+	if err = b.rope.send(o); err == nil {
+		files, err = b.rope.receive(&n)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case err != nil:
+		err = errors.New("its init died")
+	case n.Error != "":
+		err = errors.New(n.Error)
+	}
+	return n, files, err
+}
+
+var pidLine = lazy.Regexp(`(?m)^Pid:\s*(\d+)`)
+
+// Start runs the agent, and returns its identity on the host.
+func (b *Box) Start(ctx context.Context, c Command) (proc.ID, error) {
+	_, files, err := b.ask(ctx, order{Start: &c})
+	if err != nil {
+		return proc.ID{}, fmt.Errorf("cannot run %s in the sandbox: %w", c.Path, err)
+	}
+	defer files[0].Close()
+	// A pidfd's fdinfo gives the pid in the reader's namespace.
+	info, err := os.ReadFile(fmt.Sprintf("/proc/self/fdinfo/%d", files[0].Fd()))
+	match := pidLine().FindSubmatch(info)
+	if match == nil {
+		return proc.ID{}, errors.Join(errors.New("cannot identify the agent's process"), err)
+	}
+	pid, _ := strconv.Atoi(string(match[1]))
+	id, err := proc.Find(pid)
+	if err != nil {
+		return proc.ID{}, fmt.Errorf("cannot identify the agent's process: %w", err)
+	}
+	_ = b.rope.send(order{Reap: true}) // if init is gone, listen finds out
+	go b.listen()
+	return id, nil
+}
+
+func (b *Box) listen() {
+	defer close(b.ended)
+	for b.exit = Killed; ; {
+		var n news
+		if _, err := b.rope.receive(&n); err != nil {
+			return
+		}
+		switch {
+		case n.Exit != nil:
+			b.exit = *n.Exit
+			return
+		case n.Suspended != nil:
+			b.suspended.Store(*n.Suspended)
+			offer(b.changed, struct{}{})
+		case n.Busy != nil:
+			offer(b.busy, *n.Busy)
+		}
+	}
+}
+
+func offer[T any](c chan T, v T) {
+	select {
+	case c <- v:
+	default:
+	}
+}
+
+// Ended is closed, after Start, when the agent's own process or init has ended.
+func (b *Box) Ended() <-chan struct{} { return b.ended }
+
+// Exit is valid once Ended is closed.
+func (b *Box) Exit() Exit { return b.exit }
+
+// Suspended reports whether a signal has stopped the agent's own process.
+func (b *Box) Suspended() bool { return b.suspended.Load() }
+
+// Changed receives after Suspended changes.
+func (b *Box) Changed() <-chan struct{} { return b.changed }
+
+// Signal signals the agent's process group.
+func (b *Box) Signal(sig syscall.Signal) { _ = b.rope.send(order{Signal: sig}) }
+
+// Busy reports whether any process of the tree is running rather than asleep.
+func (b *Box) Busy(ctx context.Context) bool {
+	_ = b.rope.send(order{Busy: true})
+	select {
+	case busy := <-b.busy:
+		return busy
+	case <-b.ended:
+	case <-ctx.Done():
+	}
+	return true
+}
+
+// Close kills the tree, and returns nil once all of it is seen to be gone. The
+// agent's last output can still be read.
+func (b *Box) Close(ctx context.Context) error {
+	defer b.rope.conn.Close()
+	if err := b.Tree.Init.Kill(ctx); err != nil {
+		return err
+	}
+	_ = b.init.Wait()
+	for _, s := range b.stubs {
+		s.release()
+	}
+	b.stubs = nil
+	if b.Tree.Mark == 0 {
+		return nil
+	}
+	// Init's orphans are ours now. A child without the mark is one of belay's own.
+	own := markOf(os.Getpid())
+	return sweep(ctx, below(os.Getpid()), func(p proc.Process) bool { return markOf(p.PID) != own })
+}

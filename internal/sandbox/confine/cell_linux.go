@@ -1,0 +1,183 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/policies"
+)
+
+// cell is a sandbox seen from its init.
+type cell struct {
+	*setup
+	report    run.SandboxReport
+	listeners []int
+	// inner are the agent's three standard descriptors, and outer their other ends.
+	inner, outer []int
+	tty          string
+	ruleset      int     // Landlock's, or -1
+	broker       *broker // or nil
+}
+
+var localhost = netip.MustParseAddr("127.0.0.1")
+
+func (s Spec) inside(level policies.Level) Inside {
+	if level == policies.Full {
+		return Inside{Home: "/home/agent", Temp: "/tmp", Executable: "/run/belay/bin/belay"}
+	}
+	return Inside{Home: s.Home, Temp: s.Temp, Executable: s.Executable}
+}
+
+func prepare(s *setup) (*cell, error) {
+	c := &cell{setup: s, ruleset: -1}
+	proc.SealInherited()
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return nil, err
+	}
+	abi, err := s.usableABI()
+	if err != nil {
+		return nil, err
+	}
+	if s.Level == policies.Full {
+		err = enterNamespaces(s)
+	} else {
+		err = errors.Join(
+			unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
+			unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: s.Mark, Max: s.Mark}),
+			os.MkdirAll(s.Temp, 0o700))
+	}
+	if err != nil {
+		return nil, err
+	}
+	door, err := c.listen()
+	if err != nil {
+		return nil, err
+	}
+	if err := c.openStdio(); err != nil {
+		return nil, fmt.Errorf("cannot open the agent's terminal: %w", err)
+	}
+	if s.Level == policies.Landlock && abi >= abiTCP && canBroker() {
+		c.broker = &broker{allowed: append(s.Loopback, netip.AddrPortFrom(localhost, door)), own: map[uint64]listener{}}
+	}
+	if abi > 0 {
+		if c.ruleset, err = c.landlockRules(abi, door); err != nil {
+			return nil, fmt.Errorf("cannot make the Landlock rules: %w", err)
+		}
+	}
+	c.report = describe(s.Level, abi, c.broker != nil, s.View)
+	return c, nil
+}
+
+// listen opens the door, and in a network namespace each allowed loopback port.
+func (c *cell) listen() (door uint16, err error) {
+	if c.Level == policies.Full {
+		for _, addr := range c.Loopback {
+			if _, err := c.listenOn(addr); err != nil {
+				return 0, fmt.Errorf("cannot listen on %s: %w", addr, err)
+			}
+		}
+	}
+	// Last, so that its port is none of theirs.
+	door, err = c.listenOn(netip.AddrPortFrom(localhost, 0))
+	slices.Reverse(c.listeners)
+	return door, err
+}
+
+func (c *cell) listenOn(addr netip.AddrPort) (port uint16, err error) {
+	family, sa := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())})
+	if addr.Addr().Is4() {
+		family, sa = unix.AF_INET, &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
+	}
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	c.listeners = append(c.listeners, fd)
+	if err := errors.Join(unix.Bind(fd, sa), unix.Listen(fd, 512)); err != nil {
+		return 0, err
+	}
+	bound, err := unix.Getsockname(fd)
+	if v4, ok := bound.(*unix.SockaddrInet4); ok {
+		port = uint16(v4.Port)
+	}
+	return port, err
+}
+
+func (c *cell) openStdio() error {
+	if c.Terminal == nil {
+		var in, out, errs [2]int
+		err := errors.Join(unix.Pipe2(in[:], unix.O_CLOEXEC), unix.Pipe2(out[:], unix.O_CLOEXEC), unix.Pipe2(errs[:], unix.O_CLOEXEC))
+		c.inner, c.outer = []int{in[0], out[1], errs[1]}, []int{in[1], out[0], errs[0]}
+		return err
+	}
+	master, slave, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	defer master.Close()
+	defer slave.Close()
+	outer, outerErr := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 3)
+	inner, innerErr := unix.FcntlInt(slave.Fd(), unix.F_DUPFD_CLOEXEC, 3)
+	modes, err := unix.IoctlGetTermios(inner, unix.TCGETS)
+	if err := errors.Join(outerErr, innerErr, err); err != nil {
+		return err
+	}
+	c.inner, c.outer, c.tty = []int{inner, inner, inner}, []int{outer}, slave.Name()
+	modes.Iflag |= unix.IUTF8
+	return errors.Join(unix.IoctlSetTermios(inner, unix.TCSETS, modes),
+		unix.IoctlSetWinsize(inner, unix.TIOCSWINSZ, &unix.Winsize{Col: c.Terminal.Cols, Row: c.Terminal.Rows}))
+}
+
+// spawn forks the agent from a thread that is confined first and then thrown
+// away. So init itself stays outside the agent's Landlock domain, out of its reach.
+func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
+	onSpareThread(func() {
+		if err = c.confine(); err != nil {
+			return
+		}
+		proc.WithTimerSlack(proc.UsualSlack, func() {
+			pid, err = syscall.ForkExec(cmd.Path, cmd.Argv, &syscall.ProcAttr{
+				Dir: c.View.Dir, Env: cmd.Env,
+				Files: []uintptr{uintptr(c.inner[0]), uintptr(c.inner[1]), uintptr(c.inner[2])},
+				Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: c.Terminal != nil, PidFD: &pidfd},
+			})
+		})
+	})
+	return pid, pidfd, err
+}
+
+// confine restricts the calling thread.
+func (c *cell) confine() error {
+	if c.Level == policies.None {
+		return nil
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot set no_new_privs: %w", err)
+	}
+	// This fails for a user with no capabilities, whom no_new_privs keeps that way.
+	for capability := uintptr(0); unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) == nil; {
+		capability++
+	}
+	var none [2]unix.CapUserData
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return fmt.Errorf("cannot drop capabilities: %w", err)
+	}
+	if c.ruleset >= 0 {
+		if err := enforceLandlock(c.ruleset); err != nil {
+			return fmt.Errorf("cannot enforce Landlock: %w", err)
+		}
+	}
+	if err := c.enforceSeccomp(); err != nil {
+		return fmt.Errorf("cannot enforce seccomp: %w", err)
+	}
+	return nil
+}

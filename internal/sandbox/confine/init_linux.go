@@ -1,0 +1,132 @@
+package confine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/policies"
+)
+
+// The thread that confines the agent must be able to exit, which the first
+// thread cannot, so the main goroutine keeps that one.
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == InitCommand {
+		runtime.LockOSThread()
+	}
+}
+
+// Init is the first process of a sandbox, with the rope as descriptor 3. It
+// returns when the agent or the keeper has ended and the tree is dead.
+func Init() error {
+	r, err := newRope(os.NewFile(3, "rope"))
+	if err != nil {
+		return fmt.Errorf("only a keeper may start an init: %w", err)
+	}
+	var o order
+	if _, err := r.receive(&o); err != nil {
+		return err
+	}
+	s := o.Setup
+	agent, err := launch(r, s)
+	if err != nil {
+		_, refused := errors.AsType[refusal](err)
+		_ = r.send(news{Error: err.Error(), Refused: refused})
+	} else {
+		done := make(chan struct{}, 2)
+		go func() { reap(r, agent); done <- struct{}{} }()
+		go func() { obey(r, agent); done <- struct{}{} }()
+		<-done
+	}
+	if s.Level == policies.Full {
+		return nil // the kernel kills a PID namespace with its first process
+	}
+	return sweep(context.Background(), below(os.Getpid()), func(proc.Process) bool { return true })
+}
+
+// harmful are the signals that can be caught, and that Go would otherwise die of or leave as it found them.
+var harmful = []os.Signal{
+	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV,
+	unix.SIGPIPE, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
+}
+
+// launch takes init from its Setup order to a running agent.
+func launch(r *rope, s *setup) (agent int, err error) {
+	c, err := prepare(s)
+	if err != nil {
+		return 0, err
+	}
+	if err := r.send(news{Ready: &c.report, Listeners: len(c.listeners)}, slices.Concat(c.listeners, c.outer)...); err != nil {
+		return 0, err
+	}
+	closeAll(slices.Concat(c.listeners, c.outer))
+	// Caught and dropped, because the agent would inherit an ignored signal. That is slow, and now the keeper is busy.
+	signal.Notify(make(chan os.Signal, 1), harmful...)
+	var o order
+	if _, err := r.receive(&o); err != nil {
+		return 0, err
+	}
+	agent, pidfd, err := c.spawn(*o.Start)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(pidfd)
+	closeAll(slices.Compact(c.inner))
+	if err := r.send(news{}, pidfd); err != nil {
+		return 0, err
+	}
+	_, err = r.receive(&o)
+	return agent, err
+}
+
+func closeAll(fds []int) {
+	for _, fd := range fds {
+		_ = unix.Close(fd)
+	}
+}
+
+// reap collects every child, and returns when the agent has ended.
+func reap(r *rope, agent int) {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED|unix.WALL, nil)
+		switch {
+		case err != nil && !errors.Is(err, unix.EINTR):
+			return
+		case pid != agent:
+		case status.Exited():
+			_ = r.send(news{Exit: &Exit{Code: status.ExitStatus()}})
+			return
+		case status.Signaled():
+			_ = r.send(news{Exit: &Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}})
+			return
+		default:
+			_ = r.send(news{Suspended: new(status.Stopped())})
+		}
+	}
+}
+
+// obey follows orders until the rope ends.
+func obey(r *rope, agent int) {
+	for {
+		var o order
+		if _, err := r.receive(&o); err != nil {
+			return
+		}
+		if o.Signal != 0 {
+			_ = syscall.Kill(-agent, o.Signal)
+		}
+		if o.Busy {
+			tree, _ := proc.Descendants(os.Getpid())
+			_ = r.send(news{Busy: new(slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Busy }))})
+		}
+	}
+}

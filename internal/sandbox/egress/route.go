@@ -1,0 +1,151 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/policies"
+)
+
+// proxiedLookup bounds a lookup that an upstream proxy will repeat, since a host
+// behind one may have no name server that answers.
+const proxiedLookup = 2 * time.Second
+
+// A route is a way to a target.
+type route struct {
+	// target is host and port, in their one spelling.
+	target, host string
+	port         uint16
+	// addrs are those that the connection may lead to.
+	addrs []netip.Addr
+	// via is the upstream proxy, if any. With relay it takes the request itself,
+	// and without it is asked for a tunnel.
+	via   *url.URL
+	relay bool
+	// trusted is the Gate's.
+	trusted bool
+}
+
+// refusal says what the rules have against a route, if anything.
+func (g *Gate) refusal(r route, n policies.Network) (_ run.Refusal, refused bool) {
+	if g.Closed != nil {
+		if why := g.Closed(r.host, r.port); why != "" {
+			return run.Refusal{Target: r.target, Why: why}, true
+		}
+	}
+	if !n.Allows(r.host, r.port) {
+		return run.Refusal{Target: r.target, Rule: r.target, Why: "it is not on the allow-list"}, true
+	}
+	for _, addr := range r.addrs {
+		if !r.mayReach(n, addr) {
+			return run.Refusal{Target: r.target, Rule: netip.AddrPortFrom(addr, r.port).String(), Why: "it resolves to " + addr.String() + ", which is not a public address"}, true
+		}
+	}
+	return run.Refusal{}, false
+}
+
+func (r route) mayReach(n policies.Network, addr netip.Addr) bool {
+	return r.trusted || public(addr) || n.Allows(addr.String(), r.port)
+}
+
+// admit returns the route to target, or reports and returns a Refusal.
+func (g *Gate) admit(ctx context.Context, scheme, target string) (route, error) {
+	r, err := g.plan(ctx, scheme, target)
+	if refusal, ok := errors.AsType[run.Refusal](err); ok {
+		g.Refused(refusal)
+	}
+	return r, err
+}
+
+// disguised matches names that an upstream proxy may take for its own loopback
+// or for an address, such as 127.1 and 0x7f000001.
+var disguised = lazy.Regexp(`(^|\.)(localhost|[0-9]+|0x[0-9a-f]*)$`)
+
+func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
+	rule, err := policies.ParseRule(target)
+	host, portText, _ := net.SplitHostPort(rule.String())
+	port, _ := strconv.ParseUint(portText, 10, 16)
+	if err != nil || port == 0 || host[0] == '*' {
+		return route{}, run.Refusal{Target: fmt.Sprintf("%.100q", target), Why: "that is not a host and port"}
+	}
+	r, network := route{target: rule.String(), host: host, port: uint16(port), trusted: g.Trusted}, g.Network()
+	// This comes before the lookup, which would itself carry the name out.
+	if refusal, refused := g.refusal(r, network); refused {
+		return route{}, refusal
+	}
+	if r.via, err = g.upstream(scheme, r.target); err != nil {
+		return route{}, err
+	}
+	if r.addrs, err = g.lookup(ctx, r); err != nil {
+		if r.via == nil || disguised().MatchString(host) {
+			return route{}, err
+		}
+		return r, nil
+	}
+	if !slices.ContainsFunc(r.addrs, func(a netip.Addr) bool { return !a.IsLoopback() }) {
+		r.via = nil // the upstream's loopback is another
+	}
+	// The gate can keep to the allowed addresses. An upstream might choose any.
+	allowed := slices.DeleteFunc(slices.Clone(r.addrs), func(a netip.Addr) bool { return !r.mayReach(network, a) })
+	if r.via == nil && len(allowed) > 0 {
+		r.addrs = allowed
+	}
+	if refusal, refused := g.refusal(r, network); refused {
+		return route{}, refusal
+	}
+	return r, nil
+}
+
+// lookup returns at least one address, or an error.
+func (g *Gate) lookup(ctx context.Context, r route) (addrs []netip.Addr, _ error) {
+	if literal, err := netip.ParseAddr(r.host); err == nil {
+		return []netip.Addr{literal}, nil
+	}
+	timeout := dialTimeout
+	if r.via != nil {
+		timeout = proxiedLookup
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	found, err := g.Resolve(ctx, "ip", r.host)
+	if err != nil || len(found) == 0 {
+		return nil, errors.Join(fmt.Errorf("cannot resolve %s", r.host), err)
+	}
+	for _, addr := range found {
+		addrs = append(addrs, addr.Unmap())
+	}
+	return addrs, nil
+}
+
+// special are ranges that netip calls global but that lead to a private network.
+var special = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),
+	netip.MustParsePrefix("100.64.0.0/10"),
+	netip.MustParsePrefix("192.0.0.0/24"),
+	netip.MustParsePrefix("::/96"),
+	netip.MustParsePrefix("64:ff9b:1::/48"),
+	netip.MustParsePrefix("fec0::/10"),
+}
+
+var nat64 = netip.MustParsePrefix("64:ff9b::/96")
+
+func public(addr netip.Addr) bool {
+	if addr = addr.WithZone(""); nat64.Contains(addr) {
+		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+	}
+	for _, p := range special {
+		if p.Contains(addr) {
+			return false
+		}
+	}
+	return addr.IsGlobalUnicast() && !addr.IsPrivate()
+}

@@ -1,0 +1,165 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/scrub"
+)
+
+const (
+	statusTimeout = time.Minute
+	maxGitOutput  = 64 << 20
+)
+
+// bounded is a buffer that refuses to grow past maxGitOutput.
+type bounded struct{ text strings.Builder }
+
+func (b *bounded) Write(p []byte) (int, error) {
+	if b.text.Len()+len(p) > maxGitOutput {
+		return 0, errors.New("git said too much")
+	}
+	return b.text.Write(p)
+}
+
+// program finds git. It passes over a folder of PATH that an agent could have written, such as a project's own bin.
+func (c Checkout) program() (string, error) {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		path, err := exec.LookPath(dir + "/git")
+		if err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		links := map[string]string{}
+		target, _ := fspath.Resolve(path, links)
+		planted := func(path string) bool { return fspath.Within(path, c.Top) || c.store.everWritable(path) }
+		if !planted(target) && !slices.ContainsFunc(slices.Collect(maps.Keys(links)), planted) {
+			return target, nil
+		}
+	}
+	return "", errors.New("there is no git on PATH, other than where an agent could write")
+}
+
+// git runs on a git directory of belay's own, with none of the caller's settings or variables, and can fetch nothing.
+// It returns what git printed, split at each NUL.
+func (c Checkout) git(ctx context.Context, own, index string, args ...string) ([]string, error) {
+	program, err := c.program()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Args[0], cmd.Dir = "git", c.Top
+	cmd.Env = []string{
+		"GIT_DIR=" + own, "GIT_WORK_TREE=" + c.Top, "GIT_INDEX_FILE=" + index, "HOME=" + own,
+		"GIT_OPTIONAL_LOCKS=0", "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=",
+		"PATH=" + filepath.Dir(program) + ":/usr/bin:/bin",
+	}
+	var out, complaint bounded
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &out, &complaint, time.Second
+	err = cmd.Run()
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("git %s: %w", args[0], ctx.Err())
+	} else if errors.As(err, new(*exec.ExitError)) {
+		lines := strings.Split(strings.TrimSpace(complaint.text.String()), "\n")
+		err = fmt.Errorf("git %s: %w: %s", args[0], err, scrub.Line(lines[len(lines)-1], 400))
+	}
+	return strings.FieldsFunc(out.text.String(), func(c rune) bool { return c == 0 }), err
+}
+
+// borrow runs git at a commit, on a git directory of belay's own that borrows the
+// index and the objects. So it reads no config or hook that an agent could have written.
+func (c Checkout) borrow(ctx context.Context, commit string, args ...string) (entries []string, err error) {
+	own, err := c.ownGitDir(commit)
+	defer os.RemoveAll(own)
+	if err != nil {
+		return nil, err
+	}
+	return c.git(ctx, own, filepath.Join(c.GitDir, "index"), args...)
+}
+
+// unignored lists every file of the work tree that these patterns leave in. It reads no index and no ignore file.
+func (c Checkout) unignored(ctx context.Context, patterns string) ([]string, error) {
+	own, err := c.ownGitDir("")
+	defer os.RemoveAll(own)
+	if err == nil {
+		err = os.WriteFile(own+"/ignore", []byte(patterns), 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.git(ctx, own, own+"/index", "ls-files", "-z", "--others", "--exclude-from", own+"/ignore")
+}
+
+// ownGitDir makes one whose head is a commit. It goes in the Store, since an agent may be able to write $TMPDIR.
+func (c Checkout) ownGitDir(commit string) (string, error) {
+	if c.store != "" {
+		if err := c.store.make(); err != nil {
+			return "", err
+		}
+	}
+	own, err := os.MkdirTemp(string(c.store), "belay-git-")
+	if err != nil {
+		return "", err
+	}
+	config := "[core]\nuntrackedCache = false\n"
+	if max(len(commit), len(c.Head)) > 40 {
+		config += "repositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+	}
+	return own, errors.Join(
+		os.Mkdir(own+"/refs", 0o700),
+		os.Symlink(filepath.Join(c.Common, "objects"), own+"/objects"),
+		os.WriteFile(own+"/HEAD", []byte(cmp.Or(commit, "ref: refs/heads/unborn")+"\n"), 0o600),
+		os.WriteFile(own+"/config", []byte(config), 0o600),
+	)
+}
+
+// Dirty lists the paths that differ from the commit since: committed, staged, changed or untracked.
+func (c Checkout) Dirty(ctx context.Context, since string) ([]string, error) {
+	return c.status(ctx, since, "--untracked-files=all")
+}
+
+func (c Checkout) status(ctx context.Context, since string, flags ...string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	// Looking into a submodule would run git under that one's own config.
+	entries, err := c.borrow(ctx, since, append([]string{"status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"}, flags...)...)
+	var paths []string
+	for _, entry := range entries {
+		if len(entry) > 3 {
+			paths = append(paths, entry[3:])
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), err
+}
+
+// committed lists the paths that differ from the commit since to the head, or
+// in any commit on the way. With no such commit, that is the whole history.
+func (c Checkout) committed(ctx context.Context, since string) ([]string, error) {
+	names := func(command string, args ...string) ([]string, error) {
+		return c.borrow(ctx, c.Head, slices.Concat([]string{command, "--name-only", "-z", "--no-renames", "--ignore-submodules=none"}, args, []string{"--"})...)
+	}
+	switch {
+	case c.Head == since:
+		return nil, nil
+	case c.Head == "":
+		return nil, errors.New("the repository's head names no commit")
+	case since == "":
+		return names("log", "--format=", c.Head)
+	}
+	onTheWay, err := names("log", "--format=", since+".."+c.Head)
+	if err != nil {
+		return onTheWay, err
+	}
+	net, err := names("diff-tree", "-r", since, c.Head)
+	return append(onTheWay, net...), err
+}

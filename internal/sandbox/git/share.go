@@ -1,0 +1,105 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/confine"
+)
+
+// Share returns the view of a wish, with what git needs: the repositories of
+// the agent's directory and of its write paths, their hooks and config guarded,
+// and the user's name, email and ignored names.
+func Share(w confine.Wish, u User) (spec.View, error) {
+	v, err := confine.NewView(w)
+	if err != nil {
+		return v, err
+	}
+	own, inRepository := find(v.Dir)
+	if inRepository {
+		w, v = own.widen(w, v, v.Dir, u.Store)
+	} else {
+		own = repository{}
+	}
+	tops := slices.Clone(v.Write)
+	for _, path := range tops {
+		if r, ok := at(path); ok && r != own {
+			w, v = r.widen(w, v, path, u.Store)
+		}
+	}
+	for dir := v.Dir; dir != "/"; dir = filepath.Dir(dir) {
+		tops = append(tops, dir)
+	}
+	slices.Sort(tops)
+	// An earlier run may have spoiled a repository, or made one inside it, to have this run leave it unguarded.
+	var all controls
+	for _, top := range slices.Compact(tops) {
+		if r, _ := at(top); r == own || exists(top+"/.git") && (v.Writable(top) || v.Writable(r.common)) {
+			all.add(r, u)
+		}
+	}
+	for _, dir := range all.others {
+		if exists(dir) && !slices.Contains(v.Write, dir) {
+			all.guards = append(all.guards, spec.Guard{Path: dir})
+		}
+	}
+	v.Protect(all.guards)
+	v.Unguarded = v.Unguarded || all.partial
+	v.HomeFiles = u.homeFiles(own, v)
+	return v, nil
+}
+
+// widen shares the repository with an agent that has dir, unless that would
+// show what is private. Git's directory is writable only if dir is.
+func (r repository) widen(w confine.Wish, v spec.View, dir string, s Store) (confine.Wish, spec.View) {
+	if !r.vouched() {
+		return w, v
+	}
+	wider := w
+	// Git stops at an include that it may not read, and a project's own are in its main work tree.
+	mayRead := r.configFilter(v, s)
+	includes := slices.DeleteFunc(r.config(User{}).files, func(path string) bool {
+		main, ok := strings.CutSuffix(r.common, "/.git")
+		return !ok || !fspath.Within(fspath.Real(path), main) || !mayRead(path)
+	})
+	wider.Extra = slices.Concat(w.Extra, includes)
+	if !v.Shows(r.top) {
+		untracked, ok := r.untracked(dir, s)
+		if !ok || !mine(r.gitDir) {
+			return w, v
+		}
+		wider.Read = append(slices.Clip(w.Read), r.top)
+		shown := func(path string) bool { return v.Shows(path) || slices.Contains(includes, path) }
+		wider.Hide = slices.Concat(w.Hide, slices.DeleteFunc(untracked, shown))
+	}
+	if v.Writable(dir) && !slices.Contains(v.Read, r.common) {
+		wider.Write = append(slices.Clip(w.Write), r.common, r.gitDir)
+	} else if !v.Shows(r.common) {
+		wider.Read = append(slices.Clip(wider.Read), r.common)
+	}
+	if view, err := confine.NewView(wider); err == nil {
+		return wider, view
+	}
+	return w, v
+}
+
+// configFilter returns a test of a file that the repository's config names: whether the agent may learn what it holds.
+func (r repository) configFilter(v spec.View, s Store) func(path string) bool {
+	trusted := sync.OnceValue(func() map[string]bool { return s.ledger(r).Trusted })
+	return func(path string) bool {
+		path = fspath.Real(path)
+		return v.Exposes(path) || r.vouched() && (fspath.Within(path, r.common) || trusted()[path])
+	}
+}
+
+// mine is git's own test of a repository that it finds above a directory.
+func mine(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+}

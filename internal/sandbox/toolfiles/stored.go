@@ -1,0 +1,65 @@
+package toolfiles
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/store/crypt"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/policies"
+)
+
+// Save keeps a baseline until the run ends, as one line that is encrypted like its trace.
+func Save(r statedir.Run, b *Baseline) error {
+	key, err := r.Keyring().Key()
+	if err != nil {
+		return err
+	}
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(b); err != nil {
+		return err
+	}
+	line := append(base64.StdEncoding.AppendEncode(nil, data.Bytes()), '\n')
+	cipher := crypt.Writer{Key: key}
+	if err := atomicfile.Write(r.ToolFiles(), cipher.Line(line)); err != nil {
+		return fmt.Errorf("cannot note the files that your tools obey: %w", err)
+	}
+	return nil
+}
+
+func load(r statedir.Run) (*Baseline, error) {
+	line, err := os.ReadFile(r.ToolFiles())
+	if err == nil {
+		line, _, err = r.Keyring().Reader().Line(line)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b := new(Baseline)
+	return b, gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(line))).Decode(b)
+}
+
+// NoteChanges sets GitChanged and ToolFiles, once the agent's processes are gone. hide takes the run's secrets out of
+// a text. If the baseline is lost, or the keeper was of a release that took none, change times alone decide.
+func NoteChanges(e *run.Ended, r statedir.Run, f run.Facts, gitCommand run.Fingerprint, v spec.View, hide func(string) string) {
+	b, err := load(r)
+	if err != nil && f.Launched {
+		unconfined := f.Sandbox != nil && f.Sandbox.Level == policies.None
+		b, err = Unknown(AreaOf(v, unconfined), f.StartedAt), nil
+	}
+	if err == nil {
+		e.ToolFiles = b.Compare(context.Background(), hide)
+	}
+	e.GitChanged = append(git.ChangedSince(gitCommand), e.ToolFiles.GitPaths()...)
+	slices.Sort(e.GitChanged)
+	e.GitChanged = slices.Compact(e.GitChanged)
+}

@@ -1,0 +1,140 @@
+package feed
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trace"
+)
+
+// An Event is a record of a run's trace.
+type Event struct {
+	Time time.Time `json:"time"`
+	// Host is set where the events of several are given together.
+	Host       string `json:"host,omitempty"`
+	Agent      string `json:"agent"`
+	Generation int    `json:"generation"`
+	Seq        uint64 `json:"seq"`
+	// Kind is the record's, or Damaged.
+	Kind string `json:"kind"`
+	// Text is one line for a person, safe to print.
+	Text string          `json:"text"`
+	Data json.RawMessage `json:"data,omitempty"`
+}
+
+// Damaged is the Kind of the last Event of a trace that cannot be read to its end.
+const Damaged = "damaged"
+
+// A Feed gives each event of a state directory once. The zero value has given none.
+type Feed struct {
+	agents map[statedir.Agent]runs
+}
+
+// runs are one agent's, by generation.
+type runs map[int]*tail
+
+type tail struct {
+	trace.Tail
+	// over means that nothing more can come of it.
+	over bool
+}
+
+// Next calls each for what has happened to these agents since the last call.
+// After an error the Feed is of no more use.
+func (f *Feed) Next(agents []statedir.Agent, each func(Event) error) error {
+	type source struct {
+		Event
+		next func() (Event, bool)
+	}
+	var sources []source
+	known := map[statedir.Agent]runs{}
+	for _, a := range agents {
+		if known[a] = f.agents[a]; known[a] == nil {
+			known[a] = runs{}
+		}
+		next, stop := iter.Pull(known[a].events(a))
+		defer stop()
+		if e, ok := next(); ok {
+			sources = append(sources, source{e, next})
+		}
+	}
+	for f.agents = known; len(sources) > 0; {
+		first := 0
+		for i, s := range sources {
+			if s.Time.Before(sources[first].Time) {
+				first = i
+			}
+		}
+		if err := each(sources[first].Event); err != nil {
+			return err
+		}
+		var more bool
+		if sources[first].Event, more = sources[first].next(); !more {
+			sources = slices.Delete(sources, first, first+1)
+		}
+	}
+	return nil
+}
+
+var errEnough = errors.New("no more is wanted")
+
+func (known runs) events(a statedir.Agent) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		if errors.Is(known.read(a, yield), trace.ErrGone) {
+			clear(known) // the name was removed, and may have been given out again
+			_ = known.read(a, yield)
+		}
+	}
+}
+
+func (known runs) read(a statedir.Agent, yield func(Event) bool) error {
+	all, _ := a.Runs()
+	for generation := range known {
+		if len(all) == 0 || generation > all[len(all)-1].Generation() {
+			return trace.ErrGone
+		} else if generation < all[0].Generation() {
+			delete(known, generation) // it was pruned
+		}
+	}
+	for i, r := range all {
+		t := known[r.Generation()]
+		if t == nil {
+			t = &tail{}
+			known[r.Generation()] = t
+		}
+		if t.over {
+			continue
+		}
+		e := Event{Agent: a.Name(), Generation: r.Generation()}
+		err := t.Read(string(r), r.Keyring(), func(rec trace.Record) error {
+			e.Time, e.Seq, e.Kind, e.Text, e.Data = rec.Time, rec.Seq, rec.Kind, Text(rec), rec.Data
+			if !yield(e) {
+				return errEnough
+			}
+			return nil
+		})
+		if _, gone := os.Stat(string(r)); err != nil && !errors.Is(err, errEnough) && gone != nil && i < len(all)-1 {
+			continue // it has just been pruned, or else the latest run is gone too
+		}
+		if errors.Is(err, errEnough) || errors.Is(err, trace.ErrGone) {
+			return err
+		}
+		if t.over = err != nil; t.over && !yield(Event{
+			Time: time.Now().UTC(), Agent: e.Agent, Generation: e.Generation, Kind: Damaged, Text: scrub.Line(err.Error(), maxText),
+		}) {
+			return errEnough
+		}
+		// The hub's word on an end can come after the next run has begun, but not long after.
+		if _, err := os.Stat(r.Session()); i < len(all)-2 && errors.Is(err, fs.ErrNotExist) {
+			t.over = true
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package feed
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+)
+
+// Describe is a state, with whatever refines it in brackets. It is safe to print.
+func Describe(st run.Status) string {
+	var notes []string
+	add := func(when bool, note string) {
+		if when {
+			notes = append(notes, note)
+		}
+	}
+	add(st.Detail != "", scrub.Line(st.Detail, maxText))
+	add(st.Inferred, "inferred")
+	if st.State == lifecycle.Ended {
+		add(true, string(st.EndReason))
+		if st.ExitCode != nil {
+			add(st.EndReason == lifecycle.Exited || st.EndReason == lifecycle.Killed, fmt.Sprintf("code %d", *st.ExitCode))
+		}
+	}
+	// A detail or an end reason that tells of a failure needs no second word.
+	if judged := st.Judge(); judged.Bad() && st.Detail == "" && st.State != lifecycle.Blocked {
+		add(judged.Cause != run.ByEnd || st.EndReason == lifecycle.Stopped, string(judged.Outcome))
+	}
+	add(!st.RestartAt.IsZero(), "restarting")
+	add(st.CrashLoop, "crash loop")
+	add(len(st.GitChanged) > 0, "git hooks or config changed")
+	add(len(st.GitChanged) == 0 && st.ToolFiles.Count > 0, "tool settings changed")
+	add(st.Policy != nil && st.Policy.Error != "", "policy broken")
+	add(st.Policy != nil && len(st.Policy.Wider) > 0, "policy edited")
+	if len(notes) == 0 {
+		return string(st.State)
+	}
+	return fmt.Sprintf("%s (%s)", st.State, strings.Join(notes, ", "))
+}
+
+// Age is a length of time in its one largest unit.
+func Age(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", max(0, d/time.Second))
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	}
+	return fmt.Sprintf("%dd", d/(24*time.Hour))
+}

@@ -1,0 +1,94 @@
+package trace
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/belay/belay/internal/store/crypt"
+)
+
+// segmentSize is the size at which a segment is closed.
+const segmentSize = 4 << 20
+
+// A Writer appends to a trace. The caller makes sure that it is the only one.
+type Writer struct {
+	dir    string
+	file   *os.File
+	head   head
+	cipher crypt.Writer
+	torn   bool // the segment may end in part of a line
+}
+
+// Open reads the trace in dir, as Read does, and returns a Writer at its end.
+func Open(dir string, ring crypt.Keyring, each func(Record) error) (*Writer, error) {
+	h, err := read(dir, ring, each)
+	if err != nil {
+		return nil, err
+	}
+	key, err := ring.Key()
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{dir: dir, head: h, cipher: crypt.Writer{Key: key}, torn: true}, nil
+}
+
+// Key is what the trace is being encrypted with, or nil.
+func (w *Writer) Key() *crypt.Key { return w.cipher.Key }
+
+// Append writes one record with one write, and does not wait for the disk.
+// After an error the trace is as it was, and Append may be called again.
+func (w *Writer) Append(at time.Time, kind string, data any) error {
+	raw, err := json.Marshal(data)
+	if err != nil {
+		return err
+	}
+	line, err := json.Marshal(Record{V: Version, Seq: w.head.seq + 1, Time: at.UTC(), Prev: w.head.hash, Kind: kind, Data: raw})
+	if err != nil {
+		return err
+	}
+	line = append(line, '\n')
+	stored := w.cipher.Line(line)
+	if err = w.ready(); err == nil {
+		_, err = w.file.Write(stored)
+	}
+	if err != nil {
+		w.torn = true
+		return fmt.Errorf("cannot write the trace: %w", err)
+	}
+	w.head.advance(line, stored)
+	return nil
+}
+
+// ready leaves w.file open at the end of the last whole line of a segment with room.
+func (w *Writer) ready() (err error) {
+	if w.file == nil {
+		w.file, err = os.OpenFile(segmentPath(w.dir, w.head.segment), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+	}
+	if w.torn {
+		if err := w.file.Truncate(w.head.size); err != nil {
+			return err
+		}
+		w.torn = false
+	}
+	if w.head.size < segmentSize {
+		return nil
+	}
+	w.head.segment, w.head.size = w.head.segment+1, 0
+	return errors.Join(w.Close(), w.ready())
+}
+
+// Close closes the open segment.
+func (w *Writer) Close() error {
+	if w.file == nil {
+		return nil
+	}
+	f := w.file
+	w.file = nil
+	return f.Close()
+}
