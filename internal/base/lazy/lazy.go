@@ -5,14 +5,16 @@ package lazy
 import (
 	"regexp"
 	"sync"
-	"testing"
 )
 
-// Regexp is regexp.MustCompile at first use. In a test it compiles at once, so that a wrong pattern is found.
+// patterns has the text of every Regexp.
+var patterns []string
+
+// Regexp is regexp.MustCompile at first use. Call it only to set a package's variable.
 func Regexp(expr string) func() *regexp.Regexp {
-	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-	if testing.Testing() {
-		compiled()
-	}
-	return compiled
+	patterns = append(patterns, expr)
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
+
+// Patterns returns the text of every Regexp in the program, so that a test can find one that does not compile.
+func Patterns() []string { return patterns }
