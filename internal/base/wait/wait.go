@@ -1,4 +1,4 @@
-// Package wait has the two ways in which belay's goroutines pace one another.
+// Package wait holds the ways in which goroutines wait: for time to pass, before a retry, and for a change.
 package wait
 
 import (
