@@ -8,12 +8,7 @@ import (
 	"time"
 
 	"github.com/sourcegraph/jsonrpc2"
-
-	"github.com/belay/belay/internal/base/hint"
 )
-
-// ErrLost means that the connection ended before the answer. The call may have had its effect.
-var ErrLost = errors.New("the connection to the supervisor was lost")
 
 // resumeInterval is how often a waiting call checks that its peer is not suspended.
 const resumeInterval = time.Second
@@ -91,34 +86,6 @@ func (c *Conn) exchange(ctx context.Context, method string, request json.RawMess
 		return ctx.Err()
 	}
 	return ErrLost
-}
-
-// errorData is the data of a JSON-RPC error of belay's own.
-type errorData struct {
-	Hint string `json:"hint"`
-}
-
-// codeFailed is the JSON-RPC code of every error of belay's own.
-const codeFailed = -32000
-
-func toWire(err error) *jsonrpc2.Error {
-	if wire, ok := errors.AsType[*jsonrpc2.Error](err); ok {
-		return wire
-	}
-	wire := &jsonrpc2.Error{Code: codeFailed, Message: err.Error()}
-	if advice := hint.Of(err); advice != "" {
-		wire.SetError(errorData{advice})
-	}
-	return wire
-}
-
-func fromWire(wire *jsonrpc2.Error) error {
-	err := errors.New(wire.Message)
-	var data errorData
-	if wire.Data != nil && json.Unmarshal(*wire.Data, &data) == nil {
-		return hint.With(err, "%s", data.Hint)
-	}
-	return err
 }
 
 // None is no parameters, or no result.

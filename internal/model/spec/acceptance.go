@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/policies"
 )
 
@@ -28,11 +29,15 @@ func (a Acceptance) Covers(wider []policies.Change) bool {
 	return len(wider) == 0 || a == AcceptAny || slices.Contains(strings.Split(string(a), ","), string(AcceptanceID(wider)))
 }
 
+// ErrNeedsConsent matches the errors of ErrWider.
+const ErrNeedsConsent rpc.Code = "needs_consent"
+
 // ErrWider shows a difference, and how to accept it.
 func ErrWider(name string, wider []policies.Change) error {
 	text := fmt.Sprintf("cannot start %s: what it may do has become wider, in files that an agent could have edited", name)
 	for _, c := range wider {
 		text += "; " + c.String()
 	}
-	return hint.With(errors.New(text), "if you want that, run the command again with --accept=%s", AcceptanceID(wider))
+	return hint.With(ErrNeedsConsent.Mark(errors.New(text)),
+		"if you want that, run the command again with --accept=%s", AcceptanceID(wider))
 }
