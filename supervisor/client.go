@@ -130,7 +130,7 @@ func (c *Client) Send(ctx context.Context, p Prompt) (Result, error) {
 	result, err := call(ctx, c, api.Send, p)
 	result.ID = p.ID
 	if errors.Is(err, control.ErrSilent) || err != nil && c.remote() {
-		err = errMaybeSent(err, p.ID)
+		err = api.MaybeSentError(err, p.ID)
 	}
 	return result, err
 }
@@ -149,7 +149,7 @@ func (c *Client) limitPrompt(
 	}
 	*timeout = left
 	// The supervisor's own limit is to come first, since it can say more.
-	ctx, cancel := context.WithTimeoutCause(ctx, verdictLimit(left)+time.Second, control.ErrSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, api.VerdictLimit(left)+time.Second, control.ErrSilent)
 	return ctx, cancel, nil
 }
 

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"net"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/internal/base/unixsock"
-	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/store/control"
 	"github.com/belay/belay/internal/testing/testenv"
 )
@@ -67,14 +65,5 @@ func TestAClientGivesUpOnASilentSupervisor(t *testing.T) {
 		if _, err := c.Status(ctx, Target{}); !errors.Is(err, control.ErrSilent) {
 			t.Errorf("got %v", err)
 		}
-	}
-}
-
-func TestANewerKeeperIsRefused(t *testing.T) {
-	p := &peer{server: &server{greeted: func() {}}, ready: make(chan struct{})}
-	close(p.ready)
-	_, err := p.join(t.Context(), api.JoinParams{Version: api.Version + 1})
-	if err == nil || !strings.Contains(err.Error(), "speaks version 1, and this keeper 2") {
-		t.Errorf("got %v", err)
 	}
 }

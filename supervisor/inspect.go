@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/base/fspath"
+
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -54,7 +56,7 @@ func (c *Client) Inspect(ctx context.Context, name string, generation, limit int
 	dir := c.dir.Agent(name).Run(generation)
 	stored, err := runlog.LoadRecipe(dir)
 	in.Recipe = resolve.Inspect(stored)
-	if !mayExist(string(dir)) {
+	if !fspath.MayExist(string(dir)) {
 		return in, fmt.Errorf("generation %d of %s is not kept: it may have been pruned", generation, name)
 	} else if err != nil {
 		return in, err

@@ -2,94 +2,19 @@ package supervisor
 
 import (
 	"context"
-	"log"
-	"os"
-	"time"
 
-	"github.com/belay/belay/internal/base/reserve"
-	"github.com/belay/belay/internal/base/rpc"
-	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/daemon/retention"
 )
-
-const pruneEvery = time.Hour
 
 type (
 	// Retention is the limits of size and age on each agent's traces and recordings.
 	Retention = retention.Limits
 	// Pruned is what was removed of one agent's.
 	Pruned = retention.Removed
-
-	pruneParams struct {
-		Limits Retention `json:"limits"`
-		DryRun bool      `json:"dry_run"`
-	}
 )
-
-const pruneMethod rpc.Method[pruneParams, []Pruned] = "prune"
 
 // Prune applies limits once, as the supervisor does with the saved ones every
 // hour. It returns an entry for each agent that was past one.
 func (c *Client) Prune(ctx context.Context, limits Retention, dryRun bool) ([]Pruned, error) {
-	return call(ctx, c, pruneMethod, pruneParams{limits, dryRun})
-}
-
-func (s *server) prune(ctx context.Context, p pruneParams) ([]Pruned, error) {
-	s.mu.Lock()
-	agents := s.current()
-	s.mu.Unlock()
-	all := []Pruned{}
-	for _, t := range agents {
-		if ctx.Err() != nil {
-			return all, ctx.Err()
-		}
-		if r := s.pruneAgent(t.agent, p); r != (Pruned{Agent: r.Agent}) {
-			all = append(all, r)
-		}
-	}
-	reserve.Keep(string(s.dir))
-	return all, nil
-}
-
-func (s *server) pruneAgent(a *agent, p pruneParams) Pruned {
-	a.pruning.Lock()
-	defer a.pruning.Unlock()
-	s.mu.Lock()
-	t := a.run
-	live := t != nil && !t.settled
-	s.mu.Unlock()
-	if t == nil {
-		return Pruned{}
-	}
-	t.signing.Lock()
-	defer t.signing.Unlock()
-	return p.Limits.Prune(t.dir, live, p.DryRun)
-}
-
-// keepPruning keeps its time on disk, since most supervisors live for less than an hour.
-func (s *server) keepPruning() {
-	var await time.Duration
-	if last, err := os.Stat(s.dir.PruneMark()); err == nil {
-		await = min(pruneEvery, pruneEvery-time.Since(last.ModTime()))
-	}
-	select {
-	case <-s.recovered:
-	case <-s.ctx.Done():
-	}
-	for ; wait.Sleep(s.ctx, await); await = pruneEvery {
-		limits, err := retention.Load(s.dir)
-		if err != nil {
-			log.Printf("cannot prune: %v", err)
-			continue
-		}
-		all, err := s.prune(s.ctx, pruneParams{Limits: limits})
-		for _, r := range all {
-			if r.Error != "" {
-				log.Printf("%s: %s", r.Agent, r.Error)
-			}
-		}
-		if err == nil {
-			_ = os.WriteFile(s.dir.PruneMark(), nil, 0o600)
-		}
-	}
+	return call(ctx, c, retention.Method, retention.Request{Limits: limits, DryRun: dryRun})
 }

@@ -102,7 +102,7 @@ func (c *Client) compare(r spec.Resolved, secrets spec.Secrets, st Status) (Plan
 		return p, nil
 	}
 	if st.Team != r.Origin.Team && (live || !st.RestartAt.IsZero()) {
-		return p, errInUse(st)
+		return p, api.NameInUseError(st)
 	}
 	last, err := c.inForce(Target{Name: st.Name, Generation: st.Generation})
 	if last.Name == "" {

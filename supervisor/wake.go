@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/belay/belay/internal/model/api"
+
 	"github.com/belay/belay/internal/agent/attention"
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/sandbox/git"
@@ -27,7 +29,7 @@ func (c *Client) Wake(ctx context.Context, t Target, w Watch, previous *WakeStat
 		return WakeState{}, err
 	}
 	if !st.Governed {
-		return WakeState{}, errNoScreen(st)
+		return WakeState{}, api.NoScreenError(st)
 	}
 	dir := c.dir.Agent(st.Name).Run(st.Generation)
 	r, err := runlog.LoadRecipe(dir)

@@ -1,4 +1,4 @@
-package supervisor
+package server
 
 import (
 	"context"
@@ -48,7 +48,7 @@ func (s *server) read(ctx context.Context, target api.Target) (adapters.Screen, 
 	if err != nil {
 		return adapters.Screen{}, err
 	} else if !st.Governed {
-		return adapters.Screen{}, errNoScreen(st)
+		return adapters.Screen{}, api.NoScreenError(st)
 	}
 	if live {
 		sight, err := s.readPane(ctx, t)
@@ -89,7 +89,7 @@ func (s *server) wait(ctx context.Context, p api.WaitParams) (run.Status, error)
 		return run.Status{}, err
 	}
 	if f := s.facts(t); p.Match != "" && !f.Governed {
-		return f.Status, errNoScreen(f.Status)
+		return f.Status, api.NoScreenError(f.Status)
 	}
 	var met bool
 	st, err := s.until(ctx, t, func() bool {
@@ -135,7 +135,7 @@ func (s *server) locate(ctx context.Context, target api.Target) (l api.Location,
 	case st.State == lifecycle.Ended:
 		return l, errEnded(st)
 	case !st.Governed:
-		return l, errNoScreen(st)
+		return l, api.NoScreenError(st)
 	}
 	return api.Location{Target: api.Target{Name: st.Name, Generation: st.Generation}, Substrate: t.recipe.Substrate, Pane: s.facts(t).Opened.Pane}, nil
 }

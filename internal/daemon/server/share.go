@@ -1,21 +1,14 @@
-package supervisor
+package server
 
 import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/model/api"
+
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/lifecycle"
-	"github.com/belay/belay/internal/model/run"
 )
-
-func errInUse(st run.Status) error {
-	err := fmt.Errorf("the name %s is in use by an agent that is %s", st.Name, st.State)
-	if st.Team != "" {
-		err = fmt.Errorf("%w, from %s", err, st.Team)
-	}
-	return hint.With(err, "choose another name, or end that run with belay stop %s", st.Name)
-}
 
 // vacancy refuses an order for a name whose last run forbids it. A live run that
 // may be just what was ordered is left to twin. The caller holds mu.
@@ -28,7 +21,7 @@ func (o order) vacancy(last *tracked) error {
 		return hint.With(fmt.Errorf("the hub has stopped %s (%s)", st.Name, signal), "only belay restart %s brings it back", st.Name)
 	}
 	if !last.settled && !o.mayShare(last) {
-		return errInUse(st)
+		return api.NameInUseError(st)
 	}
 	if st.Manager != "" {
 		return hint.With(fmt.Errorf("the agent %s was started by %s, which could have left anything in its home and memory", st.Name, st.Manager),
@@ -66,7 +59,7 @@ func (s *server) twin(o order) (*tracked, error) {
 			return t, nil
 		}
 		if o.recipe.Origin.Singleton == "" {
-			return nil, errInUse(st)
+			return nil, api.NameInUseError(st)
 		}
 		return nil, hint.With(fmt.Errorf("the singleton %s already runs as %s, and %s", o.recipe.Origin.Singleton, st.Name, why),
 			"use that agent, or end it with belay stop %s", st.Name)

@@ -1,4 +1,4 @@
-package supervisor
+package server
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/belay/belay/internal/base/fspath"
 
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/base/wait"
@@ -26,12 +28,12 @@ func (s *server) keepsDirectory(lock *os.File) bool {
 	}
 	defer dir.Close()
 	for damagedBefore := false; wait.Sleep(s.ctx, directoryCheck); {
-		if replaced(dir) || replaced(lock) && !mayExist(s.dir.AllAgents()) {
+		if replaced(dir) || replaced(lock) && !fspath.MayExist(s.dir.AllAgents()) {
 			return false
 		}
 		current, _ := s.dir.Current()
-		cutOff := replaced(lock) || !mayExist(s.dir.Socket()) || s.hubErr == nil && !mayExist(s.dir.HubSocket())
-		uninstalled := s.dir.Installed(s.executable) && (!mayExist(s.executable) || current != s.executable)
+		cutOff := replaced(lock) || !fspath.MayExist(s.dir.Socket()) || s.hubErr == nil && !fspath.MayExist(s.dir.HubSocket())
+		uninstalled := s.dir.Installed(s.executable) && (!fspath.MayExist(s.executable) || current != s.executable)
 		// Twice in a row, so that nothing is put back while the whole directory is being deleted.
 		if damagedBefore && uninstalled {
 			s.reinstall()

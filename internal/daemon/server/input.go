@@ -1,4 +1,4 @@
-package supervisor
+package server
 
 import (
 	"context"
@@ -17,19 +17,7 @@ import (
 const (
 	// keeperTimeout is how long a keeper gets for what should take it no time.
 	keeperTimeout = 15 * time.Second
-	// verdictSlack is how long after a prompt's time a keeper may need to take back what lies unread.
-	verdictSlack = 5 * time.Second
 )
-
-// verdictLimit is how long a keeper may take to answer a prompt that has this timeout.
-func verdictLimit(timeout time.Duration) time.Duration {
-	return timeout + api.Overtime(timeout) + verdictSlack
-}
-
-func errMaybeSent(cause error, id string) error {
-	return hint.With(fmt.Errorf("cannot tell whether the prompt went in: %w", cause),
-		"send it again with --id %s, which types it at most once", id)
-}
 
 var errNoKeeper = errors.New("the run has ended")
 
@@ -98,7 +86,7 @@ func (s *server) send(ctx context.Context, p api.SendParams) (run.Result, error)
 	if err != nil && !errors.Is(err, errNoKeeper) {
 		return run.Result{}, s.explained(t, err)
 	}
-	call, cancel := context.WithTimeout(ctx, verdictLimit(p.Timeout))
+	call, cancel := context.WithTimeout(ctx, api.VerdictLimit(p.Timeout))
 	defer cancel()
 	answer, err := askKeeper(call, s, t, api.KeeperSend, func() api.SendParams { return p })
 	switch {
@@ -111,7 +99,7 @@ func (s *server) send(ctx context.Context, p api.SendParams) (run.Result, error)
 		s.withdrawSend(t, p.ID)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return run.Result{}, errMaybeSent(s.explained(t, err), p.ID)
+		return run.Result{}, api.MaybeSentError(s.explained(t, err), p.ID)
 	}
 	return run.Result{}, err
 }
@@ -166,7 +154,7 @@ func askOnce[P, R any](
 	if err != nil {
 		return result, s.explained(t, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, verdictLimit(left))
+	ctx, cancel := context.WithTimeout(ctx, api.VerdictLimit(left))
 	defer cancel()
 	keeper, err := s.keeperOf(ctx, t, nil)
 	if err == nil {

@@ -1,4 +1,4 @@
-package supervisor
+package server
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/belay/belay/internal/base/fspath"
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/nolink"
@@ -49,7 +51,7 @@ func (s *server) watchBoot(ctx context.Context, t *tracked) {
 func (t *tracked) issueBoot() {
 	t.signing.Lock()
 	defer t.signing.Unlock()
-	if !mayExist(t.dir.ClosingReceipt()) && !mayExist(t.dir.Cleared()) {
+	if !fspath.MayExist(t.dir.ClosingReceipt()) && !fspath.MayExist(t.dir.Cleared()) {
 		if err := receipt.IssueBoot(t.dir); err != nil {
 			log.Printf("%s: cannot sign its boot receipt: %v", t.dir, err)
 		}
@@ -60,7 +62,7 @@ func (t *tracked) issueBoot() {
 func (t *tracked) issueClosing() {
 	t.signing.Lock()
 	defer t.signing.Unlock()
-	if !mayExist(t.dir.Cleared()) {
+	if !fspath.MayExist(t.dir.Cleared()) {
 		if err := receipt.Close(t.dir); err != nil {
 			log.Printf("%s: cannot sign its closing receipt: %v", t.dir, err)
 		}

@@ -1,12 +1,13 @@
-package supervisor
+package server
 
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log"
 	"os"
 	"slices"
+
+	"github.com/belay/belay/internal/base/fspath"
 
 	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/model/lifecycle"
@@ -47,7 +48,7 @@ func (s *server) recover() error {
 		f, release := t.facts, s.hold()
 		s.brief = s.brief && (f.Ended != nil || !f.Created.Background())
 		s.tasks.Go(func() {
-			if mayExist(t.dir.Cleared()) && f.Ended != nil && !mayExist(t.dir.Session()) {
+			if fspath.MayExist(t.dir.Cleared()) && f.Ended != nil && !fspath.MayExist(t.dir.Session()) {
 				s.conclude(t, f, release)
 			} else {
 				s.track(t, release)
@@ -76,11 +77,6 @@ func kept(a statedir.Agent) bool {
 	return errors.Is(err, flock.ErrHeld)
 }
 
-func mayExist(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
 // recoverAgent returns an agent's latest run, or removes an agent that never got one.
 func (s *server) recoverAgent(dir statedir.Agent) *tracked {
 	runs, err := dir.Runs()
@@ -90,7 +86,7 @@ func (s *server) recoverAgent(dir statedir.Agent) *tracked {
 	}
 	for i := len(runs) - 1; i >= 0; i-- {
 		f, err := runlog.Read(runs[i])
-		if f.Events == 0 && err == nil && !mayExist(runs[i].Session()) && !mayExist(runs[i].Log()) {
+		if f.Events == 0 && err == nil && !fspath.MayExist(runs[i].Session()) && !fspath.MayExist(runs[i].Log()) {
 			_ = os.RemoveAll(string(runs[i])) // it was cut off before its first event
 			continue
 		}
@@ -105,7 +101,7 @@ func (s *server) recoverAgent(dir statedir.Agent) *tracked {
 		}
 		a := &agent{dir: dir, news: &s.news}
 		a.run = newTracked(a, runs[i], r, f)
-		a.run.held = unread || mayExist(runs[i].Held())
+		a.run.held = unread || fspath.MayExist(runs[i].Held())
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.agents[dir.Name()] = a

@@ -1,13 +1,11 @@
-package supervisor
+package server
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/lifecycle"
@@ -90,7 +88,7 @@ func (s *server) readPane(ctx context.Context, t *tracked) (sight api.Sight, err
 	f, order := t.facts, t.looks
 	s.mu.Unlock()
 	if !f.Governed {
-		return sight, errNoScreen(f.Status)
+		return sight, api.NoScreenError(f.Status)
 	}
 	if f.Opened == nil {
 		return sight, adapters.ErrGone
@@ -106,10 +104,6 @@ func (s *server) readPane(ctx context.Context, t *tracked) (sight api.Sight, err
 		s.change(t, func() { t.see(sight) })
 	}
 	return sight, err
-}
-
-func errNoScreen(st run.Status) error {
-	return hint.With(fmt.Errorf("%s has no screen: it runs on %s", st.Name, st.Substrate), "its output goes to the belay run that started it")
 }
 
 func (s *server) closePane(t *tracked, f run.Facts) error {

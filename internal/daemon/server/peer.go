@@ -1,4 +1,4 @@
-package supervisor
+package server
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/belay/belay/internal/daemon/retention"
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/rpc"
@@ -58,7 +60,7 @@ func (s *server) servePeer(c net.Conn) {
 	api.Stop.Handle(h, s.stop)
 	api.Remove.Handle(h, s.remove)
 	api.Review.Handle(h, s.review)
-	pruneMethod.Handle(h, s.prune)
+	retention.Method.Handle(h, s.prune)
 	api.Shutdown.Handle(h, s.shutdown)
 	api.Join.Handle(h, p.join)
 	api.Update.Handle(h, p.update)

@@ -1,8 +1,10 @@
-package supervisor
+package server
 
 import (
 	"errors"
 	"log"
+
+	"github.com/belay/belay/internal/base/fspath"
 
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
@@ -24,7 +26,7 @@ func (s *server) recoverLedger(found []*tracked) {
 	isLive, unread := ledger.Live()
 	var unfinished []statedir.Run
 	for _, t := range found {
-		if mayExist(t.dir.Cleared()) && t.facts.TreeGone {
+		if fspath.MayExist(t.dir.Cleared()) && t.facts.TreeGone {
 			continue
 		}
 		unfinished = append(unfinished, t.dir)

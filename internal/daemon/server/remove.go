@@ -1,10 +1,12 @@
-package supervisor
+package server
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+
+	"github.com/belay/belay/internal/base/fspath"
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/rpc"
@@ -61,7 +63,7 @@ func (s *server) removeAgent(dir statedir.Agent) error {
 	if err := s.eraseMemory(dir.Name()); err != nil {
 		return fmt.Errorf("cannot erase its memory: %w", err)
 	}
-	if !mayExist(string(dir)) {
+	if !fspath.MayExist(string(dir)) {
 		return nil
 	}
 	return dir.Remove()
