@@ -169,7 +169,7 @@ func (s *story) sandbox(f run.Facts) *evidence.Sandbox {
 		return nil
 	}
 	box := &evidence.Sandbox{
-		SandboxReport: *f.Sandbox, Write: append([]string{}, s.recipe.View.Write...), Network: []string{},
+		Report: *f.Sandbox, Write: append([]string{}, s.recipe.View.Write...), Network: []string{},
 		Memory: f.Limits.Memory, Processes: f.Limits.Processes, Strays: "sweep",
 	}
 	if box.Level == policies.Full {

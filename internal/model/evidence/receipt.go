@@ -102,9 +102,12 @@ type Launch struct {
 	Warnings []run.Check `json:"warnings,omitempty" by:"observed"`
 }
 
+// Report gives the embedded field of Sandbox its released name.
+type Report = run.SandboxReport
+
 // Sandbox is the confinement as it was enforced.
 type Sandbox struct {
-	run.SandboxReport
+	Report
 	// Write and Network are what it was built to allow. "*" is an open network.
 	Write   []string `json:"write"`
 	Network []string `json:"network"`
