@@ -6,18 +6,16 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/signal"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/term/attach"
+	"github.com/belay/belay/internal/term/rawmode"
 )
 
 // detachKeys are Ctrl-] as a byte, and as tmux's extended-keys has terminals send it.
@@ -32,12 +30,11 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 		return nil, nil, err
 	}
 	in := int(t.In.Fd())
-	modes, err := term.MakeRaw(in)
+	restore, err := rawmode.Enter(in)
 	if err != nil {
 		return nil, nil, errors.Join(err, master.Close(), tty.Close())
 	}
-	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
+	resized := rawmode.WatchResizes()
 	_ = pty.InheritSize(t.In, tty)
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -65,7 +62,7 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 	return tty, func() {
 		cancel()
 		notice.Close()
-		signal.Stop(resized)
+		resized.Stop()
 		_ = master.SetWriteDeadline(time.Now())
 		input.Wait()
 		// The output ends when the server too has closed the PTY, unless it is stuck.
@@ -73,7 +70,7 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 		_ = master.SetReadDeadline(time.Now().Add(time.Second))
 		output.Wait()
 		_ = master.Close()
-		_ = term.Restore(in, modes)
+		restore()
 	}, nil
 }
 
@@ -102,7 +99,8 @@ func copyKeys(ctx context.Context, w io.Writer, fd int) {
 		keys := buf[:n]
 		for _, key := range detachKeys {
 			if before, _, found := bytes.Cut(keys, key); found {
-				keys, detached = before, true
+				keys = before
+				detached = true
 			}
 		}
 		if _, err := w.Write(keys); err != nil {

@@ -4,23 +4,20 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/muesli/cancelreader"
-	"golang.org/x/term"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/term/paneproto"
+	"github.com/belay/belay/internal/term/rawmode"
 )
 
-// keyPatience is how long the start of an encoded key waits for its rest.
-const keyPatience = 25 * time.Millisecond
+// keyTimeout is how long the start of an encoded key waits for the remaining bytes.
+const keyTimeout = 25 * time.Millisecond
 
 var (
 	// detachKey is Ctrl-]: plain, from modifyOtherKeys, and from the kitty
@@ -40,16 +37,15 @@ type Link interface {
 	Leave()
 }
 
-// Attach is [adapters.Attacher]'s, on the Link that open gives for the terminal's size.
+// Attach implements [adapters.Attacher] on the Link that open returns for the terminal's size.
 func Attach(ctx context.Context, t adapters.Terminal, open func(paneproto.Size) (Link, error)) error {
-	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
-	defer signal.Stop(resized)
-	saved, err := term.MakeRaw(int(t.In.Fd()))
+	resized := rawmode.WatchResizes()
+	defer resized.Stop()
+	restore, err := rawmode.Enter(int(t.In.Fd()))
 	if err != nil {
 		return fmt.Errorf("the input is not a terminal: %w", err)
 	}
-	defer func() { _ = term.Restore(int(t.In.Fd()), saved) }()
+	defer restore()
 	keyboard, err := cancelreader.NewReader(t.In)
 	if err != nil {
 		return err
@@ -69,12 +65,7 @@ func Attach(ctx context.Context, t adapters.Terminal, open func(paneproto.Size) 
 	_, _ = io.WriteString(t.Out, "\r"+strings.Repeat("\n", int(size.Rows)))
 	live, cancel := context.WithCancel(ctx)
 	defer cancel()
-	notice := NewNotice(t, func() {
-		select {
-		case resized <- syscall.SIGWINCH:
-		default:
-		}
-	})
+	notice := NewNotice(t, resized.Trigger)
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
 		defer cancel()
@@ -97,13 +88,7 @@ func Attach(ctx context.Context, t adapters.Terminal, open func(paneproto.Size) 
 	return ctx.Err()
 }
 
-func sizeOf(t adapters.Terminal) paneproto.Size {
-	cols, rows, err := term.GetSize(int(t.In.Fd()))
-	if err != nil || cols == 0 || rows == 0 {
-		cols, rows = adapters.Cols, adapters.Rows
-	}
-	return paneproto.Size{Cols: uint16(cols), Rows: uint16(rows)}
-}
+func sizeOf(t adapters.Terminal) paneproto.Size { return rawmode.Size(int(t.In.Fd())) }
 
 // readKeys closes keys when the terminal hangs up or the read is cancelled.
 func readKeys(ctx context.Context, keyboard io.Reader, keys chan<- []byte) {
@@ -123,7 +108,9 @@ func readKeys(ctx context.Context, keyboard io.Reader, keys chan<- []byte) {
 }
 
 // forward sends keys and sizes to the pane, until the person detaches or ctx is done.
-func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resized <-chan os.Signal, pane Link, notice *Notice) {
+func forward(
+	ctx context.Context, t adapters.Terminal, keys <-chan []byte, resized rawmode.Resizes, pane Link, notice *Notice,
+) {
 	var held []byte
 	var overdue <-chan time.Time
 	for detach := false; !detach; {
@@ -136,11 +123,15 @@ func forward(ctx context.Context, t adapters.Terminal, keys <-chan []byte, resiz
 		case <-overdue:
 			msg.Data, held = held, nil
 		case typed, ok := <-keys:
-			msg.Data, held, detach = append(held, typed...), nil, !ok
+			msg.Data = append(held, typed...)
+			held = nil
+			detach = !ok
 			if at := detachKey().FindIndex(msg.Data); at != nil {
-				msg.Data, detach = msg.Data[:at[0]], true
+				msg.Data = msg.Data[:at[0]]
+				detach = true
 			} else if at := unfinishedKey().FindIndex(msg.Data); at != nil {
-				msg.Data, held, overdue = msg.Data[:at[0]], msg.Data[at[0]:], time.After(keyPatience)
+				msg.Data, held = msg.Data[:at[0]], msg.Data[at[0]:]
+				overdue = time.After(keyTimeout)
 			}
 		}
 		if t.ReadOnly && len(msg.Data) > 0 {

@@ -1,3 +1,3 @@
-// Package attach is the person's side of an attach: raw mode, resizes, the
-// detach key, and the notice that names that key.
+// Package attach joins a person's terminal to a pane. It forwards keys and resizes, watches for
+// the detach key, and shows the notice that names that key.
 package attach
