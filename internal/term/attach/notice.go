@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/charmbracelet/x/ansi/parser"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/store/recording"
+	"github.com/belay/belay/internal/term/escape"
 )
 
 const (
@@ -23,34 +25,43 @@ type Notice struct {
 	terminal adapters.Terminal
 	redraw   func()
 
-	mu     sync.Mutex
-	parser *ansi.Parser
-	timer  *time.Timer
-	until  time.Time
-	// covered means that output may have drawn over it.
+	mu    sync.Mutex
+	lexer escape.Lexer[[]byte]
+	// partialRune is the start of a character that the output so far leaves unfinished.
+	partialRune string
+	timer       *time.Timer
+	until       time.Time
+	// covered means that output may have drawn over the notice.
 	covered, closed bool
 }
 
 // NewNotice shows nothing if the terminal has no Name. redraw must have the pane drawn afresh.
 func NewNotice(t adapters.Terminal, redraw func()) *Notice {
-	return &Notice{terminal: t, redraw: redraw, parser: ansi.NewParser(), closed: t.Name == ""}
+	return &Notice{terminal: t, redraw: redraw, lexer: escape.Lexer[[]byte]{Strict: true}, closed: t.Name == ""}
 }
 
 func (n *Notice) Write(output []byte) (int, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.closed {
-		for _, b := range output {
-			n.parser.Advance(b)
-		}
-		if n.covered = true; n.until.IsZero() {
+		n.follow(output)
+		n.covered = true
+		if n.until.IsZero() {
 			n.show()
 		}
 	}
 	return n.terminal.Out.Write(output)
 }
 
-// Show starts its time again.
+// follow notes whether the output ends inside a sequence or a character.
+func (n *Notice) follow(output []byte) {
+	ignore := func([]byte) {}
+	n.lexer.Feed(output, ignore, ignore)
+	tail := output[max(0, len(output)-utf8.UTFMax):]
+	_, n.partialRune = recording.WholeRunes(n.partialRune + string(tail))
+}
+
+// Show displays the notice for its full time again.
 func (n *Notice) Show() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -58,7 +69,9 @@ func (n *Notice) Show() {
 }
 
 func (n *Notice) show() {
-	if n.until, n.covered = time.Now().Add(noticeTime), true; n.timer == nil && !n.closed {
+	n.until = time.Now().Add(noticeTime)
+	n.covered = true
+	if n.timer == nil && !n.closed {
 		n.timer = time.AfterFunc(repaintGap, n.tick)
 	}
 }
@@ -73,7 +86,7 @@ func (n *Notice) tick() {
 		n.timer = nil
 		go n.redraw()
 	default:
-		if n.covered && n.parser.State() == parser.GroundState {
+		if n.covered && !n.lexer.InSequence() && n.partialRune == "" {
 			n.covered = false
 			n.paint()
 		}
@@ -91,7 +104,7 @@ func (n *Notice) paint() {
 	fmt.Fprintf(n.terminal.Out, "\x1b7\x1b(B\x1b[1;%dH\x1b[0;7m%s\x1b[m\x1b8", column, text)
 }
 
-// Close leaves it passing output on, and painting no more.
+// Close stops the painting. Output is still passed on.
 func (n *Notice) Close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()

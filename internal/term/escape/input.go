@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 )
 
-// maxDraft bounds what is kept of a draft: its end.
+// maxDraft is how many bytes are kept, from the end of a draft.
 const maxDraft = 4 << 10
 
 // Draft is what is known of an unfinished line.
@@ -15,7 +15,7 @@ type Draft struct {
 	// Unsure means that a line editor may hold something else: a key has edited
 	// the line or brought back an earlier one, or a send has failed.
 	Unsure bool
-	// Stray means that a key that is no text has been pressed. With no line editor, its bytes are in the line.
+	// Stray means that a key other than text was pressed. Without a line editor, its bytes are in the line.
 	Stray bool
 }
 
@@ -26,7 +26,7 @@ type Input struct {
 	// moved means that the cursor may be short of the line's end, and Ctrl-U would leave the rest.
 	moved   bool
 	pasting bool
-	lexer   lexer
+	lexer   Lexer[[]byte]
 }
 
 // Draft returns what is known of the line.
@@ -35,35 +35,23 @@ func (in *Input) Draft() Draft { return Draft{string(in.draft), in.unsure, in.st
 // Leave notes that text was left in the box by other means.
 func (in *Input) Leave() { in.unsure = true }
 
-// Feed reads one read's worth of input, and reports whether it held a key, as
-// against a terminal's answers and its focus and mouse reports.
+// Feed reads one read's worth of input, and reports whether it held a key.
+// A terminal's answers and its focus and mouse reports are not keys.
 func (in *Input) Feed(p []byte) (keys bool) {
-	in.lexer.feed(p, func(text []byte) {
+	in.lexer.Feed(p, func(text []byte) {
 		keys = true
 		for _, c := range text {
 			in.press(c)
 		}
-	}, func(intro byte, body []byte) {
-		switch {
-		case intro != '[' && intro != 'O':
-			if !bytes.ContainsRune([]byte(`]P_^X\`), rune(intro)) {
-				keys = true
-				in.edit()
-			}
-		case string(body) == "200~" || string(body) == "201~":
-			keys, in.pasting = true, body[2] == '0'
-		case string(body) == "A":
-			keys, in.unsure, in.stray = true, true, true
-		case string(body) == "F" || string(body) == "4~":
-			keys, in.moved, in.stray = true, false, true
-		case bytes.ContainsAny(body[len(body)-1:], "ABCDFHPQSZ~u") && body[0] != '?':
+	}, func(seq []byte) {
+		if in.sequence(seq[1], seq[2:]) {
 			keys = true
-			in.edit()
 		}
 	})
-	// A terminal writes a sequence whole, so an unfinished one was Escape or an Alt key.
-	if in.lexer.intro != 0 && len(in.lexer.body) == 0 || in.lexer.intro == esc {
-		in.lexer.intro, keys = 0, true
+	// A terminal writes a sequence whole, so the first two bytes alone were Escape or an Alt key.
+	if in.lexer.InSequence() && len(in.lexer.held) <= 2 {
+		in.lexer.held = nil
+		keys = true
 	}
 	if over := len(in.draft) - maxDraft; over > 0 {
 		in.draft = bytes.Clone(in.draft[over:])
@@ -71,32 +59,87 @@ func (in *Input) Feed(p []byte) (keys bool) {
 	return keys
 }
 
+// sequence applies an escape sequence, and reports whether it was a key. intro is the byte after ESC.
+func (in *Input) sequence(intro byte, body []byte) (key bool) {
+	switch {
+	case startsString(intro) || intro == '\\':
+		return false
+	case intro != '[' && intro != 'O': // an Alt key
+		in.edit()
+	case string(body) == "200~":
+		in.pasting = true
+	case string(body) == "201~":
+		in.pasting = false
+	case string(body) == "A": // Up
+		in.recall()
+	case string(body) == "F" || string(body) == "4~": // End
+		in.moveToEnd()
+	case bytes.ContainsAny(body[len(body)-1:], "ABCDFHPQSZ~u") && body[0] != '?':
+		in.edit()
+	default:
+		return false
+	}
+	return true
+}
+
+const (
+	ctrlC     = 0x03
+	ctrlE     = 0x05
+	backspace = 0x08
+	ctrlP     = 0x10
+	ctrlR     = 0x12
+	ctrlU     = 0x15
+	ctrlY     = 0x19
+	del       = 0x7f
+)
+
 func (in *Input) press(c byte) {
-	const ctrlC, ctrlE, ctrlP, ctrlR, ctrlU, ctrlY, backspace, del = 0x03, 0x05, 0x10, 0x12, 0x15, 0x19, 0x08, 0x7f
 	switch {
 	case in.pasting || c >= ' ' && c != del:
 		in.draft = append(in.draft, c)
 	case c == '\t':
-		in.draft, in.unsure = append(in.draft, c), in.unsure || len(in.draft) > 0
+		in.unsure = in.unsure || len(in.draft) > 0
+		in.draft = append(in.draft, c)
 	case c == '\r' || c == '\n' || c == ctrlC:
-		in.draft, in.unsure, in.stray, in.moved = nil, false, false, false
+		in.moved = false
+		in.clearToCursor()
 	case c == ctrlU:
-		in.draft, in.unsure, in.stray = nil, in.moved, false
+		in.clearToCursor()
 	case c == backspace || c == del:
 		_, size := utf8.DecodeLastRune(in.draft)
 		in.draft = in.draft[:len(in.draft)-size]
 	case c == ctrlE:
-		in.moved, in.stray = false, true
+		in.moveToEnd()
 	case c == ctrlP || c == ctrlR || c == ctrlY:
-		in.unsure, in.stray = true, true
+		in.recall()
 	default:
 		in.edit()
 	}
 }
 
-// edit takes a key that may move the cursor or change the line, if there is one.
+// clearToCursor empties the draft. Text may be left after a cursor that has moved.
+func (in *Input) clearToCursor() {
+	in.draft = nil
+	in.unsure = in.moved
+	in.stray = false
+}
+
+func (in *Input) moveToEnd() {
+	in.moved = false
+	in.stray = true
+}
+
+// recall applies a key that may bring back earlier text.
+func (in *Input) recall() {
+	in.unsure = true
+	in.stray = true
+}
+
+// edit applies a key that may move the cursor or change the line, if the line has any text.
 func (in *Input) edit() {
-	if in.stray = true; len(in.draft) > 0 || in.unsure {
-		in.unsure, in.moved = true, true
+	in.stray = true
+	if len(in.draft) > 0 || in.unsure {
+		in.unsure = true
+		in.moved = true
 	}
 }

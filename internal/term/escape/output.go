@@ -21,7 +21,7 @@ type Output struct {
 	// Paste means that bracketed paste is on, and CursorKeys that arrows are sent as SS3.
 	Paste, CursorKeys bool
 
-	lexer lexer
+	lexer Lexer[[]byte]
 }
 
 // News is what one Feed found.
@@ -29,14 +29,16 @@ type News struct{ Title, Report, Mode, Query bool }
 
 // Feed reads more output.
 func (o *Output) Feed(p []byte) (n News) {
-	o.lexer.feed(p, func([]byte) {}, func(intro byte, body []byte) {
+	o.lexer.Feed(p, func([]byte) {}, func(seq []byte) {
+		intro, body := seq[1], seq[2:]
 		switch {
 		case intro == 'c':
-			o.Paste, o.CursorKeys, n.Mode = false, false, true
+			o.Paste, o.CursorKeys = false, false
+			n.Mode = true
 		case intro == '[' && body[0] == '?':
 			o.setModes(string(body[1:len(body)-1]), body[len(body)-1], &n)
 		case intro == ']':
-			o.command(string(body), &n)
+			o.command(strings.TrimSuffix(string(body), "\a"), &n)
 		}
 	})
 	return n
@@ -46,9 +48,11 @@ func (o *Output) setModes(list string, final byte, n *News) {
 	if final != 'h' && final != 'l' {
 		return
 	}
-	modes, on := strings.Split(list, ";"), final == 'h'
+	modes := strings.Split(list, ";")
+	on := final == 'h'
 	if slices.Contains(modes, "2004") {
-		o.Paste, n.Mode = on, true
+		o.Paste = on
+		n.Mode = true
 	}
 	if slices.Contains(modes, "1") {
 		o.CursorKeys = on
@@ -56,10 +60,12 @@ func (o *Output) setModes(list string, final byte, n *News) {
 }
 
 func (o *Output) command(body string, n *News) {
-	switch code, text, _ := strings.Cut(body, ";"); {
+	code, text, _ := strings.Cut(body, ";")
+	switch {
 	case code == "0" || code == "2":
 		if title := scrub.Text(text); title != o.Title {
-			o.Title, n.Title = title, true
+			o.Title = title
+			n.Title = true
 		}
 	case code == "7501" && text == "?":
 		n.Query = true
@@ -72,9 +78,11 @@ func (o *Output) command(body string, n *News) {
 		message, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(fields["msg"], "="))
 		r := Report{scrub.Line(fields["state"], 40), scrub.Line(fields["kind"], 40), scrub.Line(string(message), 400)}
 		if r.State == "clear" {
-			o.Report, n.Report = Report{}, true
+			o.Report = Report{}
+			n.Report = true
 		} else if r.State != "" {
-			o.Report, n.Report = r, true
+			o.Report = r
+			n.Report = true
 		}
 	}
 }

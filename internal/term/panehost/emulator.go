@@ -10,7 +10,7 @@ import (
 	"github.com/charmbracelet/x/vt"
 )
 
-// emulator is vt's, made small and mended where agents' screens meet its faults.
+// emulator wraps vt.Emulator, to make it small and to mend the faults that agents' screens run into.
 // vt offers no way to do either, so this file alone reaches into its private
 // fields. As it comes, it takes 5 MB, and up to 130 MB more for the scrollback
 // of its alternate screen.
@@ -21,14 +21,20 @@ type emulator struct {
 	wrapNext *bool         // the last column is written, so the next character wraps
 }
 
-func field[T any](of any, name string) *T {
+// privateField points to an unexported field. TestEmulatorVersionWasReviewed fails when x/vt is upgraded.
+func privateField[T any](of any, name string) *T {
 	f := reflect.ValueOf(of).Elem().FieldByName(name)
 	return reflect.NewAt(f.Type(), f.Addr().UnsafePointer()).Interface().(*T)
 }
 
 func newEmulator(cols, rows int) *emulator {
 	v := vt.NewEmulator(1, 1)
-	e := &emulator{v, *field[*ansi.Parser](v, "parser"), field[[2]vt.Screen](v, "scrs"), field[bool](v, "atPhantom")}
+	e := &emulator{
+		Emulator: v,
+		parser:   *privateField[*ansi.Parser](v, "parser"),
+		screens:  privateField[[2]vt.Screen](v, "scrs"),
+		wrapNext: privateField[bool](v, "atPhantom"),
+	}
 	e.parser.SetDataSize(256) // no longer string is fed to it
 	e.screens[0].SetScrollback(nil)
 	e.screens[1].SetScrollback(nil)
@@ -73,7 +79,7 @@ func (e *emulator) resize(cols, rows int) {
 		s.Resize(s.Width(), s.Height()) // drops the margins
 		s.ScrollUp(over)
 		for _, name := range []string{"cur", "saved"} {
-			c := field[vt.Cursor](s, name)
+			c := privateField[vt.Cursor](s, name)
 			c.X, c.Y = min(c.X, cols-1), max(min(c.Y-over, rows-1), 0)
 		}
 	}

@@ -1,21 +1,24 @@
 package panehost
 
 import (
-	"log"
+	"log/slog"
 	"strconv"
 	"strings"
 
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/term/escape"
 	"github.com/belay/belay/internal/term/paneproto"
 )
 
 const (
 	keyboardDepth = 16 // of a stack of kitty keyboard flags
 	undrawnLimit  = 128 << 10
+	sequenceLimit = 4 << 10 // a longer escape sequence is skipped
+	esc           = 0x1b
 )
 
 // viewerModes are the modes that a viewer's terminal is put in too. All are
-// undone by muxwire.ResetTerminal.
+// undone by paneproto.ResetTerminal.
 var viewerModes = map[string]bool{
 	"4": true, "20": true, "?1": true, "?6": true, "?7": true, "?9": true, "?25": true, "?66": true,
 	"?1000": true, "?1002": true, "?1003": true, "?1004": true, "?1005": true, "?1006": true,
@@ -27,7 +30,7 @@ var viewerModes = map[string]bool{
 // draw or to be undone at detach: never a query, which the emulator answers.
 type terminal struct {
 	*emulator
-	scanner scanner
+	lexer   escape.Lexer[string]
 	undrawn strings.Builder // plain text that waits for catchUp
 	// What a redraw must repeat and the emulator does not tell.
 	settings map[string]string // the sequence that last set each
@@ -36,7 +39,11 @@ type terminal struct {
 }
 
 func newTerminal(size paneproto.Size) *terminal {
-	return &terminal{emulator: newEmulator(int(size.Cols), int(size.Rows)), settings: map[string]string{}}
+	return &terminal{
+		emulator: newEmulator(int(size.Cols), int(size.Rows)),
+		lexer:    escape.Lexer[string]{Strict: true, Limit: sequenceLimit},
+		settings: map[string]string{},
+	}
 }
 
 func (t *terminal) size() paneproto.Size {
@@ -59,7 +66,7 @@ func (t *terminal) close() {
 func (t *terminal) survive() {
 	if cause := recover(); cause != nil {
 		if !t.panicked {
-			log.Printf("the terminal emulator failed, and skips what it cannot draw: %v", cause)
+			slog.Error("the terminal emulator failed, and skips what it cannot draw", "cause", cause)
 		}
 		t.panicked = true
 		t.parser.Reset()
@@ -68,14 +75,15 @@ func (t *terminal) survive() {
 
 // write takes valid UTF-8, and adds to visible, if it is not nil, what viewers should get.
 func (t *terminal) write(text string, visible *strings.Builder) {
-	if visible == nil && t.scanner.held == "" && strings.IndexByte(text, esc) < 0 {
-		if t.undrawn.WriteString(text); t.undrawn.Len() > undrawnLimit {
+	if visible == nil && !t.lexer.InSequence() && strings.IndexByte(text, esc) < 0 {
+		t.undrawn.WriteString(text)
+		if t.undrawn.Len() > undrawnLimit {
 			t.catchUp()
 		}
 		return
 	}
 	t.catchUp()
-	t.scanner.scan(text, func(token string) {
+	apply := func(token string) {
 		defer t.survive()
 		if token[0] != esc {
 			t.print(token, t.inserting())
@@ -85,7 +93,8 @@ func (t *terminal) write(text string, visible *strings.Builder) {
 		if visible != nil {
 			visible.WriteString(strings.Map(harmless, token))
 		}
-	})
+	}
+	t.lexer.Feed(text, apply, apply)
 }
 
 func (t *terminal) inserting() bool { return t.settings["4"] == "\x1b[4h" }
@@ -173,7 +182,7 @@ func (t *terminal) control(seq string) string {
 		t.settings["cursor"] = seq
 		return seq
 	case final == 'n' && body == "5":
-		_, _ = t.InputPipe().Write([]byte("\x1b[0n")) // vt's own answer is malformed
+		_, _ = t.InputPipe().Write([]byte("\x1b[0n")) // vt's answer is malformed
 	case strings.IndexByte("cnpg", final) >= 0: // queries, and tab stops
 		t.feed(seq)
 	}
@@ -220,10 +229,13 @@ func (t *terminal) setKeyboard(seq string) string {
 		*stack = append((*stack)[max(0, len(*stack)+1-keyboardDepth):], strings.Clone(seq))
 	case '<':
 		n, _ := strconv.Atoi(seq[3 : len(seq)-1])
-		for n = max(n, 1); n > 0 && len(*stack) > 0; *stack = (*stack)[:len(*stack)-1] {
-			if (*stack)[len(*stack)-1][2] == '>' {
+		n = max(n, 1)
+		for n > 0 && len(*stack) > 0 {
+			top := len(*stack) - 1
+			if (*stack)[top][2] == '>' {
 				n--
 			}
+			*stack = (*stack)[:top]
 		}
 	default:
 		return ""
