@@ -10,8 +10,6 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/belay/belay/internal/base/lazy"
-	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/redact"
 )
 
@@ -76,13 +74,6 @@ func (f file) shown(hide func(string) string) string {
 	return redact.PrivateKeys(text)
 }
 
-var (
-	// secretSetting is a plain value under a name that suggests a secret. A command in its place stays to be read.
-	secretSetting = lazy.Regexp(`(?i)((?:key|pass|pwd|auth|credential|cookie)\w*["']?[ \t]*[=:][ \t]*["']?)` +
-		`[\w+=@!#%^*.-]{6,}`)
-	longWord = lazy.Regexp(`[A-Za-z0-9_+=-]{24,}`)
-)
-
 // showLine returns a line of a tool file with no credential in it, safe to print, and short.
 func showLine(line string) string {
 	// Padding must not push the end of a line out of sight.
@@ -93,8 +84,8 @@ func showLine(line string) string {
 	const maxScanned = 8 * maxWidth
 	tooLong := len(line) > maxScanned
 	line = redact.Text(line[:min(len(line), maxScanned)])
-	line = secretSetting().ReplaceAllString(line, "${1}"+scrub.Removed)
-	line = line[:1] + longWord().ReplaceAllStringFunc(line[1:], hideRandom)
+	line = redact.Settings(line)
+	line = line[:1] + redact.RandomWords(line[1:])
 	if runes := []rune(visible(line)); tooLong || len(runes) > maxWidth {
 		return string(runes[:min(len(runes), maxWidth)]) + "… (cut)"
 	}
@@ -102,17 +93,6 @@ func showLine(line string) string {
 }
 
 func isBlank(c rune) bool { return c == ' ' || c == '\t' }
-
-// hideRandom hides the part of a long word, after any "name=", that has enough digits to be a token.
-func hideRandom(word string) string {
-	name := word[:strings.IndexByte(strings.TrimRight(word, "="), '=')+1]
-	value := word[len(name):]
-	digits := len(value) - len(strings.Join(strings.FieldsFunc(value, unicode.IsDigit), ""))
-	if len(value) < 20 || digits < 3 {
-		return word
-	}
-	return name + scrub.Removed
-}
 
 // visible spells out each character that a terminal would obey or not show. Removing them could hide a command.
 func visible(text string) string {

@@ -1,0 +1,34 @@
+package redact
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/base/scrub"
+)
+
+// These patterns remove too much from prose, so they are for configuration files only.
+var (
+	secretSetting = lazy.Regexp(`(?i)((?:key|pass|pwd|auth|credential|cookie)\w*["']?[ \t]*[=:][ \t]*["']?)` +
+		`[\w+=@!#%^*.-]{6,}`)
+	longWord = lazy.Regexp(`[A-Za-z0-9_+=-]{24,}`)
+)
+
+// Settings removes each plain value whose name suggests a secret. A command in place of the value stays readable.
+func Settings(text string) string {
+	return secretSetting().ReplaceAllString(text, "${1}"+scrub.Removed)
+}
+
+// RandomWords removes each long word that has enough digits to be a token. A "name=" at its start stays.
+func RandomWords(text string) string { return longWord().ReplaceAllStringFunc(text, hideRandom) }
+
+func hideRandom(word string) string {
+	name := word[:strings.IndexByte(strings.TrimRight(word, "="), '=')+1]
+	value := word[len(name):]
+	digits := len(value) - len(strings.Join(strings.FieldsFunc(value, unicode.IsDigit), ""))
+	if len(value) < 20 || digits < 3 {
+		return word
+	}
+	return name + scrub.Removed
+}
