@@ -16,21 +16,33 @@ const resumeInterval = time.Second
 // A Method is a call with parameters P and result R.
 type Method[P, R any] string
 
-// Call makes the call, and waits for its answer. If ctx ends first it returns
-// at once, even when the peer has stopped reading, and the peer is told to cancel.
-func (m Method[P, R]) Call(ctx context.Context, c *Conn, params P) (result R, err error) {
+// A Caller carries calls to whoever serves them. It chooses their encoding. [Conn] is one.
+type Caller interface {
+	// Invoke sends params, waits for the answer, and decodes it into the value that result points to.
+	Invoke(ctx context.Context, method string, params, result any) error
+}
+
+// Call makes the call, and waits for its answer.
+func (m Method[P, R]) Call(ctx context.Context, c Caller, params P) (result R, err error) {
+	err = c.Invoke(ctx, string(m), params, &result)
+	return result, err
+}
+
+// Invoke implements [Caller]. If ctx ends first it returns at once, even
+// when the peer has stopped reading, and the peer is told to cancel.
+func (c *Conn) Invoke(ctx context.Context, method string, params, result any) error {
 	request, err := json.Marshal(params)
 	if err != nil {
-		return result, fmt.Errorf("cannot encode the parameters of %s: %w", m, err)
+		return fmt.Errorf("cannot encode the parameters of %s: %w", method, err)
 	}
-	answer, err := c.call(ctx, string(m), request)
+	answer, err := c.call(ctx, method, request)
 	if err != nil {
-		return result, err
+		return err
 	}
-	if err := json.Unmarshal(answer, &result); err != nil {
-		return result, fmt.Errorf("cannot read the answer to %s: %w", m, err)
+	if err := json.Unmarshal(answer, result); err != nil {
+		return fmt.Errorf("cannot read the answer to %s: %w", method, err)
 	}
-	return result, nil
+	return nil
 }
 
 // Notify sends the call, and wants no answer.

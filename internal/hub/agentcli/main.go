@@ -18,6 +18,7 @@ import (
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/plainjson"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/hub/hubproxy"
 )
@@ -154,11 +155,11 @@ func command(use, short string, run func(args []string) error) *cobra.Command {
 	}
 }
 
-func call[P, R any](a *app, op hubproxy.Op[P, R], params P, use func(R) error) error {
+func call[P, R any](a *app, op rpc.Method[P, R], params P, use func(R) error) error {
 	if a.Keeper.Door == "" {
 		return hint.With(errors.New("this is not inside an agent's sandbox"), "agents run these commands; start one with belay spawn or belay run, or use belay owner")
 	}
-	return op.Call(a.ctx, a.Keeper, params, use)
+	return hubproxy.CallAndUse(a.ctx, a.Keeper, op, params, use)
 }
 
 func (a *app) print(v any) error {

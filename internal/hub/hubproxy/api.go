@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/hub/hubbudget"
 	"github.com/belay/belay/internal/hub/inbox"
 	"github.com/belay/belay/internal/hub/uplink"
@@ -18,20 +19,17 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Path is where the door serves a Broker. The name of an Op follows it.
+// Path is where the door serves a Broker. The name of a method follows it.
 const Path = "/v1/participant/"
 
-// An Op is a call to the keeper, with its parameters and its result.
-type Op[P, R any] string
-
-// The calls.
+// The calls that an agent makes to its keeper.
 const (
-	Request  Op[participant.Request, json.RawMessage] = "request"
-	Listen   Op[ListenParams, Heard]                  = "listen"
-	Describe Op[struct{}, Self]                       = "status"
-	Persona  Op[PersonaParams, json.RawMessage]       = "persona"
+	Request  rpc.Method[participant.Request, json.RawMessage] = "request"
+	Listen   rpc.Method[ListenParams, Heard]                  = "listen"
+	Describe rpc.Method[struct{}, Self]                       = "status"
+	Persona  rpc.Method[PersonaParams, json.RawMessage]       = "persona"
 	// taken says that the caller has passed an answer on.
-	taken Op[string, struct{}] = "taken"
+	taken rpc.Method[string, struct{}] = "taken"
 )
 
 // ListenParams are those of [inbox.Inbox.Listen].

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/plainjson"
+	"github.com/belay/belay/internal/base/rpc"
 )
 
 // callTimeout is longer than a keeper takes over any call, beyond the time that it listens.
@@ -20,11 +21,21 @@ type Client struct {
 	Door, Token string
 }
 
-// Call makes a call, and gives use its result. Only when use has returned nil
-// does the keeper count the result as handed over.
-func (op Op[P, R]) Call(ctx context.Context, c Client, params P, use func(R) error) error {
+// Invoke implements [rpc.Caller]. The keeper counts the result as handed over as soon as it has been decoded.
+func (c Client) Invoke(ctx context.Context, method string, params, result any) error {
+	return c.invoke(ctx, method, params, result, func() error { return nil })
+}
+
+// CallAndUse makes a call, and passes its result to use.
+// The keeper counts the result as handed over only when use has returned nil.
+func CallAndUse[P, R any](ctx context.Context, c Client, m rpc.Method[P, R], params P, use func(R) error) error {
+	var result R
+	return c.invoke(ctx, string(m), params, &result, func() error { return use(result) })
+}
+
+func (c Client) invoke(ctx context.Context, method string, params, result any, use func() error) error {
 	timeout := callTimeout
-	if p, ok := any(params).(ListenParams); ok {
+	if p, ok := params.(ListenParams); ok {
 		timeout += p.Wait
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -32,10 +43,11 @@ func (op Op[P, R]) Call(ctx context.Context, c Client, params P, use func(R) err
 	body, err := plainjson.Marshal(params)
 	if err != nil {
 		return err
-	} else if len(body) > maxCall {
+	}
+	if len(body) > maxCall {
 		return errTooLarge
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Door+Path+string(op), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Door+Path+method, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -49,20 +61,20 @@ func (op Op[P, R]) Call(ctx context.Context, c Client, params P, use func(R) err
 		return unanswered(errors.New(resp.Status))
 	}
 	var a answer
-	var result R
 	if err := json.NewDecoder(resp.Body).Decode(&a); err != nil {
 		return unanswered(err)
-	} else if a.Failure != nil {
+	}
+	if a.Failure != nil {
 		return a.Failure
 	}
-	if err := json.Unmarshal(a.Data, &result); err != nil {
+	if err := json.Unmarshal(a.Data, result); err != nil {
 		return unanswered(err)
 	}
-	if err := use(result); err != nil || a.Receipt == "" {
+	if err := use(); err != nil || a.Receipt == "" {
 		return err
 	}
-	// If this is lost, the keeper only keeps what it would have let go.
-	_ = taken.Call(context.WithoutCancel(ctx), c, a.Receipt, func(struct{}) error { return nil })
+	// If this call is lost, the keeper only keeps what it would have let go.
+	_, _ = taken.Call(context.WithoutCancel(ctx), c, a.Receipt)
 	return nil
 }
 

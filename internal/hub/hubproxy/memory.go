@@ -5,18 +5,16 @@ import (
 	"encoding/json"
 
 	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/hub/memory"
 	"github.com/belay/belay/internal/model/api"
 )
 
-const useMemory Op[api.MemoryRequest, json.RawMessage] = "memory"
+const useMemory rpc.Method[api.MemoryRequest, json.RawMessage] = "memory"
 
 // Memory is an agent's [memory.Client].
 func (c Client) Memory(ctx context.Context, op string, params json.RawMessage) (answer json.RawMessage, err error) {
-	err = useMemory.Call(ctx, c, api.MemoryRequest{Op: op, Params: params}, func(data json.RawMessage) error {
-		answer = data
-		return nil
-	})
+	answer, err = useMemory.Call(ctx, c, api.MemoryRequest{Op: op, Params: params})
 	return answer, hinted(err)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 )
 
-const relay Op[api.Relayed, json.RawMessage] = "relay"
+const relay rpc.Method[api.Relayed, json.RawMessage] = "relay"
 
 // Relay calls a method of the supervisor's as the agent. The supervisor serves only a few in that way.
 func Relay[P, R any](ctx context.Context, c Client, m rpc.Method[P, R], params P) (result R, err error) {
@@ -21,7 +21,7 @@ func Relay[P, R any](ctx context.Context, c Client, m rpc.Method[P, R], params P
 		call.Timeout = time.Until(deadline) + time.Second
 	}
 	if call.Params, err = plainjson.Marshal(params); err == nil {
-		err = relay.Call(ctx, c, call, func(data json.RawMessage) error { return json.Unmarshal(data, &result) })
+		err = CallAndUse(ctx, c, relay, call, func(data json.RawMessage) error { return json.Unmarshal(data, &result) })
 	}
 	return result, hinted(err)
 }
