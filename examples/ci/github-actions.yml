@@ -1,5 +1,5 @@
 # Copy this to .github/workflows/. It needs the secrets ANTHROPIC_API_KEY and
-# BELAY_SIGNING_KEY, and the variable BELAY_PUBLIC_KEY: see docs/ci.md.
+# BELAY_SIGNING_KEY, and the variable BELAY_PUBLIC_KEY: see docs/guides/ci.md.
 name: agent
 
 on:

@@ -117,7 +117,7 @@ func decode(data []byte, p *profile.Profile) error {
 		first := &strict.Errors[0]
 		line, _ := first.Position()
 		err := fmt.Errorf("%d: unknown key %s", line, strings.Join(first.Key(), "."))
-		return hint.With(err, "docs/harnesses.md lists the keys")
+		return hint.With(err, "docs/reference/harness-profiles.md lists the keys")
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
