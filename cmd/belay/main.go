@@ -1,4 +1,4 @@
-// Belay runs AI agents in terminal panes, each in a sandbox and each on a rope.
+// Belay runs AI agents in sandboxed terminal panes.
 package main
 
 import (

@@ -1,74 +1,42 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-// addCommands gives the root its public commands, in the groups that its help shows.
-func addCommands(root *cobra.Command) {
-	group := func(id, title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: id, Title: title})
-		for _, cmd := range commands {
-			cmd.GroupID = id
-			root.AddCommand(cmd)
-		}
+	"github.com/belay/belay/internal/app/cli/admincmd"
+	"github.com/belay/belay/internal/app/cli/agentcmd"
+	"github.com/belay/belay/internal/app/cli/historycmd"
+	"github.com/belay/belay/internal/app/cli/hubcmd"
+	"github.com/belay/belay/internal/app/cli/knowledgecmd"
+	"github.com/belay/belay/internal/app/cli/teamcmd"
+)
+
+// A section is a heading in the help, and the commands under it.
+type section struct {
+	title string
+	// daily is true if `belay --help` describes these commands. It only names the others.
+	daily    bool
+	commands []*cobra.Command
+}
+
+// newSections builds every public command, in the order that the help shows them.
+func newSections() []section {
+	daily := func(title string, commands ...*cobra.Command) section { return section{title, true, commands} }
+	more := func(title string, commands ...*cobra.Command) section { return section{title, false, commands} }
+	return []section{
+		daily("Get started", admincmd.Demo(), admincmd.Doctor(), teamcmd.Init()),
+		daily("Run agents",
+			agentcmd.Run(), agentcmd.Spawn(), agentcmd.Stop(), agentcmd.Restart(), agentcmd.Remove(), agentcmd.Shutdown()),
+		daily("Interact", agentcmd.Send(), agentcmd.Wait(), agentcmd.Read(), agentcmd.Attach(), agentcmd.Keys()),
+		daily("Monitor", agentcmd.Status(), agentcmd.Top(), historycmd.Events(), historycmd.Replay()),
+		daily("Teams", teamcmd.Up(), teamcmd.Down(), teamcmd.Recipe()),
+		daily("Access", agentcmd.Policy()),
+		daily("Audit", historycmd.Receipt(), historycmd.Report(), historycmd.Export(), historycmd.Verify()),
+
+		more("Messaging", hubcmd.Owner(), hubcmd.Hub(), hubcmd.Participant(), hubcmd.Lock()),
+		more("Knowledge", knowledgecmd.Memory(), knowledgecmd.Ground(), knowledgecmd.Handoff()),
+		more("Integrate",
+			admincmd.MCP(), admincmd.Tool(), agentcmd.Control(), agentcmd.Wake(), admincmd.Notify(), historycmd.Metrics()),
+		more("Administer", admincmd.Service(), admincmd.Store(), historycmd.Key(), historycmd.Inspect(), admincmd.Version()),
 	}
-	group("run", "Start and end agents:",
-		runCommand(),
-		spawnCommand(),
-		stopCommand(),
-		restartCommand(),
-		removeCommand(),
-		shutdownCommand(),
-	)
-	group("team", "Teams and recipes:",
-		initCommand(),
-		upCommand(),
-		downCommand(),
-		recipeCommand(),
-	)
-	group("use", "Work with an agent:",
-		statusCommand(),
-		topCommand(),
-		readCommand(),
-		attachCommand(),
-		sendCommand(),
-		keysCommand(),
-		waitCommand(),
-		wakeCommand(),
-		controlCommand(),
-	)
-	group("evidence", "Evidence:",
-		receiptCommand(),
-		reportCommand(),
-		eventsCommand(),
-		replayCommand(),
-		metricsCommand(),
-		inspectCommand(),
-		exportCommand(),
-		verifyCommand(),
-		keyCommand(),
-	)
-	group("know", "What agents know:",
-		memoryCommand(),
-		groundCommand(),
-		handoffCommand(),
-	)
-	group("tools", "Tools for agents:",
-		mcpCommand(),
-		toolCommand(),
-		lockCommand(),
-	)
-	group("hub", "The hub:",
-		participantCommand(),
-		ownerCommand(),
-		hubCommand(),
-	)
-	group("setup", "Set-up:",
-		doctorCommand(),
-		policyCommand(),
-		serviceCommand(),
-		storeCommand(),
-		notifyCommand(),
-		demoCommand(),
-		versionCommand(),
-	)
 }

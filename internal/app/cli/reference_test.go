@@ -10,18 +10,19 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var update = flag.Bool("update", false, "write docs/reference.md")
+var update = flag.Bool("update", false, "write docs/reference/cli.md")
 
 func document(page *strings.Builder, cmd *cobra.Command) {
 	if !cmd.IsAvailableCommand() {
 		return
 	}
-	if !cmd.HasSubCommands() {
+	if !cmd.HasSubCommands() || cmd.Flags().Lookup("json") != nil || cmd.Long != "" {
 		about := cmd.Long
 		if about == "" {
 			about = cmd.Short + "."
 		}
-		fmt.Fprintf(page, "\n### %s\n\n```\n%s\n\n%s\n", strings.TrimPrefix(cmd.CommandPath(), "belay "), cmd.UseLine(), about)
+		fmt.Fprintf(page, "\n### %s\n\n```\n%s\n\n%s\n", strings.TrimPrefix(cmd.CommandPath(), "belay "), cmd.UseLine(),
+			about)
 		if flags := cmd.LocalFlags().FlagUsages(); flags != "" {
 			page.WriteString("\n" + flags)
 		}
@@ -33,17 +34,18 @@ func document(page *strings.Builder, cmd *cobra.Command) {
 }
 
 func TestTheReferenceIsCurrent(t *testing.T) {
-	const path = "../../../docs/reference.md"
+	const path = "../../../docs/reference/cli.md"
 	root := newRoot(nil, false)
 	var page strings.Builder
-	fmt.Fprintf(&page, "# Command reference\n\n`go test ./internal/app/cli -update` writes this page from the commands' own help. Every command takes:\n\n```\n%s```\n",
+	fmt.Fprintf(&page,
+		"# Command reference\n\n"+
+			"`go test ./internal/app/cli -update` writes this page from the commands' own help. Every command takes:\n\n```\n"+
+			"%s```\n",
 		root.PersistentFlags().FlagUsages())
-	for _, group := range root.Groups() {
-		fmt.Fprintf(&page, "\n## %s\n", strings.TrimSuffix(group.Title, ":"))
-		for _, cmd := range root.Commands() {
-			if cmd.GroupID == group.ID {
-				document(&page, cmd)
-			}
+	for _, s := range newSections() {
+		fmt.Fprintf(&page, "\n## %s\n", s.title)
+		for _, cmd := range s.commands {
+			document(&page, subcommand(root, cmd.Name()))
 		}
 	}
 	if *update {

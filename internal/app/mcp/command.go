@@ -18,13 +18,13 @@ import (
 )
 
 // A call takes at most patience unless it asks for more, since many clients give up on one after a minute.
-const patience, longestWait, longestSend = 45 * time.Second, 4 * time.Minute, 2 * time.Minute
+const defaultTimeout, longestWait, longestSend = 45 * time.Second, 4 * time.Minute, 2 * time.Minute
 
 // fleetTools returns the tools that a fleet's caller has now, or with an error as many as are known.
-func fleetTools(ctx context.Context, f fleet) ([]offer, error) {
+func fleetTools(ctx context.Context, f fleet) ([]toolDef, error) {
 	has, recipes, err := f.grant(ctx)
-	c := commander{f}
-	offers := slices.DeleteFunc([]offer{
+	c := fleetHandlers{f}
+	offers := slices.DeleteFunc([]toolDef{
 		define("status", "Show the state of one agent, or of all.", c.status).readOnly(),
 		define("send", "Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent, and read it.", c.send),
 		define("read", "Return an agent's screen, or the last one of a run that has ended.", c.read).readOnly(),
@@ -35,14 +35,14 @@ func fleetTools(ctx context.Context, f fleet) ([]offer, error) {
 			oneOf("restart", "never", "on-failure", "always"),
 		define("stop", "End an agent's run, and return when all its processes are gone.", c.stop),
 		define("receipts", "Say what a run was allowed, what it did and how it ended, from its signed receipts.", c.receipts).readOnly(),
-	}, func(o offer) bool { return !has(o.Name) })
+	}, func(o toolDef) bool { return !has(o.Name) })
 	for _, t := range recipes {
 		offers = append(offers, c.recipeTool(t))
 	}
 	return offers, err
 }
 
-type commander struct{ fleet fleet }
+type fleetHandlers struct{ fleet fleet }
 
 type target struct {
 	Name       string `json:"name" jsonschema:"the agent's name"`
@@ -53,8 +53,8 @@ type statusArgs struct {
 	Name string `json:"name,omitempty" jsonschema:"an agent, to see all of its status"`
 }
 
-// brief is as much of a status as a model needs in order to go on.
-type brief struct {
+// statusSummary is as much of a status as a model needs in order to go on.
+type statusSummary struct {
 	Name       string             `json:"name"`
 	Generation int                `json:"generation"`
 	Role       string             `json:"role"`
@@ -69,23 +69,23 @@ type brief struct {
 	TimedOut   bool               `json:"timed_out,omitempty"`
 }
 
-func briefly(st supervisor.Status) brief {
+func summarize(st supervisor.Status) statusSummary {
 	judged := st.Judge()
-	return brief{
+	return statusSummary{
 		Name: st.Name, Generation: st.Generation, Role: st.Role, State: st.State, Detail: st.Detail,
 		Outcome: judged.Outcome, Why: judged.Why,
 		EndReason: st.EndReason, ExitCode: st.ExitCode, Error: st.Error, Prompt: st.Prompt,
 	}
 }
 
-func (c commander) status(ctx context.Context, a statusArgs) (any, error) {
+func (c fleetHandlers) status(ctx context.Context, a statusArgs) (any, error) {
 	o, err := c.fleet.Status(ctx, supervisor.Target{Name: a.Name})
 	if err == nil && a.Name != "" {
 		return o.Agents[0], nil
 	}
-	all := []brief{}
+	all := []statusSummary{}
 	for _, st := range o.Agents {
-		all = append(all, briefly(st))
+		all = append(all, summarize(st))
 	}
 	return all, err
 }
@@ -97,9 +97,9 @@ type sendArgs struct {
 	Timeout string `json:"timeout,omitempty" jsonschema:"how long to wait for the agent to be ready; by default 45s"`
 }
 
-func (c commander) send(ctx context.Context, a sendArgs) (r supervisor.Result, err error) {
+func (c fleetHandlers) send(ctx context.Context, a sendArgs) (r supervisor.Result, err error) {
 	p := supervisor.Prompt{Target: supervisor.Target(a.target), Text: a.Text, ID: cmp.Or(a.ID, rand.Text())}
-	if p.Timeout, err = duration("timeout", a.Timeout, patience, longestSend); err != nil {
+	if p.Timeout, err = duration("timeout", a.Timeout, defaultTimeout, longestSend); err != nil {
 		return r, err
 	}
 	if r, err = c.fleet.Send(ctx, p); err == nil && !r.Verdict.OK() {
@@ -108,12 +108,12 @@ func (c commander) send(ctx context.Context, a sendArgs) (r supervisor.Result, e
 	return r, err
 }
 
-func (c commander) read(ctx context.Context, t target) (string, error) {
+func (c fleetHandlers) read(ctx context.Context, t target) (string, error) {
 	screen, err := c.fleet.Read(ctx, supervisor.Target(t))
 	return screen.Text(), err
 }
 
-func (c commander) receipts(ctx context.Context, t target) (json.RawMessage, error) {
+func (c fleetHandlers) receipts(ctx context.Context, t target) (json.RawMessage, error) {
 	return c.fleet.receipts(ctx, supervisor.Target(t))
 }
 
@@ -124,10 +124,10 @@ type waitArgs struct {
 	Timeout string            `json:"timeout,omitempty" jsonschema:"by default 45s, and at most 4m; then the answer has timed_out"`
 }
 
-func (c commander) wait(ctx context.Context, a waitArgs) (brief, error) {
-	timeout, err := duration("timeout", a.Timeout, patience, longestWait)
+func (c fleetHandlers) wait(ctx context.Context, a waitArgs) (statusSummary, error) {
+	timeout, err := duration("timeout", a.Timeout, defaultTimeout, longestWait)
 	if err != nil {
-		return brief{}, err
+		return statusSummary{}, err
 	}
 	until := supervisor.Condition{Target: supervisor.Target(a.target), Until: a.Until, Match: a.Match}
 	if len(a.Until) == 0 && a.Match == "" {
@@ -138,15 +138,15 @@ func (c commander) wait(ctx context.Context, a waitArgs) (brief, error) {
 }
 
 // await returns the status when the condition holds, or else when the time is up.
-func (c commander) await(ctx context.Context, until supervisor.Condition, timeout time.Duration) (brief, error) {
+func (c fleetHandlers) await(ctx context.Context, until supervisor.Condition, timeout time.Duration) (statusSummary, error) {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	st, err := c.fleet.Wait(limited, until)
 	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
-		return briefly(st), err
+		return summarize(st), err
 	}
 	st, err = c.fleet.Wait(ctx, supervisor.Condition{Target: until.Target}) // which holds at once, and needs no other grant
-	b := briefly(st)
+	b := summarize(st)
 	b.TimedOut = true
 	return b, err
 }
@@ -156,11 +156,11 @@ type stopArgs struct {
 	Grace string `json:"grace,omitempty" jsonschema:"how long it gets to leave before it is killed; by default 10s"`
 }
 
-func (c commander) stop(ctx context.Context, a stopArgs) (brief, error) {
+func (c fleetHandlers) stop(ctx context.Context, a stopArgs) (statusSummary, error) {
 	grace, err := duration("grace", a.Grace, lifecycle.DefaultGrace, longestSend)
 	if err != nil {
-		return brief{}, err
+		return statusSummary{}, err
 	}
 	st, err := c.fleet.Stop(ctx, supervisor.Target(a.target), grace)
-	return briefly(st), err
+	return summarize(st), err
 }

@@ -34,7 +34,7 @@ func (h hub) call(ctx context.Context, command string, flags ...string) (string,
 	return h.run(ctx, args...)
 }
 
-func (h hub) tools() []offer {
+func (h hub) tools() []toolDef {
 	type reading struct {
 		Room   string `json:"room" jsonschema:"the room's id"`
 		Thread string `json:"thread,omitempty" jsonschema:"the id of a message in the thread"`
@@ -63,7 +63,7 @@ func (h hub) tools() []offer {
 	type command struct {
 		Args []string `json:"args" jsonschema:"the command's words and flags, each on its own"`
 	}
-	return []offer{
+	return []toolDef{
 		define("hub_bootstrap", "Show who you are on the hub, your rooms, your open tasks and what is pending.",
 			func(ctx context.Context, _ struct{}) (string, error) { return h.call(ctx, "bootstrap") }).readOnly(),
 		define("hub_agents", "List the agents on the hub, with their ids.",

@@ -19,7 +19,7 @@ func (f fact) with(text string) memory.Fields {
 	return memory.Fields{Text: text, Kind: f.Kind, Tags: f.Tags, Project: f.Project, Importance: f.Importance, About: f.About}
 }
 
-func memoryTools(c memory.Client) []offer {
+func memoryTools(c memory.Client) []toolDef {
 	type note struct {
 		Text string `json:"text" jsonschema:"one fact, with no secret in it"`
 		fact
@@ -44,7 +44,7 @@ func memoryTools(c memory.Client) []offer {
 		fact
 		Reason string `json:"reason,omitempty"`
 	}
-	return []offer{
+	return []toolDef{
 		define("memory_remember", "Store one fact for your later runs. Rules and decisions come back in your briefing.",
 			func(ctx context.Context, a note) (memory.Record, error) {
 				return memory.Remember.Call(ctx, c, memory.Note{Fields: a.with(a.Text), Scope: a.Scope, With: a.With, Replaces: a.Replaces, Key: a.Key})

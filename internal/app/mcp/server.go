@@ -20,20 +20,20 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// An offer is a tool, and how to add it to a server.
-type offer struct {
+// An toolDef is a tool, and how to add it to a server.
+type toolDef struct {
 	*sdk.Tool
 	add func(*sdk.Server)
 }
 
 // define makes a tool whose schema is that of In. A string is answered as it is, and anything else as JSON.
-func define[In, Out any](name, description string, do func(context.Context, In) (Out, error)) offer {
+func define[In, Out any](name, description string, do func(context.Context, In) (Out, error)) toolDef {
 	schema, err := jsonschema.For[In](nil)
 	if err != nil {
 		panic(err) // In is one of this package's types
 	}
 	plainArrays(schema)
-	o := offer{Tool: &sdk.Tool{Name: name, Description: description, InputSchema: schema}}
+	o := toolDef{Tool: &sdk.Tool{Name: name, Description: description, InputSchema: schema}}
 	o.add = func(s *sdk.Server) {
 		sdk.AddTool(s, o.Tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 			return answer(do(ctx, in)), nil, nil
@@ -52,13 +52,13 @@ func plainArrays(s *jsonschema.Schema) {
 }
 
 // readOnly lets a client run the tool unasked.
-func (o offer) readOnly() offer {
+func (o toolDef) readOnly() toolDef {
 	o.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
 	return o
 }
 
 // oneOf restricts a property, or the items of a list, to some values.
-func (o offer) oneOf(property string, values ...string) offer {
+func (o toolDef) oneOf(property string, values ...string) toolDef {
 	p := o.InputSchema.(*jsonschema.Schema).Properties[property]
 	if p.Items != nil {
 		p = p.Items
@@ -109,7 +109,7 @@ type server struct {
 	listed map[string]string
 }
 
-func newServer(instructions string, f fleet, fixed ...offer) *server {
+func newServer(instructions string, f fleet, fixed ...toolDef) *server {
 	s := &server{fleet: f, Server: sdk.NewServer(&sdk.Implementation{Name: "belay", Version: control.Build()}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
 	})}

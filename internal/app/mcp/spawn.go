@@ -58,13 +58,13 @@ func (a spawnArgs) spec() (s supervisor.Spec, err error) {
 	return r.Spec(values, s.Dir)
 }
 
-func (c commander) spawn(ctx context.Context, a spawnArgs) (brief, error) {
+func (c fleetHandlers) spawn(ctx context.Context, a spawnArgs) (statusSummary, error) {
 	s, err := a.spec()
 	if err == nil {
 		s.Timeout, err = duration("timeout", a.Timeout, s.Timeout, math.MaxInt64)
 	}
 	if err != nil {
-		return brief{}, err
+		return statusSummary{}, err
 	}
 	s.Name, s.Prompt, s.Policy = a.Name, cmp.Or(a.Prompt, s.Prompt), cmp.Or(a.Policy, s.Policy)
 	s.Harness, s.Restart = cmp.Or(a.Harness, s.Harness), cmp.Or(a.Restart, s.Restart)
@@ -73,9 +73,9 @@ func (c commander) spawn(ctx context.Context, a spawnArgs) (brief, error) {
 
 // boot fails for an agent that dies at start. It waits for the verdict on a prompt,
 // so that a wait which follows does not take the idle before it for the end of the turn.
-func (c commander) boot(ctx context.Context, s supervisor.Spec, from *spec.Tool) (brief, error) {
+func (c fleetHandlers) boot(ctx context.Context, s supervisor.Spec, from *spec.Tool) (statusSummary, error) {
 	st, err := c.fleet.start(ctx, s, from)
-	b := briefly(st)
+	b := summarize(st)
 	switch {
 	case err != nil:
 		return b, err
@@ -91,15 +91,15 @@ func (c commander) boot(ctx context.Context, s supervisor.Spec, from *spec.Tool)
 	}
 	until := supervisor.Condition{Target: supervisor.Target{Name: st.Name, Generation: st.Generation}, Prompted: true, Any: true}
 	until.Until = []lifecycle.State{lifecycle.Blocked, lifecycle.Ended}
-	if later, err := c.await(ctx, until, patience); err == nil { // it has started, even if the caller may not wait
+	if later, err := c.await(ctx, until, defaultTimeout); err == nil { // it has started, even if the caller may not wait
 		b = later
 	}
 	return b, nil
 }
 
 // recipeTool lists even a tool whose recipe is broken, so that a call can say what is wrong.
-func (c commander) recipeTool(t spec.Tool) offer {
-	o := offer{Tool: &sdk.Tool{Name: t.Name, InputSchema: &jsonschema.Schema{Type: "object"}, Description: "Not callable now: its recipe cannot be read."}}
+func (c fleetHandlers) recipeTool(t spec.Tool) toolDef {
+	o := toolDef{Tool: &sdk.Tool{Name: t.Name, InputSchema: &jsonschema.Schema{Type: "object"}, Description: "Not callable now: its recipe cannot be read."}}
 	if r, err := tool.Open(t); err == nil {
 		o.InputSchema = tool.Schema(r)
 		o.Description = strings.TrimSpace(r.Description + "\nStarts an agent, and returns its name once it has booted. Then wait for the agent, and read it.")
@@ -113,23 +113,23 @@ func (c commander) recipeTool(t spec.Tool) offer {
 }
 
 // callRecipe looks the tool up again: it may have been replaced by one that is listed the same.
-func (c commander) callRecipe(ctx context.Context, name string, args json.RawMessage) (brief, error) {
+func (c fleetHandlers) callRecipe(ctx context.Context, name string, args json.RawMessage) (statusSummary, error) {
 	_, all, err := c.fleet.grant(ctx)
 	i := slices.IndexFunc(all, func(t spec.Tool) bool { return t.Name == name })
 	if i < 0 {
-		return brief{}, cmp.Or(err, fmt.Errorf("the tool %s has been removed", name))
+		return statusSummary{}, cmp.Or(err, fmt.Errorf("the tool %s has been removed", name))
 	}
 	r, err := tool.Open(all[i])
 	if err != nil {
-		return brief{}, err
+		return statusSummary{}, err
 	}
 	values, err := valuesOf(args)
 	if err != nil {
-		return brief{}, err
+		return statusSummary{}, err
 	}
 	s, err := tool.SpecFor(all[i], r, values)
 	if err != nil {
-		return brief{}, err
+		return statusSummary{}, err
 	}
 	return c.boot(ctx, s, &all[i])
 }

@@ -105,7 +105,8 @@ func load(path string) (agents []Agent, err error) {
 	file, source, err := trust.Default().ReadDefinition(path, "team")
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, hint.With(err, "belay init writes one")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	file.Synonyms = map[string]string{"recipes": "imports", "agent": "agents"}
@@ -114,10 +115,13 @@ func load(path string) (agents []Agent, err error) {
 		return nil, err
 	}
 	if len(l.Agents) == 0 || len(l.Agents) > MaxAgents {
-		return nil, file.At("agents").Refuse(`an agent is a table, like [agents.dev] with command = ["claude"]`, "a team has 1 to %d agents, and this has %d", MaxAgents, len(l.Agents))
+		return nil, file.At("agents").Refuse(`an agent is a table, like [agents.dev] with command = ["claude"]`,
+			"a team has 1 to %d agents, and this has %d", MaxAgents, len(l.Agents))
 	}
 	at := func(name string) conf.Place { return file.At("agents." + name) }
-	for _, name := range slices.SortedFunc(maps.Keys(l.Agents), func(a, b string) int { return cmp.Or(at(a).Offset()-at(b).Offset(), strings.Compare(a, b)) }) {
+	for _, name := range slices.SortedFunc(maps.Keys(l.Agents), func(a, b string) int {
+		return cmp.Or(at(a).Offset()-at(b).Offset(), strings.Compare(a, b))
+	}) {
 		a, err := l.agent(name, at(name))
 		if err != nil {
 			return nil, err
@@ -125,7 +129,7 @@ func load(path string) (agents []Agent, err error) {
 		agents = append(agents, a)
 	}
 	noteSource(agents, source)
-	return agents, relate(agents)
+	return agents, checkRelations(agents)
 }
 
 type loader struct {
@@ -147,16 +151,17 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	if e.WriteScope != nil && len(e.WriteScope) == 0 && e.Policy == "" && r.Policy == "" {
 		e.Policy = policies.ReadOnly
 	}
-	if r, err = r.Overlay(e.Body, at, l.dir); err != nil {
+	r, err = r.Overlay(e.Body, at, l.dir)
+	if err != nil {
 		return a, err
 	}
 	a = Agent{Spec: resolve.Spec{Name: name, Dir: recipe.Path(l.dir, e.Dir)}, After: e.After, at: at}
-	if err := a.takeHost(e); err != nil {
+	if err := a.setHost(e); err != nil {
 		return a, err
 	}
 	place := func(path string) string { return recipe.Path(l.dir, path) }
 	if a.Host != "" {
-		place = pathThere
+		place = remotePath
 	} else if err := r.CheckHarness(); err != nil {
 		return a, err
 	}
@@ -170,28 +175,35 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	} else if err != nil {
 		return a, at.At("set").Wrong(err)
 	}
-	s.Name, s.Dir, s.Branch, s.Origin.Team = a.Name, a.Dir, a.Branch, l.path
+	s.Name = a.Name
+	s.Dir = a.Dir
+	s.Branch = a.Branch
+	s.Origin.Team = l.path
 	kind, socket, named := strings.Cut(strings.TrimSpace(e.Substrate), ":")
-	if s.Substrate = strings.ToLower(kind); named {
+	s.Substrate = strings.ToLower(kind)
+	if named {
 		s.Substrate += ":" + place(socket)
 	} else if s.Substrate != "" && !slices.Contains(spec.Hosting, s.Substrate) {
-		return a, at.At("substrate").Refuse("use one of "+strings.Join(spec.Hosting, ", "), "%.40q is not a substrate that a team can use", e.Substrate)
+		return a, at.At("substrate").Refuse("use one of "+strings.Join(spec.Hosting, ", "),
+			"%.40q is not a substrate that a team can use", e.Substrate)
 	}
 	if e.Identity != "" {
 		s.Identity = place(e.Identity)
 	}
-	if a.Spec = s; a.Host != "" {
-		if err := a.pack(); err != nil {
+	a.Spec = s
+	if a.Host != "" {
+		if err := a.inlinePolicy(); err != nil {
 			return a, err
 		}
 	}
-	return a, a.takeSeat(e)
+	return a, a.setRole(e)
 }
 
 // checkout gives the agent its branch, and returns the directory that it will work in.
 func (a *Agent) checkout(e entry) (string, error) {
 	if info, err := os.Stat(a.Dir); a.Host == "" && (err != nil || !info.IsDir()) {
-		return "", a.at.At("dir").Refuse("a relative path is taken from the team file's folder", "%s is not a directory", a.Dir)
+		return "", a.at.At("dir").Refuse("a relative path is taken from the team file's folder", "%s is not a directory",
+			a.Dir)
 	}
 	if !e.Worktree {
 		if e.Branch != "" {
@@ -205,7 +217,8 @@ func (a *Agent) checkout(e entry) (string, error) {
 	}
 	if a.Host != "" {
 		return ".", nil // only that host can say more
-	} else if !e.Worktree {
+	}
+	if !e.Worktree {
 		return a.Dir, nil
 	}
 	w, err := a.Worktree()
@@ -224,7 +237,8 @@ func (l loader) recipe(ref string, at conf.Place) (r recipe.Recipe, err error) {
 	target, imported := l.Imports[ref]
 	switch direct := recipe.IsPath(ref) || strings.Contains(ref, "/"); {
 	case imported && direct:
-		return r, at.Refuse("give the import a plain name", "%.100q is ambiguous: it is both an import and a recipe's own name", ref)
+		return r, at.Refuse("give the import a plain name",
+			"%.100q is ambiguous: it is both an import and a recipe's own name", ref)
 	case imported:
 		at = l.file.At("imports." + ref)
 	case direct:

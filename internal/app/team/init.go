@@ -33,7 +33,8 @@ func Init(path string, programs []string) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return hint.With(fmt.Errorf("%s exists already", path), "edit it, or name another file")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	_, err = f.WriteString(text)

@@ -80,8 +80,8 @@ func (a Agent) doubtedOnNewHost() []policies.Change {
 }
 
 // followFiles has this machine's ledger follow the files of agents on other hosts. Their own host cannot see them.
-func (c *Crew) followFiles() (err error) {
-	ledger := trust.Of(c.Spread.dir)
+func (c *Reconciler) followFiles() (err error) {
+	ledger := trust.Of(c.HostList.dir)
 	for _, a := range c.Agents {
 		if a.Host == "" {
 			continue

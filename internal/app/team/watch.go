@@ -35,7 +35,7 @@ func (g Goal) Check(t Team) error {
 
 // Watch returns when the team is done, or at once with the first agent that fails
 // for good or meets a dialog. Of a team that is done it returns any that did not do well.
-func (c *Crew) Watch(ctx context.Context, g Goal) (culprit *supervisor.Status, err error) {
+func (c *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Status, err error) {
 	type news struct {
 		client *supervisor.Client
 		supervisor.Overview
@@ -129,7 +129,7 @@ func unfinished(st supervisor.Status) bool {
 }
 
 // Screen returns an agent's.
-func (c *Crew) Screen(ctx context.Context, name string) (adapters.Screen, error) {
+func (c *Reconciler) Screen(ctx context.Context, name string) (adapters.Screen, error) {
 	a, _ := c.agent(name)
 	return c.Place(a).Read(ctx, supervisor.Target{Name: name})
 }

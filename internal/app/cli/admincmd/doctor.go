@@ -1,0 +1,86 @@
+package admincmd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/agent/preflight"
+	"github.com/belay/belay/internal/app/cli/command"
+	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/app/doctor"
+	"github.com/belay/belay/internal/app/exit"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/supervisor"
+)
+
+// Doctor returns the command `belay doctor`.
+func Doctor() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [flags] [-- COMMAND...]",
+		Short: "Check that agents can start here, and say how to fix what fails",
+		Long: "Run the pre-launch checks for a command, without starting it. The flags are the same as for\n" +
+			"spawn. With no command, check this host and each known agent CLI that is on PATH. The exit code\n" +
+			"is 1 if a check fails.",
+		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex\n  belay doctor --team belay.toml",
+	}
+	flags := command.AddAgentFlags(cmd)
+	asJSON := command.JSONFlag(cmd)
+	name := cmd.Flags().String("name", "doctor", "check the login and budget of this agent")
+	file := cmd.Flags().String("team", "", "check each agent of a team `file`")
+	cmd.MarkFlagsMutuallyExclusive("team", "recipe")
+	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		var checks []supervisor.Check
+		var err error
+		if *file != "" {
+			checks, err = doctor.Team(ctx, c, *file, flags.Spec)
+		} else {
+			checks, err = diagnose(ctx, c, flags, *name, args)
+		}
+		if err != nil {
+			return err
+		}
+		failed := preflight.Err(checks) != nil
+		if *asJSON {
+			err = render.JSON(struct {
+				Ready  bool               `json:"ready"`
+				Checks []supervisor.Check `json:"checks"`
+			}{!failed, checks})
+		} else {
+			err = printChecks(checks)
+		}
+		if failed {
+			return exit.Error{Code: exit.CodeFailure}
+		}
+		return err
+	})
+	return cmd
+}
+
+// diagnose checks the agent that the flags and the command describe. If they describe none, it checks the host.
+func diagnose(
+	ctx context.Context, c *supervisor.Client, flags *command.AgentFlags, name string, argv []string,
+) ([]supervisor.Check, error) {
+	spec, err := flags.Build(argv)
+	if err != nil {
+		return nil, err
+	}
+	spec.Name = name
+	if len(argv) > 0 || flags.Recipe != "" || flags.Spec.Harness != "" {
+		return doctor.Agent(ctx, c, spec), nil
+	}
+	return doctor.Host(ctx, c, spec)
+}
+
+func printChecks(checks []supervisor.Check) error {
+	w := render.NewTable()
+	for _, c := range checks {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", c.Result, c.Name, render.DescribeCheck(c))
+		if c.Fix != "" && c.Result != run.Waived {
+			fmt.Fprintf(w, "\t\tfix: %s\n", scrub.Line(c.Fix, 2000))
+		}
+	}
+	return w.Flush()
+}

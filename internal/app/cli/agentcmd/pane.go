@@ -1,0 +1,79 @@
+package agentcmd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/app/cli/command"
+	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/supervisor"
+)
+
+// Read returns the command `belay read`.
+func Read() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "read NAME",
+		Short:             "Print an agent's screen, or its last screen if it has ended",
+		Example:           "  belay read dev",
+		ValidArgsFunction: command.CompleteAgent,
+		Args:              command.OneName,
+	}
+	target := command.TargetFlag(cmd)
+	asJSON := command.JSONFlag(cmd)
+	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		screen, err := c.Read(ctx, target(args[0]))
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			screen.Lines = append([]string{}, screen.Lines...)
+			return render.JSON(screen)
+		}
+		return render.Screen(screen)
+	})
+	return cmd
+}
+
+// Attach returns the command `belay attach`.
+func Attach() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "attach NAME",
+		Short:             "Use an agent's pane from this terminal; Ctrl-] detaches",
+		Example:           "  belay attach dev\n  belay attach dev --read-only",
+		Annotations:       command.Traits(command.Interactive),
+		ValidArgsFunction: command.CompleteAgent,
+		Args:              command.OneName,
+	}
+	target := command.TargetFlag(cmd)
+	readOnly := cmd.Flags().Bool("read-only", false, "watch without sending keys")
+	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		if !render.AtTerminal() {
+			return hint.With(errors.New("cannot attach without a terminal"),
+				"belay read %s prints the screen; over SSH, use ssh -t", args[0])
+		}
+		if _, err := c.Status(ctx, target(args[0])); err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
+		defer stop()
+		render.Say("attaching to %s; Ctrl-] detaches", args[0])
+		if err := c.Attach(ctx, target(args[0]), adapters.Terminal{
+			In:       os.Stdin,
+			Out:      os.Stdout,
+			ReadOnly: *readOnly,
+			Name:     args[0],
+		}); err != nil {
+			return err
+		}
+		render.Say("detached from %s", args[0])
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,115 @@
+package agentcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/app/cli/command"
+	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/app/exit"
+	"github.com/belay/belay/internal/model/keys"
+	"github.com/belay/belay/supervisor"
+)
+
+// Send returns the command `belay send`.
+func Send() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "send NAME (TEXT | --stdin)",
+		Short: "Send a prompt to an agent, and confirm that it arrived",
+		Long: "Wait until the agent is idle and its input box is empty, paste the text, press Enter, and\n" +
+			"confirm that the agent took it. The exit code is 0 only if the verdict is acknowledged or\n" +
+			"submitted (or sent, on the plain terminal back end).",
+		Example: "  belay send dev 'Fix the failing test'\n  belay send dev --stdin --id task-12 < task.md\n" +
+			"  belay send dev -- '--help is broken'",
+		Annotations:       command.Traits(command.RemoteClient),
+		ValidArgsFunction: command.CompleteAgent,
+		Args:              cobra.RangeArgs(1, 2),
+	}
+	var p supervisor.Prompt
+	target := command.TargetFlag(cmd)
+	asJSON := command.JSONFlag(cmd)
+	stdin := cmd.Flags().Bool("stdin", false, "read the text from standard input")
+	cmd.Flags().StringVar(&p.ID, "id", "",
+		"a key for this prompt; a repeat with the same key types nothing and prints the first verdict")
+	cmd.Flags().BoolVar(&p.Raw, "raw", false,
+		"allow control characters, and a leading ! or / that the agent CLI would run")
+	command.DurationFlag(cmd, &p.Timeout, "timeout", supervisor.DefaultSendTimeout,
+		"how long to wait for the agent to be ready")
+	// Otherwise `belay send dev --help` would exit 0 with nothing sent.
+	cmd.Flags().BoolP("help", "h", false, "help for send")
+	cmd.Flags().Lookup("help").Value = helpUnlessNamed{cmd.Flags().Lookup("help").Value, cmd}
+	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) (err error) {
+		p.Target = target(args[0])
+		switch {
+		case *stdin == (len(args) == 2):
+			return exit.Usagef("send takes the text as one argument, or with --stdin")
+		case *stdin:
+			p.Text, err = command.ReadText(os.Stdin)
+			if err != nil {
+				return fmt.Errorf("cannot read the prompt: %w", err)
+			}
+		default:
+			p.Text = args[1]
+		}
+		result, err := c.Send(ctx, p)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = render.JSON(result)
+		} else if result.Verdict.OK() {
+			fmt.Println(result.Verdict)
+		}
+		if !result.Verdict.OK() {
+			return exit.OfPrompt(p.Name, result)
+		}
+		return err
+	})
+	return cmd
+}
+
+type flagValue interface {
+	String() string
+	Set(string) error
+	Type() string
+}
+
+// helpUnlessNamed refuses --help after an agent's name, where it was probably meant as the text.
+type helpUnlessNamed struct {
+	flagValue
+	cmd *cobra.Command
+}
+
+func (h helpUnlessNamed) Set(value string) error {
+	if len(h.cmd.Flags().Args()) > 0 {
+		return errors.New("put -- before a text that starts with a dash")
+	}
+	return h.flagValue.Set(value)
+}
+
+// Keys returns the command `belay keys`.
+func Keys() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "keys NAME KEY...",
+		Short: "Press keys in an agent's pane, for example to answer a dialog",
+		Long: "Press keys, whatever the agent is doing. A key is one character, C-x, M-x, or one of Enter, Escape,\n" +
+			"Tab, BTab, Space, Backspace, Delete, Up, Down, Left, Right, Home, End, PageUp and PageDown.",
+		Example:           "  belay keys dev Down Enter\n  belay keys dev C-c",
+		ValidArgsFunction: command.CompleteAgent,
+		Args:              cobra.MinimumNArgs(2),
+	}
+	target := command.TargetFlag(cmd)
+	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		for _, key := range args[1:] {
+			if _, err := keys.Encode(key, false); err != nil {
+				return exit.Error{Err: err, Code: exit.CodeUsage}
+			}
+		}
+		return c.Keys(ctx, target(args[0]), args[1:]...)
+	})
+	return cmd
+}

@@ -1,0 +1,2 @@
+// Package historycmd has the commands that show, export and verify what runs have done.
+package historycmd

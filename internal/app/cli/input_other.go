@@ -1,8 +1,0 @@
-//go:build !linux
-
-package cli
-
-import "os"
-
-// inputWaiting is false: agents start only on Linux, where this is asked again.
-func inputWaiting(*os.File) bool { return false }

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"math"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/belay/belay/internal/agent/preflight"
+	"github.com/belay/belay/internal/app/cli/command"
+	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/app/exit"
+	"github.com/belay/belay/internal/daemon/hubtunnel"
+	"github.com/belay/belay/internal/daemon/remote"
+	"github.com/belay/belay/internal/keeper"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/term/panehost"
+	"github.com/belay/belay/supervisor"
+)
+
+// A processMode is a hidden command that belay or an agent CLI runs, and that people do not.
+// Main starts it without building the command tree, because some run for every agent or for every event.
+type processMode struct {
+	minArgs, maxArgs int
+	run              func(ctx context.Context, args []string) error
+}
+
+var processModes = map[string]processMode{
+	api.KeeperCommand:      {minArgs: 1, maxArgs: 1, run: runKeeper},
+	confine.InitCommand:    {run: runInit},
+	api.PaneHostCommand:    {minArgs: 1, maxArgs: 1, run: servePaneHost},
+	api.SupervisorCommand:  {minArgs: 1, maxArgs: 2, run: serveSupervisor},
+	remote.ServeCommand:    {maxArgs: math.MaxInt, run: serveRemoteClient},
+	hubtunnel.Command:      {run: serveHubTunnel},
+	preflight.ProbeCommand: {run: serveProbe},
+	"uptake":               {minArgs: 1, maxArgs: 1, run: confirmBriefing},
+	"hook":                 {maxArgs: math.MaxInt, run: postHook},
+}
+
+func (m processMode) start(name string, args []string) error {
+	if len(args) < m.minArgs || len(args) > m.maxArgs {
+		return exit.Usagef("wrong number of arguments for the internal command %s", name)
+	}
+	return m.run(context.Background(), args)
+}
+
+func runKeeper(_ context.Context, args []string) error { return keeper.Keep(statedir.Run(args[0])) }
+
+func runInit(context.Context, []string) error { return confine.Init() }
+
+func servePaneHost(ctx context.Context, args []string) error { return panehost.Serve(ctx, args[0]) }
+
+func serveProbe(ctx context.Context, _ []string) error {
+	return preflight.ServeProbe(ctx, os.Stdin, os.Stdout)
+}
+
+func confirmBriefing(ctx context.Context, args []string) error {
+	return keeper.PostUptake(ctx, args[0])
+}
+
+// postHook always succeeds, because an agent CLI may take a failing hook to mean "block this prompt".
+func postHook(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if err := keeper.PostHook(ctx, args[0], io.NopCloser(os.Stdin)); err != nil {
+		render.Say("belay: %v", err)
+	}
+	return nil
+}
+
+func serveSupervisor(ctx context.Context, args []string) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	return supervisor.Serve(ctx, args[0], args[len(args)-1] == api.BriefFlag)
+}
+
+func serveRemoteClient(context.Context, []string) error {
+	c, err := command.NewClient(remote.Local, false)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return c.ServeLink()
+}
+
+func serveHubTunnel(ctx context.Context, _ []string) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	return hubtunnel.Serve(ctx, os.Stdin, os.Stdout, func(ctx context.Context, dir statedir.Dir, served func()) error {
+		executable, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		c, err := supervisor.NewClient(supervisor.Options{StateDir: string(dir), Executable: executable})
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return command.HoldSupervisor(ctx, c, sync.OnceFunc(served))
+	})
+}

@@ -1,0 +1,2 @@
+// Package teamcmd has the commands for team files and recipes.
+package teamcmd
