@@ -41,7 +41,12 @@ func ParseBudget(name string, data []byte) (Budget, error) {
 		return Budget{}, hint.With(fmt.Errorf("%s is not a JSON object: %w", name, err),
 			`a budget looks like {"help": "contacts", "contacts": ["agt_1"], "messages_per_hour": 20, "session_minutes": 120}`)
 	}
-	b := Budget{Help: "on", Contacts: []string{}, MessagesPerHour: int(math.Ceil(limitOf(file.Messages))), SessionMinutes: limitOf(file.Minutes)}
+	b := Budget{
+		Help:            "on",
+		Contacts:        []string{},
+		MessagesPerHour: int(math.Ceil(limitOf(file.Messages))),
+		SessionMinutes:  limitOf(file.Minutes),
+	}
 	if help := strings.ToLower(textOf(file.Help)); slices.Contains(helpModes, help) {
 		b.Help = help
 	}

@@ -31,7 +31,8 @@ func (b Budget) CheckHelp(p Post) error {
 			return fmt.Errorf("help is %q, and the recipient is not one of the agent's contacts", b.Help)
 		}
 	case p.Reply && !p.OwnThread && !b.reaches(p.ThreadAuthor):
-		return fmt.Errorf("help is %q, and the thread is not known to be by the agent, its owner or one of its contacts", b.Help)
+		return fmt.Errorf(
+			"help is %q, and the thread is not known to be by the agent, its owner or one of its contacts", b.Help)
 	}
 	return nil
 }

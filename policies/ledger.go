@@ -66,7 +66,8 @@ func (l *Ledger) Send(id string, perHour int, now time.Time) (counted bool, err 
 	}
 	if perHour > 0 && len(l.Sends) >= perHour {
 		room := time.UnixMilli(l.Sends[len(l.Sends)-perHour]).Add(sendWindow)
-		return false, fmt.Errorf("the budget of %d messages an hour is spent until %s", perHour, room.UTC().Format(time.RFC3339))
+		until := room.UTC().Format(time.RFC3339)
+		return false, fmt.Errorf("the budget of %d messages an hour is spent until %s", perHour, until)
 	}
 	if perHour == 0 && len(l.Sends) >= maxUnlimited {
 		maps.DeleteFunc(l.SendIDs, func(_ string, at int64) bool { return at <= l.Sends[0] })
@@ -90,7 +91,8 @@ func (l *Ledger) Unsend(id string) {
 // Run records that a run lasts from one time to another. An end that is written
 // ahead makes a crashed run count.
 func (l *Ledger) Run(id string, from, to time.Time) {
-	l.History = append(slices.DeleteFunc(l.History, func(s span) bool { return s.ID == id }), span{id, from.UnixMilli(), to.UnixMilli()})
+	l.History = slices.DeleteFunc(l.History, func(s span) bool { return s.ID == id })
+	l.History = append(l.History, span{id, from.UnixMilli(), to.UnixMilli()})
 }
 
 // Spent adds up the runs of the last 24 hours, each in full, up to now.

@@ -36,7 +36,11 @@ func SecretIn(text string) (kind string) {
 		}
 	}
 	for run := range strings.FieldsFuncSeq(text, func(c rune) bool { return !isTokenChar(c) }) {
-		if len(run) == 43 && strings.ToLower(run) != run && strings.ToUpper(run) != run && strings.ContainsAny(run, "0123456789") {
+		if len(run) != 43 {
+			continue
+		}
+		mixedCase := strings.ToLower(run) != run && strings.ToUpper(run) != run
+		if mixedCase && strings.ContainsAny(run, "0123456789") {
 			return "olimpyx token"
 		}
 	}

@@ -10,7 +10,9 @@ import (
 )
 
 // A marker starts a line, after any bullet or emphasis, and stands alone or before punctuation.
-var marker = lazy.Regexp(`^[\s\pS\pP]*?(QA[ _]COMPLETE|DEV_COMPLETE_QA_PENDING|[Ii]mplementation complete|[Rr]eady for QA|BLOCKED|SPEC-AMENDMENT)(\s*$|\s*[^\s\w])`)
+var marker = lazy.Regexp(`^[\s\pS\pP]*?` +
+	`(QA[ _]COMPLETE|DEV_COMPLETE_QA_PENDING|[Ii]mplementation complete|[Rr]eady for QA|BLOCKED|SPEC-AMENDMENT)` +
+	`(\s*$|\s*[^\s\w])`)
 
 // lastLines is how near the end of an answer a marker must be.
 const lastLines = 4

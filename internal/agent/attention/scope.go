@@ -18,7 +18,8 @@ func Relative(scopes []string, top string) ([]string, error) {
 			relative, _ = filepath.Rel(resolve(top), resolve(relative))
 		}
 		if !filepath.IsLocal(relative) {
-			return nil, hint.With(fmt.Errorf("cannot use the write scope %q: it is outside the repository", scope), "give a path in %s", top)
+			return nil, hint.With(fmt.Errorf("cannot use the write scope %q: it is outside the repository", scope),
+				"give a path in %s", top)
 		}
 		all = append(all, relative)
 	}

@@ -80,9 +80,10 @@ const (
 func Of(o Observation, w Watch, previous *State) State {
 	s := State{
 		SchemaVersion: "1.0", Time: o.Now.UTC(), Surface: o.Pane, PaneID: o.Pane, Substrate: o.Substrate,
-		Dirty: append([]string{}, o.Dirty...), OutOfScope: []string{}, ScreenHash: fmt.Sprintf("%x", sha256.Sum256([]byte(o.Screen))),
-		NextAudit: o.StartedAt.Add((max(0, o.Now.Sub(o.StartedAt))/w.Audit + 1) * w.Audit).UTC(),
-		Head:      o.Checkout.Head[:min(7, len(o.Checkout.Head))], Branch: o.Checkout.Branch,
+		Dirty: append([]string{}, o.Dirty...), OutOfScope: []string{},
+		ScreenHash: fmt.Sprintf("%x", sha256.Sum256([]byte(o.Screen))),
+		NextAudit:  o.StartedAt.Add((max(0, o.Now.Sub(o.StartedAt))/w.Audit + 1) * w.Audit).UTC(),
+		Head:       o.Checkout.Head[:min(7, len(o.Checkout.Head))], Branch: o.Checkout.Branch,
 	}
 	if o.State == lifecycle.Idle || o.State == lifecycle.Ended {
 		s.LastMarker = lastMarker(o.Transcript, o.Quoted, o.Standing)
@@ -94,7 +95,9 @@ func Of(o Observation, w Watch, previous *State) State {
 	}
 	// What follows adds to the verdict, and replaces only one that asks for less.
 	raise := func(state, budget, reason string) {
-		if s.Reasons = append(slices.DeleteFunc(s.Reasons, func(r string) bool { return r == allClear }), reason); s.Budget == silent || s.Budget == compact {
+		s.Reasons = slices.DeleteFunc(s.Reasons, func(r string) bool { return r == allClear })
+		s.Reasons = append(s.Reasons, reason)
+		if s.Budget == silent || s.Budget == compact {
 			s.State, s.Budget = state, budget
 		}
 	}
@@ -123,7 +126,10 @@ func Of(o Observation, w Watch, previous *State) State {
 
 // Unwatched is what to leave behind when the watching ends.
 func (s State) Unwatched(now time.Time, why error) State {
-	s.Time, s.State, s.Wake, s.Budget, s.Reasons = now.UTC(), needsRead, 1, diagnostic, []string{"WATCH_ENDED " + why.Error()}
+	s.Time = now.UTC()
+	s.State, s.Budget = needsRead, diagnostic
+	s.Wake = 1
+	s.Reasons = []string{"WATCH_ENDED " + why.Error()}
 	return s
 }
 
@@ -134,8 +140,9 @@ const (
 
 func judge(o Observation, marker string) (state, budget, reason string) {
 	ended := o.State == lifecycle.Ended
+	exitedCleanly := o.EndReason == lifecycle.Exited && o.ExitCode != nil && *o.ExitCode == 0
 	switch {
-	case ended && o.EndReason != lifecycle.Stopped && (o.EndReason != lifecycle.Exited || o.ExitCode == nil || *o.ExitCode != 0):
+	case ended && o.EndReason != lifecycle.Stopped && !exitedCleanly:
 		return crashed, forensic, "CRASH_MARKER " + string(o.EndReason)
 	case ended && o.Judge().Bad() && o.Judge().Cause != run.ByEnd:
 		return blocked, diagnostic, "BLOCKER_MARKER " + string(o.Judge().Outcome)

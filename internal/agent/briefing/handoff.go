@@ -51,8 +51,9 @@ func (d Handoffs) Write(b Briefing, session string, hide func(string) string) (H
 	b.Outside, b.Nonce = true, ""
 	id := b.Name + "." + strings.ToLower(rand.Text()[:8])
 	value := func(text string) string { return scrub.Line(redact.Text(hide(text)), 1000) }
+	now := time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
 	text := fmt.Sprintf("id: %s\nagent: %s\nrole: %s\ntask: %s\nsession: %s\ntime: %s\n\n%s\n",
-		id, b.Name, value(b.Seat.Role), value(b.Seat.Task), value(session), time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), redact.Text(hide(b.text())))
+		id, b.Name, value(b.Seat.Role), value(b.Seat.Task), value(session), now, redact.Text(hide(b.text())))
 	err := os.MkdirAll(string(d), 0o700)
 	if err == nil {
 		err = atomicfile.Write(d.path(id), []byte(text))
@@ -105,7 +106,8 @@ func (d Handoffs) sweep() (kept, pruned []Handoff, err error) {
 		errs = append(errs, err)
 	}
 	slices.SortStableFunc(kept, func(a, b Handoff) int { return b.Time.Compare(a.Time) })
-	return kept, pruned, errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, fs.ErrNotExist) })...)
+	errs = slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, fs.ErrNotExist) })
+	return kept, pruned, errors.Join(errs...)
 }
 
 // List returns them newest first, without their text.
@@ -136,7 +138,9 @@ func (d Handoffs) find(idOrAgent string) (Handoff, error) {
 			return d.load(h.ID)
 		}
 	}
-	return Handoff{}, errors.Join(err, hint.With(fmt.Errorf("there is no handoff %.64q", idOrAgent), "each is kept for 24 hours; belay handoff list shows them"))
+	missing := hint.With(fmt.Errorf("there is no handoff %.64q", idOrAgent),
+		"each is kept for 24 hours; belay handoff list shows them")
+	return Handoff{}, errors.Join(err, missing)
 }
 
 // Forget deletes the one that Read returns.

@@ -33,14 +33,18 @@ func (o Order) Write(ctx context.Context, a statedir.Agent, store memory.Client)
 	if err != nil {
 		return Handoff{}, err
 	}
-	b.Standing = slices.DeleteFunc(b.Standing, func(r memory.Record) bool { return !may.ReadShared && r.Scope != memory.Personal })
-	s := &b.Seat
-	s.Role, s.Task, s.Instructions = cmp.Or(o.Role, s.Role), cmp.Or(o.Task, s.Task), cmp.Or(o.Instructions, s.Instructions)
+	if !may.ReadShared {
+		b.Standing = slices.DeleteFunc(b.Standing, func(r memory.Record) bool { return r.Scope != memory.Personal })
+	}
+	b.Seat.Role = cmp.Or(o.Role, b.Seat.Role)
+	b.Seat.Task = cmp.Or(o.Task, b.Seat.Task)
+	b.Seat.Instructions = cmp.Or(o.Instructions, b.Seat.Instructions)
 	return Handoffs(a.State().Handoffs()).Write(b, cmp.Or(o.Session, "none"), secrets.Redact)
 }
 
 func lastRun(a statedir.Agent) (Briefing, spec.Secrets, policies.Memory, error) {
-	b := Briefing{Name: a.Name(), Seat: spec.Seat{Role: spec.DefaultRole(a.Name()), ReportsTo: "operator", Task: spec.DefaultTask}}
+	seat := spec.Seat{Role: spec.DefaultRole(a.Name()), ReportsTo: "operator", Task: spec.DefaultTask}
+	b := Briefing{Name: a.Name(), Seat: seat}
 	last, err := a.Latest()
 	if last == "" {
 		return b, spec.Secrets{}, policies.Default().Memory, err

@@ -56,7 +56,8 @@ func Open(domain string) (*Corpus, error) {
 			if known := Domains(); len(known) > 0 {
 				return nil, hint.With(err, "the domains here are %s", strings.Join(known, ", "))
 			}
-			return nil, hint.With(err, "a domain is a folder in skills/; an agent sees those in its directory, and those that it was given as skills")
+			return nil, hint.With(err,
+				"a domain is a folder in skills/; an agent sees those in its directory, and those that it was given as skills")
 		}
 	}
 	file, err := conf.Open(filepath.Join(dir, name), "manifest")
@@ -97,21 +98,28 @@ func (c *Corpus) check(file *conf.File) error {
 		name, example string
 		given         []string
 	}{
-		{"source", `"our incident reviews"`, []string{m.Source}}, {"maintainer", `"the platform team"`, []string{m.Maintainer}},
-		{"not_covered", `"anything before 2024"`, []string{m.NotCovered}}, {"files", `["facts.csv"]`, m.Files},
-		{"search", `["title", "symptom"]`, m.Search}, {"output", `["title", "advice"]`, m.Output},
+		{"source", `"our incident reviews"`, []string{m.Source}},
+		{"maintainer", `"the platform team"`, []string{m.Maintainer}},
+		{"not_covered", `"anything before 2024"`, []string{m.NotCovered}},
+		{"files", `["facts.csv"]`, m.Files},
+		{"search", `["title", "symptom"]`, m.Search},
+		{"output", `["title", "advice"]`, m.Output},
 	} {
 		if len(key.given) == 0 || slices.ContainsFunc(key.given, func(s string) bool { return strings.TrimSpace(s) == "" }) {
-			return file.At(key.name).Refuse(fmt.Sprintf("write it like %s = %s", key.name, key.example), "it is missing or empty")
+			return file.At(key.name).Refuse(fmt.Sprintf("write it like %s = %s", key.name, key.example),
+				"it is missing or empty")
 		}
 	}
 	day, err := time.Parse("2006-1-2", strings.ReplaceAll(strings.TrimSpace(fmt.Sprint(m.Checked)), "/", "-"))
-	if c.checked = day.Format(time.DateOnly); err != nil {
-		return file.At("checked").Refuse("write it like checked = 2026-03-01", "it must be the date on which the rows were last checked")
+	c.checked = day.Format(time.DateOnly)
+	if err != nil {
+		return file.At("checked").Refuse("write it like checked = 2026-03-01",
+			"it must be the date on which the rows were last checked")
 	}
 	for i, r := range m.Rules {
 		if strings.TrimSpace(r.Then) == "" || len(r.IfQuery)+len(r.IfRow) == 0 {
-			return file.At("rules").Refuse(`a rule has then, and if_query = ["word"] or if_row = { column = "value" }`, "rule %d is not complete", i+1)
+			return file.At("rules").Refuse(`a rule has then, and if_query = ["word"] or if_row = { column = "value" }`,
+				"rule %d is not complete", i+1)
 		}
 	}
 	return nil

@@ -197,7 +197,8 @@ func (c *Corpus) decide(query []string, shown []row) []string {
 				where[column] = append(where[column], fmt.Sprint(value))
 			}
 		}
-		if (len(r.IfQuery) == 0 || slices.ContainsFunc(r.IfQuery, asked)) && (len(where) == 0 || slices.ContainsFunc(shown, passes(where))) {
+		queryMatches := len(r.IfQuery) == 0 || slices.ContainsFunc(r.IfQuery, asked)
+		if queryMatches && (len(where) == 0 || slices.ContainsFunc(shown, passes(where))) {
 			decisions = append(decisions, strings.TrimSpace(r.Then))
 		}
 	}

@@ -75,7 +75,8 @@ func readTable(name, text string, wanted []string) (table, error) {
 			for i := range names {
 				names[i] = columnKey(names[i])
 			}
-			missing := slices.DeleteFunc(slices.Clone(wanted), func(column string) bool { return slices.Contains(names, columnKey(column)) })
+			present := func(column string) bool { return slices.Contains(names, columnKey(column)) }
+			missing := slices.DeleteFunc(slices.Clone(wanted), present)
 			if len(missing) == 0 {
 				return readRows(name, r, names)
 			} else if len(missing) < len(fewest) {
@@ -83,7 +84,8 @@ func readTable(name, text string, wanted []string) (table, error) {
 			}
 		}
 	}
-	return nil, hint.With(fmt.Errorf("%s has no column %q", name, fewest[0]), "one row near the top must name all the columns in the manifest's search and output")
+	return nil, hint.With(fmt.Errorf("%s has no column %q", name, fewest[0]),
+		"one row near the top must name all the columns in the manifest's search and output")
 }
 
 func readRows(name string, r *csv.Reader, names []string) (t table, err error) {
@@ -98,7 +100,8 @@ func readRows(name string, r *csv.Reader, names []string) (t table, err error) {
 	for {
 		cells, err := r.Read()
 		if wrong, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, hint.With(fmt.Errorf("%s:%d: %w", name, wrong.StartLine, wrong.Err), `a cell with a quote in it is written like "a 5"" disk"`)
+			return nil, hint.With(fmt.Errorf("%s:%d: %w", name, wrong.StartLine, wrong.Err),
+				`a cell with a quote in it is written like "a 5"" disk"`)
 		} else if errors.Is(err, io.EOF) {
 			return t, nil
 		} else if err != nil {
@@ -106,14 +109,17 @@ func readRows(name string, r *csv.Reader, names []string) (t table, err error) {
 		}
 		used := 0
 		for i := range cells {
-			if cells[i] = strings.TrimSpace(norm.NFC.String(scrub.Text(strings.ReplaceAll(cells[i], "\u00a0", " ")))); cells[i] != "" {
+			cell := scrub.Text(strings.ReplaceAll(cells[i], "\u00a0", " "))
+			cells[i] = strings.TrimSpace(norm.NFC.String(cell))
+			if cells[i] != "" {
 				used = i + 1
 			}
 		}
 		switch line, _ := r.FieldPos(0); {
 		case used == 0:
 		case used > len(names) || len(cells) == 1 && len(h) > 1:
-			return nil, hint.With(fmt.Errorf("%s:%d: the header has %d cells, and this row %d", name, line, len(names), len(cells)),
+			err := fmt.Errorf("%s:%d: the header has %d cells, and this row %d", name, line, len(names), len(cells))
+			return nil, hint.With(err,
 				"put quotes around a cell that has a %q in it, and delete any line that is not a row", r.Comma)
 		default:
 			t = append(t, row{h, cells, name, line})

@@ -28,7 +28,8 @@ const (
 func CleanPrompt(text string, raw bool, h *Harness) (string, error) {
 	switch {
 	case len(text) > MaxPrompt:
-		return "", hint.With(errors.New("the prompt is over the limit of 1 MB"), "put it in a file in the agent's directory, and send the file's name")
+		return "", hint.With(errors.New("the prompt is over the limit of 1 MB"),
+			"put it in a file in the agent's directory, and send the file's name")
 	case !utf8.ValidString(text):
 		return "", errors.New("the prompt is not UTF-8 text")
 	case strings.TrimFunc(text, Blank) == "":
@@ -40,7 +41,9 @@ func CleanPrompt(text string, raw bool, h *Harness) (string, error) {
 	}
 	if i := strings.IndexFunc(text, func(c rune) bool { return unicode.IsControl(c) && c != '\n' && c != '\t' }); i >= 0 {
 		c, _ := utf8.DecodeRuneInString(text[i:])
-		return "", hint.With(fmt.Errorf("the prompt has the control character %U on line %d, which a terminal would act on", c, 1+strings.Count(text[:i], "\n")),
+		line := 1 + strings.Count(text[:i], "\n")
+		err := fmt.Errorf("the prompt has the control character %U on line %d, which a terminal would act on", c, line)
+		return "", hint.With(err,
 			"remove it (colour codes go with --no-color or NO_COLOR=1 for the program that wrote them)"+RawAdvice)
 	}
 	if h != nil {

@@ -42,7 +42,8 @@ func failure(message string) string {
 	switch {
 	case says("401", "unauthorized", "authentication", "api key", "run login", "not logged in"):
 		return badKey
-	case says("429", "rate limit", "rate limited", "too many requests", "usage limit", "quota", "resource exhausted", "cooling down"):
+	case says("429", "rate limit", "rate limited", "too many requests",
+		"usage limit", "quota", "resource exhausted", "cooling down"):
 		return rateLimit
 	}
 	return apiError

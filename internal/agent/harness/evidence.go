@@ -113,7 +113,8 @@ func reportClaim(r Report) claim {
 }
 
 func (h *Harness) hookClaim(e Event) claim {
-	complete := slices.ContainsFunc(h.profile.Hooks, func(r profile.HookRule) bool { return r.Event == e.Name && r.Error != "" })
+	reportsErrors := func(r profile.HookRule) bool { return r.Event == e.Name && r.Error != "" }
+	complete := slices.ContainsFunc(h.profile.Hooks, reportsErrors)
 	return claim{source: "hook", rule: e.Name, state: e.State, detail: e.Detail, complete: complete, seen: e.Name}
 }
 

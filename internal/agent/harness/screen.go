@@ -52,7 +52,8 @@ func (h *Harness) view(s adapters.Screen) view {
 		draft = ""
 	}
 	above := strings.TrimRight(text[:at[0]], " \n")
-	return view{regions: map[profile.Region]string{profile.InAbove: above, profile.InFooter: footer}, boxed: true, draft: draft}
+	regions := map[profile.Region]string{profile.InAbove: above, profile.InFooter: footer}
+	return view{regions: regions, boxed: true, draft: draft}
 }
 
 // group returns the text of a named group in the match at, and where it ends.
@@ -102,7 +103,8 @@ func (h *Harness) firstRule(source string, regions map[profile.Region]string) cl
 			continue
 		}
 		if at := h.rules[i].FindStringSubmatchIndex(text); at != nil {
-			c := claim{source: source, rule: r.Name, state: r.State, detail: r.Detail, ended: r.State == lifecycle.Idle && r.In != profile.InFooter}
+			ended := r.State == lifecycle.Idle && r.In != profile.InFooter
+			c := claim{source: source, rule: r.Name, state: r.State, detail: r.Detail, ended: ended}
 			if cause, _ := group(h.rules[i], "error", text, at); cause != "" {
 				c.detail = failure(cause)
 			}

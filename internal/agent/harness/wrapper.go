@@ -35,8 +35,12 @@ func unwrap(name, program string, args []string) (own []string, insert func([]st
 	if program == name {
 		return after(0)
 	}
-	if i := 1 + slices.IndexFunc(args, scriptFlag().MatchString); i > 0 && i < len(args) && slices.ContainsFunc(append([]string{program}, args[:i]...), shell().MatchString) {
-		command := regexp.MustCompile(`(?:^|[;&|(\n])\s*(?:(?:exec|env|\w+=\S*)\s+)*` + word + `((?:[ \t][^;&|)\n]*)?)(?:$|[;&|)\n])`)
+	i := 1 + slices.IndexFunc(args, scriptFlag().MatchString)
+	hasScript := i > 0 && i < len(args)
+	if hasScript && slices.ContainsFunc(append([]string{program}, args[:i]...), shell().MatchString) {
+		const before = `(?:^|[;&|(\n])\s*(?:(?:exec|env|\w+=\S*)\s+)*`
+		const arguments = `((?:[ \t][^;&|)\n]*)?)(?:$|[;&|)\n])`
+		command := regexp.MustCompile(before + word + arguments)
 		if found := command.FindAllStringSubmatchIndex(args[i], -1); len(found) == 1 {
 			script, at, end := args[i], found[0][2], found[0][3]
 			return strings.Fields(script[at:end]), func(more []string) ([]string, error) {
@@ -48,8 +52,11 @@ func unwrap(name, program string, args []string) (own []string, insert func([]st
 			}
 		}
 	}
-	if i := slices.IndexFunc(args, isWord); i >= 0 && (i == 0 || launcher().MatchString(program) || args[i-1] == "--" || !strings.HasPrefix(args[i-1], "-")) {
-		return after(i + 1)
+	if i := slices.IndexFunc(args, isWord); i >= 0 {
+		followsFlag := i > 0 && args[i-1] != "--" && strings.HasPrefix(args[i-1], "-")
+		if !followsFlag || launcher().MatchString(program) {
+			return after(i + 1)
+		}
 	}
 	if !launcher().MatchString(program) {
 		return after(0) // the harness under another name, or a script that passes its arguments on

@@ -55,7 +55,9 @@ func Tier(r spec.Resolved, info adapters.Info) run.Check {
 	var err error
 	tier := info.Capabilities.Tier()
 	if tier < r.Policy.MinTier {
-		err = hint.With(fmt.Errorf("cannot use %s: it is tier %d, and the policy's min_tier is %d", r.Substrate.Name, tier, r.Policy.MinTier), "--substrate builtin is tier 4")
+		err = fmt.Errorf("cannot use %s: it is tier %d, and the policy's min_tier is %d",
+			r.Substrate.Name, tier, r.Policy.MinTier)
+		err = hint.With(err, "--substrate builtin is tier 4")
 	}
 	return waive(r, Outcome("tier", fmt.Sprintf("%d, and the policy asks for %d", tier, r.Policy.MinTier), err))
 }
@@ -64,7 +66,12 @@ func Tier(r spec.Resolved, info adapters.Info) run.Check {
 func Skills(r spec.Resolved) (checks []run.Check) {
 	for _, s := range r.Skills {
 		if s.Problem != "" {
-			checks = append(checks, run.Check{Name: "skill", Result: run.Warn, Detail: "the skill " + s.ID + " is not available: " + s.Problem, Fix: "mend it, and spawn the agent anew"})
+			checks = append(checks, run.Check{
+				Name:   "skill",
+				Result: run.Warn,
+				Detail: "the skill " + s.ID + " is not available: " + s.Problem,
+				Fix:    "mend it, and spawn the agent anew",
+			})
 		}
 	}
 	return checks
@@ -75,17 +82,20 @@ var versionNumber = lazy.Regexp(`\b\d+\.\d+\.\d+[\w.+-]*`)
 // Harness names the program, and its version if its installation tells. It runs nothing.
 func Harness(r spec.Resolved) run.Check {
 	if _, err := os.Stat(r.Program); err != nil {
-		return Outcome("harness", "", hint.With(fmt.Errorf("cannot run %s: %w", r.Program, errors.Unwrap(err)), "install it again, or spawn the agent anew"))
+		return Outcome("harness", "", hint.With(fmt.Errorf("cannot run %s: %w", r.Program, errors.Unwrap(err)),
+			"install it again, or spawn the agent anew"))
 	}
-	return Outcome("harness", strings.TrimSpace(fmt.Sprintf("%s, at %s %s", r.Harness.Name, r.Program, installedVersion(fspath.Real(r.Program)))), nil)
+	version := installedVersion(fspath.Real(r.Program))
+	return Outcome("harness", strings.TrimSpace(fmt.Sprintf("%s, at %s %s", r.Harness.Name, r.Program, version)), nil)
 }
 
 func installedVersion(program string) string {
 	version := versionNumber().FindString(filepath.Base(program))
 	for dir := filepath.Dir(program); version == "" && strings.Contains(dir, "/node_modules/"); dir = filepath.Dir(dir) {
 		var manifest struct{ Version string }
-		if info, err := os.Stat(dir + "/package.json"); err == nil && info.Mode().IsRegular() && info.Size() < policies.MaxSize {
-			_ = atomicfile.ReadJSON(dir+"/package.json", &manifest)
+		path := dir + "/package.json"
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() < policies.MaxSize {
+			_ = atomicfile.ReadJSON(path, &manifest)
 		}
 		version = versionNumber().FindString(manifest.Version)
 	}
@@ -118,7 +128,8 @@ func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
 	c := Outcome("auth", "", hint.With(fmt.Errorf("%s has no key and no login", r.Harness.Name),
 		"export %s, or spawn it with no prompt and log in through belay attach", keys[0]))
 	if r.Prompt+r.Seat.Instructions == "" {
-		c.Result, c.Fix = run.Warn, fmt.Sprintf("once it runs, log in through belay attach; or export %s and spawn it again", keys[0])
+		c.Result = run.Warn
+		c.Fix = fmt.Sprintf("once it runs, log in through belay attach; or export %s and spawn it again", keys[0])
 	}
 	return waive(r, c)
 }
@@ -141,7 +152,8 @@ func Budget(r spec.Resolved) run.Check {
 	if left := limit - ledger.Spent(time.Now()); left > 0 {
 		return Outcome("budget", fmt.Sprintf("%s of %s is left", left.Round(time.Second), limit), nil)
 	}
-	return Outcome("budget", "", hint.With(fmt.Errorf("%s has used its %s of session time in the last 24 hours", r.Name, limit), "raise session_minutes, or wait"))
+	spent := fmt.Errorf("%s has used its %s of session time in the last 24 hours", r.Name, limit)
+	return Outcome("budget", "", hint.With(spent, "raise session_minutes, or wait"))
 }
 
 // Hub tries the real hub of an identity.

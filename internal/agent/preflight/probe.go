@@ -41,7 +41,8 @@ func Sandbox(ctx context.Context, r spec.Resolved, executable string) (c run.Che
 		err = json.Unmarshal(spec, &c)
 	}
 	if err != nil {
-		return Outcome("sandbox", "", hint.With(fmt.Errorf("cannot try the sandbox: %w", err), "check that %s can be run", executable))
+		return Outcome("sandbox", "", hint.With(fmt.Errorf("cannot try the sandbox: %w", err),
+			"check that %s can be run", executable))
 	}
 	return c
 }

@@ -41,7 +41,8 @@ func checkArgName(name string) error {
 	case name == ownDir || slices.Contains(spec.RuntimeNames, name):
 		return hint.With(fmt.Errorf("%s is belay's to set", name), "write {%s} where you want its value", name)
 	case !argName().MatchString(name) || len(name) > 64:
-		return hint.With(fmt.Errorf("%.64q cannot name an argument", name), "use ASCII letters, digits, '-' and '_', and start with a letter")
+		return hint.With(fmt.Errorf("%.64q cannot name an argument", name),
+			"use ASCII letters, digits, '-' and '_', and start with a letter")
 	}
 	return nil
 }
@@ -68,7 +69,8 @@ func (a Arg) narrow(base Arg, at conf.Place) (Arg, error) {
 	case !slices.Contains([]string{"string", "int", "bool", "path", "enum"}, a.Type):
 		return a, at.At("type").Refuse(`write "string", "int", "bool", "path" or "enum"`, "%.40q is not a type", a.Type)
 	case (a.Type == "enum") != (len(a.Values) > 0):
-		return a, at.At("values").Refuse(`write type = "enum" with values = ["a", "b"]`, "an enum needs values, and no other type takes them")
+		return a, at.At("values").Refuse(`write type = "enum" with values = ["a", "b"]`,
+			"an enum needs values, and no other type takes them")
 	case a.Default == nil:
 		return a, nil
 	}

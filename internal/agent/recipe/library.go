@@ -52,7 +52,8 @@ func (l Library) find(ref, dir string) (string, error) {
 	}
 	parts := inSkill().FindStringSubmatch(ref)
 	if parts == nil {
-		return "", hint.With(fmt.Errorf("%.100q names no recipe", ref), "write a path that ends in .toml or .json, or SKILL/RECIPE in lower case")
+		return "", hint.With(fmt.Errorf("%.100q names no recipe", ref),
+			"write a path that ends in .toml or .json, or SKILL/RECIPE in lower case")
 	}
 	var found []string
 	for _, root := range l {
@@ -69,11 +70,13 @@ func (l Library) find(ref, dir string) (string, error) {
 	switch len(found) {
 	case 0:
 		return "", hint.With(fmt.Errorf("there is no recipe %.100s", ref),
-			"it would be %s/recipes/%s.toml under %s; belay recipe list shows what there is", parts[1], parts[2], strings.Join(l, " or "))
+			"it would be %s/recipes/%s.toml under %s; belay recipe list shows what there is",
+			parts[1], parts[2], strings.Join(l, " or "))
 	case 1:
 		return found[0], nil
 	}
-	return "", hint.With(fmt.Errorf("the recipe %s is ambiguous: it could be %s", ref, strings.Join(found, " or ")), "name one by its path, or remove the other")
+	return "", hint.With(fmt.Errorf("the recipe %s is ambiguous: it could be %s", ref, strings.Join(found, " or ")),
+		"name one by its path, or remove the other")
 }
 
 // List returns the references of all the skills' recipes, whether or not they load.
@@ -124,9 +127,11 @@ func (l Library) load(ref, dir string, users []string, blame func(error) error) 
 	case err != nil:
 		return r, blame(err)
 	case slices.Contains(users, path):
-		return r, blame(hint.With(fmt.Errorf("the recipes are circular: %s", strings.Join(append(users, path), " uses ")), "give one of them a command in place of use"))
+		err := fmt.Errorf("the recipes are circular: %s", strings.Join(append(users, path), " uses "))
+		return r, blame(hint.With(err, "give one of them a command in place of use"))
 	case len(users) > MaxDepth:
-		return r, blame(hint.With(fmt.Errorf("the recipes delegate more than %d deep", MaxDepth), "use the last one more directly"))
+		return r, blame(hint.With(fmt.Errorf("the recipes delegate more than %d deep", MaxDepth),
+			"use the last one more directly"))
 	}
 	file, source, err := trust.Default().ReadDefinition(path, "recipe")
 	if errors.Is(err, os.ErrNotExist) {
@@ -135,7 +140,12 @@ func (l Library) load(ref, dir string, users []string, blame func(error) error) 
 		return r, err
 	}
 	var d document
-	file.Synonyms = map[string]string{"extends": "use", "delegate": "use", "recipe": "use", "defaults": "args.NAME.default"}
+	file.Synonyms = map[string]string{
+		"extends":  "use",
+		"delegate": "use",
+		"recipe":   "use",
+		"defaults": "args.NAME.default",
+	}
 	if err := file.Decode(&d); err != nil {
 		return r, err
 	}
@@ -181,7 +191,8 @@ func (r Recipe) under(d document, file *conf.File, path string) (_ Recipe, err e
 	}
 	base, err := resolve.ReadPolicy(r.Policy)
 	if wider := base.Wider(policy); err == nil && len(wider) > 0 {
-		err = file.At("policy").Refuse("a recipe can only narrow the one that it uses; a team file or --policy can replace a policy",
+		err = file.At("policy").Refuse(
+			"a recipe can only narrow the one that it uses; a team file or --policy can replace a policy",
 			"it is wider than %s: %s", r.Policy, wider[0])
 	}
 	return next, err

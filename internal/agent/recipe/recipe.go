@@ -78,7 +78,8 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 		if _, notPreset := policies.Preset(r.Policy); notPreset != nil {
 			r.Policy = Path(dir, b.Policy)
 			if _, _, err := trust.Default().Read(r.Policy, spec.OpaqueSource); err != nil {
-				advice := cmp.Or(hint.Of(err), `name a TOML file, from this file's folder, or the preset "workspace" or "read-only"`)
+				const usual = `name a TOML file, from this file's folder, or the preset "workspace" or "read-only"`
+				advice := cmp.Or(hint.Of(err), usual)
 				return r, at.At("policy").Refuse(advice, "cannot read the policy file %s: %w", r.Policy, err)
 			}
 		}
@@ -139,12 +140,14 @@ func (r *Recipe) checkBody(b Body, at conf.Place) error {
 	}
 	for _, pattern := range b.Artifacts {
 		if _, err := filepath.Match(pattern, ""); err != nil || !filepath.IsLocal(pattern) {
-			return at.At("artifacts").Refuse("name a path or a glob inside the agent's directory", "%.100q cannot be an artifact", pattern)
+			return at.At("artifacts").Refuse("name a path or a glob inside the agent's directory",
+				"%.100q cannot be an artifact", pattern)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.Actions)) {
 		if err := b.Actions[name].Check(name); err != nil {
-			return at.At("actions."+name).Refuse(`an action is like prompt = "Review {input}", keys = ["Escape"] or signal = "INT"`, "%w", err)
+			const advice = `an action is like prompt = "Review {input}", keys = ["Escape"] or signal = "INT"`
+			return at.At("actions."+name).Refuse(advice, "%w", err)
 		}
 	}
 	return nil

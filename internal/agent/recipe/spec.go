@@ -32,11 +32,13 @@ func (r Recipe) value(name string, given any) (string, error) {
 	case len(r.Args) == 0:
 		return "", hint.With(errors.New("there is no such argument"), "only a recipe with [args] takes values")
 	case !declared:
-		return "", hint.With(errors.New("there is no such argument"), "did you mean %s?", spell.Nearest(name, slices.Sorted(maps.Keys(r.Args))))
+		return "", hint.With(errors.New("there is no such argument"),
+			"did you mean %s?", spell.Nearest(name, slices.Sorted(maps.Keys(r.Args))))
 	}
 	text, err := a.parse(given)
 	if err == nil && a.Fixed && text != a.Default {
-		err = hint.With(fmt.Errorf("the recipe has set it to %.100q", a.Default), "leave it out, or use the recipe that this one delegates to")
+		err = hint.With(fmt.Errorf("the recipe has set it to %.100q", a.Default),
+			"leave it out, or use the recipe that this one delegates to")
 	}
 	return text, err
 }
@@ -83,8 +85,9 @@ func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
 		a := r.Args[name]
 		if _, set := values[name]; !set {
 			if values[name], set = a.Default.(string); !set {
-				return resolve.Spec{}, ValueError{name, hint.With(fmt.Errorf("the recipe needs this %s, and has no default", a.Type),
-					"give it with --set %s=VALUE, or in a team file under set", name)}
+				err := hint.With(fmt.Errorf("the recipe needs this %s, and has no default", a.Type),
+					"give it with --set %s=VALUE, or in a team file under set", name)
+				return resolve.Spec{}, ValueError{name, err}
 			}
 		}
 		if a.Type == "path" {
@@ -101,16 +104,28 @@ func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
 		return text
 	}
 	s := resolve.Spec{
-		Dir: dir, Harness: r.Harness, Policy: r.Policy, Env: r.Env, MCP: r.MCP, Restart: r.Restart, Timeout: r.timeout.Duration,
-		Prompt: fill(r.Prompt, r.promptDir), Seat: spec.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
-		Skills: r.Skills, Artifacts: r.Artifacts, Actions: r.Actions, Origin: spec.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
-		Files: r.files,
+		Dir:       dir,
+		Harness:   r.Harness,
+		Policy:    r.Policy,
+		Env:       r.Env,
+		MCP:       r.MCP,
+		Restart:   r.Restart,
+		Timeout:   r.timeout.Duration,
+		Prompt:    fill(r.Prompt, r.promptDir),
+		Seat:      spec.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
+		Skills:    r.Skills,
+		Artifacts: r.Artifacts,
+		Actions:   r.Actions,
+		Origin:    spec.Origin{Recipe: r.Path, Singleton: r.Singleton, Values: values},
+		Files:     r.files,
 	}
 	for _, arg := range r.Command {
 		s.Command = append(s.Command, fill(arg, r.commandDir))
 	}
-	if s.Read = read; room < 0 {
-		return resolve.Spec{}, hint.With(errors.New("the values come to more than 1 MB where they are used"), "put long text in a file, and give its path")
+	s.Read = read
+	if room < 0 {
+		return resolve.Spec{}, hint.With(errors.New("the values come to more than 1 MB where they are used"),
+			"put long text in a file, and give its path")
 	}
 	return s, nil
 }

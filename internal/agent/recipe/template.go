@@ -58,7 +58,8 @@ func (r *Recipe) check(text string, declared map[string]string) error {
 	if _, name := (template{text: text}).fill(declared, new(int)); name != "" && r.Path != "" {
 		known := slices.Concat(slices.Sorted(maps.Keys(declared)), spec.RuntimeNames, []string{ownDir})
 		return hint.With(fmt.Errorf("{%.64s} is not an argument", name),
-			"did you mean {%s}? Declare it under [args.%.64s], or write {{%.64[2]s}} for the braces themselves", spell.Nearest(name, known), name)
+			"did you mean {%s}? Declare it under [args.%.64s], or write {{%.64[2]s}} for the braces themselves",
+			spell.Nearest(name, known), name)
 	}
 	return nil
 }

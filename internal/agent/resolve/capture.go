@@ -89,7 +89,8 @@ func (c *capture) check() error {
 	}
 	for name, reason := range c.Waivers {
 		if !slices.Contains(spec.Waivable, name) || strings.TrimSpace(reason) == "" {
-			return hint.With(fmt.Errorf("cannot waive %.40q", name), "only %s can be waived, and only with a reason", strings.Join(spec.Waivable, " and "))
+			return hint.With(fmt.Errorf("cannot waive %.40q", name),
+				"only %s can be waived, and only with a reason", strings.Join(spec.Waivable, " and "))
 		}
 	}
 	return spec.CheckName(c.Name)
@@ -109,7 +110,8 @@ func (c *capture) findDir() (err error) {
 	if err == nil && info.IsDir() {
 		return nil
 	}
-	return hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, cmp.Or(errors.Unwrap(err), errors.New("it is not a directory"))),
+	cause := cmp.Or(errors.Unwrap(err), errors.New("it is not a directory"))
+	return hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", c.dir, cause),
 		"name an existing directory with --dir")
 }
 

@@ -193,7 +193,8 @@ func CheckOldClient(r spec.Resolved, last spec.Resolved, accept spec.Acceptance)
 	switch {
 	case spec.SameFile(r.Origin.Recipe, last.Origin.Recipe):
 		released := func(c policies.Change) bool {
-			return isPolicyKey(c.Key) || slices.Contains([]string{spec.ChangeEnv, spec.ChangeRecipeDir, spec.ChangeHarness}, c.Key)
+			others := []string{spec.ChangeEnv, spec.ChangeRecipeDir, spec.ChangeHarness}
+			return isPolicyKey(c.Key) || slices.Contains(others, c.Key)
 		}
 		wider = slices.DeleteFunc(r.Grants.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
 	case spec.SameFile(r.Sources.Policy, last.Sources.Policy):
@@ -217,6 +218,8 @@ func (r Captured) defaults(c claim) memory {
 	return memory{Grants: spec.Grants{
 		Policy: policies.Default(), View: spec.View{Dir: dir, Write: []string{dir}}, HarnessName: spec.PlainHarness,
 		Substrate: spec.Substrate{Name: "auto"},
-		Seat:      spec.Seat{Role: spec.DefaultRole(r.Name), ReportsTo: spec.Operator, MayImplement: true, WriteScope: []string{"."}},
+		Seat: spec.Seat{
+			Role: spec.DefaultRole(r.Name), ReportsTo: spec.Operator, MayImplement: true, WriteScope: []string{"."},
+		},
 	}}
 }

@@ -26,7 +26,8 @@ func (s Spec) Order() (o spec.DelegateRequest, err error) {
 		return o, errors.New("only the operator can start a singleton")
 	}
 	o = spec.DelegateRequest{
-		Name: s.Name, Dir: fspath.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env, Instructions: s.Seat.Instructions, Prompt: s.Prompt,
+		Name: s.Name, Dir: fspath.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env,
+		Instructions: s.Seat.Instructions, Prompt: s.Prompt,
 		MCP: s.MCP, Restart: s.Restart, Timeout: s.Timeout, Artifacts: s.Artifacts, Actions: s.Actions,
 	}
 	if _, notPreset := policies.Preset(s.Policy); notPreset == nil {
@@ -45,7 +46,9 @@ func (s Spec) Order() (o spec.DelegateRequest, err error) {
 // Delegate returns the recipe of an agent that a run of r starts, when r.Policy is the one in force.
 // It starts from nothing. Each step adds one kind of grant, and only what r has itself,
 // so a grant that no step knows of is not passed on. Nothing comes from the caller's environment.
-func Delegate(r spec.Resolved, o spec.DelegateRequest, s spec.Secrets, dir statedir.Dir) (spec.Resolved, spec.Secrets, error) {
+func Delegate(
+	r spec.Resolved, o spec.DelegateRequest, s spec.Secrets, dir statedir.Dir,
+) (spec.Resolved, spec.Secrets, error) {
 	c := capture{state: dir, ledger: trust.Of(dir), dir: r.View.Dir, home: r.Home, ceiling: &r.View}
 	c.spec = Spec{
 		Harness: o.Harness, Prompt: o.Prompt, MCP: o.MCP, Artifacts: o.Artifacts, Actions: o.Actions,
@@ -60,7 +63,8 @@ func Delegate(r spec.Resolved, o spec.DelegateRequest, s spec.Secrets, dir state
 		return spec.Resolved{}, spec.Secrets{}, err
 	}
 	if o.Dir != r.View.Dir {
-		return spec.Resolved{}, spec.Secrets{}, fmt.Errorf("a manager starts agents only in its own directory, %s", r.View.Dir)
+		err := fmt.Errorf("a manager starts agents only in its own directory, %s", r.View.Dir)
+		return spec.Resolved{}, spec.Secrets{}, err
 	}
 	d := delegation{capture: &c, manager: r, managers: s, order: o}
 	for _, step := range []func() error{
@@ -112,7 +116,8 @@ func ErrBeyond(name string, wider []policies.Change) error {
 	for _, c := range wider {
 		lines = append(lines, c.String())
 	}
-	return hint.With(fmt.Errorf("the policy of %s is wider than your own: %s", name, strings.Join(lines, "; ")), "only the operator can change either")
+	return hint.With(fmt.Errorf("the policy of %s is wider than your own: %s", name, strings.Join(lines, "; ")),
+		"only the operator can change either")
 }
 
 // policy has the agent follow the manager's file, so that what is taken from the one is taken from both.
@@ -149,7 +154,8 @@ func (d delegation) env() error {
 			}
 		}
 	}
-	pass(slices.Concat(spec.OrdinaryVariables, gitIdentity, d.Policy.Sandbox.Env, d.order.Env, d.Harness.Env, d.Harness.URLEnv)...)
+	pass(slices.Concat(spec.OrdinaryVariables, gitIdentity, d.Policy.Sandbox.Env, d.order.Env)...)
+	pass(slices.Concat(d.Harness.Env, d.Harness.URLEnv)...)
 	pass(slices.Collect(maps.Values(spec.VersionManagers))...)
 	pass(gateway.URLVariables(env)...) // a key goes only where the manager's goes
 	d.Asked.Env = slices.Sorted(slices.Values(d.order.Env))
@@ -175,7 +181,8 @@ func (d delegation) program() error {
 			return nil
 		}
 	}
-	return hint.With(fmt.Errorf("cannot run %.200q: there is no such program in your sandbox", name), "a manager starts only what it could run itself")
+	return hint.With(fmt.Errorf("cannot run %.200q: there is no such program in your sandbox", name),
+		"a manager starts only what it could run itself")
 }
 
 // view is the manager's own, unless the policy has fewer paths. Even then it keeps all that was hidden or guarded.

@@ -73,7 +73,8 @@ func (c *capture) takeEnv() error {
 		case !utf8.ValidString(name+value) || strings.ContainsRune(name+value, 0):
 			return fmt.Errorf("cannot pass %q: it is not UTF-8 text", name)
 		case len(name)+1+len(value) > maxVariable:
-			return hint.With(fmt.Errorf("cannot pass %.64s: Linux limits a variable to 128 KB", name), "put the value in a file in the agent's directory")
+			return hint.With(fmt.Errorf("cannot pass %.64s: Linux limits a variable to 128 KB", name),
+				"put the value in a file in the agent's directory")
 		}
 	}
 	c.secrets = spec.Secrets{Version: spec.Version, Agent: env, Keeper: lookup(forKeeper), Umask: umask()}

@@ -38,7 +38,11 @@ func (c *capture) allowHarness() error {
 		if err != nil || u.Hostname() == "" {
 			return hint.With(fmt.Errorf("cannot use %s: it is not a URL", name), "set it like https://HOST/PATH, or unset it")
 		}
-		hosts = append(hosts, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80"}[u.Scheme], "443")))
+		defaultPort := "443"
+		if u.Scheme == "http" {
+			defaultPort = "80"
+		}
+		hosts = append(hosts, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort)))
 	}
 	c.Hosts = nil
 	for _, host := range hosts {

@@ -78,7 +78,8 @@ func (c *capture) readPolicy() (err error) {
 	if err != nil || source == nil {
 		return err
 	}
-	c.claim(claim{kind: policyClaim, file: source.Path, sources: []spec.Source{*source}, grants: spec.Grants{Policy: c.Policy}})
+	grants := spec.Grants{Policy: c.Policy}
+	c.claim(claim{kind: policyClaim, file: source.Path, sources: []spec.Source{*source}, grants: grants})
 	c.Sources.Policy, err = filepath.Abs(c.spec.Policy)
 	return err
 }

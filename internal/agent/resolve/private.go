@@ -49,7 +49,8 @@ func (c *capture) private() []confine.Private {
 		add(confine.Private{What: "where minimux makes its sockets", Shareable: true}, "/tmp")
 	}
 	add(confine.Private{What: "the project's Olimpyx home", Hideable: true}, filepath.Join(c.dir, ".olimpyx"))
-	add(confine.Private{What: "the key of your Olimpyx vault", Hideable: true}, pathIn("OLIMPYX_MASTER_KEY"), filepath.Join(c.home, ".config/olimpyx/master.key"))
+	add(confine.Private{What: "the key of your Olimpyx vault", Hideable: true},
+		pathIn("OLIMPYX_MASTER_KEY"), filepath.Join(c.home, ".config/olimpyx/master.key"))
 	add(confine.Private{What: "a way into your terminals", Hideable: true, Shareable: true}, terminalSockets()...)
 	return all
 }
@@ -90,7 +91,8 @@ func (c *capture) otherIdentities() (homes []string) {
 	return homes
 }
 
-// identities holds a knownIdentity for each state.Agent, so that starting a team does not read every recipe for each of them.
+// identities caches a knownIdentity for each statedir.Agent, so that starting a team does not read every
+// agent's saved settings once for each member.
 var identities sync.Map
 
 // A knownIdentity holds until the agent's folder of runs changes.

@@ -34,7 +34,8 @@ func (c *capture) findProgram() (err error) {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return hint.With(fmt.Errorf("cannot run %q: %w", c.Command[0], err), "name an executable that is on PATH, or give its path")
+	return hint.With(fmt.Errorf("cannot run %q: %w", c.Command[0], err),
+		"name an executable that is on PATH, or give its path")
 }
 
 // An installation is what a program needs in order to run: its own files,
@@ -132,7 +133,8 @@ func interpreter(script, path string) string {
 		return ""
 	}
 	candidates := words[:1]
-	if i := slices.IndexFunc(words[1:], func(w string) bool { return w[0] != '-' && !strings.Contains(w, "=") }); i >= 0 && filepath.Base(words[0]) == "env" {
+	isProgram := func(w string) bool { return w[0] != '-' && !strings.Contains(w, "=") }
+	if i := slices.IndexFunc(words[1:], isProgram); i >= 0 && filepath.Base(words[0]) == "env" {
 		candidates = nil
 		for _, dir := range filepath.SplitList(path) {
 			candidates = append(candidates, filepath.Join(dir, words[1+i]))

@@ -16,7 +16,9 @@ import (
 // Rebuild returns the recipe under another policy. If the sandbox differs, its
 // paths are resolved again, and new variables come from the caller's environment.
 // Unless accepted, the result may expose nothing that the old one did not.
-func Rebuild(r spec.Resolved, p policies.Policy, s spec.Secrets, dir statedir.Dir, accepted bool) (spec.Resolved, spec.Secrets, error) {
+func Rebuild(
+	r spec.Resolved, p policies.Policy, s spec.Secrets, dir statedir.Dir, accepted bool,
+) (spec.Resolved, spec.Secrets, error) {
 	r.Policy = p
 	if len(spec.SandboxDiff(r.Built, p.Sandbox)) == 0 {
 		return r, s, nil

@@ -16,7 +16,9 @@ import (
 // Reread reads the policy's files, and returns what follows for a run that has
 // the policy inForce: all that is tighter, and what is wider only if accepted.
 // An error says why an acceptance had no effect; the result holds all the same.
-func Reread(r spec.Resolved, ledger trust.Ledger, inForce policies.Policy, accept spec.Acceptance) (e run.Ruled, err error) {
+func Reread(
+	r spec.Resolved, ledger trust.Ledger, inForce policies.Policy, accept spec.Acceptance,
+) (e run.Ruled, err error) {
 	wanted, broken := readSources(r.Sources, ledger)
 	switch wider := inForce.Wider(wanted); {
 	case broken != nil:
@@ -27,7 +29,8 @@ func Reread(r spec.Resolved, ledger trust.Ledger, inForce policies.Policy, accep
 		e.Policy, e.Accepted = wanted, len(wider) > 0
 	default:
 		e.Policy, e.Wider, e.ID = inForce.Tighter(wanted), wider, string(spec.AcceptanceID(wider))
-		err = hint.With(fmt.Errorf("the policy's files no longer differ as %.20s did", accept), "look again with belay policy apply %s", r.Name)
+		err = hint.With(fmt.Errorf("the policy's files no longer differ as %.20s did", accept),
+			"look again with belay policy apply %s", r.Name)
 	}
 	e.Changed, e.AtRestart = inForce.Diff(e.Policy), spec.SandboxDiff(r.Built, e.Policy.Sandbox)
 	if accept == "" {

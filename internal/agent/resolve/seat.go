@@ -30,7 +30,8 @@ func (c *capture) takeSeat() error {
 	}
 	for _, pattern := range c.spec.Artifacts {
 		if _, err := filepath.Match(pattern, ""); err != nil || !filepath.IsLocal(pattern) {
-			return hint.With(fmt.Errorf("cannot take %q as an artifact", pattern), "name a path or a glob inside the agent's directory")
+			return hint.With(fmt.Errorf("cannot take %q as an artifact", pattern),
+				"name a path or a glob inside the agent's directory")
 		}
 	}
 	for _, path := range c.absolute(s.WriteScope) {

@@ -37,7 +37,8 @@ func (c *capture) findSubstrate() (err error) {
 			return err
 		}
 	case name != "herdr" && (name != "builtin" && name != spec.Plain || socket != ""):
-		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate), "use %s or %s", strings.Join(spec.Hosting, ", "), spec.Plain)
+		return hint.With(fmt.Errorf("unknown substrate %q", c.spec.Substrate),
+			"use %s or %s", strings.Join(spec.Hosting, ", "), spec.Plain)
 	}
 	if socket != "" {
 		if err := c.ledger.Check(socket); err != nil {

@@ -50,7 +50,8 @@ var validID = lazy.Regexp(`^[a-z0-9][a-z0-9-]*$`)
 // CheckID refuses what could be a path.
 func CheckID(id string) error {
 	if !validID().MatchString(id) || len(id) > 255 {
-		return hint.With(fmt.Errorf("%.64q is not a skill's id", id), "an id is the name of its folder: lower-case letters, digits and '-'")
+		return hint.With(fmt.Errorf("%.64q is not a skill's id", id),
+			"an id is the name of its folder: lower-case letters, digits and '-'")
 	}
 	return nil
 }
@@ -62,7 +63,8 @@ func Find(roots []string, id string, files ...string) (dir string, err error) {
 	}
 	for _, root := range roots {
 		dir, _ = filepath.Abs(filepath.Join(root, id))
-		if info, err := os.Lstat(dir); err == nil && info.IsDir() && slices.ContainsFunc(files, func(name string) bool { return has(dir, name) }) {
+		hasFile := func(name string) bool { return has(dir, name) }
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && slices.ContainsFunc(files, hasFile) {
 			return filepath.EvalSymlinks(dir)
 		}
 	}
@@ -120,9 +122,16 @@ func Load(roots []string, id string) spec.Skill {
 		return spec.Skill{ID: id, Problem: err.Error()}
 	}
 	fields, body := frontMatter(Lines(text))
-	s := spec.Skill{ID: id, Dir: dir, Name: cmp.Or(fields["name"], id), Description: fields["description"], Corpus: has(dir, Manifest)}
+	s := spec.Skill{
+		ID:          id,
+		Dir:         dir,
+		Name:        cmp.Or(fields["name"], id),
+		Description: fields["description"],
+		Corpus:      has(dir, Manifest),
+	}
 	body = strings.Trim(body, "\n")
-	s.Cut, s.Body = len(body) > MaxBody || len(text) > 3*MaxBody, strings.ToValidUTF8(body[:min(len(body), MaxBody)], "")
+	s.Cut = len(body) > MaxBody || len(text) > 3*MaxBody
+	s.Body = strings.ToValidUTF8(body[:min(len(body), MaxBody)], "")
 	return s
 }
 

@@ -50,7 +50,8 @@ var (
 
 func checkName(name string) error {
 	if !validName().MatchString(name) {
-		return hint.With(fmt.Errorf("%.60q cannot name a tool", name), "use up to 32 lower-case letters, digits, '-' and '_', and start with a letter")
+		return hint.With(fmt.Errorf("%.60q cannot name a tool", name),
+			"use up to 32 lower-case letters, digits, '-' and '_', and start with a letter")
 	} else if ownName().MatchString(name) {
 		return hint.With(fmt.Errorf("%s is kept for belay's own tools", name), "choose another name")
 	}
@@ -71,7 +72,8 @@ func (g Registry) Add(t spec.Tool) Report {
 	r, err = r.WithDefaults(t.Defaults)
 	for name, value := range t.Defaults {
 		if policies.SecretIn(value) != "" {
-			err = hint.With(fmt.Errorf("the default of %.64s looks like a secret, and every caller would see it", name), "name a variable in the recipe's env")
+			err = hint.With(fmt.Errorf("the default of %.64s looks like a secret, and every caller would see it", name),
+				"name a variable in the recipe's env")
 		}
 	}
 	schema := Schema(r)
@@ -93,7 +95,12 @@ func (g Registry) Add(t spec.Tool) Report {
 	if err = agent.Remember(); err == nil {
 		replaced, err = save(t, g.State)
 	}
-	if report.Saved = report.step("saved", map[bool]string{false: "as a new tool", true: "in place of the old one"}[replaced], err); report.Saved {
+	how := "as a new tool"
+	if replaced {
+		how = "in place of the old one"
+	}
+	report.Saved = report.step("saved", how, err)
+	if report.Saved {
 		report.Callable = report.step("callable", "now, through belay mcp", g.probe(t, r))
 	}
 	return report

@@ -10,11 +10,18 @@ import (
 	"github.com/belay/belay/internal/agent/recipe"
 )
 
-var jsonTypes = map[string]string{"int": "integer", "bool": "boolean", "string": "string", "enum": "string", "path": "string"}
+var jsonTypes = map[string]string{
+	"int":    "integer",
+	"bool":   "boolean",
+	"string": "string",
+	"enum":   "string",
+	"path":   "string",
+}
 
 // Schema describes the arguments that a caller can give a recipe.
 func Schema(r recipe.Recipe) *jsonschema.Schema {
-	s := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}}}
+	nothing := &jsonschema.Schema{Not: &jsonschema.Schema{}}
+	s := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}, AdditionalProperties: nothing}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		a := r.Args[name]
 		if a.Fixed {

@@ -55,7 +55,8 @@ func change(dir statedir.Dir, name string, edit func(all []spec.Tool, i int, fou
 		if err != nil {
 			return err
 		}
-		i, found := slices.BinarySearchFunc(all, name, func(t spec.Tool, name string) int { return strings.Compare(t.Name, name) })
+		byName := func(t spec.Tool, name string) int { return strings.Compare(t.Name, name) }
+		i, found := slices.BinarySearchFunc(all, name, byName)
 		if all, err = edit(all, i, found); err != nil {
 			return err
 		}

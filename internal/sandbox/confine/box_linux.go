@@ -67,7 +67,8 @@ func Open(ctx context.Context, s Spec) (*Box, error) {
 }
 
 func unavailable(s Spec, refused []string) error {
-	fix := "let this user create user namespaces (sysctl kernel.apparmor_restrict_unprivileged_userns=0 on Ubuntu, or raise user.max_user_namespaces), or "
+	fix := "let this user create user namespaces " +
+		"(sysctl kernel.apparmor_restrict_unprivileged_userns=0 on Ubuntu, or raise user.max_user_namespaces), or "
 	if s.Max < policies.Full {
 		fix = "raise max_level, or "
 	}
@@ -83,7 +84,12 @@ func unavailable(s Spec, refused []string) error {
 }
 
 func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error) {
-	b := &Box{Inside: s.inside(level), changed: make(chan struct{}, 1), busy: make(chan bool, 1), ended: make(chan struct{})}
+	b := &Box{
+		Inside:  s.inside(level),
+		changed: make(chan struct{}, 1),
+		busy:    make(chan bool, 1),
+		ended:   make(chan struct{}),
+	}
 	if level < policies.Full {
 		if b.Tree.Mark, err = adoptOrphans(); err != nil {
 			return nil, err

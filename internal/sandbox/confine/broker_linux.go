@@ -65,7 +65,8 @@ func brokered() filter {
 // canBroker reports whether this host lets init reach into its children.
 // Docker's default filter does not, nor does a strict Yama.
 func canBroker() bool {
-	if scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); err == nil && strings.TrimSpace(string(scope)) > "1" {
+	scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	if err == nil && strings.TrimSpace(string(scope)) > "1" {
 		return false
 	}
 	if _, err := listening(); err != nil {
@@ -103,7 +104,8 @@ func (b *broker) serve() {
 	defer unix.Close(b.fd) // the calls then fail, rather than wait
 	for slots := make(chan struct{}, maxCalls); ; {
 		var c call
-		if _, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c)); errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
+		_, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c))
+		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
 			continue
 		} else if err != nil {
 			return
@@ -165,7 +167,8 @@ func borrow(pid, fd int) (int, error) {
 // only allow all of /dev/pts, with the operator's terminals.
 func (b *broker) openPeer(master int, c call) (int, error) {
 	flags := uintptr(c.args[2])
-	peer, err := result(unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags&(unix.O_ACCMODE|unix.O_NONBLOCK)|unix.O_NOCTTY|unix.O_CLOEXEC))
+	openFlags := flags&(unix.O_ACCMODE|unix.O_NONBLOCK) | unix.O_NOCTTY | unix.O_CLOEXEC
+	peer, err := result(unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, openFlags))
 	if err != nil {
 		return -1, err
 	}

@@ -115,7 +115,11 @@ func (c *cell) listenOn(addr netip.AddrPort) (port uint16, err error) {
 func (c *cell) openStdio() error {
 	if c.Terminal == nil {
 		var in, out, errs [2]int
-		err := errors.Join(unix.Pipe2(in[:], unix.O_CLOEXEC), unix.Pipe2(out[:], unix.O_CLOEXEC), unix.Pipe2(errs[:], unix.O_CLOEXEC))
+		err := errors.Join(
+			unix.Pipe2(in[:], unix.O_CLOEXEC),
+			unix.Pipe2(out[:], unix.O_CLOEXEC),
+			unix.Pipe2(errs[:], unix.O_CLOEXEC),
+		)
 		c.inner, c.outer = []int{in[0], out[1], errs[1]}, []int{in[1], out[0], errs[0]}
 		return err
 	}

@@ -88,7 +88,8 @@ func (b *broker) listen(fd, backlog int) error {
 	defer b.mu.Unlock()
 	if len(b.own) >= maxListeners {
 		ports, _ := listening()
-		if maps.DeleteFunc(b.own, func(inode uint64, _ listener) bool { return ports[inode] == 0 }); len(b.own) >= maxListeners {
+		maps.DeleteFunc(b.own, func(inode uint64, _ listener) bool { return ports[inode] == 0 })
+		if len(b.own) >= maxListeners {
 			return unix.ENOBUFS
 		}
 	}
@@ -122,7 +123,11 @@ func listening() (map[uint64]uint16, error) {
 		states, _ uint32
 	}
 	const getTCPSockets, portAt, inodeAt = 18, 4, 68
-	request.NlMsghdr = unix.NlMsghdr{Len: uint32(unsafe.Sizeof(request)), Type: getTCPSockets, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
+	request.NlMsghdr = unix.NlMsghdr{
+		Len:   uint32(unsafe.Sizeof(request)),
+		Type:  getTCPSockets,
+		Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP,
+	}
 	request.states = 1 << unix.BPF_TCP_LISTEN
 	if _, err := unix.Write(fd, unsafe.Slice((*byte)(unsafe.Pointer(&request)), request.Len)); err != nil {
 		return nil, err

@@ -51,8 +51,11 @@ func keepCovered(v spec.View, mountinfo int) {
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(mountinfo), Events: unix.POLLPRI}}, timeout)
 		err := exceptions(v, func(path string, cover func(string) (mount, error)) error {
 			var st unix.Statx_t
-			if err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st); err != nil || st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+			if err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st); err != nil {
 				return err
+			}
+			if st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+				return nil // still covered
 			}
 			m, err := cover(path)
 			if err != nil {

@@ -54,8 +54,9 @@ func Init() error {
 
 // harmful are the signals that can be caught, and that Go would otherwise die of or leave as it found them.
 var harmful = []os.Signal{
-	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV,
-	unix.SIGPIPE, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
+	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT,
+	unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGPIPE, unix.SIGTERM, unix.SIGSTKFLT,
+	unix.SIGSYS, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
 }
 
 // launch takes init from its Setup order to a running agent.
@@ -64,7 +65,8 @@ func launch(r *rope, s *setup) (agent int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := r.send(news{Ready: &c.report, Listeners: len(c.listeners)}, slices.Concat(c.listeners, c.outer)...); err != nil {
+	ready := news{Ready: &c.report, Listeners: len(c.listeners)}
+	if err := r.send(ready, slices.Concat(c.listeners, c.outer)...); err != nil {
 		return 0, err
 	}
 	closeAll(slices.Concat(c.listeners, c.outer))

@@ -17,8 +17,9 @@ import (
 const (
 	ruleNetPort = 2
 
-	mayRead  = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	mayUse   = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	mayRead = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	mayUse  = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
+		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	mayWrite = ^uint64(unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 	// ofFiles are the rights that a rule on anything but a directory may carry.
 	ofFiles = mayUse | unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
@@ -64,7 +65,10 @@ type ruleset struct {
 func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1}
 	for since, right := range map[int]uint64{
-		abiRename: unix.LANDLOCK_ACCESS_FS_REFER, abiTruncate: unix.LANDLOCK_ACCESS_FS_TRUNCATE, abiIoctl: unix.LANDLOCK_ACCESS_FS_IOCTL_DEV, abiUnix: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX,
+		abiRename:   unix.LANDLOCK_ACCESS_FS_REFER,
+		abiTruncate: unix.LANDLOCK_ACCESS_FS_TRUNCATE,
+		abiIoctl:    unix.LANDLOCK_ACCESS_FS_IOCTL_DEV,
+		abiUnix:     unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX,
 	} {
 		if abi >= since {
 			attr.Handled_access_fs |= right
@@ -76,7 +80,8 @@ func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 	if abi >= abiTCP && c.Level < policies.Full {
 		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
-	fd, err := result(unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0))
+	size := unsafe.Sizeof(attr)
+	fd, err := result(unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), size, 0))
 	if err != nil {
 		return -1, err
 	}
@@ -149,7 +154,8 @@ func (r ruleset) add(rights uint64, path string) error {
 	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
 		rights &= ofFiles
 	}
-	return r.rule(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}))
+	attr := unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}
+	return r.rule(unix.LANDLOCK_RULE_PATH_BENEATH, unsafe.Pointer(&attr))
 }
 
 func (r ruleset) rule(kind uintptr, attr unsafe.Pointer) error {

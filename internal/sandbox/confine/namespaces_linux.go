@@ -26,7 +26,8 @@ func isolate(a *syscall.SysProcAttr) {
 }
 
 func namespacesRefused(errno syscall.Errno) bool {
-	return slices.Contains([]syscall.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL, unix.EUSERS, unix.ENOSYS}, errno)
+	refusals := []syscall.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL, unix.EUSERS, unix.ENOSYS}
+	return slices.Contains(refusals, errno)
 }
 
 // enterNamespaces furnishes the namespaces that init was born in.

@@ -33,8 +33,10 @@ func describe(level policies.Level, abi int, brokered bool, v spec.View) run.San
 	}{
 		{"files", confined, "the agent can read and write what its user can"},
 		{"metadata", full, "the agent can see which files exist, and change the modes and times of its user's"},
-		{"exceptions", full || confined && !nested(v.Read) && !nested(v.Hide), "read-only and hidden paths inside a writable one are writable"},
-		{"git", !v.Unguarded && (full || confined && len(v.Guards) == 0), "the agent can write git's hooks or config; a change is reported when the run ends"},
+		{"exceptions", full || confined && !nested(v.Read) && !nested(v.Hide),
+			"read-only and hidden paths inside a writable one are writable"},
+		{"git", !v.Unguarded && (full || confined && len(v.Guards) == 0),
+			"the agent can write git's hooks or config; a change is reported when the run ends"},
 		// Programs make sockets in /tmp at any time, so those cannot all be hidden.
 		{"sockets", confined && (!full || !v.Shows("/tmp")), "the agent can connect to its user's Unix sockets"},
 		{"ports", full || abi >= abiTCP, "the agent can connect to any TCP port"},
@@ -42,7 +44,8 @@ func describe(level policies.Level, abi int, brokered bool, v spec.View) run.San
 		{"listeners", full, "the agent's own servers are reachable from outside"},
 		{"signals", full || abi >= abiScopes, "the agent can signal its user's processes"},
 		{"tracing", confined, "the agent can trace its user's processes, and read their environment"},
-		{"processes", full, "the agent can list the host's processes, and if its keeper and init both die, what is left is found by a sweep"},
+		{"processes", full,
+			"the agent can list the host's processes, and if its keeper and init both die, what is left is found by a sweep"},
 		{"privileges", confined, "the agent keeps its user's capabilities, and can run setuid programs"},
 		{"syscalls", confined, "no system call is filtered"},
 		{"landlock", abi > 0, "Landlock is not in use"},
@@ -62,7 +65,8 @@ func describe(level policies.Level, abi int, brokered bool, v spec.View) run.San
 		r.Missing = append(r.Missing, "own-terminals: the agent cannot open a new PTY")
 	}
 	if !brokered && abi >= abiTCP {
-		r.Missing = append(r.Missing, `own-ports: the agent reaches a server of its own only if the policy allows "localhost:PORT"`)
+		r.Missing = append(r.Missing,
+			`own-ports: the agent reaches a server of its own only if the policy allows "localhost:PORT"`)
 	}
 	if abi < abiRename {
 		r.Missing = append(r.Missing, "own-renames: the agent cannot rename or link a file into another directory")

@@ -50,7 +50,8 @@ func buildRoot(s *setup) error {
 	if err := pivot(); err != nil {
 		return err
 	}
-	slices.SortStableFunc(mounts, func(a, b mount) int { return strings.Count(a.target, "/") - strings.Count(b.target, "/") })
+	depth := func(m mount) int { return strings.Count(m.target, "/") }
+	slices.SortStableFunc(mounts, func(a, b mount) int { return depth(a) - depth(b) })
 	for _, m := range mounts {
 		if err := m.attach(); err != nil {
 			return fmt.Errorf("cannot mount %s: %w", m.target, err)
@@ -117,7 +118,8 @@ func plan(s *setup) (mounts []mount, err error) {
 
 // openExact opens a path for reference only, and refuses any symbolic link in it.
 func openExact(path string, flags uint64) (int, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags | unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: flags | unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
 	if errors.Is(err, unix.ELOOP) {
 		err = errors.New("it has become a symbolic link since the agent was spawned")
 	}
@@ -142,7 +144,12 @@ func copyTree(source string, flags, attrs uint64) (int, error) {
 func pivot() error {
 	const stage = "/dev" // any directory would do
 	const plain = unix.MS_NOSUID | unix.MS_NODEV
-	if err := errors.Join(unix.Mount("tmpfs", stage, "tmpfs", plain, "mode=0755"), os.Chdir(stage), os.Mkdir("proc", 0o755)); err != nil {
+	err := errors.Join(
+		unix.Mount("tmpfs", stage, "tmpfs", plain, "mode=0755"),
+		os.Chdir(stage),
+		os.Mkdir("proc", 0o755),
+	)
+	if err != nil {
 		return fmt.Errorf("cannot make a private root: %w", err)
 	}
 	if err := unix.Mount("proc", "proc", "proc", plain|unix.MS_NOEXEC|unix.MS_RDONLY, ""); err != nil {
@@ -176,9 +183,10 @@ func (m mount) attach() error {
 
 // overlayEtc gives the agent's uid a name and a home, and its host name an address.
 func overlayEtc(s *setup) error {
-	uid, gid, home := os.Getuid(), os.Getgid(), s.inside(policies.Full).Home
+	uid, gid := os.Getuid(), os.Getgid()
+	agent := fmt.Sprintf("agent:x:%d:%d::%s:/bin/sh\n", uid, gid, s.inside(policies.Full).Home)
 	for name, text := range map[string]string{
-		"passwd": fmt.Sprintf("root:x:0:0::/root:/bin/sh\nagent:x:%d:%d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", uid, gid, home),
+		"passwd": "root:x:0:0::/root:/bin/sh\n" + agent + "nobody:x:65534:65534::/:/bin/false\n",
 		"group":  fmt.Sprintf("root:x:0:\nagent:x:%d:\nnogroup:x:65534:\n", gid),
 		"hosts":  "127.0.0.1 localhost " + s.Hostname + "\n",
 	} {

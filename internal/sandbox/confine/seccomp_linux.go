@@ -37,7 +37,10 @@ func unless(field, mask uint32, values []uint32, then ...filter) filter {
 }
 
 func branch(field, mask uint32, values []uint32, onMatch bool, then filter) filter {
-	f := filter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: field}, {Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: mask}}
+	f := filter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: field},
+		{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: mask},
+	}
 	for i, v := range values {
 		test := unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: v, Jt: uint8(len(values) - 1 - i)}
 		if !onMatch {
@@ -71,7 +74,8 @@ func (c *cell) program(arch uint32) filter {
 		unless(architecture, whole, []uint32{arch}, fail(unix.ENOSYS)),
 		when(syscallNumber, x32, []uint32{x32}, fail(unix.ENOSYS)),
 		// A filter cannot see these calls' arguments. ENOSYS sends programs to the older ones.
-		calls(unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER)(fail(unix.ENOSYS)),
+		calls(unix.SYS_CLONE3,
+			unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER)(fail(unix.ENOSYS)),
 		calls(unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN,
 			unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR, unix.SYS_SETNS, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
 			unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_SYSLOG)(deny),
@@ -104,7 +108,8 @@ func sharedHost() filter {
 	return slices.Concat(
 		calls(unix.SYS_SOCKET)(
 			// Dev servers list the host's addresses. With no capability, that is all that this socket can do.
-			when(argument(0), whole, []uint32{unix.AF_NETLINK}, when(argument(2), whole, []uint32{unix.NETLINK_ROUTE}, verdict(unix.SECCOMP_RET_ALLOW))),
+			when(argument(0), whole, []uint32{unix.AF_NETLINK},
+				when(argument(2), whole, []uint32{unix.NETLINK_ROUTE}, verdict(unix.SECCOMP_RET_ALLOW))),
 			unless(argument(0), whole, []uint32{unix.AF_INET, unix.AF_INET6}, deny),
 			unless(argument(1), socketType, []uint32{unix.SOCK_STREAM}, deny),
 			unless(argument(2), whole, []uint32{0, unix.IPPROTO_TCP}, fail(unix.EPROTONOSUPPORT))),
@@ -116,8 +121,10 @@ func sharedHost() filter {
 		calls(unix.SYS_SENDTO, unix.SYS_SENDMMSG)(flagged(3, unix.MSG_FASTOPEN, deny)),
 		calls(unix.SYS_SENDMSG)(flagged(2, unix.MSG_FASTOPEN, deny)),
 		calls(unix.SYS_PRLIMIT64)(unless(argument(0), whole, []uint32{0}, deny)),
-		calls(unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
-			unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)(deny),
+		calls(unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
+			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
+			unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+			unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)(deny),
 	)
 }
 

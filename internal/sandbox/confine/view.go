@@ -74,14 +74,18 @@ func NewView(w Wish) (spec.View, error) {
 		return spec.View{}, err
 	}
 	// Read paths that the policy names stay read-only inside a writable one; the rest do not.
-	v.Read = slices.DeleteFunc(v.Read, func(p string) bool { return slices.Contains(v.Write, p) || p == v.Dir && spec.Under(p, v.Write) })
+	v.Read = slices.DeleteFunc(v.Read, func(p string) bool {
+		return slices.Contains(v.Write, p) || p == v.Dir && spec.Under(p, v.Write)
+	})
 	for _, given := range system {
-		if path, err := fspath.Resolve(given, v.Links); err == nil && !spec.Under(path, v.Write) && !spec.Under(path, v.Read) {
+		path, err := fspath.Resolve(given, v.Links)
+		if err == nil && !spec.Under(path, v.Write) && !spec.Under(path, v.Read) {
 			v.Read = append(v.Read, path)
 		}
 	}
 	for _, given := range w.Extra {
-		if path, err := grant(&v, given, private); err == nil && (!v.Exposes(path) || covered(path, private) && !spec.Under(path, v.Write)) {
+		path, err := grant(&v, given, private)
+		if err == nil && (!v.Exposes(path) || covered(path, private) && !spec.Under(path, v.Write)) {
 			v.Read = append(v.Read, path)
 		}
 	}
@@ -104,8 +108,8 @@ func checkLinks(v spec.View, given []string) error {
 		path, _ := fspath.Resolve(name, links)
 		for link := range links {
 			if dir := spec.Nearest(link, v.Write); dir != "" && !fspath.Within(path, dir) {
-				return hint.With(fmt.Errorf("cannot share %s: the agent can change the link %s, which leads to %s", name, link, path),
-					"if that is the path you mean, name it in the policy")
+				err := fmt.Errorf("cannot share %s: the agent can change the link %s, which leads to %s", name, link, path)
+				return hint.With(err, "if that is the path you mean, name it in the policy")
 			}
 		}
 	}
@@ -114,7 +118,9 @@ func checkLinks(v spec.View, given []string) error {
 
 // covered reports whether path would vanish if a private path were hidden.
 func covered(path string, private []Private) bool {
-	return slices.ContainsFunc(private, func(p Private) bool { return fspath.Within(path, p.Path) && spec.Under(p.Path, system) })
+	return slices.ContainsFunc(private, func(p Private) bool {
+		return fspath.Within(path, p.Path) && spec.Under(p.Path, system)
+	})
 }
 
 func grant(v *spec.View, given string, private []Private) (string, error) {

@@ -84,7 +84,9 @@ func (g *Gate) open(ctx context.Context, r route) (_ net.Conn, err error) {
 	} else {
 		for i, addr := range r.addrs {
 			// The checked address is dialled, not the name, which could resolve anew.
-			if c.Conn, err = g.connect(ctx, netip.AddrPortFrom(addr, r.port).String(), dialTimeout/time.Duration(min(len(r.addrs), 4))); err == nil {
+			timeout := dialTimeout / time.Duration(min(len(r.addrs), 4))
+			c.Conn, err = g.connect(ctx, netip.AddrPortFrom(addr, r.port).String(), timeout)
+			if err == nil {
 				c.route.addrs = r.addrs[i : i+1]
 				break
 			}

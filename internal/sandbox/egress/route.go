@@ -47,7 +47,11 @@ func (g *Gate) refusal(r route, n policies.Network) (_ run.Refusal, refused bool
 	}
 	for _, addr := range r.addrs {
 		if !r.mayReach(n, addr) {
-			return run.Refusal{Target: r.target, Rule: netip.AddrPortFrom(addr, r.port).String(), Why: "it resolves to " + addr.String() + ", which is not a public address"}, true
+			return run.Refusal{
+				Target: r.target,
+				Rule:   netip.AddrPortFrom(addr, r.port).String(),
+				Why:    "it resolves to " + addr.String() + ", which is not a public address",
+			}, true
 		}
 	}
 	return run.Refusal{}, false

@@ -28,8 +28,10 @@ func (g *Gate) upstream(scheme, target string) (*url.URL, error) {
 		return nil, nil
 	}
 	// An @ past the host means that a part of the password was taken for the host.
-	if err != nil || via.Scheme != "http" && via.Scheme != "https" || strings.Contains(via.Path+via.RawQuery+via.Fragment, "@") {
-		return nil, fmt.Errorf("the operator's %s_PROXY is not an http or https URL, with any password percent-encoded", strings.ToUpper(scheme))
+	if err != nil || via.Scheme != "http" && via.Scheme != "https" ||
+		strings.Contains(via.Path+via.RawQuery+via.Fragment, "@") {
+		variable := strings.ToUpper(scheme) + "_PROXY"
+		return nil, fmt.Errorf("the operator's %s is not an http or https URL, with any password percent-encoded", variable)
 	}
 	return via, nil
 }
@@ -64,15 +66,22 @@ func (g *Gate) dialUpstream(ctx context.Context, r route) (net.Conn, error) {
 
 // askTunnel quotes nothing of the answer, which may repeat the request and its password.
 func askTunnel(c net.Conn, r route) error {
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.target}, Host: r.target, Header: http.Header{}}
+	request := &http.Request{
+		Method: http.MethodConnect,
+		URL:    &url.URL{Opaque: r.target},
+		Host:   r.target,
+		Header: http.Header{},
+	}
 	if user := r.via.User; user != nil {
 		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		request.Header.Set("Proxy-Authorization", "Basic "+credentials)
 	}
 	if err := request.Write(c); err != nil {
 		return err
 	}
-	answer, err := http.ReadResponse(bufio.NewReader(io.LimitReader(bytewise{c}, maxAnswer)), request) //nolint:bodyclose // the body is the tunnel
+	reader := bufio.NewReader(io.LimitReader(bytewise{c}, maxAnswer))
+	answer, err := http.ReadResponse(reader, request) //nolint:bodyclose // the body is the tunnel
 	if err != nil {
 		return errors.New("it did not answer in HTTP")
 	} else if answer.StatusCode/100 != 2 {

@@ -77,10 +77,12 @@ func upstreams(env map[string]string) ([]upstream, error) {
 		// The errors do not quote the URL, which may hold a secret.
 		base, err := url.Parse(cmp.Or(strings.TrimSpace(env[a.urlVariable]), a.url))
 		if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
-			return nil, hint.With(fmt.Errorf("%s is not an http or https URL", a.urlVariable), "write it like %s, or unset it", a.url)
+			return nil, hint.With(fmt.Errorf("%s is not an http or https URL", a.urlVariable),
+				"write it like %s, or unset it", a.url)
 		}
 		if base.User != nil {
-			return nil, hint.With(fmt.Errorf("%s holds a user name or a password", a.urlVariable), "give the secret in %s instead", a.keys[0])
+			return nil, hint.With(fmt.Errorf("%s holds a user name or a password", a.urlVariable),
+				"give the secret in %s instead", a.keys[0])
 		}
 		base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), strings.TrimRight(base.RawPath, "/")
 		u.base = base

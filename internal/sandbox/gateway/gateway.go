@@ -71,7 +71,12 @@ func New(c Config) (*Gateway, error) {
 		return nil, err
 	}
 	// No connection is kept, so that each call meets the network rules in force.
-	transport := &http.Transport{DialContext: c.Dial, DisableKeepAlives: true, TLSHandshakeTimeout: 15 * time.Second, MaxResponseHeaderBytes: 1 << 20}
+	transport := &http.Transport{
+		DialContext:            c.Dial,
+		DisableKeepAlives:      true,
+		TLSHandshakeTimeout:    15 * time.Second,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
 	return &Gateway{c, found, transport, semaphore.NewWeighted(maxHeld), newPurse(c.Left)}, nil
 }
 
@@ -199,7 +204,8 @@ type refusal struct {
 	message string
 }
 
-const keysInside = `An operator can set keys = "inside" under [sandbox] in the policy, and then the agent holds the key itself.`
+const keysInside = `An operator can set keys = "inside" under [sandbox] in the policy, ` +
+	`and then the agent holds the key itself.`
 
 var (
 	tooLarge          = refuse(http.StatusRequestEntityTooLarge, "the request is over %d MiB", maxRequest>>20)

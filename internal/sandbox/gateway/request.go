@@ -28,7 +28,9 @@ var evasiveHeaders = []string{
 }
 
 // parameters are the parts of a query that pass. Others can trim a reply or change its format.
-var parameters = []string{"after_id", "api-version", "before_id", "beta", "client_version", "limit", "pageSize", "pageToken"}
+var parameters = []string{
+	"after_id", "api-version", "before_id", "beta", "client_version", "limit", "pageSize", "pageToken",
+}
 
 // authorize returns the headers for the upstream, with a real key wherever r
 // has its placeholder, and whether there was one.

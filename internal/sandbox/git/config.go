@@ -28,7 +28,8 @@ type User struct {
 // Operator finds the caller's settings as git would.
 func Operator(home string) User {
 	xdg := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "git")
-	u := User{Home: home, Configs: []string{cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")}, Ignore: xdg + "/ignore"}
+	system := cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")
+	u := User{Home: home, Configs: []string{system}, Ignore: xdg + "/ignore"}
 	if global := os.Getenv("GIT_CONFIG_GLOBAL"); global != "" {
 		u.Configs = append(u.Configs, global)
 	} else {
@@ -97,7 +98,9 @@ func (c *config) load(path string, inForce bool) {
 		condition, conditional := strings.CutPrefix(key, "includeif.")
 		switch {
 		case isInclude(key):
-			c.load(from(filepath.Dir(path), c.expand(value)), inForce && (!conditional || c.holds(strings.TrimSuffix(condition, ".path"), path)))
+			included := from(filepath.Dir(path), c.expand(value))
+			applies := inForce && (!conditional || c.holds(strings.TrimSuffix(condition, ".path"), path))
+			c.load(included, applies)
 		case key == "core.hookspath" && len(c.hookDirs) < maxConfigs:
 			c.hookDirs = append(c.hookDirs, c.expand(value))
 		case inForce:
@@ -129,9 +132,12 @@ func (c *config) holds(condition, file string) bool {
 
 var (
 	// statement is a section's header, a name with its value, or a line to skip.
-	statement = lazy.Regexp(`^\s*(?:\[([\w.-]+)(?:\s+"((?:[^"\\\n]|\\.)*)")?\]|([A-Za-z][\w-]*)[ \t]*=[ \t]*((?:"(?:[^"\\\n]|\\[\s\S])*"|\\[\s\S]|[^"\\\n#;])*)|.+)`)
-	unquote   = strings.NewReplacer("\\\n", "", `\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t", `\b`, "\b", `"`, "")
-	quote     = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+	statement = lazy.Regexp(`^\s*(?:` +
+		`\[([\w.-]+)(?:\s+"((?:[^"\\\n]|\\.)*)")?\]` +
+		`|([A-Za-z][\w-]*)[ \t]*=[ \t]*((?:"(?:[^"\\\n]|\\[\s\S])*"|\\[\s\S]|[^"\\\n#;])*)` +
+		`|.+)`)
+	unquote = strings.NewReplacer("\\\n", "", `\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t", `\b`, "\b", `"`, "")
+	quote   = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 )
 
 // settings yields a config file's keys, spelled as `git config --list` does, and their values.

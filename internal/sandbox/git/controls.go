@@ -82,5 +82,8 @@ func (c *controls) add(r repository, u User) {
 // addGitDir adds the files that any git directory may have. A commondir sends
 // git elsewhere for its hooks and config, so even its absence must be held.
 func (c *controls) addGitDir(dir string) {
-	c.guards = append(c.guards, spec.Guard{Path: dir + "/commondir", Stub: commonDirStub}, spec.Guard{Path: dir + "/config.worktree", Stub: configStub})
+	c.guards = append(c.guards,
+		spec.Guard{Path: dir + "/commondir", Stub: commonDirStub},
+		spec.Guard{Path: dir + "/config.worktree", Stub: configStub},
+	)
 }

@@ -98,10 +98,12 @@ func takeAgain(f run.Fingerprint) run.Fingerprint {
 // addSums notes the files at or below path, and reports whether it saw them all. It follows no link.
 func addSums(f run.Fingerprint, path string, budget *int) bool {
 	var st unix.Stat_t
-	if err := unix.Lstat(path, &st); err != nil || strings.HasSuffix(path, ".sample") && filepath.Base(filepath.Dir(path)) == "hooks" {
+	sampleHook := strings.HasSuffix(path, ".sample") && filepath.Base(filepath.Dir(path)) == "hooks"
+	if err := unix.Lstat(path, &st); err != nil || sampleHook {
 		return !os.IsPermission(err)
 	}
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		return false
 	}
 	var content string

@@ -131,7 +131,8 @@ func (c Checkout) status(ctx context.Context, since string, flags ...string) ([]
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	// Looking into a submodule would run git under that one's own config.
-	entries, err := c.borrow(ctx, since, append([]string{"status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"}, flags...)...)
+	args := append([]string{"status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"}, flags...)
+	entries, err := c.borrow(ctx, since, args...)
 	var paths []string
 	for _, entry := range entries {
 		if len(entry) > 3 {
@@ -146,7 +147,8 @@ func (c Checkout) status(ctx context.Context, since string, flags ...string) ([]
 // in any commit on the way. With no such commit, that is the whole history.
 func (c Checkout) committed(ctx context.Context, since string) ([]string, error) {
 	names := func(command string, args ...string) ([]string, error) {
-		return c.borrow(ctx, c.Head, slices.Concat([]string{command, "--name-only", "-z", "--no-renames", "--ignore-submodules=none"}, args, []string{"--"})...)
+		start := []string{command, "--name-only", "-z", "--no-renames", "--ignore-submodules=none"}
+		return c.borrow(ctx, c.Head, slices.Concat(start, args, []string{"--"})...)
 	}
 	switch {
 	case c.Head == since:

@@ -85,7 +85,8 @@ func TakeSurvey(v spec.View, scope []string, unconfined bool) Survey {
 	}
 	s.Files, s.Outset = map[string]fileState{}, TakeOutset(v.Dir)
 	budget := int64(maxComparedAll)
-	if err := s.walk(context.Background(), func(path string) { s.Files[path] = fileState{nolink.Stamp(path), content(path, &budget)} }); err != nil {
+	note := func(path string) { s.Files[path] = fileState{nolink.Stamp(path), content(path, &budget)} }
+	if err := s.walk(context.Background(), note); err != nil {
 		s.Partial, s.Cut = err.Error(), errors.Is(err, nolink.ErrTooMany)
 	}
 	return s
@@ -105,7 +106,8 @@ func (s Survey) outside(path string) bool {
 }
 
 func (s Survey) watched(path string) bool {
-	return s.outside(path) && !slices.ContainsFunc(s.Skip, func(skip string) bool { return fspath.Within(path, skip) && !fspath.Within(s.Top, skip) })
+	skips := func(dir string) bool { return fspath.Within(path, dir) && !fspath.Within(s.Top, dir) }
+	return s.outside(path) && !slices.ContainsFunc(s.Skip, skips)
 }
 
 // walk calls each for every watched file that is not a directory.

@@ -30,8 +30,11 @@ var branchName = lazy.Regexp(`^\w[\w.+-]*(/\w[\w.+-]*)*$`)
 
 // CheckBranch refuses a name that git would refuse, or read as something else.
 func CheckBranch(name string) error {
-	if !branchName().MatchString(name) || len(name) > 200 || name == "HEAD" || strings.Contains(name, "..") || strings.Contains(name+"/", ".lock/") || strings.HasSuffix(name, ".") {
-		return hint.With(fmt.Errorf("%.100q cannot name a branch", name), "use ASCII letters, digits, '-', '_', '.' and '/', as in fix/cart")
+	reserved := name == "HEAD" || strings.Contains(name+"/", ".lock/")
+	badDots := strings.Contains(name, "..") || strings.HasSuffix(name, ".")
+	if !branchName().MatchString(name) || len(name) > 200 || reserved || badDots {
+		return hint.With(fmt.Errorf("%.100q cannot name a branch", name),
+			"use ASCII letters, digits, '-', '_', '.' and '/', as in fix/cart")
 	}
 	return nil
 }
@@ -42,9 +45,11 @@ func NewWorktree(dir, agent, branch string) (Worktree, error) {
 	c, ok := Locate(dir)
 	switch {
 	case !ok:
-		return Worktree{}, hint.With(fmt.Errorf("cannot make a worktree: %s is not in a git repository", dir), "run git init and commit, or leave worktree out")
+		return Worktree{}, hint.With(fmt.Errorf("cannot make a worktree: %s is not in a git repository", dir),
+			"run git init and commit, or leave worktree out")
 	case c.Head == "":
-		return Worktree{}, hint.With(fmt.Errorf("cannot make a worktree: %s has no commit", c.Top), "commit first, or leave worktree out")
+		return Worktree{}, hint.With(fmt.Errorf("cannot make a worktree: %s has no commit", c.Top),
+			"commit first, or leave worktree out")
 	}
 	sub, err := filepath.Rel(c.Top, dir)
 	w := Worktree{Path: filepath.Join(c.Top, ".belay", "worktrees", agent), Of: c.Top, Sub: sub, Branch: branch}
@@ -71,7 +76,8 @@ func (w Worktree) checkout(s Store) (Checkout, error) {
 	of, _ := Locate(w.Of)
 	c, ok := s.Locate(w.Path)
 	if !ok || c.Top != w.Path || c.Common != of.Common || c.GitDir == c.Common {
-		return c, hint.With(fmt.Errorf("%s is not a worktree of %s", w.Path, w.Of), "move it away, or if the repository has moved, run git worktree repair %s", w.Path)
+		return c, hint.With(fmt.Errorf("%s is not a worktree of %s", w.Path, w.Of),
+			"move it away, or if the repository has moved, run git worktree repair %s", w.Path)
 	}
 	return c, nil
 }

@@ -71,7 +71,8 @@ func (g *Guard) enter(own cgroup, name string) cgroup {
 	if own.dir == "" || own.mechanism == Cgroup2 && !own.delegate(g.init.PID) {
 		return cgroup{}
 	}
-	c := cgroup{own.mechanism, filepath.Join(own.dir, fmt.Sprintf("%s%.64s-%d-%d", prefix, url.PathEscape(name), g.init.PID, g.init.Start))}
+	leaf := fmt.Sprintf("%s%.64s-%d-%d", prefix, url.PathEscape(name), g.init.PID, g.init.Start)
+	c := cgroup{own.mechanism, filepath.Join(own.dir, leaf)}
 	if mkdir(c.dir) != nil {
 		return cgroup{}
 	}
@@ -138,7 +139,12 @@ func (c cgroup) limitMemory(bytes int64) (over bool, err error) {
 		// A cgroup inherits "hang rather than kill", and the limit with swap may never be the lower.
 		const withSwap = "memory.memsw.limit_in_bytes"
 		bytes = cmp.Or(bytes, -1)
-		err = errors.Join(c.write("memory.oom_control", 0), optional(withSwap, -1), c.write("memory.limit_in_bytes", bytes), optional(withSwap, bytes))
+		err = errors.Join(
+			c.write("memory.oom_control", 0),
+			optional(withSwap, -1),
+			c.write("memory.limit_in_bytes", bytes),
+			optional(withSwap, bytes),
+		)
 		if errors.Is(err, syscall.EBUSY) {
 			return true, nil
 		}

@@ -100,7 +100,11 @@ func (g *Guard) Set(l Limits) error {
 func (g *Guard) Report() run.LimitsReport {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return run.LimitsReport{Memory: g.memory.holds(g.limits.Memory), Processes: g.pids.holds(int64(g.limits.Processes)), Cgroups: g.made}
+	return run.LimitsReport{
+		Memory:    g.memory.holds(g.limits.Memory),
+		Processes: g.pids.holds(int64(g.limits.Processes)),
+		Cgroups:   g.made,
+	}
 }
 
 // Exceeded receives one sentence, when the tree has gone over a limit and must be ended.

@@ -76,7 +76,11 @@ func (b *Baseline) Compare(ctx context.Context, hide func(string) string) run.To
 			missed = append(missed, path)
 		}
 	}
-	return run.ToolFilesReport{Changes: describe(all, hide), Count: len(all), Incomplete: visible(hide(s.shortfall(missed)))}
+	return run.ToolFilesReport{
+		Changes:    describe(all, hide),
+		Count:      len(all),
+		Incomplete: visible(hide(s.shortfall(missed))),
+	}
 }
 
 func inDependency(path string) bool {

@@ -50,7 +50,9 @@ func load(r statedir.Run) (*Baseline, error) {
 
 // NoteChanges sets GitChanged and ToolFiles, once the agent's processes are gone. hide takes the run's secrets out of
 // a text. If the baseline is lost, or the keeper was of a release that took none, change times alone decide.
-func NoteChanges(e *run.Ended, r statedir.Run, f run.Facts, gitCommand run.Fingerprint, v spec.View, hide func(string) string) {
+func NoteChanges(
+	e *run.Ended, r statedir.Run, f run.Facts, gitCommand run.Fingerprint, v spec.View, hide func(string) string,
+) {
 	b, err := load(r)
 	if err != nil && f.Launched {
 		unconfined := f.Sandbox != nil && f.Sandbox.Level == policies.None

@@ -46,7 +46,8 @@ func Load(path string) (*Key, error) {
 		file, err = filepath.EvalSymlinks(file)
 	}
 	if err != nil && decodeKey([]byte(path)) != nil {
-		return nil, hint.With(errors.New("a key was given in place of the path of its file"), "write the key to a file, and name that")
+		return nil, hint.With(errors.New("a key was given in place of the path of its file"),
+			"write the key to a file, and name that")
 	}
 	var text []byte
 	if err == nil {
@@ -60,10 +61,12 @@ func Load(path string) (*Key, error) {
 		return nil, fmt.Errorf("cannot read the encryption key %s: %s", path, err.Error())
 	}
 	secret := decodeKey(text)
-	if secret == nil && len(text) == keySize && bytes.ContainsFunc(text, func(r rune) bool { return r > '~' || r < '\t' }) {
+	notText := func(r rune) bool { return r > '~' || r < '\t' }
+	if secret == nil && len(text) == keySize && bytes.ContainsFunc(text, notText) {
 		secret = text
 	} else if secret == nil {
-		return nil, hint.With(fmt.Errorf("cannot use the encryption key %s: it is not 32 random bytes, in hex, in base64 or as they are", path), advice)
+		const why = "it is not 32 random bytes, in hex, in base64 or as they are"
+		return nil, hint.With(fmt.Errorf("cannot use the encryption key %s: %s", path, why), advice)
 	}
 	block, _ := aes.NewCipher(secret) // neither fails for a key of this size
 	aead, _ := cipher.NewGCM(block)
@@ -85,7 +88,9 @@ func decodeKey(text []byte) []byte {
 func Create(path string) (*Key, error) {
 	secret := make([]byte, keySize)
 	_, _ = rand.Read(secret)
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Create(path, fmt.Appendf(nil, "%x\n", secret))); err != nil {
+	dirErr := os.MkdirAll(filepath.Dir(path), 0o700)
+	fileErr := atomicfile.Create(path, fmt.Appendf(nil, "%x\n", secret))
+	if err := cmp.Or(dirErr, fileErr); err != nil {
 		return nil, fmt.Errorf("cannot make the encryption key %s: %w", path, err)
 	}
 	return Load(path)

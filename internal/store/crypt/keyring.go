@@ -53,7 +53,8 @@ func Given(s Settings) (*Key, error) {
 	}
 	key, err := Load(path)
 	if all := s.All(); err == nil && len(all) > 0 && !s.Has(key) {
-		return nil, hint.With(fmt.Errorf("%s is the wrong key: this state directory is encrypted with the one that was at %s", path, all[0].File),
+		const wrongKey = "%s is the wrong key: this state directory is encrypted with the one that was at %s"
+		return nil, hint.With(fmt.Errorf(wrongKey, path, all[0].File),
 			"name that one in %s; belay store rekey changes it", Variable)
 	}
 	return key, err

@@ -80,7 +80,8 @@ func (r *Reader) Line(stored []byte) (plain []byte, under *Key, err error) {
 	case err != nil || len(record) < textAt || string(record[:len(magic)]) != magic:
 		return nil, nil, fmt.Errorf("%w: it is damaged", ErrDamaged)
 	case record[len(magic)] != version:
-		return nil, nil, Locked{fmt.Errorf("the record is encrypted in version %d, and this belay reads %d", record[len(magic)], version)}
+		err := fmt.Errorf("the record is encrypted in version %d, and this belay reads %d", record[len(magic)], version)
+		return nil, nil, Locked{err}
 	}
 	sealed := append(record[textAt:], record[tagAt:textAt]...)
 	// A rekey may have added a key since the last look.

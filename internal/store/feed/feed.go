@@ -126,8 +126,10 @@ func (known runs) read(a statedir.Agent, yield func(Event) bool) error {
 		if errors.Is(err, errEnough) || errors.Is(err, trace.ErrGone) {
 			return err
 		}
-		if t.over = err != nil; t.over && !yield(Event{
-			Time: time.Now().UTC(), Agent: e.Agent, Generation: e.Generation, Kind: Damaged, Text: scrub.Line(err.Error(), maxText),
+		t.over = err != nil
+		if t.over && !yield(Event{
+			Time: time.Now().UTC(), Agent: e.Agent, Generation: e.Generation,
+			Kind: Damaged, Text: scrub.Line(err.Error(), maxText),
 		}) {
 			return errEnough
 		}

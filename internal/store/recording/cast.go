@@ -39,7 +39,8 @@ func (w *Writer) Create() error {
 		return err
 	}
 	w.began = time.Now()
-	header := fmt.Appendf(nil, `{"version":2,"width":%d,"height":%d,"timestamp":%d,"env":{"TERM":"xterm-256color"}}`+"\n", w.Cols, w.Rows, w.began.Unix())
+	const format = `{"version":2,"width":%d,"height":%d,"timestamp":%d,"env":{"TERM":"xterm-256color"}}` + "\n"
+	header := fmt.Appendf(nil, format, w.Cols, w.Rows, w.began.Unix())
 	n, err := f.Write(w.Cipher.Line(header))
 	if err != nil {
 		_ = f.Close()

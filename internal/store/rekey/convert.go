@@ -38,7 +38,8 @@ func Migrate(dir statedir.Dir) (Result, error) {
 	}
 	return convert(dir, func(s *crypt.Settings) error {
 		if s.Current.ID == "" {
-			return hint.With(errors.New("there is no key to encrypt with"), "make one with belay store keygen FILE, and name it in %s", crypt.Variable)
+			return hint.With(errors.New("there is no key to encrypt with"),
+				"make one with belay store keygen FILE, and name it in %s", crypt.Variable)
 		}
 		return nil
 	})

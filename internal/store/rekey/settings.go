@@ -87,7 +87,8 @@ func without(refs []crypt.Ref, id string) []crypt.Ref {
 	return slices.DeleteFunc(refs, func(r crypt.Ref) bool { return r.ID == id })
 }
 
-// checkPlace refuses a key that a copy of the state directory would hold, or that an agent can read now or after a restart.
+// checkPlace returns an error if a copy of the state directory would hold the key file, or if an agent can read
+// it, now or after a restart.
 func checkPlace(dir statedir.Dir, file string) error {
 	const advice = "keep it outside the state directory and every agent's paths, such as in ~/.config/belay"
 	if strings.HasPrefix(file, fspath.Real(string(dir))+"/") {

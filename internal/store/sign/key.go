@@ -41,7 +41,8 @@ func ParsePublic(given string) (evidence.PublicKey, error) {
 		return public(k), nil
 	}
 	// What was given is not quoted: it may be a private key.
-	return "", hint.With(errors.New("the key given is neither an Ed25519 public key nor a file that holds one"), "belay key show prints it, where the runs were made")
+	return "", hint.With(errors.New("the key given is neither an Ed25519 public key nor a file that holds one"),
+		"belay key show prints it, where the runs were made")
 }
 
 func readKeyFile(path string) ([]byte, error) {
@@ -74,7 +75,8 @@ func (k Key) Public() evidence.PublicKey {
 func Load(path string) (Key, error) {
 	const advice = "make one with belay key new FILE, or openssl genpkey -algorithm ed25519"
 	if strings.Contains(path, "PRIVATE KEY") {
-		return Key{}, hint.With(errors.New(Variable+" holds a key, and not the path of one"), "write the key to a file, and name that")
+		return Key{}, hint.With(errors.New(Variable+" holds a key, and not the path of one"),
+			"write the key to a file, and name that")
 	}
 	text, err := readKeyFile(path)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
@@ -86,7 +88,8 @@ func Load(path string) (Key, error) {
 	parsed, _ := x509.ParsePKCS8PrivateKey(der(text))
 	k, ok := parsed.(ed25519.PrivateKey)
 	if !ok {
-		return Key{}, hint.With(fmt.Errorf("cannot use the signing key %s: it is not an unencrypted Ed25519 key in PKCS #8 PEM", path), advice)
+		err := fmt.Errorf("cannot use the signing key %s: it is not an unencrypted Ed25519 key in PKCS #8 PEM", path)
+		return Key{}, hint.With(err, advice)
 	}
 	return Key{k}, nil
 }

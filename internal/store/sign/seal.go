@@ -44,7 +44,8 @@ func Open(text []byte, v evidence.Sealed) error {
 	if s.PublicKey == "" && s.Signature == nil {
 		return evidence.ErrUnsigned
 	}
-	signed, last := bytes.CutSuffix(flat.Bytes(), []byte(`,"signature":"`+base64.StdEncoding.EncodeToString(s.Signature)+`"}`))
+	suffix := `,"signature":"` + base64.StdEncoding.EncodeToString(s.Signature) + `"}`
+	signed, last := bytes.CutSuffix(flat.Bytes(), []byte(suffix))
 	if key := s.PublicKey.Bytes(); !last || key == nil || !ed25519.Verify(key, append(signed, '}'), s.Signature) {
 		return ErrAltered
 	}

@@ -24,7 +24,8 @@ var managed = []string{"agents", "bin", "current", "shutdown", "substrates"}
 // Make creates the directory if need be, and makes sure that it is private, and belay's.
 func (d Dir) Make() error {
 	if err := d.make(); err != nil {
-		return hint.With(fmt.Errorf("cannot use the state directory %s: %w", d, err), "set BELAY_STATE to a new directory of your own")
+		return hint.With(fmt.Errorf("cannot use the state directory %s: %w", d, err),
+			"set BELAY_STATE to a new directory of your own")
 	}
 	return nil
 }

@@ -48,7 +48,10 @@ func (h *head) leap(dir string, each func(Record) error) (bool, error) {
 	case h.segment == 2 && h.size == 0 && g.After != (run.Mark{Seq: h.seq, Hash: h.hash}):
 		return false, fmt.Errorf("the checkpoint %w", ErrUnchained)
 	case h.seq < g.Through.Seq:
-		err = each(Record{V: Version, Seq: g.Through.Seq, Time: g.Time, Kind: Pruned, Data: text, hash: g.Through.Hash, segment: g.Next - 1})
+		err = each(Record{
+			V: Version, Seq: g.Through.Seq, Time: g.Time, Kind: Pruned, Data: text,
+			hash: g.Through.Hash, segment: g.Next - 1,
+		})
 	}
 	if err == nil {
 		*h = head{seq: g.Through.Seq, hash: g.Through.Hash, segment: g.Next}
@@ -70,7 +73,8 @@ func Segments(dir string) (all []Segment, err error) {
 			continue
 		}
 		s := Segment{Path: filepath.Join(dir, e.Name())}
-		if _, _ = fmt.Sscanf(e.Name(), "trace-%d", &s.Number); e.Name() != segmentName(s.Number) || s.Number < 1 || !e.Type().IsRegular() {
+		_, _ = fmt.Sscanf(e.Name(), "trace-%d", &s.Number)
+		if e.Name() != segmentName(s.Number) || s.Number < 1 || !e.Type().IsRegular() {
 			return nil, fmt.Errorf("%s is not a regular file with a segment's name", s.Path)
 		}
 		all = append(all, s)

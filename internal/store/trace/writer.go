@@ -45,7 +45,8 @@ func (w *Writer) Append(at time.Time, kind string, data any) error {
 	if err != nil {
 		return err
 	}
-	line, err := json.Marshal(Record{V: Version, Seq: w.head.seq + 1, Time: at.UTC(), Prev: w.head.hash, Kind: kind, Data: raw})
+	record := Record{V: Version, Seq: w.head.seq + 1, Time: at.UTC(), Prev: w.head.hash, Kind: kind, Data: raw}
+	line, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
