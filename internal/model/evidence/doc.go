@@ -1,3 +1,3 @@
-// Package evidence holds the signed receipts of a run, and puts them into plain words.
-// Package receipt issues and verifies them.
+// Package evidence defines the signed receipts of a run, and describes a run in plain words.
+// Package receipt issues and verifies the receipts.
 package evidence

@@ -9,10 +9,11 @@ import (
 	"github.com/belay/belay/internal/model/run"
 )
 
-// Evidence is all that is known of one run. It needs no file to be shown, so it can come from another host.
+// Evidence is all that is known of one run. It can be shown without reading any file, so it can come from
+// another host.
 type Evidence struct {
 	Status run.Status `json:"status"`
-	// At is when it was gathered.
+	// At is when the evidence was gathered.
 	At     time.Time `json:"at"`
 	Launch Launch    `json:"launch"`
 	Tally  Tally     `json:"tally"`
@@ -20,14 +21,14 @@ type Evidence struct {
 	Boot     *Boot    `json:"boot,omitempty"`
 	Closing  *Closing `json:"closing,omitempty"`
 	Timeline []Span   `json:"timeline"`
-	// Fault is why its files do not agree with their signatures.
+	// Fault is set if the run's files do not agree with their signatures.
 	Fault *Fault `json:"fault,omitempty"`
-	// Problems are what someone should look at, and Notes what is only worth knowing. Each is a line that is safe to print.
+	// Problems are what someone should look at. Notes are only worth knowing. Each is one line, safe to print.
 	Problems []string `json:"problems"`
 	Notes    []string `json:"notes"`
 }
 
-// Until is when the run ended, or else when it was last known to go on.
+// Until returns when the run ended or, for a live run, when the evidence was gathered.
 func (e Evidence) Until() time.Time {
 	if e.Status.State == lifecycle.Ended {
 		return e.Status.Since
@@ -45,11 +46,11 @@ const (
 	CutOff    Damage = "cut off"
 	Added     Damage = "added"
 	Untrusted Damage = "untrusted"
-	// Unreadable says nothing of the content: it cannot be decrypted here.
+	// Unreadable means that the file cannot be decrypted here. Its content may be intact.
 	Unreadable Damage = "unreadable"
 )
 
-// A Fault is the first thing found wrong.
+// A Fault is the first damage found in a run's evidence.
 type Fault struct {
 	Damage Damage `json:"damage"`
 	Path   string `json:"path"`
@@ -58,7 +59,14 @@ type Fault struct {
 
 func (f *Fault) Error() string { return fmt.Sprintf("%s: %s: %s", f.Damage, f.Path, f.Why) }
 
-// Is makes a Fault of a missing file an fs.ErrNotExist, and one of a missing signature a sign.ErrUnsigned.
+// Is matches fs.ErrNotExist if a file is missing, and ErrUnsigned if a signature is missing.
 func (f *Fault) Is(target error) bool {
 	return target == fs.ErrNotExist && f.Damage == Removed || target == ErrUnsigned && f.Why == target.Error()
+}
+
+// A Span is one entry of a timeline. Its state lasts until the next Span begins.
+type Span struct {
+	From   time.Time       `json:"from"`
+	State  lifecycle.State `json:"state"`
+	Detail string          `json:"detail,omitempty"`
 }

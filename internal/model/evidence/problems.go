@@ -16,15 +16,17 @@ import (
 // sentences are lines that are safe to print.
 type sentences []string
 
+// add appends a sentence if holds is true.
 func (s *sentences) add(holds bool, format string, args ...any) {
 	if holds {
 		*s = append(*s, scrub.Line(fmt.Sprintf(format, args...), maxLine))
 	}
 }
 
-// FindProblems are what someone should look at, the gravest first.
-func (e Evidence) FindProblems() sentences {
-	all, st := sentences{}, e.Status
+// FindProblems lists what someone should look at, the most serious first.
+func (e Evidence) FindProblems() []string {
+	all := sentences{}
+	st := e.Status
 	ended := st.State == lifecycle.Ended
 	if f := e.Fault; f != nil {
 		all.add(true, "Its evidence cannot be trusted (%s: %s: %s).", f.Damage, filepath.Base(f.Path), f.Why)
@@ -40,9 +42,11 @@ func (e Evidence) FindProblems() sentences {
 	if others := st.ToolFiles.Besides(st.GitChanged); len(others) > 0 {
 		all.add(true, "Files that your tools execute or obey changed: %s.", some(others))
 	}
-	all.add(st.ToolFiles.Incomplete != "", "Not all files that your tools obey could be checked: %s.", st.ToolFiles.Incomplete)
+	all.add(st.ToolFiles.Incomplete != "",
+		"Not all files that your tools obey could be checked: %s.", st.ToolFiles.Incomplete)
 	if c := e.Closing; c != nil {
-		all.add(c.LastState == lifecycle.Blocked && judged.Cause != run.ByDialog, "It was stuck at a dialog (%s) when it ended.", c.LastDetail)
+		stuck := c.LastState == lifecycle.Blocked && judged.Cause != run.ByDialog
+		all.add(stuck, "It was stuck at a dialog (%s) when it ended.", c.LastDetail)
 		changed, _ := c.outside()
 		all.add(len(changed) > 0, "Changed outside its write scope: %s.", some(changed))
 		all.add(c.OutsideError != "", "Not all could be checked outside its write scope: %s.", c.OutsideError)
@@ -57,12 +61,14 @@ func (e Evidence) FindProblems() sentences {
 	undelivered := e.Tally.Deliveries[run.NotSubmitted] + e.Tally.Deliveries[run.NotTyped]
 	all.add(undelivered > 0, "%s did not go in.", Count(undelivered, "prompt"))
 	all.add(st.Uptake == run.Unproven, "It has not shown that it got its instructions: uptake is unproven.")
-	all.add(ended && st.SessionID != "" && st.SessionState != run.SessionEnded, "The hub has not confirmed the end of its session (%s).", st.SessionState)
-	all.add(st.Sandbox != nil && st.Sandbox.Level == policies.None, "It had no sandbox, so it could read the signing key and alter its evidence.")
+	sessionLingers := ended && st.SessionID != "" && st.SessionState != run.SessionEnded
+	all.add(sessionLingers, "The hub has not confirmed the end of its session (%s).", st.SessionState)
+	unconfined := st.Sandbox != nil && st.Sandbox.Level == policies.None
+	all.add(unconfined, "It had no sandbox, so it could read the signing key and alter its evidence.")
 	return all
 }
 
-// outside names the changes outside the write scope, and those of them that git ignores.
+// outside lists the changes outside the write scope. Those that git ignores are listed apart.
 func (c *Closing) outside() (changed, ignored []string) {
 	for _, change := range c.OutsideScope {
 		if change.How == run.Ignored {
@@ -74,8 +80,8 @@ func (c *Closing) outside() (changed, ignored []string) {
 	return changed, ignored
 }
 
-// FindNotes are worth knowing, but are belay at work or an operator's choice.
-func (e Evidence) FindNotes() sentences {
+// FindNotes lists what is worth knowing but is no problem: belay enforced a rule, or the operator made a choice.
+func (e Evidence) FindNotes() []string {
 	all := sentences{}
 	var refused []string
 	for _, r := range e.Tally.Refusals {
@@ -99,7 +105,8 @@ func (e Evidence) FindNotes() sentences {
 	}
 	if e.Closing != nil {
 		found := e.Closing.FoundAt
-		all.add(!found.IsZero(), "It was found dead at %s. Its time counts up to its last sign of life.", found.UTC().Format(clockFormat))
+		all.add(!found.IsZero(),
+			"It was found dead at %s. Its time counts up to its last sign of life.", found.UTC().Format(clockFormat))
 		_, ignored := e.Closing.outside()
 		all.add(len(ignored) > 0, "Outside its write scope, but ignored by git: %s.", some(ignored))
 	}

@@ -13,24 +13,16 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// An Artifact is a declared file as it was at the end, or else why it was not kept.
-type Artifact struct {
-	// Path is from the agent's directory. For a pattern that matched nothing, it is the pattern.
-	Path    string `json:"path"`
-	SHA256  string `json:"sha256,omitempty"`
-	Size    int64  `json:"size"`
-	Skipped string `json:"skipped,omitempty"`
-}
-
+// Fixed values in receipts.
 const (
 	Version     = 1
 	BootKind    = "boot"
 	ClosingKind = "closing"
-	// Unavailable is the protocol's word for a value that there is none of.
+	// Unavailable is what the Sentinel Coordination Protocol writes for a missing value.
 	Unavailable = "unavailable"
 )
 
-// Source says how belay knows a field. Each field's is its "by" tag.
+// Source says how belay knows the value of a receipt's field. Each field gives its source in a "by" tag.
 type Source string
 
 // The sources.
@@ -39,20 +31,32 @@ const (
 	Observed Source = "observed"
 	// Assigned was decided by the operator, or by belay.
 	Assigned Source = "assigned"
-	// Claimed is the agent's own word.
+	// Claimed was reported by the agent.
 	Claimed Source = "claimed"
 )
 
-// Header is how both receipts begin.
+// Provenance returns the source of each field of a receipt, keyed by the field's JSON name.
+func Provenance[T Boot | Closing]() map[string]Source {
+	sources := map[string]Source{}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if by := field.Tag.Get("by"); by != "" {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			sources[name] = Source(by)
+		}
+	}
+	return sources
+}
+
+// Header holds the first fields of both kinds of receipt.
 type Header struct {
 	Kind    string    `json:"receipt" by:"assigned"`
 	Version int       `json:"version" by:"assigned"`
 	Time    time.Time `json:"time" by:"observed"`
-	// Trace is the last record that the receipt rests on.
+	// Trace is the last trace record that the receipt covers.
 	Trace run.Mark `json:"trace" by:"observed"`
 }
 
-// Launch are the facts of a run's start, which both receipts hold.
+// Launch holds the facts of a run's start. Both kinds of receipt include it.
 type Launch struct {
 	Agent      string    `json:"agent" by:"assigned"`
 	Generation int       `json:"generation" by:"assigned"`
@@ -86,18 +90,19 @@ type Launch struct {
 	SubstrateVersion string `json:"substrate_version,omitempty" by:"observed"`
 	Tier             int    `json:"tier" by:"observed"`
 	Governed         bool   `json:"governed" by:"observed"`
-	// Capabilities are the substrate's own, and make the tier. The keeper's do not count for it.
+	// Capabilities are what the substrate provides, and decide the tier. KeeperCapabilities do not affect the
+	// tier.
 	Capabilities       adapters.Capabilities `json:"capabilities" by:"observed"`
 	KeeperCapabilities adapters.Capabilities `json:"keeper_capabilities" by:"assigned"`
 
-	// Sandbox is nil if the launch failed before it stood.
+	// Sandbox is nil if the launch failed before the sandbox was built.
 	Sandbox   *Sandbox `json:"sandbox" by:"observed"`
 	SessionID string   `json:"session_id" by:"observed"`
 	// Keys are the model keys, by variable, each with who held it and where it was sent.
 	Keys []spec.Key `json:"keys,omitempty" by:"assigned"`
 	// KeeperSettings are the base URLs, proxies and certificates that the keeper used, without any secret.
 	KeeperSettings map[string]string `json:"keeper_settings,omitempty" by:"assigned"`
-	// Waivers are the readiness checks that failed and were waived, and Warnings those that only warned.
+	// Waivers are the pre-launch checks that failed and were waived. Warnings are those that only warned.
 	Waivers  []run.Check `json:"waivers" by:"assigned"`
 	Warnings []run.Check `json:"warnings,omitempty" by:"observed"`
 }
@@ -111,14 +116,15 @@ type Sandbox struct {
 	// Write and Network are what it was built to allow. "*" is an open network.
 	Write   []string `json:"write"`
 	Network []string `json:"network"`
-	// Memory and Processes are each a limit, with the mechanism that holds it.
+	// Memory and Processes each give a limit and the mechanism that enforces it.
 	Memory    run.Limit `json:"memory,omitzero"`
 	Processes run.Limit `json:"processes,omitzero"`
 	// Strays is how processes are found if keeper and init both die: pid_namespace or sweep.
 	Strays string `json:"strays"`
 }
 
-// Boot is a governed run's boot receipt, valid as one of the Sentinel Coordination Protocol.
+// Boot is the receipt that a run with a pane gets when it has started. It is also a valid boot receipt of the
+// Sentinel Coordination Protocol.
 type Boot struct {
 	Header
 	Launch
@@ -127,14 +133,14 @@ type Boot struct {
 	PermissionMode string `json:"permission_mode" by:"observed"`
 	Locator        string `json:"terminal_locator" by:"observed"`
 	EvidencePath   string `json:"evidence_path" by:"assigned"`
-	// The protocol wants these four of every team but A.
+	// The protocol requires these four fields for every team except A.
 	StaffedBy     string `json:"staffed_by,omitempty" by:"assigned"`
 	ParentSurface string `json:"parent_surface_ref,omitempty" by:"observed"`
 	TeamLetter    string `json:"team_letter,omitempty" by:"assigned"`
 	Column        *int   `json:"column_index,omitempty" by:"assigned"`
 
-	// State is the one that it came up in, and Dialog the kind that it is stuck at.
-	// They are claimed if they rest on the harness's own report.
+	// State is the agent's first state, and Dialog is the kind of dialog that blocks it, if any. Their source is
+	// Claimed if they come from a report by the harness.
 	State          lifecycle.State `json:"state" by:"observed"`
 	Dialog         string          `json:"dialog,omitempty" by:"observed"`
 	LifecycleState string          `json:"lifecycle_state,omitempty" by:"observed"`
@@ -147,18 +153,19 @@ type Boot struct {
 type Tally struct {
 	// Deliveries counts prompts by verdict.
 	Deliveries map[run.Verdict]int `json:"deliveries" by:"observed"`
-	// Tokens are this run's alone, as model APIs reported them.
+	// Tokens counts this run only, as model APIs reported it.
 	Tokens run.Usage       `json:"tokens" by:"observed"`
 	Budget policies.Budget `json:"budget" by:"assigned"`
-	// Messages were posted to the hub, and the session was open for SessionSeconds.
+	// Messages counts posts to the hub. SessionSeconds is how long the session was open.
 	Messages       int     `json:"messages" by:"observed"`
 	SessionSeconds float64 `json:"session_seconds" by:"observed"`
-	// Refusals are connections, and RefusedCalls calls to the hub. A count above 16 may be short.
+	// Refusals are refused connections, and RefusedCalls are refused calls to the hub. A count above 16 may be too
+	// low.
 	Refusals     []run.Refused  `json:"refusals" by:"observed"`
 	RefusedCalls map[string]int `json:"refused_calls,omitempty" by:"observed"`
 }
 
-// Closing is the receipt of a run's end.
+// Closing is the receipt that a run gets when it has ended.
 type Closing struct {
 	Header
 	Launch
@@ -172,7 +179,7 @@ type Closing struct {
 	Seconds       float64 `json:"duration_seconds" by:"observed"`
 	// FoundAt is set if the run was found dead. Its time and duration then end at its last sign of life.
 	FoundAt time.Time `json:"found_at,omitzero" by:"observed"`
-	// LastState is what it was doing when its end began.
+	// LastState is what the agent was doing when the run began to end.
 	LastState  lifecycle.State `json:"last_state" by:"observed"`
 	LastDetail string          `json:"last_detail,omitempty" by:"observed"`
 	Tally
@@ -191,29 +198,20 @@ type Closing struct {
 	// ToolFiles are the changes to what the operator's tools execute or obey.
 	ToolFiles run.ToolFilesReport `json:"tool_files,omitzero" by:"observed"`
 
-	// Recordings are by their paths in the run's folder.
+	// Recordings are keyed by their paths in the run's folder.
 	Recordings map[string]nolink.Digest `json:"recordings" by:"observed"`
-	// BootSignature is that of the run's boot receipt, if it has one.
+	// BootSignature is the signature of the run's boot receipt, if it has one.
 	BootSignature []byte `json:"boot_signature,omitempty" by:"observed"`
 
 	Provenance map[string]Source `json:"provenance"`
 	Seal
 }
 
-func Provenance[T Boot | Closing]() map[string]Source {
-	sources := map[string]Source{}
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if by := field.Tag.Get("by"); by != "" {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			sources[name] = Source(by)
-		}
-	}
-	return sources
-}
-
-// A Span is a state, from its time until that of the next.
-type Span struct {
-	From   time.Time       `json:"from"`
-	State  lifecycle.State `json:"state"`
-	Detail string          `json:"detail,omitempty"`
+// An Artifact describes a declared file as it was when the run ended. Skipped says why it was not kept.
+type Artifact struct {
+	// Path is relative to the agent's directory. For a pattern that matched nothing, it is the pattern.
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256,omitempty"`
+	Size    int64  `json:"size"`
+	Skipped string `json:"skipped,omitempty"`
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// A Summary is a run's evidence for a model: in words, and as it was signed.
+// A Summary is a run's evidence for a language model to read: in plain words, and as signed receipts.
 type Summary struct {
 	Problems []string          `json:"problems"`
 	Facts    map[string]string `json:"facts"`
@@ -22,7 +22,7 @@ type Summary struct {
 	Closing  *Closing          `json:"closing,omitempty"`
 }
 
-// Summary returns the run's.
+// Summary returns the evidence in that form.
 func (e Evidence) Summary() Summary {
 	s := Summary{Problems: e.Problems, Facts: map[string]string{}, Boot: e.Boot, Closing: e.Closing}
 	for _, fact := range e.Facts() {
@@ -34,14 +34,14 @@ func (e Evidence) Summary() Summary {
 const (
 	maxLine     = 400
 	clockFormat = "2006-01-02 15:04:05 MST"
-	// named is how many of a list are given by name.
-	named = 3
+	// maxNamed is how many entries of a list are shown. The rest are only counted.
+	maxNamed = 3
 )
 
 // A Fact is one line of a receipt in plain words, safe to print.
 type Fact struct{ Label, Text string }
 
-// Facts puts a run into words, few enough for one screen.
+// Facts describes a run in few enough words to fit one screen.
 func (e Evidence) Facts() (facts []Fact) {
 	add := func(label string, parts ...string) {
 		if text := Join("; ", parts...); text != "" {
@@ -50,16 +50,24 @@ func (e Evidence) Facts() (facts []Fact) {
 	}
 	l := e.Launch
 	add("Outcome", e.Outcome(), e.aftermath())
-	add("Role", fmt.Sprintf("%s, reports to %s", l.Role, l.ReportsTo), when(l.MayImplement, "may implement"), when(l.MayQAAccept, "may accept QA"),
-		when(l.Task != "bootstrap", "task: "+l.Task), when(l.Uptake == run.Proven, "confirmed its instructions"))
+	add("Role",
+		fmt.Sprintf("%s, reports to %s", l.Role, l.ReportsTo),
+		when(l.MayImplement, "may implement"),
+		when(l.MayQAAccept, "may accept QA"),
+		when(l.Task != "bootstrap", "task: "+l.Task),
+		when(l.Uptake == run.Proven, "confirmed its instructions"))
 	add("Started", fmt.Sprintf("%s on %s", l.StartedAt.UTC().Format(clockFormat), l.Host))
 	add("Program", fmt.Sprintf("%s (%s) on %s, tier %d", l.Executable, l.Harness, l.Substrate, l.Tier))
-	add("Worked in", l.Dir+when(l.Branch != Unavailable, ", branch "+l.Branch)+when(l.Head != "", fmt.Sprintf(" at %.7s", l.Head)))
+	branch := when(l.Branch != Unavailable, ", branch "+l.Branch)
+	commit := when(l.Head != "", fmt.Sprintf(" at %.7s", l.Head))
+	add("Worked in", l.Dir+branch+commit)
 	add("Write scope", cmp.Or(some(renamed(l.WriteScope, ".", "its directory")), "nothing"))
 	if box := l.Sandbox; box != nil {
-		add("Sandbox", "level "+box.Level.String(), "network: "+cmp.Or(some(renamed(box.Network, "*", "open")), "none"),
-			when(box.Memory.Limit > 0, fmt.Sprintf("memory %s by %s", policies.Size{Bytes: box.Memory.Limit}, box.Memory.Mechanism)),
-			when(box.Processes.Limit > 0, fmt.Sprintf("%d processes by %s", box.Processes.Limit, box.Processes.Mechanism)))
+		network := cmp.Or(some(renamed(box.Network, "*", "open")), "none")
+		memory := fmt.Sprintf("memory %s by %s", policies.Size{Bytes: box.Memory.Limit}, box.Memory.Mechanism)
+		processes := fmt.Sprintf("%d processes by %s", box.Processes.Limit, box.Processes.Mechanism)
+		add("Sandbox", "level "+box.Level.String(), "network: "+network,
+			when(box.Memory.Limit > 0, memory), when(box.Processes.Limit > 0, processes))
 	}
 	var keys []string
 	for _, key := range l.Keys {
@@ -92,14 +100,22 @@ func (e Evidence) signer() PublicKey {
 }
 
 var endings = map[lifecycle.Reason]string{
-	lifecycle.Killed: "Was killed", lifecycle.Stopped: "Was stopped", lifecycle.Timeout: "Ran out of time", lifecycle.StalledOut: "Was ended for its silence",
-	lifecycle.LaunchFailed: "Could not start", lifecycle.BudgetExhausted: "Ran out of budget", lifecycle.StopRequested: "Was stopped by its owner on the hub",
-	lifecycle.AgentRevoked: "Lost its access to the hub", lifecycle.Restricted: "Was restricted by the hub", lifecycle.Superseded: "Lost its session to another",
+	lifecycle.Killed:          "Was killed",
+	lifecycle.Stopped:         "Was stopped",
+	lifecycle.Timeout:         "Ran out of time",
+	lifecycle.StalledOut:      "Was ended for its silence",
+	lifecycle.LaunchFailed:    "Could not start",
+	lifecycle.BudgetExhausted: "Ran out of budget",
+	lifecycle.StopRequested:   "Was stopped by its owner on the hub",
+	lifecycle.AgentRevoked:    "Lost its access to the hub",
+	lifecycle.Restricted:      "Was restricted by the hub",
+	lifecycle.Superseded:      "Lost its session to another",
 }
 
 // Outcome says where the run stands, or how it ended.
 func (e Evidence) Outcome() string {
-	st, lasted := e.Status, Length(e.Until().Sub(e.Status.StartedAt))
+	st := e.Status
+	lasted := Length(e.Until().Sub(st.StartedAt))
 	if st.State != lifecycle.Ended {
 		return fmt.Sprintf("Running for %s, now %s", lasted, Join(": ", string(st.State), st.Detail))
 	}
@@ -122,27 +138,37 @@ func (e Evidence) Outcome() string {
 // Failed reports whether the run has ended, and did not go well.
 func (e Evidence) Failed() bool { return e.Status.State == lifecycle.Ended && e.Status.Judge().Bad() }
 
+// aftermath says what was confirmed after the run ended.
 func (e Evidence) aftermath() string {
-	return when(e.Status.State == lifecycle.Ended, Join("; ",
-		when(e.Status.TreeGone, "no process is left"), when(e.Status.SessionState == run.SessionEnded, "the hub confirmed the end")))
+	if e.Status.State != lifecycle.Ended {
+		return ""
+	}
+	return Join("; ",
+		when(e.Status.TreeGone, "no process is left"),
+		when(e.Status.SessionState == run.SessionEnded, "the hub confirmed the end"))
 }
 
+// used describes the prompts, tokens, messages and session time that the run used.
 func (e Evidence) used() []string {
 	t := e.Tally
 	var prompts []string
 	for _, verdict := range slices.Sorted(maps.Keys(t.Deliveries)) {
-		prompts = append(prompts, fmt.Sprintf("%s %s", Count(t.Deliveries[verdict], "prompt"), strings.ReplaceAll(string(verdict), "_", " ")))
+		count := Count(t.Deliveries[verdict], "prompt")
+		prompts = append(prompts, count+" "+strings.ReplaceAll(string(verdict), "_", " "))
 	}
 	tokens := t.Tokens.Input + t.Tokens.Output
+	tokenLimit := when(t.Budget.Tokens > 0, fmt.Sprintf(" of %d", t.Budget.Tokens))
+	messageLimit := when(t.Budget.MessagesPerHour > 0, fmt.Sprintf(" of %d an hour", t.Budget.MessagesPerHour))
+	minutes := fmt.Sprintf("%.1f session minutes of %g a day", t.SessionSeconds/60, t.Budget.SessionMinutes)
 	return []string{
 		cmp.Or(strings.Join(prompts, ", "), "no prompts"),
-		when(tokens > 0 || t.Budget.Tokens > 0, Count(int(tokens), "token")+when(t.Budget.Tokens > 0, fmt.Sprintf(" of %d", t.Budget.Tokens))),
-		when(t.Messages > 0, Count(t.Messages, "hub message")+when(t.Budget.MessagesPerHour > 0, fmt.Sprintf(" of %d an hour", t.Budget.MessagesPerHour))),
-		when(t.Budget.SessionMinutes > 0, fmt.Sprintf("%.1f session minutes of %g a day", t.SessionSeconds/60, t.Budget.SessionMinutes)),
+		when(tokens > 0 || t.Budget.Tokens > 0, Count(int(tokens), "token")+tokenLimit),
+		when(t.Messages > 0, Count(t.Messages, "hub message")+messageLimit),
+		when(t.Budget.SessionMinutes > 0, minutes),
 	}
 }
 
-// Length is a duration, no more exact than a person needs.
+// Length formats a duration, no more exactly than a person needs.
 func Length(d time.Duration) string {
 	unit := time.Second
 	if d < time.Second {
@@ -153,7 +179,7 @@ func Length(d time.Duration) string {
 	return policies.Duration{Duration: d.Round(unit)}.String()
 }
 
-// Count is a number with its noun.
+// Count formats a number with its noun, as in "2 prompts".
 func Count(n int, noun string) string { return fmt.Sprintf("%d %s%s", n, noun, when(n != 1, "s")) }
 
 func when(holds bool, text string) string {
@@ -163,10 +189,12 @@ func when(holds bool, text string) string {
 	return ""
 }
 
+// Join joins the parts that are not empty.
 func Join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }
 
+// renamed returns the list with its first from replaced by to. It does not change all.
 func renamed(all []string, from, to string) []string {
 	if i := slices.Index(all, from); i >= 0 {
 		return slices.Replace(slices.Clone(all), i, i+1, to)
@@ -174,6 +202,10 @@ func renamed(all []string, from, to string) []string {
 	return all
 }
 
+// some names the first few entries and counts the rest.
 func some(all []string) string {
-	return strings.Join(all[:min(len(all), named)], ", ") + when(len(all) > named, fmt.Sprintf(" and %d more", len(all)-named))
+	if len(all) <= maxNamed {
+		return strings.Join(all, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(all[:maxNamed], ", "), len(all)-maxNamed)
 }

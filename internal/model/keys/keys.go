@@ -17,10 +17,11 @@ var (
 	cursorKeys = map[string]string{"up": "A", "down": "B", "right": "C", "left": "D", "home": "H", "end": "F"}
 )
 
-// Encode returns the bytes of a key: one character, a name such as Enter, or C-x or M-x.
-// application is [Output.CursorKeys].
+// Encode returns the bytes of a key: one character, a name such as Enter, or C-x or M-x. application says
+// whether the program has switched the terminal's cursor keys to application mode.
 func Encode(name string, application bool) (string, error) {
-	if c, size := utf8.DecodeRuneInString(name); size == len(name) && c != utf8.RuneError && !unicode.IsControl(c) {
+	c, size := utf8.DecodeRuneInString(name)
+	if size == len(name) && c != utf8.RuneError && !unicode.IsControl(c) {
 		return name, nil
 	}
 	lower := strings.ToLower(name)
@@ -43,5 +44,6 @@ func Encode(name string, application bool) (string, error) {
 		}
 	}
 	return "", hint.With(fmt.Errorf("unknown key %.20q", name),
-		"a key is one character, C-x, M-x, Enter, Escape, Tab, BTab, Space, Backspace, Delete, Up, Down, Left, Right, Home, End, PageUp or PageDown; for text use belay send")
+		"a key is one character, C-x, M-x, Enter, Escape, Tab, BTab, Space, Backspace, Delete, "+
+			"Up, Down, Left, Right, Home, End, PageUp or PageDown; for text use belay send")
 }

@@ -1,5 +1,5 @@
-// Package lifecycle is the life of a run, without I/O: its states, the moves
-// between them, why it ends, when it counts as present, and when it restarts.
+// Package lifecycle defines the states of a run, the legal moves between them, the reasons why a run ends, when
+// its agent counts as present, and when it restarts. It does no I/O.
 package lifecycle
 
 import (
@@ -73,8 +73,8 @@ func (r Reason) StopSignal() bool {
 	return r == StopRequested || r == AgentRevoked || r == Restricted || r == Superseded
 }
 
-// CheckGeneration refuses an operation that was meant for another run of the
-// agent. Zero means whichever is current.
+// CheckGeneration returns an error if an operation was meant for another run of the agent. A meant of zero
+// stands for the current run.
 func CheckGeneration(meant, current int) error {
 	if meant != 0 && meant != current {
 		return fmt.Errorf("generation %d is not the current one, which is %d", meant, current)

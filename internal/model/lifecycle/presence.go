@@ -5,7 +5,7 @@ import "time"
 // How long an agent may show no life before it counts as stalled.
 const (
 	StallWindow = 10 * time.Minute
-	// CallerDeadline is Olimpyx's own, and holds where waiting cannot be seen.
+	// CallerDeadline is the limit that Olimpyx sets. It applies where belay cannot see that an agent is waiting.
 	CallerDeadline = 75 * time.Second
 )
 
@@ -19,13 +19,12 @@ type Vitals struct {
 	Silent time.Duration
 }
 
-// Present reports whether a heartbeat for this agent would be true.
+// Present reports whether the keeper may truthfully send a heartbeat for this agent.
 func (v Vitals) Present(window time.Duration) bool {
 	return !v.Suspended && !v.Overdue(window)
 }
 
-// Overdue reports whether the agent has been silent for the whole window
-// without the excuse of waiting.
+// Overdue reports whether the agent has been silent for the whole window, and is not just waiting for input.
 func (v Vitals) Overdue(window time.Duration) bool {
 	return v.Silent >= window && (v.Suspended || !v.Waiting)
 }

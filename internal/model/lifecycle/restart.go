@@ -38,15 +38,15 @@ type Decision struct {
 	// CrashLoop means that the policy wanted a restart but the limit was reached.
 	CrashLoop bool
 	Delay     time.Duration
-	// Streak is the next run's.
+	// Streak is the value of Ending.Streak for the next run.
 	Streak int
 }
 
-// Decide applies the policy. An end that an operator, a limit or the hub asked
-// for is final under every policy, and so is a launch that was refused.
+// Decide applies the restart policy. No policy restarts a run that an operator, a limit or the hub ended, or a
+// launch that was refused.
 func (r Restart) Decide(e Ending) Decision {
-	failed := e.Reason == Killed || e.Reason == StalledOut ||
-		e.Reason == Exited && e.ExitCode != 0 || e.Reason == LaunchFailed && e.Transient
+	crashed := e.Reason == Killed || e.Reason == Exited && e.ExitCode != 0
+	failed := crashed || e.Reason == StalledOut || e.Reason == LaunchFailed && e.Transient
 	wanted := r == OnFailure && failed || r == Always && (failed || e.Reason == Exited)
 	if !wanted {
 		return Decision{}

@@ -2,32 +2,11 @@ package profile
 
 import "github.com/belay/belay/internal/model/lifecycle"
 
-// Arguments says how a harness's command line can give it a prompt, which it then sends before any that is typed.
-type Arguments struct {
-	// Headless lists the flags and subcommands with which it takes no typed prompt at all.
-	Headless []string `toml:"headless" json:"headless,omitempty"`
-	// Prompt lists the flags whose value is a first prompt.
-	Prompt []string `toml:"prompt" json:"prompt,omitempty"`
-	// Positional means that a word which belongs to no flag is a first prompt, unless it is one of Subcommands.
-	Positional  bool     `toml:"positional" json:"positional,omitempty"`
-	Subcommands []string `toml:"subcommands" json:"subcommands,omitempty"`
-	// Switches are the flags that take no value, and Lists those that take all up to the next flag.
-	// Any other takes one.
-	Switches []string `toml:"switches" json:"switches,omitempty"`
-	Lists    []string `toml:"lists" json:"lists,omitempty"`
-}
-
-// MCPServer is a stdio server for the harness to start.
-type MCPServer struct {
-	Name, Command string
-	Args          []string
-}
-
 // Version is the version of the profile format.
 const Version = 1
 
-// Profile describes one harness. It is read from TOML, and captured as JSON in
-// a run's recipe. docs/harnesses.md is the reference for the format.
+// Profile describes one harness. It is read from TOML, and stored as JSON with a run's launch settings. The
+// manual's page on harness profiles is the reference for the format.
 type Profile struct {
 	Version int `toml:"version" json:"version"`
 	// Name is the name of the profile's file, without its extension.
@@ -82,11 +61,11 @@ type Command struct {
 	Reason string `toml:"reason" json:"reason"`
 }
 
-// Setup is what a launch adds, as templates over the [Launch].
+// Setup is what belay adds when it starts the harness. The texts are templates over a harness.Launch.
 type Setup struct {
 	// Bare lists first arguments that start no conversation, and get nothing added.
 	Bare []string `toml:"bare" json:"bare,omitempty"`
-	// Args gives one argument a line. They go before the user's.
+	// Args gives one argument a line. They go before the user's arguments.
 	Args string `toml:"args" json:"args,omitempty"`
 	// Env gives one K=V a line. A variable that the agent has is left alone.
 	Env   string `toml:"env" json:"env,omitempty"`
@@ -100,6 +79,28 @@ type File struct {
 	// that the harness also writes. Without it, Text replaces the file.
 	Merge bool   `toml:"merge" json:"merge,omitempty"`
 	Text  string `toml:"text" json:"text"`
+}
+
+// MCPServer is a stdio server for the harness to start.
+type MCPServer struct {
+	Name, Command string
+	Args          []string
+}
+
+// Arguments says how a harness's command line can carry a prompt. The harness sends such a prompt before any
+// that is typed.
+type Arguments struct {
+	// Headless lists the flags and subcommands with which it takes no typed prompt at all.
+	Headless []string `toml:"headless" json:"headless,omitempty"`
+	// Prompt lists the flags whose value is a first prompt.
+	Prompt []string `toml:"prompt" json:"prompt,omitempty"`
+	// Positional means that a word which belongs to no flag is a first prompt, unless it is one of Subcommands.
+	Positional  bool     `toml:"positional" json:"positional,omitempty"`
+	Subcommands []string `toml:"subcommands" json:"subcommands,omitempty"`
+	// Switches are the flags that take no value. Lists are those that take every word up to the next flag. Any
+	// other flag takes one value.
+	Switches []string `toml:"switches" json:"switches,omitempty"`
+	Lists    []string `toml:"lists" json:"lists,omitempty"`
 }
 
 // HookRule says what an event means. The first rule that fits is used.
@@ -117,9 +118,10 @@ type HookRule struct {
 
 // Timing says how long weak evidence needs, and how long old evidence lasts.
 type Timing struct {
-	// CalmMS is how long an empty box must stand before any report or hook has come.
+	// CalmMS is how long the input box must stay empty to count as idle, if no report or hook has come yet.
 	CalmMS int `toml:"calm_ms" json:"calm_ms,omitempty"`
-	// StaleMS is how long a hook's working or blocked outlasts the last activity. 0 is the default.
+	// StaleMS is how long a working or blocked state from a hook stays valid after the last activity. 0 selects
+	// the default.
 	StaleMS int `toml:"stale_ms" json:"stale_ms,omitempty"`
 }
 
@@ -133,8 +135,8 @@ type Box struct {
 	Placeholder string `toml:"placeholder" json:"placeholder,omitempty"`
 	// EmptyFooter matches a footer that is shown only under an empty box.
 	EmptyFooter string `toml:"empty_footer" json:"empty_footer,omitempty"`
-	// Covered matches a screen with a dialog drawn over it, the box still showing.
-	// With the cursor in the draft it is only the transcript's words.
+	// Covered matches a screen where a dialog is drawn over a box that still shows. If the cursor is in the draft,
+	// a match is taken for words in the transcript.
 	Covered string `toml:"covered" json:"covered,omitempty"`
 }
 

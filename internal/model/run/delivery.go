@@ -7,13 +7,11 @@ import (
 	"time"
 )
 
-// PromptSum is a prompt's SHA-256, in hex.
-func PromptSum(text string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))))
-}
-
 // Verdict is what became of a prompt.
 type Verdict string
+
+// OK reports whether the prompt went in.
+func (v Verdict) OK() bool { return v == Acknowledged || v == Submitted || v == Sent }
 
 // The verdicts.
 const (
@@ -29,10 +27,7 @@ const (
 	NotTyped Verdict = "refused"
 )
 
-// OK reports whether the prompt went in.
-func (v Verdict) OK() bool { return v == Acknowledged || v == Submitted || v == Sent }
-
-// Result is the answer to a send.
+// Result is the outcome of sending a prompt.
 type Result struct {
 	Verdict Verdict `json:"verdict"`
 	// SHA256 is of the text, with CRLF as LF.
@@ -58,8 +53,13 @@ type Proof struct {
 	Hash       string    `json:"message_hash_or_first_line"`
 }
 
-// BootPrompt is the ID of the recipe's prompt, which no other send can have.
+// BootPrompt is the ID of a run's first prompt. No other prompt can have it.
 const BootPrompt = "(boot)"
+
+// PromptSum returns a prompt's SHA-256 in hex. CRLF counts as LF.
+func PromptSum(text string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))))
+}
 
 // Sending is written before the first byte of a prompt.
 type Sending struct {
@@ -79,7 +79,7 @@ func (e Sending) apply(f *Facts, _ time.Time) error {
 	return nil
 }
 
-// Delivered is the end of a send, whatever its verdict.
+// Delivered records the result of sending a prompt, whatever the verdict.
 type Delivered struct {
 	Result
 	// Proof is nil at tier 0.
@@ -106,3 +106,17 @@ type Keyed struct {
 func (Keyed) kind() string { return "keys" }
 
 func (Keyed) apply(*Facts, time.Time) error { return nil }
+
+// Controlled is the result of a declared action.
+type Controlled struct {
+	Action string `json:"action"`
+	// Outcome is a prompt's verdict, or Sent for keys or a signal, or NotTyped.
+	Outcome Verdict `json:"outcome"`
+	// ID identifies the delivery, if the action was a prompt.
+	ID     string `json:"id,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func (Controlled) kind() string { return "control" }
+
+func (Controlled) apply(*Facts, time.Time) error { return nil }

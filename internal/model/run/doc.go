@@ -1,3 +1,3 @@
-// Package run is what is known of one run: the events of its trace, the [Facts] that they add up to,
-// and the verdict on those. Package runlog reads and writes the events.
+// Package run defines what is known of one run: the events of its trace, the [Facts] that they add up to, and
+// the judgement of how it went. Package runlog reads and writes the events.
 package run

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 )
 
-// An Event is the data of a trace record. docs/formats.md lists them.
+// An Event is the data of a trace record. The manual's page on formats lists the events.
 type Event interface {
 	kind() string
 	// apply changes nothing if it fails.
@@ -23,9 +23,10 @@ func KindOf(e Event) string { return e.kind() }
 // Decode returns a record's event, or nil for a kind that a later belay added.
 func Decode(kind string, data []byte) (Event, error) {
 	for _, e := range []Event{
-		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{}, &Kept{},
-		&Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{}, &Ruled{}, &Spent{}, &Limited{}, &Baseline{}, &Halted{},
-		&Controlled{}, &Briefed{}, &TookUp{}, &Called{}, &Pruned{},
+		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{},
+		&Kept{}, &Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
+		&Ruled{}, &Spent{}, &Limited{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
+		&TookUp{}, &Called{}, &Pruned{},
 	} {
 		if KindOf(e) == kind {
 			return e, json.Unmarshal(data, e)
@@ -34,25 +35,11 @@ func Decode(kind string, data []byte) (Event, error) {
 	return nil, nil
 }
 
-func (f *Facts) move(next lifecycle.State, at time.Time) error {
-	if err := f.State.Move(next); err != nil {
-		return err
-	}
-	if next != f.State {
-		f.Since = at
-	}
-	if !next.Booted() && f.State != lifecycle.Stopping {
-		f.LastState, f.LastDetail = f.State, f.Detail
-	}
-	f.State, f.Detail, f.Inferred = next, "", false
-	return nil
-}
-
 // Created is the first event.
 type Created struct {
 	Name       string `json:"name"`
 	Generation int    `json:"generation"`
-	// PaneID is what the pane will be opened as.
+	// PaneID is the ID that the pane will be opened with.
 	PaneID     string        `json:"pane_id"`
 	Substrate  adapters.Info `json:"substrate"`
 	Harness    string        `json:"harness"`
@@ -67,7 +54,7 @@ type Created struct {
 	Team string `json:"team,omitempty"`
 	// Manager is the agent that started it, if one did.
 	Manager string `json:"manager,omitempty"`
-	// Checks are those of the readiness gate that did not simply pass.
+	// Checks are the pre-launch checks that did not simply pass.
 	Checks []Check `json:"checks,omitempty"`
 	// Request lets a client that repeats its request find this run.
 	Request string `json:"request,omitempty"`
@@ -76,13 +63,14 @@ type Created struct {
 	Streak   int  `json:"streak,omitempty"`
 	// Owner is a foreground `belay run`, which the run must not outlive.
 	Owner proc.ID `json:"owner,omitzero"`
-	// Declared means that `belay up` asked for it, which is no answer to a stop from the hub.
+	// Declared means that `belay up` asked for the run. That does not override a stop from the hub.
 	Declared bool `json:"declared,omitempty"`
 	// Tether is a `belay up --wait` or a manager's keeper, which neither the run nor its restarts may outlive.
 	Tether proc.ID `json:"tether,omitzero"`
-	// Resume is the harness's conversation to go on with.
+	// Resume is the ID of the harness conversation to continue.
 	Resume string `json:"resume,omitempty"`
-	// Tokens are those of the runs since an operator last started one, so that a crash renews no budget.
+	// Tokens were used by earlier runs since an operator last started the agent. They carry over so that a crash
+	// does not renew the budget.
 	Tokens Usage `json:"tokens,omitzero"`
 }
 
@@ -93,11 +81,27 @@ func (Created) kind() string { return "created" }
 
 func (e Created) apply(f *Facts, at time.Time) error {
 	tier := e.Substrate.Capabilities.Tier()
-	f.Created, f.Conversation = e, e.Resume
+	f.Created = e
+	f.Conversation = e.Resume
 	f.Status = Status{
-		Name: e.Name, Generation: e.Generation, State: lifecycle.Starting, Since: at, StartedAt: at, Harness: e.Harness, Dir: e.Dir, Tokens: e.Tokens,
-		RunID: e.PaneID, Role: e.Role, Team: e.Team, Manager: e.Manager, Checks: e.Checks, Foreground: e.Owner.PID != 0,
-		Substrate: e.Substrate.Substrate, Tier: tier, Governed: tier > 0, Capabilities: e.Substrate.Capabilities,
+		Name:         e.Name,
+		Generation:   e.Generation,
+		RunID:        e.PaneID,
+		Role:         e.Role,
+		Manager:      e.Manager,
+		Team:         e.Team,
+		Foreground:   e.Owner.PID != 0,
+		State:        lifecycle.Starting,
+		Since:        at,
+		StartedAt:    at,
+		Substrate:    e.Substrate.Substrate,
+		Tier:         tier,
+		Capabilities: e.Substrate.Capabilities,
+		Governed:     tier > 0,
+		Harness:      e.Harness,
+		Dir:          e.Dir,
+		Tokens:       e.Tokens,
+		Checks:       e.Checks,
 	}
 	return nil
 }
@@ -112,7 +116,9 @@ type Opened struct {
 func (Opened) kind() string { return "opened" }
 
 func (e Opened) apply(f *Facts, _ time.Time) error {
-	f.Opened, f.Pane, f.ServerPID = &e, e.Pane.Locator, e.Server.PID
+	f.Opened = &e
+	f.Pane = e.Pane.Locator
+	f.ServerPID = e.Server.PID
 	return Kept{e.Process}.apply(f, time.Time{})
 }
 
@@ -128,19 +134,6 @@ func (e Kept) apply(f *Facts, _ time.Time) error {
 	return nil
 }
 
-// Sandboxed says that the sandbox stands, still empty.
-type Sandboxed struct {
-	Tree   Tree          `json:"tree"`
-	Report SandboxReport `json:"report"`
-}
-
-func (Sandboxed) kind() string { return "sandboxed" }
-
-func (e Sandboxed) apply(f *Facts, _ time.Time) error {
-	f.Tree, f.InitPID, f.Sandbox = e.Tree, e.Tree.Init.PID, &e.Report
-	return nil
-}
-
 // Launched says that the agent's program runs.
 type Launched struct {
 	Agent proc.ID `json:"agent"`
@@ -149,7 +142,8 @@ type Launched struct {
 func (Launched) kind() string { return "launched" }
 
 func (e Launched) apply(f *Facts, _ time.Time) error {
-	f.Launched, f.PID = true, e.Agent.PID
+	f.Launched = true
+	f.PID = e.Agent.PID
 	return nil
 }
 
@@ -160,7 +154,7 @@ type Observed struct {
 	Inferred bool            `json:"inferred,omitempty"`
 	Source   string          `json:"source,omitempty"`
 	Rule     string          `json:"rule,omitempty"`
-	// Interrupted marks an idle that follows a turn which was cancelled.
+	// Interrupted means that the agent is idle because its turn was cancelled.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Loading marks work that is part of the harness's start, and so begins no turn.
 	Loading bool `json:"loading,omitempty"`
@@ -174,11 +168,12 @@ func (e Observed) apply(f *Facts, at time.Time) error {
 		return err
 	}
 	f.followTurn(was, e)
-	f.Booted, f.Detail, f.Inferred = true, e.Detail, e.Inferred
+	f.Booted = true
+	f.Detail, f.Inferred = e.Detail, e.Inferred
 	return nil
 }
 
-// Conversation names what a later generation can resume.
+// Conversation gives the ID of the harness conversation that a later run can resume.
 type Conversation struct {
 	ID string `json:"id"`
 }
@@ -189,17 +184,6 @@ func (e Conversation) apply(f *Facts, _ time.Time) error {
 	f.Conversation = e.ID
 	return nil
 }
-
-// Refused is a connection that the policy did not allow.
-type Refused struct {
-	Refusal
-	// Count is how many times in all, so far.
-	Count int `json:"count"`
-}
-
-func (Refused) kind() string { return "refused" }
-
-func (Refused) apply(*Facts, time.Time) error { return nil }
 
 // Stopping says that belay has begun to end the run.
 type Stopping struct {
@@ -217,7 +201,7 @@ func (e Stopping) apply(f *Facts, at time.Time) error {
 	return nil
 }
 
-// Ended is the run's end. Only Session, Held and Ruled may follow it.
+// Ended says that the run is over. Only Session, Held and Ruled may follow it.
 type Ended struct {
 	Reason   lifecycle.Reason `json:"reason"`
 	ExitCode *int             `json:"exit_code,omitempty"`
@@ -231,8 +215,8 @@ type Ended struct {
 	// ToolFiles are the changes to all that the operator's tools execute or obey.
 	ToolFiles ToolFilesReport `json:"tool_files,omitzero"`
 	TreeGone  bool            `json:"tree_gone"`
-	// LastAlive is set if nothing of belay's saw the end, as when the host went down. It is the run's
-	// last sign of life, and counts as the time of its end.
+	// LastAlive is set if no belay process saw the run end, as when the host went down. It is the run's last sign
+	// of life, and counts as the time when it ended.
 	LastAlive time.Time `json:"last_alive,omitzero"`
 }
 
@@ -242,14 +226,18 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 	if err := f.move(lifecycle.Ended, at); err != nil {
 		return err
 	}
-	f.Ended, f.EndReason, f.ExitCode, f.TreeGone = &e, e.Reason, e.ExitCode, e.TreeGone
+	f.Ended = &e
+	f.EndReason = e.Reason
+	f.ExitCode = e.ExitCode
+	f.TreeGone = e.TreeGone
 	if e.Reason == lifecycle.Exited || e.Reason == lifecycle.Killed {
 		f.EndReason = cmp.Or(f.StopSignal, e.Reason)
 	}
 	f.Error, f.Hint, f.LastLines = e.Error, e.Hint, e.LastLines
 	f.GitChanged, f.ToolFiles = e.GitChanged, e.ToolFiles
 	if e.Error == TeamDone {
-		f.Error, f.TeamDone = "", true
+		f.Error = ""
+		f.TeamDone = true
 	}
 	if !e.LastAlive.IsZero() {
 		f.Since = e.LastAlive
@@ -271,12 +259,12 @@ func (Held) apply(f *Facts, _ time.Time) error {
 // Halted is what an agent was doing when a stop signal came, before it was interrupted.
 type Halted struct {
 	Signal lifecycle.Reason `json:"signal"`
-	// At is when its door was shut.
+	// At is when the keeper stopped passing on the agent's calls.
 	At     time.Time       `json:"at"`
 	State  lifecycle.State `json:"state"`
 	Detail string          `json:"detail,omitempty"`
 	Since  time.Time       `json:"since"`
-	// Screen is the end of its screen, or with none of its output.
+	// Screen holds the last lines of the agent's screen, or of its output if it has no screen.
 	Screen []string `json:"screen,omitempty"`
 	// Calls are its last calls to the hub, oldest first.
 	Calls []string `json:"calls,omitempty"`
@@ -286,29 +274,5 @@ func (Halted) kind() string { return "halted" }
 
 func (e Halted) apply(f *Facts, _ time.Time) error {
 	f.Halted = &e
-	return nil
-}
-
-// Add applies an event that happened at a time. If that fails, nothing changes.
-func (f *Facts) Add(e Event, at time.Time) error {
-	if err := e.apply(f, at); err != nil {
-		return err
-	}
-	f.Events++
-	return nil
-}
-
-// Pruned is read in the place of records that have been removed, and is never written to a trace.
-type Pruned struct {
-	Gap Gap `json:"gap,omitzero"`
-	// Facts are what the trace added up to with the last of them.
-	Facts Facts `json:"facts,omitzero"`
-}
-
-func (Pruned) kind() string { return "pruned" }
-
-func (e Pruned) apply(f *Facts, _ time.Time) error {
-	*f = e.Facts
-	f.Events-- // this is not one of them
 	return nil
 }

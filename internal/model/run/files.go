@@ -3,6 +3,7 @@ package run
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/base/fspath"
 )
@@ -19,9 +20,9 @@ type Fingerprint struct {
 	Sums map[string]string `json:"sums,omitempty"`
 }
 
-// A FileChange is a file outside the write scope that is not as it was.
+// A FileChange is a changed file outside the write scope.
 type FileChange struct {
-	// Path is from the agent's directory.
+	// Path is relative to the agent's directory.
 	Path string `json:"path"`
 	// How is committed, staged, modified, deleted, untracked, or ignored for what git leaves out.
 	How string `json:"how"`
@@ -30,9 +31,10 @@ type FileChange struct {
 // Ignored is the How of a file that git is told to leave out.
 const Ignored = "ignored"
 
-// A ToolFilesReport says which tool files are not as they were. All its text is safe to print.
+// A ToolFilesReport lists changes to tool files: files that the operator's tools execute or obey. All its text
+// is safe to print.
 type ToolFilesReport struct {
-	// Changes are the first of Count.
+	// Changes lists the first changes, and Count is how many there are in all.
 	Changes []ToolFileChange `json:"changes,omitempty"`
 	Count   int              `json:"count"`
 	// Incomplete says why there may be more.
@@ -42,7 +44,7 @@ type ToolFilesReport struct {
 // A ToolFileChange is one tool file or repository.
 type ToolFileChange struct {
 	Path string `json:"path"`
-	// Kind is a section of rules.txt.
+	// Kind names a section of rules.txt in package toolfiles.
 	Kind string `json:"kind"`
 	// How is "added", "modified", "removed", or "written" if it is not known what was there before.
 	How string `json:"how"`
@@ -77,7 +79,8 @@ func (r ToolFilesReport) Lines() (lines []string) {
 	return lines
 }
 
-// GitPaths returns the changed files that are git's, and each repository in which no file is listed.
+// GitPaths returns the changed git hooks and config files, and each changed repository in which no file is
+// listed.
 func (r ToolFilesReport) GitPaths() (paths []string) {
 	for _, c := range r.Changes {
 		inside := func(other ToolFileChange) bool { return other.Kind == KindGit && fspath.Within(other.Path, c.Path) }
@@ -88,8 +91,20 @@ func (r ToolFilesReport) GitPaths() (paths []string) {
 	return paths
 }
 
-// The kinds that the code itself gives. rules.txt has the others.
+// The kinds of ToolFileChange that are not only defined in rules.txt.
 const (
 	KindGit        = "git"
 	KindRepository = "repository"
 )
+
+// Baseline is the state of the agent's repositories before it starts.
+type Baseline struct {
+	Fingerprint
+	// Head is the current commit of the repository that holds the agent's directory.
+	Head   string `json:"head,omitempty"`
+	Branch string `json:"branch,omitempty"`
+}
+
+func (Baseline) kind() string { return "git" }
+
+func (Baseline) apply(*Facts, time.Time) error { return nil }

@@ -19,7 +19,7 @@ const (
 	Interrupted Outcome = "interrupted"
 )
 
-// The exit codes of `belay run` that are not the agent's own.
+// The exit codes of `belay run` that do not come from the agent.
 const (
 	ExitFailure    = 1
 	ExitBlocked    = 121
@@ -36,7 +36,7 @@ const (
 	APIError  = "api_error"
 )
 
-// IsAPIError reports whether a detail is one of those three.
+// IsAPIError reports whether a detail is BadKey, RateLimit or APIError.
 func IsAPIError(detail string) bool { return apiTrouble(detail) != "" }
 
 // TeamDone is the reason to give for stopping the agents that a team's goal did not wait for.
@@ -50,27 +50,28 @@ const (
 	// ByEnd is the end reason, with the error or the exit code.
 	ByEnd Cause = iota
 	ByDialog
-	// ByPrompt is the recipe's prompt, which did not go in.
+	// ByPrompt means that the first prompt was not delivered.
 	ByPrompt
 	ByTurn
 )
 
 // A Judgement says how a run went.
 type Judgement struct {
-	// Outcome is empty for a live run that is at work, or has been given none.
+	// Outcome is empty for a live run that is working, or has been given no work.
 	Outcome Outcome
 	Cause   Cause
-	// Why is a clause in belay's own words. It is empty for Done, and where the end reason says it all.
+	// Why is a clause written by belay, with no text from the agent. It is empty for Done, and where the end
+	// reason says enough.
 	Why string
-	// ExitCode is that of `belay run`. It is 0 only for Done, or no outcome.
+	// ExitCode is what `belay run` exits with. It is 0 only for Done, or no outcome.
 	ExitCode int
 }
 
 // Bad reports whether the run has an outcome other than success.
 func (j Judgement) Bad() bool { return j.Outcome != "" && j.Outcome != Done }
 
-// Judge decides how a run went, or how a live one stands. Every exit code, receipt, report and
-// notification goes by it.
+// Judge decides how a run went, or how a live run is going. Every exit code, receipt, report and notification
+// uses it.
 func (s Status) Judge() Judgement {
 	if s.State != lifecycle.Ended {
 		return s.judgeLive()
@@ -117,7 +118,8 @@ func (s Status) judgeStop() Judgement {
 	// A stop carries an error only if something went wrong, or if the agent's manager has ended.
 	aborted := s.Error != "" && s.Manager == ""
 	// With no prompt, the work of a foreground run is its whole command.
-	unfinished := s.Foreground && s.Prompt == nil && (s.LastState != lifecycle.Idle || s.ExitCode == nil || *s.ExitCode != 0)
+	endedWell := s.LastState == lifecycle.Idle && s.ExitCode != nil && *s.ExitCode == 0
+	unfinished := s.Foreground && s.Prompt == nil && !endedWell
 	switch {
 	case s.LastState == lifecycle.Blocked:
 		return atDialog(s.LastDetail)

@@ -6,21 +6,21 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Edits say how a run stands to its policy's files.
+// Edits says how a run's current policy differs from its policy files.
 type Edits struct {
 	// Error says why the files cannot be used. The last good policy then stays in force.
 	Error string `json:"error,omitempty"`
-	// Wider is what they ask for that no operator has accepted, and ID names it.
+	// Wider lists the access that the files add and that no operator has accepted. ID identifies that list.
 	Wider []policies.Change `json:"wider,omitempty"`
 	ID    string            `json:"id,omitempty"`
-	// AtRestart is what has been agreed, but cannot change in a sandbox that stands.
+	// AtRestart lists accepted changes that a running sandbox cannot take on.
 	AtRestart []policies.Change `json:"at_restart,omitempty"`
 }
 
-// Ruled follows an edit to the policy's files, or an operator's consent to one.
+// Ruled records an edit to the policy files, or an operator's consent to one.
 type Ruled struct {
 	Edits
-	// Changed is what it made of the policy in force, which is now Policy.
+	// Changed lists the changes to the current policy, and Policy is the result.
 	Changed  []policies.Change `json:"changed,omitempty"`
 	Accepted bool              `json:"accepted,omitempty"`
 	Policy   policies.Policy   `json:"policy"`
@@ -33,7 +33,7 @@ func (e Ruled) apply(f *Facts, _ time.Time) error {
 	return nil
 }
 
-// PolicyOr returns the policy in force, given the recipe's.
+// PolicyOr returns the run's current policy, which is initial unless it has been edited.
 func (f Facts) PolicyOr(initial policies.Policy) policies.Policy {
 	if f.InForce != nil {
 		return *f.InForce

@@ -1,6 +1,14 @@
 package run
 
-import "time"
+import (
+	"time"
+)
+
+// Usage is a number of tokens. Cache reads and writes count as input, and reasoning as output.
+type Usage struct {
+	Input  int64 `json:"input"`
+	Output int64 `json:"output"`
+}
 
 // Spent is the total of the tokens that model APIs have reported.
 type Spent struct{ Usage }
@@ -12,7 +20,7 @@ func (e Spent) apply(f *Facts, _ time.Time) error {
 	return nil
 }
 
-// Called is the total of what the agent has asked of its hub.
+// Called counts the agent's calls to its hub so far.
 type Called struct {
 	Messages int `json:"messages"`
 	// Refused counts the calls that its keeper did not pass on, by the error's code.
@@ -23,7 +31,21 @@ func (Called) kind() string { return "calls" }
 
 func (Called) apply(*Facts, time.Time) error { return nil }
 
-// Limited says what holds the tree to its memory and process limits.
+// A LimitsReport says which resource limits are enforced. It can be stored, and later given to limits.Cleanup.
+type LimitsReport struct {
+	Memory    Limit `json:"memory,omitzero"`
+	Processes Limit `json:"processes,omitzero"`
+	// Cgroups were made for the agent's processes. The list never changes after limits.Apply.
+	Cgroups []string `json:"cgroups,omitempty"`
+}
+
+// Limit is a resource limit and the mechanism that enforces it. It is zero when there is no limit.
+type Limit struct {
+	Limit     int64  `json:"limit"`
+	Mechanism string `json:"mechanism"`
+}
+
+// Limited says how the memory and process limits are enforced.
 type Limited struct{ LimitsReport }
 
 func (Limited) kind() string { return "limits" }
@@ -32,15 +54,3 @@ func (e Limited) apply(f *Facts, _ time.Time) error {
 	f.Limits = e.LimitsReport
 	return nil
 }
-
-// Baseline is the agent's repositories before it starts.
-type Baseline struct {
-	Fingerprint
-	// Head is the commit of the one that holds the agent's directory.
-	Head   string `json:"head,omitempty"`
-	Branch string `json:"branch,omitempty"`
-}
-
-func (Baseline) kind() string { return "git" }
-
-func (Baseline) apply(*Facts, time.Time) error { return nil }

@@ -31,6 +31,8 @@ type Session struct {
 func (Session) kind() string { return "session" }
 
 func (e Session) apply(f *Facts, _ time.Time) error {
-	f.SessionID, f.SessionState, f.StopSignal = cmp.Or(e.ID, f.SessionID), e.State, cmp.Or(f.StopSignal, e.Signal)
+	f.SessionID = cmp.Or(e.ID, f.SessionID)
+	f.SessionState = e.State
+	f.StopSignal = cmp.Or(f.StopSignal, e.Signal)
 	return nil
 }

@@ -4,9 +4,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
-	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/lifecycle"
-	"github.com/belay/belay/policies"
 )
 
 // Status is a run as `belay status --json` shows it.
@@ -26,22 +24,22 @@ type Status struct {
 	State lifecycle.State `json:"state"`
 	// Detail refines State: the kind of dialog, or of error.
 	Detail string `json:"detail,omitempty"`
-	// Inferred marks an idle that rests on silence alone.
+	// Inferred means that the agent counts as idle only because it is silent.
 	Inferred bool      `json:"inferred,omitempty"`
 	Since    time.Time `json:"since"`
 
-	// Turn is the latest, if there has been one.
+	// Turn is the latest turn, if there has been one.
 	Turn *Turn `json:"turn,omitempty"`
 	// Outcome is what Judge says, for readers of JSON.
 	Outcome Outcome `json:"outcome,omitempty"`
 
 	EndReason lifecycle.Reason `json:"end_reason"`
-	// LastState and LastDetail are what it was doing when its end began.
+	// LastState and LastDetail are what the agent was doing when the run began to end.
 	LastState  lifecycle.State `json:"last_state,omitempty"`
 	LastDetail string          `json:"last_detail,omitempty"`
 	// TeamDone means that it was stopped because its team had reached its goal.
 	TeamDone bool `json:"team_done,omitempty"`
-	// ExitCode is the agent's own, or 128+N for signal N; nil if none was seen.
+	// ExitCode is the agent's exit code, or 128+N for signal N. It is nil if none was seen.
 	ExitCode *int `json:"exit_code"`
 	// Error and Hint say why belay ended or could not start the run.
 	Error     string   `json:"error,omitempty"`
@@ -74,7 +72,7 @@ type Status struct {
 	// Policy is set once the policy's files have been edited.
 	Policy *Edits `json:"policy,omitempty"`
 
-	// The pids are the host's, and zero once the run has ended.
+	// The PIDs are as the host sees them. They are zero once the run has ended.
 	PID       int `json:"pid"`
 	KeeperPID int `json:"keeper_pid"`
 	InitPID   int `json:"init_pid"`
@@ -83,14 +81,14 @@ type Status struct {
 
 	SessionID    string       `json:"session_id"`
 	SessionState SessionState `json:"session_state,omitempty"`
-	// StopSignal is a stop code that the hub gave in answer to an end.
+	// StopSignal is a stop code that the hub returned when the session was closed.
 	StopSignal lifecycle.Reason `json:"stop_signal,omitempty"`
 	// Halted is what the agent was doing when a stop signal came.
 	Halted *Halted `json:"halted,omitempty"`
-	// Prompt is the verdict on the recipe's prompt, once there is one.
+	// Prompt is the result of sending the first prompt, once there is one.
 	Prompt *Result `json:"prompt,omitempty"`
 	Uptake Uptake  `json:"uptake,omitempty"`
-	// Checks are those of the readiness gate that warned, or were waived.
+	// Checks are the pre-launch checks that warned, or were waived.
 	Checks []Check `json:"checks,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
@@ -112,60 +110,9 @@ func (s Status) StoppedBy() lifecycle.Reason {
 	return s.StopSignal
 }
 
-// Budget is the limits of the policy in force. Zero is no limit.
+// Budget holds the limits of the current policy. Zero means no limit.
 type Budget struct {
 	Tokens          int64   `json:"tokens,omitempty"`
 	SessionMinutes  float64 `json:"session_minutes,omitempty"`
 	MessagesPerHour int     `json:"messages_per_hour,omitempty"`
-}
-
-// Facts are all that a run's events add up to.
-type Facts struct {
-	Status
-	// Events counts them, so that of two Facts the later can be told.
-	Events  int     `json:"events"`
-	Created Created `json:"created"`
-	Opened  *Opened `json:"opened,omitempty"`
-
-	Keeper proc.ID `json:"keeper"`
-	Tree   Tree    `json:"tree"`
-	// Launched means that the agent's program was started, and Booted that it came up.
-	Launched     bool   `json:"launched"`
-	Booted       bool   `json:"booted"`
-	Conversation string `json:"conversation,omitempty"`
-
-	Briefed *Briefed `json:"briefed,omitempty"`
-	// Quoted is how many lines of the last prompt read as a wake marker.
-	Quoted int `json:"quoted,omitempty"`
-	// Standing identifies the wake marker that was on the screen before that prompt.
-	Standing string `json:"standing,omitempty"`
-	// InForce is the policy, if it is no longer the recipe's.
-	InForce *policies.Policy `json:"in_force,omitempty"`
-
-	Stopping *Stopping `json:"stopping,omitempty"`
-	Ended    *Ended    `json:"ended,omitempty"`
-	Held     bool      `json:"held,omitempty"`
-}
-
-// Next applies a restart policy to a run that has ended.
-func (f Facts) Next(policy lifecycle.Restart) lifecycle.Decision {
-	if f.Ended == nil || f.Held {
-		return lifecycle.Decision{}
-	}
-	// An operator who sees a launch fail is not followed by a loop.
-	return NextRun(f.Status, policy, f.Created.Streak, f.Ended.Transient && !f.Created.Operator)
-}
-
-// NextRun is the rule for restarts, in the background and the foreground alike. No run follows one
-// whose processes were not seen to end. streak is how many restarts in a row led to this run, and
-// transient marks a failed launch that may work later.
-func NextRun(ended Status, policy lifecycle.Restart, streak int, transient bool) lifecycle.Decision {
-	if ended.StopSignal != "" || !ended.TreeGone {
-		return lifecycle.Decision{}
-	}
-	e := lifecycle.Ending{Reason: ended.EndReason, Lasted: ended.Since.Sub(ended.StartedAt), Streak: streak, Transient: transient}
-	if ended.ExitCode != nil {
-		e.ExitCode = *ended.ExitCode
-	}
-	return policy.Decide(e)
 }

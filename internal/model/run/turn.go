@@ -4,7 +4,8 @@ import "github.com/belay/belay/internal/model/lifecycle"
 
 // A Turn runs from a prompt to the agent's answer. It is worked out from a trace's deliveries and states.
 type Turn struct {
-	// PromptID is that of the delivery. It is empty if the harness began to work on a prompt that belay did not type.
+	// PromptID identifies the prompt. It is empty if the harness began to work on a prompt that belay did not
+	// type.
 	PromptID string `json:"prompt_id,omitempty"`
 	// Acknowledged means that the harness reported the prompt, and so will report the end of the turn.
 	Acknowledged bool `json:"acknowledged,omitempty"`
@@ -17,15 +18,16 @@ type Turn struct {
 // UnderWay reports whether there is a turn that has not been seen to end.
 func (t *Turn) UnderWay() bool { return t != nil && t.Outcome == "" }
 
-// beginTurn starts the turn of a prompt that went in.
+// beginTurn starts the turn of a prompt that was delivered.
 func (f *Facts) beginTurn(r Result) {
 	f.Turn = &Turn{PromptID: r.ID, Acknowledged: r.Verdict == Acknowledged}
-	if f.State == lifecycle.Idle { // it was over before its delivery was on record
+	if f.State == lifecycle.Idle { // the turn ended before the delivery was recorded
 		f.followTurn(f.State, Observed{State: f.State, Detail: f.Detail})
 	}
 }
 
-// followTurn takes a change of state. It replaces the Turn, which copies of Facts share.
+// followTurn updates the turn after a change of state. It makes a new Turn, because copies of Facts share the
+// old one.
 func (f *Facts) followTurn(was lifecycle.State, e Observed) {
 	var turn Turn
 	if f.Turn != nil {

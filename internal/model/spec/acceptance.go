@@ -12,19 +12,19 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Acceptance is an operator's consent to what is wider: empty for none,
-// AcceptAny, or the IDs, joined by commas, of the differences that the operator was shown.
+// Acceptance is an operator's consent to more access. It is empty for no consent, AcceptAny, or the
+// comma-separated IDs of the changes that the operator was shown.
 type Acceptance string
 
 // AcceptAny consents to whatever the files say by then.
 const AcceptAny Acceptance = "any"
 
-// AcceptanceID names a difference.
+// AcceptanceID returns the ID of a list of changes.
 func AcceptanceID(wider []policies.Change) Acceptance {
 	return Acceptance(fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, wider))))
 }
 
-// Covers reports whether the consent is for this difference.
+// Covers reports whether the consent applies to these changes.
 func (a Acceptance) Covers(wider []policies.Change) bool {
 	return len(wider) == 0 || a == AcceptAny || slices.Contains(strings.Split(string(a), ","), string(AcceptanceID(wider)))
 }
@@ -32,7 +32,8 @@ func (a Acceptance) Covers(wider []policies.Change) bool {
 // ErrNeedsConsent matches the errors of ErrWider.
 const ErrNeedsConsent rpc.Code = "needs_consent"
 
-// ErrWider shows a difference, and how to accept it.
+// ErrWider returns the error for a launch that would grant more access. It lists the changes, and says how to
+// accept them.
 func ErrWider(name string, wider []policies.Change) error {
 	text := fmt.Sprintf("cannot start %s: what it may do has become wider, in files that an agent could have edited", name)
 	for _, c := range wider {

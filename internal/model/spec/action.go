@@ -25,12 +25,17 @@ type Action struct {
 const InputMark = "{input}"
 
 // Signals are those that an Action may send.
-var Signals = map[string]syscall.Signal{"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2}
+var Signals = map[string]syscall.Signal{
+	"HUP":  syscall.SIGHUP,
+	"INT":  syscall.SIGINT,
+	"USR1": syscall.SIGUSR1,
+	"USR2": syscall.SIGUSR2,
+}
 
-// TakesInput reports whether the action needs an input. One that does not refuses it.
+// TakesInput reports whether the action needs an input. Other actions refuse one.
 func (a Action) TakesInput() bool { return strings.Contains(a.Prompt, InputMark) }
 
-// Check says what is wrong with an action of this name.
+// Check returns an error if the action or its name is invalid.
 func (a Action) Check(name string) error {
 	if CheckName(name) != nil {
 		return errors.New("its name must be ASCII letters, digits, '-' and '_'")

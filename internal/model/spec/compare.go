@@ -2,25 +2,38 @@ package spec
 
 import "encoding/json"
 
-// Differences names what a run of last would have to be restarted for, to become one
-// of r. It leaves out what follows from the caller's shell, and what a live run can take on.
+// Differences names the settings in which r differs from last, and which need a restart to change. It leaves
+// out what comes from the caller's shell, and what a live run can take on.
 func (r Resolved) Differences(last Resolved) (names []string) {
 	// A role that was made from the name says no more than the name does.
 	if last.Seat.Role == DefaultRole(last.Name) && r.Seat.Role == DefaultRole(r.Name) {
 		last.Seat.Role = r.Seat.Role
 	}
-	if r.Substrate.Program = last.Substrate.Program; !r.Asked.Substrate {
+	r.Substrate.Program = last.Substrate.Program
+	if !r.Asked.Substrate {
 		r.Substrate = last.Substrate
 	}
 	for _, part := range []struct {
 		name      string
 		now, then any
 	}{
-		{"values", r.Origin.Values, last.Origin.Values}, {"command", r.Command, last.Command}, {"harness", r.Harness.Name, last.Harness.Name},
-		{"dir", r.View.Dir, last.View.Dir}, {"worktree", r.Worktree, last.Worktree}, {"substrate", r.Substrate, last.Substrate},
-		{"policy", r.Sources.Policy, last.Sources.Policy}, {"sandbox", SandboxDiff(last.Built, r.Built), nil}, {"env", r.Asked.Env, last.Asked.Env},
-		{"prompt", r.Prompt, last.Prompt}, {"mcp", r.MCP, last.MCP}, {"restart", r.Restart, last.Restart}, {"timeout", r.Timeout, last.Timeout},
-		{"identity", r.Identity, last.Identity}, {"seat", r.Seat, last.Seat}, {"artifacts", r.Artifacts, last.Artifacts}, {"actions", r.Actions, last.Actions},
+		{"values", r.Origin.Values, last.Origin.Values},
+		{"command", r.Command, last.Command},
+		{"harness", r.Harness.Name, last.Harness.Name},
+		{"dir", r.View.Dir, last.View.Dir},
+		{"worktree", r.Worktree, last.Worktree},
+		{"substrate", r.Substrate, last.Substrate},
+		{"policy", r.Sources.Policy, last.Sources.Policy},
+		{"sandbox", SandboxDiff(last.Built, r.Built), nil},
+		{"env", r.Asked.Env, last.Asked.Env},
+		{"prompt", r.Prompt, last.Prompt},
+		{"mcp", r.MCP, last.MCP},
+		{"restart", r.Restart, last.Restart},
+		{"timeout", r.Timeout, last.Timeout},
+		{"identity", r.Identity, last.Identity},
+		{"seat", r.Seat, last.Seat},
+		{"artifacts", r.Artifacts, last.Artifacts},
+		{"actions", r.Actions, last.Actions},
 		{"skills", r.Skills, last.Skills},
 	} {
 		if Canonical(part.now) != Canonical(part.then) {
@@ -30,7 +43,7 @@ func (r Resolved) Differences(last Resolved) (names []string) {
 	return names
 }
 
-// Canonical is the same for a value before and after it was stored.
+// Canonical returns a text for comparing values. It is the same before and after a value was stored.
 func Canonical(v any) string {
 	text, _ := json.Marshal(v)
 	if s := string(text); s != "[]" && s != "{}" {

@@ -1,3 +1,3 @@
-// Package spec describes an agent: the [Request] that an operator makes, the [Resolved] recipe that is
-// stored for each run, and the [Grants] in it. Package resolve turns the first into the second.
+// Package spec describes an agent: the [Request] that an operator makes, the [Resolved] launch settings that
+// are stored for each run, and the [Grants] in them. Package resolve turns a Request into a Resolved.
 package spec

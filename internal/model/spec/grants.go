@@ -12,9 +12,10 @@ import (
 //
 // A new field must be compared in Wider, or the test that classifies every field fails.
 type Grants struct {
-	// Policy is the one in force at the start of the run.
+	// Policy is the policy at the start of the run.
 	Policy policies.Policy `json:"policy,omitzero"`
-	// Built is the part of a policy that View and Env were made from. Only Rebuild brings it up to Policy.
+	// Built is the part of a policy that View and Env were made from. Only resolve.Rebuild updates it to match
+	// Policy.
 	Built policies.Sandbox `json:"built,omitzero"`
 	// View has every path by its real name.
 	View     View      `json:"view"`
@@ -24,7 +25,7 @@ type Grants struct {
 	HarnessName string `json:"harness_name,omitempty"`
 	// Hosts are what the harness needs, on top of the policy's network.
 	Hosts []policies.Rule `json:"hosts,omitempty"`
-	// Env names every variable of the agent's.
+	// Env names every variable that the agent gets.
 	Env   []string `json:"env"`
 	Asked Asked    `json:"asked,omitzero"`
 	// Keys are the model keys, and where each is sent.
@@ -41,11 +42,11 @@ type Grants struct {
 	Scope []string `json:"scope"`
 }
 
-// Asked is what a Spec said, where Grants otherwise hold only what came of it.
+// Asked keeps parts of the Request as they were given. The rest of Grants holds only their results.
 type Asked struct {
-	// Substrate means that it named one.
+	// Substrate means that the request named a substrate.
 	Substrate bool `json:"named_substrate,omitempty"`
-	// Env names its variables, and Passed those of them that take the caller's value.
+	// Env names the request's variables. Passed names those that take their value from the caller.
 	Env    []string `json:"env,omitempty"`
 	Passed []string `json:"passed,omitempty"`
 	Read   []string `json:"read,omitempty"`
@@ -77,7 +78,7 @@ type Key struct {
 	// SentTo is the one origin that the keeper sends it to. An agent that holds
 	// a key can send it to any host that it may reach, and then this is empty.
 	SentTo string `json:"sent_to,omitempty"`
-	// Literal means that the launch gave its value, in place of the operator's.
+	// Literal means that the request gave the value, instead of taking it from the operator's environment.
 	Literal bool `json:"literal,omitempty"`
 }
 
@@ -97,3 +98,6 @@ func (k Key) String() string {
 	}
 	return name + " sent only to " + k.SentTo
 }
+
+// PlainHarness is the profile that grants nothing.
+const PlainHarness = "generic"

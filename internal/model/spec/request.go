@@ -6,39 +6,15 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// An DelegateRequest is the part of a Spec that a manager may choose. It holds the text
-// of files, not their paths, so that nothing is read for it outside its sandbox.
-type DelegateRequest struct {
-	Name string `json:"name"`
-	// Dir must be the manager's own, where the paths of a policy mean the same to both.
-	Dir     string   `json:"dir"`
-	Command []string `json:"command"`
-	Harness string   `json:"harness,omitempty"`
-	// Policy is TOML. With none, the agent has the manager's.
-	Policy       *string             `json:"policy,omitempty"`
-	Env          []string            `json:"env,omitempty"`
-	Instructions string              `json:"instructions,omitempty"`
-	Skills       []Skill             `json:"skills,omitempty"`
-	Prompt       string              `json:"prompt,omitempty"`
-	MCP          map[string][]string `json:"mcp,omitempty"`
-	Restart      string              `json:"restart,omitempty"`
-	Timeout      time.Duration       `json:"timeout_ns,omitempty"`
-	Artifacts    []string            `json:"artifacts,omitempty"`
-	Actions      map[string]Action   `json:"actions,omitempty"`
-}
-
-// Waivable are the readiness checks that a launch can go on without.
-var Waivable = []string{"tier", "auth"}
-
 // Request is what an operator asks for. Only Name and Command are required.
 // Its Go field names are what goes over ssh, so they must not change.
 type Request struct {
 	Name    string
 	Command []string
-	// Dir is the agent's directory; by default the caller's.
+	// Dir is the agent's directory. The default is the caller's working directory.
 	Dir string
 	// Substrate is "auto", "tmux", "builtin", "herdr", "minimux" or "plain".
-	// "tmux:SOCKET" and "herdr:SOCKET" name a server of the user's.
+	// "tmux:SOCKET" and "herdr:SOCKET" name a server that the user runs.
 	Substrate string
 	// Harness names a profile; by default the command's name does, or else "generic".
 	Harness string
@@ -71,24 +47,49 @@ type Request struct {
 	Branch string
 	// Read are the folders of its recipes' own files, which the agent may read.
 	Read []string
-	// Skills are the ids of those that the agent is briefed with.
+	// Skills are the IDs of the skills that the agent is briefed with.
 	Skills []string
 	// Artifacts are paths or globs in Dir, which a closing receipt lists.
 	Artifacts []string
 	Actions   map[string]Action
-	// Waivers give, by the name of a readiness check, the reason to go on if it fails.
+	// Waivers maps the name of a pre-launch check to the reason to go on if it fails.
 	Waivers map[string]string
 
-	// The rest is for consent, and is set by whoever reads a team or recipe file.
+	// The remaining fields are for consent. The code that reads a team or recipe file sets them.
+	// Files are the files that the request was made from.
 
 	// Files are those that the Spec was made from.
 	Files []Source `json:",omitempty"`
-	// Typed lists what the operator's flags put in place of the file's settings. See TypedPolicy.
+	// Typed lists the file's settings that the operator's flags replaced. See resolve.TypedPolicy.
 	Typed []string `json:",omitempty"`
 	// Teammates names every agent of its team file.
 	Teammates []string `json:",omitempty"`
-	// Elsewhere means that the files are another host's, and Passed names the
-	// entries of Env whose values came from the operator's shell there.
+	// Elsewhere means that the files are on another host. Passed then names the entries of Env whose values came
+	// from the operator's shell on that host.
 	Elsewhere bool     `json:",omitempty"`
 	Passed    []string `json:",omitempty"`
+}
+
+// Waivable names the pre-launch checks that an operator can waive.
+var Waivable = []string{"tier", "auth"}
+
+// A DelegateRequest is the part of a Request that a manager may choose. It holds the text of files, not their
+// paths, so that belay reads nothing for a manager outside that manager's sandbox.
+type DelegateRequest struct {
+	Name string `json:"name"`
+	// Dir must be the manager's own directory, so that a policy's paths mean the same to both agents.
+	Dir     string   `json:"dir"`
+	Command []string `json:"command"`
+	Harness string   `json:"harness,omitempty"`
+	// Policy is TOML. If it is nil, the agent gets the manager's policy.
+	Policy       *string             `json:"policy,omitempty"`
+	Env          []string            `json:"env,omitempty"`
+	Instructions string              `json:"instructions,omitempty"`
+	Skills       []Skill             `json:"skills,omitempty"`
+	Prompt       string              `json:"prompt,omitempty"`
+	MCP          map[string][]string `json:"mcp,omitempty"`
+	Restart      string              `json:"restart,omitempty"`
+	Timeout      time.Duration       `json:"timeout_ns,omitempty"`
+	Artifacts    []string            `json:"artifacts,omitempty"`
+	Actions      map[string]Action   `json:"actions,omitempty"`
 }

@@ -7,36 +7,11 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-func SameFile(now, then string) bool { return now != "" && now == then }
-
-// ReportsTo reports whether a manager started r's agent, or is above it in their team file.
-func (r Resolved) ReportsTo(manager Resolved) bool {
-	return r.Name != manager.Name && (SameFile(r.Origin.Manager, manager.Name) || SameFile(r.Origin.Team, manager.Origin.Team) && r.Seat.ReportsTo == manager.Seat.Role)
-}
-
-// Sources are the files that a policy comes from.
-type Sources struct {
-	// Policy is empty for a preset, or a pipe that cannot be read again. Given then stands in for it.
-	Policy string          `json:"policy,omitempty"`
-	Given  policies.Policy `json:"given"`
-	// Capped means that the file is a manager's, and can only take from Given.
-	Capped bool `json:"capped,omitempty"`
-	// Budget is in the agent's identity, and need not exist.
-	Budget string `json:"budget"`
-}
-
-// Files lists them.
-func (s Sources) Files() []string {
-	if s.Policy == "" {
-		return []string{s.Budget}
-	}
-	return []string{s.Policy, s.Budget}
-}
-
-// Version is the format of a stored Recipe and of Secrets.
+// Version is the version of the stored format of Resolved and Secrets.
 const Version = 1
 
-// Resolved is a captured Spec: what to run, and the Grants to run it with.
+// Resolved holds a run's launch settings: what to run, and the Grants to run it with. It is a Request with
+// every default and path worked out, and is stored as recipe.json.
 type Resolved struct {
 	Version int      `json:"version"`
 	Name    string   `json:"name"`
@@ -59,14 +34,18 @@ type Resolved struct {
 	Waivers   map[string]string   `json:"waivers,omitempty"`
 	// SigningKey is the real path of the key for its receipts, unless that is the state directory's.
 	SigningKey string `json:"signing_key,omitempty"`
-	// Home is the operator's.
+	// Home is the operator's home directory.
 	Home string `json:"home,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
 }
 
-// ownServer is the name under which a harness gets belay mcp.
-const ownServer = "belay"
+// ReportsTo reports whether a manager started r's agent, or is above it in their team file.
+func (r Resolved) ReportsTo(manager Resolved) bool {
+	started := SameFile(r.Origin.Manager, manager.Name)
+	above := SameFile(r.Origin.Team, manager.Origin.Team) && r.Seat.ReportsTo == manager.Seat.Role
+	return r.Name != manager.Name && (started || above)
+}
 
 // Servers returns the MCP servers for the harness to start, given belay's path in the
 // sandbox. A recipe replaces belay's own by using its name, and with no program turns it off.
@@ -77,3 +56,28 @@ func (r Resolved) Servers(executable string) []profile.MCPServer {
 	}
 	return slices.DeleteFunc(all, func(s profile.MCPServer) bool { return s.Name == ownServer && s.Command == "" })
 }
+
+// ownServer is the name under which a harness gets belay mcp.
+const ownServer = "belay"
+
+// Sources are the files that a policy comes from.
+type Sources struct {
+	// Policy is empty for a preset, or a pipe that cannot be read again. Given then stands in for it.
+	Policy string          `json:"policy,omitempty"`
+	Given  policies.Policy `json:"given"`
+	// Capped means that the file belongs to the agent's manager, and can only narrow Given.
+	Capped bool `json:"capped,omitempty"`
+	// Budget is the budget file in the agent's identity folder. It need not exist.
+	Budget string `json:"budget"`
+}
+
+// Files returns the paths of the sources.
+func (s Sources) Files() []string {
+	if s.Policy == "" {
+		return []string{s.Budget}
+	}
+	return []string{s.Policy, s.Budget}
+}
+
+// SameFile reports whether two paths, or two names, are equal and not empty.
+func SameFile(now, then string) bool { return now != "" && now == then }

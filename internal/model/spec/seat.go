@@ -2,7 +2,7 @@ package spec
 
 import "strings"
 
-// Seat is an agent's place in a team. Capture fills in what is left out.
+// Seat is an agent's place in a team. Package resolve fills in the defaults.
 type Seat struct {
 	// Role is a slot such as B/DEV-1; by default A/NAME.
 	Role string `json:"role"`
@@ -19,12 +19,12 @@ type Seat struct {
 	Instructions string `json:"instructions,omitempty"`
 }
 
-// Origin says which files a Spec was made from.
+// Origin says which files a Request was made from.
 type Origin struct {
 	// Team and Recipe are absolute paths.
 	Team   string `json:"team,omitempty"`
 	Recipe string `json:"recipe,omitempty"`
-	// Singleton is the recipe, that one or one that it delegates to, of which only one run may be live.
+	// Singleton is the recipe that may have only one live run: Recipe itself, or one that it delegates to.
 	Singleton string `json:"singleton,omitempty"`
 	// Manager is the agent that started it, if one did.
 	Manager string `json:"manager,omitempty"`
@@ -35,8 +35,8 @@ type Origin struct {
 // Operator is who an agent reports to, unless its team file names another.
 const Operator = "operator"
 
-// DefaultTask is that of an agent which is given none.
+// DefaultTask is the task of an agent that is given none.
 const DefaultTask = "bootstrap"
 
-// DefaultRole is that of an agent which is given none.
+// DefaultRole returns the role of an agent that is given none.
 func DefaultRole(name string) string { return "A/" + strings.ToUpper(name) }

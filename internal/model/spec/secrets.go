@@ -7,14 +7,26 @@ import (
 	"github.com/belay/belay/internal/base/scrub"
 )
 
-// shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.
-const shortestSecret = 8
+// Secrets holds the values of a run's environment variables.
+type Secrets struct {
+	Version int `json:"version"`
+	// Agent holds the variables that the agent gets.
+	Agent map[string]string `json:"agent"`
+	// Models are the keys that the keeper adds to model calls, and their base URLs.
+	Models map[string]string `json:"models,omitempty"`
+	// Keeper is the keeper's own environment: the operator's proxies and certificates.
+	Keeper map[string]string `json:"keeper"`
+	// Certificates are a copy of SSL_CERT_FILE, if an agent could change that file.
+	Certificates []byte `json:"certificates,omitempty"`
+	// Umask is the operator's umask. Without it, the pane would inherit the umask of its server.
+	Umask int `json:"umask"`
+}
 
 // Redact blanks the values of the agent's variables in what it printed, before that is stored.
 func (s Secrets) Redact(text string) string { return scrub.NewBlanker(s.Blanks()).All(text) }
 
-// Blanks maps each of those values to what stands in its place. Of two variables with one value,
-// the first in the alphabet gives its name.
+// Blanks maps each value that could be a secret to the text that replaces it. If two variables have the same
+// value, the name that sorts first is used.
 func (s Secrets) Blanks() map[string]string {
 	blanks := map[string]string{}
 	all := s.All()
@@ -27,6 +39,17 @@ func (s Secrets) Blanks() map[string]string {
 	return blanks
 }
 
+// All returns the variables that the launch was given: the agent's, and those that the keeper holds for it.
+func (s Secrets) All() map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, s.Agent)
+	maps.Copy(all, s.Models)
+	return all
+}
+
+// shortestSecret keeps a value such as "1" or "true" from being blanked everywhere.
+const shortestSecret = 8
+
 func couldBeSecret(name, value string) bool {
 	if len(value) < shortestSecret || slices.Contains(OrdinaryVariables, name) || isManagerVariable(name) {
 		return false
@@ -34,30 +57,9 @@ func couldBeSecret(name, value string) bool {
 	return !scrub.Setting(name, value)
 }
 
-// OrdinaryVariables variables reach every agent.
-var OrdinaryVariables = []string{"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ", "COLORTERM", "NO_COLOR"}
-
-// Secrets are the values of variables.
-type Secrets struct {
-	Version int `json:"version"`
-	// Agent is all that the agent gets of them.
-	Agent map[string]string `json:"agent"`
-	// Models are the keys that the keeper adds to model calls, and their base URLs.
-	Models map[string]string `json:"models,omitempty"`
-	// Keeper is the keeper's own environment: the operator's proxies and certificates.
-	Keeper map[string]string `json:"keeper"`
-	// Certificates are a copy of SSL_CERT_FILE, if an agent could change that file.
-	Certificates []byte `json:"certificates,omitempty"`
-	// Umask is the operator's, where the pane would have its server's.
-	Umask int `json:"umask"`
-}
-
-// All returns the variables that the launch was given: the agent's, and those that the keeper holds for it.
-func (s Secrets) All() map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, s.Agent)
-	maps.Copy(all, s.Models)
-	return all
+// OrdinaryVariables are passed to every agent.
+var OrdinaryVariables = []string{
+	"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ", "COLORTERM", "NO_COLOR",
 }
 
 // VersionManagers are the folders in which version managers keep toolchains and no

@@ -1,13 +1,13 @@
 package spec
 
-// A Skill is what a briefing says of one.
+// A Skill holds what a briefing says about one skill.
 type Skill struct {
 	ID          string `json:"id"`
 	Dir         string `json:"dir,omitempty"`
 	Name        string `json:"name,omitempty"`
 	Description string `json:"description,omitempty"`
 	Body        string `json:"body,omitempty"`
-	// Cut means that the body is longer than MaxBody, and Corpus that belay ground can search it.
+	// Cut means that the body was longer than skill.MaxBody. Corpus means that belay ground can search the skill.
 	Cut    bool `json:"cut,omitempty"`
 	Corpus bool `json:"corpus,omitempty"`
 	// Problem is why it could not be read.

@@ -36,9 +36,9 @@ type SourceVersion struct {
 	ID string `json:"id"`
 	// Seen is when belay first read it, on the clock of the file's host.
 	Seen time.Time `json:"seen"`
-	// Settings are those of a Definition, and Policy is that of a Policy. A broken file has neither.
+	// Settings is set for a DefinitionSource, and Policy for a PolicySource. A broken file has neither.
 	Settings []conf.Setting   `json:"settings,omitempty"`
 	Policy   *policies.Policy `json:"policy,omitempty"`
-	// Broken means that a Definition has no settings that could be read.
+	// Broken means that the settings of a DefinitionSource could not be read.
 	Broken bool `json:"broken,omitempty"`
 }

@@ -7,13 +7,22 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 )
 
-// A Guard is a path inside a write path that level full keeps read-only and in
-// its place. Only what exists can be held, so a missing one is made: as a
-// directory, or for the length of the run as a file that holds Stub.
-type Guard struct {
-	Path string `json:"path"`
-	Dir  bool   `json:"dir,omitempty"`
-	Stub string `json:"stub,omitempty"`
+// View is what an agent sees of the host's files. Its paths hold no symbolic
+// link, and a launch fails if one has appeared since.
+type View struct {
+	// Dir is the working directory.
+	Dir   string   `json:"dir"`
+	Read  []string `json:"read"`
+	Write []string `json:"write"`
+	// Links lead to those paths from the names by which they were given.
+	Links map[string]string `json:"links,omitempty"`
+	// Hide are private paths that lie inside the others.
+	Hide []string `json:"hide,omitempty"`
+	// Guards protect git's hooks and config. Unguarded means that some of those could not be protected.
+	Guards    []Guard `json:"guards,omitempty"`
+	Unguarded bool    `json:"unguarded,omitempty"`
+	// HomeFiles are written to the private home at each start.
+	HomeFiles map[string]string `json:"home_files,omitempty"`
 }
 
 // Protect adds the guards that the agent could otherwise write, and one for each link on the way to them.
@@ -21,7 +30,8 @@ func (v *View) Protect(guards []Guard) {
 	var resolved []Guard
 	for _, g := range guards {
 		links := map[string]string{}
-		if g.Path, _ = fspath.Resolve(g.Path, links); g.Path != "" {
+		g.Path, _ = fspath.Resolve(g.Path, links)
+		if g.Path != "" {
 			resolved = append(resolved, g)
 		}
 		for link := range links {
@@ -43,11 +53,29 @@ func (v View) Writable(path string) bool {
 	return len(Nearest(path, v.Write)) > len(Nearest(path, slices.Concat(v.Read, v.Hide, v.Guarded())))
 }
 
+// Guarded returns the paths of the guards.
 func (v View) Guarded() (paths []string) {
 	for _, g := range v.Guards {
 		paths = append(paths, g.Path)
 	}
 	return paths
+}
+
+// Shows reports whether a path with no links lies in a read or write path.
+func (v View) Shows(path string) bool { return Under(path, v.Read) || Under(path, v.Write) }
+
+// Exposes reports whether the view shows a path and does not hide it.
+func (v View) Exposes(path string) bool {
+	return len(Nearest(path, slices.Concat(v.Read, v.Write))) > len(Nearest(path, v.Hide))
+}
+
+// A Guard is a path inside a writable one that level full keeps read-only, and keeps from being moved. Only an
+// existing path can be guarded, so a missing one is created: as a directory, or as a file that holds Stub and
+// is removed after the run.
+type Guard struct {
+	Path string `json:"path"`
+	Dir  bool   `json:"dir,omitempty"`
+	Stub string `json:"stub,omitempty"`
 }
 
 // Nearest returns the deepest of dirs that holds path, or "".
@@ -60,32 +88,7 @@ func Nearest(path string, dirs []string) (found string) {
 	return found
 }
 
-// View is what an agent sees of the host's files. Its paths hold no symbolic
-// link, and a launch fails if one has appeared since.
-type View struct {
-	// Dir is the working directory.
-	Dir   string   `json:"dir"`
-	Read  []string `json:"read"`
-	Write []string `json:"write"`
-	// Links lead to those paths from the names by which they were given.
-	Links map[string]string `json:"links,omitempty"`
-	// Hide are private paths that lie inside the others.
-	Hide []string `json:"hide,omitempty"`
-	// Guards are git's hooks and config. Unguarded means that they are not all there.
-	Guards    []Guard `json:"guards,omitempty"`
-	Unguarded bool    `json:"unguarded,omitempty"`
-	// HomeFiles are written to the private home at each start.
-	HomeFiles map[string]string `json:"home_files,omitempty"`
-}
-
-// Shows reports whether a path with no links lies in a read or write path.
-func (v View) Shows(path string) bool { return Under(path, v.Read) || Under(path, v.Write) }
-
-// Exposes is Shows for a path that is not hidden.
-func (v View) Exposes(path string) bool {
-	return len(Nearest(path, slices.Concat(v.Read, v.Write))) > len(Nearest(path, v.Hide))
-}
-
+// Under reports whether path lies in one of dirs.
 func Under(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Within(path, dir) })
 }

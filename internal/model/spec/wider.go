@@ -41,22 +41,6 @@ const (
 	ChangeKeeper = "keeper."
 )
 
-// changes collects what Wider finds.
-type changes []policies.Change
-
-func (c *changes) add(when bool, key, from, to string) {
-	if when {
-		*c = append(*c, policies.Change{Key: key, From: from, To: to})
-	}
-}
-
-// addNew adds each entry of now that is not in before.
-func addNew[T comparable](c *changes, key string, before, now []T) {
-	for _, entry := range now {
-		c.add(!slices.Contains(before, entry), key, "", fmt.Sprint(entry))
-	}
-}
-
 // Wider lists what g allows and last does not.
 func (g Grants) Wider(last Grants) []policies.Change {
 	c := changes(last.Policy.Wider(g.Policy))
@@ -78,7 +62,8 @@ func (g Grants) widerFiles(last Grants, c *changes) {
 }
 
 // WiderView lists the paths that next lets an agent read or write, and last does not.
-func WiderView(last, next View) (c changes) {
+func WiderView(last, next View) []policies.Change {
+	var c changes
 	// Access begins or ends only at a path that one of the views names.
 	paths := slices.Concat(next.Write, next.Read, last.Read, last.Hide)
 	for _, guard := range last.Guards {
@@ -96,7 +81,8 @@ func WiderView(last, next View) (c changes) {
 }
 
 func (g Grants) widerSecrets(last Grants, c *changes) {
-	c.add(g.HarnessName != last.HarnessName && g.HarnessName != PlainHarness, ChangeHarness, last.HarnessName, g.HarnessName)
+	otherHarness := g.HarnessName != last.HarnessName && g.HarnessName != PlainHarness
+	c.add(otherHarness, ChangeHarness, last.HarnessName, g.HarnessName)
 	addNew(c, ChangeHost, last.Hosts, g.Hosts)
 	addNew(c, ChangeEnv, last.Asked.Passed, g.Asked.Passed)
 	addNew(c, ChangeModelKey, last.Keys, g.Keys)
@@ -107,9 +93,6 @@ func (g Grants) widerSecrets(last Grants, c *changes) {
 		c.add(from != to, ChangeKeeper+name, from, to)
 	}
 }
-
-// PlainHarness is the profile that grants nothing.
-const PlainHarness = "generic"
 
 func (g Grants) widerRun(last Grants, c *changes) {
 	c.add(g.Substrate.String() != last.Substrate.String(), ChangeSubstrate, last.Substrate.String(), g.Substrate.String())
@@ -144,4 +127,20 @@ func scopeFrom(dir, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
+}
+
+// changes collects what Wider finds.
+type changes []policies.Change
+
+func (c *changes) add(when bool, key, from, to string) {
+	if when {
+		*c = append(*c, policies.Change{Key: key, From: from, To: to})
+	}
+}
+
+// addNew adds each entry of now that is not in before.
+func addNew[T comparable](c *changes, key string, before, now []T) {
+	for _, entry := range now {
+		c.add(!slices.Contains(before, entry), key, "", fmt.Sprint(entry))
+	}
 }

@@ -2,10 +2,11 @@ package spec
 
 import "path/filepath"
 
-// A Worktree is an agent's own checkout of a repository, at .belay/worktrees/NAME in the one that it is made from.
+// A Worktree is an agent's own checkout of a repository. It lies at .belay/worktrees/NAME in the checkout that
+// it was made from.
 type Worktree struct {
 	Path string `json:"path"`
-	// Of is the top of the checkout that it is made from, and Sub the agent's directory in either.
+	// Of is the top of the original checkout. Sub is the agent's directory, relative to either top.
 	Of     string `json:"of"`
 	Sub    string `json:"sub"`
 	Branch string `json:"branch"`
