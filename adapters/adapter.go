@@ -30,7 +30,7 @@ type Adapter interface {
 	Probe(ctx context.Context) (Info, error)
 
 	// Open runs spec.Argv in a new pane, with no shell between. It starts
-	// the substrate's server if the server is the adapter's own.
+	// the substrate's server if the adapter owns that server.
 	Open(ctx context.Context, spec Spec) (Pane, error)
 
 	// Send writes exactly these bytes to the pane's input.
@@ -100,7 +100,7 @@ type Spec struct {
 type Pane struct {
 	// Version is that of the adapter's own format for Data.
 	Version int `json:"version"`
-	// ID is the Spec's.
+	// ID is the ID of the Spec that opened the pane.
 	ID string `json:"id"`
 	// Locator names the pane in the substrate's own terms.
 	Locator string `json:"locator"`

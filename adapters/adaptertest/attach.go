@@ -100,7 +100,8 @@ func (v *viewer) leave() error {
 func (p *pane) awaitLentSize(cols, rows int) {
 	p.f.Helper()
 	info, err := p.f.Probe(p.f.ctx)
-	if p.f.must(err); info.Substrate != "herdr" {
+	p.f.must(err)
+	if info.Substrate != "herdr" {
 		p.awaitSize(cols, rows)
 	}
 }

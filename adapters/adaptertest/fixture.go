@@ -94,7 +94,8 @@ func (f *fixture) openSpec(spec adapters.Spec) *pane {
 	cancel()
 	f.must(err)
 	f.Cleanup(func() { f.must(f.Close(f.ctx, p.Pane)) })
-	if p.conn, err = l.Accept(); err != nil {
+	p.conn, err = l.Accept()
+	if err != nil {
 		f.Fatalf("the pane's program never started: %v", err)
 	}
 	f.Cleanup(p.exit)

@@ -35,9 +35,12 @@ func read(f *fixture) {
 
 	p.print(strings.Repeat("\r\nfiller", 200) + "\r\nbottom")
 	s = p.awaitText(f.Adapter, "bottom")
-	testenv.Eventually(f, "a scrolled screen to be as tall as the pane", func() bool { return len(s.Lines) == p.report().Rows })
+	testenv.Eventually(f, "a scrolled screen to be as tall as the pane", func() bool {
+		return len(s.Lines) == p.report().Rows
+	})
 	p.print("\x1b[?1049h\x1b[Hfull screen")
-	if s = p.awaitText(f.Adapter, "full screen"); s.Text() != "full screen" {
+	s = p.awaitText(f.Adapter, "full screen")
+	if s.Text() != "full screen" {
 		f.Errorf("the alternate screen is %q", s.Lines)
 	}
 }

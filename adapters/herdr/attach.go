@@ -42,13 +42,19 @@ type link struct {
 func (l *link) Show(out io.Writer) {
 	always := make(chan struct{})
 	close(always)
-	_ = l.adapter.Watch(l.ctx, l.pane, always, func(s adapters.Screen) { l.draw(func() { l.out, l.screen = out, s }) })
+	_ = l.adapter.Watch(l.ctx, l.pane, always, func(s adapters.Screen) {
+		l.draw(func() {
+			l.out = out
+			l.screen = s
+		})
+	})
 }
 
 func (l *link) draw(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if change(); l.out != nil {
+	change()
+	if l.out != nil {
 		_, _ = io.WriteString(l.out, attach.Draw(l.screen, l.size))
 	}
 }

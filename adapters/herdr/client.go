@@ -77,7 +77,8 @@ func (a *Adapter) callServer(ctx context.Context, method string, params, result 
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if pid, err = unixsock.Peer(conn); err == nil {
+	pid, err = unixsock.Peer(conn)
+	if err == nil {
 		err = receive(json.NewDecoder(io.LimitReader(conn, maxReply)), result)
 	}
 	if err != nil {
@@ -106,7 +107,8 @@ func (a *Adapter) send(ctx context.Context, method string, params any) (net.Conn
 
 func receive(lines *json.Decoder, result any) error {
 	var r reply
-	switch err := lines.Decode(&r); {
+	err := lines.Decode(&r)
+	switch {
 	case err != nil:
 		return fmt.Errorf("herdr gave no answer: %w", err)
 	case r.Error != nil:

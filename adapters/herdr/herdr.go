@@ -102,7 +102,7 @@ func (a *Adapter) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, e
 	return adapters.NewScreen(result.Read.Text, nil), nil
 }
 
-// Close leaves alone a pane that came back as a shell: it is the user's now.
+// Close leaves alone a pane that came back as a shell: that pane now belongs to the user.
 func (a *Adapter) Close(ctx context.Context, p adapters.Pane) (err error) {
 	id := p.ID
 	if p.Locator == "" {
@@ -117,5 +117,5 @@ func (a *Adapter) Close(ctx context.Context, p adapters.Pane) (err error) {
 	return nil
 }
 
-// Shutdown does nothing, as the server is the user's.
+// Shutdown does nothing, because the server belongs to the user.
 func (*Adapter) Shutdown(context.Context) error { return nil }

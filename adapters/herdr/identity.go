@@ -79,7 +79,8 @@ func (a *Adapter) use(ctx context.Context, p adapters.Pane, method string, param
 			break
 		}
 		if err == nil {
-			if err = a.call(ctx, method, params, result); !noServer(err) {
+			err = a.call(ctx, method, params, result)
+			if !noServer(err) {
 				return err
 			}
 		}

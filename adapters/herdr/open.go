@@ -32,8 +32,8 @@ type layoutPane struct {
 	Env     map[string]string `json:"env"`
 }
 
-// Open adds a tab to belay's workspace, without taking the focus. The pane's
-// size is herdr's to choose.
+// Open adds a tab to belay's workspace, without taking the focus. herdr
+// chooses the pane's size.
 func (a *Adapter) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, error) {
 	p, err := a.open(ctx, spec)
 	if err != nil {
@@ -47,7 +47,8 @@ func (a *Adapter) open(ctx context.Context, spec adapters.Spec) (adapters.Pane, 
 		return adapters.Pane{}, errors.New("it needs an ID and a command")
 	}
 	locator, err := a.launch(ctx, layoutParams{TabLabel: spec.Title, Root: layoutPane{
-		Type: "pane", Label: paneLabel(spec.ID), Cwd: "/", Command: spec.Argv, Env: map[string]string{markVariable: spec.ID},
+		Type: "pane", Label: paneLabel(spec.ID), Cwd: "/", Command: spec.Argv,
+		Env: map[string]string{markVariable: spec.ID},
 	}})
 	if err != nil {
 		return adapters.Pane{}, err
@@ -77,7 +78,8 @@ func (a *Adapter) launch(ctx context.Context, layout layoutParams) (locator stri
 		}
 		layout.WorkspaceID = w.ID
 		// A workspace goes with its last pane, which may be just now.
-		if locator, err := a.apply(ctx, layout); !hasCode(err, "workspace_not_found") {
+		locator, err := a.apply(ctx, layout)
+		if !hasCode(err, "workspace_not_found") {
 			return locator, err
 		}
 	}
@@ -96,7 +98,8 @@ func (a *Adapter) launchFirst(ctx context.Context, layout layoutParams) (locator
 		return "", err
 	}
 	layout.WorkspaceID, layout.TabID = "", created.Shell.TabID
-	if locator, err = a.apply(ctx, layout); err != nil {
+	locator, err = a.apply(ctx, layout)
+	if err != nil {
 		_ = a.call(context.WithoutCancel(ctx), "pane.close", created.Shell.target, nil)
 	}
 	return locator, err

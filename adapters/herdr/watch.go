@@ -23,7 +23,9 @@ const (
 // lags; herdr has no event for output. Its other events are replayed, reordered
 // and lost, so they too are only hints to look. The end of the process is seen
 // directly, as herdr keeps quiet about it after a live handoff.
-func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen)) error {
+func (a *Adapter) Watch(
+	ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen),
+) error {
 	process, err := launched(p)
 	if err != nil {
 		return fmt.Errorf("cannot watch pane %s: %w", p.ID, err)
@@ -49,7 +51,8 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 			return err
 		}
 		if err == nil && (last == nil || !last.Equal(screen)) {
-			last, gap = &screen, minGap
+			last = &screen
+			gap = minGap
 			changed(screen)
 		}
 		var due <-chan time.Time
@@ -75,7 +78,8 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 
 // follow calls look whenever the pane may have gone, until ctx is done.
 func (a *Adapter) follow(ctx context.Context, locator string, look func()) {
-	for gap := minGap; ; gap = min(2*gap, maxGap) {
+	backoff := wait.Backoff{First: minGap, Max: maxGap}
+	for {
 		var server pong
 		if a.call(ctx, "ping", noParams{}, &server) == nil {
 			if server.Protocol < eventsProtocol {
@@ -83,7 +87,7 @@ func (a *Adapter) follow(ctx context.Context, locator string, look func()) {
 			}
 			a.subscribe(ctx, locator, look)
 		}
-		if !wait.Sleep(ctx, gap) {
+		if !backoff.Sleep(ctx) {
 			return
 		}
 	}

@@ -17,8 +17,8 @@ import (
 const (
 	// firstPane is the only pane of each session.
 	firstPane = "pane-1"
-	// patience bounds a call whose context does not.
-	patience = time.Minute
+	// callTimeout bounds a call whose context does not.
+	callTimeout = time.Minute
 	// shutdownGrace is how long a server has to end when asked.
 	shutdownGrace = 5 * time.Second
 )
@@ -55,7 +55,7 @@ func absolute(path string) string {
 
 // Probe starts no server.
 func (a *Adapter) Probe(ctx context.Context) (adapters.Info, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	info, err := a.server.Probe(ctx)
 	return info, cannot("probe minimux", err)
@@ -64,7 +64,7 @@ func (a *Adapter) Probe(ctx context.Context) (adapters.Info, error) {
 // Open fills in the pane's PID and ServerPID. It refuses an ID that is in use.
 func (a *Adapter) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, error) {
 	var p adapters.Pane
-	err := do(ctx, "open", spec.ID, func(ctx context.Context) (err error) {
+	err := onPane(ctx, "open", spec.ID, func(ctx context.Context) (err error) {
 		if len(spec.Argv) == 0 || !filepath.IsAbs(spec.Argv[0]) {
 			return errors.New("the command must start with an absolute path")
 		}
@@ -86,7 +86,7 @@ func (a *Adapter) Send(ctx context.Context, p adapters.Pane, input []byte) error
 // Close. On the builtin host it does so even after the host was killed.
 func (a *Adapter) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, error) {
 	var s adapters.Screen
-	err := do(ctx, "read", p.ID, func(ctx context.Context) (err error) {
+	err := onPane(ctx, "read", p.ID, func(ctx context.Context) (err error) {
 		s, err = a.server.Read(ctx, p)
 		return err
 	})
@@ -94,7 +94,9 @@ func (a *Adapter) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, e
 }
 
 // Watch needs no hints on the builtin host, which pushes each change.
-func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen)) error {
+func (a *Adapter) Watch(
+	ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen),
+) error {
 	var last *adapters.Screen
 	err := checked(p.ID, func() error {
 		return a.server.Watch(ctx, p, moved, func(s adapters.Screen) {
@@ -112,18 +114,19 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 
 // Close returns once the pane's process has ended. The recording stays.
 func (a *Adapter) Close(ctx context.Context, p adapters.Pane) error {
-	return do(ctx, "close", p.ID, func(ctx context.Context) error { return a.server.Close(ctx, p) })
+	return onPane(ctx, "close", p.ID, func(ctx context.Context) error { return a.server.Close(ctx, p) })
 }
 
 // Shutdown closes every pane.
 func (a *Adapter) Shutdown(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return cannot("shut down the pane host", a.server.Shutdown(ctx))
 }
 
-func do(ctx context.Context, verb, id string, step func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// onPane checks a pane's ID, runs step with a timeout, and says in any error what was being done.
+func onPane(ctx context.Context, verb, id string, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return cannot(verb+" pane "+id, checked(id, func() error { return step(ctx) }))
 }
@@ -166,6 +169,8 @@ func pause(ctx context.Context, d time.Duration) error {
 // polled, and as poor as the daemon's screen.
 func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Terminal) error {
 	return cannot("attach to pane "+p.ID, checked(p.ID, func() error {
-		return attach.Attach(ctx, t, func(size paneproto.Size) (attach.Link, error) { return a.server.link(ctx, p, size) })
+		return attach.Attach(ctx, t, func(size paneproto.Size) (attach.Link, error) {
+			return a.server.link(ctx, p, size)
+		})
 	}))
 }

@@ -43,14 +43,16 @@ func (b *builtin) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, 
 	if err != nil {
 		return adapters.Pane{}, err
 	}
-	return adapters.Pane{Version: 1, ID: spec.ID, Locator: r.Pane.PaneID, PID: r.Pane.PID, ServerPID: r.Pane.DaemonPID}, nil
+	return adapters.Pane{
+		Version: 1, ID: spec.ID, Locator: r.Pane.PaneID, PID: r.Pane.PID, ServerPID: r.Pane.DaemonPID,
+	}, nil
 }
 
-// lost is absent for this host, which hangs up without a reply only when it is ending.
+// lost reports whether the pane or the host is gone. This host hangs up without a reply only when it is ending.
 func lost(err error) bool { return absent(err) || errors.Is(err, paneproto.ErrNoReply) }
 
 func (b *builtin) Send(ctx context.Context, p adapters.Pane, input []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	write := address(p)
 	for write.Data = range slices.Chunk(input, writeLimit) {
@@ -72,7 +74,8 @@ func (b *builtin) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, e
 	snapshot.TextOnly = true
 	r, err := paneproto.Call[paneproto.SnapshotResult](ctx, b.dir.Socket(), "pane.snapshot", snapshot)
 	if lost(err) {
-		if r.Snapshot, err = b.dir.LastScreen(p.ID, firstPane); errors.Is(err, fs.ErrNotExist) {
+		r.Snapshot, err = b.dir.LastScreen(p.ID, firstPane)
+		if errors.Is(err, fs.ErrNotExist) {
 			err = adapters.ErrGone
 		}
 	}
@@ -88,7 +91,8 @@ func (b *builtin) Watch(ctx context.Context, p adapters.Pane, _ <-chan struct{},
 		defer c.Close()
 		defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 		var s paneproto.Snapshot
-		for screens := json.NewDecoder(c.In); screens.Decode(&s) == nil; {
+		screens := json.NewDecoder(c.In)
+		for screens.Decode(&s) == nil {
 			changed(screenOf(s))
 			if s.Process.Status != paneproto.Running {
 				return adapters.ErrGone
@@ -107,7 +111,7 @@ func (b *builtin) Watch(ctx context.Context, p adapters.Pane, _ <-chan struct{},
 }
 
 func (b *builtin) stream(ctx context.Context, method string, p paneproto.Params) (*paneproto.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	c, _, err := paneproto.Start[struct{}](ctx, b.dir.Socket(), method, p)
 	if lost(err) {
@@ -117,14 +121,15 @@ func (b *builtin) stream(ctx context.Context, method string, p paneproto.Params)
 }
 
 func (b *builtin) Close(ctx context.Context, p adapters.Pane) error {
-	if _, err := paneproto.Call[struct{}](ctx, b.dir.Socket(), "session.terminate", address(p)); err != nil && !lost(err) {
+	_, err := paneproto.Call[struct{}](ctx, b.dir.Socket(), "session.terminate", address(p))
+	if err != nil && !lost(err) {
 		return err
 	}
 	return os.RemoveAll(b.dir.Session(p.ID))
 }
 
-// detachPatience is how long the host has to take a key, or a detach.
-const detachPatience = 5 * time.Second
+// attachTimeout is how long the host has to accept a key or to let a viewer go.
+const attachTimeout = 5 * time.Second
 
 // hostLink is a pane.attach stream.
 type hostLink struct{ *paneproto.Conn }
@@ -143,12 +148,12 @@ func (l hostLink) Show(out io.Writer) {
 
 // Send ignores a failure: if the host is gone, Show ends too.
 func (l hostLink) Send(msg paneproto.ViewerInput) {
-	_ = l.SetWriteDeadline(time.Now().Add(detachPatience))
+	_ = l.SetWriteDeadline(time.Now().Add(attachTimeout))
 	_ = json.NewEncoder(l).Encode(msg)
 }
 
 // Leave relies on the host to close its end once the pane has its size back.
 func (l hostLink) Leave() {
 	_ = l.CloseWrite()
-	_ = l.SetReadDeadline(time.Now().Add(detachPatience))
+	_ = l.SetReadDeadline(time.Now().Add(attachTimeout))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/term/paneproto"
 )
 
@@ -39,23 +40,27 @@ func (b *builtin) ensureHost(ctx context.Context) error {
 	defer turn.Close()
 
 	var exited <-chan error
-	for wait := time.Millisecond; ; wait = min(wait*3/2, 50*time.Millisecond) {
+	backoff := wait.Backoff{First: time.Millisecond, Max: 50 * time.Millisecond, Factor: 1.5}
+	for {
+		gap := backoff.Next()
 		if err := b.ping(ctx); !lost(err) {
 			return err
 		}
 		if exited == nil {
-			if exited, err = b.startHost(); err != nil {
+			exited, err = b.startHost()
+			if err != nil {
 				return fmt.Errorf("cannot start the pane host: %w", err)
 			}
 		}
 		select {
 		case err := <-exited:
 			if err != nil {
-				return hint.With(fmt.Errorf("the pane host failed (%w): %s", err, lastLine(b.dir.Log())), "see %s", b.dir.Log())
+				err = fmt.Errorf("the pane host failed (%w): %s", err, lastLine(b.dir.Log()))
+				return hint.With(err, "see %s", b.dir.Log())
 			}
 			exited = nil // the host before it still held the lock
-			time.Sleep(wait)
-		case <-time.After(wait):
+			time.Sleep(gap)
+		case <-time.After(gap):
 		case <-ctx.Done():
 			return fmt.Errorf("the pane host does not answer: %w", ctx.Err())
 		}
@@ -77,7 +82,9 @@ func (b *builtin) startHost() (exited <-chan error, err error) {
 	}
 	defer log.Close()
 	cmd := exec.Command(b.serve[0], b.serve[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stderr = "/", cleanEnv(), log
+	cmd.Dir = "/"
+	cmd.Env = cleanEnv()
+	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -98,5 +105,5 @@ func (b *builtin) Shutdown(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return dismiss(ctx, host, b.dir.Socket(), "host.shutdown", paneproto.Params{})
+	return stopServer(ctx, host, b.dir.Socket(), "host.shutdown", paneproto.Params{})
 }

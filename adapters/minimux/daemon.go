@@ -12,14 +12,15 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/term/paneproto"
 )
 
 const (
 	// pieceLimit is less than a PTY takes without blocking the daemon.
 	pieceLimit = 2048
-	// piecePatience bounds one send. The daemon does not answer while output keeps coming.
-	piecePatience = 10 * time.Second
+	// pieceTimeout bounds one send. The daemon does not answer while output keeps coming.
+	pieceTimeout = 10 * time.Second
 	// fileLimit is well below the 1 MiB and 4 MiB at which the daemon stops answering.
 	fileLimit      = 256 << 10
 	recordingLimit = 64 << 20
@@ -53,7 +54,7 @@ func (d *daemons) Send(ctx context.Context, p adapters.Pane, input []byte) error
 	if !utf8.Valid(input) {
 		return fmt.Errorf("minimux carries only UTF-8: %w", adapters.ErrUnsupported)
 	}
-	turn, err := flock.Wait(ctx, d.own(p.ID, "send.lock"))
+	turn, err := flock.Wait(ctx, d.paneFile(p.ID, "send.lock"))
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (d *daemons) sendPiece(ctx context.Context, r record, p adapters.Pane, piec
 		return adapters.ErrGone
 	}
 	d.prune(p.ID, "visible.txt", filepath.Join("panes", firstPane, "visible.txt"), "journal.ndjson", tapLog)
-	ctx, cancel := context.WithTimeout(ctx, piecePatience)
+	ctx, cancel := context.WithTimeout(ctx, pieceTimeout)
 	defer cancel()
 	send := address(p)
 	send.Command = piece
@@ -93,7 +94,7 @@ const tapLog = "tap-events.ndjson"
 // prune removes those of a session's files that have grown. The daemon makes them anew.
 func (d *daemons) prune(id string, names ...string) {
 	for _, name := range names {
-		if path := d.session(id, name); larger(path, fileLimit) {
+		if path := d.sessionFile(id, name); larger(path, fileLimit) {
 			_ = os.Remove(path)
 		}
 	}
@@ -106,10 +107,10 @@ func larger(path string, limit int64) bool {
 
 // snapshot returns the screen as of the daemon's last pass, and keeps its files in bounds.
 func (d *daemons) snapshot(ctx context.Context, r record, p adapters.Pane) (paneproto.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	d.prune(p.ID, tapLog)
-	if larger(r.Recording, recordingLimit) && os.Mkdir(d.own(p.ID, "recorded"), 0o700) == nil {
+	if larger(r.Recording, recordingLimit) && os.Mkdir(d.paneFile(p.ID, "recorded"), 0o700) == nil {
 		_, _ = ask[struct{}](ctx, r, "record.stop", paneproto.Params{Session: p.ID, RecordingID: "rec-1"})
 	}
 	result, err := ask[paneproto.SnapshotResult](ctx, r, "pane.snapshot", address(p))
@@ -118,7 +119,7 @@ func (d *daemons) snapshot(ctx context.Context, r record, p adapters.Pane) (pane
 
 // current spends a request on making the daemon read the pane first.
 func (d *daemons) current(ctx context.Context, r record, p adapters.Pane) (paneproto.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if _, err := ask[struct{}](ctx, r, "session.attach", address(p)); err != nil {
 		return paneproto.Snapshot{}, err
@@ -138,7 +139,9 @@ func (d *daemons) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, e
 	return screenOf(s), nil
 }
 
-func (d *daemons) Watch(ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen)) error {
+func (d *daemons) Watch(
+	ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen),
+) error {
 	r, err := d.load(p.ID)
 	if err != nil {
 		return err
@@ -154,7 +157,8 @@ func (d *daemons) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 	})
 
 	var sequence uint64
-	for wait := pass; ctx.Err() == nil; {
+	backoff := wait.Backoff{First: pass, Max: slowestPoll}
+	for ctx.Err() == nil {
 		ended := !r.Process.Alive()
 		s, err := d.current(ctx, r, p)
 		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, paneproto.ErrNoReply) {
@@ -165,13 +169,15 @@ func (d *daemons) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 		changed(screenOf(s))
 		if ended {
 			return adapters.ErrGone
-		} else if s.Sequence != sequence {
-			sequence, wait = s.Sequence, pass
+		}
+		if s.Sequence != sequence {
+			sequence = s.Sequence
+			backoff.Reset()
 			continue // the daemon may need several passes to read all that was written
 		}
 		var poll <-chan time.Time
 		if moved == nil {
-			poll, wait = time.After(wait), min(2*wait, slowestPoll)
+			poll = time.After(backoff.Next())
 		}
 		select {
 		case <-moved:

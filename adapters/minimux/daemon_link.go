@@ -34,16 +34,18 @@ func (d *daemons) link(ctx context.Context, p adapters.Pane, size paneproto.Size
 }
 
 func (l *polledLink) Show(out io.Writer) {
-	for drawn, ended := "", false; !ended; {
+	drawn := ""
+	for ended := false; !ended; {
 		read := l.snapshot
-		if ended = !l.record.Process.Alive(); ended {
+		ended = !l.record.Process.Alive()
+		if ended {
 			read = l.current
 		}
 		s, err := read(l.ctx, l.record, l.pane)
 		if err != nil {
 			return
 		}
-		picture := attach.Draw(adapters.NewScreen(s.VisibleText, &adapters.Cursor{X: s.Cursor.X, Y: s.Cursor.Y}), s.Dimensions)
+		picture := attach.Draw(screenOf(s), s.Dimensions)
 		if l.stale.Swap(false) || picture != drawn {
 			drawn = picture
 			_, _ = io.WriteString(out, picture)
@@ -70,7 +72,7 @@ func (l *polledLink) Leave() {
 // resize leaves a pane on the alternate screen alone, because the daemon is
 // likely to crash when such a pane returns to a main screen of another size.
 func (l *polledLink) resize(ctx context.Context, size paneproto.Size) error {
-	ctx, cancel := context.WithTimeout(ctx, piecePatience)
+	ctx, cancel := context.WithTimeout(ctx, pieceTimeout)
 	defer cancel()
 	s, err := l.snapshot(ctx, l.record, l.pane)
 	if err != nil || s.Dimensions == size || s.Rendering != nil && s.Engine.AlternateScreen {

@@ -47,12 +47,17 @@ type record struct {
 	Recording string  `json:"recording,omitempty"`
 }
 
-// own is a path in belay's directory for a pane, and session one in the daemon's.
-func (d *daemons) own(id, name string) string     { return filepath.Join(d.dir, "panes", id, name) }
-func (d *daemons) session(id, name string) string { return filepath.Join(d.dir, "sessions", id, name) }
+// paneFile returns a path in the directory that belay keeps for a pane.
+func (d *daemons) paneFile(id, name string) string { return filepath.Join(d.dir, "panes", id, name) }
+
+// sessionFile returns a path in the directory that the daemon keeps for a pane's session.
+func (d *daemons) sessionFile(id, name string) string {
+	return filepath.Join(d.dir, "sessions", id, name)
+}
 
 func (d *daemons) load(id string) (r record, err error) {
-	if err = atomicfile.ReadJSON(d.own(id, "pane.json"), &r); errors.Is(err, fs.ErrNotExist) {
+	err = atomicfile.ReadJSON(d.paneFile(id, "pane.json"), &r)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = adapters.ErrGone
 	}
 	return r, err
@@ -64,15 +69,21 @@ func cli[R any](ctx context.Context, d *daemons, args ...string) (R, error) {
 	var reply paneproto.Reply[R]
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, d.program, args...)
-	cmd.Path, cmd.Dir, cmd.Env = absolute(cmd.Path), "/", append(cleanEnv("PATH"), "MINIMUX_STATE_DIR="+d.dir)
-	cmd.SysProcAttr, cmd.Stderr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, &stderr, time.Second
+	cmd.Path = absolute(cmd.Path)
+	cmd.Dir = "/"
+	cmd.Env = append(cleanEnv("PATH"), "MINIMUX_STATE_DIR="+d.dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	// The exit status is 0 for some refusals, so the reply comes first.
-	if decodeErr := json.Unmarshal(out, &reply); reply.Error != nil {
+	decodeErr := json.Unmarshal(out, &reply)
+	switch {
+	case reply.Error != nil:
 		err = reply.Error
-	} else if err == nil {
+	case err == nil:
 		err = decodeErr
-	} else if stderr.Len() > 0 {
+	case stderr.Len() > 0:
 		err = fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	if err != nil {
@@ -98,7 +109,8 @@ func (d *daemons) Probe(ctx context.Context) (adapters.Info, error) {
 	}
 	const partial = adapters.Partial
 	return adapters.Info{Substrate: "minimux", Version: health.Version, Capabilities: adapters.Capabilities{
-		Send: partial, EnterProof: partial, ReadScreen: partial, WaitIdle: partial, Events: adapters.Polled, Recording: partial,
+		Send: partial, EnterProof: partial, ReadScreen: partial, WaitIdle: partial,
+		Events: adapters.Polled, Recording: partial,
 	}}, nil
 }
 
@@ -113,26 +125,30 @@ func (d *daemons) Open(ctx context.Context, spec adapters.Spec) (adapters.Pane, 
 	if err := os.MkdirAll(filepath.Join(d.dir, "panes"), 0o700); err != nil {
 		return adapters.Pane{}, err
 	}
-	if err := errors.Join(os.Chmod(d.dir, 0o700), os.Mkdir(d.own(spec.ID, ""), 0o700)); err != nil {
+	if err := errors.Join(os.Chmod(d.dir, 0o700), os.Mkdir(d.paneFile(spec.ID, ""), 0o700)); err != nil {
 		return adapters.Pane{}, err
 	}
 	r, err := d.start(ctx, spec)
 	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 		defer cancel()
 		return adapters.Pane{}, errors.Join(err, d.Close(ctx, adapters.Pane{ID: spec.ID}))
 	}
-	return adapters.Pane{Version: 1, ID: spec.ID, Locator: spec.ID + ":" + firstPane, PID: r.Process.PID, ServerPID: r.Daemon.PID}, nil
+	return adapters.Pane{
+		Version: 1, ID: spec.ID, Locator: spec.ID + ":" + firstPane, PID: r.Process.PID, ServerPID: r.Daemon.PID,
+	}, nil
 }
 
 func (d *daemons) start(ctx context.Context, spec adapters.Spec) (r record, err error) {
 	// Cancelling the command half-way would leave a daemon that Close cannot yet find.
-	whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	if _, err := cli[struct{}](whole, d, "run", "--name", spec.ID, "--", "/bin/sh", "-c", dropMasters+"exec /bin/sh"); err != nil {
+	_, err = cli[struct{}](whole, d, "run", "--name", spec.ID, "--", "/bin/sh", "-c", dropMasters+"exec /bin/sh")
+	if err != nil {
 		return r, err
 	}
-	if r, err = d.started(whole, spec.ID); err != nil {
+	r, err = d.awaitDaemon(whole, spec.ID)
+	if err != nil {
 		return r, err
 	}
 	// setsid gives the pane the session and controlling terminal that the daemon does not.
@@ -142,37 +158,40 @@ func (d *daemons) start(ctx context.Context, spec adapters.Spec) (r record, err 
 	}
 	create := paneproto.Params{
 		Session: spec.ID, Cols: adapters.Cols, Rows: adapters.Rows, Env: paneproto.PaneEnv(),
-		Argv: append([]string{setsid, "-c", "/bin/sh", "-c", wrapper, d.own(spec.ID, "")}, spec.Argv...),
+		Argv: append([]string{setsid, "-c", "/bin/sh", "-c", wrapper, d.paneFile(spec.ID, "")}, spec.Argv...),
 	}
 	if _, err := paneproto.Call[struct{}](ctx, r.Socket, "pane.create", create); err != nil {
 		return r, err
 	}
-	if r.Recording = spec.Record; r.Recording != "" {
+	r.Recording = spec.Record
+	if r.Recording != "" {
 		start := paneproto.Params{Session: spec.ID, PaneID: firstPane, Path: r.Recording, Policy: "stop_recording"}
 		if _, err := paneproto.Call[struct{}](ctx, r.Socket, "record.start", start); err != nil {
 			return r, err
 		}
 	}
-	if r.Process, err = d.wrapped(ctx, spec.ID); err != nil {
+	r.Process, err = d.awaitWrapper(ctx, spec.ID)
+	if err != nil {
 		return r, fmt.Errorf("the pane's process did not start: %w", err)
 	}
-	return r, atomicfile.WriteJSON(d.own(spec.ID, "pane.json"), r)
+	return r, atomicfile.WriteJSON(d.paneFile(spec.ID, "pane.json"), r)
 }
 
-// started waits for a new daemon to listen. The command reports success once
+// awaitDaemon waits for a new daemon to listen. The command reports success once
 // the socket file exists, which is earlier, and is so even if the daemon died.
-func (d *daemons) started(ctx context.Context, id string) (record, error) {
+func (d *daemons) awaitDaemon(ctx context.Context, id string) (record, error) {
 	for deadline := time.Now().Add(shutdownGrace); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if r, err := d.discover(ctx, id); err != nil || r.Daemon.PID != 0 {
 			return r, err
 		}
 	}
-	return record{}, fmt.Errorf("the daemon does not listen; its log ends with %q", lastLine(d.session(id, "daemon.log")))
+	logged := lastLine(d.sessionFile(id, "daemon.log"))
+	return record{}, fmt.Errorf("the daemon does not listen; its log ends with %q", logged)
 }
 
 // discover finds a session's daemon, if it runs, with no record to go by.
 func (d *daemons) discover(ctx context.Context, id string) (r record, err error) {
-	socket, err := os.ReadFile(d.session(id, "control.path"))
+	socket, err := os.ReadFile(d.sessionFile(id, "control.path"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, nil
 	} else if err != nil {
@@ -183,10 +202,10 @@ func (d *daemons) discover(ctx context.Context, id string) (r record, err error)
 	return r, err
 }
 
-// wrapped waits for the wrapper's pid.
-func (d *daemons) wrapped(ctx context.Context, id string) (proc.ID, error) {
+// awaitWrapper waits for the wrapper's pid.
+func (d *daemons) awaitWrapper(ctx context.Context, id string) (proc.ID, error) {
 	for {
-		text, _ := os.ReadFile(d.own(id, "pid"))
+		text, _ := os.ReadFile(d.paneFile(id, "pid"))
 		if pid, err := strconv.Atoi(string(bytes.TrimSpace(text))); err == nil {
 			return proc.Find(pid)
 		}
@@ -206,14 +225,14 @@ func (d *daemons) Close(ctx context.Context, p adapters.Pane) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(hangUp(ctx, r.Process), dismiss(ctx, r.Daemon, r.Socket, "session.terminate", address(p)))
+	err = errors.Join(hangUp(ctx, r.Process), stopServer(ctx, r.Daemon, r.Socket, "session.terminate", address(p)))
 	if err != nil {
 		return err
 	}
 	if info, err := os.Lstat(r.Socket); err == nil && info.Mode().Type() == fs.ModeSocket {
 		_ = os.Remove(r.Socket) // a killed daemon leaves it in /tmp
 	}
-	return errors.Join(os.RemoveAll(d.session(p.ID, "")), os.RemoveAll(d.own(p.ID, "")))
+	return errors.Join(os.RemoveAll(d.sessionFile(p.ID, "")), os.RemoveAll(d.paneFile(p.ID, "")))
 }
 
 func hangUp(ctx context.Context, process proc.ID) error {

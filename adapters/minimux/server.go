@@ -36,15 +36,15 @@ func listener(ctx context.Context, socket string) (proc.ID, error) {
 	return id, err
 }
 
-// dismiss asks the server on a socket to end, and kills one that does not.
-func dismiss(ctx context.Context, server proc.ID, socket, method string, p paneproto.Params) error {
+// stopServer asks the server on a socket to end, and kills one that does not.
+func stopServer(ctx context.Context, server proc.ID, socket, method string, p paneproto.Params) error {
 	if !server.Alive() {
 		return nil
 	}
-	polite, cancel := context.WithTimeout(ctx, shutdownGrace)
+	grace, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
-	_, _ = paneproto.Call[struct{}](polite, socket, method, p)
-	if server.Wait(polite) == nil {
+	_, _ = paneproto.Call[struct{}](grace, socket, method, p)
+	if server.Wait(grace) == nil {
 		return nil
 	}
 	return server.Kill(ctx)

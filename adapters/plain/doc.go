@@ -1,4 +1,4 @@
-// Package plain is the substrate that is none: a pane is a child of the
+// Package plain hosts panes without a terminal back end: a pane is a child of the
 // caller, on the caller's own terminal or pipes. It is tier 0.
 //
 // There is no screen and no server, and only the [Adapter] that opened a pane

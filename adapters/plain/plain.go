@@ -14,11 +14,11 @@ import (
 	"github.com/belay/belay/adapters"
 )
 
-// Config says what a pane's process inherits. The files stay the caller's.
+// Config says what a pane's process inherits. The caller still owns the files.
 type Config struct {
 	// Stdin, if nil, is a pipe that Send writes to. A nil output is /dev/null.
 	Stdin, Stdout, Stderr *os.File
-	// Env is the whole environment. If nil, it is the caller's.
+	// Env is the whole environment. If it is nil, the caller's environment is used.
 	Env []string
 }
 
@@ -84,7 +84,8 @@ func (a *Adapter) start(ctx context.Context, spec adapters.Spec) (pid int, err e
 			return 0, err
 		}
 		defer r.Close()
-		cmd.Stdin, c.input = r, w
+		cmd.Stdin = r
+		c.input = w
 	}
 	if err := cmd.Start(); err != nil {
 		_ = c.input.Close()

@@ -22,7 +22,7 @@ func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 		t.Ready() // tmux draws the screen afresh, and passes nothing through
 	}
 	err := a.view(ctx, p, t, os.Getenv("TERM"))
-	if err != nil && (strings.Contains(err.Error(), "terminal") || strings.Contains(err.Error(), "terminfo")) { // tmux does not know this TERM
+	if isUnknownTerminal(err) {
 		err = a.view(ctx, p, t, "xterm-256color")
 	}
 	after := context.WithoutCancel(ctx)
@@ -31,13 +31,19 @@ func (a *Adapter) Attach(ctx context.Context, p adapters.Pane, t adapters.Termin
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if err = errors.Join(err, resizeErr); err == nil {
+	err = errors.Join(err, resizeErr)
+	if err == nil {
 		return nil
 	}
 	if _, now := a.Read(ctx, p); errors.Is(now, adapters.ErrGone) {
 		return nil
 	}
 	return fmt.Errorf("cannot attach to tmux pane %s: %w", p.Locator, err)
+}
+
+// isUnknownTerminal reports whether a client failed because tmux does not know its TERM.
+func isUnknownTerminal(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "terminal") || strings.Contains(err.Error(), "terminfo"))
 }
 
 // view runs one client until it exits or is detached.
@@ -57,7 +63,8 @@ func (a *Adapter) view(ctx context.Context, p adapters.Pane, t adapters.Terminal
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr.Setctty = tty, tty, true
+	cmd.Stdin, cmd.Stdout = tty, tty
+	cmd.SysProcAttr.Setctty = true
 	// A client that is asked to leave puts the screen back as it was.
 	cmd.Cancel = func() error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exitGrace)

@@ -33,7 +33,8 @@ func (b *batcher) read(ctx context.Context, q query, urgent bool) snapshot {
 	if b.next == nil {
 		b.next = &batch{done: make(chan struct{})}
 	}
-	mine, i := b.next, len(b.next.queries)
+	mine := b.next
+	i := len(b.next.queries)
 	mine.queries = append(mine.queries, q)
 	if urgent && len(b.hurry) == 0 {
 		b.hurry <- struct{}{}

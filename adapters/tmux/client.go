@@ -48,7 +48,9 @@ func (a *Adapter) output(ctx context.Context, dir, stdin string, args ...string)
 
 func (a *Adapter) client(ctx context.Context, dir string, args []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, a.program, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, slices.Clone(environment), clientAttr()
+	cmd.Dir = dir
+	cmd.Env = slices.Clone(environment)
+	cmd.SysProcAttr = clientAttr()
 	// A client hands its pipes to the server, and a stuck one keeps them open.
 	cmd.WaitDelay = 2 * time.Second
 	return cmd

@@ -41,7 +41,8 @@ func New(config Config) *Adapter {
 	if a.private {
 		a.socket = filepath.Join(config.Dir, "tmux.sock")
 	}
-	a.reader.capture, a.reader.hurry = a.capture, make(chan struct{}, 1)
+	a.reader.capture = a.capture
+	a.reader.hurry = make(chan struct{}, 1)
 	return a
 }
 
@@ -82,7 +83,7 @@ func check(p adapters.Pane) error {
 // marked is a format that is 1 in the pane with this ID, and else 0.
 func marked(id string) string { return "#{==:#{" + mark + "}," + id + "}" }
 
-// alive is marked for a pane whose process still runs.
+// alive is a format that is 1 in the pane with this ID while its process runs, and else 0.
 func alive(id string) string { return "#{?pane_dead,0," + marked(id) + "}" }
 
 // restoreSize gives a window its unviewed size, and then lets viewers change it.
@@ -164,7 +165,8 @@ func (a *Adapter) Send(ctx context.Context, p adapters.Pane, input []byte) error
 	}
 	buffer := "belay-" + rand.Text()
 	// From 3.7, tmux rewrites control bytes unless given -S, which older ones refuse.
-	paste := fmt.Sprintf("if -F '#{m:*3.[2-6]*,#{version}}' '%[1]s' '%[1]s -S'", "paste-buffer -d -r -b "+buffer+" -t "+p.Locator)
+	pasteBuffer := "paste-buffer -d -r -b " + buffer + " -t " + p.Locator
+	paste := fmt.Sprintf("if -F '#{m:*3.[2-6]*,#{version}}' '%[1]s' '%[1]s -S'", pasteBuffer)
 	out, err := a.run(ctx, string(input), "load-buffer", "-b", buffer, "-", ";",
 		"if", "-F", "-t", p.Locator, alive(p.ID), paste, "delete-buffer -b "+buffer+" ; display -p gone")
 	if err == nil && out == "gone\n" {
@@ -188,7 +190,8 @@ func (a *Adapter) kill(ctx context.Context, p adapters.Pane) error {
 	if p.Locator == "" && validID().MatchString(p.ID) {
 		// Unlike list-panes, this also works on a server with no session.
 		out, err := a.run(ctx, "", "display", "-p", "#{S:#{W:#{P:#{?"+marked(p.ID)+",#{pane_id} ,}}}}")
-		if p.Locator, _, _ = strings.Cut(strings.TrimSpace(out), " "); err != nil || p.Locator == "" {
+		p.Locator, _, _ = strings.Cut(strings.TrimSpace(out), " ")
+		if err != nil || p.Locator == "" {
 			return err
 		}
 	}

@@ -31,20 +31,24 @@ func (a *Adapter) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, e
 
 // Watch polls. After a hint it reads a few times, as tmux may lag behind the
 // writer, and then not at all. It outlasts any failure but the pane's end.
-func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen)) error {
+func (a *Adapter) Watch(
+	ctx context.Context, p adapters.Pane, moved <-chan struct{}, changed func(adapters.Screen),
+) error {
 	if err := check(p); err != nil {
 		return err
 	}
 	var last *adapters.Screen
 	q := query{pane: p}
-	for gap, first := minGap, true; ; first = false {
+	gap := minGap
+	for first := true; ; first = false {
 		s := a.reader.read(ctx, q, first)
 		if errors.Is(s.err, adapters.ErrGone) {
 			return s.err
 		}
 		q.stamp = s.stamp
 		if s.err == nil && !s.skipped && (last == nil || !last.Equal(s.screen)) {
-			last, gap = &s.screen, minGap
+			last = &s.screen
+			gap = minGap
 			changed(s.screen)
 		}
 		var due <-chan time.Time
@@ -52,16 +56,19 @@ func (a *Adapter) Watch(ctx context.Context, p adapters.Pane, moved <-chan struc
 			gap = min(gap, maxGap)
 			due = tick(gap)
 		}
-		for hints := moved; hints != nil || due != nil; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-due:
+		case <-moved:
+			gap = minGap
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-hints:
-				hints, gap, due = nil, minGap, tick(minGap)
-			case <-due:
-				hints, gap, due = nil, 2*gap, nil
+			case <-tick(gap):
 			}
 		}
+		gap *= 2
 	}
 }
 

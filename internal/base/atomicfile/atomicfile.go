@@ -13,42 +13,43 @@ import (
 )
 
 // Write replaces the file with data, at mode 0600. It does not wait for the disk.
-func Write(path string, data []byte) error { return write(path, holding(data), false, os.Rename) }
+func Write(path string, data []byte) error { return write(path, writeBytes(data), false, os.Rename) }
 
 // WriteDurably is Write for content that must outlast a power cut.
-func WriteDurably(path string, data []byte) error { return Replace(path, holding(data)) }
+func WriteDurably(path string, data []byte) error { return Replace(path, writeBytes(data)) }
 
 // Replace is WriteDurably for what fill writes. If that fails, nothing changes.
 func Replace(path string, fill func(*os.File) error) error { return write(path, fill, true, os.Rename) }
 
 // Create is WriteDurably, but fails with fs.ErrExist rather than replace a file.
 func Create(path string, data []byte) error {
-	err := write(path, holding(data), true, func(temporary, path string) error {
+	err := write(path, writeBytes(data), true, func(temporary, path string) error {
 		defer os.Remove(temporary)
 		return os.Link(temporary, path)
 	})
 	if errors.Is(err, fs.ErrExist) {
 		return fs.ErrExist
-	} else if cause, ok := errors.AsType[*fs.PathError](err); ok {
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return cause.Err // without the temporary name
 	}
 	return err
 }
 
-// Sweep removes what killed writers of a file have left. None may be at work.
+// Sweep removes what killed writers of a file have left. No writer may be running.
 func Sweep(path string) error {
 	entries, err := os.ReadDir(filepath.Dir(path))
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), temporary(path)) {
+		if strings.HasPrefix(e.Name(), temporaryPrefix(path)) {
 			err = errors.Join(err, os.Remove(filepath.Join(filepath.Dir(path), e.Name())))
 		}
 	}
 	return err
 }
 
-func temporary(path string) string { return "." + filepath.Base(path) + "." }
+func temporaryPrefix(path string) string { return "." + filepath.Base(path) + "." }
 
-func holding(data []byte) func(*os.File) error {
+func writeBytes(data []byte) func(*os.File) error {
 	return func(f *os.File) error {
 		_, err := f.Write(data)
 		return err
@@ -56,14 +57,16 @@ func holding(data []byte) func(*os.File) error {
 }
 
 func write(path string, fill func(*os.File) error, sync bool, move func(from, to string) error) error {
-	f, err := os.CreateTemp(filepath.Dir(path), temporary(path)+"*")
+	f, err := os.CreateTemp(filepath.Dir(path), temporaryPrefix(path)+"*")
 	if err != nil {
 		return err
 	}
-	if err = fill(f); err == nil && sync {
+	err = fill(f)
+	if err == nil && sync {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = move(f.Name(), path)
 	}
 	if err != nil {

@@ -40,7 +40,7 @@ type File struct {
 	offsets   map[string]int
 }
 
-// New takes a TOML document.
+// New returns a File for a TOML document.
 func New(name, kind string, data []byte) (*File, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s: a %s file may have at most 1 MB", name, kind)
@@ -98,11 +98,18 @@ func (f *File) decode(d *toml.Decoder, into any) error {
 	return f.explain(d.Decode(into), into)
 }
 
-// mismatch is the decoder's error for a value of the wrong type, which goes on to name Go's types.
-var mismatch = lazy.Regexp(`^cannot (?:decode TOML|store an?) ([a-z ]+?) in(?:to)? (?:.* of type )?\*?(\[\]|(?:a )?map|string$|bool$)?`)
+// mismatch matches the decoder's error for a value of the wrong type, which goes on to name Go's types.
+var mismatch = lazy.Regexp(`^cannot (?:decode TOML|store an?) ([a-z ]+?) in(?:to)? (?:.* of type )?` +
+	`\*?(\[\]|(?:a )?map|string$|bool$)?`)
 
-// belongs words those types.
-var belongs = map[string]string{"[]": "a list", "map": "a table", "a map": "a [table] for each name", "string": "quoted text", "bool": "true or false"}
+// typeNames says what each of those types is called in a file.
+var typeNames = map[string]string{
+	"[]":     "a list",
+	"map":    "a table",
+	"a map":  "a [table] for each name",
+	"string": "quoted text",
+	"bool":   "true or false",
+}
 
 func (f *File) explain(err error, into any) error {
 	if err == nil {
@@ -111,7 +118,7 @@ func (f *File) explain(err error, into any) error {
 	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := strict.Errors[0].Position()
 		key := strict.Errors[0].Key()
-		return hint.With(fmt.Errorf("%s:%d: unknown key %.100q", f.Name, f.source(line), strings.Join(key, ".")),
+		return hint.With(fmt.Errorf("%s:%d: unknown key %.100q", f.Name, f.sourceLine(line), strings.Join(key, ".")),
 			"did you mean %q?", f.nearest(key, reflect.TypeOf(into).Elem()))
 	}
 	wrong, ok := errors.AsType[*toml.DecodeError](err)
@@ -123,15 +130,16 @@ func (f *File) explain(err error, into any) error {
 	if found := mismatch().FindStringSubmatch(why); found != nil {
 		why = fmt.Sprintf("a %s %s cannot stand here", f.format(), found[1])
 		if found[2] != "" {
-			why += ": write " + belongs[found[2]]
+			why += ": write " + typeNames[found[2]]
 		}
 	}
-	return f.malformed(f.source(line), why)
+	return f.malformed(f.sourceLine(line), why)
 }
 
 func (f *File) malformed(line int, why string) error {
 	return hint.With(fmt.Errorf("%s:%d: %s", f.Name, line, why),
-		`a %s file is %s in UTF-8: text is quoted, a number or true is not, and a list is written ["a", "b"]`, f.kind, f.format())
+		`a %s file is %s in UTF-8: text is quoted, a number or true is not, and a list is written ["a", "b"]`,
+		f.kind, f.format())
 }
 
 func (f *File) format() string {
@@ -141,7 +149,8 @@ func (f *File) format() string {
 	return "TOML"
 }
 
-func (f *File) source(line int) int {
+// sourceLine maps a line of f.toml to the line of the file that the user wrote.
+func (f *File) sourceLine(line int) int {
 	if len(f.jsonLines) > 0 {
 		return f.jsonLines[min(line, len(f.jsonLines))-1]
 	}

@@ -13,13 +13,16 @@ import (
 // maxDepth is how deep JSON objects may nest, which is more than any of belay's files do.
 const maxDepth = 8
 
-// fromJSON rewrites the file as TOML with one dotted key a line, so that one
-// decoder and one wording of errors serve both. A null is a key left out.
+// fromJSON rewrites the file as TOML with one dotted key a line, so that both
+// formats share a decoder and its error messages. A null is a key left out.
 func (f *File) fromJSON() error {
-	data, line, counted := f.toml, 1, 0
+	data := f.toml
 	f.toml, f.jsonLines = nil, []int{}
+	line := 1
+	counted := 0
 	lineAt := func(offset int64) int {
-		line, counted = line+bytes.Count(data[counted:offset], []byte("\n")), int(offset)
+		line += bytes.Count(data[counted:offset], []byte("\n"))
+		counted = int(offset)
 		return line
 	}
 	if wrong, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
@@ -32,15 +35,18 @@ func (f *File) fromJSON() error {
 	atObject := func() bool { return bytes.TrimLeft(data[d.InputOffset():], " \t\r\n:")[0] == '{' }
 	var object func(path []string) error
 	object = func(path []string) error {
-		for _, _ = d.Token(); d.More(); {
+		_, _ = d.Token() // the opening brace
+		for d.More() {
 			name, _ := d.Token()
-			key, at := append(path, literal(name)), lineAt(d.InputOffset())
+			key := append(path, literal(name))
+			at := lineAt(d.InputOffset())
 			if len(key) > maxDepth || len(key[len(path)]) > 200 {
 				return f.malformed(at, "a key is too long or too deep")
 			}
 			if !atObject() {
 				var value any
-				if _ = d.Decode(&value); value != nil {
+				_ = d.Decode(&value)
+				if value != nil {
 					f.emit(key, literal(value), at)
 				}
 				continue
@@ -63,10 +69,11 @@ func (f *File) fromJSON() error {
 }
 
 func (f *File) emit(key []string, value string, line int) {
-	f.toml, f.jsonLines = append(f.toml, strings.Join(key, ".")+" = "+value+"\n"...), append(f.jsonLines, line)
+	f.toml = append(f.toml, strings.Join(key, ".")+" = "+value+"\n"...)
+	f.jsonLines = append(f.jsonLines, line)
 }
 
-// literal is a text, a number, a truth or a list of those, which TOML writes as JSON does.
+// literal encodes a string, a number, a boolean or a list of those. TOML writes them as JSON does.
 func literal(v any) string {
 	text, _ := json.Marshal(v)
 	return strings.ReplaceAll(string(text), "\x7f", `\u007f`)

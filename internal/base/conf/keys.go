@@ -24,9 +24,10 @@ func (f *File) At(key string) Place { return Place{f, key} }
 // At returns the place of a key inside this one.
 func (p Place) At(key string) Place { return Place{p.file, strings.TrimPrefix(p.key+"."+key, ".")} }
 
-// Wrong says that err is the fault of this place. It keeps err's hint.
+// Wrong puts the file, the line and the key in front of err. It keeps err's hint.
 func (p Place) Wrong(err error) error {
-	where := fmt.Sprintf("%s:%d", p.file.Name, p.file.source(1+bytes.Count(p.file.toml[:p.Offset()], []byte("\n"))))
+	line := 1 + bytes.Count(p.file.toml[:p.Offset()], []byte("\n"))
+	where := fmt.Sprintf("%s:%d", p.file.Name, p.file.sourceLine(line))
 	if p.key != "" {
 		where += fmt.Sprintf(": %.100s", p.key)
 	}
@@ -70,7 +71,8 @@ func (f *File) index() bool {
 	}
 	var parser unstable.Parser
 	parser.Reset(f.toml)
-	for table := ""; parser.NextExpression(); {
+	table := ""
+	for parser.NextExpression() {
 		if e := parser.Expression(); e.Kind == unstable.KeyValue {
 			note(table, e)
 		} else {
@@ -94,7 +96,7 @@ func (f *File) nearest(key []string, t reflect.Type) string {
 	return spell.Nearest(strings.Join(key, "."), known)
 }
 
-// keys lists a type's. Where the user chooses a name, it takes the one in typed.
+// keys lists the dotted keys of a type. Where the user chooses a name, it takes the one in typed.
 func keys(t reflect.Type, prefix string, typed []string) (all []string) {
 	switch t.Kind() {
 	case reflect.Map:
@@ -106,7 +108,8 @@ func keys(t reflect.Type, prefix string, typed []string) (all []string) {
 	case reflect.Struct:
 		for _, f := range reflect.VisibleFields(t) {
 			if tag, _, _ := strings.Cut(f.Tag.Get("toml"), ","); tag != "" && tag != "-" {
-				all = append(append(all, prefix+tag), keys(f.Type, prefix+tag+".", typed)...)
+				all = append(all, prefix+tag)
+				all = append(all, keys(f.Type, prefix+tag+".", typed)...)
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/base/textfile"
 )
 
-// Cause words the decoder's error in a TOML text. Where a character such as a curly quote is to blame, it names that.
+// Cause explains the decoder's error in a TOML text. It names a character, such as a curly quote, that is to blame.
 func Cause(text []byte, wrong *toml.DecodeError) string {
 	line, column := wrong.Position()
 	offset := min(textfile.Offset(text, line, column), len(text))

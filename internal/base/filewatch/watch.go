@@ -1,4 +1,4 @@
-// Package filewatch tells of edits to files, however an editor saves them.
+// Package filewatch reports edits to files, however an editor saves them.
 package filewatch
 
 import (
@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// An edit is told once the file has rested for calm, or after longest if it never does.
-	calm    = 100 * time.Millisecond
-	longest = 2 * time.Second
-	// retry is how often a file that cannot be watched is told as edited.
+	// An edit is reported once the file has been unchanged for quietTime, or after maxDelay if it keeps changing.
+	quietTime = 100 * time.Millisecond
+	maxDelay  = 2 * time.Second
+	// retry is how often a file that cannot be watched is reported as edited.
 	retry = 2 * time.Second
 )
 
@@ -36,7 +36,7 @@ func (f *Files) Follow(ctx context.Context, paths []string, edited func()) {
 	events := make(chan struct{}, 1)
 	defer func() { _ = f.subscribe(events, nil) }()
 	for {
-		// Each time afresh: a link may lead elsewhere now, or a directory be new.
+		// Resolve the paths each time, because a link may have changed or a directory may be new.
 		names := slices.Clone(paths)
 		for _, path := range paths {
 			if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -53,16 +53,16 @@ func (f *Files) Follow(ctx context.Context, paths []string, edited func()) {
 			return
 		case <-again:
 		case <-events:
-			awaitCalm(events)
+			awaitQuiet(events)
 		}
 	}
 }
 
-func awaitCalm(events <-chan struct{}) {
-	for deadline := time.Now().Add(longest); time.Now().Before(deadline); {
+func awaitQuiet(events <-chan struct{}) {
+	for deadline := time.Now().Add(maxDelay); time.Now().Before(deadline); {
 		select {
 		case <-events:
-		case <-time.After(calm):
+		case <-time.After(quietTime):
 			return
 		}
 	}
@@ -73,7 +73,8 @@ func (f *Files) subscribe(events chan struct{}, paths []string) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.watcher == nil {
-		if f.watcher, err = fsnotify.NewWatcher(); err != nil {
+		f.watcher, err = fsnotify.NewWatcher()
+		if err != nil {
 			return err
 		}
 		f.followers = map[chan struct{}][]string{}
@@ -82,9 +83,10 @@ func (f *Files) subscribe(events chan struct{}, paths []string) (err error) {
 	old := f.followers[events]
 	delete(f.followers, events)
 	for _, path := range paths {
-		// By its real name, which is the one in its events whoever else watches it.
+		// Use the directory's real name, so that its events have the same name for every follower.
 		dir, missing := filepath.EvalSymlinks(filepath.Dir(path))
-		if err = errors.Join(err, missing); missing == nil {
+		err = errors.Join(err, missing)
+		if missing == nil {
 			f.followers[events] = append(f.followers[events], filepath.Join(dir, filepath.Base(path)), dir)
 			err = errors.Join(err, f.watcher.Add(dir))
 		}
@@ -97,7 +99,7 @@ func (f *Files) subscribe(events chan struct{}, paths []string) (err error) {
 	return err
 }
 
-// following returns the followers of a path, or all for none.
+// following returns the followers of a path, or all followers if the path is empty.
 func (f *Files) following(path string) (found []chan struct{}) {
 	for events, paths := range f.followers {
 		if path == "" || slices.Contains(paths, path) {
@@ -122,7 +124,7 @@ func (f *Files) dispatch(w *fsnotify.Watcher) {
 	}
 }
 
-// Close is for when every Follow has returned.
+// Close releases the watcher. Call it after every Follow has returned.
 func (f *Files) Close() {
 	if f.watcher != nil {
 		_ = f.watcher.Close()

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/base/wait"
 )
 
 // ErrHeld means that someone else has the lock.
@@ -33,15 +35,14 @@ func Try(path string) (*os.File, error) {
 // Wait is Try, repeated until ctx is done. It polls, because a blocked
 // flock(2) cannot be cancelled.
 func Wait(ctx context.Context, path string) (*os.File, error) {
-	for pause := 500 * time.Microsecond; ; pause = min(pause*3/2, 25*time.Millisecond) {
+	backoff := wait.Backoff{First: 500 * time.Microsecond, Max: 25 * time.Millisecond, Factor: 1.5}
+	for {
 		f, err := Try(path)
 		if !errors.Is(err, ErrHeld) {
 			return f, err
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx) {
 			return nil, errors.Join(ErrHeld, ctx.Err())
-		case <-time.After(pause):
 		}
 	}
 }

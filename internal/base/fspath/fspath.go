@@ -25,7 +25,8 @@ func Real(path string) string {
 // Resolve is filepath.EvalSymlinks, but also notes each link that it follows.
 // With the error for a missing file, it returns where that would be.
 func Resolve(path string, links map[string]string) (string, error) {
-	done, todo := "/", strings.Split(path, "/")
+	done := "/"
+	todo := strings.Split(path, "/")
 	for hops := 0; len(todo) > 0; {
 		next := filepath.Join(done, todo[0])
 		todo = todo[1:]
@@ -43,11 +44,13 @@ func Resolve(path string, links map[string]string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if hops++; hops > 40 {
+		hops++
+		if hops > 40 {
 			return "", errors.New("too many levels of symbolic links")
 		}
 		links[next] = target
-		if todo = append(strings.Split(target, "/"), todo...); filepath.IsAbs(target) {
+		todo = append(strings.Split(target, "/"), todo...)
+		if filepath.IsAbs(target) {
 			done = "/"
 		}
 	}

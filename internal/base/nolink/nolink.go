@@ -87,10 +87,10 @@ func Copy(w io.Writer, path string, limit int64) (Digest, error) {
 	return Digest{fmt.Sprintf("%x", sum.Sum(nil)), size}, err
 }
 
-// Sum is Copy to nowhere.
+// Sum returns the digest of a regular file of at most limit bytes.
 func Sum(path string, limit int64) (Digest, error) { return Copy(io.Discard, path, limit) }
 
-// Read is Copy to memory.
+// Read returns the content of a regular file of at most limit bytes.
 func Read(path string, limit int64) ([]byte, error) {
 	var data bytes.Buffer
 	_, err := Copy(&data, path, limit)
@@ -112,12 +112,15 @@ func Stamp(path string) string {
 func Walk(dir string, limit int, visit func(path string, e fs.DirEntry) (descend bool)) (first error) {
 	for todo := []string{dir}; len(todo) > 0; todo = todo[1:] {
 		entries, err := list(todo[0], limit+1)
-		if limit -= len(entries); limit < 0 {
+		limit -= len(entries)
+		if limit < 0 {
 			return refuse(dir, ErrTooMany)
 		}
 		first = cmp.Or(first, err)
 		for _, e := range entries {
-			if path := filepath.Join(todo[0], e.Name()); visit(path, e) && e.IsDir() {
+			path := filepath.Join(todo[0], e.Name())
+			descend := visit(path, e)
+			if descend && e.IsDir() {
 				todo = append(todo, path)
 			}
 		}

@@ -71,7 +71,7 @@ func (id ID) Signal(sig syscall.Signal) error {
 	return id.with(func(h handle) error { return h.signal(sig) })
 }
 
-// Kill sends SIGKILL and waits for the end.
+// Kill sends SIGKILL and waits for the process to end.
 func (id ID) Kill(ctx context.Context) error {
 	if err := id.Signal(syscall.SIGKILL); err != nil {
 		return err
@@ -115,8 +115,9 @@ type stat struct {
 	state  byte
 	parent int
 	start  uint64
-	// ticks are its own CPU time, reaped those of the children that it has waited for, and pages what is resident.
-	ticks, reaped, pages int64
+	ticks  int64 // its own CPU time
+	reaped int64 // the CPU time of the children that it has waited for
+	pages  int64 // resident memory
 }
 
 func readStat(pid int) (stat, error) {
@@ -138,6 +139,11 @@ func readStat(pid int) (stat, error) {
 		return n
 	}
 	return stat{
-		state: f[0][0], parent: parent, start: start, ticks: count(11) + count(12), reaped: count(13) + count(14), pages: count(21),
+		state:  f[0][0],
+		parent: parent,
+		start:  start,
+		ticks:  count(11) + count(12),
+		reaped: count(13) + count(14),
+		pages:  count(21),
 	}, errors.Join(parentErr, startErr)
 }

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// OpenPTY returns a master that the runtime polls and that obeys deadlines, unlike pty.Open's.
+// OpenPTY returns a master that the runtime polls and that obeys deadlines. The master from pty.Open does neither.
 func OpenPTY() (master, slave *os.File, err error) {
 	blocking, slave, err := pty.Open()
 	if err != nil {

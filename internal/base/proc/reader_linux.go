@@ -19,7 +19,7 @@ import (
 // input at the terminal would end. An error means that none was found, and that
 // some thread could not be looked into, which takes the right to trace it.
 func Awaits(pid int, terminal fs.FileInfo) (bool, error) {
-	var doubt error
+	var unseen error
 	for t, err := range threadsBelow(pid, terminal) {
 		if err == nil {
 			var s sleep
@@ -29,9 +29,9 @@ func Awaits(pid int, terminal fs.FileInfo) (bool, error) {
 			}
 			err = t.unlessGone(err)
 		}
-		doubt = errors.Join(doubt, err)
+		unseen = errors.Join(unseen, err)
 	}
-	return false, doubt
+	return false, unseen
 }
 
 // OnlyAwaits reports whether the processes below pid can do nothing until input comes: one thread
@@ -132,7 +132,8 @@ func (t thread) sleep() (sleep, error) {
 		watched = []int{int(int32(first))}
 	case unix.SYS_PPOLL, unix.SYS_RESTART_SYSCALL: // a poll that was stopped goes on under that number
 		list := make([]unix.PollFd, min(second, maxWatched))
-		if err = t.peek(first, list); call == unix.SYS_RESTART_SYSCALL {
+		err = t.peek(first, list)
+		if call == unix.SYS_RESTART_SYSCALL {
 			err = nil
 		}
 		for _, p := range list {

@@ -9,7 +9,7 @@ import (
 
 const (
 	size = 4 << 20
-	// step is enough for a few ends, and little to lose to whatever fills the disk.
+	// step is enough to record the end of a few runs, and little to lose to whatever fills the disk.
 	step = 128 << 10
 	name = "reserve"
 )
@@ -22,13 +22,14 @@ func Keep(dir string) {
 	}
 }
 
-// Full reports whether an error is for want of space.
+// Full reports whether an error means that the disk or the user's quota is full.
 func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// Try calls write, and again with a part of a directory's reserve freed for as long as it fails for want of space.
+// Try calls write. While that fails because the disk is full, it frees a part of the reserve and calls write again.
 func Try(dir string, write func() error) error {
 	for {
-		if err := write(); !Full(err) || !Spend(dir) {
+		err := write()
+		if !Full(err) || !Spend(dir) {
 			return err
 		}
 	}

@@ -41,14 +41,14 @@ func (b *Blanker) All(text string) string {
 // Next takes a piece, and returns what is safe to keep.
 func (b *Blanker) Next(piece string) string {
 	text := b.held + piece
-	return b.replace(text, b.doubtful(text))
+	return b.replace(text, b.unfinishedAt(text))
 }
 
 // Rest returns what Next has held back, at the end of the stream.
 func (b *Blanker) Rest() string { return b.replace(b.held, len(b.held)) }
 
-// doubtful returns where the text ends in an unfinished value, or its length.
-func (b *Blanker) doubtful(text string) int {
+// unfinishedAt returns where the text ends in an unfinished value, or its length.
+func (b *Blanker) unfinishedAt(text string) int {
 	cut := len(text)
 	for _, value := range b.values {
 		for i := max(0, len(text)-len(value)+1); i < cut; i++ {

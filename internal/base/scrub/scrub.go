@@ -1,4 +1,5 @@
-// Package scrub makes text from an agent safe to print and to store.
+// Package scrub makes text from an agent safe to print and to store. It removes control characters, and [Blanker]
+// removes secrets whose values are known. Package redact finds the others by their patterns.
 package scrub
 
 import (

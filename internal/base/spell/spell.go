@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// Nearest returns the one of known, which is not empty, that takes the fewest edits to reach.
+// Nearest returns the known word that takes the fewest edits to reach. known must not be empty.
 func Nearest(word string, known []string) string {
 	word = word[:min(len(word), 100)]
 	return slices.MinFunc(known, func(a, b string) int { return distance(word, a) - distance(word, b) })
 }
 
-// Close returns the nearest of known, if word could be a typo for them or their beginning. Several may be as near.
+// Close returns the nearest known words, if word could be a typo for them or their beginning.
 func Close(word string, known []string) []string {
 	word = word[:min(len(word), 100)]
 	mostEdits := min(2, len(word)/2)
@@ -23,7 +23,8 @@ func Close(word string, known []string) []string {
 			edits = min(edits, 1)
 		}
 		if edits < mostEdits {
-			mostEdits, nearest = edits, nil
+			mostEdits = edits
+			nearest = nil
 		}
 		if edits == mostEdits {
 			nearest = append(nearest, candidate)

@@ -24,8 +24,8 @@ func Check(name string, data []byte) error {
 	return nil
 }
 
-// Stray words a parser's error at a byte offset of UTF-8 text, if the character there is not ASCII, and else
-// returns "". Parsers name that character's first byte, which reads as another that is not in the file.
+// Stray explains a parser's error at a byte offset of UTF-8 text. It returns "" if the character there is ASCII.
+// Parsers name only the first byte of any other character, which reads as a character that is not in the file.
 func Stray(text []byte, offset int) string {
 	if offset < 0 || offset >= len(text) {
 		return ""

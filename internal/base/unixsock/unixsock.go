@@ -76,7 +76,7 @@ func Dial(ctx context.Context, path string) (net.Conn, error) {
 	return c, nil
 }
 
-// Peer returns the pid at the other end, or an error if it is another user's.
+// Peer returns the pid at the other end, or an error if that process belongs to another user.
 func Peer(c net.Conn) (pid int, err error) {
 	uc, ok := c.(*net.UnixConn)
 	if !ok {

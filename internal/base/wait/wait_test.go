@@ -22,6 +22,10 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 				t.Errorf("pause %d is %v, want the limit", n, got)
 			}
 		}
+		gentle := Backoff{First: 4, Max: 10, Factor: 1.5}
+		if got := gentle.Pause(2); got != 9 {
+			t.Errorf("the third pause at a factor of 1.5 is %v", got)
+		}
 		b.Reset()
 		if got := b.Next(); got != b.First {
 			t.Errorf("the pause after Reset is %v", got)

@@ -19,7 +19,7 @@ type viewer struct {
 	size    paneproto.Size
 	ready   chan struct{}
 	pending []byte
-	stale   bool // it needs a redraw, which makes pending moot
+	stale   bool // it needs a redraw, which replaces pending
 }
 
 func (v *viewer) show(text string) {
@@ -32,7 +32,8 @@ func (v *viewer) show(text string) {
 }
 
 func (v *viewer) invalidate() {
-	v.stale, v.pending = true, nil
+	v.stale = true
+	v.pending = nil
 	wait.Nudge(v.ready)
 }
 
@@ -68,7 +69,8 @@ func (pn *pane) attach(_ context.Context, p paneproto.Params) (any, error) {
 }
 
 func (pn *pane) listen(v *viewer, in io.Reader) {
-	for lines := bufio.NewScanner(in); lines.Scan(); {
+	lines := bufio.NewScanner(in)
+	for lines.Scan() {
 		var msg paneproto.ViewerInput
 		if json.Unmarshal(lines.Bytes(), &msg) != nil {
 			return
@@ -92,7 +94,8 @@ func (pn *pane) update(v *viewer) []byte {
 	if v.stale {
 		data = pn.terminal.redraw()
 	}
-	v.stale, v.pending = false, nil
+	v.stale = false
+	v.pending = nil
 	return data
 }
 

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
+	"log/slog"
 	"net"
 	"os"
 	"os/signal"
@@ -20,8 +20,8 @@ import (
 	"github.com/belay/belay/internal/term/paneproto"
 )
 
-// clientPatience is how long a client has to send its request, and to take the reply.
-const clientPatience = 30 * time.Second
+// clientTimeout is how long a client has to send its request, and to take the reply.
+const clientTimeout = 30 * time.Second
 
 type host struct {
 	dir   paneproto.HostDir
@@ -66,14 +66,16 @@ func Serve(ctx context.Context, dir string) error {
 }
 
 func (h *host) accept(ctx context.Context, l net.Listener) {
-	for failing := false; ; {
+	failing := false
+	for {
 		c, err := l.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			// Most likely out of descriptors. The panes must outlast that.
 			if !failing {
-				log.Printf("cannot accept a connection: %v", err)
+				slog.Error("cannot accept a connection", "err", err)
 			}
 			time.Sleep(50 * time.Millisecond)
 		} else {
@@ -94,7 +96,7 @@ func (h *host) answer(ctx context.Context, c net.Conn) {
 	defer c.Close()
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 
-	_ = c.SetReadDeadline(time.Now().Add(clientPatience))
+	_ = c.SetReadDeadline(time.Now().Add(clientTimeout))
 	limited := &io.LimitedReader{R: c, N: paneproto.MaxRequest}
 	in := bufio.NewReader(limited)
 	line, err := in.ReadBytes('\n')
@@ -105,17 +107,21 @@ func (h *host) answer(ctx context.Context, c net.Conn) {
 	reply := paneproto.Reply[any]{JSONRPC: "2.0", RequestID: "control-socket"}
 	if err != nil {
 		err = errors.New("the request is over 4 MiB")
-	} else if err = json.Unmarshal(line, &req); err == nil {
+	} else {
+		err = json.Unmarshal(line, &req)
+	}
+	if err == nil {
 		reply.Result, err = h.dispatch(ctx, req.Method, req.Params)
 	}
-	reply.Seq, reply.OK = req.ID, err == nil
+	reply.Seq = req.ID
+	reply.OK = err == nil
 	if err != nil {
 		reply.Result = nil
 		if !errors.As(err, &reply.Error) {
 			reply.Error = paneproto.Refuse(paneproto.InvalidRequest, err.Error())
 		}
 	}
-	_ = c.SetWriteDeadline(time.Now().Add(clientPatience))
+	_ = c.SetWriteDeadline(time.Now().Add(clientTimeout))
 	_ = json.NewEncoder(c).Encode(reply)
 
 	if run, ok := reply.Result.(stream); ok {

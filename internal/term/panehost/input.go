@@ -48,7 +48,8 @@ func (in *input) deliver(pty io.Writer) {
 	for range in.ready {
 		in.mu.Lock()
 		data := in.queued
-		in.queued, in.writing = nil, len(data)
+		in.queued = nil
+		in.writing = len(data)
 		in.mu.Unlock()
 		_, _ = pty.Write(data)
 		in.mu.Lock()

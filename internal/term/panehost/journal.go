@@ -21,7 +21,7 @@ type journal struct {
 	removed bool
 }
 
-// save does its best: on a full disk the journal keeps its older screen.
+// save appends a screen. On a full disk the journal keeps its older screen.
 func (j *journal) save(s paneproto.Snapshot) {
 	if j.removed || j.size > 0 && sameScreen(s, j.saved) {
 		return
@@ -31,13 +31,15 @@ func (j *journal) save(s paneproto.Snapshot) {
 	var err error
 	if j.size == 0 || j.size+len(line) > journalLimit {
 		j.size = 0
-		if err = os.MkdirAll(filepath.Dir(j.path), 0o700); err == nil {
+		err = os.MkdirAll(filepath.Dir(j.path), 0o700)
+		if err == nil {
 			err = atomicfile.Write(j.path, line)
 		}
 	} else {
 		err = appendTo(j.path, line)
 	}
-	j.saved, j.size = s, j.size+len(line)
+	j.saved = s
+	j.size += len(line)
 	if err != nil {
 		j.size = 0
 	}

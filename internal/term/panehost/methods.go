@@ -14,7 +14,7 @@ import (
 const (
 	quietWindow = 150 * time.Millisecond // a pane that is silent for this long is idle
 	firstOutput = time.Second            // how long pane.send waits for an answer to begin
-	sendLimit   = 3 * time.Second        // and to end
+	sendLimit   = 3 * time.Second        // how long pane.send waits for an answer to end
 	waitLimit   = time.Hour
 
 	maxCols, maxRows = 1000, 500
@@ -59,7 +59,8 @@ func (h *host) dispatch(ctx context.Context, method string, p paneproto.Params) 
 	pn, err := s.pane(p.PaneID)
 	if err == nil {
 		return use(pn, ctx, p)
-	} else if method == "agent.wait_idle" && p.PaneID != "" {
+	}
+	if method == "agent.wait_idle" && p.PaneID != "" {
 		return paneproto.Waited(p, "unknown", nil)
 	}
 	return nil, err
@@ -117,7 +118,7 @@ func (pn *pane) send(ctx context.Context, p paneproto.Params) (any, error) {
 	if _, err := pn.write(ctx, paneproto.Params{Data: []byte(p.Command)}); err != nil {
 		return nil, err
 	}
-	pn.settle(ctx, answer, firstOutput, sendLimit)
+	pn.awaitQuiet(ctx, answer, firstOutput, sendLimit)
 	var stdout strings.Builder
 	for _, e := range answer.take() {
 		stdout.WriteString(e.Bytes)
@@ -129,8 +130,9 @@ func (pn *pane) waitIdle(ctx context.Context, p paneproto.Params) (any, error) {
 	output := pn.session.follow(pn.id)
 	defer pn.session.unfollow(output)
 	limit := time.Duration(min(p.TimeoutMS, uint64(waitLimit.Milliseconds()))) * time.Millisecond
-	quiet := pn.settle(ctx, output, quietWindow, limit)
-	switch process := pn.screen(false).Process; {
+	quiet := pn.awaitQuiet(ctx, output, quietWindow, limit)
+	process := pn.screen(false).Process
+	switch {
 	case process.Status == paneproto.Exited:
 		return paneproto.Waited(p, "exited", process.ExitCode)
 	case process.Status != paneproto.Running:
@@ -141,9 +143,9 @@ func (pn *pane) waitIdle(ctx context.Context, p paneproto.Params) (any, error) {
 	return paneproto.Waited(p, "timeout", nil)
 }
 
-// settle reports whether output paused, for first before any came or for the
-// quiet window after, before the limit and the process's end.
-func (pn *pane) settle(ctx context.Context, output *backlog, first, limit time.Duration) bool {
+// awaitQuiet reports whether the output paused before the limit passed or the process ended.
+// The pause must last for first if there has been no output, and for quietWindow otherwise.
+func (pn *pane) awaitQuiet(ctx context.Context, output *backlog, first, limit time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for quiet := time.NewTimer(first); ; quiet.Reset(quietWindow) {

@@ -34,10 +34,10 @@ type pane struct {
 	ownSize  paneproto.Size // the size while nobody is attached
 	status   paneproto.Process
 	sequence uint64
-	last     paneproto.Snapshot // current while its Sequence is
+	last     paneproto.Snapshot // current while its Sequence equals sequence
 	journal  journal
 	saving   *time.Timer // set while the journal is behind
-	watchers map[chan struct{}]bool
+	changes  wait.Signal
 	viewers  []*viewer // the last one sets the size
 }
 
@@ -48,7 +48,8 @@ func (s *session) startPane(ctx context.Context, p paneproto.Params, size panepr
 	var rec *recorded
 	if p.Record != "" {
 		var err error
-		if rec, err = s.record(paneproto.Params{PaneID: id, Path: p.Record}, size); err != nil {
+		rec, err = s.record(paneproto.Params{PaneID: id, Path: p.Record}, size)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -60,10 +61,17 @@ func (s *session) startPane(ctx context.Context, p paneproto.Params, size panepr
 		return nil, err
 	}
 	pn := &pane{
-		session: s, id: id, command: cmp.Or(strings.Join(p.Argv, " "), p.Command), process: pr,
-		input: input{ready: make(chan struct{}, 1)}, ended: make(chan struct{}),
-		terminal: newTerminal(size), ownSize: size, status: paneproto.Process{Status: paneproto.Running}, sequence: 1,
-		journal: journal{path: s.host.dir.Journal(s.name, id)}, watchers: map[chan struct{}]bool{},
+		session:  s,
+		id:       id,
+		command:  cmp.Or(strings.Join(p.Argv, " "), p.Command),
+		process:  pr,
+		input:    input{ready: make(chan struct{}, 1)},
+		ended:    make(chan struct{}),
+		terminal: newTerminal(size),
+		ownSize:  size,
+		status:   paneproto.Process{Status: paneproto.Running},
+		sequence: 1,
+		journal:  journal{path: s.host.dir.Journal(s.name, id)},
 	}
 	pn.screen(false)
 	ctx, pn.hangUp = context.WithCancel(ctx)
@@ -111,12 +119,10 @@ func (pn *pane) output(data []byte) {
 	pn.changed()
 }
 
-// changed needs pn.mu.
+// changed wakes the watchers, and schedules a write of the journal. pn.mu must be held.
 func (pn *pane) changed() {
 	pn.sequence++
-	for w := range pn.watchers {
-		wait.Nudge(w)
-	}
+	pn.changes.Broadcast()
 	if pn.saving == nil {
 		pn.saving = time.AfterFunc(journalLag, func() { pn.screen(false) })
 	}
@@ -145,7 +151,7 @@ func (pn *pane) screen(cells bool) paneproto.Snapshot {
 	return s
 }
 
-// refit gives a live pane the size that it should have now. It needs pn.mu.
+// refit gives a live pane the size that it should have now. pn.mu must be held.
 func (pn *pane) refit() {
 	size := pn.ownSize
 	if n := len(pn.viewers); n > 0 {

@@ -42,21 +42,29 @@ func startProcess(p paneproto.Params, size paneproto.Size) (*process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = cmp.Or(p.Cwd, "/"), environment(p.Env)
+	cmd.Dir = cmp.Or(p.Cwd, "/")
+	cmd.Env = environment(p.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	pr := &process{cmd: cmd, master: master, slave: slave}
 	pr.resize(size)
-	if err = cmd.Start(); err == nil {
-		if pr.id, err = proc.Find(cmd.Process.Pid); err != nil {
-			_ = cmd.Process.Kill()
-			_ = cmd.Wait()
-		}
-	}
-	if err != nil {
+	if err := pr.start(); err != nil {
 		return nil, errors.Join(err, master.Close(), slave.Close())
 	}
 	return pr, nil
+}
+
+// start runs the command, and kills it again if it cannot be identified.
+func (pr *process) start() (err error) {
+	if err := pr.cmd.Start(); err != nil {
+		return err
+	}
+	pr.id, err = proc.Find(pr.cmd.Process.Pid)
+	if err != nil {
+		_ = pr.cmd.Process.Kill()
+		_ = pr.cmd.Wait()
+	}
+	return err
 }
 
 func environment(given map[string]string) (env []string) {
@@ -114,14 +122,14 @@ func (pr *process) relay(ctx context.Context, output func([]byte)) {
 	})
 }
 
-// finish hangs up, kills the process's group if it outstays the grace, and reaps it.
+// finish hangs up, kills the process's group if it still runs after hangUpGrace, and reaps the process.
 func (pr *process) finish() paneproto.Process {
 	_ = pr.master.Close()
 	_ = pr.slave.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), hangUpGrace)
 	defer cancel()
 	if pr.id.Wait(ctx) != nil {
-		_ = unix.Kill(-pr.id.PID, unix.SIGKILL) // not yet reaped, so the id is still its own
+		_ = unix.Kill(-pr.id.PID, unix.SIGKILL) // not yet reaped, so no other process has this pid
 	}
 	_ = pr.cmd.Wait()
 	if code := pr.cmd.ProcessState.ExitCode(); code >= 0 {

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"syscall"
 
+	"github.com/belay/belay/internal/base/reserve"
 	"github.com/belay/belay/internal/store/recording"
 	"github.com/belay/belay/internal/term/paneproto"
 )
 
 const maxRecordings = 64
 
-// A recording is guarded by its session's lock.
+// recorded is a recording in progress. Its session's lock guards it.
 type recorded struct {
 	paneproto.Recording
 	cast    recording.Writer
@@ -49,17 +49,21 @@ func (s *session) record(p paneproto.Params, size paneproto.Size) (*recorded, er
 	if !filepath.IsAbs(path) {
 		return nil, fmt.Errorf("cannot record to %s: the path is not absolute", path)
 	}
-	r := &recorded{cast: recording.Writer{Path: path, Cols: int(size.Cols), Rows: int(size.Rows)}, Recording: paneproto.Recording{
-		Session: s.name, RecordingID: id, Path: path, Directory: filepath.Dir(path),
-		Format: "asciicast-v2", Policy: "error_back", FileMode: "600", DirectoryMode: "700",
-	}}
+	r := &recorded{
+		cast: recording.Writer{Path: path, Cols: int(size.Cols), Rows: int(size.Rows)},
+		Recording: paneproto.Recording{
+			Session: s.name, RecordingID: id, Path: path, Directory: filepath.Dir(path),
+			Format: "asciicast-v2", Policy: "error_back", FileMode: "600", DirectoryMode: "700",
+		},
+	}
 	if p.PaneID != "" {
 		r.PaneID = &p.PaneID
 	}
 	if p.Policy == "stop_recording" || p.Policy == "drop_oldest" {
 		r.Policy = p.Policy
 	}
-	if r.lost = r.cast.Create(); r.lost != nil && !errors.Is(r.lost, syscall.ENOSPC) && !errors.Is(r.lost, syscall.EDQUOT) {
+	r.lost = r.cast.Create()
+	if r.lost != nil && !reserve.Full(r.lost) {
 		return nil, fmt.Errorf("cannot record: %w", r.lost)
 	}
 	s.recordings[id] = r
@@ -81,7 +85,9 @@ func (s *session) stopRecording(p paneproto.Params) (any, error) {
 	if r.lost != nil && r.Policy == "error_back" {
 		return nil, paneproto.Refuse(paneproto.RecordingDiskFull, r.lost.Error())
 	}
-	return paneproto.Recording{Session: s.name, RecordingID: r.RecordingID, PaneID: r.PaneID, Path: r.Path, State: "stopped"}, nil
+	return paneproto.Recording{
+		Session: s.name, RecordingID: r.RecordingID, PaneID: r.PaneID, Path: r.Path, State: "stopped",
+	}, nil
 }
 
 func (s *session) recordResize(pane string, size paneproto.Size) {

@@ -66,7 +66,7 @@ func colorName(c color.Color) string {
 	return fmt.Sprintf("#%02x%02x%02x", r>>8, g>>8, b>>8)
 }
 
-// redraw returns what puts a terminal of the same size, in any state, into this one's.
+// redraw returns output that makes any terminal of the same size match this one.
 func (t *terminal) redraw() []byte {
 	t.catchUp()
 	b := bytes.NewBufferString(paneproto.ResetTerminal)
@@ -75,7 +75,8 @@ func (t *terminal) redraw() []byte {
 		b.WriteString("\x1b[?1049h")
 		paint(b, &t.screens[1], t.keyboard[1])
 	}
-	at, region := t.cursor(), t.screen().ScrollRegion()
+	at := t.cursor()
+	region := t.screen().ScrollRegion()
 	if region.Dy() < t.Height() {
 		fmt.Fprintf(b, "\x1b[%d;%dr", region.Min.Y+1, region.Max.Y)
 	}

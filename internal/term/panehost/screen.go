@@ -21,7 +21,7 @@ func NewScreen() Screen {
 // Write takes valid UTF-8.
 func (s Screen) Write(text string) { s.t.write(text, nil) }
 
-// Resize holds a size to a pane's limits.
+// Resize changes the size, within the limits that a pane has.
 func (s Screen) Resize(cols, rows int) {
 	s.t.resize(fit(paneproto.Size{Cols: uint16(cols), Rows: uint16(rows)}))
 }
@@ -33,7 +33,8 @@ func (s Screen) Rows() (rows [][]uv.Cell) {
 	for y := range s.t.Height() {
 		row := make([]uv.Cell, s.t.Width())
 		for x := range row {
-			if row[x] = *s.t.CellAt(x, y); row[x].Content != " " {
+			row[x] = *s.t.CellAt(x, y)
+			if row[x].Content != " " {
 				used = y + 1
 			}
 		}

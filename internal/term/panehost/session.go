@@ -19,9 +19,9 @@ type session struct {
 	name     string
 	commands atomic.Uint64
 
-	// life is held to add a pane and to end the session, before any other lock.
-	life  sync.Mutex
-	ended chan struct{}
+	// lifeMu is held to add a pane and to end the session, before any other lock.
+	lifeMu sync.Mutex
+	ended  chan struct{}
 
 	mu         sync.Mutex
 	counters   map[string]int
@@ -47,7 +47,7 @@ func (h *host) createPane(ctx context.Context, p paneproto.Params) (any, error) 
 		return nil, err
 	}
 	s, fresh := h.lockSession(p.Session)
-	defer s.life.Unlock()
+	defer s.lifeMu.Unlock()
 	if p.Exclusive && !fresh {
 		return nil, paneproto.Refuse(paneproto.SessionExists, p.Session)
 	}
@@ -64,31 +64,32 @@ func (h *host) createPane(ctx context.Context, p paneproto.Params) (any, error) 
 	return pn.describe("open"), nil
 }
 
-// lockSession finds or makes a live session, and returns it with its life held.
+// lockSession finds or makes a live session, and returns it with lifeMu held.
 func (h *host) lockSession(name string) (s *session, fresh bool) {
 	for {
 		h.mu.Lock()
-		if s = h.sessions[name]; s == nil {
+		s = h.sessions[name]
+		if s == nil {
 			s = &session{
 				host: h, name: name, ended: make(chan struct{}), history: newBacklog(historyLimit),
 				counters: map[string]int{}, panes: map[string]*pane{}, followers: map[*backlog]string{},
 				taps: map[string]*backlog{}, recordings: map[string]*recorded{},
 			}
-			s.life.Lock()
+			s.lifeMu.Lock()
 			h.sessions[name] = s
 			h.mu.Unlock()
 			return s, true
 		}
 		h.mu.Unlock()
-		s.life.Lock()
+		s.lifeMu.Lock()
 		if !closed(s.ended) {
 			return s, false
 		}
-		s.life.Unlock()
+		s.lifeMu.Unlock()
 	}
 }
 
-// nextID needs s.mu.
+// nextID returns a new id, such as pane-1. s.mu must be held.
 func (s *session) nextID(kind string) string {
 	s.counters[kind]++
 	return fmt.Sprintf("%s-%d", kind, s.counters[kind])
@@ -110,7 +111,8 @@ func (s *session) describe() paneproto.Session {
 	d := s.host.describe(s.name)
 	d.CommandCount = s.commands.Load()
 	if closed(s.ended) {
-		d.State, d.DaemonAlive = "terminated", false
+		d.State = "terminated"
+		d.DaemonAlive = false
 	}
 	return d
 }
@@ -128,14 +130,14 @@ func (s *session) remove(pn *pane) {
 }
 
 func (s *session) terminate() {
-	s.life.Lock()
-	defer s.life.Unlock()
+	s.lifeMu.Lock()
+	defer s.lifeMu.Unlock()
 	if !closed(s.ended) {
 		s.end()
 	}
 }
 
-// end needs s.life.
+// end closes the session's panes and recordings, and removes it from the host. s.lifeMu must be held.
 func (s *session) end() {
 	s.mu.Lock()
 	panes := slices.Collect(maps.Values(s.panes))

@@ -35,17 +35,19 @@ func newBacklog(limit int) *backlog { return &backlog{limit: limit, ready: make(
 func (b *backlog) push(e paneproto.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.events, b.size = append(b.events, e), b.size+len(e.Bytes)+eventCost
+	b.events = append(b.events, e)
+	b.size += len(e.Bytes) + eventCost
 	for b.size > b.limit {
 		old := b.events[0]
 		b.events[0] = paneproto.Event{}
-		b.events, b.size = b.events[1:], b.size-len(old.Bytes)-eventCost
+		b.events = b.events[1:]
+		b.size -= len(old.Bytes) + eventCost
 		b.dropped = paneproto.Event{Seq: old.Seq, Kind: paneproto.Gap, Session: old.Session}
 	}
 	wait.Nudge(b.ready)
 }
 
-// list needs b.mu, or the lock of the only writer.
+// list copies the events. The caller holds b.mu, or the lock of the only writer.
 func (b *backlog) list() []paneproto.Event {
 	events := []paneproto.Event{}
 	if b.dropped.Kind != "" {
@@ -58,7 +60,9 @@ func (b *backlog) take() []paneproto.Event {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	events := b.list()
-	b.events, b.size, b.dropped = nil, 0, paneproto.Event{}
+	b.events = nil
+	b.size = 0
+	b.dropped = paneproto.Event{}
 	return events
 }
 
@@ -101,14 +105,20 @@ func (s *session) openTap(p paneproto.Params) (any, error) {
 	if len(s.taps) >= maxTaps {
 		return nil, errors.New("cannot open a tap: the session has too many")
 	}
-	id, b := s.nextID("tap"), newBacklog(tapLimit)
-	s.taps[id], s.followers[b] = b, p.PaneID
+	id := s.nextID("tap")
+	b := newBacklog(tapLimit)
+	s.taps[id] = b
+	s.followers[b] = p.PaneID
 	past := slices.DeleteFunc(s.history.list(), func(e paneproto.Event) bool {
 		return p.PaneID != "" && e.Kind == paneproto.Output && e.PaneID != p.PaneID
 	})
-	return paneproto.Tap{Session: s.name, TapID: id, PaneID: p.PaneID, Events: past, BackPressure: paneproto.BackPressure{
-		MaxPendingEvents: tapLimit / eventCost, Local: "drop_oldest", Remote: "drop_oldest", Ordering: "monotonic_seq_per_session",
-	}}, nil
+	pressure := paneproto.BackPressure{
+		MaxPendingEvents: tapLimit / eventCost,
+		Local:            "drop_oldest",
+		Remote:           "drop_oldest",
+		Ordering:         "monotonic_seq_per_session",
+	}
+	return paneproto.Tap{Session: s.name, TapID: id, PaneID: p.PaneID, Events: past, BackPressure: pressure}, nil
 }
 
 func (s *session) closeTap(p paneproto.Params) (any, error) {
@@ -141,7 +151,8 @@ func (s *session) streamTap(p paneproto.Params) (any, error) {
 	return stream(func(ctx context.Context, in io.Reader, out io.Writer) {
 		defer s.unfollow(b)
 		ctx = s.host.untilHangUp(ctx, func() { _, _ = io.Copy(io.Discard, in) })
-		for enc, last := json.NewEncoder(out), false; !last; {
+		enc := json.NewEncoder(out)
+		for last := false; !last; {
 			select {
 			case <-b.ready:
 			case <-ended:

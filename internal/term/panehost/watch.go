@@ -17,29 +17,24 @@ const (
 	watchBurst  = 8
 )
 
-// watch sends the screen, then each that differs, and last the one at the process's end.
+// watch sends the current screen, each later one that differs, and the final one when the process ends.
 func (pn *pane) watch(context.Context, paneproto.Params) (any, error) {
 	return stream(func(ctx context.Context, in io.Reader, out io.Writer) {
-		changed := make(chan struct{}, 1)
-		pn.mu.Lock()
-		pn.watchers[changed] = true
-		pn.mu.Unlock()
-		defer func() {
-			pn.mu.Lock()
-			delete(pn.watchers, changed)
-			pn.mu.Unlock()
-		}()
 		ctx = pn.session.host.untilHangUp(ctx, func() { _, _ = io.Copy(io.Discard, in) })
 
 		var sent paneproto.Snapshot
 		var pace pacer
-		for enc := json.NewEncoder(out); ; {
+		enc := json.NewEncoder(out)
+		for {
+			changed := pn.changes.Changed()
 			pause := watchGap
-			if s := pn.screen(false); !sameScreen(s, sent) {
+			s := pn.screen(false)
+			if !sameScreen(s, sent) {
 				if enc.Encode(s) != nil || s.Process.Status != paneproto.Running {
 					return
 				}
-				sent, pause = s, pace.after(time.Now())
+				sent = s
+				pause = pace.after(time.Now())
 			}
 			select {
 			case <-time.After(pause):

@@ -44,25 +44,37 @@ func Start[R any](ctx context.Context, socket, method string, p Params) (*Conn, 
 	if err != nil {
 		return nil, reply.Result, err
 	}
-	keep := context.AfterFunc(ctx, func() { _ = c.Close() })
+	stopClosing := context.AfterFunc(ctx, func() { _ = c.Close() })
 	var line []byte
-	if err = json.NewEncoder(c).Encode(Request{"2.0", 1, method, p}); err == nil {
+	err = json.NewEncoder(c).Encode(Request{JSONRPC: "2.0", ID: 1, Method: method, Params: p})
+	if err == nil {
 		line, err = c.In.ReadBytes('\n')
 	}
-	if !keep() {
+	cancelled := !stopClosing()
+	switch {
+	case cancelled:
 		err = ctx.Err()
-	} else if err != nil {
+	case err != nil:
 		err = ErrNoReply
-	} else if err = json.Unmarshal(line, &reply); err != nil {
-		err = fmt.Errorf("cannot decode the reply to %s: %w", method, err)
-	} else if reply.Error != nil {
-		err = reply.Error
+	default:
+		err = reply.decode(method, line)
 	}
 	if err != nil {
 		_ = c.Close()
 		return nil, reply.Result, err
 	}
 	return c, reply.Result, nil
+}
+
+// decode fills in the reply, and returns the refusal that it holds, if any.
+func (r *Reply[R]) decode(method string, line []byte) error {
+	if err := json.Unmarshal(line, r); err != nil {
+		return fmt.Errorf("cannot decode the reply to %s: %w", method, err)
+	}
+	if r.Error != nil {
+		return r.Error
+	}
+	return nil
 }
 
 // ServerPID asks the kernel which process listens on the socket.

@@ -37,7 +37,8 @@ func (d HostDir) LastScreen(session, pane string) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
-		if s := (Snapshot{}); json.Unmarshal(line, &s) == nil {
+		var s Snapshot
+		if json.Unmarshal(line, &s) == nil {
 			return s, nil
 		}
 	}

@@ -148,9 +148,12 @@ type Rendering struct {
 // NewRendering returns a Rendering with no cells and the protocol's constants.
 func NewRendering(backend string, alternate bool) *Rendering {
 	r := &Rendering{VisibleCells: []Cell{}}
-	r.Attributes.Schema, r.Attributes.CellFields = "sgr", []string{"fg", "bg", "bold", "underline", "inverse"}
-	r.Recovery.State, r.Recovery.Notifications = "clean", []string{}
-	r.Engine.Backend, r.Engine.AlternateScreen = backend, alternate
+	r.Attributes.Schema = "sgr"
+	r.Attributes.CellFields = []string{"fg", "bg", "bold", "underline", "inverse"}
+	r.Recovery.State = "clean"
+	r.Recovery.Notifications = []string{}
+	r.Engine.Backend = backend
+	r.Engine.AlternateScreen = alternate
 	return r
 }
 
@@ -197,14 +200,18 @@ type WaitDetail struct {
 // Waited answers a wait that ended in the state idle, exited, timeout or unknown.
 func Waited(p Params, state string, exitCode *int) (WaitResult, error) {
 	d := WaitDetail{State: state, Harness: "shell-generic", TimeoutMS: p.TimeoutMS, ExitCode: exitCode}
-	d.Reason, d.Action = "the wait ended as "+state, "take a snapshot"
+	d.Reason = "the wait ended as " + state
+	d.Action = "take a snapshot"
 	switch state {
 	case "timeout":
 		return WaitResult{}, Refuse(WaitIdleTimeout, d)
 	case "unknown":
 		return WaitResult{}, Refuse(WaitIdleUnknown, d)
 	}
-	return WaitResult{p.Session, state, state == "idle", p.TimeoutMS, d.Harness, exitCode, d}, nil
+	return WaitResult{
+		Session: p.Session, State: state, Idle: state == "idle",
+		TimeoutMS: p.TimeoutMS, Harness: d.Harness, ExitCode: exitCode, Detail: d,
+	}, nil
 }
 
 // Recording answers record.start and record.stop.

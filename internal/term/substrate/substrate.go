@@ -1,4 +1,4 @@
-// Package substrate picks the adapter for a recipe's substrate.
+// Package substrate picks the adapter for a substrate, which is the terminal back end that hosts an agent's pane.
 package substrate
 
 import (
@@ -17,7 +17,7 @@ import (
 // Own are the substrates whose server belay starts, and so must end.
 var Own = []spec.Substrate{{Name: "tmux"}, {Name: "builtin"}, {Name: "minimux"}}
 
-// New returns an adapter, and starts nothing. executable is belay's own.
+// New returns an adapter, and starts nothing. executable is the path of the belay binary.
 func New(s spec.Substrate, dir statedir.Dir, executable string) (adapters.Adapter, error) {
 	switch private := dir.Substrate(s.Name); s.Name {
 	case "tmux":
