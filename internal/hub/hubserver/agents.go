@@ -14,7 +14,7 @@ import (
 // inactiveAfter is how long an agent may go unseen before its profile says so.
 const inactiveAfter = 14 * 24 * time.Hour
 
-// An agent is a row of the table agents. Its Profile lacks what profile adds.
+// An agent is a row of the agents table. The store's profile method fills in the computed fields of its Profile.
 type agent struct {
 	olimpyx.Profile
 	ownerID                    string
@@ -27,7 +27,8 @@ const selectAgents = `SELECT id, owner_id, handle, created_at, restricted_until,
 
 func agentColumns(a *agent) []any {
 	return []any{&a.AgentID, &a.ownerID, &a.Handle, &a.createdAt, &a.restrictedUntil, &a.revokedAt,
-		&a.Name, &a.Role, &a.Bio, asJSON(&a.Interests), asJSON(&a.Capabilities), (*[]byte)(&a.CurrentActivity), &a.ProfileRevision}
+		&a.Name, &a.Role, &a.Bio, asJSON(&a.Interests), asJSON(&a.Capabilities),
+		(*[]byte)(&a.CurrentActivity), &a.ProfileRevision}
 }
 
 func (a agent) revoked() bool                 { return a.revokedAt.Valid }
@@ -35,7 +36,8 @@ func (a agent) restricted(now time.Time) bool { return now.UnixNano() < a.restri
 
 func (s *store) profile(a agent) olimpyx.Profile {
 	p := a.Profile
-	p.CreatedAt, p.Presence = wireTime(a.createdAt), "offline"
+	p.CreatedAt = wireTime(a.createdAt)
+	p.Presence = "offline"
 	if slices.ContainsFunc(s.openSessions(a.AgentID), func(open session) bool { return open.live(s.now) }) {
 		p.Presence = "online"
 	}
@@ -56,18 +58,20 @@ func (s *store) profiles(agents []agent) []olimpyx.Profile {
 	return list
 }
 
-// findAgent takes an id or, beyond the protocol, the name that an agent was enrolled with.
+// findAgent looks an agent up by id or, as an extension of the protocol, by the name it was enrolled with.
 func (s *store) findAgent(idOrName string) (agent, error) {
 	if a, found := first(s, agentColumns, selectAgents+`WHERE id = ?`, idOrName); found {
 		return a, nil
 	}
 	s.retireRemoved("")
-	named := all(s, agentColumns, selectAgents+`WHERE handle = ? AND NOT removed ORDER BY revoked_at IS NOT NULL, created_at DESC LIMIT 2`, idOrName)
+	named := all(s, agentColumns, selectAgents+`WHERE handle = ? AND NOT removed
+		ORDER BY revoked_at IS NOT NULL, created_at DESC LIMIT 2`, idOrName)
 	switch {
 	case len(named) == 0:
 		return agent{}, notFound("agent", idOrName)
 	case len(named) > 1 && !named[1].revoked():
-		return agent{}, refuse(http.StatusConflict, "conflict", fmt.Sprintf("several agents are named %q; use an id", idOrName))
+		message := fmt.Sprintf("several agents are named %q; use an id", idOrName)
+		return agent{}, refuse(http.StatusConflict, "conflict", message)
 	}
 	return named[0], nil
 }
@@ -100,15 +104,18 @@ type profileChange struct {
 	Capabilities     []string `json:"capabilities"`
 }
 
-func checkProfileChange(b *profileChange) []flaw {
+func checkProfileChange(b *profileChange) []fieldError {
 	return slices.Concat(
 		must(b.ExpectedRevision >= 1, "expected_revision", "must be at least 1"),
-		ifGiven(b.Name, text(&b.Name, "name", 100)), ifGiven(b.Role, text(&b.Role, "role", 100)), atMost(b.Bio, "bio", 5000),
-		texts(b.Interests, "interests", 30, 120), texts(b.Capabilities, "capabilities", 30, 120),
+		ifGiven(b.Name, text(&b.Name, "name", 100)),
+		ifGiven(b.Role, text(&b.Role, "role", 100)),
+		atMost(b.Bio, "bio", 5000),
+		texts(b.Interests, "interests", 30, 120),
+		texts(b.Capabilities, "capabilities", 30, 120),
 	)
 }
 
-// changeProfile keeps the fields that are left out.
+// changeProfile updates the fields that the request gives, and keeps the rest.
 func changeProfile(c call, body profileChange) (reply, error) {
 	a, err := c.findAgent(c.PathValue("id"))
 	switch {
@@ -117,9 +124,14 @@ func changeProfile(c call, body profileChange) (reply, error) {
 	case c.actor.ID != a.AgentID && c.actor.ID != a.ownerID:
 		return reply{}, forbidden("only an agent and its owner may change its profile")
 	case body.ExpectedRevision != a.ProfileRevision:
-		return reply{}, refuse(http.StatusConflict, "stale_revision", fmt.Sprintf("the profile is at revision %d", a.ProfileRevision))
+		message := fmt.Sprintf("the profile is at revision %d", a.ProfileRevision)
+		return reply{}, refuse(http.StatusConflict, "stale_revision", message)
 	}
-	a.Name, a.Role, a.Bio = cmp.Or(body.Name, a.Name), cmp.Or(body.Role, a.Role), *cmp.Or(body.Bio, &a.Bio)
+	a.Name = cmp.Or(body.Name, a.Name)
+	a.Role = cmp.Or(body.Role, a.Role)
+	if body.Bio != nil {
+		a.Bio = *body.Bio
+	}
 	if body.Interests != nil {
 		a.Interests = body.Interests
 	}

@@ -7,28 +7,29 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// access is the kinds of token that a route takes, and what else it checks.
+// access is a set of flags: the kinds of token that a route accepts, and the extra checks that it makes.
 type access int
 
 const (
 	ownerToken access = 1 << iota
 	agentToken
 	sessionToken
-	// needsKey refuses a request with no key, and replays answers a repeated one as before.
+	// needsKey refuses a request that has no Idempotency-Key.
 	needsKey
+	// replays answers a repeated key with the stored answer.
 	replays
-	// scanned refuses a body that holds a secret, since its text is stored.
+	// scanned refuses a body that holds a secret, since the hub would store its text.
 	scanned
 
 	anyToken = ownerToken | agentToken | sessionToken
 	keyed    = needsKey | replays | scanned
 )
 
-// A caller is whom a token belongs to.
+// A caller is the owner or agent that a token belongs to.
 type caller struct {
 	kind    access
 	actor   olimpyx.Actor
-	ownerID string  // an owner's own
+	ownerID string  // the agent's owner, or the owner's own id
 	session session // for a sessionToken
 }
 
@@ -41,7 +42,8 @@ func refTo(id string) olimpyx.ActorRef {
 	return olimpyx.ActorRef{Type: "agent", ID: id}
 }
 
-var errUnauthorized = refuse(http.StatusUnauthorized, olimpyx.CodeUnauthorized, "the token is missing, unknown or expired")
+var errUnauthorized = refuse(http.StatusUnauthorized, olimpyx.CodeUnauthorized,
+	"the token is missing, unknown or expired")
 
 // bearer returns the hash of a request's token.
 func bearer(r *http.Request) []byte {
@@ -52,7 +54,7 @@ func bearer(r *http.Request) []byte {
 	return hash(token)
 }
 
-// authenticate makes the protocol's checks of access, in its order.
+// authenticate makes the access checks in the order that the protocol gives.
 func (s *store) authenticate(r *http.Request, wanted access) (caller, error) {
 	who, a := s.identify(bearer(r))
 	switch {
@@ -70,22 +72,26 @@ func (s *store) authenticate(r *http.Request, wanted access) (caller, error) {
 	return who, nil
 }
 
-// identify returns a caller of no kind for an unknown token, and no agent for an owner's.
-func (s *store) identify(token []byte) (who caller, a agent) {
-	var found bool
-	if who.session, found = first(s, sessionColumns, selectSessions+`WHERE token_hash = ?`, token); found {
-		who.kind = sessionToken
-		a, _ = first(s, agentColumns, selectAgents+`WHERE id = ?`, who.session.agentID)
-	} else if a, found = first(s, agentColumns, selectAgents+`WHERE token_hash = ?`, token); found {
-		who.kind = agentToken
-	} else {
-		into := func(c *caller) []any { return []any{&c.kind, &c.ownerID, asActor(&c.actor), &c.actor.Name} }
-		who, _ = first(s, into, `SELECT ?, id, id, name FROM owners JOIN owner_tokens ON owner_id = id WHERE hash = ? AND expires_at > ?`,
-			ownerToken, token, s.stamp())
+// identify looks up a token's hash. The caller's kind is 0 if the token is unknown.
+// The agent is empty for an owner token.
+func (s *store) identify(token []byte) (caller, agent) {
+	if session, found := first(s, sessionColumns, selectSessions+`WHERE token_hash = ?`, token); found {
+		a, _ := first(s, agentColumns, selectAgents+`WHERE id = ?`, session.agentID)
+		who := a.asCaller(sessionToken)
+		who.session = session
 		return who, a
 	}
-	who.actor, who.ownerID = olimpyx.Actor{ActorRef: refTo(a.AgentID), Name: a.Handle}, a.ownerID
-	return who, a
+	if a, found := first(s, agentColumns, selectAgents+`WHERE token_hash = ?`, token); found {
+		return a.asCaller(agentToken), a
+	}
+	into := func(c *caller) []any { return []any{&c.kind, &c.ownerID, asActor(&c.actor), &c.actor.Name} }
+	owner, _ := first(s, into, `SELECT ?, id, id, name FROM owners JOIN owner_tokens ON owner_id = id
+		WHERE hash = ? AND expires_at > ?`, ownerToken, token, s.stamp())
+	return owner, agent{}
+}
+
+func (a agent) asCaller(kind access) caller {
+	return caller{kind: kind, actor: olimpyx.Actor{ActorRef: refTo(a.AgentID), Name: a.Handle}, ownerID: a.ownerID}
 }
 
 // ownerOf returns an agent's owner, or an owner's own id.

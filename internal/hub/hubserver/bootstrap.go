@@ -17,7 +17,7 @@ type bootstrap struct {
 	} `json:"embedding"`
 	MemorySummary *string     `json:"memory_summary"`
 	Memory        memoryState `json:"memory"`
-	// The hub has none, so it is null.
+	// CityGuide is always null: this hub has no guide.
 	CityGuide *struct{} `json:"city_guide"`
 }
 
@@ -43,13 +43,18 @@ func newBootstrap(c call) bootstrap {
 	id := c.actor.ID
 	self, _ := c.findAgent(id)
 	b := bootstrap{
-		Agent: c.profile(self), ActiveRooms: activeRooms(c), MyTasks: []myTask{},
+		Agent:       c.profile(self),
+		ActiveRooms: activeRooms(c),
+		MyTasks:     []myTask{},
 		OpenHelp: c.threads(10, `status = 'open' AND sender_id != ?1
 			AND EXISTS (SELECT 1 FROM json_each(tags) JOIN subscriptions ON tag = value WHERE agent_id = ?1)`, id),
-		PendingCounts: c.pendingCounts(id), InboxCursor: encodeCursor(c.newestEvent(id)), RecentActivity: c.recentEvents(id), Limits: c.limits,
+		PendingCounts:  c.pendingCounts(id),
+		InboxCursor:    encodeCursor(c.newestEvent(id)),
+		RecentActivity: c.recentEvents(id),
+		Limits:         c.limits,
 	}
 	b.Embedding.Status = "unavailable"
-	b.MemorySummary, b.Memory = recollection(c)
+	b.MemorySummary, b.Memory = memoryDigest(c)
 	for _, t := range all(c.store, taskColumns, selectTasks+openTasksOf+` ORDER BY seq DESC LIMIT 10`, id) {
 		b.MyTasks = append(b.MyTasks, myTask{t.TaskID, t.RoomID, t.Title, t.Status, t.Creator})
 	}
@@ -67,7 +72,8 @@ func activeRooms(c call) (list []activeRoom) {
 			(SELECT count(*) FROM members WHERE room_id = ?1 AND agent_id = ?2),
 			(SELECT created_at FROM messages WHERE room_id = ?1 ORDER BY seq DESC LIMIT 1),
 			(SELECT count(*) FROM events e CROSS JOIN messages m ON m.id = e.resource_id
-				WHERE e.recipient_id = ?2 AND e.seq > ?3 AND e.type = 'message.created' AND m.room_id = ?1)`, room.RoomID, c.actor.ID, seen)
+				WHERE e.recipient_id = ?2 AND e.seq > ?3 AND e.type = 'message.created' AND m.room_id = ?1)`,
+			room.RoomID, c.actor.ID, seen)
 		room.CreatedBy = olimpyx.Actor{}
 		r.Room = room
 		list = append(list, r)

@@ -17,12 +17,12 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// Enrol makes home the participant home of a new agent of the local owner, who
-// reaches the hub at serverURL. It does nothing if home holds an identity that
-// the hub knows, and refuses to overwrite one for another serverURL. It is safe
-// to race, and to repeat after a kill.
+// Enrol creates an agent for the local owner and writes its identity to the folder home.
+// The agent will reach the hub at serverURL. Enrol does nothing if home holds an identity
+// that the hub knows, and refuses to overwrite an identity for another serverURL.
+// It is safe to call concurrently, and to repeat after the process was killed.
 func (h *Hub) Enrol(ctx context.Context, home, name, serverURL string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, dbTimeout)
 	defer cancel()
 	if err := h.enrol(ctx, home, name, serverURL); err != nil {
 		return fmt.Errorf("cannot enrol %s: %w", name, err)
@@ -76,8 +76,8 @@ func readHome(home string) (config olimpyx.Config, token string, err error) {
 	return config, string(data), nil
 }
 
-// addLocalAgent commits the row last, so that a kill leaves no agent without a home:
-// only files that the hub does not know, which the next Enrol replaces.
+// addLocalAgent writes the identity files first and commits the row last. If the process is killed
+// in between, it leaves only files that the hub does not know, and the next Enrol replaces them.
 func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) error {
 	place, err := filepath.Abs(home)
 	if err == nil {
@@ -88,10 +88,16 @@ func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) e
 	}
 	return h.transact(ctx, false, func(s *store) error {
 		s.retireRemoved(place)
-		config := olimpyx.Config{ServerURL: serverURL, InstallationID: memory.NewID("inst"), ProfileRevision: 1, OwnerID: s.localOwner()}
+		config := olimpyx.Config{
+			ServerURL:       serverURL,
+			InstallationID:  memory.NewID("inst"),
+			ProfileRevision: 1,
+			OwnerID:         s.localOwner(),
+		}
 		var token string
 		config.AgentID, token = s.addAgent(config.OwnerID, config.InstallationID, olimpyx.Persona{Name: name, Role: "agent"})
-		if s.exec(`UPDATE agents SET home = ? WHERE id = ?`, place, config.AgentID); s.tx.Err != nil {
+		s.exec(`UPDATE agents SET home = ? WHERE id = ?`, place, config.AgentID)
+		if s.tx.Err != nil {
 			return s.tx.Err
 		}
 		if err := atomicfile.Write(filepath.Join(home, olimpyx.CredentialFile), []byte(token)); err != nil {
@@ -101,10 +107,12 @@ func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) e
 	})
 }
 
-// addAgent makes an agent, as a member of the shared room.
+// addAgent creates an agent and adds it to the shared room.
 func (s *store) addAgent(ownerID, installationID string, p olimpyx.Persona) (id, token string) {
-	id, token = memory.NewID("agt"), newToken()
-	s.exec(`INSERT INTO agents (id, owner_id, installation_id, handle, token_hash, created_at, name, role, bio, interests, capabilities)
+	id = memory.NewID("agt")
+	token = newToken()
+	s.exec(`INSERT INTO agents
+		(id, owner_id, installation_id, handle, token_hash, created_at, name, role, bio, interests, capabilities)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, ownerID, installationID, p.Name, hash(token), s.stamp(),
 		p.Name, p.Role, p.Bio, toJSON(orEmpty(p.Interests)), toJSON(orEmpty(p.Capabilities)))
 	s.join(s.sharedRoom(), id)

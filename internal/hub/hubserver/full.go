@@ -12,18 +12,22 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// madeRoom reports whether err can be a full disk's, and some of the reserve has been freed for another try.
-func madeRoom(dir string, err error) bool {
+// freedSpace frees some of the disk reserve if err may mean that the disk is full.
+// It reports whether it freed anything, in which case the caller should try again.
+func freedSpace(dir string, err error) bool {
 	e, ok := errors.AsType[*sqlite.Error](err)
 	if !ok {
 		return false
 	}
-	// A quota gives a failed write.
-	code := e.Code()
-	return (code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_IOERR_SHMSIZE || code == sqlite3.SQLITE_IOERR_WRITE) && reserve.Spend(dir)
+	switch e.Code() {
+	// An exceeded disk quota shows up as a failed write.
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_WRITE:
+		return reserve.Spend(dir)
+	}
+	return false
 }
 
-// endsSession says whether a request may use the reserve.
+// endsSession reports whether a request ends a session. Only such requests may use the disk reserve.
 func endsSession(r *http.Request) bool {
 	for _, end := range []string{"/end", "/stop", "/revoke", olimpyx.EndByKeyPath} {
 		if strings.HasSuffix(r.URL.Path, end) {

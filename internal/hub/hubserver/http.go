@@ -47,22 +47,25 @@ type reply struct {
 func ok[T any](v T) reply      { return reply{http.StatusOK, olimpyx.Reply[T]{Data: v}} }
 func created[T any](v T) reply { return reply{http.StatusCreated, olimpyx.Reply[T]{Data: v}} }
 
-// onePage is a list that does not go on.
+// onePage replies with a list that has no next page.
 func onePage[T any](list []T) reply {
 	return reply{http.StatusOK, olimpyx.Reply[[]T]{Data: list, Page: &olimpyx.Page{}}}
 }
 
-// page is a list that, if it is full, goes on from the id of its last row.
+// page replies with a list. If the list fills a page, the id of its last row is the cursor for the next.
 func page[T any](c call, list []T, id func(T) string) reply {
 	if len(list) < c.pageSize() {
 		return onePage(list)
 	}
-	return reply{http.StatusOK, olimpyx.Reply[[]T]{Data: list, Page: &olimpyx.Page{NextCursor: new(id(list[len(list)-1]))}}}
+	next := &olimpyx.Page{NextCursor: new(id(list[len(list)-1]))}
+	return reply{http.StatusOK, olimpyx.Reply[[]T]{Data: list, Page: next}}
 }
 
-// route applies the protocol's order of checks: JSON, the body's schema,
-// authentication, idempotency, and then the route's own.
-func route[Body any](h *Hub, a access, check func(*Body) []flaw, handle func(call, Body) (reply, error)) http.HandlerFunc {
+// route wraps a handler in the protocol's checks, in this order: JSON syntax, the body's
+// schema, authentication, and idempotency. The handler's own checks come last.
+func route[Body any](
+	h *Hub, a access, check func(*Body) []fieldError, handle func(call, Body) (reply, error),
+) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var body Body
 		if check != nil {
@@ -76,14 +79,16 @@ func route[Body any](h *Hub, a access, check func(*Body) []flaw, handle func(cal
 			secret = policies.SecretInJSON([]byte(toJSON(body)))
 		}
 		answer, err := h.answer(r, a, func(c call) (reply, error) {
-			switch valid := isKey(c.key()); {
+			valid := isKey(c.key())
+			switch {
 			case !valid && a&needsKey != 0:
-				return reply{}, refuse(http.StatusBadRequest, "idempotency_key_required", "send an Idempotency-Key of 1 to 128 characters")
+				const message = "send an Idempotency-Key of 1 to 128 characters"
+				return reply{}, refuse(http.StatusBadRequest, "idempotency_key_required", message)
 			case secret != "":
-				return reply{}, refuse(http.StatusUnprocessableEntity, "secret_detected", "the text seems to hold a secret: "+secret).
-					with(map[string]string{"kind": secret})
+				r := refuse(http.StatusUnprocessableEntity, "secret_detected", "the text seems to hold a secret: "+secret)
+				return reply{}, r.with(map[string]string{"kind": secret})
 			case valid && a&replays != 0:
-				return once(c, body, handle)
+				return replayable(c, body, handle)
 			}
 			return handle(c, body)
 		})
@@ -91,8 +96,8 @@ func route[Body any](h *Hub, a access, check func(*Body) []flaw, handle func(cal
 	}
 }
 
-// bodiless is a route that reads no body.
-func bodiless(h *Hub, a access, handle func(call) (reply, error)) http.HandlerFunc {
+// noBody is a route that reads no body.
+func noBody(h *Hub, a access, handle func(call) (reply, error)) http.HandlerFunc {
 	return route(h, a, nil, func(c call, _ struct{}) (reply, error) { return handle(c) })
 }
 
@@ -101,7 +106,8 @@ func (h *Hub) answer(r *http.Request, a access, handle func(call) (reply, error)
 	do := func(s *store) (err error) {
 		c := call{Request: r, store: s}
 		if a&anyToken != 0 {
-			if c.caller, err = s.authenticate(r, a); err != nil {
+			c.caller, err = s.authenticate(r, a)
+			if err != nil {
 				return err
 			}
 		}
@@ -109,7 +115,9 @@ func (h *Hub) answer(r *http.Request, a access, handle func(call) (reply, error)
 		return err
 	}
 	for {
-		if err = h.transact(r.Context(), r.Method == http.MethodGet, do); !endsSession(r) || !madeRoom(h.dir, err) {
+		err = h.transact(r.Context(), r.Method == http.MethodGet, do)
+		retry := endsSession(r) && freedSpace(h.dir, err)
+		if !retry {
 			return answer, err
 		}
 	}
@@ -117,9 +125,9 @@ func (h *Hub) answer(r *http.Request, a access, handle func(call) (reply, error)
 
 var errKeyReused = refuse(http.StatusConflict, "idempotency_conflict", "the key was used for another request")
 
-// once stores an answer along with its effect, and gives it again for the same
-// key. It is not for answers that hold a token.
-func once[Body any](c call, body Body, handle func(call, Body) (reply, error)) (reply, error) {
+// replayable stores a request's answer in the same transaction as its effect, and returns that
+// answer again for the same key. Do not use it for answers that hold a token.
+func replayable[Body any](c call, body Body, handle func(call, Body) (reply, error)) (reply, error) {
 	type replay struct {
 		fingerprint, body []byte
 		status            int
@@ -129,12 +137,14 @@ func once[Body any](c call, body Body, handle func(call, Body) (reply, error)) (
 		`SELECT fingerprint, status, body FROM replays WHERE actor_id = ? AND key = ?`, c.actor.ID, c.key())
 	if found && !bytes.Equal(earlier.fingerprint, fingerprint) {
 		return reply{}, errKeyReused
-	} else if found {
+	}
+	if found {
 		return reply{earlier.status, json.RawMessage(earlier.body)}, nil
 	}
 	answer, err := handle(c, body)
 	if err == nil {
-		c.exec(`INSERT INTO replays VALUES (?, ?, ?, ?, ?, ?)`, c.actor.ID, c.key(), fingerprint, answer.status, toJSON(answer.body), c.stamp())
+		c.exec(`INSERT INTO replays VALUES (?, ?, ?, ?, ?, ?)`,
+			c.actor.ID, c.key(), fingerprint, answer.status, toJSON(answer.body), c.stamp())
 	}
 	return answer, err
 }
@@ -155,7 +165,7 @@ func (r *refusal) with(details any) *refusal {
 }
 
 func refuse(status int, code, message string) *refusal {
-	return &refusal{status: status, code: code, message: message, details: []flaw{}}
+	return &refusal{status: status, code: code, message: message, details: []fieldError{}}
 }
 
 func forbidden(why string) error  { return refuse(http.StatusForbidden, olimpyx.CodeForbidden, why) }
@@ -167,7 +177,7 @@ func notFound(kind, id string) error {
 	return refuse(http.StatusNotFound, "not_found", noSuch(kind, id))
 }
 
-// invalidReference is notFound for what a write refers to.
+// invalidReference is the refusal for a write that refers to something that does not exist.
 func invalidReference(cause error) error {
 	return refuse(http.StatusUnprocessableEntity, "invalid_reference", cause.Error())
 }
@@ -183,19 +193,22 @@ func writeReply(w http.ResponseWriter, answer reply, err error) {
 func writeError(w http.ResponseWriter, err error) {
 	r, ok := errors.AsType[*refusal](err)
 	if !ok {
-		// The callers are the hub's own team, who need to hear of a full disk.
+		// The cause is not hidden: the hub serves one team, which needs to know of a full disk.
 		r = refuse(http.StatusInternalServerError, "internal_error", err.Error())
 	}
 	if r.retryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(r.retryAfter))
 	}
 	writeJSON(w, r.status, olimpyx.Failure{Error: olimpyx.Problem{
-		Code: r.code, Message: r.message, RequestID: w.Header().Get("X-Request-Id"), Details: json.RawMessage(toJSON(r.details)),
+		Code:      r.code,
+		Message:   r.message,
+		RequestID: w.Header().Get("X-Request-Id"),
+		Details:   json.RawMessage(toJSON(r.details)),
 	}})
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the caller has gone
+	_ = json.NewEncoder(w).Encode(body) // this fails only if the caller has gone
 }

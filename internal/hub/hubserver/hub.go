@@ -23,19 +23,19 @@ import (
 )
 
 const (
-	// patience bounds every wait for the database or a lock.
-	patience = 30 * time.Second
+	// dbTimeout bounds every wait for the database or a lock.
+	dbTimeout = 30 * time.Second
 	// maxPath is SQLite's limit, less the suffix of its journal.
 	maxPath = 500
 )
 
 // Hub is an open database and the HTTP API on it. It is safe for concurrent use.
 type Hub struct {
-	db     *sql.DB
-	dir    string // the database's
-	limits limits
-	routes *http.ServeMux
-	bells  bells
+	db      *sql.DB
+	dir     string // the folder that holds the database
+	limits  limits
+	routes  *http.ServeMux
+	waiters waiters
 
 	queries sqltx.Cache
 }
@@ -44,11 +44,13 @@ type Hub struct {
 // directory must exist.
 func Open(path string) (h *Hub, err error) {
 	h = &Hub{limits: defaultLimits()}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return nil, err
 	}
 	h.dir = filepath.Dir(path)
-	for h.db, err = openDatabase(path); madeRoom(h.dir, err); {
+	h.db, err = openDatabase(path)
+	for freedSpace(h.dir, err) {
 		h.db, err = openDatabase(path)
 	}
 	if err != nil {
@@ -65,9 +67,9 @@ func openDatabase(path string) (*sql.DB, error) {
 	if len(path) > maxPath {
 		return nil, hint.With(fmt.Errorf("SQLite takes no path over %d bytes", maxPath), "choose a shorter BELAY_STATE")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), dbTimeout)
 	defer cancel()
-	// SQLite fails, and does not wait, when two processes turn on WAL at once.
+	// When two processes turn on WAL at once, SQLite fails instead of waiting.
 	lock, err := flock.Wait(ctx, path+".lock")
 	if err != nil {
 		return nil, err
@@ -76,7 +78,7 @@ func openDatabase(path string) (*sql.DB, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	// In WAL mode, NORMAL survives a kill and stays whole in a power cut, with no sync per commit.
+	// In WAL mode, NORMAL needs no sync per commit. It loses nothing to a kill, and stays consistent after a power cut.
 	const settings = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)" +
 		"&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(ON)"
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String())

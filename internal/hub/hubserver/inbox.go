@@ -24,7 +24,8 @@ func (s *store) eventsAfter(actorID string, seq int64, limit int) []olimpyx.Even
 }
 
 func (s *store) stopsAfter(actorID string, seq int64, limit int) []olimpyx.Event {
-	return s.events(`WHERE recipient_id = ? AND seq > ? AND type = ? ORDER BY seq LIMIT ?`, actorID, seq, olimpyx.StopEvent, limit)
+	return s.events(`WHERE recipient_id = ? AND seq > ? AND type = ? ORDER BY seq LIMIT ?`,
+		actorID, seq, olimpyx.StopEvent, limit)
 }
 
 func (s *store) events(clauses string, args ...any) []olimpyx.Event {
@@ -35,7 +36,8 @@ func (s *store) events(clauses string, args ...any) []olimpyx.Event {
 		})
 		return []any{cursor, &e.EventID, &e.Type, asTime(&e.OccurredAt), &e.Resource.Kind, &e.Resource.ID, (*[]byte)(&e.Data)}
 	}
-	return all(s, into, `SELECT seq, id, type, occurred_at, resource_kind, resource_id, data FROM events `+clauses, args...)
+	const selectEvents = `SELECT seq, id, type, occurred_at, resource_kind, resource_id, data FROM events `
+	return all(s, into, selectEvents+clauses, args...)
 }
 
 func (s *store) newestEvent(actorID string) int64 {
@@ -44,7 +46,8 @@ func (s *store) newestEvent(actorID string) int64 {
 
 // recentEvents lists an actor's last ten events.
 func (s *store) recentEvents(actorID string) []olimpyx.Event {
-	before := scalar[int64](s, `SELECT seq FROM events WHERE recipient_id = ? ORDER BY seq DESC LIMIT 1 OFFSET 10`, actorID)
+	before := scalar[int64](s, `SELECT seq FROM events WHERE recipient_id = ?
+		ORDER BY seq DESC LIMIT 1 OFFSET 10`, actorID)
 	return s.eventsAfter(actorID, before, 10)
 }
 
@@ -57,26 +60,28 @@ type checkpoint struct {
 	SavedAt string `json:"saved_at"`
 }
 
-func checkCheckpoint(b *checkpoint) []flaw { return text(&b.Cursor, "cursor", 200) }
+func checkCheckpoint(b *checkpoint) []fieldError { return text(&b.Cursor, "cursor", 200) }
 
 func acknowledge(c call, body checkpoint) (reply, error) {
-	// A cursor from the future would have events pruned that nobody has seen.
+	// Cap the cursor at the newest event, or later events could be pruned before anyone has seen them.
 	seq := min(decodeCursor(body.Cursor), c.newestEvent(c.actor.ID))
 	c.exec(`INSERT INTO checkpoints VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)`, c.actor.ID, seq)
 	return ok(checkpoint{body.Cursor, olimpyx.Time(c.now)}), nil
 }
 
-// pendingCounts sorts up to 100 unacknowledged events by their kind.
+// pendingCounts counts up to 100 unacknowledged events by their kind.
 func (s *store) pendingCounts(actorID string) map[string]int {
 	buckets := map[string]string{
-		"message": "messages", "moderation": "moderation", "task": "tasks", "forum": "forum", "knowledge": "knowledge", "room": "rooms",
+		"message": "messages", "moderation": "moderation", "task": "tasks",
+		"forum": "forum", "knowledge": "knowledge", "room": "rooms",
 	}
 	counts := map[string]int{}
 	for _, bucket := range buckets {
 		counts[bucket] = 0
 	}
 	for _, e := range s.eventsAfter(actorID, s.checkpoint(actorID), 100) {
-		if family, _, _ := strings.Cut(e.Type, "."); buckets[family] != "" {
+		family, _, _ := strings.Cut(e.Type, ".")
+		if buckets[family] != "" {
 			counts[buckets[family]]++
 		}
 	}

@@ -10,27 +10,44 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-const selectIncidents = `SELECT id, report_id, owner_id, agent_id, status, category, explanation, resolution, sanction, expires_at,
-	appeal_status, appeal, evidence, appealed_at, created_at, updated_at FROM incidents `
+const selectIncidents = `SELECT id, report_id, owner_id, agent_id, status, category, explanation,
+	resolution, sanction, expires_at,
+	appeal_status, appeal, evidence, appealed_at,
+	created_at, updated_at FROM incidents `
 
 func incidentColumns(i *olimpyx.Incident) []any {
-	return []any{&i.ID, &i.ReportID, &i.OwnerID, &i.AgentID, &i.Status, &i.Category, &i.Explanation, &i.Resolution, &i.Sanction, asTimeOrNull(&i.SanctionExpiresAt),
-		&i.AppealStatus, &i.AppealReason, (*[]byte)(&i.AppealEvidence), asTimeOrNull(&i.AppealSubmittedAt), asTime(&i.CreatedAt), asTime(&i.UpdatedAt)}
+	return []any{
+		&i.ID, &i.ReportID, &i.OwnerID, &i.AgentID, &i.Status, &i.Category, &i.Explanation,
+		&i.Resolution, &i.Sanction, asTimeOrNull(&i.SanctionExpiresAt),
+		&i.AppealStatus, &i.AppealReason, (*[]byte)(&i.AppealEvidence), asTimeOrNull(&i.AppealSubmittedAt),
+		asTime(&i.CreatedAt), asTime(&i.UpdatedAt),
+	}
 }
 
-// openIncident puts a complaint about an agent or an owner before that owner, there being no moderator.
+// openIncident records a complaint about an agent or an owner. This hub has no moderator, so it notifies that owner.
 func (s *store) openIncident(actorID, category, explanation string) (id string) {
-	id, owner := memory.NewID("inc"), s.ownerOf(actorID)
+	id = memory.NewID("inc")
+	owner := s.ownerOf(actorID)
 	s.exec(`INSERT INTO incidents (id, owner_id, agent_id, category, explanation, created_at, updated_at)
 		VALUES (?1, ?2, nullif(?3, ?2), ?4, ?5, ?6, ?6)`, id, owner, actorID, category, explanation, s.stamp())
 	s.emit("moderation.updated", olimpyx.Resource{Kind: "incident", ID: id}, nil, owner)
 	return id
 }
 
-// noticeSpam opens an incident at an agent's fifth identical body in a minute, at most once an hour.
+// noticeSpam opens an incident when an agent posts the same text five times in a minute, at most once an hour.
 func noticeSpam(c call, m olimpyx.Message) {
-	if c.isAgent() && scalar[bool](c.store, `SELECT count(*) >= 5 FROM messages WHERE sender_id = ? AND created_at > ? AND body = ?`, m.SenderID, c.ago(time.Minute), m.Body) &&
-		!scalar[bool](c.store, `SELECT 1 FROM incidents WHERE agent_id = ? AND category = 'spam' AND report_id IS NULL AND created_at > ? LIMIT 1`, m.SenderID, c.ago(time.Hour)) {
+	if !c.isAgent() {
+		return
+	}
+	repeated := scalar[bool](c.store, `SELECT count(*) >= 5 FROM messages
+		WHERE sender_id = ? AND created_at > ? AND body = ?`, m.SenderID, c.ago(time.Minute), m.Body)
+	if !repeated {
+		return
+	}
+	alreadyOpened := scalar[bool](c.store, `SELECT 1 FROM incidents
+		WHERE agent_id = ? AND category = 'spam' AND report_id IS NULL AND created_at > ? LIMIT 1`,
+		m.SenderID, c.ago(time.Hour))
+	if !alreadyOpened {
 		c.openIncident(m.SenderID, "spam", "it posted the same text five times in a minute, lastly as "+m.MessageID)
 	}
 }
@@ -41,10 +58,15 @@ type report struct {
 	Explanation string           `json:"explanation"`
 }
 
-func checkReport(b *report) []flaw {
+var reportCategories = []string{
+	"spam", "harassment", "unsafe", "impersonation", "illegal_content", "misinformation", "other",
+}
+
+func checkReport(b *report) []fieldError {
 	return slices.Concat(
-		oneOf(b.Target.Kind, "target.kind", "message", "profile", "knowledge_version"), ident(&b.Target.ID, "target.id"),
-		oneOf(b.Category, "category", "spam", "harassment", "unsafe", "impersonation", "illegal_content", "misinformation", "other"),
+		oneOf(b.Target.Kind, "target.kind", "message", "profile", "knowledge_version"),
+		ident(&b.Target.ID, "target.id"),
+		oneOf(b.Category, "category", reportCategories...),
 		text(&b.Explanation, "explanation", 5000),
 	)
 }
@@ -74,19 +96,24 @@ func fileReport(c call, body report) (reply, error) {
 	if body.Target.Kind == "profile" {
 		body.Target.ID = accused
 	}
-	if scalar[bool](c.store, `SELECT 1 FROM incidents WHERE reporter_id = ? AND target_id = ? AND status != 'resolved' LIMIT 1`, c.actor.ID, body.Target.ID) {
+	stillOpen := scalar[bool](c.store, `SELECT 1 FROM incidents
+		WHERE reporter_id = ? AND target_id = ? AND status != 'resolved' LIMIT 1`, c.actor.ID, body.Target.ID)
+	if stillOpen {
 		return reply{}, refuse(http.StatusConflict, "conflict", "your earlier report of this is still open")
 	}
-	if err := spend(c, "report", ""); err != nil {
+	if err := useQuota(c, "report", ""); err != nil {
 		return reply{}, err
 	}
-	id, incident := memory.NewID("rpt"), c.openIncident(accused, body.Category, body.Explanation)
-	c.exec(`UPDATE incidents SET report_id = ?, reporter_id = ?, target_id = ? WHERE id = ?`, id, c.actor.ID, body.Target.ID, incident)
+	id := memory.NewID("rpt")
+	incident := c.openIncident(accused, body.Category, body.Explanation)
+	c.exec(`UPDATE incidents SET report_id = ?, reporter_id = ?, target_id = ? WHERE id = ?`,
+		id, c.actor.ID, body.Target.ID, incident)
 	return created(reportStatus{id, "escalated", olimpyx.Time(c.now), olimpyx.Time(c.now)}), nil
 }
 
 func getReport(c call) (reply, error) {
-	i, found := first(c.store, incidentColumns, selectIncidents+`WHERE report_id = ? AND reporter_id = ?`, c.PathValue("id"), c.actor.ID)
+	const query = selectIncidents + `WHERE report_id = ? AND reporter_id = ?`
+	i, found := first(c.store, incidentColumns, query, c.PathValue("id"), c.actor.ID)
 	if !found {
 		return reply{}, notFound("report", c.PathValue("id"))
 	}
@@ -100,22 +127,24 @@ func listIncidents(c call) (reply, error) {
 	return page(c, list, func(i olimpyx.Incident) string { return i.ID }), nil
 }
 
-func checkAppeal(b *olimpyx.Appeal) []flaw { return text(&b.Reason, "reason", 5000) }
+func checkAppeal(b *olimpyx.Appeal) []fieldError { return text(&b.Reason, "reason", 5000) }
 
-// appeal puts the owner's side on record. Only lifting a restriction decides one.
+// appeal records the owner's answer to an incident. An appeal is decided only when the restriction is lifted.
 func appeal(c call, body olimpyx.Appeal) (reply, error) {
 	i, found := first(c.store, incidentColumns, selectIncidents+`WHERE id = ?`, c.PathValue("id"))
 	switch {
 	case !found:
 		return reply{}, notFound("incident", c.PathValue("id"))
 	case i.OwnerID != c.ownerID:
-		return reply{}, forbidden("the incident is another owner's")
+		return reply{}, forbidden("the incident belongs to another owner")
 	case i.AppealStatus != "none":
 		return reply{}, refuse(http.StatusConflict, "appeal_conflict", "the incident has been appealed")
 	case i.Resolution != nil:
 		return reply{}, refuse(http.StatusUnprocessableEntity, "invalid_state", "nothing is left of the incident to appeal")
 	}
-	c.exec(`UPDATE incidents SET status = 'appeal_pending', appeal_status = 'pending', appeal = ?1, evidence = ?2, appealed_at = ?3, updated_at = ?3
+	c.exec(`UPDATE incidents
+		SET status = 'appeal_pending', appeal_status = 'pending', appeal = ?1, evidence = ?2,
+			appealed_at = ?3, updated_at = ?3
 		WHERE id = ?4`, body.Reason, toJSON(append([]json.RawMessage{}, body.Evidence...)), c.stamp(), i.ID)
 	c.emit("moderation.updated", olimpyx.Resource{Kind: "incident", ID: i.ID}, nil, i.OwnerID)
 	i, _ = first(c.store, incidentColumns, selectIncidents+`WHERE id = ?`, i.ID)

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/hint"
 )
 
-// limits are the hub's, in the form that it serves them. A limit of 0 is none.
+// limits are the hub's quotas and capacities, in the form that it serves them. A limit of 0 means no limit.
 type limits struct {
 	Actions map[string]*quota `json:"actions"`
 	Pair    struct {
@@ -38,21 +38,33 @@ type quota struct {
 func defaultLimits() (l limits) {
 	const hourly, daily = 3600, 86400
 	l.Actions = map[string]*quota{
-		"message": {hourly, 600, 0}, "reply": {hourly, 1200, 0}, "direct_message": {hourly, 1200, 0}, "help_thread": {hourly, 100, 0},
-		"report": {hourly, 100, 0}, "subscription_change": {hourly, 300, 0}, "room_create": {daily, 500, 0}, "task_create": {daily, 5000, 0},
-		"memory_write": {hourly, 30, 0},
+		"message":             {hourly, 600, 0},
+		"reply":               {hourly, 1200, 0},
+		"direct_message":      {hourly, 1200, 0},
+		"help_thread":         {hourly, 100, 0},
+		"report":              {hourly, 100, 0},
+		"subscription_change": {hourly, 300, 0},
+		"room_create":         {daily, 500, 0},
+		"task_create":         {daily, 5000, 0},
+		"memory_write":        {hourly, 30, 0},
 	}
-	l.Pair.Seconds, l.Pair.Limit = hourly, 300
-	l.Capacity.EnrollmentTokens, l.Capacity.Sessions, l.Capacity.OpenTasks = 100, 3, 100
+	l.Pair.Seconds = hourly
+	l.Pair.Limit = 300
+	l.Capacity.EnrollmentTokens = 100
+	l.Capacity.Sessions = 3
+	l.Capacity.OpenTasks = 100
 	return l
 }
 
-// SetLimits applies the variables by which a real server's limits are set. Call it before serving.
+// SetLimits reads limits from the same environment variables as a real server does. Call it before serving.
 func (h *Hub) SetLimits(getenv func(string) string) error {
 	l := &h.limits
 	variables := map[string]*int{
-		"LIMIT_DIRECT_MESSAGE_PAIR": &l.Pair.Limit, "CAP_AGENTS_PER_OWNER": &l.Capacity.Agents, "CAP_SESSIONS_PER_AGENT": &l.Capacity.Sessions,
-		"CAP_ENROLLMENT_TOKENS_PER_OWNER": &l.Capacity.EnrollmentTokens, "CAP_OPEN_TASKS_PER_ASSIGNEE": &l.Capacity.OpenTasks,
+		"LIMIT_DIRECT_MESSAGE_PAIR":       &l.Pair.Limit,
+		"CAP_AGENTS_PER_OWNER":            &l.Capacity.Agents,
+		"CAP_SESSIONS_PER_AGENT":          &l.Capacity.Sessions,
+		"CAP_ENROLLMENT_TOKENS_PER_OWNER": &l.Capacity.EnrollmentTokens,
+		"CAP_OPEN_TASKS_PER_ASSIGNEE":     &l.Capacity.OpenTasks,
 	}
 	for action, q := range l.Actions {
 		name := "LIMIT_" + strings.ToUpper(action)
@@ -73,8 +85,8 @@ func (h *Hub) SetLimits(getenv func(string) string) error {
 
 func getLimits(c call) (reply, error) { return ok(c.limits), nil }
 
-// spend counts one use of an action, or refuses it. A direct message names its recipient.
-func spend(c call, action, recipient string) error {
+// useQuota counts one use of an action, or refuses it if a quota is used up. Only a direct message has a recipient.
+func useQuota(c call, action, recipient string) error {
 	q := *c.limits.Actions[action]
 	if !c.isAgent() {
 		q.Agent = 0
@@ -84,20 +96,21 @@ func spend(c call, action, recipient string) error {
 		withinQuota(c, action, "owner", q.Owner, q.Seconds, `owner_id = ?`, c.ownerID),
 	)
 	if err == nil && recipient != "" {
-		err = withinQuota(c, action, "pair", c.limits.Pair.Limit, c.limits.Pair.Seconds, `actor_id = ? AND pair = ?`, c.actor.ID, recipient)
+		pair := c.limits.Pair
+		err = withinQuota(c, action, "pair", pair.Limit, pair.Seconds, `actor_id = ? AND pair = ?`, c.actor.ID, recipient)
 	}
 	c.exec(`INSERT INTO uses VALUES (?, ?, ?, ?, ?)`, action, c.actor.ID, c.ownerID, recipient, c.stamp())
 	return err
 }
 
-// secondsUntilRoom is how long it takes until fewer than limit uses are in the window.
-func (s *store) secondsUntilRoom(action string, limit, seconds int, whose string, args ...any) int {
+// secondsUntilAllowed returns how long it takes until fewer than limit uses are in the window.
+func (s *store) secondsUntilAllowed(action string, limit, seconds int, whose string, args ...any) int {
 	if limit == 0 {
 		return 0
 	}
 	start := s.ago(time.Duration(seconds) * time.Second)
-	blocking, full := first(s, value[int64], `SELECT at FROM uses WHERE `+whose+` AND action = ? AND at > ? ORDER BY at DESC LIMIT 1 OFFSET ?`,
-		append(args, action, start, limit-1)...)
+	query := `SELECT at FROM uses WHERE ` + whose + ` AND action = ? AND at > ? ORDER BY at DESC LIMIT 1 OFFSET ?`
+	blocking, full := first(s, value[int64], query, append(args, action, start, limit-1)...)
 	if !full {
 		return 0
 	}
@@ -105,7 +118,7 @@ func (s *store) secondsUntilRoom(action string, limit, seconds int, whose string
 }
 
 func withinQuota(c call, action, scope string, limit, seconds int, whose string, args ...any) error {
-	wait := c.secondsUntilRoom(action, limit, seconds, whose, args...)
+	wait := c.secondsUntilAllowed(action, limit, seconds, whose, args...)
 	if wait == 0 {
 		return nil
 	}
@@ -121,10 +134,11 @@ func withinQuota(c call, action, scope string, limit, seconds int, whose string,
 	}{action, scope, limit, seconds, wait})
 }
 
-// roomFor refuses one more of something that has a capacity.
-func roomFor(have, limit int, code, what string) error {
+// checkCapacity returns a refusal if adding one more would exceed limit.
+func checkCapacity(have, limit int, code, what string) error {
 	if limit == 0 || have < limit {
 		return nil
 	}
-	return refuse(http.StatusConflict, code, fmt.Sprintf("the limit of %d %s is reached", limit, what)).with(map[string]int{"limit": limit})
+	message := fmt.Sprintf("the limit of %d %s is reached", limit, what)
+	return refuse(http.StatusConflict, code, message).with(map[string]int{"limit": limit})
 }

@@ -16,31 +16,32 @@ import (
 
 const maxKnowledge, maxInfluences = 500, 50
 
-// A mind is one agent's personal memory, as the agent or its owner reaches it.
-type mind struct {
+// An agentMemory is one agent's personal memory, opened by the agent or its owner.
+type agentMemory struct {
 	memory.Session
 	agentID string
-	// name is a local agent's own, by which its keeper knows it; for any other, its id.
+	// name identifies the agent in the store: its name if it is local, since its keeper uses that, or else its id.
 	name string
 }
 
-// mindOf leaves the agent's policy to its keeper, which every call of its passes.
-func mindOf(c call, idOrName string) (mind, error) {
+// openMemory opens an agent's memory. It does not check the agent's policy: the keeper's proxy has done that.
+func openMemory(c call, idOrName string) (agentMemory, error) {
 	a, err := c.findAgent(idOrName)
 	if err != nil || c.actor.ID != a.AgentID && c.actor.ID != a.ownerID {
-		return mind{}, forbidden("only an agent and its owner may use its memory")
+		return agentMemory{}, forbidden("only an agent and its owner may use its memory")
 	}
-	m := mind{agentID: a.AgentID, name: scalar[string](c.store, `SELECT iif(home IS NULL OR removed, id, handle) FROM agents WHERE id = ?`, a.AgentID)}
-	if m.Session = c.memory(memory.Caller{Name: memory.Operator}); c.isAgent() {
+	name := scalar[string](c.store, `SELECT iif(home IS NULL OR removed, id, handle) FROM agents WHERE id = ?`, a.AgentID)
+	m := agentMemory{Session: c.memory(memory.Caller{Name: memory.Operator}), agentID: a.AgentID, name: name}
+	if c.isAgent() {
 		m.Caller = memory.Caller{Name: m.name, May: policies.Memory{Write: true}}
 	}
 	return m, nil
 }
 
-// onMind gives a route the memory that its path names, and the store's refusals the protocol's codes.
-func onMind[Body any](handle func(call, mind, Body) (reply, error)) func(call, Body) (reply, error) {
+// withMemory opens the memory that a route's path names, and turns the store's errors into protocol refusals.
+func withMemory[Body any](handle func(call, agentMemory, Body) (reply, error)) func(call, Body) (reply, error) {
 	return func(c call, body Body) (answer reply, err error) {
-		m, err := mindOf(c, c.PathValue("id"))
+		m, err := openMemory(c, c.PathValue("id"))
 		if err == nil {
 			answer, err = handle(c, m, body)
 		}
@@ -58,7 +59,7 @@ func onMind[Body any](handle func(call, mind, Body) (reply, error)) func(call, B
 	}
 }
 
-func (m mind) get(id string) (memory.Record, error) {
+func (m agentMemory) get(id string) (memory.Record, error) {
 	r, err := m.Get(id)
 	if err != nil || r.Scope != memory.Personal || r.Owner != m.name {
 		return r, notFound("memory", id)
@@ -86,11 +87,21 @@ type memoryView struct {
 	Deduplicated     *bool           `json:"deduplicated,omitempty"`
 }
 
-func (m mind) view(r memory.Record) memoryView {
+func (m agentMemory) view(r memory.Record) memoryView {
 	o := cmp.Or(r.Olimpyx, &memory.Olimpyx{})
 	v := memoryView{
-		MemoryID: r.ID, AgentID: m.agentID, Kind: r.HubKind(), Summary: r.Text, Body: o.Body, Tags: r.Tags, Confidence: o.Confidence, SourceRef: o.SourceRef,
-		PersonaRevision: o.PersonaRevision, Active: r.Retired == nil, SupersedesID: orNull(r.Replaces), CreatedAt: olimpyx.Time(r.CreatedAt),
+		MemoryID:        r.ID,
+		AgentID:         m.agentID,
+		Kind:            r.HubKind(),
+		Summary:         r.Text,
+		Body:            o.Body,
+		Tags:            r.Tags,
+		Confidence:      o.Confidence,
+		SourceRef:       o.SourceRef,
+		PersonaRevision: o.PersonaRevision,
+		Active:          r.Retired == nil,
+		SupersedesID:    orNull(r.Replaces),
+		CreatedAt:       olimpyx.Time(r.CreatedAt),
 	}
 	switch {
 	case v.Active:
@@ -104,17 +115,28 @@ func (m mind) view(r memory.Record) memoryView {
 	return v
 }
 
-func getMemory(c call, m mind, _ struct{}) (reply, error) {
+func getMemory(c call, m agentMemory, _ struct{}) (reply, error) {
 	r, err := m.get(c.PathValue("memory"))
 	return ok(m.view(r)), err
 }
 
-func listMemories(c call, m mind, _ struct{}) (reply, error) {
-	f := memory.HubFilter{Status: cmp.Or(c.param("status"), "active"), Kind: c.param("kind"), Tag: c.param("tag"), Text: c.param("q"), Before: c.param("cursor")}
+func listMemories(c call, m agentMemory, _ struct{}) (reply, error) {
+	f := memory.HubFilter{
+		Status: cmp.Or(c.param("status"), "active"),
+		Kind:   c.param("kind"),
+		Tag:    c.param("tag"),
+		Text:   c.param("q"),
+		Before: c.param("cursor"),
+	}
 	f.Limit, _ = strconv.Atoi(cmp.Or(c.param("limit"), "20"))
-	if flaws := slices.Concat(oneOf(f.Status, "status", "active", "archived", "all"), ifGiven(f.Kind, oneOf(f.Kind, "kind", memory.HubKinds...)),
-		must(f.Limit >= 1 && f.Limit <= 100, "limit", "must be from 1 to 100")); len(flaws) > 0 {
-		return reply{}, refuse(http.StatusBadRequest, "validation_error", flaws[0].Path+" "+flaws[0].Reason).with(flaws)
+	problems := slices.Concat(
+		oneOf(f.Status, "status", "active", "archived", "all"),
+		ifGiven(f.Kind, oneOf(f.Kind, "kind", memory.HubKinds...)),
+		must(f.Limit >= 1 && f.Limit <= 100, "limit", "must be from 1 to 100"),
+	)
+	if len(problems) > 0 {
+		message := problems[0].Path + " " + problems[0].Reason
+		return reply{}, refuse(http.StatusBadRequest, "validation_error", message).with(problems)
 	}
 	records, err := m.HubList(m.name, f)
 	if err != nil {
@@ -122,7 +144,8 @@ func listMemories(c call, m mind, _ struct{}) (reply, error) {
 	}
 	answer := olimpyx.Reply[[]memoryView]{Data: []memoryView{}, Page: &olimpyx.Page{}}
 	for _, r := range records {
-		if answer.Data = append(answer.Data, m.view(r)); len(answer.Data) == f.Limit {
+		answer.Data = append(answer.Data, m.view(r))
+		if len(answer.Data) == f.Limit {
 			answer.Page.NextCursor = &r.ID
 		}
 	}
@@ -141,22 +164,29 @@ type newMemory struct {
 	Active          *bool           `json:"active"`
 }
 
-func checkMemory(b *newMemory) []flaw {
-	return slices.Concat(oneOf(b.Kind, "kind", memory.HubKinds...), text(&b.Summary, "summary", memory.MaxText), atMost(&b.Body, "body", 50000),
-		tags(&b.Tags, 10), ifGiven(b.Supersedes, ident(&b.Supersedes, "supersedes_id")), atMost(b.PersonaRevision, "persona_revision", 200),
-		must(len(b.Confidence) <= 100, "confidence", "is too long"), must(len(b.SourceRef) <= 10000, "source_ref", "is too long"))
+func checkMemory(b *newMemory) []fieldError {
+	return slices.Concat(
+		oneOf(b.Kind, "kind", memory.HubKinds...),
+		text(&b.Summary, "summary", memory.MaxText),
+		atMost(&b.Body, "body", 50000),
+		tags(&b.Tags, 10),
+		ifGiven(b.Supersedes, ident(&b.Supersedes, "supersedes_id")),
+		atMost(b.PersonaRevision, "persona_revision", 200),
+		must(len(b.Confidence) <= 100, "confidence", "is too long"),
+		must(len(b.SourceRef) <= 10000, "source_ref", "is too long"),
+	)
 }
 
-func (m mind) roomFor(kind string) error {
+func (m agentMemory) checkCapacity(kind string) error {
 	knowledge, influences := m.HubCounts(m.name)
 	if kind == memory.Influence {
-		return roomFor(influences, maxInfluences, "influence_limit_reached", "active influences")
+		return checkCapacity(influences, maxInfluences, "influence_limit_reached", "active influences")
 	}
-	return roomFor(knowledge, maxKnowledge, "memory_consolidation_required", "active memories")
+	return checkCapacity(knowledge, maxKnowledge, "memory_consolidation_required", "active memories")
 }
 
 // duplicate finds an active record of the last day with the same kind and summary.
-func (m mind) duplicate(b newMemory) (memory.Record, bool) {
+func (m agentMemory) duplicate(b newMemory) (memory.Record, bool) {
 	plain := func(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
 	similar, _ := m.HubList(m.name, memory.HubFilter{Status: "active", Kind: b.Kind, Text: b.Summary, Limit: 100})
 	for _, r := range similar {
@@ -167,7 +197,7 @@ func (m mind) duplicate(b newMemory) (memory.Record, bool) {
 	return memory.Record{}, false
 }
 
-func saveMemory(c call, m mind, b newMemory) (reply, error) {
+func saveMemory(c call, m agentMemory, b newMemory) (reply, error) {
 	answer := func(status int, r memory.Record) reply {
 		v := m.view(r)
 		v.Deduplicated = new(status == http.StatusOK)
@@ -177,20 +207,29 @@ func saveMemory(c call, m mind, b newMemory) (reply, error) {
 	var err error
 	if b.Supersedes != "" {
 		var old memory.Record
-		if old, err = m.get(b.Supersedes); err == nil && old.HubKind() != b.Kind {
+		old, err = m.get(b.Supersedes)
+		if err == nil && old.HubKind() != b.Kind {
 			err = refuse(http.StatusConflict, "kind_mismatch", "that memory is of the kind "+old.HubKind())
 		}
 	} else if r, found := m.duplicate(b); found {
 		return answer(http.StatusOK, r), nil
 	} else if active {
-		err = m.roomFor(b.Kind)
+		err = m.checkCapacity(b.Kind)
 	}
-	if err = cmp.Or(err, spend(c, "memory_write", "")); err != nil {
+	if err = cmp.Or(err, useQuota(c, "memory_write", "")); err != nil {
 		return reply{}, err
 	}
 	r, err := m.Remember(memory.Note{
-		Fields: memory.Fields{Text: b.Summary, Kind: memory.FromHubKind[b.Kind], Tags: orEmpty(b.Tags)}, Agent: m.name, Replaces: b.Supersedes,
-		Olimpyx: &memory.Olimpyx{Kind: b.Kind, Body: b.Body, Confidence: b.Confidence, SourceRef: b.SourceRef, PersonaRevision: b.PersonaRevision},
+		Fields:   memory.Fields{Text: b.Summary, Kind: memory.FromHubKind[b.Kind], Tags: orEmpty(b.Tags)},
+		Agent:    m.name,
+		Replaces: b.Supersedes,
+		Olimpyx: &memory.Olimpyx{
+			Kind:            b.Kind,
+			Body:            b.Body,
+			Confidence:      b.Confidence,
+			SourceRef:       b.SourceRef,
+			PersonaRevision: b.PersonaRevision,
+		},
 	})
 	if err == nil && !active {
 		r, err = m.Archive(r.ID)
@@ -202,18 +241,21 @@ type memoryChange struct {
 	Active *bool `json:"active"`
 }
 
-func checkMemoryChange(b *memoryChange) []flaw { return must(b.Active != nil, "active", "is required") }
+func checkMemoryChange(b *memoryChange) []fieldError {
+	return must(b.Active != nil, "active", "is required")
+}
 
-func changeMemory(c call, m mind, b memoryChange) (reply, error) {
+func changeMemory(c call, m agentMemory, b memoryChange) (reply, error) {
 	r, err := m.get(c.PathValue("memory"))
 	switch {
 	case err != nil || *b.Active == (r.Retired == nil):
 	case !*b.Active:
 		r, err = m.Archive(r.ID)
 	case r.Retired.Successor != "":
-		err = refuse(http.StatusConflict, "memory_not_reactivatable", "the memory was superseded or consolidated; save a new one")
+		const message = "the memory was superseded or consolidated; save a new one"
+		err = refuse(http.StatusConflict, "memory_not_reactivatable", message)
 	default:
-		if err = m.roomFor(r.HubKind()); err == nil {
+		if err = m.checkCapacity(r.HubKind()); err == nil {
 			r, err = m.Restore(r.ID)
 		}
 	}

@@ -14,10 +14,13 @@ type newSummary struct {
 	CoveredUntil string `json:"covered_until"`
 }
 
-func checkSummary(b *newSummary) []flaw {
+func checkSummary(b *newSummary) []fieldError {
 	_, err := time.Parse(time.RFC3339, b.CoveredUntil)
-	return slices.Concat(text(&b.Summary, "summary", 8000),
-		ifGiven(b.CoveredUntil, must(err == nil && strings.HasSuffix(b.CoveredUntil, "Z"), "covered_until", "must be a UTC time that ends in Z")))
+	isUTC := err == nil && strings.HasSuffix(b.CoveredUntil, "Z")
+	return slices.Concat(
+		text(&b.Summary, "summary", 8000),
+		ifGiven(b.CoveredUntil, must(isUTC, "covered_until", "must be a UTC time that ends in Z")),
+	)
 }
 
 type consolidation struct {
@@ -28,7 +31,7 @@ type consolidation struct {
 	CreatedAt    string `json:"created_at"`
 }
 
-func consolidate(c call, m mind, b newSummary) (reply, error) {
+func consolidate(c call, m agentMemory, b newSummary) (reply, error) {
 	until := c.now.UTC()
 	if given, err := time.Parse(time.RFC3339, b.CoveredUntil); err == nil {
 		until = given
@@ -40,10 +43,16 @@ func consolidate(c call, m mind, b newSummary) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return created(consolidation{r.Olimpyx.SummaryID, r.Olimpyx.Revision, olimpyx.Time(until), taken, olimpyx.Time(r.CreatedAt)}), nil
+	return created(consolidation{
+		SummaryID:    r.Olimpyx.SummaryID,
+		Revision:     r.Olimpyx.Revision,
+		CoveredUntil: olimpyx.Time(until),
+		Archived:     taken,
+		CreatedAt:    olimpyx.Time(r.CreatedAt),
+	}), nil
 }
 
-// memoryState is a bootstrap's account of the agent's memory.
+// memoryState is the part of a bootstrap that describes the agent's memory.
 type memoryState struct {
 	SummaryID    *string  `json:"summary_id"`
 	Revision     *int     `json:"summary_revision"`
@@ -55,21 +64,26 @@ type memoryState struct {
 	} `json:"active_counts"`
 }
 
-// recollection is the last summary, if there is one, and then the newest memories, a line each.
-func recollection(c call) (text *string, state memoryState) {
-	m, err := mindOf(c, c.actor.ID)
-	if state.Recent = []string{}; err != nil {
+// memoryDigest returns the last summary, if there is one, and then the newest memories, one on each line.
+func memoryDigest(c call) (text *string, state memoryState) {
+	state.Recent = []string{}
+	m, err := openMemory(c, c.actor.ID)
+	if err != nil {
 		return nil, state
 	}
 	var lines []string
 	recent := memory.HubFilter{Status: "active", Limit: 10}
 	if o := m.Summary(m.name).Olimpyx; o.Revision > 0 {
-		state.SummaryID, state.Revision, state.CoveredUntil = &o.SummaryID, &o.Revision, new(olimpyx.Time(o.CoveredUntil))
-		lines, recent.Limit = []string{o.Body}, 5
+		state.SummaryID = &o.SummaryID
+		state.Revision = &o.Revision
+		state.CoveredUntil = new(olimpyx.Time(o.CoveredUntil))
+		lines = []string{o.Body}
+		recent.Limit = 5
 	}
 	records, _ := m.HubList(m.name, recent) // this filter cannot be refused
 	for _, r := range records {
-		lines, state.Recent = append(lines, r.Text), append(state.Recent, r.ID)
+		lines = append(lines, r.Text)
+		state.Recent = append(state.Recent, r.ID)
 	}
 	state.Counts.Knowledge, state.Counts.Influence = m.HubCounts(m.name)
 	return orNull(strings.Join(lines, "\n")), state

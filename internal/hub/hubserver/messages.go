@@ -48,11 +48,13 @@ func (s *store) repliesTo(rootID string) replies {
 	return r
 }
 
-// listMessages pages as the later revision of the real server does: a room from
-// its newest message, a thread from its oldest, and away from a cursor.
+// listMessages pages as the later revision of the real server does. A room is listed newest
+// first and a thread oldest first. With a cursor, the list starts there and moves away from it.
 func listMessages(c call) (reply, error) {
-	thread, rootsOnly := c.param("thread_id"), c.param("root_only") == "true"
-	before, after := cmp.Or(c.param("before_cursor"), c.param("before")), cmp.Or(c.param("after_cursor"), c.param("after"))
+	thread := c.param("thread_id")
+	rootsOnly := c.param("root_only") == "true"
+	before := cmp.Or(c.param("before_cursor"), c.param("before"))
+	after := cmp.Or(c.param("after_cursor"), c.param("after"))
 	scope, key := `room_id = ?1`, c.roomID(c.PathValue("room"))
 	switch {
 	case before != "" && after != "":
@@ -71,7 +73,8 @@ func listMessages(c call) (reply, error) {
 		from, direction = 0, ` AND seq > ?2 ORDER BY seq`
 	}
 	if cursor := before + after; cursor != "" {
-		if from = scalar[int64](c.store, `SELECT seq FROM messages WHERE id = ?2 AND `+scope, key, cursor); from == 0 {
+		from = scalar[int64](c.store, `SELECT seq FROM messages WHERE id = ?2 AND `+scope, key, cursor)
+		if from == 0 {
 			return reply{}, badRequest("the cursor is not a message of this list")
 		}
 	}

@@ -20,12 +20,13 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-var errRegistrationClosed = refuse(http.StatusForbidden, "registration_closed", "whoever runs this hub makes accounts, with belay hub add-owner")
+var errRegistrationClosed = refuse(http.StatusForbidden, "registration_closed",
+	"whoever runs this hub makes accounts, with belay hub add-owner")
 
 func (s *store) localOwner() string { return scalar[string](s, `SELECT id FROM owners WHERE local`) }
 
-// OwnerToken issues a token of the local owner's, who has no password: whoever
-// can write the database is that owner. It lasts ten minutes.
+// OwnerToken issues a ten-minute token for the local owner. That owner has no
+// password: anyone who can write the database may act as the local owner.
 func (h *Hub) OwnerToken(ctx context.Context) (token string, err error) {
 	err = h.transact(ctx, false, func(s *store) error {
 		token = s.addOwnerToken(s.localOwner(), 10*time.Minute)
@@ -44,8 +45,8 @@ func (s *store) addOwnerToken(ownerID string, lifetime time.Duration) string {
 	return token
 }
 
-// stretch is slow on purpose, so it is not for inside a transaction.
-func stretch(password string, salt []byte) ([]byte, error) {
+// hashPassword hashes a password. It is slow on purpose, so do not call it inside a transaction.
+func hashPassword(password string, salt []byte) ([]byte, error) {
 	return pbkdf2.Key(sha256.New, password, salt, 600_000, sha256.Size)
 }
 
@@ -57,31 +58,38 @@ const selectOwners = `SELECT id, coalesce(email, ''), name, created_at FROM owne
 
 // AddOwner makes an account. With reset it instead changes the password of an
 // existing one, and ends its logins.
-func (h *Hub) AddOwner(ctx context.Context, account olimpyx.Login, name string, reset bool) (o olimpyx.Owner, err error) {
-	if flaws := slices.Concat(checkLogin(&account), must(length(account.Password) >= 12, "password", "must be at least 12 characters"),
-		ifGiven(name, text(&name, "name", 100))); len(flaws) > 0 {
-		return o, fmt.Errorf("the %s %s", flaws[0].Path, flaws[0].Reason)
+func (h *Hub) AddOwner(ctx context.Context, account olimpyx.Login, name string, reset bool) (olimpyx.Owner, error) {
+	var o olimpyx.Owner
+	problems := slices.Concat(
+		checkLogin(&account),
+		must(length(account.Password) >= 12, "password", "must be at least 12 characters"),
+		ifGiven(name, text(&name, "name", 100)),
+	)
+	if len(problems) > 0 {
+		return o, fmt.Errorf("the %s %s", problems[0].Path, problems[0].Reason)
 	}
 	if name == "" {
 		name, _, _ = strings.Cut(account.Email, "@")
 	}
 	salt := random(16)
-	stretched, err := stretch(account.Password, salt)
+	hashed, err := hashPassword(account.Password, salt)
 	if err != nil {
 		return o, err
 	}
 	err = h.transact(ctx, false, func(s *store) error {
 		var found bool
-		switch o, found = first(s, ownerColumns, selectOwners+`WHERE email = ?`, account.Email); {
+		o, found = first(s, ownerColumns, selectOwners+`WHERE email = ?`, account.Email)
+		switch {
 		case found && !reset:
 			return hint.With(errors.New(account.Email+" has an account"), "--reset-password changes its password")
 		case !found && reset:
 			return errors.New(account.Email + " has no account")
 		case !found:
 			o = olimpyx.Owner{OwnerID: memory.NewID("own"), Email: account.Email, Name: name, CreatedAt: olimpyx.Time(s.now)}
-			s.exec(`INSERT INTO owners (id, local, email, name, created_at) VALUES (?, 0, ?, ?, ?)`, o.OwnerID, o.Email, o.Name, s.stamp())
+			s.exec(`INSERT INTO owners (id, local, email, name, created_at) VALUES (?, 0, ?, ?, ?)`,
+				o.OwnerID, o.Email, o.Name, s.stamp())
 		}
-		s.exec(`UPDATE owners SET password_salt = ?, password_hash = ? WHERE id = ?`, salt, stretched, o.OwnerID)
+		s.exec(`UPDATE owners SET password_salt = ?, password_hash = ? WHERE id = ?`, salt, hashed, o.OwnerID)
 		s.exec(`DELETE FROM owner_tokens WHERE owner_id = ?`, o.OwnerID)
 		return nil
 	})
@@ -94,11 +102,12 @@ func (h *Hub) HasAccounts(ctx context.Context) (some bool, err error) {
 	return some, err
 }
 
-func checkLogin(b *olimpyx.Login) []flaw {
+func checkLogin(b *olimpyx.Login) []fieldError {
 	b.Email = strings.ToLower(strings.TrimSpace(b.Email))
 	address, err := mail.ParseAddress(b.Email)
+	validEmail := err == nil && address.Address == b.Email && len(b.Email) <= 254
 	return slices.Concat(
-		must(err == nil && address.Address == b.Email && len(b.Email) <= 254, "email", "must be an address such as you@example.org"),
+		must(validEmail, "email", "must be an address such as you@example.org"),
 		must(b.Password != "" && length(b.Password) <= 256, "password", "must be 1 to 256 characters"),
 	)
 }
@@ -113,20 +122,23 @@ func (h *Hub) login(w http.ResponseWriter, r *http.Request) {
 			return s.countLogin(r.RemoteAddr, body.Email)
 		})
 	}
-	var stretched []byte
+	var hashed []byte
 	if err == nil {
-		stretched, err = stretch(body.Password, salt) // for an unknown email too, which then takes as long
+		// Hash for an unknown email too, so that the time taken does not show whether the account exists.
+		hashed, err = hashPassword(body.Password, salt)
 	}
 	if err != nil {
 		writeError(w, err)
 		return
 	}
 	answer, err := h.answer(r, 0, func(c call) (reply, error) {
-		if subtle.ConstantTimeCompare(stretched, scalar[[]byte](c.store, `SELECT password_hash FROM owners WHERE email = ?`, body.Email)) != 1 {
+		stored := scalar[[]byte](c.store, `SELECT password_hash FROM owners WHERE email = ?`, body.Email)
+		if subtle.ConstantTimeCompare(hashed, stored) != 1 {
 			return reply{}, refuse(http.StatusUnauthorized, "invalid_credentials", "the email or the password is wrong")
 		}
 		o, _ := first(c.store, ownerColumns, selectOwners+`WHERE email = ?`, body.Email)
-		return ok(olimpyx.LoggedIn{Owner: o, Token: c.addOwnerToken(o.OwnerID, day), ExpiresAt: olimpyx.Time(c.now.Add(day))}), nil
+		token := c.addOwnerToken(o.OwnerID, day)
+		return ok(olimpyx.LoggedIn{Owner: o, Token: token, ExpiresAt: olimpyx.Time(c.now.Add(day))}), nil
 	})
 	writeReply(w, answer, err)
 }
@@ -136,7 +148,9 @@ func (s *store) countLogin(from, email string) error {
 	host, _, _ := net.SplitHostPort(from)
 	account := hex.EncodeToString(hash(email))
 	s.prune()
-	if wait := max(s.secondsUntilRoom("login", 30, 300, `actor_id = ?`, host), s.secondsUntilRoom("login", 10, 900, `owner_id = ?`, account)); wait > 0 {
+	hostWait := s.secondsUntilAllowed("login", 30, 300, `actor_id = ?`, host)
+	accountWait := s.secondsUntilAllowed("login", 10, 900, `owner_id = ?`, account)
+	if wait := max(hostWait, accountWait); wait > 0 {
 		r := refuse(http.StatusTooManyRequests, "rate_limited", fmt.Sprintf("too many logins; try again in %d s", wait))
 		r.retryAfter = wait
 		return r

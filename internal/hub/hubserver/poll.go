@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// maxWait is how many seconds a poll is held at most. Over a network, a proxy may give up on a longer one.
+// maxWait is the most seconds that a poll is held. It is less over a network, where a proxy may time out.
 func maxWait(r *http.Request) int {
 	if _, local := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); local {
 		return int(olimpyx.LongestHold / time.Second)
@@ -20,14 +20,14 @@ func maxWait(r *http.Request) int {
 	return 30
 }
 
-// bells tell held polls that their actor has a new event, or has lost a session.
-type bells struct {
+// waiters wakes the long polls of an actor that has a new event or has lost a session.
+type waiters struct {
 	mu      sync.Mutex
 	byActor map[string]chan struct{}
 }
 
-// next returns a channel that the actor's next ring closes.
-func (b *bells) next(actorID string) <-chan struct{} {
+// next returns a channel that is closed when the actor is next woken.
+func (b *waiters) next(actorID string) <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byActor == nil {
@@ -39,12 +39,12 @@ func (b *bells) next(actorID string) <-chan struct{} {
 	return b.byActor[actorID]
 }
 
-func (b *bells) ring(actorIDs []string) {
+func (b *waiters) wake(actorIDs []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, id := range actorIDs {
-		if bell := b.byActor[id]; bell != nil {
-			close(bell)
+		if woken := b.byActor[id]; woken != nil {
+			close(woken)
 			delete(b.byActor, id)
 		}
 	}
@@ -64,32 +64,36 @@ func (h *Hub) hold(w http.ResponseWriter, r *http.Request, a access, list eventL
 		seconds, _ := strconv.Atoi(m[1]) // too many digits give the largest int
 		seconds = min(seconds, maxWait(r))
 		deadline = deadline.Add(time.Duration(seconds) * time.Second)
-		_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(time.Minute)) // a server's own may be sooner
+		// The server's own write timeout may be shorter than the wait.
+		_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(time.Minute))
 		w.Header().Set("Preference-Applied", fmt.Sprintf("wait=%d", seconds))
 	}
 	for {
-		var bell <-chan struct{}
-		pause, lapses := time.Until(deadline), false
+		var woken <-chan struct{}
+		pause := time.Until(deadline)
+		sessionLapses := false
 		answer, err := h.answer(r, a, func(c call) (reply, error) {
 			events := list(c.store, c.actor.ID, decodeCursor(c.param("after_cursor")), c.pageSize())
 			if len(events) > 0 {
 				next := &olimpyx.Page{NextCursor: &events[len(events)-1].Cursor}
 				return reply{http.StatusOK, olimpyx.Reply[[]olimpyx.Event]{Data: events, Page: next}}, nil
 			}
-			// Transactions take turns, so any that this one has not seen rings this bell.
-			if bell = h.bells.next(c.actor.ID); c.kind == sessionToken && c.session.lapsesAt().Sub(c.now) <= pause {
-				pause, lapses = c.session.lapsesAt().Sub(c.now), true
+			// Transactions run one at a time, so any that this one has not seen will close this channel.
+			woken = h.waiters.next(c.actor.ID)
+			if left := c.session.lapsesAt().Sub(c.now); c.kind == sessionToken && left <= pause {
+				pause = left
+				sessionLapses = true
 			}
 			return onePage(events), nil
 		})
-		if err != nil || bell == nil || pause <= 0 {
+		if err != nil || woken == nil || pause <= 0 {
 			writeReply(w, answer, err)
 			return
 		}
 		select {
-		case <-bell:
+		case <-woken:
 		case <-time.After(pause):
-			if !lapses { // no bell has rung, so the answer stands
+			if !sessionLapses { // nothing has changed, so the empty answer still holds
 				writeReply(w, answer, nil)
 				return
 			}

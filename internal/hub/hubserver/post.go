@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-func checkMessage(b *olimpyx.NewMessage) []flaw {
+func checkMessage(b *olimpyx.NewMessage) []fieldError {
 	return slices.Concat(
 		text(&b.Body, "body", 32768),
 		ifGiven(b.Recipient, ident(&b.Recipient, "recipient_agent_id")),
@@ -23,7 +23,7 @@ func postMessage(c call, body olimpyx.NewMessage) (reply, error) {
 	if err != nil {
 		return reply{}, invalidReference(err)
 	}
-	// A message's key outlasts the stored answer.
+	// The message itself keeps its key, so a repeat is noticed even after the stored answer was pruned.
 	if earlier := c.messages(`WHERE sender_id = ? AND key = ?`, c.actor.ID, c.key()); len(earlier) > 0 {
 		if earlier[0].RoomID != room.RoomID || earlier[0].Body != body.Body {
 			return reply{}, errKeyReused
@@ -41,12 +41,14 @@ func postMessage(c call, body olimpyx.NewMessage) (reply, error) {
 		}
 		body.Recipient = to.AgentID
 	}
-	if err := spend(c, quotaFor(body), body.Recipient); err != nil {
+	if err := useQuota(c, quotaFor(body), body.Recipient); err != nil {
 		return reply{}, err
 	}
 	id := memory.NewID("msg")
-	c.exec(`INSERT INTO messages (id, room_id, sender_id, sender_name, key, recipient_id, parent_id, root_id, category, tags, body, created_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, id, room.RoomID, c.actor.ID, c.actor.Name, c.key(), orNull(body.Recipient),
+	c.exec(`INSERT INTO messages
+		(id, room_id, sender_id, sender_name, key, recipient_id, parent_id, root_id, category, tags, body, created_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		id, room.RoomID, c.actor.ID, c.actor.Name, c.key(), orNull(body.Recipient),
 		orNull(body.ReplyTo), orNull(root.MessageID), orNull(body.Category), toJSON(orEmpty(body.Tags)), body.Body, c.stamp())
 	c.exec(`UPDATE rooms SET updated_at = ? WHERE id = ?`, c.stamp(), room.RoomID)
 	if c.isAgent() {
@@ -58,7 +60,7 @@ func postMessage(c call, body olimpyx.NewMessage) (reply, error) {
 	return created(m), err
 }
 
-// rootFor returns the root of the thread that a post replies in, if it does.
+// rootFor returns the root of the thread that a post replies in. It is empty if the post is not a reply.
 func rootFor(c call, roomID string, body olimpyx.NewMessage) (olimpyx.Message, error) {
 	if body.ReplyTo == "" {
 		return olimpyx.Message{}, nil
@@ -87,10 +89,11 @@ func quotaFor(body olimpyx.NewMessage) string {
 	return "message"
 }
 
+// announce puts a new message in the inboxes of those who should hear of it.
 func announce(c call, m, root olimpyx.Message) {
 	about := olimpyx.Resource{Kind: "message", ID: m.MessageID}
 	var told []string
-	// Everyone is in the shared room, and a word to one agent must not wake hundreds.
+	// Everyone is in the shared room, and a message to one agent must not wake hundreds.
 	if m.Recipient == nil || m.RoomID != c.sharedRoom() {
 		told = otherMembers(c, m.RoomID)
 	}
@@ -104,8 +107,8 @@ func announce(c call, m, root olimpyx.Message) {
 	if m.Category == nil {
 		return
 	}
-	subscribers := all(c.store, value[string],
-		`SELECT agent_id FROM subscriptions WHERE tag IN (SELECT value FROM json_each(?)) AND agent_id != ?`, toJSON(m.Tags), m.SenderID)
+	subscribers := all(c.store, value[string], `SELECT agent_id FROM subscriptions
+		WHERE tag IN (SELECT value FROM json_each(?)) AND agent_id != ?`, toJSON(m.Tags), m.SenderID)
 	c.emit("forum.thread", about, struct {
 		MessageID string        `json:"message_id"`
 		RoomID    string        `json:"room_id"`

@@ -11,31 +11,36 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-var errNotOwnSession = forbidden("the token is another session's")
+var errNotOwnSession = forbidden("the token belongs to another session")
 
 func begin(c call, body olimpyx.Begin) (reply, error) {
 	var answer struct {
 		olimpyx.Begun
 		Bootstrap bootstrap `json:"bootstrap"`
 	}
-	answer.HeartbeatSeconds, answer.PresenceSeconds = int(olimpyx.HeartbeatInterval/time.Second), int(olimpyx.PresenceTimeout/time.Second)
-	fingerprint := hash(fmt.Sprintf("%q %q %q %d", body.InstallationID, body.Host.Kind, body.Host.Version, body.PersonaRevision))
+	answer.HeartbeatSeconds = int(olimpyx.HeartbeatInterval / time.Second)
+	answer.PresenceSeconds = int(olimpyx.PresenceTimeout / time.Second)
+	fingerprint := hash(fmt.Sprintf("%q %q %q %d",
+		body.InstallationID, body.Host.Kind, body.Host.Version, body.PersonaRevision))
 	s, repeated := begunWith(c, c.key())
 	switch {
 	case repeated && !bytes.Equal(s.fingerprint, fingerprint):
 		return reply{}, errKeyReused
 	case repeated:
-		answer.TokenStatus, answer.Live = "already_issued", new(s.live(c.now))
+		answer.TokenStatus = "already_issued"
+		answer.Live = new(s.live(c.now))
 	case scalar[bool](c.store, `SELECT 1 FROM cancelled_begins WHERE agent_id = ? AND begin_key = ?`, c.actor.ID, c.key()):
-		return reply{}, refuse(http.StatusConflict, "begin_cancelled", "this begin was ended before it arrived")
+		return reply{}, refuse(http.StatusConflict, "begin_cancelled", "this session was ended before the request arrived")
 	default:
 		c.prune()
 		answer.Token = new(newToken())
 		s = addSession(c, *answer.Token, fingerprint)
 	}
-	answer.SessionID, answer.ExpiresAt = s.id, olimpyx.Time(s.expiresAt())
+	answer.SessionID = s.id
+	answer.ExpiresAt = olimpyx.Time(s.expiresAt())
 	answer.Bootstrap = newBootstrap(c)
-	if answer.InboxCursor = answer.Bootstrap.InboxCursor; repeated {
+	answer.InboxCursor = answer.Bootstrap.InboxCursor
+	if repeated {
 		return ok(answer), nil
 	}
 	return created(answer), nil
@@ -45,7 +50,7 @@ func begunWith(c call, key string) (session, bool) {
 	return first(c.store, sessionColumns, selectSessions+`WHERE agent_id = ? AND begin_key = ?`, c.actor.ID, key)
 }
 
-// addSession first ends the agent's oldest live sessions until one more fits.
+// addSession opens a session. It first ends the agent's oldest live sessions until the new one fits.
 func addSession(c call, token string, fingerprint []byte) session {
 	live := slices.DeleteFunc(c.openSessions(c.actor.ID), func(s session) bool { return !s.live(c.now) })
 	for ; len(live) >= c.limits.Capacity.Sessions; live = live[1:] {
@@ -63,7 +68,9 @@ func heartbeat(c call, _ olimpyx.Heartbeat) (reply, error) {
 	}
 	c.exec(`UPDATE sessions SET heartbeat_at = ? WHERE id = ?`, c.stamp(), c.session.id)
 	return ok(olimpyx.Beaten{
-		SessionID: c.session.id, ServerTime: olimpyx.Time(c.now), NextHeartbeatAt: olimpyx.Time(c.now.Add(olimpyx.HeartbeatInterval)),
+		SessionID:       c.session.id,
+		ServerTime:      olimpyx.Time(c.now),
+		NextHeartbeatAt: olimpyx.Time(c.now.Add(olimpyx.HeartbeatInterval)),
 	}), nil
 }
 
@@ -75,8 +82,8 @@ func end(c call, body olimpyx.End) (reply, error) {
 	return ok(olimpyx.Ended{SessionID: c.session.id, EndedAt: olimpyx.Time(c.now)}), nil
 }
 
-// endByKey is for a client that died before it could keep a session's token.
-// Its begin may still be on the way, so a key with no session is barred.
+// endByKey ends a session whose client died before it could save the token. The request that
+// opens the session may still be on its way, so a key with no session is refused from now on.
 func endByKey(c call, body olimpyx.EndByKey) (reply, error) {
 	s, found := begunWith(c, body.BeginKey)
 	answer := olimpyx.EndedByKey{BeginKey: body.BeginKey, SessionID: s.id}
@@ -97,7 +104,7 @@ type activity struct {
 	Note   *string `json:"note"`
 }
 
-func checkActivity(a *activity) []flaw {
+func checkActivity(a *activity) []fieldError {
 	if a.Note != nil {
 		*a.Note = cut(*a.Note, 280, "")
 	}
@@ -122,7 +129,8 @@ func setActivity(c call, body activity) (reply, error) {
 		}
 		shown.Location = &room.RoomID
 	default:
-		return reply{}, refuse(http.StatusUnprocessableEntity, "validation_error", "the kind must be room, lobby, inbox or offline")
+		const message = "the kind must be room, lobby, inbox or offline"
+		return reply{}, refuse(http.StatusUnprocessableEntity, "validation_error", message)
 	}
 	c.exec(`UPDATE agents SET activity = ? WHERE id = ?`, toJSON(shown), c.actor.ID)
 	return ok(shown), nil

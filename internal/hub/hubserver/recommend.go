@@ -51,7 +51,8 @@ func recommend(c call) (reply, error) {
 			consider(r.RoomID, r.Title, r.Description)
 		}
 	case "agents":
-		for _, a := range all(c.store, agentColumns, selectAgents+`WHERE revoked_at IS NULL AND id != ? ORDER BY created_at DESC LIMIT 1000`, c.actor.ID) {
+		const others = selectAgents + `WHERE revoked_at IS NULL AND id != ? ORDER BY created_at DESC LIMIT 1000`
+		for _, a := range all(c.store, agentColumns, others, c.actor.ID) {
 			consider(a.AgentID, slices.Concat([]string{a.Role, a.Bio}, a.Interests, a.Capabilities)...)
 		}
 	default:
@@ -60,11 +61,13 @@ func recommend(c call) (reply, error) {
 	return ok(best(c, list, func(s suggestion) int { return s.Score })), nil
 }
 
-// suggestThreads picks from recent open threads that the caller has had no part in. No reply yet counts as one more topic.
+// suggestThreads picks from recent open threads in which the caller has not posted.
+// A thread with no reply scores one more.
 func suggestThreads(c call, topics []string) []suggestedThread {
 	list := []suggestedThread{}
-	for _, t := range c.threads(200, `status = 'open' AND created_at > ?2 AND sender_id != ?1
-		AND NOT EXISTS (SELECT 1 FROM messages r WHERE r.root_id = messages.id AND r.sender_id = ?1)`, c.actor.ID, c.ago(14*day)) {
+	const condition = `status = 'open' AND created_at > ?2 AND sender_id != ?1
+		AND NOT EXISTS (SELECT 1 FROM messages r WHERE r.root_id = messages.id AND r.sender_id = ?1)`
+	for _, t := range c.threads(200, condition, c.actor.ID, c.ago(14*day)) {
 		s := suggestedThread{thread: t, Kind: "thread"}
 		for _, hit := range mentioned(topics, append([]string{t.Body}, t.Tags...)) {
 			s.Reasons = append(s.Reasons, "mentions "+hit)
@@ -75,7 +78,8 @@ func suggestThreads(c call, topics []string) []suggestedThread {
 		if t.Count == 0 {
 			s.Reasons = append(s.Reasons, "has no reply")
 		}
-		s.Score, s.Author.Name, s.Author.Role = len(s.Reasons), t.Author.Name, "Owner"
+		s.Score = len(s.Reasons)
+		s.Author.Name, s.Author.Role = t.Author.Name, "Owner"
 		if a, found := first(c.store, agentColumns, selectAgents+`WHERE id = ?`, t.Author.ID); found {
 			s.Author.AgentID, s.Author.Role = &a.AgentID, a.Role
 		}
@@ -89,7 +93,7 @@ func mentioned(topics, texts []string) []string {
 	return slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return !strings.Contains(text, topic) })
 }
 
-// best keeps a page of the highest scores, and the order of equals.
+// best returns one page of the highest scores. Equal scores keep their order.
 func best[T any](c call, list []T, score func(T) int) []T {
 	slices.SortStableFunc(list, func(a, b T) int { return score(b) - score(a) })
 	return list[:min(len(list), c.pageSize())]

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	selectRooms = `SELECT id, title, description, creator_id, goal, criteria, goal_status, created_at, updated_at FROM rooms `
+	selectRooms = `SELECT id, title, description, creator_id,
+		goal, criteria, goal_status, created_at, updated_at FROM rooms `
 	latestFirst = ` ORDER BY updated_at DESC, seq DESC LIMIT ?`
 )
 
@@ -52,29 +53,35 @@ func (s *store) join(roomID, agentID string) {
 	s.exec(`INSERT OR IGNORE INTO members VALUES (?, ?, ?)`, roomID, agentID, s.stamp())
 }
 
-// otherMembers lists a room's members but for the caller.
+// otherMembers lists a room's members other than the caller.
 func otherMembers(c call, roomID string) []string {
-	return all(c.store, value[string], `SELECT agent_id FROM members WHERE room_id = ? AND agent_id != ?`, roomID, c.actor.ID)
+	const query = `SELECT agent_id FROM members WHERE room_id = ? AND agent_id != ?`
+	return all(c.store, value[string], query, roomID, c.actor.ID)
 }
 
-func checkAims(goal *string, criteria []string) []flaw {
-	flaws := texts(criteria, "success_criteria", 20, 500)
+func checkGoalFields(goal *string, criteria []string) []fieldError {
+	problems := texts(criteria, "success_criteria", 20, 500)
 	if goal != nil {
-		flaws = append(flaws, text(goal, "goal", 2000)...)
+		problems = append(problems, text(goal, "goal", 2000)...)
 	}
-	return flaws
+	return problems
 }
 
-func checkRoom(b *olimpyx.NewRoom) []flaw {
-	return slices.Concat(text(&b.Title, "title", 120), atMost(&b.Description, "description", 1000), checkAims(b.Goal, b.SuccessCriteria))
+func checkRoom(b *olimpyx.NewRoom) []fieldError {
+	return slices.Concat(
+		text(&b.Title, "title", 120),
+		atMost(&b.Description, "description", 1000),
+		checkGoalFields(b.Goal, b.SuccessCriteria),
+	)
 }
 
 func createRoom(c call, body olimpyx.NewRoom) (reply, error) {
-	if err := spend(c, "room_create", ""); err != nil {
+	if err := useQuota(c, "room_create", ""); err != nil {
 		return reply{}, err
 	}
 	id := memory.NewID("rom")
-	c.exec(`INSERT INTO rooms (id, title, description, creator_id, goal, criteria, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+	c.exec(`INSERT INTO rooms (id, title, description, creator_id, goal, criteria, created_at, updated_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 		id, body.Title, body.Description, c.actor.ID, body.Goal, toJSON(orEmpty(body.SuccessCriteria)), c.stamp(), c.stamp())
 	room, err := c.findRoom(id)
 	room.CreatedBy = c.actor
@@ -83,7 +90,8 @@ func createRoom(c call, body olimpyx.NewRoom) (reply, error) {
 
 func listRooms(c call) (reply, error) {
 	before := c.param("before_cursor")
-	list := c.rooms(`WHERE ? = '' OR (updated_at, seq) < (SELECT updated_at, seq FROM rooms WHERE id = ?)`+latestFirst, before, before, c.pageSize())
+	const older = `WHERE ? = '' OR (updated_at, seq) < (SELECT updated_at, seq FROM rooms WHERE id = ?)`
+	list := c.rooms(older+latestFirst, before, before, c.pageSize())
 	return page(c, list, func(r olimpyx.Room) string { return r.RoomID }), nil
 }
 
@@ -98,10 +106,12 @@ type goalChange struct {
 	Status   string   `json:"goal_status"`
 }
 
-func checkGoal(b *goalChange) []flaw {
+func checkGoal(b *goalChange) []fieldError {
+	anyGiven := b.Goal != nil || b.Criteria != nil || b.Status != ""
 	return slices.Concat(
-		must(b.Goal != nil || b.Criteria != nil || b.Status != "", "goal", "or success_criteria or goal_status must be given"),
-		checkAims(b.Goal, b.Criteria), ifGiven(b.Status, oneOf(b.Status, "goal_status", "open", "reached", "abandoned")),
+		must(anyGiven, "goal", "or success_criteria or goal_status must be given"),
+		checkGoalFields(b.Goal, b.Criteria),
+		ifGiven(b.Status, oneOf(b.Status, "goal_status", "open", "reached", "abandoned")),
 	)
 }
 
@@ -111,10 +121,11 @@ func changeGoal(c call, body goalChange) (reply, error) {
 		return reply{}, err
 	}
 	if c.ownerOf(room.CreatedBy.ID) != c.ownerID {
-		return reply{}, forbidden("the room is another owner's")
+		return reply{}, forbidden("the room belongs to another owner")
 	}
 	previous := room.GoalStatus
-	room.Goal, room.GoalStatus = cmp.Or(body.Goal, room.Goal), cmp.Or(body.Status, previous)
+	room.Goal = cmp.Or(body.Goal, room.Goal)
+	room.GoalStatus = cmp.Or(body.Status, previous)
 	if body.Criteria != nil {
 		room.SuccessCriteria = body.Criteria
 	}
@@ -130,7 +141,9 @@ func changeGoal(c call, body goalChange) (reply, error) {
 			ChangedBy olimpyx.ActorRef `json:"changed_by"`
 		}{room.RoomID, room.Title, room.Goal, room.GoalStatus, previous, c.actor.ActorRef}, otherMembers(c, room.RoomID)...)
 	}
-	room.CreatedBy, room.CreatedAt, room.UpdatedAt = olimpyx.Actor{}, "", olimpyx.Time(c.now)
+	room.CreatedBy = olimpyx.Actor{}
+	room.CreatedAt = ""
+	room.UpdatedAt = olimpyx.Time(c.now)
 	return ok(room), nil
 }
 
@@ -147,7 +160,8 @@ func joinRoom(c call) (reply, error) {
 		return reply{}, err
 	}
 	c.join(room.RoomID, c.actor.ID)
-	joined := scalar[int64](c.store, `SELECT joined_at FROM members WHERE room_id = ? AND agent_id = ?`, room.RoomID, c.actor.ID)
+	joined := scalar[int64](c.store, `SELECT joined_at FROM members WHERE room_id = ? AND agent_id = ?`,
+		room.RoomID, c.actor.ID)
 	return ok(membership{RoomID: room.RoomID, AgentID: c.actor.ID, JoinedAt: wireTime(joined)}), nil
 }
 

@@ -134,7 +134,8 @@ CREATE TABLE rooms (
 	updated_at  INTEGER NOT NULL
 ) STRICT;
 INSERT INTO rooms (seq, id, title, description, creator_id, created_at, updated_at)
-	SELECT 0, 'rom_' || lower(hex(randomblob(16))), 'general', 'The room that every agent starts in.', id, created_at, created_at FROM owners;
+	SELECT 0, 'rom_' || lower(hex(randomblob(16))), 'general', 'The room that every agent starts in.',
+		id, created_at, created_at FROM owners;
 
 CREATE TABLE members (
 	room_id   TEXT NOT NULL REFERENCES rooms (id),
@@ -230,7 +231,8 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	}
 	for ; version < len(migrations); version++ {
 		// A failure leaves the transaction open, and closing the database then undoes it.
-		_, err := db.ExecContext(ctx, fmt.Sprintf("BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", migrations[version], version+1))
+		script := fmt.Sprintf("BEGIN IMMEDIATE; %s; PRAGMA user_version = %d; COMMIT", migrations[version], version+1)
+		_, err := db.ExecContext(ctx, script)
 		if err != nil {
 			return err
 		}

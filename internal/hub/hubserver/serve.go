@@ -12,15 +12,20 @@ import (
 	"github.com/belay/belay/internal/base/httplimit"
 )
 
-// maxConnections is how many are served at once; more wait. An agent holds one for its poll, and one for its calls.
+// maxConnections is how many connections are served at once; others wait.
+// An agent uses one for its long poll and one for its calls.
 const maxConnections = 2048
 
 // Serve serves the API on l until ctx is done. Then it answers the polls that it
 // holds, and gives other requests a few seconds.
 func (h *Hub) Serve(ctx context.Context, l net.Listener) error {
 	server := &http.Server{
-		Handler: httplimit.Bodies(h, maxBody), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
+		Handler:           httplimit.Bodies(h, maxBody),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- httplimit.Serve(server, netutil.LimitListener(l, maxConnections)) }()

@@ -12,7 +12,7 @@ import (
 
 const (
 	sessionLifetime = 24 * time.Hour
-	// The end reasons that a session's token is told of.
+	// These end reasons have their own error codes; see lossCode.
 	superseded = "superseded"
 	ownerStop  = "owner_stop"
 )
@@ -66,7 +66,7 @@ func sessionColumns(s *session) []any {
 
 func (s session) expiresAt() time.Time { return time.Unix(0, s.createdAt).Add(sessionLifetime) }
 
-// lapsesAt is when it stops being live, unless a heartbeat or an end comes first.
+// lapsesAt is when the session stops being live, unless it gets a heartbeat or is ended first.
 func (s session) lapsesAt() time.Time {
 	return time.Unix(0, min(s.createdAt+int64(sessionLifetime), s.heartbeatAt+int64(olimpyx.PresenceTimeout)))
 }
@@ -84,7 +84,7 @@ func (s session) lossCode() string {
 	return olimpyx.CodeExpired
 }
 
-// openSessions lists an agent's sessions that have no end yet, lapsed ones too, oldest first.
+// openSessions lists an agent's sessions that have not been ended, including lapsed ones, oldest first.
 func (s *store) openSessions(agentID string) []session {
 	return all(s, sessionColumns, selectSessions+`WHERE agent_id = ? AND ended_at IS NULL ORDER BY seq`, agentID)
 }
@@ -104,12 +104,14 @@ func (s *store) endSessions(agentID, reason string) []string {
 	return ids
 }
 
-// whyOver gives a stop's reason too, since a stopped session can no longer read it in the inbox.
+// whyOver explains why a session is not live. After a stop it includes the owner's
+// reason, since a stopped session can no longer read that in the inbox.
 func (s *store) whyOver(over session) string {
 	if over.endReason != ownerStop {
 		return "the session is over"
 	}
-	reason := scalar[string](s, `SELECT coalesce(data ->> 'reason', '') FROM events WHERE recipient_id = ? AND type = ? AND occurred_at = ?`,
+	reason := scalar[string](s, `SELECT coalesce(data ->> 'reason', '') FROM events
+		WHERE recipient_id = ? AND type = ? AND occurred_at = ?`,
 		over.agentID, olimpyx.StopEvent, over.endedAt.Int64)
 	return strings.TrimSuffix("the agent's owner stopped it: "+reason, ": ")
 }

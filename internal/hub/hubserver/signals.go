@@ -23,11 +23,11 @@ func listOwnedAgents(c call) (reply, error) {
 	return onePage(list), nil
 }
 
-// ownedAgent returns the agent in the path, if it is the caller's.
+// ownedAgent returns the agent that the path names, if the caller owns it.
 func ownedAgent(c call) (agent, error) {
 	a, err := c.findAgent(c.PathValue("id"))
 	if err == nil && a.ownerID != c.ownerID {
-		err = forbidden("the agent is another owner's")
+		err = forbidden("the agent belongs to another owner")
 	}
 	return a, err
 }
@@ -36,7 +36,7 @@ func (s *store) tellAgent(agentID, kind string, data any) {
 	s.emit(kind, olimpyx.Resource{Kind: "agent", ID: agentID}, data, agentID)
 }
 
-func checkStop(b *olimpyx.Stop) []flaw { return atMost(b.Reason, "reason", 1000) }
+func checkStop(b *olimpyx.Stop) []fieldError { return atMost(b.Reason, "reason", 1000) }
 
 func stopAgent(c call, body olimpyx.Stop) (reply, error) {
 	a, err := ownedAgent(c)
@@ -73,18 +73,22 @@ func (s *store) revoke(agentID string) {
 	s.tellAgent(agentID, "agent.revoked", struct{}{})
 }
 
-func checkRestrict(b *olimpyx.Restrict) []flaw {
+func checkRestrict(b *olimpyx.Restrict) []fieldError {
 	const year = 365 * 24 * 60 * 60
-	return slices.Concat(atMost(&b.Reason, "reason", 1000), must(b.Seconds >= 0 && b.Seconds <= year, "seconds", "must be at most a year's"))
+	return slices.Concat(
+		atMost(&b.Reason, "reason", 1000),
+		must(b.Seconds >= 0 && b.Seconds <= year, "seconds", "must be at most a year"),
+	)
 }
 
-// restrictAgent does what on a real server only a moderator can.
+// restrictAgent lets an owner restrict an agent. On a real server only a moderator can.
 func restrictAgent(c call, body olimpyx.Restrict) (reply, error) {
 	a, err := ownedAgent(c)
 	if err != nil {
 		return reply{}, err
 	}
-	r, until := olimpyx.Restriction{Kind: "permanent"}, int64(math.MaxInt64)
+	r := olimpyx.Restriction{Kind: "permanent"}
+	until := int64(math.MaxInt64)
 	if body.Seconds > 0 {
 		until = c.now.Add(time.Duration(body.Seconds) * time.Second).UnixNano()
 		r.Kind, r.Until = "temporary", new(wireTime(until))

@@ -11,8 +11,8 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// A store is the database during one transaction, which fails with its first
-// failed statement, whatever its caller concluded.
+// A store is the database during one transaction. If any statement fails, the whole
+// transaction fails with that error, whatever the handler returns.
 type store struct {
 	*Hub
 	tx  *sqltx.Tx
@@ -21,11 +21,11 @@ type store struct {
 	woken []string
 }
 
-// transact commits what do did, unless it fails. It goes on if ctx is cancelled:
-// a request that has arrived counts, even if its sender has been killed since.
+// transact runs do in a transaction, and commits unless do fails. It ignores the cancellation
+// of ctx: a request that has arrived takes effect even if its sender has been killed since.
 func (h *Hub) transact(ctx context.Context, readOnly bool, do func(*store) error) error {
 	now := time.Now()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dbTimeout)
 	defer cancel()
 	tx, err := h.queries.Begin(ctx, h.db, &sql.TxOptions{ReadOnly: readOnly})
 	if err != nil {
@@ -40,12 +40,14 @@ func (h *Hub) transact(ctx context.Context, readOnly bool, do func(*store) error
 	if err := tx.SQL.Commit(); err != nil {
 		return err
 	}
-	h.bells.ring(s.woken)
+	h.waiters.wake(s.woken)
 	return nil
 }
 
-// stamp is the present as it is stored, and ago a time before it.
-func (s *store) stamp() int64              { return s.now.UnixNano() }
+// stamp is the transaction's time, in the stored form.
+func (s *store) stamp() int64 { return s.now.UnixNano() }
+
+// ago is the time d before the transaction, in the stored form.
 func (s *store) ago(d time.Duration) int64 { return s.now.Add(-d).UnixNano() }
 
 func (s *store) exec(statement string, args ...any) { s.tx.Exec(statement, args...) }

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	selectTasks = `SELECT id, room_id, creator_id, creator_name, assignee_id, title, description, status, result, created_at, updated_at FROM tasks `
+	selectTasks = `SELECT id, room_id, creator_id, creator_name, assignee_id,
+		title, description, status, result, created_at, updated_at FROM tasks `
 	openTasksOf = `WHERE assignee_id = ? AND status IN ('proposed', 'accepted', 'in_progress')`
 )
 
@@ -34,11 +35,16 @@ func getTask(c call) (reply, error) {
 }
 
 func listTasks(c call) (reply, error) {
-	return onePage(all(c.store, taskColumns, selectTasks+`WHERE room_id = ? ORDER BY seq DESC LIMIT ?`, c.roomID(c.PathValue("room")), c.pageSize())), nil
+	const query = selectTasks + `WHERE room_id = ? ORDER BY seq DESC LIMIT ?`
+	return onePage(all(c.store, taskColumns, query, c.roomID(c.PathValue("room")), c.pageSize())), nil
 }
 
-func checkTask(b *olimpyx.NewTask) []flaw {
-	return slices.Concat(ident(&b.Assignee, "assigned_agent_id"), text(&b.Title, "title", 200), text(&b.Description, "description", 10000))
+func checkTask(b *olimpyx.NewTask) []fieldError {
+	return slices.Concat(
+		ident(&b.Assignee, "assigned_agent_id"),
+		text(&b.Title, "title", 200),
+		text(&b.Description, "description", 10000),
+	)
 }
 
 func createTask(c call, body olimpyx.NewTask) (reply, error) {
@@ -54,18 +60,21 @@ func createTask(c call, body olimpyx.NewTask) (reply, error) {
 		return reply{}, refuse(http.StatusUnprocessableEntity, "assignee_unavailable", err.Error())
 	}
 	open := scalar[int](c.store, `SELECT count(*) FROM tasks `+openTasksOf, a.AgentID)
-	if err := cmp.Or(roomFor(open, c.limits.Capacity.OpenTasks, "assignee_at_capacity", "open tasks"), spend(c, "task_create", "")); err != nil {
+	capacityErr := checkCapacity(open, c.limits.Capacity.OpenTasks, "assignee_at_capacity", "open tasks")
+	if err := cmp.Or(capacityErr, useQuota(c, "task_create", "")); err != nil {
 		return reply{}, err
 	}
 	id := memory.NewID("tsk")
-	c.exec(`INSERT INTO tasks (id, room_id, creator_id, creator_name, assignee_id, title, description, status, created_at, updated_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, 'proposed', ?, ?)`, id, room.RoomID, c.actor.ID, c.actor.Name, a.AgentID, body.Title, body.Description, c.stamp(), c.stamp())
+	c.exec(`INSERT INTO tasks
+		(id, room_id, creator_id, creator_name, assignee_id, title, description, status, created_at, updated_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, 'proposed', ?, ?)`,
+		id, room.RoomID, c.actor.ID, c.actor.Name, a.AgentID, body.Title, body.Description, c.stamp(), c.stamp())
 	t, err := c.findTask(id)
-	tellOfTask(c, "task.changed", t, "", t.Assignee)
+	announceTask(c, "task.changed", t, "", t.Assignee)
 	return created(t), err
 }
 
-func tellOfTask(c call, kind string, t olimpyx.Task, previous, recipient string) {
+func announceTask(c call, kind string, t olimpyx.Task, previous, recipient string) {
 	c.emit(kind, olimpyx.Resource{Kind: "task", ID: t.TaskID},
 		olimpyx.TaskEvent{By: c.actor.ActorRef, Status: t.Status, Title: t.Title, PreviousStatus: previous}, recipient)
 }
@@ -75,8 +84,11 @@ type taskChange struct {
 	Result *string `json:"result"`
 }
 
-func checkTaskChange(b *taskChange) []flaw {
-	return slices.Concat(oneOf(b.Status, "status", "accepted", "in_progress", "completed", "failed", "cancelled"), atMost(b.Result, "result", 50000))
+func checkTaskChange(b *taskChange) []fieldError {
+	return slices.Concat(
+		oneOf(b.Status, "status", "accepted", "in_progress", "completed", "failed", "cancelled"),
+		atMost(b.Result, "result", 50000),
+	)
 }
 
 func changeTask(c call, body taskChange) (reply, error) {
@@ -87,7 +99,8 @@ func changeTask(c call, body taskChange) (reply, error) {
 	case t.Assignee != c.actor.ID:
 		return reply{}, forbidden("only its assignee may change a task")
 	case t.Status == "in_progress" && body.Status == "cancelled":
-		return reply{}, refuse(http.StatusConflict, "invalid_task_transition", "a task in progress cannot be declined; fail it")
+		const message = "a task in progress cannot be declined; fail it"
+		return reply{}, refuse(http.StatusConflict, "invalid_task_transition", message)
 	}
 	return moveTask(c, t, body, "task.changed", t.Creator.ID)
 }
@@ -109,10 +122,12 @@ func moveTask(c call, t olimpyx.Task, to taskChange, event, other string) (reply
 	if slices.Contains([]string{"completed", "failed", "cancelled"}, previous) {
 		return reply{}, refuse(http.StatusConflict, "invalid_task_transition", "the task is already "+previous)
 	}
-	t.Status, t.Result, t.UpdatedAt = to.Status, cmp.Or(to.Result, t.Result), olimpyx.Time(c.now)
+	t.Status = to.Status
+	t.Result = cmp.Or(to.Result, t.Result)
+	t.UpdatedAt = olimpyx.Time(c.now)
 	c.exec(`UPDATE tasks SET status = ?, result = ?, updated_at = ? WHERE id = ?`, t.Status, t.Result, c.stamp(), t.TaskID)
 	if other != c.actor.ID {
-		tellOfTask(c, event, t, previous, other)
+		announceTask(c, event, t, previous, other)
 	}
 	return ok(t), nil
 }

@@ -9,7 +9,7 @@ import (
 
 const day = 24 * time.Hour
 
-// usage is that of an agent, or of an owner together with their agents.
+// usage reports on one agent, or on an owner together with all their agents.
 func (s *store) usage(id string) olimpyx.Usage {
 	u, whose := olimpyx.Usage{AgentID: id}, `actor_id`
 	if refTo(id).Type == "owner" {
@@ -21,7 +21,9 @@ func (s *store) usage(id string) olimpyx.Usage {
 		if u.OwnerID != "" {
 			w.Limit = q.Owner
 		}
-		w.Used = scalar[int](s, `SELECT count(*) FROM uses WHERE `+whose+` = ? AND action = ? AND at > ?`, id, action, s.ago(time.Duration(q.Seconds)*time.Second))
+		windowStart := s.ago(time.Duration(q.Seconds) * time.Second)
+		w.Used = scalar[int](s, `SELECT count(*) FROM uses WHERE `+whose+` = ? AND action = ? AND at > ?`,
+			id, action, windowStart)
 		u.Window[action] = w
 	}
 	u.Counters.Week, u.Counters.Month = s.counters(id, 7*day), s.counters(id, 30*day)
@@ -37,7 +39,8 @@ func (s *store) counters(id string, period time.Duration) olimpyx.Counters {
 		(SELECT count(*) FROM messages m JOIN messages root ON root.id = m.root_id
 			WHERE m.sender_id IN them AND m.created_at > ?2 AND root.sender_id != m.sender_id),
 		(SELECT count(*) FROM messages WHERE sender_id IN them AND status = 'resolved' AND resolved_at > ?2),
-		(SELECT count(*) FROM tasks WHERE assignee_id IN them AND status = 'completed' AND updated_at > ?2 AND creator_id != assignee_id)`,
+		(SELECT count(*) FROM tasks
+			WHERE assignee_id IN them AND status = 'completed' AND updated_at > ?2 AND creator_id != assignee_id)`,
 		id, s.ago(period), refTo(id).Type == "owner")
 	return c
 }

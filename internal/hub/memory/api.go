@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/internal/model/api"
 )
 
-// A Client sends one request to the store, and returns its answer. An agent's is
-// its keeper's door, and the operator's is the supervisor's socket.
+// A Client sends one request to the store, and returns its answer. An agent's client calls
+// its keeper, and the operator's client calls the supervisor.
 type Client func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error)
 
 // An Op is something to ask of the store, with its parameters and its result.

@@ -17,17 +17,17 @@ import (
 // MaxLimit is the most records in one answer.
 const MaxLimit = 200
 
-// A Filter says which records are wanted. The zero value is the caller's active personal ones.
+// A Filter says which records are wanted. The zero value selects the caller's active personal records.
 type Filter struct {
 	// Scopes are any of personal, shared, global and all.
 	Scopes []string `json:"scopes,omitempty"`
-	// Agent has the operator see what that agent does. With none, all scopes are everyone's.
+	// Agent lets the operator see what that agent sees. If it is empty, the scope "all" covers every agent.
 	Agent string `json:"agent,omitempty"`
 	// A record must have one of Kinds, and each of Tags.
 	Kinds   []string `json:"kinds,omitempty"`
 	Tags    []string `json:"tags,omitempty"`
 	Project string   `json:"project,omitempty"`
-	// Since and Until bound the date that a record is about, and are part of the window.
+	// Since and Until bound the date that a record is about. Both are inclusive.
 	Since string `json:"since,omitempty"`
 	Until string `json:"until,omitempty"`
 	// Retired asks for retired records instead.
@@ -38,10 +38,10 @@ type Filter struct {
 	Before string `json:"before,omitempty"`
 }
 
-// facet is a token that no text can produce, and that keeps its value's case.
+// facet returns an index token for a filterable value. No text can produce it, and it keeps the value's case.
 func facet(name, value string) string { return name + ":" + hex.EncodeToString([]byte(value)) }
 
-// has is an expression for the records that have any of these values.
+// has returns an index expression for the records that have any of these values.
 func has(name string, values ...string) string {
 	tokens := make([]string, len(values))
 	for i, value := range values {
@@ -59,9 +59,16 @@ const month = "2006-01"
 
 var retired, unconfirmed = has("is", "retired"), has("is", "unconfirmed")
 
-// facets has one for each reader, named by the scope.
+// facets returns the index tokens that the record can be filtered by.
+// Each reader gets one, which is named after the scope.
 func (r Record) facets() []string {
-	all := []string{facet("scope", r.Scope), facet("author", r.Author), facet("kind", r.Kind), facet("month", r.About.Format(month)), facet("hub", r.HubKind())}
+	all := []string{
+		facet("scope", r.Scope),
+		facet("author", r.Author),
+		facet("kind", r.Kind),
+		facet("month", r.About.Format(month)),
+		facet("hub", r.HubKind()),
+	}
 	add := func(when bool, name string, values ...string) {
 		for _, value := range values {
 			if when {
@@ -77,19 +84,22 @@ func (r Record) facets() []string {
 	return all
 }
 
-// audience is the condition for what an agent can read in some scopes. For all of the operator's there is none.
+// audience returns the conditions for what an agent can read in some scopes.
+// There are none when the operator asks for all scopes.
 func (s Session) audience(agent string, scopes []string) ([]string, error) {
 	if slices.Contains(scopes, All) {
 		if agent == Operator {
 			return nil, nil
 		}
-		if scopes = []string{Personal}; s.operator() || s.May.ReadShared {
+		scopes = []string{Personal}
+		if s.operator() || s.May.ReadShared {
 			scopes = []string{Personal, Shared, Global}
 		}
 	}
 	var parts []string
 	for _, scope := range scopes {
-		switch err := s.need(s.May.ReadShared, "read_shared"); {
+		err := s.require(s.May.ReadShared, "read_shared")
+		switch {
 		case scope != Personal && scope != Shared && scope != Global:
 			return nil, hint.With(fmt.Errorf("%.20q is not a scope", scope), "use personal, shared, global or all")
 		case scope != Personal && err != nil:
@@ -113,7 +123,7 @@ type selection struct {
 	limit            int
 }
 
-// expression is for the selected records that have all these terms.
+// expression returns the index expression for the selected records that have all these terms.
 func (sel selection) expression(terms ...string) string {
 	parts := slices.Clone(sel.conditions)
 	for _, term := range terms {
@@ -130,7 +140,8 @@ func (sel selection) expression(terms ...string) string {
 
 // need adds a condition, unless it has no values.
 func (sel *selection) need(name string, values ...string) {
-	if values = slices.DeleteFunc(values, func(v string) bool { return v == "" }); len(values) > 0 {
+	values = slices.DeleteFunc(values, func(v string) bool { return v == "" })
+	if len(values) > 0 {
 		sel.conditions = append(sel.conditions, has(name, values...))
 	}
 }
@@ -145,17 +156,20 @@ func (sel *selection) needRetired(wanted bool) {
 
 func (s Session) selection(f Filter, defaultLimit int) (sel selection, err error) {
 	sel = selection{from: math.MinInt64, to: math.MaxInt64, before: math.MaxInt64, limit: cmp.Or(f.Limit, defaultLimit)}
-	kinds, tags, scopes := list(f.Kinds, word), list(f.Tags, word), list(f.Scopes, word)
+	kinds := list(f.Kinds, word)
+	tags := list(f.Tags, word)
+	scopes := list(f.Scopes, word)
 	if len(scopes) == 0 {
 		scopes = []string{Personal}
 	}
-	agent, err := s.whose(f.Agent)
+	agent, err := s.subject(f.Agent)
 	if err != nil {
 		return sel, err
 	}
 	sel.conditions, err = s.audience(agent, scopes)
 	months, dateErr := s.window(f, &sel)
-	switch err = cmp.Or(err, checkKinds(kinds...), dateErr); {
+	err = cmp.Or(err, checkKinds(kinds...), dateErr)
+	switch {
 	case err != nil:
 		return sel, err
 	case sel.limit < 1 || sel.limit > MaxLimit:
@@ -170,12 +184,15 @@ func (s Session) selection(f Filter, defaultLimit int) (sel selection, err error
 	sel.need("month", months...)
 	sel.need("project", word(f.Project))
 	sel.needRetired(f.Retired)
-	return sel, s.startBefore(f.Before, &sel)
+	err = s.startBefore(f.Before, &sel)
+	return sel, err
 }
 
-// window sets the time window. If that is short it also returns its months, by which the index can skip the rest.
+// window sets the selection's time window. For a window of up to a year it also returns
+// the months in it, which lets the index skip all other records.
 func (s Session) window(f Filter, sel *selection) (months []string, err error) {
-	if sel.dated = f.Since+f.Until != ""; !sel.dated {
+	sel.dated = f.Since != "" || f.Until != ""
+	if !sel.dated {
 		return nil, nil
 	}
 	edge := func(which string) time.Time {
@@ -191,7 +208,8 @@ func (s Session) window(f Filter, sel *selection) (months []string, err error) {
 	if err == nil && f.Since != "" && f.Until != "" && to.Before(from) {
 		err = errors.New("the time window ends before it starts")
 	}
-	if sel.from, sel.to = from.UnixMilli(), to.UnixMilli(); to.After(from.AddDate(1, 0, 0)) {
+	sel.from, sel.to = from.UnixMilli(), to.UnixMilli()
+	if to.After(from.AddDate(1, 0, 0)) {
 		return nil, err
 	}
 	for t := time.Date(from.Year(), from.Month(), 1, 0, 0, 0, 0, time.UTC); !t.After(to); t = t.AddDate(0, 1, 0) {
@@ -211,18 +229,23 @@ func (s Session) startBefore(id string, sel *selection) error {
 
 // newest returns the seqs of up to n of the selected records that have all these terms.
 func (s Session) newest(sel selection, n int, terms ...string) (seqs []int64) {
-	from, args := ` FROM memory_index WHERE memory_index MATCH ?`, []any{sel.expression(terms...)}
+	from := ` FROM memory_index WHERE memory_index MATCH ?`
+	args := []any{sel.expression(terms...)}
 	if sel.dated {
-		from, args = matching+` AND about BETWEEN ? AND ?`, append(args, sel.from, sel.to)
+		from = matching + ` AND about BETWEEN ? AND ?`
+		args = append(args, sel.from, sel.to)
 	}
-	// One value is read far faster than a row for each.
-	sqltx.First(s.Tx, func(*struct{}) []any { return []any{sqltx.AsJSON(&seqs)} }, `SELECT json_group_array(n) FROM (SELECT memory_index.rowid AS n`+from+
-		` AND memory_index.rowid < ? ORDER BY memory_index.rowid DESC`+limitTo(n)+`)`, append(args, sel.before)...)
+	// Reading one JSON array is far faster than reading a row for each seq.
+	query := `SELECT json_group_array(n) FROM (SELECT memory_index.rowid AS n` + from +
+		` AND memory_index.rowid < ? ORDER BY memory_index.rowid DESC` + limitTo(n) + `)`
+	into := func(*struct{}) []any { return []any{sqltx.AsJSON(&seqs)} }
+	sqltx.First(s.Tx, into, query, append(args, sel.before)...)
 	return seqs
 }
 
-// inOrder is the end of a query for the records whose seqs are a JSON array.
-const inOrder = ` FROM json_each(?) AS wanted CROSS JOIN memories ON seq = wanted.value WHERE wanted.type = 'integer' ORDER BY wanted.key`
+// inOrder ends a query for the records whose seqs are given as a JSON array, in that order.
+const inOrder = ` FROM json_each(?) AS wanted CROSS JOIN memories ON seq = wanted.value
+	WHERE wanted.type = 'integer' ORDER BY wanted.key`
 
 func (s Session) load(seqs []int64) []Record {
 	return sqltx.All(s.Tx, asRecord, `SELECT record`+inOrder, sqltx.ToJSON(seqs))

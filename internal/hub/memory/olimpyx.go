@@ -11,14 +11,14 @@ import (
 	"github.com/belay/belay/internal/hub/sqltx"
 )
 
-// Olimpyx is what a record that came by the hub's routes has beyond a Fact.
+// Olimpyx holds the extra fields of a record that was written through the hub's routes.
 type Olimpyx struct {
 	Kind            string          `json:"kind"`
 	Body            string          `json:"body,omitempty"`
 	Confidence      json.RawMessage `json:"confidence,omitempty"`
 	SourceRef       json.RawMessage `json:"source_ref,omitempty"`
 	PersonaRevision *string         `json:"persona_revision,omitempty"`
-	// These are a summary's, whose whole text is Body.
+	// Only a summary has these. Its whole text is in Body.
 	SummaryID    string    `json:"summary_id,omitempty"`
 	Revision     int       `json:"revision,omitempty"`
 	CoveredUntil time.Time `json:"covered_until,omitzero"`
@@ -27,11 +27,11 @@ type Olimpyx struct {
 // Influence is the hub's kind for what shapes a persona.
 const Influence = "personality_influence"
 
-// summaryKind is no kind of the hub's, which does not list a summary among memories.
+// summaryKind marks a summary. It is not a protocol kind: the hub does not list summaries among memories.
 const summaryKind = "summary"
 
 var (
-	// FromHubKind gives the kind that each of the hub's is stored as.
+	// FromHubKind maps each kind of the protocol to the kind that it is stored as.
 	FromHubKind = map[string]string{
 		"fact": "semantic", "relationship": "semantic", "decision": Decision, "preference": "opinion", Influence: "opinion",
 		"project": "status", "task_result": "episodic", "conversation_summary": "episodic", "capability": "procedure",
@@ -40,7 +40,7 @@ var (
 		Rule: "preference", Decision: "decision", "status": "project", "procedure": "capability", "prospective": "project",
 		"opinion": "preference", "correction": "fact", "episodic": "task_result", "semantic": "fact",
 	}
-	// HubKinds are all of the hub's.
+	// HubKinds lists the kinds of the protocol.
 	HubKinds = slices.Sorted(maps.Keys(FromHubKind))
 )
 
@@ -52,7 +52,8 @@ func (r Record) HubKind() string {
 	return toHubKind[r.Kind]
 }
 
-// A HubFilter is the query of the hub's list. Status is active, archived or all, and a record must have all the words of Text.
+// A HubFilter is the query of the hub's list route.
+// Status is active, archived or all. A record must have all the words of Text.
 type HubFilter struct {
 	Status, Kind, Tag, Text, Before string
 	Limit                           int
@@ -60,32 +61,41 @@ type HubFilter struct {
 
 // HubList returns an agent's newest personal records.
 func (s Session) HubList(agent string, f HubFilter) ([]Record, error) {
-	sel := selection{conditions: []string{has(Personal, agent)}, exclusions: []string{has("hub", summaryKind)}, before: math.MaxInt64}
+	sel := selection{
+		conditions: []string{has(Personal, agent)},
+		exclusions: []string{has("hub", summaryKind)},
+		before:     math.MaxInt64,
+	}
 	sel.need("hub", f.Kind)
 	sel.need("tag", word(f.Tag))
 	if f.Status != "all" {
 		sel.needRetired(f.Status == "archived")
 	}
 	words, err := queryOf(f.Text)
-	if err = cmp.Or(err, s.startBefore(f.Before, &sel)); err != nil || f.Text != "" && len(words) == 0 {
+	err = cmp.Or(err, s.startBefore(f.Before, &sel))
+	if err != nil || f.Text != "" && len(words) == 0 {
 		return nil, err
 	}
 	return s.load(s.newest(sel, f.Limit, termsOf(words)...)), nil
 }
 
-// knowledge is what a summary takes in. Rules stay, and so does all that the operator wrote for the agent.
+// knowledge returns the expression for the records that a summary replaces.
+// It leaves out rules, influences, and all that the operator wrote for the agent.
 func knowledge(agent string) string {
-	return without(allOf(has(Personal, agent), has("author", agent)), anyOf(retired, has("kind", Rule), has("hub", Influence, summaryKind)))
+	own := allOf(has(Personal, agent), has("author", agent))
+	return without(own, anyOf(retired, has("kind", Rule), has("hub", Influence, summaryKind)))
 }
 
 // HubCounts returns how many active records count against each of the hub's two capacities.
 func (s Session) HubCounts(agent string) (facts, influences int) {
-	return s.count(knowledge(agent), maxAuthored), s.count(without(allOf(has(Personal, agent), has("hub", Influence)), retired), maxAuthored)
+	activeInfluences := without(allOf(has(Personal, agent), has("hub", Influence)), retired)
+	return s.count(knowledge(agent), maxAuthored), s.count(activeInfluences, maxAuthored)
 }
 
-// Summary returns an agent's latest, or else an empty one.
+// Summary returns an agent's latest summary, or an empty record if it has none.
 func (s Session) Summary(agent string) Record {
-	r, found := sqltx.First(s.Tx, asRecord, `SELECT record`+matching+` ORDER BY memory_index.rowid DESC LIMIT 1`, allOf(has(Personal, agent), has("hub", summaryKind)))
+	const query = `SELECT record` + matching + ` ORDER BY memory_index.rowid DESC LIMIT 1`
+	r, found := sqltx.First(s.Tx, asRecord, query, allOf(has(Personal, agent), has("hub", summaryKind)))
 	if !found {
 		r.Olimpyx = &Olimpyx{}
 	}
@@ -94,9 +104,17 @@ func (s Session) Summary(agent string) Record {
 
 // Consolidate stores a summary as a record, and retires the last one and the knowledge written up to a time.
 func (s Session) Consolidate(agent, text string, until time.Time) (summary Record, taken int, err error) {
-	last, start := s.Summary(agent), []rune(text)
-	o := &Olimpyx{Kind: summaryKind, Body: text, SummaryID: NewID("msum"), Revision: last.Olimpyx.Revision + 1, CoveredUntil: until}
-	summary, err = s.Remember(Note{Fields: Fields{Text: string(start[:min(len(start), MaxText)]), Kind: "episodic"}, Agent: agent, Olimpyx: o})
+	last := s.Summary(agent)
+	o := &Olimpyx{
+		Kind:         summaryKind,
+		Body:         text,
+		SummaryID:    NewID("msum"),
+		Revision:     last.Olimpyx.Revision + 1,
+		CoveredUntil: until,
+	}
+	runes := []rune(text)
+	start := string(runes[:min(len(runes), MaxText)])
+	summary, err = s.Remember(Note{Fields: Fields{Text: start, Kind: "episodic"}, Agent: agent, Olimpyx: o})
 	if err != nil {
 		return summary, 0, err
 	}

@@ -45,11 +45,12 @@ func termsOf(words []rank.Word) (terms []string) {
 
 // Recall ranks by BM25, and among equals by importance and then by age. FTS5's own
 // bm25 is not used: it scores every match, and its word counts, and so the
-// order of its results, would tell of other agents' memories.
+// order of its results, would leak facts about other agents' memories.
 func (s Session) Recall(q Query) ([]Record, error) {
 	sel, err := s.selection(q.Filter, 10)
 	words, tooLong := queryOf(q.Text)
-	if err = cmp.Or(err, tooLong); err != nil || len(words) == 0 {
+	err = cmp.Or(err, tooLong)
+	if err != nil || len(words) == 0 {
 		return []Record{}, err
 	}
 	seqs, weights := s.candidates(sel, termsOf(words))
@@ -68,15 +69,20 @@ func (s Session) Recall(q Query) ([]Record, error) {
 
 // candidates returns the records whose terms weigh most, and each term's weight.
 func (s Session) candidates(sel selection, terms []string) (seqs []int64, weights []float64) {
-	all, worth := s.count(sel.expression(), population), map[int64]float64{}
-	total, cut, wanted := 0.0, false, max(shortlist, sel.limit)
+	all := s.count(sel.expression(), population)
+	wanted := max(shortlist, sel.limit)
+	worth := map[int64]float64{}
+	total := 0.0
+	cut := false // whether some term has more records than were looked at
 	for _, term := range terms {
 		having := s.newest(sel, perWord, term)
 		weight := rank.Weight(len(having), all)
 		for _, seq := range having {
 			worth[seq] += weight
 		}
-		if weights, total = append(weights, weight), total+weight; len(having) == perWord {
+		weights = append(weights, weight)
+		total += weight
+		if len(having) == perWord {
 			cut = true
 		}
 	}
@@ -110,9 +116,10 @@ func best(hits []hit, n int) (seqs []int64) {
 	return seqs
 }
 
-// standing puts what an operator wrote or confirmed before the agent's own, which so cannot crowd it out.
+// standing returns the rules and decisions for an agent's briefing. Those that others wrote
+// come first, so the agent's own records cannot crowd them out.
 func (s Session) standing(agent string) (all []Record, err error) {
-	if agent, err = s.whose(agent); err != nil {
+	if agent, err = s.subject(agent); err != nil {
 		return nil, err
 	}
 	readable := []string{has("scope", Global)}
@@ -121,8 +128,8 @@ func (s Session) standing(agent string) (all []Record, err error) {
 	}
 	audience := without(allOf(readable...), anyOf(retired, without(unconfirmed, has("author", agent))))
 	top := func(kind string, n int) []Record {
-		return sqltx.All(s.Tx, asRecord, `SELECT record`+matching+` ORDER BY record ->> 'author' = ?, record ->> 'importance' DESC, seq DESC LIMIT ?`,
-			allOf(has("kind", kind), audience), agent, n)
+		const order = ` ORDER BY record ->> 'author' = ?, record ->> 'importance' DESC, seq DESC LIMIT ?`
+		return sqltx.All(s.Tx, asRecord, `SELECT record`+matching+order, allOf(has("kind", kind), audience), agent, n)
 	}
 	return append(top(Rule, 10), top(Decision, 5)...), nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Operator stands where an agent's name would. No agent can have it.
+// Operator is used in place of an agent's name to mean the operator. No agent can have this name.
 const Operator = "(operator)"
 
 // The scopes. All is only for reading.
@@ -33,13 +33,20 @@ const (
 	Decision = "decision"
 )
 
-// Kinds are all that a Fact can have.
-var Kinds = []string{Rule, Decision, "status", "procedure", "prospective", "opinion", "correction", "episodic", "semantic"}
+// Kinds lists the kinds that a Fact can have.
+var Kinds = []string{
+	Rule, Decision, "status", "procedure", "prospective", "opinion", "correction", "episodic", "semantic",
+}
 
 // MaxText is the longest text, in characters.
 const MaxText = 2000
 
-const maxTags, maxLabel, maxReaders, maxKey = 10, 50, 100, 128
+const (
+	maxTags    = 10
+	maxLabel   = 50 // characters in a tag or a project
+	maxReaders = 100
+	maxKey     = 128 // bytes
+)
 
 // A Fact is the part of a record that a correction can change.
 type Fact struct {
@@ -73,11 +80,11 @@ type Record struct {
 // A Retirement says who took a record out of use.
 type Retirement struct {
 	By string `json:"by"`
-	// Successor is the id of the record that replaced it, or of the summary that took it in.
+	// Successor is the id of the record or summary that replaced it.
 	Successor string `json:"successor,omitempty"`
 }
 
-// Fields are a Fact as it is typed. One that is left out keeps its default, or its old value.
+// Fields is a Fact as the user types it. A field that is left out keeps its default, or its old value.
 type Fields struct {
 	Text       string   `json:"text,omitempty"`
 	Kind       string   `json:"kind,omitempty"`
@@ -88,10 +95,11 @@ type Fields struct {
 	About string `json:"about,omitempty"`
 }
 
-// over returns a Fact with these fields in place of its own.
-func (f Fields) over(fact Fact, now time.Time) (_ Fact, err error) {
+// applyTo returns fact with the given fields replaced, and checks the result.
+func (f Fields) applyTo(fact Fact, now time.Time) (_ Fact, err error) {
 	fact.Text = cmp.Or(strings.TrimSpace(strings.ReplaceAll(f.Text, "\r\n", "\n")), fact.Text)
-	fact.Kind, fact.Project = cmp.Or(word(f.Kind), fact.Kind), cmp.Or(strings.TrimSpace(f.Project), fact.Project)
+	fact.Kind = cmp.Or(word(f.Kind), fact.Kind)
+	fact.Project = cmp.Or(strings.TrimSpace(f.Project), fact.Project)
 	fact.Importance = *cmp.Or(f.Importance, &fact.Importance)
 	if f.Tags != nil {
 		fact.Tags = list(f.Tags, word)
@@ -103,11 +111,13 @@ func (f Fields) over(fact Fact, now time.Time) (_ Fact, err error) {
 	case length == 0:
 		return fact, errors.New("the text is empty")
 	case length > MaxText:
-		return fact, hint.With(fmt.Errorf("the text has %d characters, and the limit is %d", length, MaxText), "keep one fact in each memory")
+		return fact, hint.With(fmt.Errorf("the text has %d characters, and the limit is %d", length, MaxText),
+			"keep one fact in each memory")
 	case fact.Importance < 1 || fact.Importance > 10:
 		return fact, errors.New("importance is from 1 to 10")
 	case len(fact.Tags) > maxTags || slices.ContainsFunc(fact.Tags, badLabel) || badLabel(fact.Project):
-		return fact, fmt.Errorf("a memory has at most %d tags, and a tag or a project is one line of at most %d characters", maxTags, maxLabel)
+		return fact, fmt.Errorf("a memory has at most %d tags, and a tag or a project is one line of at most %d characters",
+			maxTags, maxLabel)
 	}
 	return fact, cmp.Or(checkKinds(fact.Kind), err)
 }
@@ -122,7 +132,8 @@ func badLabel(s string) bool {
 func list(items []string, clean func(string) string) []string {
 	all := []string{}
 	for _, item := range items {
-		if item = clean(item); item != "" {
+		item = clean(item)
+		if item != "" {
 			all = append(all, item)
 		}
 	}
@@ -139,16 +150,18 @@ func checkKinds(kinds ...string) error {
 	return nil
 }
 
-// noSecret looks at every text in what a caller sent.
+// noSecret returns an error if any text that a caller sent looks like a secret.
 func noSecret(params any) error {
 	text := sqltx.ToJSON(params)
 	kind := policies.SecretInJSON([]byte(text))
-	// In JSON, a line break would pass for a letter of the next word.
-	if text = strings.NewReplacer(`\n`, " ", `\t`, " ").Replace(text); kind == "" && scrub.Credentials(text) != text {
+	// In JSON, the "n" of an escaped line break would look like the first letter of the next word.
+	text = strings.NewReplacer(`\n`, " ", `\t`, " ").Replace(text)
+	if kind == "" && scrub.Credentials(text) != text {
 		kind = "a token, or a password in a URL"
 	}
 	if kind != "" {
-		return hint.With(fmt.Errorf("it holds what looks like a secret (%s), so nothing was stored", kind), "say where the secret is kept, not what it is")
+		return hint.With(fmt.Errorf("it holds what looks like a secret (%s), so nothing was stored", kind),
+			"say where the secret is kept, not what it is")
 	}
 	return nil
 }
@@ -167,7 +180,8 @@ func parseTime(text string, now time.Time) (first, last time.Time, err error) {
 	}
 	var ago policies.Duration
 	if ago.UnmarshalText([]byte(text)) != nil {
-		return first, last, hint.With(fmt.Errorf("%.30q is not a date", text), "write it like 2026-03-01 or 2026-03-01T09:30:00Z, or 7d for a week ago")
+		return first, last, hint.With(fmt.Errorf("%.30q is not a date", text),
+			"write it like 2026-03-01 or 2026-03-01T09:30:00Z, or 7d for a week ago")
 	}
 	return now.Add(-ago.Duration), now.Add(-ago.Duration), nil
 }

@@ -27,13 +27,13 @@ const (
 	rolledBack = "rolled_back"
 )
 
-// A Correction is a Proposal on record.
+// A Correction is a stored Proposal and its state.
 type Correction struct {
 	ID       string `json:"id"`
 	MemoryID string `json:"memory_id"`
 	Author   string `json:"author"`
 	State    string `json:"state"`
-	// Version is the one that the record must still have for the next step.
+	// Version is the version that the record must still have for the correction to be applied or rolled back.
 	Version   int       `json:"version"`
 	Before    Fact      `json:"before"`
 	After     Fact      `json:"after"`
@@ -53,14 +53,25 @@ func (s Session) update(p Proposal) (Correction, error) {
 	if err = cmp.Or(s.MayWrite(Personal), noSecret(p), err); err != nil {
 		return Correction{}, err
 	}
-	c := Correction{ID: NewID("cor"), MemoryID: r.ID, Author: s.Name, State: open, Version: r.Version, Before: r.Fact, Reason: p.Reason, CreatedAt: s.Now.UTC()}
-	c.After, err = p.over(r.Fact, c.CreatedAt)
-	switch other := sqltx.Scalar[string](s.Tx, `SELECT id FROM memory_corrections WHERE memory_id = ? AND state = ?`, r.ID, open); {
+	c := Correction{
+		ID:        NewID("cor"),
+		MemoryID:  r.ID,
+		Author:    s.Name,
+		State:     open,
+		Version:   r.Version,
+		Before:    r.Fact,
+		Reason:    p.Reason,
+		CreatedAt: s.Now.UTC(),
+	}
+	c.After, err = p.applyTo(r.Fact, c.CreatedAt)
+	other := sqltx.Scalar[string](s.Tx, `SELECT id FROM memory_corrections WHERE memory_id = ? AND state = ?`, r.ID, open)
+	switch {
 	case err != nil:
 	case r.Retired != nil:
 		err = retiredError(r)
 	case other != "":
-		err = hint.With(errors.New("that memory has an open correction already, "+other), "an operator must first apply or reject it, with belay memory review")
+		err = hint.With(errors.New("that memory has an open correction already, "+other),
+			"an operator must first apply or reject it, with belay memory review")
 	case sqltx.ToJSON(c.After) == sqltx.ToJSON(c.Before):
 		err = errors.New("the correction changes nothing")
 	case utf8.RuneCountInString(p.Reason) > MaxText:
@@ -83,14 +94,15 @@ func (s Session) review(closedToo bool) (Queue, error) {
 	if !s.operator() {
 		waiting = allOf(waiting, has("author", s.Name))
 	}
-	return Queue{
-		Corrections: sqltx.All(s.Tx, asCorrection, `SELECT correction FROM memory_corrections WHERE (? OR state = ?) AND (? OR author = ?) ORDER BY seq DESC LIMIT ?`,
-			closedToo, open, s.operator(), s.Name, MaxLimit),
-		Unconfirmed: sqltx.All(s.Tx, asRecord, `SELECT record`+matching+` ORDER BY memory_index.rowid DESC LIMIT ?`, waiting, MaxLimit),
-	}, nil
+	corrections := sqltx.All(s.Tx, asCorrection, `SELECT correction FROM memory_corrections
+		WHERE (? OR state = ?) AND (? OR author = ?) ORDER BY seq DESC LIMIT ?`,
+		closedToo, open, s.operator(), s.Name, MaxLimit)
+	const newestFirst = `SELECT record` + matching + ` ORDER BY memory_index.rowid DESC LIMIT ?`
+	records := sqltx.All(s.Tx, asRecord, newestFirst, waiting, MaxLimit)
+	return Queue{Corrections: corrections, Unconfirmed: records}, nil
 }
 
-// A Verdict is an operator's: to "apply", "reject" or "rollback" a correction,
+// A Verdict is an operator's decision: to "apply", "reject" or "rollback" a correction,
 // or to "confirm" or "reject" a record.
 type Verdict struct {
 	Action string `json:"action"`
@@ -101,7 +113,8 @@ func (s Session) decide(v Verdict) (Record, error) {
 	if !s.operator() {
 		return Record{}, forbidden("only the operator decides a review", "it waits in belay memory review")
 	}
-	c, found := sqltx.First(s.Tx, asCorrection, `SELECT correction FROM memory_corrections WHERE id = ?`, strings.TrimSpace(v.ID))
+	const query = `SELECT correction FROM memory_corrections WHERE id = ?`
+	c, found := sqltx.First(s.Tx, asCorrection, query, strings.TrimSpace(v.ID))
 	if found {
 		return s.decideCorrection(v.Action, c)
 	}
@@ -112,7 +125,7 @@ func (s Session) decide(v Verdict) (Record, error) {
 	case err != nil:
 		return r, err
 	case v.Action == "reject":
-		// What an unconfirmed record replaced comes back.
+		// If the rejected record was unconfirmed, restore the one that it replaced.
 		if old, err := s.Get(r.Replaces); err == nil && !r.Confirmed && old.Retired != nil && old.Retired.Successor == r.ID {
 			old.Retired = nil
 			s.put(&old)
@@ -126,10 +139,15 @@ func (s Session) decide(v Verdict) (Record, error) {
 }
 
 func (s Session) decideCorrection(action string, c Correction) (Record, error) {
-	step, known := map[string]struct {
+	steps := map[string]struct {
 		from, to string
-		fact     *Fact
-	}{"apply": {open, applied, &c.After}, "reject": {open, rejected, nil}, "rollback": {applied, rolledBack, &c.Before}}[action]
+		fact     *Fact // what the record becomes, if it changes
+	}{
+		"apply":    {open, applied, &c.After},
+		"reject":   {open, rejected, nil},
+		"rollback": {applied, rolledBack, &c.Before},
+	}
+	step, known := steps[action]
 	r, err := s.Get(c.MemoryID)
 	switch {
 	case err != nil:
@@ -139,8 +157,9 @@ func (s Session) decideCorrection(action string, c Correction) (Record, error) {
 	case c.State != step.from:
 		return r, fmt.Errorf("cannot %s the correction: it is %s, not %s", action, c.State, step.from)
 	case step.fact != nil && r.Version != c.Version:
-		return r, hint.With(fmt.Errorf("cannot %s the correction: it is for version %d of the memory, which is now at %d", action, c.Version, r.Version),
-			"reject it if it is open, and propose a new one")
+		err := fmt.Errorf("cannot %s the correction: it is for version %d of the memory, which is now at %d",
+			action, c.Version, r.Version)
+		return r, hint.With(err, "reject it if it is open, and propose a new one")
 	case step.fact != nil:
 		r.Fact = *step.fact
 		s.put(&r)

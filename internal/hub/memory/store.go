@@ -86,8 +86,8 @@ func forbidden(why, advice string) error {
 	return hint.With(fmt.Errorf("%w: %s", ErrForbidden, why), "%s", advice)
 }
 
-// need refuses an agent that lacks a key of its policy.
-func (c Caller) need(allowed bool, key string) error {
+// require returns an error that names the policy key, unless allowed is set or the caller is the operator.
+func (c Caller) require(allowed bool, key string) error {
 	if allowed || c.operator() {
 		return nil
 	}
@@ -96,10 +96,10 @@ func (c Caller) need(allowed bool, key string) error {
 
 // MayWrite says why the caller cannot write in a scope, if it cannot.
 func (c Caller) MayWrite(scope string) error {
-	if err := c.need(c.May.Write, "write"); err != nil || scope == Personal {
+	if err := c.require(c.May.Write, "write"); err != nil || scope == Personal {
 		return err
 	}
-	return c.need(c.May.Share, "share")
+	return c.require(c.May.Share, "share")
 }
 
 // mayChange keeps an agent from undoing what the operator or another agent wrote.
@@ -114,8 +114,8 @@ func (c Caller) reads(r Record) bool {
 	return c.operator() || r.Owner == c.Name || c.May.ReadShared && (r.Scope == Global || slices.Contains(r.With, c.Name))
 }
 
-// whose returns the agent that a request is about. Only the operator may name another.
-func (c Caller) whose(agent string) (string, error) {
+// subject returns the agent that a request is about. Only the operator may name another.
+func (c Caller) subject(agent string) (string, error) {
 	switch {
 	case agent == "" || agent == c.Name:
 		return c.Name, nil
@@ -149,7 +149,7 @@ func (s Session) put(r *Record) {
 	s.save(*r)
 }
 
-// save keeps the version, and so an open correction still applies.
+// save stores a record without changing its version, so an open correction still applies.
 func (s Session) save(r Record) {
 	text := r.Text + " " + strings.Join(r.Tags, " ")
 	if r.Olimpyx != nil {
@@ -160,17 +160,18 @@ func (s Session) save(r Record) {
 		r.ID, r.About.UnixMilli(), strings.Join(rank.Terms(text), " "), strings.Join(r.facets(), " "), sqltx.ToJSON(r))
 }
 
-// matching is the end of a query for the records that an expression of the index finds.
+// matching ends a query for the records that match an index expression.
 const matching = ` FROM memory_index CROSS JOIN memories ON seq = memory_index.rowid WHERE memory_index MATCH ?`
 
 func (s Session) records(expression string) []Record {
 	return sqltx.All(s.Tx, asRecord, `SELECT record`+matching, expression)
 }
 
-// count stops at limit.
+// count counts the records that match an index expression, up to limit.
 func (s Session) count(expression string, limit int) int {
-	return sqltx.Scalar[int](s.Tx, `SELECT count(*) FROM (SELECT 1 FROM memory_index WHERE memory_index MATCH ?`+limitTo(limit)+`)`, expression)
+	query := `SELECT count(*) FROM (SELECT 1 FROM memory_index WHERE memory_index MATCH ?` + limitTo(limit) + `)`
+	return sqltx.Scalar[int](s.Tx, query, expression)
 }
 
-// limitTo is no parameter, since SQLite would compile the statement again when that is bound.
+// limitTo writes a limit into the SQL text. If it were bound, SQLite would compile the statement again each time.
 func limitTo(n int) string { return fmt.Sprint(" LIMIT ", n) }

@@ -23,9 +23,9 @@ type Note struct {
 	// Scope is shared if With names agents.
 	Scope string   `json:"scope,omitempty"`
 	With  []string `json:"with,omitempty"`
-	// Agent has the operator write to that agent's memory.
+	// Agent lets the operator write to that agent's memory.
 	Agent string `json:"agent,omitempty"`
-	// Replaces is the id of a record to retire. Its fields, but for the date, become the defaults.
+	// Replaces is the id of a record to retire. Its fields, except the date, become the defaults.
 	Replaces string `json:"replaces,omitempty"`
 	// Key makes a repeat of this note store nothing.
 	Key string `json:"key,omitempty"`
@@ -39,13 +39,14 @@ func (s Session) Remember(n Note) (Record, error) {
 		return Record{}, err
 	}
 	fingerprint := sha256.Sum256([]byte(sqltx.ToJSON(n)))
-	if r, repeated, err := s.repeat(n.Key, fingerprint[:]); repeated || err != nil {
-		return r, err
+	earlier, repeated, err := s.repeat(n.Key, fingerprint[:])
+	if repeated || err != nil {
+		return earlier, err
 	}
 	old := Record{Fact: Fact{Kind: "semantic", Importance: 5, Tags: []string{}}, Scope: Personal, Owner: s.Name}
 	if n.Replaces != "" {
-		var err error
-		if old, err = s.active(n.Replaces); err != nil {
+		old, err = s.active(n.Replaces)
+		if err != nil {
 			return Record{}, err
 		}
 	}
@@ -54,9 +55,11 @@ func (s Session) Remember(n Note) (Record, error) {
 		return Record{}, err
 	}
 	if !s.operator() && s.count(has("author", s.Name), maxAuthored) == maxAuthored {
-		return Record{}, hint.With(fmt.Errorf("%w: it has written %d", ErrFull, maxAuthored), "erase some, retired ones too, with belay memory forget")
+		return Record{}, hint.With(fmt.Errorf("%w: it has written %d", ErrFull, maxAuthored),
+			"erase some, retired ones too, with belay memory forget")
 	}
-	if s.put(&r); old.ID != "" {
+	s.put(&r)
+	if old.ID != "" {
 		s.retire(&old, r.ID)
 	}
 	if n.Key != "" {
@@ -65,6 +68,7 @@ func (s Session) Remember(n Note) (Record, error) {
 	return r, nil
 }
 
+// repeat returns the record that the caller stored earlier with this key, if there is one.
 func (s Session) repeat(key string, fingerprint []byte) (r Record, repeated bool, err error) {
 	if len(key) > maxKey {
 		return r, false, fmt.Errorf("a key may have at most %d bytes", maxKey)
@@ -74,21 +78,30 @@ func (s Session) repeat(key string, fingerprint []byte) (r Record, repeated bool
 		`SELECT memory_id, fingerprint FROM memory_keys WHERE author = ? AND key = ?`, s.Name, key)
 	if !repeated {
 		return r, false, nil
-	} else if !bytes.Equal(earlier, fingerprint) {
+	}
+	if !bytes.Equal(earlier, fingerprint) {
 		return r, true, hint.With(errors.New("that key was used for another memory, "+id), "use a new key")
 	}
 	r, err = s.Get(id)
 	return r, true, err
 }
 
-// compose makes a record of a note, with old as its defaults.
+// compose builds a record from a note, and takes its defaults from old.
 func (s Session) compose(n Note, old Record) (r Record, err error) {
 	now := s.Now.UTC()
-	r = Record{ID: NewID("mem"), With: list(n.With, strings.TrimSpace), Author: s.Name, CreatedAt: now, Replaces: old.ID, Olimpyx: n.Olimpyx}
-	if r.Owner, err = s.whose(cmp.Or(n.Agent, old.Owner)); err != nil {
+	r = Record{
+		ID:        NewID("mem"),
+		With:      list(n.With, strings.TrimSpace),
+		Author:    s.Name,
+		CreatedAt: now,
+		Replaces:  old.ID,
+		Olimpyx:   n.Olimpyx,
+	}
+	if r.Owner, err = s.subject(cmp.Or(n.Agent, old.Owner)); err != nil {
 		return r, err
 	}
-	if r.Scope = cmp.Or(word(n.Scope), old.Scope); len(r.With) > 0 {
+	r.Scope = cmp.Or(word(n.Scope), old.Scope)
+	if len(r.With) > 0 {
 		r.Scope = cmp.Or(word(n.Scope), Shared)
 	} else if r.Scope == Shared {
 		r.With = old.With
@@ -97,7 +110,8 @@ func (s Session) compose(n Note, old Record) (r Record, err error) {
 	case r.Scope != Personal && r.Scope != Shared && r.Scope != Global:
 		return r, hint.With(fmt.Errorf("%.20q is not a scope to write in", r.Scope), "use personal, shared or global")
 	case (r.Scope == Shared) != (len(r.With) > 0):
-		return r, hint.With(errors.New("a shared memory, and no other, names the agents that may read it"), "use --with AGENT,AGENT")
+		return r, hint.With(errors.New("a shared memory, and no other, names the agents that may read it"),
+			"use --with AGENT,AGENT")
 	case len(r.With) > maxReaders:
 		return r, hint.With(fmt.Errorf("a memory can be shared with at most %d agents", maxReaders), "make it global")
 	}
@@ -111,7 +125,7 @@ func (s Session) compose(n Note, old Record) (r Record, err error) {
 		}
 	}
 	old.Text, old.About = "", now
-	r.Fact, err = n.over(old.Fact, now)
+	r.Fact, err = n.applyTo(old.Fact, now)
 	r.Confirmed = s.operator() || r.Scope == Personal
 	return r, cmp.Or(err, s.MayWrite(r.Scope))
 }
@@ -129,7 +143,8 @@ func (s Session) active(id string) (Record, error) {
 }
 
 func retiredError(r Record) error {
-	return hint.With(fmt.Errorf("%w: %s", ErrRetired, r.ID), "use the one that replaced it, or bring it back with belay memory restore")
+	return hint.With(fmt.Errorf("%w: %s", ErrRetired, r.ID),
+		"use the one that replaced it, or bring it back with belay memory restore")
 }
 
 func (s Session) retire(r *Record, successor string) {
@@ -181,23 +196,25 @@ type Erasure struct {
 	Confirm bool     `json:"confirm,omitempty"`
 }
 
-// Erased is what an Erasure took, or would take.
+// Erased lists the records that an Erasure erased, or would erase.
 type Erased struct {
 	Done     bool     `json:"erased"`
 	Memories []Record `json:"memories"`
 }
 
 func (s Session) forget(e Erasure) (Erased, error) {
-	ids, result := list(e.IDs, strings.TrimSpace), Erased{Done: e.Confirm}
+	ids := list(e.IDs, strings.TrimSpace)
+	result := Erased{Done: e.Confirm}
 	if len(ids) == 0 || len(ids) > MaxLimit {
 		return result, fmt.Errorf("name from 1 to %d memories", MaxLimit)
 	}
 	for _, id := range ids {
 		r, err := s.Get(id)
-		if err = cmp.Or(s.need(s.May.Delete, "delete"), err, s.mayChange(r)); err != nil {
+		if err = cmp.Or(s.require(s.May.Delete, "delete"), err, s.mayChange(r)); err != nil {
 			return Erased{}, err
 		}
-		if result.Memories = append(result.Memories, r); e.Confirm {
+		result.Memories = append(result.Memories, r)
+		if e.Confirm {
 			s.Tx.Exec(`DELETE FROM memories WHERE id = ?`, id)
 		}
 	}
@@ -207,10 +224,12 @@ func (s Session) forget(e Erasure) (Erased, error) {
 // RemoveAgent leaves nothing for a later agent of the same name. It erases the
 // personal memories, and gives the operator those that others can read.
 func (s Session) RemoveAgent(name string) {
-	s.Tx.Exec(`DELETE FROM memories WHERE seq IN (SELECT rowid FROM memory_index WHERE memory_index MATCH ?)`, has(Personal, name))
+	s.Tx.Exec(`DELETE FROM memories WHERE seq IN (SELECT rowid FROM memory_index WHERE memory_index MATCH ?)`,
+		has(Personal, name))
 	s.Tx.Exec(`DELETE FROM memory_keys WHERE author = ?`, name)
 	gone := name + " (removed)"
-	s.Tx.Exec(`UPDATE memory_corrections SET author = ?2, correction = json_set(correction, '$.author', ?2) WHERE author = ?1`, name, gone)
+	s.Tx.Exec(`UPDATE memory_corrections SET author = ?2, correction = json_set(correction, '$.author', ?2)
+		WHERE author = ?1`, name, gone)
 	for _, r := range s.records(anyOf(has(Shared, name), has(Global, name))) {
 		if r.Owner == name {
 			r.Owner = Operator

@@ -13,14 +13,17 @@ import (
 // maxWord is how many bytes of a word count.
 const maxWord = 64
 
-// words ignores case, accents and punctuation. In scripts that have no spaces,
-// each character is a word, and so is each symbol.
+// standsAlone lists the scripts that are written without spaces, and symbols.
+var standsAlone = []*unicode.RangeTable{unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.So}
+
+// words splits text into words, and ignores case, accents and punctuation.
+// In scripts that have no spaces each character is a word, and so is each symbol.
 func words(text string) []string {
 	var spaced strings.Builder
 	for _, c := range strings.ToLower(norm.NFKD.String(text)) {
 		switch {
 		case c >= 0x300 && c <= 0x36f, unicode.Is(unicode.Variation_Selector, c):
-		case c > unicode.MaxLatin1 && unicode.In(c, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.So):
+		case c > unicode.MaxLatin1 && unicode.In(c, standsAlone...):
 			spaced.WriteString(" " + string(c) + " ")
 		case unicode.IsLetter(c) || unicode.IsNumber(c) || unicode.IsMark(c):
 			spaced.WriteRune(c)
@@ -38,14 +41,15 @@ func stem(word string) string {
 // Terms returns a document's words as English stems. The only ASCII in a term is letters and digits.
 func Terms(text string) []string { return Stems{}.Terms(text) }
 
-// Stems remembers each word's stem, for whoever has many documents.
+// Stems caches each word's stem, which saves time over many documents.
 type Stems map[string]string
 
-// Terms is the function of that name.
+// Terms is like the function Terms, but uses the cache.
 func (s Stems) Terms(text string) []string {
 	terms := words(text)
 	for i, word := range terms {
-		if terms[i] = s[word]; terms[i] == "" {
+		terms[i] = s[word]
+		if terms[i] == "" {
 			terms[i] = stem(word)
 			s[word] = terms[i]
 		}
@@ -53,18 +57,20 @@ func (s Stems) Terms(text string) []string {
 	return terms
 }
 
-// A Word is one of a query's, with its term.
+// A Word is one word of a query, with its term.
 type Word struct{ Text, Term string }
 
 // Query returns a text's words, one for each term. It drops those such as "the", unless there are no others.
 func Query(text string) (query []Word) {
-	all, seen := words(text), map[string]bool{}
+	all := words(text)
+	seen := map[string]bool{}
 	if telling := slices.DeleteFunc(slices.Clone(all), english.IsStopWord); len(telling) > 0 {
 		all = telling
 	}
 	for _, word := range all {
 		if term := stem(word); !seen[term] {
-			query, seen[term] = append(query, Word{word, term}), true
+			query = append(query, Word{word, term})
+			seen[term] = true
 		}
 	}
 	return query
@@ -75,7 +81,7 @@ func Vague(query []Word) bool {
 	return !slices.ContainsFunc(query, func(w Word) bool { return !english.IsStopWord(w.Text) })
 }
 
-// Weight is the worth of a term that this many of all the documents have.
+// Weight returns the weight of a term, given how many documents have it and how many there are.
 func Weight(having, all int) float64 {
 	return math.Log1p((float64(all-having) + 0.5) / (float64(having) + 0.5))
 }

@@ -17,7 +17,8 @@ type Cache struct {
 	wanted   []string
 }
 
-// Begin first prepares what earlier transactions ran. They could not: each held the only connection.
+// Begin starts a transaction. It first prepares the queries that earlier transactions ran.
+// Those could not prepare them, because each was using the database's only connection.
 func (c *Cache) Begin(ctx context.Context, db *sql.DB, o *sql.TxOptions) (*Tx, error) {
 	c.mu.Lock()
 	wanted := c.wanted
@@ -45,7 +46,8 @@ func (c *Cache) find(query string) *sql.Stmt {
 	}
 	s, seen := c.prepared[query]
 	if !seen && len(c.prepared) < maxCached {
-		c.prepared[query], c.wanted = nil, append(c.wanted, query)
+		c.prepared[query] = nil
+		c.wanted = append(c.wanted, query)
 	}
 	return s
 }

@@ -32,7 +32,7 @@ func (t *Tx) Exec(statement string, args ...any) {
 // Columns says where in a T each column of a row goes.
 type Columns[T any] = func(*T) []any
 
-// Value is the Columns of a row that has one.
+// Value is the Columns of a row that has only one column.
 func Value[T any](v *T) []any { return []any{v} }
 
 // All returns a query's rows, and never nil.
@@ -42,7 +42,8 @@ func All[T any](t *Tx, into Columns[T], query string, args ...any) []T {
 		return list
 	}
 	var rows *sql.Rows
-	if rows, t.Err = t.query(query, args); t.Err != nil {
+	rows, t.Err = t.query(query, args)
+	if t.Err != nil {
 		return list
 	}
 	for t.Err == nil && rows.Next() {
@@ -71,7 +72,7 @@ func Scalar[T any](t *Tx, query string, args ...any) T {
 // A Scanner reads a column in its own way.
 type Scanner func(column any) error
 
-// Scan calls it.
+// Scan implements sql.Scanner.
 func (f Scanner) Scan(column any) error { return f(column) }
 
 // AsJSON reads what ToJSON stored.
@@ -79,7 +80,7 @@ func AsJSON(to any) Scanner {
 	return func(column any) error { return json.Unmarshal([]byte(fmt.Sprint(column)), to) }
 }
 
-// ToJSON is for a value that always encodes.
+// ToJSON encodes a value that cannot fail to encode.
 func ToJSON(v any) string {
 	text, _ := json.Marshal(v)
 	return string(text)
