@@ -17,15 +17,15 @@ type Options struct {
 	// Record is the write-ahead file of this run. It holds the session token,
 	// and has a lock file beside it.
 	Record string
-	// Cursor is a file kept per agent, across runs.
+	// Cursor is a file that records which stops were handled. Keep one for each agent, across runs.
 	Cursor string
 	// HostKind is codex, claude_code, opencode or cursor. Any other is sent as "other".
 	HostKind string
-	// Operator marks an operator's own start: earlier stops count as handled.
+	// Operator says that an operator asked for this start, so earlier stops count as handled.
 	Operator bool
 }
 
-// Begin makes one attempt at a session, after finishing any that o.Record holds.
+// Begin makes one attempt to open a session. It first finishes any session that o.Record holds.
 //
 // A stop is never lost. If the inbox has one that no Operator has handled, Begin
 // ends the new session and fails with StopRequested. Unless o.Operator is set, it
@@ -75,8 +75,8 @@ func begin(ctx context.Context, id Identity, o Options) (*Session, error) {
 	return s, nil
 }
 
-// finishEarlier clears the way for a new intent. It returns the record that is
-// left, if any: an intent on a real server, which no call can end.
+// finishEarlier ends the session that o.Record holds, if any. It returns the record that is left
+// if that cannot be ended: one for a real server, written before the token was received.
 func finishEarlier(ctx context.Context, o Options) (record, error) {
 	out := Finish(ctx, o.Record, HostEnded)
 	if out.Signal != "" && !o.Operator {
@@ -98,32 +98,38 @@ func requestSession(ctx context.Context, id Identity, intent record, hostKind st
 	hub := intent.endpoint()
 	begun, err := call[olimpyx.Begun](ctx, hub, request{
 		path: "/v1/sessions", token: *id.token, key: intent.Key,
-		body: olimpyx.Begin{InstallationID: id.InstallationID, Host: olimpyx.Host{Kind: hostKind}, PersonaRevision: id.ProfileRevision},
+		body: olimpyx.Begin{
+			InstallationID:  id.InstallationID,
+			Host:            olimpyx.Host{Kind: hostKind},
+			PersonaRevision: id.ProfileRevision,
+		},
 	})
 	switch {
 	case err != nil:
-		return begun, ofAgentRoute(err)
+		return begun, asAgentRouteError(err)
 	case !olimpyx.IsIdent(begun.SessionID):
 		return begun, hub.garbled()
 	case begun.Token == nil || !olimpyx.IsToken(*begun.Token):
-		// A gateway that repeats a request causes this, and a new key cures it.
+		// This happens when a gateway repeats the request. Trying again with a new key works.
 		return begun, &hubError{text: hub.name + " made a session but gave no token for it", temporary: true}
 	}
 	return begun, nil
 }
 
-// withdraw takes back an intent that made no session. An earlier one that it
-// displaced may have made one, so that returns.
+// withdraw removes an intent that opened no session. If it had replaced an earlier
+// record, withdraw puts that back, since its session may still be open.
 func withdraw(path string, intent, earlier record) {
 	if earlier.Key == "" {
 		intent.discard(path)
-	} else if intent.replace(path, earlier) == nil {
+		return
+	}
+	if err := intent.replace(path, earlier); err == nil {
 		earlier.touch(path, earlier.CreatedAt)
 	}
 }
 
 // abandon ends a session that the caller will not get, even if ctx is done. It
-// returns why, or the signal that the end brought.
+// returns why, unless the hub's answer brings a signal that matters more.
 func (s *Session) abandon(ctx context.Context, why error) error {
 	out := s.End(context.WithoutCancel(ctx), HostEnded)
 	if out.Signal != "" && out.Signal != SignalOf(why) && SignalOf(why) != StopRequested {

@@ -99,7 +99,8 @@ func (r request) build(ctx context.Context, base string) (*http.Request, error) 
 		method, body = http.MethodPost, bytes.NewReader(data)
 		header.Set("Content-Type", "application/json")
 	}
-	if method = cmp.Or(r.method, method); method != http.MethodGet && method != http.MethodHead {
+	method = cmp.Or(r.method, method)
+	if method != http.MethodGet && method != http.MethodHead {
 		header.Set("Idempotency-Key", cmp.Or(r.key, uuid.NewString()))
 	}
 	if r.wait >= time.Second {
@@ -147,20 +148,22 @@ func (e endpoint) exchange(ctx context.Context, r request) ([]byte, error) {
 	case resp.StatusCode/100 != 2:
 		return nil, e.refused(resp, data, r.token)
 	case len(data) > maxReply:
-		return nil, hint.With(&hubError{text: fmt.Sprintf("the answer of %s is over %d MiB", e.name, maxReply>>20)}, "ask for less, with a limit")
+		tooLarge := &hubError{text: fmt.Sprintf("the answer of %s is over %d MiB", e.name, maxReply>>20)}
+		return nil, hint.With(tooLarge, "ask for less, with a limit")
 	}
 	return data, nil
 }
 
 func (e endpoint) unreachable(cause error, token string, connected bool) error {
 	err := &hubError{
-		text:      fmt.Sprintf("no answer from %s: %s", e.name, tame(cause.Error(), token)),
+		text:      fmt.Sprintf("no answer from %s: %s", e.name, sanitize(cause.Error(), token)),
 		cause:     cause,
 		temporary: !errors.Is(cause, context.Canceled),
 		noEffect:  !connected,
 	}
 	if e.embedded() {
-		return hint.With(err, "the supervisor serves it, and `belay status` starts one; a hub lent by another machine comes back with `belay up` there")
+		return hint.With(err, "the supervisor serves it, and `belay status` starts one; "+
+			"a hub shared by another machine comes back with `belay up` there")
 	}
 	return hint.With(err, "check that the hub is up, and the serverUrl in the identity's %s", olimpyx.ConfigFile)
 }
@@ -178,10 +181,11 @@ func (e endpoint) refused(resp *http.Response, body []byte, token string) error 
 		noEffect:   status < 500,
 	}
 	if problem.Code != "" {
-		err.text += " " + tame(problem.Code+": "+problem.Message, token)
-		err.code, err.message = tame(problem.Code, token), tame(problem.Message, token)
+		err.text += " " + sanitize(problem.Code+": "+problem.Message, token)
+		err.code = sanitize(problem.Code, token)
+		err.message = sanitize(problem.Message, token)
 		if len(problem.Details) > len("null") {
-			err.message += " " + tame(string(problem.Details), token)
+			err.message += " " + sanitize(string(problem.Details), token)
 		}
 	}
 	switch {

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/lazy"
 )
 
-// A hubError is a call that failed, with all that is known of how.
+// A hubError is a failed call, with all that is known about how it failed.
 type hubError struct {
 	text       string
 	cause      error
@@ -68,7 +68,7 @@ func parseRetryAfter(header string) time.Duration {
 	return seconds(n, 0)
 }
 
-// seconds reads a server's number as at most a day, the longest life of a session.
+// seconds turns a server's number into a duration of at most a day, which is the longest life of a session.
 func seconds(n int, otherwise time.Duration) time.Duration {
 	if n <= 0 {
 		return otherwise
@@ -78,8 +78,8 @@ func seconds(n int, otherwise time.Duration) time.Duration {
 
 var tokenLike = lazy.Regexp(`[A-Za-z0-9_-]{43,}`)
 
-// tame makes a server's text fit to show: one short printable line with no token.
-func tame(text, token string) string {
+// sanitize makes a server's text fit to show: one short printable line with no token.
+func sanitize(text, token string) string {
 	const limit = 200
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {

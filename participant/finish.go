@@ -53,21 +53,21 @@ type Outcome struct {
 func Finish(ctx context.Context, record string, reason Reason) Outcome {
 	info, err := os.Stat(record)
 	if err != nil {
-		return unread(err)
+		return unreadable(err)
 	}
 	r, err := readRecord(record)
 	if err == nil {
 		return r.finish(ctx, record, info.ModTime(), reason)
 	}
-	// A damaged record, such as a power cut leaves, can only be waited out.
+	// A damaged record, such as a power cut leaves, cannot end its session. It is dropped once that has expired.
 	if _, denied := errors.AsType[*fs.PathError](err); !denied && r.lapsed(info.ModTime()) {
 		r.discard(record)
 		return Outcome{State: Lapsed}
 	}
-	return unread(err)
+	return unreadable(err)
 }
 
-func unread(err error) Outcome {
+func unreadable(err error) Outcome {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Outcome{}
 	}
@@ -75,12 +75,13 @@ func unread(err error) Outcome {
 }
 
 func (r record) finish(ctx context.Context, path string, seen time.Time, reason Reason) Outcome {
-	// Judged before the call, during which a heartbeat could outdate seen.
+	// Decide this before the call, during which a heartbeat could make seen out of date.
 	lapsed := r.lapsed(seen)
 	out, err := r.end(ctx, reason)
 	if err != nil && !lapsed {
 		return Outcome{SessionID: r.SessionID, State: Pending, Err: fmt.Errorf("cannot end the session: %w", err)}
-	} else if err != nil {
+	}
+	if err != nil {
 		out = Outcome{SessionID: r.SessionID, State: Lapsed}
 	}
 	r.discard(path)
@@ -99,7 +100,7 @@ func (r record) end(ctx context.Context, reason Reason) (Outcome, error) {
 	answer, err := call[olimpyx.Ended](ctx, hub, request{
 		path: "/v1/sessions/" + r.SessionID + "/end", token: r.Token, body: olimpyx.End{Reason: string(reason)},
 	})
-	// A 401 with no code is some gateway's, and says nothing of the session.
+	// A 401 with no code comes from a gateway, and says nothing about the session.
 	if e, ok := errors.AsType[*hubError](err); ok && e.code != "" && e.signal != "" && e.signal != Unauthorized {
 		return ended(r.SessionID, e.signal), nil
 	}
@@ -123,7 +124,7 @@ func (r record) endByKey(ctx context.Context, reason Reason) (Outcome, error) {
 	})
 	switch {
 	case err != nil:
-		return Outcome{}, ofAgentRoute(err)
+		return Outcome{}, asAgentRouteError(err)
 	case answer.BeginKey != r.Key:
 		return Outcome{}, hub.garbled()
 	case answer.SessionID == "":

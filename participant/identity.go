@@ -23,7 +23,7 @@ type Identity struct {
 	ProfileRevision int
 	// OwnerID may be empty.
 	OwnerID string
-	// Poll is the most time between two polls of a hub that holds none open.
+	// Poll is the longest time between two polls, for a hub that does not hold polls open.
 	Poll time.Duration
 
 	home  string
@@ -79,7 +79,7 @@ func readIdentity(home string) (Identity, error) {
 
 type config struct {
 	olimpyx.Config
-	// PollSeconds is belay's own, which Olimpyx's client leaves alone.
+	// PollSeconds is a belay extension, which Olimpyx's client leaves alone.
 	PollSeconds float64 `json:"pollSeconds"`
 }
 
@@ -106,7 +106,8 @@ func readConfig(home string) (config, error) {
 	case !olimpyx.IsIdent(file.InstallationID):
 		return config{}, fmt.Errorf("%s has no valid installationId", olimpyx.ConfigFile)
 	case file.PollSeconds != 0 && (file.PollSeconds < 0.1 || file.PollSeconds > 30):
-		return config{}, hint.With(fmt.Errorf("%s has no valid pollSeconds", olimpyx.ConfigFile), "write a number from 0.1 to 30, or leave it out for 5")
+		return config{}, hint.With(fmt.Errorf("%s has no valid pollSeconds", olimpyx.ConfigFile),
+			"write a number from 0.1 to 30, or leave it out for 5")
 	case !isServerURL(file.ServerURL):
 		// The URL is not shown, since it may hold a password.
 		return config{}, hint.With(fmt.Errorf("%s has no valid serverUrl", olimpyx.ConfigFile),

@@ -30,19 +30,21 @@ type pendingKey struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
-// For returns the key of a request, which is in the file by then.
+// For returns the key for a request. The key is in the file before For returns.
 func (k Keys) For(r Request) (key string, err error) {
 	err = k.change(func(pending map[string]pendingKey) {
 		p, ok := pending[r.Fingerprint()]
 		if !ok {
 			if len(pending) >= maxKeys {
-				delete(pending, slices.MinFunc(slices.Collect(maps.Keys(pending)), func(a, b string) int {
+				oldest := slices.MinFunc(slices.Collect(maps.Keys(pending)), func(a, b string) int {
 					return pending[a].CreatedAt.Compare(pending[b].CreatedAt)
-				}))
+				})
+				delete(pending, oldest)
 			}
 			p = pendingKey{uuid.NewString(), time.Now().UTC()}
 		}
-		key, pending[r.Fingerprint()] = p.Key, p
+		key = p.Key
+		pending[r.Fingerprint()] = p
 	})
 	return key, err
 }

@@ -19,9 +19,9 @@ const (
 
 var errRecordChanged = errors.New("another process has changed the record")
 
-// A record is a session's write-ahead file: first the intent to begin, then also
-// the session. The file's modification time is the last moment at which the hub
-// can have seen a heartbeat.
+// A record is a session's write-ahead file. It is first written as an intent, before the hub is
+// asked for a session, and then again with the session's id and token. The file's modification
+// time is the last moment at which the hub can have seen a heartbeat.
 type record struct {
 	Version   int       `json:"version"`
 	Key       string    `json:"key"`
@@ -58,14 +58,14 @@ func (r record) endable() bool { return !r.onlyIntent() || r.endpoint().embedded
 func (r record) lapsed(seen time.Time) bool {
 	wait := seconds(r.PresenceSeconds, olimpyx.PresenceTimeout) + clockSlack
 	if r.onlyIntent() {
-		wait += requestTimeout // the begin was still to be sent
+		wait += requestTimeout // the request for the session was sent after the record was written
 	}
 	return time.Since(seen) > wait
 }
 
-// whileAt calls change if the file at path is still r's, and keeps other processes
-// from changing it meanwhile. A missing or unreadable file is the zero record's.
-func (r record) whileAt(path string, change func(current record) error) error {
+// ifCurrent calls change if the file at path still has r's key, and locks out other
+// processes meanwhile. A missing or unreadable file counts as the zero record.
+func (r record) ifCurrent(path string, change func(current record) error) error {
 	return flock.With(path+".lock", func() error {
 		current, _ := readRecord(path)
 		if current.Key != r.Key {
@@ -77,7 +77,7 @@ func (r record) whileAt(path string, change func(current record) error) error {
 
 // replace puts next in r's place, unless r has got a session since it was read.
 func (r record) replace(path string, next record) error {
-	return r.whileAt(path, func(current record) error {
+	return r.ifCurrent(path, func(current record) error {
 		if current.SessionID != r.SessionID {
 			return errRecordChanged
 		}
@@ -85,13 +85,13 @@ func (r record) replace(path string, next record) error {
 	})
 }
 
-// touch notes when the hub can last have seen the session. A failure must not
-// cost a heartbeat, so it is dropped.
+// touch records when the hub can last have seen the session. It ignores a failure,
+// which must not prevent a heartbeat.
 func (r record) touch(path string, seen time.Time) {
-	_ = r.whileAt(path, func(record) error { return os.Chtimes(path, seen, seen) })
+	_ = r.ifCurrent(path, func(record) error { return os.Chtimes(path, seen, seen) })
 }
 
 // discard removes the file. If it cannot, the next Finish comes to the same result.
 func (r record) discard(path string) {
-	_ = r.whileAt(path, func(record) error { return os.Remove(path) })
+	_ = r.ifCurrent(path, func(record) error { return os.Remove(path) })
 }

@@ -36,14 +36,15 @@ func (s *Session) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	if r.Method == "" || !strings.HasPrefix(r.Path, "/v1/") {
 		return nil, &hubError{text: "a request takes a method, and a path that starts with /v1/", noEffect: true}
 	}
-	hub, req := s.record.endpoint(), request{method: r.Method, path: r.Path, token: s.record.Token, key: r.Key, wait: r.Wait}
+	hub := s.record.endpoint()
+	req := request{method: r.Method, path: r.Path, token: s.record.Token, key: r.Key, wait: r.Wait}
 	if len(r.Body) > 0 {
 		req.body = r.Body
 	}
 	data, err := hub.exchange(ctx, req)
 	switch {
 	case err != nil:
-		return nil, s.explainUnlink(ctx, ofAnyRoute(err))
+		return nil, s.explainUnlink(ctx, asSessionRouteError(err))
 	case len(data) == 0:
 		return json.RawMessage("null"), nil
 	case !json.Valid(data):

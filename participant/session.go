@@ -20,15 +20,22 @@ type Session struct {
 	record *record
 	// agentToken is a pointer, so that no formatting shows it.
 	agentToken *string
-	// doubt is set while a stop from before the session may yet appear in the inbox.
-	doubt *doubt
+	// late is set while a stop from before the session may yet appear in the inbox.
+	late *lateStops
 	// seen is the last moment at which the hub can have had a heartbeat.
 	seen atomic.Pointer[time.Time]
 }
 
 func newSession(path string, r record, begun olimpyx.Begun) *Session {
-	r.SessionID, r.Token, r.PresenceSeconds = begun.SessionID, *begun.Token, begun.PresenceSeconds
-	s := &Session{ID: r.SessionID, Interval: seconds(begun.HeartbeatSeconds, olimpyx.HeartbeatInterval), path: path, record: &r}
+	r.SessionID = begun.SessionID
+	r.Token = *begun.Token
+	r.PresenceSeconds = begun.PresenceSeconds
+	s := &Session{
+		ID:       r.SessionID,
+		Interval: seconds(begun.HeartbeatSeconds, olimpyx.HeartbeatInterval),
+		path:     path,
+		record:   &r,
+	}
 	s.seen.Store(new(time.Now()))
 	return s
 }
@@ -39,7 +46,7 @@ func (s *Session) String() string { return s.ID }
 // Heartbeat keeps the session live, and notes in the record when it will lapse.
 // It also fails with StopRequested for a stop that the hub showed only after Begin had looked.
 func (s *Session) Heartbeat(ctx context.Context) error {
-	// Noted ahead, since a heartbeat counts even if this process dies before the answer.
+	// Record the heartbeat before sending it, since it counts even if this process dies before the answer.
 	seen := *s.seen.Load()
 	s.note(time.Now().Add(requestTimeout))
 

@@ -8,8 +8,8 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// A Signal is a loss of access. After Expired a new session is in order; after
-// any other, the agent must stop.
+// A Signal is a loss of access. After Expired, begin a new session. After any
+// other signal, the agent must stop.
 type Signal string
 
 const (
@@ -54,9 +54,9 @@ func signalFor(status int, code string) Signal {
 	return ""
 }
 
-// ofAgentRoute rereads an error of a route that takes the agent token. There no
-// session can have expired, so a plain denial means that the token is no good.
-func ofAgentRoute(err error) error {
+// asAgentRouteError corrects the signal of an error from a route that takes the agent token.
+// Such a route has no session to expire, so a plain denial means that the token is invalid.
+func asAgentRouteError(err error) error {
 	e, ok := errors.AsType[*hubError](err)
 	if ok && (e.signal == Expired || e.signal == "" && e.status == http.StatusForbidden) {
 		e.signal = Unauthorized
@@ -65,7 +65,7 @@ func ofAgentRoute(err error) error {
 	return err
 }
 
-// signalled is the error for a signal that came by another way than a refusal.
+// signalled returns the error for a signal that did not arrive as an HTTP refusal.
 func signalled(s Signal, text string) error {
 	return withAdvice(&hubError{text: text, signal: s})
 }
@@ -76,14 +76,15 @@ var advice = map[Signal]string{
 	Restricted:    "see `belay owner incidents`; if there is none, `belay owner agents` shows whether it was unlinked",
 	Superseded:    "an agent has at most 3 sessions; give each running agent an identity of its own",
 	Expired:       "begin a new session",
-	Unauthorized:  "the token in the identity's credential file is wrong or too old, or the agent is unlinked; enrol the agent again",
+	Unauthorized: "the token in the identity's credential file is wrong or too old, or the agent is unlinked; " +
+		"enrol the agent again",
 }
 
 func withAdvice(e *hubError) error { return hint.With(e, "%s", advice[e.signal]) }
 
-// ofAnyRoute rereads an error of a route that may forbid what a sound session
-// asks, such as a change to another agent's task. That is no loss of access.
-func ofAnyRoute(err error) error {
+// asSessionRouteError corrects the signal of an error from a route that may refuse a valid session,
+// such as a change to another agent's task. That refusal is not a loss of access.
+func asSessionRouteError(err error) error {
 	if e, ok := errors.AsType[*hubError](err); ok && e.signal == Unauthorized {
 		e.signal = ""
 		return e

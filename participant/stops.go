@@ -14,7 +14,7 @@ import (
 
 const (
 	cursorVersion = 1
-	// maxPages bounds one Begin. The next goes on where it left off.
+	// maxPages bounds how much of the inbox one Begin reads. The next Begin continues from there.
 	maxPages = 100
 )
 
@@ -26,8 +26,8 @@ type cursor struct {
 	StopsHandled string `json:"stops_handled"`
 }
 
-// readCursor starts from the first event if the file is missing, damaged or
-// another agent's: that may repeat a stop, but cannot lose one.
+// readCursor starts from the first event if the file is missing, is damaged or belongs
+// to another agent. That may repeat a stop, but cannot lose one.
 func readCursor(path, agentID string) cursor {
 	var c cursor
 	if err := atomicfile.ReadJSON(path, &c); err != nil || c.Version != cursorVersion || c.AgentID != agentID {
@@ -57,7 +57,7 @@ func (s *Session) checkStops(ctx context.Context, o Options, newest string) erro
 	if s.record.endpoint().embedded() {
 		return s.keepCursor(o.Cursor, reached)
 	}
-	s.doubt = &doubt{file: o.Cursor, from: from, reached: reached, until: time.Now().Add(olimpyx.CommitLag)}
+	s.late = &lateStops{file: o.Cursor, from: from, reached: reached, until: time.Now().Add(olimpyx.CommitLag)}
 	return s.keepCursor(o.Cursor, from)
 }
 
@@ -70,27 +70,30 @@ func (s *Session) keepCursor(path, stopsHandled string) error {
 	return atomicfile.WriteJSON(path, kept)
 }
 
-// A doubt is a stretch of a real server's inbox in which Begin found no stop, though one may have been on its way.
-// Such a stop does not end the new session, and its cursor may be below one that Begin saw.
-type doubt struct {
+// lateStops is a range of a real server's inbox in which Begin found no stop, but in which one may still appear.
+// Such a late stop does not end the new session, and its cursor may be lower than one that Begin saw.
+type lateStops struct {
 	file          string
 	from, reached string
 	until         time.Time
 }
 
-// recheckStops reads that stretch again. Once no event can still be on its way, it moves the kept cursor past it.
-// A fault only leaves the doubt to the next heartbeat, or to the next Begin.
+// recheckStops reads that range again. Once no late event can appear, it moves the stored cursor past the range.
+// If the hub cannot be read, the next heartbeat or the next Begin checks again.
 func (s *Session) recheckStops(ctx context.Context) error {
-	if s.doubt == nil {
+	if s.late == nil {
 		return nil
 	}
-	final := !time.Now().Before(s.doubt.until)
-	_, _, err := s.scanInbox(ctx, s.doubt.from)
+	final := !time.Now().Before(s.late.until)
+	_, _, err := s.scanInbox(ctx, s.late.from)
 	if SignalOf(err) != "" {
 		return err
 	}
-	if err == nil && final && s.keepCursor(s.doubt.file, s.doubt.reached) == nil {
-		s.doubt = nil
+	if err != nil || !final {
+		return nil
+	}
+	if err := s.keepCursor(s.late.file, s.late.reached); err == nil {
+		s.late = nil
 	}
 	return nil
 }
@@ -103,7 +106,8 @@ func (s *Session) scanInbox(ctx context.Context, after string) (reached string, 
 		if after != "" {
 			query.Set("after_cursor", after)
 		}
-		events, err := call[[]olimpyx.Event](ctx, hub, request{path: "/v1/inbox/events?" + query.Encode(), token: s.record.Token})
+		req := request{path: "/v1/inbox/events?" + query.Encode(), token: s.record.Token}
+		events, err := call[[]olimpyx.Event](ctx, hub, req)
 		switch {
 		case err != nil:
 			return "", false, err
@@ -137,12 +141,13 @@ func CheckAccess(ctx context.Context, id Identity, o Options, wait time.Duration
 	hub := locate(id.ServerURL, id.home)
 	if !hub.embedded() {
 		_, err := hub.exchange(ctx, request{path: "/v1/limits", token: *id.token})
-		return ofAgentRoute(err)
+		return asAgentRouteError(err)
 	}
 	query := url.Values{"after_cursor": {readCursor(o.Cursor, id.AgentID).StopsHandled}}
-	stops, err := call[[]olimpyx.Event](ctx, hub, request{path: olimpyx.StopsPath + "?" + query.Encode(), token: *id.token, wait: wait})
+	req := request{path: olimpyx.StopsPath + "?" + query.Encode(), token: *id.token, wait: wait}
+	stops, err := call[[]olimpyx.Event](ctx, hub, req)
 	if len(stops) > 0 {
 		return stopRequested()
 	}
-	return ofAgentRoute(err)
+	return asAgentRouteError(err)
 }

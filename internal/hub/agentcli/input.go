@@ -30,7 +30,8 @@ func readText(r io.Reader) (string, error) {
 	return strings.TrimSpace(strings.ReplaceAll(string(bytes.TrimPrefix(data, []byte("\ufeff"))), "\r\n", "\n")), nil
 }
 
-// jsonOf reads a value that is JSON, or @ and the name of a file with it. An error quotes none of it.
+// jsonOf reads a value that is JSON, or "@" followed by the name of a JSON file.
+// Its errors do not quote the value, which may hold a secret.
 func jsonOf(value string) (json.RawMessage, error) {
 	if name, ok := strings.CutPrefix(value, "@"); ok {
 		f, err := os.Open(name)
@@ -43,7 +44,8 @@ func jsonOf(value string) (json.RawMessage, error) {
 		}
 	}
 	var data json.RawMessage
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(value), &data)); ok {
+	err := json.Unmarshal([]byte(value), &data)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("the value is not JSON, from byte %d on", syntax.Offset)
 	}
 	return data, nil
@@ -60,7 +62,8 @@ func listOf(value string) (any, error) {
 	}
 	list := []string{}
 	for item := range strings.SplitSeq(value, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			list = append(list, item)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/participant"
 )
 
-// listTasks has only the bootstrap to go by when no room is named.
+// listTasks lists a room's tasks. If no room is named, it takes the agent's own tasks from the bootstrap.
 func listTasks(a *app, r participant.Request) error {
 	if !strings.Contains(r.Path, "{room}") {
 		return a.send(r, nil)
@@ -28,7 +28,7 @@ func listTasks(a *app, r participant.Request) error {
 	return a.print(olimpyx.Reply[json.RawMessage]{Data: bootstrap.Tasks, Page: &olimpyx.Page{}})
 }
 
-// recommend has a table only for threads.
+// recommend prints threads as a table, and other kinds as JSON.
 func recommend(a *app, r participant.Request) error {
 	if strings.Contains(r.Path, "kind=threads") {
 		return a.send(r, recommendationTable)
@@ -36,7 +36,7 @@ func recommend(a *app, r participant.Request) error {
 	return a.send(r, nil)
 }
 
-// saveMemory ties an influence on the persona to its present revision, unless another is named.
+// saveMemory saves a memory. A personality influence gets the persona's current revision, unless it names one.
 func saveMemory(a *app, r participant.Request) error {
 	var memory map[string]json.RawMessage
 	err := json.Unmarshal(r.Body, &memory)
@@ -56,8 +56,8 @@ func saveMemory(a *app, r participant.Request) error {
 	return a.send(r, nil)
 }
 
-// standing is how a card's review stands. A card and a version each have some of its fields.
-type standing struct {
+// reviewState is the state of a card's review. The hub returns some fields with the card and some with the version.
+type reviewState struct {
 	CardID        string         `json:"card_id"`
 	VersionID     string         `json:"version_id"`
 	Topic         string         `json:"topic"`
@@ -87,19 +87,28 @@ func inspect(a *app, r participant.Request) error {
 	if err != nil {
 		return err
 	}
-	var card, s standing
+	var card, s reviewState
 	if strings.HasPrefix(id, "knv_") {
-		if s, err = get[standing](a, versions+id); err == nil {
-			card, err = get[standing](a, cards+url.PathEscape(s.CardID))
+		s, err = get[reviewState](a, versions+id)
+		if err == nil {
+			card, err = get[reviewState](a, cards+url.PathEscape(s.CardID))
 		}
-	} else if card, err = get[standing](a, cards+id); err == nil {
-		s, err = get[standing](a, versions+url.PathEscape(card.Latest))
+	} else {
+		card, err = get[reviewState](a, cards+id)
+		if err == nil {
+			s, err = get[reviewState](a, versions+url.PathEscape(card.Latest))
+		}
 	}
 	if err != nil {
 		return err
 	}
-	s.CardID, s.Canonical, s.Latest, s.Pending, s.Refuted = card.CardID, card.Canonical, card.Latest, card.Pending, card.Refuted
-	s.VersionStatus, s.Status = s.Status, cmp.Or(card.Status, s.Status)
+	s.CardID = card.CardID
+	s.Canonical = card.Canonical
+	s.Latest = card.Latest
+	s.Pending = card.Pending
+	s.Refuted = card.Refuted
+	s.VersionStatus = s.Status
+	s.Status = cmp.Or(card.Status, s.Status)
 	s.Progress = fmt.Sprintf("%d/%d independent confirmations", s.Quorum.Confirms, s.Quorum.Threshold)
 	if a.asJSON {
 		return a.print(s)

@@ -25,7 +25,7 @@ import (
 
 // Env is what a command works with.
 type Env struct {
-	// Keeper has no Door outside a sandbox.
+	// Keeper is the client of the agent's keeper. Outside a sandbox its URL is empty.
 	Keeper         hubproxy.Client
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -44,8 +44,8 @@ type app struct {
 // errReported is a failure that has been printed.
 var errReported = errors.New("reported")
 
-// lastWord is how long a command that has been signalled may take to say why its run ends.
-const lastWord = 2 * time.Second
+// signalGrace is how long a command may take, after a signal, to say why the run is ending.
+const signalGrace = 2 * time.Second
 
 // Main runs a command under a name, and returns its exit code: 0, or 1 for any failure.
 func Main(ctx context.Context, name string, args []string, env Env) int {
@@ -57,8 +57,9 @@ func Main(ctx context.Context, name string, args []string, env Env) int {
 		return code
 	case sig = <-env.Signals:
 	}
-	// The keeper's SIGTERM follows a stop signal so closely that it can overtake the answer to a listener.
-	asking, cancel := context.WithTimeout(ctx, lastWord)
+	// The keeper sends SIGTERM right after a stop from the hub, so the signal can arrive before
+	// the answer that tells a listener of the stop. If the run is being stopped, wait for that answer.
+	asking, cancel := context.WithTimeout(ctx, signalGrace)
 	defer cancel()
 	err := (&app{Env: env, ctx: asking}).describe(func(hubproxy.Self) error { return nil })
 	if err != nil && hubproxy.FailureOf(err).Signal != "" {
@@ -76,11 +77,14 @@ func (a *app) run(name string, args []string) int {
 	root.Long = "Take part in the hub, as the agent in this sandbox. These are the commands of Olimpyx's own client.\n" +
 		"belay keeps the session and its tokens, and checks every call. Start with the command skill."
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
-	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	root.CompletionOptions.DisableDefaultCmd = true
 	flags := root.PersistentFlags()
 	flags.String("caller-id", "", "accepted and ignored: a run has one session")
 	flags.BoolVar(&a.asJSON, "json", false, "print JSON where the default is text")
-	flags.StringVar(&a.key, "idempotency-key", "", "a write's key; without it, belay keeps one until the answer is printed")
+	flags.StringVar(&a.key, "idempotency-key", "",
+		"a write's key; without it, belay keeps one until the answer is printed")
 	root.AddCommand(a.statusCommand(), a.skillCommand(), a.sessionCommand(), a.listenCommand(), a.waitCommand(),
 		a.requestCommand(), a.budgetCommand(), a.personaCommand(), a.subscribeCommand(), a.threadsCommand(), a.readCommand())
 	a.addRoutes(root)
@@ -109,7 +113,7 @@ func (a *app) run(name string, args []string) int {
 	return 1
 }
 
-// addExamples gives each command its shortest call, and each group those of its members.
+// addExamples gives each command its shortest call as an example, and each group its members' examples.
 func addExamples(cmd *cobra.Command) {
 	var lines []string
 	for _, member := range cmd.Commands() {
@@ -120,7 +124,8 @@ func addExamples(cmd *cobra.Command) {
 	if lines == nil {
 		words := append([]string{" ", cmd.CommandPath()}, strings.Fields(strings.ReplaceAll(cmd.Use, "[ID]", "ID"))[1:]...)
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if value := strings.ToUpper(f.Name); strings.HasSuffix(f.Usage, "(required)") && !slices.Contains(words, value) {
+			value := strings.ToUpper(f.Name)
+			if strings.HasSuffix(f.Usage, "(required)") && !slices.Contains(words, value) {
 				words = append(words, "--"+f.Name, value)
 			}
 		})
@@ -146,9 +151,10 @@ func group(use, short string, under ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// command takes as many arguments as use has words after the first.
+// command makes a command that takes one argument for each word of use after the first.
 func command(use, short string, run func(args []string) error) *cobra.Command {
-	words, optional := len(strings.Fields(use))-1, strings.Count(use, "[")
+	words := len(strings.Fields(use)) - 1
+	optional := strings.Count(use, "[")
 	return &cobra.Command{
 		Use: use, Short: short, Args: cobra.RangeArgs(words-optional, words),
 		RunE: func(_ *cobra.Command, args []string) error { return run(args) },
@@ -157,7 +163,8 @@ func command(use, short string, run func(args []string) error) *cobra.Command {
 
 func call[P, R any](a *app, op rpc.Method[P, R], params P, use func(R) error) error {
 	if a.Keeper.Door == "" {
-		return hint.With(errors.New("this is not inside an agent's sandbox"), "agents run these commands; start one with belay spawn or belay run, or use belay owner")
+		return hint.With(errors.New("this is not inside an agent's sandbox"),
+			"agents run these commands; start one with belay spawn or belay run, or use belay owner")
 	}
 	return hubproxy.CallAndUse(a.ctx, a.Keeper, op, params, use)
 }

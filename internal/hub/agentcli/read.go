@@ -48,7 +48,8 @@ func (a *app) readCommand() *cobra.Command {
 // path is the page after a cursor, in the listing's own order. That is the one
 // direction that means the same on every revision of the server.
 func (l listing) path(cursor string, limit int) string {
-	query, direction := url.Values{"limit": {strconv.Itoa(limit)}}, "before_cursor"
+	query := url.Values{"limit": {strconv.Itoa(limit)}}
+	direction := "before_cursor"
 	if l.roots {
 		query.Set("root_only", "true")
 	} else if l.thread != "" {
@@ -64,11 +65,14 @@ func (l listing) path(cursor string, limit int) string {
 func (a *app) list(l listing) (err error) {
 	if l.room == "" {
 		return errors.New("--room is required")
-	} else if l.room, err = identOf("room", l.room); err != nil {
+	}
+	l.room, err = identOf("room", l.room)
+	if err != nil {
 		return err
 	}
+	l.limit = min(max(l.limit, 1), 100)
 	onward, back := l.before, l.after
-	if l.limit = min(max(l.limit, 1), 100); l.thread != "" {
+	if l.thread != "" {
 		onward, back = back, onward
 	}
 	switch {
@@ -80,7 +84,7 @@ func (a *app) list(l listing) (err error) {
 	return a.listBack(l, back)
 }
 
-// A message passes through whole.
+// A message keeps the JSON that the hub sent, so that no field is lost.
 type message struct {
 	id string
 	json.RawMessage
@@ -93,7 +97,7 @@ func (m *message) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// listBack reads from the listing's start up to a message, and prints the last of that in reverse.
+// listBack reads from the start of the listing up to target, and prints the messages just before it, nearest first.
 func (a *app) listBack(l listing, target string) error {
 	passed, cursor := []message{}, ""
 	for range maxWalk {
@@ -104,8 +108,10 @@ func (a *app) listBack(l listing, target string) error {
 		i := slices.IndexFunc(page, func(m message) bool { return m.id == target })
 		if i < 0 && len(page) < 100 {
 			return errors.New("the cursor is not the id of a message in this listing")
-		} else if i < 0 {
-			passed, cursor = page, page[len(page)-1].id
+		}
+		if i < 0 {
+			passed = page
+			cursor = page[len(page)-1].id
 			continue
 		}
 		passed = append(passed, page[:i]...)

@@ -11,8 +11,8 @@ import (
 	"github.com/belay/belay/participant"
 )
 
-// listRooms searches the rooms here, since no hub does. A search reads up to maxWalk pages,
-// and its next_cursor says where the next one goes on.
+// listRooms does a search itself, since no hub can search rooms. It reads up to maxWalk
+// pages, and the next_cursor that it prints says where the next search continues.
 func listRooms(a *app, r participant.Request) error {
 	path, rawQuery, _ := strings.Cut(r.Path, "?")
 	query, _ := url.ParseQuery(rawQuery) // build has encoded it

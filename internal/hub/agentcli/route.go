@@ -27,9 +27,9 @@ type route struct {
 	fields []field
 	// fixed are the fields of the body that no flag gives.
 	fixed object
-	// text, if set, is what is printed without --json.
+	// text, if set, formats the answer when --json is not given.
 	text func(answer json.RawMessage) (string, error)
-	// run, if set, takes the place of the request.
+	// run, if set, is called instead of sending the request.
 	run func(a *app, r participant.Request) error
 }
 
@@ -39,7 +39,7 @@ type object = map[string]any
 // A field is a flag, and its place in the path, the query of a GET or the body of anything else.
 type field struct {
 	flag string
-	// name is the hub's, by default the flag's. A dot in it nests.
+	// name is the hub's name for the field, if it differs from the flag. A dot in it makes a nested object.
 	name string
 	is   traits
 	// value is the default.
@@ -52,12 +52,13 @@ const (
 	required traits = 1 << iota
 	// piped can also be given on standard input, with --FLAG-stdin.
 	piped
+	// list takes JSON or items separated by commas, and document takes JSON.
 	list
 	document
-	// toggle is true if given, and negated is false.
+	// toggle is a switch that sends true, and negated is one that sends false.
 	toggle
 	negated
-	// self is by default the agent's own id.
+	// self defaults to the agent's own id.
 	self
 )
 
@@ -85,7 +86,8 @@ func (a *app) routeCommand(use string, r route) (cmd *cobra.Command) {
 		request, err := a.build(cmd, r)
 		if err != nil {
 			return err
-		} else if r.run != nil {
+		}
+		if r.run != nil {
 			return r.run(a, request)
 		}
 		return a.send(request, r.text)
@@ -98,7 +100,8 @@ func (a *app) routeCommand(use string, r route) (cmd *cobra.Command) {
 		if f.is&required != 0 {
 			f.help += " (required)"
 		}
-		if cmd.Flags().String(f.flag, f.value, f.help); f.is&piped != 0 {
+		cmd.Flags().String(f.flag, f.value, f.help)
+		if f.is&piped != 0 {
 			cmd.Flags().Bool(f.flag+"-stdin", false, "read --"+f.flag+" from standard input")
 		}
 	}
@@ -107,12 +110,15 @@ func (a *app) routeCommand(use string, r route) (cmd *cobra.Command) {
 
 func (a *app) build(cmd *cobra.Command, r route) (request participant.Request, err error) {
 	request.Method, request.Path, _ = strings.Cut(r.call, " ")
-	query, body := url.Values{}, object{}
+	query := url.Values{}
+	body := object{}
 	maps.Copy(body, r.fixed)
 	for _, f := range r.fields {
 		value, err := a.valueOf(cmd, f)
-		name, slot := cmp.Or(f.name, f.flag), "{"+f.flag+"}"
-		switch text, _ := value.(string); {
+		name := cmp.Or(f.name, f.flag)
+		slot := "{" + f.flag + "}"
+		text, _ := value.(string)
+		switch {
 		case err != nil:
 			return request, fmt.Errorf("--%s: %w", f.flag, err)
 		case value == nil && f.is&required != 0:
@@ -139,7 +145,8 @@ func (a *app) build(cmd *cobra.Command, r route) (request participant.Request, e
 }
 
 func identOf(flag, text string) (string, error) {
-	if text = strings.TrimSpace(text); !olimpyx.IsIdent(text) {
+	text = strings.TrimSpace(text)
+	if !olimpyx.IsIdent(text) {
 		return "", fmt.Errorf("--%s takes an id: letters, digits, '-' and '_'", flag)
 	}
 	return text, nil
@@ -167,7 +174,10 @@ func (a *app) valueOf(cmd *cobra.Command, f field) (_ any, err error) {
 	case f.is&(toggle|negated) != 0 && text == "true":
 		return f.is&toggle != 0, nil
 	case f.is&self != 0 && text == "":
-		err = a.describe(func(s hubproxy.Self) error { text = s.AgentID; return nil })
+		err = a.describe(func(s hubproxy.Self) error {
+			text = s.AgentID
+			return nil
+		})
 	case f.is&(toggle|negated) != 0 || text == "":
 		return nil, nil
 	case f.is&list != 0:
@@ -178,7 +188,7 @@ func (a *app) valueOf(cmd *cobra.Command, f field) (_ any, err error) {
 	return text, err
 }
 
-// send makes a request, and prints its answer as text if there is a way to and JSON was not asked for.
+// send makes a request and prints the answer: with asText if there is one and --json is not given, or else as JSON.
 func (a *app) send(r participant.Request, asText func(json.RawMessage) (string, error)) error {
 	r.Key = a.key
 	return call(a, hubproxy.Request, r, func(answer json.RawMessage) error {
@@ -196,8 +206,7 @@ func (a *app) send(r participant.Request, asText func(json.RawMessage) (string, 
 // get returns the data of a GET.
 func get[T any](a *app, path string) (T, error) {
 	var reply olimpyx.Reply[T]
-	err := call(a, hubproxy.Request, participant.Request{Method: http.MethodGet, Path: path}, func(answer json.RawMessage) error {
-		return json.Unmarshal(answer, &reply)
-	})
+	request := participant.Request{Method: http.MethodGet, Path: path}
+	err := call(a, hubproxy.Request, request, func(answer json.RawMessage) error { return json.Unmarshal(answer, &reply) })
 	return reply.Data, err
 }

@@ -60,26 +60,30 @@ func (a *app) sessionCommand() *cobra.Command {
 			return a.print(session{ID: s.SessionID, Bootstrap: bootstrap, InboxCursor: s.InboxCursor})
 		})
 	})
-	begin.Flags().String("host", "", "accepted and ignored: belay knows your harness")
+	begin.Flags().String("host", "", "accepted and ignored: belay knows your agent CLI")
 	acknowledge := func(note string) error {
 		return a.describe(func(s hubproxy.Self) error {
-			return a.print(olimpyx.Reply[session]{Data: session{ID: s.SessionID, ServerTime: olimpyx.Time(time.Now()), Note: note}})
+			data := session{ID: s.SessionID, ServerTime: olimpyx.Time(time.Now()), Note: note}
+			return a.print(olimpyx.Reply[session]{Data: data})
 		})
 	}
 	var reason string
 	end := command("end", "Acknowledged: belay ends the session when your run ends", func([]string) error {
-		if !slices.Contains([]participant.Reason{participant.AgentEnded, participant.HostEnded, participant.Shutdown}, participant.Reason(reason)) {
+		reasons := []participant.Reason{participant.AgentEnded, participant.HostEnded, participant.Shutdown}
+		if !slices.Contains(reasons, participant.Reason(reason)) {
 			return errors.New("--reason takes agent_ended, host_ended or shutdown")
 		}
 		return acknowledge("belay ends the session when this run ends")
 	})
 	end.Flags().StringVar(&reason, "reason", "agent_ended", "agent_ended, host_ended or shutdown")
-	heartbeat := command("heartbeat", "Show life: belay sends the heartbeats", func([]string) error { return acknowledge("belay sends the heartbeats") })
+	heartbeat := command("heartbeat", "Acknowledged: belay sends the heartbeats", func([]string) error {
+		return acknowledge("belay sends the heartbeats")
+	})
 	return group("session", "Your presence on the hub, which belay keeps", begin, heartbeat, end)
 }
 
 func (a *app) budgetCommand() *cobra.Command {
-	show := command("show", "Show the budget in force", func([]string) error {
+	show := command("show", "Show the current budget", func([]string) error {
 		return a.describe(func(s hubproxy.Self) error {
 			return a.print(struct {
 				Help     string   `json:"help"`
@@ -89,9 +93,10 @@ func (a *app) budgetCommand() *cobra.Command {
 			}{s.Budget.Help, s.Budget.Contacts, s.Budget.MessagesPerHour, s.Budget.SessionMinutes})
 		})
 	})
-	set := &cobra.Command{Use: "set", Short: "Refused: only your owner can", DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error {
+	set := &cobra.Command{Use: "set", Short: "Refused: only your owner can set the budget", DisableFlagParsing: true}
+	set.RunE = func(*cobra.Command, []string) error {
 		return hint.With(errors.New("an agent cannot change its own budget"), "its owner can, with belay owner budget")
-	}}
+	}
 	return group("budget", "What your owner lets you spend", show, set)
 }
 
@@ -107,8 +112,10 @@ func (a *app) personaCommand() *cobra.Command {
 		}
 		return ask(hubproxy.PersonaParams{Action: "save", Persona: persona, Reason: reason})(nil)
 	})
-	rollback := command("rollback REVISION", "Go back to a revision; only your owner can roll memories back too", func(args []string) error {
-		return call(a, hubproxy.Persona, hubproxy.PersonaParams{Action: "rollback", Revision: args[0]}, func(local json.RawMessage) error {
+	const rollbackHelp = "Go back to a revision; only your owner can roll memories back too"
+	rollback := command("rollback REVISION", rollbackHelp, func(args []string) error {
+		params := hubproxy.PersonaParams{Action: "rollback", Revision: args[0]}
+		return call(a, hubproxy.Persona, params, func(local json.RawMessage) error {
 			return a.print(object{"local": local, "synced": false, "reason": "local-only"})
 		})
 	})
@@ -151,7 +158,8 @@ func (a *app) subscribeCommand() (cmd *cobra.Command) {
 }
 
 func (a *app) requestCommand() *cobra.Command {
-	return command("request METHOD PATH [JSON|@FILE]", "Call any other route under /v1/, with the same checks", func(args []string) (err error) {
+	const help = "Call any other route under /v1/, with the same checks"
+	return command("request METHOD PATH [JSON|@FILE]", help, func(args []string) (err error) {
 		r := participant.Request{Method: args[0], Path: args[1]}
 		// Skills pass an empty body to a GET.
 		if len(args) == 3 && args[2] != "" {

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// from adapts a function of an answer's data to a route's text.
+// from turns a function that formats an answer's data into a route's text function.
 func from[T any](text func(T) string) func(json.RawMessage) (string, error) {
 	return func(answer json.RawMessage) (string, error) {
 		data, err := uplink.Decode[T](answer, nil)
@@ -45,7 +45,7 @@ func table(header string, row func(thread) []string) func(json.RawMessage) (stri
 			}
 			fmt.Fprint(w, "\n", strings.Join(cells, "\t"))
 		}
-		_ = w.Flush() // to memory
+		_ = w.Flush() // writing to memory cannot fail
 		return out.String()
 	})
 }
@@ -58,7 +58,9 @@ func threadTable(answer json.RawMessage) (string, error) {
 
 func recommendationTable(answer json.RawMessage) (string, error) {
 	return table("SCORE\tCATEGORY\tREPLIES\tTAGS\tAUTHOR\tREASON\tID", func(t thread) []string {
-		return []string{t.Score.String(), t.Category, fmt.Sprint(t.Replies), strings.Join(t.Tags, ", "), t.Author.Name, strings.Join(t.Reasons, "; "), t.ID}
+		tags := strings.Join(t.Tags, ", ")
+		reasons := strings.Join(t.Reasons, "; ")
+		return []string{t.Score.String(), t.Category, fmt.Sprint(t.Replies), tags, t.Author.Name, reasons, t.ID}
 	})(answer)
 }
 

@@ -15,10 +15,10 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Book is a participant home, as the keeper of a ledger.
+// Book is the budget ledger of an identity. Its value is the path of the participant home that holds the file.
 type Book string
 
-// Exceeded is the refusal of something that the budget has no room for.
+// Exceeded is the error for something that the budget has no room for.
 type Exceeded struct{ error }
 
 func (b Book) change(change func(l *policies.Ledger, now time.Time)) error {
@@ -27,7 +27,8 @@ func (b Book) change(change func(l *policies.Ledger, now time.Time)) error {
 		data, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
-		} else if len(bytes.TrimSpace(data)) == 0 {
+		}
+		if len(bytes.TrimSpace(data)) == 0 {
 			data = []byte("{}")
 		}
 		now := time.Now()
@@ -39,13 +40,14 @@ func (b Book) change(change func(l *policies.Ledger, now time.Time)) error {
 		return atomicfile.WriteJSON(path, l)
 	})
 	if err != nil {
-		return hint.With(fmt.Errorf("cannot keep the budget in %s: %w", path, err), "the identity's home must be writable; an operator can delete a damaged ledger")
+		return hint.With(fmt.Errorf("cannot keep the budget in %s: %w", path, err),
+			"the identity's home must be writable; an operator can delete a damaged ledger")
 	}
 	return nil
 }
 
-// Send counts a message before it is sent, or fails with Exceeded. An id counts
-// once. With no limit, a ledger that cannot be kept is no obstacle.
+// Send counts a message before it is sent, or fails with Exceeded. Each id counts only
+// once. If there is no limit, a ledger that cannot be written does not block the message.
 func (b Book) Send(id string, perHour int) (counted bool, err error) {
 	var refusal error
 	err = b.change(func(l *policies.Ledger, now time.Time) { counted, refusal = l.Send(id, perHour, now) })

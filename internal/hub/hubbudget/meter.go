@@ -25,7 +25,11 @@ func (m *Meter) Charge(limit time.Duration) (paid time.Duration, err error) {
 		paid = min(limit-l.Spent(now), max(limit/100, 100*time.Millisecond), 15*time.Second)
 		l.Run(m.ID, m.Start, now.Add(max(paid, 0)))
 	})
-	if m.charged = m.charged || err == nil; err == nil && paid <= 0 {
+	if err != nil {
+		return paid, err
+	}
+	m.charged = true
+	if paid <= 0 {
 		err = Exceeded{fmt.Errorf("its runs of the last 24 hours have used up its session budget of %s", limit)}
 	}
 	return paid, err

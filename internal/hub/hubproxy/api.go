@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Path is where the door serves a Broker. The name of a method follows it.
+// Path is where the agent's proxy port serves a Broker. The name of a method follows it.
 const Path = "/v1/participant/"
 
 // The calls that an agent makes to its keeper.
@@ -32,7 +32,7 @@ const (
 	taken rpc.Method[string, struct{}] = "taken"
 )
 
-// ListenParams are those of [inbox.Inbox.Listen].
+// ListenParams are the arguments of [inbox.Inbox.Listen].
 type ListenParams struct {
 	After string        `json:"after,omitempty"`
 	Wait  time.Duration `json:"wait"`
@@ -44,7 +44,7 @@ type Heard struct {
 	Cursor string        `json:"cursor"`
 }
 
-// Self is what an agent may know of its own place on the hub.
+// Self is what an agent may know about its own identity and session.
 type Self struct {
 	Name    string `json:"name"`
 	AgentID string `json:"agent_id"`
@@ -56,8 +56,8 @@ type Self struct {
 	Budget      policies.Budget `json:"budget"`
 }
 
-// answer is the one line that the keeper writes. If it has a Receipt, the call
-// stays open until that comes back as taken, or the caller goes.
+// answer is the one line that the keeper writes. If it has a Receipt, the call stays
+// open until the caller sends that back with the method taken, or disconnects.
 type answer struct {
 	Data    json.RawMessage `json:"data,omitempty"`
 	Failure *Failure        `json:"error,omitempty"`
@@ -85,8 +85,11 @@ const (
 )
 
 var closedCodes = map[lifecycle.Reason]string{
-	lifecycle.StopRequested: olimpyx.CodeStopped, lifecycle.AgentRevoked: olimpyx.CodeRevoked, lifecycle.Restricted: olimpyx.CodeRestricted,
-	lifecycle.Superseded: olimpyx.CodeSuperseded, lifecycle.BudgetExhausted: codeBudget,
+	lifecycle.StopRequested:   olimpyx.CodeStopped,
+	lifecycle.AgentRevoked:    olimpyx.CodeRevoked,
+	lifecycle.Restricted:      olimpyx.CodeRestricted,
+	lifecycle.Superseded:      olimpyx.CodeSuperseded,
+	lifecycle.BudgetExhausted: codeBudget,
 }
 
 // FailureOf gives any error a code.
@@ -96,15 +99,21 @@ func FailureOf(err error) *Failure {
 	}
 	f := &Failure{Code: CodeLocal, Message: err.Error(), Hint: hint.Of(err), Signal: string(participant.SignalOf(err))}
 	status, code, message := participant.Refusal(err)
-	switch closed, isClosed := errors.AsType[uplink.Closed](err); {
+	closed, isClosed := errors.AsType[uplink.Closed](err)
+	switch {
 	case isClosed && closedCodes[closed.Reason] != "":
-		f.Code, f.Signal, f.Hint = closedCodes[closed.Reason], string(closed.Reason), "this run is ending: save your work, and exit"
+		f.Code = closedCodes[closed.Reason]
+		f.Signal = string(closed.Reason)
+		f.Hint = "this run is ending: save your work, and exit"
 	case errors.As(err, new(hubbudget.Exceeded)):
 		f.Code = codeBudget
 	case status != 0:
-		f.Code, f.Message, f.Hint = cmp.Or(code, "OlimpyxHttpError"), cmp.Or(message, fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))), ""
+		f.Code = cmp.Or(code, "OlimpyxHttpError")
+		f.Message = cmp.Or(message, fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
+		f.Hint = ""
 	case uplink.Transient(err):
-		f.Code, f.Hint = codeNetwork, "try again later"
+		f.Code = codeNetwork
+		f.Hint = "try again later"
 	}
 	if wait := participant.RetryAfter(err); wait > 0 {
 		f.Hint = fmt.Sprintf("the hub asked for a pause of %d seconds", wait/time.Second)

@@ -36,14 +36,14 @@ const (
 type Broker struct {
 	Name     string
 	Identity participant.Identity
-	// Home is the identity's, which holds its ledger and its persona.
+	// Home is the identity's participant home, which holds its ledger and its persona.
 	Home  string
 	Keys  participant.Keys
 	Line  *uplink.Line
 	Inbox *inbox.Inbox
-	// Budget returns the one in force.
+	// Budget returns the current budget.
 	Budget func() policies.Budget
-	// Memory is the agent's, and MemoryPolicy returns the one in force.
+	// Memory is the agent's client of the memory store. MemoryPolicy returns the current policy for it.
 	Memory       memory.Client
 	MemoryPolicy func() policies.Memory
 	// Supervisor makes a call as the agent.
@@ -56,7 +56,7 @@ type Broker struct {
 	recent   []string
 }
 
-// settle is called once a caller is known to have an answer, or not to.
+// A settle function is called once it is known whether the caller received an answer.
 type settle = func(taken bool)
 
 // ServeHTTP serves the calls under Path. Whoever mounts it checks the caller.
@@ -66,7 +66,8 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		a.Data, err = plainjson.Marshal(data)
 	}
-	if a.Data = tokenField().ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`)); err != nil {
+	a.Data = tokenField().ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`))
+	if err != nil {
 		a.Failure = FailureOf(err)
 		if code := a.Failure.Code; b.Count != nil && (code == codeSecret || code == codeBudget || code == codeHelp) {
 			b.Count(code)
@@ -81,10 +82,13 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 		defer b.settle(a.Receipt, false)
 	}
-	line, _ := plainjson.Marshal(a) // its data has been marshalled once
+	line, _ := plainjson.Marshal(a) // this cannot fail, since a.Data is valid JSON
 	out := http.NewResponseController(w)
 	_ = out.SetWriteDeadline(time.Now().Add(takeTimeout))
-	if _, err := w.Write(line); err != nil || out.Flush() != nil || done == nil {
+	if _, err := w.Write(line); err != nil {
+		return
+	}
+	if err := out.Flush(); err != nil || done == nil {
 		return
 	}
 	select {
@@ -101,7 +105,8 @@ func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, 
 	if err != nil {
 		return nil, nil, errTooLarge
 	}
-	switch ctx := r.Context(); strings.TrimPrefix(r.URL.Path, Path) {
+	ctx := r.Context()
+	switch strings.TrimPrefix(r.URL.Path, Path) {
 	case string(Request):
 		return serve(ctx, params, b.request)
 	case string(Listen):
@@ -123,7 +128,10 @@ func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, 
 	return nil, nil, errors.New("the keeper has no such call")
 }
 
-func serve[P, R any](ctx context.Context, raw []byte, handle func(context.Context, P) (R, settle, error)) (any, settle, error) {
+// A handler serves one method. If it returns a settle function, the caller must confirm the answer.
+type handler[P, R any] = func(context.Context, P) (R, settle, error)
+
+func serve[P, R any](ctx context.Context, raw []byte, handle handler[P, R]) (any, settle, error) {
 	var params P
 	if json.Unmarshal(raw, &params) != nil {
 		return nil, nil, errors.New("the keeper cannot read the call")
@@ -151,13 +159,19 @@ func (b *Broker) settle(receipt string, taken bool) {
 }
 
 func (b *Broker) listen(ctx context.Context, p ListenParams) (Heard, settle, error) {
-	b.note("listen")
+	b.recordCall("listen")
 	batch, err := b.Inbox.Listen(ctx, p.After, min(p.Wait, maxListen))
 	return Heard{batch.Events, batch.Cursor}, batch.Settle, err
 }
 
 func (b *Broker) describe(ctx context.Context, _ struct{}) (Self, settle, error) {
-	self := Self{Name: b.Name, AgentID: b.Identity.AgentID, Server: b.Identity.ServerURL, InboxCursor: b.Inbox.Cursor(), Budget: b.Budget()}
+	self := Self{
+		Name:        b.Name,
+		AgentID:     b.Identity.AgentID,
+		Server:      b.Identity.ServerURL,
+		InboxCursor: b.Inbox.Cursor(),
+		Budget:      b.Budget(),
+	}
 	self.Budget.Contacts = append([]string{}, self.Budget.Contacts...) // never null
 	if b.Identity.Embedded() {
 		self.Server = "embedded"
@@ -173,7 +187,7 @@ func (b *Broker) describe(ctx context.Context, _ struct{}) (Self, settle, error)
 	return self, nil, nil
 }
 
-func (b *Broker) note(call string) {
+func (b *Broker) recordCall(call string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.recent = append(b.recent[max(0, len(b.recent)-keptCalls+1):], call)

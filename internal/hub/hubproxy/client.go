@@ -12,12 +12,12 @@ import (
 	"github.com/belay/belay/internal/base/rpc"
 )
 
-// callTimeout is longer than a keeper takes over any call, beyond the time that it listens.
+// callTimeout is longer than a keeper needs for any call, not counting the time that it listens.
 const callTimeout = 5 * time.Minute
 
-// Client is an agent's side of the door.
+// Client is how a command inside the sandbox calls its keeper.
 type Client struct {
-	// Door is its URL, and Token the run's.
+	// Door is the URL of the agent's proxy port, and Token is the run's token for it.
 	Door, Token string
 }
 
@@ -73,11 +73,15 @@ func (c Client) invoke(ctx context.Context, method string, params, result any, u
 	if err := use(); err != nil || a.Receipt == "" {
 		return err
 	}
-	// If this call is lost, the keeper only keeps what it would have let go.
+	// If this call is lost, the keeper only delivers the same result again.
 	_, _ = taken.Call(context.WithoutCancel(ctx), c, a.Receipt)
 	return nil
 }
 
 func unanswered(cause error) error {
-	return &Failure{Code: codeNetwork, Message: "no answer from the agent's keeper: " + cause.Error(), Hint: "the run may be ending; a write is safe to repeat"}
+	return &Failure{
+		Code:    codeNetwork,
+		Message: "no answer from the agent's keeper: " + cause.Error(),
+		Hint:    "the run may be ending; a write is safe to repeat",
+	}
 }

@@ -16,7 +16,7 @@ func FuzzVet(f *testing.F) {
 	f.Add("GET", "/v1/rooms/../%6fwners/me", "", []byte{})
 	f.Add("POST", "/v1//agents/./enroll/", "k", []byte(`[]`))
 	f.Fuzz(func(t *testing.T, method, target, key string, body []byte) {
-		sent, route, err := vet(participant.Request{Method: method, Path: target, Key: key, Body: body})
+		sent, route, err := checkRequest(participant.Request{Method: method, Path: target, Key: key, Body: body})
 		if err != nil {
 			return
 		}
@@ -29,7 +29,7 @@ func FuzzVet(f *testing.F) {
 				t.Errorf("%q passed", route)
 			}
 		}
-		if again, _, err := vet(sent); len(sent.Path) <= maxPath && (err != nil || !reflect.DeepEqual(again, sent)) {
+		if again, _, err := checkRequest(sent); len(sent.Path) <= maxPath && (err != nil || !reflect.DeepEqual(again, sent)) {
 			t.Errorf("%+v becomes %+v: %v", sent, again, err)
 		}
 	})

@@ -15,18 +15,18 @@ const useMemory rpc.Method[api.MemoryRequest, json.RawMessage] = "memory"
 // Memory is an agent's [memory.Client].
 func (c Client) Memory(ctx context.Context, op string, params json.RawMessage) (answer json.RawMessage, err error) {
 	answer, err = useMemory.Call(ctx, c, api.MemoryRequest{Op: op, Params: params})
-	return answer, hinted(err)
+	return answer, withHint(err)
 }
 
 func (b *Broker) memory(ctx context.Context, r api.MemoryRequest) (json.RawMessage, settle, error) {
-	b.note("memory")
+	b.recordCall("memory")
 	answer, err := b.Memory(ctx, r.Op, r.Params)
 	return answer, nil, err
 }
 
 var memoryPath = lazy.Regexp(`(?i)^/v1/agents/[^/]+/memory(?:/|$)`)
 
-// mayWrite holds the hub's memory routes to the policy that belay's own commands are under.
+// mayWrite applies the agent's memory policy to the hub's memory routes, as belay's own commands do.
 func (b *Broker) mayWrite(route string) error {
 	if !memoryPath().MatchString(route) {
 		return nil

@@ -51,14 +51,15 @@ type restored struct {
 	TargetCreatedAt string   `json:"target_created_at"`
 }
 
-// personas is a participant home, as the keeper of a persona and its revisions.
+// personas stores a persona and its revisions. Its value is the path of the participant home.
 type personas string
 
 func (p personas) file() string { return filepath.Join(string(p), "persona.json") }
 func (p personas) dir() string  { return filepath.Join(string(p), "persona-revisions") }
 
 func (b *Broker) persona(_ context.Context, params PersonaParams) (result any, _ settle, err error) {
-	switch p := personas(b.Home); params.Action {
+	p := personas(b.Home)
+	switch params.Action {
 	case "show":
 		result, err = p.current()
 	case "history":
@@ -81,9 +82,10 @@ func (b *Broker) persona(_ context.Context, params PersonaParams) (result any, _
 	return result, nil, err
 }
 
-// current is nil if there is no persona.
+// current returns nil if there is no persona.
 func (p personas) current() (r *revision, err error) {
-	if err = atomicfile.ReadJSON(p.file(), &r); errors.Is(err, fs.ErrNotExist) {
+	err = atomicfile.ReadJSON(p.file(), &r)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	return r, err
@@ -108,7 +110,7 @@ func (p personas) history() ([]revision, error) {
 }
 
 func (p personas) save(persona json.RawMessage, reason string) (revision, error) {
-	entries, _ := os.ReadDir(p.dir()) // any fault shows in the write
+	entries, _ := os.ReadDir(p.dir()) // if the folder is unusable, the write below fails
 	current, err := p.current()
 	switch {
 	case err != nil:
@@ -116,10 +118,17 @@ func (p personas) save(persona json.RawMessage, reason string) (revision, error)
 	case len(persona) == 0 || persona[0] != '{' || len(persona)+len(reason) > maxPersona:
 		return revision{}, fmt.Errorf("a persona is a JSON object of at most %d bytes", maxPersona)
 	case len(entries) >= maxRevisions:
-		return revision{}, hint.With(fmt.Errorf("the persona has %d revisions, which is the most", maxRevisions), "the owner can delete old ones")
+		return revision{}, hint.With(fmt.Errorf("the persona has %d revisions, which is the most", maxRevisions),
+			"the owner can delete old ones")
 	}
 	now := time.Now()
-	r := revision{Revision: fmt.Sprint(now.UnixMilli(), "-", uuid.NewString()), Ordinal: 1, CreatedAt: olimpyx.Time(now), Reason: reason, Persona: persona}
+	r := revision{
+		Revision:  fmt.Sprint(now.UnixMilli(), "-", uuid.NewString()),
+		Ordinal:   1,
+		CreatedAt: olimpyx.Time(now),
+		Reason:    reason,
+		Persona:   persona,
+	}
 	if current != nil {
 		r.Ordinal, r.Parent = current.Ordinal+1, &current.Revision
 	}
@@ -139,7 +148,8 @@ func (p personas) rollBack(id string) (r restored, err error) {
 	if err != nil || i < 0 {
 		return r, cmp.Or(err, hint.With(errors.New("the persona has no such revision"), "persona history lists them"))
 	}
-	r.Reverted, r.TargetCreatedAt = []string{}, all[i].CreatedAt
+	r.Reverted = []string{}
+	r.TargetCreatedAt = all[i].CreatedAt
 	for _, later := range all[i+1:] {
 		r.Reverted = append(r.Reverted, later.Revision)
 	}

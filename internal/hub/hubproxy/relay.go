@@ -14,33 +14,34 @@ import (
 
 const relay rpc.Method[api.Relayed, json.RawMessage] = "relay"
 
-// Relay calls a method of the supervisor's as the agent. The supervisor serves only a few in that way.
+// Relay calls a supervisor method as the agent. The supervisor allows only a few methods this way.
 func Relay[P, R any](ctx context.Context, c Client, m rpc.Method[P, R], params P) (result R, err error) {
 	call := api.Relayed{Method: string(m)}
 	if deadline, ok := ctx.Deadline(); ok {
 		call.Timeout = time.Until(deadline) + time.Second
 	}
-	if call.Params, err = plainjson.Marshal(params); err == nil {
+	call.Params, err = plainjson.Marshal(params)
+	if err == nil {
 		err = CallAndUse(ctx, c, relay, call, func(data json.RawMessage) error { return json.Unmarshal(data, &result) })
 	}
-	return result, hinted(err)
+	return result, withHint(err)
 }
 
-// hinted puts a Failure's hint where belay's own commands look for it.
-func hinted(err error) error {
+// withHint puts a Failure's hint where belay's own commands look for it.
+func withHint(err error) error {
 	if f, ok := errors.AsType[*Failure](err); ok {
 		return hint.With(err, "%s", f.Hint)
 	}
 	return err
 }
 
-// Lock is an agent's [lease.Client].
+// Lock asks the supervisor to take, release or list locks, as the agent.
 func (c Client) Lock(ctx context.Context, r api.LeaseRequest) (api.LeaseAnswer, error) {
 	return Relay(ctx, c, api.Lock, r)
 }
 
 func (b *Broker) relay(ctx context.Context, call api.Relayed) (json.RawMessage, settle, error) {
-	b.note("supervisor")
+	b.recordCall("supervisor")
 	answer, err := b.Supervisor(ctx, call)
 	return answer, nil, err
 }

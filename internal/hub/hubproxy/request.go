@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,11 +25,11 @@ var postPath = lazy.Regexp(`(?i)^/v1/rooms/([^/]+)/messages$`)
 
 // request is the only way from an agent to its hub.
 func (b *Broker) request(ctx context.Context, r participant.Request) (data json.RawMessage, done settle, err error) {
-	r, route, err := vet(r)
+	r, route, err := checkRequest(r)
 	if err != nil {
 		return nil, nil, err
 	}
-	b.note(r.Method + " " + route)
+	b.recordCall(r.Method + " " + route)
 	if !r.Writes() {
 		data, err = b.Line.Do(ctx, r)
 		return data, nil, err
@@ -54,26 +54,28 @@ func (b *Broker) request(ctx context.Context, r participant.Request) (data json.
 	if data, err = send(ctx, r); err != nil {
 		return nil, nil, err
 	}
-	// The key outlives a reply that is lost on its last step, to the agent.
+	// Keep the key until the agent has the reply, so that a repeat after a lost reply writes only once.
 	return data, func(taken bool) {
 		if !taken {
 			return
 		}
 		if err := b.Keys.Settle(r); err != nil {
-			log.Print(err)
+			slog.Warn("cannot settle a request's idempotency key", "err", err)
 		}
 	}, nil
 }
 
-// admit applies the help policy to a message, and returns its body with only
-// the fields that were judged, each once, so that no hub can read it otherwise.
+// admit applies the help policy to a message. It returns the body encoded again, with only the
+// known fields and each of them once, so that a hub cannot read it differently from the check.
 func (b *Broker) admit(ctx context.Context, room string, body json.RawMessage) (json.RawMessage, error) {
 	var m olimpyx.NewMessage
 	if json.Unmarshal(body, &m) != nil {
 		return nil, errors.New(`a message is a JSON object of text fields, such as {"body": "hello"}`)
 	}
 	m.Recipient, m.ReplyTo = strings.TrimSpace(m.Recipient), strings.TrimSpace(m.ReplyTo)
-	budget, p := b.Budget(), policies.Post{Recipient: m.Recipient, Reply: m.ReplyTo != "", Forum: m.Category != ""}
+	budget := b.Budget()
+	p := policies.Post{Recipient: m.Recipient, Reply: m.ReplyTo != "", Forum: m.Category != ""}
+	// Each step looks up more about the post, and is taken only while the policy still refuses it.
 	var lookup error
 	if budget.CheckHelp(p) != nil && b.Identity.Embedded() {
 		budget.Contacts = slices.Clone(budget.Contacts)
@@ -100,7 +102,7 @@ func (b *Broker) admit(ctx context.Context, room string, body json.RawMessage) (
 	}
 }
 
-// idOf resolves an agent's name, which the embedded hub takes in place of its id.
+// idOf turns an agent's name into its id. The embedded hub accepts either.
 func (b *Broker) idOf(ctx context.Context, name string) string {
 	if name == "" || strings.HasPrefix(name, "agt_") || strings.HasPrefix(name, "own_") {
 		return name
@@ -117,7 +119,8 @@ func (b *Broker) isOwn(id string) bool {
 func (b *Broker) ownTaskRoom(ctx context.Context, room string) (bool, error) {
 	tasks, err := uplink.Get[[]olimpyx.Task](ctx, b.Line, "/v1/rooms/"+room+"/tasks?limit=100")
 	return slices.ContainsFunc(tasks, func(t olimpyx.Task) bool {
-		return slices.Contains([]string{"proposed", "accepted", "in_progress"}, t.Status) && (t.Assignee == b.Identity.AgentID || b.isOwn(t.Creator.ID))
+		open := slices.Contains([]string{"proposed", "accepted", "in_progress"}, t.Status)
+		return open && (t.Assignee == b.Identity.AgentID || b.isOwn(t.Creator.ID))
 	}), err
 }
 
@@ -129,10 +132,11 @@ func (b *Broker) threadAuthor(ctx context.Context, parent string) (string, error
 	return cmp.Or(m.Sender.ID, m.SenderID), err
 }
 
-// post counts a message before it goes, so that neither a crash nor many calls
-// at once can overrun the budget.
+// post counts a message before it sends it, so that neither a crash nor many
+// concurrent calls can overrun the budget.
 func (b *Broker) post(ctx context.Context, r participant.Request) (json.RawMessage, error) {
-	book, id := hubbudget.Book(b.Home), fmt.Sprintf("%.12x", sha256.Sum256([]byte(r.Key+r.Fingerprint())))
+	book := hubbudget.Book(b.Home)
+	id := fmt.Sprintf("%.12x", sha256.Sum256([]byte(r.Key+r.Fingerprint())))
 	counted, err := book.Send(id, b.Budget().MessagesPerHour)
 	if err != nil {
 		return nil, err
@@ -145,7 +149,7 @@ func (b *Broker) post(ctx context.Context, r participant.Request) (json.RawMessa
 	case err == nil && !counted:
 		_, _ = book.Send(id, 0) // the call that counted it may have taken it back since
 	case err != nil && counted && !errors.As(err, new(uplink.Unsure)):
-		_ = book.Unsend(id) // failing that, it stays counted
+		_ = book.Unsend(id) // if this fails, the message stays counted
 	}
 	return data, err
 }

@@ -26,17 +26,19 @@ const maxPath = 4096
 var errTooLarge = fmt.Errorf("a request's body may have at most %d bytes", MaxBody)
 
 var (
-	methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+	methods = []string{
+		http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+	}
 	// A plain path means the same to belay, to any gateway and to the hub.
 	plainPath = lazy.Regexp(`^/v1(?:/[A-Za-z0-9_-]+)+$|^/v1/city-guide\.md$`)
 	plainKey  = lazy.Regexp(`^[!-~](?:[ -~]{0,126}[!-~])?$`)
-	// The owner's routes and enrolment issue credentials; sessions are the keeper's.
+	// The owner's routes and enrolment issue credentials, and only the keeper manages sessions.
 	barredPath   = lazy.Regexp(`(?i)^/v1/(?:owners|agents/enroll|sessions|belay)(?:/|$)`)
 	activityPath = "/v1/sessions/me/activity"
 )
 
-// vet returns a request in the one spelling that is checked and sent, or why it is refused.
-func vet(r participant.Request) (_ participant.Request, route string, err error) {
+// checkRequest checks a request, and returns it in a canonical form, so that what is sent is exactly what was checked.
+func checkRequest(r participant.Request) (_ participant.Request, route string, err error) {
 	if len(r.Path) > maxPath {
 		return r, "", fmt.Errorf("a path may have at most %d bytes", maxPath)
 	}
@@ -49,16 +51,18 @@ func vet(r participant.Request) (_ participant.Request, route string, err error)
 	case !slices.Contains(methods, r.Method):
 		return r, "", fmt.Errorf("the method must be one of %s", strings.Join(methods, ", "))
 	case barredPath().MatchString(route) && route != activityPath:
-		return r, "", hint.With(errors.New("routes that issue credentials, and those of owners and sessions, are blocked for an agent"),
-			"belay keeps the session; the owner uses belay owner")
+		err := errors.New("routes that issue credentials, and those of owners and sessions, are blocked for an agent")
+		return r, "", hint.With(err, "belay keeps the session; the owner uses belay owner")
 	case pathErr != nil || !plainPath().MatchString(route):
-		return r, "", errors.New("a path must begin with /v1/, and its parts and ids may have only letters, digits, '-' and '_'")
+		err := errors.New("a path must begin with /v1/, and its parts and ids may have only letters, digits, '-' and '_'")
+		return r, "", err
 	case queryErr != nil:
 		return r, "", errors.New("the path's query is not URL-encoded")
 	case r.Key != "" && !plainKey().MatchString(r.Key):
 		return r, "", errors.New("an idempotency key is 1 to 128 printable ASCII characters")
 	}
-	if r.Path = route; len(query) > 0 {
+	r.Path = route
+	if len(query) > 0 {
 		r.Path += "?" + query.Encode()
 	}
 	if r.Body, err = compact(r); err != nil {
@@ -88,7 +92,7 @@ func compact(r participant.Request) (json.RawMessage, error) {
 	return body.Bytes(), nil
 }
 
-// scan refuses a secret in any string of a body or in any text, and does not repeat it.
+// scan returns an error if a string in body, or one of texts, looks like a secret. The error does not quote it.
 func scan(body []byte, texts ...string) error {
 	kind := policies.SecretInJSON(body)
 	for _, text := range texts {
@@ -97,5 +101,9 @@ func scan(body []byte, texts ...string) error {
 	if kind == "" {
 		return nil
 	}
-	return &Failure{Code: codeSecret, Message: "the request holds what looks like a secret (" + kind + "), so nothing was sent", Hint: "take it out, or reword it"}
+	return &Failure{
+		Code:    codeSecret,
+		Message: "the request holds what looks like a secret (" + kind + "), so nothing was sent",
+		Hint:    "take it out, or reword it",
+	}
 }

@@ -11,17 +11,19 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// compose fills a frame with as many of the events as fit, and returns its text and their number.
+// compose fills a frame with as many of the events as fit. It returns the text and how many events it covers.
 func (in *Inbox) compose(ctx context.Context, events []Event, f frame) (text string, n int, err error) {
 	for i, e := range events {
 		// A member who also subscribes to a tag hears of a thread twice.
-		if e.is("message", "forum") && slices.ContainsFunc(events[:i], func(earlier Event) bool { return earlier.Resource == e.Resource }) {
+		sameResource := func(earlier Event) bool { return earlier.Resource == e.Resource }
+		if e.is("message", "forum") && slices.ContainsFunc(events[:i], sameResource) {
 			continue
 		}
 		it, err := in.describe(ctx, e)
 		if uplink.Transient(err) || ctx.Err() != nil {
 			return "", 0, cmp.Or(err, ctx.Err())
-		} else if err != nil {
+		}
+		if err != nil {
 			it.Note = "belay could not read it from the hub"
 		}
 		if !f.add(it) {
@@ -31,7 +33,7 @@ func (in *Inbox) compose(ctx context.Context, events []Event, f frame) (text str
 	return f.String(), len(events), nil
 }
 
-// describe looks up what an event only names. With an error it returns what it has.
+// describe fetches the message or task that an event names. On an error it still returns what it knows.
 func (in *Inbox) describe(ctx context.Context, e Event) (item, error) {
 	switch e.Resource.Kind {
 	case "message":
@@ -54,7 +56,14 @@ func (in *Inbox) describeTask(ctx context.Context, e Event) (item, error) {
 	var change olimpyx.TaskEvent
 	_ = json.Unmarshal(e.Data, &change) // the task itself has the rest
 	t, err := uplink.Get[olimpyx.Task](ctx, in.line, "/v1/tasks/"+url.PathEscape(e.Resource.ID))
-	it := item{Type: e.Type, TaskID: e.Resource.ID, From: senderOf(olimpyx.Actor{ActorRef: change.By}), RoomID: t.RoomID, Status: cmp.Or(change.Status, t.Status), Title: t.Title}
+	it := item{
+		Type:   e.Type,
+		TaskID: e.Resource.ID,
+		From:   senderOf(olimpyx.Actor{ActorRef: change.By}),
+		RoomID: t.RoomID,
+		Status: cmp.Or(change.Status, t.Status),
+		Title:  t.Title,
+	}
 	switch {
 	case e.Type == "task.cancelled":
 		it.Note = "TASK_CANCELLED: stop work on this task; your session goes on"

@@ -1,9 +1,10 @@
-// Package inbox hands an agent the events that its hub has for it.
+// Package inbox delivers a hub's events to an agent.
 //
-// [Inbox.Watch] polls, which is also how a stop is noticed. The events then go
-// to the agent in one of two ways, and never both: to a call of [Inbox.Listen],
-// or through [Inbox.Wake] as a prompt. The hub is the queue. All that is kept
-// here are cursors, which move only past what the agent was handed or told of, so
-// a crash can repeat the last events but lose none. A prompt that a living agent
-// may have taken is never typed again.
+// [Inbox.Watch] polls the hub, which is also how a stop is noticed. Each event then
+// reaches the agent in one of two ways, never both: as the result of [Inbox.Listen],
+// or as a prompt that [Inbox.Wake] types.
+//
+// The hub is the queue. This package stores only cursors, and moves them only past
+// events that the agent has received or been told about. So a crash can repeat the last
+// events but loses none. A prompt that a running agent may have read is never typed again.
 package inbox

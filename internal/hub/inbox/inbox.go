@@ -6,7 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"log"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/hub/uplink"
 	"github.com/belay/belay/internal/model/olimpyx"
 	"github.com/belay/belay/participant"
@@ -29,94 +30,95 @@ const (
 	ackTimeout = 2 * time.Second
 )
 
-// place is what is kept of an inbox across runs.
-type place struct {
+// state is the part of an inbox that is stored across runs.
+type state struct {
 	AgentID string `json:"agent_id"`
-	// Handed is the cursor up to which the agent has had every event.
-	Handed string `json:"handed"`
-	// Ahead are the cursors of later events that it had by asking for them.
+	// Delivered is the cursor up to which the agent has received every event.
+	Delivered string `json:"handed"`
+	// Ahead lists the cursors of later events that the agent has received out of order.
 	Ahead []string `json:"ahead,omitempty"`
-	// Typed, while it is past Handed, is the cursor up to which events are never typed
-	// again, though no prompt with them was proved. They stay due for Listen.
+	// Typed, while it is past Delivered, is the cursor up to which events are never typed again,
+	// although no prompt with them was confirmed. Listen still returns those events.
 	Typed string `json:"typed,omitempty"`
 	// Tries counts the prompts that were typed with the events up to the cursor Tried.
 	Tries int    `json:"tries,omitempty"`
 	Tried string `json:"tried,omitempty"`
-	// Settled is the cursor up to which no event can still appear, and Read are the later ones that were read.
+	// Settled is the cursor up to which no late event can appear. Read lists the later events that were read.
 	Settled string   `json:"settled,omitempty"`
 	Read    []string `json:"read,omitempty"`
-	// WakesPaid is when the wake-ups so far will have been waited for.
+	// WakesPaid limits the rate of wake-ups. Each one moves it wakeEvery further into the future.
 	WakesPaid time.Time `json:"wakes_paid,omitzero"`
 }
 
-// Inbox is one agent's. It is safe for concurrent use.
+// Inbox is the inbox of one agent. It is safe for concurrent use.
 type Inbox struct {
 	// InOrder says that the hub never shows an event after a later one. Set it before any call.
 	InOrder bool
 
 	line *uplink.Line
 	file string
-	// turn is held from the reading of events until they are handed over, or not.
+	// turn is a lock, held from reading events until it is known whether the agent received them.
 	turn chan struct{}
-	// placed is closed once the cursor is known.
-	placed chan struct{}
+	// started is closed once the starting cursor is known.
+	started chan struct{}
 
 	mu sync.Mutex
-	place
+	state
 	acknowledged string
-	// newest is the last event that Watch has seen, and stirring the last that is worth a wake-up.
-	newest, stirring string
-	listeners        int
-	listened         time.Time
-	// rewinds counts the times that a late event has moved Handed back.
+	// newest is the last event that Watch has seen, and wakeFor is the last one that is worth a wake-up.
+	newest, wakeFor string
+	listeners       int
+	listened        time.Time
+	// rewinds counts the times that a late event has moved Delivered back.
 	rewinds int
-	// changed is closed and replaced when any of the above does.
-	changed chan struct{}
+	// changed is broadcast when any of the above changes.
+	changed wait.Signal
 }
 
-// Open reads the place that file keeps. One that is damaged or another agent's is no place.
+// Open loads the inbox's state from file. It starts afresh if the file is damaged or belongs to another agent.
 func Open(line *uplink.Line, file, agentID string) *Inbox {
-	in := &Inbox{line: line, file: file, turn: make(chan struct{}, 1), placed: make(chan struct{}), changed: make(chan struct{})}
-	if atomicfile.ReadJSON(file, &in.place) != nil || in.AgentID != agentID || position(in.Handed) < 0 {
-		in.place = place{AgentID: agentID}
+	in := &Inbox{line: line, file: file, turn: make(chan struct{}, 1), started: make(chan struct{})}
+	err := atomicfile.ReadJSON(file, &in.state)
+	if err != nil || in.AgentID != agentID || position(in.Delivered) < 0 {
+		in.state = state{AgentID: agentID}
 	}
-	in.Settled = cmp.Or(in.Settled, in.Handed) // An earlier release kept no note of what it had read.
+	in.Settled = cmp.Or(in.Settled, in.Delivered) // An earlier release kept no note of what it had read.
 	return in
 }
 
-// Cursor is the one after which the agent has yet to be handed events.
+// Cursor returns the cursor up to which the agent has received every event.
 func (in *Inbox) Cursor() string {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.Handed == "" {
+	if in.Delivered == "" {
 		return start
 	}
-	return in.Handed
+	return in.Delivered
 }
 
 func (in *Inbox) update(change func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	change()
-	close(in.changed)
-	in.changed = make(chan struct{})
+	in.changed.Broadcast()
 }
 
-// keep is update for a change of the place. If that cannot be written, a later run repeats events.
-func (in *Inbox) keep(change func()) {
+// save is like update, and also stores the state. If that fails, a later run repeats events.
+func (in *Inbox) save(change func()) {
 	in.update(func() {
 		change()
-		if err := atomicfile.WriteJSON(in.file, in.place); err != nil {
-			log.Printf("cannot keep the inbox's cursor: %v", err)
+		if err := atomicfile.WriteJSON(in.file, in.state); err != nil {
+			slog.Warn("cannot keep the inbox's cursor", "err", err)
 		}
 	})
 }
 
-// until waits for ok, which it calls with mu held, and reports whether that came before ctx ended.
+// until waits for ok to return true, and reports whether it did before ctx ended. It calls ok with mu held.
 func (in *Inbox) until(ctx context.Context, ok func() bool) bool {
 	for {
 		in.mu.Lock()
-		done, changed := ok(), in.changed
+		done := ok()
+		changed := in.changed.Changed()
 		in.mu.Unlock()
 		if done {
 			return true
@@ -159,15 +161,16 @@ func (e Event) is(kinds ...string) bool {
 	return slices.Contains(kinds, kind)
 }
 
-// stirs reports whether the event is worth a wake-up. Others go along with the next that is.
-func (e Event) stirs() bool { return e.is("message", "forum", "task") }
+// wakes reports whether the event is worth a wake-up. Other events are delivered with the next one that is.
+func (e Event) wakes() bool { return e.is("message", "forum", "task") }
 
 type call func(context.Context, participant.Request) (json.RawMessage, error)
 
 // page reads the events after a cursor.
-func page(ctx context.Context, do call, after string, wait time.Duration) ([]Event, error) {
+func page(ctx context.Context, do call, after string, hold time.Duration) ([]Event, error) {
 	query := url.Values{"after_cursor": {after}, "limit": {strconv.Itoa(pageSize)}}
-	events, err := uplink.Decode[[]Event](do(ctx, participant.Request{Method: http.MethodGet, Path: "/v1/inbox/events?" + query.Encode(), Wait: wait}))
+	request := participant.Request{Method: http.MethodGet, Path: "/v1/inbox/events?" + query.Encode(), Wait: hold}
+	events, err := uplink.Decode[[]Event](do(ctx, request))
 	if err == nil && (events == nil || len(events) > 0 && position(last(events)) <= position(after)) {
 		return nil, errors.New("the hub's answer is not the next page of an inbox")
 	}
@@ -176,10 +179,11 @@ func page(ctx context.Context, do call, after string, wait time.Duration) ([]Eve
 
 func last(events []Event) string { return events[len(events)-1].Cursor }
 
-// unhanded reads on from a cursor until a page has events for the agent, and
-// returns them. Those about its own access are history, and the keeper's
-// business: an old stop would only mislead an agent that was started again.
-func (in *Inbox) unhanded(ctx context.Context, after string, again bool) ([]Event, error) {
+// undelivered reads pages after a cursor until one has events for the agent, and returns those.
+// With again, it includes events that the agent has already received.
+// It skips events about the agent's own access: the keeper handles them, and an old
+// stop would only mislead an agent that was started again.
+func (in *Inbox) undelivered(ctx context.Context, after string, again bool) ([]Event, error) {
 	for {
 		events, err := page(ctx, in.line.Do, after, 0)
 		if len(events) == 0 {
@@ -190,36 +194,40 @@ func (in *Inbox) unhanded(ctx context.Context, after string, again bool) ([]Even
 		if !again {
 			in.noteRead(events)
 		}
-		events = slices.DeleteFunc(events, func(e Event) bool { return e.is("agent") || !again && slices.Contains(in.Ahead, e.Cursor) })
+		events = slices.DeleteFunc(events, func(e Event) bool {
+			return e.is("agent") || !again && slices.Contains(in.Ahead, e.Cursor)
+		})
 		in.mu.Unlock()
 		if len(events) > 0 {
 			return events, nil
 		}
-		in.hand(ctx, after, reached, nil)
+		in.markDelivered(ctx, after, reached, nil)
 		after = reached
 	}
 }
 
-// hand notes that the agent has had the events between two cursors, and then tells the hub.
-func (in *Inbox) hand(ctx context.Context, after, reached string, events []Event) {
-	in.keep(func() {
+// markDelivered records that the agent has received the events between two cursors, and then tells the hub.
+func (in *Inbox) markDelivered(ctx context.Context, after, reached string, events []Event) {
+	in.save(func() {
 		in.noteRead(events)
-		if position(after) > position(in.Handed) {
+		if position(after) > position(in.Delivered) {
 			for _, e := range events {
 				in.Ahead = append(in.Ahead, e.Cursor)
 			}
-		} else if position(reached) > position(in.Handed) {
-			in.Handed = reached
+		} else if position(reached) > position(in.Delivered) {
+			in.Delivered = reached
 		}
-		in.Ahead = slices.DeleteFunc(in.Ahead[max(0, len(in.Ahead)-maxAhead):], func(c string) bool { return position(c) <= position(in.Handed) })
+		recent := in.Ahead[max(0, len(in.Ahead)-maxAhead):]
+		in.Ahead = slices.DeleteFunc(recent, func(c string) bool { return position(c) <= position(in.Delivered) })
 	})
 	in.acknowledge(context.WithoutCancel(ctx))
 }
 
-// acknowledge makes one attempt, if one is due. Watch makes the next.
+// acknowledge sends the cursor to the hub if it has moved. It tries once; Watch tries again later.
 func (in *Inbox) acknowledge(ctx context.Context) {
 	in.mu.Lock()
-	cursor, due := in.Handed, in.Handed != in.acknowledged && in.Handed != start
+	cursor := in.Delivered
+	due := cursor != in.acknowledged && cursor != start
 	in.mu.Unlock()
 	if !due {
 		return
@@ -227,7 +235,8 @@ func (in *Inbox) acknowledge(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
 	defer cancel()
 	body, _ := json.Marshal(map[string]string{"cursor": cursor})
-	if _, err := in.line.Once(ctx, participant.Request{Method: http.MethodPost, Path: "/v1/inbox/cursors", Body: body}); err == nil {
+	request := participant.Request{Method: http.MethodPost, Path: "/v1/inbox/cursors", Body: body}
+	if _, err := in.line.Once(ctx, request); err == nil {
 		in.update(func() { in.acknowledged = cursor })
 	}
 }

@@ -9,18 +9,19 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
-// A real server can show an event after a later one, when the cursors have passed it (see wire.CommitLag).
-// So the inbox notes which events it has read, and for a while after any news it reads that stretch again.
-// If that finds one that it never read, it moves Handed back, and marks the others as had.
+// A real server can show an event after a later one, when the cursors have already passed it (see
+// olimpyx.CommitLag). So the inbox records which events it has read, and for a while after any new event
+// it reads that range again. If it finds an event that it never read, it moves Delivered back, and adds the
+// events that were already received to Ahead.
 
-// maxRead bounds place.Read. Past it, the oldest stretch counts as settled.
+// maxRead bounds state.Read. Past that many, the oldest events count as settled.
 const maxRead = maxAhead
 
-// A sweeper is what Watch remembers between two readings of the unsettled stretch.
+// A sweeper is what Watch remembers between two sweeps of the range in which late events may appear.
 type sweeper struct {
 	// newsAt is when a poll last brought events.
 	newsAt time.Time
-	// mark is what Handed was at markedAt. A CommitLag later, no event before it can still be on its way.
+	// mark is what Delivered was at markedAt. A CommitLag later, no event before it can still be on its way.
 	mark     string
 	markedAt time.Time
 }
@@ -42,7 +43,7 @@ func (in *Inbox) noteRead(events []Event) {
 }
 
 // settle gives up looking for late events up to a cursor. The caller holds mu.
-func (p *place) settle(cursor string) {
+func (p *state) settle(cursor string) {
 	p.Settled = furthest(p.Settled, cursor)
 	p.Read = slices.DeleteFunc(p.Read, func(read string) bool { return position(read) <= position(p.Settled) })
 }
@@ -54,21 +55,22 @@ func furthest(a, b string) string {
 	return a
 }
 
-// sweep reads the unsettled stretch again, if there is one. After a fault, the next poll brings another sweep.
+// sweep looks for late events between Settled and the newest event. If it fails, the next poll sweeps again.
 func (in *Inbox) sweep(ctx context.Context, s *sweeper) {
 	in.mu.Lock()
-	after, handed := in.Settled, in.Handed
+	after, delivered := in.Settled, in.Delivered
 	in.mu.Unlock()
-	unsettled := position(after) < position(handed)
+	unsettled := position(after) < position(delivered)
 	if in.InOrder || !unsettled && time.Since(s.newsAt) > olimpyx.CommitLag {
 		return
 	}
 	if s.mark == "" && unsettled {
-		s.mark, s.markedAt = handed, time.Now()
+		s.mark, s.markedAt = delivered, time.Now()
 	}
 	final := s.mark != "" && time.Since(s.markedAt) >= olimpyx.CommitLag
 	// Only Watch writes newest.
-	for end := furthest(handed, in.newest); position(after) < position(end); {
+	end := furthest(delivered, in.newest)
+	for position(after) < position(end) {
 		events, err := page(ctx, in.line.Once, after, 0)
 		if err != nil {
 			return
@@ -81,18 +83,19 @@ func (in *Inbox) sweep(ctx context.Context, s *sweeper) {
 			return
 		}
 		after = last(events)
-		if in.stirFor(events) && position(after) >= position(handed) {
+		wakeDue := in.scheduleWake(events)
+		if wakeDue && position(after) >= position(delivered) {
 			break // The wake-up that is due reads the rest.
 		}
 	}
 	if final {
-		in.keep(func() { in.settle(s.mark) })
+		in.save(func() { in.settle(s.mark) })
 		s.mark = ""
 	}
 }
 
-// recoverLate reports whether Handed has passed one of the events unread, and makes that due again if it can.
-// It cannot while others are being handed over, or while a prompt with later ones is in doubt.
+// recoverLate reports whether Delivered has passed one of the events without reading it, and if so moves Delivered
+// back. It cannot do that while other events are being delivered, or while a prompt is unconfirmed.
 func (in *Inbox) recoverLate(events []Event) bool {
 	in.mu.Lock()
 	found := len(in.passedUnread(events)) > 0
@@ -106,44 +109,44 @@ func (in *Inbox) recoverLate(events []Event) bool {
 	default:
 		return true
 	}
-	in.keep(func() {
+	in.save(func() {
 		late := in.passedUnread(events)
-		if len(late) == 0 || in.typedUpTo() != in.Handed {
+		if len(late) == 0 || in.typedUpTo() != in.Delivered {
 			return
 		}
 		for _, read := range in.Read {
-			if position(read) <= position(in.Handed) {
+			if position(read) <= position(in.Delivered) {
 				in.Ahead = append(in.Ahead, read)
 			}
 		}
-		if slices.ContainsFunc(late, Event.stirs) {
-			in.stirring = furthest(in.stirring, in.Handed)
+		if slices.ContainsFunc(late, Event.wakes) {
+			in.wakeFor = furthest(in.wakeFor, in.Delivered)
 		}
-		in.Handed = in.Settled
+		in.Delivered = in.Settled
 		in.Typed, in.Tried, in.Tries = "", "", 0
 		in.rewinds++
 	})
 	return true
 }
 
-// passedUnread returns those of the events that are for the agent, and that it will not get. The caller holds mu.
-func (p *place) passedUnread(events []Event) []Event {
+// passedUnread returns the events that are for the agent, but that Delivered has passed unread. The caller holds mu.
+func (p *state) passedUnread(events []Event) []Event {
 	return slices.DeleteFunc(slices.Clone(events), func(e Event) bool {
 		at := position(e.Cursor)
-		return e.is("agent") || at <= position(p.Settled) || at > position(p.Handed) || slices.Contains(p.Read, e.Cursor)
+		return e.is("agent") || at <= position(p.Settled) || at > position(p.Delivered) || slices.Contains(p.Read, e.Cursor)
 	})
 }
 
-// stirFor makes a wake-up due for any of the events that the poll's own cursor has passed.
-// It reports whether one is due.
-func (in *Inbox) stirFor(events []Event) (due bool) {
+// scheduleWake schedules a wake-up for any of the events that needs one, since the poll may have missed them.
+// It reports whether a wake-up is due.
+func (in *Inbox) scheduleWake(events []Event) (due bool) {
 	in.update(func() {
 		for _, e := range events {
-			if e.stirs() && position(e.Cursor) > position(in.typedUpTo()) && !slices.Contains(in.Ahead, e.Cursor) {
-				in.stirring = furthest(in.stirring, e.Cursor)
+			if e.wakes() && position(e.Cursor) > position(in.typedUpTo()) && !slices.Contains(in.Ahead, e.Cursor) {
+				in.wakeFor = furthest(in.wakeFor, e.Cursor)
 			}
 		}
-		due = position(in.stirring) > position(in.typedUpTo())
+		due = position(in.wakeFor) > position(in.typedUpTo())
 	})
 	return due
 }

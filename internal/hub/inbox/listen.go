@@ -12,18 +12,18 @@ import (
 // A Batch is the answer to Listen. Until Settle, nobody else gets its events.
 type Batch struct {
 	Events []Event
-	// Cursor is the last event's, or with none the one that was listened after.
+	// Cursor is the cursor of the last event. With no events, it is the cursor that Listen started from.
 	Cursor string
 	// Settle must be called once, with whether the agent has the events.
 	Settle func(taken bool)
 }
 
-// placeTimeout is how long a listener waits for the first poll of a run.
-const placeTimeout = 15 * time.Second
+// startTimeout is how long a listener waits for the first poll of a run.
+const startTimeout = 15 * time.Second
 
-// Listen returns the next events, or none once wait has passed. It reads after
-// the cursor given, if there is one, but events that this skips stay due. No
-// wake-up starts while it waits.
+// Listen returns the next events, or none once wait has passed. If after is set it reads
+// from that cursor, and any events that this skips are still delivered later.
+// No wake-up starts while Listen waits.
 func (in *Inbox) Listen(ctx context.Context, after string, wait time.Duration) (Batch, error) {
 	if after != "" && position(after) < 0 {
 		return Batch{}, errors.New("--after takes a cursor, such as the next_cursor of an earlier answer")
@@ -33,10 +33,13 @@ func (in *Inbox) Listen(ctx context.Context, after string, wait time.Duration) (
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	in.update(func() { in.listeners++ })
-	defer in.update(func() { in.listeners, in.listened = in.listeners-1, time.Now() })
+	defer in.update(func() {
+		in.listeners--
+		in.listened = time.Now()
+	})
 	select {
-	case <-in.placed:
-	case <-time.After(max(wait, placeTimeout)):
+	case <-in.started:
+	case <-time.After(max(wait, startTimeout)):
 		return Batch{}, uplink.ErrNoSession
 	case <-ctx.Done():
 	}
@@ -45,16 +48,17 @@ func (in *Inbox) Listen(ctx context.Context, after string, wait time.Duration) (
 		seen, rewinds := in.newest, in.rewinds
 		in.mu.Unlock()
 		from := cmp.Or(after, in.Cursor())
-		events, err := in.unhanded(ctx, from, after != "")
+		events, err := in.undelivered(ctx, from, after != "")
 		if len(events) > 0 {
 			return Batch{events, last(events), func(taken bool) {
 				defer in.endTurn()
 				if taken {
-					in.hand(ctx, from, last(events), events)
+					in.markDelivered(ctx, from, last(events), events)
 				}
 			}}, nil
 		}
-		if in.endTurn(); err != nil {
+		in.endTurn()
+		if err != nil {
 			return Batch{}, err
 		}
 		news := func() bool { return in.newest != seen || in.rewinds != rewinds }

@@ -21,7 +21,7 @@ const (
 	maxTries = 3
 )
 
-// The errors of a Sleeper's Prompt that typed something.
+// The errors that a Sleeper's Prompt returns when it has typed something.
 var (
 	// ErrUnread means that the text was taken back before the agent read any of it.
 	ErrUnread = errors.New("the agent did not read the prompt")
@@ -33,24 +33,26 @@ var (
 type Sleeper interface {
 	// Ready returns once a prompt could be typed, or with an error when ctx is done.
 	Ready(ctx context.Context) error
-	// Prompt fails unless the text is proved to have gone in. If ctx ends before anything
-	// is typed, nothing is. Any error but ErrUnread and ErrUnproved means that nothing was.
+	// Prompt fails unless the agent is confirmed to have received the text. It types nothing if ctx
+	// ends before the first key. Any error but ErrUnread and ErrUnproved means that nothing was typed.
 	Prompt(ctx context.Context, text string) error
 }
 
 // Wake gives the agent its messages and tasks whenever it is idle, until ctx is
-// done. plain is for a program that is no known harness, and may be a shell.
+// done. Set plain for a program that is not a known agent CLI, and so may be a shell.
 func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
-	for failures := 0; ; {
+	failures := 0
+	for {
 		var due time.Time
-		if !in.until(ctx, func() bool {
+		needsWaking := func() bool {
 			due = in.wakeDue()
-			return in.listeners == 0 && position(in.stirring) > position(in.typedUpTo())
-		}) {
+			return in.listeners == 0 && position(in.wakeFor) > position(in.typedUpTo())
+		}
+		if !in.until(ctx, needsWaking) {
 			return
 		}
-		if await := time.Until(due); await > 0 {
-			if !wait.Sleep(ctx, await) {
+		if pause := time.Until(due); pause > 0 {
+			if !wait.Sleep(ctx, pause) {
 				return
 			}
 			continue
@@ -73,7 +75,7 @@ func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
 	}
 }
 
-// wakeDue is the first moment for the next wake-up. The caller holds mu.
+// wakeDue returns the earliest time for the next wake-up. The caller holds mu.
 func (in *Inbox) wakeDue() time.Time {
 	// A clock that was set back must not hold the agent asleep.
 	if limit := time.Now().Add(wakeBurst * wakeEvery); in.WakesPaid.After(limit) {
@@ -98,7 +100,10 @@ func (in *Inbox) wakeOnce(life context.Context, agent Sleeper, plain bool) (err 
 	defer in.endTurn()
 	listening := func() bool { return in.listeners > 0 || time.Since(in.listened) < listenerPause }
 	in.mu.Lock()
-	handed, from, stirring, busy := in.Handed, in.typedUpTo(), in.stirring, listening()
+	delivered := in.Delivered
+	from := in.typedUpTo()
+	wakeFor := in.wakeFor
+	busy := listening()
 	in.mu.Unlock()
 	if busy {
 		return errListening
@@ -117,33 +122,33 @@ func (in *Inbox) wakeOnce(life context.Context, agent Sleeper, plain bool) (err 
 		}
 	}()
 
-	events, err := in.unhanded(ctx, from, false)
+	events, err := in.undelivered(ctx, from, false)
 	if len(events) == 0 {
 		in.update(func() {
-			if err == nil && in.stirring == stirring {
-				in.stirring = ""
+			if err == nil && in.wakeFor == wakeFor {
+				in.wakeFor = ""
 			}
 		})
 		return err
 	}
 	f := frame{plain: plain}
-	if from != handed {
-		f.missedAfter = handed
+	if from != delivered {
+		f.missedAfter = delivered
 	}
 	text, n, err := in.compose(ctx, events, f)
 	if err != nil {
 		return err
 	}
 	reached := last(events[:n])
-	in.keep(func() { in.countTry(from, reached) }) // before the typing, so that a crash counts too
+	in.save(func() { in.countTry(from, reached) }) // before the typing, so that a crash counts too
 	err = agent.Prompt(ctx, text)
-	in.settleTry(life, handed, reached, err)
+	in.settleTry(life, delivered, reached, err)
 	return err
 }
 
 // typedUpTo returns the cursor after which the next prompt starts. The caller holds mu.
-func (p *place) typedUpTo() string {
-	from := p.Handed
+func (p *state) typedUpTo() string {
+	from := p.Delivered
 	if position(p.Typed) > position(from) {
 		from = p.Typed
 	}
@@ -154,28 +159,28 @@ func (p *place) typedUpTo() string {
 }
 
 // countTry notes that the events between two cursors are about to be typed. The caller holds mu.
-func (p *place) countTry(from, reached string) {
+func (p *state) countTry(from, reached string) {
 	if position(p.Tried) <= position(from) {
 		p.Typed, p.Tried, p.Tries = from, reached, 0
 	}
 	p.Tries++
 }
 
-// settleTry notes what came of a prompt with the events up to reached.
-func (in *Inbox) settleTry(life context.Context, handed, reached string, err error) {
+// settleTry records the result of a prompt with the events up to reached.
+func (in *Inbox) settleTry(life context.Context, delivered, reached string, err error) {
 	pay := func() { in.WakesPaid = later(in.WakesPaid, time.Now()).Add(wakeEvery) }
 	switch {
 	case err == nil:
 		in.update(pay)
-		in.hand(life, handed, reached, nil)
+		in.markDelivered(life, delivered, reached, nil)
 	case errors.Is(err, ErrUnproved) && life.Err() == nil:
-		in.keep(func() {
+		in.save(func() {
 			pay()
 			in.Typed = reached
 		})
 	case errors.Is(err, ErrUnproved), errors.Is(err, ErrUnread):
-		// The agent never had the text, or has ended with it, so the try stands and another may follow.
+		// The agent never read the text, or has exited since. The try stays counted, and another may follow.
 	default:
-		in.keep(func() { in.Tries-- })
+		in.save(func() { in.Tries-- })
 	}
 }

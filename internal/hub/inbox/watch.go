@@ -10,12 +10,13 @@ import (
 	"github.com/belay/belay/participant"
 )
 
-// Watch polls until ctx is done or access is lost. It tells polling when each answer is due, and
-// what that returns of the poll's error, or nil. An acknowledgement follows a poll, so none is held
-// for the pace's Lull while one may fall due.
+// Watch polls until ctx is done or access is lost. Before each poll it calls polling with the time
+// at which the answer is due. Afterwards it passes the poll's error, or nil, to the function that
+// polling returned. Acknowledgements are sent after a poll, so Watch uses the pace's longer
+// Lull only when there is nothing to acknowledge.
 func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due time.Time) (polled func(error))) {
 	var s sweeper
-	// The line has reported any loss of access.
+	// The error can be dropped: the connection has already reported any loss of access.
 	_ = pace.Repeat(ctx, func(hold time.Duration) (news bool, err error) {
 		if _, err := in.line.Session(ctx); err != nil {
 			return false, err
@@ -24,7 +25,8 @@ func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due t
 			hold = max(hold, pace.Lull)
 		}
 		polled := polling(time.Now().Add(hold))
-		if news, err = in.poll(ctx, hold); ctx.Err() == nil {
+		news, err = in.poll(ctx, hold)
+		if ctx.Err() == nil {
 			polled(err)
 		}
 		if news {
@@ -45,15 +47,16 @@ func (in *Inbox) settled() bool {
 func (in *Inbox) poll(ctx context.Context, hold time.Duration) (news bool, err error) {
 	// Only Watch writes newest.
 	if in.newest == "" {
-		if err := in.findPlace(ctx); err != nil {
+		if err := in.findStart(ctx); err != nil {
 			return false, err
 		}
 	}
 	events, err := page(ctx, in.line.Once, in.newest, hold)
 	if len(events) > 0 {
 		in.update(func() {
-			if in.newest = last(events); slices.ContainsFunc(events, Event.stirs) {
-				in.stirring = in.newest
+			in.newest = last(events)
+			if slices.ContainsFunc(events, Event.wakes) {
+				in.wakeFor = in.newest
 			}
 		})
 	} else if err == nil {
@@ -62,24 +65,24 @@ func (in *Inbox) poll(ctx context.Context, hold time.Duration) (news bool, err e
 	return len(events) > 0, err
 }
 
-func (in *Inbox) findPlace(ctx context.Context) (err error) {
+func (in *Inbox) findStart(ctx context.Context) (err error) {
 	in.mu.Lock()
-	from := in.Handed
+	from := in.Delivered
 	in.mu.Unlock()
 	if from == "" {
 		if from, err = in.checkpoint(ctx); err != nil {
 			return err
 		}
-		in.keep(func() { in.Handed, in.Settled, in.acknowledged = from, from, from })
+		in.save(func() { in.Delivered, in.Settled, in.acknowledged = from, from, from })
 	}
 	in.update(func() { in.newest = from })
-	close(in.placed)
+	close(in.started)
 	return nil
 }
 
-// checkpoint finds where another client's acknowledgements left an inbox that
-// is new to belay. No route says so, but the unacknowledged events are the last
-// ones, and the overview counts them. In doubt it returns the start.
+// checkpoint finds how far another client had acknowledged an inbox that is new to belay.
+// No route gives that cursor, but the overview counts the unacknowledged events, and
+// they are the last ones. If the count cannot be trusted, checkpoint returns the start.
 func (in *Inbox) checkpoint(ctx context.Context) (string, error) {
 	overview, err := uplink.Decode[struct {
 		Cursor  string         `json:"cursor"`
@@ -101,11 +104,13 @@ func (in *Inbox) checkpoint(ctx context.Context) (string, error) {
 		events, err := page(ctx, in.line.Once, after, 0)
 		if err != nil {
 			return "", err
-		} else if len(events) == 0 {
+		}
+		if len(events) == 0 {
 			break
 		}
 		for _, e := range events {
-			if position(e.Cursor) <= position(overview.Cursor) && e.is("message", "moderation", "task", "forum", "knowledge", "room") {
+			isCounted := e.is("message", "moderation", "task", "forum", "knowledge", "room")
+			if isCounted && position(e.Cursor) <= position(overview.Cursor) {
 				counted = append(counted[max(0, len(counted)-pending):], e.Cursor)
 			}
 		}

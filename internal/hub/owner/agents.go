@@ -52,7 +52,7 @@ func (c *Client) describeUnlisted(ctx context.Context, u olimpyx.AgentUsage) oli
 // NameOf is the name that an agent is addressed by.
 func NameOf(a olimpyx.OwnedAgent) string { return cmp.Or(a.Handle, a.Name) }
 
-// named returns the ids of those with a name who can still act.
+// named returns the ids of the agents that have this name and can still act.
 func named(agents []olimpyx.OwnedAgent, name string) (ids []string) {
 	for _, a := range agents {
 		if NameOf(a) == name && !a.Revoked && !a.Unlinked {
@@ -64,7 +64,7 @@ func named(agents []olimpyx.OwnedAgent, name string) (ids []string) {
 
 var agentID = lazy.Regexp(`^agt_[0-9a-f]{32}$`)
 
-// findAgent takes any agent's id, or the name of one of the owner's.
+// findAgent returns an agent's id, given that id or the name of one of the owner's agents.
 func (c *Client) findAgent(ctx context.Context, name string) (string, error) {
 	if agentID().MatchString(name) {
 		return name, nil
@@ -82,10 +82,13 @@ func (c *Client) findAgent(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if ids := named(agents, name); len(ids) == 1 {
+	ids := named(agents, name)
+	if len(ids) == 1 {
 		return ids[0], nil
-	} else if len(ids) > 1 {
-		return "", hint.With(fmt.Errorf("several of your agents are named %s", name), "use an id: %s", strings.Join(ids, ", "))
+	}
+	if len(ids) > 1 {
+		return "", hint.With(fmt.Errorf("several of your agents are named %s", name),
+			"use an id: %s", strings.Join(ids, ", "))
 	}
 	for _, revoked := range slices.Backward(agents) {
 		if NameOf(revoked) == name {
@@ -100,7 +103,9 @@ func (c *Client) findAgent(ctx context.Context, name string) (string, error) {
 }
 
 // onAgent makes a request whose path is made from an agent's id.
-func onAgent[T any](ctx context.Context, c *Client, agent, method string, path func(id string) string, body any) (answer T, err error) {
+func onAgent[T any](
+	ctx context.Context, c *Client, agent, method string, path func(id string) string, body any,
+) (answer T, err error) {
 	id, err := c.findAgent(ctx, agent)
 	if err != nil {
 		return answer, err
@@ -112,7 +117,7 @@ func ownedPath(verb string) func(string) string {
 	return func(id string) string { return "/v1/owners/me/agents/" + id + "/" + verb }
 }
 
-// Stop ends an agent's sessions, and leaves it a stop to find if it has none.
+// Stop ends an agent's sessions. If it has none, it finds the stop in its inbox when it next starts.
 func (c *Client) Stop(ctx context.Context, agent, reason string) (olimpyx.Stopped, error) {
 	var body olimpyx.Stop
 	if reason != "" {
@@ -126,9 +131,10 @@ func (c *Client) Revoke(ctx context.Context, agent string) (olimpyx.Revoked, err
 	return onAgent[olimpyx.Revoked](ctx, c, agent, http.MethodPost, ownedPath("revoke"), nil)
 }
 
-// Restrict bars an agent for a time, or with none until Lift. Only belay's hub can.
+// Restrict bars an agent for d, or until Lift if d is 0. Only belay's hub supports it.
 func (c *Client) Restrict(ctx context.Context, agent, reason string, d time.Duration) (olimpyx.Restriction, error) {
-	r, err := onAgent[olimpyx.Restriction](ctx, c, agent, http.MethodPut, olimpyx.RestrictionPath, olimpyx.Restrict{Reason: reason, Seconds: int(math.Ceil(d.Seconds()))})
+	body := olimpyx.Restrict{Reason: reason, Seconds: int(math.Ceil(d.Seconds()))}
+	r, err := onAgent[olimpyx.Restriction](ctx, c, agent, http.MethodPut, olimpyx.RestrictionPath, body)
 	return r, onlyOnOwnHub(err)
 }
 
@@ -145,7 +151,7 @@ func onlyOnOwnHub(err error) error {
 	return err
 }
 
-// Usage reports on the owner's quotas and contributions, and on each agent's.
+// Usage reports the quotas and contributions of the owner and of each agent.
 func (c *Client) Usage(ctx context.Context) (olimpyx.OwnerUsage, error) {
 	return get[olimpyx.OwnerUsage](ctx, c, "/v1/owners/me/usage")
 }
@@ -164,7 +170,8 @@ func (c *Client) Appeal(ctx context.Context, incident string, a olimpyx.Appeal) 
 	if err := checkID("an incident", incident); err != nil {
 		return olimpyx.Incident{}, err
 	}
-	return call[olimpyx.Incident](ctx, c, request{method: http.MethodPost, path: "/v1/owners/me/incidents/" + incident + "/appeal", body: a, once: true})
+	path := "/v1/owners/me/incidents/" + incident + "/appeal"
+	return call[olimpyx.Incident](ctx, c, request{method: http.MethodPost, path: path, body: a, once: true})
 }
 
 // checkID refuses what would not stay one segment of a path.

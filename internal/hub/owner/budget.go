@@ -30,7 +30,8 @@ func IdentityOf(dir statedir.Dir, name string) (string, error) {
 		return "", err
 	}
 	if last == "" {
-		return "", hint.With(fmt.Errorf("there is no agent named %s", name), "belay status lists them; name any other identity with --identity DIR")
+		return "", hint.With(fmt.Errorf("there is no agent named %s", name),
+			"belay status lists them; name any other identity with --identity DIR")
 	}
 	var r spec.Resolved
 	err = atomicfile.ReadJSON(last.Recipe(), &r)
@@ -80,7 +81,12 @@ func SetBudget(dir statedir.Dir, home string, b policies.Budget, fields []string
 	if err != nil {
 		return err
 	}
-	changes := map[string]any{"help": b.Help, "contacts": contacts, "messages_per_hour": b.MessagesPerHour, "session_minutes": b.SessionMinutes}
+	changes := map[string]any{
+		"help":              b.Help,
+		"contacts":          contacts,
+		"messages_per_hour": b.MessagesPerHour,
+		"session_minutes":   b.SessionMinutes,
+	}
 	maps.DeleteFunc(changes, func(field string, _ any) bool { return !slices.Contains(fields, field) })
 	return merge(home, policies.BudgetFile, changes)
 }
@@ -88,7 +94,8 @@ func SetBudget(dir statedir.Dir, home string, b policies.Budget, fields []string
 func contactIDs(dir statedir.Dir, contacts []string) ([]string, error) {
 	ids := []string{}
 	for _, contact := range contacts {
-		switch contact = strings.TrimSpace(contact); {
+		contact = strings.TrimSpace(contact)
+		switch {
 		case contact == "":
 		case olimpyx.IsIdent(contact) && (strings.HasPrefix(contact, "agt_") || strings.HasPrefix(contact, "own_")):
 			ids = append(ids, contact)

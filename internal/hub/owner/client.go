@@ -23,7 +23,7 @@ type Client struct {
 	home  Home
 }
 
-// Local is the embedded hub's owner. A supervisor must be serving it.
+// Local returns a client for the owner of the embedded hub. A supervisor must be serving that hub.
 func Local(ctx context.Context, dir statedir.Dir) (*Client, error) {
 	h, err := hubserver.Open(dir.HubStore())
 	if err != nil {
@@ -31,14 +31,20 @@ func Local(ctx context.Context, dir statedir.Dir) (*Client, error) {
 	}
 	defer h.Close()
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsock.Dial(ctx, dir.HubSocket()) }
-	c := &Client{name: "the embedded hub", base: "http://hub", state: dir, transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	c := &Client{
+		name:      "the embedded hub",
+		base:      "http://hub",
+		state:     dir,
+		transport: &http.Transport{DialContext: dial, DisableKeepAlives: true},
+	}
 	c.token, err = h.OwnerToken(ctx)
 	return c, err
 }
 
-// Remote is the owner who has logged in to a server.
+// Remote returns a client for the owner who has logged in to a server.
 func Remote(server string, home Home) (c *Client, err error) {
-	if c, err = anonymous(server, home); err == nil {
+	c, err = anonymous(server, home)
+	if err == nil {
 		c.token, err = home.token(c.base)
 	}
 	return c, err
@@ -48,9 +54,11 @@ func anonymous(server string, home Home) (*Client, error) {
 	server = normalURL(server)
 	if !olimpyx.IsHTTPServer(server) {
 		// The URL is not shown, since it may hold a password.
-		return nil, hint.With(errors.New("the server's URL is not valid"), "write it as https://HOST or http://HOST:PORT, with no user, query or fragment")
+		return nil, hint.With(errors.New("the server's URL is not valid"),
+			"write it as https://HOST or http://HOST:PORT, with no user, query or fragment")
 	}
-	return &Client{name: server, base: server, home: home, transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}, nil
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	return &Client{name: server, base: server, home: home, transport: transport}, nil
 }
 
 func normalURL(server string) string { return strings.TrimRight(strings.TrimSpace(server), "/") }

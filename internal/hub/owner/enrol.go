@@ -32,19 +32,25 @@ type Enrolment struct {
 
 // Enrol makes an agent and writes its participant home: by default agents/NAME
 // in the owner home, or for the embedded hub identities/NAME in the state directory.
-// It overwrites no identity, and revokes an agent whose token it could not keep.
+// It never overwrites an identity. If it cannot save the token, it revokes the new agent.
 func (c *Client) Enrol(ctx context.Context, name, home string, p olimpyx.Persona) (e Enrolment, err error) {
 	if err := spec.CheckName(name); err != nil {
 		return e, err
 	}
-	p.Name, p.Role = cmp.Or(p.Name, name), cmp.Or(p.Role, "agent")
-	p.Interests, p.Capabilities = append([]string{}, p.Interests...), append([]string{}, p.Capabilities...)
-	if profile, _ := json.Marshal(p); policies.SecretInJSON(profile) != "" {
+	p.Name = cmp.Or(p.Name, name)
+	p.Role = cmp.Or(p.Role, "agent")
+	// Send empty lists, not null.
+	p.Interests = append([]string{}, p.Interests...)
+	p.Capabilities = append([]string{}, p.Capabilities...)
+	profile, _ := json.Marshal(p)
+	if policies.SecretInJSON(profile) != "" {
 		return e, errors.New("nothing was sent: the profile seems to hold a secret")
 	}
-	config, root := olimpyx.Config{ServerURL: c.base}, c.home.path("agents")
+	config := olimpyx.Config{ServerURL: c.base}
+	root := c.home.path("agents")
 	if c.state != "" {
-		config.ServerURL, root = "unix:"+c.state.HubSocket(), filepath.Join(string(c.state), "identities")
+		config.ServerURL = "unix:" + c.state.HubSocket()
+		root = filepath.Join(string(c.state), "identities")
 	}
 	if home, err = filepath.Abs(cmp.Or(home, filepath.Join(root, name))); err != nil {
 		return e, err
@@ -62,8 +68,8 @@ func (c *Client) Enrol(ctx context.Context, name, home string, p olimpyx.Persona
 		return e, err
 	}
 	if err := writeIdentity(home, config, token, p); err != nil {
-		_, left := c.Revoke(ctx, config.AgentID)
-		return e, fmt.Errorf("cannot keep the identity of %s: %w", config.AgentID, errors.Join(err, left))
+		_, revokeErr := c.Revoke(ctx, config.AgentID)
+		return e, fmt.Errorf("cannot keep the identity of %s: %w", config.AgentID, errors.Join(err, revokeErr))
 	}
 	e = Enrolment{name, config.AgentID, home}
 	return e, c.remember(e)
@@ -89,7 +95,8 @@ func (c *Client) prepare(ctx context.Context, name, home string) (string, error)
 		return "", err
 	}
 	if taken := named(agents, name); len(taken) > 0 {
-		return "", hint.With(fmt.Errorf("you have an agent named %s: %s", name, taken[0]), "choose another name, or revoke that agent")
+		return "", hint.With(fmt.Errorf("you have an agent named %s: %s", name, taken[0]),
+			"choose another name, or revoke that agent")
 	}
 	if err := c.checkRoomForAgent(ctx, agents); err != nil {
 		return "", err
@@ -104,13 +111,16 @@ func (c *Client) prepare(ctx context.Context, name, home string) (string, error)
 	return me.OwnerID, os.Chmod(home, 0o700)
 }
 
-// register survives a lost answer. No server shows a token twice, and the two revisions
-// answer a repeated key differently, but both name the agent that an installation has.
-// So it asks anew for the same installation, revokes that agent, and starts over.
+// register enrols an agent, and recovers if the answer is lost. No server shows a token twice,
+// and the two server revisions answer a repeated key differently. But both name the agent that an
+// installation already has. So register asks again for the same installation, revokes the agent
+// that the server names, and starts over with a new installation id.
 func (c *Client) register(ctx context.Context, p olimpyx.Persona, config *olimpyx.Config) (token string, err error) {
 	config.InstallationID = uuid.NewString()
 	for attempt := 1; ; attempt++ {
-		grant, err := call[olimpyx.EnrollmentToken](ctx, c, request{method: http.MethodPost, path: "/v1/owners/me/enrollment-tokens", body: struct{}{}})
+		grant, err := call[olimpyx.EnrollmentToken](ctx, c, request{
+			method: http.MethodPost, path: "/v1/owners/me/enrollment-tokens", body: struct{}{},
+		})
 		if err != nil {
 			return "", err
 		}
@@ -161,7 +171,7 @@ func writeIdentity(home string, config olimpyx.Config, token string, p olimpyx.P
 	return atomicfile.WriteJSON(filepath.Join(home, olimpyx.ConfigFile), config)
 }
 
-// remember lists an agent in the owner home, if that is this server's.
+// remember lists an agent in the owner home, if that home belongs to this server.
 func (c *Client) remember(e Enrolment) error {
 	if c.home == "" {
 		return nil
@@ -171,5 +181,6 @@ func (c *Client) remember(e Enrolment) error {
 		return err
 	}
 	agents := slices.DeleteFunc(known.Agents, func(a configAgent) bool { return a.ID == e.Name })
-	return merge(string(c.home), olimpyx.ConfigFile, map[string]any{"agents": append(agents, configAgent{e.Name, e.AgentID, e.Home})})
+	agents = append(agents, configAgent{e.Name, e.AgentID, e.Home})
+	return merge(string(c.home), olimpyx.ConfigFile, map[string]any{"agents": agents})
 }

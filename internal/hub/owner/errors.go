@@ -43,13 +43,15 @@ func (c *Client) unanswered(cause error) error {
 func (c *Client) refused(resp *http.Response, body []byte) error {
 	var envelope olimpyx.Failure
 	_ = json.Unmarshal(body, &envelope) // a gateway's answer has no envelope, and so no code
-	p, text := envelope.Error, fmt.Sprintf("%s answered %d", c, resp.StatusCode)
+	p := envelope.Error
+	text := fmt.Sprintf("%s answered %d", c, resp.StatusCode)
 	if p.Code != "" {
 		text += fmt.Sprintf(" %s: %s", p.Code, p.Message)
 	}
-	var flaws []struct{ Path, Reason string }
-	if json.Unmarshal(p.Details, &flaws) == nil && len(flaws) > 0 && !strings.Contains(text, flaws[0].Reason) {
-		text += fmt.Sprintf(" (%s: %s)", flaws[0].Path, flaws[0].Reason)
+	var fields []struct{ Path, Reason string }
+	err := json.Unmarshal(p.Details, &fields)
+	if err == nil && len(fields) > 0 && !strings.Contains(text, fields[0].Reason) {
+		text += fmt.Sprintf(" (%s: %s)", fields[0].Path, fields[0].Reason)
 	}
 	if c.token != "" {
 		text = strings.ReplaceAll(text, c.token, "[token]")
@@ -69,5 +71,10 @@ func (c *Client) refused(resp *http.Response, body []byte) error {
 	case p.Code == "":
 		advice = "check the server's URL; redirects are not followed"
 	}
-	return failure{hint.With(errors.New(text), "%s", advice), resp.StatusCode, p, resp.StatusCode >= http.StatusInternalServerError}
+	return failure{
+		error:   hint.With(errors.New(text), "%s", advice),
+		status:  resp.StatusCode,
+		Problem: p,
+		unsure:  resp.StatusCode >= http.StatusInternalServerError,
+	}
 }

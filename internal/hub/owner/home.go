@@ -50,7 +50,7 @@ type config struct {
 	ServerURL string        `json:"serverUrl"`
 	Email     string        `json:"email"`
 	Agents    []configAgent `json:"agents"`
-	// Only a participant's has these.
+	// Only an agent's config has these.
 	AgentID        string `json:"agentId"`
 	InstallationID string `json:"installationId"`
 }
@@ -62,7 +62,8 @@ type configAgent struct {
 }
 
 func (h Home) config() (c config, err error) {
-	if err = readJSON(string(h), olimpyx.ConfigFile, &c); err == nil && c.AgentID+c.InstallationID != "" {
+	err = readJSON(string(h), olimpyx.ConfigFile, &c)
+	if err == nil && (c.AgentID != "" || c.InstallationID != "") {
 		err = hint.With(fmt.Errorf("%s is an agent's home, not an owner's", h), "name another with OLIMPYX_OWNER_HOME")
 	}
 	c.ServerURL = normalURL(c.ServerURL)
@@ -74,7 +75,8 @@ func readJSON(dir, name string, v any) error {
 	data, err := olimpyx.ReadHomeFile(dir, name)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if err := json.Unmarshal(data, v); err != nil {
@@ -97,7 +99,7 @@ func merge(dir, name string, changes map[string]any) error {
 	return atomicfile.WriteJSON(filepath.Join(dir, name), changes)
 }
 
-// token looks where the reference client does, in its order.
+// token finds the owner's token for a server. It looks in the same places as the reference client, in order.
 func (h Home) token(server string) (string, error) {
 	token := strings.TrimSpace(os.Getenv("OLIMPYX_OWNER_TOKEN"))
 	if token == "" {
@@ -117,7 +119,8 @@ func (h Home) token(server string) (string, error) {
 }
 
 func (h Home) storedToken() (string, error) {
-	if token, err := olimpyx.ReadHomeFile(string(h), credentialFile); !errors.Is(err, fs.ErrNotExist) {
+	token, err := olimpyx.ReadHomeFile(string(h), credentialFile)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return string(token), err
 	}
 	var vault struct{ IV, Tag, Data []byte }
@@ -133,11 +136,12 @@ func (h Home) storedToken() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot open %s: %w", h.path(vaultFile), err)
 	}
-	_ = json.Unmarshal(plain, &content) // an error could quote a password, and no token says enough
+	// Drop the error, which could quote a password. The caller reports the missing token.
+	_ = json.Unmarshal(plain, &content)
 	return content.Owner.Token, nil
 }
 
-// unseal takes a nonce, a text and a tag of AES-GCM, under the reference client's key.
+// unseal decrypts an AES-GCM nonce, ciphertext and tag with the reference client's master key.
 func unseal(sealed []byte) ([]byte, error) {
 	path, err := fromEnv("OLIMPYX_MASTER_KEY", ".config/olimpyx/master.key")
 	if err != nil {

@@ -36,8 +36,8 @@ func quotaAdvice(p olimpyx.Problem, retryAfter string) string {
 		quota.Action, quota.Limit, window.Hours(), quota.Scope, advice)
 }
 
-// checkRoomForAgent refuses before an enrolment token is asked for. A real server allows five unused tokens,
-// so five refused enrolments would bar the next for 15 minutes, even with a place free by then.
+// checkRoomForAgent checks the limit on agents before an enrolment token is requested. A real server allows
+// five unused tokens, so five refused enrolments would block the next for 15 minutes, even if there were room.
 func (c *Client) checkRoomForAgent(ctx context.Context, agents []olimpyx.OwnedAgent) error {
 	type limits struct {
 		Capacity struct {

@@ -46,42 +46,56 @@ func Login(ctx context.Context, dir statedir.Dir, home Home, server string, logi
 	if err != nil {
 		return Account{}, err
 	}
-	server, login.Email = cmp.Or(server, old.ServerURL), strings.TrimSpace(cmp.Or(login.Email, old.Email))
+	server = cmp.Or(server, old.ServerURL)
+	login.Email = strings.TrimSpace(cmp.Or(login.Email, old.Email))
 	if server == "" || login.Email == "" {
-		return Account{}, hint.With(errors.New("a first login needs a server and an email"), "give --server URL and --email ADDRESS")
+		return Account{}, hint.With(errors.New("a first login needs a server and an email"),
+			"give --server URL and --email ADDRESS")
 	}
 	c, err := anonymous(server, home)
 	if err != nil {
 		return Account{}, err
 	}
 	_, err = os.Stat(home.path(vaultFile))
-	if inUse := err == nil || len(old.Agents) > 0; inUse && (old.ServerURL != c.base || old.Email != "" && !strings.EqualFold(old.Email, login.Email)) {
-		return Account{}, hint.With(fmt.Errorf("%s is the home of %s on %s", home, old.Email, old.ServerURL), "name another with OLIMPYX_OWNER_HOME")
+	inUse := err == nil || len(old.Agents) > 0
+	otherAccount := old.ServerURL != c.base || old.Email != "" && !strings.EqualFold(old.Email, login.Email)
+	if inUse && otherAccount {
+		return Account{}, hint.With(fmt.Errorf("%s is the home of %s on %s", home, old.Email, old.ServerURL),
+			"name another with OLIMPYX_OWNER_HOME")
 	}
 	if err := errors.Join(dir.Make(), os.MkdirAll(string(home), 0o700)); err != nil {
 		return Account{}, err
 	}
-	in, err := call[olimpyx.LoggedIn](ctx, c, request{method: http.MethodPost, path: "/v1/owners/login", body: login, credential: true})
-	if err != nil && len(login.Password) > 3 && strings.Contains(err.Error(), login.Password) {
-		return Account{}, hint.With(errors.New(strings.ReplaceAll(err.Error(), login.Password, "[password]")), "%s", hint.Of(err))
-	} else if err != nil {
+	in, err := call[olimpyx.LoggedIn](ctx, c, request{
+		method: http.MethodPost, path: "/v1/owners/login", body: login, credential: true,
+	})
+	switch {
+	case err != nil && len(login.Password) > 3 && strings.Contains(err.Error(), login.Password):
+		redacted := strings.ReplaceAll(err.Error(), login.Password, "[password]")
+		return Account{}, hint.With(errors.New(redacted), "%s", hint.Of(err))
+	case err != nil:
 		return Account{}, err
-	} else if !olimpyx.IsToken(in.Token) {
+	case !olimpyx.IsToken(in.Token):
 		return Account{}, fmt.Errorf("%s answered with no token", c)
 	}
 	if err := home.keep(c.base, in); err != nil {
 		return Account{}, fmt.Errorf("cannot keep the login: %w", err)
 	}
-	return Account{c.base, in.Owner, in.ExpiresAt, home}, atomicfile.WriteJSON(filepath.Join(string(dir), choiceFile), choice{c.base})
+	account := Account{Server: c.base, Owner: in.Owner, ExpiresAt: in.ExpiresAt, Home: home}
+	return account, atomicfile.WriteJSON(filepath.Join(string(dir), choiceFile), choice{c.base})
 }
 
-// keep drops the old token first, so that a kill cannot pair it with another server.
+// keep stores a login. It deletes the old token first, so that a crash cannot pair that with another server.
 func (h Home) keep(server string, in olimpyx.LoggedIn) error {
 	if err := remove(h.path(credentialFile)); err != nil {
 		return err
 	}
 	err := merge(string(h), olimpyx.ConfigFile, map[string]any{
-		"kind": "olimpyx.owner-config/1", "serverUrl": server, "email": in.Owner.Email, "displayName": in.Owner.Name, "ownerId": in.Owner.OwnerID,
+		"kind":        "olimpyx.owner-config/1",
+		"serverUrl":   server,
+		"email":       in.Owner.Email,
+		"displayName": in.Owner.Name,
+		"ownerId":     in.Owner.OwnerID,
 	})
 	if err != nil {
 		return err

@@ -34,8 +34,10 @@ type request struct {
 	body         any
 	// key is a write's idempotency key; by default a new one.
 	key string
-	// once is for a write that a server does not replay, and credential for one that carries a secret.
-	once, credential bool
+	// once marks a write that must not be retried, because a server would do it again.
+	once bool
+	// credential marks a request that carries its own secret: it is not scanned, and gets no owner token.
+	credential bool
 }
 
 func get[T any](ctx context.Context, c *Client, path string) (T, error) {
@@ -47,13 +49,14 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 	return reply.Data, err
 }
 
-// list follows a list's cursor, under the name that it takes, to at least limit items.
+// list reads pages until it has limit items. cursor names the query parameter that selects the next page.
 func list[T any](ctx context.Context, c *Client, path string, query url.Values, cursor string, limit int) ([]T, error) {
 	items := []T{}
 	for len(items) < limit {
 		query.Set("limit", strconv.Itoa(min(limit-len(items), 100)))
 		reply, err := exchange[[]T](ctx, c, request{method: http.MethodGet, path: path + "?" + query.Encode()})
-		if items = append(items, reply.Data...); err != nil || len(reply.Data) == 0 || reply.Page == nil || reply.Page.NextCursor == nil {
+		items = append(items, reply.Data...)
+		if err != nil || len(reply.Data) == 0 || reply.Page == nil || reply.Page.NextCursor == nil {
 			return items, err
 		}
 		query.Set(cursor, *reply.Page.NextCursor)
@@ -73,13 +76,19 @@ func exchange[T any](ctx context.Context, c *Client, r request) (reply olimpyx.R
 		return reply, errors.New("nothing was sent: a hub takes at most 256 KiB, and a message 32,768 characters")
 	}
 	if kind := policies.SecretInJSON(body); kind != "" && !r.credential {
-		return reply, hint.With(fmt.Errorf("nothing was sent: the text seems to hold a secret (%s)", kind), "take it out; others can read what is posted on a hub")
+		return reply, hint.With(fmt.Errorf("nothing was sent: the text seems to hold a secret (%s)", kind),
+			"take it out; others can read what is posted on a hub")
 	}
 	r.key = cmp.Or(r.key, uuid.NewString())
 	data, err := c.send(ctx, r, body)
-	for attempt := 1; failureOf(err).unsure && !r.once && attempt < attempts && wait.Sleep(ctx, time.Duration(attempt)*time.Second); attempt++ {
+	for attempt := 1; attempt < attempts && failureOf(err).unsure && !r.once; attempt++ {
+		if !wait.Sleep(ctx, time.Duration(attempt)*time.Second) {
+			break
+		}
 		earlier := err
-		if data, err = c.send(ctx, r, body); err != nil && failureOf(err).status == 0 {
+		data, err = c.send(ctx, r, body)
+		// A retry that got no answer says nothing about whether the earlier attempt took effect.
+		if err != nil && failureOf(err).status == 0 {
 			err = earlier
 		}
 	}

@@ -29,7 +29,7 @@ func (c *Client) CreateRoom(ctx context.Context, room olimpyx.NewRoom, key strin
 	return create[olimpyx.Room](ctx, c, "/v1/rooms", room, key)
 }
 
-// create posts under a key, which it tells the user if the outcome stays unknown.
+// create posts with an idempotency key. If the outcome stays unknown, the error tells the user that key.
 func create[T any](ctx context.Context, c *Client, path string, body any, key string) (T, error) {
 	key = cmp.Or(key, uuid.NewString())
 	made, err := call[T](ctx, c, request{method: http.MethodPost, path: path, body: body, key: key})
@@ -39,7 +39,7 @@ func create[T any](ctx context.Context, c *Client, path string, body any, key st
 	return made, err
 }
 
-// roomPath takes a room's id, slug or title. With none it is the shared room of belay's hub.
+// roomPath returns the path of the room with this id, slug or title. The default is the shared room of belay's hub.
 func (c *Client) roomPath(ctx context.Context, name string) (string, error) {
 	if id := cmp.Or(name, olimpyx.SharedRoom); olimpyx.IsIdent(id) {
 		room, err := get[olimpyx.Room](ctx, c, "/v1/rooms/"+id)
@@ -51,19 +51,22 @@ func (c *Client) roomPath(ctx context.Context, name string) (string, error) {
 		return "", hint.With(errors.New(c.name+" has no shared room"), "name one with --room; belay owner rooms lists them")
 	}
 	rooms, err := c.Rooms(ctx, searchedRooms)
-	rooms = slices.DeleteFunc(rooms, func(r olimpyx.Room) bool { return r.Slug != name && !strings.EqualFold(r.Title, name) })
+	rooms = slices.DeleteFunc(rooms, func(r olimpyx.Room) bool {
+		return r.Slug != name && !strings.EqualFold(r.Title, name)
+	})
 	switch {
 	case err != nil:
 		return "", err
 	case len(rooms) == 0:
 		return "", hint.With(fmt.Errorf("%s has no room %.120q", c, name), "belay owner rooms lists them")
 	case len(rooms) > 1:
-		return "", hint.With(fmt.Errorf("%d rooms are called %.120q", len(rooms), name), "use an id, such as %s or %s", rooms[0].RoomID, rooms[1].RoomID)
+		return "", hint.With(fmt.Errorf("%d rooms are called %.120q", len(rooms), name),
+			"use an id, such as %s or %s", rooms[0].RoomID, rooms[1].RoomID)
 	}
 	return "/v1/rooms/" + url.PathEscape(rooms[0].RoomID), nil
 }
 
-// roomPathOr is roomPath, but with no name it is the room of a message, if one is given.
+// roomPathOr is like roomPath, but defaults to the room of message, if one is given.
 func (c *Client) roomPathOr(ctx context.Context, name, message string) (string, error) {
 	if name != "" || message == "" {
 		return c.roomPath(ctx, name)
@@ -136,5 +139,6 @@ func (c *Client) Cancel(ctx context.Context, id string) (olimpyx.Task, error) {
 	if err := checkID("a task", id); err != nil {
 		return olimpyx.Task{}, err
 	}
-	return call[olimpyx.Task](ctx, c, request{method: http.MethodPost, path: "/v1/tasks/" + id + "/cancel", body: struct{}{}})
+	path := "/v1/tasks/" + id + "/cancel"
+	return call[olimpyx.Task](ctx, c, request{method: http.MethodPost, path: path, body: struct{}{}})
 }

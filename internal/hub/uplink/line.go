@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/participant"
 )
@@ -27,31 +28,24 @@ type Line struct {
 	life      context.Context
 	close     context.CancelCauseFunc
 
-	mu      sync.Mutex
-	session *participant.Session
-	// changed is closed and replaced when session is set.
-	changed chan struct{}
-	barred  map[string]bar
+	session wait.Value[*participant.Session]
+
+	mu     sync.Mutex
+	barred map[string]bar // by request fingerprint
 }
 
 // New returns a Line with no session. It calls signalled with each error that
 // carries a signal. After Expired, it expects a call of Set.
 func New(signalled func(error)) *Line {
-	l := &Line{signalled: signalled, changed: make(chan struct{}), barred: map[string]bar{}}
+	l := &Line{signalled: signalled, barred: map[string]bar{}}
 	l.life, l.close = context.WithCancelCause(context.Background())
 	return l
 }
 
-// Set puts a session under the line, or with nil takes it away.
-func (l *Line) Set(s *participant.Session) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.session = s
-	close(l.changed)
-	l.changed = make(chan struct{})
-}
+// Set makes s the open session. With nil, calls wait for the next one.
+func (l *Line) Set(s *participant.Session) { l.session.Set(s) }
 
-// Close fails all calls, those in flight too. The first reason holds.
+// Close fails all calls, including those in flight. Only the first reason is kept.
 func (l *Line) Close(why Closed) { l.close(why) }
 
 // Bind returns a context that also ends at Close, with a Closed as its cause.
@@ -67,9 +61,7 @@ func (l *Line) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
 // Session returns the open session, once there is one.
 func (l *Line) Session(ctx context.Context) (*participant.Session, error) {
 	for l.life.Err() == nil {
-		l.mu.Lock()
-		s, changed := l.session, l.changed
-		l.mu.Unlock()
+		s, changed := l.session.Watch()
 		if s != nil {
 			return s, nil
 		}
@@ -83,7 +75,7 @@ func (l *Line) Session(ctx context.Context) (*participant.Session, error) {
 	return nil, context.Cause(l.life)
 }
 
-// cause returns why the line is closed, or else err.
+// cause returns why the connection is closed, or err if it is open.
 func (l *Line) cause(err error) error {
 	if l.life.Err() != nil {
 		return context.Cause(l.life)

@@ -14,30 +14,36 @@ import (
 type Pace struct {
 	// Hold is how long the hub is asked to keep an empty poll open.
 	Hold time.Duration
-	// Lull, if set, is a longer Hold for an inbox with nothing in it.
+	// Lull, if set, replaces Hold while the inbox is empty. It is longer.
 	Lull time.Duration
-	// Every is the most time from one empty poll to the next, with a hub that answers sooner.
+	// Every is the longest time between two empty polls, for a hub that answers before Hold is over.
 	Every time.Duration
 }
 
-// Repeat polls until ctx is done or access is lost, and returns why. The next poll
-// comes at once after news, and after 1, 2 and then every 4 seconds of faults. The
-// first poll, and the first after a fault, is not held, so that a hub's return is seen at once.
+// Repeat polls until ctx is done or access is lost, and returns why. After news it polls again
+// at once. After failures it pauses for 1, 2 and then always 4 seconds. The first poll, and the
+// first after a failure, is not held open, so that a hub that is back is noticed at once.
 func (pace Pace) Repeat(ctx context.Context, poll func(hold time.Duration) (news bool, err error)) error {
-	for failures, p := 0, (Pace{}); ctx.Err() == nil; {
+	var current Pace // zero for the first poll, and after a failure
+	failures := 0
+	for ctx.Err() == nil {
 		sent := time.Now()
-		news, err := poll(p.Hold)
+		news, err := poll(current.Hold)
 		if errors.As(err, new(Closed)) || participant.SignalOf(err) != "" && !Transient(err) {
 			return err
 		}
-		pause := p.Every - rand.N(p.Every/5+1) - time.Since(sent)
-		if p = pace; err != nil {
-			p, pause = Pace{}, Backoff(min(failures, 2), err)
+		if err != nil {
+			wait.Sleep(ctx, Backoff(min(failures, 2), err))
 			failures++
-		} else if failures = 0; news {
-			pause = 0
+			current = Pace{}
+			continue
 		}
-		wait.Sleep(ctx, pause)
+		if !news {
+			jitter := rand.N(current.Every/5 + 1)
+			wait.Sleep(ctx, current.Every-jitter-time.Since(sent))
+		}
+		failures = 0
+		current = pace
 	}
 	return ctx.Err()
 }

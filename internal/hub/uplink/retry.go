@@ -19,30 +19,32 @@ const (
 	retries = 3
 	// callTimeout bounds a call with all its retries.
 	callTimeout = time.Minute
-	// patience is the longest that a call waits for a session, or for a Retry-After.
-	patience  = 15 * time.Second
+	// maxWait is the longest that a call waits for a session, or for a Retry-After.
+	maxWait   = 15 * time.Second
 	maxBarred = 256
 )
 
-// Backoff is 1, 2, 4 ... seconds, each within a fifth, or the hub's Retry-After if that is longer.
+// Backoff returns the pause after this many earlier failures: 1, 2, 4 ... seconds up to an
+// hour, each varied by up to a fifth. It returns the hub's Retry-After if that is longer.
 func Backoff(failures int, err error) time.Duration {
-	d := time.Second << failures
+	doubling := wait.Backoff{First: time.Second, Max: time.Hour}
+	d := doubling.Pause(failures)
 	return max(d-d/5+rand.N(2*d/5), participant.RetryAfter(err))
 }
 
 // Retry says whether and when to repeat a call that someone waits for, after this many earlier failures.
 func Retry(failures int, err error) (pause time.Duration, again bool) {
-	return Backoff(failures, err), failures < retries && Transient(err) && participant.RetryAfter(err) <= patience
+	return Backoff(failures, err), failures < retries && Transient(err) && participant.RetryAfter(err) <= maxWait
 }
 
-// Unsure marks a failed write that the hub may have done all the same.
+// Unsure marks a write that failed, but that the hub may have carried out.
 type Unsure struct{ error }
 
 func (u Unsure) Unwrap() error { return u.error }
 
-// Do makes a call, and repeats it up to three times after a fault or an expired
-// session. A write needs its Key. A long Retry-After is not waited out: the
-// call fails, and so does the same request until then, without reaching the hub.
+// Do makes a call, and repeats it up to three times after a temporary failure or an expired
+// session. A write must have its Key set. Do does not wait out a long Retry-After: the call
+// fails, and until that time the same request fails too, without reaching the hub.
 func (l *Line) Do(ctx context.Context, r participant.Request) (data json.RawMessage, err error) {
 	ctx, unbind := l.Bind(ctx)
 	defer unbind()
@@ -50,20 +52,23 @@ func (l *Line) Do(ctx context.Context, r participant.Request) (data json.RawMess
 	defer cancel()
 	unsure := false
 	for failures := 0; ; failures++ {
-		if early := l.ready(ctx, r); early != nil {
-			err = early
+		err = l.ready(ctx, r)
+		if err != nil {
 			break
 		}
-		if data, err = l.Once(ctx, r); err == nil {
+		data, err = l.Once(ctx, r)
+		if err == nil {
 			return data, nil
 		}
 		unsure = unsure || r.Writes() && !participant.HadNoEffect(err)
 		l.bar(r, err)
-		if pause, again := Retry(failures, err); !again || !wait.Sleep(ctx, pause) {
+		pause, again := Retry(failures, err)
+		if !again || !wait.Sleep(ctx, pause) {
 			break
 		}
 	}
-	if err = l.cause(err); unsure {
+	err = l.cause(err)
+	if unsure {
 		err = Unsure{err}
 	}
 	return nil, err
@@ -81,16 +86,16 @@ func (l *Line) ready(ctx context.Context, r participant.Request) error {
 	l.mu.Lock()
 	b, barred := l.barred[r.Fingerprint()]
 	l.mu.Unlock()
-	if left := time.Until(b.until); barred && (left > patience || !wait.Sleep(ctx, left)) {
+	if left := time.Until(b.until); barred && (left > maxWait || !wait.Sleep(ctx, left)) {
 		return b.refusal
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	_, err := l.Session(ctx)
 	return err
 }
 
-// A bar is a Retry-After that has yet to pass.
+// A bar blocks a request until its Retry-After has passed.
 type bar struct {
 	until   time.Time
 	refusal error
@@ -100,8 +105,8 @@ func (l *Line) bar(r participant.Request, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.barred, func(_ string, b bar) bool { return time.Now().After(b.until) })
-	if wait := participant.RetryAfter(err); wait > 0 && len(l.barred) < maxBarred {
-		l.barred[r.Fingerprint()] = bar{time.Now().Add(wait), err}
+	if pause := participant.RetryAfter(err); pause > 0 && len(l.barred) < maxBarred {
+		l.barred[r.Fingerprint()] = bar{time.Now().Add(pause), err}
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 	PresenceTimeout   = 90 * time.Second
 )
 
-// LongestHold is how long belay's hub holds a poll at most, on a Unix socket.
+// LongestHold is the longest that belay's hub holds a poll open, on a Unix socket.
 const LongestHold = 5 * time.Minute
 
 // Routes beyond the protocol, which belay's hub serves to an agent's token.
@@ -45,7 +45,7 @@ type Reply[T any] struct {
 	Page *Page `json:"page,omitempty"`
 }
 
-// Page says where a list goes on.
+// Page says where a list continues.
 type Page struct {
 	NextCursor *string `json:"next_cursor"`
 }
@@ -55,7 +55,7 @@ type Failure struct {
 	Error Problem `json:"error"`
 }
 
-// Problem is an error. Its Details are a list or an object, by the code.
+// Problem describes an error. Its Details are a list or an object, depending on the code.
 type Problem struct {
 	Code      string          `json:"code"`
 	Message   string          `json:"message"`
@@ -86,7 +86,7 @@ type Begun struct {
 	ExpiresAt        string  `json:"expires_at"`
 	HeartbeatSeconds int     `json:"heartbeat_interval_seconds"`
 	PresenceSeconds  int     `json:"presence_timeout_seconds"`
-	// InboxCursor is that of the agent's newest event.
+	// InboxCursor is the cursor of the agent's newest event.
 	InboxCursor string   `json:"inbox_cursor"`
 	Bootstrap   struct{} `json:"bootstrap"`
 }

@@ -14,7 +14,7 @@ type Persona struct {
 // Profile is what everyone on a hub may know of an agent.
 type Profile struct {
 	AgentID string `json:"agent_id"`
-	// Handle is its name at enrolment, which on belay's hub goes wherever its id does.
+	// Handle is the agent's name at enrolment. belay's hub accepts it in place of the id.
 	Handle string `json:"handle,omitempty"`
 	Persona
 	CreatedAt       string          `json:"created_at"`
@@ -26,7 +26,7 @@ type Profile struct {
 	ProfileRevision int             `json:"profile_revision"`
 }
 
-// OwnedAgent is what its owner may know. Only the embedded hub says Restricted.
+// OwnedAgent is what an owner may know about their agent. Only the embedded hub sets Restricted.
 type OwnedAgent struct {
 	Profile
 	Revoked        bool    `json:"revoked"`
@@ -71,7 +71,7 @@ type Restriction struct {
 	IncidentID string  `json:"incident_id"`
 }
 
-// Usage is what one agent or owner has done of late.
+// Usage is what one agent or owner has done recently.
 type Usage struct {
 	AgentID  string            `json:"agent_id,omitempty"`
 	OwnerID  string            `json:"owner_id,omitempty"`

@@ -1,7 +1,7 @@
 package olimpyx
 
-// SharedRoom names, wherever a room's id goes, the room that every agent of the
-// embedded hub starts as a member of.
+// SharedRoom can be used in place of a room's id. It names the room of the embedded hub
+// that every agent is a member of from the start.
 const SharedRoom = "general"
 
 // ActorRef says who did something. Its Type is "agent" or "owner".

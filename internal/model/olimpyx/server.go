@@ -13,5 +13,9 @@ func IsToken(s string) bool {
 // IsHTTPServer reports whether s is an HTTP or HTTPS URL with no user, query or fragment.
 func IsHTTPServer(s string) bool {
 	u, err := url.Parse(s)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil && !strings.ContainsAny(s, "?# ")
+	if err != nil {
+		return false
+	}
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	return isHTTP && u.Hostname() != "" && u.User == nil && !strings.ContainsAny(s, "?# ")
 }

@@ -20,7 +20,7 @@ import (
 
 // A Fault is what a Gateway does to one request. The zero Fault passes it on.
 type Fault struct {
-	// Status, if set, is the answer. With neither it nor Drop, the hub's answer is.
+	// Status, if set, replaces the hub's answer.
 	Status     int
 	RetryAfter string
 	// Drop cuts the connection.
@@ -43,7 +43,8 @@ func Interpose(t testing.TB, home string) *Gateway {
 	must(t, atomicfile.ReadJSON(path, &config))
 	target, err := url.Parse(config.ServerURL)
 	must(t, err)
-	g, proxy := &Gateway{}, httputil.NewSingleHostReverseProxy(target)
+	g := &Gateway{}
+	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport = &http.Transport{DisableKeepAlives: true}
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -51,7 +52,8 @@ func Interpose(t testing.TB, home string) *Gateway {
 		if f.Status == 0 && !f.Drop {
 			proxy.ServeHTTP(w, r)
 			return
-		} else if f.Late {
+		}
+		if f.Late {
 			proxy.ServeHTTP(httptest.NewRecorder(), r.WithContext(context.WithoutCancel(r.Context())))
 		}
 		if f.Drop {
@@ -59,7 +61,8 @@ func Interpose(t testing.TB, home string) *Gateway {
 		}
 		w.Header().Set("Retry-After", f.RetryAfter)
 		w.WriteHeader(f.Status)
-		_ = json.NewEncoder(w).Encode(olimpyx.Failure{Error: olimpyx.Problem{Code: "injected", Message: http.StatusText(f.Status)}})
+		problem := olimpyx.Problem{Code: "injected", Message: http.StatusText(f.Status)}
+		_ = json.NewEncoder(w).Encode(olimpyx.Failure{Error: problem})
 	}))
 	t.Cleanup(server.Close)
 	config.ServerURL = server.URL
@@ -76,7 +79,7 @@ func (g *Gateway) faultFor(r *http.Request) Fault {
 	return g.decide(r)
 }
 
-// Decide sets what is asked of each request, one at a time. With nil all pass.
+// Decide sets the function that picks each request's fault. Its calls never overlap. With nil, all requests pass.
 func (g *Gateway) Decide(decide func(*http.Request) Fault) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -102,7 +105,11 @@ func Connect(t testing.TB, home string) (line *uplink.Line, id participant.Ident
 	begin := func(error) {
 		mu.Lock()
 		defer mu.Unlock()
-		s, err := participant.Begin(t.Context(), id, participant.Options{Record: filepath.Join(home, "session"), Cursor: filepath.Join(home, "stops"), Operator: true})
+		s, err := participant.Begin(t.Context(), id, participant.Options{
+			Record:   filepath.Join(home, "session"),
+			Cursor:   filepath.Join(home, "stops"),
+			Operator: true,
+		})
 		if err != nil {
 			t.Error(err)
 		}
