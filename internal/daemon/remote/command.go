@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -17,28 +17,37 @@ import (
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/store/control"
 	"github.com/belay/belay/internal/term/paneproto"
+	"github.com/belay/belay/internal/term/rawmode"
 )
 
-// A link carries at most one command. Input is a call, so that a command that
-// does not read holds up no signal, and the rest but execute are notifications.
+// The calls of a Command. A link carries at most one.
 const (
-	execute     rpc.Method[order, int]               = "command.execute"
-	input       rpc.Method[[]byte, rpc.None]         = "command.input" // none is its end
-	output      rpc.Method[chunk, rpc.None]          = "command.output"
-	resize      rpc.Method[size, rpc.None]           = "command.resize"
-	passSignal  rpc.Method[syscall.Signal, rpc.None] = "command.signal" // HUP, INT and TERM have one number everywhere
-	chunkLength                                      = 256 << 10
+	callExecute rpc.Method[commandRequest, int] = "command.execute"
+	// callInput is a call and not a notification, so that a command that does not read delays no signal.
+	// Empty data ends the input.
+	callInput    rpc.Method[[]byte, rpc.None]       = "command.input"
+	notifyOutput rpc.Method[chunk, rpc.None]        = "command.output"
+	notifyResize rpc.Method[terminalSize, rpc.None] = "command.resize"
+	// notifySignal sends a number. HUP, INT and TERM have the same numbers on every system.
+	notifySignal rpc.Method[syscall.Signal, rpc.None] = "command.signal"
 )
 
-type order struct {
+const (
+	chunkLength = 256 << 10
+	// exitUsage is belay's exit code for an unknown command or flag.
+	exitUsage = 2
+)
+
+// A commandRequest holds bytes and not strings, because JSON would alter text that is not UTF-8.
+type commandRequest struct {
 	Args [][]byte `json:"args"`
 	Env  [][]byte `json:"env"`
-	// Terminal says which of the three standard streams are one.
-	Terminal [3]bool `json:"terminal"`
-	Size     size    `json:"size"`
+	// Terminal says which of the three standard streams are a terminal.
+	Terminal [3]bool      `json:"terminal"`
+	Size     terminalSize `json:"size"`
 }
 
-type size struct {
+type terminalSize struct {
 	Cols int `json:"cols"`
 	Rows int `json:"rows"`
 }
@@ -48,153 +57,175 @@ type chunk struct {
 	Data   []byte `json:"data"`
 }
 
-// A Command is a command line of belay's, without the program's name.
+// A Command is a belay command line to run on a host.
 type Command struct {
+	// Args does not include the program's name.
 	Args []string
-	// Pass names variables that it gets from here, if they are set.
+	// Pass names the variables that the command gets from here, if they are set.
 	Pass []string
-	// Stdin is nil if it reads nothing.
+	// Stdin is nil if the command reads nothing.
 	Stdin, Stdout, Stderr *os.File
-	// Signals, if set, are passed on.
+	// Signals, if set, are passed to the command.
 	Signals <-chan os.Signal
 }
 
-// display are the variables that describe the operator's terminal.
-var display = []string{"TERM", "COLORTERM", "NO_COLOR"}
+// displayVariables describe the operator's terminal.
+var displayVariables = []string{"TERM", "COLORTERM", "NO_COLOR"}
 
 func isTerminal(f *os.File) bool { return f != nil && term.IsTerminal(int(f.Fd())) }
 
-func (c Command) order() (o order) {
+func signalExitCode(sig syscall.Signal) int { return 128 + int(sig) }
+
+func (c Command) request() commandRequest {
+	r := commandRequest{Size: c.size()}
 	for _, arg := range c.Args {
-		o.Args = append(o.Args, []byte(arg))
+		r.Args = append(r.Args, []byte(arg))
 	}
-	for _, name := range append(c.Pass, display...) {
+	for _, name := range slices.Concat(c.Pass, displayVariables) {
 		if value, set := os.LookupEnv(name); set {
-			o.Env = append(o.Env, []byte(name+"="+value))
+			r.Env = append(r.Env, []byte(name+"="+value))
 		}
 	}
-	o.Terminal, o.Size = [3]bool{isTerminal(c.Stdin) && isTerminal(c.Stdout), isTerminal(c.Stdout), isTerminal(c.Stderr)}, c.size()
-	return o
+	r.Terminal[stdinFD] = isTerminal(c.Stdin) && isTerminal(c.Stdout)
+	r.Terminal[stdoutFD] = isTerminal(c.Stdout)
+	r.Terminal[stderrFD] = isTerminal(c.Stderr)
+	return r
 }
 
-func (c Command) size() (s size) {
-	s.Cols, s.Rows, _ = term.GetSize(int(c.Stdout.Fd()))
-	return s
+// size is zero if the standard output is not a terminal.
+func (c Command) size() terminalSize {
+	cols, rows, _ := term.GetSize(int(c.Stdout.Fd()))
+	return terminalSize{Cols: cols, Rows: rows}
 }
 
-// Run runs a command on the host, and returns its exit code. It gets a terminal
-// wherever it has one here. If the link drops, or ctx ends, it gets SIGHUP.
-// An error with a code says why a belay of another version may have refused it.
-func (h Host) Run(ctx context.Context, c Command) (code int, err error) {
+// Run runs a command on a host, and returns its exit code. Each of its streams that is a terminal here is a
+// terminal there. If the link drops, or ctx ends, the command gets SIGHUP.
+// An error that comes with an exit code says why a belay of another version may have refused the command.
+func Run(ctx context.Context, t Transport, c Command) (exitCode int, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	handlers := rpc.Handlers{}
-	output.Handle(handlers, func(_ context.Context, p chunk) (rpc.None, error) {
-		to := c.Stdout
-		if p.Stderr {
-			to = c.Stderr
-		}
-		if _, err := to.Write(p.Data); err != nil {
+	notifyOutput.Handle(handlers, func(_ context.Context, p chunk) (rpc.None, error) {
+		if err := c.write(p); err != nil {
 			cancel(err)
 		}
 		return rpc.None{}, nil
 	})
-	h.passesSignals = c.Signals != nil
-	link, sig, err := h.dialUnlessSignalled(ctx, handlers, c.Signals)
+	link, sig, err := dialUnlessSignalled(ctx, t, handlers, c.Signals)
 	if sig != 0 {
-		return 128 + int(sig), nil
-	} else if err != nil {
+		return signalExitCode(sig), nil
+	}
+	if err != nil {
 		return 0, err
 	}
 	defer link.Close()
-	o := c.order()
-	if o.Terminal[0] {
-		cooked, err := term.MakeRaw(int(c.Stdin.Fd()))
+	request := c.request()
+	if request.Terminal[stdinFD] {
+		restore, err := rawmode.Enter(int(c.Stdin.Fd()))
 		if err != nil {
 			return 0, err
 		}
-		defer func() { _ = term.Restore(int(c.Stdin.Fd()), cooked) }()
+		defer restore()
 	}
-	var helpers sync.WaitGroup
-	helpers.Go(func() { c.passEvents(ctx, link) })
-	helpers.Go(func() { c.passInput(ctx, link, cancel) })
-	code, err = execute.Call(ctx, link.Conn, o)
+
+	var passing sync.WaitGroup
+	passing.Go(func() { c.passEvents(ctx, link) })
+	passing.Go(func() { c.passInput(ctx, link, cancel) })
+	exitCode, err = callExecute.Call(ctx, link.Conn, request)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	cancel(nil)
 	link.Close()
-	helpers.Wait()
-	if err != nil && o.Terminal[0] {
+	passing.Wait()
+
+	if err != nil && request.Terminal[stdinFD] {
 		_, _ = io.WriteString(c.Stdout, paneproto.ResetTerminal+"\r\n")
 	}
 	switch {
 	case errors.Is(err, rpc.ErrLost):
-		return 0, hint.With(fmt.Errorf("the connection to %s was lost, and the command may or may not have had its effect", h.Name),
-			"background agents run on; see belay --host %s status", h.Name)
-	case code == exitUsage && link.far.version != control.Build():
-		return code, link.far.mismatch("it may lack this command or flag")
+		err = fmt.Errorf("the connection to %s was lost, and the command may or may not have had its effect", t)
+		return 0, hint.With(err, "background agents run on; see belay --host %s status", t)
+	case exitCode == exitUsage && link.peer.version != control.Build():
+		return exitCode, link.peer.mismatch("it may lack this command or flag")
 	}
-	return code, err
+	return exitCode, err
 }
 
-const exitUsage = 2
+func (c Command) write(p chunk) error {
+	to := c.Stdout
+	if p.Stderr {
+		to = c.Stderr
+	}
+	_, err := to.Write(p.Data)
+	return err
+}
 
-func (h Host) dialUnlessSignalled(ctx context.Context, handlers rpc.Handlers, signals <-chan os.Signal) (link *Link, sig syscall.Signal, err error) {
+// ignoringInterrupt makes a Transport's process outlast a Ctrl-C, so that it can carry that signal to the host.
+// A process group of its own would do that too, but then the process could not ask for a password.
+type ignoringInterrupt struct{ Transport }
+
+func (t ignoringInterrupt) Argv(shellLine string) ([]string, error) {
+	argv, err := t.Transport.Argv(shellLine)
+	if err != nil {
+		return nil, err
+	}
+	return append([]string{"/bin/sh", "-c", `trap '' INT; exec "$0" "$@"`}, argv...), nil
+}
+
+// dialUnlessSignalled is Dial, but gives up and returns the signal if one arrives first.
+func dialUnlessSignalled(
+	ctx context.Context, t Transport, handlers rpc.Handlers, signals <-chan os.Signal,
+) (*Link, syscall.Signal, error) {
+	if signals != nil {
+		t = ignoringInterrupt{t}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	var link *Link
+	var err error
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		link, err = h.Dial(ctx, handlers)
+		link, err = Dial(ctx, t, handlers)
 	}()
 	select {
 	case <-done:
 		return link, 0, err
-	case s := <-signals:
+	case sig := <-signals:
 		cancel()
-		if <-done; link != nil {
+		<-done
+		if link != nil {
 			link.Close()
 		}
-		return nil, s.(syscall.Signal), nil
+		return nil, sig.(syscall.Signal), nil
 	}
 }
 
+// passEvents sends resizes and signals until ctx ends.
 func (c Command) passEvents(ctx context.Context, link *Link) {
-	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
-	defer signal.Stop(resized)
+	resized := rawmode.WatchResizes()
+	defer resized.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-resized:
-			_ = resize.Notify(link.Conn, c.size())
+			_ = notifyResize.Notify(link.Conn, c.size())
 		case sig := <-c.Signals:
-			_ = passSignal.Notify(link.Conn, sig.(syscall.Signal))
+			_ = notifySignal.Notify(link.Conn, sig.(syscall.Signal))
 		}
 	}
 }
 
-// passInput takes no key from a terminal once ctx has ended. A read of anything else may outlast it.
+// passInput sends the standard input. It takes no key from a terminal once ctx has ended.
+// A read from anything else may outlast ctx.
 func (c Command) passInput(ctx context.Context, link *Link, fail func(error)) {
-	pass := func(from io.Reader) {
-		for buf := make([]byte, chunkLength); ; {
-			n, err := from.Read(buf)
-			if err != nil && !errors.Is(err, io.EOF) {
-				fail(fmt.Errorf("cannot read the standard input: %w", err))
-				return
-			}
-			if _, err := input.Call(ctx, link.Conn, buf[:n]); err != nil || n == 0 {
-				return
-			}
-		}
-	}
 	switch {
 	case c.Stdin == nil:
-		_, _ = input.Call(ctx, link.Conn, nil)
+		_, _ = callInput.Call(ctx, link.Conn, nil)
 	case !isTerminal(c.Stdin):
-		go pass(c.Stdin)
+		go copyInput(ctx, link, c.Stdin, fail)
 	default:
 		keyboard, err := cancelreader.NewReader(c.Stdin)
 		if err != nil {
@@ -202,7 +233,22 @@ func (c Command) passInput(ctx context.Context, link *Link, fail func(error)) {
 			return
 		}
 		defer keyboard.Close()
-		defer context.AfterFunc(ctx, func() { keyboard.Cancel() })()
-		pass(keyboard)
+		disarm := context.AfterFunc(ctx, func() { keyboard.Cancel() })
+		defer disarm()
+		copyInput(ctx, link, keyboard, fail)
+	}
+}
+
+func copyInput(ctx context.Context, link *Link, from io.Reader, fail func(error)) {
+	buf := make([]byte, chunkLength)
+	for {
+		n, err := from.Read(buf)
+		if err != nil && !errors.Is(err, io.EOF) {
+			fail(fmt.Errorf("cannot read the standard input: %w", err))
+			return
+		}
+		if _, err := callInput.Call(ctx, link.Conn, buf[:n]); err != nil || n == 0 {
+			return
+		}
 	}
 }

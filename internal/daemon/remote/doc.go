@@ -1,7 +1,8 @@
-// Package remote reaches the belay of another host through the user's own ssh.
+// Package remote is the service for another host.
 //
-// [Host.Dial] has ssh run one fixed command, which becomes [Serve] there. From
-// then on everything is JSON-RPC on ssh's standard streams, so no argument,
-// prompt or variable passes through a shell or shows in a process list, and
-// nothing listens on a port. [Host.Run] uses such a link for a whole command line.
+// A [Transport], today the user's own ssh, runs one fixed command there, which becomes [Serve]. From then on
+// everything is JSON-RPC on that command's standard streams. So no argument, prompt or variable passes through
+// a shell or shows in a process list, and nothing listens on a port.
+//
+// [Service] makes a client's calls over such a [Link], and [Run] uses one for a whole command line.
 package remote

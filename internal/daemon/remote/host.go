@@ -7,37 +7,30 @@ import (
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/daemon/service"
 )
 
 const (
-	// Variable names the default hosts.
-	Variable = "BELAY_HOST"
+	// Variable is the environment variable that names the default hosts.
+	Variable = service.HostVariable
 	// Local stands for this machine among hosts.
 	Local = "local"
 )
 
-// A Host is a destination of ssh's.
-type Host struct {
-	Name string
-	// Batch keeps ssh from asking for a password or about a host key.
-	Batch bool
-	// passesSignals means that ssh must outlast a Ctrl-C, which is yet to be passed on.
-	passesSignals bool
-}
-
-// hostName has nothing that ssh would take for an option, or the shell of a ProxyCommand for syntax.
+// hostName allows nothing that ssh would read as an option, or that a ProxyCommand's shell would read as syntax.
 // A counted repeat here would cost every belay process 10 MB at its start.
 var hostName = lazy.Regexp(`^[\pL\pN_][\pL\pN_.@:/%+-]*$`)
 
-// Check refuses a name that is no destination.
+// Check returns an error if name cannot be an ssh destination.
 func Check(name string) error {
 	if len(name) > 255 || !hostName().MatchString(name) {
-		return hint.With(fmt.Errorf("cannot use %.60q as a host", name), "write it as for ssh: an alias from ~/.ssh/config, USER@HOST or ssh://USER@HOST:PORT")
+		return hint.With(fmt.Errorf("cannot use %.60q as a host", name),
+			"write it as for ssh: an alias from ~/.ssh/config, USER@HOST or ssh://USER@HOST:PORT")
 	}
 	return nil
 }
 
-// Names returns the hosts in lists with commas, each once.
+// Names returns the hosts in comma-separated lists, each once.
 func Names(lists ...string) (names []string, err error) {
 	for _, list := range lists {
 		for name := range strings.SplitSeq(list, ",") {

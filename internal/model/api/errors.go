@@ -9,7 +9,7 @@ import (
 // Make one with Errorf or Mark, as in ErrNotFound.Errorf("there is no agent named %q", name).
 // The values are sent between versions of belay, so they never change.
 const (
-	// ErrNotFound means that no agent has the name.
+	// ErrNotFound means that no agent has the name, or that the generation is no longer kept.
 	ErrNotFound rpc.Code = "not_found"
 	// ErrStale means that the call named a generation that is not the agent's current one.
 	ErrStale rpc.Code = "stale_generation"

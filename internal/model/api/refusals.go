@@ -10,13 +10,13 @@ import (
 
 // NoScreenError refuses a call that needs the screen of a run that has none.
 func NoScreenError(st run.Status) error {
-	err := fmt.Errorf("%s has no screen: it runs on %s", st.Name, st.Substrate)
+	err := ErrNoScreen.Errorf("%s has no screen: it runs on %s", st.Name, st.Substrate)
 	return hint.With(err, "its output goes to the belay run that started it")
 }
 
 // NameInUseError refuses to start an agent under the name of a run that is live or about to restart.
 func NameInUseError(st run.Status) error {
-	err := fmt.Errorf("the name %s is in use by an agent that is %s", st.Name, st.State)
+	err := ErrInUse.Errorf("the name %s is in use by an agent that is %s", st.Name, st.State)
 	if st.Team != "" {
 		err = fmt.Errorf("%w, from %s", err, st.Team)
 	}

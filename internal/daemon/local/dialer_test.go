@@ -1,4 +1,4 @@
-package supervisor
+package local
 
 import (
 	"context"
@@ -9,20 +9,19 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/store/control"
+	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/testing/testenv"
 )
 
-// clientOfListener returns a Client whose supervisor's socket is the test's.
-func clientOfListener(t *testing.T) (*Client, net.Listener) {
+// serviceOfListener returns a Service, and a listener in place of its supervisor.
+func serviceOfListener(t *testing.T) (*Service, net.Listener) {
 	if runtime.GOOS != "linux" {
 		t.Skip("a local supervisor needs Linux")
 	}
-	c, err := NewClient(Options{StateDir: t.TempDir() + "/state"})
-	if err == nil {
-		err = c.dir.Make()
-	}
-	if err != nil {
+	c := New(statedir.Dir(t.TempDir()+"/state"), "")
+	if err := c.dir.Make(); err != nil {
 		t.Fatal(err)
 	}
 	l, err := unixsock.Listen(c.dir.Socket())
@@ -34,10 +33,10 @@ func clientOfListener(t *testing.T) (*Client, net.Listener) {
 }
 
 func TestOneCallersDialHoldsNoOtherPastItsDeadline(t *testing.T) {
-	c, l := clientOfListener(t)
+	c, l := serviceOfListener(t)
 	first := make(chan error, 1)
 	go func() {
-		_, err := c.Status(context.Background(), Target{})
+		_, err := c.Status(context.Background(), api.Target{})
 		first <- err
 	}()
 	unanswered, err := l.Accept()
@@ -47,7 +46,7 @@ func TestOneCallersDialHoldsNoOtherPastItsDeadline(t *testing.T) {
 	defer unanswered.Close()
 	brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	if _, err := c.Status(brief, Target{}); !errors.Is(err, context.DeadlineExceeded) || len(first) > 0 {
+	if _, err := c.Status(brief, api.Target{}); !errors.Is(err, context.DeadlineExceeded) || len(first) > 0 {
 		t.Errorf("the second caller got %v, and the first has returned: %t", err, len(first) > 0)
 	}
 	if err := c.Close(); err != nil || !errors.Is(<-first, context.Canceled) {
@@ -57,12 +56,12 @@ func TestOneCallersDialHoldsNoOtherPastItsDeadline(t *testing.T) {
 
 func TestAClientGivesUpOnASilentSupervisor(t *testing.T) {
 	t.Parallel()
-	c, _ := clientOfListener(t)
+	c, _ := serviceOfListener(t)
 	defer c.GiveUpAfter(100 * time.Millisecond)()
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience/2) // which is less than a greeting may take
 	defer cancel()
 	for range 2 {
-		if _, err := c.Status(ctx, Target{}); !errors.Is(err, control.ErrSilent) {
+		if _, err := c.Status(ctx, api.Target{}); !errors.Is(err, control.ErrSilent) {
 			t.Errorf("got %v", err)
 		}
 	}

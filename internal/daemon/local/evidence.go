@@ -1,0 +1,124 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/daemon/export"
+	"github.com/belay/belay/internal/daemon/receipt"
+	"github.com/belay/belay/internal/daemon/service"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/store/sign"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
+)
+
+// Evidence returns runs by name and then by generation, each checked against its own signatures.
+func (s *Service) Evidence(ctx context.Context, q api.RunQuery) ([]evidence.Evidence, error) {
+	all, err := s.gather(ctx, q)
+	// A record may have been read after it was written but before it was signed, so look once more.
+	hasUnsigned := func(e evidence.Evidence) bool { return e.Fault != nil && e.Fault.Damage == evidence.Added }
+	if slices.ContainsFunc(all, hasUnsigned) {
+		return s.gather(ctx, q)
+	}
+	return all, err
+}
+
+func (s *Service) realDir() statedir.Dir { return statedir.Dir(fspath.Real(string(s.dir))) }
+
+func (s *Service) gather(ctx context.Context, q api.RunQuery) ([]evidence.Evidence, error) {
+	_, _ = s.Connect(ctx, true) // a supervisor that is started only for this must not linger
+	overview, err := service.Call(ctx, s.Connection, api.Attest, q.Names)
+	if err != nil {
+		return nil, err
+	}
+	all := []evidence.Evidence{}
+	for _, st := range overview.Agents {
+		runs, err := s.gatherAgent(st, q)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, runs...)
+	}
+	return all, nil
+}
+
+// gatherAgent returns the selected runs of one agent, oldest first. st is the agent's current run.
+func (s *Service) gatherAgent(st run.Status, q api.RunQuery) ([]evidence.Evidence, error) {
+	dirs, err := s.realDir().Agent(st.Name).Runs()
+	if err != nil {
+		return nil, err
+	}
+	var runs []evidence.Evidence
+	for _, dir := range slices.Backward(dirs) {
+		if !selects(q, dir.Generation(), st.Generation) {
+			continue
+		}
+		var current *run.Status
+		if dir.Generation() == st.Generation {
+			current = &st
+		}
+		e, err := receipt.Gather(dir, current)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if e.Until().Before(q.Since) {
+			break
+		}
+		runs = append(runs, e)
+	}
+	slices.Reverse(runs)
+	return runs, nil
+}
+
+// selects reports whether a query asks for a generation. One that began after the current one was read is left out.
+func selects(q api.RunQuery, generation, current int) bool {
+	switch {
+	case generation > current:
+		return false
+	case q.Generation != 0 && generation != q.Generation:
+		return false
+	}
+	return !q.Latest || generation == current
+}
+
+// exportFolder implements service.Export.
+type exportFolder struct {
+	source *Service
+	folder export.Folder
+	key    sign.Key
+}
+
+// NewExport chooses the signing key, and makes dir or removes an earlier export from it.
+func (s *Service) NewExport(dir string) (service.Export, error) {
+	if err := s.dir.Make(); err != nil {
+		return nil, err
+	}
+	key, err := sign.Choose(os.Getenv(sign.Variable), s.dir.SigningKey())
+	if err != nil {
+		return nil, err
+	}
+	realPath, err := trust.Of(s.dir).Resolve(dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot export to %s: %w", dir, err)
+	}
+	folder, err := export.Prepare(realPath)
+	if err != nil {
+		return nil, err
+	}
+	return exportFolder{source: s, folder: folder, key: key}, nil
+}
+
+// Write exports what it can, even if the evidence cannot be gathered.
+func (e exportFolder) Write(ctx context.Context, q api.RunQuery, outcomes []export.Outcome) error {
+	runs, gatherErr := e.source.Evidence(ctx, q)
+	writeErr := e.folder.Write(e.source.realDir(), runs, outcomes, e.key)
+	return errors.Join(gatherErr, writeErr)
+}
