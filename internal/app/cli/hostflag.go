@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -29,8 +30,8 @@ func routeToHosts(cmd *cobra.Command, given *[]string, commandLine []string) {
 		}
 		if len(hosts) > 1 && !command.Has(cmd, command.SeveralHosts) {
 			name := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
-			err := exit.Usagef("%s acts on one host, and was given %s", name, strings.Join(hosts, ", "))
-			return hint.With(err, "name one with --host")
+			err := fmt.Errorf("%s acts on one host, and was given %s", name, strings.Join(hosts, ", "))
+			return exit.WithCode(hint.With(err, "name one with --host"), exit.CodeUsage)
 		}
 		if len(hosts) == 1 && hosts[0] != remote.Local && runsOnHost(cmd) {
 			return runOnHost(hosts[0], cmd, commandLine)

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var update = flag.Bool("update", false, "write docs/reference/cli.md")
+var update = flag.Bool("update", false, "write docs/reference/cli.md, and the expected output in the transcripts")
 
 func document(page *strings.Builder, cmd *cobra.Command) {
 	if !cmd.IsAvailableCommand() {

@@ -3,6 +3,7 @@ package agentcmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 
 	"github.com/belay/belay/internal/app/cli/command"
@@ -30,7 +31,8 @@ type hostOverview = command.Answer[supervisor.Overview]
 
 func statusOfHosts(ctx context.Context, all []*supervisor.Client, args []string, asJSON bool) error {
 	if len(args) > 0 {
-		return hint.With(exit.Usagef("status NAME acts on one host"), "name one with --host")
+		err := hint.With(errors.New("status NAME acts on one host"), "name one with --host")
+		return exit.WithCode(err, exit.CodeUsage)
 	}
 	if asJSON {
 		return printHostsJSON(ctx, all)
