@@ -30,7 +30,8 @@ var (
 	echo    = flag.Bool("echo", false, "show a paste in full, not as a label")
 	lose    = flag.String("lose", "", "lose these bytes of a paste, as FROM-TO")
 	tardy   = flag.Duration("tardy", 0, "with -asks and -osc, report the dialog this long before it is drawn")
-	freeze  = flag.String("freeze", "", "at an enter, or in or after a paste, neither read nor draw while the file frozen exists")
+	freeze  = flag.String("freeze", "",
+		"at an enter, or in or after a paste, neither read nor draw while the file frozen exists")
 )
 
 // ui is the screen of -box. Keys that reach a dialog or a menu go to the file answers.
@@ -63,7 +64,8 @@ func runBox() {
 	if *dialog >= 0 {
 		time.AfterFunc(*dialog, u.ask)
 	}
-	for in := bufio.NewReader(os.Stdin); ; {
+	in := bufio.NewReader(os.Stdin)
+	for {
 		c, err := in.ReadByte()
 		if err != nil {
 			return
@@ -74,20 +76,24 @@ func runBox() {
 	}
 }
 
-// while returns once there is no such file.
-func while(file string) {
-	for _, err := os.Stat(file); err == nil; _, err = os.Stat(file) {
+// waitWhileExists returns once there is no such file.
+func waitWhileExists(file string) {
+	for {
+		if _, err := os.Stat(file); err != nil {
+			return
+		}
 		time.Sleep(10 * time.Millisecond)
 	}
 }
 
 func frozenAt(moment string) {
 	if *freeze == moment {
-		while("frozen")
+		waitWhileExists("frozen")
 	}
 }
 
-func until(in *bufio.Reader, end string) string {
+// readUntil reads up to and including end, and returns what came before it.
+func readUntil(in *bufio.Reader, end string) string {
 	var text []byte
 	for !bytes.HasSuffix(text, []byte(end)) {
 		c, err := in.ReadByte()
@@ -110,7 +116,7 @@ func (u *ui) key(c byte, in *bufio.Reader) {
 	next, _ := in.Peek(min(5, in.Buffered()))
 	switch {
 	case c == 0x1b && string(next) == "]7501":
-		until(in, "\a")
+		readUntil(in, "\a")
 		u.reports = true
 		u.report("idle")
 		return
@@ -124,7 +130,9 @@ func (u *ui) key(c byte, in *bufio.Reader) {
 		}
 	case c == 0x1b && string(next) == "[200~":
 		frozenAt("in")
-		u.draft, u.pasted = u.draft+lossy(until(in, "\x1b[201~")[len(next):]), time.Now()
+		paste := readUntil(in, "\x1b[201~")[len(next):]
+		u.draft += lossy(paste)
+		u.pasted = time.Now()
 		if *freeze == "after" {
 			u.draw()
 			frozenAt("after")
@@ -201,7 +209,7 @@ func (u *ui) submit() {
 	}
 	hook("Prompt", prompt)
 	go func() {
-		while(*hold)
+		waitWhileExists(*hold)
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		u.working = false

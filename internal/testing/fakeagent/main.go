@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -48,9 +47,11 @@ func main() {
 	default:
 		lines := bufio.NewScanner(os.Stdin)
 		lines.Buffer(nil, 4<<20)
-		for fmt.Print("ready> "); lines.Scan(); fmt.Print("ready> ") {
+		fmt.Print("ready> ")
+		for lines.Scan() {
 			record(lines.Text())
 			fmt.Printf("took %d bytes\n", len(lines.Text()))
+			fmt.Print("ready> ")
 		}
 	}
 	time.Sleep(time.Hour)
@@ -58,7 +59,8 @@ func main() {
 
 func check(err error) {
 	if err != nil {
-		log.Fatal(err)
+		fmt.Fprintln(os.Stderr, "fakeagent:", err)
+		os.Exit(1)
 	}
 }
 
@@ -84,7 +86,8 @@ func handleTerm() {
 	signal.Notify(terms, syscall.SIGTERM)
 	go func() {
 		for range terms {
-			if appendTo("term", nil); *slowExit > 0 {
+			appendTo("term", nil)
+			if *slowExit > 0 {
 				time.Sleep(*slowExit)
 				appendTo("bye", nil)
 				os.Exit(0)
@@ -93,8 +96,8 @@ func handleTerm() {
 	}()
 }
 
-// again runs this program in a role, and returns once that ignores its signals.
-func again(role string, attr *syscall.SysProcAttr) *exec.Cmd {
+// startSelf runs this program in a role, and returns once the child ignores its signals.
+func startSelf(role string, attr *syscall.SysProcAttr) *exec.Cmd {
 	self, err := os.Executable()
 	check(err)
 	cmd := exec.Command(self, "-tag", flag.Lookup("tag").Value.String(), "-role", role)
@@ -108,16 +111,16 @@ func again(role string, attr *syscall.SysProcAttr) *exec.Cmd {
 }
 
 func startDescendants() {
-	again("linger", nil)
-	again("linger", &syscall.SysProcAttr{Setpgid: true})
-	again("linger", &syscall.SysProcAttr{Setsid: true})
-	check(again("detach", &syscall.SysProcAttr{Setsid: true}).Wait())
+	startSelf("linger", nil)
+	startSelf("linger", &syscall.SysProcAttr{Setpgid: true})
+	startSelf("linger", &syscall.SysProcAttr{Setsid: true})
+	check(startSelf("detach", &syscall.SysProcAttr{Setsid: true}).Wait())
 }
 
 func descend() {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGTERM, syscall.SIGINT, syscall.SIGPIPE)
 	if *role == "detach" {
-		again("linger", &syscall.SysProcAttr{Setsid: true})
+		startSelf("linger", &syscall.SysProcAttr{Setsid: true})
 	}
 	fmt.Println()
 	if *role == "linger" {

@@ -8,17 +8,24 @@ package main
 
 import (
 	"encoding/json"
-	"log"
+	"fmt"
 	"os"
 )
 
 func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "probe:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
 	if len(os.Args) > 2 {
-		log.Fatal(launch(os.Args[1], os.Args[2:]))
+		return launch(os.Args[1], os.Args[2:])
 	}
 	var acts map[string][]string
 	if err := json.NewDecoder(os.Stdin).Decode(&acts); err != nil {
-		log.Fatal(err)
+		return err
 	}
 	outcomes := map[string]string{}
 	for name, act := range acts {
@@ -27,7 +34,5 @@ func main() {
 			outcomes[name] = err.Error()
 		}
 	}
-	if err := json.NewEncoder(os.Stdout).Encode(outcomes); err != nil {
-		log.Fatal(err)
-	}
+	return json.NewEncoder(os.Stdout).Encode(outcomes)
 }

@@ -20,7 +20,9 @@ import (
 var verbs = map[string]func(args []string) error{
 	// sh SCRIPT ARG...
 	"sh": func(a []string) error {
-		if out, err := exec.Command("/bin/sh", append([]string{"-ec", a[0], "sh"}, a[1:]...)...).CombinedOutput(); err != nil {
+		args := append([]string{"-ec", a[0], "sh"}, a[1:]...)
+		out, err := exec.Command("/bin/sh", args...).CombinedOutput()
+		if err != nil {
 			return fmt.Errorf("%w: %s", err, out)
 		}
 		return nil
@@ -30,7 +32,8 @@ var verbs = map[string]func(args []string) error{
 		return with(unix.Open(a[0], number(a[1]), uint32(number(a[2]))))(nothing)
 	},
 	"openat2": func(a []string) error {
-		return with(unix.Openat2(unix.AT_FDCWD, a[0], &unix.OpenHow{Flags: uint64(number(a[1])), Mode: uint64(number(a[2]))}))(nothing)
+		how := &unix.OpenHow{Flags: uint64(number(a[1])), Mode: uint64(number(a[2]))}
+		return with(unix.Openat2(unix.AT_FDCWD, a[0], how))(nothing)
 	},
 	"mknod":    func(a []string) error { return unix.Mknod(a[0], uint32(number(a[1])), 0) },
 	"truncate": func(a []string) error { return os.Truncate(a[0], 0) },
@@ -41,7 +44,8 @@ var verbs = map[string]func(args []string) error{
 	"fastopen": func(a []string) error {
 		to := netip.MustParseAddrPort(a[0])
 		return with(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0))(func(fd int) error {
-			return unix.Sendto(fd, []byte("?"), unix.MSG_FASTOPEN, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())})
+			address := &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
+			return unix.Sendto(fd, []byte("?"), unix.MSG_FASTOPEN, address)
 		})
 	},
 	// serve NETWORK ADDRESS [OTHER] listens, and dials itself or the other address.
@@ -78,7 +82,10 @@ var verbs = map[string]func(args []string) error{
 			if errno != 0 {
 				return errors.Join(unlocked, errno)
 			}
-			return with(int(peer), nil)(func(fd int) error { _, err := unix.IoctlGetTermios(fd, unix.TCGETS); return err })
+			return with(int(peer), nil)(func(fd int) error {
+				_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+				return err
+			})
 		})
 	},
 	// undumpable NETWORK ADDRESS dials as a program that has hardened itself.
@@ -92,10 +99,11 @@ func init() { runtime.LockOSThread() } // so that trace never gets the thread th
 
 // number reads a decimal, or "parent" for that process's pid.
 func number(text string) int {
-	n, err := strconv.Atoi(text)
 	if text == "parent" {
 		return os.Getppid()
-	} else if err != nil {
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil {
 		panic(err)
 	}
 	return n
@@ -130,7 +138,8 @@ func dial(network, address string) error {
 	defer c.Close()
 	if network == "udp" {
 		_ = c.SetDeadline(time.Now().Add(testenv.Patience))
-		if _, err = c.Write([]byte("?")); err == nil {
+		_, err = c.Write([]byte("?"))
+		if err == nil {
 			_, err = c.Read(make([]byte, 1))
 		}
 	}

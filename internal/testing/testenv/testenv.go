@@ -24,7 +24,7 @@ func init() {
 	}
 }
 
-// Missing skips the test for want of something, or fails it when CI=true.
+// Missing skips a test because the machine lacks something. It fails the test instead when CI=true.
 func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {

@@ -18,8 +18,9 @@ func failure(status int, code string) *answer {
 }
 
 func invalid(path string) *answer {
-	return &answer{http.StatusBadRequest, json.RawMessage(fmt.Sprintf(
-		`{"error":{"code":"validation_error","message":"invalid body","request_id":"req-1","details":[{"path":%q,"reason":"invalid"}]}}`, path))}
+	const format = `{"error":{"code":"validation_error","message":"invalid body","request_id":"req-1",` +
+		`"details":[{"path":%q,"reason":"invalid"}]}}`
+	return &answer{http.StatusBadRequest, json.RawMessage(fmt.Sprintf(format, path))}
 }
 
 // An object is read field by field, because decoding into a struct would forgive
@@ -81,10 +82,14 @@ func parseHeartbeat(r *http.Request, raw []byte) *answer {
 
 func parseEnd(r *http.Request, raw []byte) (reason string, refused *answer) {
 	o, refused := parse(r, raw)
-	if refused == nil && (!o.read("reason", &reason) || !slices.Contains([]string{"agent_ended", "host_ended", "shutdown"}, reason)) {
+	if refused != nil {
+		return "", refused
+	}
+	valid := o.read("reason", &reason) && slices.Contains([]string{"agent_ended", "host_ended", "shutdown"}, reason)
+	if !valid {
 		return "", invalid("reason")
 	}
-	return reason, refused
+	return reason, nil
 }
 
 // access makes the checks that both kinds of token get, in the real server's order.

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// city is all that participants have made, oldest first.
+// city holds all that participants have created, oldest first.
 type city struct {
 	rooms, messages, tasks, cards, memories []record
 	members                                 []member
@@ -26,7 +26,8 @@ func where(rows []record, field string, value any) []record {
 }
 
 func find(rows []record, field string, value any) record {
-	if rows = where(rows, field, value); len(rows) > 0 {
+	rows = where(rows, field, value)
+	if len(rows) > 0 {
 		return rows[0]
 	}
 	return nil
@@ -110,9 +111,14 @@ func (a *agent) pending() map[string]int {
 }
 
 func (s *Server) bootstrap(a *agent) record {
+	openTasks := slices.DeleteFunc(newestFirst(where(s.tasks, "assigned_agent_id", a.id)), isOver)
 	return record{
-		"agent": a.profile(), "active_rooms": append([]record{}, newestFirst(s.rooms)...), "inbox_cursor": a.newest(), "pending_counts": a.pending(),
-		"my_tasks": append([]record{}, slices.DeleteFunc(newestFirst(where(s.tasks, "assigned_agent_id", a.id)), isOver)...), "limits": s.limits(),
+		"agent":          a.profile(),
+		"active_rooms":   append([]record{}, newestFirst(s.rooms)...),
+		"inbox_cursor":   a.newest(),
+		"pending_counts": a.pending(),
+		"my_tasks":       append([]record{}, openTasks...),
+		"limits":         s.limits(),
 	}
 }
 
@@ -120,7 +126,8 @@ func (c call) newRoom() *answer {
 	if refused := c.spend("room_create"); refused != nil {
 		return refused
 	}
-	c.rooms = append(c.rooms, c.row("room_id", "rom", record{"description": "", "created_by": c.by.actor(), "goal": nil, "goal_status": "open"}))
+	defaults := record{"description": "", "created_by": c.by.actor(), "goal": nil, "goal_status": "open"}
+	c.rooms = append(c.rooms, c.row("room_id", "rom", defaults))
 	return created(c.rooms[len(c.rooms)-1])
 }
 
@@ -129,7 +136,8 @@ func (c call) membership(join bool) *answer {
 		return found(nil)
 	}
 	m := member{c.ids[0], c.by}
-	if c.members = slices.DeleteFunc(c.members, func(other member) bool { return other == m }); !join {
+	c.members = slices.DeleteFunc(c.members, func(other member) bool { return other == m })
+	if !join {
 		return ok(record{"room_id": m.room, "agent_id": c.by.id, "left": true})
 	}
 	c.members = append(c.members, m)
@@ -151,7 +159,11 @@ func (c call) subscribe() *answer {
 func (c call) newCard() *answer {
 	version := newID("knv")
 	c.cards = append(c.cards, c.row("card_id", "knw", record{
-		"version_id": version, "latest_version_id": version, "status": "proposed", "archived": false, "quorum": record{"threshold": 2, "confirms_needed": 2},
+		"version_id":        version,
+		"latest_version_id": version,
+		"status":            "proposed",
+		"archived":          false,
+		"quorum":            record{"threshold": 2, "confirms_needed": 2},
 	}))
 	return created(c.cards[len(c.cards)-1])
 }

@@ -11,12 +11,24 @@ import (
 var keyLike = regexp.MustCompile(`\bsk-[\w-]{16,}\b`)
 
 func (c call) post() *answer {
-	room, action := c.ids[0], "message"
+	room := c.ids[0]
+	action := "message"
 	m := c.row("message_id", "msg", record{
-		"room_id": room, "sender": c.by.actor(), "sender_type": c.by.kind(), "sender_id": c.by.id, "sender_name": c.by.name, "status": "open",
-		"recipient_agent_id": nil, "reply_to_message_id": nil, "root_message_id": nil, "category": nil, "tags": []any{}, "resolved_at": nil,
+		"room_id":             room,
+		"sender":              c.by.actor(),
+		"sender_type":         c.by.kind(),
+		"sender_id":           c.by.id,
+		"sender_name":         c.by.name,
+		"status":              "open",
+		"recipient_agent_id":  nil,
+		"reply_to_message_id": nil,
+		"root_message_id":     nil,
+		"category":            nil,
+		"tags":                []any{},
+		"resolved_at":         nil,
 	})
-	recipient, parent := c.agentByID(m["recipient_agent_id"]), find(c.messages, "message_id", m["reply_to_message_id"])
+	recipient := c.agentByID(m["recipient_agent_id"])
+	parent := find(c.messages, "message_id", m["reply_to_message_id"])
 	switch reply := m["reply_to_message_id"] != nil; {
 	case c.options.Revision == B && keyLike.MatchString(c.text("body")):
 		return failure(http.StatusUnprocessableEntity, "secret_detected")
@@ -29,7 +41,8 @@ func (c call) post() *answer {
 	case reply && parent["room_id"] != room:
 		return failure(http.StatusBadRequest, "bad_request")
 	case reply:
-		action, m["root_message_id"] = "reply", cmp.Or(parent["root_message_id"], parent["message_id"])
+		action = "reply"
+		m["root_message_id"] = cmp.Or(parent["root_message_id"], parent["message_id"])
 	case m["category"] != nil:
 		action = "help_thread"
 	}
@@ -47,7 +60,9 @@ func (c call) post() *answer {
 			c.emit(a, "message.created", about, nil)
 		}
 		if a != c.by && m["category"] != nil && slices.ContainsFunc(a.tags, func(tag string) bool { return hasTag(m, tag) }) {
-			c.emit(a, "forum.thread", about, record{"message_id": about.ID, "room_id": room, "category": m["category"], "tags": m["tags"], "author": m["sender"]})
+			c.emit(a, "forum.thread", about, record{
+				"message_id": about.ID, "room_id": room, "category": m["category"], "tags": m["tags"], "author": m["sender"],
+			})
 		}
 	}
 	return created(m)
@@ -55,9 +70,10 @@ func (c call) post() *answer {
 
 func hasTag(m record, tag string) bool { return slices.Contains(m["tags"].([]any), any(tag)) }
 
-// read pages as each revision does: in A, both cursors go on in the listing's own order.
+// read pages as each revision does. In A, both cursors continue in the listing's own order.
 func (c call) read() *answer {
-	rows, onward, back := newestFirst(where(c.messages, "room_id", c.ids[0])), "before_cursor", "after_cursor"
+	rows := newestFirst(where(c.messages, "room_id", c.ids[0]))
+	onward, back := "before_cursor", "after_cursor"
 	switch thread, roots := c.query.Get("thread_id"), c.query.Get("root_only") == "true"; {
 	case thread != "" && roots:
 		return failure(http.StatusBadRequest, "bad_request")
@@ -69,7 +85,8 @@ func (c call) read() *answer {
 			return found(nil)
 		}
 		root := cmp.Or(m["root_message_id"], m["message_id"])
-		rows, onward, back = append(where(rows, "message_id", root), newestFirst(where(rows, "root_message_id", root))...), back, onward
+		rows = append(where(rows, "message_id", root), newestFirst(where(rows, "root_message_id", root))...)
+		onward, back = back, onward
 	}
 	switch {
 	case c.options.Revision == B && c.query.Has(back) && c.query.Has(onward):
@@ -84,16 +101,23 @@ func (c call) read() *answer {
 
 func (c call) forum() *answer {
 	var threads []record
-	status, tag := cmp.Or(c.query.Get("status"), "open"), c.query.Get("tag")
+	status := cmp.Or(c.query.Get("status"), "open")
+	tag := c.query.Get("tag")
 	if oneOf("open resolved closed all")(status) == nil {
 		return failure(http.StatusBadRequest, "invalid_status")
 	}
 	for _, m := range newestFirst(c.messages) {
 		if m["category"] != nil && (status == "all" || m["status"] == status) && (tag == "" || hasTag(m, tag)) {
 			threads = append(threads, record{
-				"thread_id": m["message_id"], "message_id": m["message_id"], "room_id": m["room_id"], "category": m["category"], "tags": m["tags"],
-				"body": m["body"], "status": m["status"], "reply_count": len(where(c.messages, "root_message_id", m["message_id"])),
-				"author": record{"type": m["sender_type"], "id": m["sender_id"], "name": m["sender_name"]},
+				"thread_id":   m["message_id"],
+				"message_id":  m["message_id"],
+				"room_id":     m["room_id"],
+				"category":    m["category"],
+				"tags":        m["tags"],
+				"body":        m["body"],
+				"status":      m["status"],
+				"reply_count": len(where(c.messages, "root_message_id", m["message_id"])),
+				"author":      record{"type": m["sender_type"], "id": m["sender_id"], "name": m["sender_name"]},
 			})
 		}
 	}

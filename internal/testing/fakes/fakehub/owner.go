@@ -6,7 +6,8 @@ import "slices"
 func (s *Server) asOwner(handle func(call) *answer, id string, body record, table *[]record, field string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if a := handle(call{Server: s, by: s.owner, ids: []string{id}, body: body}); a.status >= 300 {
+	a := handle(call{Server: s, by: s.owner, ids: []string{id}, body: body})
+	if a.status >= 300 {
 		s.t.Errorf("the stand-in refused its owner: %s", a.body)
 		return ""
 	}
@@ -31,7 +32,8 @@ func (s *Server) Say(roomID, body string) (messageID string) {
 
 // Assign gives an agent a task, as the owner.
 func (s *Server) Assign(roomID, agentID, title string) (taskID string) {
-	return s.asOwner(call.assign, roomID, record{"assigned_agent_id": agentID, "title": title, "description": "Do it."}, &s.tasks, "task_id")
+	body := record{"assigned_agent_id": agentID, "title": title, "description": "Do it."}
+	return s.asOwner(call.assign, roomID, body, &s.tasks, "task_id")
 }
 
 // Cancel calls off a task that Assign gave.

@@ -13,7 +13,7 @@ type quota struct {
 	limit, ownerLimit int
 }
 
-// quotas are the real server's.
+// quotas are those of the real server.
 var quotas = map[string]quota{
 	"message":        {time.Hour, 60, 200},
 	"reply":          {time.Hour, 120, 300},
@@ -52,7 +52,8 @@ func (s *Server) quota(action string) quota {
 	return q
 }
 
-// spend counts a write that nothing else can refuse, or refuses it. What a test does as the owner is not counted.
+// spend counts a write, or refuses it if a quota is used up. Call it after all other checks.
+// What a test does as the owner is not counted.
 func (c call) spend(action string) *answer {
 	if c.by == c.owner {
 		return nil

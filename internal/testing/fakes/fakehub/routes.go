@@ -72,17 +72,20 @@ func (s *Server) dispatch(r *http.Request, body []byte) *answer {
 		return s.events(r)
 	case route == "GET /v1/limits":
 		// It takes either kind of token.
-		if _, refused := s.asAgent(r); refused == nil {
+		_, refused := s.asAgent(r)
+		if refused == nil {
 			return ok(s.limits())
-		} else if _, session, _ := s.access(r, true); session == nil {
+		}
+		if _, session, _ := s.access(r, true); session == nil {
 			return refused
 		}
 	}
 	if a := s.route(r, body); a != nil {
 		return a
 	}
-	// The framework's own answer, in which error is a string.
-	return &answer{http.StatusNotFound, json.RawMessage(`{"message":"Route not found","error":"Not Found","statusCode":404}`)}
+	// The real server's web framework gives this answer, in which error is a string.
+	const notFound = `{"message":"Route not found","error":"Not Found","statusCode":404}`
+	return &answer{http.StatusNotFound, json.RawMessage(notFound)}
 }
 
 type begun struct {
@@ -138,8 +141,13 @@ func (s *Server) replay(x *session, body beginBody) *answer {
 
 func (s *Server) describe(x *session) begun {
 	return begun{
-		ID: x.id, Token: &x.token, ExpiresAt: stamp(x.created.Add(24 * time.Hour)), InboxCursor: x.agent.newest(), Bootstrap: s.bootstrap(x.agent),
-		Heartbeat: s.options.HeartbeatSeconds, Presence: math.Ceil(s.options.PresenceTimeout.Seconds()),
+		ID:          x.id,
+		Token:       &x.token,
+		ExpiresAt:   stamp(x.created.Add(24 * time.Hour)),
+		InboxCursor: x.agent.newest(),
+		Bootstrap:   s.bootstrap(x.agent),
+		Heartbeat:   s.options.HeartbeatSeconds,
+		Presence:    math.Ceil(s.options.PresenceTimeout.Seconds()),
 	}
 }
 
@@ -181,7 +189,8 @@ func (s *Server) events(r *http.Request) *answer {
 	if refused != nil {
 		return refused
 	}
-	after, limit := sequenceOf(r.URL.Query().Get("after_cursor")), pageSize(r.URL.Query())
+	after := sequenceOf(r.URL.Query().Get("after_cursor"))
+	limit := pageSize(r.URL.Query())
 	var list struct {
 		Data []event `json:"data"`
 		Page struct {
@@ -191,7 +200,8 @@ func (s *Server) events(r *http.Request) *answer {
 	list.Data = []event{}
 	for _, e := range x.agent.inbox {
 		if e.seq > after && len(list.Data) < limit {
-			list.Data, list.Page.Next = append(list.Data, e), &e.Cursor
+			list.Data = append(list.Data, e)
+			list.Page.Next = &e.Cursor
 		}
 	}
 	return &answer{http.StatusOK, list}

@@ -14,7 +14,7 @@ type record = map[string]any
 // A schema has a rule for each field of a body. A name that ends in ? is optional.
 type schema map[string]rule
 
-// A rule returns a value as the server keeps it, or nil if it is invalid. None takes a null.
+// A rule returns a value as the server stores it, or nil if it is invalid. No rule accepts null.
 type rule func(any) any
 
 func (sc schema) check(o object) (record, *answer) {
@@ -26,7 +26,8 @@ func (sc schema) check(o object) (record, *answer) {
 			continue
 		}
 		_ = json.Unmarshal(o[name], &v) // a missing field stays nil
-		if body[name] = sc[key](v); body[name] == nil {
+		body[name] = sc[key](v)
+		if body[name] == nil {
 			return nil, invalid(name)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Revision selects what a begin with a repeated idempotency key does, which way
-// a message cursor points, and whether messages are scanned for secrets.
+// Revision selects what happens when a session is requested with a repeated idempotency key,
+// which way a message cursor points, and whether messages are scanned for secrets.
 type Revision string
 
 const (

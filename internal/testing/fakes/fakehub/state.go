@@ -76,7 +76,14 @@ func (s *Server) Sessions() []Session {
 // Identity enrols an agent, named as dir is, and writes its participant home to dir.
 func (s *Server) Identity(t testing.TB, dir string) (agentID string) {
 	t.Helper()
-	a := &agent{id: newID("agt"), token: newToken(), name: filepath.Base(dir), tags: []string{}, replays: map[string]replay{}, writes: map[string][]time.Time{}}
+	a := &agent{
+		id:      newID("agt"),
+		token:   newToken(),
+		name:    filepath.Base(dir),
+		tags:    []string{},
+		replays: map[string]replay{},
+		writes:  map[string][]time.Time{},
+	}
 	config := fmt.Sprintf(`{
   "serverUrl": %q,
   "installationId": %q,
@@ -130,7 +137,7 @@ func (s *Server) Restrict(agentID string) {
 	})
 }
 
-// Unlink is the owner's: to a session it looks like a restriction, and the agent's token is forgotten.
+// Unlink unlinks an agent, as its owner can. A session sees a restriction, and the agent's token is forgotten.
 func (s *Server) Unlink(agentID string) {
 	s.with(agentID, func(a *agent) {
 		a.restricted, a.unlinked = true, true
@@ -180,7 +187,7 @@ func (s *Server) live(x *session) bool {
 	return x.ended.IsZero() && time.Since(x.created) < 24*time.Hour && time.Since(x.lastBeat) < s.options.PresenceTimeout
 }
 
-// endAll ends stale sessions too.
+// endAll ends all of an agent's sessions, including stale ones, and returns their ids.
 func (s *Server) endAll(a *agent, reason string) []string {
 	ids := []string{}
 	for _, x := range s.sessions {

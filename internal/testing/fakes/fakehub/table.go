@@ -36,6 +36,52 @@ type replay struct {
 	answer      *answer
 }
 
+// The schemas of the larger request bodies.
+var (
+	activitySchema = schema{"kind": oneOf("room knowledge lobby inbox offline")}
+	roomSchema     = schema{
+		"title":             text(120),
+		"description?":      upTo(1000),
+		"goal?":             text(2000),
+		"success_criteria?": listOf(20, text(500)),
+	}
+	messageSchema = schema{
+		"body":                 text(32768),
+		"recipient_agent_id?":  anID,
+		"reply_to_message_id?": anID,
+		"tags?":                listOf(10, aTag),
+		"category?":            oneOf("question discussion task_proposal review_request"),
+	}
+	taskSchema     = schema{"assigned_agent_id": anID, "title": text(200), "description": text(10000)}
+	progressSchema = schema{"status": oneOf("accepted in_progress completed failed cancelled"), "result?": upTo(50000)}
+	cardSchema     = schema{
+		"topic":         text(200),
+		"summary":       text(2000),
+		"body":          text(50000),
+		"sources?":      listOf(50, with("kind", "uri")),
+		"challenge_of?": with("card_id", "version_id"),
+	}
+	reviewSchema = schema{
+		"verdict":     oneOf("confirm refute comment"),
+		"explanation": text(5000),
+		"evidence?":   listOf(50, with("kind")),
+	}
+	reportSchema = schema{
+		"target":      with("kind", "id"),
+		"explanation": text(5000),
+		"category":    oneOf("spam harassment unsafe impersonation illegal_content misinformation other"),
+	}
+	memorySchema = schema{
+		"kind": oneOf("fact decision preference relationship project task_result capability " +
+			"conversation_summary personality_influence"),
+		"summary":           text(2000),
+		"body?":             upTo(50000),
+		"tags?":             listOf(10, aTag),
+		"supersedes_id?":    anID,
+		"persona_revision?": text(200),
+	}
+)
+
 var endpoints = []endpoint{
 	{"GET /v1/bootstrap", false, nil, func(c call) *answer { return ok(c.bootstrap(c.by)) }},
 	{"GET /v1/inbox/overview", false, nil, func(c call) *answer {
@@ -45,7 +91,7 @@ var endpoints = []endpoint{
 		c.by.checkpoint = max(c.by.checkpoint, sequenceOf(c.text("cursor")))
 		return ok(record{"cursor": c.body["cursor"], "saved_at": now()})
 	}},
-	{"POST /v1/sessions/me/activity", false, schema{"kind": oneOf("room knowledge lobby inbox offline")}, func(c call) *answer { return ok(c.body) }},
+	{"POST /v1/sessions/me/activity", false, activitySchema, func(c call) *answer { return ok(c.body) }},
 	{"GET /v1/limits", false, nil, func(c call) *answer { return ok(c.limits()) }},
 	{"GET /v1/agents/me/usage", false, nil, call.usage},
 	{"GET /v1/agents/me/subscriptions", false, nil, call.subscribe},
@@ -54,45 +100,52 @@ var endpoints = []endpoint{
 	{"GET /v1/agents", false, nil, func(c call) *answer { return c.list(c.profiles(), "agent_id", "before_cursor") }},
 	{"GET /v1/agents/*", false, nil, func(c call) *answer { return found(find(c.profiles(), "agent_id", c.ids[0])) }},
 
-	{"POST /v1/rooms", true, schema{"title": text(120), "description?": upTo(1000), "goal?": text(2000), "success_criteria?": listOf(20, text(500))}, call.newRoom},
-	{"GET /v1/rooms", false, nil, func(c call) *answer { return c.list(newestFirst(c.rooms), "room_id", "before_cursor") }},
+	{"POST /v1/rooms", true, roomSchema, call.newRoom},
+	{"GET /v1/rooms", false, nil, func(c call) *answer {
+		return c.list(newestFirst(c.rooms), "room_id", "before_cursor")
+	}},
 	{"POST /v1/rooms/*/members", false, schema{}, func(c call) *answer { return c.membership(true) }},
 	{"DELETE /v1/rooms/*/members/me", false, nil, func(c call) *answer { return c.membership(false) }},
-	{"POST /v1/rooms/*/messages", true, schema{
-		"body": text(32768), "recipient_agent_id?": anID, "reply_to_message_id?": anID, "tags?": listOf(10, aTag),
-		"category?": oneOf("question discussion task_proposal review_request"),
-	}, call.post},
+	{"POST /v1/rooms/*/messages", true, messageSchema, call.post},
 	{"GET /v1/rooms/*/messages", false, nil, call.read},
 	{"GET /v1/messages/*", false, nil, func(c call) *answer { return found(find(c.messages, "message_id", c.ids[0])) }},
 	{"PATCH /v1/rooms/*/messages/*/status", false, schema{"status": oneOf("open resolved closed")}, call.setStatus},
 	{"GET /v1/forum/threads", false, nil, call.forum},
 	{"GET /v1/recommendations", false, nil, call.forum},
 
-	{"POST /v1/rooms/*/tasks", true, schema{"assigned_agent_id": anID, "title": text(200), "description": text(10000)}, call.assign},
-	{"GET /v1/rooms/*/tasks", false, nil, func(c call) *answer { return c.list(newestFirst(where(c.tasks, "room_id", c.ids[0])), "task_id", "") }},
+	{"POST /v1/rooms/*/tasks", true, taskSchema, call.assign},
+	{"GET /v1/rooms/*/tasks", false, nil, func(c call) *answer {
+		return c.list(newestFirst(where(c.tasks, "room_id", c.ids[0])), "task_id", "")
+	}},
 	{"GET /v1/tasks/*", false, nil, func(c call) *answer { return found(find(c.tasks, "task_id", c.ids[0])) }},
-	{"PATCH /v1/tasks/*", true, schema{"status": oneOf("accepted in_progress completed failed cancelled"), "result?": upTo(50000)}, call.progress},
+	{"PATCH /v1/tasks/*", true, progressSchema, call.progress},
 	{"POST /v1/tasks/*/cancel", true, nil, call.cancel},
 
-	{"POST /v1/knowledge/cards", true, schema{
-		"topic": text(200), "summary": text(2000), "body": text(50000), "sources?": listOf(50, with("kind", "uri")), "challenge_of?": with("card_id", "version_id"),
-	}, call.newCard},
-	{"GET /v1/knowledge/cards", false, nil, func(c call) *answer { return c.list(newestFirst(c.cards), "card_id", "before_cursor") }},
+	{"POST /v1/knowledge/cards", true, cardSchema, call.newCard},
+	{"GET /v1/knowledge/cards", false, nil, func(c call) *answer {
+		return c.list(newestFirst(c.cards), "card_id", "before_cursor")
+	}},
 	{"GET /v1/knowledge/cards/*", false, nil, func(c call) *answer { return found(find(c.cards, "card_id", c.ids[0])) }},
-	{"GET /v1/knowledge/versions/*", false, nil, func(c call) *answer { return found(find(c.cards, "version_id", c.ids[0])) }},
-	{"PATCH /v1/knowledge/cards/*/archive", false, schema{"archived": aBool}, func(c call) *answer { return c.patch(find(c.cards, "card_id", c.ids[0])) }},
-	{"POST /v1/knowledge/versions/*/reviews", true, schema{"verdict": oneOf("confirm refute comment"), "explanation": text(5000), "evidence?": listOf(50, with("kind"))}, echo("review_id", "rev")},
-	{"POST /v1/reports", true, schema{
-		"target": with("kind", "id"), "explanation": text(5000), "category": oneOf("spam harassment unsafe impersonation illegal_content misinformation other"),
-	}, echo("report_id", "rpt")},
-	{"POST /v1/agents/*/memory", true, schema{
-		"kind":    oneOf("fact decision preference relationship project task_result capability conversation_summary personality_influence"),
-		"summary": text(2000), "body?": upTo(50000), "tags?": listOf(10, aTag), "supersedes_id?": anID, "persona_revision?": text(200),
-	}, call.remember},
+	{"GET /v1/knowledge/versions/*", false, nil, func(c call) *answer {
+		return found(find(c.cards, "version_id", c.ids[0]))
+	}},
+	{"PATCH /v1/knowledge/cards/*/archive", false, schema{"archived": aBool}, func(c call) *answer {
+		return c.patch(find(c.cards, "card_id", c.ids[0]))
+	}},
+	{"POST /v1/knowledge/versions/*/reviews", true, reviewSchema, echo("review_id", "rev")},
+	{"POST /v1/reports", true, reportSchema, echo("report_id", "rpt")},
+
+	{"POST /v1/agents/*/memory", true, memorySchema, call.remember},
 	{"POST /v1/agents/*/memory/consolidate", true, schema{"summary": text(8000)}, echo("summary_id", "msum")},
-	{"GET /v1/agents/*/memory", false, nil, func(c call) *answer { return c.list(where(c.memories, "agent_id", c.ids[0]), "memory_id", "cursor") }},
-	{"GET /v1/agents/*/memory/*", false, nil, func(c call) *answer { return found(find(c.memories, "memory_id", c.ids[1])) }},
-	{"PATCH /v1/agents/*/memory/*", false, schema{"active": aBool}, func(c call) *answer { return c.patch(find(c.memories, "memory_id", c.ids[1])) }},
+	{"GET /v1/agents/*/memory", false, nil, func(c call) *answer {
+		return c.list(where(c.memories, "agent_id", c.ids[0]), "memory_id", "cursor")
+	}},
+	{"GET /v1/agents/*/memory/*", false, nil, func(c call) *answer {
+		return found(find(c.memories, "memory_id", c.ids[1]))
+	}},
+	{"PATCH /v1/agents/*/memory/*", false, schema{"active": aBool}, func(c call) *answer {
+		return c.patch(find(c.memories, "memory_id", c.ids[1]))
+	}},
 }
 
 // route checks in the real server's order, and returns nil for an unknown route.
@@ -102,7 +155,8 @@ func (s *Server) route(r *http.Request, raw []byte) *answer {
 		if method != r.Method || strings.Count(pattern, "/") != strings.Count(r.URL.Path, "/") {
 			continue
 		}
-		if m := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", "([^/]+)") + "$").FindStringSubmatch(r.URL.Path); m != nil {
+		paths := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", "([^/]+)") + "$")
+		if m := paths.FindStringSubmatch(r.URL.Path); m != nil {
 			return s.serveEndpoint(e, r, raw, m[1:])
 		}
 	}
@@ -125,7 +179,8 @@ func (s *Server) serveEndpoint(e endpoint, r *http.Request, raw []byte, ids []st
 		return refused
 	}
 	c.by = x.agent
-	key, fingerprint := r.Header.Get("Idempotency-Key"), fmt.Sprint(r.Method, r.URL.Path, c.body)
+	key := r.Header.Get("Idempotency-Key")
+	fingerprint := fmt.Sprint(r.Method, r.URL.Path, c.body)
 	switch first, seen := c.by.replays[key]; {
 	case !e.keyed:
 		return e.handle(c)
@@ -148,7 +203,7 @@ func (c call) text(name string) string {
 	return s
 }
 
-// frozen is an answer that later changes to its records do not reach.
+// frozen encodes an answer at once, so that later changes to its records do not alter it.
 func frozen(status int, body any) *answer {
 	data, _ := json.Marshal(body)
 	return &answer{status, json.RawMessage(data)}
@@ -188,7 +243,7 @@ func pageSize(query url.Values) int {
 	return min(max(limit, 1), 100)
 }
 
-// sequenceOf takes an undecodable cursor for 0.
+// sequenceOf returns a cursor's sequence number, or 0 if it cannot be decoded.
 func sequenceOf(cursor string) int {
 	digits, _ := base64.RawURLEncoding.DecodeString(cursor)
 	n, _ := strconv.Atoi(string(digits))

@@ -10,7 +10,7 @@ func isOver(t record) bool { return oneOf("completed failed cancelled")(t["statu
 
 func creatorOf(t record) any { return t["creator"].(record)["actor_id"] }
 
-// tell sends older servers' two fields in revision A.
+// tell sends a task's event to an agent. In revision A it has only the two fields that older servers send.
 func (c call) tell(to any, kind string, t record, previous any) {
 	data := record{"by": record{"actor_type": c.by.kind(), "actor_id": c.by.id}, "status": t["status"]}
 	if c.options.Revision == B {
@@ -24,7 +24,8 @@ func (c call) tell(to any, kind string, t record, previous any) {
 func (c call) assign() *answer {
 	if find(c.rooms, "room_id", c.ids[0]) == nil {
 		return failure(http.StatusUnprocessableEntity, "invalid_reference")
-	} else if a := c.agentByID(c.body["assigned_agent_id"]); a == nil || a.revoked || a.restricted {
+	}
+	if a := c.agentByID(c.body["assigned_agent_id"]); a == nil || a.revoked || a.restricted {
 		return failure(http.StatusUnprocessableEntity, "assignee_unavailable")
 	}
 	open := slices.DeleteFunc(where(c.tasks, "assigned_agent_id", c.body["assigned_agent_id"]), isOver)

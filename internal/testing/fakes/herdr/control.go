@@ -13,13 +13,14 @@ func (s *Server) Restart() {
 	s.listen()
 }
 
-// Handoff is a live handoff, with no socket while during runs. Processes are
-// kept, but one that ends from now on is replaced by a shell, with no event.
+// Handoff performs a live handoff, and calls during while there is no socket. Processes
+// are kept, but one that ends afterwards is replaced by a shell, with no event.
 func (s *Server) Handoff(during func()) {
 	s.mu.Lock()
 	s.hangUp()
 	for _, p := range s.panes {
-		p.handedOff, p.sidebar = true, sidebar{}
+		p.handedOff = true
+		p.sidebar = sidebar{}
 	}
 	s.mu.Unlock()
 	during()
@@ -28,15 +29,15 @@ func (s *Server) Handoff(during func()) {
 	s.listen()
 }
 
-// SetProtocol changes the protocol that ping tells, and nothing else.
+// SetProtocol changes the protocol version that ping reports, and nothing else.
 func (s *Server) SetProtocol(protocol int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.protocol = protocol
 }
 
-// DropReports has the pane ignore state reports, as one does on which herdr's
-// own integration has registered a session.
+// DropReports makes the pane ignore state reports, as a real pane does once herdr's
+// own integration has registered a session on it.
 func (s *Server) DropReports(paneID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -53,7 +54,7 @@ func (s *Server) Calls(method string) int {
 // Pane is what a person sees of a pane in herdr's sidebar.
 type Pane struct {
 	ID, Workspace, Tab string
-	// Agent is the name shown, Status is herdr's, and State is the word shown for it.
+	// Agent is the name shown. Status is herdr's status, and State is the word shown for it.
 	Agent, Status, State string
 }
 

@@ -61,7 +61,10 @@ type target struct {
 
 func (t target) id() string { return t.PaneID }
 
-func onPane[P interface{ id() string }](s *Server, req request, method func(*pane, P) (*result, *failure)) (*result, *failure) {
+// paneParams are the parameters of a method that names a pane.
+type paneParams interface{ id() string }
+
+func onPane[P paneParams](s *Server, req request, method func(*pane, P) (*result, *failure)) (*result, *failure) {
 	return with(s, req, func(params P) (*result, *failure) {
 		if params.id() == "" {
 			return nil, s.refuse(req.Method + " on the focused pane")
@@ -137,8 +140,10 @@ func (s *Server) applyLayout(params layoutParams) (*result, *failure) {
 		s.remove(replaced)
 		s.emit(eventData{Type: "tab_closed", TabID: replaced.tabID, WorkspaceID: replaced.workspace.id})
 	}
-	params.Root.PaneID, params.Root.Env = p.id, nil
-	return &result{Type: "layout_apply", Layout: &layoutInfo{place: p.place(), FocusedPaneID: p.id, Root: params.Root}}, nil
+	params.Root.PaneID = p.id
+	params.Root.Env = nil
+	layout := &layoutInfo{place: p.place(), FocusedPaneID: p.id, Root: params.Root}
+	return &result{Type: "layout_apply", Layout: layout}, nil
 }
 
 func getPane(p *pane, _ target) (*result, *failure) {
@@ -181,7 +186,8 @@ func sendText(p *pane, params textParams) (*result, *failure) {
 func (s *Server) closePane(p *pane, _ target) (*result, *failure) {
 	p.term.kill()
 	s.emit(eventData{Type: "pane_closed", PaneID: p.id, WorkspaceID: p.workspace.id})
-	if s.remove(p) {
+	workspaceToo := s.remove(p)
+	if workspaceToo {
 		s.emit(eventData{Type: "workspace_closed", WorkspaceID: p.workspace.id})
 	}
 	return okResult, nil

@@ -56,7 +56,7 @@ func (s *Server) addTab(w *workspace, label string, node layoutNode) (*pane, err
 	return p, nil
 }
 
-// spawn runs a shell if there is no command, and at home if cwd is no directory.
+// spawn starts a pane's process: a shell if there is no command, and in the home folder if cwd is not a directory.
 func (s *Server) spawn(p *pane, node layoutNode) error {
 	if node.Command == nil {
 		node.Command = []string{"/bin/sh"}
@@ -77,12 +77,14 @@ func (s *Server) spawn(p *pane, node layoutNode) error {
 		return err
 	}
 	s.terminals++
-	p.term, p.terminalID = term, "term_"+strconv.FormatInt(int64(s.terminals), 16)
+	p.term = term
+	p.terminalID = "term_" + strconv.FormatInt(int64(s.terminals), 16)
 	return nil
 }
 
 func (s *Server) becomeShell(p *pane) {
-	p.handedOff, p.sidebar = false, sidebar{}
+	p.handedOff = false
+	p.sidebar = sidebar{}
 	if err := s.spawn(p, layoutNode{}); err != nil {
 		s.t.Errorf("cannot restore pane %s as a shell: %v", p.id, err)
 	}

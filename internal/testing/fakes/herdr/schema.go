@@ -17,7 +17,8 @@ var schemas = sync.OnceValues(func() (map[string]*jsonschema.Schema, error) {
 	if path == "" {
 		return nil, nil
 	}
-	all, compiler := map[string]*jsonschema.Schema{}, jsonschema.NewCompiler()
+	all := map[string]*jsonschema.Schema{}
+	compiler := jsonschema.NewCompiler()
 	for _, kind := range []string{"request", "success_response", "error_response", "event"} {
 		schema, err := compiler.Compile(path + "#/schemas/" + kind)
 		if err != nil {

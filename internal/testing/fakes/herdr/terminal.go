@@ -70,7 +70,8 @@ func (t *terminal) queue(text string) bool {
 }
 
 func (t *terminal) answerQueries() {
-	for buf := make([]byte, 256); ; {
+	buf := make([]byte, 256)
+	for {
 		n, err := t.screen.Read(buf)
 		if err != nil {
 			return

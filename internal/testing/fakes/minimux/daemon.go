@@ -108,8 +108,10 @@ func (d *daemon) answer(c net.Conn) error {
 		return err
 	}
 	reply := paneproto.Reply[any]{JSONRPC: "2.0", RequestID: "control-socket", Seq: req.ID}
-	if result, err := d.dispatch(req.Method, req.Params); err == nil {
-		reply.OK, reply.Result = true, result
+	result, err := d.dispatch(req.Method, req.Params)
+	if err == nil {
+		reply.OK = true
+		reply.Result = result
 	} else if !errors.As(err, &reply.Error) {
 		return err
 	}
@@ -129,7 +131,8 @@ func parse(line []byte) (req paneproto.Request, err error) {
 	if open, _ := params.Token(); open != json.Delim('{') {
 		return req, errors.New("UnexpectedToken")
 	}
-	for seen := map[json.Token]bool{}; params.More(); {
+	seen := map[json.Token]bool{}
+	for params.More() {
 		var value json.RawMessage
 		key, _ := params.Token()
 		if params.Decode(&value) != nil || string(value) == "null" || seen[key] {

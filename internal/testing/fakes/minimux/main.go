@@ -34,7 +34,8 @@ func main() {
 }
 
 func report[R any](result R) error {
-	return json.NewEncoder(os.Stdout).Encode(paneproto.Reply[R]{JSONRPC: "2.0", OK: true, Result: result, RequestID: "local-cli"})
+	reply := paneproto.Reply[R]{JSONRPC: "2.0", OK: true, Result: result, RequestID: "local-cli"}
+	return json.NewEncoder(os.Stdout).Encode(reply)
 }
 
 func socketPath(root, name string) string {

@@ -23,7 +23,8 @@ func (d *daemon) dispatch(method string, p paneproto.Params) (any, error) {
 			Name: d.name, DaemonPID: os.Getpid(), DaemonAlive: true, CommandCount: d.commands,
 			State: "running", ControlSocket: d.socket, LogPath: d.path("daemon.log"),
 		}
-		if d.ending = method == "session.terminate"; d.ending {
+		d.ending = method == "session.terminate"
+		if d.ending {
 			s.State, s.DaemonAlive = "terminated", false
 		}
 		return paneproto.SessionResult{Session: s}, nil
@@ -69,7 +70,10 @@ func (d *daemon) create(p paneproto.Params) (any, error) {
 	if err != nil {
 		return nil, paneproto.Refuse(paneproto.PaneSpawnFailed, err.Error())
 	}
-	pn.PaneID, pn.Session, pn.LocalID, pn.State = d.name+":"+id, d.name, id, "open"
+	pn.PaneID = d.name + ":" + id
+	pn.Session = d.name
+	pn.LocalID = id
+	pn.State = "open"
 	d.panes[id] = pn
 	return paneproto.PaneResult{Pane: pn.Pane}, nil
 }
@@ -100,17 +104,19 @@ func (d *daemon) onPane(method string, p paneproto.Params) (any, error) {
 	return paneproto.PaneResult{Pane: pn.Pane}, nil
 }
 
-// send types first, so a failure afterwards hides a delivery.
+// send types the text before it writes its logs, so it can fail although the text was delivered.
 func (d *daemon) send(pn *pane, text string) (any, error) {
 	pn.write(text)
 	pn.InputCount++
 	d.commands++
 	out := pn.drain(time.Second, quietWindow, transcriptLimit)
 	entry := []byte("$ " + text + "\n" + out)
+	journalEntry := jsonLine(map[string]string{"kind": "command", "command": text, "visible": out})
 	err := errors.Join(
 		appendFile(d.path("visible.txt"), entry, transcriptLimit),
 		appendFile(d.path(filepath.Join("panes", pn.LocalID, "visible.txt")), entry, transcriptLimit),
-		appendFile(d.path("journal.ndjson"), jsonLine(map[string]string{"kind": "command", "command": text, "visible": out}), logLimit))
+		appendFile(d.path("journal.ndjson"), journalEntry, logLimit),
+	)
 	if err == nil {
 		err = d.publish(pn, out)
 	}
@@ -121,11 +127,14 @@ func (d *daemon) waitIdle(p paneproto.Params) (any, error) {
 	pn := d.panes[p.PaneID]
 	if p.PaneID == "" {
 		return paneproto.Waited(p, "idle", nil)
-	} else if pn == nil {
+	}
+	if pn == nil {
 		return paneproto.Waited(p, "unknown", nil)
 	}
+	timeout := time.Duration(p.TimeoutMS) * time.Millisecond
 	start := time.Now()
-	for moved := start; time.Since(start) < time.Duration(p.TimeoutMS)*time.Millisecond; time.Sleep(25 * time.Millisecond) {
+	moved := start
+	for time.Since(start) < timeout {
 		if out := pn.drain(0, 0, drainLimit); out != "" {
 			moved = time.Now()
 			if err := d.publish(pn, out); err != nil {
@@ -140,6 +149,7 @@ func (d *daemon) waitIdle(p paneproto.Params) (any, error) {
 		case time.Since(moved) >= quietWindow:
 			return paneproto.Waited(p, "idle", nil)
 		}
+		time.Sleep(25 * time.Millisecond)
 	}
 	return paneproto.Waited(p, "timeout", nil)
 }

@@ -48,7 +48,8 @@ func (d *daemon) publish(pn *pane, out string) error {
 	if err != nil {
 		return err
 	}
-	e := paneproto.Event{Seq: uint64(len(lines) + 1), Kind: paneproto.Output, Session: d.name, PaneID: pn.LocalID, Bytes: out}
+	seq := uint64(len(lines) + 1)
+	e := paneproto.Event{Seq: seq, Kind: paneproto.Output, Session: d.name, PaneID: pn.LocalID, Bytes: out}
 	err = appendFile(d.path(tapLog), jsonLine(e), logLimit)
 	for _, r := range d.recordings {
 		if r.PaneID == nil || *r.PaneID == pn.LocalID {
@@ -62,7 +63,8 @@ func (d *daemon) publish(pn *pane, out string) error {
 func events(lines [][]byte, pane string) []paneproto.Event {
 	found := []paneproto.Event{}
 	for _, line := range lines {
-		if e := (paneproto.Event{}); bytes.Contains(line, []byte(pane)) && json.Unmarshal(line, &e) == nil {
+		var e paneproto.Event
+		if bytes.Contains(line, []byte(pane)) && json.Unmarshal(line, &e) == nil {
 			found = append(found, e)
 		}
 	}
@@ -73,17 +75,26 @@ func (d *daemon) openTap(p paneproto.Params) (any, error) {
 	lines, err := d.logged()
 	id := d.nextID("tap")
 	d.taps[id] = tap{p.PaneID, len(lines)}
-	return paneproto.Tap{Session: d.name, TapID: id, PaneID: p.PaneID, Events: events(lines, p.PaneID), BackPressure: paneproto.BackPressure{
-		MaxPendingEvents: 64, Local: "block_control_response_until_reader_accepts_event",
-		Remote: "bounded_queue_close_slow_reader_on_overflow", Ordering: "monotonic_seq_per_session",
-	}}, err
+	return paneproto.Tap{
+		Session: d.name,
+		TapID:   id,
+		PaneID:  p.PaneID,
+		Events:  events(lines, p.PaneID),
+		BackPressure: paneproto.BackPressure{
+			MaxPendingEvents: 64,
+			Local:            "block_control_response_until_reader_accepts_event",
+			Remote:           "bounded_queue_close_slow_reader_on_overflow",
+			Ordering:         "monotonic_seq_per_session",
+		},
+	}, err
 }
 
 func (d *daemon) closeTap(p paneproto.Params) (any, error) {
 	t, ok := d.taps[p.TapID]
 	if p.TapID == "" {
 		return nil, paneproto.Refuse(paneproto.MissingTap, "")
-	} else if !ok {
+	}
+	if !ok {
 		return nil, paneproto.Refuse(paneproto.TapNotFound, p.TapID)
 	}
 	delete(d.taps, p.TapID)
@@ -105,7 +116,11 @@ func (d *daemon) startRecording(p paneproto.Params) (any, error) {
 	if p.PaneID != "" {
 		r.PaneID = &p.PaneID
 	}
-	err := errors.Join(os.MkdirAll(r.Directory, 0o700), os.Chmod(r.Directory, 0o700), os.WriteFile(path, []byte(castHeader), 0o600))
+	err := errors.Join(
+		os.MkdirAll(r.Directory, 0o700),
+		os.Chmod(r.Directory, 0o700),
+		os.WriteFile(path, []byte(castHeader), 0o600),
+	)
 	if err == nil {
 		d.recordings[id] = recording{r, time.Now()}
 	}
@@ -116,9 +131,12 @@ func (d *daemon) stopRecording(p paneproto.Params) (any, error) {
 	r, ok := d.recordings[p.RecordingID]
 	if p.RecordingID == "" {
 		return nil, paneproto.Refuse(paneproto.MissingRecording, "")
-	} else if !ok {
+	}
+	if !ok {
 		return nil, paneproto.Refuse(paneproto.RecordingNotFound, p.RecordingID)
 	}
 	delete(d.recordings, p.RecordingID)
-	return paneproto.Recording{Session: d.name, RecordingID: r.RecordingID, PaneID: r.PaneID, Path: r.Path, State: "stopped"}, nil
+	return paneproto.Recording{
+		Session: d.name, RecordingID: r.RecordingID, PaneID: r.PaneID, Path: r.Path, State: "stopped",
+	}, nil
 }

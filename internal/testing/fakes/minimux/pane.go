@@ -29,7 +29,9 @@ func spawn(p paneproto.Params, size paneproto.Size) (*pane, error) {
 	}
 	defer slave.Close()
 	cmd := exec.Command(p.Argv[0], p.Argv[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = p.Cwd, slave, slave, slave, []*os.File{master}
+	cmd.Dir = p.Cwd
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
+	cmd.ExtraFiles = []*os.File{master}
 	for name, value := range p.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -55,7 +57,7 @@ func (pn *pane) resize(size paneproto.Size) {
 
 func (pn *pane) write(text string) { _, _ = pn.master.WriteString(text) }
 
-// drain reads and draws output: it waits up to first for some, then until a gap or the limit.
+// drain reads output and draws it. It waits up to first for some, then reads until a pause of gap, or limit bytes.
 func (pn *pane) drain(first, gap time.Duration, limit int) string {
 	var out []byte
 	buf := make([]byte, 4096)

@@ -96,15 +96,21 @@ func (s *screen) control(params string, final byte) {
 	case final == 'K':
 		copy(s.rows[s.y][s.x:], s.blank(1)[0])
 	case final == 'J' && (params == "" || params == "2"):
-		s.rows, s.x, s.y = s.blank(len(s.rows)), 0, 0
+		s.clear()
 	case final == 'h' && params == "?1049" && s.main == nil:
-		s.main, s.rows, s.x, s.y = s.rows, s.blank(len(s.rows)), 0, 0
+		s.main = s.rows
+		s.clear()
 	case final == 'l' && params == "?1049" && s.main != nil:
 		if len(s.main) != len(s.rows) || len(s.main[0]) != s.cols {
 			panic("the pane was resized on the alternate screen")
 		}
 		s.main, s.rows = nil, s.main
 	}
+}
+
+func (s *screen) clear() {
+	s.rows = s.blank(len(s.rows))
+	s.x, s.y = 0, 0
 }
 
 func (s *screen) snapshot(id string, process paneproto.Process) paneproto.Snapshot {
@@ -116,7 +122,8 @@ func (s *screen) snapshot(id string, process paneproto.Process) paneproto.Snapsh
 		for x, c := range row {
 			if c != ' ' {
 				attrs := paneproto.Attrs{Fg: "default", Bg: "default"}
-				r.VisibleCells = append(r.VisibleCells, paneproto.Cell{Point: paneproto.Point{X: x, Y: y}, Text: string(c), Attrs: attrs})
+				cell := paneproto.Cell{Point: paneproto.Point{X: x, Y: y}, Text: string(c), Attrs: attrs}
+				r.VisibleCells = append(r.VisibleCells, cell)
 			}
 		}
 	}
