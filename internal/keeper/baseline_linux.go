@@ -3,9 +3,8 @@ package keeper
 import (
 	"context"
 	"fmt"
-	"log"
+	"log/slog"
 	"os"
-	"sync"
 
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/run"
@@ -15,8 +14,9 @@ import (
 )
 
 // takeBaseline notes how the agent's files stand before it starts.
-func (k *keeper) takeBaseline(serving context.Context, services *sync.WaitGroup) (err error) {
-	view, store := k.recipe.View, git.Store(k.dir.Agent().State().Repos())
+func (k *keeper) takeBaseline(serving context.Context) (err error) {
+	view := k.recipe.View
+	store := git.Store(k.dir.Agent().State().Repos())
 	checkout, _ := git.Locate(view.Dir)
 	k.baseline = git.Take(view)
 	if checkout.Top != "" || len(k.baseline.Paths) > 0 {
@@ -26,6 +26,7 @@ func (k *keeper) takeBaseline(serving context.Context, services *sync.WaitGroup)
 	if err != nil {
 		return err
 	}
+	k.phase = admitted
 	if err := k.takeOutset(); err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func (k *keeper) takeBaseline(serving context.Context, services *sync.WaitGroup)
 	if err := toolfiles.Save(k.dir, tools); err != nil || tools.Finished() {
 		return err
 	}
-	services.Go(func() { k.finishToolFiles(serving, tools) })
+	k.services.Go(func() { k.finishToolFiles(serving, tools) })
 	return nil
 }
 
@@ -53,7 +54,7 @@ func (k *keeper) finishToolFiles(serving context.Context, tools *toolfiles.Basel
 	defer proc.TrimSoon()
 	tools.Finish(serving)
 	if err := toolfiles.Save(k.dir, tools); err != nil {
-		log.Print(err)
+		slog.Warn("cannot save the baseline of tool files", "err", err)
 	}
 }
 
@@ -65,7 +66,7 @@ func (k *keeper) noteChanges(end *run.Ended) {
 // takeOutset serves belay wake, which looks only at an agent's latest run, and only at one with a pane.
 func (k *keeper) takeOutset() error {
 	_ = os.Remove(k.dir.Agent().Run(k.dir.Generation() - 1).Outset())
-	if !k.journal.Facts().Governed {
+	if !k.driver.Capabilities().Screen {
 		return nil
 	}
 	if err := git.TakeOutset(k.recipe.View.Dir).Save(k.dir.Outset()); err != nil {

@@ -2,10 +2,11 @@ package keeper
 
 import (
 	"context"
-	"log"
+	"log/slog"
 	"syscall"
 	"time"
 
+	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/confine"
@@ -13,6 +14,8 @@ import (
 )
 
 const (
+	// lastLines is how many lines of output go on record when a run fails or is halted.
+	lastLines = 20
 	// killTimeout bounds the wait for a process that is stuck in the kernel.
 	killTimeout = 30 * time.Second
 	// quitPatience is the most that a harness gets to obey its own quit command.
@@ -44,14 +47,14 @@ func (k *keeper) supervise() run.Ended {
 }
 
 // askToLeave asks in the harness's own way and then with SIGTERM, and returns
-// when the agent has ended or the grace has.
+// when the agent has ended or the grace period is over.
 func (k *keeper) askToLeave() {
 	if k.stop.expired.Err() != nil {
 		return
 	}
 	order, _ := k.stop.current()
-	k.observer.probeInput()
-	was := k.observer.ending()
+	k.observer.ProbeInput()
+	was := k.observer.Stop()
 	k.journal.Note(run.Stopping{Reason: order.reason, Why: order.why})
 	within := func(ctx context.Context) {
 		select {
@@ -61,7 +64,7 @@ func (k *keeper) askToLeave() {
 	}
 	polite, cancel := context.WithTimeout(k.stop.expired, min(order.grace/2, quitPatience))
 	defer cancel()
-	if k.typeQuit(polite, was) {
+	if k.driver.Quit(polite, was) {
 		within(polite)
 	}
 	k.box.Signal(syscall.SIGTERM)
@@ -70,50 +73,72 @@ func (k *keeper) askToLeave() {
 }
 
 // finish kills, calls the hub, and only then writes, so that a full disk stops neither.
+// It undoes as much as the launch had done, which k.phase says.
 func (k *keeper) finish(end run.Ended, stopServices func()) {
 	k.stop.shutDoor()
 	end.TreeGone = true
-	if k.box != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
-		defer cancel()
-		if err := k.box.Close(ctx); err != nil {
-			log.Printf("cannot see the tree end: %v", err)
-			end.TreeGone = false
-		}
+	if k.phase >= sandboxed {
+		end.TreeGone = k.killTree()
 	}
-	if k.presence != nil {
+	if k.phase >= identified {
 		reason := participant.AgentEnded
 		if end.Reason != lifecycle.Exited {
 			reason = participant.HostEnded
 		}
-		k.presence.end(reason)
+		k.presence.End(reason)
 	}
-	k.observer.ending()
-	if k.stdio != nil {
-		defer k.stdio.close()
-		if err := k.stdio.drain(); err != nil && end.Error == "" {
-			end.Error = err.Error()
-		}
-		turn := k.journal.Facts().Turn
-		if end.Reason != lifecycle.Exited || *end.ExitCode != 0 || turn != nil && turn.Outcome == run.Failed {
-			end.LastLines = k.lastLines()
-		}
+	k.observer.Stop()
+	if k.phase >= relaying {
+		defer k.relay.Close()
+		k.collectOutput(&end)
 	}
 	stopServices()
-	if k.guard != nil {
+	k.services.Wait()
+	if k.phase >= admitted {
+		k.leaveRepos()
+	}
+	if k.phase >= limited {
 		if err := k.guard.Close(); err != nil {
-			log.Print(err)
+			slog.Warn("cannot remove the agent's limits", "err", err)
 		}
 	}
 	// The last reply may have been counted only now.
-	if order, _ := k.stop.current(); order.reason == lifecycle.BudgetExhausted && end.Reason == lifecycle.Exited {
+	order, _ := k.stop.current()
+	if order.reason == lifecycle.BudgetExhausted && end.Reason == lifecycle.Exited {
 		end.Reason, end.Error = order.reason, order.why
 	}
 	k.noteChanges(&end)
-	k.noteTally()
+	k.tally.Finish()
 	k.journal.Note(end)
-	k.link.farewell()
-	if k.stdio != nil {
-		k.stdio.flush(k.stop.expired)
+	k.link.FlushToSupervisor()
+	if k.phase >= relaying {
+		k.relay.Flush(k.stop.expired)
 	}
+}
+
+// killTree kills all that is in the sandbox, and reports whether it was seen to be gone.
+func (k *keeper) killTree() (gone bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
+	defer cancel()
+	if err := k.box.Close(ctx); err != nil {
+		slog.Error("cannot see the tree end", "err", err)
+		return false
+	}
+	return true
+}
+
+// collectOutput waits for the dead agent's last output. Unless the agent succeeded, it adds the last lines to end.
+func (k *keeper) collectOutput(end *run.Ended) {
+	if err := k.relay.Drain(); err != nil && end.Error == "" {
+		end.Error = err.Error()
+	}
+	turn := k.journal.Facts().Turn
+	if end.Reason != lifecycle.Exited || *end.ExitCode != 0 || turn != nil && turn.Outcome == run.Failed {
+		_, askedToLeave := k.stop.current()
+		end.LastLines = k.redactedLines(k.observer.LastShown(askedToLeave))
+	}
+}
+
+func (k *keeper) redactedLines(shown string) []string {
+	return scrub.LastLines(k.secrets.Redact(shown), lastLines)
 }

@@ -10,14 +10,18 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/agent/skill"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/policies"
 )
 
 // adoptEnvironment replaces whatever the substrate left in the keeper's own
-// environment with what the operator's said about reaching the network.
+// environment with the operator's settings for reaching the network.
 func (k *keeper) adoptEnvironment() error {
 	env := maps.Clone(k.secrets.Keeper)
 	for _, entry := range append(proc.DebugEnv(), "TERM="+cmp.Or(os.Getenv("TERM"), "xterm-256color")) {
@@ -41,20 +45,60 @@ func (k *keeper) adoptEnvironment() error {
 }
 
 // environment is all that the agent gets, but for what its harness profile adds.
-func (k *keeper) environment(d *door) map[string]string {
+func (k *keeper) environment() map[string]string {
 	inside := k.box.Inside
 	env := map[string]string{
 		"HOME": inside.Home, "TMPDIR": inside.Temp, "PWD": k.recipe.View.Dir, "USER": "agent", "LOGNAME": "agent",
 		"TERM": os.Getenv("TERM"), "LANG": "C.UTF-8",
 	}
 	maps.Copy(env, k.secrets.Agent)
-	// What follows is the runtime's, and no --env overrides it.
-	path := slices.DeleteFunc(filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin")), func(dir string) bool {
+	// belay sets what follows, and no --env overrides it.
+	path := filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
+	path = slices.DeleteFunc(path, func(dir string) bool {
 		return filepath.IsAbs(dir) && !k.recipe.View.Exposes(fspath.Real(dir))
 	})
 	env["PATH"] = strings.Join(slices.Insert(path, 0, filepath.Dir(inside.Executable)), ":")
-	env["BELAY_AGENT"], env["BELAY_GENERATION"] = k.recipe.Name, strconv.Itoa(k.created.Generation)
+	env["BELAY_AGENT"] = k.recipe.Name
+	env["BELAY_GENERATION"] = strconv.Itoa(k.created.Generation)
 	env[skill.RootsVariable] = resolve.SkillRoots(k.recipe)
-	maps.Copy(env, d.environment())
+	maps.Copy(env, k.door.Environment())
 	return env
+}
+
+// expand fills in the values that the runtime owns.
+func (k *keeper) expand(text string) string {
+	return spec.Expand(text, k.created.PaneID, k.created.Generation, k.box.Inside.Home)
+}
+
+// command lets the harness profile prepare the private home and the arguments.
+func (k *keeper) command() (confine.Command, error) {
+	env := k.environment()
+	var given []string
+	for _, arg := range k.recipe.Command[1:] {
+		given = append(given, k.expand(arg))
+	}
+	args, extra, err := k.harness.Prepare(harness.Launch{
+		Program:    k.recipe.Command[0],
+		Args:       given,
+		Home:       k.dir.Agent().Home(),
+		HomeInside: k.box.Inside.Home,
+		Dir:        k.recipe.View.Dir,
+		Env:        env,
+		Sandboxed:  k.box.Report.Level > policies.None,
+		Hook:       k.box.Inside.Executable,
+		Resume:     k.created.Resume,
+		MCP:        k.recipe.Servers(k.box.Inside.Executable),
+	})
+	if err != nil {
+		return confine.Command{}, err
+	}
+	for _, entry := range extra {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	c := confine.Command{Path: k.recipe.Program, Argv: append([]string{k.recipe.Command[0]}, args...)}
+	for name, value := range env {
+		c.Env = append(c.Env, name+"="+value)
+	}
+	return c, nil
 }

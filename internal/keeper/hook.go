@@ -11,23 +11,21 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/keeper/door"
 )
 
 // The variables that tell an agent where its door is, and the token for it.
 const (
-	DoorVariable  = "BELAY_DOOR"
-	TokenVariable = "BELAY_TOKEN"
+	DoorVariable  = door.AddressVariable
+	TokenVariable = door.TokenVariable
 )
 
-const (
-	hookPath    = "/v1/hooks/"
-	uptakePath  = "/v1/uptake"
-	hookTimeout = 5 * time.Second
-)
+const hookTimeout = 5 * time.Second
 
 // PostHook is called inside a sandbox, and tells the keeper of a harness's event.
 func PostHook(ctx context.Context, event string, payload io.Reader) error {
-	if err := post(ctx, hookPath+url.PathEscape(event), payload); err != nil {
+	if err := post(ctx, door.HookPath+url.PathEscape(event), payload); err != nil {
 		return fmt.Errorf("cannot report %s: %w", event, err)
 	}
 	return nil
@@ -35,20 +33,20 @@ func PostHook(ctx context.Context, event string, payload io.Reader) error {
 
 // PostUptake is called inside a sandbox, and returns the boot prompt's nonce to the keeper.
 func PostUptake(ctx context.Context, nonce string) error {
-	if err := post(ctx, uptakePath, strings.NewReader(nonce)); err != nil {
+	if err := post(ctx, door.UptakePath, strings.NewReader(nonce)); err != nil {
 		return fmt.Errorf("cannot confirm the instructions: %w", err)
 	}
 	return nil
 }
 
 func post(ctx context.Context, path string, body io.Reader) error {
-	door := os.Getenv(DoorVariable)
-	if door == "" {
+	address := os.Getenv(DoorVariable)
+	if address == "" {
 		return errors.New("this is not inside an agent's sandbox")
 	}
 	ctx, cancel := context.WithTimeout(ctx, hookTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, door+path, body)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address+path, body)
 	if err != nil {
 		return err
 	}

@@ -1,23 +1,26 @@
 package keeper
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/hub/hubbudget"
 	"github.com/belay/belay/internal/hub/hubproxy"
 	"github.com/belay/belay/internal/hub/inbox"
 	"github.com/belay/belay/internal/hub/uplink"
+	"github.com/belay/belay/internal/keeper/presence"
+	"github.com/belay/belay/internal/keeper/prompt"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
 
-// join loads the identity, and makes all that speaks for it. It calls nothing yet.
-func (k *keeper) join() error {
+// loadIdentity loads the agent's identity, and makes the parts that call the hub with it. It calls nothing yet.
+func (k *keeper) loadIdentity() error {
 	home := k.recipe.Identity
 	if home == "" {
 		home = k.dir.Agent().Identity()
@@ -33,28 +36,69 @@ func (k *keeper) join() error {
 	if err := os.MkdirAll(kept, 0o700); err != nil {
 		return err
 	}
-	p := &presence{
-		journal: k.journal, vitals: k.observer.vitals, changed: k.observer.stallChanged, window: k.observer.window,
-		expired: make(chan struct{}, 1), lost: k.halt, outage: outage{changed: make(chan struct{}, 1)},
-	}
-	line := uplink.New(p.signalled)
-	p.hub = &hubClient{id: id, line: line, awake: k.link.resumeSupervisor, options: participant.Options{
-		Record: k.dir.Session(), Cursor: k.dir.Agent().Cursor(), HostKind: k.recipe.Harness.HostKind,
-	}}
-	k.presence, k.broker = p, &hubproxy.Broker{
-		Name: k.recipe.Name, Identity: id, Home: home, Line: line, Supervisor: k.relay, Count: k.count,
-		Keys: participant.Keys(filepath.Join(kept, "keys.json")), Inbox: inbox.Open(line, filepath.Join(kept, "cursor.json"), id.AgentID),
-		Budget: func() policies.Budget {
-			p, _ := k.rules.current()
-			return p.Budget
+	k.presence = presence.New(presence.Config{
+		Journal:     k.journal,
+		Agent:       k.observer,
+		Identity:    id,
+		OwnIdentity: k.recipe.Identity == "",
+		Options: participant.Options{
+			Record:   k.dir.Session(),
+			Cursor:   k.dir.Agent().Cursor(),
+			HostKind: k.recipe.Harness.HostKind,
 		},
-		Memory: k.memory, MemoryPolicy: func() policies.Memory {
-			p, _ := k.rules.current()
-			return p.Memory
-		},
+		BeforeHeartbeat: k.link.ResumeSupervisor,
+		Lost:            k.halt,
+	})
+	line := k.presence.Line()
+	k.broker = &hubproxy.Broker{
+		Name:         k.recipe.Name,
+		Identity:     id,
+		Home:         home,
+		Line:         line,
+		Supervisor:   k.link.Relay,
+		Count:        k.tally.Count,
+		Keys:         participant.Keys(filepath.Join(kept, "keys.json")),
+		Inbox:        inbox.Open(line, filepath.Join(kept, "cursor.json"), id.AgentID),
+		Budget:       func() policies.Budget { return k.policy.Get().Budget },
+		Memory:       k.link.Memory,
+		MemoryPolicy: func() policies.Memory { return k.policy.Get().Memory },
 	}
 	k.broker.Inbox.InOrder = id.Embedded()
+	k.phase = identified
 	return nil
+}
+
+// startTimeBudget charges the run's time until ctx is done. It fails if there is no time left to start with.
+func (k *keeper) startTimeBudget(ctx context.Context) error {
+	budget := presence.NewTimeBudget(k.broker.Home, k.created.PaneID, k.policy)
+	if err := budget.Charge(); err != nil {
+		if errors.As(err, new(hubbudget.Exceeded)) {
+			k.cutOffForBudget(err)
+		}
+		return err
+	}
+	k.services.Go(func() { budget.Run(ctx, k.cutOffForBudget) })
+	return nil
+}
+
+// watchHub follows the running agent's inbox, and ends the run if the hub is out of reach for too long.
+func (k *keeper) watchHub(ctx context.Context) {
+	k.services.Go(func() { k.presence.WatchInbox(ctx, k.broker.Inbox, k.policy) })
+	k.services.Go(func() {
+		if err := k.presence.AwaitOutage(ctx, k.policy); err != nil {
+			k.cutOff(lifecycle.Timeout, err.Error(), limitGrace)
+		}
+	})
+	// A foreground run with a prompt ends with that turn, and would not act on another.
+	oneTurn := k.created.Owner.PID != 0 && k.recipe.Prompt != ""
+	if k.driver.Capabilities().Screen && !oneTurn {
+		prompter := prompt.InboxPrompter{Queue: k.queue, Generic: k.recipe.Harness.Generic}
+		k.services.Go(func() { k.broker.Inbox.Wake(ctx, prompter, prompter.Generic) })
+	}
+}
+
+func (k *keeper) cutOffForBudget(err error) {
+	k.cutOff(lifecycle.BudgetExhausted, err.Error(), limitGrace)
 }
 
 // cutOff ends the run with the hub and the network out of the agent's reach from now on.
@@ -67,11 +111,7 @@ func (k *keeper) cutOff(reason lifecycle.Reason, why string, grace time.Duration
 func (k *keeper) halt(reason lifecycle.Reason, why string) {
 	k.halted.Do(func() {
 		f := k.journal.Facts()
-		view, _ := k.observer.glance()
-		shown := strings.Join(view.Screen.Lines, "\n")
-		if strings.TrimSpace(shown) == "" {
-			shown = k.observer.lastOutput()
-		}
+		shown := k.observer.Shown()
 		select {
 		case <-k.box.Ended():
 			f.Launched = false
@@ -81,7 +121,7 @@ func (k *keeper) halt(reason lifecycle.Reason, why string) {
 		if f.Launched {
 			k.journal.Note(run.Halted{
 				Signal: reason, At: time.Now().UTC(), State: f.State, Detail: f.Detail, Since: f.Since,
-				Screen: scrub.LastLines(k.secrets.Redact(shown), lastLines), Calls: k.broker.Recent(),
+				Screen: k.redactedLines(shown), Calls: k.broker.Recent(),
 			})
 		}
 	})

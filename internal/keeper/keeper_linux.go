@@ -2,12 +2,13 @@ package keeper
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,7 +16,13 @@ import (
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/hub/hubproxy"
-	"github.com/belay/belay/internal/keeper/delivery"
+	"github.com/belay/belay/internal/keeper/door"
+	"github.com/belay/belay/internal/keeper/driver"
+	"github.com/belay/belay/internal/keeper/link"
+	"github.com/belay/belay/internal/keeper/observe"
+	"github.com/belay/belay/internal/keeper/presence"
+	"github.com/belay/belay/internal/keeper/prompt"
+	"github.com/belay/belay/internal/keeper/rules"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
@@ -23,12 +30,30 @@ import (
 	"github.com/belay/belay/internal/store/crypt"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
-	"github.com/belay/belay/internal/store/trust"
 )
 
 // lockTimeout is how long the supervisor may take to hand the run over.
 const lockTimeout = 2 * time.Minute
 
+// A phase is how far the launch has come. Each includes those before it.
+type phase int
+
+const (
+	// assembled means that the parts which need no sandbox exist.
+	assembled phase = iota
+	// sandboxed means that the sandbox stands, and must be closed.
+	sandboxed
+	// limited means that the limits on memory and processes are applied, and must be removed.
+	limited
+	// admitted means that the agent's write paths are on record as in use.
+	admitted
+	// identified means that the identity is loaded, so that the hub may have a session to end.
+	identified
+	// relaying means that the agent's streams are joined to those of the keeper, and the agent may have started.
+	relaying
+)
+
+// keeper puts the parts of one run together, launches the agent, and ends the run.
 type keeper struct {
 	dir     statedir.Run
 	journal *runlog.Journal
@@ -36,38 +61,37 @@ type keeper struct {
 	recipe  spec.Resolved
 	secrets spec.Secrets
 	harness *harness.Harness
-	// stderr is the caller's, for an agent on pipes. Descriptor 2 is the run's log.
+	// stderr is the original descriptor 2, for an agent on pipes. Descriptor 2 itself now leads to the run's log.
 	stderr *os.File
-
 	// nonce is what the boot prompt asks the agent to return.
 	nonce string
-	// actions counts the declared actions that are under way.
-	actions atomic.Int32
 
-	rules    *rules
 	stop     *stopper
-	link     *link
-	observer *observer
-	queue    *delivery.Queue
-	// presence and broker are nil until the identity is loaded.
-	presence *presence
-	broker   *hubproxy.Broker
-	// box and stdio are nil until the sandbox stands, and running is closed once the agent runs.
-	box     *confine.Box
-	stdio   stdio
-	running chan struct{}
-	// guard is nil until the limits are applied.
-	guard    *limits.Guard
-	baseline run.Fingerprint
-	// leaveRepos is nil until the agent's write paths are on record.
-	leaveRepos func()
+	rules    *rules.Rules
+	policy   rules.Source
+	link     *link.Link
+	observer *observe.Observer
+	driver   driver.Driver
+	queue    *prompt.Queue
+	tally    *door.Tally
 
-	tally tally
+	// Only the goroutine that runs Keep uses phase. Each field below it is set by the phase that is named beside it.
+	phase      phase
+	box        *confine.Box       // sandboxed
+	guard      *limits.Guard      // limited
+	baseline   run.Fingerprint    // admitted
+	leaveRepos func()             // admitted
+	door       *door.Door         // identified
+	presence   *presence.Presence // identified
+	broker     *hubproxy.Broker   // identified
+	relay      driver.Relay       // relaying
+	// running is closed once the agent runs. From then on, any goroutine may use those fields.
+	running chan struct{}
+
 	// halted is done at the first stop signal.
 	halted sync.Once
-
-	// tasks end with the keeper. Nothing but the end of the run waits for them.
-	tasks sync.WaitGroup
+	// services end before the run's last record is written, and tasks after it.
+	services, tasks sync.WaitGroup
 }
 
 // Keep runs one run from its launch to its end.
@@ -76,11 +100,12 @@ func Keep(dir statedir.Run) error {
 	stop := newStopper()
 	signals := catchSignals()
 	proc.SealInherited()
-	_ = os.Unsetenv(crypt.Variable) // a substrate's may be stale, and the state directory knows better
+	_ = os.Unsetenv(crypt.Variable) // the substrate's value may be stale, and the state directory has the right one
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	k := &keeper{dir: dir, stop: stop, nonce: newNonce(), running: make(chan struct{})}
+	nonce := strings.ToLower(rand.Text()[:16])
+	k := &keeper{dir: dir, stop: stop, nonce: nonce, running: make(chan struct{})}
 	if err := k.takeOver(ctx); err != nil {
 		return fmt.Errorf("cannot keep %s: %w", dir, err)
 	}
@@ -89,20 +114,17 @@ func Keep(dir statedir.Run) error {
 		k.journal.Note(launchFailure(err))
 		return nil
 	}
-	k.rules = newRules(k.journal, k.recipe, trust.Of(dir.Agent().State()), k.modelHosts())
-	k.observer = newObserver(k.journal, k.harness, k.recipe)
-	k.link = newLink(k)
-	k.queue = k.newQueue()
-	k.tasks.Go(func() { k.link.run(ctx) })
+	k.assemble()
+	k.tasks.Go(func() { k.serveSupervisor(ctx) })
 	k.tasks.Go(func() { k.watchSignals(ctx, signals) })
-	k.tasks.Go(func() { k.economise(ctx) })
+	k.tasks.Go(func() { tuneGC(ctx, k.running) })
 	k.watchHosts(ctx)
 
 	k.live(ctx)
 
 	cancel()
 	k.tasks.Wait()
-	if k.link.abandoned() && k.recipe.Substrate.Private() {
+	if k.link.Abandoned() && k.recipe.Substrate.Private() {
 		return k.journal.Facts().Opened.Server.Signal(unix.SIGKILL) // no supervisor can find it now
 	}
 	return nil
@@ -115,25 +137,27 @@ func (k *keeper) takeOver(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	if k.journal, err = runlog.Open(ctx, k.dir); err != nil {
+	k.journal, err = runlog.Open(ctx, k.dir)
+	if err != nil {
 		return err
 	}
 	self, err := proc.Self()
 	facts := k.journal.Facts()
-	if err = errors.Join(err, k.journal.Damage()); err != nil {
+	if err := errors.Join(err, k.journal.Damage()); err != nil {
 		return err
 	}
 	if facts.Opened == nil || facts.Ended != nil || facts.Sandbox != nil {
 		return errors.New("the run is not waiting for a keeper")
 	}
 	k.created = facts.Created
-	if k.stderr, err = redirectStderr(k.dir.Log()); err != nil {
+	k.stderr, err = redirectStderr(k.dir.Log())
+	if err != nil {
 		return err
 	}
 	return k.journal.Record(run.Kept{Keeper: self})
 }
 
-// redirectStderr keeps the keeper's own words, a crash's too, off the agent's screen.
+// redirectStderr keeps the keeper's own messages, even those of a crash, off the agent's screen.
 func redirectStderr(path string) (original *os.File, err error) {
 	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -148,42 +172,48 @@ func redirectStderr(path string) (original *os.File, err error) {
 }
 
 func (k *keeper) load() (err error) {
-	if k.recipe, err = runlog.LoadRecipe(k.dir); err != nil {
+	k.recipe, err = runlog.LoadRecipe(k.dir)
+	if err != nil {
 		return err
 	}
-	if k.secrets, err = runlog.LoadSecrets(k.dir.Agent()); err != nil {
+	k.secrets, err = runlog.LoadSecrets(k.dir.Agent())
+	if err != nil {
 		return err
 	}
 	if err := k.adoptEnvironment(); err != nil {
 		return err
 	}
-	if k.harness, err = harness.New(k.recipe.Harness); err != nil {
+	k.harness, err = harness.New(k.recipe.Harness)
+	if err != nil {
 		return err
 	}
-	return k.checkBootPrompt()
+	return prompt.CheckBoot(k.recipe, k.harness)
 }
 
 // live launches the agent, waits for a reason to end, and ends the run.
 func (k *keeper) live(ctx context.Context) {
 	serving, stopServing := context.WithCancel(ctx)
 	defer stopServing()
-	var services sync.WaitGroup
 	// The clocks stop with the run, so that none cuts off its last output to a slow reader.
-	services.Go(func() { k.watchClocks(serving) })
+	k.services.Go(func() { k.watchClocks(serving) })
 
 	var end run.Ended
-	if err := k.launch(serving, &services); err == nil {
+	if err := k.launch(serving); err == nil {
 		end = k.supervise()
 	} else if order, ok := k.stop.current(); ok {
 		end = run.Ended{Reason: order.reason, Error: order.why}
 	} else {
 		end = launchFailure(err)
 	}
-	k.finish(end, func() {
-		stopServing()
-		services.Wait()
-		if k.leaveRepos != nil {
-			k.leaveRepos()
-		}
-	})
+	k.finish(end, stopServing)
+}
+
+// awaitRunning returns once the agent runs.
+func (k *keeper) awaitRunning(ctx context.Context) error {
+	select {
+	case <-k.running:
+		return nil
+	case <-ctx.Done():
+		return errors.New("the agent is not running yet")
+	}
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// limitGrace is short, so that a limit is not overrun by much.
-const limitGrace = 2 * time.Second
-
 // watchClocks ends the run at its time limits, as they stand at each moment.
 func (k *keeper) watchClocks(ctx context.Context) {
 	started := time.Now()
@@ -25,18 +22,24 @@ func (k *keeper) watchClocks(ctx context.Context) {
 		timers = nil
 	}
 	defer disarm()
-	arm := func(after time.Duration, reason lifecycle.Reason, what string) {
+	arm := func(after time.Duration, what string) {
 		if after > 0 {
-			order := stopOrder{reason: reason, why: fmt.Sprintf("it reached its %s of %s", what, policies.Duration{Duration: after}), grace: limitGrace}
-			timers = append(timers, time.AfterFunc(after-time.Since(started), func() { k.stop.order(order) }))
+			why := fmt.Sprintf("it reached its %s of %s", what, policies.Duration{Duration: after})
+			timer := time.AfterFunc(after-time.Since(started), func() { k.stop.atLimit(lifecycle.Timeout, why) })
+			timers = append(timers, timer)
 		}
 	}
-	k.rules.follow(ctx, func(p policies.Policy) {
+	k.policy.Follow(ctx, func(p policies.Policy) {
 		disarm()
-		arm(k.recipe.Timeout.Duration, lifecycle.Timeout, "timeout")
-		arm(p.Limits.Wall.Duration, lifecycle.Timeout, "wall limit")
-		k.observer.update(func(time.Time) { k.observer.stall = p.Limits.Stall.Duration })
+		arm(k.recipe.Timeout.Duration, "timeout")
+		arm(p.Limits.Wall.Duration, "wall limit")
+		k.observer.SetStallLimit(p.Limits.Stall.Duration)
 	})
+}
+
+// stalledOut ends the run of an agent that has shown no life for its stall limit.
+func (k *keeper) stalledOut(limit time.Duration) {
+	k.stop.atLimit(lifecycle.StalledOut, fmt.Sprintf("it showed no life for %s", limit))
 }
 
 func treeLimits(p policies.Policy) limits.Limits {
@@ -45,16 +48,18 @@ func treeLimits(p policies.Policy) limits.Limits {
 
 // applyLimits is called while the sandbox is still empty.
 func (k *keeper) applyLimits() (err error) {
-	p, _ := k.rules.current()
-	if k.guard, err = limits.Apply(k.created.PaneID, k.box.Tree.Init, treeLimits(p)); err != nil {
+	k.guard, err = limits.Apply(k.created.PaneID, k.box.Tree.Init, treeLimits(k.policy.Get()))
+	if err != nil {
 		return err
 	}
+	k.phase = limited
 	k.noteLimits()
 	return nil
 }
 
 func (k *keeper) noteLimits() {
-	if now, was := k.guard.Report(), k.journal.Facts().Limits; now.Memory != was.Memory || now.Processes != was.Processes {
+	now, was := k.guard.Report(), k.journal.Facts().Limits
+	if now.Memory != was.Memory || now.Processes != was.Processes {
 		k.journal.Note(run.Limited{LimitsReport: now})
 	}
 }
@@ -62,7 +67,7 @@ func (k *keeper) noteLimits() {
 // watchLimits follows the policy, and ends a tree that is over a limit or cannot be held to one.
 func (k *keeper) watchLimits(ctx context.Context) {
 	for {
-		p, changed := k.rules.current()
+		p, changed := k.policy()
 		if err := k.guard.Set(treeLimits(p)); err != nil {
 			k.stop.order(stopOrder{reason: lifecycle.Killed, why: err.Error()})
 			return

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/agent/harness"
-	"github.com/belay/belay/internal/keeper/delivery"
+	"github.com/belay/belay/internal/keeper/driver/typist"
 )
 
 var awkward = []string{
@@ -45,7 +45,7 @@ func TestNoTextLeavesItsFrame(t *testing.T) {
 			if _, err := harness.CleanPrompt(prompt, false, h); err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
-			if _, err := delivery.Encode(prompt, delivery.Modes{Canonical: f.plain}); err != nil || strings.ContainsAny(prompt, "\n@$") || strings.Count(prompt, "<") != 2 {
+			if _, err := typist.Encode(prompt, typist.Modes{Canonical: f.plain}); err != nil || strings.ContainsAny(prompt, "\n@$") || strings.Count(prompt, "<") != 2 {
 				t.Fatalf("%s: %v in %q", name, err, prompt)
 			}
 			var got []item

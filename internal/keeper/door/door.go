@@ -1,0 +1,217 @@
+// Package door serves the one port through which an agent reaches its keeper and the network.
+//
+// The port is an HTTP proxy that obeys the policy, a gateway to model APIs that counts tokens, and an endpoint for
+// hooks and hub calls. Each needs the run's token. The keeper supplies the handlers for the endpoint.
+package door
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/base64"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/belay/belay/internal/base/httplimit"
+	"github.com/belay/belay/internal/hub/hubproxy"
+	"github.com/belay/belay/internal/keeper/rules"
+	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/sandbox/gateway"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/policies"
+)
+
+// The variables that tell an agent where its door is, and the token for it.
+const (
+	AddressVariable = "BELAY_DOOR"
+	TokenVariable   = "BELAY_TOKEN"
+)
+
+// The paths to which a harness posts its events, and an agent the nonce of its boot prompt.
+const (
+	HookPath   = "/v1/hooks/"
+	UptakePath = "/v1/uptake"
+)
+
+// maxHook leaves room for a prompt of 1 MB, escaped as JSON.
+const maxHook = 8 << 20
+
+// Rules say what the agent may reach. See package rules.
+type Rules interface {
+	Current() (policies.Policy, <-chan struct{})
+	Network() policies.Network
+	ClosedByBudget(host string, port uint16) string
+	CheckCountable() error
+}
+
+// Config is what a Door works with.
+type Config struct {
+	Listener *net.TCPListener
+	// Forwards each stand for a loopback port of the host.
+	Forwards []*net.TCPListener
+	// Open ends when the agent may no longer reach the network.
+	Open    context.Context
+	Rules   Rules
+	Journal *runlog.Journal
+	// ModelEnv has the keys and base URLs of model APIs. It comes from the keeper, never from the agent.
+	ModelEnv map[string]string
+	// BudgetSpent is called when the budget of tokens has run out, and Uncountable when it cannot be enforced.
+	BudgetSpent, Uncountable func(error)
+}
+
+// Handlers answer the agent's calls to its keeper.
+type Handlers struct {
+	// Hook takes an event that the harness reports.
+	Hook func(event string, payload []byte)
+	// Uptake reports whether the nonce is that of the boot prompt.
+	Uptake func(nonce []byte) bool
+	// Hub serves the agent's calls to its hub.
+	Hub http.Handler
+}
+
+// A Door belongs to one run.
+type Door struct {
+	listener *net.TCPListener
+	forwards []*net.TCPListener
+	open     context.Context
+	rules    Rules
+	// token is good for this run alone.
+	token    string
+	models   *models
+	refusals refusals
+}
+
+// New returns a Door, which answers once Serve is called.
+func New(c Config) (*Door, error) {
+	token := rand.Text()
+	models, err := newModels(c, token)
+	if err != nil {
+		return nil, err
+	}
+	return &Door{
+		listener: c.Listener,
+		forwards: c.Forwards,
+		open:     c.Open,
+		rules:    c.Rules,
+		token:    token,
+		models:   models,
+		refusals: refusals{record: c.Journal.Note, counts: map[string]int{}},
+	}, nil
+}
+
+// operatorsProxy follows HTTPS_PROXY and the like, which the keeper has from the operator. The function in
+// net/http reads them only once, and the MCP library calls it before the keeper has set them.
+func operatorsProxy(u *url.URL) (*url.URL, error) {
+	return httpproxy.FromEnvironment().ProxyFunc()(u)
+}
+
+// Environment returns the variables that lead an agent to the door.
+func (d *Door) Environment() map[string]string {
+	const loopback = "localhost,127.0.0.1,::1"
+	address := d.listener.Addr().String()
+	env := map[string]string{
+		AddressVariable: "http://" + address,
+		TokenVariable:   d.token,
+		"NO_PROXY":      loopback,
+		"no_proxy":      loopback,
+	}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		env[name] = "http://belay:" + d.token + "@" + address
+	}
+	maps.Copy(env, d.models.gateway.Env())
+	return env
+}
+
+// Serve returns when both life and Open are done, with every connection cut and every token counted.
+// Once Open is done nothing leaves by the door, but it still answers, to say why.
+func (d *Door) Serve(life context.Context, h Handlers) {
+	gate := &egress.Gate{
+		Network:  d.rules.Network,
+		Closed:   d.rules.ClosedByBudget,
+		Refused:  d.refusals.add,
+		Resolve:  net.DefaultResolver.LookupNetIP,
+		Upstream: operatorsProxy,
+	}
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() { rules.Source(d.rules.Current).Follow(d.open, func(policies.Policy) { gate.Recheck() }) })
+	parts.Go(func() { d.models.enforceBudget(d.open) })
+	for _, l := range d.forwards {
+		parts.Go(func() { gate.Forward(d.open, egress.Limit(d.open, l)) })
+	}
+	calls := http.NewServeMux()
+	calls.HandleFunc("POST "+HookPath+"{event}", h.serveHook)
+	calls.HandleFunc("POST "+UptakePath, h.serveUptake)
+	calls.Handle("POST "+hubproxy.Path, h.Hub)
+	server := &http.Server{
+		Handler:     d.route(gate.Proxy(), httplimit.Bodies(calls, maxHook)),
+		BaseContext: func(net.Listener) context.Context { return life },
+		IdleTimeout: time.Minute,
+		ErrorLog:    slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+	}
+	defer context.AfterFunc(life, func() { _ = server.Close() })()
+	_ = httplimit.Serve(server, egress.Limit(life, d.listener))
+}
+
+// route sorts requests for the proxy from calls to the keeper, and wants the token on both.
+// A model call has its placeholder key instead.
+func (d *Door) route(proxy, calls http.Handler) http.Handler {
+	is := func(got, want string) bool { return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1 }
+	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("belay:"+d.token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch outbound := r.Method == http.MethodConnect || r.URL.IsAbs(); {
+		case strings.HasPrefix(r.URL.Path, gateway.Prefix) && (!outbound || r.URL.Host == d.listener.Addr().String()):
+			d.whileOpen(d.models, w, r)
+		case outbound && is(r.Header.Get("Proxy-Authorization"), basic):
+			d.whileOpen(proxy, w, r)
+		case outbound:
+			const why = "belay's proxy wants the user and password that are in $HTTPS_PROXY"
+			w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
+			http.Error(w, why, http.StatusProxyAuthRequired)
+		case is(r.Header.Get("Authorization"), "Bearer "+d.token):
+			calls.ServeHTTP(w, r)
+		default:
+			http.Error(w, "the door wants $"+TokenVariable+" as a bearer token", http.StatusUnauthorized)
+		}
+	})
+}
+
+// whileOpen serves a request that leads outside, and cuts it when the door shuts.
+func (d *Door) whileOpen(h http.Handler, w http.ResponseWriter, r *http.Request) {
+	if d.open.Err() != nil {
+		http.Error(w, "belay has cut this agent off the network, because its run is ending", http.StatusForbidden)
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(d.open, cancel)()
+	h.ServeHTTP(w, r.WithContext(ctx))
+}
+
+func (h Handlers) serveHook(w http.ResponseWriter, r *http.Request) {
+	payload, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxHook))
+	if err != nil {
+		http.Error(w, "a hook's payload may have at most 8 MB", http.StatusRequestEntityTooLarge)
+		return
+	}
+	h.Hook(r.PathValue("event"), payload)
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (h Handlers) serveUptake(w http.ResponseWriter, r *http.Request) {
+	nonce, _ := io.ReadAll(io.LimitReader(r.Body, 100))
+	if !h.Uptake(nonce) {
+		http.Error(w, "that is not the nonce of this run's boot prompt", http.StatusForbidden)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}

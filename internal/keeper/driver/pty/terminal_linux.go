@@ -1,0 +1,228 @@
+package pty
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/keeper/driver"
+	"github.com/belay/belay/internal/keeper/driver/stdio"
+	"github.com/belay/belay/internal/keeper/observe"
+	"github.com/belay/belay/internal/term/escape"
+)
+
+// terminal relays between the pane and the agent's own PTY. It implements [driver.Relay].
+type terminal struct {
+	*stdio.AgentInput
+	caps            driver.Capabilities
+	observer        *observe.Observer
+	recorder        *stdio.Recorder
+	paneIn, paneOut *os.File
+	// cooked is how the pane was set before the relay made it raw.
+	cooked *term.State
+	hangUp func()
+
+	master *os.File
+	// slave is held open to see, and to withdraw, what the agent has not read.
+	slave *os.File
+	// root is the pid of the process from which all of the agent's processes descend.
+	root int
+	// taking is held from a read of output until the observer has it.
+	taking sync.Mutex
+
+	// answers are on their way to the agent, which has queried its terminal.
+	answers chan string
+	// relayed is closed when all the agent's output has gone to the pane, and gone when the pane's input has ended.
+	relayed, gone chan struct{}
+	// ended means that the agent is dead, and unread that it left input unread.
+	ended, unread atomic.Bool
+	// echoed receives when the pane has answered the query that Drain sends.
+	echoed chan struct{}
+}
+
+// Attach implements [driver.Driver]. The relay's goroutines wait in reads that only the keeper's exit ends.
+func (d *Driver) Attach(agent driver.Streams) (driver.Relay, error) {
+	c := d.config
+	t := &terminal{
+		AgentInput: stdio.NewAgentInput(agent.PTY),
+		caps:       c.Capabilities,
+		observer:   c.Observer,
+		recorder:   c.NewRecorder(),
+		paneIn:     c.PaneIn,
+		paneOut:    c.PaneOut,
+		hangUp:     c.HangUp,
+		master:     agent.PTY,
+		root:       agent.Root,
+		answers:    make(chan string, 16),
+		relayed:    make(chan struct{}),
+		gone:       make(chan struct{}),
+		echoed:     make(chan struct{}, 1),
+	}
+	if err := t.start(); err != nil {
+		return nil, fmt.Errorf("cannot relay the pane's terminal: %w", err)
+	}
+	d.SetKeyboard(t)
+	return t, nil
+}
+
+func (t *terminal) openSlave(master int) error {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		return errno
+	}
+	t.slave = os.NewFile(peer, "pty")
+	return unix.SetNonblock(int(peer), true)
+}
+
+func (t *terminal) start() error {
+	if err := stdio.WithFd(t.master, t.openSlave); err != nil {
+		return err
+	}
+	err := stdio.WithFd(t.paneIn, func(fd int) (err error) {
+		t.cooked, err = term.MakeRaw(fd)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	t.resize()
+	go func() {
+		for {
+			select {
+			case <-resized:
+				t.resize()
+			case answer := <-t.answers:
+				_ = t.Type(context.Background(), answer)
+			}
+		}
+	}()
+	go t.relayOutput()
+	go t.relayInput()
+	return nil
+}
+
+// OpenInput has nothing to do: a person may have to answer a dialog before the boot prompt can go in.
+func (*terminal) OpenInput() {}
+
+func (t *terminal) resize() {
+	cols, rows := stdio.PaneSize(t.paneIn)
+	_ = stdio.WithFd(t.master, func(fd int) error {
+		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: uint16(cols), Row: uint16(rows)})
+	})
+	t.recorder.Resize(cols, rows)
+	t.observer.Resized()
+}
+
+func (t *terminal) relayOutput() {
+	defer close(t.relayed)
+	track := t.recorder.TerminalTrack()
+	defer track.End()
+	buf := make([]byte, 32<<10)
+	for {
+		n := t.take(buf)
+		if n <= 0 {
+			return
+		}
+		track.Output(buf[:n])
+		if _, err := t.paneOut.Write(buf[:n]); err != nil {
+			t.hangUp()
+			return
+		}
+	}
+}
+
+// take waits for output and gives it to the observer. It returns how much, or nothing at the end.
+func (t *terminal) take(buf []byte) (n int) {
+	raw, err := t.master.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Read(func(fd uintptr) bool {
+		t.taking.Lock()
+		defer t.taking.Unlock()
+		n, err = unix.Read(int(fd), buf)
+		// This is answered before the pane has the output, and so before the pane answers any later query.
+		if n > 0 && t.observer.Wrote(buf[:n]) {
+			t.answer(escape.StatusQuery)
+		}
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	return n
+}
+
+// answer passes on a terminal's answer even while keys are held back, since the agent may be waiting for it.
+func (t *terminal) answer(text string) {
+	select {
+	case t.answers <- text:
+	default:
+	}
+}
+
+func (t *terminal) relayInput() {
+	defer close(t.gone)
+	buf := make([]byte, 4<<10)
+	for {
+		n, err := t.paneIn.Read(buf)
+		switch p := buf[:n]; {
+		case err != nil:
+			t.hangUp()
+			return
+		case t.ended.Load():
+			if bytes.HasSuffix(p, []byte("R")) {
+				wait.Nudge(t.echoed)
+			}
+		case t.observer.Typed(p):
+			_, _ = t.Write(p)
+		default:
+			t.answer(string(p))
+		}
+	}
+}
+
+// Drain ends with a query that the pane answers only when it has shown all that came before.
+func (t *terminal) Drain() error {
+	t.unread.Store(t.Unread())
+	t.ended.Store(true)
+	_ = t.slave.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), stdio.DrainTimeout)
+	defer cancel()
+	t.Flush(ctx)
+	if !t.caps.Screen || ctx.Err() != nil {
+		return nil
+	}
+	// CAN first, in case the agent died inside a sequence. A stuck pane blocks only the goroutine.
+	go func() { _, _ = io.WriteString(t.paneOut, "\x18\x1b[6n") }()
+	select {
+	case <-t.echoed:
+	case <-t.gone:
+	case <-time.After(stdio.DrainTimeout / 4):
+	}
+	return nil
+}
+
+func (t *terminal) Flush(ctx context.Context) {
+	select {
+	case <-t.relayed:
+	case <-t.gone:
+	case <-ctx.Done():
+	}
+}
+
+func (t *terminal) Close() {
+	_ = stdio.WithFd(t.paneIn, func(fd int) error { return term.Restore(fd, t.cooked) })
+}

@@ -1,0 +1,25 @@
+package keeper
+
+import (
+	"context"
+	"runtime/debug"
+	"time"
+
+	"github.com/belay/belay/internal/base/proc"
+)
+
+// settling is how long a launch is expected to take.
+const settling = 2 * time.Second
+
+// tuneGC sets Go's collector for one of many keepers, each of which does little. It
+// collects nothing during the launch, and afterwards gives back what that took.
+func tuneGC(ctx context.Context, running <-chan struct{}) {
+	debug.SetGCPercent(-1)
+	select {
+	case <-running:
+	case <-time.After(settling):
+	case <-ctx.Done():
+	}
+	debug.SetGCPercent(25)
+	proc.TrimSoon()
+}

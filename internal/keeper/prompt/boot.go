@@ -1,0 +1,98 @@
+package prompt
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/belay/belay/internal/agent/briefing"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/hub/memory"
+	"github.com/belay/belay/internal/keeper/driver"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+)
+
+// bootTimeout is how long the boot prompt waits for the agent.
+const bootTimeout = 2 * time.Minute
+
+// instructed reports whether the agent has skills or a role's instructions, which it must get before any work.
+func instructed(r spec.Resolved) bool { return r.Seat.Instructions != "" || len(r.Skills) > 0 }
+
+// CheckBoot refuses a command whose harness would call the model before the boot prompt could be typed.
+func CheckBoot(r spec.Resolved, h *harness.Harness) error {
+	name := r.Harness.Name
+	own := h.OwnPrompt(r.Command)
+	what := "its prompt"
+	if instructed(r) {
+		what = "its skills and instructions"
+	}
+	switch {
+	case !instructed(r) && r.Prompt == "":
+		return nil
+	case own.Headless != "":
+		const headless = "cannot give the agent %s: with %s, %s takes nothing that is typed"
+		err := fmt.Errorf(headless, what, own.Headless, name)
+		return hint.With(err, "leave out %s and its text, and give belay the text with --prompt", own.Headless)
+	case instructed(r) && own.Given:
+		err := fmt.Errorf("cannot give the agent %s first: %s would start on the prompt in its arguments", what, name)
+		return hint.With(err, "take that text out of the command, and give it to belay with --prompt")
+	case instructed(r) && r.Pipes && !r.Harness.Generic:
+		err := fmt.Errorf("cannot give the agent %s: on pipes, %s takes nothing that is typed", what, name)
+		return hint.With(err, "give belay the text with --prompt or --stdin, so that it runs in a pane")
+	}
+	return nil
+}
+
+// Boot is what the first prompt of a run is made from.
+type Boot struct {
+	Recipe       spec.Resolved
+	Harness      *harness.Harness
+	Capabilities driver.Capabilities
+	// Resumed means that the conversation has had its prompt already. It is still briefed anew.
+	Resumed bool
+	// Nonce is what an agent with instructions is asked to return, to confirm that it has read them.
+	Nonce  string
+	Memory memory.Client
+	// Expand fills in the values that the runtime owns.
+	Expand func(string) string
+}
+
+// Compose returns the briefing followed by the recipe's prompt. The text is empty if there is neither.
+// challenged means that the text asks for the nonce.
+func (b Boot) Compose(ctx context.Context) (r Request, challenged bool) {
+	challenged = instructed(b.Recipe)
+	text := b.briefing(ctx, challenged)
+	if b.Recipe.Prompt != "" && !b.Resumed {
+		if text != "" {
+			text += "\n\n## What is asked of you now\n\n"
+		}
+		text += b.Expand(b.Recipe.Prompt)
+	} else if text != "" && !challenged {
+		text += "\n\nThis asks nothing of you: wait for your next prompt."
+	}
+	return Request{ID: run.BootPrompt, Text: text, Timeout: bootTimeout}, challenged
+}
+
+// briefing returns the agent's briefing, if it is to have one. Standing memory alone is a reason for one only where a
+// prompt is sure to be meant for a model: not for a generic program, a headless harness, or an agent with no screen.
+func (b Boot) briefing(ctx context.Context, challenged bool) string {
+	r := b.Recipe
+	brief := briefing.Briefing{Name: r.Name, Seat: r.Seat, Skills: r.Skills}
+	brief.Seat.Instructions = b.Expand(brief.Seat.Instructions)
+	if challenged {
+		brief.Nonce = b.Nonce
+	} else if r.Harness.Generic || !b.Capabilities.Screen || b.Harness.OwnPrompt(r.Command).Headless != "" {
+		return ""
+	}
+	brief.Standing, brief.Amnesia = memory.Standing.Call(ctx, b.Memory, "")
+	if brief.Amnesia != nil {
+		slog.Warn("cannot read the standing memory", "err", brief.Amnesia)
+	}
+	if !challenged && len(brief.Standing) == 0 {
+		return ""
+	}
+	return brief.String()
+}
