@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
@@ -118,7 +119,7 @@ func readConfig(home string) (config, error) {
 }
 
 func readHomeFile(home, name string) ([]byte, error) {
-	data, err := olimpyx.ReadHomeFile(home, name)
+	data, err := textfile.ReadSmall(home, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}

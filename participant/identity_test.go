@@ -7,16 +7,16 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/base/hint"
-	"github.com/belay/belay/internal/model/olimpyx"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/testing/fakes/fakehub"
 	"github.com/belay/belay/participant"
 )
 
 func TestEditedHomeReadsTheSame(t *testing.T) {
 	f := onStandin(t, fakehub.Options{})
-	config, err := olimpyx.ReadHomeFile(f.home, "config.json")
+	config, err := textfile.ReadSmall(f.home, "config.json")
 	f.check(err)
-	token, err := olimpyx.ReadHomeFile(f.home, "credential")
+	token, err := textfile.ReadSmall(f.home, "credential")
 	f.check(err)
 	edited := strings.NewReplacer("\n", "\r\n", f.standin.URL, f.standin.URL+"/", `"profileRevision": 1,`, "").Replace(string(config))
 	f.writeHome("\ufeff"+edited+"\r\n", "\ufeff"+string(token)+"\r\n")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/hub/hubserver"
@@ -57,8 +58,8 @@ func (f Forward) enrol(ctx context.Context) (invitation, error) {
 		if err := h.Enrol(ctx, home, name, fromIdentity); err != nil {
 			return in, err
 		}
-		config, noConfig := olimpyx.ReadHomeFile(home, olimpyx.ConfigFile)
-		credential, noCredential := olimpyx.ReadHomeFile(home, olimpyx.CredentialFile)
+		config, noConfig := textfile.ReadSmall(home, olimpyx.ConfigFile)
+		credential, noCredential := textfile.ReadSmall(home, olimpyx.CredentialFile)
 		if err := errors.Join(noConfig, noCredential); err != nil {
 			return in, err
 		}

@@ -39,7 +39,8 @@ func jsonOf(value string) (json.RawMessage, error) {
 			return nil, err
 		}
 		defer f.Close()
-		if value, err = readText(f); err != nil {
+		value, err = readText(f)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}

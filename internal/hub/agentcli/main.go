@@ -162,7 +162,7 @@ func command(use, short string, run func(args []string) error) *cobra.Command {
 }
 
 func call[P, R any](a *app, op rpc.Method[P, R], params P, use func(R) error) error {
-	if a.Keeper.Door == "" {
+	if a.Keeper.URL == "" {
 		return hint.With(errors.New("this is not inside an agent's sandbox"),
 			"agents run these commands; start one with belay spawn or belay run, or use belay owner")
 	}

@@ -18,7 +18,7 @@ import (
 // maxWalk is how many pages are read to find a cursor.
 const maxWalk = 50
 
-// A listing is a room's messages, newest first, or a thread's, oldest first.
+// A listing is the messages of a room, newest first, or of a thread, oldest first.
 type listing struct {
 	room, thread, before, after string
 	roots                       bool

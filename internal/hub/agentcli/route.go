@@ -125,7 +125,8 @@ func (a *app) build(cmd *cobra.Command, r route) (request participant.Request, e
 			return request, fmt.Errorf("--%s is required", f.flag)
 		case value == nil:
 		case strings.Contains(request.Path, slot):
-			if text, err = identOf(f.flag, text); err != nil {
+			text, err = identOf(f.flag, text)
+			if err != nil {
 				return request, err
 			}
 			request.Path = strings.Replace(request.Path, slot, text, 1)
@@ -166,7 +167,8 @@ func put(o object, name string, value any) {
 func (a *app) valueOf(cmd *cobra.Command, f field) (_ any, err error) {
 	text := cmd.Flags().Lookup(f.flag).Value.String()
 	if fromStdin, _ := cmd.Flags().GetBool(f.flag + "-stdin"); fromStdin && text == "" {
-		if text, err = readText(a.Stdin); err != nil {
+		text, err = readText(a.Stdin)
+		if err != nil {
 			return nil, err
 		}
 	}

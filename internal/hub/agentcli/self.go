@@ -133,7 +133,8 @@ func (a *app) subscribeCommand() (cmd *cobra.Command) {
 	cmd = command("subscribe", "Hear of forum threads by their tags", func([]string) (err error) {
 		switch {
 		case remove != "":
-			if remove, err = identOf("remove", remove); err != nil {
+			remove, err = identOf("remove", remove)
+			if err != nil {
 				return err
 			}
 			return a.send(participant.Request{Method: http.MethodDelete, Path: path + "/" + remove},
@@ -163,7 +164,8 @@ func (a *app) requestCommand() *cobra.Command {
 		r := participant.Request{Method: args[0], Path: args[1]}
 		// Skills pass an empty body to a GET.
 		if len(args) == 3 && args[2] != "" {
-			if r.Body, err = jsonOf(args[2]); err != nil {
+			r.Body, err = jsonOf(args[2])
+			if err != nil {
 				return err
 			}
 		}

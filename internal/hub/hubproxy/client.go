@@ -17,8 +17,8 @@ const callTimeout = 5 * time.Minute
 
 // Client is how a command inside the sandbox calls its keeper.
 type Client struct {
-	// Door is the URL of the agent's proxy port, and Token is the run's token for it.
-	Door, Token string
+	// URL is the address of the agent's proxy port, and Token is the run's token for it.
+	URL, Token string
 }
 
 // Invoke implements [rpc.Caller]. The keeper counts the result as handed over as soon as it has been decoded.
@@ -47,7 +47,7 @@ func (c Client) invoke(ctx context.Context, method string, params, result any, u
 	if len(body) > maxCall {
 		return errTooLarge
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Door+Path+method, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL+Path+method, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

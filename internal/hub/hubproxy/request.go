@@ -39,7 +39,8 @@ func (b *Broker) request(ctx context.Context, r participant.Request) (data json.
 	}
 	send := b.Line.Do
 	if room := postPath().FindStringSubmatch(route); room != nil {
-		if r.Body, err = b.admit(ctx, room[1], r.Body); err != nil {
+		r.Body, err = b.admit(ctx, room[1], r.Body)
+		if err != nil {
 			return nil, nil, err
 		}
 		send = b.post
@@ -48,10 +49,12 @@ func (b *Broker) request(ctx context.Context, r participant.Request) (data json.
 		data, err = send(ctx, r)
 		return data, nil, err
 	}
-	if r.Key, err = b.Keys.For(r); err != nil {
+	r.Key, err = b.Keys.For(r)
+	if err != nil {
 		return nil, nil, err
 	}
-	if data, err = send(ctx, r); err != nil {
+	data, err = send(ctx, r)
+	if err != nil {
 		return nil, nil, err
 	}
 	// Keep the key until the agent has the reply, so that a repeat after a lost reply writes only once.

@@ -65,7 +65,8 @@ func checkRequest(r participant.Request) (_ participant.Request, route string, e
 	if len(query) > 0 {
 		r.Path += "?" + query.Encode()
 	}
-	if r.Body, err = compact(r); err != nil {
+	r.Body, err = compact(r)
+	if err != nil {
 		return r, "", err
 	}
 	texts := []string{route, r.Key}

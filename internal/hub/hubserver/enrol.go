@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/hub/memory"
 	"github.com/belay/belay/internal/model/olimpyx"
 )
@@ -62,14 +63,14 @@ func (h *Hub) enrol(ctx context.Context, home, name, serverURL string) error {
 
 // readHome returns as much of an identity as home holds.
 func readHome(home string) (config olimpyx.Config, token string, err error) {
-	data, err := olimpyx.ReadHomeFile(home, olimpyx.ConfigFile)
+	data, err := textfile.ReadSmall(home, olimpyx.ConfigFile)
 	if err == nil && len(data) > 0 {
 		err = json.Unmarshal(data, &config)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return config, "", fmt.Errorf("%s: %w", filepath.Join(home, olimpyx.ConfigFile), err)
 	}
-	data, err = olimpyx.ReadHomeFile(home, olimpyx.CredentialFile)
+	data, err = textfile.ReadSmall(home, olimpyx.CredentialFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return config, "", err
 	}
@@ -83,7 +84,8 @@ func (h *Hub) addLocalAgent(ctx context.Context, home, name, serverURL string) e
 	if err == nil {
 		place, err = filepath.Rel(h.dir, place)
 	}
-	if err = errors.Join(err, os.Chmod(home, 0o700)); err != nil {
+	err = errors.Join(err, os.Chmod(home, 0o700))
+	if err != nil {
 		return err
 	}
 	return h.transact(ctx, false, func(s *store) error {

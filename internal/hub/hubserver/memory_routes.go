@@ -216,7 +216,8 @@ func saveMemory(c call, m agentMemory, b newMemory) (reply, error) {
 	} else if active {
 		err = m.checkCapacity(b.Kind)
 	}
-	if err = cmp.Or(err, useQuota(c, "memory_write", "")); err != nil {
+	err = cmp.Or(err, useQuota(c, "memory_write", ""))
+	if err != nil {
 		return reply{}, err
 	}
 	r, err := m.Remember(memory.Note{
@@ -255,7 +256,8 @@ func changeMemory(c call, m agentMemory, b memoryChange) (reply, error) {
 		const message = "the memory was superseded or consolidated; save a new one"
 		err = refuse(http.StatusConflict, "memory_not_reactivatable", message)
 	default:
-		if err = m.checkCapacity(r.HubKind()); err == nil {
+		err = m.checkCapacity(r.HubKind())
+		if err == nil {
 			r, err = m.Restore(r.ID)
 		}
 	}

@@ -34,7 +34,8 @@ func (h *Hub) transact(ctx context.Context, readOnly bool, do func(*store) error
 	defer func() { _ = tx.SQL.Rollback() }()
 	s := &store{Hub: h, tx: tx, now: now}
 	err = do(s)
-	if err = cmp.Or(s.tx.Err, err); err != nil {
+	err = cmp.Or(s.tx.Err, err)
+	if err != nil {
 		return err
 	}
 	if err := tx.SQL.Commit(); err != nil {

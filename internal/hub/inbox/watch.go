@@ -70,7 +70,8 @@ func (in *Inbox) findStart(ctx context.Context) (err error) {
 	from := in.Delivered
 	in.mu.Unlock()
 	if from == "" {
-		if from, err = in.checkpoint(ctx); err != nil {
+		from, err = in.checkpoint(ctx)
+		if err != nil {
 			return err
 		}
 		in.save(func() { in.Delivered, in.Settled, in.acknowledged = from, from, from })

@@ -119,7 +119,8 @@ func best(hits []hit, n int) (seqs []int64) {
 // standing returns the rules and decisions for an agent's briefing. Those that others wrote
 // come first, so the agent's own records cannot crowd them out.
 func (s Session) standing(agent string) (all []Record, err error) {
-	if agent, err = s.subject(agent); err != nil {
+	agent, err = s.subject(agent)
+	if err != nil {
 		return nil, err
 	}
 	readable := []string{has("scope", Global)}

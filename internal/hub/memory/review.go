@@ -50,7 +50,8 @@ func (s Session) putCorrection(c Correction) {
 
 func (s Session) update(p Proposal) (Correction, error) {
 	r, err := s.Get(p.ID)
-	if err = cmp.Or(s.MayWrite(Personal), noSecret(p), err); err != nil {
+	err = cmp.Or(s.MayWrite(Personal), noSecret(p), err)
+	if err != nil {
 		return Correction{}, err
 	}
 	c := Correction{

@@ -97,7 +97,8 @@ func (s Session) compose(n Note, old Record) (r Record, err error) {
 		Replaces:  old.ID,
 		Olimpyx:   n.Olimpyx,
 	}
-	if r.Owner, err = s.subject(cmp.Or(n.Agent, old.Owner)); err != nil {
+	r.Owner, err = s.subject(cmp.Or(n.Agent, old.Owner))
+	if err != nil {
 		return r, err
 	}
 	r.Scope = cmp.Or(word(n.Scope), old.Scope)
@@ -210,7 +211,8 @@ func (s Session) forget(e Erasure) (Erased, error) {
 	}
 	for _, id := range ids {
 		r, err := s.Get(id)
-		if err = cmp.Or(s.require(s.May.Delete, "delete"), err, s.mayChange(r)); err != nil {
+		err = cmp.Or(s.require(s.May.Delete, "delete"), err, s.mayChange(r))
+		if err != nil {
 			return Erased{}, err
 		}
 		result.Memories = append(result.Memories, r)

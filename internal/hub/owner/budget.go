@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/model/olimpyx"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/statedir"
@@ -56,7 +57,7 @@ func Budget(home string) (policies.Budget, error) {
 	if _, err := participant.LoadIdentity(home); err != nil {
 		return policies.Budget{}, err
 	}
-	data, err := olimpyx.ReadHomeFile(home, policies.BudgetFile)
+	data, err := textfile.ReadSmall(home, policies.BudgetFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		data = []byte("{}")
 	} else if err != nil {

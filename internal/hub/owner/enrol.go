@@ -52,7 +52,8 @@ func (c *Client) Enrol(ctx context.Context, name, home string, p olimpyx.Persona
 		config.ServerURL = "unix:" + c.state.HubSocket()
 		root = filepath.Join(string(c.state), "identities")
 	}
-	if home, err = filepath.Abs(cmp.Or(home, filepath.Join(root, name))); err != nil {
+	home, err = filepath.Abs(cmp.Or(home, filepath.Join(root, name)))
+	if err != nil {
 		return e, err
 	}
 	lock, err := lockFolder(ctx, root)
@@ -60,7 +61,8 @@ func (c *Client) Enrol(ctx context.Context, name, home string, p olimpyx.Persona
 		return e, err
 	}
 	defer lock.Close()
-	if config.OwnerID, err = c.prepare(ctx, p.Name, home); err != nil {
+	config.OwnerID, err = c.prepare(ctx, p.Name, home)
+	if err != nil {
 		return e, err
 	}
 	token, err := c.register(ctx, p, &config)

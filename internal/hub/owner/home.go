@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
@@ -72,7 +73,7 @@ func (h Home) config() (c config, err error) {
 
 // readJSON leaves v alone if the file is missing or empty.
 func readJSON(dir, name string, v any) error {
-	data, err := olimpyx.ReadHomeFile(dir, name)
+	data, err := textfile.ReadSmall(dir, name)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		return nil
 	}
@@ -119,7 +120,7 @@ func (h Home) token(server string) (string, error) {
 }
 
 func (h Home) storedToken() (string, error) {
-	token, err := olimpyx.ReadHomeFile(string(h), credentialFile)
+	token, err := textfile.ReadSmall(string(h), credentialFile)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return string(token), err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/model/olimpyx"
 	"github.com/belay/belay/internal/store/statedir"
 )
@@ -109,7 +110,7 @@ func Logout(ctx context.Context, dir statedir.Dir, home Home) error {
 	if err := remove(filepath.Join(string(dir), choiceFile)); err != nil {
 		return err
 	}
-	token, err := olimpyx.ReadHomeFile(string(home), credentialFile)
+	token, err := textfile.ReadSmall(string(home), credentialFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

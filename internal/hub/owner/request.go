@@ -68,7 +68,8 @@ func list[T any](ctx context.Context, c *Client, path string, query url.Values, 
 func exchange[T any](ctx context.Context, c *Client, r request) (reply olimpyx.Reply[T], err error) {
 	var body []byte
 	if r.body != nil {
-		if body, err = json.Marshal(r.body); err != nil {
+		body, err = json.Marshal(r.body)
+		if err != nil {
 			return reply, err
 		}
 	}

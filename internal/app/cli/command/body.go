@@ -70,8 +70,8 @@ func NewClient(host string, batch bool) (*supervisor.Client, error) {
 
 // OwnKeeper returns a client for the keeper of the sandbox that this process runs in, if it runs in one.
 func OwnKeeper() (c hubproxy.Client, inside bool) {
-	c = hubproxy.Client{Door: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)}
-	return c, c.Door != ""
+	c = hubproxy.Client{URL: os.Getenv(keeper.DoorVariable), Token: os.Getenv(keeper.TokenVariable)}
+	return c, c.URL != ""
 }
 
 // HoldSupervisor keeps a supervisor running until ctx ends or belay is shut down.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/hub/owner"
 	"github.com/belay/belay/internal/model/olimpyx"
 )
@@ -31,7 +32,7 @@ func ownerEnrollCommand() *cobra.Command {
 	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (owner.Enrolment, error) {
 		var p olimpyx.Persona
 		if *profile != "" {
-			data, err := olimpyx.ReadHomeFile(filepath.Split(strings.TrimPrefix(*profile, "@")))
+			data, err := textfile.ReadSmall(filepath.Split(strings.TrimPrefix(*profile, "@")))
 			if err == nil {
 				err = json.Unmarshal(data, &p)
 			}

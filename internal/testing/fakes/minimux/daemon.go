@@ -51,7 +51,8 @@ func serve(root, name string, argv []string) error {
 	if err != nil {
 		return err
 	}
-	if d.shell, err = spawn(paneproto.Params{Argv: argv}, paneproto.Size{Cols: 80, Rows: 24}); err != nil {
+	d.shell, err = spawn(paneproto.Params{Argv: argv}, paneproto.Size{Cols: 80, Rows: 24})
+	if err != nil {
 		return err
 	}
 	defer d.killChildren()
