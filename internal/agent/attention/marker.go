@@ -17,7 +17,7 @@ var marker = lazy.Regexp(`^[\s\pS\pP]*?` +
 // lastLines is how near the end of an answer a marker must be.
 const lastLines = 4
 
-// CountMarkers counts the lines of a text that read as a marker.
+// CountMarkers counts the lines of a text that look like a marker.
 func CountMarkers(text string) (n int) {
 	for line := range strings.Lines(text) {
 		if marker().MatchString(line) {
@@ -27,16 +27,16 @@ func CountMarkers(text string) (n int) {
 	return n
 }
 
-// promptEcho starts the line on which a harness or a shell shows a prompt that it took.
+// promptEcho matches the start of a line on which a harness or a shell echoes a prompt.
 var promptEcho = lazy.Regexp(`^\s*(?:[❯›$]|[\w.-]*>+|[\w.@:~/-]+[$#]) `)
 
-// contextLines is how many lines, down to a marker, tell it from another.
+// contextLines is how many lines, ending with a marker, are hashed to tell that marker from another.
 const contextLines = 8
 
 // A sighting is a marker at the end of a transcript.
 type sighting struct {
 	marker string
-	// context is a digest of the lines down to it, and below counts those after it.
+	// context is a digest of the lines that end with the marker. below counts the lines after it.
 	context string
 	below   int
 }
@@ -60,9 +60,9 @@ func Standing(transcript string) string {
 	return ""
 }
 
-// lastMarker returns the marker that ends a transcript, unless the last prompt
-// had as many as the transcript, and so may be all that shows them, or it is the
-// one that was standing then and has been pushed up since.
+// lastMarker returns the marker that ends a transcript. It returns "" if the marker may be an echo, because the
+// last prompt quoted as many markers as the transcript shows. It also returns "" for the marker that was
+// already standing before that prompt, and has only scrolled up.
 func lastMarker(transcript string, quoted int, standing string) string {
 	var old sighting
 	_, _ = fmt.Sscan(standing, &old.context, &old.below)

@@ -12,14 +12,14 @@ import (
 	"github.com/belay/belay/internal/sandbox/git"
 )
 
-// Observation is one look at a run.
+// Observation is what is known of a run at one moment.
 type Observation struct {
 	run.Facts
 	Now time.Time
-	// Screen is all of it, and Transcript what is above the input box.
+	// Screen is the whole screen. Transcript is the part above the input box.
 	Screen, Transcript string
 	Checkout           git.Checkout
-	// Dirty are relative to the top of the checkout.
+	// Dirty lists the changed paths, relative to the top of the checkout.
 	Dirty []string
 	// ScreenErr and GitErr say why those could not be read.
 	ScreenErr, GitErr error
@@ -27,7 +27,8 @@ type Observation struct {
 
 // Watch is what a monitor wants to be woken for.
 type Watch struct {
-	// Scope are the paths that the agent may change, if Scoped. So none can mean none.
+	// Scope lists the paths that the agent may change. It applies only if Scoped is set, so that an empty list can
+	// mean that the agent may change nothing.
 	Scope  []string
 	Scoped bool
 	// Audit is how often someone must look whatever happens, from the run's start.
@@ -76,24 +77,31 @@ const (
 	forensic   = "forensic"
 )
 
-// Of returns the wake state. previous is the last one of the same run, or nil.
+// Of returns the wake state. previous is the last state of the same run, or nil.
 func Of(o Observation, w Watch, previous *State) State {
 	s := State{
-		SchemaVersion: "1.0", Time: o.Now.UTC(), Surface: o.Pane, PaneID: o.Pane, Substrate: o.Substrate,
-		Dirty: append([]string{}, o.Dirty...), OutOfScope: []string{},
-		ScreenHash: fmt.Sprintf("%x", sha256.Sum256([]byte(o.Screen))),
-		NextAudit:  o.StartedAt.Add((max(0, o.Now.Sub(o.StartedAt))/w.Audit + 1) * w.Audit).UTC(),
-		Head:       o.Checkout.Head[:min(7, len(o.Checkout.Head))], Branch: o.Checkout.Branch,
+		SchemaVersion: "1.0",
+		Time:          o.Now.UTC(),
+		Surface:       o.Pane,
+		PaneID:        o.Pane,
+		Substrate:     o.Substrate,
+		Dirty:         append([]string{}, o.Dirty...),
+		OutOfScope:    []string{},
+		ScreenHash:    fmt.Sprintf("%x", sha256.Sum256([]byte(o.Screen))),
+		NextAudit:     o.StartedAt.Add((max(0, o.Now.Sub(o.StartedAt))/w.Audit + 1) * w.Audit).UTC(),
+		Head:          o.Checkout.Head[:min(7, len(o.Checkout.Head))],
+		Branch:        o.Checkout.Branch,
 	}
 	if o.State == lifecycle.Idle || o.State == lifecycle.Ended {
 		s.LastMarker = lastMarker(o.Transcript, o.Quoted, o.Standing)
 	}
 	var reason string
 	s.State, s.Budget, reason = judge(o, s.LastMarker)
-	if s.Reasons = []string{reason}; o.State == lifecycle.Ended && reason != notAlive {
+	s.Reasons = []string{reason}
+	if o.State == lifecycle.Ended && reason != notAlive {
 		s.Reasons = append(s.Reasons, notAlive)
 	}
-	// What follows adds to the verdict, and replaces only one that asks for less.
+	// raise adds a reason. It replaces the state only if that state asks for little attention.
 	raise := func(state, budget, reason string) {
 		s.Reasons = slices.DeleteFunc(s.Reasons, func(r string) bool { return r == allClear })
 		s.Reasons = append(s.Reasons, reason)
@@ -114,7 +122,8 @@ func Of(o Observation, w Watch, previous *State) State {
 		raise(needsRead, diagnostic, "GIT_FAILED "+o.GitErr.Error())
 	}
 	if previous != nil {
-		if s.ScreenChanged = previous.ScreenHash != s.ScreenHash; !o.Now.Before(previous.NextAudit) {
+		s.ScreenChanged = previous.ScreenHash != s.ScreenHash
+		if !o.Now.Before(previous.NextAudit) {
 			raise(s.State, compact, "MANDATORY_AUDIT interval elapsed")
 		}
 	}
@@ -124,7 +133,7 @@ func Of(o Observation, w Watch, previous *State) State {
 	return s
 }
 
-// Unwatched is what to leave behind when the watching ends.
+// Unwatched returns the state to leave behind when belay stops watching.
 func (s State) Unwatched(now time.Time, why error) State {
 	s.Time = now.UTC()
 	s.State, s.Budget = needsRead, diagnostic

@@ -23,7 +23,7 @@ import (
 // Life is how long a handoff is kept.
 const Life = 24 * time.Hour
 
-// A Handoff is a briefing in a file, below a line for each of its first six fields.
+// A Handoff is a briefing in a file. The file starts with a line for each of the first six fields.
 type Handoff struct {
 	ID      string    `json:"id"`
 	Agent   string    `json:"agent"`
@@ -36,7 +36,7 @@ type Handoff struct {
 	Text string `json:"text,omitempty"`
 }
 
-// Handoffs is the folder that they are in. No method returns one that has outlived Life.
+// Handoffs is the folder that holds the handoffs. No method returns a handoff that is older than Life.
 type Handoffs string
 
 var handoffID = lazy.Regexp(`^[\w-]+\.[a-z2-7]{8}$`)
@@ -48,7 +48,8 @@ func (d Handoffs) Write(b Briefing, session string, hide func(string) string) (H
 	if _, err := d.Prune(); err != nil {
 		return Handoff{}, err
 	}
-	b.Outside, b.Nonce = true, ""
+	b.Outside = true
+	b.Nonce = ""
 	id := b.Name + "." + strings.ToLower(rand.Text()[:8])
 	value := func(text string) string { return scrub.Line(redact.Text(hide(text)), 1000) }
 	now := time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
@@ -64,7 +65,7 @@ func (d Handoffs) Write(b Briefing, session string, hide func(string) string) (H
 	return d.load(id)
 }
 
-// load dates a file by its last change, if an editor has spoiled its time.
+// load reads a handoff. If its time line is damaged, the file's modification time is used.
 func (d Handoffs) load(id string) (Handoff, error) {
 	h := Handoff{ID: id, Path: d.path(id)}
 	info, err := os.Stat(h.Path)
@@ -80,14 +81,18 @@ func (d Handoffs) load(id string) (Handoff, error) {
 		name, value, _ := strings.Cut(line, ":")
 		fields[name] = strings.TrimSpace(value)
 	}
-	h.Agent, h.Role, h.Task, h.Session = fields["agent"], fields["role"], fields["task"], fields["session"]
-	if h.Time, err = time.Parse(time.RFC3339, fields["time"]); err != nil {
+	h.Agent = fields["agent"]
+	h.Role = fields["role"]
+	h.Task = fields["task"]
+	h.Session = fields["session"]
+	h.Time, err = time.Parse(time.RFC3339, fields["time"])
+	if err != nil {
 		h.Time = info.ModTime().UTC()
 	}
 	return h, nil
 }
 
-// sweep deletes the old ones, and returns the others, newest first.
+// sweep deletes the expired handoffs, and returns the others, newest first.
 func (d Handoffs) sweep() (kept, pruned []Handoff, err error) {
 	kept, pruned = []Handoff{}, []Handoff{}
 	entries, err := os.ReadDir(string(d))
@@ -98,10 +103,12 @@ func (d Handoffs) sweep() (kept, pruned []Handoff, err error) {
 			continue
 		}
 		h, err := d.load(id)
-		if h.Text = ""; err == nil && time.Since(h.Time) < Life {
+		h.Text = ""
+		if err == nil && time.Since(h.Time) < Life {
 			kept = append(kept, h)
 		} else if err == nil {
-			pruned, err = append(pruned, h), os.Remove(h.Path)
+			pruned = append(pruned, h)
+			err = os.Remove(h.Path)
 		}
 		errs = append(errs, err)
 	}
@@ -110,19 +117,19 @@ func (d Handoffs) sweep() (kept, pruned []Handoff, err error) {
 	return kept, pruned, errors.Join(errs...)
 }
 
-// List returns them newest first, without their text.
+// List returns the handoffs, newest first, without their text.
 func (d Handoffs) List() ([]Handoff, error) {
 	kept, _, err := d.sweep()
 	return kept, err
 }
 
-// Prune deletes those that have outlived Life, and returns them.
+// Prune deletes the handoffs that are older than Life, and returns them.
 func (d Handoffs) Prune() ([]Handoff, error) {
 	_, pruned, err := d.sweep()
 	return pruned, err
 }
 
-// Read returns the one with this id, or the newest of the agent with this name.
+// Read returns the handoff with this ID, or the newest one for the agent with this name.
 func (d Handoffs) Read(idOrAgent string) (Handoff, error) {
 	h, err := d.find(idOrAgent)
 	if err != nil {
@@ -143,10 +150,11 @@ func (d Handoffs) find(idOrAgent string) (Handoff, error) {
 	return Handoff{}, errors.Join(err, missing)
 }
 
-// Forget deletes the one that Read returns.
+// Forget deletes the handoff that Read would return.
 func (d Handoffs) Forget(idOrAgent string) (Handoff, error) {
 	h, err := d.find(idOrAgent)
-	if h.Text = ""; err == nil {
+	h.Text = ""
+	if err == nil {
 		err = os.Remove(h.Path)
 	}
 	return h, err

@@ -15,13 +15,13 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// An Order asks for a handoff. What it leaves out is as in the agent's last run, if it has had one.
+// An Order asks for a handoff. Empty fields are taken from the agent's last run, if it has had one.
 type Order struct {
 	Role, Task, Instructions, Session string
 	Skills                            []string
 }
 
-// Write writes the handoff, given the operator's client.
+// Write writes the handoff. store must act as the operator.
 func (o Order) Write(ctx context.Context, a statedir.Agent, store memory.Client) (Handoff, error) {
 	b, secrets, may, err := lastRun(a)
 	if err == nil && o.Skills != nil {
@@ -51,7 +51,7 @@ func lastRun(a statedir.Agent) (Briefing, spec.Secrets, policies.Memory, error) 
 	}
 	r, err := runlog.LoadRecipe(last)
 	secrets, secretsErr := runlog.LoadSecrets(a)
-	if errors.Is(secretsErr, fs.ErrNotExist) { // those of a foreground run go with it
+	if errors.Is(secretsErr, fs.ErrNotExist) { // a foreground run's secrets are removed when it ends
 		secretsErr = nil
 	}
 	b.Seat, b.Skills = r.Seat, r.Skills

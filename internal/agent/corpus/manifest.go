@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/base/hint"
 )
 
-// maxSize is for all of a corpus's files together, in bytes.
+// maxSize limits the total size of a corpus's files, in bytes.
 const maxSize = 16 << 20
 
 type manifest struct {
@@ -41,18 +41,20 @@ type Corpus struct {
 	domain, checked string
 	manifest        manifest
 	rows            []row
-	// columns are the keys of those that any of its files has.
+	// columns holds the key of every column in any of the files.
 	columns []string
 }
 
-// Open reads a domain: the id of a skill of this directory, the agent's or the user's, or else a path with a slash.
+// Open reads a domain. domain is a path if it has a slash. Otherwise it is the ID of a skill, which is looked
+// for among the agent's skills, in this directory, and among the user's skills.
 func Open(domain string) (*Corpus, error) {
 	dir, name := domain, skill.Manifest
 	if strings.EqualFold(filepath.Ext(domain), ".toml") {
 		dir, name = filepath.Dir(domain), filepath.Base(domain)
 	} else if !strings.Contains(domain, "/") && domain != "." {
 		var err error
-		if dir, err = skill.Find(roots(), domain, name); err != nil {
+		dir, err = skill.Find(roots(), domain, name)
+		if err != nil {
 			if known := Domains(); len(known) > 0 {
 				return nil, hint.With(err, "the domains here are %s", strings.Join(known, ", "))
 			}
@@ -78,7 +80,7 @@ func roots() []string {
 	return append(filepath.SplitList(os.Getenv(skill.RootsVariable)), skill.Roots(".")...)
 }
 
-// Domains lists those that Open finds by their ids.
+// Domains lists the IDs that Open can find.
 func Domains() (ids []string) {
 	for _, root := range roots() {
 		folders, _ := os.ReadDir(root)
@@ -129,16 +131,19 @@ func (c *Corpus) load(dir string, file *conf.File) error {
 	room := maxSize
 	for _, name := range c.manifest.Files {
 		text, err := skill.ReadText(dir, name, room)
-		if room -= len(text); err != nil {
+		if err != nil {
 			return file.At("files").Refuse("name CSV files in the manifest's folder, or below it", "%w", err)
-		} else if room < 0 {
+		}
+		room -= len(text)
+		if room < 0 {
 			return file.At("files").Refuse("split it into several domains", "the files come to more than 16 MB")
 		}
 		t, err := readTable(name, text, slices.Concat(c.manifest.Search, c.manifest.Output))
 		if err != nil {
 			return err
 		}
-		c.rows, c.columns = append(c.rows, t...), append(c.columns, t.columns()...)
+		c.rows = append(c.rows, t...)
+		c.columns = append(c.columns, t.columns()...)
 	}
 	if len(c.rows) == 0 {
 		return file.At("files").Refuse("add rows below the header", "the files have no rows")

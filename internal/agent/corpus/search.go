@@ -15,28 +15,29 @@ import (
 
 const maxQuery, maxLimit = 2000, 100
 
-// A Query is plain text, and what the rows must be.
+// A Query is the text to search for, with filters on the rows.
 type Query struct {
 	Text string `json:"text"`
-	// Where gives, by column, the values of which a row must have one.
+	// Where maps a column to values. A row must have one of them in that column.
 	Where map[string][]string `json:"where,omitempty"`
 	// Limit is by default 3.
 	Limit int `json:"limit,omitempty"`
 }
 
-// ParseWhere makes a Query's Where of filters that are each COLUMN=VALUE.
+// ParseWhere turns filters of the form COLUMN=VALUE into a Query's Where.
 func ParseWhere(filters []string) (map[string][]string, error) {
 	where := map[string][]string{}
 	for _, filter := range filters {
 		column, value, ok := strings.Cut(filter, "=")
-		if where[column] = append(where[column], value); !ok {
+		if !ok {
 			return nil, fmt.Errorf("the filter %.60q is not COLUMN=VALUE", filter)
 		}
+		where[column] = append(where[column], value)
 	}
 	return where, nil
 }
 
-// An Answer is the best rows, and how far they go.
+// An Answer holds the best rows, and says how well they answer the query.
 type Answer struct {
 	Domain string `json:"domain"`
 	// Confidence is high, medium, low or none, by Coverage: the share of the query's weight that the first row has.
@@ -64,7 +65,8 @@ type Match struct {
 
 // Search filters the rows, and then ranks those that are left as if there were no others.
 func (c *Corpus) Search(q Query) (Answer, error) {
-	m, limit := c.manifest, cmp.Or(q.Limit, 3)
+	m := c.manifest
+	limit := cmp.Or(q.Limit, 3)
 	switch {
 	case strings.TrimSpace(q.Text) == "":
 		return Answer{}, errors.New("the query is empty")
@@ -98,9 +100,11 @@ func (c *Corpus) Search(q Query) (Answer, error) {
 		for _, column := range m.Output {
 			match.Values[column] = rows[i].cell(column)
 		}
-		a.Rows, shown = append(a.Rows, match), append(shown, rows[i])
+		a.Rows = append(a.Rows, match)
+		shown = append(shown, rows[i])
 	}
-	if a.Confidence = "none"; len(best) > 0 {
+	a.Confidence = "none"
+	if len(best) > 0 {
 		a.Coverage, a.Confidence = confidence(documents[best[0]], words, weights)
 	}
 	a.Decisions = c.decide(rank.Terms(q.Text), shown)
@@ -127,9 +131,11 @@ func passes(where map[string][]string) func(row) bool {
 	}
 }
 
-// filter also leaves out a row with nothing to search, such as one of totals.
+// filter returns the rows that pass, and the search terms of each. It leaves out a row with nothing to search,
+// such as a row of totals.
 func (c *Corpus) filter(where map[string][]string) (rows []row, documents [][]string) {
-	wanted, stems := passes(where), rank.Stems{}
+	wanted := passes(where)
+	stems := rank.Stems{}
 	var keys []string
 	for _, column := range c.manifest.Search {
 		keys = append(keys, columnKey(column))
@@ -143,13 +149,15 @@ func (c *Corpus) filter(where map[string][]string) (rows []row, documents [][]st
 			terms = append(terms, stems.Terms(r.at(key))...)
 		}
 		if len(terms) > 0 {
-			rows, documents = append(rows, r), append(documents, terms)
+			rows = append(rows, r)
+			documents = append(documents, terms)
 		}
 	}
 	return rows, documents
 }
 
-// weigh gives a word that no row has the weight of one that a single row has.
+// weigh returns each word's weight, and the words that no row has. Such a word weighs as much as one that a
+// single row has.
 func weigh(words []rank.Word, documents [][]string) (weights []float64, unmatched []string) {
 	unmatched = []string{}
 	for _, word := range words {
@@ -159,7 +167,8 @@ func weigh(words []rank.Word, documents [][]string) (weights []float64, unmatche
 				having++
 			}
 		}
-		if weights = append(weights, rank.Weight(max(having, 1), len(documents))); having == 0 {
+		weights = append(weights, rank.Weight(max(having, 1), len(documents)))
+		if having == 0 {
 			unmatched = append(unmatched, word.Text)
 		}
 	}
@@ -169,11 +178,13 @@ func weigh(words []rank.Word, documents [][]string) (weights []float64, unmatche
 func confidence(terms []string, words []rank.Word, weights []float64) (coverage float64, level string) {
 	var has, all float64
 	for i, word := range words {
-		if all += weights[i]; slices.Contains(terms, word.Term) {
+		all += weights[i]
+		if slices.Contains(terms, word.Term) {
 			has += weights[i]
 		}
 	}
-	switch coverage = round(has / all); {
+	coverage = round(has / all)
+	switch {
 	case rank.Vague(words):
 	case coverage >= 0.75:
 		return coverage, "high"
@@ -183,8 +194,10 @@ func confidence(terms []string, words []rank.Word, weights []float64) (coverage 
 	return coverage, "low"
 }
 
+// decide returns the advice of each manifest rule that fits the query and the rows shown.
 func (c *Corpus) decide(query []string, shown []row) []string {
-	decisions, spaced := []string{}, func(terms []string) string { return " " + strings.Join(terms, " ") + " " }
+	decisions := []string{}
+	spaced := func(terms []string) string { return " " + strings.Join(terms, " ") + " " }
 	asked := func(phrase string) bool { return strings.Contains(spaced(query), spaced(rank.Terms(phrase))) }
 	for _, r := range c.manifest.Rules {
 		where := map[string][]string{}

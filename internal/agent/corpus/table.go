@@ -48,7 +48,7 @@ func (t table) columns() []string {
 	return slices.Collect(maps.Keys(t[0].header))
 }
 
-// fold is the same for two spellings of a value that a person would call the same.
+// fold normalises a value, so that spellings which a person would call the same are equal.
 func fold(s string) string {
 	return strings.TrimSuffix(strings.Join(strings.Fields(strings.ToLower(norm.NFKC.String(s))), " "), ".")
 }
@@ -57,7 +57,8 @@ var wordBreaks = strings.NewReplacer(" ", "_", "-", "_")
 
 func columnKey(name string) string { return wordBreaks.Replace(fold(name)) }
 
-// readTable needs no guess at the separator or at the header's line: only one choice has the wanted columns.
+// readTable parses a CSV file. It tries each separator and each early row as the header, until one has all the
+// wanted columns.
 func readTable(name, text string, wanted []string) (table, error) {
 	text = skill.Lines(text)
 	if err := textfile.Check(name, []byte(text)); err != nil {
@@ -69,9 +70,11 @@ func readTable(name, text string, wanted []string) (table, error) {
 	fewest := wanted
 	for _, separator := range ",;\t|" {
 		r := csv.NewReader(strings.NewReader(text))
-		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
+		r.Comma = separator
+		r.FieldsPerRecord = -1
+		r.TrimLeadingSpace = separator != '\t'
 		for range headerWithin {
-			names, _ := r.Read() // what is not CSV is no header
+			names, _ := r.Read() // a row that does not parse is not the header
 			for i := range names {
 				names[i] = columnKey(names[i])
 			}
@@ -115,7 +118,8 @@ func readRows(name string, r *csv.Reader, names []string) (t table, err error) {
 				used = i + 1
 			}
 		}
-		switch line, _ := r.FieldPos(0); {
+		line, _ := r.FieldPos(0)
+		switch {
 		case used == 0:
 		case used > len(names) || len(cells) == 1 && len(h) > 1:
 			err := fmt.Errorf("%s:%d: the header has %d cells, and this row %d", name, line, len(names), len(cells))

@@ -15,7 +15,7 @@ const promptSigns = ">$#❯›»"
 func PromptOf(s adapters.Screen) string {
 	line := cursorLine(s)
 	if s.Cursor == nil {
-		// The last line stands in, and may as well be output.
+		// With no cursor, the last line is the best guess, but it may be output.
 		if !endsInPromptSign(line) {
 			return ""
 		}
@@ -25,8 +25,8 @@ func PromptOf(s adapters.Screen) string {
 	return strings.TrimSpace(string(runes[:max(0, min(s.Cursor.X, len(runes)))]))
 }
 
-// ShowsPrompt reports whether a program that had the prompt earlier shows a prompt again.
-// It is true if there was none, since the screen then tells nothing.
+// ShowsPrompt reports whether the screen shows a prompt again, given the prompt that the program showed
+// earlier. It returns true if there was no earlier prompt, since the screen then tells nothing.
 func ShowsPrompt(s adapters.Screen, earlier string) bool {
 	now := PromptOf(s)
 	return earlier == "" || endsInPromptSign(now) || now != "" && withoutDigits(now) == withoutDigits(earlier)

@@ -22,9 +22,9 @@ type Reading struct {
 	// Source is osc7501, hook, title, screen, settle or none.
 	Source string
 	Rule   string
-	// Inferred marks an idle that rests on silence alone.
+	// Inferred means that the agent counts as idle only because it is silent.
 	Inferred bool
-	// Interrupted marks an idle that follows a turn which was cancelled.
+	// Interrupted means that the agent is idle because its turn was cancelled.
 	Interrupted bool
 	// Evidence has a line for each source: what it said, and whether it decided.
 	Evidence []string
@@ -65,7 +65,7 @@ func (h *Harness) Classify(e Evidence) Reading {
 	return r
 }
 
-// weighing is one run of Classify.
+// weighing holds the state of one call of Classify.
 type weighing struct {
 	Evidence
 	timing                      profile.Timing
@@ -103,7 +103,7 @@ func (w *weighing) retireOldClaims() {
 	}
 }
 
-// busy returns the best claim that the agent takes no input, if there is one.
+// busy returns the best claim that the agent is working or blocked, if there is one.
 func (w *weighing) busy() (claim, bool) {
 	if w.screen.is(lifecycle.Blocked) {
 		return w.screen, true
@@ -116,8 +116,8 @@ func (w *weighing) busy() (claim, bool) {
 	return claim{}, false
 }
 
-// unfinished reports whether only silence has followed a hook's word of a turn.
-// Any report or title that says idle is then from before that turn.
+// unfinished reports whether a hook announced a turn, and only silence has followed. Any report or title that
+// says idle is then older than that turn.
 func (w *weighing) unfinished() bool { return w.hook.aside == stale && !w.screen.ended }
 
 // interrupted reports whether the last turn was cancelled, as a screen rule or a hook of that name
@@ -130,7 +130,7 @@ func (w *weighing) interrupted() bool {
 	return w.screen.rule == "interrupted" || w.hook.rule == "Interrupt" || inTurn && w.report.rule == "idle"
 }
 
-// known decides for a harness whose idle must be seen.
+// known decides for a harness with its own profile, which must show that it is idle.
 func (w *weighing) known() claim {
 	if c, ok := w.busy(); ok {
 		return c
@@ -159,7 +159,7 @@ func (w *weighing) known() claim {
 	return w.screen
 }
 
-// generic decides for a program that may say nothing of itself.
+// generic decides for a program that may report nothing about its state.
 func (w *weighing) generic() claim {
 	if w.screen.is(lifecycle.Blocked) && !w.Settled && w.report.state == "" {
 		w.screen.aside = "output is moving"

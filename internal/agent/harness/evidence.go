@@ -23,7 +23,7 @@ type Report struct {
 // Evidence is all that is known of an agent at one moment.
 type Evidence struct {
 	Now time.Time
-	// Report is the latest one; zero if there was none, or it was cleared.
+	// Report is the latest status report. It is zero if there was none, or it was cleared.
 	Report Report
 	// Hook is the latest event that had a State.
 	Hook    Event
@@ -57,7 +57,7 @@ type claim struct {
 	complete bool
 	// ended means that the screen shows a turn to be over, and not just the box that is always there.
 	ended bool
-	// seen describes the evidence, and aside why the claim is not believed.
+	// seen describes the evidence. aside says why the claim is not believed, if it is not.
 	seen, aside string
 }
 

@@ -32,9 +32,8 @@ func UserDir() string {
 	return filepath.Join(config, "belay", "harnesses")
 }
 
-// Find returns the profile called name; with no name, the one called as the
-// command is, or else generic. NAME.toml in userDir comes before the built-in
-// profile of that name. No other file is read.
+// Find returns the profile called name. With no name, it returns the profile named after the command, or else
+// generic. NAME.toml in userDir comes before the built-in profile of that name. No other file is read.
 func Find(name, command, userDir string) (profile.Profile, error) {
 	candidates := []string{name}
 	if name == "" {
@@ -66,13 +65,15 @@ func names(userDir string) []string {
 
 func load(name, userDir string) (profile.Profile, error) {
 	file := filepath.Join(userDir, name+".toml")
-	data, err := []byte(nil), fs.ErrNotExist
+	var data []byte
+	err := fs.ErrNotExist
 	if userDir != "" {
 		data, err = os.ReadFile(file)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		if builtin, missing := embedded.ReadFile("profiles/" + name + ".toml"); missing == nil {
-			file, data, err = name+".toml", builtin, nil
+			file = name + ".toml"
+			data, err = builtin, nil
 		}
 	}
 	if err != nil {
@@ -96,7 +97,8 @@ func load(name, userDir string) (profile.Profile, error) {
 	return p, nil
 }
 
-// withDialogs adds the rules that own has none of the same name for, ahead of any that could hide a dialog.
+// withDialogs adds the dialog rules to own, except those whose names own already uses. They go ahead of any
+// rule that could hide a dialog.
 func withDialogs(own, dialogs []profile.Rule) []profile.Rule {
 	dialogs = slices.DeleteFunc(dialogs, func(d profile.Rule) bool {
 		return slices.ContainsFunc(own, func(r profile.Rule) bool { return r.Name == d.Name })

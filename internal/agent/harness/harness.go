@@ -101,7 +101,8 @@ func (c *checker) pattern(key, expr string) *regexp.Regexp {
 		return re.(*regexp.Regexp)
 	}
 	re, err := regexp.Compile("(?m)" + expr)
-	if c.require(err == nil, key, err); err == nil {
+	c.require(err == nil, key, err)
+	if err == nil {
 		compiled.Store(expr, re)
 	}
 	return re

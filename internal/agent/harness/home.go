@@ -60,7 +60,7 @@ func (h home) replace(path string, data []byte) error {
 		return err
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err != nil {
+	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
 	if info, err := h.root.Lstat(path); err == nil && info.IsDir() {

@@ -10,7 +10,7 @@ import (
 // Event is what one call of a hook says.
 type Event struct {
 	Name string
-	// State is empty if the event says nothing of it.
+	// State is empty if the event does not imply a state.
 	State  lifecycle.State
 	Detail string
 	// Prompt is the text taken, for a prompt event.
@@ -19,11 +19,11 @@ type Event struct {
 	Conversation string
 }
 
-// Hook interprets an event and its JSON payload. Both come from the sandbox:
-// what the profile does not know, or is malformed, says nothing.
+// Hook interprets an event and its JSON payload. Both come from the sandbox, so anything that is malformed or
+// unknown to the profile is ignored.
 func (h *Harness) Hook(event string, payload []byte) Event {
 	var f fields
-	_ = json.Unmarshal(payload, &f) // a payload that was cut leaves the event's name its meaning
+	_ = json.Unmarshal(payload, &f) // if the payload was cut short, the event's name still counts
 	for _, r := range h.profile.Hooks {
 		if r.Event != event || !f.have(r.When) {
 			continue

@@ -54,7 +54,8 @@ func (h home) patch(path string, patch []byte) error {
 	return h.writeConfig(path, merge(config, changes))
 }
 
-// readConfig counts what it cannot read as empty. A regular file of that kind is kept as PATH.broken.
+// readConfig returns an empty configuration for a file that it cannot parse. If that is a regular file, it is
+// kept as PATH.broken.
 func (h home) readConfig(path string) (object, error) {
 	info, err := h.root.Lstat(path)
 	switch {
@@ -146,8 +147,8 @@ func replacedBy(config, patch object) object {
 	return replaced
 }
 
-// unmerge puts back what a patch replaced, and removes what it added. A value
-// that has changed since is the harness's own, and stays.
+// unmerge puts back what a patch replaced, and removes what it added. A value that has changed since was set by
+// the harness, and stays.
 func unmerge(config, set, replaced object) {
 	for key, value := range set {
 		table, isTable := config[key].(object)

@@ -8,7 +8,8 @@ import (
 	"github.com/belay/belay/internal/model/profile"
 )
 
-// An OwnPrompt is what a command says of prompts. It is zero if the harness will wait for a typed one.
+// An OwnPrompt says whether a command line carries a prompt. It is zero if the harness will wait for a typed
+// prompt.
 type OwnPrompt struct {
 	// Headless is the argument with which the harness takes no typed prompt.
 	Headless string
@@ -16,7 +17,7 @@ type OwnPrompt struct {
 	Given bool
 }
 
-// OwnPrompt looks at a command, from the program's name on.
+// OwnPrompt examines a command, which starts with the program's name.
 func (h *Harness) OwnPrompt(command []string) (own OwnPrompt) {
 	known := h.profile.Arguments
 	args, _ := unwrap(h.profile.Name, command[0], command[1:])
@@ -31,8 +32,8 @@ func (h *Harness) OwnPrompt(command []string) (own OwnPrompt) {
 		own.Given = own.Given || slices.Contains(known.Prompt, name)
 	}
 	// A wrapper script may have words of its own, and those of a shell's -c cannot be told apart.
-	direct := path.Base(command[0]) == h.profile.Name ||
-		len(args) < len(command)-1 && slices.Equal(args, command[len(command)-len(args):]) && !shell().MatchString(command[0])
+	endsCommand := len(args) < len(command)-1 && slices.Equal(args, command[len(command)-len(args):])
+	direct := path.Base(command[0]) == h.profile.Name || endsCommand && !shell().MatchString(command[0])
 	if known.Positional && direct && len(words) > 0 && !slices.Contains(known.Subcommands, words[0]) {
 		own.Given = true
 	}
@@ -52,11 +53,14 @@ func splitArguments(known profile.Arguments, args []string) (flags, words []stri
 		case !strings.HasPrefix(arg, "-"):
 			words = append(words, arg)
 		case slices.Contains(known.Lists, name):
-			flags, values = append(flags, name), len(args)
+			flags = append(flags, name)
+			values = len(args)
 		case joined || slices.Contains(known.Switches, name):
-			flags, values = append(flags, name), 0
+			flags = append(flags, name)
+			values = 0
 		default:
-			flags, values = append(flags, name), 1
+			flags = append(flags, name)
+			values = 1
 		}
 	}
 	return flags, words

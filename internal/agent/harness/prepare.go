@@ -64,10 +64,12 @@ func (s scope) prepare(setup profile.Setup, private home) (args, env []string, e
 	if s.Resume != "" && !isName(s.Resume) {
 		return nil, nil, fmt.Errorf("%q is not a conversation id", s.Resume)
 	}
-	if args, err = s.lines("launch.args", setup.Args); err != nil {
+	args, err = s.lines("launch.args", setup.Args)
+	if err != nil {
 		return nil, nil, err
 	}
-	if env, err = s.lines("launch.env", setup.Env); err != nil {
+	env, err = s.lines("launch.env", setup.Env)
+	if err != nil {
 		return nil, nil, err
 	}
 	env = slices.DeleteFunc(env, func(kv string) bool {

@@ -25,7 +25,7 @@ func (h *Harness) Draft(s adapters.Screen) (text string, found bool) {
 	return v.draft, v.boxed
 }
 
-// Asks reports whether a program that has stopped at this screen is at a dialog.
+// Asks reports whether the screen shows a dialog that waits for an answer.
 func (h *Harness) Asks(s adapters.Screen) bool {
 	c, _ := h.screenClaim(&s)
 	return c.is(lifecycle.Blocked)
@@ -75,8 +75,8 @@ func (h *Harness) cursorInDraft(text string, at []int, c *adapters.Cursor) bool 
 	return c != nil && c.Y >= first && c.Y <= first+strings.Count(strings.TrimSuffix(draft, "\n"), "\n")
 }
 
-// cursorAfter reports whether the cursor stands where typing the last of text
-// leaves it. At a placeholder it stands in front.
+// cursorAfter reports whether the cursor is just after the end of text, as it is after typing. With a
+// placeholder in the box, the cursor is in front of it.
 func cursorAfter(text string, c *adapters.Cursor) bool {
 	text = strings.TrimRight(text, " \n")
 	lastLine := text[strings.LastIndexByte(text, '\n')+1:]
@@ -112,4 +112,10 @@ func (h *Harness) firstRule(source string, regions map[profile.Region]string) cl
 		}
 	}
 	return claim{source: source}
+}
+
+// Transcript returns what a screen shows above the input box, or all of it if there is none.
+func (h *Harness) Transcript(s adapters.Screen) string {
+	v := h.view(s)
+	return v.regions[profile.InAbove] + v.regions[profile.InScreen]
 }

@@ -14,7 +14,7 @@ import (
 // codex run every command in one. So the files that it reads next, in the home, put PATH back.
 const (
 	pathScript = ".belay/path.sh"
-	// pathScriptText leaves alone a PATH that still holds the agent's, so that it can run twice.
+	// pathScriptText leaves PATH alone if it still contains the agent's PATH, so the script can run twice.
 	pathScriptText = `# belay writes this file at each start. It gives a login shell the agent's PATH back.
 belay_path=%s
 case ":$PATH:" in
@@ -29,8 +29,8 @@ unset belay_path
 	readLikeBash = `if [ -r ~/.bash_login ]; then . ~/.bash_login; elif [ -r ~/.profile ]; then . ~/.profile; fi` + "\n"
 )
 
-// loginFiles are those of sh, bash and zsh, each with what a new one holds. bash would read .profile,
-// but only until an installer appended to .bash_profile and so made one.
+// loginFiles maps the login files of sh, bash and zsh to the text that a new one gets. bash would read
+// .profile, but only until an installer creates .bash_profile by appending to it.
 var loginFiles = map[string]string{".profile": "", ".bash_profile": readLikeBash, ".zprofile": ""}
 
 // keepPath makes login shells in this home begin their PATH with the given one.

@@ -43,7 +43,7 @@ func (s scope) Has(names ...string) bool {
 // Root reports whether belay runs as root. The agent then does too, unless its sandbox is at level full.
 func (s scope) Root() bool { return os.Geteuid() == 0 }
 
-// refusal is a profile's own word that a launch cannot work.
+// refusal is the error with which a profile's template refuses a launch.
 type refusal struct{ reason, advice string }
 
 func (r refusal) Error() string { return r.reason }
@@ -93,7 +93,8 @@ func (s scope) lines(name, text string) ([]string, error) {
 	out, err := s.render(name, text)
 	var lines []string
 	for line := range strings.Lines(out) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

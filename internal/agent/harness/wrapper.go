@@ -22,8 +22,8 @@ var (
 	scriptFlag = lazy.Regexp(`^-[a-z]*c[a-z]*$`)
 )
 
-// unwrap finds the harness's own word in a command. It returns the arguments
-// that follow it, and what puts more arguments straight after it.
+// unwrap finds the word that names the harness in a command. It returns the arguments that follow that word,
+// and a function that inserts more arguments straight after it.
 func unwrap(name, program string, args []string) (own []string, insert func([]string) ([]string, error)) {
 	after := func(i int) ([]string, func([]string) ([]string, error)) {
 		return args[i:], func(more []string) ([]string, error) { return slices.Concat(args[:i], more, args[i:]), nil }

@@ -22,7 +22,8 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Outcome is a check that passes with this detail, or fails with the error and its hint.
+// Outcome returns a check that passed with this detail or, if err is set, one that failed with the error and
+// its hint.
 func Outcome(name, detail string, err error) run.Check {
 	if err != nil {
 		return run.Check{Name: name, Result: run.Fail, Detail: err.Error(), Fix: hint.Of(err)}
@@ -40,7 +41,7 @@ func Err(checks []run.Check) error {
 	return nil
 }
 
-// waive applies the recipe's waiver to a check that can have one.
+// waive applies the operator's waiver, if there is one, to a check that may be waived.
 func waive(r spec.Resolved, c run.Check) run.Check {
 	if reason := r.Waivers[c.Name]; c.Result != run.Pass && reason != "" {
 		c.Result, c.Waiver = run.Waived, reason
@@ -50,7 +51,7 @@ func waive(r spec.Resolved, c run.Check) run.Check {
 	return c
 }
 
-// Tier holds a substrate to the policy's min_tier.
+// Tier checks the substrate against the policy's min_tier.
 func Tier(r spec.Resolved, info adapters.Info) run.Check {
 	var err error
 	tier := info.Capabilities.Tier()
@@ -62,7 +63,7 @@ func Tier(r spec.Resolved, info adapters.Info) run.Check {
 	return waive(r, Outcome("tier", fmt.Sprintf("%d, and the policy asks for %d", tier, r.Policy.MinTier), err))
 }
 
-// Skills warns of each one that could not be read.
+// Skills returns a warning for each skill that could not be read.
 func Skills(r spec.Resolved) (checks []run.Check) {
 	for _, s := range r.Skills {
 		if s.Problem != "" {
@@ -70,7 +71,7 @@ func Skills(r spec.Resolved) (checks []run.Check) {
 				Name:   "skill",
 				Result: run.Warn,
 				Detail: "the skill " + s.ID + " is not available: " + s.Problem,
-				Fix:    "mend it, and spawn the agent anew",
+				Fix:    "fix the skill, and spawn the agent again",
 			})
 		}
 	}
@@ -79,11 +80,11 @@ func Skills(r spec.Resolved) (checks []run.Check) {
 
 var versionNumber = lazy.Regexp(`\b\d+\.\d+\.\d+[\w.+-]*`)
 
-// Harness names the program, and its version if its installation tells. It runs nothing.
+// Harness checks that the program exists, and names its version if the installation shows it. It runs nothing.
 func Harness(r spec.Resolved) run.Check {
 	if _, err := os.Stat(r.Program); err != nil {
 		return Outcome("harness", "", hint.With(fmt.Errorf("cannot run %s: %w", r.Program, errors.Unwrap(err)),
-			"install it again, or spawn the agent anew"))
+			"install it again, or spawn the agent again"))
 	}
 	version := installedVersion(fspath.Real(r.Program))
 	return Outcome("harness", strings.TrimSpace(fmt.Sprintf("%s, at %s %s", r.Harness.Name, r.Program, version)), nil)
@@ -105,8 +106,8 @@ func installedVersion(program string) string {
 	return "(" + version + ")"
 }
 
-// Auth looks for a key or a login, and names it but never its value. Having
-// neither bars only a run that has work waiting, since a person can log in on the agent's screen.
+// Auth looks for a key or a login, and names it without its value. If there is neither, the check fails only
+// for a run that has a prompt waiting, since a person can log in on the agent's screen.
 func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
 	keys := slices.DeleteFunc(slices.Clone(r.Harness.Env), func(name string) bool {
 		return !strings.HasSuffix(name, "_KEY") && !strings.HasSuffix(name, "_TOKEN")
@@ -114,7 +115,7 @@ func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
 	if len(keys) == 0 {
 		return Outcome("auth", "its profile asks for no key", nil)
 	}
-	// A base URL of the operator's may want no key.
+	// A base URL that the operator has set may need no key.
 	for _, name := range slices.Concat(keys, r.Harness.URLEnv) {
 		if s.Agent[name] != "" || s.Models[name] != "" {
 			return Outcome("auth", name+" is set", nil)
@@ -147,7 +148,7 @@ func Budget(r spec.Resolved) run.Check {
 		ledger, err = policies.ParseLedger(data, time.Now())
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Outcome("budget", "", hint.With(fmt.Errorf("cannot read %s: %w", path, err), "mend or remove it"))
+		return Outcome("budget", "", hint.With(fmt.Errorf("cannot read %s: %w", path, err), "repair or remove it"))
 	}
 	if left := limit - ledger.Spent(time.Now()); left > 0 {
 		return Outcome("budget", fmt.Sprintf("%s of %s is left", left.Round(time.Second), limit), nil)
@@ -156,7 +157,7 @@ func Budget(r spec.Resolved) run.Check {
 	return Outcome("budget", "", hint.With(spent, "raise session_minutes, or wait"))
 }
 
-// Hub tries the real hub of an identity.
+// Hub checks that an identity's external hub answers.
 func Hub(ctx context.Context, home string) run.Check {
 	id, err := participant.LoadIdentity(home)
 	if err == nil {

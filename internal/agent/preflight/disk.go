@@ -12,7 +12,7 @@ import (
 // lowDisk is about what one run's recording and a new belay's executable take.
 const lowDisk = 100 << 20
 
-// Disk warns if the state directory has little room, and otherwise says nothing.
+// Disk warns if the state directory's disk is nearly full, and otherwise returns no check.
 func Disk(dir statedir.Dir) []run.Check {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(string(dir), &disk) != nil || disk.Blocks == 0 {

@@ -1,7 +1,6 @@
-// Package preflight is the readiness gate: what must hold before an agent is
-// launched, each check with its fix.
+// Package preflight holds the checks that must pass before an agent is launched. Each failed check says how to
+// fix it.
 //
-// The supervisor makes the checks that cost nothing before every launch. The
-// sandbox and a real hub are tried by the launch itself, before the agent
-// starts, and by [Sandbox] and [Hub] for whoever wants to know beforehand.
+// The supervisor makes the cheap checks before every launch. The launch itself tries the sandbox and an
+// external hub, before the agent starts. [Sandbox] and [Hub] try them without a launch.
 package preflight

@@ -5,7 +5,7 @@ import (
 	"github.com/belay/belay/internal/store/crypt"
 )
 
-// Encryption checks, if it is on, that a keeper will find the key.
+// Encryption checks that a keeper will find the encryption key. It returns no check if encryption is off.
 func Encryption(ring crypt.Keyring) []run.Check {
 	s, err := ring.Settings()
 	if err == nil && s.Current.ID == "" {

@@ -21,24 +21,26 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// ProbeCommand is the argument that makes belay's executable run ServeProbe. A
-// probe is a process of its own, since whoever opens a sandbox sweeps all below itself.
+// ProbeCommand is the argument that makes belay's executable run ServeProbe. A probe is a separate process,
+// because a process that opens a sandbox later kills all its own descendants.
 const ProbeCommand = "__probe"
 
 const probeTimeout = 30 * time.Second
 
-// Sandbox builds the recipe's sandbox, with nothing in it, and takes it down again.
+// Sandbox builds the agent's sandbox, with nothing in it, and takes it down again.
 func Sandbox(ctx context.Context, r spec.Resolved, executable string) (c run.Check) {
-	spec, err := json.Marshal(confine.SpecFor(r.Grants, r.Name, r.Network(r.Policy)))
+	request, err := json.Marshal(confine.SpecFor(r.Grants, r.Name, r.Network(r.Policy)))
+	var reply []byte
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, executable, ProbeCommand)
-		cmd.Stdin, cmd.Env = bytes.NewReader(spec), append(proc.DebugEnv(), "TMPDIR="+os.TempDir())
-		spec, err = cmd.Output()
+		cmd.Stdin = bytes.NewReader(request)
+		cmd.Env = append(proc.DebugEnv(), "TMPDIR="+os.TempDir())
+		reply, err = cmd.Output()
 	}
 	if err == nil {
-		err = json.Unmarshal(spec, &c)
+		err = json.Unmarshal(reply, &c)
 	}
 	if err != nil {
 		return Outcome("sandbox", "", hint.With(fmt.Errorf("cannot try the sandbox: %w", err),
@@ -47,17 +49,19 @@ func Sandbox(ctx context.Context, r spec.Resolved, executable string) (c run.Che
 	return c
 }
 
-// ServeProbe answers Sandbox.
+// ServeProbe is the child process that Sandbox starts. It reads a confine.Spec and writes a run.Check.
 func ServeProbe(ctx context.Context, in io.Reader, out io.Writer) (err error) {
 	var spec confine.Spec
 	if err := json.NewDecoder(in).Decode(&spec); err != nil {
 		return err
 	}
-	if spec.Home, err = os.MkdirTemp("", "belay-probe-"); err != nil {
+	spec.Home, err = os.MkdirTemp("", "belay-probe-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, statedir.RemoveAll(spec.Home)) }()
-	if spec.Executable, err = os.Executable(); err != nil {
+	spec.Executable, err = os.Executable()
+	if err != nil {
 		return err
 	}
 	spec.Temp = spec.Home + "/tmp"
@@ -71,7 +75,8 @@ func ServeProbe(ctx context.Context, in io.Reader, out io.Writer) (err error) {
 			name, _, _ := strings.Cut(missing, ":")
 			names = append(names, name)
 		}
-		c.Result, c.Detail = run.Warn, c.Detail+", which lacks "+strings.Join(names, ", ")
+		c.Result = run.Warn
+		c.Detail += ", which lacks " + strings.Join(names, ", ")
 		c.Fix = "level full needs user namespaces, and a policy that allows it"
 	}
 	return json.NewEncoder(out).Encode(c)

@@ -21,15 +21,15 @@ type Arg struct {
 	// Type is string, int, bool, path or enum.
 	Type        string `toml:"type" json:"type"`
 	Description string `toml:"description,omitempty" json:"description,omitempty"`
-	// Values are an enum's.
+	// Values lists the choices of an enum.
 	Values []string `toml:"values,omitempty" json:"values,omitempty"`
-	// Default is nil for an argument that is required, and once loaded is otherwise a string.
+	// Default is nil for a required argument. Otherwise it is a string, once the recipe is loaded.
 	Default any `toml:"default,omitempty" json:"default,omitempty"`
-	// Fixed means that a delegating recipe has set it to Default, and no caller can.
+	// Fixed means that a delegating recipe has set the argument to Default, so no caller can set it.
 	Fixed bool `toml:"-" json:"fixed,omitempty"`
 }
 
-// ownDir is the placeholder for the folder of the file that it stands in.
+// ownDir is the placeholder for the folder of the file in which it appears.
 const ownDir = "recipe_dir"
 
 const identifier = `[A-Za-z_][\w-]*`
@@ -47,7 +47,8 @@ func checkArgName(name string) error {
 	return nil
 }
 
-// narrow returns a, as declared at a place, on top of the delegate's argument of that name if there is one.
+// narrow merges a, which is declared at at, with base. base is the argument of the same name in the recipe that
+// is delegated to, or zero.
 func (a Arg) narrow(base Arg, at conf.Place) (Arg, error) {
 	a.Type = word(a.Type)
 	if base.Type != "" {
@@ -55,7 +56,8 @@ func (a Arg) narrow(base Arg, at conf.Place) (Arg, error) {
 		if base.Fixed || a.Type != "" && a.Type != base.Type || outside {
 			return a, at.Refuse("give it another default, or fewer values", "a recipe can only narrow the one that it uses")
 		}
-		if a.Type = base.Type; a.Values == nil {
+		a.Type = base.Type
+		if a.Values == nil {
 			a.Values = base.Values
 		}
 		if a.Default == nil {
@@ -75,13 +77,15 @@ func (a Arg) narrow(base Arg, at conf.Place) (Arg, error) {
 		return a, nil
 	}
 	var err error
-	if a.Default, err = a.parse(a.Default); err != nil {
+	a.Default, err = a.parse(a.Default)
+	if err != nil {
 		return a, at.At("default").Wrong(err)
 	}
 	return a, nil
 }
 
-// parse returns the one spelling of a value, which is text as typed or a file's own number or truth.
+// parse checks a value and returns its canonical text. The value is a string, or an integer or boolean from a
+// file.
 func (a Arg) parse(value any) (string, error) {
 	switch value.(type) {
 	case string, int64, bool:
@@ -122,10 +126,10 @@ func (a Arg) parse(value any) (string, error) {
 	return text, nil
 }
 
-// word is a value from a fixed set, in whatever case it was typed.
+// word normalises a value from a fixed set, which may be typed in any case.
 func word(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
 
-// Path resolves one that is absolute, under "~/", or relative to dir.
+// Path resolves a path that is absolute, under "~/", or relative to dir.
 func Path(dir, path string) string {
 	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {

@@ -22,10 +22,10 @@ import (
 // MaxDepth is how many delegations may follow one another.
 const MaxDepth = 32
 
-// A Library is the roots of skills. The recipe SKILL/NAME is ROOT/SKILL/recipes/NAME.toml or .json.
+// A Library lists the folders that hold skills. The recipe SKILL/NAME is ROOT/SKILL/recipes/NAME.toml or .json.
 type Library []string
 
-// Roots returns the library of a project: its skills folder, and the user's.
+// Roots returns the library of a project: the project's skills folder, and then the user's skills folder.
 func Roots(project string) Library { return skill.Roots(project) }
 
 var (
@@ -36,7 +36,7 @@ var (
 // IsPath reports whether a reference names a file rather than a skill's recipe.
 func IsPath(ref string) bool { return slices.Contains(extensions, strings.ToLower(filepath.Ext(ref))) }
 
-// resolve returns a recipe file's real name, unless an agent could have planted a link on the way to it.
+// resolved returns a recipe file's real path. It fails if an agent could have planted a link on the way to it.
 func resolved(path string) (string, error) {
 	if err := trust.Default().Check(path); err != nil {
 		return "", fmt.Errorf("cannot read the recipe file %s: %w", path, err)
@@ -107,7 +107,8 @@ type document struct {
 	Body
 }
 
-// Load reads the recipe that a reference made in dir names, and no other but those that it delegates to.
+// Load reads the recipe that ref names, and the recipes that it delegates to. A relative path is taken from
+// dir.
 func (l Library) Load(ref, dir string) (Recipe, error) {
 	r, err := l.load(ref, dir, nil, func(err error) error { return err })
 	if err != nil {
@@ -116,7 +117,8 @@ func (l Library) Load(ref, dir string) (Recipe, error) {
 	return r, r.CheckHarness()
 }
 
-// LoadAt is Load for a reference that stands at a place, which gets the blame if it leads nowhere.
+// LoadAt is Load for a reference that is written in a file. If the recipe is not found, the error points at
+// that place.
 func (l Library) LoadAt(ref, dir string, at conf.Place) (Recipe, error) {
 	return l.load(ref, dir, nil, at.Wrong)
 }
@@ -150,7 +152,8 @@ func (l Library) load(ref, dir string, users []string, blame func(error) error) 
 		return r, err
 	}
 	if d.Use != "" {
-		if r, err = l.load(d.Use, filepath.Dir(path), append(users, path), file.At("use").Wrong); err != nil {
+		r, err = l.load(d.Use, filepath.Dir(path), append(users, path), file.At("use").Wrong)
+		if err != nil {
 			return r, err
 		}
 	}
@@ -160,7 +163,9 @@ func (l Library) load(ref, dir string, users []string, blame func(error) error) 
 
 // under returns the recipe of a file that delegates to r.
 func (r Recipe) under(d document, file *conf.File, path string) (_ Recipe, err error) {
-	r.Path, r.Description, r.Args = path, cmp.Or(d.Description, r.Description), merge(r.Args, nil)
+	r.Path = path
+	r.Description = cmp.Or(d.Description, r.Description)
+	r.Args = merge(r.Args, nil) // a copy
 	if d.Singleton {
 		r.Singleton = cmp.Or(r.Singleton, path)
 	}
@@ -169,13 +174,15 @@ func (r Recipe) under(d document, file *conf.File, path string) (_ Recipe, err e
 		if err := checkArgName(name); err != nil {
 			return r, at.Wrong(err)
 		}
-		if r.Args[name], err = d.Args[name].narrow(r.Args[name], at); err != nil {
+		r.Args[name], err = d.Args[name].narrow(r.Args[name], at)
+		if err != nil {
 			return r, err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Set)) {
 		a := r.Args[name]
-		if a.Default, err = r.value(name, d.Set[name]); err != nil {
+		a.Default, err = r.value(name, d.Set[name])
+		if err != nil {
 			return r, file.At("set." + name).Wrong(err)
 		}
 		a.Fixed = true

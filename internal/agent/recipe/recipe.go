@@ -33,10 +33,10 @@ type Body struct {
 	Actions      map[string]spec.Action `toml:"actions,omitempty" json:"actions,omitempty"`
 }
 
-// A Recipe is a recipe file on top of those that it delegates to. The zero
-// value is that of an agent whose team file says everything.
+// A Recipe is a recipe file merged with those that it delegates to. The zero value is for an agent whose team
+// file says everything.
 type Recipe struct {
-	// Path is the file's own, with no links.
+	// Path is the real path of the file.
 	Path        string `toml:"path" json:"path"`
 	Description string `toml:"description,omitempty" json:"description,omitempty"`
 	// Singleton is the path of the recipe, this one or a delegate, of which only one run may be live.
@@ -48,12 +48,12 @@ type Recipe struct {
 	commandDir, instructionsDir, promptDir string
 	timeout                                policies.Duration
 	harnessAt                              conf.Place
-	// files are this recipe's and those that it delegates to.
+	// files are this recipe's file and the files that it delegates to.
 	files []spec.Source
 }
 
-// Overlay returns the recipe with a Body on top, which stands at a place of a
-// file in dir. Its lists and tables add to the recipe's, and the rest replaces.
+// Overlay returns the recipe with b on top. b is written at at, in a file in dir. Its lists and tables add to
+// those of the recipe, and its other values replace them.
 func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 	if err := r.checkBody(b, at); err != nil {
 		return r, err
@@ -88,13 +88,16 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 		r.Harness, r.harnessAt = word(b.Harness), at.At("harness")
 	}
 	r.Restart = cmp.Or(word(b.Restart), r.Restart)
-	r.Env, r.Artifacts = slices.Concat(r.Env, b.Env), slices.Concat(r.Artifacts, b.Artifacts)
+	r.Env = slices.Concat(r.Env, b.Env)
+	r.Artifacts = slices.Concat(r.Artifacts, b.Artifacts)
 	r.Skills = slices.Concat(r.Skills, b.Skills)
-	r.MCP, r.Actions = merge(r.MCP, b.MCP), merge(r.Actions, b.Actions)
+	r.MCP = merge(r.MCP, b.MCP)
+	r.Actions = merge(r.Actions, b.Actions)
 	return r, nil
 }
 
-// CheckHarness is for an agent of this machine: another host has profiles of its own.
+// CheckHarness returns an error if this machine has no profile for the recipe's harness. Do not call it for an
+// agent on another host, which has its own profiles.
 func (r Recipe) CheckHarness() error {
 	if r.Harness == "" {
 		return nil
@@ -113,7 +116,8 @@ func merge[V any](under, over map[string]V) map[string]V {
 }
 
 func (r *Recipe) checkBody(b Body, at conf.Place) error {
-	switch restarts := []lifecycle.Restart{"", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always}; {
+	restarts := []lifecycle.Restart{"", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always}
+	switch {
 	case r.Command != nil && b.Command != nil:
 		return at.At("command").Refuse("take one of the two out", "the recipe that is used here has a command already")
 	case r.Command == nil && (len(b.Command) == 0 || b.Command[0] == ""):

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// A ValueError is what is wrong with the value of one argument, or with its absence.
+// A ValueError says that one argument's value is invalid or missing.
 type ValueError struct {
 	Name string
 	Err  error
@@ -23,7 +23,7 @@ type ValueError struct {
 func (e ValueError) Error() string { return fmt.Sprintf("%.64s: %v", e.Name, e.Err) }
 func (e ValueError) Unwrap() error { return e.Err }
 
-// value checks one that a caller gives.
+// value checks the value that a caller gives for an argument, and returns its canonical text.
 func (r Recipe) value(name string, given any) (string, error) {
 	a, declared := r.Args[name]
 	switch err := checkArgName(name); {
@@ -43,7 +43,8 @@ func (r Recipe) value(name string, given any) (string, error) {
 	return text, err
 }
 
-// ParseValues reads entries that are each NAME=VALUE. Its error follows the name of what took them.
+// ParseValues reads entries of the form NAME=VALUE. Its error is worded to follow the name of the flag that
+// took them.
 func ParseValues(entries []string) (map[string]any, error) {
 	values := map[string]any{}
 	for _, entry := range entries {
@@ -56,7 +57,7 @@ func ParseValues(entries []string) (map[string]any, error) {
 	return values, nil
 }
 
-// WithDefaults returns the recipe with these in place of its own.
+// WithDefaults returns the recipe with these defaults in place of its own.
 func (r Recipe) WithDefaults(defaults map[string]string) (Recipe, error) {
 	r.Args = merge(r.Args, nil)
 	for _, name := range slices.Sorted(maps.Keys(defaults)) {
@@ -71,20 +72,22 @@ func (r Recipe) WithDefaults(defaults map[string]string) (Recipe, error) {
 	return r, nil
 }
 
-// Spec returns the agent that the recipe describes, given values and the
-// agent's absolute directory, from which a path is taken. A value is never split.
+// Spec returns the agent that the recipe describes with the given values. dir is the agent's absolute
+// directory, and relative paths are taken from it. A value is never split into words.
 func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
 	values := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		var err error
-		if values[name], err = r.value(name, given[name]); err != nil {
+		values[name], err = r.value(name, given[name])
+		if err != nil {
 			return resolve.Spec{}, ValueError{name, err}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Args)) {
 		a := r.Args[name]
 		if _, set := values[name]; !set {
-			if values[name], set = a.Default.(string); !set {
+			values[name], set = a.Default.(string)
+			if !set {
 				err := hint.With(fmt.Errorf("the recipe needs this %s, and has no default", a.Type),
 					"give it with --set %s=VALUE, or in a team file under set", name)
 				return resolve.Spec{}, ValueError{name, err}

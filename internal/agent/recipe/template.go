@@ -20,9 +20,9 @@ var placeholder = lazy.Regexp(`\{\{` + identifier + `\}\}|\$?\{` + identifier + 
 // A template is a text with placeholders, and the folder of the file that it is from.
 type template struct{ text, dir string }
 
-// fill puts each value in once: what a value holds is never taken for a placeholder.
-// It leaves a name that it does not know as it stands, and returns the first such.
-// The values' lengths are taken from room, and left out once that is used up.
+// fill replaces each placeholder once, so text inside a value is never taken for a placeholder. It leaves
+// unknown names as they are, and returns the first of them. Each value's length is subtracted from room, and
+// values are left out once room is used up.
 func (t template) fill(values map[string]string, room *int) (text, unknown string) {
 	text = placeholder().ReplaceAllStringFunc(t.text, func(match string) string {
 		if strings.HasPrefix(match, "{{") {
@@ -36,12 +36,13 @@ func (t template) fill(values map[string]string, room *int) (text, unknown strin
 		case slices.Contains(spec.RuntimeNames, name):
 			value = spec.Runtime(name)
 		case !known:
-			if unknown == "" && dollar == "" { // ${HOME} is a shell's
+			if unknown == "" && dollar == "" { // ${HOME} is meant for a shell
 				unknown = name
 			}
 			return match
 		}
-		if *room -= len(value); *room < 0 {
+		*room -= len(value)
+		if *room < 0 {
 			return ""
 		}
 		return dollar + value
@@ -93,7 +94,8 @@ func (r *Recipe) checkShell(command []string) error {
 		}
 		switch {
 		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
-			if script = script || scriptFlag().MatchString(arg); !strings.HasPrefix(arg, "--") {
+			script = script || scriptFlag().MatchString(arg)
+			if !strings.HasPrefix(arg, "--") {
 				operands = strings.Count(strings.ToLower(arg), "o") // as in -o pipefail
 			}
 		case operands > 0:

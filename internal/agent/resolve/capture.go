@@ -17,17 +17,41 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
 
+// Spec is a spec.Request with the methods that read files for it.
+type Spec spec.Request
+
+// Worktree returns the worktree that the Spec asks for, or nil.
+func (s Spec) Worktree() (*git.Worktree, error) {
+	if s.Branch == "" {
+		return nil, nil
+	}
+	dir, err := filepath.Abs(s.Dir)
+	if err := errors.Join(err, spec.CheckName(s.Name)); err != nil {
+		return nil, err
+	}
+	w, err := git.NewWorktree(dir, s.Name, s.Branch)
+	return &w, err
+}
+
+// Captured holds launch settings that have just been resolved, and what consent must know about their files.
+type Captured struct {
+	spec.Resolved
+	claims claims
+}
+
 // Capture resolves a Spec against the caller's directory and environment. It writes nothing.
 func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	c := capture{spec: s, state: dir, ledger: trust.Of(dir)}
 	c.Resolved = spec.Resolved{Version: spec.Version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers}
-	c.Restart, c.Timeout = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never), policies.Duration{Duration: s.Timeout}
+	c.Restart = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never)
+	c.Timeout = policies.Duration{Duration: s.Timeout}
 	c.home, _ = os.UserHomeDir()
 	c.Home = c.home
 	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
@@ -43,7 +67,8 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	return Captured{c.Resolved, c.claims}, c.secrets, nil
 }
 
-// capture is a recipe that is being made. Until its last steps, secrets.Agent has every variable.
+// capture holds launch settings while they are being resolved. Until the last steps, secrets.Agent has every
+// variable.
 type capture struct {
 	spec.Resolved
 	claims    claims
@@ -61,19 +86,6 @@ func (c *capture) separate() (err error) {
 	c.Built = c.Policy.Sandbox
 	c.Resolved, c.secrets, err = Separate(c.Resolved, c.secrets)
 	return err
-}
-
-// onlyPlanted keeps an error only if it refuses something that an agent could have made.
-func onlyPlanted(err error) error {
-	if errors.Is(err, trust.ErrPlanted) {
-		return err
-	}
-	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func (c *capture) check() error {
@@ -97,7 +109,8 @@ func (c *capture) check() error {
 }
 
 func (c *capture) findDir() (err error) {
-	if c.dir, err = filepath.Abs(c.spec.Dir); err != nil {
+	c.dir, err = filepath.Abs(c.spec.Dir)
+	if err != nil {
 		return fmt.Errorf("cannot find the agent's directory: %w", err)
 	}
 	if !utf8.ValidString(c.dir) {
@@ -115,7 +128,8 @@ func (c *capture) findDir() (err error) {
 		"name an existing directory with --dir")
 }
 
-// findWorktree leaves one that has not been made to stand as the directory that it will be made from.
+// findWorktree moves the agent's directory into its worktree. If the worktree does not exist yet, the original
+// directory stands in for it.
 func (c *capture) findWorktree() error {
 	w, err := c.spec.Worktree()
 	c.Worktree = (*spec.Worktree)(w)
@@ -126,8 +140,9 @@ func (c *capture) findWorktree() error {
 }
 
 func (c *capture) findHarness() (err error) {
-	if c.Harness.Name == "" { // or it is a manager's
-		if c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], harness.UserDir()); err != nil {
+	if c.Harness.Name == "" { // otherwise it was taken from the agent's manager
+		c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], harness.UserDir())
+		if err != nil {
 			return err
 		}
 	}
@@ -150,14 +165,15 @@ func (c *capture) findHarness() (err error) {
 }
 
 func (c *capture) findIdentity() (err error) {
-	if c.spec.LentHub != "" { // it comes with the forward, which a plan does not start
+	if c.spec.LentHub != "" { // the identity arrives through the hub tunnel, which a plan does not start
 		c.Identity = filepath.Join(statedir.Dir(fspath.Real(string(c.state))).Guests(c.spec.LentHub), c.Name)
 		return spec.CheckName(c.spec.LentHub)
 	}
 	if c.spec.Identity == "" {
 		return nil
 	}
-	if c.Identity, err = filepath.Abs(c.spec.Identity); err == nil {
+	c.Identity, err = filepath.Abs(c.spec.Identity)
+	if err == nil {
 		if err := c.ledger.Check(c.Identity); err != nil {
 			return fmt.Errorf("cannot use the identity %s: %w", c.spec.Identity, err)
 		}
@@ -165,4 +181,17 @@ func (c *capture) findIdentity() (err error) {
 	}
 	c.Identity = fspath.Real(c.Identity)
 	return err
+}
+
+// onlyPlanted keeps an error only if it refuses something that an agent could have made.
+func onlyPlanted(err error) error {
+	if errors.Is(err, trust.ErrPlanted) {
+		return err
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -15,7 +15,7 @@ const (
 	certDir  = "SSL_CERT_DIR"
 )
 
-// takeCertificates keeps an agent from choosing which servers the keeper believes, and so who gets a key.
+// takeCertificates keeps an agent from choosing which servers the keeper trusts, and so who receives a key.
 func (c *capture) takeCertificates() error {
 	for _, dir := range filepath.SplitList(c.secrets.Keeper[certDir]) {
 		real, err := c.ledger.Resolve(dir)

@@ -17,7 +17,7 @@ import (
 // so that an agent's edit of one file does not put the operator's edit of another in doubt.
 type claim struct {
 	kind claimKind
-	// file and slot say under what the claim is remembered. A team file has a slot for each agent.
+	// file and slot are the key under which the claim is remembered. A team file has a slot for each agent.
 	file, slot string
 	sources    []spec.Source
 	grants     spec.Grants
@@ -35,7 +35,8 @@ const (
 	fileClaim
 )
 
-// claims are what consent needs to know of how a recipe was captured. They are not stored with it.
+// claims are what consent needs to know about how the launch settings were resolved. They are not stored with
+// the settings.
 type claims struct {
 	state statedir.Dir
 	all   []claim
@@ -44,7 +45,7 @@ type claims struct {
 	// fromShell are those of them that the operator's own PATH leads to.
 	fromShell []string
 
-	// These are the Spec's.
+	// These are copied from the Spec.
 	typed, teammates []string
 	elsewhere        bool
 }
@@ -53,16 +54,14 @@ func (c *capture) claim(part claim) { c.claims.all = append(c.claims.all, part) 
 
 // inWritePaths reports whether a real path is in one of the launch's write paths.
 // It leaves out read-only exceptions, which only level full can hold.
-func (c *capture) inWritePaths(path string) bool { return under(path, c.View.Write) }
+func (c *capture) inWritePaths(path string) bool { return spec.Under(path, c.View.Write) }
 
-func under(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Within(path, dir) })
-}
-
-// claimFiles runs once the grants are whole.
+// claimFiles makes the claims that need the complete grants.
 func (c *capture) claimFiles() error {
-	c.claims.state, c.claims.elsewhere = c.state, c.spec.Elsewhere
-	c.claims.typed, c.claims.teammates = c.spec.Typed, c.spec.Teammates
+	c.claims.state = c.state
+	c.claims.elsewhere = c.spec.Elsewhere
+	c.claims.typed = c.spec.Typed
+	c.claims.teammates = c.spec.Teammates
 	c.claimDefinition()
 	c.claimProgram()
 	return c.claimProfile()
@@ -88,7 +87,7 @@ func (c *capture) claimProgram() {
 		return
 	}
 	reads := slices.DeleteFunc(realPaths(found.paths), func(path string) bool {
-		return !slices.Contains(c.claims.outside, path) || under(path, c.claims.fromShell)
+		return !slices.Contains(c.claims.outside, path) || spec.Under(path, c.claims.fromShell)
 	})
 	c.claim(claim{
 		kind: fileClaim, file: c.BaseDir(), slot: c.Command[0], sources: found.sources,
@@ -96,7 +95,7 @@ func (c *capture) claimProgram() {
 	})
 }
 
-// claimProfile claims what a harness profile of the user's own gives.
+// claimProfile claims what a harness profile in the user's folder grants.
 func (c *capture) claimProfile() error {
 	if harness.UserDir() == "" {
 		return nil
@@ -135,18 +134,18 @@ func (r Captured) decidedByDefinition(c policies.Change, last memory) bool {
 	moved := inTeam && r.BaseDir() != last.Grants.BaseDir()
 	// With a policy file that is new to this definition, the definition chose it.
 	chosePolicy := !typed(TypedPolicy) && (r.Sources.Policy == "" || r.Sources.Policy != last.PolicyFile)
-	switch variable, ofKeeper := strings.CutPrefix(c.Key, spec.ChangeKeeper); {
-	case isPolicyKey(c.Key):
+	if isPolicyKey(c.Key) {
 		return chosePolicy
-	case ofKeeper:
+	}
+	if variable, ofKeeper := strings.CutPrefix(c.Key, spec.ChangeKeeper); ofKeeper {
 		return setByFile(variable)
 	}
 	switch c.Key {
 	case spec.ChangeRead:
-		isAdded := slices.Contains(r.claims.outside, c.To) && !under(c.To, r.claims.fromShell)
+		isAdded := slices.Contains(r.claims.outside, c.To) && !spec.Under(c.To, r.claims.fromShell)
 		return isAdded && !slices.Contains(r.Asked.Read, c.To) || moved && r.cameWithDir(c.To, last)
 	case spec.ChangeWrite:
-		wasException := slices.Contains(last.Grants.View.Read, c.To) && under(c.To, last.Grants.View.Write)
+		wasException := slices.Contains(last.Grants.View.Read, c.To) && spec.Under(c.To, last.Grants.View.Write)
 		return wasException && chosePolicy || moved && r.cameWithDir(c.To, last)
 	case spec.ChangeEnv:
 		return !typed(TypedEnv + c.To)
@@ -174,7 +173,7 @@ func (r Captured) decidedByDefinition(c policies.Change, last memory) bool {
 // cameWithDir reports whether the agent's new directory explains its access to a real path:
 // the path was kept from it inside the last sandbox, or a path of the policy now leads there.
 func (r Captured) cameWithDir(real string, last memory) bool {
-	if was := last.Grants.View; under(real, slices.Concat(was.Read, was.Write)) {
+	if was := last.Grants.View; spec.Under(real, slices.Concat(was.Read, was.Write)) {
 		return true
 	}
 	if r.Worktree != nil || real == r.View.Dir {

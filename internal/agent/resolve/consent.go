@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,7 +13,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Consent refuses a recipe from Capture whose Growth is not accepted, and otherwise remembers it.
+// Consent returns an error if accept does not cover the Growth. Otherwise it remembers the launch.
 func (r Captured) Consent(accept spec.Acceptance) error {
 	growth := r.Growth()
 	if !accept.Covers(growth) {
@@ -20,8 +22,8 @@ func (r Captured) Consent(accept spec.Acceptance) error {
 	return r.Remember()
 }
 
-// Growth lists what a recipe from Capture allows beyond the last launch from the same
-// files, as far as an agent could have caused that. It needs the operator's consent.
+// Growth lists what the launch allows beyond the last launch from the same files, as far as an agent could have
+// caused that. Such changes need the operator's consent.
 func (r Captured) Growth() (growth []policies.Change) {
 	for _, c := range r.claims.all {
 		for _, change := range r.growthOf(c) {
@@ -47,12 +49,13 @@ func (r Captured) GrowthInCheckout() (growth []policies.Change) {
 	return slices.DeleteFunc(growth, func(c policies.Change) bool { return !fspath.Within(c.To, r.Worktree.Of) })
 }
 
+// growthOf is Growth for one claim.
 func (r Captured) growthOf(c claim) []policies.Change {
 	untouched := !slices.ContainsFunc(c.sources, func(s spec.Source) bool { return s.Agents != nil })
 	if untouched && len(c.sources) > 0 {
 		return nil
 	}
-	// A slot that is new, such as a new agent of a team, is held to whichever earlier one is nearest to it.
+	// A new slot, such as a new agent of a team, is compared with the earlier slot that is nearest to it.
 	var least []policies.Change
 	for i, last := range r.recall(c) {
 		if growth := r.growthSince(last, c); i == 0 || len(growth) < len(least) {
@@ -66,8 +69,9 @@ func (r Captured) growthOf(c claim) []policies.Change {
 }
 
 func (r Captured) growthSince(last memory, c claim) []policies.Change {
-	// A caller that does not say which files it read is held to the last launch.
-	edited, reworded := len(c.sources) == 0, false
+	// If the caller does not say which files it read, assume that an agent edited them.
+	edited := len(c.sources) == 0
+	reworded := false
 	for _, source := range c.sources {
 		edited = edited || last.editedByAgent(source, canGrant)
 		reworded = reworded || last.editedByAgent(source, isTemplate)
@@ -86,7 +90,7 @@ func (r Captured) growthSince(last memory, c claim) []policies.Change {
 		byOperator := func(change policies.Change) bool { return !r.decidedByDefinition(change, last) }
 		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
 	}
-	isCertain := func(change policies.Change) bool { return under(change.To, c.certain) }
+	isCertain := func(change policies.Change) bool { return spec.Under(change.To, c.certain) }
 	return slices.DeleteFunc(c.grants.Wider(last.Grants), isCertain)
 }
 
@@ -105,7 +109,7 @@ func (m memory) editedByAgent(s spec.Source, counts func(key string) bool) bool 
 		return false
 	case s.Kind != spec.DefinitionSource || before.ID == "" && s.Agents.ID == s.Now.ID:
 		return true
-	case s.Agents.Broken: // whoever mended it may have kept any of the agent's lines
+	case s.Agents.Broken: // whoever repaired it may have kept any of the agent's lines
 		return editSurvives(before.Settings, s.Now.Settings, s.Now.Settings, counts)
 	}
 	return editSurvives(before.Settings, s.Agents.Settings, s.Now.Settings, counts)
@@ -129,10 +133,10 @@ func editSurvives(before, agents, now []conf.Setting, counts func(key string) bo
 	return false
 }
 
-// HarmlessKeys are those of team and recipe files that decide no grant, but see isTemplate.
+// HarmlessKeys are the keys of team and recipe files that decide no grant. See isTemplate for one exception.
 var HarmlessKeys = []string{"prompt", "instructions", "description", "task", "after", "mcp", "actions", "artifacts"}
 
-// canGrant takes a dotted key of a team or recipe file.
+// canGrant reports whether a dotted key of a team or recipe file can decide a grant.
 func canGrant(key string) bool { return !slices.Contains(HarmlessKeys, agentKey(key)) }
 
 // isTemplate reports whether a harmless key can hold {recipe_dir}, which makes that folder readable.
@@ -152,7 +156,7 @@ func policyGrowth(r spec.Resolved, last policies.Policy, s spec.Source) []polici
 	if s.Now.Policy == nil {
 		return nil
 	}
-	if s.Agents.Policy == nil { // it was broken, and whoever mended it may have kept any of the agent's lines
+	if s.Agents.Policy == nil { // it was broken, and whoever repaired it may have kept any of the agent's lines
 		return widerPolicy(r, last, *s.Now.Policy)
 	}
 	byAgent := widerPolicy(r, last, *s.Agents.Policy)
@@ -160,7 +164,8 @@ func policyGrowth(r spec.Resolved, last policies.Policy, s spec.Source) []polici
 	return slices.DeleteFunc(widerPolicy(r, last, *s.Now.Policy), byOperator)
 }
 
-// widerPolicy is Policy.Wider, and each read path that has gone from inside a write path, and so is writable now.
+// widerPolicy returns what Policy.Wider does. It adds each read path that was dropped from inside a write path,
+// since that path is now writable.
 func widerPolicy(r spec.Resolved, last, next policies.Policy) []policies.Change {
 	wider := last.Wider(next)
 	c := capture{dir: r.View.Dir, home: r.Home}
@@ -179,15 +184,15 @@ func keepExceptions(r spec.Resolved, earlier []string, p policies.Policy) polici
 	c := capture{dir: r.View.Dir, home: r.Home}
 	writes := realPaths(c.absolute(p.Sandbox.Write))
 	for i, real := range realPaths(c.absolute(earlier)) {
-		if under(real, writes) && !slices.Contains(p.Sandbox.Read, earlier[i]) {
+		if spec.Under(real, writes) && !slices.Contains(p.Sandbox.Read, earlier[i]) {
 			p.Sandbox.Read = append(slices.Clip(p.Sandbox.Read), earlier[i])
 		}
 	}
 	return p
 }
 
-// CheckOldClient is for a client that is too old to ask for consent itself. It refuses
-// a recipe that shares a file with the agent's last run, and allows more than that run did.
+// CheckOldClient asks for consent on behalf of a client that is too old to do so. It refuses a launch that
+// shares a file with the agent's last run, and allows more than that run did.
 func CheckOldClient(r spec.Resolved, last spec.Resolved, accept spec.Acceptance) error {
 	var wider []policies.Change
 	switch {
@@ -206,7 +211,7 @@ func CheckOldClient(r spec.Resolved, last spec.Resolved, accept spec.Acceptance)
 	return nil
 }
 
-// defaults is what a claim is held to when its files have never been launched.
+// defaults returns what a claim is compared with when its files have never been launched.
 func (r Captured) defaults(c claim) memory {
 	if c.kind == fileClaim {
 		return memory{}
@@ -222,4 +227,19 @@ func (r Captured) defaults(c claim) memory {
 			Role: spec.DefaultRole(r.Name), ReportsTo: spec.Operator, MayImplement: true, WriteScope: []string{"."},
 		},
 	}}
+}
+
+// Digest tells whether the files have changed between a plan and a launch. It leaves
+// out the paths in the agent's repository, because a plan comes before its worktree.
+func (r Captured) Digest() string {
+	g := r.Grants
+	g.View = spec.View{Dir: g.BaseDir()}
+	g.Scope = nil
+	var outside []string
+	for _, path := range r.claims.outside {
+		if g.Worktree == nil || !fspath.Within(path, g.Worktree.Of) {
+			outside = append(outside, path)
+		}
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(spec.Canonical([]any{g, outside}))))
 }

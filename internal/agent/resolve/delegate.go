@@ -20,7 +20,8 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Order is called inside the manager's sandbox, and reads the Spec's files there.
+// Order turns the Spec into a manager's request. It is called inside the manager's sandbox, and reads the
+// Spec's files there.
 func (s Spec) Order() (o spec.DelegateRequest, err error) {
 	if s.Origin.Singleton != "" {
 		return o, errors.New("only the operator can start a singleton")
@@ -43,9 +44,11 @@ func (s Spec) Order() (o spec.DelegateRequest, err error) {
 	return o, err
 }
 
-// Delegate returns the recipe of an agent that a run of r starts, when r.Policy is the one in force.
-// It starts from nothing. Each step adds one kind of grant, and only what r has itself,
-// so a grant that no step knows of is not passed on. Nothing comes from the caller's environment.
+// Delegate returns the launch settings of an agent that the manager r starts. r.Policy must be the manager's
+// current policy.
+//
+// It starts from nothing. Each step adds one kind of grant, and only what r has itself, so a grant that no step
+// knows of is not passed on. Nothing comes from the caller's environment.
 func Delegate(
 	r spec.Resolved, o spec.DelegateRequest, s spec.Secrets, dir statedir.Dir,
 ) (spec.Resolved, spec.Secrets, error) {
@@ -58,7 +61,8 @@ func Delegate(
 		Version: spec.Version, Name: o.Name, Command: o.Command, Skills: o.Skills,
 		Home: r.Home, SigningKey: r.SigningKey, Waivers: r.Waivers,
 	}
-	c.Restart, c.Timeout.Duration = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never), max(o.Timeout, 0)
+	c.Restart = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never)
+	c.Timeout.Duration = max(o.Timeout, 0)
 	if err := c.check(); err != nil {
 		return spec.Resolved{}, spec.Secrets{}, err
 	}
@@ -66,7 +70,7 @@ func Delegate(
 		err := fmt.Errorf("a manager starts agents only in its own directory, %s", r.View.Dir)
 		return spec.Resolved{}, spec.Secrets{}, err
 	}
-	d := delegation{capture: &c, manager: r, managers: s, order: o}
+	d := delegation{capture: &c, manager: r, managerSecrets: s, request: o}
 	for _, step := range []func() error{
 		d.substrate, d.policy, d.harness, d.env, d.program, d.view, d.hosts, d.seat, c.takeActions, c.separate,
 	} {
@@ -77,15 +81,15 @@ func Delegate(
 	return c.Resolved, c.secrets, nil
 }
 
+// delegation is a capture that is limited to what a manager has.
 type delegation struct {
 	*capture
-	manager spec.Resolved
-	// managers are the manager's secrets.
-	managers spec.Secrets
-	order    spec.DelegateRequest
+	manager        spec.Resolved
+	managerSecrets spec.Secrets
+	request        spec.DelegateRequest
 }
 
-// substrate is the manager's, unless that is the operator's own terminal.
+// substrate uses the manager's substrate, unless that is the operator's own terminal.
 func (d delegation) substrate() error {
 	d.Substrate = d.manager.Substrate
 	if d.Substrate.Name == spec.Plain {
@@ -96,7 +100,7 @@ func (d delegation) substrate() error {
 
 // harness uses the manager's captured profile for the same CLI.
 func (d delegation) harness() error {
-	if cmp.Or(d.order.Harness, filepath.Base(d.Command[0])) == d.manager.Harness.Name {
+	if cmp.Or(d.request.Harness, filepath.Base(d.Command[0])) == d.manager.Harness.Name {
 		d.Harness = d.manager.Harness
 	}
 	return d.findHarness()
@@ -110,7 +114,7 @@ func (d delegation) seat() error {
 	return d.takeSeat()
 }
 
-// ErrBeyond refuses a manager an agent that has more than it does.
+// ErrBeyond returns the error for an agent that would have more access than its manager.
 func ErrBeyond(name string, wider []policies.Change) error {
 	var lines []string
 	for _, c := range wider {
@@ -120,27 +124,31 @@ func ErrBeyond(name string, wider []policies.Change) error {
 		"only the operator can change either")
 }
 
-// policy has the agent follow the manager's file, so that what is taken from the one is taken from both.
+// policy makes the agent follow the manager's policy file, so that an edit which narrows it narrows both
+// agents.
 func (d delegation) policy() (err error) {
 	asked := d.manager.Policy
-	if asked.Manage = (policies.Manage{}); d.order.Policy != nil {
-		if asked, err = policies.Parse("the policy", []byte(*d.order.Policy)); err != nil {
+	asked.Manage = policies.Manage{}
+	if d.request.Policy != nil {
+		asked, err = policies.Parse("the policy", []byte(*d.request.Policy))
+		if err != nil {
 			return err
 		}
 	}
 	var refused []policies.Change
-	if d.Policy, refused = d.manager.Policy.Delegate(asked); len(refused) > 0 {
+	d.Policy, refused = d.manager.Policy.Delegate(asked)
+	if len(refused) > 0 {
 		return ErrBeyond(d.Name, refused)
 	}
 	d.Sources = spec.Sources{Policy: d.manager.Sources.Policy, Given: d.Policy, Capped: true}
 	return d.readBudget()
 }
 
-// env passes on those of the manager's variables that the agent's policy, harness or order names.
-// It takes no value from the order, because a base URL would lead a key elsewhere.
+// env passes on those of the manager's variables that the agent's policy, harness or request names. It takes no
+// value from the request, because a base URL could send a key elsewhere.
 func (d delegation) env() error {
-	has := d.managers.All()
-	for _, entry := range d.order.Env {
+	has := d.managerSecrets.All()
+	for _, entry := range d.request.Env {
 		if _, found := has[entry]; !found {
 			name, _, _ := strings.Cut(entry, "=")
 			return fmt.Errorf("cannot set %.64s: a manager passes on its own variables, and no others", name)
@@ -154,27 +162,29 @@ func (d delegation) env() error {
 			}
 		}
 	}
-	pass(slices.Concat(spec.OrdinaryVariables, gitIdentity, d.Policy.Sandbox.Env, d.order.Env)...)
+	pass(slices.Concat(spec.OrdinaryVariables, gitIdentity, d.Policy.Sandbox.Env, d.request.Env)...)
 	pass(slices.Concat(d.Harness.Env, d.Harness.URLEnv)...)
 	pass(slices.Collect(maps.Values(spec.VersionManagers))...)
-	pass(gateway.URLVariables(env)...) // a key goes only where the manager's goes
-	d.Asked.Env = slices.Sorted(slices.Values(d.order.Env))
+	pass(gateway.URLVariables(env)...) // a key goes only where it goes for the manager
+	d.Asked.Env = slices.Sorted(slices.Values(d.request.Env))
 	d.Asked.Passed = d.Asked.Env
 	d.secrets = spec.Secrets{
-		Version: spec.Version, Agent: env, Umask: d.managers.Umask,
-		Keeper: d.managers.Keeper, Certificates: d.managers.Certificates,
+		Version: spec.Version, Agent: env, Umask: d.managerSecrets.Umask,
+		Keeper: d.managerSecrets.Keeper, Certificates: d.managerSecrets.Certificates,
 	}
 	return nil
 }
 
-// program looks only where the manager can.
+// program finds the agent's program, among the files that the manager can see.
 func (d delegation) program() error {
-	name, dirs := d.Command[0], []string{""}
+	name := d.Command[0]
+	dirs := []string{""}
 	if !strings.Contains(name, "/") {
 		dirs = filepath.SplitList(cmp.Or(d.secrets.Agent["PATH"], "/usr/local/bin:/usr/bin:/bin"))
 	}
 	for _, dir := range dirs {
-		if d.Program = filepath.Join(dir, name); !filepath.IsAbs(d.Program) {
+		d.Program = filepath.Join(dir, name)
+		if !filepath.IsAbs(d.Program) {
 			d.Program = filepath.Join(d.dir, d.Program)
 		}
 		if _, err := exec.LookPath(d.Program); err == nil && d.manager.View.Exposes(fspath.Real(d.Program)) {
@@ -185,7 +195,8 @@ func (d delegation) program() error {
 		"a manager starts only what it could run itself")
 }
 
-// view is the manager's own, unless the policy has fewer paths. Even then it keeps all that was hidden or guarded.
+// view gives the agent the manager's view, unless its policy has fewer paths. Even then, all that was hidden or
+// guarded stays so.
 func (d delegation) view() error {
 	had, built := d.manager.View, d.manager.Built
 	d.Asked.Read = d.manager.Asked.Read
@@ -204,12 +215,12 @@ func (d delegation) view() error {
 	d.View.Protect(had.Guards)
 	d.View.HomeFiles = had.HomeFiles
 	if len(spec.WiderView(had, d.View)) > 0 {
-		return fmt.Errorf("cannot start %s: it would have access to a path that you have not", d.Name)
+		return fmt.Errorf("cannot start %s: it would have access to a path that you cannot access", d.Name)
 	}
 	return nil
 }
 
-// hosts holds those that the harness needs to what the manager can reach.
+// hosts allows the hosts that the harness needs, if the manager can reach them.
 func (d delegation) hosts() error {
 	if err := d.allowHarness(); err != nil {
 		return err
@@ -221,10 +232,10 @@ func (d delegation) hosts() error {
 	return nil
 }
 
-// ExceedsManager lists what r allows and its manager's does not, when each has the policy in force.
-// What the operator chose for a seat, and that lets it do no more, is left out.
+// ExceedsManager lists what r allows and its manager does not. Both must carry their current policies. It
+// leaves out what the operator chose for a seat, where that grants no more access.
 func ExceedsManager(r spec.Resolved, manager spec.Resolved) []policies.Change {
-	// Until a restart, the sandboxes that stand may differ from the policies.
+	// Until a restart, a running sandbox may differ from its policy.
 	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
 	wider := slices.DeleteFunc(r.Grants.Wider(manager.Grants), func(c policies.Change) bool {
 		switch {

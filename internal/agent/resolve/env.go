@@ -32,8 +32,9 @@ func lookup(names ...[]string) map[string]string {
 	return values
 }
 
-// umask returns this process's. The system call would change it for a moment, also for the other threads
-// of a program that embeds belay. Where /proc does not say, the agent's files are private.
+// umask returns the umask of this process. It reads /proc, because the system call changes the umask for a
+// moment, for every thread of a program that embeds belay. If /proc does not say, the agent's files are
+// private.
 func umask() int {
 	status, _ := os.ReadFile("/proc/self/status")
 	for line := range strings.Lines(string(status)) {
@@ -45,7 +46,7 @@ func umask() int {
 	return 0o077
 }
 
-// takeEnv's errors name a variable, and never quote a value.
+// takeEnv collects the agent's variables. Its errors name a variable, and never quote a value.
 func (c *capture) takeEnv() error {
 	env := lookup(spec.OrdinaryVariables, c.Harness.Env, c.Harness.URLEnv, c.Policy.Sandbox.Env)
 	for _, entry := range c.spec.Env {
@@ -54,14 +55,16 @@ func (c *capture) takeEnv() error {
 			return hint.With(errors.New("cannot pass a variable with no name"), "write --env NAME or --env NAME=VALUE")
 		}
 		if !set {
-			if value, set = os.LookupEnv(name); !set {
+			value, set = os.LookupEnv(name)
+			if !set {
 				return hint.With(fmt.Errorf("cannot pass %.64s: it is not set", name), "export it first, or write --env NAME=VALUE")
 			}
 			c.Asked.Passed = append(c.Asked.Passed, name)
 		} else if slices.Contains(c.spec.Passed, name) {
 			c.Asked.Passed = append(c.Asked.Passed, name)
 		}
-		env[name], c.Asked.Env = value, append(c.Asked.Env, name)
+		env[name] = value
+		c.Asked.Env = append(c.Asked.Env, name)
 	}
 	slices.Sort(c.Asked.Env)
 	// A key goes where the operator's own programs would send it.

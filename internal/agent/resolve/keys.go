@@ -13,19 +13,24 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Separate sorts the variables into the agent's and the keeper's, and brings the grants up to them.
-// It changes nothing in a recipe that it has returned. Call it on one from an older belay, which kept all in one list.
+// Separate sorts the variables into those that the agent gets and those that the keeper holds, and updates the
+// grants to match. Calling it twice changes nothing. Call it on settings from an older belay, which kept all
+// variables in one list.
 func Separate(r spec.Resolved, s spec.Secrets) (spec.Resolved, spec.Secrets, error) {
 	env := s.All()
 	var served []gateway.Destination
 	if r.Built.Keys != policies.KeysInside {
 		var err error
-		if served, err = gateway.Destinations(env); err != nil {
+		served, err = gateway.Destinations(env)
+		if err != nil {
 			return r, s, err
 		}
 	}
-	r.HarnessName, r.Env, r.Keys = r.Harness.Name, slices.Sorted(maps.Keys(env)), nil
-	s.Agent, s.Models = maps.Clone(env), map[string]string{}
+	r.HarnessName = r.Harness.Name
+	r.Env = slices.Sorted(maps.Keys(env))
+	r.Keys = nil
+	s.Agent = maps.Clone(env)
+	s.Models = map[string]string{}
 	for _, d := range served {
 		r.Keys = append(r.Keys, keyOf(r, d.Variable, spec.HeldByKeeper, d.Origin))
 		for _, name := range []string{d.Variable, d.URLVariable} {
@@ -65,8 +70,8 @@ func isKey(r spec.Resolved, name string) bool {
 	return forHarness || strings.HasSuffix(name, "_API_KEY") || slices.Contains(gateway.KeyVariables(), name)
 }
 
-// describeSetting is a setting of the keeper's without any secret that a URL holds.
-// A digest stands for a URL's path and query, because another path can be another account.
+// describeSetting returns a keeper's setting without any secret that a URL holds. A digest stands for a URL's
+// path and query, because another path can be another account.
 func describeSetting(name, value string) string {
 	if name == certFile || name == certDir || strings.EqualFold(name, "NO_PROXY") {
 		return value

@@ -45,7 +45,8 @@ func OpenPolicy(ledger trust.Ledger, name string) (policies.Policy, *spec.Source
 	return p, source, err
 }
 
-// readPolicyText also takes a pipe of the operator's, as in --policy <(make-policy). A pipe has no Source.
+// readPolicyText reads a policy from a file, or from the operator's pipe, as in --policy <(make-policy). A pipe
+// has no Source.
 func readPolicyText(ledger trust.Ledger, name string) ([]byte, *spec.Source, error) {
 	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && !trust.IsDescriptor(name) {
 		data, source, err := ledger.Read(name, spec.PolicySource)
@@ -85,9 +86,11 @@ func (c *capture) readPolicy() (err error) {
 }
 
 func (c *capture) readBudget() (err error) {
-	if c.Sources.Budget = filepath.Join(c.Identity, policies.BudgetFile); c.Identity == "" {
-		c.Sources.Budget = filepath.Join(c.state.Agent(c.Name).Identity(), policies.BudgetFile)
+	identity := c.Identity
+	if identity == "" {
+		identity = c.state.Agent(c.Name).Identity()
 	}
+	c.Sources.Budget = filepath.Join(identity, policies.BudgetFile)
 	c.Policy, err = withBudget(c.Sources, c.Policy)
 	return err
 }
@@ -99,7 +102,7 @@ func readSources(s spec.Sources, ledger trust.Ledger) (policies.Policy, error) {
 	}
 	data, _, err := ledger.Read(s.Policy, spec.OpaqueSource)
 	if err == nil && textfile.Empty(data) && len(s.Given.Diff(policies.Default())) > 0 {
-		err = errors.New("it is empty") // as it is half-way through many a save
+		err = errors.New("it is empty") // an editor may be half-way through saving it
 	}
 	if err != nil {
 		return policies.Policy{}, fmt.Errorf("cannot read the policy %s: %w", s.Policy, err)

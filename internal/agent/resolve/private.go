@@ -20,11 +20,12 @@ import (
 
 const moveKey = "keep keys outside every agent's paths, such as in ~/.config/belay"
 
-// private lists what the agent may not see. A refusal names the first that fits.
+// private lists the paths that the agent may not see. A refusal names the first entry that matches.
 func (c *capture) private() []confine.Private {
 	var all []confine.Private
 	add := func(p confine.Private, paths ...string) {
-		for _, p.Path = range paths {
+		for _, path := range paths {
+			p.Path = path
 			if filepath.IsAbs(p.Path) && p.Path != "/" {
 				all = append(all, p)
 			}
@@ -56,14 +57,15 @@ func (c *capture) private() []confine.Private {
 }
 
 // pathIn returns the absolute form of the path in a variable, or "".
-func pathIn(variable string) (path string) {
-	if path = os.Getenv(variable); path != "" {
+func pathIn(variable string) string {
+	path := os.Getenv(variable)
+	if path != "" {
 		path, _ = filepath.Abs(path)
 	}
 	return path
 }
 
-// encryptionKeys are the state directory's, and the one that a start would give it.
+// encryptionKeys returns the paths of the state directory's keys, and of the key that the environment names.
 func (c *capture) encryptionKeys() []string {
 	files := []string{pathIn(crypt.Variable)}
 	settings, _ := c.state.Keyring().Settings() // with these unreadable, nothing starts
@@ -73,7 +75,7 @@ func (c *capture) encryptionKeys() []string {
 	return files
 }
 
-// otherIdentities are those outside the state directory that other agents last ran with.
+// otherIdentities returns the identity folders outside the state directory that other agents last ran with.
 func (c *capture) otherIdentities() (homes []string) {
 	agents, _ := c.state.Agents()
 	for a := range identities.Range {
@@ -95,7 +97,7 @@ func (c *capture) otherIdentities() (homes []string) {
 // agent's saved settings once for each member.
 var identities sync.Map
 
-// A knownIdentity holds until the agent's folder of runs changes.
+// A knownIdentity is valid until the agent's folder of runs changes.
 type knownIdentity struct {
 	Identity string
 	asOf     time.Time

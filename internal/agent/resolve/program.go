@@ -25,7 +25,8 @@ func (c *capture) findProgram() (err error) {
 	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
 		name = filepath.Join(c.dir, name)
 	}
-	if c.Program, err = exec.LookPath(name); err == nil {
+	c.Program, err = exec.LookPath(name)
+	if err == nil {
 		if info, _ := os.Stat(c.Program); info != nil && info.Mode().IsRegular() {
 			return nil
 		}
@@ -103,7 +104,7 @@ func surroundings(ledger trust.Ledger, file, home string) (paths []string) {
 	}
 	dir := filepath.Dir(file)
 	prefix := filepath.Dir(dir)
-	if home = fspath.Real(home); filepath.Base(dir) != "bin" || prefix == home {
+	if filepath.Base(dir) != "bin" || prefix == fspath.Real(home) {
 		return nil
 	}
 	parts := []string{"bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"}

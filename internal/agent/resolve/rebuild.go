@@ -13,9 +13,9 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Rebuild returns the recipe under another policy. If the sandbox differs, its
-// paths are resolved again, and new variables come from the caller's environment.
-// Unless accepted, the result may expose nothing that the old one did not.
+// Rebuild returns the launch settings under another policy. If the sandbox differs, its paths are resolved
+// again, and new variables come from the caller's environment. Unless accepted is set, the result may expose
+// nothing that r did not.
 func Rebuild(
 	r spec.Resolved, p policies.Policy, s spec.Secrets, dir statedir.Dir, accepted bool,
 ) (spec.Resolved, spec.Secrets, error) {

@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Inspected is a stored recipe as other programs get it from supervisor.Inspection.
-// It has the methods that were released with that type. belay itself calls none of them.
+// Inspected holds stored launch settings as other programs get them from supervisor.Inspection. It has the
+// methods that were released with that type. belay itself calls none of them.
 type Inspected struct {
 	spec.Resolved
 	// These two stand in for the embedded fields, whose types have no methods that read files.
@@ -19,7 +19,7 @@ type Inspected struct {
 	Worktree *git.Worktree    `json:"worktree,omitempty"`
 }
 
-// Inspect returns a stored recipe as an Inspected.
+// Inspect returns stored launch settings as an Inspected.
 func Inspect(r spec.Resolved) Inspected {
 	return Inspected{Resolved: r, Sources: InspectedSources(r.Sources), Worktree: (*git.Worktree)(r.Worktree)}
 }
@@ -51,7 +51,7 @@ func (r Inspected) Beyond(manager Inspected) []policies.Change {
 	return ExceedsManager(r.stored(), manager.stored())
 }
 
-// SharesFile reports whether two recipes come from one policy, team or recipe file.
+// SharesFile reports whether two launches come from the same policy, team or recipe file.
 func (r Inspected) SharesFile(last Inspected) bool {
 	return spec.SameFile(r.Sources.Policy, last.Sources.Policy) || r.sharesDefinition(last)
 }
@@ -70,7 +70,7 @@ func (r Inspected) Wider(last Inspected, inForce policies.Policy) []policies.Cha
 	return r.stored().Wider(last.stored().Grants)
 }
 
-// CheckWider refuses a recipe that shares a file with the last run and is Wider, unless that is accepted.
+// CheckWider refuses a launch that shares a file with the last run and is Wider, unless that is accepted.
 func (r Inspected) CheckWider(last Inspected, inForce policies.Policy, accept spec.Acceptance) error {
 	wider := r.Wider(last, inForce)
 	if r.SharesFile(last) && !accept.Covers(wider) {
@@ -101,7 +101,7 @@ func (r Inspected) Rebuild(
 // InspectedSources are the files that an Inspected's policy comes from.
 type InspectedSources spec.Sources
 
-// Files lists them.
+// Files returns the paths of the sources.
 func (s InspectedSources) Files() []string { return spec.Sources(s).Files() }
 
 // Read returns the policy that the files now ask for. It uses the ledger of the default state directory.

@@ -24,7 +24,8 @@ func (c *capture) takeSeat() error {
 	// An agent with no role does what its policy lets it.
 	s.MayImplement = s.MayImplement || s.Role == "" && !s.MayQAAccept && len(s.WriteScope) > 0
 	s.Role = cmp.Or(s.Role, spec.DefaultRole(c.Name))
-	s.ReportsTo, s.Task = cmp.Or(s.ReportsTo, spec.Operator), cmp.Or(s.Task, spec.DefaultTask)
+	s.ReportsTo = cmp.Or(s.ReportsTo, spec.Operator)
+	s.Task = cmp.Or(s.Task, spec.DefaultTask)
 	if slices.ContainsFunc(s.WriteScope, func(path string) bool { return strings.TrimSpace(path) == "" }) {
 		return errors.New("a path in the write scope is empty")
 	}
@@ -35,11 +36,23 @@ func (c *capture) takeSeat() error {
 		}
 	}
 	for _, path := range c.absolute(s.WriteScope) {
-		if c.ledger.Check(path) == nil { // a link of an agent's does not move its scope
+		if c.ledger.Check(path) == nil { // a link that an agent made does not move its scope
 			path = fspath.Real(path)
 		}
 		c.Scope = append(c.Scope, path)
 	}
-	c.Seat, c.Origin, c.Artifacts = s, c.spec.Origin, c.spec.Artifacts
+	c.Seat = s
+	c.Origin = c.spec.Origin
+	c.Artifacts = c.spec.Artifacts
+	return nil
+}
+
+func (c *capture) takeActions() error {
+	for name, a := range c.spec.Actions {
+		if err := a.Check(name); err != nil {
+			return fmt.Errorf("cannot declare the action %.40q: %w", name, err)
+		}
+	}
+	c.Actions = c.spec.Actions
 	return nil
 }

@@ -13,7 +13,8 @@ import (
 // maxSkills keeps a briefing well under the limit on a prompt.
 const maxSkills = 12
 
-// LoadSkills reads skills from the first of these projects that has each, or else from the user's.
+// LoadSkills reads each skill from the first of these projects that has it, or else from the user's skills
+// folder.
 func LoadSkills(ids []string, projects ...string) (skills []spec.Skill, err error) {
 	for _, id := range ids {
 		id = strings.TrimSpace(id)
@@ -23,15 +24,16 @@ func LoadSkills(ids []string, projects ...string) (skills []spec.Skill, err erro
 		if slices.ContainsFunc(skills, func(s spec.Skill) bool { return s.ID == id }) {
 			continue
 		}
-		if skills = append(skills, skill.Load(skill.Roots(projects...), id)); len(skills) > maxSkills {
+		skills = append(skills, skill.Load(skill.Roots(projects...), id))
+		if len(skills) > maxSkills {
 			return nil, fmt.Errorf("an agent may have at most %d skills", maxSkills)
 		}
 	}
 	return skills, nil
 }
 
-// takeSkills keeps their text, so that an agent which edits one does not change
-// what a restart tells it, and lets the agent read their folders.
+// takeSkills stores the text of the skills, so that an agent which edits one does not change what a restart
+// tells it. It also lets the agent read their folders.
 func (c *capture) takeSkills() (err error) {
 	project := "."
 	if team := c.spec.Origin.Team; team != "" {
@@ -51,7 +53,8 @@ func (c *capture) takeSkills() (err error) {
 	return err
 }
 
-// SkillRoots is the value of skill.RootsVariable: the roots of the agent's skills, and its directory's.
+// SkillRoots returns the value of skill.RootsVariable: the folders that hold the agent's skills, and the skills
+// folder in its directory.
 func SkillRoots(r spec.Resolved) string {
 	var roots []string
 	for _, s := range r.Skills {

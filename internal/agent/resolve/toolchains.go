@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/store/trust"
 )
 
-// managerOf returns the manager's folder that holds path, and its variable.
+// managerOf returns the version manager's folder that holds path, and the variable that names that folder.
 func managerOf(ledger trust.Ledger, path string) (root, variable string) {
 	for folder, variable := range spec.VersionManagers {
 		if before, _, ok := strings.Cut(path+"/", "/"+folder+"/"); ok {

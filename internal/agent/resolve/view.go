@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/git"
 )
@@ -31,24 +32,24 @@ func (c *capture) absolute(paths []string) (all []string) {
 
 func (c *capture) makeView() (err error) {
 	env := c.secrets.Agent
-	wish := confine.Wish{
+	request := confine.Wish{
 		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
 		Private: c.private(),
 	}
 	named := slices.Concat(c.absolute(c.Harness.Read), c.Asked.Read)
-	for _, path := range slices.Concat(wish.Read, wish.Write, named) {
+	for _, path := range slices.Concat(request.Read, request.Write, named) {
 		if err := c.ledger.Check(path); err != nil {
 			return fmt.Errorf("cannot share %s: %w", path, err)
 		}
 	}
-	wish.Extra = slices.Concat(c.programPaths(), toolchains(c.ledger, env), named)
+	request.Extra = slices.Concat(c.programPaths(), toolchains(c.ledger, env), named)
 	operator := git.Operator(c.home)
 	operator.Store = git.Store(c.state.Repos())
-	c.View, err = git.Share(wish, operator)
+	c.View, err = git.Share(request, operator)
 	if err != nil {
 		return err
 	}
-	c.noteOutside(wish)
+	c.noteOutside(request)
 	for name, value := range lookup(gitIdentity) {
 		env[name] = cmp.Or(env[name], value)
 	}
@@ -70,12 +71,12 @@ func (c *capture) programPaths() []string {
 	})
 }
 
-// noteOutside records which paths of the view are there only because of the wish's Extra.
-func (c *capture) noteOutside(wish confine.Wish) {
+// noteOutside records which paths of the view are there only because of the request's Extra.
+func (c *capture) noteOutside(request confine.Wish) {
 	c.claims.outside, c.claims.fromShell = nil, nil
-	inPolicy := realPaths(append(slices.Concat(wish.Read, wish.Write), wish.Dir))
-	for _, path := range realPaths(wish.Extra) {
-		isAdded := slices.Contains(c.View.Read, path) && !under(path, inPolicy)
+	inPolicy := realPaths(append(slices.Concat(request.Read, request.Write), request.Dir))
+	for _, path := range realPaths(request.Extra) {
+		isAdded := slices.Contains(c.View.Read, path) && !spec.Under(path, inPolicy)
 		if isAdded && !slices.Contains(c.claims.outside, path) {
 			c.claims.outside = append(c.claims.outside, path)
 		}

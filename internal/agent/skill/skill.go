@@ -34,7 +34,7 @@ const RootsVariable = "BELAY_SKILLS"
 // MaxBody is how many bytes of a skill's body are kept.
 const MaxBody = 64 << 10
 
-// Roots returns the skills folder of each project, and then the user's.
+// Roots returns the skills folder of each project, and then the user's skills folder.
 func Roots(projects ...string) (roots []string) {
 	for _, project := range projects {
 		roots = append(roots, filepath.Join(project, "skills"))
@@ -47,7 +47,7 @@ func Roots(projects ...string) (roots []string) {
 
 var validID = lazy.Regexp(`^[a-z0-9][a-z0-9-]*$`)
 
-// CheckID refuses what could be a path.
+// CheckID returns an error unless id is a plain folder name.
 func CheckID(id string) error {
 	if !validID().MatchString(id) || len(id) > 255 {
 		return hint.With(fmt.Errorf("%.64q is not a skill's id", id),
@@ -56,7 +56,8 @@ func CheckID(id string) error {
 	return nil
 }
 
-// Find returns the real path of the first folder of this name that has one of these files. A link is no such folder.
+// Find returns the real path of the first folder named id that has one of these files. It ignores links to
+// folders.
 func Find(roots []string, id string, files ...string) (dir string, err error) {
 	if err := CheckID(id); err != nil {
 		return "", err
@@ -76,7 +77,8 @@ func has(dir, name string) bool {
 	return err == nil
 }
 
-// ReadText returns a little over limit bytes, at most, of a regular file that no link or ".." takes out of dir.
+// ReadText reads a regular file, which no link or ".." may take out of dir. It returns at most limit+1 bytes,
+// so that the caller can tell that the file is too long.
 func ReadText(dir, name string, limit int) (string, error) {
 	root, err := os.OpenRoot(dir)
 	var f *os.File
@@ -102,10 +104,10 @@ func ReadText(dir, name string, limit int) (string, error) {
 	return string(data), nil
 }
 
-// Lines ends each line with LF.
+// Lines converts every line ending to LF.
 var Lines = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace
 
-// Load never fails: what goes wrong is the skill's Problem.
+// Load reads a skill. It never fails: any error is stored in the skill's Problem.
 func Load(roots []string, id string) spec.Skill {
 	dir, err := Find(roots, id, File, Manifest)
 	var text string

@@ -22,11 +22,11 @@ import (
 // A Registry adds and checks the tools of a state directory.
 type Registry struct {
 	State statedir.Dir
-	// Ready is the readiness gate.
+	// Ready runs the pre-launch checks.
 	Ready func(resolve.Spec) ([]run.Check, error)
 }
 
-// A Report is how far a tool got.
+// A Report lists the steps of adding or checking a tool, up to the first that failed.
 type Report struct {
 	Name     string             `json:"name"`
 	Recipe   string             `json:"recipe"`
@@ -43,7 +43,7 @@ func (r *Report) step(name, detail string, err error) bool {
 }
 
 var (
-	// validName leaves room for what Spec adds to make an agent's name, and for a harness's prefix.
+	// validName leaves room for what SpecFor adds to make an agent's name, and for a harness's prefix.
 	validName = lazy.Regexp(`^[a-z][a-z0-9_-]{0,31}$`)
 	ownName   = lazy.Regexp(`^(status|send|read|wait|spawn|stop|receipts|ground|(hub|memory|lock)(_.*)?)$`)
 )
@@ -58,7 +58,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// Add saves a tool whose Recipe is any reference. Until every step before that has passed, it changes nothing.
+// Add checks a tool and saves it. t.Recipe may be any recipe reference. Nothing is changed unless every check
+// before the save passes.
 func (g Registry) Add(t spec.Tool) Report {
 	report := Report{Name: t.Name, Recipe: t.Recipe, Dir: t.Dir}
 	if !report.step("name", t.Name, checkName(t.Name)) {
@@ -92,7 +93,8 @@ func (g Registry) Add(t spec.Tool) Report {
 	t.Allowed = spec.Allowed{Policy: agent.Policy, Asked: agent.Asked, Harness: agent.Harness.Name}
 	replaced := false
 	// Adding a tool is the operator's consent to what its recipe grants.
-	if err = agent.Remember(); err == nil {
+	err = agent.Remember()
+	if err == nil {
 		replaced, err = save(t, g.State)
 	}
 	how := "as a new tool"
@@ -109,14 +111,15 @@ func (g Registry) Add(t spec.Tool) Report {
 // Check says whether a saved tool is callable now.
 func (g Registry) Check(t spec.Tool) Report {
 	report := Report{Name: t.Name, Recipe: t.Recipe, Dir: t.Dir, Saved: true}
-	if r, err := Open(t); report.step("recipe", t.Recipe, err) {
+	r, err := Open(t)
+	if report.step("recipe", t.Recipe, err) {
 		report.Schema = Schema(r)
 		report.Callable = report.step("callable", "now, through belay mcp", g.probe(t, r))
 	}
 	return report
 }
 
-// probe does all that a call does but start the agent.
+// probe does everything that a call of the tool does, except start the agent.
 func (g Registry) probe(t spec.Tool, r recipe.Recipe) error {
 	s, err := sample(t, r)
 	if err == nil {

@@ -33,10 +33,11 @@ func Remove(dir statedir.Dir, name string) error {
 	})
 }
 
-// save stores a tool in place of any of its name.
+// save stores a tool, replacing any tool of the same name.
 func save(t spec.Tool, dir statedir.Dir) (replaced bool, err error) {
 	err = change(dir, t.Name, func(all []spec.Tool, i int, found bool) ([]spec.Tool, error) {
-		if replaced = found; !found {
+		replaced = found
+		if !found {
 			return slices.Insert(all, i, t), nil
 		}
 		all[i] = t
@@ -45,7 +46,7 @@ func save(t spec.Tool, dir statedir.Dir) (replaced bool, err error) {
 	return replaced, err
 }
 
-// change edits the list, given where a name is or would be.
+// change edits the list of tools under its lock. edit gets the index where name is, or would be inserted.
 func change(dir statedir.Dir, name string, edit func(all []spec.Tool, i int, found bool) ([]spec.Tool, error)) error {
 	if err := dir.Make(); err != nil {
 		return err
@@ -57,7 +58,8 @@ func change(dir statedir.Dir, name string, edit func(all []spec.Tool, i int, fou
 		}
 		byName := func(t spec.Tool, name string) int { return strings.Compare(t.Name, name) }
 		i, found := slices.BinarySearchFunc(all, name, byName)
-		if all, err = edit(all, i, found); err != nil {
+		all, err = edit(all, i, found)
+		if err != nil {
 			return err
 		}
 		return atomicfile.WriteJSON(dir.Tools(), all)

@@ -42,7 +42,7 @@ func sample(t spec.Tool, r recipe.Recipe) (resolve.Spec, error) {
 	return SpecFor(t, r, values)
 }
 
-// Admit captures one of the tool's agents. It refuses one that has more than was Allowed, whoever
+// Admit resolves an agent that the tool is to start. It refuses one with more access than t.Allowed, whoever
 // edited the recipe, since a tool's caller is an agent. It also refuses any other growth that needs consent.
 func Admit(t spec.Tool, s resolve.Spec, dir statedir.Dir) (resolve.Captured, error) {
 	now, _, err := resolve.Capture(s, dir)
@@ -50,7 +50,9 @@ func Admit(t spec.Tool, s resolve.Spec, dir statedir.Dir) (resolve.Captured, err
 		return now, err
 	}
 	then := now.Grants
-	then.Policy, then.Asked, then.HarnessName = t.Allowed.Policy, t.Allowed.Asked, t.Allowed.Harness
+	then.Policy = t.Allowed.Policy
+	then.Asked = t.Allowed.Asked
+	then.HarnessName = t.Allowed.Harness
 	then.View.Read = slices.DeleteFunc(slices.Clone(then.View.Read), func(path string) bool {
 		return slices.Contains(now.Asked.Read, path) && !slices.Contains(then.Asked.Read, path)
 	})

@@ -33,7 +33,7 @@ type Result struct {
 	// SHA256 is of the text, with CRLF as LF.
 	SHA256 string `json:"sha256"`
 	ID     string `json:"id"`
-	// Repeated means that this is the result of an earlier send with the same ID.
+	// Repeated means that a prompt with the same ID was sent earlier, and this is its result.
 	Repeated bool `json:"repeated,omitempty"`
 	// Reason, Hint and the end of the Screen explain a failure.
 	Reason string   `json:"reason,omitempty"`

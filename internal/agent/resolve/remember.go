@@ -18,7 +18,8 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// A memory is a claim as it was last launched. It is kept by file, so it outlasts belay rm and needs no name.
+// A memory is a claim as it was last launched. It is keyed by file, so it outlasts belay rm and needs no agent
+// name.
 type memory struct {
 	File    string        `json:"file"`
 	Slot    string        `json:"slot,omitempty"`
@@ -28,7 +29,7 @@ type memory struct {
 	PolicyFile string `json:"policy_file,omitempty"`
 }
 
-// memories is the folder that has a file for each slot of a file.
+// memories returns the folder that holds a memory for each slot of a file.
 func memories(dir statedir.Dir, kind claimKind, file string) string {
 	return filepath.Join(trust.Of(dir).Folder("granted"), fmt.Sprint(kind, "-", trust.Key(file)))
 }
@@ -37,7 +38,7 @@ func memoryPath(dir statedir.Dir, kind claimKind, file, slot string) string {
 	return filepath.Join(memories(dir, kind, file), trust.Key(slot))
 }
 
-// Remember records that the operator has launched a recipe from Capture. The next Growth is measured from it.
+// Remember records that the operator has launched with these settings. The next Growth is measured from them.
 func (r Captured) Remember() error {
 	for _, c := range r.claims.all {
 		if err := r.remember(c); err != nil {
@@ -48,12 +49,14 @@ func (r Captured) Remember() error {
 }
 
 func (r Captured) remember(c claim) error {
-	dir, ledger := r.claims.state, trust.Of(r.claims.state)
+	dir := r.claims.state
+	ledger := trust.Of(dir)
 	if err := errors.Join(dir.Make(), ledger.Upgrade()); err != nil {
 		return err
 	}
 	m := memory{File: c.file, Slot: c.slot, Grants: c.grants}
-	m.Grants.Seat.Instructions, m.Grants.View.HomeFiles = "", nil
+	m.Grants.Seat.Instructions = ""
+	m.Grants.View.HomeFiles = nil
 	for _, source := range c.sources {
 		if !r.claims.elsewhere || c.kind != definitionClaim {
 			if err := ledger.Follow(source); err != nil {
@@ -99,8 +102,8 @@ func slotFiles(folder string) (names []string) {
 	return names
 }
 
-// RememberPolicy records the policy that a run has come to by edits of its file: a tighter one, or one that
-// the operator accepted. An agent that undoes the operator's tighter edit then needs consent for the next launch too.
+// RememberPolicy records a run's current policy after an edit that was tighter, or that the operator accepted.
+// If an agent undoes the operator's tighter edit, the next launch then needs consent too.
 func RememberPolicy(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) error {
 	if r.Sources.Policy == "" || r.Sources.Capped {
 		return nil
@@ -130,7 +133,7 @@ func (r Captured) recall(c claim) []memory {
 	if len(near) == 0 {
 		near = r.earlierRuns(c)
 	}
-	// On another host the first launch has no folder to be held to. Naming that host needed consent.
+	// On another host, a first launch has no folder to be compared with. Naming that host needed consent already.
 	if len(near) == 0 && len(c.sources) > 0 && (!r.claims.elsewhere || c.kind != definitionClaim) {
 		near = []memory{r.defaults(c)}
 	}

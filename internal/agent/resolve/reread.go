@@ -13,34 +13,42 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Reread reads the policy's files, and returns what follows for a run that has
-// the policy inForce: all that is tighter, and what is wider only if accepted.
-// An error says why an acceptance had no effect; the result holds all the same.
+// Reread reads the policy files again, for a run whose current policy is inForce. The result takes on every
+// change that is tighter, and those that are wider only if they are accepted. An error says why accept had no
+// effect; the result is still valid.
 func Reread(
 	r spec.Resolved, ledger trust.Ledger, inForce policies.Policy, accept spec.Acceptance,
 ) (e run.Ruled, err error) {
 	wanted, broken := readSources(r.Sources, ledger)
-	switch wider := inForce.Wider(wanted); {
+	wider := inForce.Wider(wanted)
+	switch {
 	case broken != nil:
-		if e.Policy, e.Error, err = inForce, broken.Error(), broken; hint.Of(broken) != "" {
+		err = broken
+		e.Policy = inForce
+		e.Error = broken.Error()
+		if hint.Of(broken) != "" {
 			e.Error += " (" + hint.Of(broken) + ")"
 		}
 	case accept.Covers(wider):
-		e.Policy, e.Accepted = wanted, len(wider) > 0
+		e.Policy = wanted
+		e.Accepted = len(wider) > 0
 	default:
-		e.Policy, e.Wider, e.ID = inForce.Tighter(wanted), wider, string(spec.AcceptanceID(wider))
+		e.Policy = inForce.Tighter(wanted)
+		e.Wider = wider
+		e.ID = string(spec.AcceptanceID(wider))
 		err = hint.With(fmt.Errorf("the policy's files no longer differ as %.20s did", accept),
 			"look again with belay policy apply %s", r.Name)
 	}
-	e.Changed, e.AtRestart = inForce.Diff(e.Policy), spec.SandboxDiff(r.Built, e.Policy.Sandbox)
+	e.Changed = inForce.Diff(e.Policy)
+	e.AtRestart = spec.SandboxDiff(r.Built, e.Policy.Sandbox)
 	if accept == "" {
 		err = nil
 	}
 	return e, err
 }
 
-// OperatorsEdit returns an Acceptance for what has become wider in a run's
-// policy file, if no agent could have made any of that edit. Otherwise it returns none.
+// OperatorsEdit returns an Acceptance for the access that an edit added to a run's policy file, if no agent
+// could have made any of that edit. Otherwise it returns "".
 func OperatorsEdit(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) spec.Acceptance {
 	ledger := trust.Of(dir)
 	if r.Sources.Policy == "" || r.Sources.Capped {
@@ -55,7 +63,7 @@ func OperatorsEdit(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) s
 	}
 	wanted, err := withBudget(r.Sources, *source.Now.Policy)
 	wider := inForce.Wider(wanted)
-	// A wider budget may come from the identity's own file, which still needs the operator's word.
+	// A wider budget may come from the identity's own file, which still needs the operator's consent.
 	isBudget := func(c policies.Change) bool {
 		return strings.HasPrefix(c.Key, "budget.") && c.Key != "budget.tokens" && exists(r.Sources.Budget)
 	}
