@@ -43,8 +43,8 @@ func exceptions(v spec.View, use func(path string, cover func(string) (mount, er
 	return err
 }
 
-// keepCovered runs until init ends. The kernel drops a mount whose file is
-// replaced from outside, as git's config is at each change, so it mounts that again.
+// keepCovered runs until init ends. The kernel drops a mount when its file is replaced from outside, as happens
+// to git's config at each change. keepCovered then mounts it again.
 func keepCovered(v spec.View, mountinfo int) {
 	const retryMillis = 10
 	for timeout := 0; ; {
@@ -63,7 +63,7 @@ func keepCovered(v spec.View, mountinfo int) {
 			}
 			return m.attach()
 		})
-		// The mount goes a moment before the new file is there.
+		// The mount disappears a moment before the new file is there, so a failure is retried.
 		if err == nil {
 			timeout = -1
 		} else {

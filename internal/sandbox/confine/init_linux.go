@@ -24,14 +24,14 @@ func init() {
 	}
 }
 
-// Init is the first process of a sandbox, with the rope as descriptor 3. It
-// returns when the agent or the keeper has ended and the tree is dead.
+// Init is the first process of a sandbox. Descriptor 3 is its connection to the keeper. It returns when the
+// agent or the keeper has ended and the tree is dead.
 func Init() error {
-	r, err := newRope(os.NewFile(3, "rope"))
+	r, err := newInitConn(os.NewFile(3, "init connection"))
 	if err != nil {
 		return fmt.Errorf("only a keeper may start an init: %w", err)
 	}
-	var o order
+	var o initRequest
 	if _, err := r.receive(&o); err != nil {
 		return err
 	}
@@ -39,11 +39,17 @@ func Init() error {
 	agent, err := launch(r, s)
 	if err != nil {
 		_, refused := errors.AsType[refusal](err)
-		_ = r.send(news{Error: err.Error(), Refused: refused})
+		_ = r.send(initReply{Error: err.Error(), Refused: refused})
 	} else {
 		done := make(chan struct{}, 2)
-		go func() { reap(r, agent); done <- struct{}{} }()
-		go func() { obey(r, agent); done <- struct{}{} }()
+		go func() {
+			reap(r, agent)
+			done <- struct{}{}
+		}()
+		go func() {
+			obey(r, agent)
+			done <- struct{}{}
+		}()
 		<-done
 	}
 	if s.Level == policies.Full {
@@ -59,20 +65,21 @@ var harmful = []os.Signal{
 	unix.SIGSYS, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
 }
 
-// launch takes init from its Setup order to a running agent.
-func launch(r *rope, s *setup) (agent int, err error) {
+// launch builds the sandbox, waits for the request to start the agent, and starts it.
+func launch(r *initConn, s *setup) (agent int, err error) {
 	c, err := prepare(s)
 	if err != nil {
 		return 0, err
 	}
-	ready := news{Ready: &c.report, Listeners: len(c.listeners)}
+	ready := initReply{Ready: &c.report, Listeners: len(c.listeners)}
 	if err := r.send(ready, slices.Concat(c.listeners, c.outer)...); err != nil {
 		return 0, err
 	}
 	closeAll(slices.Concat(c.listeners, c.outer))
-	// Caught and dropped, because the agent would inherit an ignored signal. That is slow, and now the keeper is busy.
+	// These signals are caught and dropped, because the agent would inherit an ignored signal. Setting that up is
+	// slow, so it is done now, while the keeper is busy.
 	signal.Notify(make(chan os.Signal, 1), harmful...)
-	var o order
+	var o initRequest
 	if _, err := r.receive(&o); err != nil {
 		return 0, err
 	}
@@ -82,7 +89,7 @@ func launch(r *rope, s *setup) (agent int, err error) {
 	}
 	defer unix.Close(pidfd)
 	closeAll(slices.Compact(c.inner))
-	if err := r.send(news{}, pidfd); err != nil {
+	if err := r.send(initReply{}, pidfd); err != nil {
 		return 0, err
 	}
 	_, err = r.receive(&o)
@@ -96,7 +103,7 @@ func closeAll(fds []int) {
 }
 
 // reap collects every child, and returns when the agent has ended.
-func reap(r *rope, agent int) {
+func reap(r *initConn, agent int) {
 	for {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED|unix.WALL, nil)
@@ -105,21 +112,21 @@ func reap(r *rope, agent int) {
 			return
 		case pid != agent:
 		case status.Exited():
-			_ = r.send(news{Exit: &Exit{Code: status.ExitStatus()}})
+			_ = r.send(initReply{Exit: &Exit{Code: status.ExitStatus()}})
 			return
 		case status.Signaled():
-			_ = r.send(news{Exit: &Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}})
+			_ = r.send(initReply{Exit: &Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}})
 			return
 		default:
-			_ = r.send(news{Suspended: new(status.Stopped())})
+			_ = r.send(initReply{Suspended: new(status.Stopped())})
 		}
 	}
 }
 
-// obey follows orders until the rope ends.
-func obey(r *rope, agent int) {
+// obey serves the keeper's requests until the connection is closed.
+func obey(r *initConn, agent int) {
 	for {
-		var o order
+		var o initRequest
 		if _, err := r.receive(&o); err != nil {
 			return
 		}
@@ -128,7 +135,8 @@ func obey(r *rope, agent int) {
 		}
 		if o.Busy {
 			tree, _ := proc.Descendants(os.Getpid())
-			_ = r.send(news{Busy: new(slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Busy }))})
+			busy := slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Busy })
+			_ = r.send(initReply{Busy: &busy})
 		}
 	}
 }

@@ -39,7 +39,8 @@ func landlockABI(limit int) int {
 
 // usableABI returns the Landlock version for the level, or why the level is refused.
 func (s *setup) usableABI() (int, error) {
-	switch abi := landlockABI(s.MaxABI); {
+	abi := landlockABI(s.MaxABI)
+	switch {
 	case s.Level == policies.None:
 		return 0, nil
 	case s.Level == policies.Full && abi < abiRename:
@@ -62,7 +63,7 @@ type ruleset struct {
 }
 
 // landlockRules makes the ruleset that confine enforces.
-func (c *cell) landlockRules(abi int, door uint16) (int, error) {
+func (c *initState) landlockRules(abi int, door uint16) (int, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1}
 	for since, right := range map[int]uint64{
 		abiRename:   unix.LANDLOCK_ACCESS_FS_REFER,
@@ -88,7 +89,7 @@ func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 	r := ruleset{fd: fd, handled: attr.Handled_access_fs}
 	inside := c.inside(c.Level)
 	if c.Level == policies.Full {
-		// Mounts alone would show, for a moment, the /etc/shadow that a new password makes.
+		// With mounts alone, a new /etc/shadow would be visible for a moment after a password is changed.
 		r.hidden = slices.DeleteFunc(slices.Clone(c.View.Hide), func(path string) bool { return !fspath.Within(path, etc) })
 		return fd, errors.Join(r.allow(mayRead, "/"), r.allow(mayUse, "/dev"),
 			r.allow(mayWrite, slices.Concat(scratch, c.View.Write, []string{inside.Home})...))
@@ -98,7 +99,7 @@ func (c *cell) landlockRules(abi int, door uint16) (int, error) {
 	if c.tty != "" {
 		err = errors.Join(err, r.allow(mayUse, c.tty))
 	}
-	if c.broker != nil {
+	if c.proxy != nil {
 		_ = r.allow(mayUse, fspath.Real("/dev/ptmx")) // a host may have none
 	}
 	r.hidden = c.View.Hide
@@ -169,6 +170,7 @@ func enforceLandlock(ruleset int) error {
 	return err
 }
 
+// result turns the values of a raw system call into a value and an error.
 func result(value, _ uintptr, errno unix.Errno) (int, error) {
 	if errno != 0 {
 		return -1, errno

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// rootAlias is the uid and gid inside of an agent that root started.
+// rootAlias is the uid and gid that an agent has inside its sandbox if root started it.
 const rootAlias = 1000
 
-// isolate asks for level full's namespaces, and for what init needs to furnish them.
+// isolate asks for the namespaces of level full, and for the capabilities that init needs to set them up.
 func isolate(a *syscall.SysProcAttr) {
 	a.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
 		unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
@@ -30,7 +30,7 @@ func namespacesRefused(errno syscall.Errno) bool {
 	return slices.Contains(refusals, errno)
 }
 
-// enterNamespaces furnishes the namespaces that init was born in.
+// enterNamespaces sets up the namespaces that init was started in.
 func enterNamespaces(s *setup) error {
 	// AppArmor lets the namespaces be made, and then refuses their first use.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {

@@ -5,10 +5,17 @@ package confine
 import (
 	"context"
 	"errors"
+
+	"github.com/belay/belay/internal/model/run"
 )
 
 // Init needs Linux.
 func Init() error { return errors.ErrUnsupported }
 
 // Reap needs Linux.
-func (Tree) Reap(context.Context) error { return errors.ErrUnsupported }
+func Reap(run.Tree, context.Context) error { return errors.ErrUnsupported }
+
+// Try needs Linux.
+func Try(context.Context, Spec) (run.SandboxReport, error) {
+	return run.SandboxReport{}, errors.ErrUnsupported
+}

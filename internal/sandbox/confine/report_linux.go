@@ -20,9 +20,10 @@ const (
 
 // describe sorts the protections into those that hold and those that do not.
 // The names are those of the table in docs/security.md.
-func describe(level policies.Level, abi int, brokered bool, v spec.View) run.SandboxReport {
+func describe(level policies.Level, abi int, proxied bool, v spec.View) run.SandboxReport {
 	r := run.SandboxReport{Level: level, LandlockABI: abi, Enforced: []string{}, Missing: []string{}}
-	full, confined := level == policies.Full, level >= policies.Landlock
+	full := level == policies.Full
+	confined := level >= policies.Landlock
 	nested := func(paths []string) bool {
 		return slices.ContainsFunc(paths, func(p string) bool { return spec.Under(p, v.Write) })
 	}
@@ -40,7 +41,7 @@ func describe(level policies.Level, abi int, brokered bool, v spec.View) run.San
 		// Programs make sockets in /tmp at any time, so those cannot all be hidden.
 		{"sockets", confined && (!full || !v.Shows("/tmp")), "the agent can connect to its user's Unix sockets"},
 		{"ports", full || abi >= abiTCP, "the agent can connect to any TCP port"},
-		{"addresses", full || brokered, "an allowed port is reachable on any address"},
+		{"addresses", full || proxied, "an allowed port is reachable on any address"},
 		{"listeners", full, "the agent's own servers are reachable from outside"},
 		{"signals", full || abi >= abiScopes, "the agent can signal its user's processes"},
 		{"tracing", confined, "the agent can trace its user's processes, and read their environment"},
@@ -61,10 +62,10 @@ func describe(level policies.Level, abi int, brokered bool, v spec.View) run.San
 	}
 	// What ordinary work can do at level full, and not here.
 	r.Missing = append(r.Missing, "own-ipc: the agent has no Unix sockets, UDP, /dev/shm or /tmp of its own, only $TMPDIR")
-	if !brokered {
+	if !proxied {
 		r.Missing = append(r.Missing, "own-terminals: the agent cannot open a new PTY")
 	}
-	if !brokered && abi >= abiTCP {
+	if !proxied && abi >= abiTCP {
 		r.Missing = append(r.Missing,
 			`own-ports: the agent reaches a server of its own only if the policy allows "localhost:PORT"`)
 	}

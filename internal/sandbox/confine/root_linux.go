@@ -78,6 +78,7 @@ func buildRoot(s *setup) error {
 	return unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: readOnly})
 }
 
+// plan returns the mounts of the new root. It copies the host's trees, but attaches nothing.
 func plan(s *setup) (mounts []mount, err error) {
 	bind := func(source, target string, attrs uint64) {
 		tree, copyErr := copyTree(source, 0, attrs)
@@ -167,8 +168,11 @@ func (m mount) attach() error {
 	if _, err := os.Lstat(m.target); err != nil {
 		if isDir {
 			err = os.MkdirAll(m.target, 0o755)
-		} else if err = os.MkdirAll(filepath.Dir(m.target), 0o755); err == nil {
-			err = os.WriteFile(m.target, nil, 0o644)
+		} else {
+			err = os.MkdirAll(filepath.Dir(m.target), 0o755)
+			if err == nil {
+				err = os.WriteFile(m.target, nil, 0o644)
+			}
 		}
 		if err != nil {
 			return err
@@ -194,8 +198,11 @@ func overlayEtc(s *setup) error {
 		if _, err := os.Stat(target); err != nil {
 			continue
 		}
-		err := errors.Join(os.WriteFile(source, []byte(text), 0o644), unix.Mount(source, target, "", unix.MS_BIND, ""),
-			unix.MountSetattr(unix.AT_FDCWD, target, 0, &unix.MountAttr{Attr_set: readOnly}))
+		err := errors.Join(
+			os.WriteFile(source, []byte(text), 0o644),
+			unix.Mount(source, target, "", unix.MS_BIND, ""),
+			unix.MountSetattr(unix.AT_FDCWD, target, 0, &unix.MountAttr{Attr_set: readOnly}),
+		)
 		if err != nil {
 			return fmt.Errorf("cannot mount %s: %w", target, err)
 		}

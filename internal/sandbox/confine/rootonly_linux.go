@@ -9,9 +9,9 @@ import (
 
 const etc = "/etc"
 
-// rootOnly lists what under dir only its owner or group may read. An agent that
-// root started is that owner, whatever its uid inside, so these must be hidden.
-// Every start waits for this walk, so it looks up names in the open directory.
+// rootOnly lists the files under dir that only their owner or group may read. An agent that root started is
+// that owner, whatever its uid inside, so these must be hidden. Every start waits for this walk, so for speed
+// it looks names up in the open directory.
 func rootOnly(dir string) (found []string) {
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

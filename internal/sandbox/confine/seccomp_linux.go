@@ -27,11 +27,12 @@ func verdict(v uint32) filter { return filter{{Code: unix.BPF_RET | unix.BPF_K, 
 
 func fail(errno unix.Errno) filter { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
-// when runs then if the field, masked, is one of values; unless, if it is none.
+// when runs then if the masked field is one of values.
 func when(field, mask uint32, values []uint32, then ...filter) filter {
 	return branch(field, mask, values, true, slices.Concat(then...))
 }
 
+// unless runs then if the masked field is none of values.
 func unless(field, mask uint32, values []uint32, then ...filter) filter {
 	return branch(field, mask, values, false, slices.Concat(then...))
 }
@@ -55,6 +56,7 @@ func branch(field, mask uint32, values []uint32, onMatch bool, then filter) filt
 
 const whole = ^uint32(0)
 
+// calls returns a function that applies a filter to these system calls only.
 func calls(numbers ...uint32) func(...filter) filter {
 	if len(numbers) == 0 {
 		return func(...filter) filter { return nil }
@@ -62,11 +64,13 @@ func calls(numbers ...uint32) func(...filter) filter {
 	return func(then ...filter) filter { return when(syscallNumber, whole, numbers, then...) }
 }
 
+// flagged runs then if argument n has the flag set.
 func flagged(n, flag uint32, then filter) filter {
 	return when(argument(n), flag, []uint32{flag}, then)
 }
 
-func (c *cell) program(arch uint32) filter {
+// program returns the whole filter for the agent.
+func (c *initState) program(arch uint32) filter {
 	deny := fail(unix.EPERM)
 	const x32 = 0x40000000
 	f := slices.Concat(
@@ -95,13 +99,14 @@ func (c *cell) program(arch uint32) filter {
 	if c.Root {
 		f = append(f, noSetID()...)
 	}
-	if c.broker != nil {
-		f = append(f, brokered()...)
+	if c.proxy != nil {
+		f = append(f, proxiedCalls()...)
 	}
 	return append(f, verdict(unix.SECCOMP_RET_ALLOW)...)
 }
 
-// sharedHost closes what namespaces would have, and Landlock does not.
+// sharedHost is the filter for a sandbox without namespaces. It blocks what namespaces would isolate and
+// Landlock does not.
 func sharedHost() filter {
 	deny := fail(unix.EACCES)
 	const socketType = 0xf
@@ -142,7 +147,7 @@ func noTruncation() filter {
 	})...)
 }
 
-// noSetID keeps an agent whose files are root's from leaving one that makes others root.
+// noSetID keeps an agent whose files belong to root from creating a setuid or setgid file.
 func noSetID() filter {
 	mode := func(n uint32) filter {
 		return unless(argument(n), unix.S_ISUID|unix.S_ISGID, []uint32{0}, fail(unix.EPERM))
@@ -156,24 +161,25 @@ func noSetID() filter {
 }
 
 // enforceSeccomp filters the calling thread alone.
-func (c *cell) enforceSeccomp() error {
+func (c *initState) enforceSeccomp() error {
 	arch, ok := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !ok {
 		return errors.New("belay has no filter for " + runtime.GOARCH)
 	}
-	fd, err := install(c.program(arch), c.broker != nil)
-	if err == nil && c.broker != nil {
-		c.broker.fd = fd
-		go c.broker.serve()
+	fd, err := install(c.program(arch), c.proxy != nil)
+	if err == nil && c.proxy != nil {
+		c.proxy.fd = fd
+		go c.proxy.serve()
 	}
 	return err
 }
 
-// install returns the descriptor on which a broker listens, if there is to be one.
-func install(f filter, brokered bool) (int, error) {
+// install applies a filter to the calling thread. If proxied is set, it returns the descriptor on which the
+// syscallProxy receives calls.
+func install(f filter, proxied bool) (int, error) {
 	var flags uintptr
-	if brokered {
-		// Once the broker has a call, a signal must not make the agent repeat it.
+	if proxied {
+		// Once the proxy has a call, a signal must not make the agent repeat it.
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
 	prog := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// SpecFor describes the sandbox of the agent with this name, but for the run's own files and terminal.
+// SpecFor describes the sandbox of the agent with this name. The caller adds the run's own files and terminal.
 func SpecFor(g spec.Grants, name string, network policies.Network) Spec {
 	return Spec{
 		Min: g.Built.Level, Max: g.Built.MaxLevel, MaxABI: g.Built.MaxABI, View: g.View,
@@ -24,7 +24,7 @@ const InitCommand = "__init"
 type Spec struct {
 	// The strongest level that works from Min to Max is used.
 	Min, Max policies.Level
-	// MaxABI, if not zero, holds Landlock down to an older kernel's.
+	// MaxABI, if not zero, limits Landlock to the version of an older kernel.
 	MaxABI int
 	// OpenNetwork accepts a kernel that cannot filter the network.
 	OpenNetwork bool
@@ -33,7 +33,7 @@ type Spec struct {
 	// Home is the private home on the host, and Temp the private temp directory
 	// below level full, which the caller removes.
 	Home, Temp string
-	// Executable is belay's own.
+	// Executable is the path of belay.
 	Executable string
 	Hostname   string
 	// Loopback are the host's loopback ports that the agent may reach.
@@ -42,15 +42,15 @@ type Spec struct {
 	Terminal *Size
 }
 
-// Size is a terminal's.
+// Size is the size of a terminal.
 type Size struct{ Cols, Rows uint16 }
 
-// Inside is where the agent finds its own things.
+// Inside holds the paths of the agent's home, its temp directory and belay, as the agent sees them.
 type Inside struct {
 	Home, Temp, Executable string
 }
 
-// Command is the agent's.
+// Command is the agent's program, with its arguments and environment.
 type Command struct {
 	Path string
 	Argv []string

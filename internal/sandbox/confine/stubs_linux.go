@@ -15,8 +15,8 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// A stub is a Guard's file, with a shared lock on it. Removing the file would
-// free its name in every sandbox, so only the last run that uses it does that.
+// A stub is the file that was created for a spec.Guard, with a shared lock on it. Removing the file would free
+// its name in every sandbox, so only the last run that uses it does that.
 type stub struct {
 	spec.Guard
 	dir  *os.Root
@@ -51,12 +51,14 @@ func (s *stub) make(write string) error {
 	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return err
 	}
-	if s.dir, err = root.OpenRoot(filepath.Dir(name)); err != nil {
+	s.dir, err = root.OpenRoot(filepath.Dir(name))
+	if err != nil {
 		return err
 	}
 	// Another run may be removing it just now.
 	for range 50 {
-		if err = s.hold(); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EWOULDBLOCK) {
+		err = s.hold()
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EWOULDBLOCK) {
 			break
 		}
 		time.Sleep(time.Millisecond)
@@ -64,20 +66,24 @@ func (s *stub) make(write string) error {
 	return err
 }
 
+// hold creates the file if it is missing, and takes a shared lock on it.
 func (s *stub) hold() (err error) {
 	name := filepath.Base(s.Path)
 	if _, err := s.dir.Lstat(name); err != nil {
 		// Git must never see it half written.
 		draft := name + ".belay-" + rand.Text()
-		if err = s.dir.WriteFile(draft, []byte(s.Stub), 0o644); err == nil {
+		err = s.dir.WriteFile(draft, []byte(s.Stub), 0o644)
+		if err == nil {
 			err = s.dir.Link(draft, name)
 		}
-		if _ = s.dir.Remove(draft); err != nil && !errors.Is(err, fs.ErrExist) {
+		_ = s.dir.Remove(draft)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
 	_ = s.file.Close()
-	if s.file, err = s.dir.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
+	s.file, err = s.dir.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
 		return err
 	}
 	return s.lock(unix.LOCK_SH)
@@ -95,13 +101,16 @@ func (s *stub) lock(how int) error {
 	return nil
 }
 
+// release removes the file, if no other run holds it and its text is unchanged.
 func (s *stub) release() {
 	if s.file != nil && s.lock(unix.LOCK_EX) == nil {
-		if text, _ := io.ReadAll(io.LimitReader(s.file, int64(len(s.Stub))+1)); string(text) == s.Stub {
+		text, _ := io.ReadAll(io.LimitReader(s.file, int64(len(s.Stub))+1))
+		if string(text) == s.Stub {
 			_ = s.dir.Remove(filepath.Base(s.Path))
 		}
 	}
-	if _ = s.file.Close(); s.dir != nil {
+	_ = s.file.Close()
+	if s.dir != nil {
 		_ = s.dir.Close()
 	}
 }
@@ -116,7 +125,7 @@ func openRoot(dir string) (*os.Root, error) {
 	return os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", fd))
 }
 
-// furnishHome replaces whatever the agent left at the names of its HomeFiles.
+// furnishHome writes the view's HomeFiles, replacing whatever the agent left under those names.
 func furnishHome(home string, files map[string]string) error {
 	root, err := os.OpenRoot(home)
 	if err != nil {
@@ -125,7 +134,7 @@ func furnishHome(home string, files map[string]string) error {
 	defer root.Close()
 	for name, text := range files {
 		if root.MkdirAll(filepath.Dir(name), 0o700) != nil || root.RemoveAll(name) != nil {
-			continue // the agent has put a thing of its own in the way
+			continue // the agent has put something in the way
 		}
 		if err := root.WriteFile(name, []byte(text), 0o600); err != nil {
 			return err

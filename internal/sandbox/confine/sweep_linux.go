@@ -32,7 +32,7 @@ func adoptOrphans() (uint64, error) {
 	return own/2 + rand.Uint64N(own/2), nil
 }
 
-// markOf reads /proc rather than asking prlimit, which refuses a process whose ids differ.
+// markOf returns a process's mark. It reads /proc, because prlimit refuses a process whose ids differ.
 func markOf(pid int) uint64 {
 	limits, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
 	_, rest, _ := strings.Cut(string(limits), "Max file locks")
@@ -48,8 +48,8 @@ func below(pid int) func() ([]proc.Process, error) {
 	return func() ([]proc.Process, error) { return proc.Descendants(pid) }
 }
 
-// sweep kills the chosen processes of a list, until two looks in a row find
-// none: one look can miss a process that forks and exits while it is taken.
+// sweep kills the chosen processes of a list, until two scans in a row find none. One scan can miss a process
+// that forks and exits while it is made.
 func sweep(ctx context.Context, list func() ([]proc.Process, error), chosen func(proc.Process) bool) error {
 	for clean := 0; clean < 2; clean++ {
 		found, err := list()

@@ -32,7 +32,7 @@ type Private struct {
 	Hideable bool
 }
 
-// Wish is what a View should hold. All its paths are absolute.
+// Wish lists what a View should hold. All its paths are absolute.
 type Wish struct {
 	Dir         string
 	Read, Write []string
@@ -51,7 +51,8 @@ func NewView(w Wish) (spec.View, error) {
 		private[i].Path = fspath.Real(p.Path)
 	}
 	var err error
-	if v.Dir, err = grant(&v, w.Dir, private); err != nil {
+	v.Dir, err = grant(&v, w.Dir, private)
+	if err != nil {
 		return spec.View{}, hint.With(fmt.Errorf("cannot use %s as the agent's directory: %w", w.Dir, err),
 			"%s", cmp.Or(hint.Of(err), "cd to a project's directory, or name one with --dir"))
 	}
@@ -123,6 +124,7 @@ func covered(path string, private []Private) bool {
 	})
 }
 
+// grant returns the real path of given, and notes the links on the way in v. It refuses a private path.
 func grant(v *spec.View, given string, private []Private) (string, error) {
 	path, err := fspath.Resolve(given, v.Links)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

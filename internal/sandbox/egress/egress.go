@@ -19,16 +19,16 @@ const dialTimeout = 15 * time.Second
 
 // A Gate makes the connections that a policy allows.
 type Gate struct {
-	// Network returns the rules in force.
+	// Network returns the current rules.
 	Network func() policies.Network
 	// Closed says why a host is refused whatever those rules allow, or returns "". It may be nil.
 	Closed func(host string, port uint16) string
-	// Refused is told of each connection that they do not allow.
+	// Refused is called for each connection that is not allowed.
 	Refused func(run.Refusal)
 	// Resolve looks a name up, outside the sandbox.
 	Resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	// Upstream returns the operator's own proxy for a URL, or nil for none. It may
-	// be nil. Its errors and its proxies' passwords reach no error of the Gate's.
+	// Upstream returns the operator's own proxy for a URL, or nil for none. It may be nil. The Gate's errors never
+	// include Upstream's errors, or a proxy's password.
 	Upstream func(*url.URL) (*url.URL, error)
 	// Trusted lets an allowed name resolve to any address, for names that the operator chose.
 	Trusted bool
@@ -40,8 +40,8 @@ type Gate struct {
 	roots *x509.CertPool
 }
 
-// Dial connects to "host:port", or returns a Refusal. Through an upstream proxy
-// it is a tunnel: by the one for http on port 80, and the one for https on any other.
+// Dial connects to "host:port", or returns a run.Refusal. If there is an upstream proxy, Dial tunnels through
+// it. It uses the proxy for http on port 80, and the proxy for https on any other.
 func (g *Gate) Dial(ctx context.Context, _, target string) (net.Conn, error) {
 	scheme := "https"
 	if strings.HasSuffix(target, ":80") {
@@ -54,8 +54,7 @@ func (g *Gate) Dial(ctx context.Context, _, target string) (net.Conn, error) {
 	return g.open(ctx, r)
 }
 
-// Recheck cuts the open connections that the rules in force no longer allow,
-// and reports each as refused.
+// Recheck cuts the open connections that the current rules no longer allow, and reports each as refused.
 func (g *Gate) Recheck() {
 	for key := range g.conns.Range {
 		_ = g.recheck(key.(*conn))
@@ -67,7 +66,8 @@ func (g *Gate) recheck(c *conn) error {
 	if !refused {
 		return nil
 	}
-	if _, open := g.conns.LoadAndDelete(c); open {
+	_, open := g.conns.LoadAndDelete(c)
+	if open {
 		g.Refused(refusal)
 		_ = c.Close()
 	}

@@ -33,7 +33,8 @@ func (g *Gate) Proxy() http.Handler {
 	})
 }
 
-// requests keeps no connection, so that each request meets the rules in force.
+// requests is a RoundTripper that keeps no connection open, so that each request is checked against the current
+// rules.
 type requests struct{ *Gate }
 
 func (g requests) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -47,7 +48,8 @@ func (g requests) RoundTrip(request *http.Request) (*http.Response, error) {
 		MaxResponseHeaderBytes: maxReplyHeaders,
 	}
 	// Many proxies give tunnels to port 443 only.
-	if r.relay = r.via != nil && request.URL.Scheme == "http"; r.relay {
+	r.relay = r.via != nil && request.URL.Scheme == "http"
+	if r.relay {
 		return relay(t, r.via, request)
 	}
 	return t.RoundTrip(request)
@@ -96,17 +98,22 @@ func (g *Gate) Forward(ctx context.Context, l net.Listener) {
 		}
 		go func() {
 			defer inside.Close()
-			if outside, err := g.Dial(ctx, "tcp", l.Addr().String()); err == nil {
-				defer outside.Close()
-				splice(ctx, inside, outside)
+			outside, err := g.Dial(ctx, "tcp", l.Addr().String())
+			if err != nil {
+				return
 			}
+			defer outside.Close()
+			splice(ctx, inside, outside)
 		}()
 	}
 }
 
 // splice copies both ways, passing each side's end of input on to the other.
 func splice(ctx context.Context, a, b net.Conn) {
-	cut := func() { _, _ = a.Close(), b.Close() }
+	cut := func() {
+		_ = a.Close()
+		_ = b.Close()
+	}
 	defer context.AfterFunc(ctx, cut)()
 	pour := func(dst, src net.Conn) {
 		if _, err := io.Copy(dst, src); err != nil || closeWrite(dst) != nil {

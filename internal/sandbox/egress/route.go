@@ -22,20 +22,20 @@ const proxiedLookup = 2 * time.Second
 
 // A route is a way to a target.
 type route struct {
-	// target is host and port, in their one spelling.
+	// target is the host and port, in canonical form.
 	target, host string
 	port         uint16
 	// addrs are those that the connection may lead to.
 	addrs []netip.Addr
-	// via is the upstream proxy, if any. With relay it takes the request itself,
-	// and without it is asked for a tunnel.
+	// via is the upstream proxy, if any. If relay is set, the proxy is sent the request itself. Otherwise it is
+	// asked for a tunnel.
 	via   *url.URL
 	relay bool
-	// trusted is the Gate's.
+	// trusted is copied from Gate.Trusted.
 	trusted bool
 }
 
-// refusal says what the rules have against a route, if anything.
+// refusal reports whether the rules refuse a route, and why.
 func (g *Gate) refusal(r route, n policies.Network) (_ run.Refusal, refused bool) {
 	if g.Closed != nil {
 		if why := g.Closed(r.host, r.port); why != "" {
@@ -81,22 +81,25 @@ func (g *Gate) plan(ctx context.Context, scheme, target string) (route, error) {
 	if err != nil || port == 0 || host[0] == '*' {
 		return route{}, run.Refusal{Target: fmt.Sprintf("%.100q", target), Why: "that is not a host and port"}
 	}
-	r, network := route{target: rule.String(), host: host, port: uint16(port), trusted: g.Trusted}, g.Network()
-	// This comes before the lookup, which would itself carry the name out.
+	r := route{target: rule.String(), host: host, port: uint16(port), trusted: g.Trusted}
+	network := g.Network()
+	// Check the name before the lookup, because a lookup would itself send the name out.
 	if refusal, refused := g.refusal(r, network); refused {
 		return route{}, refusal
 	}
-	if r.via, err = g.upstream(scheme, r.target); err != nil {
+	r.via, err = g.upstream(scheme, r.target)
+	if err != nil {
 		return route{}, err
 	}
-	if r.addrs, err = g.lookup(ctx, r); err != nil {
+	r.addrs, err = g.lookup(ctx, r)
+	if err != nil {
 		if r.via == nil || disguised().MatchString(host) {
 			return route{}, err
 		}
 		return r, nil
 	}
 	if !slices.ContainsFunc(r.addrs, func(a netip.Addr) bool { return !a.IsLoopback() }) {
-		r.via = nil // the upstream's loopback is another
+		r.via = nil // the upstream proxy's loopback is not this host's
 	}
 	// The gate can keep to the allowed addresses. An upstream might choose any.
 	allowed := slices.DeleteFunc(slices.Clone(r.addrs), func(a netip.Addr) bool { return !r.mayReach(network, a) })
@@ -143,7 +146,8 @@ var special = []netip.Prefix{
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 func public(addr netip.Addr) bool {
-	if addr = addr.WithZone(""); nat64.Contains(addr) {
+	addr = addr.WithZone("")
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	for _, p := range special {

@@ -46,10 +46,12 @@ func (g *Gate) dialUpstream(ctx context.Context, r route) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the upstream proxy: %w", err)
 	}
-	c, keep := raw, context.AfterFunc(ctx, func() { _ = raw.Close() })
+	c := raw
+	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
 	if r.via.Scheme == "https" {
 		secure := tls.Client(raw, &tls.Config{ServerName: r.via.Hostname(), RootCAs: g.roots})
-		c, err = secure, secure.Handshake()
+		c = secure
+		err = secure.Handshake()
 	}
 	if err == nil && !r.relay {
 		err = askTunnel(c, r)
@@ -64,7 +66,8 @@ func (g *Gate) dialUpstream(ctx context.Context, r route) (net.Conn, error) {
 	return c, nil
 }
 
-// askTunnel quotes nothing of the answer, which may repeat the request and its password.
+// askTunnel sends CONNECT to the upstream proxy. Its errors quote nothing of the answer, which may repeat the
+// request and its password.
 func askTunnel(c net.Conn, r route) error {
 	request := &http.Request{
 		Method: http.MethodConnect,

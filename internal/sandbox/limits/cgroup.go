@@ -22,8 +22,8 @@ import (
 const (
 	// prefix begins the name of every tree's cgroup, and Cleanup touches no other.
 	prefix = "belay-"
-	// initThreads is the room left for init, which dies if it is refused a thread.
-	// What init does not use of it, a look takes back.
+	// initThreads is the room left for init, which dies if it is refused a thread. The periodic check keeps the
+	// agent from using what init leaves of it.
 	initThreads = 16
 	// maxTasks is the most that pids.max takes.
 	maxTasks = 1 << 22
@@ -37,12 +37,13 @@ func ownCgroups() (memory, pids cgroup) {
 	return locate(string(membership), string(mounts), "memory"), locate(string(membership), string(mounts), "pids")
 }
 
-// locate finds a process's cgroup for a controller. One that v1 has, v2 lacks.
+// locate finds a process's cgroup for a controller. A controller that is on cgroup v1 is missing from v2.
 func locate(membership, mounts, controller string) cgroup {
 	has := func(list string) bool { return slices.Contains(strings.Split(list, ","), controller) }
 	var mechanism, path string
 	for line := range strings.SplitSeq(membership, "\n") {
-		switch f := strings.SplitN(line, ":", 3); {
+		f := strings.SplitN(line, ":", 3)
+		switch {
 		case len(f) < 3:
 		case has(f[1]):
 			mechanism, path = Cgroup1, f[2]
@@ -66,7 +67,7 @@ func locate(membership, mounts, controller string) cgroup {
 	return cgroup{}
 }
 
-// enter moves init to a new cgroup below own. It returns none if the host does not let it.
+// enter moves init to a new cgroup below own. It returns the zero cgroup if the host does not allow that.
 func (g *Guard) enter(own cgroup, name string) cgroup {
 	if own.dir == "" || own.mechanism == Cgroup2 && !own.delegate(g.init.PID) {
 		return cgroup{}
@@ -87,9 +88,9 @@ func (g *Guard) enter(own cgroup, name string) cgroup {
 // mkdir is a variable so that a test can fill a directory as the kernel would.
 var mkdir = func(dir string) error { return os.Mkdir(dir, 0o755) }
 
-// delegate reports whether the children of a v2 cgroup have both controllers,
-// and gives them those if it holds none but this process and init. Only an empty
-// cgroup can, so the two step down into a leaf, which goes when its parent does.
+// delegate reports whether the children of a v2 cgroup have the memory and pids controllers. If not, it enables
+// them, provided that the cgroup holds only this process and init. Only an empty cgroup can enable controllers,
+// so the two processes move into a leaf, which is removed with its parent.
 func (c cgroup) delegate(init int) bool {
 	both := func(file string) bool {
 		words := c.words(file)
@@ -110,7 +111,8 @@ func (c cgroup) delegate(init int) bool {
 	if move(leaf) == nil && c.write("cgroup.subtree_control", "+memory +pids") == nil {
 		return true
 	}
-	_, _ = move(c), syscall.Rmdir(leaf.dir)
+	_ = move(c)
+	_ = syscall.Rmdir(leaf.dir)
 	return false
 }
 
@@ -121,8 +123,8 @@ func (c cgroup) holds(limit int64) run.Limit {
 	return run.Limit{Limit: limit, Mechanism: cmp.Or(c.mechanism, Watchdog)}
 }
 
-// limitMemory covers swap where the kernel accounts for it. Over means that the
-// tree holds more already, for which v2 kills and v1 refuses the limit.
+// limitMemory sets the memory limit, which covers swap if the kernel accounts for it. over means that the tree
+// already holds more: v1 then refuses the limit, where v2 would kill.
 func (c cgroup) limitMemory(bytes int64) (over bool, err error) {
 	optional := func(file string, value any) error {
 		if err := c.write(file, value); !errors.Is(err, fs.ErrNotExist) {
@@ -136,7 +138,8 @@ func (c cgroup) limitMemory(bytes int64) (over bool, err error) {
 	case c.mechanism == Cgroup2:
 		err = errors.Join(optional("memory.swap.max", 0), c.write("memory.max", bytes))
 	case c.mechanism == Cgroup1:
-		// A cgroup inherits "hang rather than kill", and the limit with swap may never be the lower.
+		// A cgroup inherits "hang rather than kill", so that is switched off. The limit with swap may never be the
+		// lower of the two.
 		const withSwap = "memory.memsw.limit_in_bytes"
 		bytes = cmp.Or(bytes, -1)
 		err = errors.Join(
@@ -169,7 +172,7 @@ func (c cgroup) oomKills() (int64, error) {
 	return sum(filepath.Join(c.dir, "memory.events"), "oom_kill")
 }
 
-// tasks returns how many there are, and how many forks the kernel has refused.
+// tasks returns the number of processes and threads, and how many forks the kernel has refused.
 func (c cgroup) tasks() (n int, refused int64, err error) {
 	n, _ = strconv.Atoi(strings.Join(c.words("pids.current"), ""))
 	refused, err = sum(filepath.Join(c.dir, "pids.events"), "max")
@@ -190,12 +193,13 @@ func (c cgroup) write(file string, value any) error {
 	return errors.Join(err, f.Close())
 }
 
-// remove kills what is in a cgroup until the kernel lets it go.
+// remove kills the processes in a cgroup until the kernel lets it be removed.
 func remove(ctx context.Context, dir string) error {
 	if !strings.HasPrefix(filepath.Base(dir), prefix) {
-		return errors.New("it is not belay's")
+		return errors.New("belay did not create it")
 	}
-	for c := (cgroup{dir: dir}); ; time.Sleep(5 * time.Millisecond) {
+	c := cgroup{dir: dir}
+	for {
 		err := syscall.Rmdir(dir)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -208,9 +212,10 @@ func remove(ctx context.Context, dir string) error {
 			pid, _ := strconv.Atoi(word)
 			found[word], _ = proc.Find(pid)
 		}
-		// A pid that is still listed after it was identified was no stranger's.
+		// A pid that is still listed after it was identified has not been reused by another process.
 		for _, word := range c.words("cgroup.procs") {
 			_ = found[word].Signal(syscall.SIGKILL)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }

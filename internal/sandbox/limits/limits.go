@@ -43,8 +43,8 @@ type Guard struct {
 	cause  string
 }
 
-// Apply limits all that init will start. The name goes into that of the cgroup.
-// With no limits it makes nothing and starts nothing.
+// Apply limits every process that init will start. name becomes part of the cgroup's name. With no limits,
+// Apply creates nothing and starts nothing.
 func Apply(name string, init proc.ID, l Limits) (*Guard, error) {
 	return apply(name, init, l, ownCgroups)
 }
@@ -59,7 +59,8 @@ func apply(name string, init proc.ID, l Limits, own func() (memory, pids cgroup)
 	}
 	memory, pids := own()
 	g.memory = g.enter(memory, name)
-	if g.pids = g.memory; pids != memory {
+	g.pids = g.memory
+	if pids != memory {
 		g.pids = g.enter(pids, name)
 	}
 	if err := g.Set(l); err != nil {
@@ -68,9 +69,9 @@ func apply(name string, init proc.ID, l Limits, own func() (memory, pids cgroup)
 	return g, nil
 }
 
-// Set replaces the limits. A tree that is already over one has exceeded it. If
-// Apply was given none, the watchdog holds them: a cgroup would not count the
-// memory that a running tree brought with it.
+// Set replaces the limits. A tree that is already over a new limit has exceeded it. If Apply was given no
+// limits, the watchdog enforces them, because a new cgroup would not count the memory that a running tree
+// already has.
 func (g *Guard) Set(l Limits) error {
 	if l.Memory < 0 || l.Processes < 0 {
 		return errors.New("cannot limit the agent: a limit is negative")
@@ -84,19 +85,21 @@ func (g *Guard) Set(l Limits) error {
 	if err != nil {
 		return fmt.Errorf("cannot limit the agent's memory: %w", err)
 	}
-	if g.limits.Memory = l.Memory; over {
+	g.limits.Memory = l.Memory
+	if over {
 		g.exceed(g.tooLarge())
 	}
 	if err := g.pids.limitTasks(l.Processes); err != nil {
 		return fmt.Errorf("cannot limit the agent's processes: %w", err)
 	}
-	if g.limits = l; l != (Limits{}) {
+	g.limits = l
+	if l != (Limits{}) {
 		g.start.Do(func() { g.watching.Go(g.watch) })
 	}
 	return nil
 }
 
-// Report says what is in force now.
+// Report returns the current limits, and what enforces them.
 func (g *Guard) Report() run.LimitsReport {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -110,8 +113,8 @@ func (g *Guard) Report() run.LimitsReport {
 // Exceeded receives one sentence, when the tree has gone over a limit and must be ended.
 func (g *Guard) Exceeded() <-chan string { return g.exceeded }
 
-// Check looks now, and returns the sentence of Exceeded, or "". Call it when the
-// agent has ended, which the kernel's kill can bring about before the next look.
+// Check checks the limits now, and returns the sentence that Exceeded gives, or "". Call it when the agent has
+// ended, since the kernel may have killed it after the last periodic check.
 func (g *Guard) Check() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -121,7 +124,7 @@ func (g *Guard) Check() string {
 	return g.cause
 }
 
-// Close takes a last look, stops watching and does Cleanup. It is safe to repeat.
+// Close checks the limits once more, stops watching and calls Cleanup. It is safe to repeat.
 func (g *Guard) Close() error {
 	g.Check()
 	g.mu.Lock()
@@ -152,7 +155,7 @@ func (g *Guard) isClosed() bool {
 	}
 }
 
-// watch looks four times a second, or as seldom as once where looks are costly.
+// watch checks the limits four times a second, or as seldom as once a second if checks are slow.
 func (g *Guard) watch() {
 	for began := time.Now(); g.Check() == ""; began = time.Now() {
 		select {
@@ -170,7 +173,8 @@ func (g *Guard) exceed(cause string) {
 	}
 }
 
-// look fails closed: a limit that cannot be watched ends the tree too.
+// look says which limit the tree has exceeded, or returns "". It fails closed: a limit that cannot be checked
+// counts as exceeded.
 func (g *Guard) look() string {
 	large, memoryErr := g.overMemory()
 	many, tasksErr := g.overTasks()

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/proc"
 )
 
-// below lists nothing once init has ended, since its pid may be another's.
+// below lists init's descendants. It lists none once init has ended, since its pid may have been reused.
 func below(init proc.ID) ([]proc.Process, error) {
 	tree, err := proc.Descendants(init.PID)
 	if !init.Alive() {
@@ -34,9 +34,9 @@ func countTasks(init proc.ID) (n int, err error) {
 	return n, err
 }
 
-// holdsMore reports whether a tree holds more than limit bytes. The cheap count
-// has a shared page once for each process, so an excess is counted again by
-// shares, and then once more: until its exec a vfork shows all of its parent.
+// holdsMore reports whether a tree holds more than limit bytes. The first, cheap count includes a shared page
+// once for each process. An excess is counted again with shared pages split between processes. It is counted a
+// third time after a pause, because a vfork child shows all of its parent's memory until it calls exec.
 func holdsMore(init proc.ID, limit int64) (bool, error) {
 	for pass := range 3 {
 		if pass == 2 {
@@ -54,7 +54,8 @@ func holdsMore(init proc.ID, limit int64) (bool, error) {
 	return true, nil
 }
 
-// memoryOf asks each thread in turn, because one that has exited shows no memory.
+// memoryOf returns a process's memory in bytes. It tries each thread in turn, because one that has exited shows
+// no memory.
 func memoryOf(pid int, shares bool) int64 {
 	for _, dir := range threads(pid) {
 		if shares {

@@ -18,11 +18,10 @@ import (
 	"github.com/belay/belay/internal/base/lazy"
 )
 
-// A broker is init making a few system calls on the agent's behalf, at level
-// landlock, where the right answer depends on more than a port or a path.
-// It acts on its own copy of each argument, so the agent cannot change one
-// after the check. It ends with init.
-type broker struct {
+// A syscallProxy runs in init, and makes a few system calls on the agent's behalf. It is used at level
+// landlock, for calls that cannot be judged by a port or a path alone. It acts on its own copy of each
+// argument, so the agent cannot change one after the check. It ends with init.
+type syscallProxy struct {
 	fd      int
 	allowed []netip.AddrPort
 
@@ -51,20 +50,21 @@ type answer struct {
 	_     uint32
 }
 
-// brokered is the part of the filter that hands calls to the broker.
-func brokered() filter {
+// proxiedCalls is the part of the filter that hands calls to the syscallProxy.
+func proxiedCalls() filter {
 	ask := verdict(unix.SECCOMP_RET_USER_NOTIF)
 	return slices.Concat(
 		calls(unix.SYS_CONNECT, unix.SYS_LISTEN)(ask),
 		calls(unix.SYS_IOCTL)(when(argument(1), whole, []uint32{unix.TIOCGPTPEER}, ask)),
-		// It would shut the broker out, and programs that ask for it exit if it fails.
+		// This call would shut the proxy out. Programs that make it exit if it fails, so it is made to report
+		// success.
 		calls(unix.SYS_PRCTL)(when(argument(0), whole, []uint32{unix.PR_SET_DUMPABLE}, fail(0))),
 	)
 }
 
-// canBroker reports whether this host lets init reach into its children.
-// Docker's default filter does not, nor does a strict Yama.
-func canBroker() bool {
+// canProxySyscalls reports whether this host lets init reach into its children. Docker's default filter does
+// not, nor does a strict Yama.
+func canProxySyscalls() bool {
 	scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 	if err == nil && strings.TrimSpace(string(scope)) > "1" {
 		return false
@@ -78,7 +78,8 @@ func canBroker() bool {
 	}
 	_ = unix.Close(fd)
 	onSpareThread(func() {
-		if err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err == nil {
+		err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+		if err == nil {
 			fd, err = install(verdict(unix.SECCOMP_RET_ALLOW), true)
 		}
 	})
@@ -96,15 +97,16 @@ func onSpareThread(f func()) {
 	<-done
 }
 
-func (b *broker) ioctl(request uintptr, arg unsafe.Pointer) (int, error) {
-	return result(unix.Syscall(unix.SYS_IOCTL, uintptr(b.fd), request, uintptr(arg)))
+func (p *syscallProxy) ioctl(request uintptr, arg unsafe.Pointer) (int, error) {
+	return result(unix.Syscall(unix.SYS_IOCTL, uintptr(p.fd), request, uintptr(arg)))
 }
 
-func (b *broker) serve() {
-	defer unix.Close(b.fd) // the calls then fail, rather than wait
-	for slots := make(chan struct{}, maxCalls); ; {
+func (p *syscallProxy) serve() {
+	defer unix.Close(p.fd) // the calls then fail, rather than wait
+	slots := make(chan struct{}, maxCalls)
+	for {
 		var c call
-		_, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c))
+		_, err := p.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c))
 		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
 			continue
 		} else if err != nil {
@@ -113,11 +115,12 @@ func (b *broker) serve() {
 		slots <- struct{}{}
 		go func() {
 			a := answer{id: c.id}
-			if err := b.perform(c, &a); err != nil {
+			if err := p.perform(c, &a); err != nil {
 				errno, _ := errors.AsType[unix.Errno](err)
-				a.value, a.errno = 0, -int32(cmp.Or(errno, unix.EACCES))
+				a.value = 0
+				a.errno = -int32(cmp.Or(errno, unix.EACCES))
 			}
-			_, _ = b.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a))
+			_, _ = p.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a))
 			<-slots
 		}()
 	}
@@ -125,7 +128,7 @@ func (b *broker) serve() {
 
 var tgidLine = lazy.Regexp(`(?m)^Tgid:\s*(\d+)`)
 
-func (b *broker) perform(c call, a *answer) error {
+func (p *syscallProxy) perform(c call, a *answer) error {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.tid))
 	match := tgidLine().FindSubmatch(status)
 	if match == nil {
@@ -138,16 +141,16 @@ func (b *broker) perform(c call, a *answer) error {
 	}
 	defer unix.Close(fd)
 	// While the caller still waits, its pid has not passed to another process.
-	if _, err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
+	if _, err := p.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
 		return err
 	}
 	switch c.number {
 	case unix.SYS_CONNECT:
-		return b.connect(fd, c)
+		return p.connect(fd, c)
 	case unix.SYS_LISTEN:
-		return b.listen(fd, int(int32(c.args[1])))
+		return p.listen(fd, int(int32(c.args[1])))
 	default:
-		peer, err := b.openPeer(fd, c)
+		peer, err := p.openPeer(fd, c)
 		a.value = int64(peer)
 		return err
 	}
@@ -165,7 +168,7 @@ func borrow(pid, fd int) (int, error) {
 
 // openPeer gives the holder of a PTY's master its other side. Landlock could
 // only allow all of /dev/pts, with the operator's terminals.
-func (b *broker) openPeer(master int, c call) (int, error) {
+func (p *syscallProxy) openPeer(master int, c call) (int, error) {
 	flags := uintptr(c.args[2])
 	openFlags := flags&(unix.O_ACCMODE|unix.O_NONBLOCK) | unix.O_NOCTTY | unix.O_CLOEXEC
 	peer, err := result(unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, openFlags))
@@ -173,7 +176,7 @@ func (b *broker) openPeer(master int, c call) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(peer)
-	return b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&struct {
+	return p.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&struct {
 		id                         uint64
 		_, source, _, targetsFlags uint32
 	}{id: c.id, source: uint32(peer), targetsFlags: uint32(flags & unix.O_CLOEXEC)}))

@@ -7,8 +7,8 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// pins are the writable directories above each exception. A mount point cannot
-// be renamed, so mounting them on themselves keeps the exception from being moved aside.
+// pins returns the writable directories above each read-only, hidden or guarded path. A mount point cannot be
+// renamed, so mounting those directories on themselves keeps the agent from moving the path aside.
 func pins(v spec.View) (dirs []string) {
 	for _, path := range slices.Concat(v.Read, v.Hide, v.Guarded()) {
 		for dir := filepath.Dir(path); spec.Under(dir, v.Write); dir = filepath.Dir(dir) {

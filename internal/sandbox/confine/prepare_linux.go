@@ -16,16 +16,18 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// cell is a sandbox seen from its init.
-type cell struct {
+// initState is a sandbox as its init sees it.
+type initState struct {
 	*setup
 	report    run.SandboxReport
 	listeners []int
 	// inner are the agent's three standard descriptors, and outer their other ends.
 	inner, outer []int
 	tty          string
-	ruleset      int     // Landlock's, or -1
-	broker       *broker // or nil
+	// ruleset is the descriptor of the Landlock rules, or -1.
+	ruleset int
+	// proxy is nil if no system call is proxied.
+	proxy *syscallProxy
 }
 
 var localhost = netip.MustParseAddr("127.0.0.1")
@@ -37,8 +39,9 @@ func (s Spec) inside(level policies.Level) Inside {
 	return Inside{Home: s.Home, Temp: s.Temp, Executable: s.Executable}
 }
 
-func prepare(s *setup) (*cell, error) {
-	c := &cell{setup: s, ruleset: -1}
+// prepare builds the sandbox around init, before there is an agent.
+func prepare(s *setup) (*initState, error) {
+	c := &initState{setup: s, ruleset: -1}
 	proc.SealInherited()
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
@@ -65,20 +68,23 @@ func prepare(s *setup) (*cell, error) {
 	if err := c.openStdio(); err != nil {
 		return nil, fmt.Errorf("cannot open the agent's terminal: %w", err)
 	}
-	if s.Level == policies.Landlock && abi >= abiTCP && canBroker() {
-		c.broker = &broker{allowed: append(s.Loopback, netip.AddrPortFrom(localhost, door)), own: map[uint64]listener{}}
+	if s.Level == policies.Landlock && abi >= abiTCP && canProxySyscalls() {
+		allowed := append(slices.Clip(s.Loopback), netip.AddrPortFrom(localhost, door))
+		c.proxy = &syscallProxy{allowed: allowed, own: map[uint64]listener{}}
 	}
 	if abi > 0 {
-		if c.ruleset, err = c.landlockRules(abi, door); err != nil {
+		c.ruleset, err = c.landlockRules(abi, door)
+		if err != nil {
 			return nil, fmt.Errorf("cannot make the Landlock rules: %w", err)
 		}
 	}
-	c.report = describe(s.Level, abi, c.broker != nil, s.View)
+	c.report = describe(s.Level, abi, c.proxy != nil, s.View)
 	return c, nil
 }
 
-// listen opens the door, and in a network namespace each allowed loopback port.
-func (c *cell) listen() (door uint16, err error) {
+// listen opens the agent's proxy port and returns its number. In a network namespace it also opens each allowed
+// loopback port.
+func (c *initState) listen() (door uint16, err error) {
 	if c.Level == policies.Full {
 		for _, addr := range c.Loopback {
 			if _, err := c.listenOn(addr); err != nil {
@@ -86,13 +92,13 @@ func (c *cell) listen() (door uint16, err error) {
 			}
 		}
 	}
-	// Last, so that its port is none of theirs.
+	// The proxy port is opened last, so that it cannot take one of those ports.
 	door, err = c.listenOn(netip.AddrPortFrom(localhost, 0))
 	slices.Reverse(c.listeners)
 	return door, err
 }
 
-func (c *cell) listenOn(addr netip.AddrPort) (port uint16, err error) {
+func (c *initState) listenOn(addr netip.AddrPort) (port uint16, err error) {
 	family, sa := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())})
 	if addr.Addr().Is4() {
 		family, sa = unix.AF_INET, &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
@@ -112,7 +118,7 @@ func (c *cell) listenOn(addr netip.AddrPort) (port uint16, err error) {
 	return port, err
 }
 
-func (c *cell) openStdio() error {
+func (c *initState) openStdio() error {
 	if c.Terminal == nil {
 		var in, out, errs [2]int
 		err := errors.Join(
@@ -120,7 +126,8 @@ func (c *cell) openStdio() error {
 			unix.Pipe2(out[:], unix.O_CLOEXEC),
 			unix.Pipe2(errs[:], unix.O_CLOEXEC),
 		)
-		c.inner, c.outer = []int{in[0], out[1], errs[1]}, []int{in[1], out[0], errs[0]}
+		c.inner = []int{in[0], out[1], errs[1]}
+		c.outer = []int{in[1], out[0], errs[0]}
 		return err
 	}
 	master, slave, err := pty.Open()
@@ -135,7 +142,9 @@ func (c *cell) openStdio() error {
 	if err := errors.Join(outerErr, innerErr, err); err != nil {
 		return err
 	}
-	c.inner, c.outer, c.tty = []int{inner, inner, inner}, []int{outer}, slave.Name()
+	c.inner = []int{inner, inner, inner}
+	c.outer = []int{outer}
+	c.tty = slave.Name()
 	modes.Iflag |= unix.IUTF8
 	return errors.Join(unix.IoctlSetTermios(inner, unix.TCSETS, modes),
 		unix.IoctlSetWinsize(inner, unix.TIOCSWINSZ, &unix.Winsize{Col: c.Terminal.Cols, Row: c.Terminal.Rows}))
@@ -143,9 +152,10 @@ func (c *cell) openStdio() error {
 
 // spawn forks the agent from a thread that is confined first and then thrown
 // away. So init itself stays outside the agent's Landlock domain, out of its reach.
-func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
+func (c *initState) spawn(cmd Command) (pid, pidfd int, err error) {
 	onSpareThread(func() {
-		if err = c.confine(); err != nil {
+		err = c.confine()
+		if err != nil {
 			return
 		}
 		proc.WithTimerSlack(proc.UsualSlack, func() {
@@ -160,14 +170,14 @@ func (c *cell) spawn(cmd Command) (pid, pidfd int, err error) {
 }
 
 // confine restricts the calling thread.
-func (c *cell) confine() error {
+func (c *initState) confine() error {
 	if c.Level == policies.None {
 		return nil
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot set no_new_privs: %w", err)
 	}
-	// This fails for a user with no capabilities, whom no_new_privs keeps that way.
+	// This fails for a user with no capabilities. no_new_privs keeps such a user from gaining any.
 	for capability := uintptr(0); unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) == nil; {
 		capability++
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// order is a message to init.
-type order struct {
+// initRequest is a message from the keeper to init.
+type initRequest struct {
 	Setup *setup   `json:",omitempty"`
 	Start *Command `json:",omitempty"`
 	// Reap follows Start, once the keeper has identified the agent.
@@ -26,6 +26,7 @@ type order struct {
 	Busy   bool           `json:",omitempty"`
 }
 
+// setup is the first request, which describes the sandbox to build.
 type setup struct {
 	Spec
 	Level policies.Level
@@ -34,13 +35,13 @@ type setup struct {
 	Root bool
 }
 
-// news is a message from init.
-type news struct {
+// initReply is a message from init to the keeper.
+type initReply struct {
 	Error string `json:",omitempty"`
-	// Refused marks an Error that means that the host does not offer the level.
+	// Refused means that Error is set because the host does not offer the level.
 	Refused bool               `json:",omitempty"`
 	Ready   *run.SandboxReport `json:",omitempty"`
-	// Listeners is how many of Ready's files are listeners, the door first.
+	// Listeners is how many of the files sent with Ready are listeners. The first is the agent's proxy port.
 	Listeners int   `json:",omitempty"`
 	Suspended *bool `json:",omitempty"`
 	Busy      *bool `json:",omitempty"`
@@ -50,22 +51,23 @@ type news struct {
 // maxFiles is the most descriptors that Linux passes in one message.
 const maxFiles = 253
 
-// rope carries JSON messages, each after its length, and descriptors with them.
-type rope struct {
+// initConn connects a keeper and its init. It carries JSON messages, each after its length, and descriptors
+// with them.
+type initConn struct {
 	conn    *net.UnixConn
 	sending sync.Mutex
 }
 
-func newRope(f *os.File) (*rope, error) {
+func newInitConn(f *os.File) (*initConn, error) {
 	defer f.Close()
 	c, err := net.FileConn(f)
 	if err != nil {
 		return nil, err
 	}
-	return &rope{conn: c.(*net.UnixConn)}, nil
+	return &initConn{conn: c.(*net.UnixConn)}, nil
 }
 
-func (r *rope) send(message any, fds ...int) error {
+func (r *initConn) send(message any, fds ...int) error {
 	body, err := json.Marshal(message)
 	if err != nil {
 		return err
@@ -83,8 +85,8 @@ func (r *rope) send(message any, fds ...int) error {
 	return err
 }
 
-// receive returns the descriptors as files that the runtime can poll.
-func (r *rope) receive(message any) ([]*os.File, error) {
+// receive reads one message. It returns the message's descriptors as files that the runtime can poll.
+func (r *initConn) receive(message any) ([]*os.File, error) {
 	length, oob := make([]byte, 4), make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, oobn, _, _, err := r.conn.ReadMsgUnix(length, oob)
 	if err != nil {

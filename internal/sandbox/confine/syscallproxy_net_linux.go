@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxListeners bounds the sockets that the broker remembers.
+// maxListeners bounds the sockets that the syscallProxy remembers.
 const maxListeners = 4096
 
-// connect lets the agent reach its door, the policy's loopback ports and its own servers.
-func (b *broker) connect(fd int, c call) error {
+// connect lets the agent reach its proxy port, the policy's loopback ports and its own servers.
+func (p *syscallProxy) connect(fd int, c call) error {
 	mem, err := os.Open(fmt.Sprintf("/proc/%d/mem", c.tid))
 	if err != nil {
 		return err
@@ -38,15 +38,21 @@ func (b *broker) connect(fd int, c call) error {
 	}
 	addr, _ := netip.AddrFromSlice(field)
 	// The kernel would choose an address for "any" by how the socket is bound.
-	if addr = addr.Unmap(); addr.IsUnspecified() {
-		addr = map[bool]netip.Addr{true: localhost, false: netip.IPv6Loopback()}[addr.Is4()]
+	addr = addr.Unmap()
+	if addr.IsUnspecified() {
+		if addr.Is4() {
+			addr = localhost
+		} else {
+			addr = netip.IPv6Loopback()
+		}
 		copy(field[len(field)-addr.BitLen()/8:], addr.AsSlice())
 	}
 	if !addr.IsLoopback() {
 		return unix.EACCES
 	}
-	if to := netip.AddrPortFrom(addr, binary.BigEndian.Uint16(raw[2:])); !slices.Contains(b.allowed, to) {
-		if err := b.serves(to); err != nil {
+	to := netip.AddrPortFrom(addr, binary.BigEndian.Uint16(raw[2:]))
+	if !slices.Contains(p.allowed, to) {
+		if err := p.serves(to); err != nil {
 			return err
 		}
 	}
@@ -55,16 +61,16 @@ func (b *broker) connect(fd int, c call) error {
 }
 
 // serves returns nil if the agent listens at the address, and nobody else does on its port.
-func (b *broker) serves(to netip.AddrPort) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (p *syscallProxy) serves(to netip.AddrPort) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	ports, err := listening()
 	if err != nil {
 		return unix.EACCES
 	}
 	err = unix.ECONNREFUSED
 	for inode, port := range ports {
-		if l, own := b.own[inode]; port == to.Port() && !own {
+		if l, own := p.own[inode]; port == to.Port() && !own {
 			return unix.EACCES
 		} else if port == to.Port() && l.accepts(to.Addr()) {
 			err = nil
@@ -83,13 +89,13 @@ func (l listener) accepts(to netip.Addr) bool {
 	return l.addr == to || l.addr.IsUnspecified() && (l.addr.Is4() == to.Is4() || l.addr.Is6() && !l.v6Only)
 }
 
-func (b *broker) listen(fd, backlog int) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.own) >= maxListeners {
+func (p *syscallProxy) listen(fd, backlog int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.own) >= maxListeners {
 		ports, _ := listening()
-		maps.DeleteFunc(b.own, func(inode uint64, _ listener) bool { return ports[inode] == 0 })
-		if len(b.own) >= maxListeners {
+		maps.DeleteFunc(p.own, func(inode uint64, _ listener) bool { return ports[inode] == 0 })
+		if len(p.own) >= maxListeners {
 			return unix.ENOBUFS
 		}
 	}
@@ -100,10 +106,10 @@ func (b *broker) listen(fd, backlog int) error {
 	bound, err := unix.Getsockname(fd)
 	switch bound := bound.(type) {
 	case *unix.SockaddrInet4:
-		b.own[st.Ino] = listener{addr: netip.AddrFrom4(bound.Addr)}
+		p.own[st.Ino] = listener{addr: netip.AddrFrom4(bound.Addr)}
 	case *unix.SockaddrInet6:
 		only, _ := unix.GetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY)
-		b.own[st.Ino] = listener{netip.AddrFrom16(bound.Addr).Unmap(), only != 0}
+		p.own[st.Ino] = listener{netip.AddrFrom16(bound.Addr).Unmap(), only != 0}
 	}
 	return err
 }
@@ -133,7 +139,8 @@ func listening() (map[uint64]uint16, error) {
 		return nil, err
 	}
 	ports := map[uint64]uint16{}
-	for buffer := make([]byte, 32<<10); ; {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := unix.Read(fd, buffer)
 		if err != nil {
 			return nil, err

@@ -23,13 +23,13 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// A Box is an open sandbox, seen from its keeper.
+// A Box is an open sandbox, as its keeper sees it.
 type Box struct {
 	Report run.SandboxReport
 	Tree   run.Tree
 	Inside Inside
-	// Door listens on the agent's loopback. So do Forwards, at level full, for
-	// each of Spec.Loopback.
+	// Door listens on the agent's loopback, and is the agent's proxy port. At level full, Forwards listen there
+	// too, one for each address in Spec.Loopback.
 	Door     *net.TCPListener
 	Forwards []*net.TCPListener
 	// PTY is the master side, if the Spec asked for a terminal. If not, the
@@ -38,7 +38,7 @@ type Box struct {
 	Stdin, Stdout, Stderr *os.File
 
 	init      *exec.Cmd
-	rope      *rope
+	link      *initConn
 	stubs     []stub
 	suspended atomic.Bool
 	changed   chan struct{}
@@ -50,7 +50,8 @@ type Box struct {
 // refusal means that the host does not offer a level.
 type refusal struct{ error }
 
-// Open builds a sandbox with no agent in it yet. Init writes to os.Stderr.
+// Open builds a sandbox with no agent in it yet. It uses the strongest level that the host offers. Init writes
+// to os.Stderr.
 func Open(ctx context.Context, s Spec) (*Box, error) {
 	if err := furnishHome(s.Home, s.View.HomeFiles); err != nil {
 		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
@@ -66,6 +67,7 @@ func Open(ctx context.Context, s Spec) (*Box, error) {
 	return nil, unavailable(s, refused)
 }
 
+// unavailable returns the error for a host that offers none of the allowed levels.
 func unavailable(s Spec, refused []string) error {
 	fix := "let this user create user namespaces " +
 		"(sysctl kernel.apparmor_restrict_unprivileged_userns=0 on Ubuntu, or raise user.max_user_namespaces), or "
@@ -91,7 +93,8 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 		ended:   make(chan struct{}),
 	}
 	if level < policies.Full {
-		if b.Tree.Mark, err = adoptOrphans(); err != nil {
+		b.Tree.Mark, err = adoptOrphans()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +106,7 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 			_ = b.Close(context.WithoutCancel(ctx))
 		}
 	}()
-	// Init is starting meanwhile.
+	// This work overlaps with the start of init.
 	root := os.Geteuid() == 0
 	if root && level > policies.None {
 		s.View.Hide = slices.Concat(s.View.Hide, rootOnly(etc))
@@ -111,14 +114,14 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 	if level == policies.Full {
 		b.stubs = makeStubs(&s.View)
 	}
-	n, files, err := b.ask(ctx, order{Setup: &setup{s, level, b.Tree.Mark, root}})
-	if n.Refused {
+	reply, files, err := b.ask(ctx, initRequest{Setup: &setup{s, level, b.Tree.Mark, root}})
+	if reply.Refused {
 		return nil, refusal{err}
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot build the sandbox: %w", err)
 	}
-	b.Report = *n.Ready
-	for _, f := range files[:n.Listeners] {
+	b.Report = *reply.Ready
+	for _, f := range files[:reply.Listeners] {
 		l, err := net.FileListener(f)
 		if err := errors.Join(err, f.Close()); err != nil {
 			return nil, err
@@ -126,7 +129,8 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 		b.Forwards = append(b.Forwards, l.(*net.TCPListener))
 	}
 	b.Door, b.Forwards = b.Forwards[0], b.Forwards[1:]
-	if stdio := files[n.Listeners:]; s.Terminal != nil {
+	stdio := files[reply.Listeners:]
+	if s.Terminal != nil {
 		b.PTY = stdio[0]
 	} else {
 		b.Stdin, b.Stdout, b.Stderr = stdio[0], stdio[1], stdio[2]
@@ -139,9 +143,10 @@ func (b *Box) startInit(executable string, level policies.Level) error {
 	if err != nil {
 		return err
 	}
-	theirs := os.NewFile(uintptr(fds[1]), "rope")
+	theirs := os.NewFile(uintptr(fds[1]), "init connection")
 	defer theirs.Close()
-	if b.rope, err = newRope(os.NewFile(uintptr(fds[0]), "rope")); err != nil {
+	b.link, err = newInitConn(os.NewFile(uintptr(fds[0]), "init connection"))
+	if err != nil {
 		return err
 	}
 	b.init = &exec.Cmd{
@@ -156,7 +161,7 @@ func (b *Box) startInit(executable string, level policies.Level) error {
 		isolate(b.init.SysProcAttr)
 	}
 	if err := b.init.Start(); err != nil {
-		_ = b.rope.conn.Close()
+		_ = b.link.conn.Close()
 		if errno, _ := errors.AsType[syscall.Errno](err); level == policies.Full && namespacesRefused(errno) {
 			return refusal{fmt.Errorf("this host refuses user namespaces (%w)", errno)}
 		}
@@ -166,28 +171,29 @@ func (b *Box) startInit(executable string, level policies.Level) error {
 	return err
 }
 
-// ask sends an order and waits for its answer. It is for use before listen runs.
-func (b *Box) ask(ctx context.Context, o order) (n news, files []*os.File, err error) {
-	defer context.AfterFunc(ctx, func() { _ = b.rope.conn.SetDeadline(time.Now()) })()
-	if err = b.rope.send(o); err == nil {
-		files, err = b.rope.receive(&n)
+// ask sends init a request and waits for the reply. It may be used only before listen runs.
+func (b *Box) ask(ctx context.Context, request initRequest) (reply initReply, files []*os.File, err error) {
+	defer context.AfterFunc(ctx, func() { _ = b.link.conn.SetDeadline(time.Now()) })()
+	err = b.link.send(request)
+	if err == nil {
+		files, err = b.link.receive(&reply)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case err != nil:
 		err = errors.New("its init died")
-	case n.Error != "":
-		err = errors.New(n.Error)
+	case reply.Error != "":
+		err = errors.New(reply.Error)
 	}
-	return n, files, err
+	return reply, files, err
 }
 
 var pidLine = lazy.Regexp(`(?m)^Pid:\s*(\d+)`)
 
 // Start runs the agent, and returns its identity on the host.
 func (b *Box) Start(ctx context.Context, c Command) (proc.ID, error) {
-	_, files, err := b.ask(ctx, order{Start: &c})
+	_, files, err := b.ask(ctx, initRequest{Start: &c})
 	if err != nil {
 		return proc.ID{}, fmt.Errorf("cannot run %s in the sandbox: %w", c.Path, err)
 	}
@@ -203,31 +209,34 @@ func (b *Box) Start(ctx context.Context, c Command) (proc.ID, error) {
 	if err != nil {
 		return proc.ID{}, fmt.Errorf("cannot identify the agent's process: %w", err)
 	}
-	_ = b.rope.send(order{Reap: true}) // if init is gone, listen finds out
+	_ = b.link.send(initRequest{Reap: true}) // if init is gone, listen finds out
 	go b.listen()
 	return id, nil
 }
 
+// listen reads init's messages until the agent or init has ended.
 func (b *Box) listen() {
 	defer close(b.ended)
-	for b.exit = Killed; ; {
-		var n news
-		if _, err := b.rope.receive(&n); err != nil {
+	b.exit = Killed
+	for {
+		var reply initReply
+		if _, err := b.link.receive(&reply); err != nil {
 			return
 		}
 		switch {
-		case n.Exit != nil:
-			b.exit = *n.Exit
+		case reply.Exit != nil:
+			b.exit = *reply.Exit
 			return
-		case n.Suspended != nil:
-			b.suspended.Store(*n.Suspended)
+		case reply.Suspended != nil:
+			b.suspended.Store(*reply.Suspended)
 			offer(b.changed, struct{}{})
-		case n.Busy != nil:
-			offer(b.busy, *n.Busy)
+		case reply.Busy != nil:
+			offer(b.busy, *reply.Busy)
 		}
 	}
 }
 
+// offer sends v unless the channel is full.
 func offer[T any](c chan T, v T) {
 	select {
 	case c <- v:
@@ -238,7 +247,7 @@ func offer[T any](c chan T, v T) {
 // Ended is closed, after Start, when the agent's own process or init has ended.
 func (b *Box) Ended() <-chan struct{} { return b.ended }
 
-// Exit is valid once Ended is closed.
+// Exit returns how the agent ended. It is valid once Ended is closed.
 func (b *Box) Exit() Exit { return b.exit }
 
 // Suspended reports whether a signal has stopped the agent's own process.
@@ -248,11 +257,11 @@ func (b *Box) Suspended() bool { return b.suspended.Load() }
 func (b *Box) Changed() <-chan struct{} { return b.changed }
 
 // Signal signals the agent's process group.
-func (b *Box) Signal(sig syscall.Signal) { _ = b.rope.send(order{Signal: sig}) }
+func (b *Box) Signal(sig syscall.Signal) { _ = b.link.send(initRequest{Signal: sig}) }
 
 // Busy reports whether any process of the tree is running rather than asleep.
 func (b *Box) Busy(ctx context.Context) bool {
-	_ = b.rope.send(order{Busy: true})
+	_ = b.link.send(initRequest{Busy: true})
 	select {
 	case busy := <-b.busy:
 		return busy
@@ -265,7 +274,7 @@ func (b *Box) Busy(ctx context.Context) bool {
 // Close kills the tree, and returns nil once all of it is seen to be gone. The
 // agent's last output can still be read.
 func (b *Box) Close(ctx context.Context) error {
-	defer b.rope.conn.Close()
+	defer b.link.conn.Close()
 	if err := b.Tree.Init.Kill(ctx); err != nil {
 		return err
 	}
@@ -277,7 +286,16 @@ func (b *Box) Close(ctx context.Context) error {
 	if b.Tree.Mark == 0 {
 		return nil
 	}
-	// Init's orphans are ours now. A child without the mark is one of belay's own.
+	// This process has adopted init's orphans. A child without the sandbox's mark belongs to belay, and is spared.
 	own := markOf(os.Getpid())
 	return sweep(ctx, below(os.Getpid()), func(p proc.Process) bool { return markOf(p.PID) != own })
+}
+
+// Try opens a sandbox and closes it again, and says what it would enforce.
+func Try(ctx context.Context, s Spec) (run.SandboxReport, error) {
+	b, err := Open(ctx, s)
+	if err != nil {
+		return run.SandboxReport{}, err
+	}
+	return b.Report, b.Close(ctx)
 }
