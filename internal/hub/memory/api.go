@@ -29,7 +29,7 @@ const (
 	Review Op[bool, Queue]     = "review"
 	Decide Op[Verdict, Record] = "decide"
 	Forget Op[Erasure, Erased] = "forget"
-	// Standing gives the rules and decisions for the caller's briefing. The operator may name an agent.
+	// Standing gives the rules and decisions for a briefing: the caller's, or for the operator a named agent's.
 	Standing Op[string, []Record] = "standing"
 )
 
