@@ -29,8 +29,7 @@ import (
 type rig struct {
 	*testing.T
 	*observe.Observer
-	journal  *runlog.Journal
-	presence *Presence
+	journal *runlog.Journal
 	// stalledOut means that the observer has reported the stall limit.
 	stalledOut atomic.Bool
 	start      time.Time
@@ -113,7 +112,6 @@ func withRig(t *testing.T, name string, screen bool, stall time.Duration, test f
 		r.SetStallLimit(stall)
 		p := New(Config{Journal: journal, Agent: observer, OwnIdentity: true})
 		p.hub = r
-		r.presence = p
 		r.Launching()
 		if err := p.Open(t.Context(), true); err != nil {
 			t.Fatal(err)
