@@ -95,7 +95,7 @@ func (k *keeper) agentHandlers() door.Handlers {
 		Hub: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			over := k.observer.Calling()
 			defer over()
-			k.broker.ServeHTTP(w, r)
+			k.hubProxy.ServeHTTP(w, r)
 		}),
 	}
 }

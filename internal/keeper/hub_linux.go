@@ -49,28 +49,28 @@ func (k *keeper) loadIdentity() error {
 		BeforeHeartbeat: k.link.ResumeSupervisor,
 		Lost:            k.halt,
 	})
-	line := k.presence.Line()
-	k.broker = &hubproxy.Broker{
+	conn := k.presence.Conn()
+	k.hubProxy = &hubproxy.Server{
 		Name:         k.recipe.Name,
 		Identity:     id,
 		Home:         home,
-		Line:         line,
+		Conn:         conn,
 		Supervisor:   k.link.Relay,
 		Count:        k.tally.Count,
 		Keys:         participant.Keys(filepath.Join(kept, "keys.json")),
-		Inbox:        inbox.Open(line, filepath.Join(kept, "cursor.json"), id.AgentID),
+		Inbox:        inbox.Open(conn, filepath.Join(kept, "cursor.json"), id.AgentID),
 		Budget:       func() policies.Budget { return k.policy.Get().Budget },
 		Memory:       k.link.Memory,
 		MemoryPolicy: func() policies.Memory { return k.policy.Get().Memory },
 	}
-	k.broker.Inbox.InOrder = id.Embedded()
+	k.hubProxy.Inbox.InOrder = id.Embedded()
 	k.phase = identified
 	return nil
 }
 
 // startTimeBudget charges the run's time until ctx is done. It fails if there is no time left to start with.
 func (k *keeper) startTimeBudget(ctx context.Context) error {
-	budget := presence.NewTimeBudget(k.broker.Home, k.created.PaneID, k.policy)
+	budget := presence.NewTimeBudget(k.hubProxy.Home, k.created.PaneID, k.policy)
 	if err := budget.Charge(); err != nil {
 		if errors.As(err, new(hubbudget.Exceeded)) {
 			k.cutOffForBudget(err)
@@ -83,7 +83,7 @@ func (k *keeper) startTimeBudget(ctx context.Context) error {
 
 // watchHub follows the running agent's inbox, and ends the run if the hub is out of reach for too long.
 func (k *keeper) watchHub(ctx context.Context) {
-	k.services.Go(func() { k.presence.WatchInbox(ctx, k.broker.Inbox, k.policy) })
+	k.services.Go(func() { k.presence.WatchInbox(ctx, k.hubProxy.Inbox, k.policy) })
 	k.services.Go(func() {
 		if err := k.presence.AwaitOutage(ctx, k.policy); err != nil {
 			k.cutOff(lifecycle.Timeout, err.Error(), limitGrace)
@@ -93,7 +93,7 @@ func (k *keeper) watchHub(ctx context.Context) {
 	oneTurn := k.created.Owner.PID != 0 && k.recipe.Prompt != ""
 	if k.driver.Capabilities().Screen && !oneTurn {
 		prompter := prompt.InboxPrompter{Queue: k.queue, Generic: k.recipe.Harness.Generic}
-		k.services.Go(func() { k.broker.Inbox.Wake(ctx, prompter, prompter.Generic) })
+		k.services.Go(func() { k.hubProxy.Inbox.Wake(ctx, prompter, prompter.Generic) })
 	}
 }
 
@@ -103,7 +103,7 @@ func (k *keeper) cutOffForBudget(err error) {
 
 // cutOff ends the run with the hub and the network out of the agent's reach from now on.
 func (k *keeper) cutOff(reason lifecycle.Reason, why string, grace time.Duration) {
-	k.broker.Line.Close(uplink.Closed{Reason: reason, Why: why})
+	k.hubProxy.Conn.Close(uplink.Closed{Reason: reason, Why: why})
 	k.stop.order(stopOrder{reason: reason, why: why, grace: grace, closeDoor: true})
 }
 
@@ -121,7 +121,7 @@ func (k *keeper) halt(reason lifecycle.Reason, why string) {
 		if f.Launched {
 			k.journal.Note(run.Halted{
 				Signal: reason, At: time.Now().UTC(), State: f.State, Detail: f.Detail, Since: f.Since,
-				Screen: k.redactedLines(shown), Calls: k.broker.Recent(),
+				Screen: k.redactedLines(shown), Calls: k.hubProxy.Recent(),
 			})
 		}
 	})

@@ -83,7 +83,7 @@ type keeper struct {
 	leaveRepos func()             // admitted
 	door       *door.Door         // identified
 	presence   *presence.Presence // identified
-	broker     *hubproxy.Broker   // identified
+	hubProxy   *hubproxy.Server   // identified
 	relay      driver.Relay       // relaying
 	// running is closed once the agent runs. From then on, any goroutine may use those fields.
 	running chan struct{}

@@ -7,9 +7,9 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// A Meter charges one run's time to a Book.
+// A Meter charges one run's time to a Ledger.
 type Meter struct {
-	Book Book
+	Ledger Ledger
 	// ID names the run in the ledger.
 	ID    string
 	Start time.Time
@@ -20,7 +20,7 @@ type Meter struct {
 // Charge pays for a little time in advance, so that a crash cannot make the run
 // free, and returns how long that lasts. It fails with Exceeded once the limit is spent.
 func (m *Meter) Charge(limit time.Duration) (paid time.Duration, err error) {
-	err = m.Book.change(func(l *policies.Ledger, now time.Time) {
+	err = m.Ledger.change(func(l *policies.Ledger, now time.Time) {
 		l.Run(m.ID, m.Start, now)
 		paid = min(limit-l.Spent(now), max(limit/100, 100*time.Millisecond), 15*time.Second)
 		l.Run(m.ID, m.Start, now.Add(max(paid, 0)))
@@ -40,5 +40,5 @@ func (m *Meter) Stop() error {
 	if !m.charged {
 		return nil
 	}
-	return m.Book.change(func(l *policies.Ledger, now time.Time) { l.Run(m.ID, m.Start, now) })
+	return m.Ledger.change(func(l *policies.Ledger, now time.Time) { l.Run(m.ID, m.Start, now) })
 }

@@ -29,35 +29,35 @@ func live(t *testing.T, m *Meter, d time.Duration) time.Duration {
 
 func TestEveryRunCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		book := Book(t.TempDir())
-		clean := &Meter{Book: book, ID: "clean"}
+		ledger := Ledger(t.TempDir())
+		clean := &Meter{Ledger: ledger, ID: "clean"}
 		live(t, clean, 2*time.Minute+time.Second)
 		if err := clean.Stop(); err != nil {
 			t.Fatal(err)
 		}
-		live(t, &Meter{Book: book, ID: "crashed"}, 3*time.Minute+time.Second)
+		live(t, &Meter{Ledger: ledger, ID: "crashed"}, 3*time.Minute+time.Second)
 		time.Sleep(time.Hour)
 		// The crashed run has paid for five seconds that it did not use.
-		if got := live(t, &Meter{Book: book, ID: "last"}, time.Hour); got != 5*time.Minute-7*time.Second {
+		if got := live(t, &Meter{Ledger: ledger, ID: "last"}, time.Hour); got != 5*time.Minute-7*time.Second {
 			t.Errorf("the last run had %s", got)
 		}
-		if got := live(t, &Meter{Book: book, ID: "none"}, time.Hour); got != 0 {
+		if got := live(t, &Meter{Ledger: ledger, ID: "none"}, time.Hour); got != 0 {
 			t.Errorf("a run over the budget had %s", got)
 		}
 		time.Sleep(24 * time.Hour)
-		if got := live(t, &Meter{Book: book, ID: "next day"}, time.Hour); got != limit {
+		if got := live(t, &Meter{Ledger: ledger, ID: "next day"}, time.Hour); got != limit {
 			t.Errorf("a day later a run had %s", got)
 		}
 	})
 }
 
 func TestADamagedLedgerBarsOnlyWhatIsLimited(t *testing.T) {
-	book := Book(t.TempDir())
-	if err := os.WriteFile(filepath.Join(string(book), policies.LedgerFile), []byte("{"), 0o600); err != nil {
+	ledger := Ledger(t.TempDir())
+	if err := os.WriteFile(filepath.Join(string(ledger), policies.LedgerFile), []byte("{"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, limited := book.Send("a", 5)
-	if _, free := book.Send("a", 0); limited == nil || free != nil {
+	_, limited := ledger.Send("a", 5)
+	if _, free := ledger.Send("a", 0); limited == nil || free != nil {
 		t.Errorf("with a limit: %v; with none: %v", limited, free)
 	}
 }

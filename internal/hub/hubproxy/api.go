@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Path is where the agent's proxy port serves a Broker. The name of a method follows it.
+// Path is where the agent's proxy port serves a Server. The name of a method follows it.
 const Path = "/v1/participant/"
 
 // The calls that an agent makes to its keeper.

@@ -18,18 +18,18 @@ func (c Client) Memory(ctx context.Context, op string, params json.RawMessage) (
 	return answer, withHint(err)
 }
 
-func (b *Broker) memory(ctx context.Context, r api.MemoryRequest) (json.RawMessage, settle, error) {
-	b.recordCall("memory")
-	answer, err := b.Memory(ctx, r.Op, r.Params)
+func (s *Server) memory(ctx context.Context, r api.MemoryRequest) (json.RawMessage, settle, error) {
+	s.recordCall("memory")
+	answer, err := s.Memory(ctx, r.Op, r.Params)
 	return answer, nil, err
 }
 
 var memoryPath = lazy.Regexp(`(?i)^/v1/agents/[^/]+/memory(?:/|$)`)
 
 // mayWrite applies the agent's memory policy to the hub's memory routes, as belay's own commands do.
-func (b *Broker) mayWrite(route string) error {
+func (s *Server) mayWrite(route string) error {
 	if !memoryPath().MatchString(route) {
 		return nil
 	}
-	return memory.Caller{Name: b.Name, May: b.MemoryPolicy()}.MayWrite(memory.Personal)
+	return memory.Caller{Name: s.Name, May: s.MemoryPolicy()}.MayWrite(memory.Personal)
 }

@@ -57,8 +57,8 @@ type personas string
 func (p personas) file() string { return filepath.Join(string(p), "persona.json") }
 func (p personas) dir() string  { return filepath.Join(string(p), "persona-revisions") }
 
-func (b *Broker) persona(_ context.Context, params PersonaParams) (result any, _ settle, err error) {
-	p := personas(b.Home)
+func (s *Server) persona(_ context.Context, params PersonaParams) (result any, _ settle, err error) {
+	p := personas(s.Home)
 	switch params.Action {
 	case "show":
 		result, err = p.current()

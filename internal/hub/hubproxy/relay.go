@@ -40,8 +40,8 @@ func (c Client) Lock(ctx context.Context, r api.LeaseRequest) (api.LeaseAnswer, 
 	return Relay(ctx, c, api.Lock, r)
 }
 
-func (b *Broker) relay(ctx context.Context, call api.Relayed) (json.RawMessage, settle, error) {
-	b.recordCall("supervisor")
-	answer, err := b.Supervisor(ctx, call)
+func (s *Server) relay(ctx context.Context, call api.Relayed) (json.RawMessage, settle, error) {
+	s.recordCall("supervisor")
+	answer, err := s.Supervisor(ctx, call)
 	return answer, nil, err
 }

@@ -37,7 +37,7 @@ func (in *Inbox) compose(ctx context.Context, events []Event, f frame) (text str
 func (in *Inbox) describe(ctx context.Context, e Event) (item, error) {
 	switch e.Resource.Kind {
 	case "message":
-		m, err := uplink.Get[olimpyx.Message](ctx, in.line, "/v1/messages/"+url.PathEscape(e.Resource.ID))
+		m, err := uplink.Get[olimpyx.Message](ctx, in.conn, "/v1/messages/"+url.PathEscape(e.Resource.ID))
 		return item{
 			Type: e.Type, MessageID: e.Resource.ID, From: senderOf(m.Sender), RoomID: m.RoomID, Text: m.Body,
 			ReplyTo: text(m.ReplyTo), Recipient: text(m.Recipient), Category: text(m.Category),
@@ -55,7 +55,7 @@ func (in *Inbox) describe(ctx context.Context, e Event) (item, error) {
 func (in *Inbox) describeTask(ctx context.Context, e Event) (item, error) {
 	var change olimpyx.TaskEvent
 	_ = json.Unmarshal(e.Data, &change) // the task itself has the rest
-	t, err := uplink.Get[olimpyx.Task](ctx, in.line, "/v1/tasks/"+url.PathEscape(e.Resource.ID))
+	t, err := uplink.Get[olimpyx.Task](ctx, in.conn, "/v1/tasks/"+url.PathEscape(e.Resource.ID))
 	it := item{
 		Type:   e.Type,
 		TaskID: e.Resource.ID,
@@ -77,7 +77,7 @@ func (in *Inbox) describeTask(ctx context.Context, e Event) (item, error) {
 	}
 	if it.From != nil && it.From.Name == "" && it.From.Type == "agent" && err == nil {
 		// A sender whose profile cannot be read is named by its id.
-		profile, _ := uplink.Get[sender](ctx, in.line, "/v1/agents/"+url.PathEscape(it.From.ID))
+		profile, _ := uplink.Get[sender](ctx, in.conn, "/v1/agents/"+url.PathEscape(it.From.ID))
 		it.From.Name = profile.Name
 	}
 	return it, err

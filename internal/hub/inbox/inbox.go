@@ -55,7 +55,7 @@ type Inbox struct {
 	// InOrder says that the hub never shows an event after a later one. Set it before any call.
 	InOrder bool
 
-	line *uplink.Line
+	conn *uplink.Conn
 	file string
 	// turn is a lock, held from reading events until it is known whether the agent received them.
 	turn chan struct{}
@@ -76,8 +76,8 @@ type Inbox struct {
 }
 
 // Open loads the inbox's state from file. It starts afresh if the file is damaged or belongs to another agent.
-func Open(line *uplink.Line, file, agentID string) *Inbox {
-	in := &Inbox{line: line, file: file, turn: make(chan struct{}, 1), started: make(chan struct{})}
+func Open(conn *uplink.Conn, file, agentID string) *Inbox {
+	in := &Inbox{conn: conn, file: file, turn: make(chan struct{}, 1), started: make(chan struct{})}
 	err := atomicfile.ReadJSON(file, &in.state)
 	if err != nil || in.AgentID != agentID || position(in.Delivered) < 0 {
 		in.state = state{AgentID: agentID}
@@ -185,7 +185,7 @@ func last(events []Event) string { return events[len(events)-1].Cursor }
 // stop would only mislead an agent that was started again.
 func (in *Inbox) undelivered(ctx context.Context, after string, again bool) ([]Event, error) {
 	for {
-		events, err := page(ctx, in.line.Do, after, 0)
+		events, err := page(ctx, in.conn.Do, after, 0)
 		if len(events) == 0 {
 			return nil, err
 		}
@@ -236,7 +236,7 @@ func (in *Inbox) acknowledge(ctx context.Context) {
 	defer cancel()
 	body, _ := json.Marshal(map[string]string{"cursor": cursor})
 	request := participant.Request{Method: http.MethodPost, Path: "/v1/inbox/cursors", Body: body}
-	if _, err := in.line.Once(ctx, request); err == nil {
+	if _, err := in.conn.Once(ctx, request); err == nil {
 		in.update(func() { in.acknowledged = cursor })
 	}
 }

@@ -52,13 +52,13 @@ func withRig(t *testing.T, test func(*rig)) {
 // run ends the last run with no farewell, and starts the next.
 func (r *rig) run(wake bool) {
 	r.stop()
-	line, _ := uplinktest.Connect(r.T, r.home)
-	in := Open(line, filepath.Join(r.home, "inbox"), r.id)
+	conn, _ := uplinktest.Connect(r.T, r.home)
+	in := Open(conn, filepath.Join(r.home, "inbox"), r.id)
 	ctx, cancel := context.WithCancel(r.Context())
 	var tasks sync.WaitGroup
 	r.Inbox, r.stop = in, func() { cancel(); tasks.Wait() }
 	tasks.Go(func() {
-		in.Watch(ctx, uplink.Pace{Hold: 5 * time.Second, Lull: time.Minute, Every: 5 * time.Second}, func(due time.Time) func(error) {
+		in.Watch(ctx, uplink.Pace{Hold: 5 * time.Second, IdleHold: time.Minute, Every: 5 * time.Second}, func(due time.Time) func(error) {
 			r.seen.Lock()
 			defer r.seen.Unlock()
 			r.polls, r.hold = append(r.polls, time.Now()), time.Until(due)

@@ -71,7 +71,7 @@ func (in *Inbox) sweep(ctx context.Context, s *sweeper) {
 	// Only Watch writes newest.
 	end := furthest(delivered, in.newest)
 	for position(after) < position(end) {
-		events, err := page(ctx, in.line.Once, after, 0)
+		events, err := page(ctx, in.conn.Once, after, 0)
 		if err != nil {
 			return
 		}

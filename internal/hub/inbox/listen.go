@@ -28,7 +28,7 @@ func (in *Inbox) Listen(ctx context.Context, after string, wait time.Duration) (
 	if after != "" && position(after) < 0 {
 		return Batch{}, errors.New("--after takes a cursor, such as the next_cursor of an earlier answer")
 	}
-	ctx, unbind := in.line.Bind(ctx)
+	ctx, unbind := in.conn.Bind(ctx)
 	defer unbind()
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()

@@ -40,7 +40,7 @@ func (s *scripted) count(text string) int {
 }
 
 // live starts a run, wakes the agent for five minutes, and ends the waking.
-func (r *rig) live(agent Sleeper) {
+func (r *rig) live(agent Prompter) {
 	r.run(false)
 	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Minute)
 	defer cancel()

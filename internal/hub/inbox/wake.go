@@ -21,7 +21,7 @@ const (
 	maxTries = 3
 )
 
-// The errors that a Sleeper's Prompt returns when it has typed something.
+// The errors that a Prompter's Prompt returns when it has typed something.
 var (
 	// ErrUnread means that the text was taken back before the agent read any of it.
 	ErrUnread = errors.New("the agent did not read the prompt")
@@ -29,8 +29,8 @@ var (
 	ErrUnproved = errors.New("the prompt may or may not have gone in")
 )
 
-// Sleeper is an agent that can be woken with a prompt.
-type Sleeper interface {
+// Prompter is an agent that can be woken with a prompt.
+type Prompter interface {
 	// Ready returns once a prompt could be typed, or with an error when ctx is done.
 	Ready(ctx context.Context) error
 	// Prompt fails unless the agent is confirmed to have received the text. It types nothing if ctx
@@ -40,7 +40,7 @@ type Sleeper interface {
 
 // Wake gives the agent its messages and tasks whenever it is idle, until ctx is
 // done. Set plain for a program that is not a known agent CLI, and so may be a shell.
-func (in *Inbox) Wake(ctx context.Context, agent Sleeper, plain bool) {
+func (in *Inbox) Wake(ctx context.Context, agent Prompter, plain bool) {
 	failures := 0
 	for {
 		var due time.Time
@@ -93,7 +93,7 @@ func later(a, b time.Time) time.Time {
 
 var errListening = errors.New("the agent is listening")
 
-func (in *Inbox) wakeOnce(life context.Context, agent Sleeper, plain bool) (err error) {
+func (in *Inbox) wakeOnce(life context.Context, agent Prompter, plain bool) (err error) {
 	if !in.takeTurn(life) {
 		return life.Err()
 	}

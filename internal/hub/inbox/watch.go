@@ -13,16 +13,16 @@ import (
 // Watch polls until ctx is done or access is lost. Before each poll it calls polling with the time
 // at which the answer is due. Afterwards it passes the poll's error, or nil, to the function that
 // polling returned. Acknowledgements are sent after a poll, so Watch uses the pace's longer
-// Lull only when there is nothing to acknowledge.
+// IdleHold only when there is nothing to acknowledge.
 func (in *Inbox) Watch(ctx context.Context, pace uplink.Pace, polling func(due time.Time) (polled func(error))) {
 	var s sweeper
 	// The error can be dropped: the connection has already reported any loss of access.
 	_ = pace.Repeat(ctx, func(hold time.Duration) (news bool, err error) {
-		if _, err := in.line.Session(ctx); err != nil {
+		if _, err := in.conn.Session(ctx); err != nil {
 			return false, err
 		}
 		if hold > 0 && in.settled() {
-			hold = max(hold, pace.Lull)
+			hold = max(hold, pace.IdleHold)
 		}
 		polled := polling(time.Now().Add(hold))
 		news, err = in.poll(ctx, hold)
@@ -51,7 +51,7 @@ func (in *Inbox) poll(ctx context.Context, hold time.Duration) (news bool, err e
 			return false, err
 		}
 	}
-	events, err := page(ctx, in.line.Once, in.newest, hold)
+	events, err := page(ctx, in.conn.Once, in.newest, hold)
 	if len(events) > 0 {
 		in.update(func() {
 			in.newest = last(events)
@@ -88,7 +88,7 @@ func (in *Inbox) checkpoint(ctx context.Context) (string, error) {
 	overview, err := uplink.Decode[struct {
 		Cursor  string         `json:"cursor"`
 		Pending map[string]int `json:"pending_counts"`
-	}](in.line.Once(ctx, participant.Request{Method: http.MethodGet, Path: "/v1/inbox/overview"}))
+	}](in.conn.Once(ctx, participant.Request{Method: http.MethodGet, Path: "/v1/inbox/overview"}))
 	if uplink.Transient(err) || participant.SignalOf(err) != "" || ctx.Err() != nil {
 		return "", err
 	}
@@ -102,7 +102,7 @@ func (in *Inbox) checkpoint(ctx context.Context) (string, error) {
 	}
 	counted := []string{start}
 	for after := start; position(after) < position(overview.Cursor); {
-		events, err := page(ctx, in.line.Once, after, 0)
+		events, err := page(ctx, in.conn.Once, after, 0)
 		if err != nil {
 			return "", err
 		}

@@ -14,8 +14,8 @@ import (
 type Pace struct {
 	// Hold is how long the hub is asked to keep an empty poll open.
 	Hold time.Duration
-	// Lull, if set, replaces Hold while the inbox is empty. It is longer.
-	Lull time.Duration
+	// IdleHold, if set, replaces Hold while the inbox is empty. It is longer.
+	IdleHold time.Duration
 	// Every is the longest time between two empty polls, for a hub that answers before Hold is over.
 	Every time.Duration
 }

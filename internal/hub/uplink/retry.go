@@ -45,29 +45,29 @@ func (u Unsure) Unwrap() error { return u.error }
 // Do makes a call, and repeats it up to three times after a temporary failure or an expired
 // session. A write must have its Key set. Do does not wait out a long Retry-After: the call
 // fails, and until that time the same request fails too, without reaching the hub.
-func (l *Line) Do(ctx context.Context, r participant.Request) (data json.RawMessage, err error) {
-	ctx, unbind := l.Bind(ctx)
+func (c *Conn) Do(ctx context.Context, r participant.Request) (data json.RawMessage, err error) {
+	ctx, unbind := c.Bind(ctx)
 	defer unbind()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	unsure := false
 	for failures := 0; ; failures++ {
-		err = l.ready(ctx, r)
+		err = c.ready(ctx, r)
 		if err != nil {
 			break
 		}
-		data, err = l.Once(ctx, r)
+		data, err = c.Once(ctx, r)
 		if err == nil {
 			return data, nil
 		}
 		unsure = unsure || r.Writes() && !participant.HadNoEffect(err)
-		l.bar(r, err)
+		c.bar(r, err)
 		pause, again := Retry(failures, err)
 		if !again || !wait.Sleep(ctx, pause) {
 			break
 		}
 	}
-	err = l.cause(err)
+	err = c.cause(err)
 	if unsure {
 		err = Unsure{err}
 	}
@@ -82,16 +82,16 @@ func Transient(err error) bool {
 }
 
 // ready waits until r may be sent, or says why it cannot be soon.
-func (l *Line) ready(ctx context.Context, r participant.Request) error {
-	l.mu.Lock()
-	b, barred := l.barred[r.Fingerprint()]
-	l.mu.Unlock()
+func (c *Conn) ready(ctx context.Context, r participant.Request) error {
+	c.mu.Lock()
+	b, barred := c.barred[r.Fingerprint()]
+	c.mu.Unlock()
 	if left := time.Until(b.until); barred && (left > maxWait || !wait.Sleep(ctx, left)) {
 		return b.refusal
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	_, err := l.Session(ctx)
+	_, err := c.Session(ctx)
 	return err
 }
 
@@ -101,18 +101,18 @@ type bar struct {
 	refusal error
 }
 
-func (l *Line) bar(r participant.Request, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	maps.DeleteFunc(l.barred, func(_ string, b bar) bool { return time.Now().After(b.until) })
-	if pause := participant.RetryAfter(err); pause > 0 && len(l.barred) < maxBarred {
-		l.barred[r.Fingerprint()] = bar{time.Now().Add(pause), err}
+func (c *Conn) bar(r participant.Request, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.barred, func(_ string, b bar) bool { return time.Now().After(b.until) })
+	if pause := participant.RetryAfter(err); pause > 0 && len(c.barred) < maxBarred {
+		c.barred[r.Fingerprint()] = bar{time.Now().Add(pause), err}
 	}
 }
 
 // Get is Do for a GET, and returns the answer's data.
-func Get[T any](ctx context.Context, l *Line, path string) (T, error) {
-	return Decode[T](l.Do(ctx, participant.Request{Method: http.MethodGet, Path: path}))
+func Get[T any](ctx context.Context, c *Conn, path string) (T, error) {
+	return Decode[T](c.Do(ctx, participant.Request{Method: http.MethodGet, Path: path}))
 }
 
 // Decode returns the data of an answer.

@@ -38,7 +38,7 @@ func (p *Presence) watchUntilLimited(ctx context.Context, in *inbox.Inbox, polic
 		})
 	})
 	pace := p.hub.pace()
-	pace.Lull = olimpyx.LongestHold
+	pace.IdleHold = olimpyx.LongestHold
 	in.Watch(unlimited, pace, p.outage.polling)
 	return unlimited.Err() == nil
 }

@@ -18,7 +18,7 @@ type hubClient struct {
 	options participant.Options
 	session *participant.Session
 	// line gets each session for as long as it is open.
-	line *uplink.Line
+	conn *uplink.Conn
 	// awake is called before each heartbeat. The keeper has woken for that, so it costs little to check on others.
 	awake func()
 	// looks counts the calls of look since the agent's last session.
@@ -34,14 +34,14 @@ func (o *hubClient) pace() uplink.Pace {
 }
 
 func (o *hubClient) begin(ctx context.Context, operator bool) (id string, interval time.Duration, err error) {
-	o.line.Set(nil)
+	o.conn.Set(nil)
 	o.options.Operator = operator
 	o.looks = 0
 	o.session, err = participant.Begin(ctx, o.id, o.options)
 	if err != nil {
 		return "", 0, err
 	}
-	o.line.Set(o.session)
+	o.conn.Set(o.session)
 	return o.session.ID, o.session.Interval, nil
 }
 
@@ -54,7 +54,7 @@ func (o *hubClient) heartbeat(ctx context.Context) error {
 }
 
 func (o *hubClient) end(ctx context.Context, reason participant.Reason) participant.Outcome {
-	o.line.Set(nil)
+	o.conn.Set(nil)
 	if o.session == nil {
 		return participant.Finish(ctx, o.options.Record, reason)
 	}

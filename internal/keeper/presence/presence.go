@@ -66,7 +66,7 @@ const (
 // End may come without the other two.
 type Presence struct {
 	hub         hub
-	line        *uplink.Line
+	conn        *uplink.Conn
 	journal     *runlog.Journal
 	agent       Agent
 	ownIdentity bool
@@ -95,13 +95,13 @@ func New(c Config) *Presence {
 		outage:      outage{changed: make(chan struct{}, 1)},
 		stopKeeping: func() {},
 	}
-	p.line = uplink.New(p.signalled)
-	p.hub = &hubClient{id: c.Identity, options: c.Options, line: p.line, awake: c.BeforeHeartbeat}
+	p.conn = uplink.New(p.signalled)
+	p.hub = &hubClient{id: c.Identity, options: c.Options, conn: p.conn, awake: c.BeforeHeartbeat}
 	return p
 }
 
-// Line carries the agent's calls, on whichever session is open.
-func (p *Presence) Line() *uplink.Line { return p.line }
+// Conn carries the agent's calls, on whichever session is open.
+func (p *Presence) Conn() *uplink.Conn { return p.conn }
 
 // Open opens the first session. It waits for the embedded hub, which is only ever away while its supervisor
 // is being replaced. Another hub gets more tries if it answers that it is failing or busy.

@@ -20,7 +20,7 @@ type TimeBudget struct {
 
 // NewTimeBudget counts from now. home is the folder of the identity, and id names the run in its ledger.
 func NewTimeBudget(home, id string, policy rules.Source) *TimeBudget {
-	return &TimeBudget{meter: hubbudget.Meter{Book: hubbudget.Book(home), ID: id, Start: time.Now()}, policy: policy}
+	return &TimeBudget{meter: hubbudget.Meter{Ledger: hubbudget.Ledger(home), ID: id, Start: time.Now()}, policy: policy}
 }
 
 // Charge pays for the next stretch of time. If there is none left, the error is a [hubbudget.Exceeded].

@@ -18,7 +18,7 @@ const (
 	genericWakeTimeout = 4 * time.Second
 )
 
-// InboxPrompter wakes an agent with prompts about its inbox. It implements [inbox.Sleeper].
+// InboxPrompter wakes an agent with prompts about its inbox. It implements [inbox.Prompter].
 type InboxPrompter struct {
 	Queue *Queue
 	// Generic means that the agent is not a known harness.

@@ -1,4 +1,4 @@
-// Package uplinktest gives tests a Line to a hub, and a gateway that can fail.
+// Package uplinktest gives tests a Conn to a hub, and a gateway that can fail.
 package uplinktest
 
 import (
@@ -97,7 +97,7 @@ func (g *Gateway) Script(faults ...Fault) {
 }
 
 // Connect begins a session for the identity in home, and another whenever that expires.
-func Connect(t testing.TB, home string) (line *uplink.Line, id participant.Identity) {
+func Connect(t testing.TB, home string) (conn *uplink.Conn, id participant.Identity) {
 	t.Helper()
 	id, err := participant.LoadIdentity(home)
 	must(t, err)
@@ -113,11 +113,11 @@ func Connect(t testing.TB, home string) (line *uplink.Line, id participant.Ident
 		if err != nil {
 			t.Error(err)
 		}
-		line.Set(s)
+		conn.Set(s)
 	}
-	line = uplink.New(begin)
+	conn = uplink.New(begin)
 	begin(nil)
-	return line, id
+	return conn, id
 }
 
 func must(t testing.TB, err error) {

@@ -15,14 +15,14 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Book is the budget ledger of an identity. Its value is the path of the participant home that holds the file.
-type Book string
+// Ledger is the budget ledger of an identity. Its value is the path of the participant home that holds the file.
+type Ledger string
 
 // Exceeded is the error for something that the budget has no room for.
 type Exceeded struct{ error }
 
-func (b Book) change(change func(l *policies.Ledger, now time.Time)) error {
-	path := filepath.Join(string(b), policies.LedgerFile)
+func (home Ledger) change(change func(l *policies.Ledger, now time.Time)) error {
+	path := filepath.Join(string(home), policies.LedgerFile)
 	err := flock.With(path+".lock", func() error {
 		data, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -48,9 +48,9 @@ func (b Book) change(change func(l *policies.Ledger, now time.Time)) error {
 
 // Send counts a message before it is sent, or fails with Exceeded. Each id counts only
 // once. If there is no limit, a ledger that cannot be written does not block the message.
-func (b Book) Send(id string, perHour int) (counted bool, err error) {
+func (home Ledger) Send(id string, perHour int) (counted bool, err error) {
 	var refusal error
-	err = b.change(func(l *policies.Ledger, now time.Time) { counted, refusal = l.Send(id, perHour, now) })
+	err = home.change(func(l *policies.Ledger, now time.Time) { counted, refusal = l.Send(id, perHour, now) })
 	switch {
 	case refusal != nil:
 		return false, Exceeded{refusal}
@@ -61,6 +61,6 @@ func (b Book) Send(id string, perHour int) (counted bool, err error) {
 }
 
 // Unsend takes back a message that Send counted and that was surely not posted.
-func (b Book) Unsend(id string) error {
-	return b.change(func(l *policies.Ledger, _ time.Time) { l.Unsend(id) })
+func (home Ledger) Unsend(id string) error {
+	return home.change(func(l *policies.Ledger, _ time.Time) { l.Unsend(id) })
 }

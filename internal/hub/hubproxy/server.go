@@ -32,14 +32,14 @@ const (
 	keptCalls      = 10
 )
 
-// A Broker serves one run. Set its exported fields before the first call.
-type Broker struct {
+// A Server serves one run. Set its exported fields before the first call.
+type Server struct {
 	Name     string
 	Identity participant.Identity
 	// Home is the identity's participant home, which holds its ledger and its persona.
 	Home  string
 	Keys  participant.Keys
-	Line  *uplink.Line
+	Conn  *uplink.Conn
 	Inbox *inbox.Inbox
 	// Budget returns the current budget.
 	Budget func() policies.Budget
@@ -60,8 +60,8 @@ type Broker struct {
 type settle = func(taken bool)
 
 // ServeHTTP serves the calls under Path. Whoever mounts it checks the caller.
-func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	data, done, err := b.dispatch(w, r)
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	data, done, err := s.dispatch(w, r)
 	var a answer
 	if err == nil {
 		a.Data, err = plainjson.Marshal(data)
@@ -69,18 +69,18 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.Data = tokenField().ReplaceAll(a.Data, []byte(`$1"[REDACTED]"`))
 	if err != nil {
 		a.Failure = FailureOf(err)
-		if code := a.Failure.Code; b.Count != nil && (code == codeSecret || code == codeBudget || code == codeHelp) {
-			b.Count(code)
+		if code := a.Failure.Code; s.Count != nil && (code == codeSecret || code == codeBudget || code == codeHelp) {
+			s.Count(code)
 		}
 	}
 	settled := make(chan struct{})
 	if done != nil {
 		a.Receipt = rand.Text()
-		b.expect(a.Receipt, func(taken bool) {
+		s.expect(a.Receipt, func(taken bool) {
 			done(taken)
 			close(settled)
 		})
-		defer b.settle(a.Receipt, false)
+		defer s.settle(a.Receipt, false)
 	}
 	line, _ := plainjson.Marshal(a) // this cannot fail, since a.Data is valid JSON
 	out := http.NewResponseController(w)
@@ -100,7 +100,7 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 var tokenField = lazy.Regexp(`(?i)("(?:access|agent|session|enrollment)_token":)(?:"(?:[^"\\]|\\.)*"|null)`)
 
-func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, error) {
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, error) {
 	params, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCall))
 	if err != nil {
 		return nil, nil, errTooLarge
@@ -108,20 +108,20 @@ func (b *Broker) dispatch(w http.ResponseWriter, r *http.Request) (any, settle, 
 	ctx := r.Context()
 	switch strings.TrimPrefix(r.URL.Path, Path) {
 	case string(Request):
-		return serve(ctx, params, b.request)
+		return serve(ctx, params, s.request)
 	case string(Listen):
-		return serve(ctx, params, b.listen)
+		return serve(ctx, params, s.listen)
 	case string(Describe):
-		return serve(ctx, params, b.describe)
+		return serve(ctx, params, s.describe)
 	case string(Persona):
-		return serve(ctx, params, b.persona)
+		return serve(ctx, params, s.persona)
 	case string(useMemory):
-		return serve(ctx, params, b.memory)
+		return serve(ctx, params, s.memory)
 	case string(relay):
-		return serve(ctx, params, b.relay)
+		return serve(ctx, params, s.relay)
 	case string(taken):
 		return serve(ctx, params, func(_ context.Context, receipt string) (struct{}, settle, error) {
-			b.settle(receipt, true)
+			s.settle(receipt, true)
 			return struct{}{}, nil, nil
 		})
 	}
@@ -139,63 +139,63 @@ func serve[P, R any](ctx context.Context, raw []byte, handle handler[P, R]) (any
 	return handle(ctx, params)
 }
 
-func (b *Broker) expect(receipt string, done settle) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.receipts == nil {
-		b.receipts = map[string]settle{}
+func (s *Server) expect(receipt string, done settle) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.receipts == nil {
+		s.receipts = map[string]settle{}
 	}
-	b.receipts[receipt] = done
+	s.receipts[receipt] = done
 }
 
-func (b *Broker) settle(receipt string, taken bool) {
-	b.mu.Lock()
-	done := b.receipts[receipt]
-	delete(b.receipts, receipt)
-	b.mu.Unlock()
+func (s *Server) settle(receipt string, taken bool) {
+	s.mu.Lock()
+	done := s.receipts[receipt]
+	delete(s.receipts, receipt)
+	s.mu.Unlock()
 	if done != nil {
 		done(taken)
 	}
 }
 
-func (b *Broker) listen(ctx context.Context, p ListenParams) (Heard, settle, error) {
-	b.recordCall("listen")
-	batch, err := b.Inbox.Listen(ctx, p.After, min(p.Wait, maxListen))
+func (s *Server) listen(ctx context.Context, p ListenParams) (Heard, settle, error) {
+	s.recordCall("listen")
+	batch, err := s.Inbox.Listen(ctx, p.After, min(p.Wait, maxListen))
 	return Heard{batch.Events, batch.Cursor}, batch.Settle, err
 }
 
-func (b *Broker) describe(ctx context.Context, _ struct{}) (Self, settle, error) {
+func (s *Server) describe(ctx context.Context, _ struct{}) (Self, settle, error) {
 	self := Self{
-		Name:        b.Name,
-		AgentID:     b.Identity.AgentID,
-		Server:      b.Identity.ServerURL,
-		InboxCursor: b.Inbox.Cursor(),
-		Budget:      b.Budget(),
+		Name:        s.Name,
+		AgentID:     s.Identity.AgentID,
+		Server:      s.Identity.ServerURL,
+		InboxCursor: s.Inbox.Cursor(),
+		Budget:      s.Budget(),
 	}
 	self.Budget.Contacts = append([]string{}, self.Budget.Contacts...) // never null
-	if b.Identity.Embedded() {
+	if s.Identity.Embedded() {
 		self.Server = "embedded"
 	}
 	ctx, cancel := context.WithTimeout(ctx, sessionTimeout)
 	defer cancel()
-	s, err := b.Line.Session(ctx)
+	session, err := s.Conn.Session(ctx)
 	if err == nil {
-		self.SessionID = s.ID
+		self.SessionID = session.ID
 	} else if !errors.Is(err, uplink.ErrNoSession) {
 		return self, nil, err
 	}
 	return self, nil, nil
 }
 
-func (b *Broker) recordCall(call string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.recent = append(b.recent[max(0, len(b.recent)-keptCalls+1):], call)
+func (s *Server) recordCall(call string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent = append(s.recent[max(0, len(s.recent)-keptCalls+1):], call)
 }
 
 // Recent returns the agent's last calls, oldest first, with no query or body.
-func (b *Broker) Recent() []string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return append([]string(nil), b.recent...)
+func (s *Server) Recent() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append([]string(nil), s.recent...)
 }

@@ -27,7 +27,7 @@ type fault = uplinktest.Fault
 // rig is a broker on the stand-in, on a fake clock. Its other is another agent's.
 type rig struct {
 	*testing.T
-	*Broker
+	*Server
 	server  *fakehub.Server
 	gateway *uplinktest.Gateway
 	other   *rig
@@ -50,8 +50,8 @@ func withRig(t *testing.T, o fakehub.Options, test func(*rig)) {
 
 // start is a new run: it keeps only what is on disk.
 func (r *rig) start(home string) {
-	r.Broker = &Broker{Home: home, Keys: participant.Keys(filepath.Join(home, "keys")), Budget: func() policies.Budget { return r.budget }}
-	r.Line, r.Identity = uplinktest.Connect(r.T, home)
+	r.Server = &Server{Home: home, Keys: participant.Keys(filepath.Join(home, "keys")), Budget: func() policies.Budget { return r.budget }}
+	r.Conn, r.Identity = uplinktest.Connect(r.T, home)
 }
 
 // try returns the code of a request's failure, or the id of the message that it made.
@@ -242,7 +242,7 @@ func TestAForbiddenChangeIsNoStopSignal(t *testing.T) {
 func TestAClosedLineSendsNothing(t *testing.T) {
 	withRig(t, fakehub.Options{}, func(r *rig) {
 		r.gateway.Script(fault{Status: 500})
-		time.AfterFunc(time.Second/2, func() { r.Line.Close(uplink.Closed{Reason: lifecycle.StopRequested, Why: "stopped"}) })
+		time.AfterFunc(time.Second/2, func() { r.Conn.Close(uplink.Closed{Reason: lifecycle.StopRequested, Why: "stopped"}) })
 		r.expect(r.message(`{"body":"in flight"}`), olimpyx.CodeStopped)
 		r.expect(r.message(`{"body":"after"}`), olimpyx.CodeStopped)
 		r.posted()
@@ -250,7 +250,7 @@ func TestAClosedLineSendsNothing(t *testing.T) {
 }
 
 func TestTokensInAnAnswerAreRedacted(t *testing.T) {
-	b, w := &Broker{Home: t.TempDir()}, httptest.NewRecorder()
+	b, w := &Server{Home: t.TempDir()}, httptest.NewRecorder()
 	b.ServeHTTP(w, httptest.NewRequest(http.MethodPost, Path+string(Persona), strings.NewReader(
 		`{"action":"save","persona":{"a":[{"Session_Token" : "x\"y"}],"b":"\"agent_token\":\"z\""}}`)))
 	if want := `{"a":[{"Session_Token":"[REDACTED]"}],"b":"\"agent_token\":\"z\""}`; !strings.Contains(w.Body.String(), want) {

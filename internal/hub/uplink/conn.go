@@ -20,10 +20,10 @@ type Closed struct {
 	Why    string
 }
 
-func (c Closed) Error() string { return c.Why }
+func (e Closed) Error() string { return e.Why }
 
-// A Line carries calls on whichever session is open. It is safe for concurrent use.
-type Line struct {
+// A Conn carries calls on whichever session is open. It is safe for concurrent use.
+type Conn struct {
 	signalled func(error)
 	life      context.Context
 	close     context.CancelCauseFunc
@@ -34,24 +34,24 @@ type Line struct {
 	barred map[string]bar // by request fingerprint
 }
 
-// New returns a Line with no session. It calls signalled with each error that
+// New returns a Conn with no session. It calls signalled with each error that
 // carries a signal. After Expired, it expects a call of Set.
-func New(signalled func(error)) *Line {
-	l := &Line{signalled: signalled, barred: map[string]bar{}}
-	l.life, l.close = context.WithCancelCause(context.Background())
-	return l
+func New(signalled func(error)) *Conn {
+	c := &Conn{signalled: signalled, barred: map[string]bar{}}
+	c.life, c.close = context.WithCancelCause(context.Background())
+	return c
 }
 
 // Set makes s the open session. With nil, calls wait for the next one.
-func (l *Line) Set(s *participant.Session) { l.session.Set(s) }
+func (c *Conn) Set(s *participant.Session) { c.session.Set(s) }
 
 // Close fails all calls, including those in flight. Only the first reason is kept.
-func (l *Line) Close(why Closed) { l.close(why) }
+func (c *Conn) Close(why Closed) { c.close(why) }
 
 // Bind returns a context that also ends at Close, with a Closed as its cause.
-func (l *Line) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
+func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.life, func() { cancel(context.Cause(l.life)) })
+	stop := context.AfterFunc(c.life, func() { cancel(context.Cause(c.life)) })
 	return ctx, func() {
 		stop()
 		cancel(nil)
@@ -59,43 +59,43 @@ func (l *Line) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // Session returns the open session, once there is one.
-func (l *Line) Session(ctx context.Context) (*participant.Session, error) {
-	for l.life.Err() == nil {
-		s, changed := l.session.Watch()
+func (c *Conn) Session(ctx context.Context) (*participant.Session, error) {
+	for c.life.Err() == nil {
+		s, changed := c.session.Watch()
 		if s != nil {
 			return s, nil
 		}
 		select {
 		case <-changed:
-		case <-l.life.Done():
+		case <-c.life.Done():
 		case <-ctx.Done():
-			return nil, l.cause(ErrNoSession)
+			return nil, c.cause(ErrNoSession)
 		}
 	}
-	return nil, context.Cause(l.life)
+	return nil, context.Cause(c.life)
 }
 
 // cause returns why the connection is closed, or err if it is open.
-func (l *Line) cause(err error) error {
-	if l.life.Err() != nil {
-		return context.Cause(l.life)
+func (c *Conn) cause(err error) error {
+	if c.life.Err() != nil {
+		return context.Cause(c.life)
 	}
 	return err
 }
 
 // Once makes one attempt, as soon as there is a session.
-func (l *Line) Once(ctx context.Context, r participant.Request) (json.RawMessage, error) {
-	s, err := l.Session(ctx)
+func (c *Conn) Once(ctx context.Context, r participant.Request) (json.RawMessage, error) {
+	s, err := c.Session(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := l.Bind(ctx)
+	ctx, cancel := c.Bind(ctx)
 	defer cancel()
 	data, err := s.Do(ctx, r)
 	if participant.SignalOf(err) != "" {
-		l.signalled(err)
+		c.signalled(err)
 	} else if err != nil {
-		err = l.cause(err)
+		err = c.cause(err)
 	}
 	return data, err
 }
