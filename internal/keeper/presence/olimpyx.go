@@ -17,7 +17,7 @@ type hubClient struct {
 	id      participant.Identity
 	options participant.Options
 	session *participant.Session
-	// line gets each session for as long as it is open.
+	// conn gets each session for as long as it is open.
 	conn *uplink.Conn
 	// awake is called before each heartbeat. The keeper has woken for that, so it costs little to check on others.
 	awake func()
