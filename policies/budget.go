@@ -98,7 +98,7 @@ func (b Budget) reaches(id string) bool {
 	return cmp.Or(b.Help, "on") == "on" || slices.Contains(b.Contacts, id)
 }
 
-// lower takes zero for no limit.
+// lower returns the tighter of two limits, where zero means no limit.
 func lower[T ~int | ~int64 | ~float64](a, b T) T {
 	if a == 0 || b == 0 {
 		return a + b

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// A Change is one difference between two policies. For a list, From is an
-// entry that went, or To one that came.
+// A Change is one difference between two policies. For a list, From is an entry that was removed, or To is one
+// that was added.
 type Change struct {
 	Key  string `json:"key"`
 	From string `json:"from,omitempty"`
@@ -29,13 +29,20 @@ func (c Change) String() string {
 func (p Policy) Tighter(edit Policy) Policy {
 	a, b := p.Sandbox, edit.Sandbox
 	t := Policy{
-		Extends: edit.Extends, MinTier: max(p.MinTier, edit.MinTier), Budget: p.Budget.Tighter(edit.Budget),
+		Extends: edit.Extends,
+		MinTier: max(p.MinTier, edit.MinTier),
+		Budget:  p.Budget.Tighter(edit.Budget),
 		Sandbox: Sandbox{
-			Level: max(a.Level, b.Level), MaxLevel: max(a.MaxLevel, b.MaxLevel), Keys: KeysOutside,
-			Write: common(a.Write, b.Write), Read: common(a.Read, b.Read), Env: common(a.Env, b.Env),
+			Level:    max(a.Level, b.Level),
+			MaxLevel: max(a.MaxLevel, b.MaxLevel),
+			Keys:     KeysOutside,
+			Write:    common(a.Write, b.Write),
+			Read:     common(a.Read, b.Read),
+			Env:      common(a.Env, b.Env),
 		},
-		Network: p.Network.intersect(edit.Network), Memory: p.Memory.intersect(edit.Memory),
-		Manage: Manage{Tools: common(p.Manage.Tools, edit.Manage.Tools)},
+		Network: p.Network.intersect(edit.Network),
+		Memory:  p.Memory.intersect(edit.Memory),
+		Manage:  Manage{Tools: common(p.Manage.Tools, edit.Manage.Tools)},
 		Limits: Limits{
 			Wall:      Duration{lower(p.Limits.Wall.Duration, edit.Limits.Wall.Duration)},
 			Stall:     Duration{lower(p.Limits.Stall.Duration, edit.Limits.Stall.Duration)},
@@ -56,7 +63,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 // Wider lists what edit allows and p does not.
 func (p Policy) Wider(edit Policy) []Change {
 	wider := p.Tighter(edit).Diff(edit)
-	// What goes on the way from the tighter policy is covered by what comes.
+	// An entry that only the tighter policy has is covered by one that edit adds, so removals are left out.
 	return slices.DeleteFunc(wider, func(c Change) bool {
 		return c.To == "" || c.Key == "budget.contacts" && p.Budget.reaches(c.To)
 	})

@@ -34,7 +34,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		if err != nil || !(n >= 0 && n <= 36500) {
 			return bad
 		}
-		total, s = time.Duration(n*float64(24*time.Hour)), "0s"+rest
+		total = time.Duration(n * float64(24*time.Hour))
+		s = "0s" + rest
 	}
 	rest, err := time.ParseDuration(s)
 	if err != nil || rest < 0 || total+rest < 0 {

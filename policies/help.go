@@ -14,13 +14,12 @@ type Post struct {
 	ThreadAuthor string
 	// OwnThread means that the ThreadAuthor is the agent itself, or its owner.
 	OwnThread bool
-	// OwnTaskRoom means that the room has an open task of the agent's or of its owner's.
+	// OwnTaskRoom means that the room has an open task that belongs to the agent or its owner.
 	OwnTaskRoom bool
 }
 
-// CheckHelp returns why the help policy refuses a post, or nil. A post that
-// passes with the last three fields unset passes whatever they are, so they need
-// looking up only after a refusal.
+// CheckHelp returns an error if the help policy refuses a post. A post that passes with its last three fields
+// unset passes whatever they are, so they need to be looked up only after a refusal.
 func (b Budget) CheckHelp(p Post) error {
 	switch {
 	case p.OwnTaskRoom:

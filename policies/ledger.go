@@ -19,8 +19,8 @@ const (
 	maxUnlimited = 500
 )
 
-// Ledger is what an identity has spent of its budget. Its JSON is that of
-// Olimpyx's own client, with times in milliseconds since 1970.
+// Ledger is what an identity has spent of its budget. Its JSON is the same as that of Olimpyx's own client,
+// with times in milliseconds since 1970.
 type Ledger struct {
 	Sends []int64 `json:"sends"`
 	// SendIDs names those of the Sends that belay made, so that a retry counts once.
@@ -76,7 +76,8 @@ func (l *Ledger) Send(id string, perHour int, now time.Time) (counted bool, err 
 	if l.SendIDs == nil {
 		l.SendIDs = map[string]int64{}
 	}
-	l.Sends, l.SendIDs[id] = append(l.Sends, now.UnixMilli()), now.UnixMilli()
+	l.Sends = append(l.Sends, now.UnixMilli())
+	l.SendIDs[id] = now.UnixMilli()
 	return true, nil
 }
 
@@ -88,8 +89,8 @@ func (l *Ledger) Unsend(id string) {
 	delete(l.SendIDs, id)
 }
 
-// Run records that a run lasts from one time to another. An end that is written
-// ahead makes a crashed run count.
+// Run records that a run lasts from one time to another. Recording a time in the future makes the run count
+// even if it crashes.
 func (l *Ledger) Run(id string, from, to time.Time) {
 	l.History = slices.DeleteFunc(l.History, func(s span) bool { return s.ID == id })
 	l.History = append(l.History, span{id, from.UnixMilli(), to.UnixMilli()})

@@ -8,7 +8,7 @@ import (
 
 // Manage is the grant that makes an agent a manager of those that report to it.
 type Manage struct {
-	// Tools are those of the operator's that it may use on them.
+	// Tools are the operator's tools that the manager may use on those agents.
 	Tools []string `toml:"tools" json:"tools,omitempty"`
 }
 
@@ -23,9 +23,9 @@ func (m Manage) validate() error {
 	return nil
 }
 
-// Delegate returns the policy of an agent that a manager with p starts, which is
-// never wider than p and has no grant. What asked leaves at its default, but for
-// where to write, is held down to p. Whatever else is wider is refused.
+// Delegate returns the policy of an agent that is started by a manager with policy p. The result is never wider
+// than p, and does not make the agent a manager. A setting that asked leaves at its default is narrowed to fit
+// p, except for where to write. Anything else that is wider than p is returned in refused.
 func (p Policy) Delegate(asked Policy) (given Policy, refused []Change) {
 	p.Manage = Manage{}
 	unasked := p.Wider(Default())

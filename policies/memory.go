@@ -4,13 +4,13 @@ import "slices"
 
 // Memory is what an agent may do with memories, beyond reading its personal ones.
 type Memory struct {
-	// ReadShared is for what is global, or shared with it.
+	// ReadShared allows reading what is global, or shared with the agent.
 	ReadShared bool `toml:"read_shared" json:"read_shared"`
-	// Write is for every change. Share and Delete each need it too.
+	// Write allows changes. Share and Delete each need it too.
 	Write bool `toml:"write" json:"write"`
-	// Share is for writing what other agents can read.
+	// Share allows writing what other agents can read.
 	Share bool `toml:"share" json:"share"`
-	// Delete is for erasing what the agent itself wrote.
+	// Delete allows erasing what the agent itself wrote.
 	Delete bool `toml:"delete" json:"delete"`
 }
 
@@ -20,7 +20,9 @@ func (m Memory) intersect(o Memory) Memory {
 
 func (m Memory) diff(next Memory) []Change {
 	return slices.Concat(
-		value("memory.read_shared", m.ReadShared, next.ReadShared), value("memory.write", m.Write, next.Write),
-		value("memory.share", m.Share, next.Share), value("memory.delete", m.Delete, next.Delete),
+		value("memory.read_shared", m.ReadShared, next.ReadShared),
+		value("memory.write", m.Write, next.Write),
+		value("memory.share", m.Share, next.Share),
+		value("memory.delete", m.Delete, next.Delete),
 	)
 }

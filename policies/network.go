@@ -12,7 +12,7 @@ import (
 // Network is what an agent may connect to.
 type Network struct {
 	Allow []Rule `toml:"allow" json:"allow"`
-	// Open accepts a sandbox that cannot hold the agent to Allow. One that can still does.
+	// Open accepts a sandbox that cannot enforce Allow. A sandbox that can enforce it still does.
 	Open bool `toml:"open" json:"open"`
 }
 
@@ -81,7 +81,8 @@ func ParseRule(text string) (Rule, error) {
 		if err != nil || port == 0 {
 			return Rule{}, bad
 		}
-		host, r.port = h, uint16(port)
+		host = h
+		r.port = uint16(port)
 	}
 	if host == "*" {
 		r.host = host
@@ -89,7 +90,8 @@ func ParseRule(text string) (Rule, error) {
 	}
 	domain, wild := strings.CutPrefix(host, "*.")
 	var ok bool
-	if r.host, ok = canonicalHost(domain); !ok || wild && isAddress(r.host) {
+	r.host, ok = canonicalHost(domain)
+	if !ok || wild && isAddress(r.host) {
 		return Rule{}, bad
 	}
 	if wild {
@@ -121,7 +123,8 @@ func (r Rule) ports() []uint16 {
 	return []uint16{r.port}
 }
 
-// covers also takes a wildcard for host, and then reports whether r covers all that it does.
+// covers reports whether the rule allows a host and port. If host is a wildcard, it reports whether the rule
+// allows all that the wildcard does.
 func (r Rule) covers(host string, port uint16) bool {
 	if !slices.Contains(r.ports(), port) {
 		return false
@@ -151,7 +154,8 @@ func canonicalHost(host string) (string, bool) {
 			return "", false
 		}
 	}
-	if host = strings.ToLower(host); host == "localhost" {
+	host = strings.ToLower(host)
+	if host == "localhost" {
 		return "127.0.0.1", true
 	}
 	return host, len(host) <= 253

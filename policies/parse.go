@@ -11,9 +11,8 @@ import (
 // MaxSize is the largest policy file, in bytes.
 const MaxSize = conf.MaxSize
 
-// Parse reads a policy file. One that extends a preset adds to its lists, and
-// any other replaces the default's. An error starts with the file's name and,
-// where there is one, the line.
+// Parse reads a policy file. A file that extends a preset adds to the preset's lists. Any other file replaces
+// the default lists. An error starts with the file's name and, where there is one, the line.
 func Parse(name string, data []byte) (Policy, error) {
 	file, err := conf.New(name, "policy", data)
 	if err != nil {
@@ -21,8 +20,8 @@ func Parse(name string, data []byte) (Policy, error) {
 	}
 	file.Synonyms = map[string]string{"preset": "extends"}
 	wrong := func(key string, err error) (Policy, error) { return Policy{}, file.At(key).Wrong(err) }
-	// These are looked at first: the decoder takes a number for a level, and
-	// gives no line for one where a duration or a size belongs.
+	// These keys are checked first. The decoder would accept a number as a level, and gives no line for a number
+	// where a duration or a size belongs.
 	var head struct {
 		Extends         *string
 		Sandbox, Limits map[string]any
@@ -35,9 +34,12 @@ func Parse(name string, data []byte) (Policy, error) {
 		value   any
 		example string
 	}{
-		{"sandbox.level", head.Sandbox["level"], "full"}, {"sandbox.max_level", head.Sandbox["max_level"], "full"},
-		{"limits.wall", head.Limits["wall"], "2h"}, {"limits.stall", head.Limits["stall"], "10m"},
-		{"limits.hub_outage", head.Limits["hub_outage"], "5m"}, {"limits.memory", head.Limits["memory"], "2GB"},
+		{"sandbox.level", head.Sandbox["level"], "full"},
+		{"sandbox.max_level", head.Sandbox["max_level"], "full"},
+		{"limits.wall", head.Limits["wall"], "2h"},
+		{"limits.stall", head.Limits["stall"], "10m"},
+		{"limits.hub_outage", head.Limits["hub_outage"], "5m"},
+		{"limits.memory", head.Limits["memory"], "2GB"},
 	} {
 		noLimit := q.value == int64(0) && strings.HasPrefix(q.key, "limits.")
 		if _, text := q.value.(string); q.value != nil && !text && !noLimit {
@@ -47,7 +49,8 @@ func Parse(name string, data []byte) (Policy, error) {
 	p := Default()
 	var inherited []string
 	if head.Extends != nil {
-		if p, err = Preset(word(*head.Extends)); err != nil {
+		p, err = Preset(word(*head.Extends))
+		if err != nil {
 			return wrong("extends", err)
 		}
 		inherited = slices.Clone(p.Sandbox.Write)
@@ -55,7 +58,9 @@ func Parse(name string, data []byte) (Policy, error) {
 	if err := file.Decode(&p); err != nil {
 		return Policy{}, err
 	}
-	p.Extends, p.Sandbox.Keys, p.Budget.Help = word(p.Extends), word(p.Sandbox.Keys), word(p.Budget.Help)
+	p.Extends = word(p.Extends)
+	p.Sandbox.Keys = word(p.Sandbox.Keys)
+	p.Budget.Help = word(p.Budget.Help)
 	p.Sandbox.Write = union(inherited, p.Sandbox.Write)
 	for i, tool := range p.Manage.Tools {
 		p.Manage.Tools[i] = word(tool)
@@ -66,5 +71,5 @@ func Parse(name string, data []byte) (Policy, error) {
 	return p, nil
 }
 
-// word is a value from a fixed set, in whatever case it was typed.
+// word normalises a value from a fixed set, which may be typed in any case.
 func word(s string) string { return strings.ToLower(strings.TrimSpace(s)) }

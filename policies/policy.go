@@ -25,7 +25,7 @@ type Sandbox struct {
 	// The strongest level that the host offers from Level to MaxLevel is used.
 	Level    Level `toml:"level" json:"level"`
 	MaxLevel Level `toml:"max_level" json:"max_level"`
-	// MaxABI, if not zero, holds Landlock down to an older kernel's version.
+	// MaxABI, if not zero, limits Landlock to the version of an older kernel.
 	MaxABI int `toml:"max_landlock_abi" json:"max_landlock_abi,omitempty"`
 	// Write and Read are paths: absolute, under "~/", or relative to the agent's directory.
 	Write []string `toml:"write" json:"write"`

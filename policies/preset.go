@@ -25,7 +25,8 @@ func Default() Policy {
 // Preset returns the policy of that name.
 func Preset(name string) (Policy, error) {
 	p := Default()
-	switch p.Extends = name; name {
+	p.Extends = name
+	switch name {
 	case Workspace:
 	case ReadOnly:
 		p.Sandbox.Write = nil
@@ -35,12 +36,13 @@ func Preset(name string) (Policy, error) {
 	return p, nil
 }
 
-// union keeps the order in which entries first appear.
+// union returns the entries of the lists without repeats, in the order in which they first appear.
 func union[T comparable](lists ...[]T) (all []T) {
 	seen := map[T]bool{}
 	for _, entry := range slices.Concat(lists...) {
 		if !seen[entry] {
-			all, seen[entry] = append(all, entry), true
+			all = append(all, entry)
+			seen[entry] = true
 		}
 	}
 	return all

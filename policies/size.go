@@ -34,7 +34,8 @@ func (s *Size) UnmarshalText(text []byte) error {
 	t = strings.TrimSuffix(strings.TrimSuffix(t, "B"), "I")
 	if i := strings.IndexAny(t, sizeUnits); i > 0 && i == len(t)-1 {
 		n, err := strconv.ParseFloat(t[:i], 64)
-		if kb := n * float64(int64(1)<<(10*strings.IndexByte(sizeUnits, t[i]))); err == nil && kb >= 0 && kb < 1<<45 {
+		kb := n * float64(int64(1)<<(10*strings.IndexByte(sizeUnits, t[i])))
+		if err == nil && kb >= 0 && kb < 1<<45 {
 			s.Bytes = int64(kb+0.999) << 10
 			return nil
 		}

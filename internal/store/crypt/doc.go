@@ -1,6 +1,5 @@
-// Package crypt encrypts the lines of traces and recordings, each by itself, so
-// that a file can be appended to and can mix them with plain lines.
+// Package crypt encrypts the lines of traces and recordings. Each line is encrypted by itself, so a file can be
+// appended to, and can mix encrypted and plain lines.
 //
-// A [Keyring] says which keys a state directory uses. It gives writers a [Key],
-// and readers a [Reader].
+// A [Keyring] says which keys a state directory uses. It gives writers a [Key], and readers a [Reader].
 package crypt

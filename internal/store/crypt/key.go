@@ -20,14 +20,14 @@ import (
 	"github.com/belay/belay/internal/base/nolink"
 )
 
-// Variable names the key's file.
+// Variable is the environment variable that names the key's file.
 const Variable = "BELAY_KEY_FILE"
 
 const keySize, maxKeyFile = 32, 4 << 10
 
 // A Ref names a key, and is no secret.
 type Ref struct {
-	// ID is a digest, by which a wrong key is told from a damaged record.
+	// ID is a digest of the key. It tells a wrong key from a damaged record.
 	ID   string `json:"id"`
 	File string `json:"file"`
 }
@@ -38,7 +38,7 @@ type Key struct {
 	aead cipher.AEAD
 }
 
-// Load reads a file of 32 bytes: in hex, in base64, or as they are.
+// Load reads a key file, which holds 32 bytes in hex, in base64, or raw.
 func Load(path string) (*Key, error) {
 	const advice = "belay store keygen FILE makes one, as does openssl rand -hex 32"
 	file, err := filepath.Abs(path)
@@ -84,7 +84,7 @@ func decodeKey(text []byte) []byte {
 	return nil
 }
 
-// Create makes a key's file, and refuses to replace one.
+// Create makes a new key and writes it to a file. It refuses to replace an existing file.
 func Create(path string) (*Key, error) {
 	secret := make([]byte, keySize)
 	_, _ = rand.Read(secret)

@@ -15,12 +15,12 @@ import (
 // A Keyring is the path of a state directory's Settings. With no file there, nothing is encrypted.
 type Keyring string
 
-// Settings say where the keys are, for processes that have no environment of the operator's.
+// Settings say where the keys are, for processes that do not have the operator's environment.
 type Settings struct {
 	Version int `json:"version"`
-	// Current is the key of new records, or with none they are plain.
+	// Current is the key for new records. If it is zero, they are not encrypted.
 	Current Ref `json:"current,omitzero"`
-	// Retiring are the keys that older records may still be under.
+	// Retiring are the keys that older records may still be encrypted with.
 	Retiring []Ref `json:"retiring,omitempty"`
 }
 
@@ -29,14 +29,15 @@ func (s Settings) All() []Ref {
 	return slices.DeleteFunc(append([]Ref{s.Current}, s.Retiring...), func(r Ref) bool { return r.ID == "" })
 }
 
-// Has reports whether a key is one of them, wherever its file is.
+// Has reports whether the settings name a key, wherever its file is now.
 func (s Settings) Has(k *Key) bool {
 	return slices.ContainsFunc(s.All(), func(r Ref) bool { return r.ID == k.ID })
 }
 
-// Settings reads them.
+// Settings reads the keyring's file.
 func (k Keyring) Settings() (s Settings, err error) {
-	switch err = atomicfile.ReadJSON(string(k), &s); {
+	err = atomicfile.ReadJSON(string(k), &s)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Settings{Version: version}, nil
 	case err == nil && s.Version != version:
@@ -45,7 +46,7 @@ func (k Keyring) Settings() (s Settings, err error) {
 	return s, err
 }
 
-// Given returns the key that the environment names, if any, and refuses one that is not among some settings' keys.
+// Given returns the key that the environment names, or nil. If s has keys, it refuses any other.
 func Given(s Settings) (*Key, error) {
 	path := os.Getenv(Variable)
 	if path == "" {
@@ -73,7 +74,8 @@ func (r Ref) Load() (*Key, error) {
 	return key, nil
 }
 
-// known holds the keys that this process has read, by id, so that a run can be ended though its key's file has gone.
+// known caches the keys that this process has read, by ID, so that a run can be ended after its key's file has
+// gone.
 var known sync.Map
 
 func (r Ref) key(given *Key) (*Key, error) {
@@ -94,7 +96,7 @@ func (k Keyring) Key() (*Key, error) {
 	return s.Current.key(nil)
 }
 
-// Check fails unless every key is at hand.
+// Check returns an error unless every key can be loaded.
 func (k Keyring) Check() error {
 	_, err := k.keys()
 	return err

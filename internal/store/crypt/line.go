@@ -21,27 +21,27 @@ const (
 	textAt  = tagAt + 16
 )
 
-// prefix is as much of the magic as has a base64 of its own. No JSON starts like it.
+// prefix is the part of every encrypted line that depends only on the magic. No JSON starts like it.
 var prefix = []byte(base64.StdEncoding.EncodeToString([]byte(magic))[:5])
 
-// ErrDamaged is about one line. Any other error of a Reader's holds for more.
+// ErrDamaged means that one line cannot be decrypted. Any other error from a Reader applies to more lines.
 var ErrDamaged = errors.New("cannot decrypt the record")
 
-// Locked is the error for a line that may well be whole, but whose key or version is not at hand.
+// Locked is the error for a line that may be intact, but whose key is missing or whose version is unknown.
 type Locked struct{ error }
 
 func (l Locked) Unwrap() error { return l.error }
 
-// Encrypted reports whether a stored line is.
+// Encrypted reports whether a stored line is encrypted.
 func Encrypted(line []byte) bool { return bytes.HasPrefix(line, prefix) }
 
-// A Writer encrypts lines with its Key, or with none returns them as they are.
+// A Writer encrypts lines with its Key. With a nil Key it returns them unchanged.
 type Writer struct {
 	Key          *Key
 	record, line []byte
 }
 
-// Line returns the stored form of a line that ends in a newline. It is good until the next call.
+// Line returns the stored form of a line that ends in a newline. The result is valid until the next call.
 func (w *Writer) Line(plain []byte) []byte {
 	if w.Key == nil {
 		return plain
@@ -52,7 +52,8 @@ func (w *Writer) Line(plain []byte) []byte {
 	_, _ = rand.Read(r[nonceAt:tagAt])
 	sealed := w.Key.aead.Seal(r[textAt:], r[nonceAt:tagAt], text, nil)
 	copy(r[tagAt:], sealed[len(text):]) // Go puts the tag last
-	w.record, w.line = r, append(base64.StdEncoding.AppendEncode(w.line[:0], r[:textAt+len(text)]), '\n')
+	w.record = r
+	w.line = append(base64.StdEncoding.AppendEncode(w.line[:0], r[:textAt+len(text)]), '\n')
 	return w.line
 }
 
@@ -62,15 +63,15 @@ type Reader struct {
 	keys []*Key
 }
 
-// NewReader returns one for these keys.
+// NewReader returns a Reader for these keys.
 func NewReader(keys ...*Key) *Reader {
 	return &Reader{find: func() ([]*Key, error) { return keys, nil }}
 }
 
-// Reader returns one for the keyring's keys.
+// Reader returns a Reader for the keyring's keys.
 func (k Keyring) Reader() *Reader { return &Reader{find: k.keys} }
 
-// Line returns the plain form of a line that ends in a newline, and the key that it was under, if any.
+// Line returns the plain form of a line that ends in a newline, and the key that it was encrypted with, if any.
 func (r *Reader) Line(stored []byte) (plain []byte, under *Key, err error) {
 	if !Encrypted(stored) {
 		return stored, nil, nil
@@ -84,7 +85,7 @@ func (r *Reader) Line(stored []byte) (plain []byte, under *Key, err error) {
 		return nil, nil, Locked{err}
 	}
 	sealed := append(record[textAt:], record[tagAt:textAt]...)
-	// A rekey may have added a key since the last look.
+	// If no key fits, load the keys again: a rekey may have added one.
 	for fresh := false; ; fresh = true {
 		for _, k := range r.keys {
 			if plain, err := k.aead.Open(nil, record[nonceAt:tagAt], sealed, nil); err == nil {
@@ -96,7 +97,8 @@ func (r *Reader) Line(stored []byte) (plain []byte, under *Key, err error) {
 		} else if fresh {
 			return nil, nil, fmt.Errorf("%w: it is damaged, or %s is the wrong key", ErrDamaged, r.keys[0].File)
 		}
-		if r.keys, err = r.find(); err != nil {
+		r.keys, err = r.find()
+		if err != nil {
 			return nil, nil, Locked{err}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 )
 
-// Describe is a state, with whatever refines it in brackets. It is safe to print.
+// Describe returns a run's state, with any details in brackets. It is safe to print.
 func Describe(st run.Status) string {
 	var notes []string
 	add := func(when bool, note string) {
@@ -26,7 +26,7 @@ func Describe(st run.Status) string {
 			add(st.EndReason == lifecycle.Exited || st.EndReason == lifecycle.Killed, fmt.Sprintf("code %d", *st.ExitCode))
 		}
 	}
-	// A detail or an end reason that tells of a failure needs no second word.
+	// If the detail or the end reason already shows a failure, the outcome is left out.
 	if judged := st.Judge(); judged.Bad() && st.Detail == "" && st.State != lifecycle.Blocked {
 		add(judged.Cause != run.ByEnd || st.EndReason == lifecycle.Stopped, string(judged.Outcome))
 	}
@@ -42,7 +42,7 @@ func Describe(st run.Status) string {
 	return fmt.Sprintf("%s (%s)", st.State, strings.Join(notes, ", "))
 }
 
-// Age is a length of time in its one largest unit.
+// Age formats a length of time in its largest unit only.
 func Age(d time.Duration) string {
 	switch {
 	case d < time.Minute:

@@ -22,8 +22,8 @@ func Parts(path string) (parts []string) {
 	return parts
 }
 
-// Copy writes the plain text of one of Parts to w, and returns its digest, which encryption
-// does not change. A line that cannot be decrypted is copied as it is, and so alters it.
+// Copy writes the plain text of one of Parts to w, and returns its digest, which encryption does not change. A
+// line that cannot be decrypted is copied as it is, and so changes the digest.
 func Copy(w io.Writer, part string, ring crypt.Keyring) (d nolink.Digest, err error) {
 	sum := sha256.New()
 	w = io.MultiWriter(w, sum)
@@ -36,14 +36,18 @@ func Copy(w io.Writer, part string, ring crypt.Keyring) (d nolink.Digest, err er
 	return d, err
 }
 
-// eachLine decrypts a part's whole lines. If not one can be, that is no damage but a wrong key.
+// eachLine calls each for every whole line of a part, decrypted. If no line at all can be decrypted, it returns
+// an error, since the key must be wrong.
 func eachLine(part string, ring crypt.Keyring, each func(line []byte) error) error {
 	var damage error
-	reader, readable := ring.Reader(), false
+	reader := ring.Reader()
+	readable := false
 	_, err := nolink.Copy(&splitter{each: func(stored []byte) error {
 		line, _, err := reader.Line(stored)
-		if readable = readable || err == nil; errors.Is(err, crypt.ErrDamaged) {
-			line, damage = stored, err
+		readable = readable || err == nil
+		if errors.Is(err, crypt.ErrDamaged) {
+			line = stored
+			damage = err
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", part, err)
 		}
@@ -63,7 +67,8 @@ type splitter struct {
 
 func (s *splitter) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
-		if s.pending = append(s.pending, piece...); piece[len(piece)-1] == '\n' {
+		s.pending = append(s.pending, piece...)
+		if piece[len(piece)-1] == '\n' {
 			if err := s.each(s.pending); err != nil {
 				return 0, err
 			}

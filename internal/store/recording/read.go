@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/store/crypt"
 )
 
-// An Event is output, or with Cols and Rows a new size.
+// An Event is some output or, if Cols and Rows are set, a new size.
 type Event struct {
 	// At counts from the start of the recording.
 	At         time.Duration
@@ -49,7 +49,8 @@ func decode(line []byte) (e Event, err error) {
 	var seconds float64
 	var kind, text string
 	err = json.Unmarshal(line, &[]any{&seconds, &kind, &text})
-	switch e.At = time.Duration(seconds * float64(time.Second)); {
+	e.At = time.Duration(seconds * float64(time.Second))
+	switch {
 	case err != nil:
 	case kind == "o":
 		e.Text = text

@@ -18,9 +18,9 @@ import (
 	"github.com/belay/belay/internal/store/trace"
 )
 
-// A Result is what a change did. It is complete if nothing was in use or failed.
+// A Result says what a conversion did. The conversion is complete if nothing was in use or failed.
 type Result struct {
-	// Key is that of new records, or empty if they are plain.
+	// Key is the file of the key for new records, or empty if they are plain.
 	Key       string `json:"key_file"`
 	Rewritten int    `json:"rewritten"`
 	Unchanged int    `json:"unchanged"`
@@ -47,7 +47,7 @@ func Migrate(dir statedir.Dir) (Result, error) {
 
 // Rekey puts everything under another key.
 func Rekey(dir statedir.Dir, key *crypt.Key) (Result, error) {
-	// In a repeat, the environment may name either key.
+	// When the command is repeated, the environment may name either key.
 	if s, err := dir.Keyring().Settings(); err == nil && s.Current.ID != key.ID {
 		if err := Adopt(dir); err != nil {
 			return Result{}, err
@@ -64,6 +64,7 @@ func Decrypt(dir statedir.Dir) (Result, error) {
 	return convert(dir, func(s *crypt.Settings) error { return use(dir, s, nil) })
 }
 
+// conversion is one pass over all the runs, which rewrites their files.
 type conversion struct {
 	Result
 	// chosen is the key of new records, as the settings name it.
@@ -119,15 +120,19 @@ func (c *conversion) prepare(s *crypt.Settings, choose func(*crypt.Settings) err
 		if err != nil {
 			return err
 		}
-		if keys = append(keys, key); ref == s.Current {
+		keys = append(keys, key)
+		if ref == s.Current {
 			c.writer.Key = key
 		}
 	}
-	c.chosen, c.Key, c.reader = s.Current, s.Current.File, crypt.NewReader(keys...)
+	c.chosen = s.Current
+	c.Key = s.Current.File
+	c.reader = crypt.NewReader(keys...)
 	return nil
 }
 
-// run holds the run's lock. Whoever takes it later reads the new settings.
+// run converts one run's files while it holds the run's lock. Whoever takes the lock later reads the new
+// settings.
 func (c *conversion) run(r statedir.Run) {
 	lock, err := flock.Try(r.Lock())
 	if errors.Is(err, flock.ErrHeld) {
@@ -147,7 +152,7 @@ func (c *conversion) run(r statedir.Run) {
 	}
 }
 
-// fail notes an error, unless it is of a file that has just been pruned.
+// fail reports whether there is an error. It records the error, unless the file has just been pruned.
 func (c *conversion) fail(err error) bool {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		c.Failed = append(c.Failed, strings.ReplaceAll(err.Error(), "\n", "; "))
@@ -157,7 +162,7 @@ func (c *conversion) fail(err error) bool {
 
 var errSame = errors.New("nothing would change")
 
-// file replaces one, and keeps its time, by which it is pruned. Lenient means that it may hold damaged lines.
+// file converts one file. It keeps the modification time, which pruning goes by. lenient allows damaged lines.
 func (c *conversion) file(path string, lenient bool) error {
 	old, err := os.Open(path)
 	if err != nil {
@@ -166,7 +171,7 @@ func (c *conversion) file(path string, lenient bool) error {
 	defer old.Close()
 	info, err := old.Stat()
 	if err == nil {
-		err = atomicfile.Sweep(path) // what a killed decrypt-all left is in clear
+		err = atomicfile.Sweep(path) // a killed decrypt-all may have left plain text
 	}
 	if err != nil {
 		return err
@@ -188,10 +193,11 @@ func (c *conversion) file(path string, lenient bool) error {
 	return nil
 }
 
-// lines drops a torn last line, which no reader takes.
+// lines converts each line. It drops a torn last line, which no reader would use.
 func (c *conversion) lines(to io.Writer, from io.Reader, lenient bool) error {
 	in, out := bufio.NewReader(from), bufio.NewWriter(to)
-	for n, same := 1, true; ; n++ {
+	same := true
+	for n := 1; ; n++ {
 		line, err := in.ReadBytes('\n')
 		if errors.Is(err, io.EOF) && same && len(line) == 0 {
 			return errSame
@@ -200,13 +206,15 @@ func (c *conversion) lines(to io.Writer, from io.Reader, lenient bool) error {
 		} else if err != nil {
 			return err
 		}
-		switch plain, under, err := c.reader.Line(line); {
+		plain, under, err := c.reader.Line(line)
+		switch {
 		case lenient && errors.Is(err, crypt.ErrDamaged):
 			c.Damaged++
 		case err != nil:
 			return fmt.Errorf("line %d: %w", n, err)
 		case under != c.writer.Key:
-			line, same = c.writer.Line(plain), false
+			line = c.writer.Line(plain)
+			same = false
 		}
 		if _, err := out.Write(line); err != nil {
 			return err

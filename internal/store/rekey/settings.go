@@ -47,7 +47,7 @@ func change(dir statedir.Dir, edit func(*crypt.Settings) error) error {
 // Adopt encrypts a state directory's new records from now on, if the environment names a key.
 func Adopt(dir statedir.Dir) error { return adopt(dir, true) }
 
-// Locate only takes note of a key that has moved.
+// Locate records the new place of a key that has moved. It never turns encryption on.
 func Locate(dir statedir.Dir) error { return adopt(dir, false) }
 
 func adopt(dir statedir.Dir, start bool) error {

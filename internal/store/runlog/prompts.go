@@ -6,37 +6,39 @@ import (
 	"github.com/belay/belay/internal/model/run"
 )
 
-// A Prompts holds, by ID, the result of each send that typed something.
+// Prompts holds, by ID, the result of each prompt of which anything was typed.
 type Prompts map[string]run.Result
 
-// ReadPrompts builds a Ledger from an agent's traces.
+// ReadPrompts collects the prompts from an agent's history.
 func ReadPrompts(history func(each func(run.Event)) error) (Prompts, error) {
-	l := Prompts{}
+	prompts := Prompts{}
 	err := history(func(e run.Event) {
 		switch e := e.(type) {
 		case *run.Sending:
-			l[e.ID] = run.Result{
+			prompts[e.ID] = run.Result{
 				Verdict: run.NotSubmitted, SHA256: e.SHA256, ID: e.ID,
 				Reason: "the run ended while the prompt was being delivered, so the agent may or may not have taken it",
 			}
 		case *run.Delivered:
 			if e.Verdict != run.NotTyped {
-				l[e.ID] = e.Result
+				prompts[e.ID] = e.Result
 			}
 		}
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether the prompt was sent before: %w", err)
 	}
-	return l, nil
+	return prompts, nil
 }
 
-// Repeat returns the answer to a send whose ID is in the ledger.
-func (l Prompts) Repeat(id, sum string) (run.Result, bool) {
-	first, ok := l[id]
+// Repeat reports whether a prompt with this ID was sent before. If so, it returns what Repeated does.
+func (p Prompts) Repeat(id, sum string) (run.Result, bool) {
+	first, ok := p[id]
 	return Repeated(first, sum), ok
 }
 
+// Repeated returns the result for a prompt that reuses the ID of first: the same result if sum shows that the
+// text is the same, and otherwise a refusal.
 func Repeated(first run.Result, sum string) run.Result {
 	if first.SHA256 != sum {
 		return run.Result{

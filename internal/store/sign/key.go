@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/model/evidence"
 )
 
-// Variable names a file whose key is used in place of the state directory's.
+// Variable is the environment variable that names a key file to use instead of the state directory's key.
 const Variable = "BELAY_SIGNING_KEY_FILE"
 
 const maxKeyFile = 16 << 10
@@ -27,7 +27,7 @@ func public(k ed25519.PublicKey) evidence.PublicKey {
 	return evidence.PublicKey(evidence.KeyPrefix + hex.EncodeToString(k))
 }
 
-// ParsePublic takes a Public, or the path of a file that holds one or its PEM form.
+// ParsePublic takes a public key as text, or the path of a file that holds the text or the key's PEM form.
 func ParsePublic(given string) (evidence.PublicKey, error) {
 	text := []byte(given)
 	if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(given)), evidence.KeyPrefix) {
@@ -60,10 +60,10 @@ func der(text []byte) []byte {
 	return nil
 }
 
-// Key is a private key. The zero value signs nothing, and says so in what it seals.
+// Key is a private key. The zero Key leaves what it seals unsigned.
 type Key struct{ private ed25519.PrivateKey }
 
-// Public returns its public half.
+// Public returns the public key, or "" for the zero Key.
 func (k Key) Public() evidence.PublicKey {
 	if k.private == nil {
 		return ""
@@ -104,14 +104,15 @@ func Create(path string) (Key, error) {
 	return Key{k}, nil
 }
 
-// Choose loads the key that was given, or with none the one at own, which it makes on first use.
+// Choose loads the key file given. If given is empty, it loads the file own, which it creates on first use.
 func Choose(given, own string) (Key, error) {
 	if given != "" {
 		return Load(given)
 	}
 	k, err := Load(own)
 	if errors.Is(err, fs.ErrNotExist) {
-		if k, err = Create(own); errors.Is(err, fs.ErrExist) {
+		k, err = Create(own)
+		if errors.Is(err, fs.ErrExist) {
 			return Load(own)
 		}
 	}

@@ -12,10 +12,8 @@ import (
 	"github.com/belay/belay/internal/model/evidence"
 )
 
-// Why Open refuses an object.
-var (
-	ErrAltered = errors.New("it does not match its signature")
-)
+// ErrAltered is the error of Open for an object that does not match its signature.
+var ErrAltered = errors.New("it does not match its signature")
 
 // Sign fills in v's Seal, and returns the text to store, which is safe to show on a terminal.
 func (k Key) Sign(v evidence.Sealed) ([]byte, error) {
@@ -33,8 +31,8 @@ func (k Key) Sign(v evidence.Sealed) ([]byte, error) {
 	return indented.Bytes(), err
 }
 
-// Open reads text into v, and checks it against the key that it names. Whether
-// that key is to be trusted is for the caller to say.
+// Open reads text into v, and checks it against the key that it names. The caller must decide whether to trust
+// that key.
 func Open(text []byte, v evidence.Sealed) error {
 	var flat bytes.Buffer
 	if json.Compact(&flat, bytes.TrimPrefix(text, []byte("\ufeff"))) != nil || json.Unmarshal(flat.Bytes(), v) != nil {

@@ -20,8 +20,8 @@ func (d Dir) Installed(executable string) bool {
 	return strings.HasPrefix(executable, d.join("bin")+"/")
 }
 
-// Install returns the state directory's own copy of a belay executable, which
-// outlives `go run` and an upgrade, making it if need be.
+// Install returns the state directory's own copy of a belay executable, and makes the copy if need be. The copy
+// outlives `go run` and an upgrade.
 func (d Dir) Install(executable string) (path string, err error) {
 	defer func() {
 		if err != nil {

@@ -21,7 +21,7 @@ const (
 // managed are the entries in which belay deletes or replaces what it does not know.
 var managed = []string{"agents", "bin", "current", "shutdown", "substrates"}
 
-// Make creates the directory if need be, and makes sure that it is private, and belay's.
+// Make creates the directory if need be. It makes sure that the directory is private, and belongs to belay.
 func (d Dir) Make() error {
 	if err := d.make(); err != nil {
 		return hint.With(fmt.Errorf("cannot use the state directory %s: %w", d, err),
@@ -52,9 +52,9 @@ func (d Dir) make() error {
 	return os.Chmod(string(d), 0o700)
 }
 
-// claim marks the directory, unless belay could harm what is in it.
+// claim marks the directory as a state directory, unless belay could harm what is in it.
 func (d Dir) claim(info fs.FileInfo) error {
-	// The entries come first: another belay may be making them, and it makes the mark before them.
+	// Check the entries before the mark: another belay may be creating them, and it writes the mark first.
 	var foreign error
 	for _, name := range managed {
 		if _, err := os.Lstat(d.join(name)); err == nil {

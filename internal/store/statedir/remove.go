@@ -11,7 +11,7 @@ import (
 func (a Agent) Remove() error {
 	trash, err := os.MkdirTemp(filepath.Dir(string(a)), ".removed-")
 	if err != nil {
-		trash = string(a) // a full disk must not stop what makes room
+		trash = string(a) // a full disk must not prevent a removal
 	} else if err := os.Rename(string(a), filepath.Join(trash, "agent")); err != nil {
 		return errors.Join(err, os.Remove(trash))
 	}

@@ -3,30 +3,28 @@ package trace
 import (
 	"errors"
 
-	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/crypt"
 )
 
-// Mark names the last record written.
-func (w *Writer) Mark() run.Mark { return run.Mark{Seq: w.head.seq, Hash: w.head.hash} }
-
-// Copy writes the plain text of the trace in dir, up to record last or with zero
-// to its end, as segments that Read takes, and its checkpoint.
+// Copy writes the trace in dir as plain segments that Read accepts, with its checkpoint. It stops after record
+// last, or at the end if last is zero.
 func Copy(dir string, ring crypt.Keyring, last uint64, write func(name string, text []byte) error) error {
 	var segment []byte
 	n := 0
 	flush := func() (err error) {
-		if n++; len(segment) > 0 {
+		n++
+		if len(segment) > 0 {
 			err = write(segmentName(n), segment)
 		}
 		segment = segment[:0]
 		return err
 	}
-	_, checkpoint, _ := readGap(dir) // Read says if it matters that it cannot be read
+	_, checkpoint, _ := readGap(dir) // Read reports an unreadable checkpoint if it matters
 	err := Read(dir, ring, func(r Record) error {
 		if r.Kind == Pruned {
 			err := flush()
-			checkpoint, n = r.Data, r.segment
+			checkpoint = r.Data
+			n = r.segment
 			return err
 		}
 		if last == 0 || r.Seq <= last {

@@ -15,13 +15,13 @@ var ErrGone = errors.New("the trace is gone")
 // A Tail reads a trace as it grows. The zero value is at its start.
 type Tail struct {
 	head head
-	// last is the latest line read, and where it ends.
+	// last is the latest line read. segment and end say where it ends.
 	last    []byte
 	segment int
 	end     int64
 }
 
-// Read is the package's Read, for the records that each has not yet taken.
+// Read is like the function Read, but gives only the records that are new since the last call.
 func (t *Tail) Read(dir string, ring crypt.Keyring, each func(Record) error) error {
 	if t.last != nil && !t.inPlace(dir) && !t.refind(dir, ring) {
 		return ErrGone
@@ -31,7 +31,9 @@ func (t *Tail) Read(dir string, ring crypt.Keyring, each func(Record) error) err
 		if err := each(r); err != nil {
 			return err
 		}
-		t.last, t.segment, t.end = r.stored, t.head.segment, t.head.size+int64(len(r.stored))
+		t.last = r.stored
+		t.segment = t.head.segment
+		t.end = t.head.size + int64(len(r.stored))
 		return nil
 	})
 	if _, statErr := os.Stat(dir); err != nil && errors.Is(statErr, fs.ErrNotExist) {
@@ -48,12 +50,15 @@ func (t *Tail) refind(dir string, ring crypt.Keyring) bool {
 		if r.hash != t.head.hash {
 			return nil
 		}
-		t.last, t.segment, t.end = r.stored, h.segment, h.size+int64(len(r.stored))
+		t.last = r.stored
+		t.segment = h.segment
+		t.end = h.size + int64(len(r.stored))
 		t.head.segment, t.head.size = t.segment, t.end
 		return found
 	}), found)
 }
 
+// inPlace reports whether the latest line is still where it was read, or has only been pruned.
 func (t *Tail) inPlace(dir string) bool {
 	f, err := os.Open(segmentPath(dir, t.segment))
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/model/run"
@@ -45,10 +46,10 @@ type Record struct {
 	segment      int
 }
 
-// Mark returns the record's own.
+// Mark identifies the record.
 func (r Record) Mark() run.Mark { return run.Mark{Seq: r.Seq, Hash: r.hash} }
 
-// maxLine bounds what a folder from elsewhere can make a reader hold.
+// maxLine bounds the memory that a trace from elsewhere can make a reader use.
 const maxLine = 16 << 20
 
 // head is the end of a chain.
@@ -61,7 +62,9 @@ type head struct {
 
 func (h *head) advance(line, stored []byte) {
 	sum := sha256.Sum256(line[:len(line)-1])
-	h.seq, h.hash, h.size = h.seq+1, hex.EncodeToString(sum[:]), h.size+int64(len(stored))
+	h.seq++
+	h.hash = hex.EncodeToString(sum[:])
+	h.size += int64(len(stored))
 }
 
 func segmentName(n int) string { return fmt.Sprintf("trace-%06d.jsonl", n) }
@@ -87,20 +90,23 @@ func (h *head) readOn(dir string, keys *crypt.Reader, each func(Record) error) e
 	if len(segments) == 0 {
 		return err
 	}
-	for last := segments[len(segments)-1].Number; ; {
+	last := segments[len(segments)-1].Number
+	for {
 		if _, err := h.leap(dir, each); err != nil {
 			return err
 		}
 		err := h.readSegment(segmentPath(dir, h.segment), keys, each)
 		if errors.Is(err, os.ErrNotExist) { // it may have been pruned just now
-			if leapt, _ := h.leap(dir, each); leapt {
+			leapt, _ := h.leap(dir, each)
+			if leapt {
 				continue
 			}
 		}
 		if err != nil || h.segment >= last {
 			return err
 		}
-		h.segment, h.size = h.segment+1, 0
+		h.segment++
+		h.size = 0
 	}
 }
 
@@ -127,7 +133,9 @@ func (h *head) readSegment(path string, keys *crypt.Reader, each func(Record) er
 		next := *h
 		if err == nil {
 			next.advance(line, stored)
-			r.hash, r.line, r.stored, r.segment = next.hash, line, stored, h.segment
+			r.hash = next.hash
+			r.line, r.stored = line, stored
+			r.segment = h.segment
 			err = each(r)
 		}
 		if err != nil {
@@ -138,7 +146,8 @@ func (h *head) readSegment(path string, keys *crypt.Reader, each func(Record) er
 }
 
 func (h *head) check(line []byte) (r Record, err error) {
-	switch err = json.Unmarshal(line, &r); {
+	err = json.Unmarshal(line, &r)
+	switch {
 	case err != nil:
 		return r, fmt.Errorf("not a trace record: %w", err)
 	case r.V != Version:
@@ -149,4 +158,30 @@ func (h *head) check(line []byte) (r Record, err error) {
 		return r, fmt.Errorf("record %d %w", r.Seq, ErrUnchained)
 	}
 	return r, nil
+}
+
+// Segment returns the number of the segment that holds the record.
+func (r Record) Segment() int { return r.segment }
+
+// A Segment is one file of a trace.
+type Segment struct {
+	Number int
+	Path   string
+}
+
+// Segments lists the segments in dir, in order.
+func Segments(dir string) (all []Segment, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), "trace-") || !strings.HasSuffix(e.Name(), ".jsonl") {
+			continue
+		}
+		s := Segment{Path: filepath.Join(dir, e.Name())}
+		_, _ = fmt.Sscanf(e.Name(), "trace-%d", &s.Number)
+		if e.Name() != segmentName(s.Number) || s.Number < 1 || !e.Type().IsRegular() {
+			return nil, fmt.Errorf("%s is not a regular file with a segment's name", s.Path)
+		}
+		all = append(all, s)
+	}
+	return all, err
 }

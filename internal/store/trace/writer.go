@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/crypt"
 )
 
@@ -35,7 +36,7 @@ func Open(dir string, ring crypt.Keyring, each func(Record) error) (*Writer, err
 	return &Writer{dir: dir, head: h, cipher: crypt.Writer{Key: key}, torn: true}, nil
 }
 
-// Key is what the trace is being encrypted with, or nil.
+// Key returns the key that the trace is being encrypted with, or nil.
 func (w *Writer) Key() *crypt.Key { return w.cipher.Key }
 
 // Append writes one record with one write, and does not wait for the disk.
@@ -52,7 +53,8 @@ func (w *Writer) Append(at time.Time, kind string, data any) error {
 	}
 	line = append(line, '\n')
 	stored := w.cipher.Line(line)
-	if err = w.ready(); err == nil {
+	err = w.ready()
+	if err == nil {
 		_, err = w.file.Write(stored)
 	}
 	if err != nil {
@@ -80,7 +82,8 @@ func (w *Writer) ready() (err error) {
 	if w.head.size < segmentSize {
 		return nil
 	}
-	w.head.segment, w.head.size = w.head.segment+1, 0
+	w.head.segment++
+	w.head.size = 0
 	return errors.Join(w.Close(), w.ready())
 }
 
@@ -93,3 +96,6 @@ func (w *Writer) Close() error {
 	w.file = nil
 	return f.Close()
 }
+
+// Mark names the last record written.
+func (w *Writer) Mark() run.Mark { return run.Mark{Seq: w.head.seq, Hash: w.head.hash} }

@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// times are a file's, in Unix nanoseconds. born is zero where the file system does not keep it.
+// times holds a file's inode and its times, in Unix nanoseconds. born is zero if the file system does not keep
+// it.
 type times struct {
 	inode                   uint64
 	born, changed, modified int64
@@ -38,7 +39,7 @@ func (l Ledger) Changed(path string) bool {
 		return true
 	}
 	info, err := os.Lstat(path)
-	// A link cannot be edited, so it stays the agent's when the operator moves it or changes its owner.
+	// A link cannot be edited, so it is still the agent's work after the operator moves it or changes its owner.
 	isLink := err == nil && info.Mode()&fs.ModeSymlink != 0
 	if slices.ContainsFunc(spans, func(s span) bool { return s.holds(t.changed) || isLink && s.holds(t.born) }) {
 		return true

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/base/nolink"
 )
 
-// NoteCheckout is for a tree that belay has just checked out from the branch whose ref is at a real path.
-// No agent ran meanwhile, but one may have made the commit. So each link and program in the tree
+// NoteCheckout records who could have written a tree that belay has just checked out. ref is the real path of the
+// branch's ref. No agent ran meanwhile, but one may have made the commit. So each link and script in the tree
 // is recorded as an agent's work, unless the checkout at origin has the same one from the operator.
 func (l Ledger) NoteCheckout(tree, origin, ref string) error {
 	spans, err := l.spans(ref)

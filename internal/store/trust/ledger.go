@@ -54,7 +54,8 @@ func Key(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(
 // A span is a time during which an agent could write a path, in Unix nanoseconds.
 type span struct{ from, to int64 }
 
-// A marker says that a run can write a path. All of it is in a file's name, so one listing reads every marker.
+// A marker says that a run can write a path. It is stored wholly in a file's name, so one listing reads every
+// marker.
 type marker struct {
 	pathKey string
 	run     string
@@ -138,7 +139,7 @@ func (l Ledger) Live() (func(statedir.Run) bool, error) {
 	return func(run statedir.Run) bool { return live[runID(run)] }, err
 }
 
-// EndAllBut ends every run but those given. It is for runs whose records were lost while they ran.
+// EndAllBut ends every run except those given. It is for runs whose records were lost while they ran.
 func (l Ledger) EndAllBut(runs []statedir.Run) error {
 	kept := map[string]bool{}
 	for _, run := range runs {
@@ -154,7 +155,7 @@ func (l Ledger) end(isOver func(marker) bool) error {
 	if err != nil || len(over) == 0 {
 		return err
 	}
-	// After any error the markers stay, so that later changes still count as the agent's.
+	// After any error the markers stay, so that later changes still count as the agent's work.
 	if err := l.noteEdits(); err != nil {
 		return err
 	}
@@ -184,7 +185,7 @@ func (l Ledger) appendSpan(pathKey string, s span) error {
 	return errors.Join(err, f.Close())
 }
 
-// spans returns when an agent could write a real path, because it could write that path or a folder above it.
+// spans returns the times when an agent could write a real path, or a folder above it.
 func (l Ledger) spans(path string) ([]span, error) {
 	if l.dir == "" {
 		return nil, nil

@@ -37,7 +37,7 @@ func follow(path string) (real string, links map[string]string, err error) {
 	return real, links, cause(err)
 }
 
-// cause drops the operation and the path, which callers word themselves.
+// cause strips the operation and the path from an error, since callers word those themselves.
 func cause(err error) error {
 	if wrapped, ok := errors.AsType[*fs.PathError](err); ok {
 		return wrapped.Err
@@ -117,8 +117,9 @@ func (l Ledger) OpenFile(path string, flag int, perm fs.FileMode) (*os.File, err
 	return l.openPipe(real, flag)
 }
 
-// openReal opens a path that had no link in it a moment ago. Only a live agent could have added one since.
-// The call that guards against that is used only then, because belay's own sandbox refuses it.
+// openReal opens a path that had no link in it a moment ago. Only a live agent could have added one since. The
+// system call that guards against that is used only if there is such an agent, because belay's own sandbox
+// refuses it.
 func (l Ledger) openReal(path string, flag int, perm fs.FileMode) (*os.File, error) {
 	open := os.OpenFile
 	if l.Writable(path) {
@@ -156,7 +157,7 @@ func (l Ledger) openPipe(path string, flag int) (*os.File, error) {
 	return nil, hint.With(err, "start that program first, or name a regular file")
 }
 
-// WriteFile is os.WriteFile with the care of OpenFile.
+// WriteFile is os.WriteFile with the checks that OpenFile makes.
 func (l Ledger) WriteFile(path string, data []byte, perm fs.FileMode) error {
 	f, err := l.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, perm)
 	if err == nil {

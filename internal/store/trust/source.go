@@ -21,7 +21,8 @@ import (
 // followedFolder has a record of each file that a launch has been made from.
 const followedFolder = "followed"
 
-// followed is that record. It keeps an agent's edit known after a later edit has replaced the file's times.
+// followed is the record of one such file. It remembers an agent's edit after a later edit has replaced the
+// file's times.
 type followed struct {
 	Path string          `json:"path"`
 	Kind spec.SourceKind `json:"kind"`
@@ -34,8 +35,8 @@ func (l Ledger) recordOf(path string) string {
 	return filepath.Join(l.Folder(followedFolder), Key(path))
 }
 
-// Read returns a regular file of a little over conf.MaxSize bytes at most, and the Source for what it returned.
-// It refuses what OpenFile refuses, and its error does not repeat the path.
+// Read returns the content of a regular file, up to one byte over conf.MaxSize, and the Source for that
+// content. It refuses what OpenFile refuses, and its error does not repeat the path.
 func (l Ledger) Read(path string, kind spec.SourceKind) ([]byte, spec.Source, error) {
 	real, err := l.Resolve(path)
 	if err != nil {
@@ -58,7 +59,8 @@ func (l Ledger) ReadDefinition(path, kind string) (*conf.File, spec.Source, erro
 	return file, source, err
 }
 
-// Describe returns the Opaque Source for a file or a link, whose folder is real.
+// Describe returns the Source, of kind OpaqueSource, for a file or a link. The folder part of the path must be
+// real.
 func (l Ledger) Describe(path string) spec.Source { return l.source(path, spec.OpaqueSource, nil) }
 
 func (l Ledger) readRegular(path string) ([]byte, error) {
@@ -73,7 +75,8 @@ func (l Ledger) readRegular(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, conf.MaxSize+1))
 }
 
-// source looks at the file's times after data was read, so that an edit in between counts.
+// source describes a file whose content is data. It reads the file's times after the content, so that an edit
+// in between counts.
 func (l Ledger) source(path string, kind spec.SourceKind, data []byte) spec.Source {
 	s := spec.Source{Path: path, Kind: kind, Now: versionOf(path, kind, data)}
 	var record followed
@@ -101,7 +104,8 @@ func versionOf(path string, kind spec.SourceKind, data []byte) spec.SourceVersio
 	return v
 }
 
-// versionID also covers the text that was parsed, since a file can change twice within one tick of its clock.
+// versionID identifies a version of a file. It covers the parsed text as well as the times, since a file can
+// change twice within one tick of its clock.
 func versionID(path string, kind spec.SourceKind, data []byte) string {
 	if kind == spec.OpaqueSource {
 		return nolink.Stamp(path)
@@ -124,7 +128,7 @@ func folderOf(path string) uint64 {
 	return t.inode
 }
 
-// Follow has the ledger note, at the end of each run, what the run left in a file that Read returned.
+// Follow makes the ledger record, at the end of each run, what the run left in a file that Read returned.
 func (l Ledger) Follow(s spec.Source) error {
 	folder := folderOf(s.Path)
 	var record followed

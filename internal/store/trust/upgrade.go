@@ -48,7 +48,8 @@ func (l Ledger) build(agents []statedir.Agent) error {
 	return nil
 }
 
-// addEarlier takes a run's span from the times of its files, since its trace may be encrypted.
+// addEarlier adds a run that an older belay started. It takes the span from the times of the run's files, since
+// the trace may be encrypted.
 func (l Ledger) addEarlier(run statedir.Run, latest bool) error {
 	var recipe struct {
 		View struct {

@@ -23,13 +23,13 @@ type Writer struct {
 	Cols, Rows int
 	Cipher     crypt.Writer
 
-	file  *os.File // nil until it could be made
-	size  int64    // of its whole lines
+	file  *os.File // nil until it has been created
+	size  int64    // of the whole lines in the file
 	began time.Time
 	line  []byte
 }
 
-// Create starts the file, which the first event would otherwise do.
+// Create creates the file now. Otherwise the first event creates it.
 func (w *Writer) Create() error {
 	if err := os.MkdirAll(filepath.Dir(w.Path), 0o700); err != nil {
 		return err
@@ -46,7 +46,8 @@ func (w *Writer) Create() error {
 		_ = f.Close()
 		return err
 	}
-	w.file, w.size = f, int64(n)
+	w.file = f
+	w.size = int64(n)
 	return nil
 }
 
@@ -113,7 +114,8 @@ func appendEscaped(dst []byte, s string) []byte {
 		if c >= ' ' && c != '"' && c != '\\' {
 			continue
 		}
-		dst, from = append(dst, s[from:i]...), i+1
+		dst = append(dst, s[from:i]...)
+		from = i + 1
 		switch c {
 		case '\r':
 			dst = append(dst, `\r`...)

@@ -8,11 +8,17 @@ import (
 	"github.com/belay/belay/internal/store/statedir"
 )
 
-// LoadRecipe reads a run's recipe.
-func LoadRecipe(r statedir.Run) (rec spec.Resolved, err error) {
-	err = loadVersioned(r.Recipe(), &rec, &rec.Version)
-	rec.HarnessName = rec.Harness.Name // an older belay did not store it
-	return rec, err
+// LoadRecipe reads a run's launch settings from its recipe.json.
+func LoadRecipe(r statedir.Run) (settings spec.Resolved, err error) {
+	err = loadVersioned(r.Recipe(), &settings, &settings.Version)
+	settings.HarnessName = settings.Harness.Name // an older belay did not store it
+	return settings, err
+}
+
+// LoadSecrets reads an agent's secrets.
+func LoadSecrets(a statedir.Agent) (s spec.Secrets, err error) {
+	err = loadVersioned(a.Secrets(), &s, &s.Version)
+	return s, err
 }
 
 func loadVersioned(path string, into any, found *int) error {
@@ -23,10 +29,4 @@ func loadVersioned(path string, into any, found *int) error {
 		return fmt.Errorf("%s has version %d, and this belay reads %d", path, *found, spec.Version)
 	}
 	return nil
-}
-
-// LoadSecrets reads an agent's secrets.
-func LoadSecrets(a statedir.Agent) (s spec.Secrets, err error) {
-	err = loadVersioned(a.Secrets(), &s, &s.Version)
-	return s, err
 }
