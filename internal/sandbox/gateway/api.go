@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/base/lazy"
 )
 
-// An api is one maker's interface, and the variables that programs read for it.
+// An api is one provider's interface, and the variables that programs read for it.
 type api struct {
 	name        string
 	keys        []string
@@ -52,8 +52,8 @@ type upstream struct {
 	real map[string]string
 }
 
-// mount is the upstream's path at the door. It ends in a version if the base
-// URL does, because programs look at that to decide whether to add one.
+// mount returns the upstream's path on the agent's proxy port. It ends in a version if the base URL does,
+// because programs look at that to decide whether to add one.
 func (u upstream) mount() string {
 	return Prefix + u.name + trailingVersion().FindString(u.base.Path)
 }
@@ -84,7 +84,8 @@ func upstreams(env map[string]string) ([]upstream, error) {
 			return nil, hint.With(fmt.Errorf("%s holds a user name or a password", a.urlVariable),
 				"give the secret in %s instead", a.keys[0])
 		}
-		base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), strings.TrimRight(base.RawPath, "/")
+		base.Path = strings.TrimRight(base.Path, "/")
+		base.RawPath = strings.TrimRight(base.RawPath, "/")
 		u.base = base
 		found = append(found, u)
 	}
@@ -96,8 +97,8 @@ func hostPort(base *url.URL) string {
 	return net.JoinHostPort(base.Hostname(), port)
 }
 
-// Upstreams returns the host:port of each API that env has a key for: that of
-// the base URL in env, or else the maker's.
+// Upstreams returns the host:port of each API that env has a key for. It is taken from the base URL in env, or
+// else from the provider's own URL.
 func Upstreams(env map[string]string) ([]string, error) {
 	found, err := upstreams(env)
 	var targets []string
@@ -106,4 +107,26 @@ func Upstreams(env map[string]string) ([]string, error) {
 	}
 	slices.Sort(targets)
 	return slices.Compact(targets), err
+}
+
+// A Destination is where the gateway sends one key.
+type Destination struct {
+	// Variable holds the key, and URLVariable can name another base URL for it.
+	Variable, URLVariable string
+	// Origin is the scheme and host of the base URL. Its path is left out, since it may hold a secret.
+	Origin string
+}
+
+// Destinations says where a gateway that is configured with env sends each key.
+func Destinations(env map[string]string) ([]Destination, error) {
+	found, err := upstreams(env)
+	var all []Destination
+	for _, u := range found {
+		for _, name := range u.keys {
+			if u.real[name] != "" {
+				all = append(all, Destination{name, u.urlVariable, u.base.Scheme + "://" + u.base.Host})
+			}
+		}
+	}
+	return all, err
 }

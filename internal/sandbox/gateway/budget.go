@@ -21,8 +21,8 @@ type purse struct {
 	mu sync.Mutex
 	// ceilings holds, for each call under way, the most that it is expected to cost.
 	ceilings map[*int64]struct{}
-	// dearest is the cost of the dearest call so far. No call is expected to cost
-	// less, since a server may add more to a prompt than its request shows.
+	// dearest is the cost of the most expensive call so far. No call is expected to cost less, since a server may
+	// add more to a prompt than its request shows.
 	dearest int64
 	// settled is closed and replaced when a call ends.
 	settled chan struct{}

@@ -39,7 +39,7 @@ var (
 	}
 )
 
-// A demand is what a request says about its own cost.
+// A demand is what a request shows about how much it may cost.
 type demand struct {
 	model                string
 	outputLimit, answers int64

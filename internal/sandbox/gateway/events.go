@@ -47,7 +47,8 @@ func (r *eventReader) endLine() {
 	if len(r.line) == 0 {
 		r.endEvent()
 	}
-	r.line, r.inData = r.line[:0], false
+	r.line = r.line[:0]
+	r.inData = false
 }
 
 func (r *eventReader) endEvent() {

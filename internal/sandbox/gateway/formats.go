@@ -170,7 +170,8 @@ func (u *openAIUsage) bill() Bill {
 	return Bill{charge}
 }
 
-// geminiUsage is that of generateContent. Only the cached tokens are part of another count, the prompt's.
+// geminiUsage is the usage object of generateContent. The prompt's count includes the cached tokens; no other
+// counts overlap.
 type geminiUsage struct {
 	Prompt      count `json:"promptTokenCount"`
 	Cached      count `json:"cachedContentTokenCount"`

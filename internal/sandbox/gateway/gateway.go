@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Prefix is the path at the door under which the gateway is served.
+// Prefix is the path under which the gateway is served on the agent's proxy port.
 const Prefix = "/model/"
 
 const (
@@ -30,8 +30,8 @@ const (
 	// agentTimeout is how long an agent may take to send a request or to read a piece of a reply.
 	agentTimeout = time.Minute
 	callTimeout  = time.Hour
-	// linger is how long a reply is read on after the agent has hung up, since
-	// the counts come at its end.
+	// linger is how long the gateway keeps reading a reply after the agent has hung up, since the counts come at
+	// its end.
 	linger = 20 * time.Second
 )
 
@@ -70,7 +70,7 @@ func New(c Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	// No connection is kept, so that each call meets the network rules in force.
+	// No connection is kept, so that each call is checked against the current network rules.
 	transport := &http.Transport{
 		DialContext:            c.Dial,
 		DisableKeepAlives:      true,
@@ -80,8 +80,8 @@ func New(c Config) (*Gateway, error) {
 	return &Gateway{c, found, transport, semaphore.NewWeighted(maxHeld), newPurse(c.Left)}, nil
 }
 
-// Env returns the variables to lay over the agent's: a placeholder for each
-// key, and a base URL at the door for each API that has one.
+// Env returns the variables that replace the agent's own: a placeholder for each key, and a base URL on the
+// proxy port for each API that has a key.
 func (g *Gateway) Env() map[string]string {
 	env := map[string]string{}
 	for _, u := range g.upstreams {
@@ -102,8 +102,8 @@ func (g *Gateway) placeholder(variable string) string {
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, u := range g.upstreams {
 		if path, ok := strings.CutPrefix(r.URL.Path, u.mount()+"/"); ok {
-			if no := g.serve(w, r, u, "/"+path); no != nil {
-				no.write(w)
+			if refused := g.serve(w, r, u, "/"+path); refused != nil {
+				refused.write(w)
 			}
 			return
 		}
@@ -139,9 +139,9 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 	}
 	defer g.held.Release(weight)
 
-	body, no := readBody(w, r)
-	if no != nil {
-		return no
+	body, refused := readBody(w, r)
+	if refused != nil {
+		return refused
 	}
 	if c.route.rewrite != nil {
 		var err error
@@ -159,7 +159,8 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 	}
 
 	asked := readDemand(body)
-	c.model, c.size = cmp.Or(c.model, asked.model), int64(len(body))
+	c.model = cmp.Or(c.model, asked.model)
+	c.size = int64(len(body))
 	settle, err := g.purse.reserve(waiting, asked.ceiling(c.size))
 	if errors.Is(err, errGaveUp) {
 		return refuse(http.StatusServiceUnavailable, "%v", err)

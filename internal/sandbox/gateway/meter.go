@@ -92,7 +92,8 @@ func (m *meter) readUsage(object []byte) {
 	_ = json.Unmarshal(object, m.report)
 	m.reported = true
 	if m.report.bill().Total().Output > before {
-		m.textAhead, m.eventHasCount = false, true
+		m.textAhead = false
+		m.eventHasCount = true
 	}
 }
 
@@ -105,8 +106,8 @@ func (m *meter) addText(v member) {
 	}
 }
 
-// bill returns what the reply reported. What it left out, or was cut off before,
-// is estimated from the size of the request and of the text that came.
+// bill returns what the reply reported. Counts that it left out, or that were cut off, are estimated from the
+// size of the request and of the text that came.
 func (m *meter) bill(c call, whole bool) Bill {
 	m.events.endEvent()
 	bill := m.report.bill()
@@ -114,7 +115,8 @@ func (m *meter) bill(c call, whole bool) Bill {
 		return nil
 	}
 
-	total, answer := bill.Total(), &bill[0]
+	total := bill.Total()
+	answer := &bill[0]
 	text := slices.Max(m.text[:])
 	if missing := text/bytesPerToken - total.Output; m.textAhead && missing > 0 {
 		answer.Output += missing

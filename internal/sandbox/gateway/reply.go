@@ -82,8 +82,8 @@ func (g *Gateway) relay(
 	return outcome{billed: success, whole: pour(w, io.TeeReader(reply.Body, tap), hide)}
 }
 
-// pour passes on each piece as it comes, and reads on if the agent has gone.
-// It reports whether the reply came whole.
+// pour passes on each piece of a reply as it comes, and keeps reading if the agent has gone. It reports whether
+// the reply came whole.
 func pour(w http.ResponseWriter, reply io.Reader, hide *scrub.Blanker) bool {
 	control := http.NewResponseController(w)
 	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()

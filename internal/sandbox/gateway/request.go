@@ -69,8 +69,10 @@ func (u upstream) request(r *http.Request, path string, header http.Header, body
 	target := *u.base
 	// A slash in a model's name stays escaped if it came so. net/url ignores a RawPath that is not a spelling of Path.
 	escaped := strings.TrimPrefix(r.URL.EscapedPath(), u.mount())
-	target.Path, target.RawPath = u.base.Path+path, u.base.EscapedPath()+escaped
-	given, query := r.URL.Query(), u.base.Query()
+	target.Path = u.base.Path + path
+	target.RawPath = u.base.EscapedPath() + escaped
+	given := r.URL.Query()
+	query := u.base.Query()
 	for _, name := range parameters {
 		if given.Has(name) && !query.Has(name) {
 			query.Set(name, given.Get(name))
@@ -82,7 +84,8 @@ func (u upstream) request(r *http.Request, path string, header http.Header, body
 	target.RawQuery = query.Encode()
 	out := &http.Request{Method: r.Method, URL: &target, Header: header}
 	if r.Method == http.MethodPost && len(body) > 0 {
-		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		out.Body = io.NopCloser(bytes.NewReader(body))
+		out.ContentLength = int64(len(body))
 	}
 	return out
 }
@@ -113,7 +116,8 @@ func withStreamUsage(body []byte) ([]byte, error) {
 	return plainjson.Marshal(fields)
 }
 
-// foregroundFields returns a request's fields. The caller writes them anew, so that a repeated field has one meaning.
+// foregroundFields returns a request's fields. The caller encodes them again, so that a repeated field has only
+// one meaning.
 func foregroundFields(body []byte) (fields map[string]json.RawMessage, _ error) {
 	if json.Unmarshal(body, &fields) != nil {
 		return nil, errors.New("the request is not a JSON object, or it is compressed")

@@ -11,7 +11,7 @@ const (
 	maxObject = 1 << 20
 )
 
-// A member is a key of a JSON object and its value. Its slices are good only during the call that gets it.
+// A member is a key of a JSON object and its value. Its slices are valid only during the call that gets it.
 type member struct {
 	// path is the keys from the top down to this one, joined by dots. Arrays do not show in it.
 	path, key []byte
@@ -76,7 +76,8 @@ func (s *scanner) scan(c byte) {
 	case s.inString:
 		s.scanString(c)
 	case c == '"':
-		s.inString, s.kind = true, c
+		s.inString = true
+		s.kind = c
 	case s.keptAt > 0:
 		s.scanKept(c)
 	default:
@@ -152,14 +153,16 @@ func (s *scanner) startValue() {
 	}
 	s.keyStart = len(s.path)
 	s.path = append(s.path, s.scalar...)
-	s.inValue, s.scalar, s.size = true, s.scalar[:0], 0
+	s.inValue = true
+	s.scalar, s.size = s.scalar[:0], 0
 }
 
 func (s *scanner) startObject() {
 	s.objects++
 	if s.inValue && s.keep != nil && s.keep(s.path) {
 		s.inValue = false
-		s.keptAt, s.kept = s.objects, append(s.kept[:0], '{')
+		s.keptAt = s.objects
+		s.kept = append(s.kept[:0], '{')
 		return
 	}
 	s.kind = '{'
@@ -173,5 +176,6 @@ func (s *scanner) endValue() {
 	if s.inValue {
 		s.visit(member{path: s.path, key: s.path[s.keyStart:], kind: s.kind, text: s.scalar, size: s.size})
 	}
-	s.inValue, s.scalar, s.size = false, s.scalar[:0], 0
+	s.inValue = false
+	s.scalar, s.size = s.scalar[:0], 0
 }

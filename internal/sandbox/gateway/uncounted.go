@@ -72,11 +72,11 @@ func UncountedVariables(env map[string]string) (names []string) {
 	return names
 }
 
-// ModelHosts are the places where a model is known to answer: those of the
-// providers above, and the base URLs that it was made with.
+// ModelHosts are the hosts where a model is known to answer: those of the known providers, and the base URLs
+// that FindModelHosts found.
 type ModelHosts struct{ bases policies.Network }
 
-// FindModelHosts takes the base URLs in env, with or without a key.
+// FindModelHosts collects the base URLs in env, whether or not they have a key.
 func FindModelHosts(env map[string]string) (hosts ModelHosts) {
 	for _, a := range apis {
 		base, err := url.Parse(strings.TrimSpace(env[a.urlVariable]))
@@ -91,7 +91,7 @@ func FindModelHosts(env map[string]string) (hosts ModelHosts) {
 	return hosts
 }
 
-// Has takes a host as a policies.Rule spells it.
+// Has reports whether a model answers at a host, which must be spelled as a policies.Rule spells it.
 func (h ModelHosts) Has(host string, port uint16) bool {
 	matches := func(pattern string) bool {
 		matched, _ := path.Match(pattern, host)

@@ -43,11 +43,11 @@ type config struct {
 	home, gitDir string
 	// files are all that were named, whether or not they exist or apply.
 	files []string
-	// values are those in force, the weakest first.
+	// values are the settings that apply, lowest priority first.
 	values map[string][]string
-	// hookDirs is every core.hooksPath, in force or not.
+	// hookDirs holds every core.hooksPath, whether or not it applies.
 	hookDirs []string
-	// size is that of all the files read, which may be at most maxText.
+	// size is the total size of the files read, which may be at most maxText.
 	size int64
 	// mayRead, if set, is asked before each file is read.
 	mayRead func(path string) bool
@@ -55,7 +55,7 @@ type config struct {
 
 func (r repository) config(u User) *config { return r.filteredConfig(u, nil) }
 
-// filteredConfig reads the user's files, and those of the repository's that mayRead allows.
+// filteredConfig reads the user's config files, and those of the repository's files that mayRead allows.
 func (r repository) filteredConfig(u User, mayRead func(path string) bool) *config {
 	c := &config{home: u.Home, gitDir: r.gitDir, values: map[string][]string{}}
 	for _, path := range u.Configs {
@@ -93,7 +93,8 @@ func (c *config) load(path string, inForce bool) {
 		return
 	}
 	text := read(path, maxText-c.size)
-	c.files, c.size = append(c.files, path), c.size+int64(len(text))
+	c.files = append(c.files, path)
+	c.size += int64(len(text))
 	for key, value := range settings(string(text)) {
 		condition, conditional := strings.CutPrefix(key, "includeif.")
 		switch {
@@ -111,7 +112,7 @@ func (c *config) load(path string, inForce bool) {
 
 var globs = strings.NewReplacer(`\*\*/`, `(.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`)
 
-// holds decides an includeIf on the git directory. No other kind holds.
+// holds evaluates an includeIf condition on the git directory. Any other kind of condition is false.
 func (c *config) holds(condition, file string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
 	flags, known := map[string]string{"gitdir": "", "gitdir/i": "(?i)"}[kind]
@@ -120,8 +121,11 @@ func (c *config) holds(condition, file string) bool {
 	}
 	if rest, ok := strings.CutPrefix(pattern, "./"); ok {
 		pattern = filepath.Dir(file) + "/" + rest
-	} else if pattern = c.expand(pattern); !filepath.IsAbs(pattern) {
-		pattern = "**/" + pattern
+	} else {
+		pattern = c.expand(pattern)
+		if !filepath.IsAbs(pattern) {
+			pattern = "**/" + pattern
+		}
 	}
 	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
@@ -143,10 +147,13 @@ var (
 // settings yields a config file's keys, spelled as `git config --list` does, and their values.
 func settings(text string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		text, section := strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"), ""
+		text := strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+		section := ""
 		for m := statement().FindStringSubmatch(text); m != nil; m = statement().FindStringSubmatch(text) {
-			if text = text[len(m[0]):]; m[1] != "" {
-				if section = strings.ToLower(m[1]) + "."; m[2] != "" {
+			text = text[len(m[0]):]
+			if m[1] != "" {
+				section = strings.ToLower(m[1]) + "."
+				if m[2] != "" {
 					section += unquote.Replace(m[2]) + "."
 				}
 			} else if m[3] != "" && !yield(section+strings.ToLower(m[3]), unquote.Replace(strings.TrimRight(m[4], " \t"))) {

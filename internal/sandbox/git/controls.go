@@ -7,7 +7,7 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// What stands in for a missing file, and means to git what its absence does.
+// The texts that stand in for a missing file. Each means the same to git as no file.
 const (
 	configStub    = "# belay keeps this file read-only while an agent runs.\n"
 	commonDirStub = "./\n"
@@ -44,7 +44,8 @@ func (c *controls) add(r repository, u User) {
 	for _, dir := range worktrees {
 		c.addGitDir(dir)
 	}
-	if c.others = append(c.others, worktrees...); r.gitDir != r.common {
+	c.others = append(c.others, worktrees...)
+	if r.gitDir != r.common {
 		c.addGitDir(r.gitDir)
 		c.others = append(c.others, r.common+"/worktrees", r.gitDir+"/gitdir")
 	}
@@ -68,7 +69,8 @@ func (c *controls) add(r repository, u User) {
 		if entry.mode != gitlinkMode {
 			continue
 		}
-		if c.submodules++; c.submodules > maxSubmodules || time.Since(c.began) > maxSearch {
+		c.submodules++
+		if c.submodules > maxSubmodules || time.Since(c.began) > maxSearch {
 			c.partial = true
 			return
 		}
@@ -79,8 +81,8 @@ func (c *controls) add(r repository, u User) {
 	}
 }
 
-// addGitDir adds the files that any git directory may have. A commondir sends
-// git elsewhere for its hooks and config, so even its absence must be held.
+// addGitDir adds the files that any git directory may have. A commondir sends git elsewhere for its hooks and
+// config, so the agent must not be able to create one.
 func (c *controls) addGitDir(dir string) {
 	c.guards = append(c.guards,
 		spec.Guard{Path: dir + "/commondir", Stub: commonDirStub},

@@ -107,7 +107,8 @@ func addSums(f run.Fingerprint, path string, budget *int) bool {
 		return false
 	}
 	var content string
-	switch kind := st.Mode & unix.S_IFMT; {
+	kind := st.Mode & unix.S_IFMT
+	switch {
 	case kind == unix.S_IFDIR:
 		paths, all := list(path, maxEntries)
 		return all && !slices.ContainsFunc(paths, func(p string) bool { return !addSums(f, p, budget) })
@@ -116,7 +117,8 @@ func addSums(f run.Fingerprint, path string, budget *int) bool {
 	case st.Size > maxSummed:
 		content = fmt.Sprint(st.Ino, st.Ctim)
 	default:
-		if content = string(read(path, maxSummed)); kind == unix.S_IFREG && harmless(path, content) {
+		content = string(read(path, maxSummed))
+		if kind == unix.S_IFREG && harmless(path, content) {
 			return true
 		}
 	}
@@ -128,7 +130,7 @@ func addSums(f run.Fingerprint, path string, budget *int) bool {
 // maxSummed is the size above which a file is judged by its change time.
 const maxSummed = 64 << 10
 
-// harmless files are belay's stubs, and the commondir that git gives every new worktree.
+// harmless reports whether a file is one of belay's stubs, or the commondir that git gives every new worktree.
 func harmless(path, content string) bool {
 	if filepath.Base(path) != "commondir" {
 		return content == configStub

@@ -27,7 +27,7 @@ type bounded struct{ text strings.Builder }
 
 func (b *bounded) Write(p []byte) (int, error) {
 	if b.text.Len()+len(p) > maxGitOutput {
-		return 0, errors.New("git said too much")
+		return 0, errors.New("git printed too much")
 	}
 	return b.text.Write(p)
 }
@@ -49,22 +49,24 @@ func (c Checkout) program() (string, error) {
 	return "", errors.New("there is no git on PATH, other than where an agent could write")
 }
 
-// git runs on a git directory of belay's own, with none of the caller's settings or variables, and can fetch nothing.
-// It returns what git printed, split at each NUL.
+// git runs git on the temporary git directory own. It gets none of the caller's settings or variables, and can
+// fetch nothing. It returns what git printed, split at each NUL.
 func (c Checkout) git(ctx context.Context, own, index string, args ...string) ([]string, error) {
 	program, err := c.program()
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Args[0], cmd.Dir = "git", c.Top
+	cmd.Args[0] = "git"
+	cmd.Dir = c.Top
 	cmd.Env = []string{
 		"GIT_DIR=" + own, "GIT_WORK_TREE=" + c.Top, "GIT_INDEX_FILE=" + index, "HOME=" + own,
 		"GIT_OPTIONAL_LOCKS=0", "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=",
 		"PATH=" + filepath.Dir(program) + ":/usr/bin:/bin",
 	}
 	var out, complaint bounded
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &out, &complaint, time.Second
+	cmd.Stdout, cmd.Stderr = &out, &complaint
+	cmd.WaitDelay = time.Second
 	err = cmd.Run()
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("git %s: %w", args[0], ctx.Err())
@@ -75,8 +77,8 @@ func (c Checkout) git(ctx context.Context, own, index string, args ...string) ([
 	return strings.FieldsFunc(out.text.String(), func(c rune) bool { return c == 0 }), err
 }
 
-// borrow runs git at a commit, on a git directory of belay's own that borrows the
-// index and the objects. So it reads no config or hook that an agent could have written.
+// borrow runs git at a commit, on a temporary git directory that uses the repository's index and objects. So
+// git reads no config or hook that an agent could have written.
 func (c Checkout) borrow(ctx context.Context, commit string, args ...string) (entries []string, err error) {
 	own, err := c.ownGitDir(commit)
 	defer os.RemoveAll(own)
@@ -99,7 +101,8 @@ func (c Checkout) unignored(ctx context.Context, patterns string) ([]string, err
 	return c.git(ctx, own, own+"/index", "ls-files", "-z", "--others", "--exclude-from", own+"/ignore")
 }
 
-// ownGitDir makes one whose head is a commit. It goes in the Store, since an agent may be able to write $TMPDIR.
+// ownGitDir makes a temporary git directory whose head is commit. It goes in the Store, since an agent may be
+// able to write $TMPDIR.
 func (c Checkout) ownGitDir(commit string) (string, error) {
 	if c.store != "" {
 		if err := c.store.make(); err != nil {
@@ -143,8 +146,8 @@ func (c Checkout) status(ctx context.Context, since string, flags ...string) ([]
 	return slices.Compact(paths), err
 }
 
-// committed lists the paths that differ from the commit since to the head, or
-// in any commit on the way. With no such commit, that is the whole history.
+// committed lists the paths that differ between the commit since and the head, or in any commit on the way. If
+// since is empty, it covers the whole history.
 func (c Checkout) committed(ctx context.Context, since string) ([]string, error) {
 	names := func(command string, args ...string) ([]string, error) {
 		start := []string{command, "--name-only", "-z", "--no-renames", "--ignore-submodules=none"}

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/base/nolink"
 )
 
-// Checkout is where a work tree stands.
+// Checkout describes a work tree and the commit that it is at.
 type Checkout struct {
 	Top, GitDir, Common string
 	// Branch is empty when the head is detached, and Head before the first commit.
@@ -33,7 +33,8 @@ func (s Store) Locate(dir string) (Checkout, bool) {
 	c := Checkout{Top: r.top, GitDir: r.gitDir, Common: r.common, store: s}
 	head := line(r.gitDir + "/HEAD")
 	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
-		c.Branch, head = strings.TrimPrefix(ref, "refs/heads/"), c.resolve(ref)
+		c.Branch = strings.TrimPrefix(ref, "refs/heads/")
+		head = c.resolve(ref)
 	}
 	if objectName().MatchString(head) {
 		c.Head = head

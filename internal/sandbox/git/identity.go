@@ -12,9 +12,11 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// homeFiles carry the user's settings as the agent's global ones, so that any repository's own still win.
+// homeFiles returns the files that give the agent the user's git settings. They become its global settings, so
+// a repository's own settings still win.
 func (u User) homeFiles(r repository, v spec.View) map[string]string {
-	files, identity := map[string]string{}, ""
+	files := map[string]string{}
+	identity := ""
 	if r.gitDir != "" && !r.vouched() && !v.Exposes(r.gitDir) {
 		r = repository{}
 	}

@@ -26,7 +26,7 @@ const (
 type staged struct {
 	mode   uint32
 	object []byte
-	// inode is the file's when git last matched the two, and zero if it never has.
+	// inode is the file's inode when git last matched the file with the entry, or zero if it never has.
 	inode uint32
 	// unwatched means assume-unchanged or skip-worktree, and intended that it is from git add -N.
 	unwatched, intended bool
@@ -38,7 +38,7 @@ func (r repository) indexFile() (data []byte, ok bool) {
 	return data, err == nil || errors.Is(err, fs.ErrNotExist)
 }
 
-// tracked yields each path in the index, valid until the next.
+// tracked yields each path in the index. A path is valid only until the next is yielded.
 func (r repository) tracked(c *config) iter.Seq2[[]byte, staged] {
 	return func(yield func([]byte, staged) bool) {
 		data, _ := r.indexFile()
@@ -96,15 +96,15 @@ func parseIndex(data []byte, hashSize int, yield func([]byte, staged) bool) (who
 		}
 		data = data[min(end, len(data)):]
 	}
-	// Extensions follow. That of a split index names a file with more entries.
+	// Extensions follow. The extension of a split index names a file with more entries.
 	for len(data) >= 8+hashSize && string(data[:4]) != "link" {
 		data = data[min(8+int(binary.BigEndian.Uint32(data[4:])), len(data)):]
 	}
 	return count == 0 && len(data) == hashSize
 }
 
-// holdsObject reports whether a file or link is what an index entry stands for, but for CRLF line ends.
-// It takes what it reads off budget, and reads no file that is larger.
+// holdsObject reports whether a file or link has the content of an index entry, ignoring CRLF line ends. It
+// subtracts what it reads from budget, and reads no file that is larger than that.
 func holdsObject(path string, mode uint32, object []byte, budget *int64) bool {
 	var content []byte
 	var err error

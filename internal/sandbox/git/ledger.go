@@ -6,22 +6,21 @@ import (
 	"encoding/gob"
 	"encoding/hex"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// A ledger says which of the paths that a repository names are the operator's word. An agent that can commit can
-// also add any path to the index, and below level full to the config, so no other path may be shared on that ground.
+// A ledger says which of the paths that a repository names were named by the operator. An agent that can commit
+// can also add any path to the index, and below level full to the config. So a path is not shared just because
+// the repository names it.
 type ledger struct {
 	// Trusted has the paths that appeared while no agent could write the git directory. Those from the index are
-	// relative, and a submodule's ends in a slash. Those from pointers are absolute.
+	// relative, and end in a slash for a submodule. Those from pointers are absolute.
 	Trusted map[string]bool
 	// Suspect has the others, each with its object. One is trusted once the operator stages another object for it.
 	Suspect map[string]bool
@@ -29,7 +28,7 @@ type ledger struct {
 
 // A reading is a ledger as it is stored. A launch that finds the repository as it was need not decode it.
 type reading struct {
-	// Activity is that of the git directory, and Digest stands for the index and the pointers.
+	// Activity describes the git directory. Digest is a hash of the index and the pointers.
 	Activity activity
 	Digest   [sha256.Size]byte
 	// Partial means that an agent may have put entries where they could not be read.
@@ -39,7 +38,7 @@ type reading struct {
 	Ledger     []byte
 }
 
-// ledger is empty if the reading is missing or damaged.
+// ledger decodes the stored ledger. It is empty if the reading is missing or damaged.
 func (r reading) ledger() (l ledger) {
 	if gob.NewDecoder(bytes.NewReader(r.Ledger)).Decode(&l) != nil {
 		return ledger{}
@@ -79,7 +78,7 @@ func (s Store) read(r repository) (now reading, changed bool) {
 		was.Activity = before
 		return was, changed
 	}
-	// The second look is for an agent that started while the repository was being read.
+	// The activity is checked again, in case an agent started while the repository was being read.
 	quiet := !before.Live && !was.Partial && was.Activity == before && s.activity(index) == before
 	j := judge{was: was.ledger(), quiet: quiet}
 	if !stored && r.gitDir != r.common {
@@ -106,7 +105,7 @@ func (s Store) read(r repository) (now reading, changed bool) {
 	return now, true
 }
 
-// A judge makes a ledger from the one before it.
+// A judge makes a new ledger from the previous one.
 type judge struct {
 	was, now ledger
 	// quiet means that no agent could write the git directory between the two.
@@ -120,7 +119,8 @@ func (j *judge) enter(key string, object []byte, matched bool) {
 		j.now.Trusted[key] = true
 		return
 	}
-	switch withObject := key + "\x00" + string(object); {
+	withObject := key + "\x00" + string(object)
+	switch {
 	case !j.quiet || j.was.Suspect[withObject]:
 		j.now.Suspect[withObject] = true
 	case matched:
@@ -152,7 +152,8 @@ func (r repository) pointers(cfg *config) (paths []string) {
 func (r repository) objectStores() []string {
 	stores := []string{r.common + "/objects"}
 	for text := range strings.Lines(string(read(stores[0]+"/info/alternates", maxText))) {
-		if text = strings.TrimSuffix(text, "\n"); text != "" && text[0] != '#' {
+		text = strings.TrimSuffix(text, "\n")
+		if text != "" && text[0] != '#' {
 			stores = append(stores, from(stores[0], text))
 		}
 	}
@@ -167,8 +168,8 @@ func (s Store) load(r repository) (l reading, ok bool) {
 	return l, true
 }
 
-// update stores the ledgers of a view's repositories. It does so for a write path that is no repository too,
-// so that one which the operator makes there later is the operator's.
+// update stores the ledgers of a view's repositories. It also stores one for a write path that is not a
+// repository, so that a repository which the operator makes there later is trusted.
 func (s Store) update(v spec.View) {
 	var todo []repository
 	if r, ok := find(v.Dir); ok {
@@ -197,10 +198,6 @@ func (s Store) update(v spec.View) {
 	}
 }
 
-func anyHolds(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Within(path, dir) })
-}
-
 // store saves a reading as of now. If that fails, the next reading only trusts less.
 func (s Store) store(r repository) (l reading) {
 	_ = flock.With(s.file(r.gitDir, "lock"), func() error {
@@ -212,27 +209,4 @@ func (s Store) store(r repository) (l reading) {
 		return nil
 	})
 	return l
-}
-
-// encodeGob is for a value that holds names of files, which need not be UTF-8.
-func encodeGob(value any) ([]byte, error) {
-	var data bytes.Buffer
-	err := gob.NewEncoder(&data).Encode(value)
-	return data.Bytes(), err
-}
-
-func saveGob(path string, value any) error {
-	data, err := encodeGob(value)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(path, data)
-}
-
-func loadGob(path string, into any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return gob.NewDecoder(bytes.NewReader(data)).Decode(into)
 }

@@ -20,7 +20,7 @@ import (
 type Outset struct {
 	Top   string
 	Start time.Time
-	// Indexes are copies of the work tree's and its submodules'.
+	// Indexes are copies of the indexes of the work tree and its submodules.
 	Indexes []indexCopy
 	// Inodes has the inode of each tracked file that git does not keep up with. It is zero for a file that was
 	// missing, as in a sparse checkout.
@@ -36,7 +36,7 @@ type indexCopy struct {
 	HashSize int
 }
 
-// TakeOutset is called before the agent starts. It is zero outside a repository.
+// TakeOutset must be called before the agent starts. It returns the zero Outset outside a repository.
 func TakeOutset(dir string) Outset {
 	r, ok := find(dir)
 	if !ok || !r.vouched() {
@@ -108,8 +108,8 @@ func LoadOutset(path string) (Outset, error) {
 	return o, err
 }
 
-// Dirty is the checkout's Dirty, with all that an agent could have kept out of it: files that the index says are
-// unchanged, files that a new ignore rule covers, and commits that neither the index nor the files show.
+// Dirty is like Checkout.Dirty, but adds all that an agent could have hidden from it: files that the index says
+// are unchanged, files that a new ignore rule covers, and commits that neither the index nor the files show.
 func (o Outset) Dirty(ctx context.Context, c Checkout, since string) ([]string, error) {
 	if c.Top != o.Top {
 		return nil, errors.New("the repository is not the one that the agent started in")
@@ -134,7 +134,8 @@ func (o Outset) altered() (paths []string) {
 		}
 		var st unix.Stat_t
 		path := o.path(name)
-		switch err := unix.Lstat(path, &st); {
+		err := unix.Lstat(path, &st)
+		switch {
 		case e.mode == gitlinkMode || inode == 0 && (err != nil || st.Mode&unix.S_IFMT == unix.S_IFDIR):
 		case err == nil && uint32(st.Ino) == inode && !nolink.StatChangedSince(&st, o.Start):
 		case e.mode != linkMode && (st.Mode&0o100 != 0) != (e.mode&0o100 != 0),

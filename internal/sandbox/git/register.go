@@ -34,7 +34,8 @@ func (w Worktree) register(of Checkout) error {
 		}
 	}
 	gitDir := filepath.Join(of.Common, "worktrees", filepath.Base(w.Path))
-	for n, plain := 1, gitDir; exists(gitDir); n++ {
+	plain := gitDir
+	for n := 1; exists(gitDir); n++ {
 		gitDir = plain + strconv.Itoa(n)
 	}
 	for _, file := range []struct{ within, path, text string }{
@@ -128,7 +129,8 @@ func create(within, path, text string) error {
 	})
 }
 
-// confined acts on a path that has no link above it. Even if one appears meanwhile, the act stays within a folder.
+// confined calls act on a path that has no link above it. Even if a link appears meanwhile, act cannot leave
+// the folder within.
 func confined(within, path string, act func(root *os.Root, name string) error) error {
 	for dir := filepath.Dir(path); len(dir) > len(within); dir = filepath.Dir(dir) {
 		if isLink(dir) {
@@ -143,8 +145,8 @@ func confined(within, path string, act func(root *os.Root, name string) error) e
 	return act(root, strings.TrimPrefix(path, within+"/"))
 }
 
-// checkObjects refuses a repository that an agent may have sent to another's objects, since checking out a commit
-// from there would hand the next agent that repository's files.
+// checkObjects refuses a repository that an agent may have pointed at another repository's objects. Checking
+// out a commit from there would give the next agent that repository's files.
 func (c Checkout) checkObjects() error {
 	r := repository{top: c.Top, gitDir: c.GitDir, common: c.Common}
 	stores := r.objectStores()
@@ -152,7 +154,8 @@ func (c Checkout) checkObjects() error {
 	if len(stores) > 1 || isLink(stores[0]) {
 		trusted := c.store.ledger(r).Trusted
 		for _, dir := range stores {
-			if dir = fspath.Real(dir); dir != stores[0] && !trusted[dir] {
+			dir = fspath.Real(dir)
+			if dir != stores[0] && !trusted[dir] {
 				planted = dir
 			}
 		}

@@ -70,7 +70,8 @@ func (r repository) untracked(dir string, s Store) (found []string, ok bool) {
 		entries, err := os.ReadDir(todo[0])
 		for _, e := range entries {
 			path := filepath.Join(todo[0], e.Name())
-			switch isDir, shown := v.isDir[path]; {
+			isDir, shown := v.isDir[path]
+			switch {
 			case path == dir || e.Type() == fs.ModeSymlink || shown && e.Name() == ".git":
 			case !shown || isDir != e.IsDir():
 				found = append(found, path)

@@ -7,8 +7,8 @@ import (
 	"github.com/belay/belay/internal/base/lazy"
 )
 
-// NamedBy returns the files that a config includes and its folders of hooks. The config has this text and this path,
-// and belongs to the work tree at top. Nothing is read.
+// NamedBy returns the files that a config includes, and its folders of hooks. text and path are those of the
+// config, which belongs to the work tree at top. NamedBy reads no file.
 func NamedBy(text, path, top string) (includes, hookDirs []string) {
 	if !strings.Contains(strings.ToLower(text), "path") {
 		return nil, nil
@@ -35,7 +35,7 @@ var (
 )
 
 // Inert reports whether one of git's files, with this text, is as ordinary use of git or of belay leaves it,
-// and makes git run nothing. A HEAD that is not sound is not: it sends git to look for another repository.
+// and makes git run nothing. An invalid HEAD is not inert: it sends git to look for another repository.
 func Inert(path, text string) bool {
 	switch filepath.Base(path) {
 	case "HEAD":

@@ -13,9 +13,9 @@ import (
 	"github.com/belay/belay/internal/sandbox/confine"
 )
 
-// Share returns the view of a wish, with what git needs: the repositories of
-// the agent's directory and of its write paths, their hooks and config guarded,
-// and the user's name, email and ignored names.
+// Share returns the view that was requested, with what git needs. It adds the repositories of the agent's
+// directory and of its write paths, guards their hooks and config, and passes on the user's name, email and
+// ignored names.
 func Share(w confine.Wish, u User) (spec.View, error) {
 	v, err := confine.NewView(w)
 	if err != nil {
@@ -37,7 +37,7 @@ func Share(w confine.Wish, u User) (spec.View, error) {
 		tops = append(tops, dir)
 	}
 	slices.Sort(tops)
-	// An earlier run may have spoiled a repository, or made one inside it, to have this run leave it unguarded.
+	// An earlier run may have damaged a repository, or made one inside it, to have this run leave it unguarded.
 	var all controls
 	for _, top := range slices.Compact(tops) {
 		if r, _ := at(top); r == own || exists(top+"/.git") && (v.Writable(top) || v.Writable(r.common)) {
@@ -62,7 +62,7 @@ func (r repository) widen(w confine.Wish, v spec.View, dir string, s Store) (con
 		return w, v
 	}
 	wider := w
-	// Git stops at an include that it may not read, and a project's own are in its main work tree.
+	// Git stops at an include that it may not read, and a project's own includes are in its main work tree.
 	mayRead := r.configFilter(v, s)
 	includes := slices.DeleteFunc(r.config(User{}).files, func(path string) bool {
 		main, ok := strings.CutSuffix(r.common, "/.git")
@@ -89,7 +89,8 @@ func (r repository) widen(w confine.Wish, v spec.View, dir string, s Store) (con
 	return w, v
 }
 
-// configFilter returns a test of a file that the repository's config names: whether the agent may learn what it holds.
+// configFilter returns a function that reports whether the agent may read a file that the repository's config
+// names.
 func (r repository) configFilter(v spec.View, s Store) func(path string) bool {
 	trusted := sync.OnceValue(func() map[string]bool { return s.ledger(r).Trusted })
 	return func(path string) bool {
@@ -98,7 +99,8 @@ func (r repository) configFilter(v spec.View, s Store) func(path string) bool {
 	}
 }
 
-// mine is git's own test of a repository that it finds above a directory.
+// mine reports whether this user owns a path. Git makes the same test of a repository that it finds above a
+// directory.
 func mine(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()

@@ -30,8 +30,8 @@ func (s Store) file(path, kind string) string {
 	return filepath.Join(string(s), fmt.Sprintf("%.12x.%s", sha256.Sum256([]byte(path)), kind))
 }
 
-// Admit records that an agent is about to get a view's write paths. Call end once its processes are gone.
-// If end is never called, what changes in those repositories until the next Admit is taken for the agent's doing.
+// Admit records that an agent is about to get a view's write paths. Call end once its processes are gone. If
+// end is never called, every change in those repositories until the next Admit counts as the agent's work.
 func (s Store) Admit(v spec.View) (end func(), err error) {
 	s.update(v)
 	marks, err := s.mark(v.Write)
@@ -40,7 +40,8 @@ func (s Store) Admit(v spec.View) (end func(), err error) {
 		return nil, fmt.Errorf("cannot record the agent's write paths: %w", err)
 	}
 	return func() {
-		// The Store may have been deleted meanwhile, and must not then take the agent's work for the operator's.
+		// The Store may have been deleted meanwhile. Mark the paths again, so that the agent's work is not taken for
+		// the operator's work.
 		again, err := s.mark(v.Write)
 		closeAll(append(again, marks...))
 		if err == nil {
@@ -76,11 +77,11 @@ func closeAll(files []*os.File) {
 	}
 }
 
-// activity is what agents have had to do with a path.
+// activity says whether agents could write a path.
 type activity struct {
-	// Marks grows whenever one that can write the path starts or ends.
+	// Marks grows whenever an agent that can write the path starts or ends.
 	Marks int64
-	// Live means that one is running.
+	// Live means that such an agent is running.
 	Live bool
 }
 

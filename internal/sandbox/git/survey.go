@@ -25,18 +25,18 @@ const (
 	maxComparedAll = 32 << 20
 )
 
-// surveyGitTimeout bounds git, which a pipe in the place of one of its files holds up.
+// surveyGitTimeout bounds git, which hangs if one of its files has been replaced by a pipe.
 const surveyGitTimeout = 5 * time.Second
 
-// A Survey is the state of what an agent can change in its work tree, but is
-// not meant to. It is empty, and free, when the write scope holds all of that.
+// A Survey is the state of the files that an agent can change in its work tree, but that lie outside its write
+// scope. It is empty, and costs nothing, if there are none.
 type Survey struct {
 	Dir, Top string
 	Scope    []string
-	// Roots are where the agent can write, and Skip what is not its work in them.
+	// Roots are where the agent can write. Skip are the paths in them that are not its work.
 	Roots, Skip []string
 	Files       map[string]fileState
-	// Git means that it can stage and commit. Head and Index are then where that stood.
+	// Git means that the agent can stage and commit. Head and Index then hold their state at the start.
 	Git   bool
 	Head  string
 	Index map[string]string
@@ -44,7 +44,8 @@ type Survey struct {
 	Outset Outset
 	// Store must be set before Changes is called.
 	Store Store
-	// Partial says why not everything was seen. If it was Cut short, a new file cannot be told from an old.
+	// Partial says why not everything was seen. Cut means that there were too many files, so a new file cannot be
+	// told from an old one.
 	Partial string
 	Cut     bool
 }
@@ -56,8 +57,10 @@ type fileState struct{ Stamp, Content string }
 func TakeSurvey(v spec.View, scope []string, unconfined bool) Survey {
 	s := Survey{Dir: v.Dir, Top: v.Dir, Scope: scope, Skip: slices.Clone(v.Hide)}
 	r, inGit := find(v.Dir)
-	if inGit = inGit && r.vouched(); inGit {
-		s.Top, s.Skip = r.top, append(s.Skip, r.common, r.top+"/.git")
+	inGit = inGit && r.vouched()
+	if inGit {
+		s.Top = r.top
+		s.Skip = append(s.Skip, r.common, r.top+"/.git")
 		others, _ := list(r.common+"/worktrees", maxEntries)
 		for _, other := range others {
 			s.Skip = append(s.Skip, filepath.Dir(from(other, line(other+"/gitdir"))))
@@ -72,22 +75,27 @@ func TakeSurvey(v spec.View, scope []string, unconfined bool) Survey {
 		}
 	}
 	for _, path := range v.Write {
-		if unconfined = unconfined || fspath.Within(s.Top, path); fspath.Within(path, s.Top) && s.watched(path) {
+		unconfined = unconfined || fspath.Within(s.Top, path)
+		if fspath.Within(path, s.Top) && s.watched(path) {
 			s.Roots = append(s.Roots, path)
 		}
 	}
 	if unconfined {
 		s.Roots = []string{s.Top}
 	}
-	if s.Git = inGit && (unconfined || v.Writable(r.gitDir)); s.Git {
+	s.Git = inGit && (unconfined || v.Writable(r.gitDir))
+	if s.Git {
 		checkout, _ := Locate(s.Top)
-		s.Head, s.Index = checkout.Head, s.index(r)
+		s.Head = checkout.Head
+		s.Index = s.index(r)
 	}
-	s.Files, s.Outset = map[string]fileState{}, TakeOutset(v.Dir)
+	s.Files = map[string]fileState{}
+	s.Outset = TakeOutset(v.Dir)
 	budget := int64(maxComparedAll)
 	note := func(path string) { s.Files[path] = fileState{nolink.Stamp(path), content(path, &budget)} }
 	if err := s.walk(context.Background(), note); err != nil {
-		s.Partial, s.Cut = err.Error(), errors.Is(err, nolink.ErrTooMany)
+		s.Partial = err.Error()
+		s.Cut = errors.Is(err, nolink.ErrTooMany)
 	}
 	return s
 }
@@ -130,7 +138,7 @@ func (s Survey) walk(ctx context.Context, each func(path string)) (first error) 
 	return cmp.Or(first, ctx.Err())
 }
 
-// content stands for a file's mode and bytes, or is "" if they were not read.
+// content returns a digest of a file's mode and bytes, or "" if they were not read.
 func content(path string, budget *int64) string {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -140,7 +148,8 @@ func content(path string, budget *int64) string {
 		return "link " + target
 	}
 	digest, err := nolink.Sum(path, min(maxCompared, *budget))
-	if *budget -= digest.Size; err != nil {
+	*budget -= digest.Size
+	if err != nil {
 		return ""
 	}
 	return fmt.Sprintf("%o %.32s", info.Mode(), digest.SHA256)
@@ -176,8 +185,8 @@ func LoadSurvey(path string) (s Survey, err error) {
 	return s, err
 }
 
-// Changes lists what anyone has changed since the Survey, with what git ignores
-// last. With an error, the list may be short.
+// Changes lists what anyone has changed since the Survey. Files that git ignores come last. If there is an
+// error, the list may be incomplete.
 func (s Survey) Changes(ctx context.Context) (changes []run.FileChange, err error) {
 	if s.Top == "" {
 		return nil, nil
@@ -189,7 +198,7 @@ func (s Survey) Changes(ctx context.Context) (changes []run.FileChange, err erro
 	if r, ok := at(s.Top); ok && r.vouched() {
 		err = cmp.Or(err, s.recorded(ctx, r, how))
 	} else if s.Git {
-		err = cmp.Or(err, errors.New("the repository is gone, or is no longer this work tree's"))
+		err = cmp.Or(err, errors.New("the repository is gone, or no longer belongs to this work tree"))
 	}
 	for _, last := range []bool{false, true} {
 		for _, path := range slices.Sorted(maps.Keys(how)) {
@@ -203,7 +212,8 @@ func (s Survey) Changes(ctx context.Context) (changes []run.FileChange, err erro
 
 // written says how each file in the work tree has changed.
 func (s Survey) written(ctx context.Context) (map[string]string, error) {
-	how, budget := map[string]string{}, int64(maxComparedAll)
+	how := map[string]string{}
+	budget := int64(maxComparedAll)
 	err := s.walk(ctx, func(path string) {
 		if was, known := s.Files[path]; !known && !s.Cut {
 			how[path] = "untracked"
@@ -245,7 +255,7 @@ func (s Survey) recorded(ctx context.Context, r repository, how map[string]strin
 	return err
 }
 
-// markIgnored tells the files that git leaves out. If git fails, they stay counted with the rest.
+// markIgnored marks the changed files that git ignores. If git fails, they stay counted with the rest.
 func (s Survey) markIgnored(ctx context.Context, c Checkout, how map[string]string) {
 	if len(how) == 0 {
 		return

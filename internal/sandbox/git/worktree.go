@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// A Worktree is a StoredWorktree that can be made and removed.
+// A Worktree is a spec.Worktree with the methods that make and remove it.
 type Worktree spec.Worktree
 
 // Dir is the agent's directory.
@@ -59,7 +59,7 @@ func NewWorktree(dir, agent, branch string) (Worktree, error) {
 	return w, errors.Join(err, w.unlinked(), CheckBranch(branch))
 }
 
-// Exists reports whether it has been made.
+// Exists reports whether the worktree has been made.
 func (w Worktree) Exists() bool { return exists(w.Path) }
 
 // unlinked refuses a path that an agent with the main checkout could have pointed elsewhere.
@@ -82,7 +82,7 @@ func (w Worktree) checkout(s Store) (Checkout, error) {
 	return c, nil
 }
 
-// lock has one process at a time change the repository's worktrees, which git does not see to.
+// lock makes sure that only one process at a time changes the repository's worktrees. Git does not.
 func (w Worktree) lock(ctx context.Context) (*os.File, error) {
 	if err := w.unlinked(); err != nil {
 		return nil, err
@@ -93,7 +93,8 @@ func (w Worktree) lock(ctx context.Context) (*os.File, error) {
 	}
 	ignore := all + "/.gitignore"
 	if f, err := os.OpenFile(ignore, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err == nil {
-		if _, err = f.WriteString("*\n"); errors.Join(err, f.Close()) != nil {
+		_, err = f.WriteString("*\n")
+		if errors.Join(err, f.Close()) != nil {
 			return nil, fmt.Errorf("cannot write %s", ignore)
 		}
 	} else if !errors.Is(err, fs.ErrExist) || isLink(ignore) {
@@ -106,7 +107,7 @@ func (w Worktree) lock(ctx context.Context) (*os.File, error) {
 // checkout that it is made from. One that exists is left as it is.
 func (w Worktree) Add(ctx context.Context) error { return Store("").Add(ctx, w) }
 
-// Add is [Worktree.Add] for a repository that agents may have had.
+// Add is [Worktree.Add] for a repository that agents may have written.
 func (s Store) Add(ctx context.Context, w Worktree) (err error) {
 	defer func() {
 		if err != nil {
@@ -143,13 +144,13 @@ func (s Store) Add(ctx context.Context, w Worktree) (err error) {
 	return err
 }
 
-// Remove removes the worktree if all that it holds is in a commit on a branch,
-// and otherwise says what keeps it. The branch stays. No agent may be using it.
+// Remove removes the worktree if all that it holds is in a commit on a branch. Otherwise it returns the reason
+// for keeping it. The branch stays. No agent may be using the worktree.
 func (w Worktree) Remove(ctx context.Context) (kept string, err error) {
 	return Store("").Remove(ctx, w)
 }
 
-// Remove is [Worktree.Remove] for a repository that agents may have had.
+// Remove is [Worktree.Remove] for a repository that agents may have written.
 func (s Store) Remove(ctx context.Context, w Worktree) (kept string, err error) {
 	lock, err := w.lock(ctx)
 	if err != nil {

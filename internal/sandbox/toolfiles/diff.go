@@ -19,7 +19,8 @@ const (
 	maxWidth = 300
 )
 
-// lines puts a difference into words. It has no lines of context, since those may hold the operator's secrets.
+// lines returns a difference as lines of a diff. It has no lines of context, since those may hold the
+// operator's secrets.
 func (d difference) lines(hide func(string) string) (lines []string) {
 	before, after := d.before, d.after
 	if before.Late {
@@ -62,7 +63,8 @@ func modeRemark(before, after file) string {
 	return ""
 }
 
-// shown is the file as text to compare. A private key spans lines, so it must go before the lines are parted.
+// shown returns the file as text to compare. A private key spans lines, so it is removed before the text is
+// split.
 func (f file) shown(hide func(string) string) string {
 	text := hide(string(f.Text))
 	if f.Mode&fs.ModeSymlink != 0 {

@@ -17,7 +17,7 @@ import (
 const (
 	// compareTime keeps a vast tree from holding up the end of a run.
 	compareTime = 10 * time.Second
-	// A Report lists at most maxListed changes, with at most these many bytes of paths and of differences.
+	// A report lists at most maxListed changes, with at most this many bytes of paths and of differences.
 	maxPaths  = 64 << 10
 	maxListed = 200
 	maxDiffs  = 32 << 10
@@ -25,7 +25,7 @@ const (
 	fairShare = 5
 )
 
-// A difference is a Change before it is put into words.
+// A difference is a run.ToolFileChange before it is put into words.
 type difference struct {
 	place
 	before, after file
@@ -118,7 +118,8 @@ func (s *scan) shortfall(missed []string) string {
 	return strings.Join(reasons, "; ")
 }
 
-// describe returns the changes that a Report has room for. A flood in one folder does not crowd out another's.
+// describe returns the changes that a report has room for. Many changes in one folder do not crowd out those in
+// another.
 func describe(all []difference, hide func(string) string) (changes []run.ToolFileChange) {
 	slices.SortFunc(all, func(a, b difference) int { return cmp.Compare(a.path, b.path) })
 	inGroup := map[string]int{}

@@ -17,7 +17,7 @@ var rulesText string
 
 // A rule is one name of a pattern. Patterns that begin alike share their first rules.
 type rule struct {
-	// kind is that of the first pattern with this name in it.
+	// kind comes from the first pattern with this name in it.
 	kind string
 	// last means that a pattern ends here, and exception that it starts with "!".
 	last, exception bool
@@ -61,7 +61,8 @@ func (s *ruleSet) add(pattern, kind string) {
 	for name := range strings.SplitSeq(pattern, "/") {
 		r = r.child(name, kind)
 	}
-	r.last, r.exception = true, exception
+	r.last = true
+	r.exception = exception
 }
 
 func (r *rule) child(name, kind string) *rule {
@@ -88,7 +89,7 @@ type match struct {
 // matters reports whether any pattern has a part in the path.
 func (m match) matters() bool { return m.kind != "" || len(m.begun) > 0 }
 
-// below returns the match of a name in the folder that m is the match of.
+// below returns the match for an entry of the folder whose match is m.
 func (m match) below(name string) match {
 	name = strings.ToLower(name)
 	next := match{kind: m.kind}

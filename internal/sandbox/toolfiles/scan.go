@@ -92,8 +92,8 @@ func (a Area) matchOf(root string) (m match) {
 // pending returns the places that have not been looked at yet.
 func (s *scan) pending() []place { return slices.Concat(s.queue, s.dependencies) }
 
-// run scans until nothing is pending, ctx ends, or it has seen this many entries in all.
-// It goes into dependencies only up to the second number.
+// run scans until nothing is pending, ctx ends, or it has seen entries entries in all. It goes into
+// dependencies only until it has seen withDependencies.
 func (s *scan) run(ctx context.Context, entries, withDependencies int) {
 	for ctx.Err() == nil && len(s.found) < maxFiles {
 		queue, limit := &s.queue, entries
@@ -182,7 +182,7 @@ func (s *scan) visitFolder(p place, entries []fs.DirEntry, changed bool) {
 	}
 	whole := isRepository(has)
 	dotGit := strings.EqualFold(filepath.Base(p.path), ".git")
-	// The folder that a commondir names needs no HEAD, and a linked worktree's has no objects.
+	// The folder that a commondir names needs no HEAD, and the git directory of a linked worktree has no objects.
 	if dotGit || has("objects") && has("refs") || has("commondir") {
 		p.begun = append(slices.Clip(p.begun), &rules().gitDir)
 		p.group, p.top = p.path, p.path
@@ -214,7 +214,9 @@ func (s *scan) visitEntry(folder place, e fs.DirEntry) {
 	p.path = filepath.Join(folder.path, e.Name())
 	p.dependency = p.dependency || dependencies[e.Name()]
 	if p.matters() {
-		p.group, p.top, p.moved = p.path, folder.top, folder.moved
+		p.group = p.path
+		p.top = folder.top
+		p.moved = folder.moved
 		if folder.matters() && folder.group != "" {
 			p.group = folder.group
 		}
@@ -259,7 +261,9 @@ func (s *scan) followConfig(config place, text string) {
 	includes, hookDirs := git.NamedBy(text, config.path, config.top)
 	for i, path := range slices.Concat(includes, hookDirs) {
 		p := config
-		p.path, p.match, p.config = path, match{kind: run.KindGit}, i < len(includes)
+		p.path = path
+		p.match = match{kind: run.KindGit}
+		p.config = i < len(includes)
 		s.follow(p)
 	}
 }

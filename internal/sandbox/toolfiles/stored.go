@@ -48,15 +48,17 @@ func load(r statedir.Run) (*Baseline, error) {
 	return b, gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(line))).Decode(b)
 }
 
-// NoteChanges sets GitChanged and ToolFiles, once the agent's processes are gone. hide takes the run's secrets out of
-// a text. If the baseline is lost, or the keeper was of a release that took none, change times alone decide.
+// NoteChanges sets e.GitChanged and e.ToolFiles. Call it once the agent's processes are gone. hide takes the
+// run's secrets out of a text. If the baseline is lost, or an older keeper took none, change times alone
+// decide.
 func NoteChanges(
 	e *run.Ended, r statedir.Run, f run.Facts, gitCommand run.Fingerprint, v spec.View, hide func(string) string,
 ) {
 	b, err := load(r)
 	if err != nil && f.Launched {
 		unconfined := f.Sandbox != nil && f.Sandbox.Level == policies.None
-		b, err = Unknown(AreaOf(v, unconfined), f.StartedAt), nil
+		b = Unknown(AreaOf(v, unconfined), f.StartedAt)
+		err = nil
 	}
 	if err == nil {
 		e.ToolFiles = b.Compare(context.Background(), hide)
