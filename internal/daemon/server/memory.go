@@ -34,7 +34,7 @@ func (s *server) memoryAs(ctx context.Context, who memory.Caller, r api.MemoryRe
 
 // remembers reports whether an agent of this name could read a record that others cannot.
 func (s *server) remembers(ctx context.Context, name string) (bool, error) {
-	operator := func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
+	var operator memory.Client = func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
 		return s.memory(ctx, api.MemoryRequest{Op: op, Params: params})
 	}
 	for _, retired := range []bool{false, true} {

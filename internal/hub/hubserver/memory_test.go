@@ -53,14 +53,14 @@ func TestMemoryRoutes(t *testing.T) {
 	same(t, get[memoryView](a, "GET /v1/agents/a/memory/%s", one.MemoryID).SupersededBy, three.MemoryID)
 	a.refused("409 memory_not_reactivatable", patch, one.MemoryID, true)
 
-	rule, err := memory.Remember.Call(t.Context(), tm.operatorsMemory, memory.Note{Fields: memory.Fields{Text: "Obey", Kind: memory.Rule}, Agent: "a"})
+	rule, err := memory.Remember.Call(t.Context(), memory.Client(tm.operatorsMemory), memory.Note{Fields: memory.Fields{Text: "Obey", Kind: memory.Rule}, Agent: "a"})
 	check(t, err)
 	a.refused("403 forbidden", patch, rule.ID, false)
 	a.refused("400 bad_request", `POST /v1/agents/a/memory/consolidate {"summary": "x", "covered_until": "2999-01-01T00:00:00Z"}`)
 	c := get[consolidation](a, `POST /v1/agents/a/memory/consolidate {"summary": "In short"}`)
 	boot := get[bootstrap](a, "GET /v1/bootstrap")
 	same(t, []any{c.Archived, c.Revision, boot.MemorySummary, boot.Memory.SummaryID, a.summaries("")}, []any{2, 1, "In short\nObey", c.SummaryID, []string{"Obey"}})
-	found, err := memory.Recall.Call(t.Context(), tm.operatorsMemory, memory.Query{Text: "short", Filter: memory.Filter{Agent: "a"}})
+	found, err := memory.Recall.Call(t.Context(), memory.Client(tm.operatorsMemory), memory.Query{Text: "short", Filter: memory.Filter{Agent: "a"}})
 	if err != nil || len(found) != 1 {
 		t.Errorf("belay's own recall gave %v, %v", found, err)
 	}

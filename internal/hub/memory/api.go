@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/model/api"
 )
 
@@ -12,37 +13,35 @@ import (
 // its keeper, and the operator's client calls the supervisor.
 type Client func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error)
 
-// An Op is something to ask of the store, with its parameters and its result.
-type Op[P, R any] string
-
 // The operations.
 const (
-	Remember Op[Note, Record] = "remember"
+	Remember rpc.Method[Note, Record] = "remember"
 	// Recall gives the best matches first, and List the newest.
-	Recall Op[Query, []Record]  = "recall"
-	List   Op[Filter, []Record] = "list"
+	Recall rpc.Method[Query, []Record]  = "recall"
+	List   rpc.Method[Filter, []Record] = "list"
 	// Update only proposes a correction.
-	Update Op[Proposal, Correction] = "update"
+	Update rpc.Method[Proposal, Correction] = "update"
 	// Restore takes a retired record's id, and retires whatever replaced it.
-	Restore Op[string, Record] = "restore"
+	Restore rpc.Method[string, Record] = "restore"
 	// Review lists what waits for an operator; with true, closed corrections too.
-	Review Op[bool, Queue]     = "review"
-	Decide Op[Verdict, Record] = "decide"
-	Forget Op[Erasure, Erased] = "forget"
-	// Standing gives the rules and decisions for a briefing: the caller's, or for the operator a named agent's.
-	Standing Op[string, []Record] = "standing"
+	Review rpc.Method[bool, Queue]     = "review"
+	Decide rpc.Method[Verdict, Record] = "decide"
+	Forget rpc.Method[Erasure, Erased] = "forget"
+	// Standing gives the rules and decisions for the caller's briefing. The operator may name an agent.
+	Standing rpc.Method[string, []Record] = "standing"
 )
 
-// Call performs the operation.
-func (op Op[P, R]) Call(ctx context.Context, c Client, params P) (result R, err error) {
-	data, err := json.Marshal(params)
-	if err == nil {
-		data, err = c(ctx, string(op), data)
+// Invoke implements [rpc.Caller].
+func (c Client) Invoke(ctx context.Context, op string, params, result any) error {
+	request, err := json.Marshal(params)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &result)
+	answer, err := c(ctx, op, request)
+	if err != nil {
+		return err
 	}
-	return result, err
+	return json.Unmarshal(answer, result)
 }
 
 // Reads reports whether the request changes nothing.
@@ -54,28 +53,28 @@ func Reads(r api.MemoryRequest) bool {
 func (s Session) Serve(r api.MemoryRequest) (json.RawMessage, error) {
 	switch r.Op {
 	case string(Remember):
-		return Remember.serve(r, s.Remember)
+		return serve(Remember, r, s.Remember)
 	case string(Recall):
-		return Recall.serve(r, s.Recall)
+		return serve(Recall, r, s.Recall)
 	case string(List):
-		return List.serve(r, s.List)
+		return serve(List, r, s.List)
 	case string(Update):
-		return Update.serve(r, s.update)
+		return serve(Update, r, s.update)
 	case string(Restore):
-		return Restore.serve(r, s.Restore)
+		return serve(Restore, r, s.Restore)
 	case string(Review):
-		return Review.serve(r, s.review)
+		return serve(Review, r, s.review)
 	case string(Decide):
-		return Decide.serve(r, s.decide)
+		return serve(Decide, r, s.decide)
 	case string(Forget):
-		return Forget.serve(r, s.forget)
+		return serve(Forget, r, s.forget)
 	case string(Standing):
-		return Standing.serve(r, s.standing)
+		return serve(Standing, r, s.standing)
 	}
 	return nil, fmt.Errorf("this belay's memory has no operation %.20q", r.Op)
 }
 
-func (op Op[P, R]) serve(r api.MemoryRequest, do func(P) (R, error)) (json.RawMessage, error) {
+func serve[P, R any](op rpc.Method[P, R], r api.MemoryRequest, do func(P) (R, error)) (json.RawMessage, error) {
 	var params P
 	if json.Unmarshal(r.Params, &params) != nil {
 		return nil, fmt.Errorf("cannot read the parameters of %s", op)

@@ -13,6 +13,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/hub/sqltx"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/policies"
@@ -73,16 +74,16 @@ func (u user) client(_ context.Context, op string, params json.RawMessage) (answ
 	return answer, err
 }
 
-func do[P, R any](u user, op Op[P, R], params P) R {
+func do[P, R any](u user, op rpc.Method[P, R], params P) R {
 	u.Helper()
-	result, err := op.Call(u.Context(), u.client, params)
+	result, err := op.Call(u.Context(), Client(u.client), params)
 	u.check(err)
 	return result
 }
 
-func refused[P, R any](u user, op Op[P, R], params P, says string) string {
+func refused[P, R any](u user, op rpc.Method[P, R], params P, says string) string {
 	u.Helper()
-	_, err := op.Call(u.Context(), u.client, params)
+	_, err := op.Call(u.Context(), Client(u.client), params)
 	if err == nil || !strings.Contains(err.Error(), says) {
 		u.Errorf("%s %.200s: got %v, want %q", op, sqltx.ToJSON(params), err, says)
 	}

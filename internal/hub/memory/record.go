@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/hint"
-	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/hub/sqltx"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/policies"
 )
 
@@ -156,7 +156,7 @@ func noSecret(params any) error {
 	kind := policies.SecretInJSON([]byte(text))
 	// In JSON, the "n" of an escaped line break would look like the first letter of the next word.
 	text = strings.NewReplacer(`\n`, " ", `\t`, " ").Replace(text)
-	if kind == "" && scrub.Credentials(text) != text {
+	if kind == "" && redact.Credentials(text) != text {
 		kind = "a token, or a password in a URL"
 	}
 	if kind != "" {

@@ -5,7 +5,6 @@ import (
 	"unicode"
 
 	"github.com/belay/belay/internal/base/lazy"
-	"github.com/belay/belay/internal/base/scrub"
 )
 
 // These patterns remove too much from prose, so they are for configuration files only.
@@ -17,7 +16,7 @@ var (
 
 // Settings removes each plain value whose name suggests a secret. A command in place of the value stays readable.
 func Settings(text string) string {
-	return secretSetting().ReplaceAllString(text, "${1}"+scrub.Removed)
+	return secretSetting().ReplaceAllString(text, "${1}"+Removed)
 }
 
 // RandomWords removes each long word that has enough digits to be a token. A "name=" at its start stays.
@@ -30,5 +29,5 @@ func hideRandom(word string) string {
 	if len(value) < 20 || digits < 3 {
 		return word
 	}
-	return name + scrub.Removed
+	return name + Removed
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/hub/memory"
 	"github.com/belay/belay/supervisor"
 )
@@ -36,7 +37,7 @@ func withMemory(body func(context.Context, memory.Client, []string) error) comma
 
 // onMemory makes cmd perform an operation, and print the result: as JSON, or with show.
 func onMemory[P, R any](
-	cmd *cobra.Command, op memory.Op[P, R], params func(args []string) (P, error), show func(R),
+	cmd *cobra.Command, op rpc.Method[P, R], params func(args []string) (P, error), show func(R),
 ) *cobra.Command {
 	asJSON := command.JSONFlag(cmd)
 	cmd.RunE = withMemory(func(ctx context.Context, c memory.Client, args []string) error {
