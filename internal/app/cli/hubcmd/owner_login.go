@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/hub/owner"
 	"github.com/belay/belay/internal/model/olimpyx"
 	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/term/rawmode"
 )
 
 const passwordAdvice = "pipe it in with --password-stdin, or set OLIMPYX_OWNER_PASSWORD"
@@ -55,11 +56,11 @@ func passwordFlag(cmd *cobra.Command) func() (string, error) {
 
 // askPassword reads in raw mode, where Ctrl-C is a key and so cannot leave the echo off.
 func askPassword() (string, error) {
-	before, err := term.MakeRaw(0)
+	restore, err := rawmode.Enter(0)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = term.Restore(0, before) }()
+	defer restore()
 	return term.NewTerminal(struct {
 		io.Reader
 		io.Writer

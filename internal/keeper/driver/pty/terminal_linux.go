@@ -7,20 +7,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 
 	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/keeper/driver"
 	"github.com/belay/belay/internal/keeper/driver/stdio"
 	"github.com/belay/belay/internal/keeper/observe"
 	"github.com/belay/belay/internal/term/escape"
+	"github.com/belay/belay/internal/term/rawmode"
 )
 
 // terminal relays between the pane and the agent's own PTY. It implements [driver.Relay].
@@ -30,9 +28,9 @@ type terminal struct {
 	observer        *observe.Observer
 	recorder        *stdio.Recorder
 	paneIn, paneOut *os.File
-	// cooked is how the pane was set before the relay made it raw.
-	cooked *term.State
-	hangUp func()
+	// restorePane takes the pane out of raw mode.
+	restorePane func()
+	hangUp      func()
 
 	master *os.File
 	// slave is held open to see, and to withdraw, what the agent has not read.
@@ -92,14 +90,13 @@ func (t *terminal) start() error {
 		return err
 	}
 	err := stdio.WithFd(t.paneIn, func(fd int) (err error) {
-		t.cooked, err = term.MakeRaw(fd)
+		t.restorePane, err = rawmode.Enter(fd)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
+	resized := rawmode.WatchResizes()
 	t.resize()
 	go func() {
 		for {
@@ -224,5 +221,9 @@ func (t *terminal) Flush(ctx context.Context) {
 }
 
 func (t *terminal) Close() {
-	_ = stdio.WithFd(t.paneIn, func(fd int) error { return term.Restore(fd, t.cooked) })
+	// The descriptor is borrowed again, so that nothing is done to it if the file has been closed.
+	_ = stdio.WithFd(t.paneIn, func(int) error {
+		t.restorePane()
+		return nil
+	})
 }

@@ -3,9 +3,9 @@ package stdio
 import (
 	"os"
 
-	"golang.org/x/term"
-
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/term/paneproto"
+	"github.com/belay/belay/internal/term/rawmode"
 )
 
 // WithFd lends out a descriptor without taking it from the runtime's poller.
@@ -23,12 +23,10 @@ func WithFd(f *os.File, use func(fd int) error) error {
 
 // PaneSize returns the size of a terminal, or that of a pane that nobody views if f has none.
 func PaneSize(f *os.File) (cols, rows int) {
-	err := WithFd(f, func(fd int) (err error) {
-		cols, rows, err = term.GetSize(fd)
-		return err
+	size := paneproto.Size{Cols: adapters.Cols, Rows: adapters.Rows}
+	_ = WithFd(f, func(fd int) error {
+		size = rawmode.Size(fd)
+		return nil
 	})
-	if err != nil || cols == 0 || rows == 0 {
-		return adapters.Cols, adapters.Rows
-	}
-	return cols, rows
+	return int(size.Cols), int(size.Rows)
 }
