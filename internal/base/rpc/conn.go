@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
+	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -21,11 +21,11 @@ import (
 // writeTimeout is how long a peer may leave its socket unread.
 const writeTimeout = 10 * time.Second
 
-// cancelCall is a notification that the caller has given up the call with this ID.
-// A peer that does not know it ignores it, and ends the call with the connection.
+// cancelCall tells the peer that the caller has given up on the call with this ID.
+// An older peer ignores it, and ends the call only when the connection ends.
 const cancelCall Method[jsonrpc2.ID, None] = "cancel"
 
-// ErrCancelled is the cause of a handler's context when the caller has given up, and the connection lives on.
+// ErrCancelled is the cause of a handler's context when the caller has given up but the connection is still open.
 var ErrCancelled = errors.New("the caller gave up")
 
 // Handle serves the method. A call runs in a goroutine of its own, with a context that ends when
@@ -77,7 +77,7 @@ func ConnContext(call context.Context) context.Context {
 type Conn struct {
 	rpc      *jsonrpc2.Conn
 	handlers Handlers
-	// lastID is that of the latest call made.
+	// lastID is the ID of the latest call made.
 	lastID atomic.Uint64
 	// peer is the process to resume, if there is one.
 	peer atomic.Pointer[proc.ID]
@@ -92,15 +92,15 @@ type Conn struct {
 // NewConn starts serving h on c.
 func NewConn(c io.ReadWriteCloser, h Handlers) *Conn {
 	if socket, ok := c.(net.Conn); ok {
-		c = impatient{socket}
+		c = writeDeadlineConn{socket}
 	}
 	conn := &Conn{handlers: h, cancels: map[jsonrpc2.ID]context.CancelCauseFunc{}}
 	conn.rpc = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(c), handler{conn},
-		jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+		jsonrpc2.SetLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)))
 	return conn
 }
 
-// NewSupervisorConn is NewConn for a socket from Dial. It resumes a suspended
+// NewSupervisorConn is NewConn for a Unix socket to the supervisor. It resumes a suspended
 // supervisor, now and whenever a call has to wait.
 func NewSupervisorConn(socket net.Conn, h Handlers) *Conn {
 	pid, _ := unixsock.Peer(socket)
@@ -139,7 +139,7 @@ func (c *Conn) Ended() bool {
 // Close ends the connection.
 func (c *Conn) Close() { _ = c.rpc.Close() }
 
-// Drain closes the connection once the calls in hand are answered, or after limit.
+// Drain closes the connection once the calls in progress are answered, or after limit.
 func (c *Conn) Drain(limit time.Duration) {
 	defer time.AfterFunc(limit, c.Close).Stop()
 	c.serving.Lock()
@@ -152,19 +152,21 @@ type handler struct{ *Conn }
 func (h handler) Handle(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.Request) {
 	serve, known := h.handlers[req.Method]
 	if relay := h.handlers[anyMethod]; relay != nil && !req.Notif && (!known || req.Method == anyMethod) {
-		serve, known, ctx = relay, true, context.WithValue(ctx, methodKey{}, req.Method)
+		serve, known = relay, true
+		ctx = context.WithValue(ctx, methodKey{}, req.Method)
 	}
 	switch {
 	case req.Notif && req.Method == string(cancelCall):
 		h.cancel(req.Params)
 	case req.Notif && known:
 		_, _ = serve(ctx, req.Params)
-	case req.Notif:
+	case req.Notif: // an unknown notification is ignored
 	case !known:
-		unknown := &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "this belay has no method " + req.Method}
+		message := "this belay has no method " + req.Method
+		unknown := &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: message}
 		// A write from here would keep this end from reading, while the peer may be doing the same.
 		go func() { _ = rpc.ReplyWithError(ctx, req.ID, unknown) }()
-	case h.serving.TryRLock():
+	case h.serving.TryRLock(): // this fails during Drain, and the caller then sees the connection close
 		// The call is registered before the next message is read, which may cancel it.
 		ctx, release := h.register(ctx, req.ID)
 		go func() {
@@ -204,7 +206,8 @@ func (h handler) cancel(params *json.RawMessage) {
 func (h handler) answer(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.Request, serve handlerFunc) {
 	result, err := serve(ctx, req.Params)
 	if errors.Is(err, ErrLost) {
-		go h.Drain(250 * time.Millisecond) // another call's answer may be about to go out
+		// The handler lost a connection of its own, so pass that on. Another call's answer may be about to go out.
+		go h.Drain(250 * time.Millisecond)
 		return
 	}
 	response := &jsonrpc2.Response{ID: req.ID}
@@ -216,10 +219,10 @@ func (h handler) answer(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.R
 	_ = rpc.SendResponse(ctx, response)
 }
 
-// impatient drops a peer that stops reading, so that it holds nobody up for long.
-type impatient struct{ net.Conn }
+// writeDeadlineConn drops a peer that stops reading, so that it cannot block a writer for long.
+type writeDeadlineConn struct{ net.Conn }
 
-func (c impatient) Write(p []byte) (int, error) {
+func (c writeDeadlineConn) Write(p []byte) (int, error) {
 	_ = c.SetWriteDeadline(time.Now().Add(writeTimeout))
 	n, err := c.Conn.Write(p)
 	if err != nil {
