@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/git"
@@ -23,38 +24,6 @@ type Observation struct {
 	Dirty []string
 	// ScreenErr and GitErr say why those could not be read.
 	ScreenErr, GitErr error
-}
-
-// Watch is what a monitor wants to be woken for.
-type Watch struct {
-	// Scope lists the paths that the agent may change. It applies only if Scoped is set, so that an empty list can
-	// mean that the agent may change nothing.
-	Scope  []string
-	Scoped bool
-	// Audit is how often someone must look whatever happens, from the run's start.
-	Audit time.Duration
-}
-
-// State is the protocol's WakeState.
-type State struct {
-	SchemaVersion string    `json:"schema_version"`
-	Time          time.Time `json:"ts"`
-	Surface       string    `json:"surface"`
-	PaneID        string    `json:"pane_id"`
-	Substrate     string    `json:"substrate"`
-	State         string    `json:"state"`
-	// Wake is 1 if someone should look.
-	Wake          int       `json:"wake"`
-	Reasons       []string  `json:"reason_codes"`
-	Dirty         []string  `json:"dirty_paths"`
-	OutOfScope    []string  `json:"dirty_out_of_scope"`
-	ScreenHash    string    `json:"screen_hash"`
-	ScreenChanged bool      `json:"screen_changed"`
-	Budget        string    `json:"prompt_budget_class"`
-	NextAudit     time.Time `json:"next_mandatory_audit_due"`
-	Head          string    `json:"head,omitempty"`
-	Branch        string    `json:"branch,omitempty"`
-	LastMarker    string    `json:"last_marker,omitempty"`
 }
 
 // The protocol's states.
@@ -78,8 +47,8 @@ const (
 )
 
 // Of returns the wake state. previous is the last state of the same run, or nil.
-func Of(o Observation, w Watch, previous *State) State {
-	s := State{
+func Of(o Observation, w api.Watch, previous *api.WakeState) api.WakeState {
+	s := api.WakeState{
 		SchemaVersion: "1.0",
 		Time:          o.Now.UTC(),
 		Surface:       o.Pane,
@@ -130,15 +99,6 @@ func Of(o Observation, w Watch, previous *State) State {
 	if s.Budget != silent {
 		s.Wake = 1
 	}
-	return s
-}
-
-// Unwatched returns the state to leave behind when belay stops watching.
-func (s State) Unwatched(now time.Time, why error) State {
-	s.Time = now.UTC()
-	s.State, s.Budget = needsRead, diagnostic
-	s.Wake = 1
-	s.Reasons = []string{"WATCH_ENDED " + why.Error()}
 	return s
 }
 

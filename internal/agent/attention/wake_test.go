@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 )
@@ -25,7 +26,9 @@ func ended(reason lifecycle.Reason, code int, transcript string) Observation {
 	return with(seen(lifecycle.Ended, "", transcript), func(o *Observation) { o.EndReason, o.ExitCode = reason, &code })
 }
 
-func summary(s State) string { return fmt.Sprint(s.State, " ", s.Wake, " ", s.Budget, " ", s.Reasons) }
+func summary(s api.WakeState) string {
+	return fmt.Sprint(s.State, " ", s.Wake, " ", s.Budget, " ", s.Reasons)
+}
 
 func TestOf(t *testing.T) {
 	const busy, quiet = "WORKING 0 silent [ALL_CLEAR]", "IDLE 1 compact [STALE_HASH]"
@@ -61,7 +64,7 @@ func TestOf(t *testing.T) {
 		{with(seen(lifecycle.Working, "", ""), func(o *Observation) { o.ScreenErr = errors.New("x") }), "UNKNOWN_NEEDS_READ 1 diagnostic [CAPTURE_FAILED x]"},
 		{with(seen(lifecycle.Working, "", ""), func(o *Observation) { o.GitErr = errors.New("x") }), "UNKNOWN_NEEDS_READ 1 diagnostic [GIT_FAILED x]"},
 	} {
-		if got := summary(Of(c.Observation, Watch{Scope: []string{"./src/"}, Scoped: true, Audit: time.Hour}, nil)); got != c.want {
+		if got := summary(Of(c.Observation, api.Watch{Scope: []string{"./src/"}, Scoped: true, Audit: time.Hour}, nil)); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)
 		}
 	}
@@ -69,14 +72,14 @@ func TestOf(t *testing.T) {
 
 func TestAnEmptyScopeAllowsNothing(t *testing.T) {
 	o := with(seen(lifecycle.Working, "", ""), func(o *Observation) { o.Dirty = []string{"a"} })
-	if scoped, free := Of(o, Watch{Scoped: true, Audit: time.Hour}, nil), Of(o, Watch{Audit: time.Hour}, nil); scoped.State != blocked || free.Wake != 0 {
+	if scoped, free := Of(o, api.Watch{Scoped: true, Audit: time.Hour}, nil), Of(o, api.Watch{Audit: time.Hour}, nil); scoped.State != blocked || free.Wake != 0 {
 		t.Errorf("got %s and, with no scope, %s", summary(scoped), summary(free))
 	}
 }
 
 func TestTheAuditNeitherSlidesNorHides(t *testing.T) {
-	w := Watch{Audit: 10 * time.Minute}
-	var last *State
+	w := api.Watch{Audit: 10 * time.Minute}
+	var last *api.WakeState
 	for _, c := range []struct {
 		minute, due time.Duration
 		Observation

@@ -18,11 +18,11 @@ func (s *Service) Events(ctx context.Context, q api.EventQuery, each func(api.Ev
 		if err != nil {
 			return err
 		}
-		return reader.Next(slices.DeleteFunc(agents, unwanted), func(e feed.Event) error {
+		return reader.Next(slices.DeleteFunc(agents, unwanted), func(e api.Event) error {
 			if e.Time.Before(q.Since) {
 				return nil
 			}
-			return each(api.Event(e))
+			return each(e)
 		})
 	}
 	if q.Follow {

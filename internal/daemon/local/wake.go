@@ -47,7 +47,7 @@ func (s *Service) Wake(ctx context.Context, r api.WakeRequest) (api.WakeState, e
 	case watch.Scoped:
 		seen.GitErr = errors.New("the agent's directory is in no repository, so its scope cannot be checked")
 	}
-	return api.WakeState(attention.Of(seen, attention.Watch(watch), (*attention.State)(r.Previous))), nil
+	return attention.Of(seen, watch, r.Previous), nil
 }
 
 // observe reads a run's screen and trace. If either cannot be read, the Observation says so.

@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"iter"
@@ -10,24 +9,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trace"
 )
-
-// An Event is a record of a run's trace.
-type Event struct {
-	Time time.Time `json:"time"`
-	// Host is set where the events of several are given together.
-	Host       string `json:"host,omitempty"`
-	Agent      string `json:"agent"`
-	Generation int    `json:"generation"`
-	Seq        uint64 `json:"seq"`
-	// Kind is the record's, or Damaged.
-	Kind string `json:"kind"`
-	// Text is one line for a person, safe to print.
-	Text string          `json:"text"`
-	Data json.RawMessage `json:"data,omitempty"`
-}
 
 // Damaged is the Kind of the last Event of a trace that cannot be read to its end.
 const Damaged = "damaged"
@@ -48,10 +33,10 @@ type tail struct {
 
 // Next calls each for what has happened to these agents since the last call.
 // After an error the Feed is of no more use.
-func (f *Feed) Next(agents []statedir.Agent, each func(Event) error) error {
+func (f *Feed) Next(agents []statedir.Agent, each func(api.Event) error) error {
 	type source struct {
-		Event
-		next func() (Event, bool)
+		api.Event
+		next func() (api.Event, bool)
 	}
 	var sources []source
 	known := map[statedir.Agent]runs{}
@@ -85,8 +70,8 @@ func (f *Feed) Next(agents []statedir.Agent, each func(Event) error) error {
 
 var errEnough = errors.New("no more is wanted")
 
-func (known runs) events(a statedir.Agent) iter.Seq[Event] {
-	return func(yield func(Event) bool) {
+func (known runs) events(a statedir.Agent) iter.Seq[api.Event] {
+	return func(yield func(api.Event) bool) {
 		if errors.Is(known.read(a, yield), trace.ErrGone) {
 			clear(known) // the name was removed, and may have been given out again
 			_ = known.read(a, yield)
@@ -94,7 +79,7 @@ func (known runs) events(a statedir.Agent) iter.Seq[Event] {
 	}
 }
 
-func (known runs) read(a statedir.Agent, yield func(Event) bool) error {
+func (known runs) read(a statedir.Agent, yield func(api.Event) bool) error {
 	all, _ := a.Runs()
 	for generation := range known {
 		if len(all) == 0 || generation > all[len(all)-1].Generation() {
@@ -112,7 +97,7 @@ func (known runs) read(a statedir.Agent, yield func(Event) bool) error {
 		if t.over {
 			continue
 		}
-		e := Event{Agent: a.Name(), Generation: r.Generation()}
+		e := api.Event{Agent: a.Name(), Generation: r.Generation()}
 		err := t.Read(string(r), r.Keyring(), func(rec trace.Record) error {
 			e.Time, e.Seq, e.Kind, e.Text, e.Data = rec.Time, rec.Seq, rec.Kind, Text(rec), rec.Data
 			if !yield(e) {
@@ -127,7 +112,7 @@ func (known runs) read(a statedir.Agent, yield func(Event) bool) error {
 			return err
 		}
 		t.over = err != nil
-		if t.over && !yield(Event{
+		if t.over && !yield(api.Event{
 			Time: time.Now().UTC(), Agent: e.Agent, Generation: e.Generation,
 			Kind: Damaged, Text: scrub.Line(err.Error(), maxText),
 		}) {
