@@ -36,7 +36,8 @@ type demo struct {
 // Run plays the demo in a temporary directory, and leaves nothing behind.
 func Run(ctx context.Context, out io.Writer) (err error) {
 	d := &demo{out: out, agents: map[string]supervisor.Status{}}
-	if d.root, err = os.MkdirTemp("", "belay-demo-"); err != nil {
+	d.root, err = os.MkdirTemp("", "belay-demo-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, statedir.RemoveAll(d.root)) }()
@@ -45,14 +46,16 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	d.state = statedir.Dir(filepath.Join(d.root, "state"))
-	if d.client, err = supervisor.NewClient(supervisor.Options{StateDir: string(d.state), Executable: executable}); err != nil {
+	d.client, err = supervisor.NewClient(supervisor.Options{StateDir: string(d.state), Executable: executable})
+	if err != nil {
 		return err
 	}
 	defer d.client.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for _, step := range []func(context.Context) error{d.start, d.prompt, d.task, d.kill} {
-		if err = step(ctx); err != nil {
+		err = step(ctx)
+		if err != nil {
 			break
 		}
 	}
@@ -65,10 +68,14 @@ func (d *demo) start(ctx context.Context) error {
 	d.say("1. Start two agents, each in a pane and a sandbox, with a session on the embedded hub.")
 	for _, name := range []string{"dev", "qa"} {
 		dir := filepath.Join(d.root, name)
-		if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "agent.sh"), []byte(script), 0o600)); err != nil {
+		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}
-		st, err := d.client.Spawn(ctx, supervisor.Spec{Name: name, Command: []string{"sh", "agent.sh"}, Dir: dir, Substrate: "builtin"}, false)
+		if err := os.WriteFile(filepath.Join(dir, "agent.sh"), []byte(script), 0o600); err != nil {
+			return err
+		}
+		spec := supervisor.Spec{Name: name, Command: []string{"sh", "agent.sh"}, Dir: dir, Substrate: "builtin"}
+		st, err := d.client.Spawn(ctx, spec, false)
 		if err != nil {
 			return err
 		}
@@ -76,7 +83,8 @@ func (d *demo) start(ctx context.Context) error {
 			return hint.With(fmt.Errorf("%s did not start (%s): %s", name, st.EndReason, st.Error), "%s", st.Hint)
 		}
 		d.agents[name] = st
-		d.say("   %-3s  pid %d, %s (tier %d), sandbox %s, session %s", name, st.PID, st.Substrate, st.Tier, st.Sandbox.Level, st.SessionID)
+		d.say("   %-3s  pid %d, %s (tier %d), sandbox %s, session %s", name, st.PID, st.Substrate, st.Tier, st.Sandbox.Level,
+			st.SessionID)
 	}
 	return nil
 }
@@ -111,7 +119,8 @@ func (d *demo) kill(ctx context.Context) error {
 	if err := tree[i].Signal(syscall.SIGKILL); err != nil {
 		return err
 	}
-	st, err := d.client.Wait(ctx, supervisor.Condition{Target: supervisor.Target{Name: "dev"}, Until: []supervisor.State{lifecycle.Ended}})
+	ended := supervisor.Condition{Target: supervisor.Target{Name: "dev"}, Until: []supervisor.State{lifecycle.Ended}}
+	st, err := d.client.Wait(ctx, ended)
 	if err != nil {
 		return err
 	}
@@ -119,12 +128,15 @@ func (d *demo) kill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	left, session := alive(tree), sessions[dev.SessionID]
+	left := alive(tree)
+	session := sessions[dev.SessionID]
 	if left > 0 || session.EndedAt.IsZero() {
-		return fmt.Errorf("the guarantee did not hold: %d processes are left, and the session is live: %t", left, session.Live)
+		return fmt.Errorf("the guarantee did not hold: %d processes are left, and the session is live: %t", left,
+			session.Live)
 	}
 	d.say("   the run ended (%s), with %d of its %d processes left", st.EndReason, left, len(tree))
-	d.say("   its session ended on the hub %.1f ms after the kill; left alone it would last up to 90 s", session.EndedAt.Sub(killed).Seconds()*1000)
+	d.say("   its session ended on the hub %.1f ms after the kill; left alone it would last up to 90 s",
+		session.EndedAt.Sub(killed).Seconds()*1000)
 	d.say("   qa's session is live: %t", sessions[d.agents["qa"].SessionID].Live)
 	return nil
 }
@@ -154,7 +166,7 @@ func alive(tree []proc.Process) int {
 	return len(slices.DeleteFunc(slices.Clone(tree), func(p proc.Process) bool { return !p.Alive() }))
 }
 
-// sessions asks the hub's own store, not belay's account of it.
+// sessions reads the hub's own database, rather than trusting what the supervisor reports.
 func (d *demo) sessions(ctx context.Context) (map[string]hubserver.Session, error) {
 	h, err := hubserver.Open(d.state.HubStore())
 	if err != nil {

@@ -16,7 +16,11 @@ func (d *demo) task(ctx context.Context) error {
 	if err := d.send(ctx, "qa", "ask dev to count its notes"); err != nil {
 		return err
 	}
-	if _, err := d.client.Wait(ctx, supervisor.Condition{Target: supervisor.Target{Name: "qa"}, Match: `\* woken by dev: the task is completed`}); err != nil {
+	answered := supervisor.Condition{
+		Target: supervisor.Target{Name: "qa"},
+		Match:  `\* woken by dev: the task is completed`,
+	}
+	if _, err := d.client.Wait(ctx, answered); err != nil {
 		return fmt.Errorf("the task did not come back: %w", err)
 	}
 	took := time.Since(asked)
@@ -49,7 +53,8 @@ func (d *demo) send(ctx context.Context, name, text string) error {
 
 func (d *demo) idleScreen(ctx context.Context, name string) ([]string, error) {
 	agent := supervisor.Target{Name: name}
-	if _, err := d.client.Wait(ctx, supervisor.Condition{Target: agent, Until: []supervisor.State{lifecycle.Idle}}); err != nil {
+	idle := supervisor.Condition{Target: agent, Until: []supervisor.State{lifecycle.Idle}}
+	if _, err := d.client.Wait(ctx, idle); err != nil {
 		return nil, err
 	}
 	screen, err := d.client.Read(ctx, agent)

@@ -46,7 +46,8 @@ func Host(ctx context.Context, c *supervisor.Client, base supervisor.Spec) ([]su
 		return Agent(ctx, c, spec)
 	}
 	all := slices.DeleteFunc(checkProgram("sh"), isAboutCLI)
-	if overview, err := c.Status(ctx, supervisor.Target{}); err == nil {
+	overview, err := c.Status(ctx, supervisor.Target{})
+	if err == nil {
 		all = append(all, systemd.Logout(ctx, overview.SupervisorPID))
 	}
 	if dir, err := statedir.Default(); err == nil {

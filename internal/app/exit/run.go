@@ -26,7 +26,7 @@ func OfRun(st supervisor.Status) Error {
 			kind = st.LastDetail
 		}
 		f.Err = hint.With(fmt.Errorf("%s is blocked at a dialog (%s)", st.Name, kind),
-			"give the harness its own flag for running tools unasked; the sandbox still holds")
+			"pass the agent CLI its own flag for running tools unasked; the sandbox still applies")
 	case run.ByPrompt:
 		f = OfPrompt(st.Name, *st.Prompt)
 	case run.ByTurn:

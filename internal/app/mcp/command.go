@@ -17,31 +17,39 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// A call takes at most patience unless it asks for more, since many clients give up on one after a minute.
-const defaultTimeout, longestWait, longestSend = 45 * time.Second, 4 * time.Minute, 2 * time.Minute
+const (
+	// defaultTimeout bounds a call that asks for no other limit. Many clients give up on a call after a minute.
+	defaultTimeout = 45 * time.Second
+	longestWait    = 4 * time.Minute
+	longestSend    = 2 * time.Minute
+)
 
-// fleetTools returns the tools that a fleet's caller has now, or with an error as many as are known.
+// fleetTools returns the tools that a fleet's caller has now. With an error, it returns those that are known.
 func fleetTools(ctx context.Context, f fleet) ([]toolDef, error) {
 	has, recipes, err := f.grant(ctx)
 	c := fleetHandlers{f}
-	offers := slices.DeleteFunc([]toolDef{
+	tools := slices.DeleteFunc([]toolDef{
 		define("status", "Show the state of one agent, or of all.", c.status).readOnly(),
-		define("send", "Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent, and read it.", c.send),
+		define("send",
+			"Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent, and read it.", c.send),
 		define("read", "Return an agent's screen, or the last one of a run that has ended.", c.read).readOnly(),
-		define("wait", "Wait for a state, for text on the screen, or for both; by default until the agent is idle, blocked or ended. "+
-			"Only the outcome done is a success.", c.wait).
+		define("wait",
+			"Wait for a state, for text on the screen, or for both; by default until the agent is idle, blocked or ended. "+
+				"Only the outcome done is a success.", c.wait).
 			oneOf("until", "starting", "idle", "working", "blocked", "unknown", "stalled", "stopping", "ended").readOnly(),
 		define("spawn", "Start an agent in a sandbox, from a command or a recipe, and return once it has booted.", c.spawn).
 			oneOf("restart", "never", "on-failure", "always"),
 		define("stop", "End an agent's run, and return when all its processes are gone.", c.stop),
-		define("receipts", "Say what a run was allowed, what it did and how it ended, from its signed receipts.", c.receipts).readOnly(),
-	}, func(o toolDef) bool { return !has(o.Name) })
+		define("receipts", "Say what a run was allowed, what it did and how it ended, from its signed receipts.", c.receipts).
+			readOnly(),
+	}, func(t toolDef) bool { return !has(t.Name) })
 	for _, t := range recipes {
-		offers = append(offers, c.recipeTool(t))
+		tools = append(tools, c.recipeTool(t))
 	}
-	return offers, err
+	return tools, err
 }
 
+// fleetHandlers implements the tools that command a fleet.
 type fleetHandlers struct{ fleet fleet }
 
 type target struct {
@@ -53,7 +61,7 @@ type statusArgs struct {
 	Name string `json:"name,omitempty" jsonschema:"an agent, to see all of its status"`
 }
 
-// statusSummary is as much of a status as a model needs in order to go on.
+// statusSummary is the part of a status that a model needs to continue.
 type statusSummary struct {
 	Name       string             `json:"name"`
 	Generation int                `json:"generation"`
@@ -78,8 +86,8 @@ func summarize(st supervisor.Status) statusSummary {
 	}
 }
 
-func (c fleetHandlers) status(ctx context.Context, a statusArgs) (any, error) {
-	o, err := c.fleet.Status(ctx, supervisor.Target{Name: a.Name})
+func (h fleetHandlers) status(ctx context.Context, a statusArgs) (any, error) {
+	o, err := h.fleet.Status(ctx, supervisor.Target{Name: a.Name})
 	if err == nil && a.Name != "" {
 		return o.Agents[0], nil
 	}
@@ -97,34 +105,37 @@ type sendArgs struct {
 	Timeout string `json:"timeout,omitempty" jsonschema:"how long to wait for the agent to be ready; by default 45s"`
 }
 
-func (c fleetHandlers) send(ctx context.Context, a sendArgs) (r supervisor.Result, err error) {
+func (h fleetHandlers) send(ctx context.Context, a sendArgs) (r supervisor.Result, err error) {
 	p := supervisor.Prompt{Target: supervisor.Target(a.target), Text: a.Text, ID: cmp.Or(a.ID, rand.Text())}
-	if p.Timeout, err = duration("timeout", a.Timeout, defaultTimeout, longestSend); err != nil {
+	p.Timeout, err = duration("timeout", a.Timeout, defaultTimeout, longestSend)
+	if err != nil {
 		return r, err
 	}
-	if r, err = c.fleet.Send(ctx, p); err == nil && !r.Verdict.OK() {
-		err = hint.With(fmt.Errorf("the verdict is %s: %s", r.Verdict, r.Reason), "%s", strings.ReplaceAll(r.Hint, "NAME", a.Name))
+	r, err = h.fleet.Send(ctx, p)
+	if err == nil && !r.Verdict.OK() {
+		err = hint.With(fmt.Errorf("the verdict is %s: %s", r.Verdict, r.Reason), "%s",
+			strings.ReplaceAll(r.Hint, "NAME", a.Name))
 	}
 	return r, err
 }
 
-func (c fleetHandlers) read(ctx context.Context, t target) (string, error) {
-	screen, err := c.fleet.Read(ctx, supervisor.Target(t))
+func (h fleetHandlers) read(ctx context.Context, t target) (string, error) {
+	screen, err := h.fleet.Read(ctx, supervisor.Target(t))
 	return screen.Text(), err
 }
 
-func (c fleetHandlers) receipts(ctx context.Context, t target) (json.RawMessage, error) {
-	return c.fleet.receipts(ctx, supervisor.Target(t))
+func (h fleetHandlers) receipts(ctx context.Context, t target) (json.RawMessage, error) {
+	return h.fleet.receipts(ctx, supervisor.Target(t))
 }
 
 type waitArgs struct {
 	target
 	Until   []lifecycle.State `json:"until,omitempty" jsonschema:"any one of these states"`
 	Match   string            `json:"match,omitempty" jsonschema:"a regular expression for the screen"`
-	Timeout string            `json:"timeout,omitempty" jsonschema:"by default 45s, and at most 4m; then the answer has timed_out"`
+	Timeout string            `json:"timeout,omitempty" jsonschema:"default 45s, max 4m; then timed_out is true"`
 }
 
-func (c fleetHandlers) wait(ctx context.Context, a waitArgs) (statusSummary, error) {
+func (h fleetHandlers) wait(ctx context.Context, a waitArgs) (statusSummary, error) {
 	timeout, err := duration("timeout", a.Timeout, defaultTimeout, longestWait)
 	if err != nil {
 		return statusSummary{}, err
@@ -132,20 +143,24 @@ func (c fleetHandlers) wait(ctx context.Context, a waitArgs) (statusSummary, err
 	until := supervisor.Condition{Target: supervisor.Target(a.target), Until: a.Until, Match: a.Match}
 	if len(a.Until) == 0 && a.Match == "" {
 		until.Until = []lifecycle.State{lifecycle.Idle, lifecycle.Blocked, lifecycle.Ended}
-		until.BadKey, until.Any = true, true
+		until.BadKey = true
+		until.Any = true
 	}
-	return c.await(ctx, until, timeout)
+	return h.await(ctx, until, timeout)
 }
 
 // await returns the status when the condition holds, or else when the time is up.
-func (c fleetHandlers) await(ctx context.Context, until supervisor.Condition, timeout time.Duration) (statusSummary, error) {
+func (h fleetHandlers) await(
+	ctx context.Context, until supervisor.Condition, timeout time.Duration,
+) (statusSummary, error) {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	st, err := c.fleet.Wait(limited, until)
+	st, err := h.fleet.Wait(limited, until)
 	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return summarize(st), err
 	}
-	st, err = c.fleet.Wait(ctx, supervisor.Condition{Target: until.Target}) // which holds at once, and needs no other grant
+	// an empty condition holds at once, and needs no other grant
+	st, err = h.fleet.Wait(ctx, supervisor.Condition{Target: until.Target})
 	b := summarize(st)
 	b.TimedOut = true
 	return b, err
@@ -156,11 +171,11 @@ type stopArgs struct {
 	Grace string `json:"grace,omitempty" jsonschema:"how long it gets to leave before it is killed; by default 10s"`
 }
 
-func (c fleetHandlers) stop(ctx context.Context, a stopArgs) (statusSummary, error) {
+func (h fleetHandlers) stop(ctx context.Context, a stopArgs) (statusSummary, error) {
 	grace, err := duration("grace", a.Grace, lifecycle.DefaultGrace, longestSend)
 	if err != nil {
 		return statusSummary{}, err
 	}
-	st, err := c.fleet.Stop(ctx, supervisor.Target(a.target), grace)
+	st, err := h.fleet.Stop(ctx, supervisor.Target(a.target), grace)
 	return summarize(st), err
 }

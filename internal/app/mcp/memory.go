@@ -16,7 +16,14 @@ type fact struct {
 }
 
 func (f fact) with(text string) memory.Fields {
-	return memory.Fields{Text: text, Kind: f.Kind, Tags: f.Tags, Project: f.Project, Importance: f.Importance, About: f.About}
+	return memory.Fields{
+		Text:       text,
+		Kind:       f.Kind,
+		Tags:       f.Tags,
+		Project:    f.Project,
+		Importance: f.Importance,
+		About:      f.About,
+	}
 }
 
 func memoryTools(c memory.Client) []toolDef {
@@ -47,16 +54,31 @@ func memoryTools(c memory.Client) []toolDef {
 	return []toolDef{
 		define("memory_remember", "Store one fact for your later runs. Rules and decisions come back in your briefing.",
 			func(ctx context.Context, a note) (memory.Record, error) {
-				return memory.Remember.Call(ctx, c, memory.Note{Fields: a.with(a.Text), Scope: a.Scope, With: a.With, Replaces: a.Replaces, Key: a.Key})
+				return memory.Remember.Call(ctx, c, memory.Note{
+					Fields:   a.with(a.Text),
+					Scope:    a.Scope,
+					With:     a.With,
+					Replaces: a.Replaces,
+					Key:      a.Key,
+				})
 			}).oneOf("kind", memory.Kinds...).oneOf("scope", memory.Personal, memory.Shared, memory.Global),
 		define("memory_recall", "Find the memories that best match some words, or list the newest.",
 			func(ctx context.Context, a query) ([]memory.Record, error) {
-				f := memory.Filter{Scopes: a.Scopes, Kinds: a.Kinds, Tags: a.Tags, Project: a.Project, Since: a.Since, Until: a.Until, Limit: a.Limit}
+				f := memory.Filter{
+					Scopes:  a.Scopes,
+					Kinds:   a.Kinds,
+					Tags:    a.Tags,
+					Project: a.Project,
+					Since:   a.Since,
+					Until:   a.Until,
+					Limit:   a.Limit,
+				}
 				if a.Query == "" {
 					return memory.List.Call(ctx, c, f)
 				}
 				return memory.Recall.Call(ctx, c, memory.Query{Text: a.Query, Filter: f})
-			}).oneOf("kinds", memory.Kinds...).oneOf("scopes", memory.Personal, memory.Shared, memory.Global, memory.All).readOnly(),
+			}).oneOf("kinds", memory.Kinds...).oneOf("scopes", memory.Personal, memory.Shared, memory.Global, memory.All).
+			readOnly(),
 		define("memory_update", "Propose a correction to a memory. It stays as it is until an operator applies that.",
 			func(ctx context.Context, a proposal) (memory.Correction, error) {
 				return memory.Update.Call(ctx, c, memory.Proposal{ID: a.ID, Fields: a.with(a.Text), Reason: a.Reason})

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"strings"
 	"sync"
 	"time"
@@ -20,56 +20,58 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// An toolDef is a tool, and how to add it to a server.
+// A toolDef is a tool, and the function that adds it to a server.
 type toolDef struct {
 	*sdk.Tool
 	add func(*sdk.Server)
 }
 
-// define makes a tool whose schema is that of In. A string is answered as it is, and anything else as JSON.
+// define makes a tool whose input schema is derived from In.
+// A string result is returned as it is, and any other result as JSON.
 func define[In, Out any](name, description string, do func(context.Context, In) (Out, error)) toolDef {
 	schema, err := jsonschema.For[In](nil)
 	if err != nil {
 		panic(err) // In is one of this package's types
 	}
 	plainArrays(schema)
-	o := toolDef{Tool: &sdk.Tool{Name: name, Description: description, InputSchema: schema}}
-	o.add = func(s *sdk.Server) {
-		sdk.AddTool(s, o.Tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
+	t := toolDef{Tool: &sdk.Tool{Name: name, Description: description, InputSchema: schema}}
+	t.add = func(s *sdk.Server) {
+		sdk.AddTool(s, t.Tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 			return answer(do(ctx, in)), nil, nil
 		})
 	}
-	return o
+	return t
 }
 
-// plainArrays gives each property one type, since not every model's API takes a list of them.
+// plainArrays gives each property one type, because some models' APIs reject a list of types.
 func plainArrays(s *jsonschema.Schema) {
 	for _, p := range s.Properties {
 		if len(p.Types) > 0 {
-			p.Type, p.Types = p.Types[len(p.Types)-1], nil
+			p.Type = p.Types[len(p.Types)-1]
+			p.Types = nil
 		}
 	}
 }
 
-// readOnly lets a client run the tool unasked.
-func (o toolDef) readOnly() toolDef {
-	o.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
-	return o
+// readOnly lets a client run the tool without asking its user.
+func (t toolDef) readOnly() toolDef {
+	t.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
+	return t
 }
 
 // oneOf restricts a property, or the items of a list, to some values.
-func (o toolDef) oneOf(property string, values ...string) toolDef {
-	p := o.InputSchema.(*jsonschema.Schema).Properties[property]
+func (t toolDef) oneOf(property string, values ...string) toolDef {
+	p := t.InputSchema.(*jsonschema.Schema).Properties[property]
 	if p.Items != nil {
 		p = p.Items
 	}
 	for _, value := range values {
 		p.Enum = append(p.Enum, value)
 	}
-	return o
+	return t
 }
 
-// answer gives the model an error as text, with its hint, so that it can do better.
+// answer builds the result of a call. An error becomes text with its hint, so that the model can correct itself.
 func answer(result any, err error) *sdk.CallToolResult {
 	text, plain := result.(string)
 	if !plain && err == nil {
@@ -78,7 +80,8 @@ func answer(result any, err error) *sdk.CallToolResult {
 		text = string(scrub.JSON(data))
 	}
 	if err != nil {
-		if text = err.Error(); hint.Of(err) != "" {
+		text = err.Error()
+		if hint.Of(err) != "" {
 			text += "\nhint: " + strings.TrimSuffix(hint.Of(err), harness.RawAdvice)
 		}
 	}
@@ -99,7 +102,7 @@ func duration(name, text string, otherwise, most time.Duration) (time.Duration, 
 	return d.Duration, nil
 }
 
-// A server has fixed tools, and those of a fleet, which can change while it runs.
+// A server has fixed tools, and a fleet's tools, which can change while it runs.
 type server struct {
 	*sdk.Server
 	fleet fleet
@@ -110,9 +113,10 @@ type server struct {
 }
 
 func newServer(instructions string, f fleet, fixed ...toolDef) *server {
-	s := &server{fleet: f, Server: sdk.NewServer(&sdk.Implementation{Name: "belay", Version: control.Build()}, &sdk.ServerOptions{
-		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
-	})}
+	s := &server{fleet: f,
+		Server: sdk.NewServer(&sdk.Implementation{Name: "belay", Version: control.Build()}, &sdk.ServerOptions{
+			Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
+		})}
 	isFixed := map[string]bool{}
 	for _, o := range fixed {
 		isFixed[o.Name] = true
@@ -120,7 +124,9 @@ func newServer(instructions string, f fleet, fixed ...toolDef) *server {
 	}
 	s.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, r sdk.Request) (sdk.Result, error) {
-			if call, ok := r.(*sdk.CallToolRequest); method == "tools/list" || ok && call.Params != nil && !isFixed[call.Params.Name] {
+			call, isCall := r.(*sdk.CallToolRequest)
+			callsFleetTool := isCall && call.Params != nil && !isFixed[call.Params.Name]
+			if method == "tools/list" || callsFleetTool {
 				s.refresh(ctx)
 			}
 			return next(ctx, method, r)
@@ -129,21 +135,22 @@ func newServer(instructions string, f fleet, fixed ...toolDef) *server {
 	return s
 }
 
-// refresh touches only the tools that have changed, since the client is told of each and lists them again.
+// refresh updates only the tools that have changed, because each update makes the client list all tools again.
 func (s *server) refresh(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	offers, err := fleetTools(ctx, s.fleet)
+	tools, err := fleetTools(ctx, s.fleet)
 	if err != nil && ctx.Err() == nil {
-		log.Printf("cannot list all tools: %v", err)
+		slog.Warn("cannot list all tools", "err", err)
 	}
 	if err != nil && s.listed != nil {
 		return
 	}
 	now := map[string]string{}
-	for _, o := range offers {
+	for _, o := range tools {
 		text, _ := plainjson.Marshal(o.Tool)
-		if now[o.Name] = string(text); now[o.Name] != s.listed[o.Name] {
+		now[o.Name] = string(text)
+		if now[o.Name] != s.listed[o.Name] {
 			o.add(s.Server)
 		}
 	}

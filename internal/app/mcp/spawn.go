@@ -44,7 +44,8 @@ func (a spawnArgs) spec() (s supervisor.Spec, err error) {
 	s = supervisor.Spec{Command: a.Command, Dir: recipe.Path(here, a.Dir)}
 	if (a.Recipe == "") == (len(a.Command) == 0) || a.Recipe == "" && len(a.Set) > 0 {
 		return s, errors.New("give either a command, or a recipe with its values")
-	} else if a.Recipe == "" {
+	}
+	if a.Recipe == "" {
 		return s, nil
 	}
 	values, err := recipe.ParseValues(a.Set)
@@ -58,7 +59,7 @@ func (a spawnArgs) spec() (s supervisor.Spec, err error) {
 	return r.Spec(values, s.Dir)
 }
 
-func (c fleetHandlers) spawn(ctx context.Context, a spawnArgs) (statusSummary, error) {
+func (h fleetHandlers) spawn(ctx context.Context, a spawnArgs) (statusSummary, error) {
 	s, err := a.spec()
 	if err == nil {
 		s.Timeout, err = duration("timeout", a.Timeout, s.Timeout, math.MaxInt64)
@@ -66,15 +67,18 @@ func (c fleetHandlers) spawn(ctx context.Context, a spawnArgs) (statusSummary, e
 	if err != nil {
 		return statusSummary{}, err
 	}
-	s.Name, s.Prompt, s.Policy = a.Name, cmp.Or(a.Prompt, s.Prompt), cmp.Or(a.Policy, s.Policy)
-	s.Harness, s.Restart = cmp.Or(a.Harness, s.Harness), cmp.Or(a.Restart, s.Restart)
-	return c.boot(ctx, s, nil)
+	s.Name = a.Name
+	s.Prompt = cmp.Or(a.Prompt, s.Prompt)
+	s.Policy = cmp.Or(a.Policy, s.Policy)
+	s.Harness = cmp.Or(a.Harness, s.Harness)
+	s.Restart = cmp.Or(a.Restart, s.Restart)
+	return h.boot(ctx, s, nil)
 }
 
-// boot fails for an agent that dies at start. It waits for the verdict on a prompt,
-// so that a wait which follows does not take the idle before it for the end of the turn.
-func (c fleetHandlers) boot(ctx context.Context, s supervisor.Spec, from *spec.Tool) (statusSummary, error) {
-	st, err := c.fleet.start(ctx, s, from)
+// boot starts an agent, and fails if it dies at start. It waits for the verdict on the agent's prompt.
+// Otherwise a later wait could mistake the idle state before the prompt for the end of the turn.
+func (h fleetHandlers) boot(ctx context.Context, s supervisor.Spec, from *spec.Tool) (statusSummary, error) {
+	st, err := h.fleet.start(ctx, s, from)
 	b := summarize(st)
 	switch {
 	case err != nil:
@@ -89,32 +93,43 @@ func (c fleetHandlers) boot(ctx context.Context, s supervisor.Spec, from *spec.T
 	case s.Prompt+s.Seat.Instructions == "" && len(s.Skills) == 0:
 		return b, nil
 	}
-	until := supervisor.Condition{Target: supervisor.Target{Name: st.Name, Generation: st.Generation}, Prompted: true, Any: true}
+	until := supervisor.Condition{
+		Target:   supervisor.Target{Name: st.Name, Generation: st.Generation},
+		Prompted: true,
+		Any:      true,
+	}
 	until.Until = []lifecycle.State{lifecycle.Blocked, lifecycle.Ended}
-	if later, err := c.await(ctx, until, defaultTimeout); err == nil { // it has started, even if the caller may not wait
+	later, err := h.await(ctx, until, defaultTimeout)
+	if err == nil { // the agent has started, even if the caller is not allowed to wait
 		b = later
 	}
 	return b, nil
 }
 
 // recipeTool lists even a tool whose recipe is broken, so that a call can say what is wrong.
-func (c fleetHandlers) recipeTool(t spec.Tool) toolDef {
-	o := toolDef{Tool: &sdk.Tool{Name: t.Name, InputSchema: &jsonschema.Schema{Type: "object"}, Description: "Not callable now: its recipe cannot be read."}}
-	if r, err := tool.Open(t); err == nil {
+func (h fleetHandlers) recipeTool(t spec.Tool) toolDef {
+	o := toolDef{Tool: &sdk.Tool{
+		Name:        t.Name,
+		InputSchema: &jsonschema.Schema{Type: "object"},
+		Description: "Not callable now: its recipe cannot be read.",
+	}}
+	r, err := tool.Open(t)
+	if err == nil {
 		o.InputSchema = tool.Schema(r)
-		o.Description = strings.TrimSpace(r.Description + "\nStarts an agent, and returns its name once it has booted. Then wait for the agent, and read it.")
+		o.Description = strings.TrimSpace(r.Description +
+			"\nStarts an agent, and returns its name once it has booted. Then wait for the agent, and read it.")
 	}
 	o.add = func(s *sdk.Server) {
 		s.AddTool(o.Tool, func(ctx context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			return answer(c.callRecipe(ctx, t.Name, r.Params.Arguments)), nil
+			return answer(h.callRecipe(ctx, t.Name, r.Params.Arguments)), nil
 		})
 	}
 	return o
 }
 
-// callRecipe looks the tool up again: it may have been replaced by one that is listed the same.
-func (c fleetHandlers) callRecipe(ctx context.Context, name string, args json.RawMessage) (statusSummary, error) {
-	_, all, err := c.fleet.grant(ctx)
+// callRecipe looks the tool up again, because it may have been replaced by one with the same listing.
+func (h fleetHandlers) callRecipe(ctx context.Context, name string, args json.RawMessage) (statusSummary, error) {
+	_, all, err := h.fleet.grant(ctx)
 	i := slices.IndexFunc(all, func(t spec.Tool) bool { return t.Name == name })
 	if i < 0 {
 		return statusSummary{}, cmp.Or(err, fmt.Errorf("the tool %s has been removed", name))
@@ -131,14 +146,17 @@ func (c fleetHandlers) callRecipe(ctx context.Context, name string, args json.Ra
 	if err != nil {
 		return statusSummary{}, err
 	}
-	return c.boot(ctx, s, &all[i])
+	return h.boot(ctx, s, &all[i])
 }
 
 // valuesOf keeps a number's digits, and leaves it to the recipe to check each value.
 func valuesOf(args json.RawMessage) (values map[string]any, err error) {
 	d := json.NewDecoder(bytes.NewReader(args))
-	if d.UseNumber(); len(args) > 0 && d.Decode(&values) != nil {
-		return nil, errors.New("the arguments are not an object")
+	d.UseNumber()
+	if len(args) > 0 {
+		if err := d.Decode(&values); err != nil {
+			return nil, errors.New("the arguments are not an object")
+		}
 	}
 	for name, value := range values {
 		if n, ok := value.(json.Number); ok {

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 )
 
-// Text gives the metrics of these agents. Only those in usage have the metrics of processes.
+// Text returns the metrics of these agents. Only the agents in usage get CPU, memory and process metrics.
 func Text(agents []run.Status, usage []api.Use) string {
 	var p page
 	p.family("agents", "gauge", "Agents in each state.")
@@ -43,23 +43,34 @@ func (p *page) ofRuns(agents []run.Status) {
 		if st.Sandbox != nil {
 			level = st.Sandbox.Level.String()
 		}
-		p.sample(1, "role", st.Role, "harness", st.Harness, "substrate", st.Substrate, "tier", strconv.Itoa(st.Tier), "sandbox", level)
+		p.sample(1, "role", st.Role, "harness", st.Harness, "substrate", st.Substrate, "tier", strconv.Itoa(st.Tier),
+			"sandbox", level)
 	})
 	each("state", "gauge", "1 for the state that an agent is in.", func(st run.Status) {
 		for _, state := range lifecycle.States {
 			p.sample(oneIf(st.State == state), "state", string(state))
 		}
 	})
-	each("state_since_timestamp_seconds", "gauge", "When it entered that state.", func(st run.Status) { p.sample(float64(st.Since.Unix())) })
-	each("needs_person", "gauge", "1 if it waits for an operator, or has failed.", func(st run.Status) { p.sample(oneIf(notify.NeedsPerson(st))) })
+	each("state_since_timestamp_seconds", "gauge", "When it entered that state.", func(st run.Status) {
+		p.sample(float64(st.Since.Unix()))
+	})
+	each("needs_person", "gauge", "1 if it waits for an operator, or has failed.", func(st run.Status) {
+		p.sample(oneIf(notify.NeedsPerson(st)))
+	})
 	each("ended", "gauge", "1 for the reason why its run ended.", func(st run.Status) {
 		if st.State == lifecycle.Ended {
 			p.sample(1, "reason", string(st.EndReason))
 		}
 	})
-	each("crash_loop", "gauge", "1 if its restart policy has given up.", func(st run.Status) { p.sample(oneIf(st.CrashLoop)) })
-	each("restarts_total", "counter", "Its runs after the first.", func(st run.Status) { p.sample(float64(st.Generation - 1)) })
-	each("session_open", "gauge", "1 if the hub has confirmed its session.", func(st run.Status) { p.sample(oneIf(st.SessionState == run.SessionOpen)) })
+	each("crash_loop", "gauge", "1 if its restart policy has given up.", func(st run.Status) {
+		p.sample(oneIf(st.CrashLoop))
+	})
+	each("restarts_total", "counter", "Its runs after the first.", func(st run.Status) {
+		p.sample(float64(st.Generation - 1))
+	})
+	each("session_open", "gauge", "1 if the hub has confirmed its session.", func(st run.Status) {
+		p.sample(oneIf(st.SessionState == run.SessionOpen))
+	})
 	each("tokens_total", "counter", "Tokens since an operator last started it.", func(st run.Status) {
 		p.sample(float64(st.Tokens.Input), "direction", "input")
 		p.sample(float64(st.Tokens.Output), "direction", "output")
@@ -80,8 +91,12 @@ func (p *page) ofProcesses(usage []api.Use) {
 			p.sample(value(u))
 		}
 	}
-	each("cpu_seconds_total", "counter", "CPU time of its run's processes.", func(u api.Use) float64 { return u.CPU.Seconds() })
-	each("resident_memory_bytes", "gauge", "Resident memory of its processes, added up.", func(u api.Use) float64 { return float64(u.Memory) })
+	each("cpu_seconds_total", "counter", "CPU time of its run's processes.", func(u api.Use) float64 {
+		return u.CPU.Seconds()
+	})
+	each("resident_memory_bytes", "gauge", "Resident memory of its processes, added up.", func(u api.Use) float64 {
+		return float64(u.Memory)
+	})
 	each("processes", "gauge", "Its processes.", func(u api.Use) float64 { return float64(u.Processes) })
 }
 
@@ -99,13 +114,14 @@ type page struct {
 }
 
 func (p *page) family(name, kind, help string) {
-	p.name, p.agent = "belay_"+name, ""
+	p.name = "belay_" + name
+	p.agent = ""
 	fmt.Fprintf(p, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n", p.name, help, kind)
 }
 
 var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-// sample takes the labels' names and values in turn.
+// sample writes one sample. labels holds pairs of a name and a value.
 func (p *page) sample(value float64, labels ...string) {
 	if p.agent != "" {
 		labels = append([]string{"agent", p.agent}, labels...)

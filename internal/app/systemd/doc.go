@@ -1,3 +1,2 @@
-// Package systemd is what belay has to do with systemd: a user unit, and
-// whether a logout would end the agents.
+// Package systemd writes belay's user unit, and checks whether systemd would end the agents at logout.
 package systemd

@@ -20,7 +20,7 @@ var (
 	userManager  = lazy.Regexp(`(?m)/user@\d+\.service(/|$)`)
 )
 
-// Logout checks that a supervisor, and so what it starts, outlives its user's logout.
+// Logout checks that a supervisor, and therefore its agents, will survive its user's logout.
 func Logout(ctx context.Context, supervisor int) run.Check {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -54,7 +54,8 @@ func judge(cgroups string, logind func() (string, error)) run.Check {
 	}
 	text, err := logind()
 	if err != nil {
-		return check(run.Warn, "cannot ask loginctl whether systemd ends agents at logout: "+err.Error(), "look for KillUserProcesses in /etc/systemd/logind.conf")
+		return check(run.Warn, "cannot ask loginctl whether systemd ends agents at logout: "+err.Error(),
+			"look for KillUserProcesses in /etc/systemd/logind.conf")
 	}
 	settings := map[string]string{}
 	for line := range strings.Lines(text) {
@@ -63,18 +64,24 @@ func judge(cgroups string, logind func() (string, error)) run.Check {
 	}
 	switch {
 	case inSession && kills(settings):
-		return check(run.Warn, "systemd will kill the agents when the login that started the supervisor ends (KillUserProcesses)", service)
+		return check(run.Warn,
+			"systemd will kill the agents when the login that started the supervisor ends (KillUserProcesses)", service)
 	case inSession:
 		return check(run.Pass, "systemd leaves this user's processes running", "")
 	case settings["Linger"] != "yes":
-		return check(run.Warn, "systemd will kill the agents at this user's last logout: they run under its user manager, which does not linger", linger)
+		return check(run.Warn,
+			"systemd will kill the agents at this user's last logout: they run under its user manager, which does not linger",
+			linger)
 	}
 	return check(run.Pass, "the supervisor runs under a user manager that lingers", "")
 }
 
-// kills follows logind.conf(5): KillExcludeUsers, by default root, comes before KillOnlyUsers, and that before KillUserProcesses.
+// kills reports whether systemd kills the user's processes at logout. As in logind.conf(5), KillExcludeUsers
+// (by default root) overrides KillOnlyUsers, which overrides KillUserProcesses.
 func kills(settings map[string]string) bool {
-	user, spared, only := settings["Name"], strings.Fields(settings["KillExcludeUsers"]), strings.Fields(settings["KillOnlyUsers"])
+	user := settings["Name"]
+	spared := strings.Fields(settings["KillExcludeUsers"])
+	only := strings.Fields(settings["KillOnlyUsers"])
 	switch {
 	case slices.Contains(spared, user) || len(spared) == 0 && user == "root":
 		return false

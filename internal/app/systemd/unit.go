@@ -12,7 +12,7 @@ Description=belay, the supervisor of AI agents
 [Service]
 ExecStart=%s service run
 Environment=%s
-# After belay shutdown too, so that the next agents are again this unit's.
+# Restart after belay shutdown too, so that later agents also belong to this unit.
 Restart=always
 RestartSec=1
 # One agent that runs out of memory must not end the others.

@@ -1,5 +1,5 @@
 // Package team reads a team file, and makes the running agents match it.
 //
-// [Load] checks all of a file and the recipes that it uses. A [Crew] then plans,
-// starts, watches and stops its agents, each through the supervisor of its place.
+// [Load] checks a file and the recipes that it uses. A [Reconciler] then plans, starts, watches and stops the agents,
+// each through the supervisor of its host. A [Job] does all of that in order, for `belay up --wait`.
 package team

@@ -8,22 +8,22 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// Runs returns a move to stop each agent that was started from the team's file, live or not.
-func (c *Reconciler) Runs(ctx context.Context) ([]*Change, error) {
-	now, unreached, err := c.survey(ctx)
-	return append(c.stops(now, func(*supervisor.Client, supervisor.Status) bool { return true }), unreached...), err
+// Runs returns a change to stop each agent that was started from the team's file, live or not.
+func (r *Reconciler) Runs(ctx context.Context) ([]*Change, error) {
+	now, unreached, err := r.survey(ctx)
+	return append(r.stops(now, func(*supervisor.Client, supervisor.Status) bool { return true }), unreached...), err
 }
 
-// Stop ends agents in the reverse of their order, and calls off their restarts.
+// Stop ends agents in the reverse of their start order, and cancels their restarts.
 // why is empty, unless a failure cuts their work short.
-func (c *Reconciler) Stop(ctx context.Context, moves []*Change, grace time.Duration, why string) {
-	c.stop(ctx, moves, grace, func(*Change) string { return why })
+func (r *Reconciler) Stop(ctx context.Context, changes []*Change, grace time.Duration, why string) {
+	r.stop(ctx, changes, grace, func(*Change) string { return why })
 }
 
-// CutOff is Stop after an agent has failed. Only those that were still at work are given the reason.
-func (c *Reconciler) CutOff(ctx context.Context, moves []*Change, grace time.Duration, why string) {
-	c.stop(ctx, moves, grace, func(m *Change) string {
-		now, err := m.client.Status(ctx, supervisor.Target{Name: m.Name})
+// CutOff is Stop for when an agent has failed. It records the reason only for agents that were still working.
+func (r *Reconciler) CutOff(ctx context.Context, changes []*Change, grace time.Duration, why string) {
+	r.stop(ctx, changes, grace, func(c *Change) string {
+		now, err := c.client.Status(ctx, supervisor.Target{Name: c.Name})
 		if err == nil && (!busy(now.Agents[0]) || now.Agents[0].Judge().Bad()) {
 			return ""
 		}
@@ -31,47 +31,47 @@ func (c *Reconciler) CutOff(ctx context.Context, moves []*Change, grace time.Dur
 	})
 }
 
-func (c *Reconciler) stop(ctx context.Context, moves []*Change, grace time.Duration, why func(*Change) string) {
-	inParallel(moves, func(m, other *Change) bool { return startsAfter(other, m) }, func(m *Change, _ []*Change) {
-		if m.Err != nil {
-			c.report(m)
+func (r *Reconciler) stop(ctx context.Context, changes []*Change, grace time.Duration, why func(*Change) string) {
+	inParallel(changes, func(c, other *Change) bool { return startsAfter(other, c) }, func(c *Change, _ []*Change) {
+		if c.Err != nil {
+			r.report(c)
 			return
 		}
 		// Whichever generation is current: a restart may have come since the survey.
-		st, err := m.client.Abort(ctx, supervisor.Target{Name: m.Name}, grace, why(m))
-		m.Err = err
+		st, err := c.client.Abort(ctx, supervisor.Target{Name: c.Name}, grace, why(c))
+		c.Err = err
 		if st.Name != "" {
-			m.Status = &st
+			c.Status = &st
 		}
-		c.report(m)
+		r.report(c)
 	})
 }
 
-// RemoveWorktrees removes the worktrees of stopped agents, but for those that hold anything uncommitted.
-func (c *Reconciler) RemoveWorktrees(ctx context.Context, moves []*Change) {
-	for _, m := range moves {
-		if m.Err != nil {
+// RemoveWorktrees removes the worktrees of stopped agents, except those with uncommitted files.
+func (r *Reconciler) RemoveWorktrees(ctx context.Context, changes []*Change) {
+	for _, c := range changes {
+		if c.Err != nil {
 			continue
 		}
-		m.Worktree, m.Kept, m.Err = m.client.RemoveWorktree(ctx, supervisor.Target{Name: m.Name})
-		if m.Worktree != "" || m.Err != nil {
-			c.report(m)
+		c.Worktree, c.Kept, c.Err = c.client.RemoveWorktree(ctx, supervisor.Target{Name: c.Name})
+		if c.Worktree != "" || c.Err != nil {
+			r.report(c)
 		}
 	}
 }
 
-// Kill cuts short the grace that Stop has given.
-func (c *Reconciler) Kill(ctx context.Context, moves []*Change) {
+// Kill cuts short the grace period that Stop gave.
+func (r *Reconciler) Kill(ctx context.Context, changes []*Change) {
 	var all sync.WaitGroup
-	for _, m := range moves {
-		if m.Step == Stop {
-			all.Go(func() { _, _ = m.client.Stop(ctx, supervisor.Target{Name: m.Name}, 0) }) // Stop reports how it went
+	for _, c := range changes {
+		if c.Step == Stop {
+			all.Go(func() { _, _ = c.client.Stop(ctx, supervisor.Target{Name: c.Name}, 0) }) // Stop reports how it went
 		}
 	}
 	all.Wait()
 }
 
-// Finished reports whether the agent had exited by itself, and done well.
-func (m *Change) Finished() bool {
-	return m.Status != nil && m.Status.Finished() && !m.Status.Judge().Bad()
+// Finished reports whether the agent exited by itself, successfully.
+func (c *Change) Finished() bool {
+	return c.Status != nil && c.Status.Finished() && !c.Status.Judge().Bad()
 }

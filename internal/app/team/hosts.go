@@ -21,11 +21,11 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// A HostList is the other hosts that a team has been up on. It is kept in the
-// state directory, where no agent can edit it and a lost team file does not take it along.
+// A HostList has the other hosts on which a team has run. It is kept in the state directory,
+// where no agent can edit it and where it outlasts the team file.
 type HostList struct {
 	Team string `json:"team"`
-	// Key names the team's hub on them.
+	// Key identifies the team's shared hub on those hosts.
 	Key   string   `json:"key"`
 	Hosts []string `json:"hosts"`
 
@@ -33,23 +33,24 @@ type HostList struct {
 	stored bool
 }
 
-// LoadHosts reads where the team has been up, and gives its agents on other hosts the hub of dir.
-func (c *Reconciler) LoadHosts(dir statedir.Dir) error {
-	c.HostList = HostList{dir: dir, Team: c.Path, Key: strings.ToLower(rand.Text()[:12])}
-	err := atomicfile.ReadJSON(dir.Spread(c.Path), &c.HostList)
-	c.HostList.stored = err == nil
+// LoadHosts reads the hosts on which the team has run.
+// It also points agents on other hosts at the hub of dir, unless they have their own identity.
+func (r *Reconciler) LoadHosts(dir statedir.Dir) error {
+	r.HostList = HostList{dir: dir, Team: r.Path, Key: strings.ToLower(rand.Text()[:12])}
+	err := atomicfile.ReadJSON(dir.Spread(r.Path), &r.HostList)
+	r.HostList.stored = err == nil
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for i, a := range c.Agents {
+	for i, a := range r.Agents {
 		if a.Host != "" && a.Identity == "" {
-			c.Agents[i].LentHub = c.HostList.Key
+			r.Agents[i].LentHub = r.HostList.Key
 		}
 	}
 	return nil
 }
 
-// RemoteTeams returns, by host, the teams that have been brought up on it from a state directory.
+// RemoteTeams returns, for each host, the teams that have been started on it from a state directory.
 func RemoteTeams(dir statedir.Dir) map[string][]string {
 	teams := map[string][]string{}
 	folder := filepath.Dir(dir.Spread(""))
@@ -65,20 +66,20 @@ func RemoteTeams(dir statedir.Dir) map[string][]string {
 	return teams
 }
 
-func (c *Reconciler) saveHosts() error {
-	path := c.HostList.dir.Spread(c.Path)
-	return errors.Join(c.HostList.dir.Make(), os.MkdirAll(filepath.Dir(path), 0o700),
-		atomicfile.WriteJSON(path, c.HostList))
+func (r *Reconciler) saveHosts() error {
+	path := r.HostList.dir.Spread(r.Path)
+	return errors.Join(r.HostList.dir.Make(), os.MkdirAll(filepath.Dir(path), 0o700),
+		atomicfile.WriteJSON(path, r.HostList))
 }
 
-// AdmitHosts lets the crew reach the hosts that are new to the team. One that an agent
-// could have named needs consent before it is sent anything.
-func (c *Reconciler) AdmitHosts(accept supervisor.Acceptance) error {
+// AdmitHosts adds the team's new hosts to its HostList.
+// If an agent could have named a host, that host needs consent before it is sent anything.
+func (r *Reconciler) AdmitHosts(accept supervisor.Acceptance) error {
 	var wider []policies.Change
 	var doubted []string
-	hosts := slices.Clone(c.HostList.Hosts)
-	for _, a := range c.Agents {
-		if a.Host == "" || slices.Contains(c.HostList.Hosts, a.Host) {
+	hosts := slices.Clone(r.HostList.Hosts)
+	for _, a := range r.Agents {
+		if a.Host == "" || slices.Contains(r.HostList.Hosts, a.Host) {
 			continue
 		}
 		if !slices.Contains(hosts, a.Host) {
@@ -90,7 +91,7 @@ func (c *Reconciler) AdmitHosts(accept supervisor.Acceptance) error {
 		}
 	}
 	if wider != nil {
-		c.consent = spec.AcceptanceID(wider)
+		r.consent = spec.AcceptanceID(wider)
 	}
 	if !accept.Covers(wider) {
 		slices.Sort(doubted)
@@ -99,16 +100,17 @@ func (c *Reconciler) AdmitHosts(accept supervisor.Acceptance) error {
 			text += "; " + change.String()
 		}
 		return hint.With(errors.New(text), "an agent could have edited the file; if you want that, add --accept=%s",
-			c.consent)
+			r.consent)
 	}
-	c.HostList.Hosts = hosts
+	r.HostList.Hosts = hosts
 	return nil
 }
 
-// surveyHere finds nothing on a machine that can supervise nothing, and so can serve only as a client.
-func (c *Reconciler) surveyHere(ctx context.Context) (supervisor.Overview, error) {
-	o, err := c.Place(Agent{}).Survey(ctx)
-	if errors.Is(err, errors.ErrUnsupported) && !slices.ContainsFunc(c.Agents, func(a Agent) bool {
+// surveyHere returns what runs on this machine.
+// A machine that cannot run agents is no error, unless the team needs an agent or a hub here.
+func (r *Reconciler) surveyHere(ctx context.Context) (supervisor.Overview, error) {
+	o, err := r.Place(Agent{}).Survey(ctx)
+	if errors.Is(err, errors.ErrUnsupported) && !slices.ContainsFunc(r.Agents, func(a Agent) bool {
 		return a.Host == "" || a.LentHub != ""
 	}) {
 		err = nil
@@ -116,7 +118,7 @@ func (c *Reconciler) surveyHere(ctx context.Context) (supervisor.Overview, error
 	return o, err
 }
 
-// checkHubName refuses to put an agent on the hub under a name that one of this machine's has there.
+// checkHubName refuses a remote agent whose name on the shared hub is taken by an agent on this machine.
 func checkHubName(a Agent, here supervisor.Overview) error {
 	if a.LentHub == "" || !slices.ContainsFunc(here.Agents, func(st supervisor.Status) bool { return st.Name == a.Name }) {
 		return nil
@@ -125,9 +127,9 @@ func checkHubName(a Agent, here supervisor.Overview) error {
 		"choose another, or run belay stop %s and belay rm %[1]s", a.Name)
 }
 
-func (c *Reconciler) forward(host string) hubtunnel.Forward {
-	f := hubtunnel.Forward{State: c.HostList.dir, Key: c.HostList.Key, Host: host}
-	for _, a := range c.Agents {
+func (r *Reconciler) forward(host string) hubtunnel.Forward {
+	f := hubtunnel.Forward{State: r.HostList.dir, Key: r.HostList.Key, Host: host}
+	for _, a := range r.Agents {
 		if a.Host == host && a.LentHub != "" {
 			f.Agents = append(f.Agents, a.Name)
 		}
@@ -135,12 +137,13 @@ func (c *Reconciler) forward(host string) hubtunnel.Forward {
 	return f
 }
 
-// shareHub puts the hosts on record, before anything starts there, and has each that needs the hub reach it.
-func (c *Reconciler) shareHub(ctx context.Context, tied bool) (err error) {
-	if len(c.HostList.Hosts) == 0 {
+// shareHub saves the HostList before anything starts on those hosts.
+// It then opens a tunnel to the hub for each host that needs one.
+func (r *Reconciler) shareHub(ctx context.Context, tied bool) (err error) {
+	if len(r.HostList.Hosts) == 0 {
 		return nil
 	}
-	if err := errors.Join(c.saveHosts(), c.followFiles()); err != nil {
+	if err := errors.Join(r.saveHosts(), r.followFiles()); err != nil {
 		return err
 	}
 	var tether proc.ID
@@ -148,9 +151,9 @@ func (c *Reconciler) shareHub(ctx context.Context, tied bool) (err error) {
 		tether, _ = proc.Self()
 	}
 	failures := make(chan error)
-	for _, host := range c.HostList.Hosts {
+	for _, host := range r.HostList.Hosts {
 		go func() {
-			f := c.forward(host)
+			f := r.forward(host)
 			f.Tether = tether
 			if f.Agents == nil {
 				failures <- nil
@@ -159,42 +162,48 @@ func (c *Reconciler) shareHub(ctx context.Context, tied bool) (err error) {
 			}
 		}()
 	}
-	for range c.HostList.Hosts {
+	for range r.HostList.Hosts {
 		err = errors.Join(err, <-failures)
 	}
 	return err
 }
 
-// reclaimNames has the hub retire the identity of each agent that has moved here from another host.
-func (c *Reconciler) reclaimNames() {
-	for _, a := range c.Agents {
-		if a.Host == "" && c.HostList.stored {
-			_ = os.RemoveAll(filepath.Join(c.HostList.dir.Lent(c.HostList.Key), a.Name))
+// reclaimNames makes the hub retire the identity of each agent that has moved here from another host.
+func (r *Reconciler) reclaimNames() {
+	for _, a := range r.Agents {
+		if a.Host == "" && r.HostList.stored {
+			_ = os.RemoveAll(filepath.Join(r.HostList.dir.Lent(r.HostList.Key), a.Name))
 		}
 	}
 }
 
-// UnshareHub takes the hub back from each host once the moves have left nothing of the team running there.
-func (c *Reconciler) UnshareHub(ctx context.Context, moves []*Change) (err error) {
-	for _, host := range c.HostList.Hosts {
-		if !slices.ContainsFunc(moves, func(m *Change) bool {
-			return m.Host == host && (m.Status == nil || live(*m.Status))
+// UnshareHub closes the tunnel to each host on which the changes have left none of the team running.
+func (r *Reconciler) UnshareHub(ctx context.Context, changes []*Change) (err error) {
+	for _, host := range r.HostList.Hosts {
+		if !slices.ContainsFunc(changes, func(c *Change) bool {
+			return c.Host == host && (c.Status == nil || live(*c.Status))
 		}) {
-			err = errors.Join(err, c.forward(host).Stop(ctx))
+			err = errors.Join(err, r.forward(host).Stop(ctx))
 		}
 	}
 	return err
 }
 
-// dropUnusedHosts drops the hosts that have left the file, and on which nothing of the team runs now.
-func (c *Reconciler) dropUnusedHosts(ctx context.Context, stops []*Change) {
-	before := len(c.HostList.Hosts)
-	c.HostList.Hosts = slices.DeleteFunc(c.HostList.Hosts, func(host string) bool {
-		return !slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.Host == host }) &&
-			!slices.ContainsFunc(stops, func(m *Change) bool { return m.Host == host && m.Err != nil }) &&
-			c.forward(host).Stop(ctx) == nil
-	})
-	if len(c.HostList.Hosts) < before {
-		_ = c.saveHosts() // or else the next up finds nothing there, and tries again
+// dropUnusedHosts forgets the hosts that have left the file, and on which none of the team runs now.
+func (r *Reconciler) dropUnusedHosts(ctx context.Context, stops []*Change) {
+	var kept []string
+	for _, host := range r.HostList.Hosts {
+		inFile := slices.ContainsFunc(r.Agents, func(a Agent) bool { return a.Host == host })
+		stopFailed := slices.ContainsFunc(stops, func(c *Change) bool { return c.Host == host && c.Err != nil })
+		if !inFile && !stopFailed {
+			if err := r.forward(host).Stop(ctx); err == nil {
+				continue
+			}
+		}
+		kept = append(kept, host)
+	}
+	if len(kept) < len(r.HostList.Hosts) {
+		r.HostList.Hosts = append([]string{}, kept...)
+		_ = r.saveHosts() // if this fails, the next up finds nothing there and tries again
 	}
 }

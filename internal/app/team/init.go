@@ -17,8 +17,7 @@ import (
 //go:embed starter.toml
 var starter string
 
-// Init writes a small team file that suits its folder, for the first of
-// some programs that is on PATH. It replaces nothing.
+// Init writes a starter team file, which uses the first of these programs that is on PATH. It never replaces a file.
 func Init(path string, programs []string) error {
 	text := starter
 	for _, program := range programs {

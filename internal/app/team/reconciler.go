@@ -12,19 +12,19 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// A Reconciler is a Team with the means to reach its agents.
+// A Reconciler makes the running agents match a Team.
 type Reconciler struct {
 	Team
-	// Place returns the client for where an agent runs: the same one for the same
-	// place. For the zero Agent that is the caller's own.
+	// Place returns the client for the host on which an agent runs. It returns the same client for the same host,
+	// and the caller's own client for the zero Agent.
 	Place func(Agent) *supervisor.Client
-	// Progress is told of each Move as it ends, one at a time.
+	// Progress is called for each Change when it ends. The calls never overlap.
 	Progress func(*Change)
 
-	// HostList is set by Recall.
+	// HostList is set by LoadHosts.
 	HostList HostList
 
-	// consent is what Admit was given for new hosts.
+	// consent is the acceptance ID that the new hosts need.
 	consent   supervisor.Acceptance
 	reporting sync.Mutex
 }
@@ -55,15 +55,15 @@ func Open(c *supervisor.Client, file string, progress func(*Change)) (*Reconcile
 // Stop is the step for a run that the team file no longer wants.
 const Stop supervisor.Step = "stop"
 
-// A Change is what is to become of one agent, and then what did.
+// A Change is what will be done to one agent, and afterwards the result.
 type Change struct {
-	// Name is the agent's, or that of a Host which could not be asked for its agents.
+	// Name is the agent's name, or the name of a host that could not be asked for its agents.
 	Name string `json:"name"`
 	Host string `json:"host,omitempty"`
 	supervisor.Plan
-	// Status is the agent once the move has been made.
+	// Status is the agent once the change has been made.
 	Status *supervisor.Status `json:"status,omitempty"`
-	// Worktree is one that the move removed, or with Kept one that it did not, and why.
+	// Worktree is the worktree that was removed. If Kept is set, it was not removed, and Kept says why.
 	Worktree string `json:"worktree,omitempty"`
 	Kept     string `json:"kept,omitempty"`
 	Err      error  `json:"-"`
@@ -73,56 +73,56 @@ type Change struct {
 	done   chan struct{}
 }
 
-func (c *Reconciler) report(m *Change) {
-	c.reporting.Lock()
-	defer c.reporting.Unlock()
-	c.Progress(m)
+func (r *Reconciler) report(c *Change) {
+	r.reporting.Lock()
+	defer r.reporting.Unlock()
+	r.Progress(c)
 }
 
 // places lists the clients for this machine, if the team may run on it, and for each of its hosts.
-func (c *Reconciler) places() (all []*supervisor.Client) {
-	if runtime.GOOS == "linux" || len(c.HostList.Hosts) == 0 {
-		all = append(all, c.Place(Agent{}))
+func (r *Reconciler) places() (all []*supervisor.Client) {
+	if runtime.GOOS == "linux" || len(r.HostList.Hosts) == 0 {
+		all = append(all, r.Place(Agent{}))
 	}
-	for _, host := range c.HostList.Hosts {
-		all = append(all, c.Place(Agent{Host: host}))
+	for _, host := range r.HostList.Hosts {
+		all = append(all, r.Place(Agent{Host: host}))
 	}
 	return all
 }
 
-// survey returns what runs at each place, and a failed move for each host that does not say.
-func (c *Reconciler) survey(ctx context.Context) (map[*supervisor.Client]supervisor.Overview, []*Change, error) {
+// survey returns what runs on each host, and a failed change for each host that does not answer.
+func (r *Reconciler) survey(ctx context.Context) (map[*supervisor.Client]supervisor.Overview, []*Change, error) {
 	all := map[*supervisor.Client]supervisor.Overview{}
 	var asked []*Change
-	for _, host := range c.HostList.Hosts {
-		asked = append(asked, &Change{Name: host, Host: host, client: c.Place(Agent{Host: host})})
+	for _, host := range r.HostList.Hosts {
+		asked = append(asked, &Change{Name: host, Host: host, client: r.Place(Agent{Host: host})})
 	}
 	var mu sync.Mutex
-	inParallel(asked, nil, func(m *Change, _ []*Change) {
-		o, err := m.client.Survey(ctx)
-		if err != nil && !slices.ContainsFunc(c.Agents, func(a Agent) bool { return a.Host == m.Host }) {
+	inParallel(asked, nil, func(c *Change, _ []*Change) {
+		o, err := c.client.Survey(ctx)
+		if err != nil && !slices.ContainsFunc(r.Agents, func(a Agent) bool { return a.Host == c.Host }) {
 			err = hint.With(err, "the team has run there; if that host is gone for good, take it out of %s",
-				c.HostList.dir.Spread(c.Path))
+				r.HostList.dir.Spread(r.Path))
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		all[m.client] = o
-		m.Err = err
+		all[c.client] = o
+		c.Err = err
 	})
-	here, err := c.surveyHere(ctx)
-	all[c.Place(Agent{})] = here
-	return all, slices.DeleteFunc(asked, func(m *Change) bool { return m.Err == nil }), err
+	here, err := r.surveyHere(ctx)
+	all[r.Place(Agent{})] = here
+	return all, slices.DeleteFunc(asked, func(c *Change) bool { return c.Err == nil }), err
 }
 
-// stops returns a move for each run of the team that is wanted stopped.
-func (c *Reconciler) stops(
+// stops returns a change that stops each run of the team for which wanted is true.
+func (r *Reconciler) stops(
 	now map[*supervisor.Client]supervisor.Overview, wanted func(*supervisor.Client, supervisor.Status) bool,
-) (moves []*Change) {
-	for _, client := range c.places() {
+) (changes []*Change) {
+	for _, client := range r.places() {
 		for _, st := range now[client].Agents {
-			if st.Team == c.Path && wanted(client, st) {
-				a, _ := c.agent(st.Name)
-				moves = append(moves, &Change{
+			if st.Team == r.Path && wanted(client, st) {
+				a, _ := r.agent(st.Name)
+				changes = append(changes, &Change{
 					Name:   st.Name,
 					Host:   client.Host(),
 					Plan:   supervisor.Plan{Step: Stop, Generation: st.Generation},
@@ -132,7 +132,7 @@ func (c *Reconciler) stops(
 			}
 		}
 	}
-	return moves
+	return changes
 }
 
 // Names returns the agents' names, in the order of the file.
@@ -151,29 +151,30 @@ func (t Team) agent(name string) (Agent, bool) {
 	return Agent{}, false
 }
 
-// live reports whether an agent runs, or is about to again.
+// live reports whether an agent is running, or is about to be restarted.
 func live(st supervisor.Status) bool { return st.State != lifecycle.Ended || !st.RestartAt.IsZero() }
 
-// inParallel makes moves in parallel, each once those that it follows have ended. It is given those.
-func inParallel(moves []*Change, follows func(m, other *Change) bool, do func(m *Change, before []*Change)) {
-	for _, m := range moves {
-		m.done = make(chan struct{})
+// inParallel calls do for all changes at once, except that each waits for the changes that it follows.
+// do is given those earlier changes.
+func inParallel(changes []*Change, follows func(c, other *Change) bool, do func(c *Change, before []*Change)) {
+	for _, c := range changes {
+		c.done = make(chan struct{})
 	}
 	var all sync.WaitGroup
-	for _, m := range moves {
+	for _, c := range changes {
 		all.Go(func() {
-			defer close(m.done)
+			defer close(c.done)
 			var before []*Change
-			for _, other := range moves {
-				if follows != nil && follows(m, other) {
+			for _, other := range changes {
+				if follows != nil && follows(c, other) {
 					<-other.done
 					before = append(before, other)
 				}
 			}
-			do(m, before)
+			do(c, before)
 		})
 	}
 	all.Wait()
 }
 
-func startsAfter(m, other *Change) bool { return slices.Contains(m.agent.After, other.Name) }
+func startsAfter(c, other *Change) bool { return slices.Contains(c.agent.After, other.Name) }

@@ -13,10 +13,10 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// remotePath is a path of another host's, where belay works from the home directory.
+// remotePath cleans a path on another host. belay works there from the home directory.
 func remotePath(text string) string { return path.Clean(strings.TrimPrefix(text+"/", "~/")) }
 
-// setHost makes an agent another host's, if its entry says so.
+// setHost puts the agent on another host, if its entry names one.
 func (a *Agent) setHost(e entry) error {
 	a.Host = strings.TrimSpace(e.Host)
 	if a.Host == "" || a.Host == remote.Local {
@@ -34,7 +34,7 @@ func (a *Agent) setHost(e entry) error {
 	return nil
 }
 
-// inlinePolicy makes a Spec for another host need no file of this machine's.
+// inlinePolicy reads the agent's policy file into its Spec, because another host cannot read this machine's files.
 func (a *Agent) inlinePolicy() error {
 	if len(a.Read) > 0 {
 		return a.at.At("host").Wrong(hint.With(

@@ -12,12 +12,12 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// operator is who stands at the top of every line of reports.
+// operator is the person to whom every agent finally reports.
 const operator = "operator"
 
 var slotName = lazy.Regexp(`^[A-Z0-9][A-Z0-9_-]*/[A-Z0-9][A-Z0-9_-]*$`)
 
-// slot spells a role as the Sentinel Coordination Protocol does. One with no team is in team A.
+// slot spells a role as the Sentinel Coordination Protocol does. A role with no team is in team A.
 func slot(role string) string {
 	team, seat, ok := strings.Cut(strings.ToUpper(role), "/")
 	if !ok {
@@ -57,45 +57,33 @@ func (a *Agent) setRole(e entry) error {
 
 func (a Agent) role() string { return cmp.Or(a.Seat.Role, spec.DefaultRole(a.Name)) }
 
-// checkRelations checks what agents say of one another, and turns each ReportsTo into a role.
+// checkRelations checks what agents say about one another, and turns each ReportsTo into a role.
 func checkRelations(agents []Agent) error {
+	if err := checkUnique(agents); err != nil {
+		return err
+	}
 	var names []string
 	byName := map[string]Agent{}
-	holders := map[[2]string]string{}
+	byRole := map[string]Agent{}
 	for _, a := range agents {
 		names = append(names, a.Name)
 		byName[a.Name] = a
-		claims := [][2]string{{"role", a.role()}, {"recipe", a.Origin.Singleton}, {"identity", a.Identity}, {"branch", ""}}
-		if a.Host != "" {
-			if a.Identity != "" {
-				claims[2][1] += " on " + a.Host
-			}
-			if a.Branch != "" {
-				claims[3][1] = a.Branch + " of " + a.Dir + " on " + a.Host
-			}
-		} else if w, _ := a.Worktree(); w != nil {
-			claims[3][1] = w.Branch + " of " + w.Of
-		}
-		for _, claim := range claims {
-			if other, taken := holders[claim]; taken && claim[1] != "" {
-				return a.at.At(claim[0]).Refuse("give each its own", "only one agent can have %s, and %s does", claim[1], other)
-			}
-			holders[claim] = a.Name
-		}
+		byRole[a.role()] = a
 	}
 	after := map[string][]string{}
 	above := map[string][]string{}
 	for i, a := range agents {
 		for _, name := range a.After {
 			if _, known := byName[name]; !known {
-				return a.at.At("after").Refuse(suggest(name, names, "name an agent of this file"), "there is no agent %.64q", name)
+				advice := suggest(name, names, "name an agent of this file")
+				return a.at.At("after").Refuse(advice, "there is no agent %.64q", name)
 			}
 		}
 		after[a.Name] = a.After
 		to := a.Seat.ReportsTo
 		boss, known := byName[to]
 		if !known {
-			boss, known = byName[holders[[2]string{"role", slot(to)}]]
+			boss, known = byRole[slot(to)]
 		}
 		switch {
 		case known:
@@ -104,19 +92,63 @@ func checkRelations(agents []Agent) error {
 		case to == "" || strings.EqualFold(to, operator):
 			agents[i].Seat.ReportsTo = operator
 		default:
-			return a.at.At("reports_to").Refuse(suggest(to, append(names, operator),
-				`name an agent or a role of this file, or "operator"`), "there is no agent or role %.64q", to)
+			advice := suggest(to, append(names, operator), `name an agent or a role of this file, or "operator"`)
+			return a.at.At("reports_to").Refuse(advice, "there is no agent or role %.64q", to)
 		}
 	}
 	if loop := findLoop(names, after); loop != nil {
-		return byName[loop[0]].at.At("after").Refuse("one of them must start first", "the order is circular: %s",
-			strings.Join(loop, " after "))
+		at := byName[loop[0]].at.At("after")
+		return at.Refuse("one of them must start first", "the order is circular: %s", strings.Join(loop, " after "))
 	}
 	if loop := findLoop(names, above); loop != nil {
-		return byName[loop[0]].at.At("reports_to").Refuse(`one of them must report to "operator"`,
-			"the reports are circular: %s", strings.Join(loop, " to "))
+		at := byName[loop[0]].at.At("reports_to")
+		return at.Refuse(`one of them must report to "operator"`, "the reports are circular: %s", strings.Join(loop, " to "))
 	}
 	return nil
+}
+
+// A claim is something that only one agent can have. key is the setting in the team file that asks for it.
+type claim struct{ key, value string }
+
+func checkUnique(agents []Agent) error {
+	holders := map[claim]string{}
+	for _, a := range agents {
+		for _, c := range a.claims() {
+			if other, taken := holders[c]; taken && c.value != "" {
+				return a.at.At(c.key).Refuse("give each its own", "only one agent can have %s, and %s does", c.value, other)
+			}
+			holders[c] = a.Name
+		}
+	}
+	return nil
+}
+
+func (a Agent) claims() []claim {
+	identity := a.Identity
+	if a.Host != "" && identity != "" {
+		identity += " on " + a.Host
+	}
+	return []claim{
+		{"role", a.role()},
+		{"recipe", a.Origin.Singleton},
+		{"identity", identity},
+		{"branch", a.branchName()},
+	}
+}
+
+// branchName names the agent's branch together with its repository, or returns "" if it has no worktree.
+func (a Agent) branchName() string {
+	if a.Host == "" {
+		worktree, _ := a.Worktree()
+		if worktree == nil {
+			return ""
+		}
+		return worktree.Branch + " of " + worktree.Of
+	}
+	if a.Branch == "" {
+		return ""
+	}
+	return a.Branch + " of " + a.Dir + " on " + a.Host
 }
 
 // findLoop returns a path that ends where it starts, or nil.

@@ -35,7 +35,7 @@ func noteSource(agents []Agent, file spec.Source) {
 	}
 }
 
-// byAgent groups settings by their agent's name. Those of no agent are under "".
+// byAgent groups settings by their agent's name. Settings that belong to no agent are under "".
 func byAgent(settings []conf.Setting) map[string][]conf.Setting {
 	groups := map[string][]conf.Setting{}
 	for _, s := range settings {
@@ -79,10 +79,10 @@ func (a Agent) doubtedOnNewHost() []policies.Change {
 	return sent
 }
 
-// followFiles has this machine's ledger follow the files of agents on other hosts. Their own host cannot see them.
-func (c *Reconciler) followFiles() (err error) {
-	ledger := trust.Of(c.HostList.dir)
-	for _, a := range c.Agents {
+// followFiles makes this machine's ledger track the files of agents on other hosts, which cannot see those files.
+func (r *Reconciler) followFiles() (err error) {
+	ledger := trust.Of(r.HostList.dir)
+	for _, a := range r.Agents {
 		if a.Host == "" {
 			continue
 		}

@@ -14,116 +14,116 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// Plan returns a move for each agent of the file, and for each that has left it
-// and still runs. It changes nothing. A move with an Err cannot be made.
-func (c *Reconciler) Plan(ctx context.Context) ([]*Change, error) {
-	if err := c.AdmitHosts(c.Agents[0].Accept); err != nil {
+// Plan returns a change for each agent in the file, and for each that has left the file but still runs.
+// It changes nothing. A change with an Err cannot be made.
+func (r *Reconciler) Plan(ctx context.Context) ([]*Change, error) {
+	if err := r.AdmitHosts(r.Agents[0].Accept); err != nil {
 		return nil, err
 	}
-	now, unreached, err := c.survey(ctx)
+	now, unreached, err := r.survey(ctx)
 	if err != nil || len(unreached) > 0 {
 		return unreached, err
 	}
-	var moves []*Change
-	for _, a := range c.Agents {
-		moves = append(moves, &Change{Name: a.Name, Host: a.Host, agent: a, client: c.Place(a)})
+	var changes []*Change
+	for _, a := range r.Agents {
+		changes = append(changes, &Change{Name: a.Name, Host: a.Host, agent: a, client: r.Place(a)})
 	}
-	inParallel(moves, nil, func(m *Change, _ []*Change) {
-		m.Plan, m.Err = m.client.Plan(ctx, m.agent.Spec, now[m.client])
-		m.Err = cmp.Or(checkHubName(m.agent, now[c.Place(Agent{})]), m.Err)
-		if m.Err != nil {
-			m.Err = m.agent.at.Wrong(m.Err)
+	inParallel(changes, nil, func(c *Change, _ []*Change) {
+		c.Plan, c.Err = c.client.Plan(ctx, c.agent.Spec, now[c.client])
+		c.Err = cmp.Or(checkHubName(c.agent, now[r.Place(Agent{})]), c.Err)
+		if c.Err != nil {
+			c.Err = c.agent.at.Wrong(c.Err)
 		}
-		if m.Accept != "" && c.consent != "" { // the command has to be repeated with both
-			m.Accept += "," + c.consent
+		if c.Accept != "" && r.consent != "" { // the command has to be repeated with both
+			c.Accept += "," + r.consent
 		}
 	})
-	gone := c.stops(now, func(client *supervisor.Client, st supervisor.Status) bool {
-		a, listed := c.agent(st.Name)
-		return live(st) && (!listed || c.Place(a) != client)
+	gone := r.stops(now, func(client *supervisor.Client, st supervisor.Status) bool {
+		a, listed := r.agent(st.Name)
+		return live(st) && (!listed || r.Place(a) != client)
 	})
-	for _, m := range gone {
-		m.Why = []string{"it is not in the file"}
+	for _, c := range gone {
+		c.Why = []string{"it is not in the file"}
 	}
-	return append(moves, gone...), nil
+	return append(changes, gone...), nil
 }
 
-// Unaccepted is the error for moves that would allow more than an operator has accepted, or nil.
-func Unaccepted(moves []*Change) error {
+// Unaccepted returns an error if the changes would grant more access than the operator has accepted.
+func Unaccepted(changes []*Change) error {
 	var names, ids []string
-	for _, m := range moves {
-		if !m.agent.Accept.Covers(m.Wider) {
-			names = append(names, m.Name)
+	for _, c := range changes {
+		if !c.agent.Accept.Covers(c.Wider) {
+			names = append(names, c.Name)
 		}
-		if m.Accept != "" && !slices.Contains(ids, string(m.Accept)) {
-			ids = append(ids, string(m.Accept))
+		if c.Accept != "" && !slices.Contains(ids, string(c.Accept)) {
+			ids = append(ids, string(c.Accept))
 		}
 	}
 	if names == nil {
 		return nil
 	}
-	return hint.With(fmt.Errorf("the files have become wider for %s", strings.Join(names, ", ")),
-		"an agent can edit a file in its directory; if this is your edit, add --accept=%s", strings.Join(ids, ","))
+	return hint.With(fmt.Errorf("cannot start %s: the files now grant more access than before", strings.Join(names, ", ")),
+		"agents can edit these files, so review the changes above, then run again with --accept=%s", strings.Join(ids, ","))
 }
 
-// Up makes the moves of a Plan that has no errors. With an error it has changed
-// no agent. One that fails to start holds up only those that come after it.
-// Tied agents cannot outlive the calling process.
-func (c *Reconciler) Up(ctx context.Context, moves []*Change, tied bool) error {
-	if err := Unaccepted(moves); err != nil {
+// Up makes the changes of a Plan that has no errors. If Up returns an error, it has changed no agent.
+// An agent that fails to start blocks only the agents that come after it.
+// With tied, the agents cannot outlive the calling process.
+func (r *Reconciler) Up(ctx context.Context, changes []*Change, tied bool) error {
+	if err := Unaccepted(changes); err != nil {
 		return err
 	}
 	var starts, stops []*Change
-	for _, m := range moves {
-		if m.Step == Stop {
-			stops = append(stops, m)
+	for _, c := range changes {
+		if c.Step == Stop {
+			stops = append(stops, c)
 			continue
 		}
-		starts = append(starts, m)
-		if m.Step == supervisor.Start || m.Step == supervisor.Replace {
-			if err := m.client.AddWorktree(ctx, m.agent.Spec); err != nil {
-				return m.agent.at.At("worktree").Wrong(err)
+		starts = append(starts, c)
+		if c.Step == supervisor.Start || c.Step == supervisor.Replace {
+			if err := c.client.AddWorktree(ctx, c.agent.Spec); err != nil {
+				return c.agent.at.At("worktree").Wrong(err)
 			}
 		}
 	}
-	if err := c.shareHub(ctx, tied); err != nil {
+	if err := r.shareHub(ctx, tied); err != nil {
 		return err
 	}
-	c.Stop(ctx, stops, lifecycle.DefaultGrace, "")
-	c.RemoveWorktrees(ctx, stops)
-	c.reclaimNames()
-	c.dropUnusedHosts(ctx, stops)
-	inParallel(starts, startsAfter, func(m *Change, before []*Change) {
-		defer c.report(m)
-		starting := m.Step == supervisor.Start || m.Step == supervisor.Replace
+	r.Stop(ctx, stops, lifecycle.DefaultGrace, "")
+	r.RemoveWorktrees(ctx, stops)
+	r.reclaimNames()
+	r.dropUnusedHosts(ctx, stops)
+	inParallel(starts, startsAfter, func(c *Change, before []*Change) {
+		defer r.report(c)
+		starting := c.Step == supervisor.Start || c.Step == supervisor.Replace
 		if i := slices.IndexFunc(before, func(other *Change) bool { return other.Err != nil }); starting && i >= 0 {
-			m.Err = fmt.Errorf("it comes after %s, which is not up", before[i].Name)
+			c.Err = fmt.Errorf("it comes after %s, which is not up", before[i].Name)
 			return
 		}
-		st, err := m.client.Apply(ctx, m.agent.Spec, m.Plan, tied)
+		st, err := c.client.Apply(ctx, c.agent.Spec, c.Plan, tied)
 		if err == nil && starting {
-			st, err = launch.AwaitPrompt(ctx, m.client, m.agent.Spec, st)
+			st, err = launch.AwaitPrompt(ctx, c.client, c.agent.Spec, st)
 		}
 		if tied && starting && !st.RestartAt.IsZero() {
-			st, err = c.restarted(ctx, m.client, st)
+			st, err = r.restarted(ctx, c.client, st)
 		}
 		if errors.Is(err, context.Canceled) {
 			err = context.Cause(ctx)
 		}
-		m.Err = err
+		c.Err = err
 		if st.Name != "" {
-			m.Status = &st
+			c.Status = &st
 		}
 		if signal := st.StoppedBy(); signal != "" {
-			m.Err = hint.With(errors.New("the hub has stopped it ("+string(signal)+")"), "only belay restart %s brings it back",
-				m.Name)
+			c.Err = hint.With(errors.New("the hub has stopped it ("+string(signal)+")"), "only belay restart %s brings it back",
+				c.Name)
 		}
 	})
 	return nil
 }
 
 // restarted follows an agent that died at start, until a later run has booted or no restart is due.
-func (c *Reconciler) restarted(
+func (r *Reconciler) restarted(
 	ctx context.Context, client *supervisor.Client, st supervisor.Status,
 ) (supervisor.Status, error) {
 	for o, err := range client.Changes(ctx) {

@@ -17,9 +17,9 @@ import (
 
 // A Goal says when a team is done.
 type Goal struct {
-	// Until names the agents whose end is the team's.
+	// Until names agents. The team is done when they have all ended.
 	Until []string
-	// Settle is how long, with no Until, all must have ended or be at rest.
+	// Settle applies if Until is empty. The team is done when all agents have been idle or ended for this long.
 	Settle time.Duration
 }
 
@@ -33,9 +33,9 @@ func (g Goal) Check(t Team) error {
 	return nil
 }
 
-// Watch returns when the team is done, or at once with the first agent that fails
-// for good or meets a dialog. Of a team that is done it returns any that did not do well.
-func (c *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Status, err error) {
+// Watch returns when the team is done, with an agent that did not do well if there is one.
+// It returns early with the first agent that fails permanently or is blocked at a dialog.
+func (r *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Status, err error) {
 	type news struct {
 		client *supervisor.Client
 		supervisor.Overview
@@ -45,7 +45,7 @@ func (c *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Sta
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	changes := make(chan news)
-	for _, client := range c.places() {
+	for _, client := range r.places() {
 		watchers.Go(func() {
 			for o, err := range client.Changes(ctx) {
 				if err != nil {
@@ -60,8 +60,8 @@ func (c *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Sta
 			cancel(errors.New("belay was shut down"))
 		})
 	}
-	agents := make([]supervisor.Status, len(c.Agents))
-	for i, a := range c.Agents {
+	agents := make([]supervisor.Status, len(r.Agents))
+	for i, a := range r.Agents {
 		agents[i].Name = a.Name
 	}
 	awaited := func(st supervisor.Status) bool {
@@ -75,8 +75,8 @@ func (c *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Sta
 		case <-settled:
 			return first(agents, unfinished), nil
 		case n := <-changes:
-			for i, a := range c.Agents {
-				if c.Place(a) != n.client {
+			for i, a := range r.Agents {
+				if r.Place(a) != n.client {
 					continue
 				}
 				at := slices.IndexFunc(n.Agents, func(st supervisor.Status) bool { return st.Name == a.Name })
@@ -109,8 +109,8 @@ func first(agents []supervisor.Status, is func(supervisor.Status) bool) *supervi
 	return nil
 }
 
-// failed is an agent that no waiting will mend. Another prompt may mend a turn that failed, unless
-// the key is bad, and an operator's stop may be the first half of a restart.
+// failed reports whether an agent has failed in a way that waiting cannot fix. Another prompt may fix a failed turn,
+// unless the key is bad. A stop by the operator may be the first half of a restart.
 func failed(st supervisor.Status) bool {
 	if live(st) {
 		return st.State == lifecycle.Blocked || st.Detail == run.BadKey
@@ -118,18 +118,19 @@ func failed(st supervisor.Status) bool {
 	return st.EndReason != lifecycle.Stopped && st.Judge().Bad()
 }
 
-// busy takes silence for rest only after a prompt: a program that was given none may be silent at its work.
+// busy reports whether an agent may be working. Silence counts as idle only after a prompt,
+// because a program that was given no prompt may work silently.
 func busy(st supervisor.Status) bool {
 	return live(st) && (st.State != lifecycle.Idle || st.Inferred && st.Prompt == nil)
 }
 
-// unfinished is an agent that did not do well, or a program with no turn that someone stopped before it exited.
+// unfinished reports whether an agent did badly, or is a program with no turn that was stopped before it exited.
 func unfinished(st supervisor.Status) bool {
 	return st.RestartAt.IsZero() && st.Judge().Bad() || st.EndReason == lifecycle.Stopped && st.Turn == nil
 }
 
-// Screen returns an agent's.
-func (c *Reconciler) Screen(ctx context.Context, name string) (adapters.Screen, error) {
-	a, _ := c.agent(name)
-	return c.Place(a).Read(ctx, supervisor.Target{Name: name})
+// Screen returns an agent's screen.
+func (r *Reconciler) Screen(ctx context.Context, name string) (adapters.Screen, error) {
+	a, _ := r.agent(name)
+	return r.Place(a).Read(ctx, supervisor.Target{Name: name})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// A binding is a command of the list. It does one of the two things.
+// A binding is a key command in the list of agents. Exactly one of do and onAgent is set.
 type binding struct {
 	keys    []string
 	help    string
@@ -30,20 +30,35 @@ func bindings() []binding {
 		{keys: keys("PageDown"), help: "a page down", do: func(c *console) { c.move(c.page) }},
 		{keys: keys("PageUp"), help: "a page up", do: func(c *console) { c.move(-c.page) }},
 		{keys: keys("End G"), help: "select the last", do: func(c *console) { c.move(len(c.rows)) }},
-		{keys: keys("Home g"), help: "select whichever agent is first", do: func(c *console) { c.at, c.chosen = 0, seat{} }},
-		{keys: keys("Enter a"), help: "attach; Ctrl-] comes back", onAgent: func(c *console, ctx context.Context, r row) { c.attach(ctx, r, false) }},
-		{keys: keys("w"), help: "watch: attach read-only", onAgent: func(c *console, ctx context.Context, r row) { c.attach(ctx, r, true) }},
+		{keys: keys("Home g"), help: "select whichever agent is first", do: func(c *console) {
+			c.at = 0
+			c.chosen = agentKey{}
+		}},
+		{keys: keys("Enter a"), help: "attach; Ctrl-] comes back", onAgent: func(c *console, ctx context.Context, r row) {
+			c.attach(ctx, r, false)
+		}},
+		{keys: keys("w"), help: "watch: attach read-only", onAgent: func(c *console, ctx context.Context, r row) {
+			c.attach(ctx, r, true)
+		}},
 		{keys: keys("s"), help: "send a prompt", onAgent: (*console).compose},
-		{keys: keys("d"), help: "answer a dialog: keys go to the agent until it closes, or Ctrl-]", onAgent: (*console).answer},
+		{
+			keys:    keys("d"),
+			help:    "answer a dialog: keys go to the agent until it closes, or Ctrl-]",
+			onAgent: (*console).answer,
+		},
 		{keys: keys("v"), help: "view the receipt", onAgent: (*console).pageReceipt},
-		{keys: keys("r"), help: "restart, after a y", onAgent: (*console).restart},
-		{keys: keys("x"), help: "stop, after a y", onAgent: (*console).stop},
-		{keys: keys("/"), help: "filter by name, host, role, state, harness or substrate", do: (*console).editFilter},
+		{keys: keys("r"), help: "restart; asks first", onAgent: (*console).restart},
+		{keys: keys("x"), help: "stop; asks first", onAgent: (*console).stop},
+		{
+			keys: keys("/"),
+			help: "filter by name, host, role, state, agent CLI or terminal back end",
+			do:   (*console).editFilter,
+		},
 		{keys: keys("Escape"), help: "drop the filter", do: func(c *console) { c.setFilter("") }},
 		{keys: keys("e"), help: "page through the events", do: (*console).pageEvents},
 		{keys: keys("C-l"), help: "draw the screen again", do: func(c *console) { c.term.Sync() }},
 		{keys: keys("? h"), help: "this help", do: (*console).pageHelp},
-		{keys: keys("q C-c"), help: "quit; agents run on", do: func(c *console) { c.quit = true }},
+		{keys: keys("q C-c"), help: "quit; agents keep running", do: func(c *console) { c.quit = true }},
 	}
 }
 
@@ -57,7 +72,8 @@ func (c *console) press(ctx context.Context, key string) {
 	if c.pasting || key == "" {
 		return
 	}
-	if c.said = (span{}); c.mode != nil {
+	c.message = (span{})
+	if c.mode != nil {
 		c.mode.press(c, key)
 		return
 	}
@@ -75,15 +91,16 @@ func (c *console) press(ctx context.Context, key string) {
 }
 
 func (c *console) report(text string, err error) {
-	if c.said = styled(bold, text); err != nil {
-		c.said = styled(urgent, strings.TrimSuffix(err.Error()+"; "+hint.Of(err), "; "))
+	c.message = styled(bold, text)
+	if err != nil {
+		c.message = styled(urgent, strings.TrimSuffix(err.Error()+"; "+hint.Of(err), "; "))
 	}
 }
 
-// start does something slow to a run, and reports before and after. The run is
-// the one that was shown, so one that has since been replaced is left alone.
+// start runs a slow action on a run, and reports before and after.
+// It acts on the run that was shown, so a run that has since replaced it is left alone.
 func (c *console) start(ctx context.Context, r row, doing string, do func() (outcome string, err error)) {
-	name := c.label(r.seat())
+	name := c.label(r.key())
 	c.report(doing+" "+name+"…", nil)
 	go c.guarded(func() {
 		outcome, err := do()
@@ -92,7 +109,7 @@ func (c *console) start(ctx context.Context, r row, doing string, do func() (out
 }
 
 func (c *console) stop(ctx context.Context, r row) {
-	c.mode = &confirming{fmt.Sprintf("stop %s, which is %s?", c.label(r.seat()), r.State), func() {
+	c.mode = &confirming{fmt.Sprintf("stop %s, which is %s?", c.label(r.key()), r.State), func() {
 		c.start(ctx, r, "stopping", func() (string, error) {
 			st, err := r.host.Client.Stop(ctx, r.target(), lifecycle.DefaultGrace)
 			return feed.Describe(st), err
@@ -101,7 +118,7 @@ func (c *console) stop(ctx context.Context, r row) {
 }
 
 func (c *console) restart(ctx context.Context, r row) {
-	c.mode = &confirming{fmt.Sprintf("restart %s, which is %s?", c.label(r.seat()), r.State), func() {
+	c.mode = &confirming{fmt.Sprintf("restart %s, which is %s?", c.label(r.key()), r.State), func() {
 		c.start(ctx, r, "restarting", func() (string, error) {
 			st, err := r.host.Client.Restart(ctx, r.target(), supervisor.Restarting{Grace: lifecycle.DefaultGrace})
 			return fmt.Sprintf("generation %d is %s", st.Generation, feed.Describe(st)), err
@@ -109,38 +126,45 @@ func (c *console) restart(ctx context.Context, r row) {
 	}}
 }
 
-// compose keeps a prompt that was left or did not go in, for the next time.
+// compose lets the operator write a prompt. A prompt that was abandoned or not delivered is kept as a draft.
 func (c *console) compose(ctx context.Context, r row) {
-	c.mode = &editing{label: "send to " + c.label(r.seat()) + ": ", text: c.drafts[r.seat()], done: func(text string, entered bool) {
-		if c.drafts[r.seat()] = text; !entered || text == "" {
-			return
-		}
-		delete(c.drafts, r.seat())
-		c.start(ctx, r, "sending to", func() (string, error) {
-			result, err := r.host.Client.Send(ctx, supervisor.Prompt{Target: r.target(), Text: text})
-			verdict := "the prompt was " + strings.ReplaceAll(string(result.Verdict), "_", " ")
-			if err == nil && !result.Verdict.OK() {
-				err = fmt.Errorf("%s: %s: %s", r.Name, verdict, result.Reason)
+	c.mode = &editing{label: "send to " + c.label(r.key()) + ": ", text: c.drafts[r.key()],
+		done: func(text string, entered bool) {
+			c.drafts[r.key()] = text
+			if !entered || text == "" {
+				return
 			}
-			if err != nil {
-				c.post(ctx, func() { c.drafts[r.seat()] = text })
-			}
-			return verdict, err
-		})
-	}}
+			delete(c.drafts, r.key())
+			c.start(ctx, r, "sending to", func() (string, error) {
+				result, err := r.host.Client.Send(ctx, supervisor.Prompt{Target: r.target(), Text: text})
+				verdict := "the prompt was " + strings.ReplaceAll(string(result.Verdict), "_", " ")
+				if err == nil && !result.Verdict.OK() {
+					err = fmt.Errorf("%s: %s: %s", r.Name, verdict, result.Reason)
+				}
+				if err != nil {
+					c.post(ctx, func() { c.drafts[r.key()] = text })
+				}
+				return verdict, err
+			})
+		}}
 }
 
 func (c *console) attach(ctx context.Context, r row, readOnly bool) {
 	if r.host.stale() {
-		c.report("", fmt.Errorf("cannot attach: %w", r.host.trouble))
+		c.report("", fmt.Errorf("cannot attach: %w", r.host.err))
 		return
 	}
 	err := c.term.Suspend()
 	if err == nil {
-		err = r.host.Client.Attach(ctx, r.target(), adapters.Terminal{In: os.Stdin, Out: os.Stdout, ReadOnly: readOnly, Name: c.label(r.seat())})
+		err = r.host.Client.Attach(ctx, r.target(), adapters.Terminal{
+			In:       os.Stdin,
+			Out:      os.Stdout,
+			ReadOnly: readOnly,
+			Name:     c.label(r.key()),
+		})
 		c.quit = c.term.Resume() != nil
 	}
-	c.term.forget()
+	c.term.invalidate()
 	c.report("", err)
 }
 

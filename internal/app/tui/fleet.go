@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// maxEvents is how many the feed keeps.
+// maxEvents is how many events the feed keeps.
 const maxEvents = 500
 
 // fleet is the agents of all hosts, in the order shown, and the operator's place among them.
@@ -22,7 +22,7 @@ type fleet struct {
 	rows   []row
 	// at is the selected row. It stays at the top until the operator has chosen an agent.
 	at     int
-	chosen seat
+	chosen agentKey
 }
 
 // A row is an agent of a host.
@@ -31,8 +31,8 @@ type row struct {
 	*supervisor.Status
 }
 
-// A seat names an agent across its runs.
-type seat struct {
+// An agentKey identifies an agent across its runs.
+type agentKey struct {
 	host *host
 	name string
 }
@@ -42,22 +42,22 @@ type event struct {
 	supervisor.Event
 }
 
-func (r row) seat() seat { return seat{r.host, r.Name} }
+func (r row) key() agentKey { return agentKey{r.host, r.Name} }
 
 func (r row) target() supervisor.Target {
 	return supervisor.Target{Name: r.Name, Generation: r.Generation}
 }
 
-// label is an agent's name, with its host's if there are several.
-func (f *fleet) label(s seat) string {
+// label returns an agent's name, with the name of its host if there are several hosts.
+func (f *fleet) label(s agentKey) string {
 	if len(f.hosts) > 1 {
 		return s.name + "@" + s.host.Name
 	}
 	return s.name
 }
 
-// stale reports whether a host's agents are as they were last seen, rather than as they are.
-func (h *host) stale() bool { return h.trouble != nil }
+// stale reports whether a host has stopped answering, so that its agents' states may be out of date.
+func (h *host) stale() bool { return h.err != nil }
 
 func (r row) needsPerson() bool { return !r.host.stale() && notify.NeedsPerson(*r.Status) }
 
@@ -66,14 +66,14 @@ const (
 	asking = iota
 	failing
 	running
-	unheard
+	unreachable
 	finished
 )
 
 func (r row) group() int {
 	switch {
 	case r.host.stale():
-		return unheard
+		return unreachable
 	case r.State == lifecycle.Blocked:
 		return asking
 	case r.needsPerson():
@@ -102,18 +102,21 @@ func compareRows(a, b row) int {
 // compareNames puts dev-2 before dev-10.
 func compareNames(a, b string) int {
 	const digits = "0123456789"
-	return cmp.Or(strings.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+	return cmp.Or(strings.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), cmp.Compare(len(a), len(b)),
+		strings.Compare(a, b))
 }
 
 func (r row) matches(words []string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	text := strings.ToLower(strings.Join([]string{r.Name, r.host.Name, r.Role, r.Harness, r.Substrate, feed.Describe(*r.Status)}, " "))
+	text := strings.ToLower(strings.Join([]string{
+		r.Name, r.host.Name, r.Role, r.Harness, r.Substrate, feed.Describe(*r.Status),
+	}, " "))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// arrange makes the rows again, after a change to a host or the filter.
+// arrange rebuilds the rows after a host or the filter has changed.
 func (f *fleet) arrange() {
 	f.rows = f.rows[:0]
 	words := strings.Fields(strings.ToLower(f.filter))
@@ -125,7 +128,7 @@ func (f *fleet) arrange() {
 		}
 	}
 	slices.SortFunc(f.rows, compareRows)
-	f.at = max(0, slices.IndexFunc(f.rows, func(r row) bool { return r.seat() == f.chosen }))
+	f.at = max(0, slices.IndexFunc(f.rows, func(r row) bool { return r.key() == f.chosen }))
 }
 
 func (f *fleet) selected() (row, bool) {
@@ -135,15 +138,15 @@ func (f *fleet) selected() (row, bool) {
 	return f.rows[f.at], true
 }
 
-// move selects another row, or with 0 holds on to this one.
+// move selects another row. With 0, it pins the selection to the current agent.
 func (f *fleet) move(by int) {
 	if len(f.rows) > 0 {
 		f.at = min(max(f.at+by, 0), len(f.rows)-1)
-		f.chosen = f.rows[f.at].seat()
+		f.chosen = f.rows[f.at].key()
 	}
 }
 
-// update takes a host's agents, and reports whether one has just come to need a person.
+// update stores a host's agents, and reports whether one of them has just started to need attention.
 func (h *host) update(agents []supervisor.Status) (alarm bool) {
 	known := map[supervisor.Target]notify.Kind{}
 	for _, st := range h.agents {
@@ -151,16 +154,20 @@ func (h *host) update(agents []supervisor.Status) (alarm bool) {
 	}
 	for _, st := range agents {
 		kind := notify.Of(st)
-		alarm = alarm || h.heard && kind != "" && notify.NeedsPerson(st) && kind != known[row{h, &st}.target()]
+		alarm = alarm || h.answered && kind != "" && notify.NeedsPerson(st) && kind != known[row{h, &st}.target()]
 	}
-	h.agents, h.heard, h.trouble = agents, true, nil
+	h.agents = agents
+	h.answered = true
+	h.err = nil
 	return alarm
 }
 
-// routine are the kinds of event that every start has, and the count of tokens, which has a column.
-var routine = []string{"opened", "kept", "sandboxed", "limits", "git", "launched", "conversation", "sending", "tokens", "held"}
+// routine lists the kinds of event that the feed leaves out: those that every start has, and token counts.
+var routine = []string{
+	"opened", "kept", "sandboxed", "limits", "git", "launched", "conversation", "sending", "tokens", "held",
+}
 
-// note adds to the feed, in the order of time.
+// note adds an event to the feed, in order of time.
 func (f *fleet) note(e event) {
 	if slices.Contains(routine, e.Kind) {
 		return

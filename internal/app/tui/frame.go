@@ -11,12 +11,13 @@ import (
 	"github.com/belay/belay/internal/store/feed"
 )
 
-// maxTroubles is how many hosts get a line of their own for what is wrong with them.
-const maxTroubles = 3
+// maxHostWarnings is how many hosts that do not answer get a line of their own.
+const maxHostWarnings = 3
 
 // frame is the whole screen.
 func (c *console) frame(cols, rows int, now time.Time) []line {
-	head, foot := c.header(), c.footer(cols)
+	head := c.header()
+	foot := c.footer(cols)
 	room := max(0, rows-len(head)-len(foot))
 	var body []line
 	switch m := c.mode.(type) {
@@ -27,11 +28,11 @@ func (c *console) frame(cols, rows int, now time.Time) []line {
 	default:
 		body = c.overview(cols, room, now)
 	}
-	return exactly(rows, slices.Concat(head, exactly(room, body), foot))
+	return fitHeight(rows, slices.Concat(head, fitHeight(room, body), foot))
 }
 
-// exactly cuts or pads lines to a height.
-func exactly(height int, lines []line) []line {
+// fitHeight cuts or pads lines to a height.
+func fitHeight(height int, lines []line) []line {
 	return append(lines, make([]line, max(0, height-len(lines)))...)[:height]
 }
 
@@ -41,27 +42,29 @@ func rule(cols int, title string) line {
 }
 
 func (c *console) header() []line {
-	var agents, needy int
-	var troubles []line
+	var agents, needAttention int
+	var warnings []line
 	states := map[lifecycle.State]int{}
 	for _, h := range c.hosts {
 		if h.stale() {
-			troubles = append(troubles, line{styled(urgent, c.troubleOf(h))})
+			warnings = append(warnings, line{styled(urgent, c.describeLoss(h))})
 			continue
-		} else if !h.heard {
-			troubles = append(troubles, line{styled(faint, "connecting to "+h.Name+"…")})
+		} else if !h.answered {
+			warnings = append(warnings, line{styled(faint, "connecting to "+h.Name+"…")})
 		}
 		for i, st := range h.agents {
-			if agents++; (row{h, &h.agents[i]}).needsPerson() {
-				needy++
+			agents++
+			if (row{h, &h.agents[i]}).needsPerson() {
+				needAttention++
 			} else {
 				states[st.State]++
 			}
 		}
 	}
 	title := line{styled(bold, "belay  "), styled(plain, counted(agents, "agent", "agents"))}
-	if needy > 0 {
-		title = append(title, styled(plain, "  "), styled(urgent.Reverse(true), " "+counted(needy, "needs", "need")+" you "))
+	if needAttention > 0 {
+		title = append(title, styled(plain, "  "),
+			styled(urgent.Reverse(true), " "+counted(needAttention, "needs", "need")+" you "))
 	}
 	if c.filter != "" {
 		title = append(title, styled(waiting, fmt.Sprintf("  /%s shows %d", c.filter, len(c.rows))))
@@ -71,17 +74,18 @@ func (c *console) header() []line {
 			title = append(title, styled(plain, fmt.Sprintf("  %d %s", n, state)))
 		}
 	}
-	if more := len(troubles) - maxTroubles; more > 1 {
-		troubles = append(troubles[:maxTroubles], line{styled(urgent, fmt.Sprintf("and %d more hosts do not answer", more))})
+	if more := len(warnings) - maxHostWarnings; more > 1 {
+		warnings = append(warnings[:maxHostWarnings],
+			line{styled(urgent, fmt.Sprintf("and %d more hosts do not answer", more))})
 	}
-	return append([]line{title}, troubles...)
+	return append([]line{title}, warnings...)
 }
 
-func (c *console) troubleOf(h *host) string {
+func (c *console) describeLoss(h *host) string {
 	if h.shutDown {
 		return h.Name + " was shut down"
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s is unreachable: %v; %s", h.Name, h.trouble, hint.Of(h.trouble)), "; ")
+	return strings.TrimSuffix(fmt.Sprintf("%s is unreachable: %v; %s", h.Name, h.err, hint.Of(h.err)), "; ")
 }
 
 func counted(n int, one, many string) string {
@@ -96,11 +100,11 @@ func (c *console) footer(cols int) []line {
 	if c.mode != nil {
 		keys = c.mode.footer(cols)
 	}
-	if c.said.text == "" {
+	if c.message.text == "" {
 		return []line{keys}
 	}
-	said := c.said.wrap(cols)
-	return append(said[:min(len(said), 3)], keys)
+	message := c.message.wrap(cols)
+	return append(message[:min(len(message), 3)], keys)
 }
 
 // overview is the list, the preview and the feed. The list gets up to half of the room.
@@ -110,15 +114,15 @@ func (c *console) overview(cols, room int, now time.Time) []line {
 	list := c.table(cols, c.scroll, c.page, now)
 	if len(c.rows) == 0 && c.filter != "" {
 		list = append(list, line{styled(plain, "  no agent matches; Escape drops the filter")})
-	} else if len(c.rows) == 0 && slices.ContainsFunc(c.hosts, func(h *host) bool { return h.heard }) {
+	} else if len(c.rows) == 0 && slices.ContainsFunc(c.hosts, func(h *host) bool { return h.answered }) {
 		list = append(list, line{styled(plain, "  no agents; start one with belay spawn NAME -- COMMAND")})
 	}
 	room = max(0, room-len(list))
 	feedHeight := min(room/3, 9)
-	return slices.Concat(list, exactly(room-feedHeight, c.pane(cols, room-feedHeight)), c.feed(cols, feedHeight))
+	return slices.Concat(list, fitHeight(room-feedHeight, c.pane(cols, room-feedHeight)), c.feed(cols, feedHeight))
 }
 
-// pane is the selected run: its state in full, what went wrong, and the foot of its screen.
+// pane draws the selected run: its state, any problems, and the bottom of its screen.
 func (c *console) pane(cols, height int) []line {
 	r, ok := c.selected()
 	if !ok {
@@ -150,8 +154,8 @@ func (c *console) pane(cols, height int) []line {
 	return append(lines, c.foot(screen, cols, room)...)
 }
 
-// foot is the end of a screen, with what is cut marked. No line of a dialog is
-// cut while it is being answered, since the end of a command may be what matters.
+// foot draws the bottom of a screen, and marks what it cuts.
+// While a dialog is being answered it wraps lines instead, because the end of a command may be what matters.
 func (c *console) foot(screen []string, cols, height int) (lines []line) {
 	_, whole := c.mode.(*answering)
 	for _, text := range screen {
@@ -164,7 +168,8 @@ func (c *console) foot(screen []string, cols, height int) (lines []line) {
 		}
 	}
 	if above := len(lines) - height; above > 0 {
-		if lines = lines[above:]; whole && height > 1 {
+		lines = lines[above:]
+		if whole && height > 1 {
 			lines[0] = line{styled(urgent, fmt.Sprintf("%d more lines above; attach to see them", above+1))}
 		}
 	}
@@ -172,7 +177,7 @@ func (c *console) foot(screen []string, cols, height int) (lines []line) {
 }
 
 func (c *console) titleOf(r row) string {
-	parts := []string{c.label(r.seat()) + ": " + feed.Describe(*r.Status)}
+	parts := []string{c.label(r.key()) + ": " + feed.Describe(*r.Status)}
 	if len(c.rows) > c.page {
 		parts[0] = fmt.Sprintf("%d/%d  %s", c.at+1, len(c.rows), parts[0])
 	}
@@ -198,5 +203,7 @@ func (c *console) feed(cols, height int) []line {
 }
 
 func (c *console) entryOf(e event) entry {
-	return entry{styled(faint, e.Time.Local().Format(time.TimeOnly)), styled(plain, c.label(seat{e.host, e.Agent})+"  "+e.Text)}
+	return entry{
+		styled(faint, e.Time.Local().Format(time.TimeOnly)), styled(plain, c.label(agentKey{e.host, e.Agent})+"  "+e.Text),
+	}
 }

@@ -12,20 +12,21 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// A mode takes the keys from the list, until it clears the console's.
+// A mode receives the keys instead of the list of agents, until it sets console.mode to nil.
 type mode interface {
 	press(c *console, key string)
 	footer(cols int) line
 }
 
-// confirming takes anything but y for no.
+// confirming asks a question. Any key but y means no.
 type confirming struct {
 	question string
 	yes      func()
 }
 
 func (m *confirming) press(c *console, key string) {
-	if c.mode = nil; key == "y" || key == "Y" {
+	c.mode = nil
+	if key == "y" || key == "Y" {
 		m.yes()
 	}
 }
@@ -68,7 +69,8 @@ func (m *editing) paste(key string) {
 }
 
 func (m *editing) set(text string) {
-	if m.text = text; m.changed != nil {
+	m.text = text
+	if m.changed != nil {
 		m.changed(text)
 	}
 }
@@ -99,7 +101,7 @@ func (c *console) answer(ctx context.Context, r row) {
 		c.report("", fmt.Errorf("%s shows no dialog: it is %s; Enter attaches", r.Name, r.State))
 		return
 	}
-	m := &answering{r, c.label(r.seat()), make(chan string, maxQueuedKeys)}
+	m := &answering{r, c.label(r.key()), make(chan string, maxQueuedKeys)}
 	c.mode = m
 	go c.guarded(func() {
 		for {
@@ -131,18 +133,22 @@ func (m *answering) press(c *console, key string) {
 }
 
 func (m *answering) leave(c *console, why string, err error) {
-	if c.report(why, err); c.mode == mode(m) {
+	c.report(why, err)
+	if c.mode == mode(m) {
 		c.mode = nil
 		close(m.keys)
 	}
 }
 
-// check leaves once the run has changed or gone, so that no key meant for the dialog goes elsewhere.
+// check leaves the mode once the run has changed or gone, so that no key meant for the dialog goes elsewhere.
 func (m *answering) check(c *console) {
-	i := slices.IndexFunc(m.host.agents, func(st supervisor.Status) bool { return st.Name == m.Name && st.Generation == m.Generation })
-	if r, ok := c.selected(); i < 0 || !ok || r.seat() != m.seat() {
+	i := slices.IndexFunc(m.host.agents, func(st supervisor.Status) bool {
+		return st.Name == m.Name && st.Generation == m.Generation
+	})
+	if r, ok := c.selected(); i < 0 || !ok || r.key() != m.key() {
 		m.leave(c, "", nil)
-	} else if now := m.host.agents[i].State; now == lifecycle.Ended || m.State == lifecycle.Blocked && now != lifecycle.Blocked {
+	} else if now := m.host.agents[i].State; now == lifecycle.Ended ||
+		m.State == lifecycle.Blocked && now != lifecycle.Blocked {
 		m.leave(c, m.label+" is now "+string(now), nil)
 	}
 }

@@ -19,7 +19,7 @@ func TestARowIsMarkedByItsOutcome(t *testing.T) {
 		"  stopped":              stopped(run.Turn{Outcome: run.Done}),
 	} {
 		r := row{&host{}, &st}
-		mark, _ := r.look()
+		mark, _ := r.marker()
 		if got := mark + " " + stateText(r); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

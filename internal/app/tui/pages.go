@@ -18,7 +18,7 @@ func labelled(label, text string) entry { return entry{styled(bold, label), styl
 type paging struct {
 	title string
 	text  []entry
-	// first is the top line shown, and page how many are.
+	// first is the top line shown. page is the number of lines shown.
 	first, page int
 }
 
@@ -48,7 +48,8 @@ func (m *paging) body(cols, rows int) []line {
 	for _, e := range m.text {
 		label := e.label
 		for _, l := range e.text.wrap(cols - indent) {
-			lines, label = append(lines, append(line{label.fit(indent)}, l...)), span{}
+			lines = append(lines, append(line{label.fit(indent)}, l...))
+			label = span{}
 		}
 	}
 	m.page = max(rows-1, 0)
@@ -80,7 +81,10 @@ func (c *console) pageEvents() {
 }
 
 func (c *console) pageReceipt(ctx context.Context, r row) {
-	p := &paging{title: fmt.Sprintf("the receipt of %s, run %d", c.label(r.seat()), r.Generation), text: []entry{labelled("", "reading…")}}
+	p := &paging{
+		title: fmt.Sprintf("the receipt of %s, run %d", c.label(r.key()), r.Generation),
+		text:  []entry{labelled("", "reading…")},
+	}
 	c.mode = p
 	go c.guarded(func() {
 		runs, err := r.host.Client.Evidence(ctx, supervisor.RunQuery{Names: []string{r.Name}, Generation: r.Generation})
@@ -92,7 +96,8 @@ func receiptEntries(runs []supervisor.Evidence, err error) (entries []entry) {
 	problem := func(text string) entry { return entry{styled(urgent, "PROBLEM"), styled(urgent, text)} }
 	if err != nil {
 		return []entry{problem(err.Error())}
-	} else if len(runs) == 0 {
+	}
+	if len(runs) == 0 {
 		return []entry{problem("the run is no longer kept")}
 	}
 	for _, text := range runs[0].Problems {

@@ -15,14 +15,15 @@ import (
 )
 
 const (
-	seekStep           = 5 * time.Second
-	minSpeed, maxSpeed = 1.0 / 16, 1024
+	seekStep = 5 * time.Second
+	minSpeed = 1.0 / 16
+	maxSpeed = 1024
 )
 
 // A Recording is what [Replay] plays, and how.
 type Recording struct {
 	Title string
-	// Events are at least one.
+	// Events must not be empty.
 	Events []recording.Event
 	Speed  float64
 	// MaxPause, unless it is zero, cuts longer silences short.
@@ -33,7 +34,7 @@ type Recording struct {
 type player struct {
 	Recording
 	screen panehost.Screen
-	// played is how many events the screen has had, and at the time that it shows.
+	// played is how many events the screen has been given. at is the position in the recording.
 	played int
 	at     time.Duration
 	paused bool
@@ -52,7 +53,7 @@ func Replay(ctx context.Context, r Recording) error {
 		term.paint(p.frame(term.Size()))
 		var tick <-chan time.Time
 		if !p.paused && p.played < len(p.Events) {
-			tick = time.After(frameGap)
+			tick = time.After(frameInterval)
 		}
 		select {
 		case <-ctx.Done():
@@ -65,7 +66,7 @@ func Replay(ctx context.Context, r Recording) error {
 			case nil, *tcell.EventError:
 				return nil
 			case *tcell.EventResize:
-				term.forget()
+				term.invalidate()
 			case *tcell.EventKey:
 				if !p.press(keyName(e)) {
 					return nil
@@ -82,7 +83,8 @@ func newPlayer(r Recording) *player {
 		if r.MaxPause > 0 {
 			pause = min(pause, r.MaxPause)
 		}
-		recorded, played = e.At, played+pause
+		recorded = e.At
+		played = played + pause
 		r.Events[i].At = played
 	}
 	r.Speed = min(max(r.Speed, minSpeed), maxSpeed)
@@ -97,9 +99,11 @@ func (p *player) length() time.Duration { return p.Events[len(p.Events)-1].At }
 func (p *player) seek(to time.Duration) {
 	if to < p.at {
 		p.screen.Close()
-		p.screen, p.played = panehost.NewScreen(), 0
+		p.screen = panehost.NewScreen()
+		p.played = 0
 	}
-	for p.at = min(max(to, 0), p.length()); p.played < len(p.Events) && p.Events[p.played].At <= p.at; p.played++ {
+	p.at = min(max(to, 0), p.length())
+	for ; p.played < len(p.Events) && p.Events[p.played].At <= p.at; p.played++ {
 		if e := p.Events[p.played]; e.Cols > 0 {
 			p.screen.Resize(e.Cols, e.Rows)
 		} else {
@@ -108,7 +112,7 @@ func (p *player) seek(to time.Duration) {
 	}
 }
 
-func (p *player) press(key string) (goOn bool) {
+func (p *player) press(key string) (keepPlaying bool) {
 	switch key {
 	case " ":
 		p.paused = !p.paused
@@ -132,7 +136,8 @@ func (p *player) press(key string) (goOn bool) {
 
 // frame shows the foot of a screen that is taller than the terminal.
 func (p *player) frame(cols, rows int) (lines []line) {
-	room, cells := max(rows-1, 0), p.screen.Rows()
+	room := max(rows-1, 0)
+	cells := p.screen.Rows()
 	for _, row := range cells[max(0, len(cells)-room):] {
 		var l line
 		for _, cell := range row {
@@ -146,8 +151,9 @@ func (p *player) frame(cols, rows int) (lines []line) {
 	} else if p.paused {
 		state = "paused"
 	}
-	status := fmt.Sprintf(" %s  %s/%s  %s   q quit  Space pause  Left Right seek  + - speed", p.Title, clock(p.at), clock(p.length()), state)
-	return append(exactly(room, lines), line{styled(inverse, status).fit(cols)})
+	status := fmt.Sprintf(" %s  %s/%s  %s   q quit  Space pause  Left Right seek  + - speed", p.Title, clock(p.at),
+		clock(p.length()), state)
+	return append(fitHeight(room, lines), line{styled(inverse, status).fit(cols)})
 }
 
 func clock(d time.Duration) string {
@@ -156,7 +162,8 @@ func clock(d time.Duration) string {
 
 func styleOf(s uv.Style) tcell.Style {
 	return plain.Foreground(colourOf(s.Fg)).Background(colourOf(s.Bg)).Underline(s.Underline != uv.UnderlineNone).
-		Bold(s.Attrs&uv.AttrBold != 0).Dim(s.Attrs&uv.AttrFaint != 0).Italic(s.Attrs&uv.AttrItalic != 0).Reverse(s.Attrs&uv.AttrReverse != 0)
+		Bold(s.Attrs&uv.AttrBold != 0).Dim(s.Attrs&uv.AttrFaint != 0).Italic(s.Attrs&uv.AttrItalic != 0).
+		Reverse(s.Attrs&uv.AttrReverse != 0)
 }
 
 func colourOf(c color.Color) tcell.Color {

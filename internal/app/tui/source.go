@@ -42,10 +42,12 @@ type operator interface {
 }
 
 const (
-	firstRetry, lastRetry = 2 * time.Second, 30 * time.Second
-	// CPU and memory are the only things polled: at busyGap, and at quietGap while no tree
-	// uses the CPU, no run changes and the operator presses no key.
-	busyGap, quietGap = 2 * time.Second, 30 * time.Second
+	firstRetry = 2 * time.Second
+	lastRetry  = 30 * time.Second
+	// Only CPU and memory use are polled, every busyInterval. That slows to quietInterval
+	// while no agent uses the CPU, no run changes and the operator presses no key.
+	busyInterval  = 2 * time.Second
+	quietInterval = 30 * time.Second
 	// history is how far back the feed starts.
 	history = 24 * time.Hour
 )
@@ -55,67 +57,70 @@ type host struct {
 	Source
 	agents []supervisor.Status
 	loads  map[supervisor.Target]load
-	// heard means that it has answered once. trouble is why it does not now.
-	heard, shutDown bool
-	trouble         error
-	// stirred cuts a quietGap short.
-	stirred chan struct{}
+	// answered means that the host has answered at least once. err says why it does not answer now.
+	answered, shutDown bool
+	err                error
+	// wake cuts a quietInterval short.
+	wake chan struct{}
 }
 
-func (h *host) stir() {
-	wait.Nudge(h.stirred)
+func (h *host) refreshUsage() {
+	wait.Nudge(h.wake)
 }
 
-// load is a tree's memory, and its share of one CPU, which is negative until it has been seen twice.
+// load is an agent's memory use and its share of one CPU. The share is negative until there are two samples.
 type load struct {
 	cpu    float64
 	memory int64
 }
 
-// follow keeps a host up to date, and tries again whenever it is lost. After a shutdown it waits for someone else to start a supervisor.
+// follow keeps a host up to date, and reconnects whenever it is lost.
+// After a shutdown it waits for someone else to start a supervisor.
 func (c *console) follow(ctx context.Context, h *host) {
 	since := time.Now().Add(-history)
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		heard, err := c.followOnce(ctx, h, &since)
-		c.post(ctx, func() { c.lose(h, cmp.Or(err, ErrShutDown)) })
-		if heard {
-			pause = firstRetry
+	backoff := wait.Backoff{First: firstRetry, Max: lastRetry}
+	for {
+		answered, err := c.followOnce(ctx, h, &since)
+		c.post(ctx, func() { c.markLost(h, cmp.Or(err, ErrShutDown)) })
+		if answered {
+			backoff.Reset()
 		}
 		for err == nil && h.Client.AwaitSupervisor(ctx) != nil {
 			if !wait.Sleep(ctx, lastRetry) {
 				return
 			}
 		}
-		if !wait.Sleep(ctx, pause) {
+		if !backoff.Sleep(ctx) {
 			return
 		}
 	}
 }
 
-func (c *console) followOnce(ctx context.Context, h *host, since *time.Time) (heard bool, _ error) {
+func (c *console) followOnce(ctx context.Context, h *host, since *time.Time) (answered bool, _ error) {
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for o, err := range h.Client.Changes(ctx) {
 		if err != nil {
-			return heard, err
+			return answered, err
 		}
-		c.post(ctx, func() { c.learn(h, o.Agents) })
-		if !heard {
+		c.post(ctx, func() { c.updateHost(h, o.Agents) })
+		if !answered {
 			helpers.Go(c.guarded(func() { c.followEvents(ctx, h, since) }))
 			helpers.Go(c.guarded(func() { c.followUsage(ctx, h) }))
 		}
-		heard = true
-		h.stir()
+		answered = true
+		h.refreshUsage()
 	}
-	return heard, nil
+	return answered, nil
 }
 
 func (c *console) followEvents(ctx context.Context, h *host, since *time.Time) {
 	for {
 		err := h.Client.Events(ctx, supervisor.EventQuery{Since: *since, Follow: true}, func(e supervisor.Event) error {
-			if e.Data = nil; !e.Time.Before(*since) {
+			e.Data = nil
+			if !e.Time.Before(*since) {
 				*since = e.Time.Add(1)
 			}
 			c.post(ctx, func() { c.note(event{h, e}) })
@@ -128,27 +133,32 @@ func (c *console) followEvents(ctx context.Context, h *host, since *time.Time) {
 }
 
 func (c *console) followUsage(ctx context.Context, h *host) {
-	before, then := map[supervisor.Target]time.Duration{}, time.Time{}
+	before := map[supervisor.Target]time.Duration{}
+	then := time.Time{}
 	for {
 		usage, err := h.Client.Usage(ctx)
-		now, spent, loads := time.Now(), map[supervisor.Target]time.Duration{}, map[supervisor.Target]load{}
+		now := time.Now()
+		spent := map[supervisor.Target]time.Duration{}
+		loads := map[supervisor.Target]load{}
 		busy := err != nil
 		for _, u := range usage {
 			l := load{cpu: -1, memory: u.Memory}
 			if earlier, ok := before[u.Target]; ok {
 				l.cpu = max(0, float64(u.CPU-earlier)/float64(now.Sub(then)))
 			}
-			spent[u.Target], loads[u.Target], busy = u.CPU, l, busy || l.cpu < 0 || l.cpu >= 0.02
+			spent[u.Target] = u.CPU
+			loads[u.Target] = l
+			busy = busy || l.cpu < 0 || l.cpu >= 0.02
 		}
 		before, then = spent, now
 		c.post(ctx, func() { h.loads = loads })
-		if !wait.Sleep(ctx, busyGap) {
+		if !wait.Sleep(ctx, busyInterval) {
 			return
 		}
 		if !busy {
 			select {
-			case <-h.stirred:
-			case <-time.After(quietGap - busyGap):
+			case <-h.wake:
+			case <-time.After(quietInterval - busyInterval):
 			case <-ctx.Done():
 				return
 			}

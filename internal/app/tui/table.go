@@ -19,13 +19,13 @@ var (
 	active  = plain.Foreground(tcell.ColorGreen)
 )
 
-// A column is as wide as its cells. On a narrow screen it is first cut down to
-// least, if that is set, and then those with the highest spare are left out.
+// A column is as wide as its cells. On a narrow screen, columns first shrink to minWidth, if that is set.
+// Then the columns with the highest dropRank are left out.
 type column struct {
-	title        string
-	least, spare int
-	right        bool
-	text         func(row) string
+	title              string
+	minWidth, dropRank int
+	right              bool
+	text               func(row) string
 
 	cells []span
 	width int
@@ -33,21 +33,21 @@ type column struct {
 
 func (f *fleet) columns(now time.Time) []column {
 	return []column{
-		{title: "NAME", least: 16, text: func(r row) string { return f.label(r.seat()) }},
-		{title: "STATE", least: 20, text: stateText},
+		{title: "NAME", minWidth: 16, text: func(r row) string { return f.label(r.key()) }},
+		{title: "STATE", minWidth: 20, text: stateText},
 		{title: "FOR", right: true, text: func(r row) string { return feed.Age(now.Sub(r.Since)) }},
-		{title: "ROLE", least: 7, spare: 7, text: func(r row) string { return r.Role }},
-		{title: "PANE", spare: 8, text: func(r row) string { return r.Substrate + "/" + strconv.Itoa(r.Tier) }},
-		{title: "BOX", spare: 5, text: sandboxText},
-		{title: "SESS", least: 7, spare: 6, text: func(r row) string { return string(r.SessionState) }},
-		{title: "TOKENS", spare: 1, right: true, text: tokensText},
-		{title: "CPU", spare: 2, right: true, text: cpuText},
-		{title: "MEM", spare: 3, right: true, text: memoryText},
-		{title: "RST", spare: 4, right: true, text: func(r row) string { return strconv.Itoa(r.Generation - 1) }},
+		{title: "ROLE", minWidth: 7, dropRank: 7, text: func(r row) string { return r.Role }},
+		{title: "PANE", dropRank: 8, text: func(r row) string { return r.Substrate + "/" + strconv.Itoa(r.Tier) }},
+		{title: "BOX", dropRank: 5, text: sandboxText},
+		{title: "SESS", minWidth: 7, dropRank: 6, text: func(r row) string { return string(r.SessionState) }},
+		{title: "TOKENS", dropRank: 1, right: true, text: tokensText},
+		{title: "CPU", dropRank: 2, right: true, text: cpuText},
+		{title: "MEM", dropRank: 3, right: true, text: memoryText},
+		{title: "RST", dropRank: 4, right: true, text: func(r row) string { return strconv.Itoa(r.Generation - 1) }},
 	}
 }
 
-// stateText is shorter than feed.Describe, which the preview's title has.
+// stateText is shorter than feed.Describe, which the preview's title uses.
 func stateText(r row) string {
 	switch judged := r.Judge(); {
 	case r.CrashLoop:
@@ -77,7 +77,8 @@ func tokensText(r row) string {
 	used := r.Tokens.Input + r.Tokens.Output
 	if r.Budget.Tokens > 0 {
 		return scaled(used, 1000) + "/" + scaled(r.Budget.Tokens, 1000)
-	} else if used > 0 {
+	}
+	if used > 0 {
 		return scaled(used, 1000)
 	}
 	return ""
@@ -104,7 +105,8 @@ func memoryText(r row) string {
 
 // scaled writes a number in about four characters.
 func scaled(n int64, base float64) string {
-	value, unit := float64(n), ""
+	value := float64(n)
+	unit := ""
 	for _, next := range []string{"k", "M", "G", "T"} {
 		if value >= 999.5 {
 			value, unit = value/base, next
@@ -116,14 +118,14 @@ func scaled(n int64, base float64) string {
 	return strconv.FormatFloat(value, 'f', 0, 64) + unit
 }
 
-// look is a row's mark, which needs no colour, and its style.
-func (r row) look() (string, tcell.Style) {
+// marker returns a row's mark, which works without colour, and its style.
+func (r row) marker() (string, tcell.Style) {
 	switch group := r.group(); {
 	case group == asking:
 		return "!", waiting
 	case group == failing:
 		return "!", urgent
-	case group == unheard:
+	case group == unreachable:
 		return "?", faint
 	case group == finished:
 		return " ", faint
@@ -133,15 +135,17 @@ func (r row) look() (string, tcell.Style) {
 	return " ", plain
 }
 
-// table is the titles, and height rows from the first.
+// table draws the column titles, and then height rows starting at first.
 func (f *fleet) table(cols, first, height int, now time.Time) []line {
 	columns := f.columns(now)
 	for i := range columns {
 		c := &columns[i]
-		c.cells, c.width = append(make([]span, 0, len(f.rows)+1), styled(plain, c.title)), len(c.title)
+		c.cells = append(make([]span, 0, len(f.rows)+1), styled(plain, c.title))
+		c.width = len(c.title)
 		for _, r := range f.rows {
 			cell := styled(plain, cmp.Or(c.text(r), "-"))
-			c.cells, c.width = append(c.cells, cell), max(c.width, cell.width())
+			c.cells = append(c.cells, cell)
+			c.width = max(c.width, cell.width())
 		}
 	}
 	columns, gap := squeeze(columns, cols-1)
@@ -157,7 +161,7 @@ func (f *fleet) table(cols, first, height int, now time.Time) []line {
 	}
 	lines := []line{join(0, " ", bold.Underline(true))}
 	for i := first; i < min(first+height, len(f.rows)); i++ {
-		mark, style := f.rows[i].look()
+		mark, style := f.rows[i].marker()
 		if i == f.at {
 			style = style.Reverse(true).Dim(false)
 		}
@@ -176,13 +180,14 @@ func squeeze(columns []column, width int) (_ []column, gap string) {
 		return columns, "  "
 	}
 	for i := len(columns) - 1; i >= 0; i-- {
-		if c := &columns[i]; c.least > 0 {
-			cut := max(0, min(excess, c.width-c.least))
-			c.width, excess = c.width-cut, excess-cut
+		if c := &columns[i]; c.minWidth > 0 {
+			cut := max(0, min(excess, c.width-c.minWidth))
+			c.width = c.width - cut
+			excess = excess - cut
 		}
 	}
-	for spare := len(columns); spare > 0 && excess > 0; spare-- {
-		if i := slices.IndexFunc(columns, func(c column) bool { return c.spare == spare }); i >= 0 {
+	for dropRank := len(columns); dropRank > 0 && excess > 0; dropRank-- {
+		if i := slices.IndexFunc(columns, func(c column) bool { return c.dropRank == dropRank }); i >= 0 {
 			excess -= columns[i].width + 1
 			columns = slices.Delete(columns, i, i+1)
 		}

@@ -31,7 +31,7 @@ var (
 	inverse = plain.Reverse(true)
 )
 
-// styled is the one way by which text gets into a frame, and lets no control character through.
+// styled is the only way for text to get into a frame. It lets no control character through.
 func styled(style tcell.Style, text string) span {
 	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' }) {
 		text = strings.NewReplacer("\n", " ", "\t", " ").Replace(scrub.Text(text))
@@ -59,19 +59,19 @@ func (s span) wrap(width int) (lines []line) {
 	return lines
 }
 
-// terminal is the operator's, while a program has it.
+// terminal is the operator's terminal, while a full-screen program controls it.
 type terminal struct {
 	tcell.Screen
 	events chan tcell.Event
 	colour bool
-	// painted is what it shows.
+	// painted is the frame on the screen.
 	painted []line
 }
 
-// takeTerminal returns a context that ends at a signal, and what gives the terminal back.
+// takeTerminal returns a context that ends at a signal, and a function that restores the terminal.
 func takeTerminal(ctx context.Context) (_ context.Context, t *terminal, restore func(), err error) {
 	tcell.SetEncodingFallback(tcell.EncodingFallbackASCII)
-	// Over SSH the far host often lacks the entry of a newer terminal.
+	// Over SSH the remote host often has no terminfo entry for a newer terminal.
 	info, err := tcell.LookupTerminfo(os.Getenv("TERM"))
 	if err != nil {
 		info, _ = tcell.LookupTerminfo("xterm-256color")
@@ -95,7 +95,7 @@ func takeTerminal(ctx context.Context) (_ context.Context, t *terminal, restore 
 	}, nil
 }
 
-// paint draws the lines that differ from the last frame's.
+// paint draws the lines that differ from the last frame.
 func (t *terminal) paint(frame []line) {
 	cols, _ := t.Size()
 	changed := false
@@ -109,11 +109,13 @@ func (t *terminal) paint(frame []line) {
 				rest, w = t.Put(x, y, rest, t.adapt(s.style))
 			}
 		}
-		for changed = true; x < cols; x++ {
+		changed = true
+		for ; x < cols; x++ {
 			t.Put(x, y, " ", plain)
 		}
 	}
-	if t.painted = frame; changed {
+	t.painted = frame
+	if changed {
 		t.Show()
 	}
 }
@@ -126,8 +128,8 @@ func (t *terminal) adapt(s tcell.Style) tcell.Style {
 	return s.Foreground(tcell.ColorDefault).Background(tcell.ColorDefault)
 }
 
-// forget has the next frame drawn in full.
-func (t *terminal) forget() { t.painted = nil }
+// invalidate makes the next paint draw every line.
+func (t *terminal) invalidate() { t.painted = nil }
 
 // keyName spells a key as `belay keys` does, or is empty.
 func keyName(e *tcell.EventKey) string {
@@ -145,7 +147,9 @@ func keyName(e *tcell.EventKey) string {
 }
 
 var keyNames = map[tcell.Key]string{
-	tcell.KeyEnter: "Enter", tcell.KeyEsc: "Escape", tcell.KeyTab: "Tab", tcell.KeyBacktab: "BTab", tcell.KeyBackspace: "Backspace",
-	tcell.KeyDelete: "Delete", tcell.KeyUp: "Up", tcell.KeyDown: "Down", tcell.KeyLeft: "Left", tcell.KeyRight: "Right",
-	tcell.KeyHome: "Home", tcell.KeyEnd: "End", tcell.KeyPgUp: "PageUp", tcell.KeyPgDn: "PageDown", tcell.KeyCtrlRightSq: "C-]", tcell.KeyGS: "C-]",
+	tcell.KeyEnter: "Enter", tcell.KeyEsc: "Escape", tcell.KeyTab: "Tab", tcell.KeyBacktab: "BTab",
+	tcell.KeyBackspace: "Backspace",
+	tcell.KeyDelete:    "Delete", tcell.KeyUp: "Up", tcell.KeyDown: "Down", tcell.KeyLeft: "Left", tcell.KeyRight: "Right",
+	tcell.KeyHome: "Home", tcell.KeyEnd: "End", tcell.KeyPgUp: "PageUp", tcell.KeyPgDn: "PageDown",
+	tcell.KeyCtrlRightSq: "C-]", tcell.KeyGS: "C-]",
 }

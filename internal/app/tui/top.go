@@ -17,14 +17,14 @@ import (
 // ErrShutDown ends the console once every source has been shut down.
 var ErrShutDown = errors.New("belay was shut down")
 
-// frameGap is the least time between frames that no key asked for.
-const frameGap = 50 * time.Millisecond
+// frameInterval is the least time between frames that no key asked for.
+const frameInterval = 50 * time.Millisecond
 
 // Options configure [Top].
 type Options struct {
 	Sources []Source
 	Filter  string
-	// Bell rings when an agent comes to need a person.
+	// Bell rings when an agent starts to need attention.
 	Bell bool
 }
 
@@ -34,13 +34,13 @@ type console struct {
 	posts chan func()
 	bell  bool
 
-	// mode, if set, has the keys and the bottom line.
+	// mode, if set, receives the keys and draws the bottom line.
 	mode mode
-	// said is the outcome of the last action, shown until a key is pressed.
-	said    span
-	drafts  map[seat]string
+	// message is the outcome of the last action, shown until a key is pressed.
+	message span
+	drafts  map[agentKey]string
 	preview preview
-	// scroll is the first row shown, and page how many are.
+	// scroll is the first row shown. page is the number of rows shown.
 	scroll, page  int
 	pasting, quit bool
 }
@@ -65,34 +65,43 @@ func Top(ctx context.Context, o Options) error {
 }
 
 func newConsole(term *terminal, o Options) *console {
-	c := &console{term: term, posts: make(chan func(), 256), bell: o.Bell, drafts: map[seat]string{}, fleet: fleet{filter: o.Filter}}
+	c := &console{
+		term:   term,
+		posts:  make(chan func(), 256),
+		bell:   o.Bell,
+		drafts: map[agentKey]string{},
+		fleet:  fleet{filter: o.Filter},
+	}
 	for _, s := range o.Sources {
-		c.hosts = append(c.hosts, &host{Source: s, stirred: make(chan struct{}, 1)})
+		c.hosts = append(c.hosts, &host{Source: s, wake: make(chan struct{}, 1)})
 	}
 	return c
 }
 
-// run leaves its goroutines to end with its context: none may delay the terminal's return.
+// run does not wait for its goroutines, so that none can delay restoring the terminal. They end with its context.
 func (c *console) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, h := range c.hosts {
 		go c.guarded(func() { c.follow(ctx, h) })()
 	}
-	next, due := time.NewTimer(0), false
+	next := time.NewTimer(0)
+	due := false
 	defer next.Stop()
 	for !c.quit {
 		select {
 		case <-ctx.Done():
 			return nil
 		case e := <-c.term.events:
-			if c.handle(ctx, e); len(c.term.events) == 0 {
+			c.handle(ctx, e)
+			if len(c.term.events) == 0 {
 				next.Reset(0)
 				due = true
 			}
 		case do := <-c.posts:
-			if do(); !due {
-				next.Reset(frameGap)
+			do()
+			if !due {
+				next.Reset(frameInterval)
 				due = true
 			}
 		case <-next.C:
@@ -101,7 +110,7 @@ func (c *console) run(ctx context.Context) error {
 			}
 			now := time.Now()
 			c.draw(ctx, now)
-			next.Reset(c.untilAged(now))
+			next.Reset(c.nextAgeChange(now))
 			due = false
 		}
 	}
@@ -114,8 +123,8 @@ func (c *console) draw(ctx context.Context, now time.Time) {
 	c.term.paint(c.frame(cols, rows, now))
 }
 
-// untilAged is how long the ages on the screen stay true enough.
-func (c *console) untilAged(now time.Time) time.Duration {
+// nextAgeChange returns how long the ages on the screen stay accurate enough.
+func (c *console) nextAgeChange(now time.Time) time.Duration {
 	shown := c.rows[min(c.scroll, len(c.rows)):min(c.scroll+c.page, len(c.rows))]
 	if slices.ContainsFunc(shown, func(r row) bool { return now.Sub(r.Since) < time.Minute }) {
 		return time.Second
@@ -123,7 +132,7 @@ func (c *console) untilAged(now time.Time) time.Duration {
 	return 10 * time.Second
 }
 
-// post has the console's own goroutine do something.
+// post runs a function on the console's own goroutine.
 func (c *console) post(ctx context.Context, do func()) {
 	select {
 	case c.posts <- do:
@@ -131,7 +140,7 @@ func (c *console) post(ctx context.Context, do func()) {
 	}
 }
 
-// guarded gives the terminal back before a panic ends the process.
+// guarded wraps a function so that the terminal is restored before a panic ends the process.
 func (c *console) guarded(do func()) func() {
 	return func() {
 		returned := false
@@ -145,7 +154,7 @@ func (c *console) guarded(do func()) func() {
 	}
 }
 
-func (c *console) learn(h *host, agents []supervisor.Status) {
+func (c *console) updateHost(h *host, agents []supervisor.Status) {
 	if h.update(agents) && c.bell {
 		_ = c.term.Beep()
 	}
@@ -155,8 +164,9 @@ func (c *console) learn(h *host, agents []supervisor.Status) {
 	}
 }
 
-func (c *console) lose(h *host, why error) {
-	h.trouble, h.shutDown = why, errors.Is(why, ErrShutDown)
+func (c *console) markLost(h *host, why error) {
+	h.err = why
+	h.shutDown = errors.Is(why, ErrShutDown)
 	c.arrange()
 }
 
@@ -165,18 +175,18 @@ func (c *console) handle(ctx context.Context, e tcell.Event) {
 	case nil, *tcell.EventError: // the terminal has gone
 		c.quit = true
 	case *tcell.EventResize:
-		c.term.forget()
+		c.term.invalidate()
 	case *tcell.EventPaste:
 		c.pasting = e.Start()
 	case *tcell.EventKey:
 		c.press(ctx, keyName(e))
 		for _, h := range c.hosts {
-			h.stir()
+			h.refreshUsage()
 		}
 	}
 }
 
-// watchSelected has the preview follow the selected run.
+// watchSelected makes the preview follow the selected run.
 func (c *console) watchSelected(ctx context.Context) {
 	p := &c.preview
 	r, ok := c.selected()
@@ -186,16 +196,20 @@ func (c *console) watchSelected(ctx context.Context) {
 	if p.cancel != nil {
 		p.cancel()
 	}
-	if *p = (preview{}); !ok {
+	*p = (preview{})
+	if !ok {
 		return
 	}
-	client, target := r.host.Client, r.target()
-	p.host, p.target = r.host, target
+	client := r.host.Client
+	target := r.target()
+	p.host = r.host
+	p.target = target
 	ctx, p.cancel = context.WithCancel(ctx)
 	show := func(screen adapters.Screen, err error) {
 		c.post(ctx, func() {
 			if ctx.Err() == nil {
-				p.screen, p.err = screen, err
+				p.screen = screen
+				p.err = err
 			}
 		})
 	}
@@ -205,7 +219,8 @@ func (c *console) watchSelected(ctx context.Context) {
 			if err == nil {
 				return
 			}
-			if show(adapters.Screen{}, fmt.Errorf("no preview: %w", err)); !wait.Sleep(ctx, firstRetry) {
+			show(adapters.Screen{}, fmt.Errorf("no preview: %w", err))
+			if !wait.Sleep(ctx, firstRetry) {
 				return
 			}
 		}

@@ -126,7 +126,7 @@ func inRig(t *testing.T, hosts []string, test func(rig)) {
 
 // shown returns the screen once it has settled.
 func (r rig) shown() string {
-	time.Sleep(4 * frameGap)
+	time.Sleep(4 * frameInterval)
 	text := make(chan string)
 	r.posts <- func() { text <- textOf(r.term.painted) }
 	return <-text

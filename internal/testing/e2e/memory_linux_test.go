@@ -50,7 +50,7 @@ func TestATighterMemoryPolicyAppliesAtOnce(t *testing.T) {
 	w.write("p.toml", "memory.share = false")
 	w.belay("policy", "apply", "a")
 	w.write("p.toml", "memory.share = true")
-	w.contains(w.try("policy", "apply", "a").stdout, "wider, and not in force: memory.share: false -> true")
+	w.contains(w.try("policy", "apply", "a").stdout, "grants more access, so not applied: memory.share: false -> true")
 	w.belay("send", "a", "two")
 	w.eventually("the refusal", func() bool { return strings.Contains(w.file("said"), "memory.share = false") })
 }

@@ -125,7 +125,7 @@ func TestAnOwnersRaiseOfABudgetHolds(t *testing.T) {
 	w.eventually("more time", func() bool { return strings.Contains(w.file("shown"), `"session_minutes": 60`) })
 
 	w.write("project/policy.toml", "[limits]\nwall = '9h'")
-	w.fails(w.try("owner", "budget", "dev", "--messages-per-hour", "0"), 1, "not in force", "belay policy apply dev")
+	w.fails(w.try("owner", "budget", "dev", "--messages-per-hour", "0"), 1, "not applied", "belay policy apply dev")
 	if wider := w.status("dev").Policy.Wider; len(wider) != 2 {
 		t.Errorf("what waits is %v", wider)
 	}

@@ -118,7 +118,7 @@ func TestNetworkEdits(t *testing.T) {
 	w.eventually("the restart", func() bool { return w.facts("dev", 2).Booted })
 	expect(false, "after a crash")
 	w.killSupervisor()
-	w.fails(w.try("restart", "dev", "--grace", "0"), 0, "wider, and not in force", address)
+	w.fails(w.try("restart", "dev", "--grace", "0"), 0, "grants more access, so not applied", address)
 	expect(false, "after a restart")
 
 	w.fails(w.try("policy", "apply", "dev", "--accept=0badc0de"), 1, "no longer differ")
@@ -143,7 +143,7 @@ func TestSandboxEditsWaitForARestart(t *testing.T) {
 
 	// The agent's own edit.
 	s.succeeds(fmt.Sprintf(`printf '[sandbox]\nenv = ["SECOND"]\nread = ["%s"]\n' > policy.toml`, w.path("outside")))
-	w.contains(w.try("policy", "apply", "dev").stdout, `waits for belay restart: sandbox.env: - "FIRST"`, `wider, and not in force: sandbox.env: + "SECOND"`)
+	w.contains(w.try("policy", "apply", "dev").stdout, `waits for belay restart: sandbox.env: - "FIRST"`, `grants more access, so not applied: sandbox.env: + "SECOND"`)
 	w.belay("restart", "dev", "--grace", "0")
 	if !s.succeeds(sees+`""`) || s.succeeds("cat ../outside/file") {
 		t.Error("the restart did not take the tighter part alone")
@@ -215,9 +215,9 @@ func TestBudgetFileEdits(t *testing.T) {
 	shows("budget.json")
 	inForce(5)
 	w.write("state/agents/dev/identity/budget.json", `{"messages_per_hour": 50}`)
-	shows("wider, and not in force: budget.messages_per_hour")
+	shows("grants more access, so not applied: budget.messages_per_hour")
 	inForce(5)
-	w.fails(w.try("restart", "dev", "--grace", "0"), 0, "wider, and not in force")
+	w.fails(w.try("restart", "dev", "--grace", "0"), 0, "grants more access, so not applied")
 	w.belay("policy", "apply", "dev", "--accept")
 	inForce(50)
 }

@@ -26,7 +26,7 @@ func TestAnAgentCannotMoveIntoWhatWasKeptFromIt(t *testing.T) {
 	for _, dir := range []string{".olimpyx", ".git/hooks"} {
 		w.write("project/next", quietDev+fmt.Sprintf("dir = %q\n", dir))
 		w.agentDoes("cp next belay.toml")
-		w.fails(w.try("up"), 1, "dev: wider: ", w.path("project/"+dir))
+		w.fails(w.try("up"), 1, "dev: grants more access: ", w.path("project/"+dir))
 	}
 	w.write("project/next", quietDev+"dir = 'src'\n")
 	w.agentDoes("cp next belay.toml")

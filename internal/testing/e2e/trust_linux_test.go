@@ -148,7 +148,7 @@ func TestAnUnchangedTeamNeedsNoConsentAfterRm(t *testing.T) {
 	w.teamFile(w.seat("t1"))
 	w.belay("up")
 	w.write("project/belay.toml", whole)
-	w.fails(w.try("up"), 1, `t2: wider: env: + "PRIVATE"`)
+	w.fails(w.try("up"), 1, `t2: grants more access: env: + "PRIVATE"`)
 }
 
 func TestFlagsOnTopOfARecipeNeedNoConsent(t *testing.T) {

@@ -105,7 +105,7 @@ func TestUpNeedsConsentToWhatIsWider(t *testing.T) {
 		return regexp.MustCompile(`--accept=\S+`).FindString(r.stderr)
 	}
 	w.write("project/p.toml", "network.allow = ['example.org']")
-	stale := consent(`a: wider: network.allow: + "example.org"`)
+	stale := consent(`a: grants more access: network.allow: + "example.org"`)
 	w.write("project/p.toml", "network.allow = ['example.net']")
 	w.fails(w.up("a:update:0", stale), 1)
 	w.fails(w.up("a:update:1", consent("example.net")), 0)
@@ -115,7 +115,7 @@ func TestUpNeedsConsentToWhatIsWider(t *testing.T) {
 	w.mkdir("elsewhere")
 	w.write("project/next.toml", a+"env = ['PRIVATE']\n"+w.seat("added", "dir = '../elsewhere'"))
 	w.agentDoes("cp next.toml belay.toml")
-	w.fails(w.up("a:start:2 added:start:1", consent(`a: wider: env: + "PRIVATE"`, "added: wider: dir: ")), 0)
+	w.fails(w.up("a:start:2 added:start:1", consent(`a: grants more access: env: + "PRIVATE"`, "added: grants more access: dir: ")), 0)
 }
 
 func TestUpRevivesNoAgentThatTheHubStopped(t *testing.T) {

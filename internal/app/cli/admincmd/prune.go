@@ -74,21 +74,31 @@ func pruneCommand() *cobra.Command {
 	return cmd
 }
 
-func printPruned(l retention.Limits, all []supervisor.Pruned, dryRun, asJSON bool) (err error) {
+func printPruned(limits retention.Limits, all []supervisor.Pruned, dryRun, asJSON bool) error {
+	var err error
 	if asJSON {
 		err = render.JSON(struct {
 			Limits retention.Limits    `json:"limits"`
 			Agents []supervisor.Pruned `json:"agents"`
-		}{l, all})
-	} else if render.Say("each agent keeps traces of %s and %s, and recordings of %s and %s", inDays(l.Traces.Age),
-		l.Traces.Size, inDays(l.Recordings.Age), l.Recordings.Size); len(all) == 0 {
-		render.Say("nothing is past that")
+		}{limits, all})
+	} else {
+		render.Say("each agent keeps traces of %s and %s, and recordings of %s and %s",
+			inDays(limits.Traces.Age), limits.Traces.Size, inDays(limits.Recordings.Age), limits.Recordings.Size)
+		if len(all) == 0 {
+			render.Say("nothing is past that")
+		}
+	}
+	verb := "removed"
+	if dryRun {
+		verb = "would remove"
 	}
 	for _, r := range all {
-		if verb := map[bool]string{false: "removed", true: "would remove"}[dryRun]; !asJSON {
-			fmt.Printf("%s: %s %s, %s and %s, of %.1f MB\n", r.Agent, verb,
-				evidence.Count(r.Runs, "run"), evidence.Count(r.Segments, "trace segment"),
-				evidence.Count(r.Recordings, "recording"), float64(r.Bytes)/(1<<20))
+		if !asJSON {
+			runs := evidence.Count(r.Runs, "run")
+			segments := evidence.Count(r.Segments, "trace segment")
+			recordings := evidence.Count(r.Recordings, "recording")
+			megabytes := float64(r.Bytes) / (1 << 20)
+			fmt.Printf("%s: %s %s, %s and %s, of %.1f MB\n", r.Agent, verb, runs, segments, recordings, megabytes)
 		}
 		if r.Error != "" {
 			render.Say("%s: %s", r.Agent, scrub.Line(r.Error, 2000))

@@ -29,7 +29,9 @@ func Control() *cobra.Command {
 	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
 		a.Target = target(args[0])
 		a.Action = args[1]
-		a.Input = append(args, "")[2]
+		if len(args) > 2 {
+			a.Input = args[2]
+		}
 		done, err := c.Control(ctx, a)
 		switch {
 		case err != nil:

@@ -128,7 +128,7 @@ func policyApplyCommand() *cobra.Command {
 			}
 		}
 		if st.Policy != nil && (st.Policy.Error != "" || len(st.Policy.Wider) > 0) {
-			return errors.New("the policy in force is not what its files say")
+			return errors.New("the current policy differs from its files")
 		}
 		render.Say("%s: nothing waits to be accepted", st.Name)
 		return err

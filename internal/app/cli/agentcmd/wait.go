@@ -85,7 +85,8 @@ func timeoutError(ctx context.Context, c *supervisor.Client, t supervisor.Target
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	text := fmt.Sprintf("timed out after %s waiting for %s", after, t.Name)
-	if o, err := c.Status(ctx, t); err == nil {
+	o, err := c.Status(ctx, t)
+	if err == nil {
 		text += ", which is " + feed.Describe(o.Agents[0])
 	}
 	screen, _ := c.Read(ctx, t)

@@ -61,7 +61,7 @@ func Wake() *cobra.Command {
 				return err
 			}
 			if err != nil {
-				// A flag of 0 must not outlast the watching.
+				// A flag that says "no attention needed" must not remain once nothing watches the agent.
 				left := last.Unwatched(time.Now(), err)
 				if ctx.Err() != nil {
 					err = nil

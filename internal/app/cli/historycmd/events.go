@@ -44,7 +44,11 @@ func Events() *cobra.Command {
 		q, each := query(args)
 		// A wrong name or host is an error at once; a host that goes away later is waited for.
 		if len(args) == 1 || c.Host() != "" {
-			if _, err := c.Status(ctx, supervisor.Target{Name: append(args, "")[0]}); err != nil {
+			var target supervisor.Target
+			if len(args) == 1 {
+				target.Name = args[0]
+			}
+			if _, err := c.Status(ctx, target); err != nil {
 				return err
 			}
 		}

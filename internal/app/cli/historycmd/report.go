@@ -89,7 +89,7 @@ func Report() *cobra.Command {
 		}
 		return writeReport(runs, missed, *file, *asHTML)
 	}
-	// Of a host that has an entry in teams, only those teams' runs are wanted.
+	// If a host has an entry in teams, only the runs of those teams are included.
 	across := func(ctx context.Context, all []*supervisor.Client, names []string, teams map[string][]string) error {
 		q, _ := query(ctx, nil, nil)
 		q.Names = names

@@ -46,7 +46,7 @@ func openServedHub(store *string) (*hubserver.Hub, error) {
 	given, _ := os.Stat(*store)
 	embedded, _ := os.Stat(dir.HubStore())
 	if path, _ := filepath.Abs(*store); path == dir.HubStore() || os.SameFile(given, embedded) {
-		return nil, hint.With(errors.New(*store+" is the embedded hub's, which the supervisor serves"),
+		return nil, hint.With(errors.New(*store+" is the embedded hub's database, which the supervisor serves"),
 			"name another file with --store")
 	}
 	return hubserver.Open(*store)
@@ -92,10 +92,12 @@ func hubServeCommand(store *string) *cobra.Command {
 		if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
 			render.Say("the hub speaks plain HTTP: beyond a network that you trust, put it behind a TLS proxy")
 		}
-		if some, err := h.HasAccounts(ctx); err == nil && !some {
+		hasAccounts, err := h.HasAccounts(ctx)
+		if err == nil && !hasAccounts {
 			render.Say("nobody can log in yet; make an owner with: belay hub add-owner --store %s --email ADDRESS", *store)
 		}
-		if url := "http://" + l.Addr().String(); !*asJSON {
+		url := "http://" + l.Addr().String()
+		if !*asJSON {
 			fmt.Println(url)
 		} else if err := render.JSON(map[string]string{"url": url, "store": *store}); err != nil {
 			return err

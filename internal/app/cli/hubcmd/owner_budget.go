@@ -45,14 +45,14 @@ func enforceBudget(ctx context.Context, c *supervisor.Client, name string, field
 	}
 	switch e := st.Policy; {
 	case e.Error != "":
-		return hint.With(fmt.Errorf("the budget is saved, but not in force for %s: %s", name, e.Error),
-			"mend that, and see belay policy apply %s", name)
+		return hint.With(fmt.Errorf("the budget is saved, but not applied to %s: %s", name, e.Error),
+			"fix that, then see belay policy apply %s", name)
 	case !slices.ContainsFunc(e.Wider, named):
 		return nil
 	case slices.ContainsFunc(e.Wider, func(c policies.Change) bool { return !named(c) }):
 		return hint.With(fmt.Errorf(
-			"the budget is saved, but not in force for %s, whose policy has become wider in other ways too", name),
-			"see them with belay policy apply %s", name)
+			"the budget is saved, but not applied to %s, whose policy also grants other new access", name),
+			"review it with belay policy apply %s", name)
 	}
 	_, err = c.Review(ctx, supervisor.Target{Name: name, Generation: st.Generation}, supervisor.Acceptance(st.Policy.ID))
 	return err

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/hub/owner"
 )
 
-// A display prints what a hub has said, which only ever reaches the terminal scrubbed.
+// A display prints what a hub has said. It scrubs all text before that reaches the terminal.
 type display struct {
 	table  render.Table
 	agents func() map[string]string
@@ -28,7 +28,7 @@ func (d *display) row(cells ...any) {
 	fmt.Fprintln(d.table, strings.Join(texts, "\t"))
 }
 
-// quote prints a text behind a bar, so that none of its lines can pass for belay's own.
+// quote prints a text behind a bar, so that none of its lines can pass for belay's own output.
 func (d *display) quote(text string) {
 	for line := range strings.SplitSeq(scrub.Text(text), "\n") {
 		fmt.Fprintln(d.table, "  |", strings.ReplaceAll(line, "\t", "    "))

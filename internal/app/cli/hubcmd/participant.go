@@ -21,7 +21,8 @@ func Participant() *cobra.Command {
 		DisableFlagParsing: true,
 		Example:            "  belay participant --help",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if code := Participate(cmd.CommandPath(), args); code != 0 {
+			code := Participate(cmd.CommandPath(), args)
+			if code != 0 {
 				return exit.Error{Code: code}
 			}
 			return nil

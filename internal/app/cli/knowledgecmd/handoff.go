@@ -93,7 +93,8 @@ func writeHandoffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if known, err := c.Status(ctx, supervisor.Target{Name: args[0]}); err == nil {
+		known, err := c.Status(ctx, supervisor.Target{Name: args[0]})
+		if err == nil {
 			o.Session = cmp.Or(o.Session, known.Agents[0].SessionID)
 		}
 		h, err := o.Write(ctx, dir.Agent(args[0]), c.Memory)

@@ -83,51 +83,55 @@ func Down() *cobra.Command {
 		}
 		reconciler.Stop(ctx, changes, *grace, "")
 		reconciler.RemoveWorktrees(ctx, changes)
-		return cmp.Or(reconciler.UnshareHub(ctx, changes),
-			reportChanges(reconciler, changes, *asJSON, "did not go down cleanly"))
+		unshareErr := reconciler.UnshareHub(ctx, changes)
+		stopErr := reportChanges(reconciler, changes, *asJSON, "did not go down cleanly")
+		return cmp.Or(unshareErr, stopErr)
 	})
 	return cmd
 }
 
+// stepDone says, for each step, what has become of the agent.
+var stepDone = map[supervisor.Step]string{
+	supervisor.Keep:    "kept",
+	supervisor.Start:   "started",
+	supervisor.Update:  "updated",
+	supervisor.Replace: "replaced",
+	team.Stop:          "down",
+}
+
 // sayChange reports a change that has been made, or has failed.
-func sayChange(m *team.Change) {
+func sayChange(change *team.Change) {
 	switch {
-	case m.Err != nil:
-		f, _ := errors.AsType[exit.Error](m.Err)
-		exit.Error{Err: fmt.Errorf("%s: %w", m.Name, m.Err), Quoted: f.Quoted}.Report(os.Stderr)
-	case m.Kept != "":
-		render.Say("%s: kept %s: %s", m.Name, m.Worktree, m.Kept)
-	case m.Worktree != "":
-		render.Say("%s: removed %s; its branch stays", m.Name, m.Worktree)
+	case change.Err != nil:
+		f, _ := errors.AsType[exit.Error](change.Err)
+		exit.Error{Err: fmt.Errorf("%s: %w", change.Name, change.Err), Quoted: f.Quoted}.Report(os.Stderr)
+	case change.Kept != "":
+		render.Say("%s: kept %s: %s", change.Name, change.Worktree, change.Kept)
+	case change.Worktree != "":
+		render.Say("%s: removed %s; its branch stays", change.Name, change.Worktree)
 	default:
-		done := map[supervisor.Step]string{
-			supervisor.Keep:    "kept",
-			supervisor.Start:   "started",
-			supervisor.Update:  "updated",
-			supervisor.Replace: "replaced",
-			team.Stop:          "down",
-		}[m.Step]
-		if len(m.Why) > 0 {
-			done += " (" + scrub.Line(strings.Join(m.Why, ", "), 400) + ")"
+		done := stepDone[change.Step]
+		if len(change.Why) > 0 {
+			done += " (" + scrub.Line(strings.Join(change.Why, ", "), 400) + ")"
 		}
-		if m.Host != "" {
-			done += " on " + m.Host
+		if change.Host != "" {
+			done += " on " + change.Host
 		}
-		render.Say("%s: %s; generation %d is %s", m.Name, done, m.Status.Generation, feed.Describe(*m.Status))
-		render.WarnRun(*m.Status)
+		render.Say("%s: %s; generation %d is %s", change.Name, done, change.Status.Generation, feed.Describe(*change.Status))
+		render.WarnRun(*change.Status)
 	}
 }
 
 // printPlan shows what would be done.
 func printPlan(changes []*team.Change) error {
 	w := render.NewTable()
-	for _, m := range changes {
-		if m.Err != nil {
+	for _, change := range changes {
+		if change.Err != nil {
 			continue
 		}
-		fmt.Fprintf(w, "%s\t%s", m.Step, m.Name)
-		if len(m.Why) > 0 {
-			fmt.Fprintf(w, "\t%s", scrub.Line(strings.Join(m.Why, ", "), 400))
+		fmt.Fprintf(w, "%s\t%s", change.Step, change.Name)
+		if len(change.Why) > 0 {
+			fmt.Fprintf(w, "\t%s", scrub.Line(strings.Join(change.Why, ", "), 400))
 		}
 		fmt.Fprintln(w)
 	}
@@ -143,10 +147,10 @@ func reportChanges(reconciler *team.Reconciler, changes []*team.Change, asJSON b
 	}
 	rows := []row{}
 	failed := 0
-	for _, m := range changes {
-		r := row{Change: m, Hint: hint.Of(m.Err)}
-		if m.Err != nil {
-			r.Error = m.Err.Error()
+	for _, change := range changes {
+		r := row{Change: change, Hint: hint.Of(change.Err)}
+		if change.Err != nil {
+			r.Error = change.Err.Error()
 			failed++
 		}
 		rows = append(rows, r)

@@ -90,11 +90,11 @@ func (u upFlags) plan(ctx context.Context, reconciler *team.Reconciler) ([]*team
 		return nil, err
 	}
 	var refused bool
-	for _, m := range changes {
-		exit.Error{Err: m.Err}.Report(os.Stderr)
-		refused = refused || m.Err != nil
-		for _, change := range m.Wider {
-			render.Say("%s: wider: %s", m.Name, scrub.Line(change.String(), 400))
+	for _, change := range changes {
+		exit.Error{Err: change.Err}.Report(os.Stderr)
+		refused = refused || change.Err != nil
+		for _, grant := range change.Wider {
+			render.Say("%s: grants more access: %s", change.Name, scrub.Line(grant.String(), 400))
 		}
 	}
 	if u.dryRun && !u.asJSON {
