@@ -4,205 +4,205 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"net"
-	"net/http"
 	"os"
-	"sync"
+	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/base/filewatch"
+	"github.com/belay/belay/internal/agent/briefing"
 	"github.com/belay/belay/internal/base/flock"
-	"github.com/belay/belay/internal/base/httplimit"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/base/reserve"
 	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/daemon/lease"
-	"github.com/belay/belay/internal/hub/hubserver"
+	"github.com/belay/belay/internal/daemon/lifetime"
+	"github.com/belay/belay/internal/daemon/notify"
+	"github.com/belay/belay/internal/daemon/panes"
+	"github.com/belay/belay/internal/daemon/policywatch"
+	"github.com/belay/belay/internal/daemon/receipt"
+	"github.com/belay/belay/internal/daemon/retention"
+	"github.com/belay/belay/internal/daemon/runner"
+	"github.com/belay/belay/internal/daemon/runs"
+	"github.com/belay/belay/internal/daemon/watchdog"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
 const (
-	// linger is how long a supervisor stays with nothing to do.
-	linger = 30 * time.Second
-	// greetingTime is how long a brief one waits for whoever started it.
+	// greetingTime is how long a new supervisor waits for whoever started it.
 	greetingTime = 5 * time.Second
 	// takeoverTimeout is how long the previous supervisor may take to exit.
 	takeoverTimeout = time.Minute
 )
 
+// A server holds the parts of a supervisor. It has no state of its own, and does not change once it accepts calls.
 type server struct {
 	dir        statedir.Dir
 	executable string
 	self       proc.ID
-	hub        *hubserver.Hub
-	hubErr     error
-	substrates substrates
-	files      filewatch.Files
-	leases     lease.Table
-	// alerting has an entry for each alert that is being delivered.
-	alerting chan struct{}
 
-	// ctx ends when the server exits, and tasks are what it then waits for.
-	ctx   context.Context
-	exit  context.CancelFunc
-	tasks sync.WaitGroup
-	// recovered is closed once the runs that were found dead have been finished.
-	recovered chan struct{}
-	// greeted releases the hold for whoever started the server.
+	life     *lifetime.Lifetime
+	runs     *runs.Registry
+	runner   *runner.Runner
+	panes    *panes.Panes
+	hub      *embeddedHub
+	receipts *receipt.Signer
+	policies *policywatch.Watcher
+	pruner   *retention.Pruner
+	leases   *lease.Table
+	queries  queries
+	input    input
+
+	// greeted releases the keep-alive for whoever started the supervisor.
 	greeted func()
-
-	// singletons is held, after an agent's changing and before mu, while one is launched.
-	singletons sync.Mutex
-
-	// mu guards the rest, and every agent and tracked.
-	mu     sync.Mutex
-	agents map[string]*agent
-	news   news
-	// holds counts the clients, live runs, due restarts and pending ends that keep the server up.
-	holds int
-	// brief means that it exits as soon as there is no hold, rather than after linger.
-	brief bool
-	idle  *time.Timer
-	// shuttingDown refuses new runs, and closing new clients.
-	shuttingDown, closing bool
+	// recovered is closed once the runs that were found dead have been finished.
+	recovered <-chan struct{}
 }
 
-// Serve is the supervisor of a state directory. It returns when it has been
-// idle for a while, or at once with brief unless it has had a background agent;
-// after a shutdown; or when ctx is done, which leaves agents running. The
-// calling executable must be belay's, since keepers are started from it.
-func Serve(ctx context.Context, stateDir string, brief bool) (err error) {
-	s := &server{dir: statedir.Dir(stateDir), brief: brief, agents: map[string]*agent{}, recovered: make(chan struct{})}
-	s.alerting, s.news.raise = make(chan struct{}, maxAlerts), s.raise
-	s.leases.Path, s.leases.Live = s.dir.Leases(), s.isLive
-	s.ctx, s.exit = context.WithCancel(ctx)
-	defer s.exit()
-	lock, err := s.takeLock()
+// Serve is the supervisor of a state directory. It returns when it has been idle for a while, after a shutdown, or when
+// ctx is done, which leaves agents running. With exitWhenIdle it does not linger, unless it has had a background agent.
+// The calling executable must be belay, since keepers are started from it.
+func Serve(ctx context.Context, stateDir string, exitWhenIdle bool) error {
+	dir := statedir.Dir(stateDir)
+	life := lifetime.New(ctx, exitWhenIdle)
+	defer life.Exit()
+	lock, err := takeLock(ctx, dir)
 	if lock == nil {
 		return err
 	}
 	defer lock.Close()
-	if s.self, err = proc.Self(); err != nil {
-		return err
-	}
-	if s.executable, err = os.Executable(); err != nil {
-		return err
-	}
-	s.substrates = substrates{dir: s.dir, executable: s.executable}
-	defer s.files.Close()
-	defer s.serveHub()()
-	reserve.Keep(stateDir)
-	s.idle = time.AfterFunc(linger, s.exitIfIdle)
-	s.greeted = s.hold()
-	time.AfterFunc(greetingTime, s.greeted)
-	if err := s.recover(); err != nil {
-		return fmt.Errorf("cannot read the state directory: %w", err)
-	}
-	l, err := unixsock.Listen(s.dir.Socket())
+	self, err := proc.Self()
 	if err != nil {
 		return err
 	}
-	s.tasks.Go(func() { s.accept(l) })
-	s.tasks.Go(s.watchKeepers)
-	s.tasks.Go(s.keepPruning)
-	s.tasks.Go(s.pruneHandoffs)
-	if !s.keepsDirectory(lock) {
+	executable, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	s := newServer(dir, executable, self, life)
+	defer s.policies.Close()
+	stopHub := s.hub.serve(dir)
+	defer stopHub()
+	reserve.Keep(stateDir)
+	s.greeted = life.KeepAlive()
+	time.AfterFunc(greetingTime, s.greeted)
+	s.recovered, err = s.runner.Recover()
+	if err != nil {
+		return fmt.Errorf("cannot read the state directory: %w", err)
+	}
+	listener, err := unixsock.Listen(dir.Socket())
+	if err != nil {
+		return err
+	}
+	life.Go(func() { s.accept(listener) })
+	life.Go(func() { watchdog.Watch(life, s.runs) })
+	life.Go(s.pruneRuns)
+	life.Go(s.pruneHandoffs)
+	if !s.watchStateDir(lock) {
 		return s.abandon()
 	}
-	s.close(l)
+	s.close(listener)
 	return nil
 }
 
+// newServer puts the parts together. It starts none of them.
+func newServer(dir statedir.Dir, executable string, self proc.ID, life *lifetime.Lifetime) *server {
+	s := &server{dir: dir, executable: executable, self: self, life: life, hub: &embeddedHub{}}
+	s.runs = runs.NewRegistry(life)
+	notify.Subscribe(dir, life, s.runs)
+	s.panes = panes.New(dir, executable)
+	s.receipts = &receipt.Signer{Life: life, Runs: s.runs}
+	s.policies = &policywatch.Watcher{Dir: dir, Receipts: s.receipts}
+	s.pruner = &retention.Pruner{Dir: dir, Runs: s.runs, Receipts: s.receipts}
+	s.leases = &lease.Table{Path: dir.Leases(), Live: s.holderIsLive}
+	s.queries = queries{self: self, life: life, runs: s.runs, panes: s.panes, receipts: s.receipts}
+	s.input = input{life: life, runs: s.runs}
+	s.runner = &runner.Runner{
+		Dir:        dir,
+		Executable: executable,
+		Life:       life,
+		Runs:       s.runs,
+		Panes:      s.panes,
+		Hub:        s.hub,
+		Receipts:   s.receipts,
+		Policies:   s.policies,
+		Pruner:     s.pruner,
+	}
+	return s
+}
+
+// holderIsLive is true until a run's last process has gone, so that a lease never passes on while its holder can act.
+func (s *server) holderIsLive(h api.Holder) bool {
+	r := s.runs.Current(h.Name)
+	if r == nil {
+		return false
+	}
+	state := r.State()
+	return state.Facts.RunID == h.RunID && !state.CleanedUp()
+}
+
 // takeLock returns nil and no error if another supervisor is serving.
-func (s *server) takeLock() (*os.File, error) {
-	for deadline := time.Now().Add(takeoverTimeout); ; time.Sleep(2 * time.Millisecond) {
-		lock, err := flock.Try(s.dir.Lock())
+func takeLock(ctx context.Context, dir statedir.Dir) (*os.File, error) {
+	deadline := time.Now().Add(takeoverTimeout)
+	for {
+		lock, err := flock.Try(dir.Lock())
 		if !errors.Is(err, flock.ErrHeld) || time.Now().After(deadline) {
 			return lock, err
 		}
-		if c, err := unixsock.Dial(s.ctx, s.dir.Socket()); err == nil {
-			return nil, c.Close()
+		other, err := unixsock.Dial(ctx, dir.Socket())
+		if err == nil {
+			return nil, other.Close()
 		}
+		time.Sleep(2 * time.Millisecond)
 	}
 }
 
-// serveHub starts the embedded hub. Without one the supervisor still runs, since
-// it must be able to stop agents and to end their sessions on other hubs.
-func (s *server) serveHub() (stop func()) {
-	var l net.Listener
-	if s.hub, s.hubErr = hubserver.Open(s.dir.HubStore()); s.hubErr != nil {
-		log.Print(s.hubErr)
-		return func() {}
-	}
-	if l, s.hubErr = unixsock.Listen(s.dir.HubSocket()); s.hubErr != nil {
-		log.Print(s.hubErr)
-		return func() { _ = s.hub.Close() }
-	}
-	server := &http.Server{Handler: s.hub, ReadHeaderTimeout: 10 * time.Second}
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		_ = httplimit.Serve(server, l)
-	}()
-	return func() {
-		_ = server.Close()
-		<-served
-		_ = s.hub.Close()
-	}
-}
-
-func (s *server) accept(l net.Listener) {
+func (s *server) accept(listener net.Listener) {
 	for {
-		c, err := l.Accept()
+		socket, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil {
-			log.Print(err)
+		}
+		if err != nil {
+			slog.Error("cannot accept a connection", "err", err)
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		s.tasks.Go(func() { s.servePeer(c) })
+		pid, _ := unixsock.Peer(socket)
+		s.life.Go(func() { s.serveConn(socket, pid) })
 	}
 }
 
-// close ends the substrates' servers too, if no run needs them.
-func (s *server) close(l net.Listener) {
-	s.mu.Lock()
-	s.closing = true
-	live := false
-	for _, a := range s.agents {
-		live = live || a.run != nil && !a.run.settled
-	}
-	s.mu.Unlock()
-	_ = l.Close()
-	s.tasks.Wait()
-	if !live {
-		s.substrates.shutdown()
-		_ = os.Remove(s.dir.ShutdownMark())
+func (s *server) pruneRuns() {
+	select {
+	case <-s.recovered:
+		s.pruner.PruneHourly(s.life.Context())
+	case <-s.life.Context().Done():
 	}
 }
 
-// hold keeps the server up until release is called. The caller holds mu, and release takes it.
-func (s *server) hold() (release func()) {
-	s.holds++
-	return sync.OnceFunc(func() {
-		s.mu.Lock()
-		s.holds--
-		s.idle.Reset(linger)
-		brief := s.brief
-		s.mu.Unlock()
-		if brief {
-			s.exitIfIdle()
+// pruneHandoffs deletes old handoffs now, and then every hour.
+func (s *server) pruneHandoffs() {
+	for {
+		if _, err := briefing.Handoffs(s.dir.Handoffs()).Prune(); err != nil {
+			slog.Error("cannot prune the handoffs", "err", err)
 		}
-	})
+		if !wait.Sleep(s.life.Context(), time.Hour) {
+			return
+		}
+	}
 }
 
-func (s *server) exitIfIdle() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.holds == 0 {
-		s.closing = true
-		s.exit()
+// close waits for every task. It then ends belay's own pane servers too, if no run needs them.
+func (s *server) close(listener net.Listener) {
+	s.life.Close()
+	_ = listener.Close()
+	s.life.Wait()
+	if slices.ContainsFunc(s.runs.States(), func(state runs.State) bool { return !state.CleanedUp() }) {
+		return
 	}
+	s.panes.Shutdown()
+	_ = os.Remove(s.dir.ShutdownMark())
 }

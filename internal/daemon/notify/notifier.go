@@ -1,0 +1,143 @@
+package notify
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/daemon/lifetime"
+	"github.com/belay/belay/internal/daemon/runs"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+const (
+	// alertDelay is how long a run must stay as it is, so that a dialog which is answered at once raises nothing.
+	alertDelay = time.Second
+	// maxDeliveries is how many alerts are delivered at a time.
+	maxDeliveries = 8
+)
+
+// A notifier raises the alerts of a supervisor's runs.
+// A run has at most one under way, so a slow webhook holds up nothing and queues nothing.
+type notifier struct {
+	dir  statedir.Dir
+	life *lifetime.Lifetime
+	runs *runs.Registry
+	// deliveries has an entry for each alert that is being delivered.
+	deliveries chan struct{}
+
+	mu sync.Mutex
+	// raised is when each run entered the last state that called for an alert.
+	raised   map[*runs.Run]time.Time
+	underWay map[*runs.Run]bool
+}
+
+// Subscribe raises an alert, by the settings in dir, whenever a run of the registry calls for one.
+func Subscribe(dir statedir.Dir, life *lifetime.Lifetime, registry *runs.Registry) {
+	n := &notifier{
+		dir:        dir,
+		life:       life,
+		runs:       registry,
+		deliveries: make(chan struct{}, maxDeliveries),
+		raised:     map[*runs.Run]time.Time{},
+		underWay:   map[*runs.Run]bool{},
+	}
+	registry.Subscribe(n.changed)
+}
+
+// changed starts on the alert that a state calls for. The registry never calls it twice at once for one run.
+func (n *notifier) changed(state runs.State) {
+	r := state.Run
+	if state.Superseded {
+		n.forget(r)
+		return
+	}
+	st := state.Status()
+	kind := Of(st)
+	if kind == "" || !n.noteRaised(r, st.Since) {
+		return
+	}
+	// The end of a foreground run is told by its exit code.
+	if kind == Stopped && state.Foreground() {
+		return
+	}
+	alert := New(st)
+	settings, err := Load(n.dir)
+	if err != nil {
+		slog.Error("cannot read the notification settings", "err", err)
+	}
+	sent, _ := os.ReadFile(r.Dir.Alerted())
+	if !settings.Wants(alert) || string(sent) == alert.ID {
+		return
+	}
+	n.setUnderWay(r, true)
+	release := n.life.KeepAlive()
+	n.life.Go(func() {
+		defer release()
+		n.raise(r, settings, alert)
+		n.setUnderWay(r, false)
+		r.Announce() // the run may call for another alert by now
+	})
+}
+
+// noteRaised returns false if the run has an alert under way, or has had one for the state that began at since.
+func (n *notifier) noteRaised(r *runs.Run, since time.Time) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.underWay[r] || n.raised[r].Equal(since) {
+		return false
+	}
+	n.raised[r] = since
+	return true
+}
+
+func (n *notifier) forget(r *runs.Run) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.raised, r)
+}
+
+func (n *notifier) setUnderWay(r *runs.Run, underWay bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if underWay {
+		n.underWay[r] = true
+	} else {
+		delete(n.underWay, r)
+	}
+}
+
+// raise delivers an alert if it still holds after alertDelay. It marks the alert as sent only after the attempt,
+// so that one which a kill cuts short is left to the next supervisor.
+func (n *notifier) raise(r *runs.Run, settings Settings, alert Alert) {
+	ctx := n.life.Context()
+	wait.Sleep(ctx, alertDelay)
+	// An operator's restart claims the name while it starts the next run.
+	release := n.runs.Claim(r.Name())
+	state := r.State()
+	release()
+	st := state.Status()
+	if alert.Event == Failed && Of(st) != Failed {
+		n.forget(r) // a retry worked, and the same stretch of work may meet another failure
+		return
+	}
+	if !state.Superseded && st.Since.Equal(alert.Time) && !n.runs.ShuttingDown() {
+		select {
+		case n.deliveries <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		err := settings.Deliver(context.WithoutCancel(ctx), alert)
+		<-n.deliveries
+		if err != nil {
+			slog.Error("cannot notify", "alert", alert.Text, "err", err)
+			failure := Failure{Time: time.Now().UTC(), Text: alert.Text, Error: err.Error()}
+			_ = atomicfile.WriteJSON(n.dir.NotifyFailure(), failure)
+		}
+	}
+	_ = os.WriteFile(r.Dir.Alerted(), []byte(alert.ID), 0o600)
+}

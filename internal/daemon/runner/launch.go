@@ -1,0 +1,184 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/daemon/panes"
+	"github.com/belay/belay/internal/daemon/receipt"
+	"github.com/belay/belay/internal/daemon/runs"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/sign"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
+)
+
+// launch gives an agent whose name is claimed the run that follows last, and returns once the pane is on record.
+// If the pane cannot be opened, the run is returned all the same, and ends as failed.
+func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) (*runs.Run, error) {
+	if q.recipe.Origin.Singleton != "" {
+		rn.singletons.Lock()
+		defer rn.singletons.Unlock()
+	}
+	if existing, err := q.findEquivalent(rn.Runs.States()); existing != nil || err != nil {
+		return existing, err
+	}
+	if err := q.separateSettings(agent); err != nil {
+		return nil, err
+	}
+	if err := rn.checkRequest(&q); err != nil {
+		return nil, err
+	}
+	if err := rn.Runs.Reserve(agent.Name(), q.recipe); err != nil {
+		return nil, err
+	}
+	dir := agent.Run(1)
+	if last != nil {
+		dir = agent.Run(last.Dir.Generation() + 1)
+	}
+	journal, err := rn.create(dir, q)
+	if err != nil {
+		rn.Runs.Unreserve(agent.Name())
+		err = fmt.Errorf("cannot create a run of %s: %w", q.recipe.Name, err)
+		return nil, errors.Join(err, rn.discard(dir, last == nil))
+	}
+	defer journal.Close()
+	admission, err := rn.Runs.Admit(dir, q.recipe, journal.Facts())
+	if err != nil {
+		return nil, errors.Join(err, rn.discard(dir, last == nil))
+	}
+
+	r := admission.Run
+	if err := rn.openPane(journal, r, q.client); err != nil {
+		journal.Note(run.Ended{
+			Reason: lifecycle.LaunchFailed, Error: err.Error(), Hint: hint.Of(err), Transient: true, TreeGone: true,
+		})
+	}
+	r.Launched(journal.Facts())
+	go func() {
+		defer admission.Done()
+		rn.track(r, admission.Release)
+	}()
+	return r, nil
+}
+
+// discard deletes a run that never got a pane, and with a first run the whole agent.
+func (rn *Runner) discard(dir statedir.Run, first bool) error {
+	rn.endWrites(dir)
+	if first {
+		return dir.Agent().Remove()
+	}
+	return os.RemoveAll(string(dir))
+}
+
+// create writes a run's folder up to its first event, and returns with the run's lock held.
+func (rn *Runner) create(dir statedir.Run, q launchRequest) (*runlog.Journal, error) {
+	agent := dir.Agent()
+	ledger := trust.Of(rn.Dir)
+	err := errors.Join(ledger.Upgrade(), os.MkdirAll(string(dir), 0o700), os.MkdirAll(agent.Home(), 0o700))
+	if err != nil {
+		return nil, err
+	}
+	if err := ledger.Begin(dir, q.recipe.View.Write, time.Now()); err != nil {
+		return nil, err
+	}
+	if q.recipe.Identity == "" {
+		if err := rn.Hub.Enrol(rn.Life.Context(), agent); err != nil {
+			return nil, err
+		}
+	}
+	if err := atomicfile.WriteJSON(dir.Recipe(), q.recipe); err != nil {
+		return nil, err
+	}
+	if q.secrets != nil {
+		if err := atomicfile.WriteJSON(agent.Secrets(), q.secrets); err != nil {
+			return nil, err
+		}
+	}
+	created, err := rn.firstEvent(dir, q)
+	if err != nil {
+		return nil, err
+	}
+	journal, err := runlog.Open(rn.Life.Context(), dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := journal.Record(created); err != nil {
+		return nil, errors.Join(err, journal.Close())
+	}
+	return journal, nil
+}
+
+// firstEvent completes a request's first event, with all that a receipt will need.
+// It fails if the run's signing key cannot be had.
+func (rn *Runner) firstEvent(dir statedir.Run, q launchRequest) (run.Created, error) {
+	e, recipe := q.created, q.recipe
+	digest, err := nolink.Sum(dir.Recipe(), receipt.MaxDocument)
+	if err != nil {
+		return e, err
+	}
+	if _, err := sign.Choose(recipe.SigningKey, rn.Dir.SigningKey()); err != nil {
+		return e, err
+	}
+	e.Host, _ = os.Hostname()
+	e.Recipe = digest.SHA256
+	e.Program = receipt.SumProgram(rn.Dir, recipe.Program)
+	e.Name = dir.Agent().Name()
+	e.Generation = dir.Generation()
+	e.Executable = rn.Executable
+	e.Harness = recipe.Harness.Name
+	e.Dir = recipe.View.Dir
+	e.Role = recipe.Seat.Role
+	e.Team = recipe.Origin.Team
+	e.Manager = recipe.Origin.Manager
+	e.PaneID = fmt.Sprintf("%s-%d-%s", e.Name, e.Generation, strings.ToLower(rand.Text()[:6]))
+	return e, nil
+}
+
+// openPane starts the keeper, which waits for the journal's lock. client is nil for a background run.
+func (rn *Runner) openPane(journal *runlog.Journal, r *runs.Run, client *rpc.Conn) (err error) {
+	ctx, cancel := context.WithTimeout(rn.Life.Context(), panes.Timeout)
+	defer cancel()
+	defer proc.TrimSoon()
+	request := adapters.Spec{
+		ID:    journal.Facts().Created.PaneID,
+		Title: r.Name(),
+		Argv:  []string{rn.Executable, api.KeeperCommand, string(r.Dir)},
+	}
+	on := r.Recipe.Substrate
+	var opened run.Opened
+	if on.Name == spec.Plain {
+		opened.Pane, err = api.OpenPlain.Call(ctx, client, request)
+	} else {
+		opened.Pane, err = rn.Panes.Open(ctx, on, request)
+	}
+	if err != nil {
+		return err
+	}
+	opened.Process, err = proc.Find(opened.Pane.PID)
+	if err == nil && opened.Pane.ServerPID != 0 {
+		opened.Server, err = proc.Find(opened.Pane.ServerPID)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot find the pane that was opened: %w", err)
+	}
+	if client != nil && on.Name != spec.Plain {
+		_, _ = api.Show.Call(ctx, client, api.Location{Target: r.Target(), Substrate: on, Pane: opened.Pane})
+	}
+	return journal.Record(opened)
+}

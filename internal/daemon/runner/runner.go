@@ -1,0 +1,66 @@
+// Package runner moves runs through their phases: it launches them, finishes those whose keeper has gone,
+// restarts, stops and removes them, and takes them over from an earlier supervisor.
+//
+// It keeps nothing that is not also on disk, so another supervisor can take over at any moment.
+package runner
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/daemon/lifetime"
+	"github.com/belay/belay/internal/daemon/policywatch"
+	"github.com/belay/belay/internal/daemon/receipt"
+	"github.com/belay/belay/internal/daemon/retention"
+	"github.com/belay/belay/internal/daemon/runs"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+// ReapTimeout bounds the wait for a process that is stuck in the kernel.
+const ReapTimeout = 30 * time.Second
+
+// A Runner is safe for concurrent use once its exported fields are set.
+type Runner struct {
+	Dir statedir.Dir
+	// Executable is the belay that keepers are started from.
+	Executable string
+	Life       *lifetime.Lifetime
+	Runs       *runs.Registry
+	Panes      Panes
+	Hub        Hub
+	Receipts   *receipt.Signer
+	Policies   *policywatch.Watcher
+	Pruner     *retention.Pruner
+
+	// delegating is held for a manager's run while it starts an agent. It is taken before the claim on the name.
+	delegating runs.Locks[*runs.Run]
+	// singletons is held while a singleton is launched. It is taken after the claim on the name.
+	singletons  sync.Mutex
+	pendingEnds pendingEnds
+}
+
+// Panes is what a Runner needs of the terminal back ends. Package panes implements it.
+type Panes interface {
+	Probe(ctx context.Context, on spec.Substrate) (adapters.Info, error)
+	Open(ctx context.Context, on spec.Substrate, request adapters.Spec) (adapters.Pane, error)
+	Follow(ctx context.Context, r *runs.Run, pane adapters.Pane)
+	Read(ctx context.Context, r *runs.Run) (api.Sight, error)
+	Close(ctx context.Context, on spec.Substrate, pane adapters.Pane) error
+	RememberServer(server proc.ID)
+}
+
+// Hub is what a Runner needs of the embedded hub.
+type Hub interface {
+	// Err says why the hub is not being served, or is nil.
+	Err() error
+	// Enrol gives an agent an identity, unless it has one.
+	Enrol(ctx context.Context, agent statedir.Agent) error
+	// Remembers reports whether an agent of this name could read a memory that others cannot.
+	Remembers(ctx context.Context, name string) (bool, error)
+	EraseMemory(ctx context.Context, name string) error
+}
