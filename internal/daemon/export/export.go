@@ -61,7 +61,9 @@ func (f Folder) Write(from statedir.Dir, runs []evidence.Evidence, outcomes []Ou
 	w := &writer{root, map[string]nolink.Digest{}}
 	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
 	var page bytes.Buffer
-	err = errors.Join(w.text(junitFile, junit(runs, outcomes)), report.HTML(&page, runs, untold(runs, outcomes)...), w.text(reportFile, page.Bytes()))
+	err = w.text(junitFile, junit(runs, outcomes))
+	err = errors.Join(err, report.HTML(&page, runs, otherFailures(runs, outcomes)...))
+	err = errors.Join(err, w.text(reportFile, page.Bytes()))
 	for _, e := range runs {
 		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
 		m.Runs = append(m.Runs, l)
@@ -71,10 +73,12 @@ func (f Folder) Write(from statedir.Dir, runs []evidence.Evidence, outcomes []Ou
 	return errors.Join(err, signErr, w.text(manifestFile, text))
 }
 
-// untold are the command's failures of which no run's evidence has a word.
-func untold(runs []evidence.Evidence, outcomes []Outcome) (problems []report.Problem) {
+// otherFailures returns the command's failures for agents whose evidence lists no problem.
+func otherFailures(runs []evidence.Evidence, outcomes []Outcome) (problems []report.Problem) {
 	for _, o := range outcomes {
-		told := slices.ContainsFunc(runs, func(e evidence.Evidence) bool { return e.Status.Name == o.Agent && len(e.Problems) > 0 })
+		told := slices.ContainsFunc(runs, func(e evidence.Evidence) bool {
+			return e.Status.Name == o.Agent && len(e.Problems) > 0
+		})
 		if o.Failure != "" && !told {
 			problems = append(problems, report.Problem{Who: o.Agent, Text: scrub.Line(o.Failure, 400)})
 		}
@@ -88,7 +92,8 @@ func (w *writer) run(to string, dir statedir.Run) (err error) {
 		return filepath.Join(to, name)
 	}
 	file := func(path string, limit int64) {
-		err = errors.Join(err, w.add(place(path), func(f io.Writer) (nolink.Digest, error) { return nolink.Copy(f, path, limit) }))
+		fill := func(f io.Writer) (nolink.Digest, error) { return nolink.Copy(f, path, limit) }
+		err = errors.Join(err, w.add(place(path), fill))
 	}
 	// The receipts come first, since the trace may grow meanwhile.
 	file(dir.ClosingReceipt(), receipt.MaxDocument)
@@ -98,9 +103,11 @@ func (w *writer) run(to string, dir statedir.Run) (err error) {
 	if receipt.Open(filepath.Join(w.root.Name(), place(dir.ClosingReceipt())), &closing) != nil {
 		closing = evidence.Closing{}
 	}
-	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }))
+	addSegment := func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }
+	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, addSegment))
 	for _, part := range recording.Parts(dir.Recording()) {
-		err = errors.Join(err, w.add(place(part), func(f io.Writer) (nolink.Digest, error) { return recording.Copy(f, part, dir.Keyring()) }))
+		fill := func(f io.Writer) (nolink.Digest, error) { return recording.Copy(f, part, dir.Keyring()) }
+		err = errors.Join(err, w.add(place(part), fill))
 	}
 	for _, a := range closing.Artifacts {
 		if a.Skipped == "" {

@@ -38,10 +38,12 @@ func Prepare(path string) (Folder, error) {
 	}
 	f := Folder(path)
 	var earlier manifest
-	if _ = receipt.Open(filepath.Join(string(f), manifestFile), &earlier); earlier.Kind != manifestKind {
+	_ = receipt.Open(filepath.Join(string(f), manifestFile), &earlier)
+	if earlier.Kind != manifestKind {
 		for _, name := range owned {
 			if _, err := os.Lstat(filepath.Join(string(f), name)); err == nil {
-				return "", hint.With(fmt.Errorf("cannot export to %s: it has a %s that is not of an earlier export", path, name), "name a new or empty directory")
+				err := fmt.Errorf("cannot export to %s: it has a %s that is not of an earlier export", path, name)
+				return "", hint.With(err, "name a new or empty directory")
 			}
 		}
 	}
@@ -52,7 +54,7 @@ func Prepare(path string) (Folder, error) {
 	return f, root.Close()
 }
 
-// open returns the folder without what an export owns. It is made again if an agent has removed it.
+// open opens the folder, and deletes what an export owns in it. It makes the folder again if an agent has removed it.
 func (f Folder) open() (*os.Root, error) {
 	path := string(f)
 	if fspath.Real(path) != path {
@@ -78,7 +80,8 @@ func (f Folder) open() (*os.Root, error) {
 		err = errors.Join(err, root.RemoveAll(name))
 	}
 	// This finds a folder that cannot be written now, and not after the run.
-	if err = errors.Join(err, root.Mkdir(runsDir, 0o777), root.Remove(runsDir)); err != nil {
+	err = errors.Join(err, root.Mkdir(runsDir, 0o777), root.Remove(runsDir))
+	if err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
 	return root, nil
@@ -100,7 +103,8 @@ func (w *writer) add(name string, fill func(io.Writer) (nolink.Digest, error)) e
 		return err
 	}
 	digest, err := fill(f)
-	if err = errors.Join(err, f.Close()); errors.Is(err, fs.ErrNotExist) {
+	err = errors.Join(err, f.Close())
+	if errors.Is(err, fs.ErrNotExist) {
 		return w.root.Remove(name)
 	}
 	w.files[name] = digest

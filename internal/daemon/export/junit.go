@@ -56,16 +56,21 @@ func junit(runs []evidence.Evidence, outcomes []Outcome) []byte {
 	caseOf := func(agent string) *testCase {
 		i := slices.IndexFunc(s.Cases, func(c testCase) bool { return c.Name == agent })
 		if i < 0 {
-			i, s.Cases = len(s.Cases), append(s.Cases, testCase{Name: agent, Class: "belay", Time: "0.000"})
+			i = len(s.Cases)
+			s.Cases = append(s.Cases, testCase{Name: agent, Class: "belay", Time: "0.000"})
 		}
 		return &s.Cases[i]
 	}
-	seconds, longest := map[string]float64{}, 0.0
+	seconds := map[string]float64{}
+	longest := 0.0
 	for _, e := range runs {
 		st := e.Status
 		c := caseOf(st.Name)
 		seconds[st.Name] += e.Until().Sub(st.StartedAt).Seconds()
-		c.Time, c.Failure, c.Skipped, longest = fmt.Sprintf("%.3f", seconds[st.Name]), nil, nil, max(longest, seconds[st.Name])
+		c.Time = fmt.Sprintf("%.3f", seconds[st.Name])
+		c.Failure = nil
+		c.Skipped = nil
+		longest = max(longest, seconds[st.Name])
 		switch judged := st.Judge(); {
 		case st.LeftOver():
 			c.Skipped = &verdict{Message: e.Outcome()}
@@ -76,7 +81,8 @@ func junit(runs []evidence.Evidence, outcomes []Outcome) []byte {
 		case st.State != lifecycle.Ended:
 			c.Skipped = &verdict{Message: e.Outcome()}
 		}
-		c.Output += fmt.Sprintf("Generation %d: %s\n", st.Generation, strings.Join(slices.Compact(slices.Concat([]string{e.Outcome() + "."}, e.Problems, e.Notes)), "\n"))
+		lines := slices.Compact(slices.Concat([]string{e.Outcome() + "."}, e.Problems, e.Notes))
+		c.Output += fmt.Sprintf("Generation %d: %s\n", st.Generation, strings.Join(lines, "\n"))
 	}
 	for _, o := range outcomes {
 		c := caseOf(o.Agent)
@@ -84,11 +90,13 @@ func junit(runs []evidence.Evidence, outcomes []Outcome) []byte {
 			o.Screen = []string{c.Failure.Text}
 		}
 		if o.Failure != "" {
-			c.Failure, c.Skipped = failure(o.Failure, o.Screen), nil
+			c.Failure = failure(o.Failure, o.Screen)
+			c.Skipped = nil
 		}
 	}
 	for _, c := range s.Cases {
-		if s.Tests++; c.Failure != nil {
+		s.Tests++
+		if c.Failure != nil {
 			s.Failures++
 		} else if c.Skipped != nil {
 			s.Skipped++

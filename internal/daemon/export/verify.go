@@ -27,7 +27,7 @@ const (
 type Verified struct {
 	Runs []receipt.Checked  `json:"runs"`
 	Key  evidence.PublicKey `json:"public_key,omitempty"`
-	// Unsigned are the other things in an export's folder, of which it says nothing.
+	// Unsigned are the other files in an export's folder, which its manifest does not cover.
 	Unsigned []string `json:"unsigned,omitempty"`
 }
 
@@ -37,7 +37,10 @@ func has(path string) bool {
 }
 
 func isExport(path string) bool {
-	return has(filepath.Join(path, manifestFile)) || has(filepath.Join(path, runsDir)) && !has(statedir.Agent(path).Home())
+	if has(filepath.Join(path, manifestFile)) {
+		return true
+	}
+	return has(filepath.Join(path, runsDir)) && !has(statedir.Agent(path).Home())
 }
 
 // Holds reports whether a path looks like an export, or like the folder of a run.
@@ -46,10 +49,11 @@ func Holds(path string) bool {
 	return isExport(path) || has(dir.Recipe()) || has(dir.BootReceipt()) || has(dir.ClosingReceipt())
 }
 
-// Verify checks an export, or the folder of one run, or a zip of either. What is wrong with it is a *receipt.Fault.
+// Verify checks an export, or the folder of one run, or a zip of either. What is wrong with it is a *evidence.Fault.
 func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 	v.Runs = []receipt.Checked{}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
 		return v, err
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
@@ -62,7 +66,8 @@ func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 		f, _ := runlog.Read(dir)
 		live := f.Ended == nil && f.Keeper.Alive()
 		if live && !has(dir.BootReceipt()) {
-			return v, errors.New("cannot verify a run that has no receipt yet: it has not booted, or is ungoverned and has not ended")
+			return v, errors.New("cannot verify a run that has no receipt yet: " +
+				"it has not booted, or is ungoverned and has not ended")
 		}
 		err = v.run(dir, trust, live)
 	default:
@@ -75,7 +80,8 @@ func Verify(path string, trust receipt.Trust) (v Verified, err error) {
 func (v *Verified) run(dir statedir.Run, trust receipt.Trust, live bool) error {
 	checked, err := receipt.Verify(dir, trust, live)
 	if err == nil {
-		v.Runs, v.Key = append(v.Runs, checked), cmp.Or(v.Key, checked.Key)
+		v.Runs = append(v.Runs, checked)
+		v.Key = cmp.Or(v.Key, checked.Key)
 	}
 	return err
 }
@@ -86,7 +92,8 @@ func (v *Verified) folder(path string, trust receipt.Trust) error {
 	at := filepath.Join(path, manifestFile)
 	if err := cmp.Or(receipt.Open(at, &m), trust.Check(at, m.Seal)); err != nil {
 		return err
-	} else if m.Kind != manifestKind {
+	}
+	if m.Kind != manifestKind {
 		return &evidence.Fault{Damage: evidence.Altered, Path: at, Why: "it is not a manifest"}
 	}
 	v.Key = m.PublicKey

@@ -1,4 +1,4 @@
-// Package hubtunnel lends this machine's embedded hub to a team's agents on another host.
+// Package hubtunnel shares this machine's embedded hub with a team's agents on another host.
 //
 // [Start] leaves a detached process, [Serve], for each team and host. That
 // enrols the agents, logs in, and gives the far end ([Guests]) their identities.

@@ -58,7 +58,8 @@ func Guests(h rpc.Handlers, dir statedir.Dir) (connected func(*rpc.Conn)) {
 		}
 		// It is never closed, which would remove the socket of a later link.
 		l, err := unixsock.Listen(filepath.Join(dir.Guests(in.Key), socketName))
-		if <-ready; err == nil {
+		<-ready
+		if err == nil {
 			go accept(l, link)
 		}
 		return none, err
@@ -74,7 +75,11 @@ func (id identity) write(dir, name string) error {
 	if err := spec.CheckName(name); err != nil {
 		return err
 	}
-	return errors.Join(os.MkdirAll(home, 0o700), atomicfile.Write(filepath.Join(home, olimpyx.CredentialFile), id.Credential), atomicfile.Write(filepath.Join(home, olimpyx.ConfigFile), id.Config))
+	return errors.Join(
+		os.MkdirAll(home, 0o700),
+		atomicfile.Write(filepath.Join(home, olimpyx.CredentialFile), id.Credential),
+		atomicfile.Write(filepath.Join(home, olimpyx.ConfigFile), id.Config),
+	)
 }
 
 func accept(l net.Listener, link *rpc.Conn) {

@@ -21,7 +21,7 @@ import (
 	"github.com/belay/belay/internal/store/statedir"
 )
 
-// Command is the argument that makes belay's executable a forward.
+// Command is the argument that makes belay's executable run Serve.
 const Command = "__forward"
 
 const (
@@ -31,7 +31,7 @@ const (
 	afterTether = 20 * time.Second
 )
 
-// A Forward is the way to the hub of State for one team's agents on one host.
+// A Forward is the tunnel by which one team's agents on one host reach the hub of State.
 type Forward struct {
 	State statedir.Dir
 	// Key names the team, on both machines.
@@ -41,8 +41,8 @@ type Forward struct {
 	Tether proc.ID
 }
 
-// verdict is what a forward tells whoever started it.
-type verdict struct{ Error, Hint string }
+// startResult is what the tunnel's process tells whoever started it.
+type startResult struct{ Error, Hint string }
 
 // file holds the identity of the forward's process.
 func (f Forward) file() string {
@@ -50,7 +50,7 @@ func (f Forward) file() string {
 }
 
 // Start returns once the agents can reach the hub. It replaces an earlier forward,
-// since the caller's variables, by which ssh finds its keys, are the newer.
+// since the caller has newer values of the variables by which ssh finds its keys.
 func (f Forward) Start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -66,21 +66,25 @@ func (f Forward) Start(ctx context.Context) error {
 	if err == nil {
 		executable, err = f.State.Install(executable)
 	}
-	if err = errors.Join(err, f.Stop(ctx)); err != nil {
+	err = errors.Join(err, f.Stop(ctx))
+	if err != nil {
 		return err
 	}
-	order, _ := json.Marshal(f)
+	request, _ := json.Marshal(f)
 	cmd := exec.Command(executable, Command)
-	cmd.Dir, cmd.Stdin, cmd.SysProcAttr = "/", bytes.NewReader(order), &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir = "/"
+	cmd.Stdin = bytes.NewReader(request)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	out, err := cmd.StdoutPipe()
-	if proc.SealInherited(); err == nil {
+	proc.SealInherited()
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
-	var v verdict
+	var v startResult
 	if err := json.NewDecoder(out).Decode(&v); err != nil {
 		v.Error = "its forward ended at start"
 	}
@@ -105,20 +109,25 @@ func (f Forward) Stop(ctx context.Context) error {
 
 // Serve is the process that Start starts. hold keeps the hub of a state directory
 // served until its context ends or belay is shut down, and calls served once it is.
-func Serve(ctx context.Context, in io.Reader, out io.WriteCloser, hold func(ctx context.Context, dir statedir.Dir, served func()) error) error {
+func Serve(
+	ctx context.Context, in io.Reader, out io.WriteCloser,
+	hold func(ctx context.Context, dir statedir.Dir, served func()) error,
+) error {
 	var f Forward
 	if err := json.NewDecoder(in).Decode(&f); err != nil {
 		return err
 	}
 	tell := func(err error) {
-		var v verdict
+		var v startResult
 		if err != nil {
-			v = verdict{err.Error(), hint.Of(err)}
+			v = startResult{err.Error(), hint.Of(err)}
 		}
-		_, _ = json.NewEncoder(out).Encode(v), out.Close()
+		_ = json.NewEncoder(out).Encode(v)
+		_ = out.Close()
 	}
 	self, err := proc.Self()
-	if err = errors.Join(err, atomicfile.WriteJSON(f.file(), self)); err != nil {
+	err = errors.Join(err, atomicfile.WriteJSON(f.file(), self))
+	if err != nil {
 		tell(err)
 		return err
 	}
@@ -130,7 +139,8 @@ func Serve(ctx context.Context, in io.Reader, out io.WriteCloser, hold func(ctx 
 			time.AfterFunc(afterTether, cancel)
 		}()
 	}
-	served, held := make(chan struct{}), make(chan error, 1)
+	served := make(chan struct{})
+	held := make(chan error, 1)
 	go func() {
 		defer cancel()
 		held <- hold(ctx, f.State, func() { close(served) })

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/base/textfile"
 	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/hub/hubserver"
 	"github.com/belay/belay/internal/model/olimpyx"
@@ -26,23 +27,24 @@ func (f Forward) serve(ctx context.Context, up func(error)) {
 	if err == nil {
 		link, err = f.open(ctx, in)
 	}
-	if up(err); err != nil {
+	up(err)
+	if err != nil {
 		return
 	}
-	for pause := time.Duration(0); ctx.Err() == nil; pause = min(2*pause+250*time.Millisecond, maxRedial) {
+	backoff := wait.Backoff{First: 100 * time.Millisecond, Max: maxRedial}
+	for {
 		if link != nil {
 			select {
 			case <-link.Done():
 			case <-ctx.Done():
 			}
 			link.Close()
-			pause = 100 * time.Millisecond
+			backoff.Reset()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-			link, _ = f.open(ctx, in)
+		if !backoff.Sleep(ctx) {
+			return
 		}
+		link, _ = f.open(ctx, in)
 	}
 }
 

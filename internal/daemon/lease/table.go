@@ -60,9 +60,10 @@ func (t *Table) Serve(who api.Holder, r api.LeaseRequest) (api.LeaseAnswer, erro
 	return a, nil
 }
 
-// clean gives the spellings of a name that look alike one form.
+// clean checks a request, and normalizes the resource's name so that spellings which look alike are equal.
 func clean(r *api.LeaseRequest) error {
-	r.Resource, r.TTL = norm.NFC.String(strings.TrimSpace(r.Resource)), cmp.Or(r.TTL, DefaultTTL)
+	r.Resource = norm.NFC.String(strings.TrimSpace(r.Resource))
+	r.TTL = cmp.Or(r.TTL, DefaultTTL)
 	odd := func(c rune) bool { return !unicode.IsPrint(c) || c == utf8.RuneError }
 	switch {
 	case r.Op != api.LeaseAcquire && r.Op != api.LeaseRenew && r.Op != api.LeaseRelease:
@@ -79,7 +80,9 @@ func clean(r *api.LeaseRequest) error {
 
 // apply returns the live leases, which are in order of their resources, as the request leaves them.
 func apply(r api.LeaseRequest, all []api.Lease, who api.Holder, now time.Time) ([]api.Lease, api.LeaseAnswer, error) {
-	i, held := slices.BinarySearchFunc(all, r.Resource, func(l api.Lease, name string) int { return strings.Compare(l.Resource, name) })
+	i, held := slices.BinarySearchFunc(all, r.Resource, func(l api.Lease, name string) int {
+		return strings.Compare(l.Resource, name)
+	})
 	another := held && all[i].Holder != who
 	switch {
 	case r.Force && (who != api.OperatorHolder || r.Op != api.LeaseRelease):
@@ -87,9 +90,11 @@ func apply(r api.LeaseRequest, all []api.Lease, who api.Holder, now time.Time) (
 	case another && r.Op == api.LeaseAcquire:
 		return all, api.LeaseAnswer{Busy: &all[i]}, nil
 	case another && !r.Force:
-		return nil, api.LeaseAnswer{}, hint.With(all[i].Taken(), "only its holder can %s it; the operator can end it with belay lock release --force", r.Op)
+		return nil, api.LeaseAnswer{}, hint.With(all[i].Taken(),
+			"only its holder can %s it; the operator can end it with belay lock release --force", r.Op)
 	case !held && r.Op == api.LeaseRenew:
-		return nil, api.LeaseAnswer{}, hint.With(fmt.Errorf("you hold no lease on %q", r.Resource), "if it expired, another may have used the resource since; acquire it again")
+		return nil, api.LeaseAnswer{}, hint.With(fmt.Errorf("you hold no lease on %q", r.Resource),
+			"if it expired, another may have used the resource since; acquire it again")
 	case !held && r.Op == api.LeaseRelease:
 		return all, api.LeaseAnswer{Leases: []api.Lease{}}, nil
 	case r.Op == api.LeaseRelease:

@@ -80,8 +80,17 @@ type Alert struct {
 func New(st run.Status) Alert {
 	host, _ := os.Hostname()
 	a := Alert{
-		ID: fmt.Sprintf("%s-%s-%d", st.RunID, Of(st), st.Since.UnixMilli()), Event: Of(st), Time: st.Since, Host: host,
-		Agent: st.Name, Generation: st.Generation, Role: st.Role, State: st.State, Detail: st.Detail, EndReason: st.EndReason, ExitCode: st.ExitCode,
+		ID:         fmt.Sprintf("%s-%s-%d", st.RunID, Of(st), st.Since.UnixMilli()),
+		Event:      Of(st),
+		Time:       st.Since,
+		Host:       host,
+		Agent:      st.Name,
+		Generation: st.Generation,
+		Role:       st.Role,
+		State:      st.State,
+		Detail:     st.Detail,
+		EndReason:  st.EndReason,
+		ExitCode:   st.ExitCode,
 	}
 	a.Outcome = st.Judge().Outcome
 	if !run.IsAPIError(st.Detail) {
@@ -95,5 +104,11 @@ func New(st run.Status) Alert {
 func NewTest() Alert {
 	host, _ := os.Hostname()
 	now := time.Now().UTC()
-	return Alert{ID: fmt.Sprint("test-", now.UnixMilli()), Event: Test, Time: now, Host: host, Text: "a test of belay's notifications on " + host}
+	return Alert{
+		ID:    fmt.Sprint("test-", now.UnixMilli()),
+		Event: Test,
+		Time:  now,
+		Host:  host,
+		Text:  "a test of belay's notifications on " + host,
+	}
 }

@@ -16,10 +16,11 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/wait"
 )
 
 const (
-	// Timeout is how long a command may run, and a webhook take over all its tries.
+	// Timeout is how long a command may run, and how long all the tries at a webhook may take.
 	Timeout = 15 * time.Second
 	tries   = 3
 )
@@ -34,7 +35,8 @@ func (s Settings) Deliver(ctx context.Context, a Alert) error {
 	defer cancel()
 	var ran, posted error
 	var both sync.WaitGroup
-	if body = append(body, '\n'); len(s.Command) > 0 {
+	body = append(body, '\n')
+	if len(s.Command) > 0 {
 		both.Go(func() { ran = s.run(ctx, body) })
 	}
 	if s.Webhook != "" {
@@ -61,12 +63,17 @@ func (s Settings) run(ctx context.Context, body []byte) (err error) {
 		}
 	}
 	cmd := exec.CommandContext(ctx, s.Command[0], s.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin = s.Dir, append([]string{}, s.Env...), bytes.NewReader(body)
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	cmd.Dir = s.Dir
+	cmd.Env = append([]string{}, s.Env...)
+	cmd.Stdin = bytes.NewReader(body)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if proc.WithTimerSlack(proc.UsualSlack, func() { err = cmd.Run() }); err != nil && ctx.Err() != nil {
+	proc.WithTimerSlack(proc.UsualSlack, func() { err = cmd.Run() })
+	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("the command %s took too long, and was killed", s.Command[0])
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("the command %s failed: %w", s.Command[0], err)
 	}
 	return nil
@@ -78,18 +85,17 @@ func (s Settings) post(ctx context.Context, body []byte) error {
 		transport.Proxy = http.ProxyURL(proxy)
 	}
 	// A redirect would send the alert to a place that the operator did not name.
-	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	for try := 1; ; try++ {
 		again, err := postOnce(ctx, client, s.Webhook, body)
 		if err == nil {
 			return nil
 		}
-		if again && try < tries {
-			select {
-			case <-time.After(time.Duration(try) * time.Second):
-				continue
-			case <-ctx.Done():
-			}
+		if again && try < tries && wait.Sleep(ctx, time.Duration(try)*time.Second) {
+			continue
 		}
 		if quoting, ok := errors.AsType[*url.Error](err); ok {
 			err = quoting.Err // without the address
@@ -110,7 +116,8 @@ func postOnce(ctx context.Context, client *http.Client, address string, body []b
 	}
 	_ = reply.Body.Close()
 	if code := reply.StatusCode; code/100 != 2 {
-		return code >= 500 || code == http.StatusTooManyRequests, fmt.Errorf("it answered %d %s", code, http.StatusText(code))
+		again = code >= 500 || code == http.StatusTooManyRequests
+		return again, fmt.Errorf("it answered %d %s", code, http.StatusText(code))
 	}
 	return false, nil
 }

@@ -1,4 +1,4 @@
 // Package notify says which agents need a person, and tells the operator's
 // command or webhook. An alert only ever travels as JSON, on standard input or
-// as a request's body.
+// as the body of a request. [Subscribe] raises the alerts of a supervisor's runs.
 package notify

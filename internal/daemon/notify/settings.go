@@ -47,11 +47,14 @@ type Request struct {
 	Webhook string
 }
 
-var usualEnv = []string{"PATH", "HOME", "USER", "LANG", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"}
+var usualEnv = []string{
+	"PATH", "HOME", "USER", "LANG", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR",
+}
 
 // Capture checks a request, and completes it from the caller's environment, which the supervisor lacks.
 func Capture(r Request) (s Settings, err error) {
-	s.Version, s.Since = 1, time.Now().UTC()
+	s.Version = 1
+	s.Since = time.Now().UTC()
 	for _, word := range r.On {
 		kind := Kind(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_"))
 		if !slices.Contains(Kinds, kind) {
@@ -84,7 +87,8 @@ func (s *Settings) takeCommand(r Request) error {
 	}
 	s.Command = append([]string{program}, r.Command[1:]...)
 	// Not the current directory, which is likely to be one that an agent writes.
-	if s.Dir, err = os.UserHomeDir(); err != nil {
+	s.Dir, err = os.UserHomeDir()
+	if err != nil {
 		s.Dir = "/"
 	}
 	for i, name := range slices.Concat(r.Env, usualEnv) {
@@ -104,7 +108,8 @@ func (s *Settings) takeWebhook(address string) error {
 		return errors.New("a webhook is an address that starts with https:// or http://")
 	}
 	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: u})
-	if s.Webhook = u.String(); proxy != nil {
+	s.Webhook = u.String()
+	if proxy != nil {
 		s.Proxy = proxy.String()
 	}
 	return err
@@ -124,16 +129,17 @@ func (s Settings) WebhookHost() string {
 // Load returns a state directory's settings, which are zero if none were saved.
 func Load(dir statedir.Dir) (s Settings, err error) {
 	if err := atomicfile.ReadJSON(dir.Notify(), &s); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Settings{}, hint.With(fmt.Errorf("cannot read the settings of notifications: %w", err), "make them again with belay notify set")
+		err = fmt.Errorf("cannot read the settings of notifications: %w", err)
+		return Settings{}, hint.With(err, "make them again with belay notify set")
 	}
 	s.ledger = trust.Of(dir)
 	if s.Version == 0 && slices.Equal(s.On, []Kind{Blocked, Stalled, Stopped, CrashLoop}) {
-		s.On = Kinds // those were all there were
+		s.On = Kinds // no other kind existed when these settings were saved
 	}
 	return s, nil
 }
 
-// Save replaces them. A supervisor reads them at each alert.
+// Save replaces the saved settings. A supervisor reads them at each alert.
 func (s Settings) Save(dir statedir.Dir) error {
 	if err := dir.Make(); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// The most that is kept of one run, and looked at for one pattern.
+// These bound the artifacts that are kept of one run, and the files that are looked at for one pattern.
 const (
 	maxArtifacts     = 1000
 	maxArtifactBytes = 256 << 20
@@ -34,7 +34,7 @@ type collector struct {
 func collect(ctx context.Context, v spec.View, patterns []string, into string) []evidence.Artifact {
 	c := collector{view: v, into: into, room: maxArtifactBytes, seen: map[string]bool{}, all: []evidence.Artifact{}}
 	for _, pattern := range patterns {
-		matched, over := false, false
+		var matched, over bool
 		err := nolink.Walk(v.Dir, maxLooked, func(path string, e fs.DirEntry) bool {
 			name, _ := filepath.Rel(v.Dir, path)
 			onTheWay, whole := match(pattern, name)
@@ -64,7 +64,8 @@ func collect(ctx context.Context, v spec.View, patterns []string, into string) [
 
 // match reports whether name fits the pattern as far as both go, and whether that is all of the pattern.
 func match(pattern, name string) (onTheWay, whole bool) {
-	if pattern = filepath.Clean(pattern); pattern == "." {
+	pattern = filepath.Clean(pattern)
+	if pattern == "." {
 		return true, true
 	}
 	wanted, parts := strings.Split(pattern, "/"), strings.Split(name, "/")
@@ -89,7 +90,8 @@ func (c *collector) take(name string) {
 	if err != nil {
 		a.Skipped = err.Error()
 	} else {
-		a.SHA256, a.Size, c.room = digest.SHA256, digest.Size, c.room-digest.Size
+		a.SHA256, a.Size = digest.SHA256, digest.Size
+		c.room -= digest.Size
 	}
 	c.all = append(c.all, a)
 }
@@ -107,7 +109,8 @@ func (c *collector) keep(name string) (nolink.Digest, error) {
 		return nolink.Digest{}, err
 	}
 	digest, err := nolink.Copy(f, filepath.Join(c.view.Dir, name), c.room)
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		_ = os.Remove(path)
 	}
 	return digest, err

@@ -16,10 +16,10 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// IssueBoot brings the boot receipt of a governed run that has not been closed
-// up to its trace. Two calls on one run, or one and Close, must not overlap.
+// IssueBoot brings a run's boot receipt up to date with its trace. Only a run whose screen belay can read gets one.
+// The run must not have been closed. Two calls on one run, or one and Close, must not overlap.
 func IssueBoot(dir statedir.Run) error {
-	s, err := readStory(dir)
+	s, err := readHistory(dir)
 	if err == nil {
 		_, err = s.issueBoot()
 	}
@@ -27,7 +27,7 @@ func IssueBoot(dir statedir.Run) error {
 }
 
 // issueBoot never signs over a receipt that no longer holds, since that would hide the alteration.
-func (s *story) issueBoot() (*evidence.Boot, error) {
+func (s *runHistory) issueBoot() (*evidence.Boot, error) {
 	if !s.facts.Governed || !s.facts.Launched {
 		return nil, nil
 	}
@@ -55,45 +55,65 @@ func store(dir statedir.Run, keyFile, path string, receipt evidence.Sealed) erro
 	return errors.Join(keyErr, err)
 }
 
-func (s *story) bootReceipt() *evidence.Boot {
+func (s *runHistory) bootReceipt() *evidence.Boot {
 	f := s.booted
 	b := &evidence.Boot{
-		Header: s.boot, Launch: s.launch(f), Team: "A", PermissionMode: "read-only", Locator: f.Pane, EvidencePath: string(s.dir),
-		State: s.first.State, Provenance: evidence.Provenance[evidence.Boot](),
+		Header:         s.boot,
+		Launch:         s.launch(f),
+		Team:           "A",
+		PermissionMode: "read-only",
+		Locator:        f.Pane,
+		EvidencePath:   string(s.dir),
+		State:          s.first.State,
+		Provenance:     evidence.Provenance[evidence.Boot](),
 	}
 	b.Kind = evidence.BootKind
 	team, slot, inTeam := strings.Cut(b.Role, "/")
 	if inTeam && strings.TrimSpace(team) != "" && team != "A" {
-		// The protocol's columns hold two teams each, after A's own.
-		b.Team, b.TeamLetter, b.StaffedBy, b.ParentSurface = team, team, "A/EXEC-PM", f.Pane
+		// Team A has a column to itself, and each later column of the protocol holds two teams.
+		b.Team = team
+		b.TeamLetter = team
+		b.StaffedBy = "A/EXEC-PM"
+		b.ParentSurface = f.Pane
 		b.Column = new(max(0, int(team[0])-'A'+1) / 2)
 	}
 	b.AuthorityLayer = authority(slot, b.Launch)
+	overlapsDir := func(path string) bool { return fspath.Within(path, b.Dir) || fspath.Within(b.Dir, path) }
 	if b.Sandbox.Level == policies.None {
 		b.PermissionMode = "unconfined"
-	} else if slices.ContainsFunc(b.Sandbox.Write, func(path string) bool { return fspath.Within(path, b.Dir) || fspath.Within(b.Dir, path) }) {
+	} else if slices.ContainsFunc(b.Sandbox.Write, overlapsDir) {
 		b.PermissionMode = "workspace-write"
 	}
 	switch b.State {
 	case lifecycle.Idle:
 		b.LifecycleState = "BOOTSTRAPPED_IDLE"
 	case lifecycle.Blocked:
-		b.Dialog, b.LifecycleState = s.first.Detail, "SURFACE_PROVISIONED"
+		b.Dialog = s.first.Detail
+		b.LifecycleState = "SURFACE_PROVISIONED"
 	case lifecycle.Starting:
 		b.LifecycleState = "SURFACE_PROVISIONED"
 	}
 	if source := s.first.Source; source == "hook" || source == "osc7501" || source == "title" {
-		b.Provenance["state"], b.Provenance["dialog"], b.Provenance["lifecycle_state"] = evidence.Claimed, evidence.Claimed, evidence.Claimed
+		for _, field := range []string{"state", "dialog", "lifecycle_state"} {
+			b.Provenance[field] = evidence.Claimed
+		}
 	}
 	return b
 }
 
 var layers = map[string]string{
-	"EXEC-PM": "executive", "EXEC-ODIN": "meta_control", "ODIN": "meta_control", "EXEC-ASST": "executive_support", "EXEC-RSCH": "research",
-	"EXEC-QA": "quality", "TEAM-PM": "pod_control", "PM": "pod_control", "SHADOW": "review",
+	"EXEC-PM":   "executive",
+	"EXEC-ODIN": "meta_control",
+	"ODIN":      "meta_control",
+	"EXEC-ASST": "executive_support",
+	"EXEC-RSCH": "research",
+	"EXEC-QA":   "quality",
+	"TEAM-PM":   "pod_control",
+	"PM":        "pod_control",
+	"SHADOW":    "review",
 }
 
-// authority is the protocol's layer: by what the seat may do, or else by its slot's kind.
+// authority returns the protocol's layer for an agent, by what its role may do, or else by the kind of its slot.
 func authority(slot string, l evidence.Launch) string {
 	layer := layers[strings.TrimRight(slot, "-0123456789")]
 	switch {

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// lookTimeout bounds the look at what an agent has left behind.
+	// lookTimeout bounds the search for what an agent has left behind.
 	lookTimeout = 20 * time.Second
 	maxChanges  = 1000
 )
@@ -31,7 +31,7 @@ func Close(dir statedir.Run) error {
 	if _, err := os.Lstat(dir.ClosingReceipt()); err == nil {
 		return nil
 	}
-	s, err := readStory(dir)
+	s, err := readHistory(dir)
 	if err != nil {
 		return err
 	}
@@ -40,12 +40,22 @@ func Close(dir statedir.Run) error {
 		return errors.New("its end is not in its trace")
 	}
 	c := &evidence.Closing{
-		Header: s.last, Launch: s.launch(f), Tally: s.tally, Recordings: map[string]nolink.Digest{}, Provenance: evidence.Provenance[evidence.Closing](),
-		EndReason: f.EndReason, FoundAt: s.found, Seconds: seconds(f.Since.Sub(f.StartedAt)),
-		TreeGone: f.TreeGone, GitChanged: f.GitChanged, ToolFiles: f.ToolFiles,
-		Artifacts: []evidence.Artifact{}, OutsideScope: []run.FileChange{},
+		Header:       s.last,
+		Launch:       s.launch(f),
+		Tally:        s.tally,
+		Recordings:   map[string]nolink.Digest{},
+		Provenance:   evidence.Provenance[evidence.Closing](),
+		EndReason:    f.EndReason,
+		FoundAt:      s.found,
+		Seconds:      seconds(f.Since.Sub(f.StartedAt)),
+		TreeGone:     f.TreeGone,
+		GitChanged:   f.GitChanged,
+		ToolFiles:    f.ToolFiles,
+		Artifacts:    []evidence.Artifact{},
+		OutsideScope: []run.FileChange{},
 	}
-	c.Kind, c.Time = evidence.ClosingKind, f.Since
+	c.Kind = evidence.ClosingKind
+	c.Time = f.Since
 	takeSession(c, f)
 	takeOutcome(c, f.Status)
 	boot, problem := s.issueBoot()
@@ -59,7 +69,7 @@ func Close(dir statedir.Run) error {
 		}
 	}
 	if f.Launched {
-		lookAround(c, dir, s.recipe)
+		addFiles(c, dir, s.recipe)
 	}
 	if err := store(dir, s.recipe.SigningKey, dir.ClosingReceipt(), c); err != nil {
 		return err
@@ -71,7 +81,8 @@ func Close(dir statedir.Run) error {
 
 func takeOutcome(c *evidence.Closing, st run.Status) {
 	judged := st.Judge()
-	c.Outcome, c.Error = judged.Outcome, evidence.Join(": ", judged.Why, st.Error)
+	c.Outcome = judged.Outcome
+	c.Error = evidence.Join(": ", judged.Why, st.Error)
 	c.ExitCode, c.AgentExitCode = st.ExitCode, st.ExitCode
 	if st.ExitCode != nil && *st.ExitCode == 0 {
 		c.ExitCode = &judged.ExitCode
@@ -80,10 +91,13 @@ func takeOutcome(c *evidence.Closing, st run.Status) {
 }
 
 func takeSession(c *evidence.Closing, f run.Facts) {
-	c.SessionState, c.HubConfirmed, c.StopSignal = f.SessionState, f.SessionState == run.SessionEnded, f.StopSignal
+	c.SessionState = f.SessionState
+	c.HubConfirmed = f.SessionState == run.SessionEnded
+	c.StopSignal = f.StopSignal
 }
 
-func lookAround(c *evidence.Closing, dir statedir.Run, r spec.Resolved) {
+// addFiles keeps the run's artifacts, and lists what has changed outside its write scope.
+func addFiles(c *evidence.Closing, dir statedir.Run, r spec.Resolved) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookTimeout)
 	defer cancel()
 	c.Artifacts = collect(ctx, r.View, r.Artifacts, dir.Artifacts())
@@ -91,7 +105,8 @@ func lookAround(c *evidence.Closing, dir statedir.Run, r spec.Resolved) {
 	if err == nil {
 		var changes []run.FileChange
 		changes, err = survey.Changes(ctx)
-		c.OutsideScope, c.OutsideCount = append(c.OutsideScope, changes[:min(len(changes), maxChanges)]...), len(changes)
+		c.OutsideScope = append(c.OutsideScope, changes[:min(len(changes), maxChanges)]...)
+		c.OutsideCount = len(changes)
 	}
 	if err != nil {
 		c.OutsideError = err.Error()

@@ -20,16 +20,17 @@ const (
 	worthKeeping = 1 << 20
 )
 
-// summing lets a team that starts at once read its program once.
+// summing makes agents that start together share one reading of their program.
 var summing sync.Mutex
 
-// SumProgram returns the SHA-256 of an agent's executable, or "" if it cannot be
-// read. An agent CLI can have hundreds of megabytes, so it is read again only when it has changed.
+// SumProgram returns the SHA-256 of an agent's executable, or "" if it cannot be read.
+// An agent CLI can have hundreds of megabytes, so it is read again only when it has changed.
 func SumProgram(dir statedir.Dir, program string) string {
 	summing.Lock()
 	defer summing.Unlock()
 	program = fspath.Real(program)
-	note, stamp := filepath.Join(dir.Digests(), fmt.Sprintf("%.12x", sha256.Sum256([]byte(program)))), nolink.Stamp(program)+" "
+	note := filepath.Join(dir.Digests(), fmt.Sprintf("%.12x", sha256.Sum256([]byte(program))))
+	stamp := nolink.Stamp(program) + " "
 	kept, _ := os.ReadFile(note)
 	if sum, ok := strings.CutPrefix(string(kept), stamp); ok {
 		return sum

@@ -29,14 +29,14 @@ type checkpoint struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
 	run.Pruned
-	Story told `json:"story,omitzero"`
-	// Recordings are those of the closing receipt's that were removed.
+	History prunedHistory `json:"story,omitzero"`
+	// Recordings are the removed ones that the closing receipt lists.
 	Recordings map[string]nolink.Digest `json:"recordings,omitempty"`
 	evidence.Seal
 }
 
-// told is what a story needs of the records that it can no longer read.
-type told struct {
+// prunedHistory is what a runHistory needs of the records that it can no longer read.
+type prunedHistory struct {
 	Tally  evidence.Tally  `json:"tally"`
 	Opened time.Time       `json:"session_opened,omitzero"`
 	Boot   evidence.Header `json:"boot"`
@@ -44,24 +44,31 @@ type told struct {
 	First  run.Observed    `json:"first"`
 }
 
-// resume takes up the story after a gap.
-func (s *story) resume(rec trace.Record, gap run.Gap) {
+// resume takes up the history after a gap.
+func (s *runHistory) resume(rec trace.Record, gap run.Gap) {
 	var c checkpoint
-	if json.Unmarshal(rec.Data, &c) == nil && c.Story.Tally.Deliveries != nil {
-		s.tally, s.opened, s.boot, s.booted, s.first = c.Story.Tally, c.Story.Opened, c.Story.Boot, c.Story.Booted, c.Story.First
+	if json.Unmarshal(rec.Data, &c) == nil && c.History.Tally.Deliveries != nil {
+		s.tally = c.History.Tally
+		s.opened = c.History.Opened
+		s.boot = c.History.Boot
+		s.booted = c.History.Booted
+		s.first = c.History.First
 	}
-	s.gap, s.timeline = gap, append(s.timeline, evidence.Span{From: s.last.Time, State: lifecycle.Unknown, Detail: trace.Pruned})
+	s.gap = gap
+	s.timeline = append(s.timeline, evidence.Span{From: s.last.Time, State: lifecycle.Unknown, Detail: trace.Pruned})
 }
 
-// loadCheckpoint returns the zero one for a run that has none. One that it has must be signed with the key of its receipts, if it has any.
+// loadCheckpoint returns the zero checkpoint for a run that has none.
+// A checkpoint must be signed with the key of the run's receipts, if there are any.
 func loadCheckpoint(dir statedir.Run, key evidence.PublicKey, trust Trust) (c checkpoint, err error) {
-	switch err = Open(dir.Checkpoint(), &c); {
+	err = Open(dir.Checkpoint(), &c)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return checkpoint{}, nil
 	case err == nil && c.Kind != checkpointKind:
-		err = &evidence.Fault{Damage: evidence.Altered, Path: dir.Checkpoint(), Why: "it is not a checkpoint"}
+		err = faultf(evidence.Altered, dir.Checkpoint(), "it is not a checkpoint")
 	case err == nil && key != "" && c.PublicKey != key:
-		err = &evidence.Fault{Damage: evidence.Untrusted, Path: dir.Checkpoint(), Why: "it is not signed by the key of the run's receipts"}
+		err = faultf(evidence.Untrusted, dir.Checkpoint(), "it is not signed by the key of the run's receipts")
 	case err == nil:
 		err = trust.Check(dir.Checkpoint(), c.Seal)
 	}
@@ -92,12 +99,15 @@ func Prune(dir statedir.Run, live bool, next int, recordings []string) error {
 		return err
 	}
 	if closing, _ := load[evidence.Closing](dir.ClosingReceipt()); closing != nil {
-		c.release(dir, closing, recordings)
+		c.noteRemoved(dir, closing, recordings)
 	}
-	c.Kind, c.Version, c.Time = checkpointKind, evidence.Version, time.Now().UTC()
+	c.Kind = checkpointKind
+	c.Version = evidence.Version
+	c.Time = time.Now().UTC()
 	text, err := key.Sign(&c)
 	if err == nil {
-		err = reserve.Try(string(dir.Agent().State()), func() error { return atomicfile.WriteDurably(dir.Checkpoint(), text) })
+		write := func() error { return atomicfile.WriteDurably(dir.Checkpoint(), text) }
+		err = reserve.Try(string(dir.Agent().State()), write)
 	}
 	if err != nil {
 		return err
@@ -114,7 +124,7 @@ func Prune(dir statedir.Run, live bool, next int, recordings []string) error {
 	return err
 }
 
-func (c *checkpoint) release(dir statedir.Run, closing *evidence.Closing, recordings []string) {
+func (c *checkpoint) noteRemoved(dir statedir.Run, closing *evidence.Closing, recordings []string) {
 	if c.Recordings == nil {
 		c.Recordings = map[string]nolink.Digest{}
 	}
@@ -128,17 +138,21 @@ func (c *checkpoint) release(dir statedir.Run, closing *evidence.Closing, record
 
 // extend moves the end of the gap up to a segment.
 func (c *checkpoint) extend(dir statedir.Run, next int) error {
-	s := newStory(dir)
+	s := newHistory(dir)
 	_, err := runlog.Replay(dir, func(rec trace.Record, e run.Event, f *run.Facts) {
 		if rec.Segment() >= next {
 			return
 		}
-		if s.add(rec, e, f); rec.Segment() == 1 {
+		s.add(rec, e, f)
+		if rec.Segment() == 1 {
 			c.Gap.After = rec.Mark()
 		}
-		c.Gap.Through, c.Gap.Time, c.Gap.Next, c.Facts = rec.Mark(), rec.Time, next, *f
+		c.Gap.Through = rec.Mark()
+		c.Gap.Time = rec.Time
+		c.Gap.Next = next
+		c.Facts = *f
 	})
-	c.Story = told{s.tally, s.opened, s.boot, s.booted, s.first}
+	c.History = prunedHistory{s.tally, s.opened, s.boot, s.booted, s.first}
 	return err
 }
 

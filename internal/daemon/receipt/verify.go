@@ -25,14 +25,18 @@ import (
 // MaxDocument is the size of the largest receipt, recipe or manifest that is read.
 const MaxDocument = 32 << 20
 
+func faultf(damage evidence.Damage, path, format string, args ...any) error {
+	return &evidence.Fault{Damage: damage, Path: path, Why: fmt.Sprintf(format, args...)}
+}
+
 func unreadable(path string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return &evidence.Fault{Damage: evidence.Removed, Path: path, Why: "it is missing"}
+		return faultf(evidence.Removed, path, "it is missing")
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	return &evidence.Fault{Damage: evidence.Altered, Path: path, Why: err.Error()}
+	return faultf(evidence.Altered, path, "%v", err)
 }
 
 // Open reads a signed document into v, and checks it against the key that it names.
@@ -41,10 +45,12 @@ func Open(path string, v evidence.Sealed) error {
 	if err != nil {
 		return unreadable(path, err)
 	}
-	if err = sign.Open(text, v); errors.Is(err, evidence.ErrUnsigned) {
-		return &evidence.Fault{Damage: evidence.Untrusted, Path: path, Why: err.Error()}
-	} else if err != nil {
-		return &evidence.Fault{Damage: evidence.Altered, Path: path, Why: err.Error()}
+	err = sign.Open(text, v)
+	if errors.Is(err, evidence.ErrUnsigned) {
+		return faultf(evidence.Untrusted, path, "%v", err)
+	}
+	if err != nil {
+		return faultf(evidence.Altered, path, "%v", err)
 	}
 	return nil
 }
@@ -59,7 +65,8 @@ func load[T evidence.Boot | evidence.Closing](path string) (*T, error) {
 	return v, err
 }
 
-// Trust lists the keys whose signatures count. Nil takes any, and so proves only that the files agree with one another.
+// Trust lists the keys whose signatures count.
+// Nil takes any, and so proves only that the files agree with one another.
 type Trust []evidence.PublicKey
 
 // Check refuses a document at path that another key signed.
@@ -67,21 +74,22 @@ func (t Trust) Check(path string, s evidence.Seal) error {
 	if t == nil || slices.Contains(t, s.PublicKey) {
 		return nil
 	}
-	return hint.With(&evidence.Fault{Damage: evidence.Untrusted, Path: path, Why: "it is signed by another key, " + string(s.PublicKey)},
-		"give --key what belay key show prints where the runs were made; a key taken from the evidence itself proves nothing")
+	err := faultf(evidence.Untrusted, path, "it is signed by another key, %s", s.PublicKey)
+	return hint.With(err, "give --key what belay key show prints where the runs were made; "+
+		"a key taken from the evidence itself proves nothing")
 }
 
 // CheckDigest compares what was read of a file with what was signed.
 func CheckDigest(path string, want, got nolink.Digest, err error) error {
 	switch {
 	case errors.Is(err, nolink.ErrTooLarge):
-		return &evidence.Fault{Damage: evidence.Altered, Path: path, Why: fmt.Sprintf("it has more than the %d bytes that were signed", want.Size)}
+		return faultf(evidence.Altered, path, "it has more than the %d bytes that were signed", want.Size)
 	case err != nil:
 		return unreadable(path, err)
 	case got.Size < want.Size:
-		return &evidence.Fault{Damage: evidence.CutOff, Path: path, Why: fmt.Sprintf("it has %d of the %d bytes that were signed", got.Size, want.Size)}
+		return faultf(evidence.CutOff, path, "it has %d of the %d bytes that were signed", got.Size, want.Size)
 	case got.SHA256 != want.SHA256:
-		return &evidence.Fault{Damage: evidence.Altered, Path: path, Why: "its content is not what was signed"}
+		return faultf(evidence.Altered, path, "its content is not what was signed")
 	}
 	return nil
 }
@@ -101,7 +109,8 @@ type Checked struct {
 	Records   uint64 `json:"records"`
 	Signed    uint64 `json:"records_signed"`
 	Artifacts int    `json:"artifacts"`
-	// Pruned is how many of the Records a signed checkpoint stands for, and PrunedRecordings how many parts of the recording.
+	// Pruned is how many of the Records a signed checkpoint stands for.
+	// PrunedRecordings is the same for the parts of the recording.
 	Pruned           uint64             `json:"records_pruned,omitempty"`
 	PrunedRecordings int                `json:"recordings_pruned,omitempty"`
 	Key              evidence.PublicKey `json:"public_key,omitempty"`
@@ -109,16 +118,18 @@ type Checked struct {
 
 // Verify checks a run's folder, whose path holds no link. It may lack a closing receipt only if the run is live.
 func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
-	closing, err := load[evidence.Closing](dir.ClosingReceipt()) // first, since the boot receipt can change until there is one
+	// The closing receipt is read first, since the boot receipt can change until there is one.
+	closing, err := load[evidence.Closing](dir.ClosingReceipt())
 	boot, bootErr := load[evidence.Boot](dir.BootReceipt())
 	if closing == nil && live {
 		err = nil
 	}
-	if boot != nil && bootErr != nil {
+	switch {
+	case boot != nil && bootErr != nil:
 		return Checked{}, bootErr
-	} else if closing == nil && !live {
-		return Checked{}, &evidence.Fault{Damage: evidence.Removed, Path: dir.ClosingReceipt(), Why: "the run is over, and has no closing receipt"}
-	} else if err != nil {
+	case closing == nil && !live:
+		return Checked{}, faultf(evidence.Removed, dir.ClosingReceipt(), "the run is over, and has no closing receipt")
+	case err != nil:
 		return Checked{}, err
 	}
 	var checked Checked
@@ -127,17 +138,24 @@ func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
 		if err := r.check(dir, trust); err != nil {
 			return checked, err
 		}
-		headers, checked.Key, checked.Signed = append(headers, r.Header), r.PublicKey, r.Trace.Seq
+		headers = append(headers, r.Header)
+		checked.Key = r.PublicKey
+		checked.Signed = r.Trace.Seq
 	}
 	f, err := walkTrace(dir, headers...)
 	pruned, unsigned := loadCheckpoint(dir, checked.Key, trust)
 	if unsigned != nil {
 		return checked, unsigned
-	} else if err == nil && f.gap.Records() > pruned.Gap.Records() {
-		return checked, &evidence.Fault{Damage: evidence.Removed, Path: dir.Checkpoint(), Why: "the trace has a gap that it does not sign"}
 	}
-	checked.Pruned, checked.PrunedRecordings = pruned.Gap.Records(), len(pruned.Recordings)
-	checked.Agent, checked.Generation, checked.Records, checked.Ended = f.Name, f.Generation, f.records, closing != nil
+	if err == nil && f.gap.Records() > pruned.Gap.Records() {
+		return checked, faultf(evidence.Removed, dir.Checkpoint(), "the trace has a gap that it does not sign")
+	}
+	checked.Pruned = pruned.Gap.Records()
+	checked.PrunedRecordings = len(pruned.Recordings)
+	checked.Agent = f.Name
+	checked.Generation = f.Generation
+	checked.Records = f.records
+	checked.Ended = closing != nil
 	if err != nil || closing == nil {
 		return checked, err
 	}
@@ -145,9 +163,10 @@ func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
 	case boot == nil && closing.BootSignature != nil:
 		return checked, bootErr
 	case boot != nil && !bytes.Equal(boot.Signature, closing.BootSignature):
-		return checked, &evidence.Fault{Damage: evidence.Altered, Path: dir.BootReceipt(), Why: "it is not the one that the closing receipt names"}
+		return checked, faultf(evidence.Altered, dir.BootReceipt(), "it is not the one that the closing receipt names")
 	case f.records > closing.Trace.Seq:
-		return checked, &evidence.Fault{Damage: evidence.Added, Path: traceOf(dir), Why: fmt.Sprintf("record %d comes after the last that was signed", closing.Trace.Seq+1)}
+		return checked, faultf(evidence.Added, traceOf(dir),
+			"record %d comes after the last that was signed", closing.Trace.Seq+1)
 	}
 	checked.Artifacts, err = checkFiles(closing, dir, pruned)
 	return checked, err
@@ -173,8 +192,9 @@ func signedParts(dir statedir.Run, b *evidence.Boot, c *evidence.Closing) (parts
 func (p signedPart) check(dir statedir.Run, trust Trust) error {
 	if err := trust.Check(p.path, p.Seal); err != nil {
 		return err
-	} else if p.Kind != p.kind {
-		return &evidence.Fault{Damage: evidence.Altered, Path: p.path, Why: "it is not a " + p.kind + " receipt"}
+	}
+	if p.Kind != p.kind {
+		return faultf(evidence.Altered, p.path, "it is not a %s receipt", p.kind)
 	}
 	got, err := nolink.Sum(dir.Recipe(), MaxDocument)
 	return CheckDigest(dir.Recipe(), nolink.Digest{SHA256: p.recipe}, got, err)
@@ -195,7 +215,8 @@ func checkFiles(c *evidence.Closing, dir statedir.Run, pruned checkpoint) (artif
 		if a.Skipped != "" {
 			continue
 		}
-		if err := CheckFile(filepath.Join(dir.Artifacts(), filepath.Join("/", a.Path)), nolink.Digest{SHA256: a.SHA256, Size: a.Size}); err != nil {
+		path := filepath.Join(dir.Artifacts(), filepath.Join("/", a.Path))
+		if err := CheckFile(path, nolink.Digest{SHA256: a.SHA256, Size: a.Size}); err != nil {
 			return 0, err
 		}
 		artifacts++
@@ -219,10 +240,12 @@ func walkTrace(dir statedir.Run, signed ...evidence.Header) (w walked, err error
 		if pruned, ok := e.(*run.Pruned); ok {
 			w.gap = pruned.Gap
 		}
-		w.records, kind = r.Seq, r.Kind
+		w.records = r.Seq
+		kind = r.Kind
 		for _, h := range signed {
 			if fault == nil && h.Trace.Seq == r.Seq && h.Trace != r.Mark() {
-				fault = &evidence.Fault{Damage: evidence.Altered, Path: traceOf(dir), Why: fmt.Sprintf("record %d (%s), or one before it, is not what the %s receipt signed", r.Seq, kind, h.Kind)}
+				fault = faultf(evidence.Altered, traceOf(dir),
+					"record %d (%s), or one before it, is not what the %s receipt signed", r.Seq, kind, h.Kind)
 			}
 		}
 	})
@@ -230,17 +253,19 @@ func walkTrace(dir statedir.Run, signed ...evidence.Header) (w walked, err error
 	case fault != nil:
 		return w, fault
 	case isLocked:
-		return w, hint.With(&evidence.Fault{Damage: evidence.Unreadable, Path: traceOf(dir), Why: locked.Error()}, "%s", hint.Of(locked))
+		return w, hint.With(faultf(evidence.Unreadable, traceOf(dir), "%v", locked), "%s", hint.Of(locked))
 	case errors.Is(err, trace.ErrUnchained):
-		return w, &evidence.Fault{Damage: evidence.Altered, Path: traceOf(dir), Why: fmt.Sprintf("record %d (%s) is not the one that record %d follows from", w.records, kind, w.records+1)}
+		return w, faultf(evidence.Altered, traceOf(dir),
+			"record %d (%s) is not the one that record %d follows from", w.records, kind, w.records+1)
 	case errors.Is(err, trace.ErrGap) || errors.Is(err, fs.ErrNotExist):
-		return w, &evidence.Fault{Damage: evidence.Removed, Path: traceOf(dir), Why: fmt.Sprintf("record %d is not in its place", w.records+1)}
+		return w, faultf(evidence.Removed, traceOf(dir), "record %d is not in its place", w.records+1)
 	case err != nil:
-		return w, &evidence.Fault{Damage: evidence.Altered, Path: traceOf(dir), Why: fmt.Sprintf("record %d cannot be read: %v", w.records+1, err)}
+		return w, faultf(evidence.Altered, traceOf(dir), "record %d cannot be read: %v", w.records+1, err)
 	}
 	for _, h := range signed {
 		if w.records < h.Trace.Seq {
-			return w, &evidence.Fault{Damage: evidence.CutOff, Path: traceOf(dir), Why: fmt.Sprintf("it ends at record %d, and the %s receipt signed %d", w.records, h.Kind, h.Trace.Seq)}
+			return w, faultf(evidence.CutOff, traceOf(dir),
+				"it ends at record %d, and the %s receipt signed %d", w.records, h.Kind, h.Trace.Seq)
 		}
 	}
 	return w, nil

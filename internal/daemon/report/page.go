@@ -28,13 +28,13 @@ type page struct {
 	States []lifecycle.State
 }
 
-// A Problem is one line at the top of the page. One with no Anchor is about no run of it.
+// A Problem is one line at the top of the page. One with no Anchor is not about a run on the page.
 type Problem struct{ Who, Anchor, Text string }
 
 type agent struct {
 	Name, Anchor string
 	Latest       evidence.Evidence
-	// Runs are the last of them, the latest first, and Older counts the rest.
+	// Runs are the most recent runs, the latest first, and Older counts the rest.
 	Runs     []evidence.Evidence
 	Older    int
 	Tokens   int64
@@ -52,13 +52,13 @@ type bar struct {
 	Failed      bool
 }
 
-// Missed is a host whose runs could not be had.
+// Missed is a host whose runs could not be fetched.
 type Missed struct {
 	Host  string `json:"host"`
 	Error string `json:"error"`
 }
 
-// Problem is how the page tells of it.
+// Problem returns the line that the page shows for the host.
 func (m Missed) Problem() Problem {
 	return Problem{Who: m.Host, Text: "its agents are left out: " + m.Error}
 }
@@ -67,7 +67,11 @@ func newPage(runs []evidence.Evidence, others []Problem) page {
 	p := page{Problems: slices.Clone(others)}
 	runs = slices.Clone(runs)
 	slices.SortStableFunc(runs, func(a, b evidence.Evidence) int {
-		return cmp.Or(cmp.Compare(a.Launch.Host, b.Launch.Host), cmp.Compare(a.Status.Name, b.Status.Name), b.Status.Generation-a.Status.Generation)
+		return cmp.Or(
+			cmp.Compare(a.Launch.Host, b.Launch.Host),
+			cmp.Compare(a.Status.Name, b.Status.Name),
+			b.Status.Generation-a.Status.Generation,
+		)
 	})
 	for i, e := range runs {
 		if i == 0 || e.Status.StartedAt.Before(p.From) {
@@ -97,14 +101,21 @@ func newPage(runs []evidence.Evidence, others []Problem) page {
 			return slices.ContainsFunc(a.Bars, func(b bar) bool { return b.State == s })
 		})
 	})
-	p.Summary = fmt.Sprintf("%s, %d running; %s; %s", evidence.Count(len(p.Agents), "agent"), running, evidence.Count(len(runs), "run"), evidence.Count(len(p.Problems), "problem"))
+	p.Summary = fmt.Sprintf("%s, %d running; %s; %s", evidence.Count(len(p.Agents), "agent"), running,
+		evidence.Count(len(runs), "run"), evidence.Count(len(p.Problems), "problem"))
 	return p
 }
 
 // add takes one agent's runs, the latest first.
 func (p *page) add(runs []evidence.Evidence, withHost bool) {
-	a := agent{Name: runs[0].Status.Name, Anchor: fmt.Sprint("agent-", len(p.Agents)+1), Latest: runs[0], Runs: runs[:min(len(runs), maxEarlier+1)]}
-	if a.Older = len(runs) - len(a.Runs); withHost {
+	a := agent{
+		Name:   runs[0].Status.Name,
+		Anchor: fmt.Sprint("agent-", len(p.Agents)+1),
+		Latest: runs[0],
+		Runs:   runs[:min(len(runs), maxEarlier+1)],
+	}
+	a.Older = len(runs) - len(a.Runs)
+	if withHost {
 		a.Name += "@" + scrub.Line(runs[0].Launch.Host, 100)
 	}
 	for _, e := range slices.Backward(runs) {
@@ -117,7 +128,8 @@ func (p *page) add(runs []evidence.Evidence, withHost bool) {
 			who = fmt.Sprintf("%s, run %d", a.Name, e.Status.Generation)
 		}
 		for _, text := range e.Problems {
-			p.Problems, a.Problems = append(p.Problems, Problem{who, a.Anchor, text}), a.Problems+1
+			p.Problems = append(p.Problems, Problem{who, a.Anchor, text})
+			a.Problems++
 		}
 	}
 	p.Agents = append(p.Agents, a)
@@ -126,18 +138,25 @@ func (p *page) add(runs []evidence.Evidence, withHost bool) {
 func (p *page) bars(e evidence.Evidence) (bars []bar) {
 	share := func(d time.Duration) float64 { return float64(d) / float64(max(p.To.Sub(p.From), 1)) }
 	for i, span := range e.Timeline {
-		b := bar{State: span.State, Label: strings.TrimSuffix(string(span.State)+": "+span.Detail, ": "), From: span.From, To: e.Until()}
+		label := strings.TrimSuffix(string(span.State)+": "+span.Detail, ": ")
+		b := bar{State: span.State, Label: label, From: span.From, To: e.Until()}
 		if i+1 < len(e.Timeline) {
 			b.To = e.Timeline[i+1].From
 		}
 		if b.State == lifecycle.Ended {
-			b.Label, b.Failed = fmt.Sprintf("run %d: %s", e.Status.Generation, e.Outcome()), e.Failed()
+			b.Label = fmt.Sprintf("run %d: %s", e.Status.Generation, e.Outcome())
+			b.Failed = e.Failed()
 		}
 		// States that flicker faster than can be drawn go to the one before them.
-		if n := len(bars); n > 1 && b.State.Booted() && b.State != lifecycle.Blocked && i+1 < len(e.Timeline) && share(b.To.Sub(bars[n-1].From)) < thinnest {
-			b.State, b.Label, b.From, bars = bars[n-1].State, bars[n-1].Label, bars[n-1].From, bars[:n-1]
+		mergeable := b.State.Booted() && b.State != lifecycle.Blocked && i+1 < len(e.Timeline)
+		if n := len(bars); n > 1 && mergeable && share(b.To.Sub(bars[n-1].From)) < thinnest {
+			b.State = bars[n-1].State
+			b.Label = bars[n-1].Label
+			b.From = bars[n-1].From
+			bars = bars[:n-1]
 		}
-		b.Left, b.Width = 100*share(b.From.Sub(p.From)), 100*share(b.To.Sub(b.From))
+		b.Left = 100 * share(b.From.Sub(p.From))
+		b.Width = 100 * share(b.To.Sub(b.From))
 		bars = append(bars, b)
 	}
 	return bars

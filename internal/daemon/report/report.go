@@ -32,7 +32,8 @@ func HTML(w io.Writer, runs []evidence.Evidence, others ...Problem) error {
 
 // Markdown writes the page as GitHub renders it.
 func Markdown(w io.Writer, runs []evidence.Evidence, others ...Problem) error {
-	t, err := text.New("page").Funcs(text.FuncMap{"md": escape, "code": block, "strip": strip, "glyph": glyph, "last": last}).Parse(markdownPage)
+	funcs := text.FuncMap{"md": escape, "code": block, "strip": strip, "glyph": glyph, "last": last}
+	t, err := text.New("page").Funcs(funcs).Parse(markdownPage)
 	if err != nil {
 		return err
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// A Limit is on what one agent keeps of one kind. Zero is none.
+// A Limit bounds the age and total size of one agent's traces or recordings. Zero is no limit.
 type Limit struct {
 	Age  policies.Duration `json:"age"`
 	Size policies.Size     `json:"size"`
 }
 
-// Limits are a state directory's. Traces count with all else of a run but its recording.
+// Limits apply to each agent of a state directory. Traces counts all of a run's files but its recording.
 type Limits struct {
 	Traces     Limit `json:"traces"`
 	Recordings Limit `json:"recordings"`
@@ -25,7 +25,7 @@ type Limits struct {
 
 const day = 24 * time.Hour
 
-// Default is what holds until other limits are saved.
+// Default returns the limits that apply until others are saved.
 func Default() Limits {
 	return Limits{
 		Traces:     Limit{policies.Duration{Duration: 90 * day}, policies.Size{Bytes: 256 << 20}},
@@ -33,7 +33,7 @@ func Default() Limits {
 	}
 }
 
-// Load returns the limits in force.
+// Load returns the current limits.
 func Load(dir statedir.Dir) (Limits, error) {
 	l := Default()
 	if err := atomicfile.ReadJSON(dir.Retention(), &l); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -42,7 +42,7 @@ func Load(dir statedir.Dir) (Limits, error) {
 	return l, nil
 }
 
-// Save puts limits in force.
+// Save makes these the current limits.
 func (l Limits) Save(dir statedir.Dir) error {
 	return errors.Join(dir.Make(), atomicfile.WriteJSON(dir.Retention(), l))
 }
@@ -51,7 +51,7 @@ func (l Limits) Save(dir statedir.Dir) error {
 type item struct {
 	run  statedir.Run
 	path string
-	// segment is its number, if it is one.
+	// segment is the number of a trace segment, and otherwise zero.
 	segment int
 	size    int64
 	changed time.Time
@@ -69,10 +69,13 @@ func (l Limit) excess(items []item, now time.Time) (over []item) {
 		if it.needed {
 			continue
 		}
-		if (l.Size.Bytes == 0 || total <= l.Size.Bytes) && (l.Age.Duration == 0 || now.Sub(it.changed) <= l.Age.Duration) {
+		tooLarge := l.Size.Bytes != 0 && total > l.Size.Bytes
+		tooOld := l.Age.Duration != 0 && now.Sub(it.changed) > l.Age.Duration
+		if !tooLarge && !tooOld {
 			break
 		}
-		over, total = append(over, it), total-it.size
+		over = append(over, it)
+		total -= it.size
 	}
 	return over
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/trace"
 )
 
-// Removed is what went of one agent's.
+// Removed is what was pruned from one agent.
 type Removed struct {
 	Agent      string `json:"agent"`
 	Runs       int    `json:"runs"`
@@ -27,7 +27,7 @@ type Removed struct {
 	Error string `json:"error,omitempty"`
 }
 
-// Prune holds the agent of a run, which is its latest, to the limits. The caller
+// Prune applies the limits to an agent, given its latest run. The caller
 // keeps that run's receipts from being written, and the agent from being removed.
 func (l Limits) Prune(latest statedir.Run, live, dryRun bool) Removed {
 	p := pruning{Removed: Removed{Agent: latest.Agent().Name()}, latest: latest, live: live, dryRun: dryRun}
@@ -37,10 +37,13 @@ func (l Limits) Prune(latest statedir.Run, live, dryRun bool) Removed {
 	var segments []item
 	for _, it := range l.Traces.excess(p.traces(runs), time.Now()) {
 		if it.segment != 0 {
-			segments, next = append(segments, it), it.segment+1
-		} else if failed := p.removeRun(it); failed != nil {
-			err = errors.Join(err, failed)
-		} else {
+			segments = append(segments, it)
+			next = it.segment + 1
+			continue
+		}
+		failed := p.removeRun(it)
+		err = errors.Join(err, failed)
+		if failed == nil {
 			runs = slices.DeleteFunc(runs, func(r statedir.Run) bool { return r == it.run })
 		}
 	}
@@ -66,7 +69,9 @@ type pruning struct {
 func fileItem(r statedir.Run, path string) item {
 	it := item{run: r, path: path, needed: true}
 	if info, err := os.Lstat(path); err == nil {
-		it.size, it.changed, it.needed = info.Size(), info.ModTime(), false
+		it.size = info.Size()
+		it.changed = info.ModTime()
+		it.needed = false
 	}
 	return it
 }
@@ -76,17 +81,19 @@ func (p *pruning) traces(runs []statedir.Run) (items []item) {
 		if r == p.latest {
 			break
 		}
-		// One whose session may be open holds what ends it.
+		// A run whose session may be open is kept, since its folder holds the token that ends the session.
 		_, err := os.Stat(r.Session())
 		it := item{run: r, path: string(r), needed: !errors.Is(err, fs.ErrNotExist)}
 		_ = filepath.WalkDir(string(r), func(path string, e fs.DirEntry, _ error) error {
 			if path == filepath.Dir(r.Recording()) {
 				return fs.SkipDir
-			} else if e == nil || e.IsDir() {
+			}
+			if e == nil || e.IsDir() {
 				return nil
 			}
 			file := fileItem(r, path)
-			if it.size += file.size; file.changed.After(it.changed) && path != r.Checkpoint() {
+			it.size += file.size
+			if file.changed.After(it.changed) && path != r.Checkpoint() {
 				it.changed = file.changed
 			}
 			return nil
@@ -96,7 +103,8 @@ func (p *pruning) traces(runs []statedir.Run) (items []item) {
 	segments, _ := trace.Segments(string(p.latest))
 	for i, s := range segments {
 		it := fileItem(p.latest, s.Path)
-		it.segment, it.needed = s.Number, it.needed || i == 0 || i == len(segments)-1
+		it.segment = s.Number
+		it.needed = it.needed || i == 0 || i == len(segments)-1
 		items = append(items, it)
 	}
 	return items
@@ -113,19 +121,21 @@ func (p *pruning) recordings(runs []statedir.Run) (items []item) {
 	return items
 }
 
-// doomed is where a run is while it is being removed, so that no reader finds half of it.
-const doomed = "pruned"
+// asideName is where a run is while it is being removed, so that no reader finds half of it.
+const asideName = "pruned"
 
 func (p *pruning) removeRun(it item) error {
 	for _, part := range p.recordings([]statedir.Run{it.run}) {
 		it.size += part.size
 	}
-	if aside := filepath.Join(filepath.Dir(it.path), doomed); !p.dryRun {
+	if !p.dryRun {
+		aside := filepath.Join(filepath.Dir(it.path), asideName)
 		if err := errors.Join(statedir.RemoveAll(aside), os.Rename(it.path, aside), statedir.RemoveAll(aside)); err != nil {
 			return err
 		}
 	}
-	p.Runs, p.Bytes = p.Runs+1, p.Bytes+it.size
+	p.Runs++
+	p.Bytes += it.size
 	return nil
 }
 
@@ -134,7 +144,8 @@ func (p *pruning) removeParts(r statedir.Run, next int, items []item) error {
 	var recordings []string
 	var size int64
 	for _, it := range items {
-		if size += it.size; it.segment == 0 {
+		size += it.size
+		if it.segment == 0 {
 			recordings = append(recordings, it.path)
 		}
 	}
@@ -146,6 +157,8 @@ func (p *pruning) removeParts(r statedir.Run, next int, items []item) error {
 			return fmt.Errorf("cannot prune run %d: %s", r.Generation(), strings.ReplaceAll(err.Error(), "\n", "; "))
 		}
 	}
-	p.Segments, p.Recordings, p.Bytes = p.Segments+len(items)-len(recordings), p.Recordings+len(recordings), p.Bytes+size
+	p.Segments += len(items) - len(recordings)
+	p.Recordings += len(recordings)
+	p.Bytes += size
 	return nil
 }

@@ -20,11 +20,11 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// bootWindow is how long after the start a dialog can still be part of it.
+// bootWindow is how long after the start a dialog can still be part of the boot.
 const bootWindow = 2 * time.Minute
 
-// story is one reading of a run's recipe and trace.
-type story struct {
+// runHistory is one reading of a run's recipe and trace.
+type runHistory struct {
 	dir    statedir.Run
 	recipe spec.Resolved
 	facts  run.Facts
@@ -46,24 +46,31 @@ type story struct {
 	closed, found time.Time
 }
 
-func newStory(dir statedir.Run) *story {
-	return &story{dir: dir, first: run.Observed{State: lifecycle.Starting}, tally: evidence.Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}}}
+func newHistory(dir statedir.Run) *runHistory {
+	return &runHistory{
+		dir:   dir,
+		first: run.Observed{State: lifecycle.Starting},
+		tally: evidence.Tally{Deliveries: map[run.Verdict]int{}, Refusals: []run.Refused{}},
+	}
 }
 
-// readStory returns, with an error, what came before the damage.
-func readStory(dir statedir.Run) (*story, error) {
-	s := newStory(dir)
+// readHistory returns, with an error, what came before the damage.
+func readHistory(dir statedir.Run) (*runHistory, error) {
+	s := newHistory(dir)
 	var unread, damage error
 	s.recipe, unread = runlog.LoadRecipe(dir)
 	s.facts, damage = runlog.Replay(dir, s.add)
 	f := s.facts
 	s.tally.Budget = f.PolicyOr(s.recipe.Policy).Budget
-	s.tally.Tokens = run.Usage{Input: f.Tokens.Input - f.Created.Tokens.Input, Output: f.Tokens.Output - f.Created.Tokens.Output}
+	s.tally.Tokens = run.Usage{
+		Input:  f.Tokens.Input - f.Created.Tokens.Input,
+		Output: f.Tokens.Output - f.Created.Tokens.Output,
+	}
 	s.sessionUntil(time.Now())
 	return s, errors.Join(unread, damage)
 }
 
-func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
+func (s *runHistory) add(rec trace.Record, event run.Event, f *run.Facts) {
 	if pruned, ok := event.(*run.Pruned); ok {
 		s.resume(rec, pruned.Gap)
 	}
@@ -73,13 +80,15 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 	case *run.Baseline:
 		s.git = *e
 	case *run.Launched:
-		s.pid, ofBoot = e.Agent.PID, true
+		s.pid = e.Agent.PID
+		ofBoot = true
 	case *run.Briefed, *run.TookUp:
 		ofBoot = true
 	case *run.Observed:
-		// A harness can look ready, and then put up a dialog before it has been given anything.
+		// An agent CLI can look ready, and then put up a dialog before it has been given anything.
 		lateDialog := e.State == lifecycle.Blocked && len(s.tally.Deliveries) == 0 && rec.Time.Sub(f.StartedAt) < bootWindow
-		if ofBoot = s.first.State == lifecycle.Starting || s.first.State == lifecycle.Blocked || lateDialog; ofBoot {
+		ofBoot = s.first.State == lifecycle.Starting || s.first.State == lifecycle.Blocked || lateDialog
+		if ofBoot {
 			s.first = *e
 		}
 	case *run.Delivered:
@@ -88,9 +97,11 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 	case *run.Called:
 		s.tally.Messages, s.tally.RefusedCalls = e.Messages, e.Refused
 	case *run.Refused:
-		s.tally.Refusals = append(slices.DeleteFunc(s.tally.Refusals, func(r run.Refused) bool { return r.Target == e.Target }), *e)
+		sameTarget := func(r run.Refused) bool { return r.Target == e.Target }
+		s.tally.Refusals = append(slices.DeleteFunc(s.tally.Refusals, sameTarget), *e)
 	case *run.Session:
-		if s.sessionUntil(rec.Time); e.State == run.SessionOpen || e.State == run.SessionUnconfirmed {
+		s.sessionUntil(rec.Time)
+		if e.State == run.SessionOpen || e.State == run.SessionUnconfirmed {
 			s.opened = rec.Time
 		}
 	case *run.Ended:
@@ -109,7 +120,7 @@ func (s *story) add(rec trace.Record, event run.Event, f *run.Facts) {
 	}
 }
 
-func (s *story) sessionUntil(t time.Time) {
+func (s *runHistory) sessionUntil(t time.Time) {
 	if !s.opened.IsZero() {
 		s.closed = t
 		s.tally.SessionSeconds = seconds(t.Sub(s.opened) + time.Duration(s.tally.SessionSeconds*float64(time.Second)))
@@ -118,7 +129,7 @@ func (s *story) sessionUntil(t time.Time) {
 }
 
 // leaveOutSince takes from the session's time what was counted after the run's last sign of life.
-func (s *story) leaveOutSince(lastAlive time.Time) {
+func (s *runHistory) leaveOutSince(lastAlive time.Time) {
 	if outage := s.closed.Sub(lastAlive); outage > 0 {
 		counted := time.Duration(s.tally.SessionSeconds * float64(time.Second))
 		s.tally.SessionSeconds = seconds(max(0, counted-outage))
@@ -127,19 +138,41 @@ func (s *story) leaveOutSince(lastAlive time.Time) {
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
-func (s *story) launch(f run.Facts) evidence.Launch {
+func (s *runHistory) launch(f run.Facts) evidence.Launch {
 	r, c := s.recipe, f.Created
 	policy, _ := json.Marshal(r.Policy)
 	l := evidence.Launch{
-		Agent: f.Name, Generation: f.Generation, RunID: f.RunID, Host: c.Host, StartedAt: f.StartedAt, PID: s.pid,
-		Role: r.Seat.Role, ReportsTo: r.Seat.ReportsTo, Task: r.Seat.Task, MayImplement: r.Seat.MayImplement, MayQAAccept: r.Seat.MayQAAccept,
-		WriteScope: append([]string{}, r.Seat.WriteScope...),
-		Dir:        f.Dir, Branch: cmp.Or(s.git.Branch, evidence.Unavailable), Head: s.git.Head,
-		Harness: f.Harness, Executable: r.Program, ExecutableSHA256: cmp.Or(c.Program, evidence.Unavailable),
-		RecipeSHA256: c.Recipe, PolicySHA256: fmt.Sprintf("%x", sha256.Sum256(policy)), Uptake: f.Uptake,
-		Substrate: f.Substrate, SubstrateVersion: c.Substrate.Version, Tier: f.Tier, Governed: f.Governed, Capabilities: f.Capabilities,
-		Sandbox: s.sandbox(f), SessionID: f.SessionID, Waivers: []run.Check{},
-		Keys: r.Keys, KeeperSettings: r.Keeper,
+		Agent:            f.Name,
+		Generation:       f.Generation,
+		RunID:            f.RunID,
+		Host:             c.Host,
+		StartedAt:        f.StartedAt,
+		PID:              s.pid,
+		Role:             r.Seat.Role,
+		ReportsTo:        r.Seat.ReportsTo,
+		Task:             r.Seat.Task,
+		MayImplement:     r.Seat.MayImplement,
+		MayQAAccept:      r.Seat.MayQAAccept,
+		WriteScope:       append([]string{}, r.Seat.WriteScope...),
+		Dir:              f.Dir,
+		Branch:           cmp.Or(s.git.Branch, evidence.Unavailable),
+		Head:             s.git.Head,
+		Harness:          f.Harness,
+		Executable:       r.Program,
+		ExecutableSHA256: cmp.Or(c.Program, evidence.Unavailable),
+		RecipeSHA256:     c.Recipe,
+		PolicySHA256:     fmt.Sprintf("%x", sha256.Sum256(policy)),
+		Uptake:           f.Uptake,
+		Substrate:        f.Substrate,
+		SubstrateVersion: c.Substrate.Version,
+		Tier:             f.Tier,
+		Governed:         f.Governed,
+		Capabilities:     f.Capabilities,
+		Sandbox:          s.sandbox(f),
+		SessionID:        f.SessionID,
+		Waivers:          []run.Check{},
+		Keys:             r.Keys,
+		KeeperSettings:   r.Keeper,
 	}
 	if l.Head != "" && s.git.Branch == "" {
 		l.Branch = "HEAD"
@@ -164,7 +197,7 @@ func (s *story) launch(f run.Facts) evidence.Launch {
 	return l
 }
 
-func (s *story) sandbox(f run.Facts) *evidence.Sandbox {
+func (s *runHistory) sandbox(f run.Facts) *evidence.Sandbox {
 	if f.Sandbox == nil {
 		return nil
 	}
