@@ -34,7 +34,8 @@ func bootedRun(t *testing.T) (statedir.Run, *runlog.Journal) {
 	must(t, os.WriteFile(filepath.Join(work, "out.txt"), []byte("the result"), 0o600))
 	dir := statedir.Dir(fspath.Real(t.TempDir())).Agent("a").Run(1)
 	must(t, os.MkdirAll(string(dir), 0o700))
-	recipe := spec.Resolved{Name: "a", View: spec.View{Dir: work, Write: []string{work}}, Artifacts: []string{"*.txt"}}
+	recipe := spec.Resolved{Name: "a", Artifacts: []string{"*.txt"}}
+	recipe.View = spec.View{Dir: work, Write: []string{work}}
 	must(t, atomicfile.WriteJSON(dir.Recipe(), recipe))
 	digest, err := nolink.Sum(dir.Recipe(), MaxDocument)
 	must(t, err)

@@ -111,7 +111,9 @@ func (f fixture) exit() {
 }
 
 var recipe = spec.Resolved{
-	Name: "a", Program: "/bin/sh", Restart: lifecycle.OnFailure, Substrate: spec.Substrate{Name: "broken"},
+	Name:    "a",
+	Program: "/bin/sh",
+	Grants:  spec.Grants{Restart: lifecycle.OnFailure, Substrate: spec.Substrate{Name: "broken"}},
 }
 
 // start launches a run that no operator waits for, so that its failure is followed by a restart.

@@ -57,7 +57,7 @@ func finish(t *testing.T, r *Run, end run.Ended) {
 
 func TestPhases(t *testing.T) {
 	g := newRegistry(t)
-	r := admit(t, g, spec.Resolved{Name: "a", Restart: lifecycle.Always}, 1)
+	r := admit(t, g, spec.Resolved{Name: "a", Grants: spec.Grants{Restart: lifecycle.Always}}, 1)
 	ended := factsAfter(t, killed)
 	for i, step := range []struct {
 		do      func()
@@ -95,7 +95,7 @@ func TestOnlySomeEndsLeadToBackoff(t *testing.T) {
 		"its tree is left":   {factsAfter(t, run.Ended{Reason: lifecycle.Killed}), false, Done},
 		"its owner restarts": {foreground, false, Done},
 	} {
-		r := admit(t, newRegistry(t), spec.Resolved{Name: "a", Restart: lifecycle.Always}, 1)
+		r := admit(t, newRegistry(t), spec.Resolved{Name: "a", Grants: spec.Grants{Restart: lifecycle.Always}}, 1)
 		if c.stopped {
 			r.BarRestart()
 		}
@@ -120,7 +120,7 @@ func TestOlderNewsIsIgnored(t *testing.T) {
 
 func TestANewRunSupersedesTheLast(t *testing.T) {
 	g := newRegistry(t)
-	recipe := spec.Resolved{Name: "a", Restart: lifecycle.Always}
+	recipe := spec.Resolved{Name: "a", Grants: spec.Grants{Restart: lifecycle.Always}}
 	first := admit(t, g, recipe, 1)
 	finish(t, first, killed)
 	second := admit(t, g, recipe, 2)
@@ -140,8 +140,9 @@ func TestANewRunSupersedesTheLast(t *testing.T) {
 
 func TestAReservationCountsBeforeItsRunExists(t *testing.T) {
 	g := newRegistry(t)
-	reader := spec.Resolved{Name: "reader", View: spec.View{Read: []string{"/work"}}}
-	for _, owner := range []spec.Resolved{{Name: "a", Identity: "/work/id"}, {Name: "a", SigningKey: "/work/key"}} {
+	reader := spec.Resolved{Name: "reader", Grants: spec.Grants{View: spec.View{Read: []string{"/work"}}}}
+	owner := spec.Resolved{Name: "a", Grants: spec.Grants{Identity: "/work/id"}}
+	for _, owner := range []spec.Resolved{owner, {Name: "a", SigningKey: "/work/key"}} {
 		if err := g.Reserve("a", owner); err != nil {
 			t.Fatal(err)
 		}
@@ -151,7 +152,6 @@ func TestAReservationCountsBeforeItsRunExists(t *testing.T) {
 		g.Unreserve("a")
 	}
 	r := admit(t, g, reader, 1)
-	owner := spec.Resolved{Name: "a", Identity: "/work/id"}
 	if err := g.Reserve("a", owner); err == nil || !strings.Contains(err.Error(), "reader can read it") {
 		t.Errorf("beside a live reader: %v", err)
 	}

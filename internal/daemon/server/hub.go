@@ -59,7 +59,7 @@ func (e *embeddedHub) Enrol(ctx context.Context, agent statedir.Agent) error {
 }
 
 func (e *embeddedHub) Remembers(ctx context.Context, name string) (bool, error) {
-	asOperator := func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
+	var asOperator memory.Client = func(ctx context.Context, op string, params json.RawMessage) (json.RawMessage, error) {
 		return e.operatorMemory(ctx, api.MemoryRequest{Op: op, Params: params})
 	}
 	for _, retired := range []bool{false, true} {

@@ -89,7 +89,8 @@ func TestOnlyARunsKeeperSpeaksForIt(t *testing.T) {
 		other := connect(t, s, keeperPID+1)
 		_, err := api.Join.Call(t.Context(), other, api.JoinParams{Facts: factsIn(lifecycle.Idle, 2)})
 		wantError(t, err, "not that run's keeper")
-		_, err = api.AsAgent.Call(t.Context(), other, api.AgentCall{Method: string(api.Granted), Params: []byte("{}")})
+		granted := api.AgentCall{Relayed: api.Relayed{Method: string(api.Granted), Params: []byte("{}")}}
+		_, err = api.AsAgent.Call(t.Context(), other, granted)
 		wantError(t, err, "has not joined")
 		_ = api.Update.Notify(other, factsIn(lifecycle.Idle, 2))
 		synctest.Wait()
@@ -108,7 +109,7 @@ func TestAnAgentGetsOnlyWhatItsPolicyGrants(t *testing.T) {
 			string(api.Read):     `no agent named "b" reports to you`,
 		} {
 			params, _ := json.Marshal(api.Target{Name: "b"})
-			call := api.AgentCall{Method: method, Params: params}
+			call := api.AgentCall{Relayed: api.Relayed{Method: method, Params: params}}
 			call.Policy.Manage.Tools = []string{"read"}
 			_, err := api.AsAgent.Call(t.Context(), keeper, call)
 			wantError(t, err, want)
