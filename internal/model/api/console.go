@@ -15,11 +15,11 @@ type ViewParams struct {
 type View struct {
 	Screen   adapters.Screen `json:"screen"`
 	Revision string          `json:"revision"`
-	// Last means that the run has ended, and no other follows.
+	// Last means that the run has ended, and no other View follows.
 	Last bool `json:"last,omitempty"`
 }
 
-// Use is what a live run's processes have taken, without belay's own.
+// Use is the CPU time and memory of a live run's processes. It does not count those of belay itself.
 type Use struct {
 	Target
 	proc.Usage

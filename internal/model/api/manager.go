@@ -16,10 +16,10 @@ const (
 	Receipts rpc.Method[Target, json.RawMessage] = "receipts"
 )
 
-// A Grant is the operator's tools that an agent's policy gives it.
+// A Grant lists the operator's tools that an agent's policy lets it use.
 type Grant struct {
 	Tools []string `json:"tools"`
-	// Recipes are the tools of belay tool add that work in its directory, if it may spawn.
+	// Recipes are the tools added with belay tool add that apply to the agent's directory, if it may spawn.
 	Recipes []spec.Tool `json:"recipes"`
 }
 

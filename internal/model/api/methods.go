@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Version is that of the methods below.
+// Version is the version of the protocol that the methods below make up.
 const Version = 1
 
 // What a client asks of the supervisor. Hello comes first. All but Keys, Control and Memory can
@@ -37,16 +37,17 @@ const (
 	Review   rpc.Method[ReviewParams, run.Status]       = "review"
 	Shutdown rpc.Method[StopParams, Overview]           = "shutdown"
 	Memory   rpc.Method[MemoryRequest, json.RawMessage] = "memory"
-	// Attest is Status for those of these names that exist, or with none for all, once their boot receipts are up to date.
+	// Attest brings the boot receipts of the named agents up to date, and then answers like Status.
+	// It skips a name that does not exist. No names means all agents.
 	Attest rpc.Method[[]string, Overview] = "attest"
-	// NextChange answers once the Revision is no longer the one given.
+	// NextChange answers once the current Revision differs from the one given.
 	NextChange rpc.Method[string, Change] = "change"
 	// NextScreen does the same for one run's screen, and also answers after a minute.
 	NextScreen rpc.Method[ViewParams, View] = "screen"
 	Usage      rpc.Method[rpc.None, []Use]  = "usage"
 )
 
-// What the supervisor asks of a foreground run's client, before the agent starts.
+// What the supervisor asks of the client of a foreground run, before the agent starts.
 const (
 	// OpenPlain opens the pane that is the client's own terminal or pipes.
 	OpenPlain rpc.Method[adapters.Spec, adapters.Pane] = "client.open"
@@ -57,11 +58,11 @@ const (
 // What a keeper tells or asks the supervisor. Join comes first.
 const (
 	Join rpc.Method[JoinParams, rpc.None] = "run.join"
-	// Update and Moved are notifications: of new facts, and of output.
+	// Update notifies the supervisor of new facts, and Moved of new output.
 	Update rpc.Method[run.Facts, rpc.None] = "run.update"
 	Moved  rpc.Method[rpc.None, rpc.None]  = "run.moved"
 	Look   rpc.Method[rpc.None, Sight]     = "run.look"
-	// AgentsMemory is Memory as the keeper's agent.
+	// AgentsMemory is Memory on behalf of the keeper's agent.
 	AgentsMemory rpc.Method[MemoryParams, json.RawMessage] = "run.memory"
 )
 
@@ -74,8 +75,8 @@ const (
 	KeeperExplain rpc.Method[rpc.None, Explanation]         = "keeper.explain"
 	// KeeperReview has the keeper read its policy's files again.
 	KeeperReview rpc.Method[spec.Acceptance, run.Facts] = "keeper.review"
-	// KeeperScreen and KeeperWithdraw are notifications: of a new screen, and
-	// that whoever asked for the send with this ID has gone.
+	// KeeperScreen notifies the keeper of a new screen. KeeperWithdraw notifies it that
+	// the caller of the send with this ID has gone.
 	KeeperScreen   rpc.Method[Sight, rpc.None]  = "keeper.screen"
 	KeeperWithdraw rpc.Method[string, rpc.None] = "keeper.withdraw"
 )
@@ -89,7 +90,7 @@ type Greeting struct {
 type Welcome struct {
 	Version    int     `json:"version"`
 	Supervisor proc.ID `json:"supervisor"`
-	// Build is its executable's.
+	// Build is the version of the supervisor's executable.
 	Build string `json:"build"`
 }
 
@@ -110,25 +111,26 @@ type SpawnParams struct {
 	Request string        `json:"request"`
 	Recipe  spec.Resolved `json:"recipe"`
 	Secrets spec.Secrets  `json:"secrets"`
-	// Owner is set by a foreground run, which does its own restarts: Streak counts them.
+	// Owner is the client of a foreground run. That client does the restarts, and Streak counts them.
 	Owner  proc.ID `json:"owner,omitzero"`
 	Streak int     `json:"streak,omitempty"`
-	// Tether is a process that the run and the supervisor's restarts of it must not outlive.
+	// Tether is a process that neither the run nor its restarts may outlive.
 	Tether proc.ID `json:"tether,omitzero"`
 	// NoWait answers once the agent's program has started, not once it has booted.
 	NoWait bool            `json:"no_wait,omitempty"`
 	Accept spec.Acceptance `json:"accept,omitempty"`
-	// Consented means that the client has asked for consent to the recipe's grants. Older clients leave that to the supervisor.
+	// Consented means that the client has checked the operator's consent to the access that Recipe grants.
+	// Older clients leave that to the supervisor.
 	Consented bool `json:"consented,omitempty"`
 }
 
-// ReviewParams asks for a run's policy to be brought up to its files.
+// ReviewParams asks a run to apply the current contents of its policy files.
 type ReviewParams struct {
 	Target
 	Accept spec.Acceptance `json:"accept,omitempty"`
 }
 
-// StopParams asks for a run's end.
+// StopParams asks for a run to be stopped.
 type StopParams struct {
 	Target
 	Grace time.Duration `json:"grace_ns"`
@@ -136,12 +138,12 @@ type StopParams struct {
 	Why string `json:"why,omitempty"`
 }
 
-// RestartParams asks for a run's end and the next run.
+// RestartParams asks for a run to be stopped, and for the next to be started.
 type RestartParams struct {
 	StopParams
 	Request string `json:"request"`
 	NoWait  bool   `json:"no_wait,omitempty"`
-	// Recipe and Secrets, if set, replace the captured ones.
+	// Recipe and Secrets, if set, replace the saved ones.
 	Recipe  *spec.Resolved `json:"recipe,omitempty"`
 	Secrets *spec.Secrets  `json:"secrets,omitempty"`
 }
@@ -166,20 +168,20 @@ type Explanation struct {
 	Evidence []string `json:"evidence"`
 }
 
-// WaitParams waits until all that it names holds at once.
+// WaitParams asks to wait until all the conditions that it sets hold at once.
 type WaitParams struct {
 	Target
-	// Until holds in any one of its states.
+	// Until holds when the run is in any of these states.
 	Until []lifecycle.State `json:"until,omitempty"`
 	// Match is a regular expression for the screen.
 	Match string `json:"match,omitempty"`
 	// Prompted holds once the recipe's prompt has a verdict.
 	Prompted bool `json:"prompted,omitempty"`
-	// BadKey holds while the model API refuses the agent's key, also if the harness is still retrying.
+	// BadKey holds while the model API refuses the agent's key, even if the agent CLI is still retrying.
 	BadKey bool `json:"bad_key,omitempty"`
-	// Held holds once an operator wants no restart, which may be after the run has ended.
+	// Held holds once an operator has ruled out a restart, which may be after the run has ended.
 	Held bool `json:"held,omitempty"`
-	// Any makes one of them enough.
+	// Any makes one condition enough.
 	Any bool `json:"any,omitempty"`
 }
 
@@ -193,7 +195,7 @@ type Location struct {
 // SendParams asks for a prompt to be delivered.
 type SendParams struct {
 	Target
-	// ID makes the send safe to repeat: an agent gets one prompt for each.
+	// ID makes the send safe to repeat: an agent gets at most one prompt for each ID.
 	ID      string        `json:"id"`
 	Text    string        `json:"text"`
 	Raw     bool          `json:"raw,omitempty"`
@@ -227,20 +229,20 @@ type JoinParams struct {
 	Facts   run.Facts `json:"facts"`
 }
 
-// MemoryParams is an agent's request, with the policy in force.
+// MemoryParams is an agent's request, with its current policy.
 type MemoryParams struct {
 	MemoryRequest
 	May policies.Memory `json:"may"`
 }
 
-// Sight is a screen, and when it was read.
+// Sight is a screen, with its place among the screens read so far.
 type Sight struct {
 	Screen adapters.Screen `json:"screen"`
 	// Order grows with each Sight that one supervisor gives for a run.
 	Order int `json:"order"`
 }
 
-// The arguments that make belay's executable one of its own processes.
+// The arguments that start belay's executable as one of its internal processes.
 const (
 	SupervisorCommand = "__supervise"
 	PaneHostCommand   = "__mux"

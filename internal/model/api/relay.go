@@ -17,7 +17,8 @@ const AsAgent rpc.Method[AgentCall, json.RawMessage] = "run.call"
 // MaxRelayed is the longest that the supervisor works on an agent's call.
 const MaxRelayed = 270 * time.Second
 
-// Relayed is all that the agent says. Keepers pass it on unread, so that an old one can carry a new method.
+// Relayed is the part of a call that comes from the agent. Keepers pass it on unread, so that an old keeper
+// can carry a new method.
 type Relayed struct {
 	Method string          `json:"method"`
 	Params json.RawMessage `json:"params"`
@@ -25,7 +26,7 @@ type Relayed struct {
 	Timeout time.Duration `json:"timeout_ns,omitempty"`
 }
 
-// AgentCall adds the policy in force, which the keeper vouches for.
+// AgentCall is an agent's call with its current policy, which the keeper adds.
 type AgentCall struct {
 	Relayed
 	Policy policies.Policy `json:"policy"`
