@@ -90,6 +90,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	k.observer.Stop()
 	if k.phase >= relaying {
 		defer k.relay.Close()
+		k.noteRefusedKey(end)
 		k.collectOutput(&end)
 	}
 	stopServices()
@@ -113,6 +114,16 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	k.link.FlushToSupervisor()
 	if k.phase >= relaying {
 		k.relay.Flush(k.stop.expired)
+	}
+}
+
+// noteRefusedKey names the cause when an agent exits with an error just after its key was refused.
+// An agent CLI can exit before its hook has said so, and another program has no hook.
+func (k *keeper) noteRefusedKey(end run.Ended) {
+	facts := k.journal.Facts()
+	failed := end.Reason == lifecycle.Exited && *end.ExitCode != 0
+	if failed && k.door.KeyRefused() && facts.State != lifecycle.Stopping && facts.Detail != run.BadKey {
+		k.journal.Note(run.Observed{State: lifecycle.Idle, Detail: run.BadKey, Source: "gateway"})
 	}
 }
 

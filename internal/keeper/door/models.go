@@ -30,6 +30,9 @@ type models struct {
 	counting sync.Mutex
 }
 
+// KeyRefused reports whether a model API refused the real key in its latest answer.
+func (d *Door) KeyRefused() bool { return d.models.gateway.KeyRefused() }
+
 func newModels(c Config, token string) (*models, error) {
 	if err := c.Rules.CheckCountable(); err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -59,7 +60,12 @@ type Gateway struct {
 	transport *http.Transport
 	held      *semaphore.Weighted
 	purse     *purse
+	// keyRefused is set while the latest answer of an API was 401.
+	keyRefused atomic.Bool
 }
+
+// KeyRefused reports whether an API refused the real key in its latest answer.
+func (g *Gateway) KeyRefused() bool { return g.keyRefused.Load() }
 
 // New returns the gateway for the keys in c.Env. With no key it refuses every call.
 func New(c Config) (*Gateway, error) {
@@ -77,7 +83,13 @@ func New(c Config) (*Gateway, error) {
 		TLSHandshakeTimeout:    15 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
 	}
-	return &Gateway{c, found, transport, semaphore.NewWeighted(maxHeld), newPurse(c.Left)}, nil
+	return &Gateway{
+		config:    c,
+		upstreams: found,
+		transport: transport,
+		held:      semaphore.NewWeighted(maxHeld),
+		purse:     newPurse(c.Left),
+	}, nil
 }
 
 // Env returns the variables that replace the agent's own: a placeholder for each key, and a base URL on the

@@ -74,6 +74,7 @@ func (g *Gateway) relay(
 			w.Header().Add(name, hide.All(value))
 		}
 	}
+	g.keyRefused.Store(reply.StatusCode == http.StatusUnauthorized)
 	if reply.StatusCode == http.StatusUnauthorized {
 		// The key is fixed for the run. Without this, claude retries for minutes, and with -p in silence.
 		w.Header().Set("X-Should-Retry", "false")

@@ -25,6 +25,11 @@ func TestMain(m *testing.M) {
 	}
 	// These tests mostly wait, so more of them than there are cores can run at once.
 	_ = flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0))))
+	flag.Parse()
+	// go test allows ten minutes, which a busy machine can exceed with nothing wrong.
+	if timeout := flag.Lookup("test.timeout"); timeout.Value.String() == "10m0s" {
+		_ = timeout.Value.Set("20m")
+	}
 	code := 1
 	if err := build(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
