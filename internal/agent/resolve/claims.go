@@ -124,7 +124,7 @@ func isPolicyKey(key string) bool {
 
 // decidedByDefinition reports whether a team or recipe file could be the cause of a change since last.
 // The other causes are the operator's flags, the operator's shell, and the policy file, which has its own claim.
-func (r Captured) decidedByDefinition(c policies.Change, last memory) bool {
+func (r Captured) decidedByDefinition(c policies.Change, last grantRecord) bool {
 	typed := func(key string) bool { return slices.Contains(r.claims.typed, key) }
 	setByFile := func(name string) bool {
 		return (slices.Contains(r.Asked.Env, name) || slices.Contains(last.Grants.Asked.Env, name)) && !typed(TypedEnv+name)
@@ -172,7 +172,7 @@ func (r Captured) decidedByDefinition(c policies.Change, last memory) bool {
 
 // cameWithDir reports whether the agent's new directory explains its access to a real path:
 // the path was kept from it inside the last sandbox, or a path of the policy now leads there.
-func (r Captured) cameWithDir(real string, last memory) bool {
+func (r Captured) cameWithDir(real string, last grantRecord) bool {
 	if was := last.Grants.View; spec.Under(real, slices.Concat(was.Read, was.Write)) {
 		return true
 	}

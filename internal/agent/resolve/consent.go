@@ -68,7 +68,7 @@ func (r Captured) growthOf(c claim) []policies.Change {
 	return least
 }
 
-func (r Captured) growthSince(last memory, c claim) []policies.Change {
+func (r Captured) growthSince(last grantRecord, c claim) []policies.Change {
 	// If the caller does not say which files it read, assume that an agent edited them.
 	edited := len(c.sources) == 0
 	reworded := false
@@ -96,7 +96,7 @@ func (r Captured) growthSince(last memory, c claim) []policies.Change {
 
 // editedByAgent reports whether a file holds an edit that an agent could have made since the launch that m remembers.
 // In a team or recipe file it looks only at the keys that count.
-func (m memory) editedByAgent(s spec.Source, counts func(key string) bool) bool {
+func (m grantRecord) editedByAgent(s spec.Source, counts func(key string) bool) bool {
 	if s.Agents == nil {
 		return false
 	}
@@ -212,15 +212,15 @@ func CheckOldClient(r spec.Resolved, last spec.Resolved, accept spec.Acceptance)
 }
 
 // defaults returns what a claim is compared with when its files have never been launched.
-func (r Captured) defaults(c claim) memory {
+func (r Captured) defaults(c claim) grantRecord {
 	if c.kind == fileClaim {
-		return memory{}
+		return grantRecord{}
 	}
 	dir := r.View.Dir
 	if r.Origin.Team != "" {
 		dir = filepath.Dir(r.Origin.Team)
 	}
-	return memory{Grants: spec.Grants{
+	return grantRecord{Grants: spec.Grants{
 		Policy: policies.Default(), View: spec.View{Dir: dir, Write: []string{dir}}, HarnessName: spec.PlainHarness,
 		Substrate: spec.Substrate{Name: "auto"},
 		Seat: spec.Seat{

@@ -18,9 +18,9 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// A memory is a claim as it was last launched. It is keyed by file, so it outlasts belay rm and needs no agent
+// A grantRecord is a claim as it was last launched. It is keyed by file, so it outlasts belay rm and needs no agent
 // name.
-type memory struct {
+type grantRecord struct {
 	File    string        `json:"file"`
 	Slot    string        `json:"slot,omitempty"`
 	Sources []spec.Source `json:"sources"`
@@ -29,13 +29,13 @@ type memory struct {
 	PolicyFile string `json:"policy_file,omitempty"`
 }
 
-// memories returns the folder that holds a memory for each slot of a file.
-func memories(dir statedir.Dir, kind claimKind, file string) string {
+// recordFolder returns the folder that holds a grantRecord for each slot of a file.
+func recordFolder(dir statedir.Dir, kind claimKind, file string) string {
 	return filepath.Join(trust.Of(dir).Folder("granted"), fmt.Sprint(kind, "-", trust.Key(file)))
 }
 
-func memoryPath(dir statedir.Dir, kind claimKind, file, slot string) string {
-	return filepath.Join(memories(dir, kind, file), trust.Key(slot))
+func recordPath(dir statedir.Dir, kind claimKind, file, slot string) string {
+	return filepath.Join(recordFolder(dir, kind, file), trust.Key(slot))
 }
 
 // Remember records that the operator has launched with these settings. The next Growth is measured from them.
@@ -54,7 +54,7 @@ func (r Captured) remember(c claim) error {
 	if err := errors.Join(dir.Make(), ledger.Upgrade()); err != nil {
 		return err
 	}
-	m := memory{File: c.file, Slot: c.slot, Grants: c.grants}
+	m := grantRecord{File: c.file, Slot: c.slot, Grants: c.grants}
 	m.Grants.Seat.Instructions = ""
 	m.Grants.View.HomeFiles = nil
 	for _, source := range c.sources {
@@ -69,14 +69,14 @@ func (r Captured) remember(c claim) error {
 	if c.kind == definitionClaim {
 		m.PolicyFile = r.Sources.Policy
 	}
-	folder := memories(dir, c.kind, c.file)
+	folder := recordFolder(dir, c.kind, c.file)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
 	if c.kind == definitionClaim && len(r.claims.teammates) > 0 {
 		forgetAllBut(folder, r.claims.teammates)
 	}
-	return atomicfile.WriteJSON(memoryPath(dir, c.kind, c.file, c.slot), m)
+	return atomicfile.WriteJSON(recordPath(dir, c.kind, c.file, c.slot), m)
 }
 
 // forgetAllBut drops the agents that have left a team file, so that putting one back is growth.
@@ -108,8 +108,8 @@ func RememberPolicy(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) 
 	if r.Sources.Policy == "" || r.Sources.Capped {
 		return nil
 	}
-	path := memoryPath(dir, policyClaim, fspath.Real(r.Sources.Policy), "")
-	var m memory
+	path := recordPath(dir, policyClaim, fspath.Real(r.Sources.Policy), "")
+	var m grantRecord
 	if err := atomicfile.ReadJSON(path, &m); errors.Is(err, fs.ErrNotExist) {
 		return nil // an older belay started the run, so recall reads its trace
 	} else if err != nil {
@@ -120,13 +120,13 @@ func RememberPolicy(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) 
 }
 
 // recall returns what a claim may be compared with: its own last launch, or else the nearest that there is.
-func (r Captured) recall(c claim) []memory {
+func (r Captured) recall(c claim) []grantRecord {
 	dir := r.claims.state
-	var own memory
-	if atomicfile.ReadJSON(memoryPath(dir, c.kind, c.file, c.slot), &own) == nil {
-		return []memory{own}
+	var own grantRecord
+	if atomicfile.ReadJSON(recordPath(dir, c.kind, c.file, c.slot), &own) == nil {
+		return []grantRecord{own}
 	}
-	var near []memory
+	var near []grantRecord
 	if c.kind == definitionClaim {
 		near = r.otherSlots(c)
 	}
@@ -135,15 +135,15 @@ func (r Captured) recall(c claim) []memory {
 	}
 	// On another host, a first launch has no folder to be compared with. Naming that host needed consent already.
 	if len(near) == 0 && len(c.sources) > 0 && (!r.claims.elsewhere || c.kind != definitionClaim) {
-		near = []memory{r.defaults(c)}
+		near = []grantRecord{r.defaults(c)}
 	}
 	return near
 }
 
-func (r Captured) otherSlots(c claim) (all []memory) {
-	folder := memories(r.claims.state, c.kind, c.file)
+func (r Captured) otherSlots(c claim) (all []grantRecord) {
+	folder := recordFolder(r.claims.state, c.kind, c.file)
 	for _, name := range slotFiles(folder) {
-		var m memory
+		var m grantRecord
 		if atomicfile.ReadJSON(filepath.Join(folder, name), &m) != nil {
 			continue
 		}
@@ -156,9 +156,9 @@ func (r Captured) otherSlots(c claim) (all []memory) {
 	return all
 }
 
-// earlierRuns stands in for memories that an older belay did not keep, and for those of a file that has been moved.
+// earlierRuns stands in for records that an older belay did not keep, and for those of a file that has been moved.
 // It returns the last run of the agent itself, or else of each agent that came from the same file.
-func (r Captured) earlierRuns(c claim) (all []memory) {
+func (r Captured) earlierRuns(c claim) (all []grantRecord) {
 	agents, _ := r.claims.state.Agents()
 	for _, a := range agents {
 		latest, _ := a.Latest()
@@ -171,12 +171,12 @@ func (r Captured) earlierRuns(c claim) (all []memory) {
 		}
 		facts, _ := runlog.Read(latest) // a damaged trace still has the edits before the damage
 		last.Policy = keepExceptions(last, last.Built.Read, facts.PolicyOr(last.Policy))
-		m := memory{Slot: last.Name, Grants: last.Grants, PolicyFile: last.Sources.Policy}
+		m := grantRecord{Slot: last.Name, Grants: last.Grants, PolicyFile: last.Sources.Policy}
 		if c.kind == fileClaim {
 			m.Grants = spec.Grants{Hosts: last.Hosts, View: spec.View{Read: slices.Concat(last.View.Read, last.View.Write)}}
 		}
 		if last.Name == r.Name {
-			return []memory{m}
+			return []grantRecord{m}
 		}
 		all = append(all, m)
 	}

@@ -32,7 +32,7 @@ func (c *capture) absolute(paths []string) (all []string) {
 
 func (c *capture) makeView() (err error) {
 	env := c.secrets.Agent
-	request := confine.Wish{
+	request := confine.ViewRequest{
 		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
 		Private: c.private(),
 	}
@@ -72,7 +72,7 @@ func (c *capture) programPaths() []string {
 }
 
 // noteOutside records which paths of the view are there only because of the request's Extra.
-func (c *capture) noteOutside(request confine.Wish) {
+func (c *capture) noteOutside(request confine.ViewRequest) {
 	c.claims.outside, c.claims.fromShell = nil, nil
 	inPolicy := realPaths(append(slices.Concat(request.Read, request.Write), request.Dir))
 	for _, path := range realPaths(request.Extra) {

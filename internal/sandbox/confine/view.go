@@ -32,8 +32,8 @@ type Private struct {
 	Hideable bool
 }
 
-// Wish lists what a View should hold. All its paths are absolute.
-type Wish struct {
+// ViewRequest lists what a View should hold. All its paths are absolute.
+type ViewRequest struct {
 	Dir         string
 	Read, Write []string
 	// Extra are read paths that are left out if they are missing or private.
@@ -43,8 +43,8 @@ type Wish struct {
 	Private []Private
 }
 
-// NewView resolves a Wish, and refuses one that would expose a private path.
-func NewView(w Wish) (spec.View, error) {
+// NewView resolves a ViewRequest, and refuses one that would expose a private path.
+func NewView(w ViewRequest) (spec.View, error) {
 	v := spec.View{Links: map[string]string{}, Hide: slices.Clone(w.Hide)}
 	private := slices.Clone(w.Private)
 	for i, p := range private {

@@ -17,7 +17,7 @@ const maxConfigs = 32
 // User says where an operator's own git settings are.
 type User struct {
 	Home string
-	// Configs are the system's and the user's files, the weakest first.
+	// Configs are the config files of the system and the user, lowest priority first.
 	Configs []string
 	// Ignore is the file of ignored names that git uses if none is set.
 	Ignore string
@@ -92,14 +92,14 @@ func (c *config) load(path string, inForce bool) {
 	if c.partial() || c.mayRead != nil && !c.mayRead(path) {
 		return
 	}
-	text := read(path, maxText-c.size)
+	text := readStart(path, maxText-c.size)
 	c.files = append(c.files, path)
 	c.size += int64(len(text))
 	for key, value := range settings(string(text)) {
 		condition, conditional := strings.CutPrefix(key, "includeif.")
 		switch {
 		case isInclude(key):
-			included := from(filepath.Dir(path), c.expand(value))
+			included := resolveFrom(filepath.Dir(path), c.expand(value))
 			applies := inForce && (!conditional || c.holds(strings.TrimSuffix(condition, ".path"), path))
 			c.load(included, applies)
 		case key == "core.hookspath" && len(c.hookDirs) < maxConfigs:

@@ -40,7 +40,7 @@ func (c *controls) add(r repository, u User) {
 		c.guards = append(c.guards, spec.Guard{Path: dotGit})
 	}
 	c.addGitDir(r.common)
-	worktrees, all := list(r.common+"/worktrees", maxEntries)
+	worktrees, all := listDir(r.common+"/worktrees", maxEntries)
 	for _, dir := range worktrees {
 		c.addGitDir(dir)
 	}
@@ -54,9 +54,9 @@ func (c *controls) add(r repository, u User) {
 		c.guards = append(c.guards, spec.Guard{Path: path, Stub: configStub})
 	}
 	for _, dir := range append(cfg.hookDirs, r.common+"/hooks") {
-		dir = from(r.top, dir)
+		dir = resolveFrom(r.top, dir)
 		c.guards = append(c.guards, spec.Guard{Path: dir, Dir: true})
-		hooks, _ := list(dir, maxEntries)
+		hooks, _ := listDir(dir, maxEntries)
 		for _, hook := range hooks {
 			if isLink(hook) {
 				c.guards = append(c.guards, spec.Guard{Path: hook})
@@ -74,7 +74,7 @@ func (c *controls) add(r repository, u User) {
 			c.partial = true
 			return
 		}
-		if sub, ok := at(filepath.Join(r.top, string(name))); ok {
+		if sub, ok := repositoryAt(filepath.Join(r.top, string(name))); ok {
 			c.others = append(c.others, sub.gitDir)
 			c.add(sub, u)
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 )
 
-// from resolves a path that may be relative to dir.
-func from(dir, path string) string {
+// resolveFrom resolves a path that may be relative to dir.
+func resolveFrom(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
@@ -24,8 +24,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// read returns the start of a regular file, and nothing of any other.
-func read(path string, limit int64) []byte {
+// readStart returns the start of a regular file, and nothing of any other.
+func readStart(path string, limit int64) []byte {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return nil
@@ -40,11 +40,11 @@ func read(path string, limit int64) []byte {
 	return data[:n]
 }
 
-// line returns the text of a short file, without its line ending.
-func line(path string) string { return strings.TrimRight(string(read(path, 4096)), "\r\n") }
+// readLine returns the text of a short file, without its line ending.
+func readLine(path string) string { return strings.TrimRight(string(readStart(path, 4096)), "\r\n") }
 
-// list returns up to limit paths in a directory, and whether that is all of them.
-func list(dir string, limit int) (paths []string, all bool) {
+// listDir returns up to limit paths in a directory, and whether that is all of them.
+func listDir(dir string, limit int) (paths []string, all bool) {
 	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, !exists(dir)

@@ -22,12 +22,12 @@ const unknown = "?"
 // Take fingerprints the repositories of a view. Call it before the agent starts.
 func Take(v spec.View) run.Fingerprint {
 	var f run.Fingerprint
-	if r, ok := find(v.Dir); ok {
+	if r, ok := findRepository(v.Dir); ok {
 		f.Tops = []string{r.top}
 	}
 	// With these, a repository that the agent makes is seen too.
 	for _, path := range v.Write {
-		if r, ok := at(path); (ok || path == v.Dir) && !slices.Contains(f.Tops, r.top) {
+		if r, ok := repositoryAt(path); (ok || path == v.Dir) && !slices.Contains(f.Tops, r.top) {
 			f.Tops = append(f.Tops, path)
 		}
 	}
@@ -63,7 +63,7 @@ func takeAgain(f run.Fingerprint) run.Fingerprint {
 	}
 	for _, top := range f.Tops {
 		var c controls
-		if r, ok := at(top); ok {
+		if r, ok := repositoryAt(top); ok {
 			c.add(r, User{})
 			// If .git is spoiled, git takes a work tree with a HEAD for a git directory.
 			paths[top+"/HEAD"] = true
@@ -110,14 +110,14 @@ func addSums(f run.Fingerprint, path string, budget *int) bool {
 	kind := st.Mode & unix.S_IFMT
 	switch {
 	case kind == unix.S_IFDIR:
-		paths, all := list(path, maxEntries)
+		paths, all := listDir(path, maxEntries)
 		return all && !slices.ContainsFunc(paths, func(p string) bool { return !addSums(f, p, budget) })
 	case kind == unix.S_IFLNK:
 		content, _ = os.Readlink(path)
 	case st.Size > maxSummed:
 		content = fmt.Sprint(st.Ino, st.Ctim)
 	default:
-		content = string(read(path, maxSummed))
+		content = string(readStart(path, maxSummed))
 		if kind == unix.S_IFREG && harmless(path, content) {
 			return true
 		}

@@ -77,9 +77,9 @@ func (c Checkout) git(ctx context.Context, own, index string, args ...string) ([
 	return strings.FieldsFunc(out.text.String(), func(c rune) bool { return c == 0 }), err
 }
 
-// borrow runs git at a commit, on a temporary git directory that uses the repository's index and objects. So
+// gitAt runs git at a commit, on a temporary git directory that uses the repository's index and objects. So
 // git reads no config or hook that an agent could have written.
-func (c Checkout) borrow(ctx context.Context, commit string, args ...string) (entries []string, err error) {
+func (c Checkout) gitAt(ctx context.Context, commit string, args ...string) (entries []string, err error) {
 	own, err := c.ownGitDir(commit)
 	defer os.RemoveAll(own)
 	if err != nil {
@@ -135,7 +135,7 @@ func (c Checkout) status(ctx context.Context, since string, flags ...string) ([]
 	defer cancel()
 	// Looking into a submodule would run git under that one's own config.
 	args := append([]string{"status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"}, flags...)
-	entries, err := c.borrow(ctx, since, args...)
+	entries, err := c.gitAt(ctx, since, args...)
 	var paths []string
 	for _, entry := range entries {
 		if len(entry) > 3 {
@@ -151,7 +151,7 @@ func (c Checkout) status(ctx context.Context, since string, flags ...string) ([]
 func (c Checkout) committed(ctx context.Context, since string) ([]string, error) {
 	names := func(command string, args ...string) ([]string, error) {
 		start := []string{command, "--name-only", "-z", "--no-renames", "--ignore-submodules=none"}
-		return c.borrow(ctx, c.Head, slices.Concat(start, args, []string{"--"})...)
+		return c.gitAt(ctx, c.Head, slices.Concat(start, args, []string{"--"})...)
 	}
 	switch {
 	case c.Head == since:

@@ -26,12 +26,12 @@ func Locate(dir string) (Checkout, bool) { return Store("").Locate(dir) }
 
 // Locate returns the checkout that holds dir, if there is one.
 func (s Store) Locate(dir string) (Checkout, bool) {
-	r, ok := find(dir)
-	if !ok || !r.vouched() {
+	r, ok := findRepository(dir)
+	if !ok || !r.ownsWorkTree() {
 		return Checkout{}, false
 	}
 	c := Checkout{Top: r.top, GitDir: r.gitDir, Common: r.common, store: s}
-	head := line(r.gitDir + "/HEAD")
+	head := readLine(r.gitDir + "/HEAD")
 	if ref, symbolic := strings.CutPrefix(head, "ref: "); symbolic && filepath.IsLocal(ref) {
 		c.Branch = strings.TrimPrefix(ref, "refs/heads/")
 		head = c.resolve(ref)

@@ -17,7 +17,7 @@ import (
 func (u User) homeFiles(r repository, v spec.View) map[string]string {
 	files := map[string]string{}
 	identity := ""
-	if r.gitDir != "" && !r.vouched() && !v.Exposes(r.gitDir) {
+	if r.gitDir != "" && !r.ownsWorkTree() && !v.Exposes(r.gitDir) {
 		r = repository{}
 	}
 	c := r.filteredConfig(u, r.configFilter(v, u.Store))
@@ -52,5 +52,5 @@ func (u User) ignoredNames() string {
 	if !plausible && slices.ContainsFunc(deciding, u.Store.everWritable) {
 		return ""
 	}
-	return string(read(path, maxIgnore))
+	return string(readStart(path, maxIgnore))
 }

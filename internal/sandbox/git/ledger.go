@@ -26,8 +26,8 @@ type ledger struct {
 	Suspect map[string]bool
 }
 
-// A reading is a ledger as it is stored. A launch that finds the repository as it was need not decode it.
-type reading struct {
+// A storedLedger is a ledger as it is stored. A launch that finds the repository as it was need not decode it.
+type storedLedger struct {
 	// Activity describes the git directory. Digest is a hash of the index and the pointers.
 	Activity activity
 	Digest   [sha256.Size]byte
@@ -38,8 +38,8 @@ type reading struct {
 	Ledger     []byte
 }
 
-// ledger decodes the stored ledger. It is empty if the reading is missing or damaged.
-func (r reading) ledger() (l ledger) {
+// ledger decodes the stored ledger. It is empty if that is missing or damaged.
+func (r storedLedger) ledger() (l ledger) {
 	if gob.NewDecoder(bytes.NewReader(r.Ledger)).Decode(&l) != nil {
 		return ledger{}
 	}
@@ -60,8 +60,8 @@ func (s Store) ledger(r repository) ledger {
 	return now.ledger()
 }
 
-// read brings the stored reading up to date, and reports whether that changed it.
-func (s Store) read(r repository) (now reading, changed bool) {
+// read brings the stored ledger up to date, and reports whether that changed it.
+func (s Store) read(r repository) (now storedLedger, changed bool) {
 	index := r.gitDir + "/index"
 	before := s.activity(index)
 	cfg := r.config(User{})
@@ -70,7 +70,7 @@ func (s Store) read(r repository) (now reading, changed bool) {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %v %d", pointers, whole, cfg.hashSize())
 	sum.Write(data)
-	now = reading{Activity: before, Digest: [sha256.Size]byte(sum.Sum(nil))}
+	now = storedLedger{Activity: before, Digest: [sha256.Size]byte(sum.Sum(nil))}
 
 	was, stored := s.load(r)
 	if was.Digest == now.Digest {
@@ -80,7 +80,7 @@ func (s Store) read(r repository) (now reading, changed bool) {
 	}
 	// The activity is checked again, in case an agent started while the repository was being read.
 	quiet := !before.Live && !was.Partial && was.Activity == before && s.activity(index) == before
-	j := judge{was: was.ledger(), quiet: quiet}
+	j := ledgerUpdate{was: was.ledger(), quiet: quiet}
 	if !stored && r.gitDir != r.common {
 		j.was.Trusted = s.ledger(r.main()).Trusted
 	}
@@ -105,16 +105,16 @@ func (s Store) read(r repository) (now reading, changed bool) {
 	return now, true
 }
 
-// A judge makes a new ledger from the previous one.
-type judge struct {
+// A ledgerUpdate makes a new ledger from the previous one.
+type ledgerUpdate struct {
 	was, now ledger
 	// quiet means that no agent could write the git directory between the two.
 	quiet bool
 }
 
 // enter adds a path. matched means that git has matched its entry with what is on disk. Any other entry came from
-// a commit, which an agent may have made, so it is left for a later reading.
-func (j *judge) enter(key string, object []byte, matched bool) {
+// a commit, which an agent may have made, so it is left for a later update.
+func (j *ledgerUpdate) enter(key string, object []byte, matched bool) {
 	if j.was.Trusted[key] {
 		j.now.Trusted[key] = true
 		return
@@ -130,7 +130,7 @@ func (j *judge) enter(key string, object []byte, matched bool) {
 
 // isSubmodule reports whether a folder is checked out at a commit, or has yet to be.
 func isSubmodule(dir string, commit []byte) bool {
-	_, empty := list(dir, 0)
+	_, empty := listDir(dir, 0)
 	c, _ := Locate(dir)
 	return empty || c.Top == dir && c.Head == hex.EncodeToString(commit)
 }
@@ -151,19 +151,19 @@ func (r repository) pointers(cfg *config) (paths []string) {
 // objectStores returns the repository's folder of objects, and then its alternates.
 func (r repository) objectStores() []string {
 	stores := []string{r.common + "/objects"}
-	for text := range strings.Lines(string(read(stores[0]+"/info/alternates", maxText))) {
+	for text := range strings.Lines(string(readStart(stores[0]+"/info/alternates", maxText))) {
 		text = strings.TrimSuffix(text, "\n")
 		if text != "" && text[0] != '#' {
-			stores = append(stores, from(stores[0], text))
+			stores = append(stores, resolveFrom(stores[0], text))
 		}
 	}
 	return stores[:min(len(stores), maxEntries)]
 }
 
-// load returns the zero reading for one that is missing or damaged. After any agent has run, that trusts nothing.
-func (s Store) load(r repository) (l reading, ok bool) {
+// load returns the zero value for a ledger that is missing or damaged. After any agent has run, that trusts nothing.
+func (s Store) load(r repository) (l storedLedger, ok bool) {
 	if s == "" || loadGob(s.file(r.gitDir, "ledger"), &l) != nil {
-		return reading{}, false
+		return storedLedger{}, false
 	}
 	return l, true
 }
@@ -172,11 +172,11 @@ func (s Store) load(r repository) (l reading, ok bool) {
 // repository, so that a repository which the operator makes there later is trusted.
 func (s Store) update(v spec.View) {
 	var todo []repository
-	if r, ok := find(v.Dir); ok {
+	if r, ok := findRepository(v.Dir); ok {
 		todo = append(todo, r)
 	}
 	for _, path := range v.Write {
-		if r, ok := at(path); ok || path == v.Dir {
+		if r, ok := repositoryAt(path); ok || path == v.Dir {
 			todo = append(todo, r)
 		}
 	}
@@ -191,15 +191,15 @@ func (s Store) update(v spec.View) {
 			todo = append(todo, r.main())
 		}
 		for _, path := range s.store(r).Submodules {
-			if sub, ok := at(path); ok {
+			if sub, ok := repositoryAt(path); ok {
 				todo = append(todo, sub)
 			}
 		}
 	}
 }
 
-// store saves a reading as of now. If that fails, the next reading only trusts less.
-func (s Store) store(r repository) (l reading) {
+// store saves the ledger as of now. If that fails, the next update only trusts less.
+func (s Store) store(r repository) (l storedLedger) {
 	_ = flock.With(s.file(r.gitDir, "lock"), func() error {
 		var changed bool
 		l, changed = s.read(r)

@@ -38,8 +38,8 @@ type indexCopy struct {
 
 // TakeOutset must be called before the agent starts. It returns the zero Outset outside a repository.
 func TakeOutset(dir string) Outset {
-	r, ok := find(dir)
-	if !ok || !r.vouched() {
+	r, ok := findRepository(dir)
+	if !ok || !r.ownsWorkTree() {
 		return Outset{}
 	}
 	o := Outset{Top: r.top, Start: time.Now(), Inodes: map[string]uint32{}, Ignores: map[string]string{}}
@@ -61,7 +61,7 @@ func (o *Outset) add(r repository, prefix string) {
 			o.readIgnore(name, o.Ignores)
 		}
 		if e.mode == gitlinkMode && len(o.Indexes) <= maxSubmodules {
-			if sub, ok := at(o.path(name)); ok && sub.vouched() {
+			if sub, ok := repositoryAt(o.path(name)); ok && sub.ownsWorkTree() {
 				o.add(sub, name+"/")
 			}
 		}

@@ -53,9 +53,9 @@ func (w Worktree) register(of Checkout) error {
 
 // unregister removes the worktree's folder, and git's records of it.
 func (w Worktree) unregister(of Checkout) error {
-	gitDirs, _ := list(of.Common+"/worktrees", maxWalk)
+	gitDirs, _ := listDir(of.Common+"/worktrees", maxWalk)
 	for _, gitDir := range gitDirs {
-		if fspath.Real(from(gitDir, line(gitDir+"/gitdir"))) != w.Path+"/.git" {
+		if fspath.Real(resolveFrom(gitDir, readLine(gitDir+"/gitdir"))) != w.Path+"/.git" {
 			continue
 		}
 		if exists(gitDir + "/locked") {
@@ -73,13 +73,13 @@ func (w Worktree) unregister(of Checkout) error {
 
 // inUse reports whether any work tree of the repository is on a branch, or is rebasing it.
 func (c Checkout) inUse(ref string) bool {
-	gitDirs, _ := list(c.Common+"/worktrees", maxWalk)
+	gitDirs, _ := listDir(c.Common+"/worktrees", maxWalk)
 	if (repository{gitDir: c.Common, common: c.Common}).config(User{}).last("core.bare") != "true" {
 		gitDirs = append(gitDirs, c.Common)
 	}
 	for _, dir := range gitDirs {
-		rebasing := line(dir+"/rebase-merge/head-name") == ref || line(dir+"/rebase-apply/head-name") == ref
-		if rebasing || line(dir+"/HEAD") == "ref: "+ref {
+		rebasing := readLine(dir+"/rebase-merge/head-name") == ref || readLine(dir+"/rebase-apply/head-name") == ref
+		if rebasing || readLine(dir+"/HEAD") == "ref: "+ref {
 			return true
 		}
 	}

@@ -16,35 +16,35 @@ const (
 // common is the directory that holds the objects, the hooks and the config.
 type repository struct{ top, gitDir, common string }
 
-// find returns the repository whose work tree holds dir. Unlike git it stops at a damaged one, since an agent
+// findRepository returns the repository whose work tree holds dir. Unlike git it stops at a damaged one, since an agent
 // could otherwise damage its own repository to be given the one above.
-func find(dir string) (repository, bool) {
+func findRepository(dir string) (repository, bool) {
 	for ; ; dir = filepath.Dir(dir) {
-		if r, ok := at(dir); ok || dir == "/" || exists(dir+"/.git") {
+		if r, ok := repositoryAt(dir); ok || dir == "/" || exists(dir+"/.git") {
 			return r, ok
 		}
 	}
 }
 
-// at returns the repository whose work tree starts at top.
-func at(top string) (repository, bool) {
+// repositoryAt returns the repository whose work tree starts at top.
+func repositoryAt(top string) (repository, bool) {
 	r := repository{top: top, gitDir: fspath.Real(filepath.Join(top, ".git"))}
-	if target, ok := strings.CutPrefix(line(r.gitDir), "gitdir: "); ok {
-		r.gitDir = fspath.Real(from(top, target))
+	if target, ok := strings.CutPrefix(readLine(r.gitDir), "gitdir: "); ok {
+		r.gitDir = fspath.Real(resolveFrom(top, target))
 	}
 	r.common = r.gitDir
-	if target := line(r.gitDir + "/commondir"); target != "" {
-		r.common = fspath.Real(from(r.gitDir, target))
+	if target := readLine(r.gitDir + "/commondir"); target != "" {
+		r.common = fspath.Real(resolveFrom(r.gitDir, target))
 	}
 	return r, exists(r.gitDir+"/HEAD") && exists(r.common+"/objects")
 }
 
-// vouched reports whether the git directory names this work tree as its own. A
+// ownsWorkTree reports whether the git directory names this work tree as its own. A
 // .git file alone proves nothing: an agent could point one at any repository.
-func (r repository) vouched() bool {
+func (r repository) ownsWorkTree() bool {
 	dotGit := filepath.Join(r.top, ".git")
 	if r.common != r.gitDir {
-		back := from(r.gitDir, line(r.gitDir+"/gitdir"))
+		back := resolveFrom(r.gitDir, readLine(r.gitDir+"/gitdir"))
 		whole := exists(r.common+"/HEAD") && exists(r.common+"/refs")
 		listed := whole && filepath.Dir(r.gitDir) == r.common+"/worktrees"
 		return listed && filepath.Base(back) == ".git" && fspath.Real(filepath.Dir(back)) == r.top
@@ -53,5 +53,5 @@ func (r repository) vouched() bool {
 		return true
 	}
 	workTree := r.config(User{}).last("core.worktree")
-	return workTree != "" && fspath.Real(from(r.gitDir, workTree)) == r.top
+	return workTree != "" && fspath.Real(resolveFrom(r.gitDir, workTree)) == r.top
 }

@@ -36,7 +36,7 @@ func workshop(t *testing.T, initFlags string) (root string, sh func(string) stri
 
 func share(t *testing.T, dir string) spec.View {
 	t.Helper()
-	v, err := Share(confine.Wish{Dir: dir, Write: []string{dir}}, User{})
+	v, err := Share(confine.ViewRequest{Dir: dir, Write: []string{dir}}, User{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ b@example.org` + "\r" + `
 [core.Old]hooksPath =
 E`)
 	var got strings.Builder
-	for key, value := range settings(string(read(root+"/main/c", maxText))) {
+	for key, value := range settings(string(readStart(root+"/main/c", maxText))) {
 		fmt.Fprintf(&got, "%s=%s\n", key, value)
 	}
 	if want := sh("git config --list --file c"); got.String() != want {
@@ -69,7 +69,7 @@ func TestTheIndexReadsAsGitReadsIt(t *testing.T) {
 		sh(`touch a ab abc web/` + strings.Repeat("long", 50) + ` x; git add .`)
 		for _, change := range []string{"true", "touch later; git add -N later", "git update-index --index-version 4"} {
 			want := sh(change + "; git ls-files")
-			r, _ := at(root + "/main")
+			r, _ := repositoryAt(root + "/main")
 			got := ""
 			for name := range r.tracked(r.config(User{})) {
 				got += string(name) + "\n"

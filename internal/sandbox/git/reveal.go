@@ -16,8 +16,8 @@ const (
 	maxHashed = 256 << 20
 )
 
-// A reveal works out what an agent in a subdirectory may see of the rest of the work tree.
-type reveal struct {
+// A visibility works out what an agent in a subdirectory may see of the rest of the work tree.
+type visibility struct {
 	store Store
 	dir   string
 	// isDir has each path that it may see, and whether that is a folder.
@@ -29,7 +29,7 @@ type reveal struct {
 
 // add takes the paths that the operator has had git track, here and in submodules. It takes any other path in the
 // index only while the file is the object that is staged for it, which the agent could read from git anyway.
-func (v *reveal) add(r repository) {
+func (v *visibility) add(r repository) {
 	v.isDir[r.top+"/.git"] = false
 	trusted := v.store.ledger(r).Trusted
 	for name, entry := range r.tracked(r.config(User{})) {
@@ -48,7 +48,7 @@ func (v *reveal) add(r repository) {
 		}
 		v.isDir[path] = entry.mode == gitlinkMode
 		if v.isDir[path] && path != v.dir {
-			if sub, ok := at(path); ok && !isLink(path) {
+			if sub, ok := repositoryAt(path); ok && !isLink(path) {
 				v.add(sub)
 			}
 		}
@@ -61,7 +61,7 @@ func (v *reveal) add(r repository) {
 // untracked lists what the work tree holds outside dir that the agent may not see.
 // It fails if git tracks nothing in dir, or if there is too much to list.
 func (r repository) untracked(dir string, s Store) (found []string, ok bool) {
-	v := reveal{store: s, dir: dir, isDir: map[string]bool{}, budget: maxHashed}
+	v := visibility{store: s, dir: dir, isDir: map[string]bool{}, budget: maxHashed}
 	v.add(r)
 	if !v.tracksDir || len(v.isDir) > maxWalk {
 		return nil, false

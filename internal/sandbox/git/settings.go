@@ -17,9 +17,9 @@ func NamedBy(text, path, top string) (includes, hookDirs []string) {
 		switch {
 		case value == "" || len(includes)+len(hookDirs) >= maxConfigs:
 		case isInclude(key):
-			includes = append(includes, from(filepath.Dir(path), value))
+			includes = append(includes, resolveFrom(filepath.Dir(path), value))
 		case key == "core.hookspath":
-			hookDirs = append(hookDirs, from(top, value))
+			hookDirs = append(hookDirs, resolveFrom(top, value))
 		}
 	}
 	return includes, hookDirs

@@ -16,12 +16,12 @@ import (
 // Share returns the view that was requested, with what git needs. It adds the repositories of the agent's
 // directory and of its write paths, guards their hooks and config, and passes on the user's name, email and
 // ignored names.
-func Share(w confine.Wish, u User) (spec.View, error) {
+func Share(w confine.ViewRequest, u User) (spec.View, error) {
 	v, err := confine.NewView(w)
 	if err != nil {
 		return v, err
 	}
-	own, inRepository := find(v.Dir)
+	own, inRepository := findRepository(v.Dir)
 	if inRepository {
 		w, v = own.widen(w, v, v.Dir, u.Store)
 	} else {
@@ -29,7 +29,7 @@ func Share(w confine.Wish, u User) (spec.View, error) {
 	}
 	tops := slices.Clone(v.Write)
 	for _, path := range tops {
-		if r, ok := at(path); ok && r != own {
+		if r, ok := repositoryAt(path); ok && r != own {
 			w, v = r.widen(w, v, path, u.Store)
 		}
 	}
@@ -40,7 +40,7 @@ func Share(w confine.Wish, u User) (spec.View, error) {
 	// An earlier run may have damaged a repository, or made one inside it, to have this run leave it unguarded.
 	var all controls
 	for _, top := range slices.Compact(tops) {
-		if r, _ := at(top); r == own || exists(top+"/.git") && (v.Writable(top) || v.Writable(r.common)) {
+		if r, _ := repositoryAt(top); r == own || exists(top+"/.git") && (v.Writable(top) || v.Writable(r.common)) {
 			all.add(r, u)
 		}
 	}
@@ -57,8 +57,8 @@ func Share(w confine.Wish, u User) (spec.View, error) {
 
 // widen shares the repository with an agent that has dir, unless that would
 // show what is private. Git's directory is writable only if dir is.
-func (r repository) widen(w confine.Wish, v spec.View, dir string, s Store) (confine.Wish, spec.View) {
-	if !r.vouched() {
+func (r repository) widen(w confine.ViewRequest, v spec.View, dir string, s Store) (confine.ViewRequest, spec.View) {
+	if !r.ownsWorkTree() {
 		return w, v
 	}
 	wider := w
@@ -71,7 +71,7 @@ func (r repository) widen(w confine.Wish, v spec.View, dir string, s Store) (con
 	wider.Extra = slices.Concat(w.Extra, includes)
 	if !v.Shows(r.top) {
 		untracked, ok := r.untracked(dir, s)
-		if !ok || !mine(r.gitDir) {
+		if !ok || !ownedByUser(r.gitDir) {
 			return w, v
 		}
 		wider.Read = append(slices.Clip(w.Read), r.top)
@@ -95,13 +95,13 @@ func (r repository) configFilter(v spec.View, s Store) func(path string) bool {
 	trusted := sync.OnceValue(func() map[string]bool { return s.ledger(r).Trusted })
 	return func(path string) bool {
 		path = fspath.Real(path)
-		return v.Exposes(path) || r.vouched() && (fspath.Within(path, r.common) || trusted()[path])
+		return v.Exposes(path) || r.ownsWorkTree() && (fspath.Within(path, r.common) || trusted()[path])
 	}
 }
 
-// mine reports whether this user owns a path. Git makes the same test of a repository that it finds above a
+// ownedByUser reports whether this user owns a path. Git makes the same test of a repository that it finds above a
 // directory.
-func mine(path string) bool {
+func ownedByUser(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }

@@ -56,14 +56,14 @@ type fileState struct{ Stamp, Content string }
 // An agent that is unconfined can write anywhere, whatever its view.
 func TakeSurvey(v spec.View, scope []string, unconfined bool) Survey {
 	s := Survey{Dir: v.Dir, Top: v.Dir, Scope: scope, Skip: slices.Clone(v.Hide)}
-	r, inGit := find(v.Dir)
-	inGit = inGit && r.vouched()
+	r, inGit := findRepository(v.Dir)
+	inGit = inGit && r.ownsWorkTree()
 	if inGit {
 		s.Top = r.top
 		s.Skip = append(s.Skip, r.common, r.top+"/.git")
-		others, _ := list(r.common+"/worktrees", maxEntries)
+		others, _ := listDir(r.common+"/worktrees", maxEntries)
 		for _, other := range others {
-			s.Skip = append(s.Skip, filepath.Dir(from(other, line(other+"/gitdir"))))
+			s.Skip = append(s.Skip, filepath.Dir(resolveFrom(other, readLine(other+"/gitdir"))))
 		}
 	}
 	if !s.outside(s.Top) {
@@ -195,7 +195,7 @@ func (s Survey) Changes(ctx context.Context) (changes []run.FileChange, err erro
 	if s.Partial != "" {
 		err = errors.New(s.Partial)
 	}
-	if r, ok := at(s.Top); ok && r.vouched() {
+	if r, ok := repositoryAt(s.Top); ok && r.ownsWorkTree() {
 		err = cmp.Or(err, s.recorded(ctx, r, how))
 	} else if s.Git {
 		err = cmp.Or(err, errors.New("the repository is gone, or no longer belongs to this work tree"))
@@ -260,7 +260,7 @@ func (s Survey) markIgnored(ctx context.Context, c Checkout, how map[string]stri
 	if len(how) == 0 {
 		return
 	}
-	names, _ := c.borrow(ctx, c.Head, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	names, _ := c.gitAt(ctx, c.Head, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	ignored := map[string]bool{}
 	for _, name := range names {
 		ignored[filepath.Join(s.Top, name)] = true

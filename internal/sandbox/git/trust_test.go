@@ -30,7 +30,7 @@ func newOperator(t *testing.T, setup string) operator {
 
 func (o operator) view(dir string) spec.View {
 	o.Helper()
-	v, err := Share(confine.Wish{Dir: o.root + "/" + dir, Write: []string{o.root + "/" + dir}}, o.User)
+	v, err := Share(confine.ViewRequest{Dir: o.root + "/" + dir, Write: []string{o.root + "/" + dir}}, o.User)
 	if err != nil {
 		o.Fatal(err)
 	}

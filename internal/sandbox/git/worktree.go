@@ -132,7 +132,7 @@ func (s Store) Add(ctx context.Context, w Worktree) (err error) {
 	if err == nil && !exists(c.GitDir+"/index") {
 		err = of.checkObjects()
 		if err == nil {
-			_, err = c.borrow(ctx, c.Head, "read-tree", "-m", "-u", "HEAD")
+			_, err = c.gitAt(ctx, c.Head, "read-tree", "-m", "-u", "HEAD")
 		}
 	}
 	if err == nil {
@@ -183,12 +183,12 @@ func (c Checkout) unsaved(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := c.borrow(ctx, c.Head, "ls-files", "-z", "-v", "--stage")
+	entries, err := c.gitAt(ctx, c.Head, "ls-files", "-z", "-v", "--stage")
 	for _, entry := range entries {
 		about, path, _ := strings.Cut(entry, "\t")
 		hidden := !strings.HasPrefix(about, "H ")
 		if strings.HasPrefix(about, "H 160000 ") {
-			_, empty := list(filepath.Join(c.Top, path), 0)
+			_, empty := listDir(filepath.Join(c.Top, path), 0)
 			hidden = !empty
 		}
 		if hidden && !slices.Contains(paths, path) {
