@@ -159,7 +159,7 @@ func (h fleetHandlers) await(
 	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return summarize(st), err
 	}
-	// an empty condition holds at once, and needs no other grant
+	// An empty condition holds at once, and needs no other grant.
 	st, err = h.fleet.Wait(ctx, supervisor.Condition{Target: until.Target})
 	b := summarize(st)
 	b.TimedOut = true

@@ -55,7 +55,7 @@ func (h hub) tools() []toolDef {
 		Title       string `json:"title"`
 		Description string `json:"description"`
 	}
-	type move struct {
+	type taskAction struct {
 		Action string `json:"action"`
 		ID     string `json:"id" jsonschema:"the task's id"`
 		Result string `json:"result,omitempty" jsonschema:"for complete, fail and decline: what came of it, or why"`
@@ -85,7 +85,7 @@ func (h hub) tools() []toolDef {
 				a.Description)
 		}),
 		define("hub_task", "Show a task, move one of yours on, or cancel one that you gave.",
-			func(ctx context.Context, a move) (string, error) {
+			func(ctx context.Context, a taskAction) (string, error) {
 				flag := map[string]string{"complete": "result", "fail": "result", "decline": "reason"}[a.Action]
 				if flag == "" && a.Result != "" {
 					return "", fmt.Errorf("%s takes no result", a.Action)

@@ -116,9 +116,8 @@ func load(path string) (agents []Agent, err error) {
 			"a team has 1 to %d agents, and this has %d", MaxAgents, len(l.Agents))
 	}
 	at := func(name string) conf.Place { return file.At("agents." + name) }
-	for _, name := range slices.SortedFunc(maps.Keys(l.Agents), func(a, b string) int {
-		return cmp.Or(at(a).Offset()-at(b).Offset(), strings.Compare(a, b))
-	}) {
+	inFileOrder := func(a, b string) int { return cmp.Or(at(a).Offset()-at(b).Offset(), strings.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(l.Agents), inFileOrder) {
 		a, err := l.agent(name, at(name))
 		if err != nil {
 			return nil, err

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/policies"
 )
 
+// A loader turns the entries of a team file into agents.
 type loader struct {
 	document
 	file      *conf.File
@@ -81,7 +82,8 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 			return a, err
 		}
 	}
-	return a, a.setRole(e)
+	err = a.setRole(e)
+	return a, err
 }
 
 // checkout gives the agent its branch, and returns the directory that it will work in.
@@ -90,11 +92,10 @@ func (a *Agent) checkout(e entry) (string, error) {
 		return "", a.at.At("dir").Refuse("a relative path is taken from the team file's folder", "%s is not a directory",
 			a.Dir)
 	}
-	if !e.Worktree {
-		if e.Branch != "" {
-			return "", a.at.At("branch").Refuse("add worktree = true", "only a worktree has a branch of its own")
-		}
-	} else {
+	if !e.Worktree && e.Branch != "" {
+		return "", a.at.At("branch").Refuse("add worktree = true", "only a worktree has a branch of its own")
+	}
+	if e.Worktree {
 		a.Branch = cmp.Or(strings.TrimSpace(e.Branch), "belay/"+a.Name)
 		if err := git.CheckBranch(a.Branch); err != nil {
 			return "", a.at.At("branch").Wrong(err)

@@ -34,7 +34,7 @@ func (r *Reconciler) Plan(ctx context.Context) ([]*Change, error) {
 		if c.Err != nil {
 			c.Err = c.agent.at.Wrong(c.Err)
 		}
-		if c.Accept != "" && r.consent != "" { // the command has to be repeated with both
+		if c.Accept != "" && r.consent != "" { // the operator must accept both at once
 			c.Accept += "," + r.consent
 		}
 	})
@@ -80,7 +80,7 @@ func (r *Reconciler) Up(ctx context.Context, changes []*Change, tied bool) error
 			continue
 		}
 		starts = append(starts, c)
-		if c.Step == supervisor.Start || c.Step == supervisor.Replace {
+		if c.startsRun() {
 			if err := c.client.AddWorktree(ctx, c.agent.Spec); err != nil {
 				return c.agent.at.At("worktree").Wrong(err)
 			}
@@ -94,32 +94,42 @@ func (r *Reconciler) Up(ctx context.Context, changes []*Change, tied bool) error
 	r.reclaimNames()
 	r.dropUnusedHosts(ctx, stops)
 	inParallel(starts, startsAfter, func(c *Change, before []*Change) {
-		defer r.report(c)
-		starting := c.Step == supervisor.Start || c.Step == supervisor.Replace
-		if i := slices.IndexFunc(before, func(other *Change) bool { return other.Err != nil }); starting && i >= 0 {
-			c.Err = fmt.Errorf("it comes after %s, which is not up", before[i].Name)
-			return
-		}
-		st, err := c.client.Apply(ctx, c.agent.Spec, c.Plan, tied)
-		if err == nil && starting {
-			st, err = launch.AwaitPrompt(ctx, c.client, c.agent.Spec, st)
-		}
-		if tied && starting && !st.RestartAt.IsZero() {
-			st, err = r.restarted(ctx, c.client, st)
-		}
-		if errors.Is(err, context.Canceled) {
-			err = context.Cause(ctx)
-		}
-		c.Err = err
-		if st.Name != "" {
-			c.Status = &st
-		}
-		if signal := st.StoppedBy(); signal != "" {
-			c.Err = hint.With(errors.New("the hub has stopped it ("+string(signal)+")"), "only belay restart %s brings it back",
-				c.Name)
-		}
+		r.apply(ctx, c, before, tied)
+		r.report(c)
 	})
 	return nil
+}
+
+// startsRun reports whether the change starts a new run.
+func (c *Change) startsRun() bool { return c.Step == supervisor.Start || c.Step == supervisor.Replace }
+
+// apply makes one change, and records the result in it. before holds the changes that it had to wait for.
+func (r *Reconciler) apply(ctx context.Context, c *Change, before []*Change, tied bool) {
+	starting := c.startsRun()
+	for _, earlier := range before {
+		if starting && earlier.Err != nil {
+			c.Err = fmt.Errorf("it comes after %s, which is not up", earlier.Name)
+			return
+		}
+	}
+	st, err := c.client.Apply(ctx, c.agent.Spec, c.Plan, tied)
+	if err == nil && starting {
+		st, err = launch.AwaitPrompt(ctx, c.client, c.agent.Spec, st)
+	}
+	if tied && starting && !st.RestartAt.IsZero() {
+		st, err = r.restarted(ctx, c.client, st)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = context.Cause(ctx)
+	}
+	c.Err = err
+	if st.Name != "" {
+		c.Status = &st
+	}
+	if signal := st.StoppedBy(); signal != "" {
+		stopped := fmt.Errorf("the hub has stopped it (%s)", string(signal))
+		c.Err = hint.With(stopped, "only belay restart %s brings it back", c.Name)
+	}
 }
 
 // restarted follows an agent that died at start, until a later run has booted or no restart is due.
@@ -133,7 +143,7 @@ func (r *Reconciler) restarted(
 		}
 		st = o.Agents[i]
 		if st.State.Booted() || !live(st) {
-			return launch.AwaitPrompt(ctx, client, supervisor.Spec{}, st) // Watch sees to its prompt
+			return launch.AwaitPrompt(ctx, client, supervisor.Spec{}, st) // Watch checks its prompt
 		}
 	}
 	return st, cmp.Or(ctx.Err(), errors.New("belay was shut down"))

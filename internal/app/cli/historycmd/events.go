@@ -102,10 +102,12 @@ func eventsOfHosts(
 					events = append(events, a.Value...)
 				}
 				slices.SortStableFunc(events, func(a, b supervisor.Event) int { return a.Time.Compare(b.Time) })
-				for i := 0; i < len(events) && err == nil; i++ {
-					err = each(events[i])
+				for _, e := range events {
+					if err := each(e); err != nil {
+						return err
+					}
 				}
-				return err
+				return nil
 			})
 	}
 	var mu sync.Mutex

@@ -57,10 +57,12 @@ func queryFlag(cmd *cobra.Command) func(context.Context, *supervisor.Client, []s
 		if cmd.Flags().Changed("since") {
 			q.Since = time.Now().Add(-since)
 		}
-		for i := 0; i < len(names) && err == nil; i++ {
-			_, err = pickRun(ctx, c, names[i], 0)
+		for _, name := range names {
+			if _, err := pickRun(ctx, c, name, 0); err != nil {
+				return q, err
+			}
 		}
-		return q, err
+		return q, nil
 	}
 }
 
@@ -95,9 +97,8 @@ func Report() *cobra.Command {
 		q.Names = names
 		runs, missed, failed := evidenceOfHosts(ctx, all, q, teams)
 		for _, name := range names {
-			if failed == nil && q.Since.IsZero() && !slices.ContainsFunc(runs, func(e supervisor.Evidence) bool {
-				return e.Status.Name == name
-			}) {
+			found := slices.ContainsFunc(runs, func(e supervisor.Evidence) bool { return e.Status.Name == name })
+			if !found && failed == nil && q.Since.IsZero() {
 				return fmt.Errorf("there is no agent named %.60q on any of the hosts", name)
 			}
 		}

@@ -67,8 +67,8 @@ func Lock() *cobra.Command {
 		"acquire staging-db --ttl 10m --wait 2m")
 	command.DurationFlag(acquire, &wait, "wait", 0, "how long to wait for it to be free")
 	add(api.LeaseRenew, "Extend a lease, or fail if you have lost it", "renew staging-db --ttl 10m")
-	add(api.LeaseRelease, "Release a lease", "release staging-db").Flags().BoolVar(&r.Force, "force", false,
-		"as the operator, release someone else's lease")
+	release := add(api.LeaseRelease, "Release a lease", "release staging-db")
+	release.Flags().BoolVar(&r.Force, "force", false, "as the operator, release someone else's lease")
 	add(api.LeaseList, "List all leases, with their holders and when they expire", "list --json")
 	return cmd
 }

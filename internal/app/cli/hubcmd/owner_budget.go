@@ -50,9 +50,8 @@ func enforceBudget(ctx context.Context, c *supervisor.Client, name string, field
 	case !slices.ContainsFunc(e.Wider, named):
 		return nil
 	case slices.ContainsFunc(e.Wider, func(c policies.Change) bool { return !named(c) }):
-		return hint.With(fmt.Errorf(
-			"the budget is saved, but not applied to %s, whose policy also grants other new access", name),
-			"review it with belay policy apply %s", name)
+		err := fmt.Errorf("the budget is saved, but not applied to %s, whose policy also grants other new access", name)
+		return hint.With(err, "review it with belay policy apply %s", name)
 	}
 	_, err = c.Review(ctx, supervisor.Target{Name: name, Generation: st.Generation}, supervisor.Acceptance(st.Policy.ID))
 	return err
@@ -79,39 +78,27 @@ func ownerBudgetCommand() *cobra.Command {
 	f.VarPF(&help, "help", "h", "help for budget").NoOptDefVal = "true"
 	cmd.RunE = command.Act(func(_ context.Context, args []string) error {
 		switch {
-		case bool(help) && slices.ContainsFunc(args, func(arg string) bool {
-			return arg == "on" || arg == "contacts" || arg == "off"
-		}):
+		case bool(help) && slices.ContainsFunc(args, isHelpPolicy):
 			return exit.Usagef("nothing was changed: the flag for that is --help-policy")
 		case bool(help):
 			return cmd.Help()
 		case len(args) > 1 || (len(args) == 1) == (*home != ""):
 			return exit.Usagef("budget takes an agent's name, or --identity DIR")
 		}
-		var fields []string
-		for flag, field := range map[string]string{
-			"help-policy":       "help",
-			"contacts":          "contacts",
-			"messages-per-hour": "messages_per_hour",
-			"session-minutes":   "session_minutes",
-		} {
-			if f.Changed(flag) {
-				fields = append(fields, field)
-			}
-		}
 		dir, err := statedir.Default()
-		if err == nil && len(args) == 1 {
-			*home, err = owner.IdentityOf(dir, args[0])
+		if err != nil {
+			return err
 		}
-		if err == nil && len(fields) > 0 {
-			err = owner.SetBudget(dir, *home, b, fields)
-			if err == nil {
-				err = applyBudget(cmd, owner.UsersOf(dir, *home), fields)
+		if len(args) == 1 {
+			*home, err = owner.IdentityOf(dir, args[0])
+			if err != nil {
+				return err
 			}
 		}
-		if err == nil {
-			b, err = owner.Budget(*home)
+		if err := changeBudget(cmd, dir, *home, b); err != nil {
+			return err
 		}
+		b, err = owner.Budget(*home)
 		if err != nil {
 			return err
 		}
@@ -121,6 +108,33 @@ func ownerBudgetCommand() *cobra.Command {
 		return printBudget(b)
 	})
 	return cmd
+}
+
+func isHelpPolicy(word string) bool { return word == "on" || word == "contacts" || word == "off" }
+
+// budgetFields maps each flag of `owner budget` to its field in budget.json.
+var budgetFields = map[string]string{
+	"help-policy":       "help",
+	"contacts":          "contacts",
+	"messages-per-hour": "messages_per_hour",
+	"session-minutes":   "session_minutes",
+}
+
+// changeBudget saves the fields of b whose flags were given, and applies them to the agents that use the identity.
+func changeBudget(cmd *cobra.Command, dir statedir.Dir, home string, b policies.Budget) error {
+	var fields []string
+	for flag, field := range budgetFields {
+		if cmd.Flags().Changed(flag) {
+			fields = append(fields, field)
+		}
+	}
+	if len(fields) == 0 {
+		return nil
+	}
+	if err := owner.SetBudget(dir, home, b, fields); err != nil {
+		return err
+	}
+	return applyBudget(cmd, owner.UsersOf(dir, home), fields)
 }
 
 // A helpFlag is a --help that cobra does not act on. The Olimpyx client uses --help for the help policy,

@@ -96,8 +96,7 @@ func ownerLoginCommand() *cobra.Command {
 	password := passwordFlag(cmd)
 	asJSON := command.JSONFlag(cmd)
 	cmd.RunE = withHomes(func(ctx context.Context, dir statedir.Dir, home owner.Home) (err error) {
-		if u, err := url.Parse(*server); err == nil && u.Scheme == "http" && !strings.EqualFold(u.Hostname(), "localhost") &&
-			!net.ParseIP(u.Hostname()).IsLoopback() {
+		if isUnencrypted(*server) {
 			render.Say("with http, the password and the token cross the network unencrypted")
 		}
 		login.Password, err = password()
@@ -137,4 +136,13 @@ func ownerLogoutCommand() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+// isUnencrypted reports whether a server's URL would send plain HTTP beyond this machine.
+func isUnencrypted(server string) bool {
+	u, err := url.Parse(server)
+	if err != nil || u.Scheme != "http" {
+		return false
+	}
+	return !strings.EqualFold(u.Hostname(), "localhost") && !net.ParseIP(u.Hostname()).IsLoopback()
 }

@@ -1,7 +1,6 @@
 package hubcmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +83,7 @@ func ownerReadCommand() *cobra.Command {
 	})
 }
 
-// textFlag adds --stdin, and has cmd fill in a text before it connects: from there, or from the argument at index i.
+// textFlag adds --stdin. Before cmd connects, it reads text from standard input or from the argument at index i.
 func textFlag(cmd *cobra.Command, text *string, i int, optional bool) {
 	stdin := cmd.Flags().Bool("stdin", false, "read the text from standard input")
 	cmd.PreRunE = command.Act(func(_ context.Context, args []string) (err error) {
@@ -124,79 +123,4 @@ func ownerMessageCommand() *cobra.Command {
 	return onHub(cmd, func(ctx context.Context, c *owner.Client, _ []string) (olimpyx.Message, error) {
 		return c.Post(ctx, *room, m, *key)
 	}, func(d *display, m olimpyx.Message) { d.row(m.MessageID) })
-}
-
-func ownerTaskCommand() *cobra.Command {
-	cmd := command.Group("task", "Give agents tasks, and follow or cancel them")
-	list := &cobra.Command{
-		Use:     "list",
-		Example: "  belay owner task list",
-		Short:   "List a room's last 100 tasks, newest first",
-		Args:    cobra.NoArgs,
-	}
-	room := roomFlag(list)
-	cmd.AddCommand(
-		ownerTaskCreateCommand(),
-		onHub(list, func(ctx context.Context, c *owner.Client, _ []string) ([]olimpyx.Task, error) {
-			return c.Tasks(ctx, *room)
-		}, showTasks),
-		onHub(&cobra.Command{
-			Use:     "show ID",
-			Example: "  belay owner task show tsk_1",
-			Short:   "Show a task, with its result",
-			Args:    cobra.ExactArgs(1),
-		},
-			func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Task, error) {
-				return c.Task(ctx, args[0])
-			}, showTask),
-		onHub(&cobra.Command{
-			Use:     "cancel ID",
-			Example: "  belay owner task cancel tsk_1",
-			Short:   "Cancel a task that you created; its agent is told, and keeps running",
-			Args:    cobra.ExactArgs(1),
-		},
-			func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Task, error) {
-				return c.Cancel(ctx, args[0])
-			},
-			func(d *display, t olimpyx.Task) { d.note("%s is %s", t.TaskID, t.Status) }),
-	)
-	return cmd
-}
-
-func ownerTaskCreateCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "create AGENT TITLE [DESCRIPTION | --stdin]",
-		Short: "Give an agent a task, and print its id",
-		Example: "  belay owner task create dev-1 'Fix the failing test'\n" +
-			"  belay owner task create dev-1 'Audit the index' --stdin < task.md",
-		Args: cobra.RangeArgs(2, 3),
-	}
-	var description string
-	room := roomFlag(cmd)
-	key := keyFlag(cmd)
-	textFlag(cmd, &description, 2, true)
-	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Task, error) {
-		return c.Assign(ctx, *room, olimpyx.NewTask{
-			Assignee:    args[0],
-			Title:       args[1],
-			Description: cmp.Or(description, args[1]),
-		}, *key)
-	}, func(d *display, t olimpyx.Task) { d.row(t.TaskID) })
-}
-
-func showTasks(d *display, tasks []olimpyx.Task) {
-	d.row("ID", "STATUS", "AGENT", "FROM", "TITLE")
-	for _, t := range tasks {
-		d.row(t.TaskID, t.Status, d.name(t.Assignee), cmp.Or(t.Creator.Name, t.Creator.ID), t.Title)
-	}
-}
-
-func showTask(d *display, t olimpyx.Task) {
-	showTasks(d, []olimpyx.Task{t})
-	d.row("description:")
-	d.quote(t.Description)
-	if t.Result != nil {
-		d.row("result:")
-		d.quote(*t.Result)
-	}
 }
