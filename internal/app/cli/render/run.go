@@ -49,7 +49,7 @@ func DescribeEdits(st supervisor.Status) (lines []string) {
 		lines = append(lines, "waits for belay restart: "+c.String())
 	}
 	for _, c := range st.Policy.Wider {
-		lines = append(lines, "grants more access, so not applied:  "+c.String())
+		lines = append(lines, "grants more access, so not applied: "+c.String())
 	}
 	if len(st.Policy.Wider) > 0 {
 		lines = append(lines, fmt.Sprintf("if that is your edit: belay policy apply %s --accept=%s", st.Name, st.Policy.ID))
