@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/store/sign"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trace"
+	"github.com/belay/belay/policies"
 )
 
 func must(t *testing.T, err error) {
@@ -34,7 +35,8 @@ func bootedRun(t *testing.T) (statedir.Run, *runlog.Journal) {
 	must(t, os.WriteFile(filepath.Join(work, "out.txt"), []byte("the result"), 0o600))
 	dir := statedir.Dir(fspath.Real(t.TempDir())).Agent("a").Run(1)
 	must(t, os.MkdirAll(string(dir), 0o700))
-	recipe := spec.Resolved{Name: "a", Artifacts: []string{"*.txt"}}
+	recipe := spec.Resolved{Version: spec.Version, Name: "a", Artifacts: []string{"*.txt"}}
+	recipe.Sources.Given = policies.Default()
 	recipe.View = spec.View{Dir: work, Write: []string{work}}
 	must(t, atomicfile.WriteJSON(dir.Recipe(), recipe))
 	digest, err := nolink.Sum(dir.Recipe(), MaxDocument)
@@ -47,6 +49,7 @@ func bootedRun(t *testing.T) (statedir.Run, *runlog.Journal) {
 		Send: adapters.Yes, ReadScreen: adapters.Yes, EnterProof: adapters.Yes,
 	}
 	must(t, j.Record(created))
+	must(t, j.Record(run.Sandboxed{Report: run.SandboxReport{Level: policies.Full}}))
 	must(t, j.Record(run.Launched{}))
 	must(t, j.Record(run.Observed{State: lifecycle.Idle}))
 	return dir, j
@@ -85,7 +88,7 @@ func TestALiveRunNeedsOnlyItsBootReceipt(t *testing.T) {
 	must(t, IssueBoot(dir))
 	must(t, j.Record(run.Observed{State: lifecycle.Working}))
 	checked, err := Verify(dir, nil, true)
-	if err != nil || checked.Ended || checked.Signed != 3 || checked.Records != 4 {
+	if err != nil || checked.Ended || checked.Signed != 4 || checked.Records != 5 {
 		t.Errorf("got %+v and %v", checked, err)
 	}
 	wantDamage(t, dir, nil, evidence.Removed)

@@ -57,9 +57,9 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 		err = fmt.Errorf("cannot create a run of %s: %w", q.recipe.Name, err)
 		return nil, errors.Join(err, rn.discard(dir, last == nil))
 	}
-	defer journal.Close()
 	admission, err := rn.Runs.Admit(dir, q.recipe, journal.Facts())
 	if err != nil {
+		defer journal.Close()
 		return nil, errors.Join(err, rn.discard(dir, last == nil))
 	}
 
@@ -70,6 +70,7 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 		})
 	}
 	r.Launched(journal.Facts())
+	_ = journal.Close() // which lets the keeper begin
 	go func() {
 		defer admission.Done()
 		rn.track(r, admission.Release)

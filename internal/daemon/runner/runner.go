@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/daemon/lifetime"
-	"github.com/belay/belay/internal/daemon/policywatch"
 	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/daemon/retention"
 	"github.com/belay/belay/internal/daemon/runs"
@@ -34,7 +33,7 @@ type Runner struct {
 	Panes      Panes
 	Hub        Hub
 	Receipts   *receipt.Signer
-	Policies   *policywatch.Watcher
+	Policies   Policies
 	Pruner     *retention.Pruner
 
 	// delegating is held for a manager's run while it starts an agent. It is taken before the claim on the name.
@@ -52,6 +51,11 @@ type Panes interface {
 	Read(ctx context.Context, r *runs.Run) (api.Sight, error)
 	Close(ctx context.Context, on spec.Substrate, pane adapters.Pane) error
 	RememberServer(server proc.ID)
+}
+
+// Policies keeps the policy of a run up to date with its files. Package policywatch implements it.
+type Policies interface {
+	Follow(ctx context.Context, r *runs.Run)
 }
 
 // Hub is what a Runner needs of the embedded hub.

@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/daemon/lifetime"
-	"github.com/belay/belay/internal/daemon/policywatch"
 	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/daemon/retention"
 	"github.com/belay/belay/internal/daemon/runs"
@@ -23,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/policies"
 )
 
 // brokenPanes is a back end that opens no pane, so each run ends at once, as a launch that may work later.
@@ -74,6 +74,11 @@ func (*fakeHub) Err() error                                    { return nil }
 func (h *fakeHub) Enrol(context.Context, statedir.Agent) error { return h.call() }
 func (h *fakeHub) EraseMemory(context.Context, string) error   { return h.call() }
 
+// noPolicyFiles watches nothing: a goroutine that reads from inotify would stop the fake clock.
+type noPolicyFiles struct{}
+
+func (noPolicyFiles) Follow(context.Context, *runs.Run) {}
+
 type fixture struct {
 	*Runner
 	t     *testing.T
@@ -91,7 +96,7 @@ func newFixture(t *testing.T, dir statedir.Dir) fixture {
 	signer := &receipt.Signer{Life: life, Runs: registry}
 	f.Runner = &Runner{
 		Dir: dir, Executable: "/bin/false", Life: life, Runs: registry, Panes: f.panes, Hub: f.hub, Receipts: signer,
-		Policies: &policywatch.Watcher{Dir: dir, Receipts: signer},
+		Policies: noPolicyFiles{},
 		Pruner:   &retention.Pruner{Dir: dir, Runs: registry, Receipts: signer},
 	}
 	t.Cleanup(f.exit)
@@ -107,13 +112,18 @@ func (f fixture) exit() {
 	f.Life.Close()
 	f.Life.Exit()
 	f.Life.Wait()
-	f.Policies.Close()
 }
 
 var recipe = spec.Resolved{
+	Version: spec.Version,
 	Name:    "a",
 	Program: "/bin/sh",
-	Grants:  spec.Grants{Restart: lifecycle.OnFailure, Substrate: spec.Substrate{Name: "broken"}},
+	Sources: spec.Sources{Given: policies.Default()},
+	Grants: spec.Grants{
+		Policy:    policies.Default(),
+		Restart:   lifecycle.OnFailure,
+		Substrate: spec.Substrate{Name: "broken"},
+	},
 }
 
 // start launches a run that no operator waits for, so that its failure is followed by a restart.

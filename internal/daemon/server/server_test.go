@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/policies"
 )
 
 // keeperPID is above the kernel's limit, so no process has it.
@@ -90,6 +91,7 @@ func TestOnlyARunsKeeperSpeaksForIt(t *testing.T) {
 		_, err := api.Join.Call(t.Context(), other, api.JoinParams{Facts: factsIn(lifecycle.Idle, 2)})
 		wantError(t, err, "not that run's keeper")
 		granted := api.AgentCall{Relayed: api.Relayed{Method: string(api.Granted), Params: []byte("{}")}}
+		granted.Policy = policies.Default()
 		_, err = api.AsAgent.Call(t.Context(), other, granted)
 		wantError(t, err, "has not joined")
 		_ = api.Update.Notify(other, factsIn(lifecycle.Idle, 2))
@@ -109,7 +111,7 @@ func TestAnAgentGetsOnlyWhatItsPolicyGrants(t *testing.T) {
 			string(api.Read):     `no agent named "b" reports to you`,
 		} {
 			params, _ := json.Marshal(api.Target{Name: "b"})
-			call := api.AgentCall{Relayed: api.Relayed{Method: method, Params: params}}
+			call := api.AgentCall{Relayed: api.Relayed{Method: method, Params: params}, Policy: policies.Default()}
 			call.Policy.Manage.Tools = []string{"read"}
 			_, err := api.AsAgent.Call(t.Context(), keeper, call)
 			wantError(t, err, want)
