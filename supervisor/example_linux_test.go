@@ -2,6 +2,7 @@ package supervisor_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -73,4 +74,19 @@ func ExampleClient_Run() {
 	// Output:
 	// working
 	// exit code 3
+}
+
+// This tells one kind of error from the others.
+func ExampleClient_Status_notFound() {
+	client, err := supervisor.NewClient(supervisor.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer client.Close()
+
+	_, err = client.Status(context.Background(), supervisor.Target{Name: "nobody"})
+	if errors.Is(err, supervisor.ErrNotFound) {
+		fmt.Println("no such agent")
+	}
+	// Output: no such agent
 }
