@@ -1,6 +1,10 @@
 package lifecycle
 
-import "time"
+import (
+	"time"
+
+	"github.com/belay/belay/internal/base/wait"
+)
 
 // Restart says when an agent gets a new run without being asked.
 type Restart string
@@ -57,5 +61,6 @@ func (r Restart) Decide(e Ending) Decision {
 	if e.Streak >= CrashLoopLimit {
 		return Decision{CrashLoop: true}
 	}
-	return Decision{Restart: true, Delay: min(firstDelay<<e.Streak, longestDelay), Streak: e.Streak + 1}
+	backoff := wait.Backoff{First: firstDelay, Max: longestDelay}
+	return Decision{Restart: true, Delay: backoff.Pause(e.Streak), Streak: e.Streak + 1}
 }

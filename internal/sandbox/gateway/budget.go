@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"sync"
+
+	"github.com/belay/belay/internal/base/wait"
 )
 
 // Unlimited is what Config.Left returns when there is no budget.
@@ -24,12 +26,12 @@ type purse struct {
 	// dearest is the cost of the most expensive call so far. No call is expected to cost less, since a server may
 	// add more to a prompt than its request shows.
 	dearest int64
-	// settled is closed and replaced when a call ends.
-	settled chan struct{}
+	// settled is broadcast when a call ends.
+	settled wait.Signal
 }
 
 func newPurse(left func() (int64, error)) *purse {
-	return &purse{left: left, ceilings: map[*int64]struct{}{}, settled: make(chan struct{})}
+	return &purse{left: left, ceilings: map[*int64]struct{}{}}
 }
 
 // reserve waits until a call may start. The caller reports the call's tokens to the budget, and then calls settle.
@@ -62,7 +64,7 @@ func (p *purse) tryReserve(ceiling *int64) (<-chan struct{}, error) {
 		left -= max(*other, p.dearest)
 	}
 	if left <= 0 {
-		return p.settled, nil
+		return p.settled.Changed(), nil
 	}
 	p.ceilings[ceiling] = struct{}{}
 	return nil, nil
@@ -73,6 +75,5 @@ func (p *purse) settle(ceiling *int64, cost int64) {
 	defer p.mu.Unlock()
 	delete(p.ceilings, ceiling)
 	p.dearest = max(p.dearest, cost)
-	close(p.settled)
-	p.settled = make(chan struct{})
+	p.settled.Broadcast()
 }

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/belay/belay/internal/base/wait"
 )
 
 // Patience bounds a test's wait for something that must happen. It is long
@@ -47,10 +49,11 @@ func Program(t testing.TB, name string) string {
 func Eventually(t testing.TB, what string, ok func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; !ok(); pause = min(2*pause, 50*time.Millisecond) {
+	backoff := wait.Backoff{First: time.Millisecond, Max: 50 * time.Millisecond}
+	for !ok() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
-		time.Sleep(pause)
+		time.Sleep(backoff.Next())
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/keeper/driver"
 	"github.com/belay/belay/internal/keeper/observe"
 	"github.com/belay/belay/internal/model/api"
@@ -141,15 +142,13 @@ func (a *attempt) abandon(keys string) {
 }
 
 // poll calls done until it says so or ctx ends, more slowly as time passes.
-func poll(ctx context.Context, pause time.Duration, done func() bool) bool {
-	for ; !done(); pause = min(pause*3/2, 200*time.Millisecond) {
+func poll(ctx context.Context, firstPause time.Duration, done func() bool) bool {
+	backoff := wait.Backoff{First: firstPause, Max: 200 * time.Millisecond, Factor: 1.5}
+	for !done() {
 		if ctx.Err() != nil {
 			return false
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		backoff.Sleep(ctx) // done is asked once more, even if ctx ends
 	}
 	return true
 }
