@@ -17,22 +17,22 @@ import (
 // Damaged is the Kind of the last Event of a trace that cannot be read to its end.
 const Damaged = "damaged"
 
-// A Feed gives each event of a state directory once. The zero value has given none.
+// A Feed returns each event of a state directory once. The zero value starts at the beginning.
 type Feed struct {
 	agents map[statedir.Agent]runs
 }
 
-// runs are one agent's, by generation.
+// runs holds the read position in each of one agent's runs, by generation.
 type runs map[int]*tail
 
 type tail struct {
 	trace.Tail
-	// over means that nothing more can come of it.
+	// over means that the trace will give no more events.
 	over bool
 }
 
-// Next calls each for what has happened to these agents since the last call.
-// After an error the Feed is of no more use.
+// Next calls each for every event of these agents since the last call, in order of time. After an error, the
+// Feed must not be used again.
 func (f *Feed) Next(agents []statedir.Agent, each func(api.Event) error) error {
 	type source struct {
 		api.Event
@@ -41,7 +41,8 @@ func (f *Feed) Next(agents []statedir.Agent, each func(api.Event) error) error {
 	var sources []source
 	known := map[statedir.Agent]runs{}
 	for _, a := range agents {
-		if known[a] = f.agents[a]; known[a] == nil {
+		known[a] = f.agents[a]
+		if known[a] == nil {
 			known[a] = runs{}
 		}
 		next, stop := iter.Pull(known[a].events(a))
@@ -50,7 +51,8 @@ func (f *Feed) Next(agents []statedir.Agent, each func(api.Event) error) error {
 			sources = append(sources, source{e, next})
 		}
 	}
-	for f.agents = known; len(sources) > 0; {
+	f.agents = known
+	for len(sources) > 0 {
 		first := 0
 		for i, s := range sources {
 			if s.Time.Before(sources[first].Time) {
@@ -61,7 +63,8 @@ func (f *Feed) Next(agents []statedir.Agent, each func(api.Event) error) error {
 			return err
 		}
 		var more bool
-		if sources[first].Event, more = sources[first].next(); !more {
+		sources[first].Event, more = sources[first].next()
+		if !more {
 			sources = slices.Delete(sources, first, first+1)
 		}
 	}
@@ -99,7 +102,11 @@ func (known runs) read(a statedir.Agent, yield func(api.Event) bool) error {
 		}
 		e := api.Event{Agent: a.Name(), Generation: r.Generation()}
 		err := t.Read(string(r), r.Keyring(), func(rec trace.Record) error {
-			e.Time, e.Seq, e.Kind, e.Text, e.Data = rec.Time, rec.Seq, rec.Kind, Text(rec), rec.Data
+			e.Time = rec.Time
+			e.Seq = rec.Seq
+			e.Kind = rec.Kind
+			e.Text = Text(rec)
+			e.Data = rec.Data
 			if !yield(e) {
 				return errEnough
 			}
@@ -118,7 +125,7 @@ func (known runs) read(a statedir.Agent, yield func(api.Event) bool) error {
 		}) {
 			return errEnough
 		}
-		// The hub's word on an end can come after the next run has begun, but not long after.
+		// The hub can confirm that a session has ended after the next run has begun, but not long after.
 		if _, err := os.Stat(r.Session()); i < len(all)-2 && errors.Is(err, fs.ErrNotExist) {
 			t.over = true
 		}
