@@ -80,7 +80,7 @@ func (k *keeper) press(ctx context.Context, keys []string) error {
 	if err := k.driver.Press(ctx, keys); err != nil {
 		return err
 	}
-	k.journal.Note(run.Keyed{Keys: len(keys)})
+	k.journal.Note(run.KeysSent{Keys: len(keys)})
 	if atDialog {
 		k.observer.AwaitAnswer(ctx)
 		k.link.Update()
@@ -106,7 +106,7 @@ func (k *keeper) confirmBriefing(nonce []byte) bool {
 		return false
 	}
 	if k.journal.Facts().Uptake == run.Unproven {
-		k.journal.Note(run.TookUp{})
+		k.journal.Note(run.BriefingConfirmed{})
 	}
 	return true
 }

@@ -77,7 +77,7 @@ type keeper struct {
 
 	// Only the goroutine that runs Keep uses phase. Each field below it is set by the phase that is named beside it.
 	phase      phase
-	box        *confine.Box       // sandboxed
+	box        *confine.Sandbox   // sandboxed
 	guard      *limits.Guard      // limited
 	baseline   run.Fingerprint    // admitted
 	leaveRepos func()             // admitted
@@ -154,7 +154,7 @@ func (k *keeper) takeOver(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return k.journal.Record(run.Kept{Keeper: self})
+	return k.journal.Record(run.KeeperStarted{Keeper: self})
 }
 
 // redirectStderr keeps the keeper's own messages, even those of a crash, off the agent's screen.

@@ -21,8 +21,8 @@ type Briefing struct {
 	Seat     spec.Seat
 	Skills   []spec.Skill
 	Standing []memory.Record
-	// Amnesia is set if the standing memory could not be read.
-	Amnesia error
+	// MemoryErr is set if the standing memory could not be read.
+	MemoryErr error
 	// Nonce, if set, is what the agent is asked to return.
 	Nonce string
 	// Outside means that belay did not start the reader, so the reader has no keeper.
@@ -55,8 +55,9 @@ func (b Briefing) text() string {
 		parts = append(parts, section(s)...)
 	}
 	parts = append(parts, b.standing(memory.Rule, "Standing rules"), b.standing(memory.Decision, "Decisions so far"))
-	if b.Amnesia != nil {
-		parts = append(parts, "Your standing rules and decisions could not be read: "+scrub.Line(b.Amnesia.Error(), 200)+".")
+	if b.MemoryErr != nil {
+		why := scrub.Line(b.MemoryErr.Error(), 200)
+		parts = append(parts, "Your standing rules and decisions could not be read: "+why+".")
 	}
 	if b.Outside {
 		parts = append(parts, "## The hub and your memory", outside)

@@ -80,7 +80,7 @@ func (r Inspected) CheckWider(last Inspected, inForce policies.Policy, accept sp
 }
 
 // Review is [Reread], with the ledger of the default state directory.
-func (r Inspected) Review(inForce policies.Policy, accept spec.Acceptance) (run.Ruled, error) {
+func (r Inspected) Review(inForce policies.Policy, accept spec.Acceptance) (run.PolicyChanged, error) {
 	return Reread(r.stored(), trust.Default(), inForce, accept)
 }
 

@@ -18,7 +18,7 @@ import (
 // effect; the result is still valid.
 func Reread(
 	r spec.Resolved, ledger trust.Ledger, inForce policies.Policy, accept spec.Acceptance,
-) (e run.Ruled, err error) {
+) (e run.PolicyChanged, err error) {
 	wanted, broken := readSources(r.Sources, ledger)
 	wider := inForce.Wider(wanted)
 	switch {

@@ -92,7 +92,7 @@ func (s *Service) rebuild(t api.Target, accept spec.Acceptance) (*spec.Resolved,
 func (s *Service) acceptedForRestart(t api.Target, policy policies.Policy) (bool, error) {
 	accepted := false
 	err := runlog.History(s.dir.Agent(t.Name), t.Generation, func(e run.Event) {
-		change, ok := e.(*run.Ruled)
+		change, ok := e.(*run.PolicyChanged)
 		if ok && change.Accepted && len(change.AtRestart) > 0 {
 			accepted = accepted || len(spec.SandboxDiff(change.Policy.Sandbox, policy.Sandbox)) == 0
 		}

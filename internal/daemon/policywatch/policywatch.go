@@ -67,7 +67,7 @@ func (w *Watcher) Review(ctx context.Context, r *runs.Run, accept spec.Acceptanc
 // reviewEnded does the keeper's part for a run that no longer has one.
 func (w *Watcher) reviewEnded(r *runs.Run, accept spec.Acceptance) (err error) {
 	w.Receipts.AmendTrace(r.Dir, func(j *runlog.Journal) {
-		var change run.Ruled
+		var change run.PolicyChanged
 		change, err = resolve.Reread(r.Recipe, trust.Of(w.Dir), j.Facts().PolicyOr(r.Recipe.Policy), accept)
 		j.NoteRuling(change)
 	})

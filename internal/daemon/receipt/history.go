@@ -82,7 +82,7 @@ func (s *runHistory) add(rec trace.Record, event run.Event, f *run.Facts) {
 	case *run.Launched:
 		s.pid = e.Agent.PID
 		ofBoot = true
-	case *run.Briefed, *run.TookUp:
+	case *run.Briefed, *run.BriefingConfirmed:
 		ofBoot = true
 	case *run.Observed:
 		// An agent CLI can look ready, and then put up a dialog before it has been given anything.
@@ -94,7 +94,7 @@ func (s *runHistory) add(rec trace.Record, event run.Event, f *run.Facts) {
 	case *run.Delivered:
 		s.tally.Deliveries[e.Verdict]++
 		ofBoot = e.ID == run.BootPrompt
-	case *run.Called:
+	case *run.CallCounts:
 		s.tally.Messages, s.tally.RefusedCalls = e.Messages, e.Refused
 	case *run.Refused:
 		sameTarget := func(r run.Refused) bool { return r.Target == e.Target }

@@ -50,7 +50,7 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 	treeGone := f.TreeGone
 	if !treeGone {
 		reaping, cancel := context.WithTimeout(context.WithoutCancel(ctx), ReapTimeout)
-		treeGone = confine.Reap(f.Tree, reaping) == nil
+		treeGone = confine.Reap(reaping, f.Tree) == nil
 		cancel()
 	}
 	outcome := rn.endSession(r.Dir, firstEndTimeout)

@@ -127,7 +127,7 @@ func TestTheProxyNeedsThePasswordThePolicyAndAnOpenDoor(t *testing.T) {
 
 func TestLoweringTheBudgetBelowWhatIsSpentEndsTheRun(t *testing.T) {
 	r := newRig(t)
-	r.journal.Note(run.Spent{Usage: run.Usage{Input: 60, Output: 10}})
+	r.journal.Note(run.TokensUsed{Usage: run.Usage{Input: 60, Output: 10}})
 	r.policy.Set(policies.Policy{Budget: policies.Budget{Tokens: 100}})
 	if left, err := r.door.models.tokensLeft(); left != 30 || err != nil || len(r.spent) > 0 {
 		t.Fatalf("%d tokens are left: %v", left, err)
@@ -146,7 +146,7 @@ func TestAnAgentCannotFloodItsTrace(t *testing.T) {
 		tally.Count("")
 	}
 	tally.Finish()
-	if last := events[len(events)-1].(run.Called); len(events) != 16+2+1 || last.Messages != 100 {
+	if last := events[len(events)-1].(run.CallCounts); len(events) != 16+2+1 || last.Messages != 100 {
 		t.Errorf("%d totals were recorded, and the last is %+v", len(events), last)
 	}
 	refused := refusals{record: record, counts: map[string]int{}}

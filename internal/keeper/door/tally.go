@@ -37,7 +37,7 @@ type Tally struct {
 	record func(run.Event)
 
 	mu             sync.Mutex
-	totals         run.Called
+	totals         run.CallCounts
 	count, written int
 }
 

@@ -87,9 +87,9 @@ func (b Boot) briefing(ctx context.Context, challenged bool) string {
 	} else if r.Harness.Generic || !b.Capabilities.Screen || b.Harness.OwnPrompt(r.Command).Headless != "" {
 		return ""
 	}
-	brief.Standing, brief.Amnesia = memory.Standing.Call(ctx, b.Memory, "")
-	if brief.Amnesia != nil {
-		slog.Warn("cannot read the standing memory", "err", brief.Amnesia)
+	brief.Standing, brief.MemoryErr = memory.Standing.Call(ctx, b.Memory, "")
+	if brief.MemoryErr != nil {
+		slog.Warn("cannot read the standing memory", "err", brief.MemoryErr)
 	}
 	if !challenged && len(brief.Standing) == 0 {
 		return ""

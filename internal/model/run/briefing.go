@@ -1,8 +1,6 @@
 package run
 
-import (
-	"time"
-)
+import "time"
 
 // Uptake is whether an agent has shown that it got its role's instructions.
 type Uptake string
@@ -30,12 +28,12 @@ func (e Briefed) apply(f *Facts, _ time.Time) error {
 	return nil
 }
 
-// TookUp says that the agent has confirmed its briefing by returning the nonce to its keeper.
-type TookUp struct{}
+// BriefingConfirmed says that the agent has confirmed its briefing by returning the nonce to its keeper.
+type BriefingConfirmed struct{}
 
-func (TookUp) kind() string { return "uptake" }
+func (BriefingConfirmed) kind() string { return "uptake" }
 
-func (TookUp) apply(f *Facts, _ time.Time) error {
+func (BriefingConfirmed) apply(f *Facts, _ time.Time) error {
 	f.Uptake = Proven
 	return nil
 }

@@ -98,14 +98,14 @@ func (e Delivered) apply(f *Facts, _ time.Time) error {
 	return nil
 }
 
-// Keyed says that an operator sent keys. They may spell a secret, so only their number is kept.
-type Keyed struct {
+// KeysSent says that an operator sent keys. They may spell a secret, so only their number is kept.
+type KeysSent struct {
 	Keys int `json:"keys"`
 }
 
-func (Keyed) kind() string { return "keys" }
+func (KeysSent) kind() string { return "keys" }
 
-func (Keyed) apply(*Facts, time.Time) error { return nil }
+func (KeysSent) apply(*Facts, time.Time) error { return nil }
 
 // Controlled is the result of a declared action.
 type Controlled struct {

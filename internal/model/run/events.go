@@ -23,10 +23,10 @@ func KindOf(e Event) string { return e.kind() }
 // Decode returns a record's event, or nil for a kind that a later belay added.
 func Decode(kind string, data []byte) (Event, error) {
 	for _, e := range []Event{
-		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &Keyed{}, &Session{}, &Created{}, &Opened{},
-		&Kept{}, &Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
-		&Ruled{}, &Spent{}, &Limited{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
-		&TookUp{}, &Called{}, &Pruned{},
+		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &KeysSent{}, &Session{}, &Created{}, &Opened{},
+		&KeeperStarted{}, &Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
+		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
+		&BriefingConfirmed{}, &CallCounts{}, &Pruned{},
 	} {
 		if KindOf(e) == kind {
 			return e, json.Unmarshal(data, e)
@@ -119,17 +119,17 @@ func (e Opened) apply(f *Facts, _ time.Time) error {
 	f.Opened = &e
 	f.Pane = e.Pane.Locator
 	f.ServerPID = e.Server.PID
-	return Kept{e.Process}.apply(f, time.Time{})
+	return KeeperStarted{e.Process}.apply(f, time.Time{})
 }
 
-// Kept says that the keeper has taken the run over.
-type Kept struct {
+// KeeperStarted says that the keeper has taken the run over.
+type KeeperStarted struct {
 	Keeper proc.ID `json:"keeper"`
 }
 
-func (Kept) kind() string { return "kept" }
+func (KeeperStarted) kind() string { return "kept" }
 
-func (e Kept) apply(f *Facts, _ time.Time) error {
+func (e KeeperStarted) apply(f *Facts, _ time.Time) error {
 	f.Keeper, f.KeeperPID = e.Keeper, e.Keeper.PID
 	return nil
 }
@@ -201,7 +201,7 @@ func (e Stopping) apply(f *Facts, at time.Time) error {
 	return nil
 }
 
-// Ended says that the run is over. Only Session, Held and Ruled may follow it.
+// Ended says that the run is over. Only Session, Held and PolicyChanged may follow it.
 type Ended struct {
 	Reason   lifecycle.Reason `json:"reason"`
 	ExitCode *int             `json:"exit_code,omitempty"`

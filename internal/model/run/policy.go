@@ -17,8 +17,8 @@ type Edits struct {
 	AtRestart []policies.Change `json:"at_restart,omitempty"`
 }
 
-// Ruled records an edit to the policy files, or an operator's consent to one.
-type Ruled struct {
+// PolicyChanged records an edit to the policy files, or an operator's consent to one.
+type PolicyChanged struct {
 	Edits
 	// Changed lists the changes to the current policy, and Policy is the result.
 	Changed  []policies.Change `json:"changed,omitempty"`
@@ -26,9 +26,9 @@ type Ruled struct {
 	Policy   policies.Policy   `json:"policy"`
 }
 
-func (Ruled) kind() string { return "policy" }
+func (PolicyChanged) kind() string { return "policy" }
 
-func (e Ruled) apply(f *Facts, _ time.Time) error {
+func (e PolicyChanged) apply(f *Facts, _ time.Time) error {
 	f.Policy, f.InForce = &e.Edits, &e.Policy
 	return nil
 }

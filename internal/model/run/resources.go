@@ -1,8 +1,6 @@
 package run
 
-import (
-	"time"
-)
+import "time"
 
 // Usage is a number of tokens. Cache reads and writes count as input, and reasoning as output.
 type Usage struct {
@@ -10,26 +8,26 @@ type Usage struct {
 	Output int64 `json:"output"`
 }
 
-// Spent is the total of the tokens that model APIs have reported.
-type Spent struct{ Usage }
+// TokensUsed is the total of the tokens that model APIs have reported.
+type TokensUsed struct{ Usage }
 
-func (Spent) kind() string { return "tokens" }
+func (TokensUsed) kind() string { return "tokens" }
 
-func (e Spent) apply(f *Facts, _ time.Time) error {
+func (e TokensUsed) apply(f *Facts, _ time.Time) error {
 	f.Tokens = e.Usage
 	return nil
 }
 
-// Called counts the agent's calls to its hub so far.
-type Called struct {
+// CallCounts counts the agent's calls to its hub so far.
+type CallCounts struct {
 	Messages int `json:"messages"`
 	// Refused counts the calls that its keeper did not pass on, by the error's code.
 	Refused map[string]int `json:"refused,omitempty"`
 }
 
-func (Called) kind() string { return "calls" }
+func (CallCounts) kind() string { return "calls" }
 
-func (Called) apply(*Facts, time.Time) error { return nil }
+func (CallCounts) apply(*Facts, time.Time) error { return nil }
 
 // A LimitsReport says which resource limits are enforced. It can be stored, and later given to limits.Cleanup.
 type LimitsReport struct {
@@ -45,12 +43,12 @@ type Limit struct {
 	Mechanism string `json:"mechanism"`
 }
 
-// Limited says how the memory and process limits are enforced.
-type Limited struct{ LimitsReport }
+// LimitsSet says how the memory and process limits are enforced.
+type LimitsSet struct{ LimitsReport }
 
-func (Limited) kind() string { return "limits" }
+func (LimitsSet) kind() string { return "limits" }
 
-func (e Limited) apply(f *Facts, _ time.Time) error {
+func (e LimitsSet) apply(f *Facts, _ time.Time) error {
 	f.Limits = e.LimitsReport
 	return nil
 }

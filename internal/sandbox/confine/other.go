@@ -13,7 +13,7 @@ import (
 func Init() error { return errors.ErrUnsupported }
 
 // Reap needs Linux.
-func Reap(run.Tree, context.Context) error { return errors.ErrUnsupported }
+func Reap(context.Context, run.Tree) error { return errors.ErrUnsupported }
 
 // Try needs Linux.
 func Try(context.Context, Spec) (run.SandboxReport, error) {

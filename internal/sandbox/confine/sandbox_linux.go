@@ -23,8 +23,8 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// A Box is an open sandbox, as its keeper sees it.
-type Box struct {
+// A Sandbox is an open sandbox, as its keeper sees it.
+type Sandbox struct {
 	Report run.SandboxReport
 	Tree   run.Tree
 	Inside Inside
@@ -52,7 +52,7 @@ type refusal struct{ error }
 
 // Open builds a sandbox with no agent in it yet. It uses the strongest level that the host offers. Init writes
 // to os.Stderr.
-func Open(ctx context.Context, s Spec) (*Box, error) {
+func Open(ctx context.Context, s Spec) (*Sandbox, error) {
 	if err := furnishHome(s.Home, s.View.HomeFiles); err != nil {
 		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
 	}
@@ -85,8 +85,8 @@ func unavailable(s Spec, refused []string) error {
 	return hint.With(fmt.Errorf("cannot build the sandbox: %s", strings.Join(refused, "; ")), "%s", fix)
 }
 
-func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error) {
-	b := &Box{
+func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err error) {
+	b := &Sandbox{
 		Inside:  s.inside(level),
 		changed: make(chan struct{}, 1),
 		busy:    make(chan bool, 1),
@@ -138,7 +138,7 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Box, err error)
 	return b, nil
 }
 
-func (b *Box) startInit(executable string, level policies.Level) error {
+func (b *Sandbox) startInit(executable string, level policies.Level) error {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -172,7 +172,7 @@ func (b *Box) startInit(executable string, level policies.Level) error {
 }
 
 // ask sends init a request and waits for the reply. It may be used only before listen runs.
-func (b *Box) ask(ctx context.Context, request initRequest) (reply initReply, files []*os.File, err error) {
+func (b *Sandbox) ask(ctx context.Context, request initRequest) (reply initReply, files []*os.File, err error) {
 	defer context.AfterFunc(ctx, func() { _ = b.link.conn.SetDeadline(time.Now()) })()
 	err = b.link.send(request)
 	if err == nil {
@@ -192,7 +192,7 @@ func (b *Box) ask(ctx context.Context, request initRequest) (reply initReply, fi
 var pidLine = lazy.Regexp(`(?m)^Pid:\s*(\d+)`)
 
 // Start runs the agent, and returns its identity on the host.
-func (b *Box) Start(ctx context.Context, c Command) (proc.ID, error) {
+func (b *Sandbox) Start(ctx context.Context, c Command) (proc.ID, error) {
 	_, files, err := b.ask(ctx, initRequest{Start: &c})
 	if err != nil {
 		return proc.ID{}, fmt.Errorf("cannot run %s in the sandbox: %w", c.Path, err)
@@ -215,7 +215,7 @@ func (b *Box) Start(ctx context.Context, c Command) (proc.ID, error) {
 }
 
 // listen reads init's messages until the agent or init has ended.
-func (b *Box) listen() {
+func (b *Sandbox) listen() {
 	defer close(b.ended)
 	b.exit = Killed
 	for {
@@ -245,22 +245,22 @@ func offer[T any](c chan T, v T) {
 }
 
 // Ended is closed, after Start, when the agent's own process or init has ended.
-func (b *Box) Ended() <-chan struct{} { return b.ended }
+func (b *Sandbox) Ended() <-chan struct{} { return b.ended }
 
 // Exit returns how the agent ended. It is valid once Ended is closed.
-func (b *Box) Exit() Exit { return b.exit }
+func (b *Sandbox) Exit() Exit { return b.exit }
 
 // Suspended reports whether a signal has stopped the agent's own process.
-func (b *Box) Suspended() bool { return b.suspended.Load() }
+func (b *Sandbox) Suspended() bool { return b.suspended.Load() }
 
 // Changed receives after Suspended changes.
-func (b *Box) Changed() <-chan struct{} { return b.changed }
+func (b *Sandbox) Changed() <-chan struct{} { return b.changed }
 
 // Signal signals the agent's process group.
-func (b *Box) Signal(sig syscall.Signal) { _ = b.link.send(initRequest{Signal: sig}) }
+func (b *Sandbox) Signal(sig syscall.Signal) { _ = b.link.send(initRequest{Signal: sig}) }
 
 // Busy reports whether any process of the tree is running rather than asleep.
-func (b *Box) Busy(ctx context.Context) bool {
+func (b *Sandbox) Busy(ctx context.Context) bool {
 	_ = b.link.send(initRequest{Busy: true})
 	select {
 	case busy := <-b.busy:
@@ -273,7 +273,7 @@ func (b *Box) Busy(ctx context.Context) bool {
 
 // Close kills the tree, and returns nil once all of it is seen to be gone. The
 // agent's last output can still be read.
-func (b *Box) Close(ctx context.Context) error {
+func (b *Sandbox) Close(ctx context.Context) error {
 	defer b.link.conn.Close()
 	if err := b.Tree.Init.Kill(ctx); err != nil {
 		return err

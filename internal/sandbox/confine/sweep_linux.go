@@ -73,7 +73,7 @@ func sweep(ctx context.Context, list func() ([]proc.Process, error), chosen func
 
 // Reap kills a tree whose keeper has died, and returns nil once none of it is
 // found. Below level full, a process that lowered its mark escapes if init is dead too.
-func Reap(t run.Tree, ctx context.Context) error {
+func Reap(ctx context.Context, t run.Tree) error {
 	if t.Mark == 0 {
 		return t.Init.Kill(ctx)
 	}

@@ -43,11 +43,11 @@ func words(e run.Event) string {
 		return fmt.Sprintf("records %d to %d have been pruned", e.Gap.After.Seq+1, e.Gap.Through.Seq)
 	case *run.Opened:
 		return with("pane opened", e.Pane.Locator)
-	case *run.Kept:
+	case *run.KeeperStarted:
 		return fmt.Sprintf("keeper %d took over", e.Keeper.PID)
 	case *run.Sandboxed:
 		return "sandbox stands at level " + e.Report.Level.String()
-	case *run.Limited:
+	case *run.LimitsSet:
 		return "limits set"
 	case *run.Baseline:
 		return with("git state noted", e.Head[:min(len(e.Head), 7)])
@@ -67,27 +67,27 @@ func words(e run.Event) string {
 		return "conversation " + e.ID
 	case *run.Briefed:
 		return "boot prompt on its way"
-	case *run.TookUp:
+	case *run.BriefingConfirmed:
 		return "returned the nonce of its instructions"
 	case *run.Sending:
 		return fmt.Sprintf("typing a prompt of %d bytes", e.Bytes)
 	case *run.Delivered:
 		return with("prompt "+strings.ReplaceAll(string(e.Verdict), "_", " "), e.Reason)
-	case *run.Keyed:
+	case *run.KeysSent:
 		return fmt.Sprintf("keys pressed: %d", e.Keys)
 	case *run.Controlled:
 		return with(fmt.Sprintf("action %s %s", e.Action, e.Outcome), e.Reason)
 	case *run.Refused:
 		return with("refused a connection to "+e.Target, e.Why)
-	case *run.Spent:
+	case *run.TokensUsed:
 		return fmt.Sprintf("tokens so far: %d in, %d out", e.Input, e.Output)
-	case *run.Called:
+	case *run.CallCounts:
 		refused := 0
 		for _, n := range e.Refused {
 			refused += n
 		}
 		return fmt.Sprintf("hub messages so far: %d; refused calls: %d", e.Messages, refused)
-	case *run.Ruled:
+	case *run.PolicyChanged:
 		return with(fmt.Sprintf("policy edited (%d in force, %d wait for consent)", len(e.Changed), len(e.Wider)), e.Error)
 	case *run.Halted:
 		return fmt.Sprintf("cut off by %s while %s", e.Signal, e.State)

@@ -120,7 +120,7 @@ func (j *Journal) record(e run.Event, write bool) error {
 }
 
 // NoteRuling records the result of rereading the policy, if anything changed.
-func (j *Journal) NoteRuling(e run.Ruled) {
+func (j *Journal) NoteRuling(e run.PolicyChanged) {
 	before := cmp.Or(j.Facts().Policy, &run.Edits{})
 	if len(e.Changed) > 0 || fmt.Sprint(*before) != fmt.Sprint(e.Edits) {
 		j.Note(e)

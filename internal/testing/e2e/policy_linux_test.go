@@ -64,10 +64,10 @@ func (s *shell) succeeds(script string) bool {
 
 func (s *shell) edit(policy string, seen func(run.Edits) bool) (edits run.Edits) {
 	s.Helper()
-	before := len(events[*run.Ruled](s.world, "dev"))
+	before := len(events[*run.PolicyChanged](s.world, "dev"))
 	s.write("project/policy.toml", policy)
 	s.eventually("the edit to be seen", func() bool {
-		all := events[*run.Ruled](s.world, "dev")
+		all := events[*run.PolicyChanged](s.world, "dev")
 		if len(all) > before {
 			edits = all[len(all)-1].Edits
 		}
@@ -201,7 +201,7 @@ func TestBudgetFileEdits(t *testing.T) {
 	inForce := func(want int) {
 		t.Helper()
 		w.eventually(fmt.Sprint("a budget of ", want), func() bool {
-			all := events[*run.Ruled](w, "dev")
+			all := events[*run.PolicyChanged](w, "dev")
 			return len(all) > 0 && all[len(all)-1].Policy.Budget.MessagesPerHour == want
 		})
 	}

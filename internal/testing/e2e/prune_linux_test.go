@@ -40,7 +40,7 @@ func (w *world) longRun(more ...run.Event) statedir.Run {
 func TestAKilledPruneLosesNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	dir := w.longRun(bulk, bulk, bulk, bulk, run.Conversation{ID: "in the gap"}, bulk, run.Keyed{})
+	dir := w.longRun(bulk, bulk, bulk, bulk, run.Conversation{ID: "in the gap"}, bulk, run.KeysSent{})
 	w.spawn("b", w.on("builtin"), w.fake()) // so that a supervisor stays
 	listing := func() string {
 		segments, _ := trace.Segments(string(dir))
@@ -70,7 +70,7 @@ func TestAKilledPruneLosesNothing(t *testing.T) {
 func TestAPrunedTraceStillVerifies(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	dir := w.longRun(bulk, run.Conversation{ID: "in the gap"}, bulk, bulk, run.Keyed{})
+	dir := w.longRun(bulk, run.Conversation{ID: "in the gap"}, bulk, bulk, run.KeysSent{})
 	var follower trace.Tail
 	_ = follower.Read(string(dir), dir.Keyring(), func(r trace.Record) error {
 		if r.Segment() == 2 && r.Kind == "delivery" {

@@ -110,7 +110,7 @@ func TestAReusedPidIsLeftAlone(t *testing.T) {
 	w.must(err)
 	sandboxed := run.Sandboxed{Tree: journal.Facts().Tree, Report: *journal.Facts().Sandbox}
 	sandboxed.Tree.Init = stale
-	for _, e := range []run.Event{run.Kept{Keeper: stale}, sandboxed, run.Launched{Agent: stale}} {
+	for _, e := range []run.Event{run.KeeperStarted{Keeper: stale}, sandboxed, run.Launched{Agent: stale}} {
 		w.must(journal.Record(e))
 	}
 	w.must(journal.Close())
