@@ -90,7 +90,7 @@ func (s *Session) recheckStops(ctx context.Context) error {
 		return err
 	}
 	if err != nil || !final {
-		return nil
+		return nil //nolint:nilerr // the next heartbeat looks again
 	}
 	if err := s.keepCursor(s.late.file, s.late.reached); err == nil {
 		s.late = nil

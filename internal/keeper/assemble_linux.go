@@ -53,7 +53,7 @@ func (k *keeper) assemble() {
 		Redact:  k.secrets.Redact,
 		History: func(each func(run.Event)) error { return runlog.History(k.dir.Agent(), k.created.Generation-1, each) },
 	})
-	k.tally = door.NewTally(k.journal.Note)
+	k.tally = door.NewTally(k.journal.RecordOrLog)
 }
 
 func (k *keeper) newDriver(caps driver.Capabilities) driver.Driver {

@@ -20,7 +20,7 @@ func (k *keeper) takeBaseline(serving context.Context) (err error) {
 	checkout, _ := git.Locate(view.Dir)
 	k.baseline = git.Take(view)
 	if checkout.Top != "" || len(k.baseline.Paths) > 0 {
-		k.journal.Note(run.Baseline{Fingerprint: k.baseline, Head: checkout.Head, Branch: checkout.Branch})
+		k.journal.RecordOrLog(run.Baseline{Fingerprint: k.baseline, Head: checkout.Head, Branch: checkout.Branch})
 	}
 	k.leaveRepos, err = store.Admit(view)
 	if err != nil {

@@ -55,7 +55,7 @@ func (k *keeper) askToLeave() {
 	order, _ := k.stop.current()
 	k.observer.ProbeInput()
 	was := k.observer.Stop()
-	k.journal.Note(run.Stopping{Reason: order.reason, Why: order.why})
+	k.journal.RecordOrLog(run.Stopping{Reason: order.reason, Why: order.why})
 	within := func(ctx context.Context) {
 		select {
 		case <-k.box.Ended():
@@ -110,7 +110,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	}
 	k.noteChanges(&end)
 	k.tally.Finish()
-	k.journal.Note(end)
+	k.journal.RecordOrLog(end)
 	k.link.FlushToSupervisor()
 	if k.phase >= relaying {
 		k.relay.Flush(k.stop.expired)
@@ -123,7 +123,7 @@ func (k *keeper) noteRefusedKey(end run.Ended) {
 	facts := k.journal.Facts()
 	failed := end.Reason == lifecycle.Exited && *end.ExitCode != 0
 	if failed && k.door.KeyRefused() && facts.State != lifecycle.Stopping && facts.Detail != run.BadKey {
-		k.journal.Note(run.Observed{State: lifecycle.Idle, Detail: run.BadKey, Source: "gateway"})
+		k.journal.RecordOrLog(run.Observed{State: lifecycle.Idle, Detail: run.BadKey, Source: "gateway"})
 	}
 }
 

@@ -32,7 +32,7 @@ func (k *keeper) supervisorHandlers() rpc.Handlers {
 		Agent:        k.recipe.Name,
 		Declared:     k.recipe.Actions,
 		Queue:        k.queue,
-		Record:       k.journal.Note,
+		Record:       k.journal.RecordOrLog,
 		AwaitRunning: k.awaitRunning,
 		Expand:       k.expand,
 		Signal:       func(sig syscall.Signal) { k.box.Signal(sig) },
@@ -80,7 +80,7 @@ func (k *keeper) press(ctx context.Context, keys []string) error {
 	if err := k.driver.Press(ctx, keys); err != nil {
 		return err
 	}
-	k.journal.Note(run.KeysSent{Keys: len(keys)})
+	k.journal.RecordOrLog(run.KeysSent{Keys: len(keys)})
 	if atDialog {
 		k.observer.AwaitAnswer(ctx)
 		k.link.Update()
@@ -106,7 +106,7 @@ func (k *keeper) confirmBriefing(nonce []byte) bool {
 		return false
 	}
 	if k.journal.Facts().Uptake == run.Unproven {
-		k.journal.Note(run.BriefingConfirmed{})
+		k.journal.RecordOrLog(run.BriefingConfirmed{})
 	}
 	return true
 }

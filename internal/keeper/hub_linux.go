@@ -119,7 +119,7 @@ func (k *keeper) halt(reason lifecycle.Reason, why string) {
 		}
 		k.cutOff(reason, why, lifecycle.DefaultGrace)
 		if f.Launched {
-			k.journal.Note(run.Halted{
+			k.journal.RecordOrLog(run.Halted{
 				Signal: reason, At: time.Now().UTC(), State: f.State, Detail: f.Detail, Since: f.Since,
 				Screen: k.redactedLines(shown), Calls: k.hubProxy.Recent(),
 			})

@@ -105,13 +105,13 @@ func Keep(dir statedir.Run) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	nonce := strings.ToLower(rand.Text()[:16])
-	k := &keeper{dir: dir, stop: stop, nonce: nonce, running: make(chan struct{})}
+	k := &keeper{dir: dir, phase: assembled, stop: stop, nonce: nonce, running: make(chan struct{})}
 	if err := k.takeOver(ctx); err != nil {
 		return fmt.Errorf("cannot keep %s: %w", dir, err)
 	}
 	defer k.journal.Close()
 	if err := k.load(); err != nil {
-		k.journal.Note(launchFailure(err))
+		k.journal.RecordOrLog(launchFailure(err))
 		return nil
 	}
 	k.assemble()

@@ -149,7 +149,7 @@ func (k *keeper) startAgent(ctx context.Context, command confine.Command) error 
 		return hint.With(err, "a script needs a #! line, "+
 			"and a program outside its own installation must be under [sandbox] read in a policy")
 	}
-	k.journal.Note(run.Launched{Agent: agent})
+	k.journal.RecordOrLog(run.Launched{Agent: agent})
 	return nil
 }
 
@@ -159,7 +159,7 @@ func (k *keeper) queueBootPrompt(r prompt.Request, challenged bool) {
 		k.relay.OpenInput()
 		return
 	}
-	k.journal.Note(run.Briefed{SHA256: run.PromptSum(r.Text), Challenged: challenged})
+	k.journal.RecordOrLog(run.Briefed{SHA256: run.PromptSum(r.Text), Challenged: challenged})
 	delivered := k.queue.Add(r)
 	k.tasks.Go(func() {
 		delivered()

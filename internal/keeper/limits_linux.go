@@ -60,7 +60,7 @@ func (k *keeper) applyLimits() (err error) {
 func (k *keeper) noteLimits() {
 	now, was := k.guard.Report(), k.journal.Facts().Limits
 	if now.Memory != was.Memory || now.Processes != was.Processes {
-		k.journal.Note(run.LimitsSet{LimitsReport: now})
+		k.journal.RecordOrLog(run.LimitsSet{LimitsReport: now})
 	}
 }
 

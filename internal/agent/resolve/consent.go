@@ -201,7 +201,7 @@ func CheckOldClient(r spec.Resolved, last spec.Resolved, accept spec.Acceptance)
 			others := []string{spec.ChangeEnv, spec.ChangeRecipeDir, spec.ChangeHarness}
 			return isPolicyKey(c.Key) || slices.Contains(others, c.Key)
 		}
-		wider = slices.DeleteFunc(r.Grants.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
+		wider = slices.DeleteFunc(r.Wider(last.Grants), func(c policies.Change) bool { return !released(c) })
 	case spec.SameFile(r.Sources.Policy, last.Sources.Policy):
 		wider = last.Policy.Wider(r.Policy)
 	}

@@ -237,7 +237,7 @@ func (d delegation) hosts() error {
 func ExceedsManager(r spec.Resolved, manager spec.Resolved) []policies.Change {
 	// Until a restart, a running sandbox may differ from its policy.
 	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
-	wider := slices.DeleteFunc(r.Grants.Wider(manager.Grants), func(c policies.Change) bool {
+	wider := slices.DeleteFunc(r.Wider(manager.Grants), func(c policies.Change) bool {
 		switch {
 		case isPolicyKey(c.Key):
 			return slices.Contains(built, c)

@@ -56,7 +56,7 @@ func Admit(t spec.Tool, s resolve.Spec, dir statedir.Dir) (resolve.Captured, err
 	then.View.Read = slices.DeleteFunc(slices.Clone(then.View.Read), func(path string) bool {
 		return slices.Contains(now.Asked.Read, path) && !slices.Contains(then.Asked.Read, path)
 	})
-	wider := now.Grants.Wider(then)
+	wider := now.Wider(then)
 	for _, name := range now.Asked.Env {
 		if !slices.Contains(then.Asked.Env, name) {
 			wider = append(wider, policies.Change{Key: "env", To: name})

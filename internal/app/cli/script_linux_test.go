@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,7 +45,7 @@ func fails(ts *testscript.TestScript, negated bool, args []string) {
 		ts.Fatalf("usage: fails CODE PROGRAM ARG...")
 	}
 	err := ts.Exec(args[1], args[2:]...)
-	exited, ok := err.(*exec.ExitError)
+	exited, ok := errors.AsType[*exec.ExitError](err)
 	if !ok || strconv.Itoa(exited.ExitCode()) != args[0] {
 		ts.Fatalf("want exit code %s, got %v", args[0], err)
 	}

@@ -68,10 +68,10 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 		if damage := journal.Damage(); damage != nil {
 			end.Error = "its trace is damaged: " + damage.Error()
 		}
-		journal.Note(end)
+		journal.RecordOrLog(end)
 	}
 	if state.NoRestart && !f.Held {
-		receipt.AppendAndResign(r.Dir, journal, func(j *runlog.Journal) { j.Note(run.Held{}) })
+		receipt.AppendAndResign(r.Dir, journal, func(j *runlog.Journal) { j.RecordOrLog(run.Held{}) })
 	}
 	rn.cleanUp(r, f)
 	return journal.Facts(), nil

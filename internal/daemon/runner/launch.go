@@ -65,7 +65,7 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 
 	r := admission.Run
 	if err := rn.openPane(journal, r, q.client); err != nil {
-		journal.Note(run.Ended{
+		journal.RecordOrLog(run.Ended{
 			Reason: lifecycle.LaunchFailed, Error: err.Error(), Hint: hint.Of(err), Transient: true, TreeGone: true,
 		})
 	}

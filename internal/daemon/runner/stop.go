@@ -43,7 +43,7 @@ func (rn *Runner) end(ctx context.Context, r *runs.Run, p api.StopParams) (run.S
 		_ = os.WriteFile(r.Dir.Held(), nil, 0o600)
 		rn.enforceStop(r, p)
 		if !r.Facts().Held {
-			rn.Receipts.AmendTrace(r.Dir, func(j *runlog.Journal) { j.Note(run.Held{}) })
+			rn.Receipts.AmendTrace(r.Dir, func(j *runlog.Journal) { j.RecordOrLog(run.Held{}) })
 		}
 	})
 	select {

@@ -104,7 +104,7 @@ func New(c Config) (*Door, error) {
 		rules:    c.Rules,
 		token:    token,
 		models:   models,
-		refusals: refusals{record: c.Journal.Note, counts: map[string]int{}},
+		refusals: refusals{record: c.Journal.RecordOrLog, counts: map[string]int{}},
 	}, nil
 }
 

@@ -47,7 +47,7 @@ func newRig(t *testing.T) *rig {
 	if err := errors.Join(openErr, err); err != nil {
 		t.Fatal(err)
 	}
-	journal.Note(run.Created{})
+	journal.RecordOrLog(run.Created{})
 	open, shut := context.WithCancel(t.Context())
 	r := &rig{T: t, journal: journal, shut: shut, hooks: make(chan string, 10), spent: make(chan error, 10)}
 	r.door, err = New(Config{
@@ -127,7 +127,7 @@ func TestTheProxyNeedsThePasswordThePolicyAndAnOpenDoor(t *testing.T) {
 
 func TestLoweringTheBudgetBelowWhatIsSpentEndsTheRun(t *testing.T) {
 	r := newRig(t)
-	r.journal.Note(run.TokensUsed{Usage: run.Usage{Input: 60, Output: 10}})
+	r.journal.RecordOrLog(run.TokensUsed{Usage: run.Usage{Input: 60, Output: 10}})
 	r.policy.Set(policies.Policy{Budget: policies.Budget{Tokens: 100}})
 	if left, err := r.door.models.tokensLeft(); left != 30 || err != nil || len(r.spent) > 0 {
 		t.Fatalf("%d tokens are left: %v", left, err)

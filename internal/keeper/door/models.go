@@ -99,7 +99,7 @@ func (m *models) used(bill gateway.Bill) {
 	u := bill.Total()
 	m.counting.Lock()
 	total := m.journal.Facts().Tokens
-	m.journal.Note(run.TokensUsed{Usage: run.Usage{Input: total.Input + u.Input, Output: total.Output + u.Output}})
+	m.journal.RecordOrLog(run.TokensUsed{Usage: run.Usage{Input: total.Input + u.Input, Output: total.Output + u.Output}})
 	m.counting.Unlock()
 	_, _ = m.tokensLeft()
 }

@@ -52,7 +52,7 @@ func newRig(t *testing.T) *rig {
 	var err error
 	r.journal, err = runlog.Open(t.Context(), r.dir)
 	r.check(err)
-	r.journal.Note(run.Created{})
+	r.journal.RecordOrLog(run.Created{})
 	r.listener, err = unixsock.Listen(state.Socket())
 	r.check(err)
 	var policy wait.Value[policies.Policy]
@@ -75,7 +75,7 @@ func newRig(t *testing.T) *rig {
 func (r *rig) supervise(dying bool) *rpc.Conn {
 	socket, err := r.listener.Accept()
 	r.check(err)
-	answer := func() (json.RawMessage, error) {
+	answer := func() (json.RawMessage, error) { //nolint:unparam // it is what a handler returns
 		if dying {
 			_ = socket.Close()
 		}
@@ -109,10 +109,10 @@ func (r *rig) awaitConversation(id string) {
 func TestEachSupervisorGetsTheLatestFacts(t *testing.T) {
 	r := newRig(t)
 	first := r.supervise(false)
-	r.journal.Note(run.Conversation{ID: "one"})
+	r.journal.RecordOrLog(run.Conversation{ID: "one"})
 	r.awaitConversation("one")
 	first.Close()
-	r.journal.Note(run.Conversation{ID: "two"})
+	r.journal.RecordOrLog(run.Conversation{ID: "two"})
 	r.supervise(false)
 	r.awaitConversation("two")
 	if n := r.resets.Load(); n != 2 {

@@ -84,7 +84,7 @@ func (o *Observer) ResetScreenOrder() { o.update(func(time.Time) { o.screenOrder
 // Hooked takes an event that the harness has reported.
 func (o *Observer) Hooked(e harness.Event) {
 	if e.Conversation != "" && e.Conversation != o.journal.Facts().Conversation {
-		o.journal.Note(run.Conversation{ID: e.Conversation})
+		o.journal.RecordOrLog(run.Conversation{ID: e.Conversation})
 	}
 	o.update(func(now time.Time) {
 		a := &o.agent

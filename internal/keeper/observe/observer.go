@@ -155,10 +155,10 @@ func (o *Observer) record(now time.Time, e run.Observed) {
 	endsPromptedTurn := e.State == lifecycle.Idle && turn.UnderWay() && turn.PromptID != ""
 	o.unwritten = o.recorded > flickerLimit && !endsPromptedTurn
 	if !o.unwritten {
-		o.journal.Note(e)
+		o.journal.RecordOrLog(e)
 		return
 	}
-	if err := o.journal.Glimpse(e); err != nil {
+	if err := o.journal.ApplyWithoutWriting(e); err != nil {
 		slog.Warn("cannot apply a change of state", "err", err)
 	}
 }
@@ -172,7 +172,7 @@ func (o *Observer) Stop() (was lifecycle.State) {
 			o.assess(now)
 			last, differs := o.agent.lastState(now, o.journal.Facts().Turn.UnderWay())
 			if differs || o.unwritten {
-				o.journal.Note(last)
+				o.journal.RecordOrLog(last)
 			}
 			o.lastScreen = o.agent.view.Screen
 		}

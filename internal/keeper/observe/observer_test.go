@@ -31,7 +31,7 @@ func withObserver(t *testing.T, name string, test func(t *testing.T, o *Observer
 			t.Fatal(err)
 		}
 		defer journal.Close()
-		journal.Note(run.Created{})
+		journal.RecordOrLog(run.Created{})
 		c := config(t, name, true)
 		c.Journal = journal
 		c.ReadScreen = func(context.Context) (api.Sight, error) { return sight(100, "left behind"), nil }

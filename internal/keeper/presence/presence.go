@@ -142,7 +142,7 @@ func (p *Presence) begin(ctx context.Context, operator bool) error {
 	if err == nil {
 		p.state = inSession
 		p.interval = interval
-		p.journal.Note(run.Session{ID: id, State: run.SessionOpen})
+		p.journal.RecordOrLog(run.Session{ID: id, State: run.SessionOpen})
 	}
 	return err
 }
@@ -211,7 +211,7 @@ func (p *Presence) step(ctx context.Context) error {
 			return err
 		}
 		p.state = noSession
-		p.journal.Note(run.Session{State: run.SessionExpired})
+		p.journal.RecordOrLog(run.Session{State: run.SessionExpired})
 	}
 	return p.begin(ctx, false)
 }
@@ -223,7 +223,7 @@ func (p *Presence) confirm(ctx context.Context, err error) {
 		e = run.Session{State: run.SessionUnconfirmed, Why: err.Error()}
 	}
 	if ctx.Err() == nil && participant.SignalOf(err) == "" && e.State != p.journal.Facts().SessionState {
-		p.journal.Note(e)
+		p.journal.RecordOrLog(e)
 	}
 }
 

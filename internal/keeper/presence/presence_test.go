@@ -105,7 +105,7 @@ func withRig(t *testing.T, name string, screen bool, stall time.Duration, test f
 		if screen {
 			created.Substrate.Capabilities = adapters.Capabilities{Send: adapters.Yes, ReadScreen: adapters.Yes, EnterProof: adapters.Yes}
 		}
-		journal.Note(created)
+		journal.RecordOrLog(created)
 		caps := driver.Capabilities{Screen: screen}
 		observer := observe.New(observe.Config{Journal: journal, Harness: h, Profile: profile, Capabilities: caps})
 		r := &rig{T: t, Observer: observer, journal: journal, start: time.Now(), signalled: make(chan struct{}, 1)}

@@ -34,7 +34,7 @@ func newRig(t *testing.T, policy string) rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = journal.Close() })
-	journal.Note(run.Created{})
+	journal.RecordOrLog(run.Created{})
 	r := rig{T: t, file: filepath.Join(dir, "policy.toml")}
 	r.write(policy)
 	var resolved spec.Resolved

@@ -14,10 +14,10 @@ const Unlimited = math.MaxInt64
 
 var errGaveUp = errors.New("the calls under way may use up the budget, and they have not ended")
 
-// A purse lets calls run side by side only while the budget can pay for them.
+// reservations let calls run side by side only while the budget can pay for them.
 // A call starts if the calls under way cannot use up what is left, so only the
 // last one to start can go past the budget.
-type purse struct {
+type reservations struct {
 	left func() (int64, error)
 
 	mu sync.Mutex
@@ -30,12 +30,12 @@ type purse struct {
 	settled wait.Signal
 }
 
-func newPurse(left func() (int64, error)) *purse {
-	return &purse{left: left, ceilings: map[*int64]struct{}{}}
+func newReservations(left func() (int64, error)) *reservations {
+	return &reservations{left: left, ceilings: map[*int64]struct{}{}}
 }
 
 // reserve waits until a call may start. The caller reports the call's tokens to the budget, and then calls settle.
-func (p *purse) reserve(ctx context.Context, ceiling int64) (settle func(cost int64), err error) {
+func (p *reservations) reserve(ctx context.Context, ceiling int64) (settle func(cost int64), err error) {
 	for {
 		wait, err := p.tryReserve(&ceiling)
 		if err != nil {
@@ -53,7 +53,7 @@ func (p *purse) reserve(ctx context.Context, ceiling int64) (settle func(cost in
 }
 
 // tryReserve returns a nil channel if it has made the reservation, and otherwise the channel to wait on.
-func (p *purse) tryReserve(ceiling *int64) (<-chan struct{}, error) {
+func (p *reservations) tryReserve(ceiling *int64) (<-chan struct{}, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	left, err := p.left()
@@ -70,7 +70,7 @@ func (p *purse) tryReserve(ceiling *int64) (<-chan struct{}, error) {
 	return nil, nil
 }
 
-func (p *purse) settle(ceiling *int64, cost int64) {
+func (p *reservations) settle(ceiling *int64, cost int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.ceilings, ceiling)

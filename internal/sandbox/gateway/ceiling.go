@@ -39,18 +39,18 @@ var (
 	}
 )
 
-// A demand is what a request shows about how much it may cost.
-type demand struct {
+// A callSize is what a request shows about how much it may cost.
+type callSize struct {
 	model                string
 	outputLimit, answers int64
 	// serverInput means that the size of the request does not bound its input.
 	serverInput bool
 }
 
-func readDemand(body []byte) (d demand) {
+func readDemand(body []byte) (d callSize) {
 	// Nothing can be read from a form or from compressed JSON.
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		return demand{serverInput: true}
+		return callSize{serverInput: true}
 	}
 	s := scanner{visit: d.visit}
 	for _, c := range body {
@@ -59,7 +59,7 @@ func readDemand(body []byte) (d demand) {
 	return d
 }
 
-func (d *demand) visit(v member) {
+func (d *callSize) visit(v member) {
 	switch {
 	case v.kind == 'n': // null
 	case string(v.path) == "model":
@@ -96,7 +96,7 @@ func addsInput(v member) bool {
 }
 
 // ceiling returns the most that a request of this size is expected to cost. A token is at least one byte.
-func (d demand) ceiling(size int64) int64 {
+func (d callSize) ceiling(size int64) int64 {
 	input := min(size+hiddenPrompt, contextWindow)
 	if d.serverInput {
 		input = contextWindow

@@ -59,7 +59,7 @@ type Gateway struct {
 	upstreams []upstream
 	transport *http.Transport
 	held      *semaphore.Weighted
-	purse     *purse
+	reserved  *reservations
 	// keyRefused is set while the latest answer of an API was 401.
 	keyRefused atomic.Bool
 }
@@ -88,7 +88,7 @@ func New(c Config) (*Gateway, error) {
 		upstreams: found,
 		transport: transport,
 		held:      semaphore.NewWeighted(maxHeld),
-		purse:     newPurse(c.Left),
+		reserved:  newReservations(c.Left),
 	}, nil
 }
 
@@ -173,7 +173,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 	asked := readDemand(body)
 	c.model = cmp.Or(c.model, asked.model)
 	c.size = int64(len(body))
-	settle, err := g.purse.reserve(waiting, asked.ceiling(c.size))
+	settle, err := g.reserved.reserve(waiting, asked.ceiling(c.size))
 	if errors.Is(err, errGaveUp) {
 		return refuse(http.StatusServiceUnavailable, "%v", err)
 	} else if err != nil {

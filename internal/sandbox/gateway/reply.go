@@ -80,12 +80,12 @@ func (g *Gateway) relay(
 		w.Header().Set("X-Should-Retry", "false")
 	}
 	w.WriteHeader(reply.StatusCode)
-	return outcome{billed: success, whole: pour(w, io.TeeReader(reply.Body, tap), hide)}
+	return outcome{billed: success, whole: streamReply(w, io.TeeReader(reply.Body, tap), hide)}
 }
 
-// pour passes on each piece of a reply as it comes, and keeps reading if the agent has gone. It reports whether
+// streamReply passes on each piece of a reply as it comes, and keeps reading if the agent has gone. It reports whether
 // the reply came whole.
-func pour(w http.ResponseWriter, reply io.Reader, hide *scrub.Blanker) bool {
+func streamReply(w http.ResponseWriter, reply io.Reader, hide *scrub.Blanker) bool {
 	control := http.NewResponseController(w)
 	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
 	listening := true

@@ -90,16 +90,16 @@ func (j *Journal) Changed() <-chan struct{} { return j.changed }
 // be written still counts in Facts, so that a full disk cannot keep a run from ending.
 func (j *Journal) Record(e run.Event) error { return j.record(e, true) }
 
-// Note is Record for a caller that goes on whatever happens. It logs the error.
-func (j *Journal) Note(e run.Event) {
+// RecordOrLog is Record for a caller that goes on whatever happens. It logs the error.
+func (j *Journal) RecordOrLog(e run.Event) {
 	if err := j.Record(e); err != nil {
 		slog.Warn("cannot record an event", "kind", run.KindOf(e), "err", err)
 	}
 }
 
-// Glimpse changes the state in Facts without writing it, for a state that
+// ApplyWithoutWriting changes the state in Facts without writing it, for a state that
 // flickers too fast to be worth a record each time.
-func (j *Journal) Glimpse(e run.Observed) error { return j.record(e, false) }
+func (j *Journal) ApplyWithoutWriting(e run.Observed) error { return j.record(e, false) }
 
 func (j *Journal) record(e run.Event, write bool) error {
 	j.mu.Lock()
@@ -123,7 +123,7 @@ func (j *Journal) record(e run.Event, write bool) error {
 func (j *Journal) NoteRuling(e run.PolicyChanged) {
 	before := cmp.Or(j.Facts().Policy, &run.Edits{})
 	if len(e.Changed) > 0 || fmt.Sprint(*before) != fmt.Sprint(e.Edits) {
-		j.Note(e)
+		j.RecordOrLog(e)
 	}
 }
 

@@ -13,7 +13,7 @@ func (j *Journal) RecordEnd(o participant.Outcome) {
 		e.Why = o.Err.Error()
 	}
 	if was := j.Facts().SessionState; e.State != "" && e.State != was {
-		j.Note(e)
+		j.RecordOrLog(e)
 	}
 }
 

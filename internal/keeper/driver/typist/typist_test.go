@@ -85,7 +85,7 @@ func (e *editor) send(t *testing.T, text string) (outcome driver.Outcome) {
 			t.Fatal(err)
 		}
 		defer journal.Close()
-		journal.Note(run.Created{})
+		journal.RecordOrLog(run.Created{})
 		caps := driver.Capabilities{Terminal: true, Screen: true}
 		e.observer = observe.New(observe.Config{
 			Journal: journal, Harness: h, Profile: generic, Capabilities: caps, ReadScreen: e.read,
