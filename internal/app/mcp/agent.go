@@ -25,7 +25,7 @@ func groundTool() toolDef {
 	type args struct {
 		Domain string   `json:"domain" jsonschema:"the skill whose corpus to search"`
 		Query  string   `json:"query" jsonschema:"plain words"`
-		Where  []string `json:"where,omitempty" jsonschema:"filters, each COLUMN=VALUE; repeat a column to allow another value"`
+		Where  []string `json:"where,omitempty" jsonschema:"filters, each COLUMN=VALUE; repeat a column to allow more values"`
 		Limit  int      `json:"limit,omitempty" jsonschema:"how many rows; by default 3"`
 	}
 	return define("ground",
