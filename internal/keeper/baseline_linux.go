@@ -65,11 +65,11 @@ func (k *keeper) noteChanges(end *run.Ended) {
 
 // takeOutset serves belay wake, which looks only at an agent's latest run, and only at one with a pane.
 func (k *keeper) takeOutset() error {
-	_ = os.Remove(k.dir.Agent().Run(k.dir.Generation() - 1).Outset())
+	_ = os.Remove(k.dir.Agent().Run(k.dir.Generation() - 1).StartingTree())
 	if !k.driver.Capabilities().Screen {
 		return nil
 	}
-	if err := git.TakeOutset(k.recipe.View.Dir).Save(k.dir.Outset()); err != nil {
+	if err := git.RecordStartingTree(k.recipe.View.Dir).Save(k.dir.StartingTree()); err != nil {
 		return fmt.Errorf("cannot note the files that git tracks: %w", err)
 	}
 	return nil

@@ -62,7 +62,7 @@ func (k *keeper) supervisorHandlers() rpc.Handlers {
 		err := k.rules.Review(accept)
 		return k.journal.Facts(), err
 	})
-	api.KeeperScreen.Handle(h, func(_ context.Context, s api.Sight) (rpc.None, error) {
+	api.KeeperScreen.Handle(h, func(_ context.Context, s api.ScreenUpdate) (rpc.None, error) {
 		k.observer.Saw(s)
 		return rpc.None{}, nil
 	})

@@ -13,18 +13,18 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// Consent returns an error if accept does not cover the Growth. Otherwise it remembers the launch.
+// Consent returns an error if accept does not cover NeedingConsent. Otherwise it remembers the launch.
 func (r Captured) Consent(accept spec.Acceptance) error {
-	growth := r.Growth()
+	growth := r.NeedingConsent()
 	if !accept.Covers(growth) {
 		return spec.ErrWider(r.Name, growth)
 	}
 	return r.Remember()
 }
 
-// Growth lists what the launch allows beyond the last launch from the same files, as far as an agent could have
+// NeedingConsent lists what the launch allows beyond the last launch from the same files, as far as an agent could have
 // caused that. Such changes need the operator's consent.
-func (r Captured) Growth() (growth []policies.Change) {
+func (r Captured) NeedingConsent() (growth []policies.Change) {
 	for _, c := range r.claims.all {
 		for _, change := range r.growthOf(c) {
 			if !slices.Contains(growth, change) {
@@ -35,9 +35,9 @@ func (r Captured) Growth() (growth []policies.Change) {
 	return growth
 }
 
-// GrowthInCheckout is the part of Growth that lets a worktree agent's program read the main checkout.
+// NeedingConsentInCheckout is the part of NeedingConsent that lets a worktree agent's program read the main checkout.
 // A plan cannot show it, because a plan comes before the worktree.
-func (r Captured) GrowthInCheckout() (growth []policies.Change) {
+func (r Captured) NeedingConsentInCheckout() (growth []policies.Change) {
 	if r.Worktree == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (r Captured) GrowthInCheckout() (growth []policies.Change) {
 	return slices.DeleteFunc(growth, func(c policies.Change) bool { return !fspath.Within(c.To, r.Worktree.Of) })
 }
 
-// growthOf is Growth for one claim.
+// growthOf is NeedingConsent for one claim.
 func (r Captured) growthOf(c claim) []policies.Change {
 	untouched := !slices.ContainsFunc(c.sources, func(s spec.Source) bool { return s.Agents != nil })
 	if untouched && len(c.sources) > 0 {

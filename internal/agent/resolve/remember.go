@@ -38,7 +38,7 @@ func recordPath(dir statedir.Dir, kind claimKind, file, slot string) string {
 	return filepath.Join(recordFolder(dir, kind, file), trust.Key(slot))
 }
 
-// Remember records that the operator has launched with these settings. The next Growth is measured from them.
+// Remember records that the operator has launched with these settings. The next launch is compared with them.
 func (r Captured) Remember() error {
 	for _, c := range r.claims.all {
 		if err := r.remember(c); err != nil {

@@ -62,7 +62,7 @@ func Admit(t spec.Tool, s resolve.Spec, dir statedir.Dir) (resolve.Captured, err
 			wider = append(wider, policies.Change{Key: "env", To: name})
 		}
 	}
-	wider = append(wider, now.Growth()...)
+	wider = append(wider, now.NeedingConsent()...)
 	if len(wider) > 0 {
 		return now, hint.With(fmt.Errorf("the recipe has become wider since the tool was added: %s", wider[0]),
 			"an agent can edit a file in its directory; if this is your edit, run belay tool add %s again", t.Name)

@@ -80,8 +80,8 @@ func (s *Service) confirmPlan(agent spec.Request, plan api.Plan) (spec.Resolved,
 		return fail(hint.With(errors.New("its policy or its directory has changed in the meantime"), "try again"))
 	}
 	unplanned := func(c policies.Change) bool { return !slices.Contains(plan.Wider, c) }
-	if starting && slices.ContainsFunc(captured.GrowthInCheckout(), unplanned) {
-		if growth := captured.Growth(); !agent.Accept.Covers(growth) {
+	if starting && slices.ContainsFunc(captured.NeedingConsentInCheckout(), unplanned) {
+		if growth := captured.NeedingConsent(); !agent.Accept.Covers(growth) {
 			return fail(spec.ErrWider(agent.Name, growth))
 		}
 	}

@@ -40,7 +40,7 @@ func (s *Service) Plan(ctx context.Context, r api.PlanRequest) (api.Plan, error)
 		}
 	}
 	plan.Grant = captured.Digest()
-	plan.Wider = captured.Growth()
+	plan.Wider = captured.NeedingConsent()
 	plan.Accept = acceptanceOf(plan.Wider)
 	if plan.Step == api.StepUpdate && r.Spec.Rules != nil { // a live run takes changes only from a file
 		plan.Step = api.StepReplace

@@ -74,12 +74,12 @@ func (s *Service) observe(ctx context.Context, dir statedir.Run, st run.Status) 
 // dirtyPaths lists the paths in a checkout that have changed since the start of a run.
 func dirtyPaths(ctx context.Context, dir statedir.Run, checkout git.Checkout) ([]string, error) {
 	since := runlog.ReadBaseline(dir).Head
-	outset, err := git.LoadOutset(dir.Outset())
+	starting, err := git.LoadStartingTree(dir.StartingTree())
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // the keeper is of an earlier release, or the run began in no repository
 		return checkout.Dirty(ctx, since)
 	case err != nil:
 		return nil, err
 	}
-	return outset.Dirty(ctx, checkout, since)
+	return starting.Dirty(ctx, checkout, since)
 }

@@ -56,6 +56,9 @@ func (n *notifier) changed(state runs.State) {
 		n.forget(r)
 		return
 	}
+	if state.Phase == runs.Cleaning {
+		return // its keeper has gone, so its last state no longer calls for anyone
+	}
 	st := state.Status()
 	kind := Of(st)
 	if kind == "" || !n.noteRaised(r, st.Since) {
@@ -115,12 +118,15 @@ func (n *notifier) setUnderWay(r *runs.Run, underWay bool) {
 // so that one which a kill cuts short is left to the next supervisor.
 func (n *notifier) raise(r *runs.Run, settings Settings, alert Alert) {
 	ctx := n.life.Context()
-	wait.Sleep(ctx, alertDelay)
+	waited := wait.Sleep(ctx, alertDelay)
 	// An operator's restart claims the name while it starts the next run.
 	release := n.runs.Claim(r.Name())
 	state := r.State()
 	release()
 	st := state.Status()
+	if !waited && !st.Since.Equal(alert.Time) {
+		return // the state may not be published yet, so the next supervisor decides
+	}
 	if alert.Event == Failed && Of(st) != Failed {
 		n.forget(r) // a retry worked, and the same stretch of work may meet another failure
 		return

@@ -68,7 +68,7 @@ func (p *Panes) Close(ctx context.Context, on spec.Substrate, pane adapters.Pane
 }
 
 // Read reads a run's screen afresh, and makes that the run's latest.
-func (p *Panes) Read(ctx context.Context, r *runs.Run) (sight api.Sight, err error) {
+func (p *Panes) Read(ctx context.Context, r *runs.Run) (sight api.ScreenUpdate, err error) {
 	order := p.nextOrder()
 	f := r.Facts()
 	if !f.Governed {
@@ -120,7 +120,7 @@ func (p *Panes) Follow(ctx context.Context, r *runs.Run, pane adapters.Pane) {
 	}
 	for {
 		err := adapter.Watch(ctx, pane, w.moved, func(screen adapters.Screen) {
-			r.See(api.Sight{Screen: screen, Order: p.nextOrder()})
+			r.See(api.ScreenUpdate{Screen: screen, Order: p.nextOrder()})
 			wait.Nudge(w.unsent)
 		})
 		if errors.Is(err, adapters.ErrGone) || !wait.Sleep(ctx, time.Second) {
@@ -150,8 +150,8 @@ func feedKeeper(ctx context.Context, r *runs.Run, unsent <-chan struct{}) {
 			return
 		case <-unsent:
 		}
-		if state := r.State(); state.Keeper != nil && state.HasSight() {
-			_ = api.KeeperScreen.Notify(state.Keeper, state.Sight)
+		if state := r.State(); state.Keeper != nil && state.HasScreen() {
+			_ = api.KeeperScreen.Notify(state.Keeper, state.Seen)
 		}
 	}
 }

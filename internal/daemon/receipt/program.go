@@ -6,11 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
@@ -21,14 +21,14 @@ const (
 )
 
 // summing makes agents that start together share one reading of their program.
-var summing sync.Mutex
+var summing runs.Locks[string]
 
 // SumProgram returns the SHA-256 of an agent's executable, or "" if it cannot be read.
 // An agent CLI can have hundreds of megabytes, so it is read again only when it has changed.
 func SumProgram(dir statedir.Dir, program string) string {
-	summing.Lock()
-	defer summing.Unlock()
 	program = fspath.Real(program)
+	unlock := summing.Lock(program)
+	defer unlock()
 	note := filepath.Join(dir.Digests(), fmt.Sprintf("%.12x", sha256.Sum256([]byte(program))))
 	stamp := nolink.Stamp(program) + " "
 	kept, _ := os.ReadFile(note)

@@ -139,16 +139,16 @@ func (rn *Runner) cleanUp(r *runs.Run, f run.Facts) {
 
 func (rn *Runner) saveLastScreen(r *runs.Run, f run.Facts) error {
 	// A keeper that ends its run has the pane read before it exits.
-	if !r.State().HasSight() || f.Ended == nil {
+	if !r.State().HasScreen() || f.Ended == nil {
 		ctx, cancel := context.WithTimeout(rn.Life.Context(), lastScreenTimeout)
 		_, _ = rn.Panes.Read(ctx, r)
 		cancel()
 	}
 	state := r.State()
-	if !state.HasSight() {
+	if !state.HasScreen() {
 		return nil
 	}
-	screen := state.Sight.Screen
+	screen := state.Seen.Screen
 	secrets, _ := runlog.LoadSecrets(r.Dir.Agent())
 	return runlog.SaveScreen(r.Dir, adapters.NewScreen(secrets.Redact(screen.Text()), screen.Cursor))
 }

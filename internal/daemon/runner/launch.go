@@ -32,8 +32,8 @@ import (
 // If the pane cannot be opened, the run is returned all the same, and ends as failed.
 func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) (*runs.Run, error) {
 	if q.recipe.Origin.Singleton != "" {
-		rn.singletons.Lock()
-		defer rn.singletons.Unlock()
+		unlock := rn.singletons.Lock(q.recipe.Origin.Singleton)
+		defer unlock()
 	}
 	if existing, err := q.findEquivalent(rn.Runs.States()); existing != nil || err != nil {
 		return existing, err

@@ -6,7 +6,6 @@ package runner
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/belay/belay/adapters"
@@ -38,8 +37,8 @@ type Runner struct {
 
 	// delegating is held for a manager's run while it starts an agent. It is taken before the claim on the name.
 	delegating runs.Locks[*runs.Run]
-	// singletons is held while a singleton is launched. It is taken after the claim on the name.
-	singletons  sync.Mutex
+	// singletons is held for a singleton while it is launched. It is taken after the claim on the name.
+	singletons  runs.Locks[string]
 	pendingEnds pendingEnds
 }
 
@@ -48,7 +47,7 @@ type Panes interface {
 	Probe(ctx context.Context, on spec.Substrate) (adapters.Info, error)
 	Open(ctx context.Context, on spec.Substrate, request adapters.Spec) (adapters.Pane, error)
 	Follow(ctx context.Context, r *runs.Run, pane adapters.Pane)
-	Read(ctx context.Context, r *runs.Run) (api.Sight, error)
+	Read(ctx context.Context, r *runs.Run) (api.ScreenUpdate, error)
 	Close(ctx context.Context, on spec.Substrate, pane adapters.Pane) error
 	RememberServer(server proc.ID)
 }

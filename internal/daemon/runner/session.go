@@ -67,7 +67,10 @@ func (rn *Runner) retryEnd(dir statedir.Run) {
 		if !ended {
 			return
 		}
+		// The hub's answer may be a stop, which a restart that falls due meanwhile must see.
+		unclaim := rn.Runs.Claim(name)
 		rn.Receipts.AmendTrace(dir, func(j *runlog.Journal) { j.RecordEnd(outcome) })
+		unclaim()
 		rn.pendingEnds.add(name, -1)
 	}()
 }

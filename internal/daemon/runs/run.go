@@ -152,10 +152,10 @@ func (r *Run) Amended(f run.Facts) {
 }
 
 // See takes a screen, unless a later one has overtaken it.
-func (r *Run) See(sight api.Sight) {
+func (r *Run) See(sight api.ScreenUpdate) {
 	r.update(func(s *State) {
-		if sight.Order > s.Sight.Order {
-			s.Sight = sight
+		if sight.Order > s.Seen.Order {
+			s.Seen = sight
 		}
 	})
 }

@@ -111,10 +111,10 @@ func TestOlderNewsIsIgnored(t *testing.T) {
 	r := admit(t, newRegistry(t), spec.Resolved{Name: "a"}, 1)
 	r.Learn(factsAfter(t, killed))
 	r.Learn(factsAfter(t))
-	r.See(api.Sight{Order: 2})
-	r.See(api.Sight{Order: 1})
-	if s := r.State(); s.Facts.Ended == nil || s.Sight.Order != 2 {
-		t.Errorf("the run has %d events, and screen %d", s.Facts.Events, s.Sight.Order)
+	r.See(api.ScreenUpdate{Order: 2})
+	r.See(api.ScreenUpdate{Order: 1})
+	if s := r.State(); s.Facts.Ended == nil || s.Seen.Order != 2 {
+		t.Errorf("the run has %d events, and screen %d", s.Facts.Events, s.Seen.Order)
 	}
 }
 
@@ -206,7 +206,7 @@ func TestASlowSubscriberHoldsUpNoReader(t *testing.T) {
 		close(proceed)
 		synctest.Wait()
 		changes, _ := g.Changes()
-		r.See(api.Sight{Order: 1})
+		r.See(api.ScreenUpdate{Order: 1})
 		if later, _ := g.Changes(); !r.State().NoRestart || changes != 1 || later != 1 {
 			t.Errorf("%d changes were counted, and %d after a screen", changes, later)
 		}

@@ -36,8 +36,8 @@ type State struct {
 	Facts run.Facts
 	// Keeper is the connection to the run's keeper, or nil.
 	Keeper *rpc.Conn
-	// Sight is the latest screen. Its Order is zero until there is one.
-	Sight api.Sight
+	// Seen is the latest screen. Its Order is zero until there is one.
+	Seen api.ScreenUpdate
 
 	// NoRestart means that an operator or the hub has stopped the run.
 	NoRestart bool
@@ -58,8 +58,8 @@ func (s State) CleanedUp() bool { return s.Phase == Backoff || s.Phase == Done }
 // Foreground reports whether the run belongs to a belay run command, which also restarts it.
 func (s State) Foreground() bool { return s.Facts.Created.Owner.PID != 0 }
 
-// HasSight reports whether this supervisor has read the run's screen.
-func (s State) HasSight() bool { return s.Sight.Order > 0 }
+// HasScreen reports whether this supervisor has read the run's screen.
+func (s State) HasScreen() bool { return s.Seen.Order > 0 }
 
 // Stuck reports whether the keeper stays suspended although it was sent SIGCONT.
 func (s State) Stuck() bool { return !s.StuckSince.IsZero() }
@@ -100,8 +100,8 @@ func (s State) Status() run.Status {
 
 // Screen returns the latest screen. For a run that an earlier supervisor finished, it is read from the disk.
 func (s State) Screen() adapters.Screen {
-	if s.HasSight() || !s.CleanedUp() {
-		return s.Sight.Screen
+	if s.HasScreen() || !s.CleanedUp() {
+		return s.Seen.Screen
 	}
 	screen, err := runlog.LastScreen(s.Run.Dir)
 	if err != nil {

@@ -12,18 +12,32 @@ import (
 	"github.com/belay/belay/internal/agent/tool"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/daemon/lease"
 	"github.com/belay/belay/internal/daemon/receipt"
+	"github.com/belay/belay/internal/daemon/runner"
 	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/policies"
 )
+
+// agentParts are all of the supervisor that an agent's call can reach.
+type agentParts struct {
+	dir     statedir.Dir
+	runs    *runs.Registry
+	runner  *runner.Runner
+	signer  *receipt.Signer
+	leases  *lease.Table
+	queries queries
+	input   input
+}
 
 // agentCaller serves one call of an agent. The agent is known by the run that its keeper was proved to keep,
 // never by what it says. It may manage the agents that report to it, as far as its policy grants that.
 type agentCaller struct {
-	server *server
+	agentParts
 	run    *runs.Run
 	policy policies.Policy
 }
@@ -69,7 +83,7 @@ func (a agentCaller) authorize(tool string, target *api.Target) error {
 	if err := a.checkGranted(tool); err != nil {
 		return err
 	}
-	r := a.server.runs.Current(target.Name)
+	r := a.runs.Current(target.Name)
 	if err := a.checkManages(target.Name, r); err != nil {
 		return err
 	}
@@ -82,13 +96,13 @@ func (a agentCaller) authorize(tool string, target *api.Target) error {
 
 func (a agentCaller) lock(_ context.Context, r api.LeaseRequest) (api.LeaseAnswer, error) {
 	f := a.run.Facts()
-	return a.server.leases.Serve(api.Holder{Name: f.Name, RunID: f.RunID}, r)
+	return a.leases.Serve(api.Holder{Name: f.Name, RunID: f.RunID}, r)
 }
 
 func (a agentCaller) granted(context.Context, rpc.None) (api.Grant, error) {
 	grant := api.Grant{Tools: a.policy.Manage.Tools}
 	if a.checkGranted("spawn") == nil {
-		all, _ := tool.Load(a.server.dir) // belay tool list tells the operator of an error
+		all, _ := tool.Load(a.dir) // belay tool list tells the operator of an error
 		grant.Recipes = slices.DeleteFunc(all, func(t spec.Tool) bool { return t.Dir != a.run.Recipe.View.Dir })
 	}
 	return grant, nil
@@ -98,7 +112,7 @@ func (a agentCaller) delegate(ctx context.Context, p api.DelegateParams) (run.St
 	if err := a.checkGranted("spawn"); err != nil {
 		return run.Status{}, err
 	}
-	return a.server.runner.Delegate(ctx, a.run, a.policy, p)
+	return a.runner.Delegate(ctx, a.run, a.policy, p)
 }
 
 func (a agentCaller) status(ctx context.Context, target api.Target) (api.Overview, error) {
@@ -106,13 +120,13 @@ func (a agentCaller) status(ctx context.Context, target api.Target) (api.Overvie
 		if err := a.authorize("status", &target); err != nil {
 			return api.Overview{}, err
 		}
-		return a.server.queries.status(ctx, target)
+		return a.queries.status(ctx, target)
 	}
 	if err := a.checkGranted("status"); err != nil {
 		return api.Overview{}, err
 	}
 	overview := api.Overview{Agents: []run.Status{}}
-	for _, state := range a.server.runs.States() {
+	for _, state := range a.runs.States() {
 		if state.Run.Recipe.Name != "" && a.checkManages(state.Run.Name(), state.Run) == nil {
 			overview.Agents = append(overview.Agents, state.Status())
 		}
@@ -124,25 +138,25 @@ func (a agentCaller) read(ctx context.Context, target api.Target) (adapters.Scre
 	if err := a.authorize("read", &target); err != nil {
 		return adapters.Screen{}, err
 	}
-	return a.server.queries.read(ctx, target)
+	return a.queries.read(ctx, target)
 }
 
 func (a agentCaller) wait(ctx context.Context, p api.WaitParams) (run.Status, error) {
 	if err := a.authorize("wait", &p.Target); err != nil {
 		return run.Status{}, err
 	}
-	return a.server.queries.wait(ctx, p)
+	return a.queries.wait(ctx, p)
 }
 
 func (a agentCaller) receipts(_ context.Context, target api.Target) (json.RawMessage, error) {
 	if err := a.authorize("receipts", &target); err != nil {
 		return nil, err
 	}
-	r, err := a.server.runs.Find(target)
+	r, err := a.runs.Find(target)
 	if err != nil {
 		return nil, err
 	}
-	a.server.receipts.IssueBoot(r.Dir)
+	a.signer.IssueBoot(r.Dir)
 	st := r.State().Status()
 	evidence, err := receipt.Gather(r.Dir, &st)
 	if err != nil {
@@ -157,7 +171,7 @@ func (a agentCaller) stop(ctx context.Context, p api.StopParams) (run.Status, er
 	}
 	p.Grace = min(p.Grace, api.MaxRelayed)
 	p.Why = ""
-	return a.server.runner.Stop(ctx, p)
+	return a.runner.Stop(ctx, p)
 }
 
 func (a agentCaller) send(ctx context.Context, p api.SendParams) (run.Result, error) {
@@ -169,7 +183,7 @@ func (a agentCaller) send(ctx context.Context, p api.SendParams) (run.Result, er
 	p.ID = prefix + p.ID
 	p.Raw = false
 	p.Timeout = min(p.Timeout, api.MaxRelayed)
-	result, err := a.server.input.send(ctx, p)
+	result, err := a.input.send(ctx, p)
 	result.ID = strings.TrimPrefix(result.ID, prefix)
 	return result, err
 }

@@ -25,7 +25,11 @@ func (p *peer) connection() *rpc.Conn {
 func (s *server) serveConn(socket net.Conn, pid int) {
 	p := &peer{pid: pid, ready: make(chan struct{})}
 	operator := &operatorConn{server: s, peer: p}
-	keeper := &keeperConn{server: s, peer: p}
+	forAgent := agentParts{
+		dir: s.dir, runs: s.runs, runner: s.runner, signer: s.receipts, leases: s.leases,
+		queries: s.queries, input: s.input,
+	}
+	keeper := &keeperConn{runs: s.runs, panes: s.panes, hub: s.hub, forAgent: forAgent, greeted: s.greeted, peer: p}
 	handlers := rpc.Handlers{}
 	operator.addHandlers(handlers)
 	keeper.addHandlers(handlers)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/daemon/panes"
 	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/hub/memory"
 	"github.com/belay/belay/internal/model/api"
@@ -20,8 +21,14 @@ const maxAgentCalls = 64
 
 // keeperConn serves a keeper on one connection.
 type keeperConn struct {
-	server *server
-	peer   *peer
+	runs     *runs.Registry
+	panes    *panes.Panes
+	hub      *embeddedHub
+	forAgent agentParts
+	// greeted releases the keep-alive for whoever started the supervisor.
+	greeted func()
+
+	peer *peer
 	// joined is the run that the peer was proved to keep, or nil before Join.
 	joined     atomic.Pointer[runs.Run]
 	agentCalls atomic.Int32
@@ -52,12 +59,12 @@ func afterJoin[P, R any](
 // join adopts a keeper, which must be the process that the run's facts name.
 func (k *keeperConn) join(_ context.Context, j api.JoinParams) (rpc.None, error) {
 	conn := k.peer.connection()
-	defer k.server.greeted()
+	defer k.greeted()
 	if j.Version > api.Version {
 		return rpc.None{}, api.ErrVersion.Errorf("the running supervisor speaks version %d, and this keeper %d",
 			api.Version, j.Version)
 	}
-	r, err := k.server.runs.Find(api.Target{Name: j.Facts.Name, Generation: j.Facts.Generation})
+	r, err := k.runs.Find(api.Target{Name: j.Facts.Name, Generation: j.Facts.Generation})
 	if err != nil {
 		return rpc.None{}, err
 	}
@@ -65,7 +72,7 @@ func (k *keeperConn) join(_ context.Context, j api.JoinParams) (rpc.None, error)
 		return rpc.None{}, err
 	}
 	// A keeper that joins late has missed the screens so far.
-	k.server.panes.Resend(r)
+	k.panes.Resend(r)
 	return rpc.None{}, nil
 }
 
@@ -81,16 +88,16 @@ func (k *keeperConn) update(_ context.Context, r *runs.Run, f run.Facts) (rpc.No
 }
 
 func (k *keeperConn) moved(_ context.Context, r *runs.Run, _ rpc.None) (rpc.None, error) {
-	k.server.panes.Moved(r)
+	k.panes.Moved(r)
 	return rpc.None{}, nil
 }
 
-func (k *keeperConn) look(ctx context.Context, r *runs.Run, _ rpc.None) (api.Sight, error) {
-	return k.server.panes.Read(ctx, r)
+func (k *keeperConn) look(ctx context.Context, r *runs.Run, _ rpc.None) (api.ScreenUpdate, error) {
+	return k.panes.Read(ctx, r)
 }
 
 func (k *keeperConn) memory(ctx context.Context, r *runs.Run, p api.MemoryParams) (json.RawMessage, error) {
-	return k.server.hub.memoryAs(ctx, memory.Caller{Name: r.Name(), May: p.May}, p.MemoryRequest)
+	return k.hub.memoryAs(ctx, memory.Caller{Name: r.Name(), May: p.May}, p.MemoryRequest)
 }
 
 // relay serves a call that the keeper passes on from its agent.
@@ -100,7 +107,7 @@ func (k *keeperConn) relay(ctx context.Context, r *runs.Run, call api.AgentCall)
 	if underWay > maxAgentCalls {
 		return nil, fmt.Errorf("an agent may have at most %d calls under way", maxAgentCalls)
 	}
-	agent := agentCaller{server: k.server, run: r, policy: call.Policy}
+	agent := agentCaller{agentParts: k.forAgent, run: r, policy: call.Policy}
 	serve := agent.handlers()[call.Method]
 	if serve == nil {
 		return nil, fmt.Errorf("an agent cannot call %.40q", call.Method)

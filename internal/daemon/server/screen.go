@@ -74,7 +74,7 @@ func (q queries) nextScreen(ctx context.Context, p api.ViewParams) (api.View, er
 	if f := r.Facts(); !f.Governed {
 		return api.View{}, api.NoScreenError(f.Status)
 	}
-	revision := func(s runs.State) string { return fmt.Sprint(q.self, s.Sight.Order) }
+	revision := func(s runs.State) string { return fmt.Sprint(q.self, s.Seen.Order) }
 	ctx, cancel := context.WithTimeout(ctx, viewPatience)
 	defer cancel()
 	state, err := r.Until(ctx, func(s runs.State) bool { return s.CleanedUp() || revision(s) != p.Revision })

@@ -198,9 +198,11 @@ func (s *server) pruneHandoffs() {
 // close waits for every task. It then ends belay's own pane servers too, if no run needs them.
 func (s *server) close(listener net.Listener) {
 	s.life.Close()
+	// This is decided before the wait, during which a successor may open panes on the same servers.
+	needed := slices.ContainsFunc(s.runs.States(), func(state runs.State) bool { return !state.CleanedUp() })
 	_ = listener.Close()
 	s.life.Wait()
-	if slices.ContainsFunc(s.runs.States(), func(state runs.State) bool { return !state.CleanedUp() }) {
+	if needed {
 		return
 	}
 	s.panes.Shutdown()

@@ -40,7 +40,7 @@ func (l *Link) Update() {
 }
 
 // ReadScreen has the supervisor read the pane.
-func (l *Link) ReadScreen(ctx context.Context) (sight api.Sight, err error) {
+func (l *Link) ReadScreen(ctx context.Context) (sight api.ScreenUpdate, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	conn, err := l.await(ctx)

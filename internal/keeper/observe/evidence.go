@@ -65,7 +65,7 @@ func (o *Observer) Typed(p []byte) (hasKeys bool) {
 }
 
 // Saw takes a screen, unless a later one has overtaken it.
-func (o *Observer) Saw(s api.Sight) {
+func (o *Observer) Saw(s api.ScreenUpdate) {
 	o.update(func(now time.Time) {
 		if s.Order < o.screenOrder {
 			return

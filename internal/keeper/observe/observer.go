@@ -34,13 +34,13 @@ type Config struct {
 	Profile      profile.Profile
 	Capabilities driver.Capabilities
 	// ReadScreen reads the pane now.
-	ReadScreen func(context.Context) (api.Sight, error)
+	ReadScreen func(context.Context) (api.ScreenUpdate, error)
 }
 
 // An Observer gathers the evidence about one agent, and records its state. It is safe for concurrent use.
 type Observer struct {
 	journal    *runlog.Journal
-	readScreen func(context.Context) (api.Sight, error)
+	readScreen func(context.Context) (api.ScreenUpdate, error)
 
 	// poke asks Run for an assessment. Each of these holds one signal.
 	poke, moved, stallChanged chan struct{}

@@ -34,7 +34,7 @@ func withObserver(t *testing.T, name string, test func(t *testing.T, o *Observer
 		journal.RecordOrLog(run.Created{})
 		c := config(t, name, true)
 		c.Journal = journal
-		c.ReadScreen = func(context.Context) (api.Sight, error) { return sight(100, "left behind"), nil }
+		c.ReadScreen = func(context.Context) (api.ScreenUpdate, error) { return sight(100, "left behind"), nil }
 		o := New(c)
 		o.Launching()
 		go o.Run(t.Context(), quietTree{}, func(time.Duration) { t.Error("it stalled with no stall limit") })
@@ -53,8 +53,8 @@ func withObserver(t *testing.T, name string, test func(t *testing.T, o *Observer
 	})
 }
 
-func sight(order int, text string) api.Sight {
-	return api.Sight{Order: order, Screen: adapters.NewScreen(text, nil)}
+func sight(order int, text string) api.ScreenUpdate {
+	return api.ScreenUpdate{Order: order, Screen: adapters.NewScreen(text, nil)}
 }
 
 func TestAFlickeringStateIsWrittenOnlyAtFirstAndAtTheEnd(t *testing.T) {

@@ -59,9 +59,9 @@ const (
 const (
 	Join rpc.Method[JoinParams, rpc.None] = "run.join"
 	// Update notifies the supervisor of new facts, and Moved of new output.
-	Update rpc.Method[run.Facts, rpc.None] = "run.update"
-	Moved  rpc.Method[rpc.None, rpc.None]  = "run.moved"
-	Look   rpc.Method[rpc.None, Sight]     = "run.look"
+	Update rpc.Method[run.Facts, rpc.None]    = "run.update"
+	Moved  rpc.Method[rpc.None, rpc.None]     = "run.moved"
+	Look   rpc.Method[rpc.None, ScreenUpdate] = "run.look"
 	// AgentsMemory is Memory on behalf of the keeper's agent.
 	AgentsMemory rpc.Method[MemoryParams, json.RawMessage] = "run.memory"
 )
@@ -77,8 +77,8 @@ const (
 	KeeperReview rpc.Method[spec.Acceptance, run.Facts] = "keeper.review"
 	// KeeperScreen notifies the keeper of a new screen. KeeperWithdraw notifies it that
 	// the caller of the send with this ID has gone.
-	KeeperScreen   rpc.Method[Sight, rpc.None]  = "keeper.screen"
-	KeeperWithdraw rpc.Method[string, rpc.None] = "keeper.withdraw"
+	KeeperScreen   rpc.Method[ScreenUpdate, rpc.None] = "keeper.screen"
+	KeeperWithdraw rpc.Method[string, rpc.None]       = "keeper.withdraw"
 )
 
 // Greeting opens a client's connection.
@@ -235,10 +235,10 @@ type MemoryParams struct {
 	May policies.Memory `json:"may"`
 }
 
-// Sight is a screen, with its place among the screens read so far.
-type Sight struct {
+// ScreenUpdate is a screen, with its place among the screens read so far.
+type ScreenUpdate struct {
 	Screen adapters.Screen `json:"screen"`
-	// Order grows with each Sight that one supervisor gives for a run.
+	// Order grows with each update that one supervisor gives for a run.
 	Order int `json:"order"`
 }
 

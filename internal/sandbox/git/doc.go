@@ -3,7 +3,7 @@
 //
 // [Share] adds an agent's repositories to its view. [Take] fingerprints them before a run, and [ChangedSince]
 // says afterwards what differs. [TakeSurvey] and [Survey.Changes] do the same for the files outside a write
-// scope, and [TakeOutset] and [Outset.Dirty] for the work tree of a live agent.
+// scope, and [RecordStartingTree] and [StartingTree.Dirty] for the work tree of a live agent.
 //
 // An agent may have written any file that this package reads, so each read is bounded. A path is never shared
 // just because such a file names it: a [Store] records which paths the operator named. All of belay's own git

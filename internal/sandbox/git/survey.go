@@ -40,8 +40,8 @@ type Survey struct {
 	Git   bool
 	Head  string
 	Index map[string]string
-	// Outset tells what git ignored before the agent could change that.
-	Outset Outset
+	// StartingTree tells what git ignored before the agent could change that.
+	StartingTree StartingTree
 	// Store must be set before Changes is called.
 	Store Store
 	// Partial says why not everything was seen. Cut means that there were too many files, so a new file cannot be
@@ -90,7 +90,7 @@ func TakeSurvey(v spec.View, scope []string, unconfined bool) Survey {
 		s.Index = s.index(r)
 	}
 	s.Files = map[string]fileState{}
-	s.Outset = TakeOutset(v.Dir)
+	s.StartingTree = RecordStartingTree(v.Dir)
 	budget := int64(maxComparedAll)
 	note := func(path string) { s.Files[path] = fileState{nolink.Stamp(path), content(path, &budget)} }
 	if err := s.walk(context.Background(), note); err != nil {
@@ -268,7 +268,7 @@ func (s Survey) markIgnored(ctx context.Context, c Checkout, how map[string]stri
 	if len(ignored) == 0 {
 		return
 	}
-	counted, err := s.Outset.unignorable(ctx, c)
+	counted, err := s.StartingTree.unignorable(ctx, c)
 	for path, kind := range how {
 		if err != nil || kind == "staged" || kind == "committed" {
 			continue

@@ -44,8 +44,8 @@ func (r Run) Alerted() string { return filepath.Join(string(r), "alerted") }
 // Survey holds the state of the files outside the write scope, until the closing receipt is written.
 func (r Run) Survey() string { return filepath.Join(string(r), "survey.gob") }
 
-// Outset holds what git tracked and ignored when the run started. It is kept until the next run.
-func (r Run) Outset() string { return filepath.Join(string(r), "outset.gob") }
+// StartingTree holds what git tracked and ignored when the run started. It is kept until the next run.
+func (r Run) StartingTree() string { return filepath.Join(string(r), "starting-tree.gob") }
 
 // ToolFiles holds the files that the operator's tools obey, as they were when the run started. It is kept until
 // the run ends.

@@ -60,10 +60,10 @@ func (e *editor) Unread() bool {
 	return e.unread != ""
 }
 
-func (e *editor) read(context.Context) (api.Sight, error) {
+func (e *editor) read(context.Context) (api.ScreenUpdate, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return api.Sight{Screen: screen(e.shown + "▌")}, nil
+	return api.ScreenUpdate{Screen: screen(e.shown + "▌")}, nil
 }
 
 func (e *editor) Hold(context.Context) (func(), error) { return func() {}, nil }

@@ -79,13 +79,13 @@ func TestAnAgentCannotKeepAChangeOutOfDirty(t *testing.T) {
 			sh(c.before)
 			settle(t, root, sh)
 			start, _ := Locate(root + "/main")
-			if err := TakeOutset(root + "/main").Save(root + "/outset"); err != nil {
+			if err := RecordStartingTree(root + "/main").Save(root + "/starting"); err != nil {
 				t.Fatal(err)
 			}
 			sh(c.during)
-			outset, _ := LoadOutset(root + "/outset")
+			starting, _ := LoadStartingTree(root + "/starting")
 			now, _ := Locate(root + "/main")
-			if got, err := outset.Dirty(t.Context(), now, start.Head); err != nil || strings.Join(got, " ") != c.want {
+			if got, err := starting.Dirty(t.Context(), now, start.Head); err != nil || strings.Join(got, " ") != c.want {
 				t.Errorf("got %q, %v", got, err)
 			}
 		})

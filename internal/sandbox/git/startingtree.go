@@ -15,9 +15,9 @@ import (
 	"github.com/belay/belay/internal/base/nolink"
 )
 
-// An Outset is what a work tree tracked and ignored before a run. The agent can make the index and the ignore files
-// say anything, so what it has changed is judged from this copy.
-type Outset struct {
+// A StartingTree is what a work tree tracked and ignored before a run. The agent can make the index and the
+// ignore files say anything, so what it has changed is judged from this copy.
+type StartingTree struct {
 	Top   string
 	Start time.Time
 	// Indexes are copies of the indexes of the work tree and its submodules.
@@ -36,18 +36,18 @@ type indexCopy struct {
 	HashSize int
 }
 
-// TakeOutset must be called before the agent starts. It returns the zero Outset outside a repository.
-func TakeOutset(dir string) Outset {
+// RecordStartingTree must be called before the agent starts. It returns the zero StartingTree outside a repository.
+func RecordStartingTree(dir string) StartingTree {
 	r, ok := findRepository(dir)
 	if !ok || !r.ownsWorkTree() {
-		return Outset{}
+		return StartingTree{}
 	}
-	o := Outset{Top: r.top, Start: time.Now(), Inodes: map[string]uint32{}, Ignores: map[string]string{}}
+	o := StartingTree{Top: r.top, Start: time.Now(), Inodes: map[string]uint32{}, Ignores: map[string]string{}}
 	o.add(r, "")
 	return o
 }
 
-func (o *Outset) add(r repository, prefix string) {
+func (o *StartingTree) add(r repository, prefix string) {
 	index := indexCopy{Prefix: prefix, HashSize: r.config(User{}).hashSize()}
 	index.Data, _ = r.indexFile()
 	o.Indexes = append(o.Indexes, index)
@@ -76,7 +76,7 @@ func (c indexCopy) files(yield func(string, staged) bool) {
 }
 
 // files yields all that was tracked.
-func (o Outset) files(yield func(string, staged) bool) {
+func (o StartingTree) files(yield func(string, staged) bool) {
 	for _, index := range o.Indexes {
 		for name, e := range index.files {
 			if !yield(name, e) {
@@ -86,31 +86,31 @@ func (o Outset) files(yield func(string, staged) bool) {
 	}
 }
 
-func (o Outset) path(name string) string { return filepath.Join(o.Top, name) }
+func (o StartingTree) path(name string) string { return filepath.Join(o.Top, name) }
 
-func (o Outset) readIgnore(name string, into map[string]string) {
+func (o StartingTree) readIgnore(name string, into map[string]string) {
 	text, _ := nolink.Read(o.path(name), maxText)
 	into[name] = string(text)
 }
 
-// Save stores an Outset that is not zero.
-func (o Outset) Save(path string) error {
+// Save stores a StartingTree that is not zero.
+func (o StartingTree) Save(path string) error {
 	if o.Top == "" {
 		return nil
 	}
 	return saveGob(path, o)
 }
 
-// LoadOutset reads what Save stored.
-func LoadOutset(path string) (Outset, error) {
-	var o Outset
+// LoadStartingTree reads what Save stored.
+func LoadStartingTree(path string) (StartingTree, error) {
+	var o StartingTree
 	err := loadGob(path, &o)
 	return o, err
 }
 
 // Dirty is like Checkout.Dirty, but adds all that an agent could have hidden from it: files that the index says
 // are unchanged, files that a new ignore rule covers, and commits that neither the index nor the files show.
-func (o Outset) Dirty(ctx context.Context, c Checkout, since string) ([]string, error) {
+func (o StartingTree) Dirty(ctx context.Context, c Checkout, since string) ([]string, error) {
 	if c.Top != o.Top {
 		return nil, errors.New("the repository is not the one that the agent started in")
 	}
@@ -125,7 +125,7 @@ func (o Outset) Dirty(ctx context.Context, c Checkout, since string) ([]string, 
 }
 
 // altered lists the tracked files that have been changed, moved or removed since the start, and differ.
-func (o Outset) altered() (paths []string) {
+func (o StartingTree) altered() (paths []string) {
 	budget := int64(maxHashed)
 	for name, e := range o.files {
 		inode, noted := o.Inodes[name]
@@ -147,7 +147,7 @@ func (o Outset) altered() (paths []string) {
 }
 
 // untracked lists the files that were neither tracked nor covered by an ignore rule at the start.
-func (o Outset) untracked(ctx context.Context, c Checkout) ([]string, error) {
+func (o StartingTree) untracked(ctx context.Context, c Checkout) ([]string, error) {
 	tracked := map[string]bool{}
 	for name := range o.files {
 		tracked[name] = true
@@ -178,10 +178,10 @@ func (o Outset) untracked(ctx context.Context, c Checkout) ([]string, error) {
 }
 
 // unignorable returns the paths that no later ignore rule excuses: those that were tracked or not ignored at the start.
-func (o Outset) unignorable(ctx context.Context, c Checkout) (map[string]bool, error) {
+func (o StartingTree) unignorable(ctx context.Context, c Checkout) (map[string]bool, error) {
 	paths := map[string]bool{}
 	if o.Top == "" {
-		return paths, nil // an earlier release took no Outset
+		return paths, nil // an earlier release took no StartingTree
 	}
 	names, err := o.untracked(ctx, c)
 	for _, name := range names {
