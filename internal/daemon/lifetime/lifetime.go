@@ -24,6 +24,8 @@ type Lifetime struct {
 	exitWhenIdle bool
 	// idle is nil until the first keep-alive is released.
 	idle *time.Timer
+	// released is when a keep-alive last ended.
+	released time.Time
 	// closing refuses new clients and new tasks.
 	closing bool
 }
@@ -108,6 +110,7 @@ func (l *Lifetime) LingerWhenIdle() {
 func (l *Lifetime) release() {
 	l.mu.Lock()
 	l.keepAlives--
+	l.released = time.Now()
 	if l.idle == nil {
 		l.idle = time.AfterFunc(Linger, l.exitIfIdle)
 	} else {
@@ -123,7 +126,9 @@ func (l *Lifetime) release() {
 func (l *Lifetime) exitIfIdle() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.keepAlives == 0 {
+	// The timer may have fired just before a release reset it.
+	lingered := l.exitWhenIdle || time.Since(l.released) >= Linger
+	if l.keepAlives == 0 && lingered {
 		l.closing = true
 		l.exit()
 	}

@@ -131,7 +131,8 @@ func (n *notifier) raise(r *runs.Run, settings Settings, alert Alert) {
 		n.forget(r) // a retry worked, and the same stretch of work may meet another failure
 		return
 	}
-	if !state.Superseded && st.Since.Equal(alert.Time) && !n.runs.ShuttingDown() {
+	current := !state.Superseded && state.Phase != runs.Cleaning
+	if current && st.Since.Equal(alert.Time) && !n.runs.ShuttingDown() {
 		select {
 		case n.deliveries <- struct{}{}:
 		case <-ctx.Done():
