@@ -31,10 +31,11 @@ func (d *Driver) Attach(agent driver.Streams) (driver.Relay, error) {
 	d.SetKeyboard(keyboard{input})
 	r := &relay{opened: make(chan struct{}), relayed: make(chan struct{}), lost: make(chan error, 2)}
 	recorder := c.NewRecorder()
+	caller := foregroundReader{file: c.Stdin, fd: int(c.Stdin.Fd())}
 	go func() {
 		defer agent.Stdin.Close()
 		<-r.opened
-		_, _ = io.Copy(input, foregroundReader{c.Stdin})
+		_, _ = io.Copy(input, caller)
 	}()
 	var outputs sync.WaitGroup
 	outputs.Go(func() { r.copyOutput(agent.Stdout, output{c.Stdout, c.Observer, recorder.PipeTrack()}) })
@@ -95,16 +96,18 @@ func (*relay) Close() {}
 
 // foregroundReader reads a terminal only while its job is in the foreground. The
 // keeper is never suspended, and would otherwise take the shell's input after Ctrl-Z.
-type foregroundReader struct{ file *os.File }
+type foregroundReader struct {
+	file *os.File
+	fd   int
+}
 
 func (r foregroundReader) Read(p []byte) (int, error) {
-	fd := int(r.file.Fd())
 	for {
-		_, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
+		_, err := unix.Poll([]unix.PollFd{{Fd: int32(r.fd), Events: unix.POLLIN}}, -1)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
-		group, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP)
+		group, err := unix.IoctlGetUint32(r.fd, unix.TIOCGPGRP)
 		if err != nil || int(group) == unix.Getpgrp() {
 			return r.file.Read(p)
 		}
