@@ -198,11 +198,10 @@ func (s *server) pruneHandoffs() {
 // close waits for every task. It then ends belay's own pane servers too, if no run needs them.
 func (s *server) close(listener net.Listener) {
 	s.life.Close()
-	// This is decided before the wait, during which a successor may open panes on the same servers.
-	needed := slices.ContainsFunc(s.runs.States(), func(state runs.State) bool { return !state.CleanedUp() })
 	_ = listener.Close()
 	s.life.Wait()
-	if needed {
+	// An idle exit begins just before its last run is marked as cleaned up, so this must follow the wait.
+	if slices.ContainsFunc(s.runs.States(), func(state runs.State) bool { return !state.CleanedUp() }) {
 		return
 	}
 	s.panes.Shutdown()
