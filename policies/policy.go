@@ -34,6 +34,8 @@ type Sandbox struct {
 	Env []string `toml:"env" json:"env"`
 	// Keys is where the keys of model APIs are: KeysOutside or KeysInside.
 	Keys string `toml:"keys" json:"keys"`
+	// SSHAgent lets the agent use the keys in the operator's ssh agent, to log in to allowed hosts and to sign commits.
+	SSHAgent bool `toml:"ssh_agent,omitempty" json:"ssh_agent,omitempty"`
 }
 
 // The places for model keys.

@@ -52,6 +52,7 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Sandbox.Read":           func(g *spec.Grants) { g.Policy.Sandbox.Read = []string{".."} },
 	"Policy.Sandbox.Env":            func(g *spec.Grants) { g.Policy.Sandbox.Env = []string{"X"} },
 	"Policy.Sandbox.Keys":           func(g *spec.Grants) { g.Policy.Sandbox.Keys = policies.KeysInside },
+	"Policy.Sandbox.SSHAgent":       func(g *spec.Grants) { g.Policy.Sandbox.SSHAgent = true },
 	"Policy.Network.Allow":          func(g *spec.Grants) { g.Policy.Network.Allow = anyHost },
 	"Policy.Network.Open":           func(g *spec.Grants) { g.Policy.Network.Open = true },
 	"Policy.Limits.Wall":            func(g *spec.Grants) { g.Policy.Limits.Wall.Duration = 0 },
