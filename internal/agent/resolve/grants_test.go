@@ -111,6 +111,8 @@ var harmless = map[string]string{
 
 	"Version": "the format", "Name": "a label", "Unnamed": "a label", "Origin": "says which files were read",
 	"Command": "runs inside the sandbox", "Program": "runs inside the sandbox; its files are in View",
+	"LeftOut": "notes on what is not granted",
+
 	"MCP": "runs inside the sandbox", "Prompt": "text", "Skills": "text; their folders are in Asked.Read",
 	"Actions": "input to the agent itself", "Artifacts": "copies only what the agent can read",
 	"Sources": "a live run takes nothing wider from them without consent",

@@ -36,6 +36,8 @@ type Resolved struct {
 	SigningKey string `json:"signing_key,omitempty"`
 	// Home is the operator's home directory.
 	Home string `json:"home,omitempty"`
+	// LeftOut is what the operator has and the agent does not get. Add to it with Leave.
+	LeftOut []LeftOut `json:"left_out,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
 }
