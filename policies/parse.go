@@ -13,7 +13,11 @@ const MaxSize = conf.MaxSize
 
 // Parse reads a policy file. A file that extends a preset adds to the preset's lists. Any other file replaces
 // the default lists. An error starts with the file's name and, where there is one, the line.
-func Parse(name string, data []byte) (Policy, error) {
+func Parse(name string, data []byte) (Policy, error) { return Default().Extend(name, data) }
+
+// Extend is Parse for a user whose default policy is base. A file that extends [UserDefault] adds to the lists of
+// base, and replaces the other values that it sets.
+func (base Policy) Extend(name string, data []byte) (Policy, error) { //nolint:staticcheck,revive // p is the result
 	file, err := conf.New(name, "policy", data)
 	if err != nil {
 		return Policy{}, err
@@ -48,7 +52,10 @@ func Parse(name string, data []byte) (Policy, error) {
 	}
 	p := Default()
 	var inherited []string
-	if head.Extends != nil {
+	overBase := head.Extends != nil && word(*head.Extends) == UserDefault
+	if overBase {
+		p = base.withoutLists()
+	} else if head.Extends != nil {
 		p, err = Preset(word(*head.Extends))
 		if err != nil {
 			return wrong("extends", err)
@@ -57,6 +64,9 @@ func Parse(name string, data []byte) (Policy, error) {
 	}
 	if err := file.Decode(&p); err != nil {
 		return Policy{}, err
+	}
+	if overBase {
+		p.inheritLists(base)
 	}
 	p.Extends = word(p.Extends)
 	p.Sandbox.Keys = word(p.Sandbox.Keys)

@@ -23,6 +23,8 @@ type claim struct {
 	grants     spec.Grants
 	// certain are real paths among the grants that no source could have chosen.
 	certain []string
+	// base is the user's default policy, if the grants build on it.
+	base *policies.Policy
 }
 
 type claimKind int
@@ -40,6 +42,8 @@ const (
 type claims struct {
 	state statedir.Dir
 	all   []claim
+	// base is the user's default policy, if the launch uses it.
+	base *policies.Policy
 	// outside are the real paths beyond the agent's directory that its program, harness, skills and PATH add.
 	outside []string
 	// fromShell are those of them that the operator's own PATH leads to.
@@ -76,7 +80,9 @@ func (c *capture) claimDefinition() {
 	if c.Origin.Team == "" {
 		slot = strings.Join(append([]string{c.View.Dir}, c.spec.Typed...), "\x00")
 	}
-	c.claim(claim{kind: definitionClaim, file: file, slot: slot, sources: c.spec.Files, grants: c.Grants})
+	c.claim(claim{
+		kind: definitionClaim, file: file, slot: slot, sources: c.spec.Files, grants: c.Grants, base: c.claims.base,
+	})
 }
 
 // claimProgram claims the paths that an agent could have added, by a link or by the first line of a script.

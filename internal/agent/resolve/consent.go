@@ -85,7 +85,7 @@ func (r Captured) growthSince(last grantRecord, c claim) []policies.Change {
 	case !edited:
 		return nil
 	case c.kind == policyClaim:
-		return policyGrowth(r.Resolved, last.Grants.Policy, c.sources[0])
+		return r.withoutDefaultsGrowth(policyGrowth(r.Resolved, last.Grants.Policy, c.sources[0]), last)
 	case c.kind == definitionClaim:
 		byOperator := func(change policies.Change) bool { return !r.decidedByDefinition(change, last) }
 		return slices.DeleteFunc(c.grants.Wider(last.Grants), byOperator)
@@ -220,8 +220,12 @@ func (r Captured) defaults(c claim) grantRecord {
 	if r.Origin.Team != "" {
 		dir = filepath.Dir(r.Origin.Team)
 	}
+	policy := policies.Default()
+	if c.base != nil {
+		policy = *c.base
+	}
 	return grantRecord{Grants: spec.Grants{
-		Policy: policies.Default(), View: spec.View{Dir: dir, Write: []string{dir}}, HarnessName: spec.PlainHarness,
+		Policy: policy, View: spec.View{Dir: dir, Write: []string{dir}}, HarnessName: spec.PlainHarness,
 		Substrate: spec.Substrate{Name: "auto"},
 		Seat: spec.Seat{
 			Role: spec.DefaultRole(r.Name), ReportsTo: spec.Operator, MayImplement: true, WriteScope: []string{"."},

@@ -130,7 +130,7 @@ func (d delegation) policy() (err error) {
 	asked := d.manager.Policy
 	asked.Manage = policies.Manage{}
 	if d.request.Policy != nil {
-		asked, err = policies.Parse("the policy", []byte(*d.request.Policy))
+		asked, err = asked.Extend("the policy", []byte(*d.request.Policy))
 		if err != nil {
 			return err
 		}
@@ -141,6 +141,7 @@ func (d delegation) policy() (err error) {
 		return ErrBeyond(d.Name, refused)
 	}
 	d.Sources = spec.Sources{Policy: d.manager.Sources.Policy, Given: d.Policy, Capped: true}
+	d.Sources.Default = d.manager.Sources.Default
 	return d.readBudget()
 }
 

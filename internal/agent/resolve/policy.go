@@ -18,31 +18,38 @@ import (
 	"github.com/belay/belay/policies"
 )
 
-// ReadPolicy reads a policy file, or returns the preset of that name.
+// ReadPolicy reads a policy file as a launch would, or returns the preset of that name.
 func ReadPolicy(name string) (policies.Policy, error) {
-	p, _, err := OpenPolicy(trust.Default(), name)
+	c := capture{ledger: trust.Default()}
+	c.Sources.Default = existingDefaultPolicy()
+	p, _, err := c.openOverDefault(name)
 	return p, err
 }
 
-// OpenPolicy is ReadPolicy, and also returns the Source of a regular file.
+// OpenPolicy reads a policy without the user's default policy, and also returns the Source of a regular file.
 // A preset wins over a file, so that no file that an agent wrote can pass for it.
 func OpenPolicy(ledger trust.Ledger, name string) (policies.Policy, *spec.Source, error) {
+	p, _, source, err := openPolicy(ledger, name)
+	return p, source, err
+}
+
+func openPolicy(ledger trust.Ledger, name string) (policies.Policy, []byte, *spec.Source, error) {
 	if p, err := policies.Preset(name); err == nil {
-		return p, nil, nil
+		return p, nil, nil, nil
 	}
 	data, source, err := readPolicyText(ledger, name)
 	if err != nil {
 		advice := fmt.Sprintf("name a TOML file, or the preset %s or %s", policies.Workspace, policies.ReadOnly)
 		err = fmt.Errorf("cannot read the policy %s: %w", name, err)
-		return policies.Policy{}, nil, hint.With(err, "%s", cmp.Or(hint.Of(err), advice))
+		return policies.Policy{}, nil, nil, hint.With(err, "%s", cmp.Or(hint.Of(err), advice))
 	}
 	// A failed export leaves an empty file, and the default may be wider than the policy that was meant.
 	if textfile.Empty(data) {
 		err = fmt.Errorf("the policy %s is empty", name)
-		return policies.Policy{}, nil, hint.With(err, "for the default, write extends = %q in it", policies.Workspace)
+		return policies.Policy{}, nil, nil, hint.With(err, "for the default, write extends = %q in it", policies.Workspace)
 	}
 	p, err := policies.Parse(name, data)
-	return p, source, err
+	return p, data, source, err
 }
 
 // readPolicyText reads a policy from a file, or from the operator's pipe, as in --policy <(make-policy). A pipe
@@ -67,22 +74,28 @@ func readPolicyText(ledger trust.Ledger, name string) ([]byte, *spec.Source, err
 
 func (c *capture) readPolicy() (err error) {
 	var source *spec.Source
+	c.Sources.Default = existingDefaultPolicy()
 	switch {
 	case c.spec.Policy != "":
-		c.Policy, source, err = OpenPolicy(c.ledger, c.spec.Policy)
+		c.Policy, source, err = c.openOverDefault(c.spec.Policy)
 	case c.spec.Rules != nil:
 		c.Policy = *c.spec.Rules
 	default:
-		c.Policy = policies.Default()
+		c.Policy, err = c.readDefaultPolicy()
+		c.Sources.Policy = c.Sources.Default
 	}
 	c.Sources.Given = c.Policy
 	if err != nil || source == nil {
 		return err
 	}
-	grants := spec.Grants{Policy: c.Policy}
-	c.claim(claim{kind: policyClaim, file: source.Path, sources: []spec.Source{*source}, grants: grants})
+	c.claimPolicy(*source, c.Policy)
+	c.claims.all[len(c.claims.all)-1].base = c.claims.base
 	c.Sources.Policy, err = filepath.Abs(c.spec.Policy)
 	return err
+}
+
+func (c *capture) claimPolicy(source spec.Source, p policies.Policy) {
+	c.claim(claim{kind: policyClaim, file: source.Path, sources: []spec.Source{source}, grants: spec.Grants{Policy: p}})
 }
 
 func (c *capture) readBudget() (err error) {
@@ -108,6 +121,12 @@ func readSources(s spec.Sources, ledger trust.Ledger) (policies.Policy, error) {
 		return policies.Policy{}, fmt.Errorf("cannot read the policy %s: %w", s.Policy, err)
 	}
 	p, err := policies.Parse(s.Policy, data)
+	if err == nil && p.Extends == policies.UserDefault {
+		var base policies.Policy
+		if base, _, err = openDefaultPolicy(ledger, s.Default); err == nil {
+			p, err = base.Extend(s.Policy, data)
+		}
+	}
 	if err != nil {
 		return p, err
 	} else if s.Capped {

@@ -27,6 +27,8 @@ type grantRecord struct {
 	Grants  spec.Grants   `json:"grants"`
 	// PolicyFile is the one that a definition was launched with.
 	PolicyFile string `json:"policy_file,omitempty"`
+	// Base is the user's default policy as it then was, if the grants built on it.
+	Base *policies.Policy `json:"base,omitempty"`
 }
 
 // recordFolder returns the folder that holds a grantRecord for each slot of a file.
@@ -54,7 +56,7 @@ func (r Captured) remember(c claim) error {
 	if err := errors.Join(dir.Make(), ledger.Upgrade()); err != nil {
 		return err
 	}
-	m := grantRecord{File: c.file, Slot: c.slot, Grants: c.grants}
+	m := grantRecord{File: c.file, Slot: c.slot, Grants: c.grants, Base: c.base}
 	m.Grants.Seat.Instructions = ""
 	m.Grants.View.HomeFiles = nil
 	for _, source := range c.sources {

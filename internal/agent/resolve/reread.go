@@ -58,6 +58,10 @@ func OperatorsEdit(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) s
 	if err != nil || source.Now.Policy == nil {
 		return ""
 	}
+	source, ok := overUneditedDefault(r, ledger, source, inForce)
+	if !ok || source.Now.Policy == nil {
+		return ""
+	}
 	if source.Agents != nil && len(policyGrowth(r, keepExceptions(r, r.Built.Read, inForce), source)) > 0 {
 		return ""
 	}

@@ -67,6 +67,8 @@ type Sources struct {
 	// Policy is empty for a preset, or a pipe that cannot be read again. Given then stands in for it.
 	Policy string          `json:"policy,omitempty"`
 	Given  policies.Policy `json:"given"`
+	// Default is the user's default policy, if there was one at the launch. Policy may be that file, or extend it.
+	Default string `json:"default,omitempty"`
 	// Capped means that the file belongs to the agent's manager, and can only narrow Given.
 	Capped bool `json:"capped,omitempty"`
 	// Budget is the budget file in the agent's identity folder. It need not exist.
@@ -77,6 +79,9 @@ type Sources struct {
 func (s Sources) Files() []string {
 	if s.Policy == "" {
 		return []string{s.Budget}
+	}
+	if s.Default != "" && s.Default != s.Policy {
+		return []string{s.Policy, s.Default, s.Budget}
 	}
 	return []string{s.Policy, s.Budget}
 }

@@ -39,6 +39,8 @@ type SourceVersion struct {
 	// Settings is set for a DefinitionSource, and Policy for a PolicySource. A broken file has neither.
 	Settings []conf.Setting   `json:"settings,omitempty"`
 	Policy   *policies.Policy `json:"policy,omitempty"`
+	// Text is set for a PolicySource that extends the user's default policy, which Policy then leaves out.
+	Text string `json:"text,omitempty"`
 	// Broken means that the settings of a DefinitionSource could not be read.
 	Broken bool `json:"broken,omitempty"`
 }

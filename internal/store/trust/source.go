@@ -99,6 +99,9 @@ func versionOf(path string, kind spec.SourceKind, data []byte) spec.SourceVersio
 	case spec.PolicySource:
 		if p, err := policies.Parse(path, data); err == nil {
 			v.Policy = &p
+			if p.Extends == policies.UserDefault {
+				v.Text = string(data)
+			}
 		}
 	}
 	return v
