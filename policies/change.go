@@ -52,6 +52,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 			Processes: lower(p.Limits.Processes, edit.Limits.Processes),
 		},
 	}
+	t.Credentials = intersectCredentials(p.Credentials, edit.Credentials)
 	if a.MaxABI != 0 && b.MaxABI != 0 {
 		t.Sandbox.MaxABI = max(a.MaxABI, b.MaxABI)
 	}
@@ -97,6 +98,7 @@ func (p Policy) Diff(next Policy) []Change {
 		limit("budget.tokens", p.Budget.Tokens, next.Budget.Tokens),
 		p.Memory.diff(next.Memory),
 		list("manage.tools", p.Manage.Tools, next.Manage.Tools),
+		diffCredentials(p.Credentials, next.Credentials),
 	)
 }
 

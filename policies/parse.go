@@ -65,6 +65,7 @@ func (base Policy) Extend(name string, data []byte) (Policy, error) { //nolint:s
 	if err := file.Decode(&p); err != nil {
 		return Policy{}, err
 	}
+	p.normalizeCredentials()
 	if overBase {
 		p.inheritLists(base)
 	}

@@ -18,6 +18,8 @@ type Policy struct {
 	Budget  Budget  `toml:"budget" json:"budget"`
 	Memory  Memory  `toml:"memory" json:"memory"`
 	Manage  Manage  `toml:"manage" json:"manage,omitzero"`
+	// Credentials are the secrets that the agent may use without seeing them, by name.
+	Credentials map[string]Credential `toml:"credentials,omitempty" json:"credentials,omitempty"`
 }
 
 // Sandbox is what an agent sees of the host.
@@ -145,6 +147,9 @@ func (p Policy) validate() (key string, err error) {
 		if !isVariableName(name) {
 			return "sandbox.env", fmt.Errorf("entry %d is not the name of a variable", i+1)
 		}
+	}
+	if key, err := p.validateCredentials(); err != nil {
+		return key, err
 	}
 	return "manage.tools", p.Manage.validate()
 }

@@ -42,6 +42,8 @@ var anyHost = func() []policies.Rule {
 	return []policies.Rule{rule}
 }()
 
+var anyCredential = map[string]policies.Credential{"api": {Env: "API_TOKEN", Hosts: anyHost}}
+
 // widen has, for each field that is a grant, an edit that Wider must report.
 var widen = map[string]func(*spec.Grants){
 	"Policy.MinTier":                func(g *spec.Grants) { g.Policy.MinTier = 0 },
@@ -70,6 +72,7 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Memory.Share":           func(g *spec.Grants) { g.Policy.Memory.Share = true },
 	"Policy.Memory.Delete":          func(g *spec.Grants) { g.Policy.Memory.Delete = true },
 	"Policy.Manage.Tools":           func(g *spec.Grants) { g.Policy.Manage.Tools = []string{"spawn"} },
+	"Policy.Credentials":            func(g *spec.Grants) { g.Policy.Credentials = anyCredential },
 	"View.Dir":                      func(g *spec.Grants) { g.View.Dir, g.Worktree = "/q", nil },
 	"View.Read":                     func(g *spec.Grants) { g.View.Read = []string{"/q"} },
 	"View.Write":                    func(g *spec.Grants) { g.View.Write = []string{"/p", "/q"} },

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/belay/belay/internal/model/lifecycle"
@@ -52,12 +53,15 @@ type Asked struct {
 	Read   []string `json:"read,omitempty"`
 }
 
-// Network returns what the agent may reach under a policy. A budget of tokens
+// Network returns what the agent may reach under a policy, with its credentials' hosts. A budget of tokens
 // leaves out the harness's hosts, which serve logins and calls that are not counted.
 func (g Grants) Network(p policies.Policy) policies.Network {
 	hosts := g.Hosts
 	if p.Budget.Tokens > 0 {
 		hosts = nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Credentials)) {
+		hosts = slices.Concat(hosts, p.Credentials[name].Hosts)
 	}
 	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open}
 }
