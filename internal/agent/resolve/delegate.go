@@ -215,6 +215,7 @@ func (d delegation) view() error {
 	}
 	d.View.Protect(had.Guards)
 	d.View.HomeFiles = had.HomeFiles
+	d.View.Git.NoSystemConfig, d.View.Git.PushesToUpstream = had.Git.NoSystemConfig, had.Git.PushesToUpstream
 	if len(spec.WiderView(had, d.View)) > 0 {
 		return fmt.Errorf("cannot start %s: it would have access to a path that you cannot access", d.Name)
 	}

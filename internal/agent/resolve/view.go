@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
-	"github.com/belay/belay/internal/sandbox/git"
 )
 
 // gitIdentity are the variables by which an operator can name an author to git.
@@ -43,10 +42,7 @@ func (c *capture) makeView() (err error) {
 		}
 	}
 	request.Extra = slices.Concat(c.programPaths(), toolchains(c.ledger, env), named)
-	operator := git.Operator(c.home)
-	operator.Store = git.Store(c.state.Repos())
-	c.View, err = git.Share(request, operator)
-	if err != nil {
+	if err := c.shareWithGit(request); err != nil {
 		return err
 	}
 	c.noteOutside(request)

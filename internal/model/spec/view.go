@@ -23,6 +23,7 @@ type View struct {
 	Unguarded bool    `json:"unguarded,omitempty"`
 	// HomeFiles are written to the private home at each start.
 	HomeFiles map[string]string `json:"home_files,omitempty"`
+	Git       Git               `json:"git,omitzero"`
 }
 
 // Protect adds the guards that the agent could otherwise write, and one for each link on the way to them.

@@ -1,7 +1,10 @@
 // Package git knows which files of a git repository decide what git runs, so that an agent can commit while
 // those stay as the operator left them. It also makes and removes agents' worktrees.
 //
-// [Share] adds an agent's repositories to its view. [Take] fingerprints them before a run, and [ChangedSince]
+// [Share] adds an agent's repositories to its view, with the user's settings, which [User.Describe] lists. A
+// [ConfigCopy] lets the agent's git write its config while the operator's stays guarded.
+//
+// [Take] fingerprints them before a run, and [ChangedSince]
 // says afterwards what differs. [TakeSurvey] and [Survey.Changes] do the same for the files outside a write
 // scope, and [RecordStartingTree] and [StartingTree.Dirty] for the work tree of a live agent.
 //

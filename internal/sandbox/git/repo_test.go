@@ -36,7 +36,7 @@ func workshop(t *testing.T, initFlags string) (root string, sh func(string) stri
 
 func share(t *testing.T, dir string) spec.View {
 	t.Helper()
-	v, err := Share(confine.ViewRequest{Dir: dir, Write: []string{dir}}, User{})
+	v, _, err := Share(confine.ViewRequest{Dir: dir, Write: []string{dir}}, User{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,8 +55,8 @@ b@example.org` + "\r" + `
 [core.Old]hooksPath =
 E`)
 	var got strings.Builder
-	for key, value := range settings(string(readStart(root+"/main/c", maxText))) {
-		fmt.Fprintf(&got, "%s=%s\n", key, value)
+	for s := range settings(string(readStart(root+"/main/c", maxText))) {
+		fmt.Fprintf(&got, "%s=%s\n", s.key, s.value)
 	}
 	if want := sh("git config --list --file c"); got.String() != want {
 		t.Errorf("got\n%swant\n%s", &got, want)

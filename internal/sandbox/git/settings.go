@@ -13,7 +13,8 @@ func NamedBy(text, path, top string) (includes, hookDirs []string) {
 	if !strings.Contains(strings.ToLower(text), "path") {
 		return nil, nil
 	}
-	for key, value := range settings(text) {
+	for s := range settings(text) {
+		key, value := s.key, s.value
 		switch {
 		case value == "" || len(includes)+len(hookDirs) >= maxConfigs:
 		case isInclude(key):

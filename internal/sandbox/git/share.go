@@ -14,12 +14,12 @@ import (
 )
 
 // Share returns the view that was requested, with what git needs. It adds the repositories of the agent's
-// directory and of its write paths, guards their hooks and config, and passes on the user's name, email and
-// ignored names.
-func Share(w confine.ViewRequest, u User) (spec.View, error) {
+// directory and of its write paths, guards their hooks and config, and passes on the user's settings. It also
+// returns what it left out.
+func Share(w confine.ViewRequest, u User) (spec.View, []spec.LeftOut, error) {
 	v, err := confine.NewView(w)
 	if err != nil {
-		return v, err
+		return v, nil, err
 	}
 	own, inRepository := findRepository(v.Dir)
 	if inRepository {
@@ -31,6 +31,13 @@ func Share(w confine.ViewRequest, u User) (spec.View, error) {
 	for _, path := range tops {
 		if r, ok := repositoryAt(path); ok && r != own {
 			w, v = r.widen(w, v, path, u.Store)
+		}
+	}
+	carried := u.carry(own, v)
+	if len(carried.Folders) > 0 {
+		w.Extra = slices.Concat(w.Extra, carried.Folders)
+		if v, err = confine.NewView(w); err != nil {
+			return v, nil, err
 		}
 	}
 	for dir := v.Dir; dir != "/"; dir = filepath.Dir(dir) {
@@ -51,8 +58,12 @@ func Share(w confine.ViewRequest, u User) (spec.View, error) {
 	}
 	v.Protect(all.guards)
 	v.Unguarded = v.Unguarded || all.partial
-	v.HomeFiles = u.homeFiles(own, v)
-	return v, nil
+	if err := openConfigs(&v, all.guards); err != nil {
+		return v, nil, err
+	}
+	v.HomeFiles = carried.files
+	v.Git = spec.Git{NoSystemConfig: u.noSystem, Config: own.copiedConfig(v), PushesToUpstream: carried.pushesToUpstream}
+	return v, append(carried.LeftOut, own.explainGuards(v)...), nil
 }
 
 // widen shares the repository with an agent that has dir, unless that would

@@ -2,14 +2,19 @@ package git
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 // operator launches agents in a workshop, with a Store.
@@ -25,12 +30,17 @@ func newOperator(t *testing.T, setup string) operator {
 	sh("mkdir ../store; echo PRIVATE > .env\n" + setup)
 	user := User{Home: root, Configs: []string{root + "/.gitconfig"}, Ignore: root + "/ignore"}
 	user.Store = Store(root + "/store")
+	state := statedir.Dir(fspath.Real(t.TempDir()) + "/state")
+	if err := state.Make(); err != nil {
+		t.Fatal(err)
+	}
+	user.Ledger = trust.Of(state)
 	return operator{t, user, root, sh}
 }
 
 func (o operator) view(dir string) spec.View {
 	o.Helper()
-	v, err := Share(confine.ViewRequest{Dir: o.root + "/" + dir, Write: []string{o.root + "/" + dir}}, o.User)
+	v, _, err := Share(confine.ViewRequest{Dir: o.root + "/" + dir, Write: []string{o.root + "/" + dir}}, o.User)
 	if err != nil {
 		o.Fatal(err)
 	}
@@ -39,11 +49,18 @@ func (o operator) view(dir string) spec.View {
 
 func (o operator) start(dir string) (end func()) {
 	o.Helper()
-	end, err := o.Store.Admit(o.view(dir))
-	if err != nil {
+	view, run, now := o.view(dir), statedir.Dir(o.root+"/state").Agent("a").Run(1), time.Now()
+	leave, err := o.Store.Admit(view)
+	if err := errors.Join(err, o.Ledger.Begin(run, view.Write, now)); err != nil {
 		o.Fatal(err)
 	}
-	return end
+	trust.AwaitClock(now)
+	return func() {
+		leave()
+		if err := o.Ledger.End(run); err != nil {
+			o.Error(err)
+		}
+	}
 }
 
 // agent runs a script, from the top of the main work tree, while an agent has dir.

@@ -1,0 +1,46 @@
+package git
+
+import "slices"
+
+// When a filter fails, git stores the file unfiltered, unless the filter is marked as required. A filter that works
+// outside may lack its program or its key in a sandbox, so there every filter is required.
+
+// filterNames returns the filters that have a command.
+func (c *carrier) filterNames() (names []string) {
+	for _, e := range c.effective {
+		section, filter, name := e.split()
+		isCommand := section == "filter" && name != "required" && e.value != ""
+		if isCommand && e.label() == e.key && !slices.Contains(names, filter) {
+			names = append(names, filter)
+		}
+	}
+	return names
+}
+
+// filterDefaults go before the user's settings. A required filter needs a command for both directions, so one that
+// has only one gets cat for the other. A command that was left out gets none, and git then refuses the file.
+func (c *carrier) filterDefaults() (all []setting) {
+	for _, filter := range c.filterNames() {
+		prefix := "filter." + filter + "."
+		for _, direction := range []string{"clean", "smudge"} {
+			if c.last(prefix+"process").value == "" && !c.alwaysSet(prefix+direction) {
+				all = append(all, setting{key: prefix + direction, value: "cat"})
+			}
+		}
+	}
+	return all
+}
+
+func (c *carrier) alwaysSet(key string) bool {
+	return slices.ContainsFunc(c.effective, func(e entry) bool { return e.key == key && e.applies == always })
+}
+
+// requiredFilters go after the user's settings.
+func (c *carrier) requiredFilters() (all []setting) {
+	for _, filter := range c.filterNames() {
+		if key := "filter." + filter + ".required"; !c.last(key).on() {
+			all = append(all, setting{key: key, value: "true"})
+		}
+	}
+	return all
+}
