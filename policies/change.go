@@ -35,6 +35,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 		Sandbox: Sandbox{
 			Level:    max(a.Level, b.Level),
 			MaxLevel: max(a.MaxLevel, b.MaxLevel),
+			Relaxed:  a.Relaxed && b.Relaxed,
 			Keys:     KeysOutside,
 			SSHAgent: a.SSHAgent && b.SSHAgent,
 			Write:    common(a.Write, b.Write),
@@ -79,6 +80,7 @@ func (p Policy) Diff(next Policy) []Change {
 		value("sandbox.level", a.Level, b.Level),
 		value("sandbox.max_level", a.MaxLevel, b.MaxLevel),
 		limit("sandbox.max_landlock_abi", a.MaxABI, b.MaxABI),
+		value("sandbox.relaxed", a.Relaxed, b.Relaxed),
 		list("sandbox.write", a.Write, b.Write),
 		list("sandbox.read", a.Read, b.Read),
 		list("sandbox.env", a.Env, b.Env),

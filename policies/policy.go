@@ -29,6 +29,8 @@ type Sandbox struct {
 	MaxLevel Level `toml:"max_level" json:"max_level"`
 	// MaxABI, if not zero, limits Landlock to the version of an older kernel.
 	MaxABI int `toml:"max_landlock_abi" json:"max_landlock_abi,omitempty"`
+	// Relaxed shares the host's /tmp, /dev/shm, UDP and System V IPC with an agent at level Landlock.
+	Relaxed bool `toml:"relaxed,omitempty" json:"relaxed,omitempty"`
 	// Write and Read are paths: absolute, under "~/", or relative to the agent's directory.
 	Write []string `toml:"write" json:"write"`
 	Read  []string `toml:"read" json:"read"`

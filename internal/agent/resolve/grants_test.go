@@ -50,6 +50,7 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Sandbox.Level":          func(g *spec.Grants) { g.Policy.Sandbox.Level = policies.None },
 	"Policy.Sandbox.MaxLevel":       func(g *spec.Grants) { g.Policy.Sandbox.MaxLevel = policies.None },
 	"Policy.Sandbox.MaxABI":         func(g *spec.Grants) { g.Policy.Sandbox.MaxABI = 1 },
+	"Policy.Sandbox.Relaxed":        func(g *spec.Grants) { g.Policy.Sandbox.Relaxed = true },
 	"Policy.Sandbox.Write":          func(g *spec.Grants) { g.Policy.Sandbox.Write = []string{".."} },
 	"Policy.Sandbox.Read":           func(g *spec.Grants) { g.Policy.Sandbox.Read = []string{".."} },
 	"Policy.Sandbox.Env":            func(g *spec.Grants) { g.Policy.Sandbox.Env = []string{"X"} },
@@ -102,6 +103,7 @@ var widen = map[string]func(*spec.Grants){
 var harmless = map[string]string{
 	"Policy.Extends":    "only the name of what the other fields came from",
 	"Built":             "Policy.Sandbox at a launch, and Rebuild compares the views",
+	"View.Scratch":      "follows from Policy.Sandbox.Relaxed, without which it is not used",
 	"View.Links":        "names for paths that Read and Write have",
 	"View.HomeFiles":    "the operator's git settings, with no secret and no file that an agent named",
 	"View.Git":          "says how git's settings are carried; the config itself is in View.Guards",

@@ -33,7 +33,7 @@ func (c *capture) makeView() (err error) {
 	env := c.secrets.Agent
 	request := confine.ViewRequest{
 		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
-		Private: c.private(),
+		Private: c.private(), Scratch: c.Policy.Sandbox.Relaxed,
 	}
 	named := slices.Concat(c.absolute(c.Harness.Read), c.Asked.Read)
 	for _, path := range slices.Concat(request.Read, request.Write, named) {

@@ -208,6 +208,9 @@ func (s *runHistory) sandbox(f run.Facts) *evidence.Sandbox {
 	if box.Level == policies.Full {
 		box.Strays = "pid_namespace"
 	}
+	if box.Level == policies.Landlock && s.recipe.Built.Relaxed {
+		box.Write = append(box.Write, s.recipe.View.Scratch...)
+	}
 	network := s.recipe.Network(s.recipe.Policy)
 	for _, rule := range network.Allow {
 		box.Network = append(box.Network, rule.String())

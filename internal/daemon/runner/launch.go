@@ -95,7 +95,7 @@ func (rn *Runner) create(dir statedir.Run, q launchRequest) (*runlog.Journal, er
 	if err != nil {
 		return nil, err
 	}
-	if err := ledger.Begin(dir, q.recipe.View.Write, time.Now()); err != nil {
+	if err := ledger.Begin(dir, q.recipe.View.MayWrite(), time.Now()); err != nil {
 		return nil, err
 	}
 	if q.recipe.Identity == "" {

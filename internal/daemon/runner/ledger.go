@@ -32,7 +32,7 @@ func (rn *Runner) recoverLedger(found []*runs.Run) {
 		}
 		unfinished = append(unfinished, r.Dir)
 		if !isLive(r.Dir) && !f.TreeGone {
-			err = errors.Join(err, ledger.Begin(r.Dir, r.Recipe.View.Write, f.StartedAt))
+			err = errors.Join(err, ledger.Begin(r.Dir, r.Recipe.View.MayWrite(), f.StartedAt))
 		}
 	}
 	err = errors.Join(err, unread, ledger.EndAllBut(unfinished))

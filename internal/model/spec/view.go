@@ -14,6 +14,8 @@ type View struct {
 	Dir   string   `json:"dir"`
 	Read  []string `json:"read"`
 	Write []string `json:"write"`
+	// Scratch are the host's folders, such as /tmp, that a relaxed policy lets the agent write at level landlock.
+	Scratch []string `json:"scratch,omitempty"`
 	// Links lead to those paths from the names by which they were given.
 	Links map[string]string `json:"links,omitempty"`
 	// Hide are private paths that lie inside the others.
@@ -53,6 +55,9 @@ func (v *View) Protect(guards []Guard) {
 func (v View) Writable(path string) bool {
 	return len(Nearest(path, v.Write)) > len(Nearest(path, slices.Concat(v.Read, v.Hide, v.Guarded())))
 }
+
+// MayWrite returns the paths that the agent may write at some level.
+func (v View) MayWrite() []string { return slices.Concat(v.Write, v.Scratch) }
 
 // Guarded returns the paths of the guards.
 func (v View) Guarded() (paths []string) {

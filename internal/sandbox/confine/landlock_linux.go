@@ -95,7 +95,7 @@ func (c *initState) landlockRules(abi int, door uint16) (int, error) {
 			r.allow(mayWrite, slices.Concat(scratch, c.View.Write, []string{inside.Home})...))
 	}
 	err = errors.Join(r.allow(mayRead, "/proc", fspath.Real(inside.Executable)), r.allow(mayUse, devices...),
-		r.allow(mayWrite, fspath.Real(inside.Home), fspath.Real(inside.Temp)), r.allow(mayWrite, c.View.Write...))
+		r.allow(mayWrite, c.writablePaths()...))
 	if c.tty != "" {
 		err = errors.Join(err, r.allow(mayUse, c.tty))
 	}

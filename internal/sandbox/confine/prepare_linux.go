@@ -28,6 +28,8 @@ type initState struct {
 	ruleset int
 	// proxy is nil if no system call is proxied.
 	proxy *syscallProxy
+	// ipc is set at level landlock.
+	ipc ipc
 }
 
 var localhost = netip.MustParseAddr("127.0.0.1")
@@ -68,9 +70,11 @@ func prepare(s *setup) (*initState, error) {
 	if err := c.openStdio(); err != nil {
 		return nil, fmt.Errorf("cannot open the agent's terminal: %w", err)
 	}
-	if s.Level == policies.Landlock && abi >= abiTCP && canProxySyscalls() {
-		allowed := append(slices.Clip(s.Loopback), netip.AddrPortFrom(localhost, door))
-		c.proxy = &syscallProxy{allowed: allowed, own: map[uint64]listener{}}
+	if s.Level == policies.Landlock && abi >= abiTCP {
+		c.proxy = newSyscallProxy(s, door)
+	}
+	if s.Level == policies.Landlock {
+		c.ipc = chooseIPC(s, abi, c.proxy != nil)
 	}
 	if abi > 0 {
 		c.ruleset, err = c.landlockRules(abi, door)
@@ -78,7 +82,7 @@ func prepare(s *setup) (*initState, error) {
 			return nil, fmt.Errorf("cannot make the Landlock rules: %w", err)
 		}
 	}
-	c.report = describe(s.Level, abi, c.proxy != nil, s.View)
+	c.report = describe(s.Level, abi, c.ipc, s.View)
 	return c, nil
 }
 

@@ -14,7 +14,7 @@ func TestSharingTmpGivesUpSockets(t *testing.T) {
 		path  string
 		holds bool
 	}{{policies.Full, "/tmp", false}, {policies.Full, "/tmp/project", true}, {policies.Landlock, "/tmp", true}} {
-		r := describe(c.level, abiScopes, true, spec.View{Write: []string{c.path}})
+		r := describe(c.level, abiScopes, ipc{proxied: true}, spec.View{Write: []string{c.path}})
 		if slices.Contains(r.Enforced, "sockets") != c.holds {
 			t.Errorf("level %s, with %s: enforced %v", c.level, c.path, r.Enforced)
 		}

@@ -91,7 +91,7 @@ func (c *initState) program(arch uint32) filter {
 		families := []uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
 		f = append(f, calls(unix.SYS_SOCKET)(unless(argument(0), whole, families, fail(unix.EAFNOSUPPORT)))...)
 	} else {
-		f = append(f, sharedHost()...)
+		f = append(f, sharedHost(c.ipc)...)
 	}
 	if c.Level == policies.Landlock && c.report.LandlockABI < abiTruncate {
 		f = append(f, noTruncation()...)
@@ -100,36 +100,62 @@ func (c *initState) program(arch uint32) filter {
 		f = append(f, noSetID()...)
 	}
 	if c.proxy != nil {
-		f = append(f, proxiedCalls()...)
+		f = append(f, c.proxy.filter()...)
 	}
 	return append(f, verdict(unix.SECCOMP_RET_ALLOW)...)
 }
 
 // sharedHost is the filter for a sandbox without namespaces. It blocks what namespaces would isolate and
 // Landlock does not.
-func sharedHost() filter {
+func sharedHost(allowed ipc) filter {
 	deny := fail(unix.EACCES)
-	const socketType = 0xf
+	f := slices.Concat(
+		socketKinds(allowed),
+		// Fast Open connects without the call that Landlock checks.
+		calls(unix.SYS_SENDTO, unix.SYS_SENDMMSG)(flagged(3, unix.MSG_FASTOPEN, deny)),
+		calls(unix.SYS_SENDMSG)(flagged(2, unix.MSG_FASTOPEN, deny)),
+		calls(unix.SYS_PRLIMIT64)(unless(argument(0), whole, []uint32{0}, deny)),
+		calls(unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)(deny),
+	)
+	if allowed.relaxed {
+		return f
+	}
+	return append(f, calls(unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
+		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
+		unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL)(deny)...)
+}
+
+// socketKinds refuses the sockets that could reach the host's.
+func socketKinds(allowed ipc) filter {
+	deny := fail(unix.EACCES)
+	onlyTypes := func(types []uint32) filter {
+		const socketType = 0xf
+		return unless(argument(1), socketType, types, deny)
+	}
+	families := []uint32{unix.AF_INET, unix.AF_INET6}
+	internetTypes, protocols := []uint32{unix.SOCK_STREAM}, []uint32{0, unix.IPPROTO_TCP}
+	if allowed.relaxed {
+		internetTypes = append(internetTypes, unix.SOCK_DGRAM)
+		protocols = append(protocols, unix.IPPROTO_UDP)
+	}
+	internet := when(argument(0), whole, families,
+		onlyTypes(internetTypes), unless(argument(2), whole, protocols, fail(unix.EPROTONOSUPPORT)))
+	if allowed.streams {
+		families = append(families, unix.AF_UNIX)
+	}
+	unixTypes := []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
+	if allowed.datagrams { // even one of a pair could send to any named socket
+		unixTypes = append(unixTypes, unix.SOCK_DGRAM)
+	}
 	return slices.Concat(
 		calls(unix.SYS_SOCKET)(
 			// Dev servers list the host's addresses. With no capability, that is all that this socket can do.
 			when(argument(0), whole, []uint32{unix.AF_NETLINK},
 				when(argument(2), whole, []uint32{unix.NETLINK_ROUTE}, verdict(unix.SECCOMP_RET_ALLOW))),
-			unless(argument(0), whole, []uint32{unix.AF_INET, unix.AF_INET6}, deny),
-			unless(argument(1), socketType, []uint32{unix.SOCK_STREAM}, deny),
-			unless(argument(2), whole, []uint32{0, unix.IPPROTO_TCP}, fail(unix.EPROTONOSUPPORT))),
-		// A datagram pair could send to any named socket.
-		calls(unix.SYS_SOCKETPAIR)(
-			unless(argument(0), whole, []uint32{unix.AF_UNIX}, deny),
-			unless(argument(1), socketType, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, deny)),
-		// Fast Open connects without the call that Landlock checks.
-		calls(unix.SYS_SENDTO, unix.SYS_SENDMMSG)(flagged(3, unix.MSG_FASTOPEN, deny)),
-		calls(unix.SYS_SENDMSG)(flagged(2, unix.MSG_FASTOPEN, deny)),
-		calls(unix.SYS_PRLIMIT64)(unless(argument(0), whole, []uint32{0}, deny)),
-		calls(unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
-			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
-			unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
-			unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)(deny),
+			unless(argument(0), whole, families, deny),
+			internet,
+			when(argument(0), whole, []uint32{unix.AF_UNIX}, onlyTypes(unixTypes))),
+		calls(unix.SYS_SOCKETPAIR)(unless(argument(0), whole, []uint32{unix.AF_UNIX}, deny), onlyTypes(unixTypes)),
 	)
 }
 
@@ -168,8 +194,7 @@ func (c *initState) enforceSeccomp() error {
 	}
 	fd, err := install(c.program(arch), c.proxy != nil)
 	if err == nil && c.proxy != nil {
-		c.proxy.fd = fd
-		go c.proxy.serve()
+		go c.proxy.serve(fd)
 	}
 	return err
 }

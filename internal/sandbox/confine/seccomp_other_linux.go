@@ -2,4 +2,4 @@
 
 package confine
 
-var oldCalls struct{ open, withMode []uint32 }
+var oldCalls struct{ open, link, unlink, withMode []uint32 }

@@ -12,7 +12,7 @@ import (
 // SpecFor describes the sandbox of the agent with this name. The caller adds the run's own files and terminal.
 func SpecFor(g spec.Grants, name string, network policies.Network) Spec {
 	return Spec{
-		Min: g.Built.Level, Max: g.Built.MaxLevel, MaxABI: g.Built.MaxABI, View: g.View,
+		Min: g.Built.Level, Max: g.Built.MaxLevel, MaxABI: g.Built.MaxABI, Relaxed: g.Built.Relaxed, View: g.View,
 		OpenNetwork: network.Open, Loopback: network.Loopback(), Hostname: strings.ReplaceAll(name, "_", "-"),
 	}
 }
@@ -28,6 +28,8 @@ type Spec struct {
 	MaxABI int
 	// OpenNetwork accepts a kernel that cannot filter the network.
 	OpenNetwork bool
+	// Relaxed shares with the host, at level landlock, what that level cannot give the agent for itself.
+	Relaxed bool
 
 	View spec.View
 	// Home is the private home on the host, and Temp the private temp directory

@@ -1,89 +1,85 @@
 package confine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/belay/belay/internal/base/lazy"
 )
 
 // A syscallProxy runs in init, and makes a few system calls on the agent's behalf. It is used at level
 // landlock, for calls that cannot be judged by a port or a path alone. It acts on its own copy of each
 // argument, so the agent cannot change one after the check. It ends with init.
 type syscallProxy struct {
-	fd      int
 	allowed []netip.AddrPort
+	// socketPaths hold the Unix sockets that the agent may connect to.
+	socketPaths []string
+	// held is set on a host that refuses pidfd_getfd.
+	held *heldSockets
+	// shm is nil if the agent has the host's /dev/shm.
+	shm *privateShm
+	// connecting has an entry for each connect in progress.
+	connecting chan struct{}
 
 	mu sync.Mutex
-	// own are the sockets on which the agent has listened, by inode.
+	// own are the TCP sockets on which the agent has listened, by inode.
 	own map[uint64]listener
+	// abstract has the inode of each abstract Unix socket on which the agent has listened.
+	abstract map[abstractName]uint64
 }
 
-// maxCalls bounds the calls in progress. Only a blocking connect can last.
-const maxCalls = 16
+// maxConnects bounds the connects in progress. They are the only calls that can block, each on a thread.
+const maxConnects = 64
 
-// call is struct seccomp_notif.
-type call struct {
-	id        uint64
-	tid, _    uint32
-	number, _ uint32
-	_         uint64
-	args      [6]uint64
+// newSyscallProxy returns nil if this host cannot have one.
+func newSyscallProxy(s *setup, door uint16) *syscallProxy {
+	if checkSyscallProxy() != nil {
+		return nil
+	}
+	p := &syscallProxy{
+		allowed:     append(slices.Clip(s.Loopback), netip.AddrPortFrom(localhost, door)),
+		socketPaths: s.writablePaths(),
+		connecting:  make(chan struct{}, maxConnects),
+		own:         map[uint64]listener{},
+		abstract:    map[abstractName]uint64{},
+	}
+	if !canBorrow() {
+		p.held = &heldSockets{byInode: map[uint64]heldSocket{}}
+	}
+	if !slices.Contains(p.socketPaths, shmDir) {
+		p.shm = &privateShm{files: map[string]int{}}
+	}
+	return p
 }
 
-// answer is struct seccomp_notif_resp.
-type answer struct {
-	id    uint64
-	value int64
-	errno int32
-	_     uint32
-}
+var errStrictYama = errors.New("kernel.yama.ptrace_scope is above 1")
 
-// proxiedCalls is the part of the filter that hands calls to the syscallProxy.
-func proxiedCalls() filter {
-	ask := verdict(unix.SECCOMP_RET_USER_NOTIF)
-	return slices.Concat(
-		calls(unix.SYS_CONNECT, unix.SYS_LISTEN)(ask),
-		calls(unix.SYS_IOCTL)(when(argument(1), whole, []uint32{unix.TIOCGPTPEER}, ask)),
-		// This call would shut the proxy out. Programs that make it exit if it fails, so it is made to report
-		// success.
-		calls(unix.SYS_PRCTL)(when(argument(0), whole, []uint32{unix.PR_SET_DUMPABLE}, fail(0))),
-	)
-}
-
-// canProxySyscalls reports whether this host lets init reach into its children. Docker's default filter does
-// not, nor does a strict Yama.
-func canProxySyscalls() bool {
+// checkSyscallProxy returns why this host does not let init act for its children, or nil.
+func checkSyscallProxy() error {
 	scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
 	if err == nil && strings.TrimSpace(string(scope)) > "1" {
-		return false
+		return errStrictYama
 	}
 	if _, err := listening(); err != nil {
-		return false
+		return errNoTCPDiag
 	}
-	fd, err := borrow(os.Getpid(), 2)
-	if err != nil {
-		return false
-	}
-	_ = unix.Close(fd)
+	var fd int
 	onSpareThread(func() {
 		err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 		if err == nil {
 			fd, err = install(verdict(unix.SECCOMP_RET_ALLOW), true)
 		}
 	})
-	return err == nil && unix.Close(fd) == nil
+	if err != nil {
+		return fmt.Errorf("this host refuses a seccomp listener (%w)", err)
+	}
+	return unix.Close(fd)
 }
 
 // onSpareThread runs f on a thread that is then thrown away.
@@ -97,87 +93,108 @@ func onSpareThread(f func()) {
 	<-done
 }
 
-func (p *syscallProxy) ioctl(request uintptr, arg unsafe.Pointer) (int, error) {
-	return result(unix.Syscall(unix.SYS_IOCTL, uintptr(p.fd), request, uintptr(arg)))
+// filter is the part of the agent's filter that hands calls to the syscallProxy.
+func (p *syscallProxy) filter() filter {
+	ask := verdict(unix.SECCOMP_RET_USER_NOTIF)
+	f := slices.Concat(
+		calls(unix.SYS_CONNECT, unix.SYS_LISTEN)(ask),
+		calls(unix.SYS_IOCTL)(when(argument(1), whole, []uint32{unix.TIOCGPTPEER}, ask)),
+		// This call would shut the proxy out. Programs that make it exit if it fails, so it is made to report
+		// success.
+		calls(unix.SYS_PRCTL)(when(argument(0), whole, []uint32{unix.PR_SET_DUMPABLE}, fail(0))),
+	)
+	if p.held != nil {
+		f = append(f, calls(unix.SYS_SOCKET, unix.SYS_BIND)(ask)...)
+	}
+	if p.shm != nil {
+		f = append(f, shmCalls(ask)...)
+	}
+	return f
 }
 
-func (p *syscallProxy) serve() {
-	defer unix.Close(p.fd) // the calls then fail, rather than wait
-	slots := make(chan struct{}, maxCalls)
-	for {
-		var c call
-		_, err := p.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c))
-		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
+// serve answers the calls that arrive on a filter's listener, until no process has that filter.
+func (p *syscallProxy) serve(listener int) {
+	defer unix.Close(listener) // the calls then fail, rather than wait
+	var connects sync.WaitGroup
+	defer connects.Wait()
+	for c := range receiveCalls(listener) {
+		if c.number != unix.SYS_CONNECT {
+			c.answer(p.perform(c))
 			continue
-		} else if err != nil {
-			return
 		}
-		slots <- struct{}{}
-		go func() {
-			a := answer{id: c.id}
-			if err := p.perform(c, &a); err != nil {
-				errno, _ := errors.AsType[unix.Errno](err)
-				a.value = 0
-				a.errno = -int32(cmp.Or(errno, unix.EACCES))
-			}
-			_, _ = p.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a))
-			<-slots
-		}()
+		connects.Go(func() {
+			p.connecting <- struct{}{}
+			c.answer(0, p.connect(c))
+			<-p.connecting
+		})
+		runtime.Gosched() // init has one processor, and would keep it while it waits for the next call
 	}
 }
 
-var tgidLine = lazy.Regexp(`(?m)^Tgid:\s*(\d+)`)
-
-func (p *syscallProxy) perform(c call, a *answer) error {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.tid))
-	match := tgidLine().FindSubmatch(status)
-	if match == nil {
-		return unix.ESRCH
-	}
-	pid, _ := strconv.Atoi(string(match[1]))
-	fd, err := borrow(pid, int(int32(c.args[0])))
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	// While the caller still waits, its pid has not passed to another process.
-	if _, err := p.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id)); err != nil {
-		return err
-	}
+// perform makes a call that cannot block.
+func (p *syscallProxy) perform(c call) (int, error) {
 	switch c.number {
-	case unix.SYS_CONNECT:
-		return p.connect(fd, c)
 	case unix.SYS_LISTEN:
-		return p.listen(fd, int(int32(c.args[1])))
+		return 0, p.listen(c)
+	case unix.SYS_IOCTL:
+		return p.openPeer(c)
+	case unix.SYS_SOCKET:
+		return p.held.create(c)
+	case unix.SYS_BIND:
+		p.held.releaseClosed() // one of those may have the address
+		return 0, errContinue
 	default:
-		peer, err := p.openPeer(fd, c)
-		a.value = int64(peer)
-		return err
+		return p.shm.perform(c)
 	}
 }
 
-// borrow returns a copy of a process's descriptor.
-func borrow(pid, fd int) (int, error) {
-	pidfd, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
-		return -1, err
+// socket returns init's own copy of the socket in the call's first argument.
+func (p *syscallProxy) socket(c call) (int, error) {
+	if p.held != nil {
+		return p.held.find(c)
 	}
-	defer unix.Close(pidfd)
-	return unix.PidfdGetfd(pidfd, fd, 0)
+	return c.borrow(c.int(0))
 }
 
 // openPeer gives the holder of a PTY's master its other side. Landlock could
 // only allow all of /dev/pts, with the operator's terminals.
-func (p *syscallProxy) openPeer(master int, c call) (int, error) {
-	flags := uintptr(c.args[2])
-	openFlags := flags&(unix.O_ACCMODE|unix.O_NONBLOCK) | unix.O_NOCTTY | unix.O_CLOEXEC
-	peer, err := result(unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, openFlags))
+func (p *syscallProxy) openPeer(c call) (int, error) {
+	open := peerOfMaster
+	if p.held != nil {
+		open = peerByNumber
+	}
+	peer, err := open(c, c.int(2)&(unix.O_ACCMODE|unix.O_NONBLOCK)|unix.O_NOCTTY|unix.O_CLOEXEC)
 	if err != nil {
 		return -1, err
 	}
 	defer unix.Close(peer)
-	return p.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&struct {
-		id                         uint64
-		_, source, _, targetsFlags uint32
-	}{id: c.id, source: uint32(peer), targetsFlags: uint32(flags & unix.O_CLOEXEC)}))
+	return c.give(peer, c.int(2))
+}
+
+func peerOfMaster(c call, flags int) (int, error) {
+	master, err := c.borrow(c.int(0))
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(master)
+	return result(unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, uintptr(flags)))
+}
+
+// peerByNumber needs no copy of the master.
+func peerByNumber(c call, flags int) (int, error) {
+	info := fmt.Sprint("fdinfo/", c.int(0))
+	number := c.procField(info, "tty-index")
+	if number == "" {
+		return -1, unix.ENOTTY
+	}
+	peer, err := unix.Open("/dev/pts/"+number, flags, 0)
+	if err != nil {
+		return -1, err
+	}
+	// The agent could have closed its master, and the number gone to another terminal. It cannot move again now.
+	if c.procField(info, "tty-index") != number {
+		_ = unix.Close(peer)
+		return -1, unix.EIO
+	}
+	return peer, nil
 }

@@ -41,6 +41,8 @@ type ViewRequest struct {
 	// Hide are paths with no links, inside the others.
 	Hide    []string
 	Private []Private
+	// Scratch asks for those of the host's /tmp and /dev/shm that hold nothing private.
+	Scratch bool
 }
 
 // NewView resolves a ViewRequest, and refuses one that would expose a private path.
@@ -90,6 +92,9 @@ func NewView(w ViewRequest) (spec.View, error) {
 			v.Read = append(v.Read, path)
 		}
 	}
+	if w.Scratch {
+		v.Scratch = shareableScratch(private)
+	}
 	for _, p := range private {
 		if _, err := os.Stat(p.Path); err == nil && v.Exposes(p.Path) && !slices.Contains(system, p.Path) {
 			v.Hide = append(v.Hide, p.Path)
@@ -100,6 +105,16 @@ func NewView(w ViewRequest) (spec.View, error) {
 		*list = slices.Compact(*list)
 	}
 	return v, nil
+}
+
+// shareableScratch returns those of the host's scratch folders that a policy could name under write.
+func shareableScratch(private []Private) (paths []string) {
+	for _, given := range []string{"/tmp", "/dev/shm"} {
+		if path, err := grant(&spec.View{Links: map[string]string{}}, given, private); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // checkLinks refuses a path that leaves the write paths by a link in one, which an earlier run could have planted.
