@@ -36,6 +36,10 @@ type Sandbox struct {
 	Read  []string `toml:"read" json:"read"`
 	// Env names the operator's variables that the agent gets.
 	Env []string `toml:"env" json:"env"`
+	// Tools names the package tools whose settings the agent gets, without their secrets.
+	Tools []string `toml:"tools,omitempty" json:"tools,omitempty"`
+	// Caches names the operator's caches that the agent starts from and cannot change: by tool, or by path.
+	Caches []string `toml:"caches,omitempty" json:"caches,omitempty"`
 	// Keys is where the keys of model APIs are: KeysOutside or KeysInside.
 	Keys string `toml:"keys" json:"keys"`
 	// SSHAgent lets the agent use the keys in the operator's ssh agent, to log in to allowed hosts and to sign commits.
@@ -149,6 +153,9 @@ func (p Policy) validate() (key string, err error) {
 		if !isVariableName(name) {
 			return "sandbox.env", fmt.Errorf("entry %d is not the name of a variable", i+1)
 		}
+	}
+	if key, err := p.Sandbox.validateTools(); err != nil {
+		return key, err
 	}
 	if key, err := p.validateCredentials(); err != nil {
 		return key, err

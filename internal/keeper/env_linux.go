@@ -73,6 +73,9 @@ func (k *keeper) expand(text string) string {
 // command lets the harness profile prepare the private home and the arguments.
 func (k *keeper) command() (confine.Command, error) {
 	env := k.environment()
+	if err := k.giveTools(env); err != nil {
+		return confine.Command{}, err
+	}
 	var given []string
 	for _, arg := range k.recipe.Command[1:] {
 		given = append(given, k.expand(arg))

@@ -78,6 +78,7 @@ func (k *keeper) launch(serving context.Context) error {
 func (k *keeper) openSandbox(ctx context.Context) error {
 	s := confine.SpecFor(k.recipe.Grants, k.recipe.Name, k.rules.Network())
 	s.Home = k.dir.Agent().Home()
+	s.Layers = k.dir.Agent().Layers()
 	s.Temp = k.dir.Temp()
 	s.Executable = k.created.Executable
 	if k.driver.Capabilities().Terminal {

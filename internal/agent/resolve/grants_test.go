@@ -54,6 +54,9 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Sandbox.Write":          func(g *spec.Grants) { g.Policy.Sandbox.Write = []string{".."} },
 	"Policy.Sandbox.Read":           func(g *spec.Grants) { g.Policy.Sandbox.Read = []string{".."} },
 	"Policy.Sandbox.Env":            func(g *spec.Grants) { g.Policy.Sandbox.Env = []string{"X"} },
+	"Policy.Sandbox.Tools":          func(g *spec.Grants) { g.Policy.Sandbox.Tools = []string{"go"} },
+	"Policy.Sandbox.Caches":         func(g *spec.Grants) { g.Policy.Sandbox.Caches = []string{"go"} },
+	"View.Caches":                   func(g *spec.Grants) { g.View.Caches = []spec.Cache{{Path: "/q"}} },
 	"Policy.Sandbox.Keys":           func(g *spec.Grants) { g.Policy.Sandbox.Keys = policies.KeysInside },
 	"Policy.Sandbox.SSHAgent":       func(g *spec.Grants) { g.Policy.Sandbox.SSHAgent = true },
 	"Policy.Network.Allow":          func(g *spec.Grants) { g.Policy.Network.Allow = anyHost },
@@ -199,6 +202,7 @@ func TestADelegateGetsOnlyWhatIsAddedForIt(t *testing.T) {
 	root := fspath.Real(t.TempDir())
 	tree(t, root, map[string]string{"project/src/x": "", "project/claude": "#!/bin/sh\n"})
 	t.Setenv("HOME", root+"/home")
+	t.Setenv("XDG_CONFIG_HOME", root+"/config")
 	t.Setenv("DEPLOY_TOKEN", "secret")
 	t.Setenv("ANTHROPIC_API_KEY", "key")
 	t.Setenv("ANTHROPIC_BASE_URL", "https://models.example.org")

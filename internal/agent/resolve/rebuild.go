@@ -33,7 +33,8 @@ func Rebuild(
 			delete(c.secrets.Agent, name)
 		}
 	}
-	for _, step := range []func() error{c.makeView, c.allowHarness, c.separate} {
+	tools := func() error { return c.retakeTools(r, s) }
+	for _, step := range []func() error{c.makeView, tools, c.allowHarness, c.separate} {
 		if err := step(); err != nil {
 			return spec.Resolved{}, spec.Secrets{}, err
 		}

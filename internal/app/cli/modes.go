@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/gocache"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/term/panehost"
 	"github.com/belay/belay/supervisor"
@@ -38,6 +39,7 @@ var processModes = map[string]processMode{
 	remote.ServeCommand:    {maxArgs: math.MaxInt, run: serveRemoteClient},
 	hubtunnel.Command:      {run: serveHubTunnel},
 	preflight.ProbeCommand: {run: serveProbe},
+	gocache.Command:        {minArgs: 2, maxArgs: 2, run: serveGoCache},
 	"uptake":               {minArgs: 1, maxArgs: 1, run: confirmBriefing},
 	"hook":                 {maxArgs: math.MaxInt, run: postHook},
 }
@@ -52,6 +54,10 @@ func (m processMode) start(name string, args []string) error {
 func runKeeper(_ context.Context, args []string) error { return keeper.Keep(statedir.Run(args[0])) }
 
 func runInit(context.Context, []string) error { return confine.Init() }
+
+func serveGoCache(_ context.Context, args []string) error {
+	return gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
+}
 
 func servePaneHost(ctx context.Context, args []string) error { return panehost.Serve(ctx, args[0]) }
 

@@ -16,6 +16,8 @@ type SandboxReport struct {
 	Enforced    []string `json:"enforced"`
 	// Missing names each protection of level full that is absent, and why.
 	Missing []string `json:"missing"`
+	// Caches says how each of the view's caches is offered.
+	Caches []CacheUse `json:"caches,omitempty"`
 }
 
 // Tree identifies a sandbox's processes, in a form that can be stored.

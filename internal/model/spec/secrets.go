@@ -18,6 +18,8 @@ type Secrets struct {
 	Keeper map[string]string `json:"keeper"`
 	// Certificates are a copy of SSL_CERT_FILE, if an agent could change that file.
 	Certificates []byte `json:"certificates,omitempty"`
+	// Tools are the operator's settings for each tool. They are kept here in case one holds a secret after all.
+	Tools map[string]ToolConfig `json:"tools,omitempty"`
 	// Umask is the operator's umask. Without it, the pane would inherit the umask of its server.
 	Umask int `json:"umask"`
 }

@@ -23,6 +23,8 @@ type View struct {
 	// Guards protect git's hooks and config. Unguarded means that some of those could not be protected.
 	Guards    []Guard `json:"guards,omitempty"`
 	Unguarded bool    `json:"unguarded,omitempty"`
+	// Caches lie outside the write paths.
+	Caches []Cache `json:"caches,omitempty"`
 	// HomeFiles are written to the private home at each start.
 	HomeFiles map[string]string `json:"home_files,omitempty"`
 	Git       Git               `json:"git,omitzero"`

@@ -77,7 +77,7 @@ func WiderView(last, next View) []policies.Change {
 			c.add(next.Exposes(path) && !last.Exposes(path), ChangeRead, "", path)
 		}
 	}
-	return c
+	return append(c, widerCaches(last, next)...)
 }
 
 func (g Grants) widerSecrets(last Grants, c *changes) {

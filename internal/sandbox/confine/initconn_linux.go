@@ -33,6 +33,9 @@ type setup struct {
 	Mark  uint64
 	// Root means that root started it, whatever the uid inside.
 	Root bool
+
+	// caches is filled in by init.
+	caches []run.CacheUse
 }
 
 // initReply is a message from init to the keeper.

@@ -87,6 +87,9 @@ func (c *initState) landlockRules(abi int, door uint16) (int, error) {
 		return -1, err
 	}
 	r := ruleset{fd: fd, handled: attr.Handled_access_fs}
+	if err := c.allowCaches(r); err != nil {
+		return fd, err
+	}
 	inside := c.inside(c.Level)
 	if c.Level == policies.Full {
 		// With mounts alone, a new /etc/shadow would be visible for a moment after a password is changed.

@@ -22,6 +22,8 @@ func isolate(a *syscall.SysProcAttr) {
 	a.UidMappings = []syscall.SysProcIDMap{{ContainerID: cmp.Or(uid, rootAlias), HostID: uid, Size: 1}}
 	a.GidMappings = []syscall.SysProcIDMap{{ContainerID: cmp.Or(gid, rootAlias), HostID: gid, Size: 1}}
 	a.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP}
+	// An overlay works with the rights of whoever mounted it, and makes itself a folder of mode 0.
+	a.AmbientCaps = append(a.AmbientCaps, unix.CAP_DAC_OVERRIDE)
 	a.Pdeathsig = syscall.SIGKILL
 }
 

@@ -55,6 +55,7 @@ func prepare(s *setup) (*initState, error) {
 	if s.Level == policies.Full {
 		err = enterNamespaces(s)
 	} else {
+		s.planCachesWithoutMounts()
 		err = errors.Join(
 			unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
 			unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: s.Mark, Max: s.Mark}),
@@ -83,6 +84,7 @@ func prepare(s *setup) (*initState, error) {
 		}
 	}
 	c.report = describe(s.Level, abi, c.ipc, s.View)
+	c.report.Caches = s.caches
 	return c, nil
 }
 

@@ -114,7 +114,7 @@ func plan(s *setup) (mounts []mount, err error) {
 		mounts = append(mounts, m)
 		return err
 	}))
-	return mounts, err
+	return append(mounts, s.planCaches()...), err
 }
 
 // openExact opens a path for reference only, and refuses any symbolic link in it.

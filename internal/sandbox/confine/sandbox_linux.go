@@ -28,6 +28,8 @@ type Sandbox struct {
 	Report run.SandboxReport
 	Tree   run.Tree
 	Inside Inside
+	// CacheEnv holds the variables by which the agent's tools find the view's caches.
+	CacheEnv map[string]string
 	// Door listens on the agent's loopback, and is the agent's proxy port. At level full, Forwards listen there
 	// too, one for each address in Spec.Loopback.
 	Door     *net.TCPListener
@@ -114,13 +116,17 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err er
 	if level == policies.Full {
 		b.stubs = makeStubs(&s.View)
 	}
-	reply, files, err := b.ask(ctx, initRequest{Setup: &setup{s, level, b.Tree.Mark, root}})
+	reply, files, err := b.ask(ctx, initRequest{Setup: &setup{Spec: s, Level: level, Mark: b.Tree.Mark, Root: root}})
 	if reply.Refused {
 		return nil, refusal{err}
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot build the sandbox: %w", err)
 	}
 	b.Report = *reply.Ready
+	b.CacheEnv, err = pointAtCaches(s, b.Inside, b.Report.Caches)
+	if err != nil {
+		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
+	}
 	for _, f := range files[:reply.Listeners] {
 		l, err := net.FileListener(f)
 		if err := errors.Join(err, f.Close()); err != nil {
@@ -293,6 +299,7 @@ func (b *Sandbox) Close(ctx context.Context) error {
 
 // Try opens a sandbox and closes it again, and says what it would enforce.
 func Try(ctx context.Context, s Spec) (run.SandboxReport, error) {
+	s.View.Caches = nil
 	b, err := Open(ctx, s)
 	if err != nil {
 		return run.SandboxReport{}, err

@@ -35,6 +35,8 @@ type Spec struct {
 	// Home is the private home on the host, and Temp the private temp directory
 	// below level full, which the caller removes.
 	Home, Temp string
+	// Layers is the folder that keeps what the agent writes to the view's caches. With none, that stays in memory.
+	Layers string
 	// Executable is the path of belay.
 	Executable string
 	Hostname   string

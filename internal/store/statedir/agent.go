@@ -21,6 +21,9 @@ func (a Agent) State() Dir { return Dir(filepath.Dir(filepath.Dir(string(a)))) }
 // Home is the agent's private home.
 func (a Agent) Home() string { return filepath.Join(string(a), "home") }
 
+// Layers holds what the agent has written over the operator's caches.
+func (a Agent) Layers() string { return filepath.Join(string(a), "layers") }
+
 // Identity is the agent's participant home on the embedded hub.
 func (a Agent) Identity() string { return filepath.Join(string(a), "identity") }
 

@@ -117,6 +117,11 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	field("sandbox", sandboxLevel(st))
 	if st.Sandbox != nil {
 		field("missing", st.Sandbox.Missing...)
+		var caches []string
+		for _, use := range st.Sandbox.Caches {
+			caches = append(caches, use.String())
+		}
+		field("caches", caches...)
 	}
 	if held := st.Limits.Memory; held.Limit > 0 {
 		field("memory limit", fmt.Sprintf("%s, by %s", policies.Size{Bytes: held.Limit}, held.Mechanism))
