@@ -64,6 +64,8 @@ type Config struct {
 	Journal *runlog.Journal
 	// ModelEnv has the keys and base URLs of model APIs. It comes from the keeper, never from the agent.
 	ModelEnv map[string]string
+	// Interceptor sees the allowed traffic that it claims. It may be nil.
+	Interceptor egress.Interceptor
 	// BudgetSpent is called when the budget of tokens has run out, and Uncountable when it cannot be enforced.
 	BudgetSpent, Uncountable func(error)
 }
@@ -88,6 +90,7 @@ type Door struct {
 	token    string
 	models   *models
 	refusals refusals
+	gate     *egress.Gate
 }
 
 // New returns a Door, which answers once Serve is called.
@@ -97,7 +100,7 @@ func New(c Config) (*Door, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Door{
+	d := &Door{
 		listener: c.Listener,
 		forwards: c.Forwards,
 		open:     c.Open,
@@ -105,7 +108,16 @@ func New(c Config) (*Door, error) {
 		token:    token,
 		models:   models,
 		refusals: refusals{record: c.Journal.RecordOrLog, counts: map[string]int{}},
-	}, nil
+	}
+	d.gate = &egress.Gate{
+		Network:     d.rules.Network,
+		Closed:      d.rules.ClosedByBudget,
+		Refused:     d.refusals.add,
+		Resolve:     net.DefaultResolver.LookupNetIP,
+		Upstream:    operatorsProxy,
+		Interceptor: c.Interceptor,
+	}
+	return d, nil
 }
 
 // operatorsProxy follows HTTPS_PROXY and the like, which the keeper has from the operator. The function in
@@ -134,26 +146,19 @@ func (d *Door) Environment() map[string]string {
 // Serve returns when both life and Open are done, with every connection cut and every token counted.
 // Once Open is done nothing leaves by the door, but it still answers, to say why.
 func (d *Door) Serve(life context.Context, h Handlers) {
-	gate := &egress.Gate{
-		Network:  d.rules.Network,
-		Closed:   d.rules.ClosedByBudget,
-		Refused:  d.refusals.add,
-		Resolve:  net.DefaultResolver.LookupNetIP,
-		Upstream: operatorsProxy,
-	}
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	parts.Go(func() { rules.Source(d.rules.Current).Follow(d.open, func(policies.Policy) { gate.Recheck() }) })
+	parts.Go(func() { rules.Source(d.rules.Current).Follow(d.open, func(policies.Policy) { d.gate.Recheck() }) })
 	parts.Go(func() { d.models.enforceBudget(d.open) })
 	for _, l := range d.forwards {
-		parts.Go(func() { gate.Forward(d.open, egress.Limit(d.open, l)) })
+		parts.Go(func() { d.gate.Forward(d.open, egress.Limit(d.open, l)) })
 	}
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+HookPath+"{event}", h.serveHook)
 	calls.HandleFunc("POST "+UptakePath, h.serveUptake)
 	calls.Handle("POST "+hubproxy.Path, h.Hub)
 	server := &http.Server{
-		Handler:     d.route(gate.Proxy(), httplimit.Bodies(calls, maxHook)),
+		Handler:     d.route(d.gate.Proxy(), httplimit.Bodies(calls, maxHook)),
 		BaseContext: func(net.Listener) context.Context { return life },
 		IdleTimeout: time.Minute,
 		ErrorLog:    slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),

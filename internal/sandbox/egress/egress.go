@@ -32,6 +32,8 @@ type Gate struct {
 	Upstream func(*url.URL) (*url.URL, error)
 	// Trusted lets an allowed name resolve to any address, for names that the operator chose.
 	Trusted bool
+	// Interceptor may be nil. Dial bypasses it.
+	Interceptor Interceptor
 
 	// conns is the set of open *conn.
 	conns sync.Map
@@ -43,15 +45,18 @@ type Gate struct {
 // Dial connects to "host:port", or returns a run.Refusal. If there is an upstream proxy, Dial tunnels through
 // it. It uses the proxy for http on port 80, and the proxy for https on any other.
 func (g *Gate) Dial(ctx context.Context, _, target string) (net.Conn, error) {
-	scheme := "https"
-	if strings.HasSuffix(target, ":80") {
-		scheme = "http"
-	}
-	r, err := g.admit(ctx, scheme, target)
+	r, err := g.admit(ctx, schemeFor(target), target)
 	if err != nil {
 		return nil, err
 	}
 	return g.open(ctx, r)
+}
+
+func schemeFor(target string) string {
+	if strings.HasSuffix(target, ":80") {
+		return "http"
+	}
+	return "https"
 }
 
 // Recheck cuts the open connections that the current rules no longer allow, and reports each as refused.

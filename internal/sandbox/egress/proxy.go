@@ -42,6 +42,21 @@ func (g requests) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	next := routed{g.Gate, r}
+	if to, ok := g.claimed(r); ok {
+		return g.Interceptor.RoundTrip(request, to, next)
+	}
+	return next.RoundTrip(request)
+}
+
+// routed sends requests along one admitted route.
+type routed struct {
+	*Gate
+	route route
+}
+
+func (g routed) RoundTrip(request *http.Request) (*http.Response, error) {
+	r := g.route
 	t := &http.Transport{
 		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return g.open(ctx, r) },
 		DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: dialTimeout,
@@ -66,12 +81,12 @@ func fail(w http.ResponseWriter, err error) {
 }
 
 func (g *Gate) tunnel(w http.ResponseWriter, r *http.Request) {
-	outside, err := g.Dial(r.Context(), "tcp", r.Host)
+	s, err := g.openStream(r.Context(), r.Host)
 	if err != nil {
 		fail(w, err)
 		return
 	}
-	defer outside.Close()
+	defer s.close()
 	inside, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		fail(w, err)
@@ -79,11 +94,8 @@ func (g *Gate) tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	defer inside.Close()
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	if _, err := outside.Write(early); err != nil {
-		return
-	}
 	if _, err := io.WriteString(inside, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		splice(r.Context(), inside, outside)
+		s.serve(r.Context(), inside, early)
 	}
 }
 
@@ -98,18 +110,18 @@ func (g *Gate) Forward(ctx context.Context, l net.Listener) {
 		}
 		go func() {
 			defer inside.Close()
-			outside, err := g.Dial(ctx, "tcp", l.Addr().String())
+			s, err := g.openStream(ctx, l.Addr().String())
 			if err != nil {
 				return
 			}
-			defer outside.Close()
-			splice(ctx, inside, outside)
+			defer s.close()
+			s.serve(ctx, inside, nil)
 		}()
 	}
 }
 
-// splice copies both ways, passing each side's end of input on to the other.
-func splice(ctx context.Context, a, b net.Conn) {
+// Splice copies both ways, passing each side's end of input on to the other.
+func Splice(ctx context.Context, a, b net.Conn) {
 	cut := func() {
 		_ = a.Close()
 		_ = b.Close()

@@ -40,7 +40,7 @@ func (r *rig) corporate(w http.ResponseWriter, request *http.Request) {
 	} else if origin, err := net.Dial("tcp", r.origin.Listener.Addr().String()); err == nil {
 		c, _, _ := http.NewResponseController(w).Hijack()
 		fmt.Fprint(c, "HTTP/1.1 200 OK\r\n\r\n")
-		splice(r.Context(), c, origin)
+		Splice(r.Context(), c, origin)
 	}
 }
 
