@@ -52,6 +52,7 @@ func (k *keeper) environment() map[string]string {
 		"TERM": os.Getenv("TERM"), "LANG": "C.UTF-8",
 	}
 	maps.Copy(env, k.secrets.Agent)
+	k.recipe.View.PointAtAuthorities(env, inside.Home)
 	// belay sets what follows, and no --env overrides it.
 	path := filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
 	path = slices.DeleteFunc(path, func(dir string) bool {

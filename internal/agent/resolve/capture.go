@@ -58,7 +58,8 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
 		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeSkills, c.makeView, c.allowHarness,
-		c.takeTools, c.takeCertificates, c.takeSeat, c.takeActions, c.separate, c.claimFiles,
+		c.takeTools, c.takeCertificates,
+		c.takeAuthorities, c.takeSeat, c.takeActions, c.separate, c.claimFiles, c.noteDroppedVariables,
 	} {
 		if err := step(); err != nil {
 			return Captured{}, spec.Secrets{}, err

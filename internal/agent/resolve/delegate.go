@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -166,7 +165,11 @@ func (d delegation) env() error {
 	}
 	pass(slices.Concat(spec.OrdinaryVariables, gitIdentity, d.Policy.Sandbox.Env, d.request.Env)...)
 	pass(slices.Concat(d.Harness.Env, d.Harness.URLEnv)...)
-	pass(slices.Collect(maps.Values(spec.VersionManagers))...)
+	for _, name := range spec.ShellSettings() {
+		if !slices.Contains(d.manager.Asked.Env, name) && !slices.Contains(d.manager.Built.Env, name) {
+			pass(name) // one that the manager asked for may hold a password
+		}
+	}
 	pass(gateway.URLVariables(env)...) // a key goes only where it goes for the manager
 	d.Asked.Env = slices.Sorted(slices.Values(d.request.Env))
 	d.Asked.Passed = d.Asked.Env

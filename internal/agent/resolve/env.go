@@ -67,6 +67,7 @@ func (c *capture) takeEnv() error {
 		c.Asked.Env = append(c.Asked.Env, name)
 	}
 	slices.Sort(c.Asked.Env)
+	c.takeToolSettings(env)
 	// A key goes where the operator's own programs would send it.
 	for name, value := range lookup(gateway.URLVariables(env)) {
 		env[name] = cmp.Or(env[name], value)

@@ -46,6 +46,10 @@ func (c *capture) makeView() (err error) {
 		return err
 	}
 	c.noteOutside(request)
+	c.linkInHome(c.policyPathsInHome()...)
+	if c.ceiling != nil {
+		c.keepAuthorities(*c.ceiling)
+	}
 	for name, value := range lookup(gitIdentity) {
 		env[name] = cmp.Or(env[name], value)
 	}

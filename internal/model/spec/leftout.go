@@ -43,3 +43,6 @@ func (r *Resolved) Leave(things ...LeftOut) {
 
 // Same reports whether two notes are about the same thing.
 func (l LeftOut) Same(other LeftOut) bool { return l.Kind == other.Kind && l.Subject == other.Subject }
+
+// NotPassed is the reason for a variable that nothing asked for.
+const NotPassed = "an agent gets only the variables that its policy or launch names, and common tools' settings"

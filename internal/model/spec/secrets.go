@@ -3,8 +3,10 @@ package spec
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // Secrets holds the values of a run's environment variables.
@@ -53,7 +55,10 @@ func (s Secrets) All() map[string]string {
 const shortestSecret = 8
 
 func couldBeSecret(name, value string) bool {
-	if len(value) < shortestSecret || slices.Contains(OrdinaryVariables, name) || isManagerVariable(name) {
+	if len(value) < shortestSecret || slices.Contains(OrdinaryVariables, name) {
+		return false
+	}
+	if slices.Contains(ShellSettings(), name) && !strings.Contains(value, "@") && redact.Text(value) == value {
 		return false
 	}
 	return !scrub.Setting(name, value)
@@ -71,8 +76,4 @@ var VersionManagers = map[string]string{
 	".linuxbrew": "", ".local/share/fnm": "", ".local/share/mise": "MISE_DATA_DIR", ".local/share/uv/python": "",
 	".nodenv": "NODENV_ROOT", ".nvm/versions": "", ".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT",
 	".rustup": "RUSTUP_HOME", ".sdkman/candidates": "", ".volta": "VOLTA_HOME",
-}
-
-func isManagerVariable(name string) bool {
-	return slices.Contains(slices.Collect(maps.Values(VersionManagers)), name)
 }

@@ -27,7 +27,13 @@ type View struct {
 	Caches []Cache `json:"caches,omitempty"`
 	// HomeFiles are written to the private home at each start.
 	HomeFiles map[string]string `json:"home_files,omitempty"`
-	Git       Git               `json:"git,omitzero"`
+	// HomeLinks are made in the private home at each start. Each leads from a name there to a path of the view.
+	HomeLinks map[string]string `json:"home_links,omitempty"`
+	// HomeOwn are names in the private home that, like those of HomeFiles, no link may replace.
+	HomeOwn []string `json:"home_own,omitempty"`
+	// Optional are those read paths, such as a tool's, that a later start goes without if they are gone.
+	Optional []string `json:"optional,omitempty"`
+	Git      Git      `json:"git,omitzero"`
 }
 
 // Protect adds the guards that the agent could otherwise write, and one for each link on the way to them.

@@ -55,11 +55,12 @@ type refusal struct{ error }
 // Open builds a sandbox with no agent in it yet. It uses the strongest level that the host offers. Init writes
 // to os.Stderr.
 func Open(ctx context.Context, s Spec) (*Sandbox, error) {
-	if err := furnishHome(s.Home, s.View.HomeFiles); err != nil {
-		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
-	}
+	dropVanished(&s.View)
 	var refused []string
 	for level := s.Max; level >= s.Min; level-- {
+		if err := prepareHome(s, level); err != nil {
+			return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
+		}
 		b, err := open(ctx, s, level)
 		if _, ok := errors.AsType[refusal](err); !ok {
 			return b, err
