@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,6 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/store/statedir"
-	"github.com/belay/belay/policies"
 )
 
 // ProbeCommand is the argument that makes belay's executable run ServeProbe. A probe is a separate process,
@@ -67,17 +67,27 @@ func ServeProbe(ctx context.Context, in io.Reader, out io.Writer) (err error) {
 	spec.Temp = spec.Home + "/tmp"
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	report, err := confine.Try(ctx, spec)
-	c := Outcome("sandbox", "level "+report.Level.String(), err)
-	if err == nil && report.Level < policies.Full {
-		var names []string
-		for _, missing := range report.Missing {
-			name, _, _ := strings.Cut(missing, ":")
-			names = append(names, name)
-		}
-		c.Result = run.Warn
-		c.Detail += ", which lacks " + strings.Join(names, ", ")
-		c.Fix = "level full needs user namespaces, and a policy that allows it"
+	trial, err := confine.Try(ctx, spec)
+	return json.NewEncoder(out).Encode(describeTrial(trial, err))
+}
+
+// describeTrial warns of a sandbox below level full, with each cause and its fix.
+func describeTrial(t confine.Trial, err error) run.Check {
+	c := Outcome("sandbox", "level "+t.Report.Level.String(), err)
+	if err != nil || len(t.Causes) == 0 {
+		return c
 	}
-	return json.NewEncoder(out).Encode(c)
+	var lacks, causes, fixes []string
+	for _, missing := range t.Report.Missing {
+		name, _, _ := strings.Cut(missing, ":")
+		lacks = append(lacks, name)
+	}
+	for _, cause := range t.Causes {
+		causes = append(causes, cause.What)
+		fixes = append(fixes, cause.Fix)
+	}
+	c.Result = run.Warn
+	c.Detail += ", because " + strings.Join(causes, ", and ") + "; it lacks " + strings.Join(lacks, ", ")
+	c.Fix = strings.Join(slices.Compact(fixes), "; or, short of level full: ")
+	return c
 }

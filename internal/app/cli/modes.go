@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/gocache"
+	"github.com/belay/belay/internal/sandbox/hostrules"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/term/panehost"
 	"github.com/belay/belay/supervisor"
@@ -51,7 +52,10 @@ func (m processMode) start(name string, args []string) error {
 	return m.run(context.Background(), args)
 }
 
-func runKeeper(_ context.Context, args []string) error { return keeper.Keep(statedir.Run(args[0])) }
+func runKeeper(_ context.Context, args []string) error {
+	hostrules.EnterProfile()
+	return keeper.Keep(statedir.Run(args[0]))
+}
 
 func runInit(context.Context, []string) error { return confine.Init() }
 
@@ -62,6 +66,7 @@ func serveGoCache(_ context.Context, args []string) error {
 func servePaneHost(ctx context.Context, args []string) error { return panehost.Serve(ctx, args[0]) }
 
 func serveProbe(ctx context.Context, _ []string) error {
+	hostrules.EnterProfile()
 	return preflight.ServeProbe(ctx, os.Stdin, os.Stdout)
 }
 

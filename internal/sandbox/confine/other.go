@@ -16,6 +16,6 @@ func Init() error { return errors.ErrUnsupported }
 func Reap(context.Context, run.Tree) error { return errors.ErrUnsupported }
 
 // Try needs Linux.
-func Try(context.Context, Spec) (run.SandboxReport, error) {
-	return run.SandboxReport{}, errors.ErrUnsupported
+func Try(context.Context, Spec) (Trial, error) {
+	return Trial{}, errors.ErrUnsupported
 }

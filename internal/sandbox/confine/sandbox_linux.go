@@ -9,14 +9,12 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/run"
@@ -47,45 +45,30 @@ type Sandbox struct {
 	busy      chan bool
 	ended     chan struct{}
 	exit      Exit
+	// refused says why each stronger level is not used.
+	refused map[policies.Level]error
 }
-
-// refusal means that the host does not offer a level.
-type refusal struct{ error }
 
 // Open builds a sandbox with no agent in it yet. It uses the strongest level that the host offers. Init writes
 // to os.Stderr.
 func Open(ctx context.Context, s Spec) (*Sandbox, error) {
 	dropVanished(&s.View)
-	var refused []string
+	refused := map[policies.Level]error{}
 	for level := s.Max; level >= s.Min; level-- {
 		if err := prepareHome(s, level); err != nil {
 			return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
 		}
 		b, err := open(ctx, s, level)
-		if _, ok := errors.AsType[refusal](err); !ok {
-			return b, err
+		if err == nil {
+			b.refused = refused
+			return b, nil
 		}
-		refused = append(refused, fmt.Sprintf("level %s: %v", level, err))
+		if _, ok := errors.AsType[refusal](err); !ok {
+			return nil, blameOldKernel(err)
+		}
+		refused[level] = err
 	}
 	return nil, unavailable(s, refused)
-}
-
-// unavailable returns the error for a host that offers none of the allowed levels.
-func unavailable(s Spec, refused []string) error {
-	fix := "let this user create user namespaces " +
-		"(sysctl kernel.apparmor_restrict_unprivileged_userns=0 on Ubuntu, or raise user.max_user_namespaces), or "
-	if s.Max < policies.Full {
-		fix = "raise max_level, or "
-	}
-	switch abi := landlockABI(s.MaxABI); {
-	case abi == 0:
-		fix += `accept no sandbox with level = "none" under [sandbox] in a policy`
-	case s.Min > policies.Landlock:
-		fix += `accept level = "landlock" under [sandbox] in the policy`
-	default:
-		fix += "accept an unfiltered network with open = true under [network] in a policy"
-	}
-	return hint.With(fmt.Errorf("cannot build the sandbox: %s", strings.Join(refused, "; ")), "%s", fix)
 }
 
 func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err error) {
@@ -296,14 +279,4 @@ func (b *Sandbox) Close(ctx context.Context) error {
 	// This process has adopted init's orphans. A child without the sandbox's mark belongs to belay, and is spared.
 	own := markOf(os.Getpid())
 	return sweep(ctx, below(os.Getpid()), func(p proc.Process) bool { return markOf(p.PID) != own })
-}
-
-// Try opens a sandbox and closes it again, and says what it would enforce.
-func Try(ctx context.Context, s Spec) (run.SandboxReport, error) {
-	s.View.Caches = nil
-	b, err := Open(ctx, s)
-	if err != nil {
-		return run.SandboxReport{}, err
-	}
-	return b.Report, b.Close(ctx)
 }

@@ -7,10 +7,11 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/hostrules"
 )
 
 // A syscallProxy runs in init, and makes a few system calls on the agent's behalf. It is used at level
@@ -58,15 +59,13 @@ func newSyscallProxy(s *setup, door uint16) *syscallProxy {
 	return p
 }
 
-var errStrictYama = errors.New("kernel.yama.ptrace_scope is above 1")
-
 // checkSyscallProxy returns why this host does not let init act for its children, or nil.
 func checkSyscallProxy() error {
-	scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
-	if err == nil && strings.TrimSpace(string(scope)) > "1" {
-		return errStrictYama
+	if cause, refused := (hostrules.Host{Files: os.DirFS("/")}).RefusesTracing(); refused {
+		return errors.New(cause.What)
 	}
-	if _, err := listening(); err != nil {
+	_, err := listening()
+	if err != nil {
 		return errNoTCPDiag
 	}
 	var fd int

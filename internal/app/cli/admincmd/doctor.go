@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/hostrules"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -31,7 +32,11 @@ func Doctor() *cobra.Command {
 	name := cmd.Flags().String("name", "doctor", "check the login and budget of this agent")
 	file := cmd.Flags().String("team", "", "check each agent of a team `file`")
 	cmd.MarkFlagsMutuallyExclusive("team", "recipe")
-	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+	profile := cmd.Flags().String("print", "",
+		"only print the `profile` that allows level full: apparmor, or seccomp for a container")
+	_ = cmd.RegisterFlagCompletionFunc("print", // the flag exists
+		cobra.FixedCompletions(hostrules.ProfileNames, cobra.ShellCompDirectiveNoFileComp))
+	check := command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
 		var checks []supervisor.Check
 		var err error
 		if *file != "" {
@@ -56,7 +61,22 @@ func Doctor() *cobra.Command {
 		}
 		return err
 	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("print") {
+			return printProfile(*profile)
+		}
+		return check(cmd, args)
+	}
 	return cmd
+}
+
+func printProfile(name string) error {
+	text, err := hostrules.Profile(name)
+	if err != nil {
+		return exit.Usagef("%v", err)
+	}
+	_, err = fmt.Print(text)
+	return err
 }
 
 // diagnose checks the agent that the flags and the command describe. If they describe none, it checks the host.
