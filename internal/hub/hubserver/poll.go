@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/olimpyx"
 )
 
@@ -22,30 +23,19 @@ func maxWait(r *http.Request) int {
 
 // waiters wakes the long polls of an actor that has a new event or has lost a session.
 type waiters struct {
-	mu      sync.Mutex
-	byActor map[string]chan struct{}
+	byActor sync.Map // of *wait.Signal
 }
 
 // next returns a channel that is closed when the actor is next woken.
-func (b *waiters) next(actorID string) <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.byActor == nil {
-		b.byActor = map[string]chan struct{}{}
-	}
-	if b.byActor[actorID] == nil {
-		b.byActor[actorID] = make(chan struct{})
-	}
-	return b.byActor[actorID]
+func (w *waiters) next(actorID string) <-chan struct{} {
+	signal, _ := w.byActor.LoadOrStore(actorID, new(wait.Signal))
+	return signal.(*wait.Signal).Changed()
 }
 
-func (b *waiters) wake(actorIDs []string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (w *waiters) wake(actorIDs []string) {
 	for _, id := range actorIDs {
-		if woken := b.byActor[id]; woken != nil {
-			close(woken)
-			delete(b.byActor, id)
+		if signal, ok := w.byActor.Load(id); ok {
+			signal.(*wait.Signal).Broadcast()
 		}
 	}
 }
