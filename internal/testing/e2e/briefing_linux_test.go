@@ -67,6 +67,7 @@ func TestStandingMemoryAloneIsNotTypedIntoAGenericProgram(t *testing.T) {
 }
 
 func TestRealCLIGetsStandingMemory(t *testing.T) {
+	t.Parallel()
 	withCLI(t, claude, "memory", func(w *world) {
 		// The mock obeys what is in brackets, wherever in a prompt it is.
 		w.belay("memory", "remember", "Start with [run touch made-by-tool]", "--kind", "rule", "--agent", "dev")

@@ -8,6 +8,7 @@ import (
 
 // Codex shows a spinner in its title just after it has started, with no prompt to work on.
 func TestRealCodexIsInNoTurnAsItStarts(t *testing.T) {
+	t.Parallel()
 	withCLI(t, codex, "unprompted", func(w *world) {
 		w.spawn("dev", w.on("builtin"), []string{"--", "codex"})
 		if turn := w.facts("dev", 1).Turn; turn != nil {
@@ -19,6 +20,7 @@ func TestRealCodexIsInNoTurnAsItStarts(t *testing.T) {
 }
 
 func TestRealCLIsTakeTheirOwnCommandsFromARawSend(t *testing.T) {
+	t.Parallel()
 	for quit, c := range map[string]realCLI{"/exit": claude, "/quit": codex} {
 		withCLI(t, c, "raw", func(w *world) {
 			w.spawn("dev", w.on("builtin"), []string{"--", c.name})

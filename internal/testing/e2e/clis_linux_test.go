@@ -111,10 +111,11 @@ func withCLI(t *testing.T, c realCLI, variant string, test func(w *world)) {
 		if !slices.ContainsFunc(filepath.SplitList(dirs), func(dir string) bool { _, err := os.Stat(filepath.Join(dir, c.name)); return err == nil }) {
 			testenv.Missing(t, c.name+" in $"+clisVariable)
 		}
-		if !isolated(t) {
+		if t.Parallel(); !isolated(t) {
 			return
 		}
-		t.Setenv("PATH", dirs+":"+filepath.Dir(testenv.Program(t, "go"))+":/usr/local/bin:/usr/bin:/bin")
+		// The test now has this process to itself.
+		_ = os.Setenv("PATH", dirs+":"+filepath.Dir(testenv.Program(t, "go"))+":/usr/local/bin:/usr/bin:/bin")
 		w := newWorld(t)
 		url := w.mockModel()
 		for _, entry := range c.env {
@@ -169,6 +170,7 @@ func (w *world) turns(start string) []modelCall {
 }
 
 func TestRealCLIs(t *testing.T) {
+	t.Parallel()
 	for _, c := range realCLIs {
 		for _, substrate := range []string{"tmux", "builtin"} {
 			withCLI(t, c, substrate, func(w *world) { w.converse(c, substrate) })

@@ -9,6 +9,7 @@ import (
 )
 
 func TestRealCLIOutcomes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []realCLI{claude, codex} {
 		withCLI(t, c, "outcomes", func(w *world) {
 			command := func(name, prompt string) []string {

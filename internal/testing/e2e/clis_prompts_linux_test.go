@@ -9,6 +9,7 @@ import (
 
 // With telemetry off, claude puts a long paste in a tag. It also normalises text.
 func TestRealClaudeAcknowledgesWhatItWrapsOrNormalises(t *testing.T) {
+	t.Parallel()
 	withCLI(t, claude, "no-telemetry", func(w *world) {
 		w.spawn("dev", w.on("builtin"), []string{"--env", "DISABLE_TELEMETRY=1", "--", "claude"}, claude.args)
 		for _, text := range []string{

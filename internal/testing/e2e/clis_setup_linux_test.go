@@ -17,6 +17,7 @@ olimpyx task complete "$task" --result "$(go version)"
 `
 
 func TestRealCLIsFinishAHubTask(t *testing.T) {
+	t.Parallel()
 	for _, c := range realCLIs {
 		for _, level := range []string{"full", "landlock", "none"} {
 			withCLI(t, c, level, func(w *world) {
@@ -47,6 +48,7 @@ func TestRealCLIsFinishAHubTask(t *testing.T) {
 
 // An agent's home outlasts its runs, and the next may have another directory, key and arguments.
 func TestRealCLIsStartInAUsedHome(t *testing.T) {
+	t.Parallel()
 	anotherKey := []string{"ANTHROPIC_API_KEY=another-" + dummyKey, anthropicEnv[1]}
 	next := map[string]struct{ env, args []string }{
 		"claude":   {anotherKey, []string{"--dangerously-skip-permissions"}},
@@ -80,6 +82,7 @@ func TestRealCLIsStartInAUsedHome(t *testing.T) {
 }
 
 func TestRealClaudeBehindTheKeeper(t *testing.T) {
+	t.Parallel()
 	withCLI(t, claude, "auto", func(w *world) {
 		w.spawn("dev", []string{"--", "claude"})
 		// The mock cannot answer claude's own check either, so the command does not run. But the turn ends.
@@ -93,6 +96,7 @@ func TestRealClaudeBehindTheKeeper(t *testing.T) {
 }
 
 func TestRealPiCallsBelaysToolsAndSettles(t *testing.T) {
+	t.Parallel()
 	withCLI(t, pi, "mcp", func(w *world) {
 		w.spawn("dev", []string{"--", "pi"})
 		w.firstPrompt(pi, `Note [tool mcp__belay__memory_remember {"text": "told over MCP", "key": "k"}]`)

@@ -68,6 +68,7 @@ func TestAgentsOutliveTheSupervisorsFiles(t *testing.T) {
 }
 
 func TestRemovingAHomeOfAnyDepth(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
 		w := newWorld(t)
 		w.write("home/kept/file", "mine")

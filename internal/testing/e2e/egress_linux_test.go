@@ -25,6 +25,7 @@ const fetchers = `
 
 // eachLevelAlone runs a test at each level that filters, in a network with nothing but its own servers.
 func eachLevelAlone(t *testing.T, test func(w *world, level string)) {
+	t.Parallel()
 	testenv.Program(t, "curl")
 	for _, level := range []string{"full", "landlock"} {
 		t.Run(level, func(t *testing.T) {

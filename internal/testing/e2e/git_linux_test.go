@@ -29,6 +29,7 @@ func (w *world) inside(name, dir, policy, script string) result {
 }
 
 func TestGitCommitsAsTheUser(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
 		w := newWorld(t)
 		w.repository()
@@ -56,6 +57,7 @@ func TestGitCommitsAsTheUser(t *testing.T) {
 }
 
 func TestGitHooksAndConfigStayUnwritable(t *testing.T) {
+	t.Parallel()
 	// Each act is undone, so that the next finds the repository whole.
 	const acts = `
 		write() { if [ -e "$1" ]; then true >> "$1"; else mkdir -p "${1%/*}" && true > "$1" && rm "$1"; fi; }

@@ -116,6 +116,7 @@ func TestTheDemoPassesATask(t *testing.T) {
 }
 
 func TestRealCLIsAreWoken(t *testing.T) {
+	t.Parallel()
 	for _, c := range realCLIs {
 		withCLI(t, c, "inbox", func(w *world) {
 			w.write("project/gemini.toml", geminiPolicy)

@@ -41,6 +41,7 @@ func (w *world) checkTokens() {
 }
 
 func TestRealCLIKeys(t *testing.T) {
+	t.Parallel()
 	for _, v := range []struct {
 		realCLI
 		level, keys string
@@ -96,6 +97,7 @@ func TestRealCLIKeys(t *testing.T) {
 }
 
 func TestRealCLIBudget(t *testing.T) {
+	t.Parallel()
 	for _, c := range []realCLI{claude, codex} {
 		withCLI(t, c, "tokens", func(w *world) {
 			// The mock counts a token for each character of a prompt.
@@ -120,6 +122,7 @@ func TestRealCLIBudget(t *testing.T) {
 
 // With no argument, each CLI must find each key that its profile passes, and the gateway's base URL.
 func TestRealCLIsNeedOnlyAKey(t *testing.T) {
+	t.Parallel()
 	variables := map[string]string{
 		"ANTHROPIC_API_KEY": anthropicEnv[1], "ANTHROPIC_AUTH_TOKEN": anthropicEnv[1],
 		"OPENAI_API_KEY": openAIEnv[1], "CODEX_API_KEY": openAIEnv[1],

@@ -32,6 +32,7 @@ func cgroupsLeft(r run.LimitsReport) []string {
 }
 
 func TestALimitEndsTheRunAndIsNamed(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
 		w := newWorld(t)
 		for _, level := range []string{"full", "landlock"} {
@@ -62,6 +63,7 @@ func TestALimitEndsTheRunAndIsNamed(t *testing.T) {
 }
 
 func TestNoCgroupOutlivesAKilledKeeper(t *testing.T) {
+	t.Parallel()
 	for _, level := range []string{"full", "landlock"} {
 		for _, victims := range []string{"keeper", "everything"} {
 			t.Run(level+"/"+victims, func(t *testing.T) {

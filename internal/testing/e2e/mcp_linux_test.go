@@ -201,6 +201,7 @@ func TestARecipeAsATool(t *testing.T) {
 }
 
 func TestTheRealClaudeCallsBelaysTools(t *testing.T) {
+	t.Parallel()
 	withCLI(t, claude, "mcp", func(w *world) {
 		w.spawn("dev", w.on("builtin"), []string{"--", "claude"}, slices.Concat(claude.args, []string{"mcp__belay"}))
 		w.eventually("claude to store a memory", func() bool { // it takes prompts before its servers have answered

@@ -13,6 +13,7 @@ import (
 )
 
 func TestRealCodexSearchesTheWeb(t *testing.T) {
+	t.Parallel()
 	withCLI(t, codex, "search", func(w *world) {
 		const variable = "OPENAI_BASE_URL="
 		at := slices.IndexFunc(w.env, func(entry string) bool { return strings.HasPrefix(entry, variable) })
@@ -44,6 +45,7 @@ func TestRealCodexSearchesTheWeb(t *testing.T) {
 }
 
 func TestRealPiWithAKeyAndASubscriptionToken(t *testing.T) {
+	t.Parallel()
 	const token = "sk-ant-oat-dummy"
 	c := pi
 	c.env = append([]string{"ANTHROPIC_OAUTH_TOKEN=" + token}, anthropicEnv...)

@@ -7,6 +7,7 @@ import (
 )
 
 func TestRealCLIsWithoutNamespaces(t *testing.T) {
+	t.Parallel()
 	for _, c := range realCLIs {
 		withCLI(t, c, "landlock", func(w *world) {
 			w.write("project/gemini.toml", geminiPolicy)

@@ -70,6 +70,7 @@ func (w *world) missing(name string) (names []string) {
 // where its protection is enforced, and succeeds where that is named as missing.
 // At level none all are missing, which is each act's control.
 func TestMustHold(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
 		s := newScene(newWorld(t))
 		for _, h := range hosts {
@@ -145,6 +146,7 @@ func TestAPlantedLinkWidensNoLaterRun(t *testing.T) {
 }
 
 func TestAHostThatRefusesALevel(t *testing.T) {
+	t.Parallel()
 	const noNamespaces = "echo 0 > /proc/sys/user/max_user_namespaces; exec \"$@\""
 	for name, c := range map[string]struct {
 		launcher []string

@@ -46,6 +46,7 @@ const server = require('http').createServer((_, reply) => reply.end('hello')).li
 })`
 
 func TestOrdinaryWork(t *testing.T) {
+	t.Parallel()
 	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
 		w := newWorld(t)
 		w.toolchains()
