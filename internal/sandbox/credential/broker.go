@@ -1,0 +1,83 @@
+package credential
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/x509"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/policies"
+)
+
+// Config is what a Broker needs. Its functions are called concurrently.
+type Config struct {
+	// Credentials are those of the policy at the launch.
+	Credentials map[string]policies.Credential
+	// Policy returns the current policy, which can narrow Credentials and never widen them.
+	Policy func() policies.Policy
+	// Values holds the operator's variables that Credentials name. A credential with no value is left out.
+	Values map[string]string
+	// Run runs a credential's command, and returns what it printed. The agent may see its error.
+	Run func(context.Context, policies.Command) (string, error)
+	// Sent is told each time that a secret has gone to an origin.
+	Sent func(name, origin string)
+	// Withheld is told each time that a request had a placeholder and did not get the secret.
+	Withheld func(spec.LeftOut)
+}
+
+// A Broker holds the secrets of one run.
+type Broker struct {
+	config    Config
+	all       []*credential
+	authority *authority
+	// roots stand in for the system's authorities in tests.
+	roots *x509.CertPool
+}
+
+// A credential is one entry of the policy, as it was at the launch.
+type credential struct {
+	policies.Credential
+	name        string
+	placeholder string
+	secret      *secret
+}
+
+// New returns a Broker. It runs no command yet.
+func New(c Config) (*Broker, error) {
+	b := &Broker{config: c}
+	var hosts []policies.Rule
+	for _, name := range slices.Sorted(maps.Keys(c.Credentials)) {
+		entry := c.Credentials[name]
+		s := new(secret)
+		if entry.Env == "" {
+			s = fromCommand(func(ctx context.Context) (string, error) { return c.Run(ctx, entry.Command) })
+		} else if value, err := Clean(c.Values[entry.Env]); err == nil {
+			s.keep(value)
+		} else {
+			continue
+		}
+		b.all = append(b.all, &credential{entry, name, "belay-placeholder-" + strings.ToLower(rand.Text()), s})
+		hosts = append(hosts, entry.Hosts...)
+	}
+	if len(b.all) == 0 {
+		return b, nil
+	}
+	var err error
+	b.authority, err = newAuthority(hosts)
+	return b, err
+}
+
+// Handles reports whether a host and port have a credential, so that all traffic to them must pass through the
+// Broker. That holds for the whole run, since a host can repeat a secret that it was sent earlier.
+func (b *Broker) Handles(host string, port uint16) bool {
+	return slices.ContainsFunc(b.all, func(c *credential) bool { return c.GoesTo(host, port, true) })
+}
+
+// inForce returns what the current policy leaves of each credential.
+func (b *Broker) inForce() map[string]policies.Credential {
+	now := policies.Policy{Credentials: b.config.Policy().Credentials}
+	return policies.Policy{Credentials: b.config.Credentials}.Tighter(now).Credentials
+}
