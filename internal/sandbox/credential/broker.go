@@ -1,7 +1,6 @@
 package credential
 
 import (
-	"context"
 	"crypto/rand"
 	"crypto/x509"
 	"maps"
@@ -21,14 +20,14 @@ type Config struct {
 	// Values holds the operator's variables that Credentials name. A credential with no value is left out.
 	Values map[string]string
 	// Run runs a credential's command, and returns what it printed. The agent may see its error.
-	Run func(context.Context, policies.Command) (string, error)
+	Run func(policies.Command) (string, error)
 	// Sent is told each time that a secret has gone to an origin.
 	Sent func(name, origin string)
 	// Withheld is told each time that a request had a placeholder and did not get the secret.
 	Withheld func(spec.LeftOut)
 }
 
-// A Broker holds the secrets of one run.
+// A Broker holds the secrets of one run. It is an egress.Interceptor.
 type Broker struct {
 	config    Config
 	all       []*credential
@@ -53,7 +52,7 @@ func New(c Config) (*Broker, error) {
 		entry := c.Credentials[name]
 		s := new(secret)
 		if entry.Env == "" {
-			s = fromCommand(func(ctx context.Context) (string, error) { return c.Run(ctx, entry.Command) })
+			s = fromCommand(func() (string, error) { return c.Run(entry.Command) })
 		} else if value, err := Clean(c.Values[entry.Env]); err == nil {
 			s.keep(value)
 		} else {
@@ -70,9 +69,9 @@ func New(c Config) (*Broker, error) {
 	return b, err
 }
 
-// Handles reports whether a host and port have a credential, so that all traffic to them must pass through the
+// Claims reports whether a host and port have a credential, so that all traffic to them must pass through the
 // Broker. That holds for the whole run, since a host can repeat a secret that it was sent earlier.
-func (b *Broker) Handles(host string, port uint16) bool {
+func (b *Broker) Claims(host string, port uint16) bool {
 	return slices.ContainsFunc(b.all, func(c *credential) bool { return c.GoesTo(host, port, true) })
 }
 

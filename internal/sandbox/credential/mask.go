@@ -70,27 +70,47 @@ func withinBase64(text string) (all []string) {
 
 // A mask overwrites secrets with asterisks. The length stays, so that no framing breaks.
 type mask struct {
-	forms   [][]byte
-	longest int
+	forms             [][]byte
+	shortest, longest int
 	// inSecret marks the bytes that a secret could hold.
 	inSecret [256]bool
 }
 
 func newMask(forms []string) *mask {
 	const usual = `abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.~+/=%\`
-	m := new(mask)
+	m := &mask{shortest: MaxSize}
 	for _, c := range []byte(usual + strings.Join(forms, "")) {
 		m.inSecret[c] = true
 	}
 	for _, form := range forms {
 		m.forms = append(m.forms, []byte(form))
-		m.longest = max(m.longest, len(form))
+		m.shortest, m.longest = min(m.shortest, len(form)), max(m.longest, len(form))
 	}
 	return m
 }
 
 // cover overwrites in out each place where text has a secret. The two have one length.
+// It searches only words that are long enough, and so skips nearly all of a binary file.
 func (m *mask) cover(out, text []byte) {
+	for start := 0; start+m.shortest <= len(text); {
+		last := start + m.shortest - 1
+		for last >= start && m.inSecret[text[last]] {
+			last--
+		}
+		if last >= start {
+			start = last + 1
+			continue
+		}
+		end := start + m.shortest
+		for end < len(text) && m.inSecret[text[end]] {
+			end++
+		}
+		m.coverWord(out[start:end], text[start:end])
+		start = end
+	}
+}
+
+func (m *mask) coverWord(out, text []byte) {
 	for _, form := range m.forms {
 		for at := 0; ; at++ {
 			offset := bytes.Index(text[at:], form)
@@ -116,7 +136,7 @@ func (m *mask) all(text string) string {
 // It holds back the last word of each piece, whatever that is. scrub.Blanker holds back only what starts like a
 // secret, and so an agent that can make a server echo could guess a secret byte by byte.
 type maskStream struct {
-	*mask
+	mask func() *mask
 	// text is the stream from the first byte that was held back, and masked is the same with what was found so far.
 	text, masked []byte
 	// given is how much of them the last call returned.
@@ -127,9 +147,10 @@ type maskStream struct {
 func (s *maskStream) next(piece []byte, last bool) []byte {
 	s.text = append(slices.Delete(s.text, 0, s.given), piece...)
 	s.masked = append(slices.Delete(s.masked, 0, s.given), piece...)
-	s.cover(s.masked, s.text)
+	m := s.mask()
+	m.cover(s.masked, s.text)
 	s.given = len(s.text)
-	for !last && s.given > 0 && len(s.text)-s.given < s.longest-1 && s.inSecret[s.text[s.given-1]] {
+	for !last && s.given > 0 && len(s.text)-s.given < m.longest-1 && m.inSecret[s.text[s.given-1]] {
 		s.given--
 	}
 	return s.masked[:s.given]

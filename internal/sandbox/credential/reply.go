@@ -12,21 +12,29 @@ import (
 	"strings"
 )
 
-// mask covers every secret that the run has had so far, whichever host it is for.
+// mask covers every secret that the run has had so far, whichever host it is for. A reply can outlast a renewal.
 func (x *exchange) mask() *mask {
+	var renewals int64
+	for _, c := range x.broker.all {
+		renewals += c.secret.renewals.Load()
+	}
+	if x.latest != nil && x.renewals == renewals {
+		return x.latest
+	}
 	forms := slices.Clone(x.encodings)
 	for _, c := range x.broker.all {
 		forms = append(forms, c.secret.spellings()...)
 	}
 	slices.Sort(forms)
-	return newMask(slices.Compact(forms))
+	x.latest, x.renewals = newMask(slices.Compact(forms)), renewals
+	return x.latest
 }
 
 // clean takes the secrets out of a reply's headers, and makes its body and trailers pass through the mask.
 func (x *exchange) clean(reply *http.Response) error {
 	m := x.mask()
 	x.cleanHeader(reply.Header, m)
-	x.cleanHeader(reply.Trailer, m)
+	x.cleanHeader(reply.Trailer, m) // only their names have come
 	reply.Header.Del("Accept-Ranges")
 	reply.Header.Del("Alt-Svc")
 	reply.Status = ""
@@ -35,7 +43,7 @@ func (x *exchange) clean(reply *http.Response) error {
 		if !ok || !strings.EqualFold(reply.Header.Get("Upgrade"), "websocket") {
 			return errors.New("the server switched to a protocol in which belay cannot mask a secret")
 		}
-		reply.Body = &webSocket{ReadWriteCloser: socket, stream: maskStream{mask: m}}
+		reply.Body = &webSocket{ReadWriteCloser: socket, stream: maskStream{mask: x.mask}}
 		return nil
 	}
 	if x.request.Method == http.MethodHead || reply.ContentLength == 0 || reply.Body == http.NoBody {
@@ -49,9 +57,9 @@ func (x *exchange) clean(reply *http.Response) error {
 		return err
 	}
 	reply.Body = &maskedBody{
-		maskedReader: maskedReader{source: decoded, stream: maskStream{mask: m}},
+		maskedReader: maskedReader{source: decoded, stream: maskStream{mask: x.mask}},
 		original:     reply.Body,
-		ended:        func() { x.cleanHeader(reply.Trailer, m) },
+		ended:        func() { x.cleanHeader(reply.Trailer, x.mask()) },
 	}
 	return nil
 }
@@ -106,7 +114,7 @@ type maskedBody struct {
 func (b *maskedBody) Read(p []byte) (int, error) {
 	n, err := b.maskedReader.Read(p)
 	if err != nil && err != io.EOF { //nolint:errorlint // a Reader returns io.EOF itself
-		err = errors.New(b.stream.all(err.Error()))
+		err = errors.New(b.stream.mask().all(err.Error()))
 	}
 	return n, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/egress"
 )
 
 // maxReplay is the largest body that is kept, to be sent again with a renewed secret.
@@ -25,10 +26,11 @@ var evasiveHeaders = []string{
 	"Sec-Websocket-Extensions", "Grpc-Accept-Encoding",
 }
 
-// RoundTrip sends one request of the agent through next, which must connect to the host in the request's URL and
-// follow no redirect. Neither the reply nor the error holds a secret.
-func (b *Broker) RoundTrip(r *http.Request, next http.RoundTripper) (*http.Response, error) {
-	x := &exchange{broker: b, next: next, to: targetOf(r.URL), request: r.Clone(r.Context())}
+// RoundTrip sends one request of the agent through next, which must connect to the target and follow no redirect.
+// Neither the reply nor the error holds a secret.
+func (b *Broker) RoundTrip(r *http.Request, outside egress.Target, next http.RoundTripper) (*http.Response, error) {
+	to := target{outside.Host, outside.Port, r.URL.Scheme == "https"}
+	x := &exchange{broker: b, next: next, to: to, request: r.Clone(r.Context())}
 	x.simplify()
 	x.judge()
 	reply, err := x.send()
@@ -62,6 +64,9 @@ type exchange struct {
 	denied  string
 	// encodings are the forms of a secret that were made for this request.
 	encodings []string
+	// latest is the mask that was made when the secrets had been renewed this often.
+	latest   *mask
+	renewals int64
 }
 
 // simplify makes the request ask for a reply that the mask can read.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 )
@@ -39,7 +40,7 @@ func Clean(text string) (string, error) {
 // A secret is the value of one credential, which a command may renew.
 type secret struct {
 	// fetch is nil for a value that cannot change.
-	fetch func(context.Context) (string, error)
+	fetch func() (string, error)
 	// turn is held while the command runs, and guards failure and paidUntil.
 	turn    chan struct{}
 	failure error
@@ -50,9 +51,11 @@ type secret struct {
 	// values has the current one last, and forms holds all the ways in which a reply could spell each.
 	values []string
 	forms  [][]string
+	// renewals counts the values that were kept.
+	renewals atomic.Int64
 }
 
-func fromCommand(fetch func(context.Context) (string, error)) *secret {
+func fromCommand(fetch func() (string, error)) *secret {
 	return &secret{fetch: fetch, turn: make(chan struct{}, 1)}
 }
 
@@ -78,12 +81,12 @@ func (s *secret) get(ctx context.Context, refused string) (string, error) {
 		s.paidUntil = now
 	}
 	s.paidUntil = s.paidUntil.Add(runInterval)
-	s.failure = s.renew(ctx)
+	s.failure = s.renew()
 	return s.current(), s.failure
 }
 
-func (s *secret) renew(ctx context.Context) error {
-	output, err := s.fetch(ctx)
+func (s *secret) renew() error {
+	output, err := s.fetch()
 	if err != nil {
 		return err
 	}
@@ -105,6 +108,7 @@ func (s *secret) keep(value string) {
 	}
 	s.values = append(s.values, value)
 	s.forms = append(s.forms, spellings(value))
+	s.renewals.Add(1)
 }
 
 func (s *secret) current() string {

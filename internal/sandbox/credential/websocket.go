@@ -60,7 +60,7 @@ func (s *webSocket) nextFragment() error {
 		s.first &^= opcodeBits // the rest continues this fragment
 	}
 	if first&controlBit != 0 {
-		s.ready = frame(first, []byte(s.stream.all(string(payload))))
+		s.ready = frame(first, []byte(s.stream.mask().all(string(payload))))
 	} else {
 		s.ready = frame(first, s.stream.next(payload, first&finalBit != 0))
 	}
