@@ -1,14 +1,11 @@
 package credential
 
 import (
-	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/policies"
 )
 
 // The files in the agent's home that hold the run's authority.
@@ -48,50 +45,46 @@ type Sandbox struct {
 	Java bool
 }
 
-// Equip changes the agent's variables so that its tools send the placeholders, and trust the run's authority beside
-// those that they trusted before. It returns the files that this needs in the agent's home.
-func (b *Broker) Equip(env map[string]string, s Sandbox) map[string]string {
+// Equip takes the agent's variables. It returns those to set over them, and the files to put in its home, so that
+// its tools send the placeholders, and trust the run's authority beside those that they trusted before.
+func (b *Broker) Equip(given map[string]string, s Sandbox) (env, files map[string]string) {
 	if len(b.all) == 0 {
-		return nil
+		return nil, nil
 	}
+	env = map[string]string{}
 	for _, c := range b.all {
 		env[c.AgentVariable(c.name)] = c.placeholder
 	}
+	extend := func(name, more string) { env[name] = strings.TrimSpace(given[name] + " " + more) }
 	// git reads this variable after every file. Some agent CLIs drop GIT_CONFIG_KEY_0 for its name.
-	env["GIT_CONFIG_PARAMETERS"] = strings.TrimSpace(env["GIT_CONFIG_PARAMETERS"] + " " + b.gitSettings())
+	extend("GIT_CONFIG_PARAMETERS", b.gitSettings())
 
-	var system []byte
+	var all certificates
 	for _, path := range systemBundles {
-		if system == nil {
-			system = s.Read(path)
+		if len(all) == 0 {
+			all = all.add(s.Read(path))
 		}
 	}
-	replaced := slices.Concat(bundleVariables, slices.DeleteFunc(slices.Clone(overridingVariables),
-		func(name string) bool { return !filepath.IsAbs(env[name]) }))
 	var named []string
-	for _, name := range append(replaced, nodeVariable) {
-		if env[name] != "" && !slices.Contains(named, env[name]) {
-			named = append(named, env[name])
+	for _, name := range slices.Concat(bundleVariables, overridingVariables, []string{nodeVariable}) {
+		path := given[name]
+		if path != "" && !slices.Contains(named, path) {
+			named = append(named, path)
+			all = all.add(s.Read(path))
 		}
-	}
-	all := certificates{}.add(system)
-	for _, path := range named {
-		all = all.add(s.Read(path))
+		if filepath.IsAbs(path) || slices.Contains(bundleVariables, name) {
+			env[name] = filepath.Join(s.Home, bundleFile)
+		}
 	}
 	all = append(all, b.authority.certificate.Raw)
-	extra := append(certificates{}.add(s.Read(env[nodeVariable])), b.authority.certificate.Raw)
-
-	files := map[string]string{bundleFile: all.pem(), extraFile: extra.pem()}
-	for _, name := range replaced {
-		env[name] = filepath.Join(s.Home, bundleFile)
-	}
+	extra := append(certificates{}.add(s.Read(given[nodeVariable])), b.authority.certificate.Raw)
 	env[nodeVariable] = filepath.Join(s.Home, extraFile)
-	if s.Java && !strings.Contains(env["JAVA_TOOL_OPTIONS"], "trustStore=") {
+	files = map[string]string{bundleFile: all.pem(), extraFile: extra.pem()}
+	if s.Java && !strings.Contains(given["JAVA_TOOL_OPTIONS"], "trustStore=") {
 		files[javaFile] = all.javaKeyStore()
-		option := `-Djavax.net.ssl.trustStore="` + filepath.Join(s.Home, javaFile) + `"`
-		env["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(env["JAVA_TOOL_OPTIONS"] + " " + option)
+		extend("JAVA_TOOL_OPTIONS", `-Djavax.net.ssl.trustStore="`+filepath.Join(s.Home, javaFile)+`"`)
 	}
-	return files
+	return env, files
 }
 
 // noteDistrust explains a handshake that failed because a tool of the agent does not know the run's authority.
@@ -106,79 +99,4 @@ func (b *Broker) noteDistrust(to target, err error) {
 		Fix:     "give that program ~/" + bundleFile + " as its certificate file",
 		Public:  true,
 	})
-}
-
-// A gitLogin is a placeholder that git offers to the URLs below one.
-type gitLogin struct {
-	url string
-	*credential
-}
-
-// gitSettings gives git a credential helper for each host, in the form of GIT_CONFIG_PARAMETERS.
-func (b *Broker) gitSettings() string {
-	var logins []gitLogin
-	for _, c := range b.all {
-		for _, rule := range c.Hosts {
-			for _, origin := range originsOf(rule) {
-				// The bare origin comes last, so that a push outside the paths gets belay's reason, and no prompt.
-				for _, path := range append(slices.Clone(c.Paths), "/") {
-					logins = append(logins, gitLogin{origin + literalPrefix(path), c})
-				}
-			}
-		}
-	}
-	// git takes the first helper that answers.
-	slices.SortStableFunc(logins, func(x, y gitLogin) int {
-		return cmp.Or(strings.Count(y.url, "/")-strings.Count(x.url, "/"), x.gitRank()-y.gitRank())
-	})
-	var settings []string
-	for _, l := range logins {
-		helper := fmt.Sprintf(`!f() { test "$1" = get || return 0; grep -q ^username= || echo username=%s; `+
-			`echo password=%s; }; f`, gitUser, l.placeholder)
-		if setting := "'credential." + l.url + ".helper=" + helper + "'"; !slices.Contains(settings, setting) {
-			settings = append(settings, setting)
-		}
-		if len(settings) == maxGitLogins {
-			break
-		}
-	}
-	return strings.Join(settings, " ")
-}
-
-// maxGitLogins keeps the variable within the size that Linux allows.
-const maxGitLogins = 200
-
-// gitRank is lower for a credential that is likelier to be meant for git.
-func (c *credential) gitRank() (rank int) {
-	if len(c.Methods) > 0 && !slices.Contains(c.Methods, "POST") {
-		rank += 2
-	}
-	if len(c.Paths) > 0 && !slices.ContainsFunc(c.Paths, func(path string) bool { return strings.Contains(path, ".git") }) {
-		rank++
-	}
-	return rank
-}
-
-// literalPrefix returns the segments of a pattern up to the first that git's settings cannot spell.
-func literalPrefix(pattern string) string {
-	if i := strings.IndexAny(pattern, "*'=! "); i >= 0 {
-		pattern = pattern[:strings.LastIndexByte(pattern[:i], '/')]
-	}
-	return strings.TrimSuffix(pattern, "/")
-}
-
-// originsOf returns the origins at which a rule lets a secret be sent.
-func originsOf(rule policies.Rule) (origins []string) {
-	host, port := split(rule)
-	hosts := []string{host}
-	if isLoopback(host) {
-		hosts = append(hosts, "localhost")
-	}
-	for _, name := range hosts {
-		origins = append(origins, target{name, cmp.Or(port, 443), true}.origin())
-		if port != 0 || isLoopback(host) {
-			origins = append(origins, target{name, cmp.Or(port, 80), false}.origin())
-		}
-	}
-	return origins
 }

@@ -1,0 +1,13 @@
+package run
+
+import "time"
+
+// CredentialSent says that the keeper sent a credential's secret to an origin. It is recorded once for each pair.
+type CredentialSent struct {
+	Name   string `json:"name"`
+	Origin string `json:"origin"`
+}
+
+func (CredentialSent) kind() string { return "credential_sent" }
+
+func (CredentialSent) apply(*Facts, time.Time) error { return nil }
