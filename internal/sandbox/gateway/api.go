@@ -14,28 +14,68 @@ import (
 
 // An api is one provider's interface, and the variables that programs read for it.
 type api struct {
-	name        string
-	keys        []string
-	urlVariable string
-	url         string
-	routes      []route
+	name string
+	keys []string
+	// urlVariables can each name another base URL. The first that is set wins, and the agent gets them all.
+	urlVariables []string
+	// url may hold regionMark.
+	url    string
+	routes []route
+	// direct means that the placeholder also works at the provider's own host, because few programs read a
+	// variable for its base URL.
+	direct bool
+}
+
+const regionMark = "{region}"
+
+// settings returns the variables, beside its base URLs, that decide where an api is.
+func (a api) settings() []string {
+	if strings.Contains(a.url, regionMark) {
+		return regionVariables
+	}
+	return nil
+}
+
+// baseIn returns the base URL for env, and the variable that sets it or would set it.
+func (a api) baseIn(env map[string]string) (base, variable string, err error) {
+	for _, name := range a.urlVariables {
+		if base := strings.TrimSpace(env[name]); base != "" {
+			return base, name, nil
+		}
+	}
+	var region string
+	if a.settings() != nil {
+		region, err = regionIn(env)
+	}
+	return strings.ReplaceAll(a.url, regionMark, region), a.urlVariables[0], err
 }
 
 var apis = []api{
 	{
 		name: "anthropic", keys: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
-		urlVariable: "ANTHROPIC_BASE_URL", url: "https://api.anthropic.com",
+		urlVariables: []string{"ANTHROPIC_BASE_URL"}, url: "https://api.anthropic.com",
 		routes: anthropicRoutes,
 	},
 	{
 		name: "openai", keys: []string{"OPENAI_API_KEY", "CODEX_API_KEY"},
-		urlVariable: "OPENAI_BASE_URL", url: "https://api.openai.com/v1",
+		urlVariables: []string{"OPENAI_BASE_URL"}, url: "https://api.openai.com/v1",
 		routes: openAIRoutes,
 	},
 	{
 		name: "gemini", keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"},
-		urlVariable: "GOOGLE_GEMINI_BASE_URL", url: "https://generativelanguage.googleapis.com",
+		urlVariables: []string{"GOOGLE_GEMINI_BASE_URL"}, url: "https://generativelanguage.googleapis.com",
 		routes: geminiRoutes,
+	},
+	{
+		name: "openrouter", keys: []string{"OPENROUTER_API_KEY"},
+		urlVariables: []string{"OPENROUTER_BASE_URL"}, url: "https://openrouter.ai/api/v1",
+		routes: openRouterRoutes, direct: true,
+	},
+	{
+		name: "bedrock", keys: []string{bedrockKey},
+		urlVariables: []string{"AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL"},
+		url:          "https://bedrock-runtime." + regionMark + ".amazonaws.com",
+		routes:       bedrockRoutes, direct: true,
 	},
 }
 
@@ -48,6 +88,8 @@ var (
 type upstream struct {
 	api
 	base *url.URL
+	// urlVariable is the one that sets base, or would.
+	urlVariable string
 	// real holds the keys by their variables.
 	real map[string]string
 }
@@ -74,14 +116,19 @@ func upstreams(env map[string]string) ([]upstream, error) {
 		if len(u.real) == 0 {
 			continue
 		}
+		text, variable, err := a.baseIn(env)
+		if err != nil {
+			return nil, err
+		}
+		u.urlVariable = variable
 		// The errors do not quote the URL, which may hold a secret.
-		base, err := url.Parse(cmp.Or(strings.TrimSpace(env[a.urlVariable]), a.url))
+		base, err := url.Parse(text)
 		if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
-			return nil, hint.With(fmt.Errorf("%s is not an http or https URL", a.urlVariable),
+			return nil, hint.With(fmt.Errorf("%s is not an http or https URL", variable),
 				"write it like %s, or unset it", a.url)
 		}
 		if base.User != nil {
-			return nil, hint.With(fmt.Errorf("%s holds a user name or a password", a.urlVariable),
+			return nil, hint.With(fmt.Errorf("%s holds a user name or a password", variable),
 				"give the secret in %s instead", a.keys[0])
 		}
 		base.Path = strings.TrimRight(base.Path, "/")
@@ -111,8 +158,13 @@ func Upstreams(env map[string]string) ([]string, error) {
 
 // A Destination is where the gateway sends one key.
 type Destination struct {
-	// Variable holds the key, and URLVariable can name another base URL for it.
-	Variable, URLVariable string
+	// Variable holds the key, and URLVariables can name another base URL for it.
+	Variable     string
+	URLVariables []string
+	// Settings are other variables that decide where it goes, and that the agent may see.
+	Settings []string
+	// Direct means that programs are likely to send the key to Origin themselves, whatever URLVariables say.
+	Direct bool
 	// Origin is the scheme and host of the base URL. Its path is left out, since it may hold a secret.
 	Origin string
 }
@@ -124,7 +176,7 @@ func Destinations(env map[string]string) ([]Destination, error) {
 	for _, u := range found {
 		for _, name := range u.keys {
 			if u.real[name] != "" {
-				all = append(all, Destination{name, u.urlVariable, u.base.Scheme + "://" + u.base.Host})
+				all = append(all, Destination{name, u.urlVariables, u.settings(), u.direct, u.base.Scheme + "://" + u.base.Host})
 			}
 		}
 	}

@@ -16,7 +16,7 @@ const (
 var (
 	outputLimitAt = []string{
 		"max_tokens", "max_completion_tokens", "max_output_tokens",
-		"generationConfig.maxOutputTokens", "generation_config.max_output_tokens",
+		"generationConfig.maxOutputTokens", "generation_config.max_output_tokens", "inferenceConfig.maxTokens",
 	}
 	answersAt = []string{"n", "best_of", "generationConfig.candidateCount", "generation_config.candidate_count"}
 	// referenceKeys, at any depth, name input that is not in the request.
@@ -24,11 +24,12 @@ var (
 	// toolDataAt lists where a request repeats the arguments and results of tools, whose keys mean nothing to the API.
 	toolDataAt = []string{
 		"messages.content.input.", "contents.parts.functionCall.args.", "contents.parts.functionResponse.response.",
+		"messages.content.toolUse.input.",
 	}
 	// serverInputAt lists the paths that make the server add input: stored content, or the results of its own steps.
 	serverInputAt = []string{
 		"previous_response_id", "conversation", "prompt.id", "previous_interaction_id", "agent",
-		"cachedContent", "cached_content", "mcp_servers", "fallbacks", "web_search_options",
+		"cachedContent", "cached_content", "mcp_servers", "fallbacks", "web_search_options", "plugins.id", "promptVariables",
 	}
 	// clientTools are the types of tool that the agent runs itself.
 	clientTools = []string{"function", "custom", "namespace", "local_shell", "apply_patch"}

@@ -97,7 +97,9 @@ func New(c Config) (*Gateway, error) {
 func (g *Gateway) Env() map[string]string {
 	env := map[string]string{}
 	for _, u := range g.upstreams {
-		env[u.urlVariable] = g.config.Door + u.mount()
+		for _, name := range u.urlVariables {
+			env[name] = g.config.Door + u.mount()
+		}
 		for name := range u.real {
 			env[name] = g.placeholder(name)
 		}
@@ -167,7 +169,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 		if _, err := g.config.Left(); err != nil {
 			return overBudget(err)
 		}
-		return g.relay(r.Context(), w, u, out, io.Discard).finish()
+		return g.relay(r.Context(), w, u, out, func(http.Header) io.Writer { return io.Discard }).finish()
 	}
 
 	asked := readDemand(body)
@@ -180,7 +182,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 		return overBudget(err)
 	}
 	m := newMeter(c.route.format)
-	result := g.relay(r.Context(), w, u, out, m)
+	result := g.relay(r.Context(), w, u, out, m.open)
 	settle(g.charge(m, c, result))
 	return result.finish()
 }
@@ -233,7 +235,7 @@ func refuse(status int, format string, args ...any) *refusal {
 	return &refusal{status, "belay: " + fmt.Sprintf(format, args...)}
 }
 
-// write answers in a shape that the clients of all three APIs show.
+// write answers in a shape that the clients of all the APIs show.
 func (r *refusal) write(w http.ResponseWriter) {
 	message, _ := json.Marshal(r.message)
 	w.Header().Set("Content-Type", "application/json")

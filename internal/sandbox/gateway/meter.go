@@ -3,7 +3,10 @@ package gateway
 import (
 	"cmp"
 	"encoding/json"
+	"io"
+	"net/http"
 	"slices"
+	"strings"
 )
 
 // bytesPerToken is the usual rule of thumb, for tokens that were never reported.
@@ -45,6 +48,8 @@ type meter struct {
 	text [len(textRoots)]int64
 	// textAhead is set while text has come that no count covers. A count covers the text of its own event.
 	textAhead, eventHasCount bool
+	// headerHasCount means that the reply's headers gave the count for all of its text.
+	headerHasCount bool
 }
 
 func newMeter(f *format) *meter {
@@ -53,6 +58,18 @@ func newMeter(f *format) *meter {
 		json:   scanner{visit: m.visit, keep: func(path []byte) bool { return isOneOf(path, f.usageAt) }},
 		ended:  func() { m.eventHasCount = false },
 		failed: func() { m.failed = true },
+	}
+	return m
+}
+
+// open takes a reply's headers, and returns the writer for its body.
+func (m *meter) open(header http.Header) io.Writer {
+	if usage, ok := m.report.(*bedrockUsage); ok {
+		m.reported = usage.readHeader(header)
+		m.headerHasCount = usage.InvokeOutput > 0
+	}
+	if strings.HasPrefix(header.Get("Content-Type"), eventStreamType) {
+		return &eventStream{meter: m}
 	}
 	return m
 }
@@ -118,7 +135,7 @@ func (m *meter) bill(c call, whole bool) Bill {
 	total := bill.Total()
 	answer := &bill[0]
 	text := slices.Max(m.text[:])
-	if missing := text/bytesPerToken - total.Output; m.textAhead && missing > 0 {
+	if missing := text/bytesPerToken - total.Output; m.textAhead && !m.headerHasCount && missing > 0 {
 		answer.Output += missing
 		answer.Estimated = true
 	}

@@ -35,10 +35,10 @@ func badGateway(billed bool, format string, args ...any) outcome {
 	return outcome{billed: billed, refusal: refuse(http.StatusBadGateway, format, args...)}
 }
 
-// relay makes the call, and passes its reply to the agent and to tap. The call
+// relay makes the call, and passes its reply to the agent and to the writer from tap. The call
 // outlives the agent's context by linger at most.
 func (g *Gateway) relay(
-	agent context.Context, w http.ResponseWriter, u upstream, out *http.Request, tap io.Writer,
+	agent context.Context, w http.ResponseWriter, u upstream, out *http.Request, tap func(http.Header) io.Writer,
 ) outcome {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(agent), callTimeout)
 	defer cancel()
@@ -80,7 +80,7 @@ func (g *Gateway) relay(
 		w.Header().Set("X-Should-Retry", "false")
 	}
 	w.WriteHeader(reply.StatusCode)
-	return outcome{billed: success, whole: streamReply(w, io.TeeReader(reply.Body, tap), hide)}
+	return outcome{billed: success, whole: streamReply(w, io.TeeReader(reply.Body, tap(reply.Header)), hide)}
 }
 
 // streamReply passes on each piece of a reply as it comes, and keeps reading if the agent has gone. It reports whether

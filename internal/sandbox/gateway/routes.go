@@ -26,6 +26,8 @@ const (
 	models    = `/models(?:/` + modelName + `)?`
 	// geminiModel is followed by the name of a method.
 	geminiModel = `/(?:models|tunedModels)/(` + modelName + `):`
+	// bedrockModel is too. The model may be an ARN.
+	bedrockModel = `/model/(` + modelName + `)/`
 )
 
 func get(path string) func() *regexp.Regexp  { return lazy.Regexp(`^GET ` + path + `$`) }
@@ -56,6 +58,22 @@ var geminiRoutes = []route{
 	{pattern: post(`/openai/images/generations`), format: openAIFormat, mayBePerCall: true},
 	{pattern: post(geminiModel + `countTokens`)},
 	{pattern: get(`(?:/openai)?` + models)},
+}
+
+var openRouterRoutes = []route{
+	{pattern: post(`(?:/chat)?/completions`), format: openAIFormat, rewrite: withStreamUsage},
+	{pattern: post(`/responses`), format: openAIFormat, rewrite: inForeground},
+	{pattern: post(`/embeddings`), format: openAIFormat},
+	{pattern: post(`/messages`), format: anthropicFormat},
+	{pattern: get(models)},
+}
+
+var bedrockRoutes = []route{
+	{pattern: post(bedrockModel + `(?:invoke(?:-with-response-stream)?|converse(?:-stream)?)`), format: bedrockFormat},
+	{pattern: post(`/openai/v1/chat/completions`), format: openAIFormat, rewrite: withStreamUsage},
+	{pattern: post(`/openai/v1/responses(?:/compact)?`), format: openAIFormat, rewrite: inForeground},
+	{pattern: post(`/anthropic/v1/messages`), format: anthropicFormat},
+	{pattern: post(bedrockModel + `count-tokens`)},
 }
 
 // A call is what the gateway knows of a request that it passes on.

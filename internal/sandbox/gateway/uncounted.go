@@ -18,6 +18,9 @@ type provider struct {
 	hosts []string
 }
 
+// useBedrock leads claude through the gateway if there is a bearer token, and past it with any other login.
+const useBedrock = "CLAUDE_CODE_USE_BEDROCK"
+
 var providers = []provider{
 	{[]string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"}, []string{"api.anthropic.com"}},
 	{[]string{"CODEX_ACCESS_TOKEN"}, []string{"api.openai.com", "*.api.openai.com", "chatgpt.com"}},
@@ -26,10 +29,7 @@ var providers = []provider{
 		[]string{"generativelanguage.googleapis.com", "*cloudcode-pa*.googleapis.com"},
 	},
 	{
-		[]string{
-			"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-			"AWS_BEARER_TOKEN_BEDROCK",
-		},
+		[]string{useBedrock, "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS"},
 		[]string{"bedrock*.amazonaws.com", "bedrock*.api.aws"},
 	},
 	{
@@ -43,7 +43,7 @@ var providers = []provider{
 		[]string{"CLAUDE_CODE_USE_FOUNDRY", "AZURE_OPENAI_API_KEY"},
 		[]string{"*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"},
 	},
-	{[]string{"OPENROUTER_API_KEY"}, []string{"openrouter.ai", "*.openrouter.ai"}},
+	{nil, []string{"openrouter.ai", "*.openrouter.ai"}},
 	{[]string{"OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT"}, []string{"opencode.ai"}},
 	{[]string{"AI_GATEWAY_API_KEY"}, []string{"ai-gateway.vercel.sh"}},
 	{[]string{"CEREBRAS_API_KEY"}, []string{"api.cerebras.ai"}},
@@ -64,7 +64,8 @@ func UncountedVariables(env map[string]string) (names []string) {
 	for _, p := range providers {
 		for _, name := range p.variables {
 			value := strings.ToLower(strings.TrimSpace(env[name]))
-			if !slices.Contains([]string{"", "0", "false"}, value) {
+			counted := name == useBedrock && strings.TrimSpace(env[bedrockKey]) != ""
+			if !counted && !slices.Contains([]string{"", "0", "false"}, value) {
 				names = append(names, name)
 			}
 		}
@@ -78,8 +79,8 @@ type ModelHosts struct{ bases policies.Network }
 
 // FindModelHosts collects the base URLs in env, whether or not they have a key.
 func FindModelHosts(env map[string]string) (hosts ModelHosts) {
-	for _, a := range apis {
-		base, err := url.Parse(strings.TrimSpace(env[a.urlVariable]))
+	for _, name := range AllURLVariables() {
+		base, err := url.Parse(strings.TrimSpace(env[name]))
 		if err != nil {
 			continue
 		}

@@ -2,20 +2,20 @@ package gateway
 
 import "slices"
 
-// URLVariables names the base URL variable of each API that env has a key for.
+// URLVariables names the variables that decide the base URL of each API that env has a key for.
 func URLVariables(env map[string]string) (names []string) {
 	for _, a := range apis {
 		if slices.ContainsFunc(a.keys, func(key string) bool { return env[key] != "" }) {
-			names = append(names, a.urlVariable)
+			names = slices.Concat(names, a.urlVariables, a.settings())
 		}
 	}
 	return names
 }
 
-// AllURLVariables names the base URL variable of every API.
+// AllURLVariables names the base URL variables of every API.
 func AllURLVariables() (names []string) {
 	for _, a := range apis {
-		names = append(names, a.urlVariable)
+		names = append(names, a.urlVariables...)
 	}
 	return names
 }
