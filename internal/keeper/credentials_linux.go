@@ -2,9 +2,12 @@ package keeper
 
 import (
 	"fmt"
+	"maps"
+	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/agent/resolve"
@@ -14,7 +17,9 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/credential"
+	"github.com/belay/belay/internal/sandbox/gateway"
 	"github.com/belay/belay/internal/store/trust"
+	"github.com/belay/belay/policies"
 )
 
 const (
@@ -29,15 +34,60 @@ const (
 func (k *keeper) makeBroker() (err error) {
 	sent := recordOnce(maxSent, k.journal.RecordOrLog)
 	withheld := recordOnce(maxWithheld, k.journal.RecordOrLog)
+	values := map[string]string{}
+	maps.Copy(values, k.secrets.Models)
+	maps.Copy(values, k.secrets.Credentials)
 	k.broker, err = credential.New(credential.Config{
 		Credentials: k.recipe.Policy.Credentials,
 		Policy:      k.policy.Get,
-		Values:      k.secrets.Credentials,
+		Values:      values,
+		ModelKeys:   k.directModelKeys(),
 		Run:         resolve.CommandRunner(k.recipe, k.secrets, trust.Of(k.dir.Agent().State())).Run,
 		Sent:        func(name, origin string) { sent(run.CredentialSent{Name: name, Origin: origin}) },
 		Withheld:    func(note spec.LeftOut) { withheld(run.LeftOut(note)) },
 	})
 	return err
+}
+
+// directModelKeys lets the placeholder of a model key work at the provider's own host, if the policy allows that
+// host and programs are likely to call it whatever their base URL is.
+func (k *keeper) directModelKeys() map[string]policies.Credential {
+	keys := map[string]policies.Credential{}
+	served, _ := gateway.Destinations(k.secrets.Models) // the door reports the error
+	for _, d := range served {
+		host, overTLS := strings.CutPrefix(d.Origin, "https://")
+		rule, err := policies.ParseRule(host)
+		if d.Direct && overTLS && err == nil && k.recipe.Policy.Network.Allows(host, 443) {
+			keys[d.Variable] = policies.Credential{Env: d.Variable, Hosts: append(keys[d.Variable].Hosts, rule)}
+		}
+	}
+	return keys
+}
+
+// brokeredPorts returns those of the host's loopback ports that have a credential.
+func (k *keeper) brokeredPorts() []netip.AddrPort {
+	return slices.DeleteFunc(k.rules.Network().Loopback(), func(addr netip.AddrPort) bool {
+		return !k.broker.Claims(addr.Addr().String(), addr.Port())
+	})
+}
+
+// leadLoopbackToBroker is for a sandbox that cannot divert a connection. Only a program that follows the proxy
+// variables then reaches a loopback port through the keeper.
+func (k *keeper) leadLoopbackToBroker() {
+	ports := k.brokeredPorts()
+	if len(ports) == 0 || slices.Contains(k.box.Report.Enforced, "addresses") {
+		return
+	}
+	for _, name := range []string{"NO_PROXY", "no_proxy"} {
+		k.credentialEnv[name] = k.box.Door.Addr().String()
+	}
+	k.journal.RecordOrLog(run.LeftOut{
+		Kind:    spec.LeftOutCredential,
+		Subject: fmt.Sprintf("direct connections to %v", ports),
+		Reason:  "this sandbox cannot divert them, so a secret goes there only from a program that uses $HTTP_PROXY",
+		Fix:     "belay doctor",
+		Public:  true,
+	})
 }
 
 // recordOnce returns a function that records each different event, up to a limit.
@@ -56,7 +106,7 @@ func recordOnce(limit int, record func(run.Event)) func(run.Event) {
 
 // equipAgent prepares the variables and files by which the agent uses its credentials.
 func (k *keeper) equipAgent() error {
-	if len(k.recipe.Policy.Credentials) == 0 {
+	if k.broker.Empty() {
 		return nil
 	}
 	env := k.environment()
@@ -66,10 +116,12 @@ func (k *keeper) equipAgent() error {
 	}
 	var files map[string]string
 	k.credentialEnv, files = k.broker.Equip(env, credential.Sandbox{
-		Home: k.box.Inside.Home,
-		Read: k.readAsAgent,
-		Java: env["JAVA_HOME"] != "" || slices.ContainsFunc(filepath.SplitList(env["PATH"]), hasJava),
+		Home:  k.box.Inside.Home,
+		Read:  k.readAsAgent,
+		Files: k.recipe.View.HomeFiles,
+		Java:  env["JAVA_HOME"] != "" || slices.ContainsFunc(filepath.SplitList(env["PATH"]), hasJava),
 	})
+	k.leadLoopbackToBroker()
 	if err := confine.FurnishHome(k.dir.Agent().Home(), files); err != nil {
 		return fmt.Errorf("cannot give the agent the certificate for its credentials: %w", err)
 	}

@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,15 +19,11 @@ const (
 
 const nodeVariable = "NODE_EXTRA_CA_CERTS"
 
-// bundleVariables each name the only certificates that some tool trusts.
+// bundleVariables each name the only certificates that some tool trusts. The rest of
+// spec.AuthorityVariables win over these in their tools, and so are replaced if they are set.
 var bundleVariables = []string{
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO",
 	"AWS_CA_BUNDLE", "DENO_CERT", "HTTPLIB2_CA_CERTS",
-}
-
-// overridingVariables win over bundleVariables in some tool, so they are replaced too if they are set.
-var overridingVariables = []string{
-	"NIX_SSL_CERT_FILE", "NPM_CONFIG_CAFILE", "npm_config_cafile", "CODEX_CA_CERTIFICATE", "CONDA_SSL_VERIFY",
 }
 
 // systemBundles are where Debian, Red Hat, SUSE and Alpine keep their authorities.
@@ -41,18 +38,21 @@ type Sandbox struct {
 	Home string
 	// Read returns a file that the agent could read under this path, or nil.
 	Read func(path string) []byte
+	// Files are those that belay has put in that home. Any authority among them is one that a tool trusts.
+	Files map[string]string
 	// Java means that the agent has a Java runtime, which wants a file and a variable of its own.
 	Java bool
 }
 
 // Equip takes the agent's variables. It returns those to set over them, and the files to put in its home, so that
 // its tools send the placeholders, and trust the run's authority beside those that they trusted before.
+// Call it once, before any traffic, unless the Broker is empty.
 func (b *Broker) Equip(given map[string]string, s Sandbox) (env, files map[string]string) {
-	if len(b.all) == 0 {
-		return nil, nil
-	}
 	env = map[string]string{}
 	for _, c := range b.all {
+		if _, isModelKey := b.config.ModelKeys[c.Env]; isModelKey && given[c.Env] != "" {
+			c.placeholder = given[c.Env]
+		}
 		env[c.AgentVariable(c.name)] = c.placeholder
 	}
 	extend := func(name, more string) { env[name] = strings.TrimSpace(given[name] + " " + more) }
@@ -66,7 +66,10 @@ func (b *Broker) Equip(given map[string]string, s Sandbox) (env, files map[strin
 		}
 	}
 	var named []string
-	for _, name := range slices.Concat(bundleVariables, overridingVariables, []string{nodeVariable}) {
+	for _, name := range spec.AuthorityVariables {
+		if name == "SSL_CERT_DIR" || name == "GIT_SSL_CAPATH" {
+			continue // a folder adds to the file
+		}
 		path := given[name]
 		if path != "" && !slices.Contains(named, path) {
 			named = append(named, path)
@@ -75,6 +78,9 @@ func (b *Broker) Equip(given map[string]string, s Sandbox) (env, files map[strin
 		if filepath.IsAbs(path) || slices.Contains(bundleVariables, name) {
 			env[name] = filepath.Join(s.Home, bundleFile)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
+		all = all.add([]byte(s.Files[name]))
 	}
 	all = append(all, b.authority.certificate.Raw)
 	extra := append(certificates{}.add(s.Read(given[nodeVariable])), b.authority.certificate.Raw)

@@ -17,7 +17,10 @@ type Config struct {
 	Credentials map[string]policies.Credential
 	// Policy returns the current policy, which can narrow Credentials and never widen them.
 	Policy func() policies.Policy
-	// Values holds the operator's variables that Credentials name. A credential with no value is left out.
+	// ModelKeys, by variable, are credentials that the policy does not list, and whose placeholders the agent has
+	// from the model gateway.
+	ModelKeys map[string]policies.Credential
+	// Values holds the operator's variables that both name. A credential with no value is left out.
 	Values map[string]string
 	// Run runs a credential's command, and returns what it printed. The agent may see its error.
 	Run func(policies.Command) (string, error)
@@ -48,8 +51,9 @@ type credential struct {
 func New(c Config) (*Broker, error) {
 	b := &Broker{config: c}
 	var hosts []policies.Rule
-	for _, name := range slices.Sorted(maps.Keys(c.Credentials)) {
-		entry := c.Credentials[name]
+	entries := b.withModelKeys(c.Credentials)
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		entry := entries[name]
 		s := new(secret)
 		if entry.Env == "" {
 			s = fromCommand(func() (string, error) { return c.Run(entry.Command) })
@@ -78,5 +82,17 @@ func (b *Broker) Claims(host string, port uint16) bool {
 // inForce returns what the current policy leaves of each credential.
 func (b *Broker) inForce() map[string]policies.Credential {
 	now := policies.Policy{Credentials: b.config.Policy().Credentials}
-	return policies.Policy{Credentials: b.config.Credentials}.Tighter(now).Credentials
+	return b.withModelKeys(policies.Policy{Credentials: b.config.Credentials}.Tighter(now).Credentials)
 }
+
+func (b *Broker) withModelKeys(listed map[string]policies.Credential) map[string]policies.Credential {
+	all := map[string]policies.Credential{}
+	for variable, key := range b.config.ModelKeys {
+		all["$"+variable] = key // no policy has such a name
+	}
+	maps.Copy(all, listed)
+	return all
+}
+
+// Empty reports whether the Broker holds no credential.
+func (b *Broker) Empty() bool { return len(b.all) == 0 }

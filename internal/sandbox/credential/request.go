@@ -3,6 +3,7 @@ package credential
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -37,6 +38,7 @@ func (b *Broker) RoundTrip(r *http.Request, outside egress.Target, next http.Rou
 	if _, refused := errors.AsType[run.Refusal](err); refused {
 		return nil, err
 	} else if err != nil {
+		x.noteUnverified(err)
 		return nil, errors.New(x.mask().all(err.Error()))
 	}
 	if x.denied != "" && (reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden) {
@@ -117,6 +119,19 @@ func (x *exchange) withhold(c *credential, why denial) {
 		x.denied += ". An operator can " + note.Fix
 	}
 	x.broker.config.Withheld(note)
+}
+
+// noteUnverified explains a failure that the agent's own settings cannot mend.
+func (x *exchange) noteUnverified(err error) {
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		x.broker.config.Withheld(spec.LeftOut{
+			Kind:    spec.LeftOutCredential,
+			Subject: "TLS to " + x.to.origin(),
+			Reason:  "belay does not know the authority that signed the certificate of this credential's host",
+			Fix:     "export SSL_CERT_FILE with that authority's certificate, and start the agent again",
+			Public:  true,
+		})
+	}
 }
 
 // send makes the request. If the server refuses a secret that a command then renews, it makes it once more.

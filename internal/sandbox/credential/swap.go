@@ -21,7 +21,9 @@ var (
 	storedName = lazy.Regexp(`(?i)-meta-|idempotency|^sec-websocket-`)
 )
 
-func carriesLogin(name string) bool { return loginName().MatchString(name) && !storedName().MatchString(name) }
+func carriesLogin(name string) bool {
+	return loginName().MatchString(name) && !storedName().MatchString(name)
+}
 
 // basic returns the decoded content of a header value of the Basic scheme, or "".
 func basic(value string) string {

@@ -24,6 +24,8 @@ type api struct {
 	// direct means that the placeholder also works at the provider's own host, because few programs read a
 	// variable for its base URL.
 	direct bool
+	// unless names variables that show the key to be meant for another server, so that url does not get it.
+	unless []string
 }
 
 const regionMark = "{region}"
@@ -73,9 +75,15 @@ var apis = []api{
 	},
 	{
 		name: "bedrock", keys: []string{bedrockKey},
-		urlVariables: []string{"AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL"},
+		urlVariables: bedrockURLVariables,
 		url:          "https://bedrock-runtime." + regionMark + ".amazonaws.com",
 		routes:       bedrockRoutes, direct: true,
+	},
+	{
+		name: "mantle", keys: []string{bedrockKey}, unless: bedrockURLVariables,
+		urlVariables: []string{"ANTHROPIC_BEDROCK_MANTLE_BASE_URL"},
+		url:          "https://bedrock-mantle." + regionMark + ".api.aws",
+		routes:       mantleRoutes, direct: true,
 	},
 }
 
@@ -113,7 +121,8 @@ func upstreams(env map[string]string) ([]upstream, error) {
 				u.real[name] = key
 			}
 		}
-		if len(u.real) == 0 {
+		isSet := func(name string) bool { return strings.TrimSpace(env[name]) != "" }
+		if len(u.real) == 0 || slices.ContainsFunc(a.unless, isSet) && !slices.ContainsFunc(a.urlVariables, isSet) {
 			continue
 		}
 		text, variable, err := a.baseIn(env)

@@ -14,6 +14,8 @@ import (
 
 const bedrockKey = "AWS_BEARER_TOKEN_BEDROCK"
 
+var bedrockURLVariables = []string{"AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL"}
+
 // regionVariables choose Bedrock's host. The first that is set wins.
 var regionVariables = []string{"AWS_REGION", "AWS_DEFAULT_REGION"}
 

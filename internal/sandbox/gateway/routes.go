@@ -68,12 +68,18 @@ var openRouterRoutes = []route{
 	{pattern: get(models)},
 }
 
-var bedrockRoutes = []route{
+var bedrockRoutes = append([]route{
 	{pattern: post(bedrockModel + `(?:invoke(?:-with-response-stream)?|converse(?:-stream)?)`), format: bedrockFormat},
-	{pattern: post(`/openai/v1/chat/completions`), format: openAIFormat, rewrite: withStreamUsage},
-	{pattern: post(`/openai/v1/responses(?:/compact)?`), format: openAIFormat, rewrite: inForeground},
-	{pattern: post(`/anthropic/v1/messages`), format: anthropicFormat},
 	{pattern: post(bedrockModel + `count-tokens`)},
+}, mantleRoutes...)
+
+// mantleRoutes are the other providers' APIs as Bedrock offers them. Its Mantle hosts have only these.
+var mantleRoutes = []route{
+	{pattern: post(`(?:/openai/v1)?/chat/completions`), format: openAIFormat, rewrite: withStreamUsage},
+	{pattern: post(`(?:/openai/v1)?/responses(?:/compact)?`), format: openAIFormat, rewrite: inForeground},
+	{pattern: post(`(?:/anthropic/v1)?/messages`), format: anthropicFormat},
+	{pattern: post(`(?:/anthropic/v1)?/messages/count_tokens`)},
+	{pattern: get(`(?:/openai/v1)?` + models)},
 }
 
 // A call is what the gateway knows of a request that it passes on.
