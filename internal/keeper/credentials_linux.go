@@ -25,7 +25,7 @@ import (
 const (
 	// maxWithheld and maxSent bound the records that an agent can cause with its credentials.
 	maxWithheld = 100
-	maxSent     = 1000
+	maxSent     = 200
 	// maxBundle is the largest file of certificates.
 	maxBundle = 8 << 20
 )
@@ -37,12 +37,13 @@ func (k *keeper) makeBroker() (err error) {
 	values := map[string]string{}
 	maps.Copy(values, k.secrets.Models)
 	maps.Copy(values, k.secrets.Credentials)
+	runner := resolve.CommandRunner(k.recipe, k.secrets, trust.Of(k.dir.Agent().State()))
 	k.broker, err = credential.New(credential.Config{
 		Credentials: k.recipe.Policy.Credentials,
 		Policy:      k.policy.Get,
 		Values:      values,
 		ModelKeys:   k.directModelKeys(),
-		Run:         resolve.CommandRunner(k.recipe, k.secrets, trust.Of(k.dir.Agent().State())).Run,
+		Run:         func(c policies.Command) (string, error) { return runner.Run(k.stop.door, c) },
 		Sent:        func(name, origin string) { sent(run.CredentialSent{Name: name, Origin: origin}) },
 		Withheld:    func(note spec.LeftOut) { withheld(run.LeftOut(note)) },
 	})

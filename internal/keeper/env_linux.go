@@ -63,6 +63,7 @@ func (k *keeper) environment() map[string]string {
 	env["BELAY_GENERATION"] = strconv.Itoa(k.created.Generation)
 	env[skill.RootsVariable] = resolve.SkillRoots(k.recipe)
 	maps.Copy(env, k.door.Environment())
+	maps.Copy(env, k.credentialEnv)
 	return env
 }
 

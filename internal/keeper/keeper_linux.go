@@ -26,6 +26,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/credential"
 	"github.com/belay/belay/internal/sandbox/limits"
 	"github.com/belay/belay/internal/store/crypt"
 	"github.com/belay/belay/internal/store/runlog"
@@ -77,14 +78,17 @@ type keeper struct {
 
 	// Only the goroutine that runs Keep uses phase. Each field below it is set by the phase that is named beside it.
 	phase      phase
-	box        *confine.Sandbox   // sandboxed
-	guard      *limits.Guard      // limited
-	baseline   run.Fingerprint    // admitted
-	leaveRepos func()             // admitted
-	door       *door.Door         // identified
-	presence   *presence.Presence // identified
-	hubProxy   *hubproxy.Server   // identified
-	relay      driver.Relay       // relaying
+	box        *confine.Sandbox // sandboxed
+	guard      *limits.Guard    // limited
+	baseline   run.Fingerprint  // admitted
+	leaveRepos func()           // admitted
+	broker     *credential.Broker
+	// credentialEnv has the placeholders of the credentials, and what leads the agent's tools to the broker.
+	credentialEnv map[string]string
+	door          *door.Door         // identified
+	presence      *presence.Presence // identified
+	hubProxy      *hubproxy.Server   // identified
+	relay         driver.Relay       // relaying
 	// running is closed once the agent runs. From then on, any goroutine may use those fields.
 	running chan struct{}
 

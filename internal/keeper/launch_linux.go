@@ -33,6 +33,9 @@ func (k *keeper) launch(serving context.Context) error {
 	ctx, cancel := context.WithTimeout(k.stop.ordered, launchTimeout)
 	defer cancel()
 
+	if err := k.makeBroker(); err != nil {
+		return err
+	}
 	if err := k.openSandbox(ctx); err != nil {
 		return err
 	}
@@ -44,6 +47,9 @@ func (k *keeper) launch(serving context.Context) error {
 		return err
 	}
 	if err := k.makeDoor(); err != nil {
+		return err
+	}
+	if err := k.equipAgent(); err != nil {
 		return err
 	}
 	command, err := k.command()
@@ -80,6 +86,7 @@ func (k *keeper) openSandbox(ctx context.Context) error {
 	s.Home = k.dir.Agent().Home()
 	s.Layers = k.dir.Agent().Layers()
 	s.Temp = k.dir.Temp()
+	s.Divert = k.brokeredPorts()
 	s.Executable = k.created.Executable
 	if k.driver.Capabilities().Terminal {
 		cols, rows := stdio.PaneSize(os.Stdin)
@@ -104,6 +111,8 @@ func (k *keeper) makeDoor() (err error) {
 	k.door, err = door.New(door.Config{
 		Listener:    k.box.Door,
 		Forwards:    k.box.Forwards,
+		Diverted:    k.box.Diverted,
+		Interceptor: k.broker,
 		Open:        k.stop.door,
 		Rules:       k.rules,
 		Journal:     k.journal,

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/credential"
+	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/policies"
 )
@@ -42,6 +43,20 @@ func (c *capture) retakeCredentials() error {
 	}
 	c.secrets.Agent, c.secrets.Models = maps.Clone(c.secrets.Agent), maps.Clone(c.secrets.Models)
 	return c.holdCredentials(values, commandEnv)
+}
+
+// rebuildCredentials is Rebuild for a policy whose sandbox has not changed.
+func rebuildCredentials(r spec.Resolved, s spec.Secrets, dir statedir.Dir) (spec.Resolved, spec.Secrets, error) {
+	if len(r.Policy.Credentials)+len(s.Credentials)+len(s.CommandEnv) == 0 {
+		return r, s, nil
+	}
+	c := capture{Resolved: r, ledger: trust.Of(dir), secrets: s}
+	for _, step := range []func() error{c.retakeCredentials, c.checkCommands, c.separate} {
+		if err := step(); err != nil {
+			return spec.Resolved{}, spec.Secrets{}, err
+		}
+	}
+	return c.Resolved, c.secrets, nil
 }
 
 // credentials passes on the manager's secrets for the credentials that the agent's policy has.

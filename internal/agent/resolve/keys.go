@@ -33,9 +33,11 @@ func Separate(r spec.Resolved, s spec.Secrets) (spec.Resolved, spec.Secrets, err
 	s.Models = map[string]string{}
 	for _, d := range served {
 		r.Keys = append(r.Keys, keyOf(r, d.Variable, spec.HeldByKeeper, d.Origin))
-		for _, name := range []string{d.Variable, d.URLVariable} {
+		for _, name := range slices.Concat([]string{d.Variable}, d.URLVariables, d.Settings) {
 			if value, set := env[name]; set {
 				s.Models[name] = value
+			}
+			if !slices.Contains(d.Settings, name) {
 				delete(s.Agent, name)
 			}
 		}

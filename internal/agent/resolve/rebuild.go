@@ -21,7 +21,7 @@ func Rebuild(
 ) (spec.Resolved, spec.Secrets, error) {
 	r.Policy = p
 	if len(spec.SandboxDiff(r.Built, p.Sandbox)) == 0 {
-		return r, s, nil
+		return rebuildCredentials(r, s, dir)
 	}
 	c := capture{Resolved: r, state: dir, ledger: trust.Of(dir), dir: r.View.Dir, secrets: s, ceiling: &r.View}
 	c.home, _ = os.UserHomeDir()
@@ -34,7 +34,9 @@ func Rebuild(
 		}
 	}
 	tools := func() error { return c.retakeTools(r, s) }
-	for _, step := range []func() error{c.makeView, tools, c.allowHarness, c.separate} {
+	for _, step := range []func() error{
+		c.retakeCredentials, c.makeView, tools, c.allowHarness, c.checkCommands, c.separate,
+	} {
 		if err := step(); err != nil {
 			return spec.Resolved{}, spec.Secrets{}, err
 		}

@@ -40,7 +40,7 @@ func Reread(
 			"look again with belay policy apply %s", r.Name)
 	}
 	e.Changed = inForce.Diff(e.Policy)
-	e.AtRestart = spec.SandboxDiff(r.Built, e.Policy.Sandbox)
+	e.AtRestart = append(spec.SandboxDiff(r.Built, e.Policy.Sandbox), credentialsAtRestart(r.Policy, e.Policy)...)
 	if accept == "" {
 		err = nil
 	}

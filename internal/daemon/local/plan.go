@@ -108,5 +108,7 @@ func (s *Service) variablesDiffer(agent string, names []string, secrets spec.Sec
 	saved, _ := runlog.LoadSecrets(s.dir.Agent(agent))
 	now := secrets.All()
 	before := saved.All()
-	return slices.ContainsFunc(names, func(name string) bool { return now[name] != before[name] })
+	return slices.ContainsFunc(names, func(name string) bool {
+		return now[name] != before[name] || secrets.Credentials[name] != saved.Credentials[name]
+	})
 }

@@ -66,6 +66,7 @@ func readHistory(dir statedir.Run) (*runHistory, error) {
 		Input:  f.Tokens.Input - f.Created.Tokens.Input,
 		Output: f.Tokens.Output - f.Created.Tokens.Output,
 	}
+	s.tally.CredentialsSent = f.CredentialsSent
 	s.sessionUntil(time.Now())
 	return s, errors.Join(unread, damage)
 }
@@ -172,6 +173,7 @@ func (s *runHistory) launch(f run.Facts) evidence.Launch {
 		SessionID:        f.SessionID,
 		Waivers:          []run.Check{},
 		Keys:             r.Keys,
+		Credentials:      evidence.CredentialsOf(r.Policy),
 		KeeperSettings:   r.Keeper,
 	}
 	if l.Head != "" && s.git.Branch == "" {

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
@@ -58,6 +59,8 @@ type Config struct {
 	Listener *net.TCPListener
 	// Forwards each stand for a loopback port of the host.
 	Forwards []*net.TCPListener
+	// Diverted do too, but listen on other ports than the ones that they stand for.
+	Diverted map[netip.AddrPort]*net.TCPListener
 	// Open ends when the agent may no longer reach the network.
 	Open    context.Context
 	Rules   Rules
@@ -84,6 +87,7 @@ type Handlers struct {
 type Door struct {
 	listener *net.TCPListener
 	forwards []*net.TCPListener
+	diverted map[netip.AddrPort]*net.TCPListener
 	open     context.Context
 	rules    Rules
 	// token is good for this run alone.
@@ -103,6 +107,7 @@ func New(c Config) (*Door, error) {
 	d := &Door{
 		listener: c.Listener,
 		forwards: c.Forwards,
+		diverted: c.Diverted,
 		open:     c.Open,
 		rules:    c.Rules,
 		token:    token,
@@ -153,6 +158,9 @@ func (d *Door) Serve(life context.Context, h Handlers) {
 	for _, l := range d.forwards {
 		parts.Go(func() { d.gate.Forward(d.open, egress.Limit(d.open, l)) })
 	}
+	for addr, l := range d.diverted {
+		parts.Go(func() { d.gate.Forward(d.open, standIn{egress.Limit(d.open, l), addr}) })
+	}
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+HookPath+"{event}", h.serveHook)
 	calls.HandleFunc("POST "+UptakePath, h.serveUptake)
@@ -166,6 +174,14 @@ func (d *Door) Serve(life context.Context, h Handlers) {
 	defer context.AfterFunc(life, func() { _ = server.Close() })()
 	_ = httplimit.Serve(server, egress.Limit(life, d.listener))
 }
+
+// A standIn is a listener that gives the address that it stands for as its own.
+type standIn struct {
+	net.Listener
+	addr netip.AddrPort
+}
+
+func (l standIn) Addr() net.Addr { return net.TCPAddrFromAddrPort(l.addr) }
 
 // route sorts requests for the proxy from calls to the keeper, and wants the token on both.
 // A model call has its placeholder key instead.

@@ -100,6 +100,8 @@ type Launch struct {
 	SessionID string   `json:"session_id" by:"observed"`
 	// Keys are the model keys, by variable, each with who held it and where it was sent.
 	Keys []spec.Key `json:"keys,omitempty" by:"assigned"`
+	// Credentials are those of its policy at the launch.
+	Credentials []Credential `json:"credentials,omitempty" by:"assigned"`
 	// KeeperSettings are the base URLs, proxies and certificates that the keeper used, without any secret.
 	KeeperSettings map[string]string `json:"keeper_settings,omitempty" by:"assigned"`
 	// Waivers are the pre-launch checks that failed and were waived. Warnings are those that only warned.
@@ -163,6 +165,8 @@ type Tally struct {
 	// low.
 	Refusals     []run.Refused  `json:"refusals" by:"observed"`
 	RefusedCalls map[string]int `json:"refused_calls,omitempty" by:"observed"`
+	// CredentialsSent lists each origin that a credential's secret went to.
+	CredentialsSent []run.CredentialSent `json:"credentials_sent,omitempty" by:"observed"`
 }
 
 // Closing is the receipt that a run gets when it has ended.

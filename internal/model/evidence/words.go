@@ -74,6 +74,7 @@ func (e Evidence) Facts() (facts []Fact) {
 		keys = append(keys, key.String())
 	}
 	add("Keys", keys...)
+	add("Credentials", credentialWords(l.Credentials, e.Tally.CredentialsSent)...)
 	add("Used", e.used()...)
 	if c := e.Closing; c != nil {
 		var kept []string

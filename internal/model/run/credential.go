@@ -1,6 +1,9 @@
 package run
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // CredentialSent says that the keeper sent a credential's secret to an origin. It is recorded once for each pair.
 type CredentialSent struct {
@@ -10,4 +13,7 @@ type CredentialSent struct {
 
 func (CredentialSent) kind() string { return "credential_sent" }
 
-func (CredentialSent) apply(*Facts, time.Time) error { return nil }
+func (e CredentialSent) apply(f *Facts, _ time.Time) error {
+	f.CredentialsSent = append(slices.Clip(f.CredentialsSent), e)
+	return nil
+}

@@ -26,7 +26,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &KeysSent{}, &Session{}, &Created{}, &Opened{},
 		&KeeperStarted{}, &Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
 		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
-		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{},
+		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{}, &CredentialSent{},
 	} {
 		if KindOf(e) == kind {
 			return e, json.Unmarshal(data, e)

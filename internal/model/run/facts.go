@@ -30,6 +30,8 @@ type Facts struct {
 	Standing string `json:"standing,omitempty"`
 	// InForce is the current policy, if it has changed since the launch.
 	InForce *policies.Policy `json:"in_force,omitempty"`
+	// CredentialsSent is kept here so that it outlasts pruning.
+	CredentialsSent []CredentialSent `json:"credentials_sent,omitempty"`
 
 	Stopping *Stopping `json:"stopping,omitempty"`
 	Ended    *Ended    `json:"ended,omitempty"`

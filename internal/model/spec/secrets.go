@@ -16,6 +16,10 @@ type Secrets struct {
 	Agent map[string]string `json:"agent"`
 	// Models are the keys that the keeper adds to model calls, and their base URLs.
 	Models map[string]string `json:"models,omitempty"`
+	// Credentials are the operator's variables that the policy's credentials name.
+	Credentials map[string]string `json:"credentials,omitempty"`
+	// CommandEnv is the operator's whole environment, if a credential has a command to run in it.
+	CommandEnv map[string]string `json:"command_env,omitempty"`
 	// Keeper is the keeper's own environment: the operator's proxies and certificates.
 	Keeper map[string]string `json:"keeper"`
 	// Certificates are a copy of SSL_CERT_FILE, if an agent could change that file.
@@ -34,6 +38,7 @@ func (s Secrets) Redact(text string) string { return scrub.NewBlanker(s.Blanks()
 func (s Secrets) Blanks() map[string]string {
 	blanks := map[string]string{}
 	all := s.All()
+	maps.Copy(all, s.Credentials)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		value := all[name]
 		if blanks[value] == "" && couldBeSecret(name, value) {
@@ -43,7 +48,8 @@ func (s Secrets) Blanks() map[string]string {
 	return blanks
 }
 
-// All returns the variables that the launch was given: the agent's, and those that the keeper holds for it.
+// All returns the variables that the launch was given: the agent's, and its model keys. It leaves out
+// the credentials, which no later step may hand to an agent.
 func (s Secrets) All() map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, s.Agent)

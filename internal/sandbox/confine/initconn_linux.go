@@ -32,7 +32,8 @@ type setup struct {
 	Level policies.Level
 	Mark  uint64
 	// Root means that root started it, whatever the uid inside.
-	Root bool
+	Root       bool
+	Diversions []diversion
 
 	// caches is filled in by init.
 	caches []run.CacheUse

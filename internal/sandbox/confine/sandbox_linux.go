@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"slices"
@@ -32,6 +33,8 @@ type Sandbox struct {
 	// too, one for each address in Spec.Loopback.
 	Door     *net.TCPListener
 	Forwards []*net.TCPListener
+	// Diverted has a listener for each address in Spec.Divert, at level landlock.
+	Diverted map[netip.AddrPort]*net.TCPListener
 	// PTY is the master side, if the Spec asked for a terminal. If not, the
 	// other three are the keeper's ends of the agent's pipes.
 	PTY                   *os.File
@@ -100,7 +103,14 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err er
 	if level == policies.Full {
 		b.stubs = makeStubs(&s.View)
 	}
-	reply, files, err := b.ask(ctx, initRequest{Setup: &setup{Spec: s, Level: level, Mark: b.Tree.Mark, Root: root}})
+	request := &setup{Spec: s, Level: level, Mark: b.Tree.Mark, Root: root}
+	if level == policies.Landlock {
+		request.Diversions, err = b.divert(s.Divert)
+		if err != nil {
+			return nil, err
+		}
+	}
+	reply, files, err := b.ask(ctx, initRequest{Setup: request})
 	if reply.Refused {
 		return nil, refusal{err}
 	} else if err != nil {
@@ -265,6 +275,9 @@ func (b *Sandbox) Busy(ctx context.Context) bool {
 // agent's last output can still be read.
 func (b *Sandbox) Close(ctx context.Context) error {
 	defer b.link.conn.Close()
+	for _, l := range b.Diverted {
+		_ = l.Close()
+	}
 	if err := b.Tree.Init.Kill(ctx); err != nil {
 		return err
 	}

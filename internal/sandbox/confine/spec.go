@@ -42,6 +42,8 @@ type Spec struct {
 	Hostname   string
 	// Loopback are the host's loopback ports that the agent may reach.
 	Loopback []netip.AddrPort
+	// Divert are those among them whose traffic the keeper must see, even where the agent shares the loopback.
+	Divert []netip.AddrPort
 	// Terminal is the size of the agent's PTY. With none, the agent gets pipes.
 	Terminal *Size
 }

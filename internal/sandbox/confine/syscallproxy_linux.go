@@ -18,7 +18,8 @@ import (
 // landlock, for calls that cannot be judged by a port or a path alone. It acts on its own copy of each
 // argument, so the agent cannot change one after the check. It ends with init.
 type syscallProxy struct {
-	allowed []netip.AddrPort
+	allowed    []netip.AddrPort
+	diversions []diversion
 	// socketPaths hold the Unix sockets that the agent may connect to.
 	socketPaths []string
 	// held is set on a host that refuses pidfd_getfd.
@@ -45,6 +46,7 @@ func newSyscallProxy(s *setup, door uint16) *syscallProxy {
 	}
 	p := &syscallProxy{
 		allowed:     append(slices.Clip(s.Loopback), netip.AddrPortFrom(localhost, door)),
+		diversions:  s.Diversions,
 		socketPaths: s.writablePaths(),
 		connecting:  make(chan struct{}, maxConnects),
 		own:         map[uint64]listener{},

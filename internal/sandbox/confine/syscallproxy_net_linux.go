@@ -96,6 +96,7 @@ func (p *syscallProxy) connectTCP(fd int, address []byte) error {
 			return err
 		}
 	}
+	binary.BigEndian.PutUint16(raw[2:], divertedPort(p.diversions, to))
 	return connectRaw(fd, raw[:size])
 }
 

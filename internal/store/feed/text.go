@@ -79,6 +79,8 @@ func words(e run.Event) string {
 		return with(fmt.Sprintf("action %s %s", e.Action, e.Outcome), e.Reason)
 	case *run.Refused:
 		return with("refused a connection to "+e.Target, e.Why)
+	case *run.CredentialSent:
+		return "sent the credential " + e.Name + " to " + e.Origin
 	case *run.LeftOut:
 		return with("left out "+e.Subject, e.Reason)
 	case *run.TokensUsed:
