@@ -92,6 +92,7 @@ func (p Policy) Diff(next Policy) []Change {
 		value("sandbox.ssh_agent", a.SSHAgent, b.SSHAgent),
 		list("network.allow", p.Network.Allow, next.Network.Allow),
 		value("network.open", p.Network.Open, next.Network.Open),
+		value("network.ask", p.Network.Ask, next.Network.Ask),
 		limit("limits.wall", p.Limits.Wall, next.Limits.Wall),
 		limit("limits.stall", p.Limits.Stall, next.Limits.Stall),
 		limit("limits.hub_outage", p.Limits.HubOutage, next.Limits.HubOutage),

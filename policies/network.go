@@ -14,6 +14,8 @@ type Network struct {
 	Allow []Rule `toml:"allow" json:"allow"`
 	// Open accepts a sandbox that cannot enforce Allow. A sandbox that can enforce it still does.
 	Open bool `toml:"open" json:"open"`
+	// Ask holds a refused connection for the operator's answer, while an operator is watching.
+	Ask bool `toml:"ask,omitempty" json:"ask,omitempty"`
 }
 
 // Allows reports whether a rule covers the host, a name or an address, and port.
@@ -24,7 +26,7 @@ func (n Network) Allows(host string, port uint16) bool {
 
 // intersect returns the network that both allow.
 func (n Network) intersect(edit Network) Network {
-	both := Network{Open: n.Open && edit.Open}
+	both := Network{Open: n.Open && edit.Open, Ask: n.Ask && edit.Ask}
 	for _, r := range edit.Allow {
 		var parts []Rule
 		whole := true

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/policies"
 )
 
 // This file routes the calls of the supervisor and of the agent to the parts that answer them.
@@ -61,6 +62,17 @@ func (k *keeper) supervisorHandlers() rpc.Handlers {
 	api.KeeperReview.Handle(h, func(_ context.Context, accept spec.Acceptance) (run.Facts, error) {
 		err := k.rules.Review(accept)
 		return k.journal.Facts(), err
+	})
+	api.KeeperAllow.Handle(h, func(_ context.Context, p api.AllowParams) (run.Facts, error) {
+		err := k.rules.Allow(p)
+		return k.journal.Facts(), err
+	})
+	api.KeeperDecline.Handle(h, func(ctx context.Context, rule policies.Rule) (run.Facts, error) {
+		if err := k.awaitRunning(ctx); err != nil {
+			return run.Facts{}, err
+		}
+		k.door.Decline(rule.String())
+		return k.journal.Facts(), nil
 	})
 	api.KeeperScreen.Handle(h, func(_ context.Context, s api.ScreenUpdate) (rpc.None, error) {
 		k.observer.Saw(s)

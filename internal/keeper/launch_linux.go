@@ -98,19 +98,29 @@ func (k *keeper) openSandbox(ctx context.Context) error {
 	}
 	k.box = box
 	k.phase = sandboxed
-	k.rules.SetSandbox(rules.Sandbox{
+	access := rules.Sandbox{
 		Level:        box.Report.Level,
 		FiltersPorts: slices.Contains(box.Report.Enforced, "ports"),
 		OpenNetwork:  s.OpenNetwork,
 		Loopback:     s.Loopback,
-	})
+	}
+	if box.Transparent != nil {
+		access.SetLoopback = box.Transparent.SetLoopback
+	}
+	k.rules.SetSandbox(access)
 	return k.journal.Record(run.Sandboxed{Tree: box.Tree, Report: box.Report})
 }
 
 func (k *keeper) makeDoor() (err error) {
+	var transparent door.Transparent
+	if k.box.Transparent != nil {
+		transparent = k.box.Transparent
+	}
 	k.door, err = door.New(door.Config{
 		Listener:    k.box.Door,
 		Forwards:    k.box.Forwards,
+		Transparent: transparent,
+		Operator:    k.link,
 		Diverted:    k.box.Diverted,
 		Interceptor: k.broker,
 		Open:        k.stop.door,

@@ -60,6 +60,7 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Sandbox.Keys":           func(g *spec.Grants) { g.Policy.Sandbox.Keys = policies.KeysInside },
 	"Policy.Sandbox.SSHAgent":       func(g *spec.Grants) { g.Policy.Sandbox.SSHAgent = true },
 	"Policy.Network.Allow":          func(g *spec.Grants) { g.Policy.Network.Allow = anyHost },
+	"Policy.Network.Ask":            func(g *spec.Grants) { g.Policy.Network.Ask = true },
 	"Policy.Network.Open":           func(g *spec.Grants) { g.Policy.Network.Open = true },
 	"Policy.Limits.Wall":            func(g *spec.Grants) { g.Policy.Limits.Wall.Duration = 0 },
 	"Policy.Limits.Stall":           func(g *spec.Grants) { g.Policy.Limits.Stall.Duration = 0 },

@@ -30,7 +30,7 @@ func newSections() []section {
 		daily("Interact", agentcmd.Send(), agentcmd.Wait(), agentcmd.Read(), agentcmd.Attach(), agentcmd.Keys()),
 		daily("Monitor", agentcmd.Status(), agentcmd.Top(), historycmd.Events(), historycmd.Replay()),
 		daily("Teams", teamcmd.Up(), teamcmd.Down(), teamcmd.Recipe()),
-		daily("Access", agentcmd.Policy()),
+		daily("Access", agentcmd.Allow(), agentcmd.Policy()),
 		daily("Audit", historycmd.Receipt(), historycmd.Report(), historycmd.Export(), historycmd.Verify()),
 
 		more("Messaging", hubcmd.Owner(), hubcmd.Hub(), hubcmd.Participant(), hubcmd.Lock()),

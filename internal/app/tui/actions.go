@@ -14,12 +14,13 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// A binding is a key command in the list of agents. Exactly one of do and onAgent is set.
+// A binding is a key command in the list of agents. Exactly one of its functions is set.
 type binding struct {
-	keys    []string
-	help    string
-	do      func(*console)
-	onAgent func(*console, context.Context, row)
+	keys       []string
+	help       string
+	do         func(*console)
+	onAgent    func(*console, context.Context, row)
+	onQuestion func(*console, context.Context)
 }
 
 func bindings() []binding {
@@ -46,6 +47,13 @@ func bindings() []binding {
 			help:    "answer a dialog: keys go to the agent until it closes, or Ctrl-]",
 			onAgent: (*console).answer,
 		},
+		{keys: keys("y"), help: "allow the host that an agent asks for", onQuestion: func(c *console, ctx context.Context) {
+			c.allow(ctx, false)
+		}},
+		{keys: keys("Y"), help: "allow it, and add it to the policy", onQuestion: func(c *console, ctx context.Context) {
+			c.allow(ctx, true)
+		}},
+		{keys: keys("n"), help: "refuse it", onQuestion: (*console).decline},
 		{keys: keys("v"), help: "view the receipt", onAgent: (*console).pageReceipt},
 		{keys: keys("r"), help: "restart; asks first", onAgent: (*console).restart},
 		{keys: keys("x"), help: "stop; asks first", onAgent: (*console).stop},
@@ -83,6 +91,8 @@ func (c *console) press(ctx context.Context, key string) {
 		}
 		if r, ok := c.selected(); b.do != nil {
 			b.do(c)
+		} else if b.onQuestion != nil {
+			b.onQuestion(c, ctx)
 		} else if ok {
 			c.move(0)
 			b.onAgent(c, ctx, r)
@@ -154,6 +164,8 @@ func (c *console) attach(ctx context.Context, r row, readOnly bool) {
 		c.report("", fmt.Errorf("cannot attach: %w", r.host.err))
 		return
 	}
+	c.attached.Set(true)
+	defer c.attached.Set(false)
 	err := c.term.Suspend()
 	if err == nil {
 		err = r.host.Client.Attach(ctx, r.target(), adapters.Terminal{

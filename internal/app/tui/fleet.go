@@ -74,7 +74,7 @@ func (r row) group() int {
 	switch {
 	case r.host.stale():
 		return unreachable
-	case r.State == lifecycle.Blocked:
+	case r.State == lifecycle.Blocked || len(r.Asking) > 0:
 		return asking
 	case r.needsPerson():
 		return failing
@@ -149,12 +149,15 @@ func (f *fleet) move(by int) {
 // update stores a host's agents, and reports whether one of them has just started to need attention.
 func (h *host) update(agents []supervisor.Status) (alarm bool) {
 	known := map[supervisor.Target]notify.Kind{}
+	asked := map[supervisor.Target]int{}
 	for _, st := range h.agents {
+		asked[row{h, &st}.target()] = len(st.Asking)
 		known[row{h, &st}.target()] = notify.Of(st)
 	}
 	for _, st := range agents {
 		kind := notify.Of(st)
 		alarm = alarm || h.answered && kind != "" && notify.NeedsPerson(st) && kind != known[row{h, &st}.target()]
+		alarm = alarm || h.answered && len(st.Asking) > asked[row{h, &st}.target()]
 	}
 	h.agents = agents
 	h.answered = true

@@ -101,10 +101,10 @@ func (c *console) footer(cols int) []line {
 		keys = c.mode.footer(cols)
 	}
 	if c.message.text == "" {
-		return []line{keys}
+		return append(c.questionLines(cols), keys)
 	}
 	message := c.message.wrap(cols)
-	return append(message[:min(len(message), 3)], keys)
+	return slices.Concat(message[:min(len(message), 3)], c.questionLines(cols), []line{keys})
 }
 
 // overview is the list, the preview and the feed. The list gets up to half of the room.

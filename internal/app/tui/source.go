@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -34,6 +35,9 @@ type watcher interface {
 }
 
 type operator interface {
+	Attend(context.Context) error
+	Allow(context.Context, supervisor.Target, policies.Rule, bool) (supervisor.Allowance, error)
+	Decline(context.Context, supervisor.Target, policies.Rule) (supervisor.Status, error)
 	Attach(context.Context, supervisor.Target, adapters.Terminal) error
 	Send(context.Context, supervisor.Prompt) (supervisor.Result, error)
 	Keys(context.Context, supervisor.Target, ...string) error
@@ -109,6 +113,7 @@ func (c *console) followOnce(ctx context.Context, h *host, since *time.Time) (an
 		if !answered {
 			helpers.Go(c.guarded(func() { c.followEvents(ctx, h, since) }))
 			helpers.Go(c.guarded(func() { c.followUsage(ctx, h) }))
+			helpers.Go(c.guarded(func() { c.attend(ctx, h) }))
 		}
 		answered = true
 		h.refreshUsage()

@@ -40,6 +40,10 @@ type console struct {
 	message span
 	drafts  map[agentKey]string
 	preview preview
+	// question is the one on the screen, if any.
+	question *question
+	// attached is true while the operator's terminal shows an agent.
+	attached wait.Value[bool]
 	// scroll is the first row shown. page is the number of rows shown.
 	scroll, page  int
 	pasting, quit bool
@@ -119,6 +123,7 @@ func (c *console) run(ctx context.Context) error {
 
 func (c *console) draw(ctx context.Context, now time.Time) {
 	c.watchSelected(ctx)
+	c.chooseQuestion(now)
 	cols, rows := c.term.Size()
 	c.term.paint(c.frame(cols, rows, now))
 }

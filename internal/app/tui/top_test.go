@@ -49,6 +49,8 @@ func (f *fake) Changes(ctx context.Context) iter.Seq2[supervisor.Overview, error
 	}
 }
 
+func (f *fake) Attend(ctx context.Context) error { return f.AwaitSupervisor(ctx) }
+
 func (*fake) AwaitSupervisor(ctx context.Context) error {
 	<-ctx.Done()
 	return ctx.Err()

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/policies"
@@ -29,21 +28,25 @@ func (s *Service) Refusals(ctx context.Context, t api.Target) ([]run.Refused, er
 		return nil, err
 	}
 	network := settings.Network(settings.Policy)
+	network.Allow = slices.Concat(network.Allow, st.Allowed)
 	all := []run.Refused{}
 	err = runlog.History(s.dir.Agent(st.Name), st.Generation, func(e run.Event) {
 		refused, ok := e.(*run.Refused)
 		if !ok {
 			return
 		}
-		host, portText, _ := net.SplitHostPort(refused.Rule)
-		port, err := strconv.ParseUint(portText, 10, 16)
-		if err != nil || network.Allows(host, uint16(port)) {
+		if refused.Rule == "" || network.Allows(run.SplitRule(refused.Rule)) || lookedUpAndAllowed(refused, network) {
 			return
 		}
 		all = slices.DeleteFunc(all, func(earlier run.Refused) bool { return earlier.Rule == refused.Rule })
 		all = append(all, *refused)
 	})
 	return all, err
+}
+
+// lookedUpAndAllowed reports whether a refusal was of a name alone, which has been allowed on some port since.
+func lookedUpAndAllowed(refused *run.Refused, network policies.Network) bool {
+	return refused.Why == run.NameNotAllowed && egress.AllowsSomePort(network, refused.Rule)
 }
 
 // currentSettings returns a run's saved launch settings, with the policy that the run has now.

@@ -49,7 +49,7 @@ func Of(st run.Status) Kind {
 func NeedsPerson(st run.Status) bool {
 	switch Of(st) {
 	case "":
-		return st.Policy != nil && (st.Policy.Error != "" || len(st.Policy.Wider) > 0)
+		return len(st.Asking) > 0 || st.Policy != nil && (st.Policy.Error != "" || len(st.Policy.Wider) > 0)
 	case Stopped:
 		return st.Judge().Bad() || len(st.GitChanged) > 0 || st.ToolFiles.Count > 0
 	default:

@@ -97,6 +97,12 @@ func (s *runHistory) add(rec trace.Record, event run.Event, f *run.Facts) {
 		ofBoot = e.ID == run.BootPrompt
 	case *run.CallCounts:
 		s.tally.Messages, s.tally.RefusedCalls = e.Messages, e.Refused
+	case *run.Created:
+		for _, rule := range e.Allowed {
+			s.tally.Allowed = append(s.tally.Allowed, run.Allowed{Rule: rule})
+		}
+	case *run.Allowed:
+		s.tally.Allowed = append(s.tally.Allowed, *e)
 	case *run.Refused:
 		sameTarget := func(r run.Refused) bool { return r.Target == e.Target }
 		s.tally.Refusals = append(slices.DeleteFunc(s.tally.Refusals, sameTarget), *e)

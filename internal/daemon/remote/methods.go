@@ -18,6 +18,7 @@ const (
 	callRestart  rpc.Method[api.RestartRequest, run.Status]         = "far.restart"
 	callReady    rpc.Method[spec.Request, []run.Check]              = "far.ready"
 	callRefusals rpc.Method[api.Target, []run.Refused]              = "far.refusals"
+	callAllow    rpc.Method[api.AllowRequest, api.Allowance]        = "far.allow"
 	callWake     rpc.Method[api.WakeRequest, api.WakeState]         = "far.wake"
 	callShutdown rpc.Method[time.Duration, api.Overview]            = "far.shutdown"
 	callAwait    rpc.Method[rpc.None, rpc.None]                     = "far.await"

@@ -56,6 +56,7 @@ func serviceHandlers(s service.Service) rpc.Handlers {
 	callRestart.Handle(h, s.Restart)
 	callReady.Handle(h, s.Ready)
 	callRefusals.Handle(h, s.Refusals)
+	callAllow.Handle(h, s.Allow)
 	callWake.Handle(h, s.Wake)
 	callShutdown.Handle(h, s.Shutdown)
 	callAwait.Handle(h, func(ctx context.Context, _ rpc.None) (rpc.None, error) {

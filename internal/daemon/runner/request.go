@@ -44,6 +44,7 @@ func successorOf(last runs.State, created run.Created) (launchRequest, error) {
 	if !created.Operator || f.Created.Tether.Alive() {
 		created.Tether = f.Created.Tether
 	}
+	created.Allowed = f.Allowed
 	return launchRequest{recipe: last.CurrentRecipe(), created: created}, nil
 }
 
@@ -54,6 +55,7 @@ func (q *launchRequest) inherit(last runs.State, params api.SpawnParams) error {
 	case !q.created.Operator: // a foreground run's own restart
 		q.recipe.Policy = before.Policy
 		q.created.Tokens = last.Facts.Tokens
+		q.created.Allowed = last.Facts.Allowed
 	case !params.Consented && !q.created.Declared: // for a team, even an older client asks in its plan
 		return resolve.CheckOldClient(q.recipe, before, params.Accept)
 	}

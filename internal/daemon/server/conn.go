@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/model/api"
 )
 
 // A peer is the process at the other end of one connection.
@@ -33,6 +34,8 @@ func (s *server) serveConn(socket net.Conn, pid int) {
 	handlers := rpc.Handlers{}
 	operator.addHandlers(handlers)
 	keeper.addHandlers(handlers)
+	api.Attended.Handle(handlers, s.consoles.attended)
+	api.Unattended.Handle(handlers, s.consoles.unattended)
 	p.conn = rpc.NewConn(socket, handlers)
 	close(p.ready)
 	select {

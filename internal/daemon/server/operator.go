@@ -40,6 +40,9 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Stop.Handle(h, s.runner.Stop)
 	api.Remove.Handle(h, o.remove)
 	api.Review.Handle(h, o.review)
+	api.Allow.Handle(h, o.allow)
+	api.Decline.Handle(h, o.decline)
+	api.Attend.Handle(h, s.consoles.attend)
 
 	api.Status.Handle(h, s.queries.status)
 	api.Attest.Handle(h, s.queries.attest)

@@ -54,6 +54,7 @@ type server struct {
 	leases   *lease.Table
 	queries  queries
 	input    input
+	consoles *attendance
 
 	// greeted releases the keep-alive for whoever started the supervisor.
 	greeted func()
@@ -119,6 +120,7 @@ func newServer(dir statedir.Dir, executable string, self proc.ID, life *lifetime
 	s.leases = &lease.Table{Path: dir.Leases(), Live: s.holderIsLive}
 	s.queries = queries{self: self, life: life, runs: s.runs, panes: s.panes, receipts: s.receipts}
 	s.input = input{life: life, runs: s.runs}
+	s.consoles = &attendance{life: life.Context()}
 	s.runner = &runner.Runner{
 		Dir:        dir,
 		Executable: executable,

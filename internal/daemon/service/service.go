@@ -25,6 +25,7 @@ type Service interface {
 	States
 	Prompts
 	Terminals
+	Connections
 	Teams
 	Evidence
 	Shared

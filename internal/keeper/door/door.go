@@ -1,4 +1,5 @@
-// Package door serves the one port through which an agent reaches its keeper and the network.
+// Package door serves the port through which an agent reaches its keeper and the network, and its connections that
+// use no proxy.
 //
 // The port is an HTTP proxy that obeys the policy, a gateway to model APIs that counts tokens, and an endpoint for
 // hooks and hub calls. Each needs the run's token. The keeper supplies the handlers for the endpoint.
@@ -59,6 +60,10 @@ type Config struct {
 	Listener *net.TCPListener
 	// Forwards each stand for a loopback port of the host.
 	Forwards []*net.TCPListener
+	// Transparent is nil if the sandbox has no way out but the proxy and Forwards.
+	Transparent Transparent
+	// Operator is asked about a refused connection, if the policy says so.
+	Operator Operator
 	// Diverted do too, but listen on other ports than the ones that they stand for.
 	Diverted map[netip.AddrPort]*net.TCPListener
 	// Open ends when the agent may no longer reach the network.
@@ -85,16 +90,18 @@ type Handlers struct {
 
 // A Door belongs to one run.
 type Door struct {
-	listener *net.TCPListener
-	forwards []*net.TCPListener
-	diverted map[netip.AddrPort]*net.TCPListener
-	open     context.Context
-	rules    Rules
+	listener    *net.TCPListener
+	forwards    []*net.TCPListener
+	diverted    map[netip.AddrPort]*net.TCPListener
+	transparent Transparent
+	open        context.Context
+	rules       Rules
 	// token is good for this run alone.
-	token    string
-	models   *models
-	refusals refusals
-	gate     *egress.Gate
+	token     string
+	models    *models
+	refusals  refusals
+	questions questions
+	gate      *egress.Gate
 }
 
 // New returns a Door, which answers once Serve is called.
@@ -105,16 +112,23 @@ func New(c Config) (*Door, error) {
 		return nil, err
 	}
 	d := &Door{
-		listener: c.Listener,
-		forwards: c.Forwards,
-		diverted: c.Diverted,
-		open:     c.Open,
-		rules:    c.Rules,
-		token:    token,
-		models:   models,
-		refusals: refusals{record: c.Journal.RecordOrLog, counts: map[string]int{}},
+		listener:    c.Listener,
+		forwards:    c.Forwards,
+		diverted:    c.Diverted,
+		transparent: c.Transparent,
+		open:        c.Open,
+		rules:       c.Rules,
+		token:       token,
+		models:      models,
+		refusals:    refusals{record: c.Journal.RecordOrLog, counts: map[string]int{}},
+		questions: questions{
+			open: c.Open, operator: c.Operator, network: c.Rules.Network, record: c.Journal.RecordOrLog,
+			pending: map[string]*question{}, declined: map[string]bool{},
+		},
 	}
 	d.gate = &egress.Gate{
+		Agent:       c.Journal.Facts().Name,
+		Ask:         d.questions.ask,
 		Network:     d.rules.Network,
 		Closed:      d.rules.ClosedByBudget,
 		Refused:     d.refusals.add,
@@ -153,7 +167,16 @@ func (d *Door) Environment() map[string]string {
 func (d *Door) Serve(life context.Context, h Handlers) {
 	var parts sync.WaitGroup
 	defer parts.Wait()
-	parts.Go(func() { rules.Source(d.rules.Current).Follow(d.open, func(policies.Policy) { d.gate.Recheck() }) })
+	parts.Go(func() {
+		defer d.questions.close()
+		rules.Source(d.rules.Current).Follow(d.open, func(policies.Policy) {
+			d.gate.Recheck()
+			d.questions.releaseAllowed()
+		})
+	})
+	if d.transparent != nil {
+		parts.Go(func() { d.serveTransparent(life) })
+	}
 	parts.Go(func() { d.models.enforceBudget(d.open) })
 	for _, l := range d.forwards {
 		parts.Go(func() { d.gate.Forward(d.open, egress.Limit(d.open, l)) })

@@ -12,14 +12,16 @@ import (
 
 // Network returns what the agent may reach now.
 func (r *Rules) Network() policies.Network {
-	p, _ := r.Current()
-	return r.networkUnder(p)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.networkUnder(r.policy)
 }
 
 // networkUnder returns what a policy lets the agent reach. A budget of tokens
 // takes out the rules for a model on loopback, which can bypass the door.
 func (r *Rules) networkUnder(p policies.Policy) policies.Network {
 	network := r.recipe.Network(p)
+	network.Allow = slices.Concat(network.Allow, r.allowed)
 	if p.Budget.Tokens > 0 {
 		network.Allow = slices.DeleteFunc(network.Allow, func(rule policies.Rule) bool {
 			opened := policies.Network{Allow: []policies.Rule{rule}}.Loopback()
@@ -66,9 +68,9 @@ func (r *Rules) CheckCountable() error {
 }
 
 // changesAtRestart lists the changes to the network that need a new sandbox.
-// Opening a loopback port always does. At level landlock, so does closing one.
+// Opening a loopback port does, without SetLoopback. At level landlock, so does closing one.
 func (s Sandbox) changesAtRestart(n policies.Network) (changes []policies.Change) {
-	if s.Level < policies.Landlock {
+	if s.Level < policies.Landlock || s.SetLoopback != nil {
 		return nil
 	}
 	for _, addr := range without(n.Loopback(), s.Loopback) {

@@ -40,13 +40,15 @@ func (s Source) Follow(ctx context.Context, apply func(policies.Policy)) {
 	}
 }
 
-// Sandbox is the network access that a sandbox was built with. It cannot change while the agent runs.
+// Sandbox is the network access that a sandbox was built with. Only SetLoopback changes it while the agent runs.
 type Sandbox struct {
 	Level policies.Level
 	// FiltersPorts means that the agent can connect only to its keeper and to Loopback.
 	FiltersPorts bool
 	OpenNetwork  bool
 	Loopback     []netip.AddrPort
+	// SetLoopback replaces Loopback. It is nil if that needs a new sandbox.
+	SetLoopback func([]netip.AddrPort)
 }
 
 // Rules hold the current policy. They are safe for concurrent use.
@@ -58,8 +60,10 @@ type Rules struct {
 	modelHosts gateway.ModelHosts
 
 	// mu is held for a whole review, so that nothing acts on a new policy before the trace has it.
-	mu      sync.Mutex
-	policy  policies.Policy
+	mu     sync.Mutex
+	policy policies.Policy
+	// allowed are the hosts that the operator has allowed beside the policy.
+	allowed []policies.Rule
 	sandbox Sandbox
 	changes wait.Signal
 }
@@ -67,11 +71,12 @@ type Rules struct {
 // New starts from the recipe's policy, and reviews it once.
 func New(journal *runlog.Journal, recipe spec.Resolved, ledger trust.Ledger, modelHosts gateway.ModelHosts) *Rules {
 	r := &Rules{journal: journal, recipe: recipe, ledger: ledger, modelHosts: modelHosts, policy: recipe.Policy}
+	r.allowed = journal.Facts().Allowed
 	_ = r.Review("") // only an acceptance can fail
 	return r
 }
 
-// Current is a [Source].
+// Current is a [Source]. Its channel is also closed when the operator allows a host.
 func (r *Rules) Current() (policies.Policy, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,18 +88,38 @@ func (r *Rules) SetSandbox(s Sandbox) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sandbox = s
+	r.applyLoopback()
 }
 
 // Review reads the policy files again, and records whatever is new.
 func (r *Rules) Review(accept spec.Acceptance) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e, err := resolve.Reread(r.recipe, r.ledger, r.policy, accept)
+	return r.review(r.policy, accept)
+}
+
+// review is Review for a run that may keep all that granted has.
+func (r *Rules) review(granted policies.Policy, accept spec.Acceptance) error {
+	e, err := resolve.Reread(r.recipe, r.ledger, granted, accept)
+	e.Changed = r.policy.Diff(e.Policy)
 	e.AtRestart = append(e.AtRestart, r.sandbox.changesAtRestart(r.networkUnder(e.Policy))...)
 	if len(e.Changed) > 0 {
 		r.policy = e.Policy
-		r.changes.Broadcast()
+		r.announce()
 	}
 	r.journal.NoteRuling(e)
 	return err
+}
+
+// announce tells the sandbox and the followers that the rules have changed.
+func (r *Rules) announce() {
+	r.applyLoopback()
+	r.changes.Broadcast()
+}
+
+func (r *Rules) applyLoopback() {
+	if r.sandbox.SetLoopback != nil {
+		r.sandbox.Loopback = r.networkUnder(r.policy).Loopback()
+		r.sandbox.SetLoopback(r.sandbox.Loopback)
+	}
 }

@@ -165,6 +165,8 @@ type Tally struct {
 	// low.
 	Refusals     []run.Refused  `json:"refusals" by:"observed"`
 	RefusedCalls map[string]int `json:"refused_calls,omitempty" by:"observed"`
+	// Allowed are the hosts that the operator allowed with belay allow, during the run or before its restart.
+	Allowed []run.Allowed `json:"allowed,omitempty" by:"assigned"`
 	// CredentialsSent lists each origin that a credential's secret went to.
 	CredentialsSent []run.CredentialSent `json:"credentials_sent,omitempty" by:"observed"`
 }

@@ -69,6 +69,11 @@ func (e Evidence) Facts() (facts []Fact) {
 		add("Sandbox", "level "+box.Level.String(), "network: "+network,
 			when(box.Memory.Limit > 0, memory), when(box.Processes.Limit > 0, processes))
 	}
+	var allowed []string
+	for _, a := range e.Tally.Allowed {
+		allowed = append(allowed, a.Rule.String())
+	}
+	add("Also allowed", some(allowed))
 	var keys []string
 	for _, key := range l.Keys {
 		keys = append(keys, key.String())

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/policies"
 )
 
 // An Event is the data of a trace record. The manual's page on formats lists the events.
@@ -27,6 +28,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&KeeperStarted{}, &Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
 		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
 		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{}, &CredentialSent{},
+		&Allowed{}, &Asked{}, &Answered{},
 	} {
 		if KindOf(e) == kind {
 			return e, json.Unmarshal(data, e)
@@ -72,6 +74,8 @@ type Created struct {
 	// Tokens were used by earlier runs since an operator last started the agent. They carry over so that a crash
 	// does not renew the budget.
 	Tokens Usage `json:"tokens,omitzero"`
+	// Allowed are the hosts that the operator allowed the run before, if this is a restart.
+	Allowed []policies.Rule `json:"allowed,omitempty"`
 }
 
 // Background reports whether the run is meant to outlive the command that started it.
@@ -102,6 +106,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 		Dir:          e.Dir,
 		Tokens:       e.Tokens,
 		Checks:       e.Checks,
+		Allowed:      e.Allowed,
 	}
 	return nil
 }
@@ -227,6 +232,7 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 		return err
 	}
 	f.Ended = &e
+	f.Asking = nil
 	f.EndReason = e.Reason
 	f.ExitCode = e.ExitCode
 	f.TreeGone = e.TreeGone

@@ -35,10 +35,14 @@ type Refusal struct {
 	Why  string `json:"why"`
 }
 
-func (r Refusal) Error() string {
+func (r Refusal) Error() string { return r.Explain("NAME") }
+
+// Explain says what was refused, why, and how to allow it for the agent of this name.
+func (r Refusal) Explain(agent string) string {
 	text := fmt.Sprintf("belay refused the connection to %s: %s.", r.Target, r.Why)
 	if r.Rule != "" {
-		text += fmt.Sprintf(" An operator can add %q to [network] allow in the policy.", r.Rule)
+		text += fmt.Sprintf(" An operator can run `belay allow %s %s`, or add %q to [network] allow in the policy.",
+			agent, r.Rule, r.Rule)
 	}
 	return text
 }

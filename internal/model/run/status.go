@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/policies"
 )
 
 // Status is a run as `belay status --json` shows it.
@@ -71,6 +72,10 @@ type Status struct {
 	Budget Budget `json:"budget,omitzero"`
 	// Policy is set once the policy's files have been edited.
 	Policy *Edits `json:"policy,omitempty"`
+	// Allowed are the hosts that the operator has allowed beside the policy.
+	Allowed []policies.Rule `json:"allowed,omitempty"`
+	// Asking are the refused connections that wait for the operator's answer, oldest first.
+	Asking []Asked `json:"asking,omitempty"`
 
 	// The PIDs are as the host sees them. They are zero once the run has ended.
 	PID       int `json:"pid"`

@@ -63,7 +63,7 @@ func (g Grants) Network(p policies.Policy) policies.Network {
 	for _, name := range slices.Sorted(maps.Keys(p.Credentials)) {
 		hosts = slices.Concat(hosts, p.Credentials[name].Hosts)
 	}
-	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open}
+	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open, Ask: p.Network.Ask}
 }
 
 // BaseDir is the agent's directory, or the one that its worktree stands for.

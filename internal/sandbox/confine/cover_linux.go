@@ -44,7 +44,8 @@ func exceptions(v spec.View, use func(path string, cover func(string) (mount, er
 }
 
 // keepCovered runs until init ends. The kernel drops a mount when its file is replaced from outside, as happens
-// to git's config at each change. keepCovered then mounts it again.
+// to git's config at each change, and to resolv.conf on each new network.
+// keepCovered then mounts it again.
 func keepCovered(v spec.View, mountinfo int) {
 	const retryMillis = 10
 	for timeout := 0; ; {
@@ -63,6 +64,7 @@ func keepCovered(v spec.View, mountinfo int) {
 			}
 			return m.attach()
 		})
+		err = errors.Join(err, overlayEtc())
 		// The mount disappears a moment before the new file is there, so a failure is retried.
 		if err == nil {
 			timeout = -1

@@ -72,10 +72,15 @@ func launch(r *initConn, s *setup) (agent int, err error) {
 		return 0, err
 	}
 	ready := initReply{Ready: &c.report, Listeners: len(c.listeners)}
-	if err := r.send(ready, slices.Concat(c.listeners, c.outer)...); err != nil {
+	files := slices.Concat(c.listeners, c.outer)
+	if c.redirector != nil {
+		ready.Redirects = true
+		files = append(files, c.redirector.keepersFiles...)
+	}
+	if err := r.send(ready, files...); err != nil {
 		return 0, err
 	}
-	closeAll(slices.Concat(c.listeners, c.outer))
+	closeAll(files)
 	// These signals are caught and dropped, because the agent would inherit an ignored signal. Setting that up is
 	// slow, so it is done now, while the keeper is busy.
 	signal.Notify(make(chan os.Signal, 1), harmful...)

@@ -46,7 +46,9 @@ type initReply struct {
 	Refused bool               `json:",omitempty"`
 	Ready   *run.SandboxReport `json:",omitempty"`
 	// Listeners is how many of the files sent with Ready are listeners. The first is the agent's proxy port.
-	Listeners int   `json:",omitempty"`
+	Listeners int `json:",omitempty"`
+	// Redirects means that the last two of those files are the redirector's.
+	Redirects bool  `json:",omitempty"`
 	Suspended *bool `json:",omitempty"`
 	Busy      *bool `json:",omitempty"`
 	Exit      *Exit `json:",omitempty"`

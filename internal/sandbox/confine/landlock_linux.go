@@ -94,6 +94,8 @@ func (c *initState) landlockRules(abi int, door uint16) (int, error) {
 	if c.Level == policies.Full {
 		// With mounts alone, a new /etc/shadow would be visible for a moment after a password is changed.
 		r.hidden = slices.DeleteFunc(slices.Clone(c.View.Hide), func(path string) bool { return !fspath.Within(path, etc) })
+		// Where /etc is granted entry by entry, this one would be left out if the host's is a link.
+		_ = r.allow(mayRead, filepath.Join(ownEtc, "resolv.conf"))
 		return fd, errors.Join(r.allow(mayRead, "/"), r.allow(mayUse, "/dev"),
 			r.allow(mayWrite, slices.Concat(scratch, c.View.Write, []string{inside.Home})...))
 	}

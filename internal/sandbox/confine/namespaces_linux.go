@@ -22,6 +22,8 @@ func isolate(a *syscall.SysProcAttr) {
 	a.UidMappings = []syscall.SysProcIDMap{{ContainerID: cmp.Or(uid, rootAlias), HostID: uid, Size: 1}}
 	a.GidMappings = []syscall.SysProcIDMap{{ContainerID: cmp.Or(gid, rootAlias), HostID: gid, Size: 1}}
 	a.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP}
+	// With this one, the redirector can serve a program that has made itself undumpable.
+	a.AmbientCaps = append(a.AmbientCaps, unix.CAP_SYS_PTRACE)
 	// An overlay works with the rights of whoever mounted it, and makes itself a folder of mode 0.
 	a.AmbientCaps = append(a.AmbientCaps, unix.CAP_DAC_OVERRIDE)
 	a.Pdeathsig = syscall.SIGKILL
@@ -38,22 +40,8 @@ func enterNamespaces(s *setup) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return refusal{fmt.Errorf("this host refuses mounts in a user namespace (%w)", err)}
 	}
-	if err := errors.Join(unix.Sethostname([]byte(s.Hostname)), raiseLoopback()); err != nil {
+	if err := errors.Join(unix.Sethostname([]byte(s.Hostname)), setUpNetwork()); err != nil {
 		return refusal{fmt.Errorf("this host refuses to set up a network namespace (%w)", err)}
 	}
 	return buildRoot(s)
-}
-
-func raiseLoopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	lo, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	lo.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
 }

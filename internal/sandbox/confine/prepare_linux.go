@@ -28,6 +28,8 @@ type initState struct {
 	ruleset int
 	// proxy is nil if no system call is proxied.
 	proxy *syscallProxy
+	// redirector is nil below level full, and where the host does not allow one.
+	redirector *redirector
 	// ipc is set at level landlock.
 	ipc ipc
 }
@@ -68,6 +70,15 @@ func prepare(s *setup) (*initState, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.Level == policies.Full && canRedirect() {
+		c.redirector, err = newRedirector(s.Loopback)
+		if err != nil {
+			return nil, fmt.Errorf("cannot set up the network: %w", err)
+		}
+		// The redirector serves the loopback ports too, and leaves them free for the agent's own servers.
+		closeAll(c.listeners[1:])
+		c.listeners = c.listeners[:1]
+	}
 	if err := c.openStdio(); err != nil {
 		return nil, fmt.Errorf("cannot open the agent's terminal: %w", err)
 	}
@@ -84,6 +95,9 @@ func prepare(s *setup) (*initState, error) {
 		}
 	}
 	c.report = describe(s.Level, abi, c.ipc, s.View)
+	if s.Level == policies.Full && c.redirector == nil {
+		c.report.Missing = append(c.report.Missing, "no-proxy: only programs that obey HTTPS_PROXY can reach allowed hosts")
+	}
 	c.report.Caches = s.caches
 	return c, nil
 }
@@ -105,21 +119,9 @@ func (c *initState) listen() (door uint16, err error) {
 }
 
 func (c *initState) listenOn(addr netip.AddrPort) (port uint16, err error) {
-	family, sa := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())})
-	if addr.Addr().Is4() {
-		family, sa = unix.AF_INET, &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
-	}
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, err
-	}
-	c.listeners = append(c.listeners, fd)
-	if err := errors.Join(unix.Bind(fd, sa), unix.Listen(fd, 512)); err != nil {
-		return 0, err
-	}
-	bound, err := unix.Getsockname(fd)
-	if v4, ok := bound.(*unix.SockaddrInet4); ok {
-		port = uint16(v4.Port)
+	fd, port, err := listenTCP(addr)
+	if err == nil {
+		c.listeners = append(c.listeners, fd)
 	}
 	return port, err
 }

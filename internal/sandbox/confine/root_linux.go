@@ -65,16 +65,14 @@ func buildRoot(s *setup) error {
 			}
 		}
 	}
-	if err := overlayEtc(s); err != nil {
+	if err := errors.Join(writeEtc(s), overlayEtc()); err != nil {
 		return err
 	}
-	if len(s.View.Hide)+len(s.View.Guards) > 0 {
-		mountinfo, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return err
-		}
-		go keepCovered(s.View, mountinfo)
+	mountinfo, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
 	}
+	go keepCovered(s.View, mountinfo)
 	return unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: readOnly})
 }
 
@@ -183,29 +181,4 @@ func (m mount) attach() error {
 	}
 	defer unix.Close(m.tree)
 	return unix.MoveMount(m.tree, "", unix.AT_FDCWD, m.target, unix.MOVE_MOUNT_F_EMPTY_PATH)
-}
-
-// overlayEtc gives the agent's uid a name and a home, and its host name an address.
-func overlayEtc(s *setup) error {
-	uid, gid := os.Getuid(), os.Getgid()
-	agent := fmt.Sprintf("agent:x:%d:%d::%s:/bin/sh\n", uid, gid, s.inside(policies.Full).Home)
-	for name, text := range map[string]string{
-		"passwd": "root:x:0:0::/root:/bin/sh\n" + agent + "nobody:x:65534:65534::/:/bin/false\n",
-		"group":  fmt.Sprintf("root:x:0:\nagent:x:%d:\nnogroup:x:65534:\n", gid),
-		"hosts":  "127.0.0.1 localhost " + s.Hostname + "\n",
-	} {
-		source, target := "/run/belay/"+name, "/etc/"+name
-		if _, err := os.Stat(target); err != nil {
-			continue
-		}
-		err := errors.Join(
-			os.WriteFile(source, []byte(text), 0o644),
-			unix.Mount(source, target, "", unix.MS_BIND, ""),
-			unix.MountSetattr(unix.AT_FDCWD, target, 0, &unix.MountAttr{Attr_set: readOnly}),
-		)
-		if err != nil {
-			return fmt.Errorf("cannot mount %s: %w", target, err)
-		}
-	}
-	return nil
 }

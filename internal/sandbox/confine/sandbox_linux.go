@@ -29,10 +29,11 @@ type Sandbox struct {
 	Inside Inside
 	// CacheEnv holds the variables by which the agent's tools find the view's caches.
 	CacheEnv map[string]string
-	// Door listens on the agent's loopback, and is the agent's proxy port. At level full, Forwards listen there
-	// too, one for each address in Spec.Loopback.
-	Door     *net.TCPListener
-	Forwards []*net.TCPListener
+	// Door listens on the agent's loopback, and is the agent's proxy port. At level full there is also Transparent.
+	// Where the host does not allow that, Forwards listen on that loopback, one for each address in Spec.Loopback.
+	Door        *net.TCPListener
+	Forwards    []*net.TCPListener
+	Transparent *Transparent
 	// Diverted has a listener for each address in Spec.Divert, at level landlock.
 	Diverted map[netip.AddrPort]*net.TCPListener
 	// PTY is the master side, if the Spec asked for a terminal. If not, the
@@ -117,6 +118,13 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err er
 		return nil, fmt.Errorf("cannot build the sandbox: %w", err)
 	}
 	b.Report = *reply.Ready
+	if reply.Redirects {
+		b.Transparent, err = newTransparent(files[len(files)-2:])
+		if err != nil {
+			return nil, err
+		}
+		files = files[:len(files)-2]
+	}
 	b.CacheEnv, err = pointAtCaches(s, b.Inside, b.Report.Caches)
 	if err != nil {
 		return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)

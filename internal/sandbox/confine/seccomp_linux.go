@@ -196,6 +196,9 @@ func (c *initState) enforceSeccomp() error {
 	if err == nil && c.proxy != nil {
 		go c.proxy.serve(fd)
 	}
+	if err == nil && c.redirector != nil {
+		err = c.redirector.enforce(arch)
+	}
 	return err
 }
 

@@ -19,12 +19,17 @@ const dialTimeout = 15 * time.Second
 
 // A Gate makes the connections that a policy allows.
 type Gate struct {
+	// Agent is the name that the answer to a refused request gives.
+	Agent string
 	// Network returns the current rules.
 	Network func() policies.Network
 	// Closed says why a host is refused whatever those rules allow, or returns "". It may be nil.
 	Closed func(host string, port uint16) string
 	// Refused is called for each connection that is not allowed.
 	Refused func(run.Refusal)
+	// Ask puts a refusal to the operator, and returns a channel that is closed when that is over. It returns nil if
+	// nobody is asked. It may be nil.
+	Ask func(run.Refusal) <-chan struct{}
 	// Resolve looks a name up, outside the sandbox.
 	Resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	// Upstream returns the operator's own proxy for a URL, or nil for none. It may be nil. The Gate's errors never
@@ -35,6 +40,7 @@ type Gate struct {
 	// Interceptor may be nil. Dial bypasses it.
 	Interceptor Interceptor
 
+	names names
 	// conns is the set of open *conn.
 	conns sync.Map
 	// dial and roots stand in for the network and the system's authorities in tests.

@@ -22,7 +22,7 @@ func (g *Gate) Proxy() http.Handler {
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
 		Transport:     requests{g},
 		FlushInterval: -1,
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { g.fail(w, err) },
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodConnect {
@@ -70,11 +70,11 @@ func (g routed) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.RoundTrip(request)
 }
 
-func fail(w http.ResponseWriter, err error) {
+func (g *Gate) fail(w http.ResponseWriter, err error) {
 	if refusal, ok := errors.AsType[run.Refusal](err); ok {
 		// Most clients drop the body of a refused CONNECT, and some show its headers.
-		w.Header().Set("X-Belay-Refusal", refusal.Error())
-		http.Error(w, refusal.Error(), http.StatusForbidden)
+		w.Header().Set("X-Belay-Refusal", refusal.Explain(g.Agent))
+		http.Error(w, refusal.Explain(g.Agent), http.StatusForbidden)
 		return
 	}
 	http.Error(w, "belay could not connect: "+err.Error(), http.StatusBadGateway)
@@ -83,13 +83,13 @@ func fail(w http.ResponseWriter, err error) {
 func (g *Gate) tunnel(w http.ResponseWriter, r *http.Request) {
 	s, err := g.openStream(r.Context(), r.Host)
 	if err != nil {
-		fail(w, err)
+		g.fail(w, err)
 		return
 	}
 	defer s.close()
 	inside, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		fail(w, err)
+		g.fail(w, err)
 		return
 	}
 	defer inside.Close()
@@ -118,25 +118,4 @@ func (g *Gate) Forward(ctx context.Context, l net.Listener) {
 			s.serve(ctx, inside, nil)
 		}()
 	}
-}
-
-// Splice copies both ways, passing each side's end of input on to the other.
-func Splice(ctx context.Context, a, b net.Conn) {
-	cut := func() {
-		_ = a.Close()
-		_ = b.Close()
-	}
-	defer context.AfterFunc(ctx, cut)()
-	pour := func(dst, src net.Conn) {
-		if _, err := io.Copy(dst, src); err != nil || closeWrite(dst) != nil {
-			cut()
-		}
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		pour(a, b)
-	}()
-	pour(b, a)
-	<-done
 }

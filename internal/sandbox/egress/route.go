@@ -61,13 +61,47 @@ func (r route) mayReach(n policies.Network, addr netip.Addr) bool {
 	return r.trusted || public(addr) || n.Allows(addr.String(), r.port)
 }
 
-// admit returns the route to target, or reports and returns a Refusal.
+// maxAsks is one question for a name, and one for its private address.
+const maxAsks = 2
+
+// admit returns the route to target, or reports and returns a Refusal. It waits if the operator is asked.
 func (g *Gate) admit(ctx context.Context, scheme, target string) (route, error) {
-	r, err := g.plan(ctx, scheme, target)
-	if refusal, ok := errors.AsType[run.Refusal](err); ok {
-		g.Refused(refusal)
+	target = g.names.restore(target)
+	var asked []string
+	for {
+		r, err := g.plan(ctx, scheme, target)
+		refusal, refused := errors.AsType[run.Refusal](err)
+		if !refused {
+			return r, err
+		}
+		mayAsk := len(asked) < maxAsks && !slices.Contains(asked, refusal.Rule)
+		if !mayAsk || !g.awaitAnswer(ctx, refusal) {
+			g.Refused(refusal)
+			return route{}, refusal
+		}
+		asked = append(asked, refusal.Rule)
 	}
-	return r, err
+}
+
+func (g *Gate) ask(refusal run.Refusal) <-chan struct{} {
+	if g.Ask == nil || refusal.Rule == "" {
+		return nil
+	}
+	return g.Ask(refusal)
+}
+
+// awaitAnswer reports whether the operator was asked, and the question is over.
+func (g *Gate) awaitAnswer(ctx context.Context, refusal run.Refusal) bool {
+	over := g.ask(refusal)
+	if over == nil {
+		return false
+	}
+	select {
+	case <-over:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // disguised matches names that an upstream proxy may take for its own loopback

@@ -31,6 +31,7 @@ func Describe(st run.Status) string {
 		add(judged.Cause != run.ByEnd || st.EndReason == lifecycle.Stopped, string(judged.Outcome))
 	}
 	add(!st.RestartAt.IsZero(), "restarting")
+	add(len(st.Asking) > 0, "asks for a host")
 	add(st.CrashLoop, "crash loop")
 	add(len(st.GitChanged) > 0, "git hooks or config changed")
 	add(len(st.GitChanged) == 0 && st.ToolFiles.Count > 0, "tool settings changed")

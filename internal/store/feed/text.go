@@ -83,6 +83,12 @@ func words(e run.Event) string {
 		return "sent the credential " + e.Name + " to " + e.Origin
 	case *run.LeftOut:
 		return with("left out "+e.Subject, e.Reason)
+	case *run.Allowed:
+		return with("an operator allowed "+e.Rule.String(), e.File)
+	case *run.Asked:
+		return "asks to reach " + e.Rule
+	case *run.Answered:
+		return with("no longer asks to reach "+e.Rule, strings.ReplaceAll(string(e.Answer), "_", " "))
 	case *run.TokensUsed:
 		return fmt.Sprintf("tokens so far: %d in, %d out", e.Input, e.Output)
 	case *run.CallCounts:

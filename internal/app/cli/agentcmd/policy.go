@@ -80,7 +80,7 @@ func policySuggestCommand() *cobra.Command {
 			fmt.Printf("  %q, # %s\n", r.Rule, scrub.Line(r.Target+": "+r.Why, 400))
 		}
 		fmt.Println("]")
-		render.Say("the agent chose these; add those that you trust to its policy, then run belay policy apply %s --accept",
+		render.Say("the agent chose these; for each that you trust, run belay allow %s RULE, with --always to keep it",
 			args[0])
 		return nil
 	})

@@ -135,6 +135,14 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	field("git changed", st.GitChanged...)
 	field("tool files", st.ToolFiles.Lines()...)
 	field("policy", render.DescribeEdits(st)...)
+	var allowed []string
+	for _, rule := range st.Allowed {
+		allowed = append(allowed, rule.String())
+	}
+	field("also allowed", allowed...)
+	for _, q := range st.Asking {
+		field("asks to reach", fmt.Sprintf("%s; answer in belay top, or run belay allow %s %s", q.Target, st.Name, q.Rule))
+	}
 	field("session", strings.TrimSpace(st.SessionID+" "+string(st.SessionState)))
 	if st.KeeperPID != 0 {
 		field("processes",

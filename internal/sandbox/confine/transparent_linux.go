@@ -1,0 +1,78 @@
+package confine
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/belay/belay/internal/sandbox/egress"
+)
+
+// acceptTimeout is how long init may take to connect the agent's socket, once the keeper wants the connection.
+const acceptTimeout = 30 * time.Second
+
+// Transparent is the keeper's side of the redirector: the way out for programs that use no proxy.
+type Transparent struct {
+	init       *initConn
+	nameServer net.PacketConn
+}
+
+// newTransparent takes the redirector's keepersFiles.
+func newTransparent(files []*os.File) (*Transparent, error) {
+	defer files[1].Close()
+	link, linkErr := newInitConn(files[0])
+	nameServer, err := net.FilePacketConn(files[1])
+	return &Transparent{init: link, nameServer: nameServer}, errors.Join(linkErr, err)
+}
+
+// NameServer returns the socket on which the agent's DNS queries arrive.
+func (t *Transparent) NameServer() net.PacketConn { return t.nameServer }
+
+// SetLoopback says which of the host's loopback ports the agent's connections are handed over for.
+func (t *Transparent) SetLoopback(all []netip.AddrPort) {
+	_ = t.init.send(redirectOrder{Loopback: all}) // if init is gone, so is the agent
+}
+
+// Next waits for the agent's next connection. It fails once the sandbox is closed.
+func (t *Transparent) Next() (egress.Call, error) {
+	for {
+		var o connectionOffer
+		files, err := t.init.receive(&o)
+		if err != nil {
+			return egress.Call{}, err
+		}
+		if len(files) == 0 { // the keeper has run out of descriptors
+			_ = t.init.send(redirectOrder{ID: o.ID})
+			continue
+		}
+		return egress.Call{
+			To:       o.To,
+			Blocking: o.Blocking,
+			Accept:   func() (*net.TCPConn, error) { return t.accept(o.ID, files[0]) },
+			Refuse: func() {
+				_ = files[0].Close()
+				_ = t.init.send(redirectOrder{ID: o.ID})
+			},
+		}, nil
+	}
+}
+
+func (t *Transparent) accept(id uint64, file *os.File) (*net.TCPConn, error) {
+	l, err := net.FileListener(file)
+	_ = file.Close()
+	sendErr := t.init.send(redirectOrder{ID: id, Accept: err == nil})
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	listener := l.(*net.TCPListener)
+	if err := errors.Join(sendErr, listener.SetDeadline(time.Now().Add(acceptTimeout))); err != nil {
+		return nil, err
+	}
+	return listener.AcceptTCP()
+}
+
+// Close makes Next fail.
+func (t *Transparent) Close() error { return t.init.conn.Close() }
