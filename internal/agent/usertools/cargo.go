@@ -24,13 +24,6 @@ func (u User) cargoFile(name string) string {
 	return filepath.Join(u.CargoHome(), name+".toml")
 }
 
-// CargoReplacesDefault reports whether the user's settings put another source in the place of cargo's own registry.
-func (u User) CargoReplacesDefault() bool {
-	r := reader{User: u}
-	config := r.openTable(u.cargoFile("config"), toml.Unmarshal)
-	return textAt(tableAt(tableAt(config, "source"), "crates-io"), "replace-with") != ""
-}
-
 func readCargo(r *reader) {
 	stored := r.openTable(r.cargoFile("credentials"), toml.Unmarshal)
 	storedIn := r.source
@@ -40,6 +33,7 @@ func readCargo(r *reader) {
 	}
 	config := r.openTable(r.cargoFile("config"), toml.Unmarshal)
 	configIn := r.source
+	r.ReplacesDefault = textAt(tableAt(tableAt(config, "source"), "crates-io"), "replace-with") != ""
 
 	tokens := table{}
 	for _, name := range r.cargoRegistries(config) {

@@ -57,6 +57,11 @@ func readMaven(r *reader) {
 	if len(root.Children) == 0 {
 		return
 	}
+	r.ReplacesDefault = slices.ContainsFunc(root.child("mirrors").Children, func(mirror *element) bool {
+		return slices.ContainsFunc(strings.Split(mirror.text("mirrorOf"), ","), func(id string) bool {
+			return id == "*" || id == "external:*" || id == "central"
+		})
+	})
 	servers := r.lendServers(&root)
 	root.Children = slices.DeleteFunc(root.Children, func(e *element) bool {
 		return e.XMLName.Local == "servers" || e.XMLName.Local == "proxies"

@@ -2,6 +2,7 @@ package usertools
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -20,8 +21,10 @@ func readPip(r *reader) {
 		text, _ := r.open(f.path)
 		file := entries(text, "=:", true)
 		r.carry(f.inHome, r.lines(file))
+		r.ReplacesDefault = r.ReplacesDefault || valueOf(file, "index-url")+valueOf(file, "index_url") != ""
 		cache = cmp.Or(valueOf(file, "cache-dir"), valueOf(file, "cache_dir"), cache)
 	}
+	r.ReplacesDefault = r.ReplacesDefault || r.Env["PIP_INDEX_URL"] != ""
 	r.variables(prefixed("PIP_"))
 	r.addCache(spec.Cache{InHome: ".cache/pip"}, cmp.Or(r.path(r.Env["PIP_CACHE_DIR"], cache), r.cache("pip")))
 }
@@ -29,6 +32,12 @@ func readPip(r *reader) {
 func readUV(r *reader) {
 	file := r.openTable(cmp.Or(r.path(r.Env["UV_CONFIG_FILE"]), r.config("uv/uv.toml")), toml.Unmarshal)
 	cache := cmp.Or(r.path(r.Env["UV_CACHE_DIR"], textAt(file, "cache-dir")), r.cache("uv"))
+	indexes, _ := file["index"].([]any)
+	r.ReplacesDefault = r.Env["UV_DEFAULT_INDEX"]+r.Env["UV_INDEX_URL"]+textAt(file, "index-url") != "" ||
+		slices.ContainsFunc(indexes, func(index any) bool {
+			t, _ := index.(table)
+			return t["default"] == true
+		})
 	r.carryTOML(".config/uv/uv.toml", file)
 	r.variables(prefixed("UV_"))
 	r.addCache(spec.Cache{InHome: ".cache/uv"}, cache)

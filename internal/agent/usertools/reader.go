@@ -94,9 +94,9 @@ func (r *reader) nameOf(key string) string {
 func unsafeKey(key string) bool {
 	if _, rest, isURL := strings.Cut(key, "//"); isURL {
 		host, path, _ := strings.Cut(rest, "/")
-		return strings.Contains(host, "@") || hasRandomPart(path)
+		return strings.Contains(host, "@") || LooksRandom(path)
 	}
-	return hasRandomPart(key) || policies.SecretIn(key) != ""
+	return LooksRandom(key) || policies.SecretIn(key) != ""
 }
 
 // authority copies the certificates in a file, and nothing else of it, to the agent's home.

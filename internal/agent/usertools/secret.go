@@ -98,7 +98,7 @@ func (r *reader) urls(key, value string, areRegistries bool) (string, bool) {
 	value = anyURL().ReplaceAllStringFunc(value, func(text string) string {
 		u, err := url.Parse(text)
 		// An "@" after the host may be the end of a password with a "/" or a "#" in it.
-		if err != nil || u.RawQuery != "" || u.Fragment != "" || hasRandomPart(u.Path) || strayAt().MatchString(u.Path) {
+		if err != nil || u.RawQuery != "" || u.Fragment != "" || LooksRandom(u.Path) || strayAt().MatchString(u.Path) {
 			safe = false
 			return ""
 		}
@@ -136,8 +136,8 @@ func (r *reader) lendLogin(key string, login *url.Userinfo, u *url.URL) string {
 	return ""
 }
 
-// hasRandomPart reports whether text has a long word that mixes digits into letters, as a token does.
-func hasRandomPart(text string) bool {
+// LooksRandom reports whether text has a long word that mixes digits into letters, as a token does.
+func LooksRandom(text string) bool {
 	return slices.ContainsFunc(longWord().FindAllString(text, -1), func(word string) bool {
 		kind := func(c byte) byte { return c >> 5 } // a digit, a capital or a small letter
 		changes := 0
@@ -153,7 +153,7 @@ func hasRandomPart(text string) bool {
 // site returns the URL of a registry without its secret, or nil. One with no scheme is taken to use TLS.
 func site(text string) *url.URL {
 	u, err := url.Parse(strings.TrimPrefix(text, "sparse+"))
-	if err != nil || hasRandomPart(u.Path) || strayAt().MatchString(u.Path) {
+	if err != nil || LooksRandom(u.Path) || strayAt().MatchString(u.Path) {
 		return nil
 	}
 	return &url.URL{Scheme: cmp.Or(u.Scheme, "https"), Host: u.Host, Path: u.Path}

@@ -41,7 +41,9 @@ type Found struct {
 	Sources []string
 	// Registries are URLs with no secret in them.
 	Registries []string
-	Secrets    []Secret
+	// ReplacesDefault means that one of them takes the place of the tool's own.
+	ReplacesDefault bool
+	Secrets         []Secret
 	// Caches exist, but may be links.
 	Caches  []spec.Cache
 	LeftOut []spec.LeftOut

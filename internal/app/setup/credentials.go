@@ -1,0 +1,109 @@
+package setup
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/agent/usertools"
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/tomledit"
+	"github.com/belay/belay/internal/model/spec"
+)
+
+// A login is one use of a secret. Those with the same name become one credential.
+type login struct {
+	name, source string
+	// args make "belay setup secret" print it. variable, if set, is where the user's tools expect it.
+	args     []string
+	variable string
+	site     site
+	// pushes is set for a git remote. A registry's login only fetches.
+	pushes bool
+}
+
+func registryLogin(tool string, secret usertools.Secret) login {
+	l := login{name: secret.Name, source: secret.Source, args: []string{tool, secret.Name}, variable: secret.Env}
+	if secret.Env != "" {
+		l.source = "$" + secret.Env
+	}
+	l.site, _ = parseSite(secret.URL.String(), hasLogin)
+	return l
+}
+
+// netrcLogins proposes each machine of the user's netrc that is a registry or a remote. The others stay out.
+func (m *machine) netrcLogins(p *Proposal, sites []site) (logins []login) {
+	for _, secret := range m.found[usertools.Netrc].Secrets {
+		before := len(logins)
+		for _, s := range sites {
+			named := strings.EqualFold(secret.URL.Host, s.Hostname()) || strings.EqualFold(secret.URL.Host, s.Host)
+			if named && strings.HasPrefix(s.Scheme, "http") {
+				l := registryLogin(usertools.Netrc, secret)
+				l.site, l.pushes = s, s.role == remote
+				logins = append(logins, l)
+			}
+		}
+		if len(logins) > before {
+			p.grant(Grant{Key: "sandbox.tools", Value: usertools.Netrc, Why: secret.Source})
+			continue
+		}
+		p.leave(spec.LeftOut{
+			Kind: spec.LeftOutCredential, Subject: secret.URL.Host + " in " + secret.Source,
+			Reason: "it is not one of your registries or remotes",
+		})
+	}
+	return logins
+}
+
+// credentials returns the grants that make up a credential for each name.
+func credentials(logins []login) (grants []Grant) {
+	logins = slices.DeleteFunc(logins, func(l login) bool { return l.site.URL == nil })
+	for _, l := range logins {
+		table := "credentials." + l.name + "."
+		same := slices.DeleteFunc(slices.Clone(logins), func(other login) bool { return other.name != l.name })
+		onlyFetches := !slices.ContainsFunc(same, func(other login) bool { return other.pushes })
+		onlyPushes := !slices.ContainsFunc(same, func(other login) bool { return !other.pushes })
+
+		command := slices.Concat([]string{self(), "setup", SecretCommand}, l.args)
+		grants = append(grants, Grant{Key: table + "command", Value: tomlList(command), whole: true, Why: "from " + l.source})
+		if l.variable != "" {
+			grants = append(grants, Grant{Key: table + "variable", Value: tomledit.Quote(l.variable), whole: true})
+		}
+		grants = append(grants, Grant{Key: table + "hosts", Value: l.rule()})
+		if onlyFetches {
+			grants = append(grants, Grant{Key: table + "methods", Value: `["GET", "HEAD"]`, whole: true, Why: "no publishing"})
+		}
+		if owner := ownerOf(l.site); onlyPushes && !strings.Contains(owner, "*") {
+			grants = append(grants, Grant{Key: table + "paths", Value: owner})
+		}
+	}
+	return grants
+}
+
+// rule names the port if the user's own tool sends the secret without TLS, since a credential needs that.
+func (l login) rule() string {
+	if l.site.Scheme == "http" {
+		return net.JoinHostPort(l.site.Hostname(), l.site.port())
+	}
+	return l.site.rule()
+}
+
+// self returns the name by which a policy runs this belay.
+func self() string {
+	executable, err := os.Executable()
+	onPath, _ := exec.LookPath("belay")
+	if err != nil || onPath != "" && fspath.Real(onPath) == fspath.Real(executable) {
+		return "belay"
+	}
+	return executable
+}
+
+func tomlList(words []string) string {
+	var quoted []string
+	for _, word := range words {
+		quoted = append(quoted, tomledit.Quote(word))
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}

@@ -1,0 +1,56 @@
+package setup
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/belay/belay/internal/agent/usertools"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/store/trust"
+)
+
+// SecretCommand is the subcommand of belay setup that prints a Secret.
+const SecretCommand = "secret"
+
+// Secret reads a credential's value from where a tool keeps it. For git, name is the URL of a remote.
+func Secret(ctx context.Context, ledger trust.Ledger, tool, name string) (string, error) {
+	m := machine{User: usertools.Current(ledger), scratch: os.TempDir()}
+	if tool == "git" {
+		return m.gitSecret(ctx, name)
+	}
+	for _, secret := range m.Read(tool).Secrets {
+		if secret.Name == name {
+			return secret.Value, nil
+		}
+	}
+	return "", hint.With(fmt.Errorf("cannot find the secret %.64q in the settings of %.20q", name, tool),
+		"log in with that tool, and run belay setup again")
+}
+
+// gitSecret asks the user's credential helper. It gives "USER:PASSWORD", unless the URL has the user.
+func (m *machine) gitSecret(ctx context.Context, remote string) (string, error) {
+	u, err := url.Parse(remote)
+	program := m.program("git")
+	if err != nil || program == "" {
+		return "", fmt.Errorf("cannot ask git for the login of %.200q", remote)
+	}
+	cmd := m.command(ctx, program, "credential", "fill")
+	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=", "GCM_INTERACTIVE=never")
+	cmd.Stdin = strings.NewReader("url=" + u.String() + "\n\n")
+	out, _ := cmd.Output()
+	answer := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
+		answer[key] = value
+	}
+	switch {
+	case answer["password"] == "":
+		return "", hint.With(fmt.Errorf("git has no login for %s", u.Host), "push or fetch there once yourself")
+	case u.User != nil:
+		return answer["password"], nil
+	}
+	return answer["username"] + ":" + answer["password"], nil
+}
