@@ -185,7 +185,7 @@ func TestEveryFieldIsAGrantOrHarmless(t *testing.T) {
 // A field of a Spec or an Order acts only through the Recipe that is made from it.
 func TestEveryFieldOfARequestEndsInAClassifiedOne(t *testing.T) {
 	becomes := map[string]string{
-		"Dir": "View.Dir", "Rules": "Policy", "LentHub": "Identity", "Branch": "Worktree", "Read": "Asked.Read",
+		"Dir": "View.Dir", "Rules": "Policy", "RulesText": "Policy", "LentHub": "Identity", "Branch": "Worktree", "Read": "Asked.Read",
 		"Instructions": "Seat.Instructions", "Passed": "Asked.Passed",
 		"Accept": "claims", "Files": "claims", "Typed": "claims", "Teammates": "claims", "Elsewhere": "claims",
 	}

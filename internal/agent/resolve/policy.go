@@ -78,6 +78,10 @@ func (c *capture) readPolicy() (err error) {
 	switch {
 	case c.spec.Policy != "":
 		c.Policy, source, err = c.openOverDefault(c.spec.Policy)
+	case c.spec.RulesText != "":
+		if c.Policy, err = c.readDefaultPolicy(); err == nil {
+			c.Policy, err = c.Policy.Extend("the policy", []byte(c.spec.RulesText))
+		}
 	case c.spec.Rules != nil:
 		c.Policy = *c.spec.Rules
 	default:

@@ -19,8 +19,9 @@ import (
 func Rebuild(
 	r spec.Resolved, p policies.Policy, s spec.Secrets, dir statedir.Dir, accepted bool,
 ) (spec.Resolved, spec.Secrets, error) {
+	earlier := r
 	r.Policy = p
-	if len(spec.SandboxDiff(r.Built, p.Sandbox)) == 0 {
+	if len(spec.SandboxDiff(r.Built, p.Sandbox)) == 0 && !gainsCredential(earlier.Policy, p) {
 		return rebuildCredentials(r, s, dir)
 	}
 	c := capture{Resolved: r, state: dir, ledger: trust.Of(dir), dir: r.View.Dir, secrets: s, ceiling: &r.View}
@@ -33,7 +34,7 @@ func Rebuild(
 			delete(c.secrets.Agent, name)
 		}
 	}
-	tools := func() error { return c.retakeTools(r, s) }
+	tools := func() error { return c.retakeTools(earlier, s) }
 	for _, step := range []func() error{
 		c.retakeCredentials, c.makeView, tools, c.allowHarness, c.checkCommands, c.separate,
 	} {

@@ -25,6 +25,9 @@ var (
 		`^(PGHOST|PGUSER|PGPASSWORD|KUBECONFIG|DOCKER_HOST|NODE_OPTIONS|JAVA_TOOL_OPTIONS|(MAVEN|GRADLE|JAVA)_OPTS)$`)
 )
 
+// loginIn starts the subject of a note on a login that was taken out of a variable.
+const loginIn = "the login in "
+
 // takeToolSettings adds the operator's spec.ToolSettings to env, unless the launch has asked for them itself.
 func (c *capture) takeToolSettings(env map[string]string) {
 	for name, value := range lookup(spec.ToolSettings) {
@@ -40,7 +43,7 @@ func (c *capture) takeToolSettings(env map[string]string) {
 		}
 		if clean != value {
 			note.Kind = spec.LeftOutCredential
-			note.Subject = "the login in " + name
+			note.Subject = loginIn + name
 			note.Reason = "the agent gets that URL without its user and password"
 			c.Leave(note)
 		}
@@ -63,6 +66,12 @@ func (c *capture) noteDroppedVariables() error {
 	}
 	for _, credential := range c.Policy.Credentials {
 		delete(dropped, credential.Env)
+		delete(dropped, credential.Variable)
+	}
+	for _, tool := range c.secrets.Tools {
+		for name := range tool.Env {
+			delete(dropped, name)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(dropped)) {
 		c.LeftOut = append(c.LeftOut, spec.LeftOut{

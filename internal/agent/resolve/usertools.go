@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/policies"
 )
 
 // takeTools reads the settings and finds the caches that the policy names. They come from the operator's own files
@@ -34,13 +35,34 @@ func (c *capture) takeTools() error {
 		found := user.Read(name)
 		if settings {
 			c.secrets.Tools[name] = found.Settings
-			c.Leave(found.LeftOut...)
+			c.takeToolNotes(found)
 		}
 		if cached {
 			caches = append(caches, found.Caches...)
 		}
 	}
 	return c.takeCaches(append(caches, c.cachesByPath()...), user)
+}
+
+// takeToolNotes takes a tool's certificates, and what it leaves out.
+func (c *capture) takeToolNotes(found usertools.Found) {
+	c.LeftOut = slices.DeleteFunc(slices.Clone(c.LeftOut), func(l spec.LeftOut) bool {
+		_, replaced := found.Settings.Env[strings.TrimPrefix(l.Subject, loginIn)]
+		return replaced || l.Fix == usertools.SetupFix && slices.ContainsFunc(found.Sources, func(source string) bool {
+			return strings.HasSuffix(l.Subject, " in "+source) // from before a restart
+		})
+	})
+	c.Leave(found.LeftOut...)
+	for variable, path := range found.Authorities {
+		if os.Getenv(variable) != "" || c.secrets.Agent[variable] != "" {
+			continue
+		}
+		if err := c.offerAuthority(path); err != nil {
+			c.Leave(spec.LeftOut{Kind: spec.LeftOutConfig, Subject: path, Reason: err.Error()})
+		} else {
+			c.secrets.Agent[variable] = path
+		}
+	}
 }
 
 // cachesByPath returns the caches that the policy gives by path, and that exist.
@@ -116,16 +138,26 @@ func (c *capture) keepTools(view spec.View, secrets spec.Secrets) {
 	})
 }
 
-// retakeTools reads the tools again only if the policy has gained one since the earlier launch.
+// retakeTools reads the tools again only if the policy has gained something for them since the earlier launch.
 func (c *capture) retakeTools(earlier spec.Resolved, secrets spec.Secrets) error {
 	had, wanted := earlier.Built, c.Policy.Sandbox
 	gained := slices.ContainsFunc(wanted.Tools, func(name string) bool { return !slices.Contains(had.Tools, name) }) ||
 		slices.ContainsFunc(wanted.Caches, func(name string) bool { return !slices.Contains(had.Caches, name) })
-	if gained {
+	if gained || gainsCredential(earlier.Policy, c.Policy) {
 		return c.takeTools()
 	}
 	c.keepTools(earlier.View, secrets)
 	return nil
+}
+
+// gainsCredential reports whether a policy has a new credential, which the settings of its tools may refer to.
+func gainsCredential(earlier, now policies.Policy) bool {
+	for name := range now.Credentials {
+		if _, had := earlier.Credentials[name]; !had {
+			return len(now.Sandbox.Tools) > 0
+		}
+	}
+	return false
 }
 
 func (d delegation) tools() error {

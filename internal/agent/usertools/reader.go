@@ -2,7 +2,6 @@ package usertools
 
 import (
 	"bytes"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,7 +56,8 @@ func (r *reader) setting(key, value string) (string, bool) {
 	case secretKey().MatchString(plain):
 		return "", r.leave(key, "it may be a secret", "")
 	case authorityKey().MatchString(plain):
-		return r.authority(key, value)
+		r.authority(key, value)
+		return "", false
 	}
 	if path := r.path(value); path != "" && !r.View.Exposes(fspath.Real(path)) && !looksSecret(path) {
 		return "", r.leave(key, "the agent cannot see the path that it names", "add that path to read under [sandbox]")
@@ -99,21 +99,20 @@ func unsafeKey(key string) bool {
 	return LooksRandom(key) || policies.SecretIn(key) != ""
 }
 
-// authority copies the certificates in a file, and nothing else of it, to the agent's home.
-func (r *reader) authority(key, value string) (string, bool) {
-	data, _, err := r.Ledger.Read(r.path(value), spec.OpaqueSource)
-	var copied []byte
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			copied = append(copied, pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes})...)
-		}
+// authority notes a file of certificates under the variable that does the same for the tool. As a variable it can
+// be joined with the authority that the agent's credentials need.
+func (r *reader) authority(key, value string) {
+	variable := map[string]string{"pip": "PIP_CERT", "cargo": "CARGO_HTTP_CAINFO"}[r.tool]
+	if strings.HasSuffix(key, "FilePath") {
+		variable = "YARN_HTTPS_CA_FILE_PATH"
+	} else if strings.HasSuffix(key, "cafile") {
+		variable = "npm_config_cafile"
 	}
-	if err != nil || copied == nil {
-		return "", r.leave(key, "it names no file of certificates", "")
+	if path := r.path(value); path != "" && variable != "" {
+		r.Authorities[variable] = path
+	} else {
+		r.leave(key, "belay cannot tell which certificates it names", "")
 	}
-	name := fmt.Sprintf(".config/belay/%s-%d.pem", r.tool, len(r.Settings.Files))
-	r.Settings.Files[name] = string(copied)
-	return spec.Reference("HOME") + "/" + name, true
 }
 
 // open returns the text of a file, as its tool would see it. It returns false if there is nothing to read.
@@ -148,7 +147,7 @@ func (r *reader) carry(inHome, text string) {
 // variables gives the agent the variables that match, filtered.
 func (r *reader) variables(match func(name string) bool) {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		if !match(name) || !utf8.ValidString(name+r.Env[name]) {
+		if !match(name) || !utf8.ValidString(name+r.Env[name]) || slices.Contains(spec.AuthorityVariables, name) {
 			continue
 		}
 		r.source = "$" + name

@@ -36,6 +36,9 @@ var (
 	variableUse = lazy.Regexp(`\$\{(?:env\.)?([A-Za-z_]\w*)\??\}`)
 )
 
+// SetupFix is the fix for a secret that has no credential.
+const SetupFix = "belay setup"
+
 // SecretName returns the name for the credential of a tool at a URL.
 func SecretName(tool string, u *url.URL) string {
 	name := strings.Trim(notWord().ReplaceAllString(strings.ToLower(tool+"-"+u.Host), "-"), "-")
@@ -87,7 +90,7 @@ func (r *reader) lend(key string, s Secret) (string, bool) {
 	}
 	r.LeftOut = append(r.LeftOut, spec.LeftOut{
 		Kind: spec.LeftOutCredential, Subject: fmt.Sprintf("the secret for %s in %s", s.URL.Host, r.source),
-		Reason: "the policy has no credential for it", Fix: "belay setup", Quiet: r.tool == Netrc,
+		Reason: "the policy has no credential for it", Fix: SetupFix, Quiet: r.tool == Netrc,
 	})
 	return "", false
 }

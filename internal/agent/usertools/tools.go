@@ -44,6 +44,8 @@ type Found struct {
 	// ReplacesDefault means that one of them takes the place of the tool's own.
 	ReplacesDefault bool
 	Secrets         []Secret
+	// Authorities are the files of certificates that the settings name, by the variable that does the same.
+	Authorities map[string]string
 	// Caches exist, but may be links.
 	Caches  []spec.Cache
 	LeftOut []spec.LeftOut
@@ -72,6 +74,7 @@ func Names() (names []string) {
 func (u User) Read(name string) Found {
 	r := reader{User: u, tool: name}
 	r.Settings = spec.ToolConfig{Files: map[string]string{}, Env: map[string]string{}}
+	r.Authorities = map[string]string{}
 	if i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name }); i >= 0 && u.Home != "" {
 		tools[i].read(&r)
 	}

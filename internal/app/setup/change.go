@@ -136,6 +136,9 @@ func (c *Change) add(group []Grant) (err error) {
 		case slices.Contains(c.offered, g.id()):
 			c.Declined = append(c.Declined, g)
 		case hasCredential && (g.whole || !tomledit.Has(text, g.Key)): // a new limit would take something away
+		case hasCredential && len(current.Credentials[name].Methods) > 0 && !limits(group, "methods"),
+			hasCredential && len(current.Credentials[name].Paths) > 0 && !limits(group, "paths"):
+			return fmt.Errorf("%s needs more than its methods and paths allow: widen those, and add the host", g.Value)
 		default:
 			text = next
 			added = append(added, g)
@@ -151,6 +154,10 @@ func (c *Change) add(group []Grant) (err error) {
 	}
 	c.after, c.Added = text, append(c.Added, added...)
 	return nil
+}
+
+func limits(group []Grant, key string) bool {
+	return slices.ContainsFunc(group, func(g Grant) bool { return g.Key == g.credential()+"."+key })
 }
 
 func apply(text string, g Grant) (string, error) {

@@ -2,13 +2,10 @@ package setup
 
 import (
 	"net"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/agent/usertools"
-	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/tomledit"
 	"github.com/belay/belay/internal/model/spec"
 )
@@ -66,7 +63,7 @@ func credentials(logins []login) (grants []Grant) {
 		onlyFetches := !slices.ContainsFunc(same, func(other login) bool { return other.pushes })
 		onlyPushes := !slices.ContainsFunc(same, func(other login) bool { return !other.pushes })
 
-		command := slices.Concat([]string{self(), "setup", SecretCommand}, l.args)
+		command := slices.Concat([]string{"belay", "setup", SecretCommand}, l.args)
 		grants = append(grants, Grant{Key: table + "command", Value: tomlList(command), whole: true, Why: "from " + l.source})
 		if l.variable != "" {
 			grants = append(grants, Grant{Key: table + "variable", Value: tomledit.Quote(l.variable), whole: true})
@@ -88,16 +85,6 @@ func (l login) rule() string {
 		return net.JoinHostPort(l.site.Hostname(), l.site.port())
 	}
 	return l.site.rule()
-}
-
-// self returns the name by which a policy runs this belay.
-func self() string {
-	executable, err := os.Executable()
-	onPath, _ := exec.LookPath("belay")
-	if err != nil || onPath != "" && fspath.Real(onPath) == fspath.Real(executable) {
-		return "belay"
-	}
-	return executable
 }
 
 func tomlList(words []string) string {

@@ -94,6 +94,10 @@ func (f *finding) surveyTool(ctx context.Context, ask asker) {
 	if installed := ask(f, ctx); !installed && len(found.Sources) == 0 {
 		return
 	}
+	if len(found.Authorities) > 0 && len(found.Secrets) > 0 && f.Env["SSL_CERT_FILE"] == "" {
+		f.note(f.name + " trusts certificates of its own. belay makes the connections that carry a login, " +
+			"so name those in SSL_CERT_FILE too, unless the system has them")
+	}
 	why := "no settings yet"
 	if len(found.Sources) > 0 {
 		why = strings.Join(found.Sources, ", ")

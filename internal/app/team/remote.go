@@ -51,6 +51,7 @@ func (a *Agent) inlinePolicy() error {
 	a.Policy = ""
 	a.Rules = &p
 	if source != nil {
+		a.RulesText = source.Now.Text
 		a.Files = append(slices.Clip(a.Files), *source)
 	}
 	return nil

@@ -22,6 +22,8 @@ type Request struct {
 	Policy string
 	// Rules, if set, is the policy itself, in place of a file.
 	Rules *policies.Policy
+	// RulesText is the text of Rules if they extend the default policy, which is that of the launching host.
+	RulesText string `json:",omitempty"`
 	// Accept consents to grants that have grown by edits which an agent could have made.
 	Accept Acceptance
 	// Env holds "NAME", for the caller's value, or "NAME=VALUE".

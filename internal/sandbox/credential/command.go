@@ -60,6 +60,10 @@ func (r Runner) Run(ctx context.Context, command policies.Command) (string, erro
 // Check returns the command's program. It refuses a command that names, in any word, a file or a program that an
 // agent could have written.
 func (r Runner) Check(command policies.Command) (program string, err error) {
+	// What belay setup writes must work wherever belay is installed, so the keeper runs its own program for it.
+	if len(command) > 2 && slices.Equal(command[:3], policies.Command{"belay", "setup", "secret"}) {
+		return os.Executable()
+	}
 	path := r.path()
 	var words []string
 	for _, argument := range command {
