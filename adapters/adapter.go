@@ -73,6 +73,9 @@ type Terminal struct {
 	Name string
 	// Ready, if set, is called once waiting longer would show no more of the pane's output.
 	Ready func()
+	// KeyModes is set by belay for a pane that runs its keeper. An adapter that does not pass a program's requests
+	// for modified keys through to the terminal may call it, to receive those requests as escape sequences.
+	KeyModes func(context.Context) <-chan string
 }
 
 // Info describes an installation of a substrate.

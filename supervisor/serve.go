@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/daemon/hubtunnel"
+	"github.com/belay/belay/internal/daemon/porttunnel"
 	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/daemon/server"
 )
@@ -19,5 +20,8 @@ func Serve(ctx context.Context, stateDir string, brief bool) error {
 // ServeLink answers, on the standard streams, a Client on another machine that has this machine as its Host.
 // It returns when that Client has gone.
 func (c *Client) ServeLink() error {
-	return remote.Serve(c.service, func(h rpc.Handlers) func(*rpc.Conn) { return hubtunnel.Guests(h, c.dir) })
+	return remote.Serve(c.service, func(h rpc.Handlers) func(*rpc.Conn) {
+		porttunnel.Answer(h, c.service, c.dir)
+		return hubtunnel.Guests(h, c.dir)
+	})
 }

@@ -1,12 +1,12 @@
 package tmux
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/creack/pty"
@@ -15,11 +15,9 @@ import (
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/term/attach"
+	"github.com/belay/belay/internal/term/keyboard"
 	"github.com/belay/belay/internal/term/rawmode"
 )
-
-// detachKeys are Ctrl-] as a byte, and as tmux's extended-keys has terminals send it.
-var detachKeys = [][]byte{{adapters.DetachKey}, []byte("\x1b[27;5;93~"), []byte("\x1b[93;5u")}
 
 // relay puts t in raw mode and joins it to a new PTY until stop is called. It
 // calls detach at the detach key, or when the terminal is lost, and
@@ -40,7 +38,12 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 	ctx, cancel := context.WithCancel(context.Background())
 	var input, output sync.WaitGroup
 	notice := attach.NewNotice(t, func() { redraw(tty.Name()) })
-	output.Go(func() { _, _ = io.Copy(notice, master) })
+	modes := attach.NewKeyModes(notice)
+	keys := &shielding{to: master}
+	output.Go(func() { _, _ = io.Copy(modes, master) })
+	if t.KeyModes != nil && !t.ReadOnly {
+		input.Go(func() { followKeyModes(ctx, t.KeyModes(ctx), keys, modes) })
+	}
 	input.Go(func() {
 		for {
 			select {
@@ -56,7 +59,7 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 		if t.ReadOnly {
 			copyKeys(ctx, refusing{notice}, in)
 		} else {
-			copyKeys(ctx, master, in)
+			copyKeys(ctx, keys, in)
 		}
 	})
 	return tty, func() {
@@ -70,8 +73,37 @@ func relay(t adapters.Terminal, detach func(), redraw func(tty string)) (tty *os
 		_ = master.SetReadDeadline(time.Now().Add(time.Second))
 		output.Wait()
 		_ = master.Close()
+		modes.Close()
 		restore()
 	}, nil
+}
+
+// followKeyModes asks the terminal for the modified keys that the agent wants, until ctx is done.
+func followKeyModes(ctx context.Context, requests <-chan string, keys *shielding, modes *attach.KeyModes) {
+	for {
+		select {
+		case request := <-requests:
+			keys.on.Store(true)
+			modes.Set(request)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// shielding gets modified keys through tmux unchanged. It is on once the pane's keeper has shown that it expects that.
+type shielding struct {
+	to io.Writer
+	on atomic.Bool
+}
+
+func (s *shielding) Write(keys []byte) (int, error) {
+	sent := keys
+	if s.on.Load() {
+		sent = keyboard.Shield(keys)
+	}
+	_, err := s.to.Write(sent)
+	return len(keys), err
 }
 
 // refusing answers a read-only viewer's keys with the notice.
@@ -86,22 +118,23 @@ func (r refusing) Write(keys []byte) (int, error) {
 // cannot be cancelled and would swallow a key meant for the caller.
 func copyKeys(ctx context.Context, w io.Writer, fd int) {
 	buf := make([]byte, 4096)
+	var held []byte
 	for detached := false; !detached && ctx.Err() == nil; {
-		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 50); n <= 0 {
-			continue
-		}
-		n, err := unix.Read(fd, buf)
-		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN) {
-			continue
-		} else if n <= 0 {
-			return
-		}
-		keys := buf[:n]
-		for _, key := range detachKeys {
-			if before, _, found := bytes.Cut(keys, key); found {
-				keys = before
-				detached = true
+		var keys []byte
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(2*attach.KeyTimeout.Milliseconds()))
+		if ready > 0 {
+			n, err := unix.Read(fd, buf)
+			if errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN) {
+				continue
+			} else if n <= 0 {
+				return
 			}
+			keys, held, detached = attach.SplitKeys(append(held, buf[:n]...))
+		} else if ready == 0 {
+			keys, held = held, nil
+		}
+		if len(keys) == 0 {
+			continue
 		}
 		if _, err := w.Write(keys); err != nil {
 			return

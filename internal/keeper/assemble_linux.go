@@ -62,9 +62,11 @@ func (k *keeper) newDriver(caps driver.Capabilities) driver.Driver {
 		return stdio.NewRecorder(k.dir.Recording(), k.journal.Key(), k.secrets.Blanks(), os.Stdin)
 	}
 	if caps.Terminal {
-		return pty.New(pty.Config{
-			Config: typing, PaneIn: os.Stdin, PaneOut: os.Stdout, HangUp: k.hangUp, NewRecorder: newRecorder,
-		})
+		c := pty.Config{Config: typing, PaneIn: os.Stdin, PaneOut: os.Stdout, HangUp: k.hangUp, NewRecorder: newRecorder}
+		if name := k.recipe.Substrate.Name; name == "tmux" || name == "builtin" {
+			c.KeyModes = k.keyModes.Set
+		}
+		return pty.New(c)
 	}
 	return pipe.New(pipe.Config{
 		Config: typing, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: k.stderr, NewRecorder: newRecorder,

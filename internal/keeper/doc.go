@@ -12,5 +12,6 @@
 //   - driver is how the agent is talked to, on a PTY or on pipes.
 //   - presence keeps the hub session.
 //   - door is the agent's port to the keeper and the network.
+//   - access is the operator's way into the sandbox: commands and ports.
 //   - link is the connection to the supervisor.
 package keeper

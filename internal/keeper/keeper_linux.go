@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/hub/hubproxy"
 	"github.com/belay/belay/internal/keeper/door"
 	"github.com/belay/belay/internal/keeper/driver"
@@ -75,6 +76,8 @@ type keeper struct {
 	driver   driver.Driver
 	queue    *prompt.Queue
 	tally    *door.Tally
+	// keyModes is what a viewer must send its terminal, to get the keys that the agent wants.
+	keyModes wait.Value[string]
 
 	// Only the goroutine that runs Keep uses phase. Each field below it is set by the phase that is named beside it.
 	phase      phase

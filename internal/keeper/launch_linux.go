@@ -39,6 +39,9 @@ func (k *keeper) launch(serving context.Context) error {
 	if err := k.openSandbox(ctx); err != nil {
 		return err
 	}
+	if err := k.openAccess(serving); err != nil {
+		return err
+	}
 	if err := k.applyLimits(); err != nil {
 		return err
 	}
@@ -148,11 +151,12 @@ func (k *keeper) composeBootPrompt(ctx context.Context) (r prompt.Request, chall
 
 func (k *keeper) attachDriver() (err error) {
 	k.relay, err = k.driver.Attach(driver.Streams{
-		PTY:    k.box.PTY,
-		Stdin:  k.box.Stdin,
-		Stdout: k.box.Stdout,
-		Stderr: k.box.Stderr,
-		Root:   k.box.Tree.Init.PID,
+		PTY:     k.box.PTY,
+		Stdin:   k.box.Stdin,
+		Stdout:  k.box.Stdout,
+		Stderr:  k.box.Stderr,
+		Root:    k.box.Tree.Init.PID,
+		IsGuest: k.box.IsGuest,
 	})
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/daemon/hubtunnel"
+	"github.com/belay/belay/internal/daemon/porttunnel"
 	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/keeper"
 	"github.com/belay/belay/internal/model/api"
@@ -39,6 +40,7 @@ var processModes = map[string]processMode{
 	api.SupervisorCommand:  {minArgs: 1, maxArgs: 2, run: serveSupervisor},
 	remote.ServeCommand:    {maxArgs: math.MaxInt, run: serveRemoteClient},
 	hubtunnel.Command:      {run: serveHubTunnel},
+	porttunnel.Command:     {run: servePortTunnel},
 	preflight.ProbeCommand: {run: serveProbe},
 	gocache.Command:        {minArgs: 2, maxArgs: 2, run: serveGoCache},
 	"uptake":               {minArgs: 1, maxArgs: 1, run: confirmBriefing},
@@ -98,6 +100,12 @@ func serveRemoteClient(context.Context, []string) error {
 	}
 	defer c.Close()
 	return c.ServeLink()
+}
+
+func servePortTunnel(ctx context.Context, _ []string) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	return porttunnel.Serve(ctx, os.Stdin, os.Stdout)
 }
 
 func serveHubTunnel(ctx context.Context, _ []string) error {

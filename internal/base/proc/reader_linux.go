@@ -15,12 +15,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Awaits reports whether a thread below pid is asleep in a system call that
+// A Family is the processes below Root.
+type Family struct {
+	Root int
+	// Stranger, if set, picks the children of Root that are left out, with all below them.
+	Stranger func(pid int) bool
+}
+
+// Awaits reports whether a thread of the family is asleep in a system call that
 // input at the terminal would end. An error means that none was found, and that
 // some thread could not be looked into, which takes the right to trace it.
-func Awaits(pid int, terminal fs.FileInfo) (bool, error) {
+func Awaits(f Family, terminal fs.FileInfo) (bool, error) {
 	var unseen error
-	for t, err := range threadsBelow(pid, terminal) {
+	for t, err := range f.threads(terminal) {
 		if err == nil {
 			var s sleep
 			s, err = t.sleep()
@@ -34,11 +41,11 @@ func Awaits(pid int, terminal fs.FileInfo) (bool, error) {
 	return false, unseen
 }
 
-// OnlyAwaits reports whether the processes below pid can do nothing until input comes: one thread
+// OnlyAwaits reports whether the family can do nothing until input comes: one thread
 // at least sleeps on the terminal alone, and all others wait for a child. In doubt it is false.
-func OnlyAwaits(pid int, terminal fs.FileInfo) bool {
+func OnlyAwaits(f Family, terminal fs.FileInfo) bool {
 	reads := false
-	for t, err := range threadsBelow(pid, terminal) {
+	for t, err := range f.threads(terminal) {
 		if err != nil {
 			return false
 		}
@@ -56,10 +63,10 @@ func OnlyAwaits(pid int, terminal fs.FileInfo) bool {
 	return reads
 }
 
-// threadsBelow yields each thread of the descendants of pid, or why some could not be listed.
-func threadsBelow(pid int, terminal fs.FileInfo) iter.Seq2[thread, error] {
+// threads yields each thread of the family, or why some could not be listed.
+func (f Family) threads(terminal fs.FileInfo) iter.Seq2[thread, error] {
 	return func(yield func(thread, error) bool) {
-		for tree := []int{pid}; len(tree) > 0; tree = tree[1:] {
+		for tree := []int{f.Root}; len(tree) > 0; tree = tree[1:] {
 			tasks := fmt.Sprintf("/proc/%d/task/", tree[0])
 			threads, err := os.ReadDir(tasks)
 			if unlessGone(err) != nil && !yield(thread{}, err) {
@@ -67,7 +74,7 @@ func threadsBelow(pid int, terminal fs.FileInfo) iter.Seq2[thread, error] {
 			}
 			for _, entry := range threads {
 				t := thread{tasks + entry.Name() + "/", terminal}
-				if tree[0] != pid && !yield(t, nil) {
+				if tree[0] != f.Root && !yield(t, nil) {
 					return
 				}
 				children, err := os.ReadFile(t.dir + "children")
@@ -76,7 +83,9 @@ func threadsBelow(pid int, terminal fs.FileInfo) iter.Seq2[thread, error] {
 				}
 				for child := range strings.FieldsSeq(string(children)) {
 					n, _ := strconv.Atoi(child)
-					tree = append(tree, n)
+					if tree[0] != f.Root || f.Stranger == nil || !f.Stranger(n) {
+						tree = append(tree, n)
+					}
 				}
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/agent/preflight"
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/daemon/enter"
 	"github.com/belay/belay/internal/daemon/service"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
@@ -116,5 +117,6 @@ func (s *Service) attachAt(ctx context.Context, l api.Location, terminal adapter
 		err := fmt.Errorf("cannot attach to a pane on %s", l.Substrate.Name)
 		return hint.With(err, "go to its pane %s in %s itself", l.Pane.Locator, l.Substrate.Name)
 	}
+	terminal.KeyModes = enter.At(s.dir, l.Target).KeyModes
 	return attacher.Attach(ctx, l.Pane, terminal)
 }

@@ -106,6 +106,8 @@ func (s *runHistory) add(rec trace.Record, event run.Event, f *run.Facts) {
 	case *run.Refused:
 		sameTarget := func(r run.Refused) bool { return r.Target == e.Target }
 		s.tally.Refusals = append(slices.DeleteFunc(s.tally.Refusals, sameTarget), *e)
+	case *run.ExecStarted, *run.ExecEnded, *run.PortOpened:
+		s.addAccess(e)
 	case *run.Session:
 		s.sessionUntil(rec.Time)
 		if e.State == run.SessionOpen || e.State == run.SessionUnconfirmed {

@@ -74,6 +74,8 @@ type Streams struct {
 	Stdin, Stdout, Stderr *os.File
 	// Root is the pid of the process from which all of the agent's processes descend.
 	Root int
+	// IsGuest, if set, tells the children of Root that the operator has started from those of the agent.
+	IsGuest func(pid int) bool
 }
 
 // Seen is what a driver last saw of the agent. It is zero if the driver did not look.

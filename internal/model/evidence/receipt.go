@@ -165,6 +165,10 @@ type Tally struct {
 	// low.
 	Refusals     []run.Refused  `json:"refusals" by:"observed"`
 	RefusedCalls map[string]int `json:"refused_calls,omitempty" by:"observed"`
+	// Execs are the first of ExecCount commands that the operator ran in the sandbox. Ports were published.
+	Execs     []run.Exec `json:"execs,omitempty" by:"observed"`
+	ExecCount int        `json:"exec_count,omitempty" by:"observed"`
+	Ports     []run.Port `json:"ports,omitempty" by:"observed"`
 	// Allowed are the hosts that the operator allowed with belay allow, during the run or before its restart.
 	Allowed []run.Allowed `json:"allowed,omitempty" by:"assigned"`
 	// CredentialsSent lists each origin that a credential's secret went to.

@@ -80,6 +80,8 @@ func (e Evidence) Facts() (facts []Fact) {
 	}
 	add("Keys", keys...)
 	add("Credentials", credentialWords(l.Credentials, e.Tally.CredentialsSent)...)
+	add("Exec", e.Tally.execs())
+	add("Ports", some(texts(e.Tally.Ports)))
 	add("Used", e.used()...)
 	if c := e.Closing; c != nil {
 		var kept []string
@@ -172,6 +174,18 @@ func (e Evidence) used() []string {
 		when(t.Messages > 0, Count(t.Messages, "hub message")+messageLimit),
 		when(t.Budget.SessionMinutes > 0, minutes),
 	}
+}
+
+// execs describes what the operator ran in the sandbox.
+func (t Tally) execs() string {
+	return when(t.ExecCount > 0, Count(t.ExecCount, "command")+" of the operator: "+some(texts(t.Execs)))
+}
+
+func texts[T fmt.Stringer](all []T) (each []string) {
+	for _, v := range all {
+		each = append(each, v.String())
+	}
+	return each
 }
 
 // Length formats a duration, no more exactly than a person needs.

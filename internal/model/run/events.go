@@ -29,6 +29,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
 		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{}, &CredentialSent{},
 		&Allowed{}, &Asked{}, &Answered{},
+		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},
 	} {
 		if KindOf(e) == kind {
 			return e, json.Unmarshal(data, e)
@@ -248,6 +249,7 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 	if !e.LastAlive.IsZero() {
 		f.Since = e.LastAlive
 	}
+	f.Ports = nil
 	f.PID, f.KeeperPID, f.InitPID, f.ServerPID = 0, 0, 0, 0
 	return nil
 }

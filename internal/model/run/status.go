@@ -67,6 +67,8 @@ type Status struct {
 	Dir      string         `json:"dir"`
 	Sandbox  *SandboxReport `json:"sandbox,omitempty"`
 	Limits   LimitsReport   `json:"limits,omitzero"`
+	// Ports are published now.
+	Ports []Port `json:"ports,omitempty"`
 	// Tokens are counted since an operator last started the agent.
 	Tokens Usage  `json:"tokens"`
 	Budget Budget `json:"budget,omitzero"`

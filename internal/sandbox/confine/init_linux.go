@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/policies"
 )
 
@@ -27,27 +28,28 @@ func init() {
 // Init is the first process of a sandbox. Descriptor 3 is its connection to the keeper. It returns when the
 // agent or the keeper has ended and the tree is dead.
 func Init() error {
-	r, err := newInitConn(os.NewFile(3, "init connection"))
+	r, err := unixsock.FileChannel(os.NewFile(3, "init connection"))
 	if err != nil {
 		return fmt.Errorf("only a keeper may start an init: %w", err)
 	}
 	var o initRequest
-	if _, err := r.receive(&o); err != nil {
+	if _, err := r.Receive(&o); err != nil {
 		return err
 	}
 	s := o.Setup
-	agent, err := launch(r, s)
+	others := &guests{running: map[int]chan Exit{}}
+	agent, err := launch(r, s, others)
 	if err != nil {
 		_, refused := errors.AsType[refusal](err)
-		_ = r.send(initReply{Error: err.Error(), Refused: refused})
+		_ = r.Send(initReply{Error: err.Error(), Refused: refused})
 	} else {
 		done := make(chan struct{}, 2)
 		go func() {
-			reap(r, agent)
+			reap(r, agent, others)
 			done <- struct{}{}
 		}()
 		go func() {
-			obey(r, agent)
+			obey(r, agent, others)
 			done <- struct{}{}
 		}()
 		<-done
@@ -66,18 +68,19 @@ var harmful = []os.Signal{
 }
 
 // launch builds the sandbox, waits for the request to start the agent, and starts it.
-func launch(r *initConn, s *setup) (agent int, err error) {
+func launch(r *unixsock.Channel, s *setup, others *guests) (agent int, err error) {
 	c, err := prepare(s)
 	if err != nil {
 		return 0, err
 	}
+	others.box = c
 	ready := initReply{Ready: &c.report, Listeners: len(c.listeners)}
 	files := slices.Concat(c.listeners, c.outer)
 	if c.redirector != nil {
 		ready.Redirects = true
 		files = append(files, c.redirector.keepersFiles...)
 	}
-	if err := r.send(ready, files...); err != nil {
+	if err := r.Send(ready, files...); err != nil {
 		return 0, err
 	}
 	closeAll(files)
@@ -85,7 +88,7 @@ func launch(r *initConn, s *setup) (agent int, err error) {
 	// slow, so it is done now, while the keeper is busy.
 	signal.Notify(make(chan os.Signal, 1), harmful...)
 	var o initRequest
-	if _, err := r.receive(&o); err != nil {
+	if _, err := r.Receive(&o); err != nil {
 		return 0, err
 	}
 	agent, pidfd, err := c.spawn(*o.Start)
@@ -94,10 +97,10 @@ func launch(r *initConn, s *setup) (agent int, err error) {
 	}
 	defer unix.Close(pidfd)
 	closeAll(slices.Compact(c.inner))
-	if err := r.send(initReply{}, pidfd); err != nil {
+	if err := r.Send(initReply{}, pidfd); err != nil {
 		return 0, err
 	}
-	_, err = r.receive(&o)
+	_, err = r.Receive(&o)
 	return agent, err
 }
 
@@ -108,40 +111,54 @@ func closeAll(fds []int) {
 }
 
 // reap collects every child, and returns when the agent has ended.
-func reap(r *initConn, agent int) {
+func reap(r *unixsock.Channel, agent int, others *guests) {
 	for {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED|unix.WALL, nil)
-		switch {
-		case err != nil && !errors.Is(err, unix.EINTR):
+		switch exit := exitOf(status); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
 			return
-		case pid != agent:
-		case status.Exited():
-			_ = r.send(initReply{Exit: &Exit{Code: status.ExitStatus()}})
+		case pid == agent && exit != nil:
+			_ = r.Send(initReply{Exit: exit})
 			return
-		case status.Signaled():
-			_ = r.send(initReply{Exit: &Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}})
-			return
-		default:
-			_ = r.send(initReply{Suspended: new(status.Stopped())})
+		case pid == agent:
+			_ = r.Send(initReply{Suspended: new(status.Stopped())})
+		case exit != nil:
+			others.reaped(pid, *exit)
 		}
 	}
 }
 
+// exitOf returns nil for a process that has only been suspended or resumed.
+func exitOf(status unix.WaitStatus) *Exit {
+	switch {
+	case status.Exited():
+		return &Exit{Code: status.ExitStatus()}
+	case status.Signaled():
+		return &Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
+	}
+	return nil
+}
+
 // obey serves the keeper's requests until the connection is closed.
-func obey(r *initConn, agent int) {
+func obey(r *unixsock.Channel, agent int, others *guests) {
 	for {
 		var o initRequest
-		if _, err := r.receive(&o); err != nil {
+		channels, err := r.Receive(&o)
+		if err != nil {
 			return
+		}
+		for _, channel := range channels {
+			go others.serve(o, channel)
 		}
 		if o.Signal != 0 {
 			_ = syscall.Kill(-agent, o.Signal)
 		}
 		if o.Busy {
 			tree, _ := proc.Descendants(os.Getpid())
-			busy := slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Busy })
-			_ = r.send(initReply{Busy: &busy})
+			busy := slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Busy && !others.has(p.PID) })
+			_ = r.Send(initReply{Busy: &busy})
 		}
 	}
 }

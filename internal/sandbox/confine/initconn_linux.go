@@ -1,16 +1,8 @@
 package confine
 
 import (
-	"encoding/binary"
-	"encoding/json"
-	"errors"
-	"io"
-	"net"
-	"os"
-	"sync"
+	"net/netip"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
@@ -24,6 +16,9 @@ type initRequest struct {
 	Reap   bool           `json:",omitempty"`
 	Signal syscall.Signal `json:",omitempty"`
 	Busy   bool           `json:",omitempty"`
+	// Guest and Dial come with a channel of their own, on which init answers.
+	Guest *Guest         `json:",omitempty"`
+	Dial  netip.AddrPort `json:",omitzero"`
 }
 
 // setup is the first request, which describes the sandbox to build.
@@ -52,64 +47,4 @@ type initReply struct {
 	Suspended *bool `json:",omitempty"`
 	Busy      *bool `json:",omitempty"`
 	Exit      *Exit `json:",omitempty"`
-}
-
-// maxFiles is the most descriptors that Linux passes in one message.
-const maxFiles = 253
-
-// initConn connects a keeper and its init. It carries JSON messages, each after its length, and descriptors
-// with them.
-type initConn struct {
-	conn    *net.UnixConn
-	sending sync.Mutex
-}
-
-func newInitConn(f *os.File) (*initConn, error) {
-	defer f.Close()
-	c, err := net.FileConn(f)
-	if err != nil {
-		return nil, err
-	}
-	return &initConn{conn: c.(*net.UnixConn)}, nil
-}
-
-func (r *initConn) send(message any, fds ...int) error {
-	body, err := json.Marshal(message)
-	if err != nil {
-		return err
-	}
-	var rights []byte
-	if len(fds) > 0 {
-		rights = unix.UnixRights(fds...)
-	}
-	r.sending.Lock()
-	defer r.sending.Unlock()
-	if _, _, err := r.conn.WriteMsgUnix(binary.BigEndian.AppendUint32(nil, uint32(len(body))), rights, nil); err != nil {
-		return err
-	}
-	_, err = r.conn.Write(body)
-	return err
-}
-
-// receive reads one message. It returns the message's descriptors as files that the runtime can poll.
-func (r *initConn) receive(message any) ([]*os.File, error) {
-	length, oob := make([]byte, 4), make([]byte, unix.CmsgSpace(4*maxFiles))
-	n, oobn, _, _, err := r.conn.ReadMsgUnix(length, oob)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := io.ReadFull(r.conn, length[n:]); err != nil {
-		return nil, err
-	}
-	var files []*os.File
-	if controls, err := unix.ParseSocketControlMessage(oob[:oobn]); err == nil && len(controls) > 0 {
-		fds, _ := unix.ParseUnixRights(&controls[0])
-		for _, fd := range fds {
-			_ = unix.SetNonblock(fd, true)
-			files = append(files, os.NewFile(uintptr(fd), "sandbox"))
-		}
-	}
-	body := make([]byte, binary.BigEndian.Uint32(length))
-	_, err = io.ReadFull(r.conn, body)
-	return files, errors.Join(err, json.Unmarshal(body, message))
 }

@@ -62,9 +62,9 @@ type ruleset struct {
 	hidden  []string
 }
 
-// landlockRules makes the ruleset that confine enforces.
-func (c *initState) landlockRules(abi int, door uint16) (int, error) {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1}
+// handledFiles returns the rights on files that a Landlock version knows.
+func handledFiles(abi int) uint64 {
+	handled := uint64(unix.LANDLOCK_ACCESS_FS_REFER - 1)
 	for since, right := range map[int]uint64{
 		abiRename:   unix.LANDLOCK_ACCESS_FS_REFER,
 		abiTruncate: unix.LANDLOCK_ACCESS_FS_TRUNCATE,
@@ -72,10 +72,16 @@ func (c *initState) landlockRules(abi int, door uint16) (int, error) {
 		abiUnix:     unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX,
 	} {
 		if abi >= since {
-			attr.Handled_access_fs |= right
+			handled |= right
 		}
 	}
-	if abi >= abiScopes {
+	return handled
+}
+
+// landlockRules makes the ruleset that confine enforces. scoped keeps signals and abstract sockets within the domain.
+func (c *initState) landlockRules(abi int, door uint16, scoped bool) (int, error) {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: handledFiles(abi)}
+	if scoped && abi >= abiScopes {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
 	if abi >= abiTCP && c.Level < policies.Full {

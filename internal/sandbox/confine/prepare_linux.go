@@ -26,6 +26,8 @@ type initState struct {
 	tty          string
 	// ruleset is the descriptor of the Landlock rules, or -1.
 	ruleset int
+	// guestRuleset is the same for a guest. At level full it lets a guest signal the agent's processes.
+	guestRuleset int
 	// proxy is nil if no system call is proxied.
 	proxy *syscallProxy
 	// redirector is nil below level full, and where the host does not allow one.
@@ -45,7 +47,7 @@ func (s Spec) inside(level policies.Level) Inside {
 
 // prepare builds the sandbox around init, before there is an agent.
 func prepare(s *setup) (*initState, error) {
-	c := &initState{setup: s, ruleset: -1}
+	c := &initState{setup: s, ruleset: -1, guestRuleset: -1}
 	proc.SealInherited()
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
@@ -89,7 +91,11 @@ func prepare(s *setup) (*initState, error) {
 		c.ipc = chooseIPC(s, abi, c.proxy != nil)
 	}
 	if abi > 0 {
-		c.ruleset, err = c.landlockRules(abi, door)
+		c.ruleset, err = c.landlockRules(abi, door, true)
+		c.guestRuleset = c.ruleset
+		if err == nil && s.Level == policies.Full && abi >= abiScopes {
+			c.guestRuleset, err = c.landlockRules(abi, door, false)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot make the Landlock rules: %w", err)
 		}

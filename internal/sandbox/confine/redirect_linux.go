@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/sandbox/egress"
 )
 
@@ -23,7 +24,7 @@ import (
 //
 // It enforces nothing. A call that it leaves to the kernel stays inside the network namespace.
 type redirector struct {
-	keeper *initConn
+	keeper *unixsock.Channel
 	// keepersFiles go to the keeper: the other end of that connection, and the name server's socket.
 	keepersFiles []int
 
@@ -73,7 +74,7 @@ func newRedirector(loopback []netip.AddrPort) (*redirector, error) {
 	if err != nil {
 		return nil, err
 	}
-	keeper, err := newInitConn(os.NewFile(uintptr(pair[0]), "redirector"))
+	keeper, err := unixsock.FileChannel(os.NewFile(uintptr(pair[0]), "redirector"))
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func newRedirector(loopback []netip.AddrPort) (*redirector, error) {
 func (r *redirector) obey() {
 	for {
 		var order redirectOrder
-		if _, err := r.keeper.receive(&order); err != nil {
+		if _, err := r.keeper.Receive(&order); err != nil {
 			return
 		}
 		r.mu.Lock()
@@ -253,7 +254,7 @@ func (r *redirector) offer(listener int, o connectionOffer) error {
 		defer r.mu.Unlock()
 		delete(r.offered, o.ID)
 	}()
-	if full || r.keeper.send(o, listener) != nil || !<-accepted {
+	if full || r.keeper.Send(o, listener) != nil || !<-accepted {
 		return unix.ECONNREFUSED
 	}
 	return nil

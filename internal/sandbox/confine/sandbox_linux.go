@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
@@ -42,13 +44,18 @@ type Sandbox struct {
 	Stdin, Stdout, Stderr *os.File
 
 	init      *exec.Cmd
-	link      *initConn
+	link      *unixsock.Channel
 	stubs     []stub
 	suspended atomic.Bool
 	changed   chan struct{}
 	busy      chan bool
 	ended     chan struct{}
 	exit      Exit
+	// env is the agent's environment.
+	env []string
+	// guestSessions has the session ID of each running guest, as the host sees it.
+	guestSessions sync.Map
+	sockets       ownSockets
 	// refused says why each stronger level is not used.
 	refused map[policies.Level]error
 }
@@ -153,7 +160,7 @@ func (b *Sandbox) startInit(executable string, level policies.Level) error {
 	}
 	theirs := os.NewFile(uintptr(fds[1]), "init connection")
 	defer theirs.Close()
-	b.link, err = newInitConn(os.NewFile(uintptr(fds[0]), "init connection"))
+	b.link, err = unixsock.FileChannel(os.NewFile(uintptr(fds[0]), "init connection"))
 	if err != nil {
 		return err
 	}
@@ -169,7 +176,7 @@ func (b *Sandbox) startInit(executable string, level policies.Level) error {
 		isolate(b.init.SysProcAttr)
 	}
 	if err := b.init.Start(); err != nil {
-		_ = b.link.conn.Close()
+		_ = b.link.Close()
 		if errno, _ := errors.AsType[syscall.Errno](err); level == policies.Full && namespacesRefused(errno) {
 			return refusal{fmt.Errorf("this host refuses user namespaces (%w)", errno)}
 		}
@@ -181,10 +188,10 @@ func (b *Sandbox) startInit(executable string, level policies.Level) error {
 
 // ask sends init a request and waits for the reply. It may be used only before listen runs.
 func (b *Sandbox) ask(ctx context.Context, request initRequest) (reply initReply, files []*os.File, err error) {
-	defer context.AfterFunc(ctx, func() { _ = b.link.conn.SetDeadline(time.Now()) })()
-	err = b.link.send(request)
+	defer context.AfterFunc(ctx, func() { _ = b.link.SetDeadline(time.Now()) })()
+	err = b.link.Send(request)
 	if err == nil {
-		files, err = b.link.receive(&reply)
+		files, err = b.link.Receive(&reply)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -199,6 +206,17 @@ func (b *Sandbox) ask(ctx context.Context, request initRequest) (reply initReply
 
 var pidLine = lazy.Regexp(`(?m)^Pid:\s*(\d+)`)
 
+// pidOf returns the pid of a pidfd's process in the caller's namespace, or -1 if that process has been reaped.
+func pidOf(pidfd *os.File) int {
+	info, _ := os.ReadFile(fmt.Sprintf("/proc/self/fdinfo/%d", pidfd.Fd()))
+	match := pidLine().FindSubmatch(info)
+	if match == nil {
+		return -1
+	}
+	pid, _ := strconv.Atoi(string(match[1]))
+	return pid
+}
+
 // Start runs the agent, and returns its identity on the host.
 func (b *Sandbox) Start(ctx context.Context, c Command) (proc.ID, error) {
 	_, files, err := b.ask(ctx, initRequest{Start: &c})
@@ -206,18 +224,12 @@ func (b *Sandbox) Start(ctx context.Context, c Command) (proc.ID, error) {
 		return proc.ID{}, fmt.Errorf("cannot run %s in the sandbox: %w", c.Path, err)
 	}
 	defer files[0].Close()
-	// A pidfd's fdinfo gives the pid in the reader's namespace.
-	info, err := os.ReadFile(fmt.Sprintf("/proc/self/fdinfo/%d", files[0].Fd()))
-	match := pidLine().FindSubmatch(info)
-	if match == nil {
-		return proc.ID{}, errors.Join(errors.New("cannot identify the agent's process"), err)
-	}
-	pid, _ := strconv.Atoi(string(match[1]))
-	id, err := proc.Find(pid)
+	b.env = c.Env
+	id, err := proc.Find(pidOf(files[0]))
 	if err != nil {
 		return proc.ID{}, fmt.Errorf("cannot identify the agent's process: %w", err)
 	}
-	_ = b.link.send(initRequest{Reap: true}) // if init is gone, listen finds out
+	_ = b.link.Send(initRequest{Reap: true}) // if init is gone, listen finds out
 	go b.listen()
 	return id, nil
 }
@@ -228,7 +240,7 @@ func (b *Sandbox) listen() {
 	b.exit = Killed
 	for {
 		var reply initReply
-		if _, err := b.link.receive(&reply); err != nil {
+		if _, err := b.link.Receive(&reply); err != nil {
 			return
 		}
 		switch {
@@ -265,11 +277,11 @@ func (b *Sandbox) Suspended() bool { return b.suspended.Load() }
 func (b *Sandbox) Changed() <-chan struct{} { return b.changed }
 
 // Signal signals the agent's process group.
-func (b *Sandbox) Signal(sig syscall.Signal) { _ = b.link.send(initRequest{Signal: sig}) }
+func (b *Sandbox) Signal(sig syscall.Signal) { _ = b.link.Send(initRequest{Signal: sig}) }
 
 // Busy reports whether any process of the tree is running rather than asleep.
 func (b *Sandbox) Busy(ctx context.Context) bool {
-	_ = b.link.send(initRequest{Busy: true})
+	_ = b.link.Send(initRequest{Busy: true})
 	select {
 	case busy := <-b.busy:
 		return busy
@@ -282,7 +294,7 @@ func (b *Sandbox) Busy(ctx context.Context) bool {
 // Close kills the tree, and returns nil once all of it is seen to be gone. The
 // agent's last output can still be read.
 func (b *Sandbox) Close(ctx context.Context) error {
-	defer b.link.conn.Close()
+	defer b.link.Close()
 	for _, l := range b.Diverted {
 		_ = l.Close()
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/sandbox/egress"
 )
 
@@ -15,14 +16,14 @@ const acceptTimeout = 30 * time.Second
 
 // Transparent is the keeper's side of the redirector: the way out for programs that use no proxy.
 type Transparent struct {
-	init       *initConn
+	init       *unixsock.Channel
 	nameServer net.PacketConn
 }
 
 // newTransparent takes the redirector's keepersFiles.
 func newTransparent(files []*os.File) (*Transparent, error) {
 	defer files[1].Close()
-	link, linkErr := newInitConn(files[0])
+	link, linkErr := unixsock.FileChannel(files[0])
 	nameServer, err := net.FilePacketConn(files[1])
 	return &Transparent{init: link, nameServer: nameServer}, errors.Join(linkErr, err)
 }
@@ -32,19 +33,19 @@ func (t *Transparent) NameServer() net.PacketConn { return t.nameServer }
 
 // SetLoopback says which of the host's loopback ports the agent's connections are handed over for.
 func (t *Transparent) SetLoopback(all []netip.AddrPort) {
-	_ = t.init.send(redirectOrder{Loopback: all}) // if init is gone, so is the agent
+	_ = t.init.Send(redirectOrder{Loopback: all}) // if init is gone, so is the agent
 }
 
 // Next waits for the agent's next connection. It fails once the sandbox is closed.
 func (t *Transparent) Next() (egress.Call, error) {
 	for {
 		var o connectionOffer
-		files, err := t.init.receive(&o)
+		files, err := t.init.Receive(&o)
 		if err != nil {
 			return egress.Call{}, err
 		}
 		if len(files) == 0 { // the keeper has run out of descriptors
-			_ = t.init.send(redirectOrder{ID: o.ID})
+			_ = t.init.Send(redirectOrder{ID: o.ID})
 			continue
 		}
 		return egress.Call{
@@ -53,7 +54,7 @@ func (t *Transparent) Next() (egress.Call, error) {
 			Accept:   func() (*net.TCPConn, error) { return t.accept(o.ID, files[0]) },
 			Refuse: func() {
 				_ = files[0].Close()
-				_ = t.init.send(redirectOrder{ID: o.ID})
+				_ = t.init.Send(redirectOrder{ID: o.ID})
 			},
 		}, nil
 	}
@@ -62,7 +63,7 @@ func (t *Transparent) Next() (egress.Call, error) {
 func (t *Transparent) accept(id uint64, file *os.File) (*net.TCPConn, error) {
 	l, err := net.FileListener(file)
 	_ = file.Close()
-	sendErr := t.init.send(redirectOrder{ID: id, Accept: err == nil})
+	sendErr := t.init.Send(redirectOrder{ID: id, Accept: err == nil})
 	if err != nil {
 		return nil, err
 	}
@@ -75,4 +76,4 @@ func (t *Transparent) accept(id uint64, file *os.File) (*net.TCPConn, error) {
 }
 
 // Close makes Next fail.
-func (t *Transparent) Close() error { return t.init.conn.Close() }
+func (t *Transparent) Close() error { return t.init.Close() }

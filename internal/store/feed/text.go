@@ -108,6 +108,17 @@ func words(e run.Event) string {
 			return with(fmt.Sprintf("ended (%s)", e.Reason), e.Error)
 		}
 		return with(fmt.Sprintf("ended (%s, code %d)", e.Reason, *e.ExitCode), e.Error)
+	case *run.PortOpened:
+		return "published port " + e.String()
+	case *run.PortClosed:
+		return "lost the link for port " + e.String()
+	case *run.ExecStarted:
+		return fmt.Sprintf("exec %d: %s", e.Number, e)
+	case *run.ExecEnded:
+		if e.ExitCode == nil {
+			return with(fmt.Sprintf("exec %d failed", e.Number), e.Error)
+		}
+		return fmt.Sprintf("exec %d ended (code %d)", e.Number, *e.ExitCode)
 	case *run.Held:
 		return "held: no restart follows"
 	}

@@ -26,6 +26,9 @@ func (r Run) Keyring() crypt.Keyring { return r.Agent().State().Keyring() }
 // Lock is held by the one process that may write the run's trace.
 func (r Run) Lock() string { return filepath.Join(string(r), "lock") }
 
+// Socket is where a live run's keeper takes the operator's commands and ports.
+func (r Run) Socket() string { return filepath.Join(string(r), "keeper.sock") }
+
 // Recipe holds the run's launch settings.
 func (r Run) Recipe() string { return filepath.Join(string(r), "recipe.json") }
 

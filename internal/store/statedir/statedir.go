@@ -114,6 +114,9 @@ func (d Dir) Lent(key string) string { return d.join("teams", key) }
 // hub.
 func (d Dir) Guests(key string) string { return d.join("guests", key) }
 
+// Tunnels lists the ports of other hosts' agents that are published here.
+func (d Dir) Tunnels() string { return d.join("tunnels") }
+
 // AllAgents holds the agents' folders.
 func (d Dir) AllAgents() string { return d.join("agents") }
 

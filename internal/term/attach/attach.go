@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/internal/term/rawmode"
 )
 
-// keyTimeout is how long the start of an encoded key waits for the remaining bytes.
-const keyTimeout = 25 * time.Millisecond
+// KeyTimeout is how long the start of an encoded key waits for the remaining bytes.
+const KeyTimeout = 25 * time.Millisecond
 
 var (
 	// detachKey is Ctrl-]: plain, from modifyOtherKeys, and from the kitty
@@ -26,6 +26,17 @@ var (
 	// unfinishedKey leaves out a lone Escape, which must not be delayed.
 	unfinishedKey = lazy.Regexp(`\x1b\[[\d;:]{0,32}$`)
 )
+
+// SplitKeys returns what was typed up to the detach key. If there is none, it splits off an unfinished key.
+func SplitKeys(typed []byte) (keys, unfinished []byte, detach bool) {
+	if at := detachKey().FindIndex(typed); at != nil {
+		return typed[:at[0]], nil, true
+	}
+	if at := unfinishedKey().FindIndex(typed); at != nil {
+		return typed[:at[0]], typed[at[0]:], false
+	}
+	return typed, nil, false
+}
 
 // A Link joins a person's terminal to a pane.
 type Link interface {
@@ -123,15 +134,10 @@ func forward(
 		case <-overdue:
 			msg.Data, held = held, nil
 		case typed, ok := <-keys:
-			msg.Data = append(held, typed...)
-			held = nil
-			detach = !ok
-			if at := detachKey().FindIndex(msg.Data); at != nil {
-				msg.Data = msg.Data[:at[0]]
-				detach = true
-			} else if at := unfinishedKey().FindIndex(msg.Data); at != nil {
-				msg.Data, held = msg.Data[:at[0]], msg.Data[at[0]:]
-				overdue = time.After(keyTimeout)
+			msg.Data, held, detach = SplitKeys(append(held, typed...))
+			detach = detach || !ok
+			if len(held) > 0 {
+				overdue = time.After(KeyTimeout)
 			}
 		}
 		if t.ReadOnly && len(msg.Data) > 0 {

@@ -132,6 +132,9 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	if t := st.Tokens; t.Input+t.Output > 0 {
 		field("tokens", fmt.Sprintf("%d in, %d out", t.Input, t.Output))
 	}
+	for _, p := range st.Ports {
+		field("port", p.String())
+	}
 	field("git changed", st.GitChanged...)
 	field("tool files", st.ToolFiles.Lines()...)
 	field("policy", render.DescribeEdits(st)...)

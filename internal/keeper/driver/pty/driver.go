@@ -22,6 +22,9 @@ type Config struct {
 	PaneIn, PaneOut *os.File
 	// HangUp is called when that terminal has gone.
 	HangUp func()
+	// KeyModes, if set, means that the pane has no keyboard protocol of its own, so that the driver provides them.
+	// It is called with what a viewer must send its terminal, whenever the agent sets a mode.
+	KeyModes func(request string)
 	// NewRecorder is called by Attach.
 	NewRecorder func() *stdio.Recorder
 }

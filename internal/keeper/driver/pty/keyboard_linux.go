@@ -53,7 +53,7 @@ func (t *terminal) Listening() bool {
 	if err != nil {
 		return false
 	}
-	found, doubt := proc.Awaits(t.root, device)
+	found, doubt := proc.Awaits(t.tree, device)
 	if !found && doubt == nil {
 		return false
 	}
@@ -64,7 +64,7 @@ func (t *terminal) Listening() bool {
 
 func (t *terminal) OnlyListening() bool {
 	device, err := t.slave.Stat()
-	return err == nil && proc.OnlyAwaits(t.root, device)
+	return err == nil && proc.OnlyAwaits(t.tree, device)
 }
 
 func (t *terminal) Withdraw() string {

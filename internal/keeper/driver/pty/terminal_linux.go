@@ -13,11 +13,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/keeper/driver"
 	"github.com/belay/belay/internal/keeper/driver/stdio"
 	"github.com/belay/belay/internal/keeper/observe"
 	"github.com/belay/belay/internal/term/escape"
+	"github.com/belay/belay/internal/term/keyboard"
 	"github.com/belay/belay/internal/term/rawmode"
 )
 
@@ -35,8 +37,9 @@ type terminal struct {
 	master *os.File
 	// slave is held open to see, and to withdraw, what the agent has not read.
 	slave *os.File
-	// root is the pid of the process from which all of the agent's processes descend.
-	root int
+	// tree is the agent's processes.
+	tree proc.Family
+	keys keyModes
 	// taking is held from a read of output until the observer has it.
 	taking sync.Mutex
 
@@ -62,7 +65,8 @@ func (d *Driver) Attach(agent driver.Streams) (driver.Relay, error) {
 		paneOut:    c.PaneOut,
 		hangUp:     c.HangUp,
 		master:     agent.PTY,
-		root:       agent.Root,
+		tree:       proc.Family{Root: agent.Root, Stranger: agent.IsGuest},
+		keys:       keyModes{own: c.KeyModes != nil, changed: c.KeyModes},
 		answers:    make(chan string, 16),
 		relayed:    make(chan struct{}),
 		gone:       make(chan struct{}),
@@ -136,7 +140,11 @@ func (t *terminal) relayOutput() {
 			return
 		}
 		track.Output(buf[:n])
-		if _, err := t.paneOut.Write(buf[:n]); err != nil {
+		answers, forPane := t.keys.wrote(buf[:n])
+		if answers != "" {
+			t.answer(answers)
+		}
+		if _, err := t.paneOut.Write(append(buf[:n], forPane...)); err != nil {
 			t.hangUp()
 			return
 		}
@@ -175,7 +183,7 @@ func (t *terminal) relayInput() {
 	buf := make([]byte, 4<<10)
 	for {
 		n, err := t.paneIn.Read(buf)
-		switch p := buf[:n]; {
+		switch p := t.keys.typed(buf[:n]); {
 		case err != nil:
 			t.hangUp()
 			return
@@ -183,7 +191,8 @@ func (t *terminal) relayInput() {
 			if bytes.HasSuffix(p, []byte("R")) {
 				wait.Nudge(t.echoed)
 			}
-		case t.observer.Typed(p):
+		case len(p) == 0:
+		case t.observer.Typed(keyboard.Plain(p)):
 			_, _ = t.Write(p)
 		default:
 			t.answer(string(p))
@@ -221,6 +230,11 @@ func (t *terminal) Flush(ctx context.Context) {
 }
 
 func (t *terminal) Close() {
+	select {
+	case <-t.relayed: // else the pane is stuck, and another write would be too
+		t.keys.restore(t.paneOut)
+	default:
+	}
 	// The descriptor is borrowed again, so that nothing is done to it if the file has been closed.
 	_ = stdio.WithFd(t.paneIn, func(int) error {
 		t.restorePane()
