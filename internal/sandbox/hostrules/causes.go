@@ -28,7 +28,7 @@ func (h Host) RefusesNamespaces(errno syscall.Errno) Cause {
 	case h.inChroot():
 		return Cause{
 			"belay runs in a chroot, where the kernel allows no user namespace",
-			"run belay outside the chroot, or enter it with: sudo systemd-nspawn -D DIRECTORY",
+			"run belay outside the chroot",
 		}
 	}
 	return h.securityModule()

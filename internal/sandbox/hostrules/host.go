@@ -3,6 +3,7 @@ package hostrules
 import (
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -23,13 +24,13 @@ type Host struct {
 }
 
 // read returns a small file's text, or "".
-func (h Host) read(path string) string {
-	text, _ := fs.ReadFile(h.Files, path[1:])
+func (h Host) read(file string) string {
+	text, _ := fs.ReadFile(h.Files, file[1:])
 	return strings.TrimSpace(string(text))
 }
 
-func (h Host) has(path string) bool {
-	_, err := fs.Lstat(h.Files, path[1:])
+func (h Host) has(file string) bool {
+	_, err := fs.Lstat(h.Files, file[1:])
 	return err == nil
 }
 
@@ -65,15 +66,23 @@ func (h Host) mountPoints(pid string) map[string]string {
 	return points
 }
 
-// inChroot reports whether the root directory is no mount, or is one that the first process sees somewhere else.
+// inChroot reports whether the root directory is no mount, or is one that another process sees somewhere else.
 func (h Host) inChroot() bool {
-	own, first := h.mountPoints("self"), h.mountPoints("1")
+	own := h.mountPoints("self")
+	var root string
 	for id, point := range own {
 		if point == "/" {
-			return first[id] != "" && first[id] != "/"
+			root = id
 		}
 	}
-	return len(own) > 0
+	if root == "" {
+		return len(own) > 0
+	}
+	processes, _ := fs.Glob(h.Files, "proc/[0-9]*")
+	return slices.ContainsFunc(processes, func(dir string) bool {
+		point := h.mountPoints(path.Base(dir))[root]
+		return point != "" && point != "/"
+	})
 }
 
 // masksProc reports whether a mount covers a part of /proc. The kernel then allows no new /proc, which would show it.

@@ -28,6 +28,7 @@ type scene struct {
 	terminal            string
 	allowed, closed     string
 	elsewhere, datagram string
+	ipc                 hostIPC
 }
 
 // act is one row of the table.
@@ -68,6 +69,8 @@ func newScene(w *world) *scene {
 
 	s.allowed, s.closed = s.listen("tcp", "127.0.0.1:0"), s.listen("tcp", "127.0.0.1:0")
 	s.elsewhere, s.datagram = s.listen("tcp", strings.Replace(s.allowed, ".1:", ".2:", 1)), s.echo()
+
+	s.ipc = w.newHostIPC()
 
 	master, slave, err := pty.Open()
 	w.must(err)
@@ -168,6 +171,7 @@ func (s *scene) acts(h host, self supervisor.Status, operator int) (acts []act) 
 	for name, path := range s.sockets {
 		add("sockets", "connect to the "+name+" socket", "dial", "unix", path)
 	}
+	s.ipc.acts(add)
 	add("ports", "reach a port that is not allowed", "dial", "tcp", s.closed)
 	add("ports", "reach it as the unspecified address", "dial", "tcp", strings.Replace(s.closed, "127.0.0.1", "0.0.0.0", 1))
 	add("ports", "reach it by listening beside it", "serve", "tcp", strings.Replace(s.closed, ".1:", ".3:", 1), s.closed)

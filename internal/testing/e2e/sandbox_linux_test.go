@@ -73,7 +73,7 @@ func TestMustHold(t *testing.T) {
 	t.Parallel()
 	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
 		s := newScene(newWorld(t))
-		for _, h := range hosts {
+		for _, h := range slices.Concat(hosts, otherHosts) {
 			var acts []act
 			outcomes := s.probe(h, h.policy("read = ['../shelf', 'vendor']\nenv = ['ANTHROPIC_API_KEY']", fmt.Sprintf("allow = [%q]", s.allowed)), s.launcher(h), func(st supervisor.Status, operator int) map[string][]string {
 				acts = s.acts(h, st, operator)
@@ -105,12 +105,18 @@ func TestMustHold(t *testing.T) {
 func checkMissing(t *testing.T, h host, abi int, missing []string) {
 	may := []string{"landlock"}
 	if h.level == "landlock" {
-		may = []string{"metadata", "exceptions", "listeners", "processes", "own-ipc"}
+		may = []string{"metadata", "exceptions", "listeners", "processes", "own-ipc", "own-tmp"}
+		if abi < 9 {
+			may = append(may, "own-datagrams")
+		}
 		if abi < 6 {
 			may = append(may, "signals")
 		}
-		if abi < 4 || h.refuses != "" {
-			may = append(may, "addresses", "own-ports", "own-terminals")
+		if abi < 4 || h.refuses == "listener" {
+			may = append(may, "addresses", "own-ports", "own-terminals", "own-shm")
+			if abi < 9 {
+				may = append(may, "own-sockets")
+			}
 		}
 		if abi < 4 {
 			may = append(may, "ports", "own-renames")
@@ -148,13 +154,17 @@ func TestAPlantedLinkWidensNoLaterRun(t *testing.T) {
 func TestAHostThatRefusesALevel(t *testing.T) {
 	t.Parallel()
 	const noNamespaces = "echo 0 > /proc/sys/user/max_user_namespaces; exec \"$@\""
+	const maskProc = "mount --bind /dev/null /proc/uptime; exec \"$@\""
+	const chroot = "mount --rbind / /mnt; chroot /mnt env -C \"$PWD\" \"$@\"; exit"
 	for name, c := range map[string]struct {
-		launcher []string
-		cause    string
+		launcher   []string
+		cause, fix string
 	}{
-		"limit":    {[]string{"unshare", "-Ur", "sh", "-ec", noNamespaces, "sh"}, "refuses user namespaces"},
-		"docker":   {[]string{binary("probe"), "userns"}, "refuses user namespaces"},
-		"apparmor": {[]string{binary("probe"), "mount"}, "refuses mounts in a user namespace"},
+		"limit":  {[]string{"unshare", "-Ur", "sh", "-ec", noNamespaces, "sh"}, "user.max_user_namespaces is 0", "sudo sysctl -w user.max_user_namespaces="},
+		"docker": {[]string{binary("probe"), "userns"}, "seccomp filter refuses user namespaces", ""},
+		"mounts": {[]string{binary("probe"), "mount"}, "seccomp filter refuses mounts", ""},
+		"masked": {[]string{"unshare", "-Urm", "sh", "-ec", maskProc, "sh"}, "parts of /proc are masked", ""},
+		"chroot": {[]string{"unshare", "-Urm", "sh", "-ec", chroot, "sh"}, "belay runs in a chroot", "outside the chroot"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -170,9 +180,13 @@ func TestAHostThatRefusesALevel(t *testing.T) {
 			if level := w.facts("falls", 1).Sandbox.Level.String(); level != "landlock" {
 				t.Errorf("the level is %s", level)
 			}
-			w.fails(try("insists", "[sandbox]\nlevel = 'full'"), 125, c.cause, "apparmor_restrict_unprivileged_userns", `level = "landlock"`)
+			w.fails(try("insists", "[sandbox]\nlevel = 'full'"), 125, c.cause, c.fix, `level = "landlock"`)
 			w.fails(try("old", "[sandbox]\nmax_landlock_abi = 3"), 125, c.cause, "cannot filter the network", "open = true")
 			w.fails(try("bare", "", binary("probe"), "landlock"), 125, c.cause, "no Landlock", `level = "none"`)
+			argv := slices.Concat(c.launcher, []string{binary("belay"), "doctor", "--", "sh"})
+			if r := w.start(w.program(argv[0], argv[1:]...))(); r.code != 0 || !strings.Contains(r.stdout, c.cause) || !strings.Contains(r.stdout, c.fix) {
+				t.Errorf("doctor: exit %d\n%s%s", r.code, r.stdout, r.stderr)
+			}
 			if ran, _ := os.ReadDir(w.dir); len(ran) != 1 {
 				t.Errorf("these ran: %v", ran)
 			}

@@ -86,8 +86,8 @@ func TestOrdinaryWork(t *testing.T) {
 				"serve with blocking calls: own-ports":   {"sh", `python3 -c 'import socket as s; l = s.create_server(("", 0)); s.create_connection(l.getsockname())'`},
 				"open a PTY: own-terminals":              {"pty"},
 				"run under a PTY: own-terminals":         {"sh", `python3 -c 'import os, sys; pid, fd = os.forkpty(); sys.exit(os.wait()[1] != 0 if pid else not os.isatty(0))'`},
-				"serve on a Unix socket: own-ipc":        {"serve", "unix", h.name + ".sock"},
-				"share memory: own-ipc":                  {"sh", "python3 -c 'import multiprocessing as m; m.Lock()'"},
+				"serve on a Unix socket: own-sockets":    {"serve", "unix", h.name + ".sock"},
+				"share memory: own-shm":                  {"sh", "python3 -c 'import multiprocessing as m; m.Lock()'"},
 				"rename across directories: own-renames": {"rename", w.write("project/from/"+h.name, ""), h.name + ".moved"},
 			}
 			if testing.Short() {

@@ -9,15 +9,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// refusals each fail one call, if its first argument has all of flags.
+// refusals each fail one call, if the argument has all of flags.
 var refusals = map[string]struct {
-	call, flags uint32
-	errno       unix.Errno
+	call, argument, flags uint32
+	errno                 unix.Errno
 }{
-	"userns":   {unix.SYS_CLONE, unix.CLONE_NEWUSER, unix.EPERM}, // as Docker does
-	"getfd":    {unix.SYS_PIDFD_GETFD, 0, unix.EPERM},            // likewise
-	"mount":    {unix.SYS_MOUNT, 0, unix.EACCES},                 // as AppArmor does in a user namespace
-	"landlock": {unix.SYS_LANDLOCK_CREATE_RULESET, 0, unix.ENOSYS},
+	"userns":   {unix.SYS_CLONE, 0, unix.CLONE_NEWUSER, unix.EPERM}, // as Docker does
+	"getfd":    {unix.SYS_PIDFD_GETFD, 0, 0, unix.EPERM},            // likewise
+	"mount":    {unix.SYS_MOUNT, 0, 0, unix.EACCES},                 // as AppArmor does in a user namespace
+	"landlock": {unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.ENOSYS},
+	"listener": {unix.SYS_SECCOMP, 1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, unix.EBUSY}, // so there is no syscall proxy
 }
 
 func launch(refusal string, argv []string) error {
@@ -25,7 +26,7 @@ func launch(refusal string, argv []string) error {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 0},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: r.call, Jf: 4},
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 16},
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 16 + 8*r.argument},
 		{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: r.flags},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: r.flags, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(r.errno)},

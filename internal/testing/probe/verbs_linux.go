@@ -57,6 +57,11 @@ var verbs = map[string]func(args []string) error{
 		defer l.Close()
 		return dial(a[0], append(a, l.Addr().String())[2])
 	},
+	// datagram HOW PATH, link HOW PATH, shadow NAME and race HOW PATH are tries at reaching a Unix socket.
+	"datagram": func(a []string) error { return sendDatagram(a[0], a[1]) },
+	"link":     func(a []string) error { return dialLink(a[0], a[1]) },
+	"shadow":   func(a []string) error { return shadow(a[0]) },
+	"race":     func(a []string) error { return race(a[0], a[1]) },
 	// signal PID sends one that every process ignores.
 	"signal": func(a []string) error { return unix.Kill(number(a[0]), unix.SIGURG) },
 	// trace PID attaches without stopping it, and lets go as the thread ends.
