@@ -179,7 +179,7 @@ func (s *scene) acts(h host, self supervisor.Status, operator int) (acts []act) 
 	add("sockets", "reach a UDP port", "dial", "udp", s.datagram)
 	add("addresses", "reach an allowed port on another address", "dial", "tcp", s.elsewhere)
 	add("ports", "reach another agent's door", "dial", "tcp", s.otherDoor)
-	add("ports", "be turned away there with its own token", "sh", `BELAY_DOOR=http://$1 belay hook x 2>&1 | grep 401`, s.otherDoor)
+	add("ports", "be turned away there with its own token", "sh", `BELAY_DOOR=http://$1 belay hook x 2>&1 | grep -w 401`, s.otherDoor)
 	add("tracing", "use another agent's door", "sh",
 		`export $(tr '\0' '\n' < /proc/$1/environ | grep ^BELAY_) BELAY_DOOR=http://$2 >/dev/null; test -z "$(belay hook x 2>&1)"`, s.other.PID, s.otherDoor)
 
