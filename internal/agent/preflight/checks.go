@@ -110,14 +110,14 @@ func installedVersion(program string) string {
 // for a run that has a prompt waiting, since a person can log in on the agent's screen.
 func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
 	keys := slices.DeleteFunc(slices.Clone(r.Harness.Env), func(name string) bool {
-		return !strings.HasSuffix(name, "_KEY") && !strings.HasSuffix(name, "_TOKEN")
+		return !strings.HasSuffix(name, "_KEY") && !strings.Contains(name, "_TOKEN")
 	})
 	if len(keys) == 0 {
 		return Outcome("auth", "its profile asks for no key", nil)
 	}
 	// A base URL that the operator has set may need no key.
 	for _, name := range slices.Concat(keys, r.Harness.URLEnv) {
-		if s.Agent[name] != "" || s.Models[name] != "" {
+		if s.Agent[name] != "" || s.Models[name] != "" || s.Credentials[name] != "" {
 			return Outcome("auth", name+" is set", nil)
 		}
 	}

@@ -20,7 +20,7 @@ func checkCountable(p profile.Profile, env map[string]string) error {
 	}
 	if names := gateway.UncountedVariables(env); len(names) > 0 {
 		return refuse("calls made with "+strings.Join(names, " or ")+" cannot be counted",
-			"unset "+strings.Join(names, " and ")+" and use an Anthropic, OpenAI or Gemini API key")
+			"unset "+strings.Join(names, " and ")+" and use an API key of Anthropic, OpenAI, Gemini, OpenRouter or Bedrock")
 	}
 	isSet := func(name string) bool { return strings.TrimSpace(env[name]) != "" }
 	keys := gateway.KeyVariables()

@@ -79,9 +79,9 @@ func TestABudgetNeedsAFilteredNetworkAndCountedKeys(t *testing.T) {
 	oldKernel := at("landlock") + "max_landlock_abi = 3\n[network]\nopen = true\n"
 	w.fails(w.inside("open", "project", oldKernel+budget, "touch ran"), 125, "does not filter the network")
 	w.fails(w.inside("none", "project", at("none")+budget, "touch ran"), 125, "does not filter the network")
-	w.env = append(w.env, "OPENAI_API_KEY="+dummyKey, "OPENROUTER_API_KEY="+dummyKey)
-	twoKeys := "[sandbox]\nenv = ['OPENAI_API_KEY', 'OPENROUTER_API_KEY']\n"
-	w.fails(w.inside("keys", "project", twoKeys+budget, "touch ran"), 125, "OPENROUTER_API_KEY cannot be counted")
+	w.env = append(w.env, "OPENAI_API_KEY="+dummyKey, "GROQ_API_KEY="+dummyKey)
+	twoKeys := "[sandbox]\nenv = ['OPENAI_API_KEY', 'GROQ_API_KEY']\n"
+	w.fails(w.inside("keys", "project", twoKeys+budget, "touch ran"), 125, "GROQ_API_KEY cannot be counted")
 	if w.has("ran") {
 		t.Error("an agent ran")
 	}
