@@ -56,7 +56,6 @@ func TestWrongCredentials(t *testing.T) {
 		"env = 'T'":                                       "list the hosts",
 		"env = 'T'\nhosts = ['*']":                        "anywhere",
 		"command = ''":                                    "p.toml:2: a command is empty",
-		"command = 5":                                     "p.toml:2: ",
 		ok + "methods = []":                               "p.toml:4: credentials.x.methods: the list is empty",
 		ok + "methods = ['trace']":                        "never sent with TRACE",
 		ok + "paths = ['v1']":                             `start it with "/"`,

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/belay/belay/internal/base/lazy"
 )
 
 // Check returns an error if a pattern is malformed.
@@ -60,6 +62,9 @@ func segments(path string) ([]string, bool) {
 	return all, true
 }
 
+// stillEscaped matches a backslash, and what a second decoding would change.
+var stillEscaped = lazy.Regexp(`(?i)\\|%u?[0-9a-f]{2}`)
+
 // unambiguous reports whether a decoded segment leads downwards on every server. Some servers decode a second
 // time, fold Unicode, split at an encoded slash or a backslash, or drop what follows ";".
 func unambiguous(segment string) bool {
@@ -67,11 +72,8 @@ func unambiguous(segment string) bool {
 		return false
 	}
 	folded := norm.NFKC.String(segment)
-	lower := strings.ToLower(folded)
-	for _, escape := range []string{`\`, "%2e", "%2f", "%5c", "%25", "%00", "%3b", "%u", "%%", "%2%", "%5%", "%c0", "%e0"} {
-		if strings.Contains(lower, escape) {
-			return false
-		}
+	if stillEscaped().MatchString(folded) {
+		return false
 	}
 	for part := range strings.SplitSeq(folded, "/") {
 		if end := strings.IndexAny(part, ";?#"); end >= 0 {

@@ -42,21 +42,19 @@ func (c *credential) isIn(value string) bool {
 // find looks for the placeholder in a request's headers and query. It reports whether it is in one that carries a
 // login, and names one of the others that has it.
 func (c *credential) find(r *http.Request) (asLogin bool, elsewhere string) {
-	note := func(name, value string) {
-		if c.isIn(value) && carriesLogin(name) {
+	for name, values := range r.Header {
+		if found := slices.ContainsFunc(values, c.isIn); found && carriesLogin(name) {
 			asLogin = true
-		} else if c.isIn(value) {
+		} else if found {
 			elsewhere = name
 		}
 	}
-	for name, values := range r.Header {
-		for _, value := range values {
-			note(name, value)
-		}
-	}
 	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
-		name, value, _ := strings.Cut(pair, "=")
-		note(name, value)
+		if c.isLogin(pair) {
+			asLogin = true
+		} else if strings.Contains(pair, c.placeholder) {
+			elsewhere, _, _ = strings.Cut(pair, "=")
+		}
 	}
 	return asLogin, elsewhere
 }
@@ -96,7 +94,7 @@ func (c *credential) isLogin(pair string) bool {
 	name, value, _ := strings.Cut(pair, "=")
 	before, _, found := strings.Cut(value, c.placeholder)
 	// On some servers a semicolon starts another parameter.
-	return found && carriesLogin(name) && !strings.Contains(before, ";") && strings.Count(value, c.placeholder) == 1
+	return found && carriesLogin(name) && !strings.Contains(name+before, ";") && strings.Count(value, c.placeholder) == 1
 }
 
 // strip removes each login that has the placeholder, so that the request goes as one with no login.

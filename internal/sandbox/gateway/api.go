@@ -81,7 +81,7 @@ var apis = []api{
 	},
 	{
 		name: "mantle", keys: []string{bedrockKey}, unless: bedrockURLVariables,
-		urlVariables: []string{"ANTHROPIC_BEDROCK_MANTLE_BASE_URL"},
+		urlVariables: []string{"AWS_ENDPOINT_URL_BEDROCK_MANTLE"},
 		url:          "https://bedrock-mantle." + regionMark + ".api.aws",
 		routes:       mantleRoutes, direct: true,
 	},

@@ -126,6 +126,10 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path string) *refusal {
+	// One base URL serves two APIs at OpenRouter, and only the clients of one of them add the version.
+	if version := trailingVersion().FindString(u.base.Path); strings.HasPrefix(path, version+"/") {
+		path = strings.TrimPrefix(path, version)
+	}
 	header, ok := g.authorize(r, u)
 	line := r.Method + " " + leadingVersion().ReplaceAllString(path, "")
 	c, known := u.match(line)

@@ -55,6 +55,8 @@ func newRig(t *testing.T, model http.HandlerFunc) *rig {
 			"ANTHROPIC_API_KEY": secret + "\r\n", "ANTHROPIC_AUTH_TOKEN": "token", "ANTHROPIC_BASE_URL": up.URL + "/base/",
 			"OPENAI_API_KEY": secret, "OPENAI_BASE_URL": up.URL + "/base/v1",
 			"GEMINI_API_KEY": secret, "GOOGLE_GEMINI_BASE_URL": up.URL + "/base",
+			"OPENROUTER_API_KEY": secret, "OPENROUTER_BASE_URL": up.URL + "/base/v1",
+			bedrockKey: secret, "ANTHROPIC_BEDROCK_BASE_URL": up.URL + "/base",
 		},
 		Door: "http://" + r.door.Listener.Addr().String(), Token: "run", Dial: new(net.Dialer).DialContext,
 		Used: r.use, Left: r.left,
@@ -149,7 +151,7 @@ func TestTheUpstreamGetsTheRealKey(t *testing.T) {
 
 func TestEnv(t *testing.T) {
 	r := newRig(t, nil)
-	if len(r.env) != 7 || strings.Contains(fmt.Sprint(r.env), secret) || r.env["OPENAI_API_KEY"] == r.env["GEMINI_API_KEY"] ||
+	if len(r.env) != 12 || strings.Contains(fmt.Sprint(r.env), secret) || r.env["OPENAI_API_KEY"] == r.env["GEMINI_API_KEY"] ||
 		r.env["OPENAI_BASE_URL"] != r.door.URL+"/model/openai/v1" || r.env["ANTHROPIC_BASE_URL"] != r.door.URL+"/model/anthropic" {
 		t.Errorf("got %v", r.env)
 	}

@@ -57,7 +57,9 @@ func TestWhichCallsMatchARoute(t *testing.T) {
 		"POST /models/a:batchGenerateContent":       false,
 		"POST /models/a:asyncBatchEmbedContent":     false,
 		"POST /cachedContents":                      false,
-		"POST /model/anthropic.claude/invoke":       false,
+		"POST /model/a/../../guardrail/invoke":      false,
+		"POST /keys":                                false,
+		"POST /async-invoke":                        false,
 		"POST /projects/p/models/a:generateContent": false,
 	} {
 		for _, a := range apis {

@@ -18,8 +18,8 @@ type provider struct {
 	hosts []string
 }
 
-// useBedrock leads claude through the gateway if there is a bearer token, and past it with any other login.
-const useBedrock = "CLAUDE_CODE_USE_BEDROCK"
+// useBedrock lead claude through the gateway if there is a bearer token, and past it with any other login.
+var useBedrock = []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE"}
 
 var providers = []provider{
 	{[]string{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"}, []string{"api.anthropic.com"}},
@@ -29,7 +29,7 @@ var providers = []provider{
 		[]string{"generativelanguage.googleapis.com", "*cloudcode-pa*.googleapis.com"},
 	},
 	{
-		[]string{useBedrock, "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS"},
+		append([]string{"CLAUDE_CODE_USE_ANTHROPIC_AWS"}, useBedrock...),
 		[]string{"bedrock*.amazonaws.com", "bedrock*.api.aws"},
 	},
 	{
@@ -64,7 +64,7 @@ func UncountedVariables(env map[string]string) (names []string) {
 	for _, p := range providers {
 		for _, name := range p.variables {
 			value := strings.ToLower(strings.TrimSpace(env[name]))
-			counted := name == useBedrock && strings.TrimSpace(env[bedrockKey]) != ""
+			counted := slices.Contains(useBedrock, name) && strings.TrimSpace(env[bedrockKey]) != ""
 			if !counted && !slices.Contains([]string{"", "0", "false"}, value) {
 				names = append(names, name)
 			}
