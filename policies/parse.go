@@ -73,6 +73,9 @@ func (base Policy) Extend(name string, data []byte) (Policy, error) { //nolint:s
 	p.Sandbox.Keys = word(p.Sandbox.Keys)
 	p.Budget.Help = word(p.Budget.Help)
 	p.Sandbox.Write = union(inherited, p.Sandbox.Write)
+	for i, name := range p.Sandbox.CLIConfig {
+		p.Sandbox.CLIConfig[i] = strings.TrimSpace(name)
+	}
 	for i, tool := range p.Manage.Tools {
 		p.Manage.Tools[i] = word(tool)
 	}

@@ -42,6 +42,8 @@ type Sandbox struct {
 	Caches []string `toml:"caches,omitempty" json:"caches,omitempty"`
 	// Keys is where the keys of model APIs are: KeysOutside or KeysInside.
 	Keys string `toml:"keys" json:"keys"`
+	// CLIConfig names the harnesses whose agents get the operator's own set-up of that CLI, without its secrets.
+	CLIConfig []string `toml:"cli_config,omitempty" json:"cli_config,omitempty"`
 	// SSHAgent lets the agent use the keys in the operator's ssh agent, to log in to allowed hosts and to sign commits.
 	SSHAgent bool `toml:"ssh_agent,omitempty" json:"ssh_agent,omitempty"`
 }
@@ -143,6 +145,7 @@ func (p Policy) validate() (key string, err error) {
 	for key, entries := range map[string]int{
 		"sandbox.write": len(p.Sandbox.Write), "sandbox.read": len(p.Sandbox.Read), "sandbox.env": len(p.Sandbox.Env),
 		"network.allow": len(p.Network.Allow), "budget.contacts": len(p.Budget.Contacts),
+		"sandbox.cli_config": len(p.Sandbox.CLIConfig),
 	} {
 		if entries > maxEntries {
 			return key, fmt.Errorf("a list may have at most %d entries", maxEntries)

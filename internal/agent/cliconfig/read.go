@@ -34,12 +34,31 @@ func Places(p profile.Profile, home string) map[string]string {
 	return places
 }
 
+// Exists reports whether the user has the harness's own folder. Other places, such as ~/.agents, serve several.
+func Exists(p profile.Profile, home string) bool {
+	for place, path := range Places(p, home) {
+		if p.Config.Places[place] != "" && exists(path) {
+			return true
+		}
+	}
+	return false
+}
+
+// Sources returns the user's paths that a profile would read.
+func Sources(p profile.Profile, home string) (paths []string) {
+	r := reader{places: Places(p, home)}
+	for _, inside := range p.Config.Paths() {
+		paths = append(paths, r.onHost(inside))
+	}
+	return paths
+}
+
 // Read returns what a launch gets of the user's set-up, and what it does not. env and homeInside are the agent's
 // variables and home. A file that cannot be used is left out, and is no error.
 func Read(
 	r spec.Resolved, state statedir.Dir, env map[string]string, homeInside string,
 ) (harness.UserConfig, []spec.LeftOut) {
-	if len(r.CLIConfig) == 0 {
+	if len(r.CLIConfig) == 0 || !slices.Contains(r.Built.CLIConfig, r.Harness.Name) {
 		return harness.UserConfig{}, nil
 	}
 	rd := newReader(r.Harness, r.CLIConfig, r.Home, state)

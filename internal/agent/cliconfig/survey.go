@@ -35,19 +35,9 @@ func Survey(state statedir.Dir) (all []Found) {
 		}
 		r := newReader(p, Places(p, home), home, state)
 		r.read()
-		if _, err := exec.LookPath(p.Name); err == nil || r.hasOwnPlace() {
+		if _, err := exec.LookPath(p.Name); err == nil || Exists(p, home) {
 			all = append(all, r.found)
 		}
 	}
 	return all
-}
-
-// hasOwnPlace reports whether the harness's own folder exists. Other places, such as ~/.agents, serve several.
-func (r *reader) hasOwnPlace() bool {
-	for place, moved := range r.profile.Config.Places {
-		if moved != "" && exists(r.places[place]) {
-			return true
-		}
-	}
-	return false
 }

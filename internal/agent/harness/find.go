@@ -49,6 +49,16 @@ func Find(name, command, userDir string) (profile.Profile, error) {
 	return profile.Profile{}, hint.With(err, "the harnesses are %s", strings.Join(known, ", "))
 }
 
+// All returns every profile that can be read.
+func All(userDir string) (all []profile.Profile) {
+	for _, name := range names(userDir) {
+		if p, err := load(name, userDir); err == nil {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
 // names lists the profiles. A userDir that cannot be listed has none.
 func names(userDir string) []string {
 	builtin, _ := embedded.ReadDir("profiles")

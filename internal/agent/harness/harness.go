@@ -2,12 +2,14 @@ package harness
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"sync"
 	"text/template"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/profile"
 )
@@ -70,7 +72,23 @@ func compile(p profile.Profile) (*Harness, error) {
 		c.require(filepath.IsLocal(f.Path) && filepath.Clean(f.Path) != ".", key+".path", "must be a file in the home")
 		c.template(key+".text", f.Text)
 	}
+	c.config(p.Config)
+	for _, path := range slices.Concat(p.Logins, p.Login.Locks) {
+		c.require(!SharesLogin(p) || isInHome(path), "logins", "must be files in the home")
+	}
 	return h, c.err
+}
+
+func isInHome(path string) bool {
+	return filepath.IsLocal(path) && filepath.Clean(path) == path && path != "."
+}
+
+func (c *checker) config(config profile.Config) {
+	places := slices.Collect(maps.Keys(config.Places))
+	for _, path := range slices.Concat(places, config.Paths()) {
+		inPlace := slices.ContainsFunc(places, func(place string) bool { return fspath.Within(path, place) })
+		c.require(isInHome(path) && inPlace, "config", fmt.Sprintf("%q is not in one of its places in the home", path))
+	}
 }
 
 // checker keeps the first fault found in a profile.

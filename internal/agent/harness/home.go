@@ -19,13 +19,14 @@ const maxConfig = 16 << 20
 // no link is followed, and what is in the way of a file is replaced.
 type home struct{ root *os.Root }
 
-func (h home) put(f profile.File, data []byte) error {
+// put writes a file. One that is merged gets the user's settings beneath data.
+func (h home) put(f profile.File, data []byte, user object) error {
 	path := filepath.Clean(f.Path)
 	if err := h.makeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
 	if f.Merge {
-		return h.patch(path, data)
+		return h.patch(path, data, user)
 	}
 	return h.replace(path, data)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"reflect"
 
@@ -25,12 +26,14 @@ type patchRecord struct {
 	Replaced object `json:"replaced" toml:"replaced"`
 }
 
-// patch takes back the last launch's patch to a JSON or TOML file, and applies a new one.
-func (h home) patch(path string, patch []byte) error {
+// patch takes back the last launch's patch to a JSON or TOML file, and applies a new one on top of the
+// user's settings.
+func (h home) patch(path string, patch []byte, user object) error {
 	var changes object
 	if err := unmarshalJSON(patch, &changes); err != nil {
 		return err
 	}
+	changes = combine(user, changes)
 	config, err := h.readConfig(path)
 	if err != nil {
 		return err
@@ -129,6 +132,20 @@ func merge(target, patch object) object {
 		}
 	}
 	return target
+}
+
+// combine returns one patch that does what first and then second do.
+func combine(first, second object) object {
+	both := object{}
+	maps.Copy(both, first)
+	for key, value := range second {
+		if table, isTable := value.(object); isTable {
+			earlier, _ := both[key].(object)
+			value = combine(earlier, table)
+		}
+		both[key] = value
+	}
+	return both
 }
 
 // replacedBy returns the values in config that a patch would overwrite.

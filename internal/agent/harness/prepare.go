@@ -26,6 +26,10 @@ type Launch struct {
 	// Resume is a conversation's id, or empty.
 	Resume string
 	MCP    []profile.MCPServer
+	// User is the user's own set-up of the harness.
+	User UserConfig
+	// Login is the folder of the shared login as the agent sees it, or empty.
+	Login string
 }
 
 // Prepare writes the shells' and the profile's files in the private home. It returns
@@ -46,7 +50,14 @@ func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
 	var insert func([]string) ([]string, error)
 	l.Args, insert = unwrap(h.profile.Name, l.Program, given)
 	if len(l.Args) > 0 && slices.Contains(setup.Bare, l.Args[0]) {
-		return slices.Clone(given), nil, nil
+		setup = profile.Setup{}
+	}
+	loginEnv, err := private.shareLogin(h.profile, l.Login)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot give the agent the login of %s: %w", h.profile.Name, err)
+	}
+	if err := private.carry(l.User, setup.Files); err != nil {
+		return nil, nil, fmt.Errorf("cannot give the agent your set-up of %s: %w", h.profile.Name, err)
 	}
 	args, env, err = scope{l, h.profile.Hooks}.prepare(setup, private)
 	if len(args) == 0 {
@@ -57,7 +68,7 @@ func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot prepare %s: %w", h.profile.Name, err)
 	}
-	return args, env, nil
+	return args, append(env, loginEnv...), nil
 }
 
 func (s scope) prepare(setup profile.Setup, private home) (args, env []string, err error) {
@@ -86,7 +97,7 @@ func (s scope) writeFiles(files []profile.File, private home) error {
 		if err != nil {
 			return err
 		}
-		if err := private.put(f, []byte(text)); err != nil {
+		if err := private.put(f, []byte(text), s.User.Settings[f.Path]); err != nil {
 			return fmt.Errorf("%s in its home: %w", f.Path, err)
 		}
 	}

@@ -38,7 +38,8 @@ func (h home) keepPath(path string) error {
 	if path == "" {
 		return nil
 	}
-	if err := h.put(profile.File{Path: pathScript}, fmt.Appendf(nil, pathScriptText, scrub.ShellWord(path))); err != nil {
+	script := fmt.Appendf(nil, pathScriptText, scrub.ShellWord(path))
+	if err := h.put(profile.File{Path: pathScript}, script, nil); err != nil {
 		return err
 	}
 	for name, initial := range loginFiles {

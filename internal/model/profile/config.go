@@ -1,5 +1,7 @@
 package profile
 
+import "slices"
+
 // Config says which of the user's files set a harness up. Its paths are relative to the home.
 type Config struct {
 	// Places are the folders and files that hold all the others. Each maps to where the harness looks if a
@@ -18,6 +20,15 @@ type Config struct {
 	// key of an MCP server that lists the variables which it gets.
 	Reference string `toml:"reference" json:"reference,omitempty"`
 	PassEnv   string `toml:"pass_env" json:"pass_env,omitempty"`
+}
+
+// Paths returns all that may come along.
+func (c Config) Paths() []string {
+	paths := slices.Concat(c.Instructions, c.Files, c.Shared)
+	for _, file := range c.Settings {
+		paths = append(paths, file.Path)
+	}
+	return paths
 }
 
 // Settings is a JSON or TOML file of the user's. Its keys are dotted. In them, "*" matches any text within one
@@ -45,14 +56,14 @@ type Drop struct {
 type Login struct {
 	// Args start the harness's own login, in a form that needs no browser on this machine.
 	Args []string `toml:"args" json:"args,omitempty"`
+	// Set has K=V for that login.
+	Set []string `toml:"set" json:"set,omitempty"`
 	// Note is shown before the login starts.
 	Note string `toml:"note" json:"note,omitempty"`
 	// Env is the variable that names the folder of the login.
 	Env string `toml:"env" json:"env,omitempty"`
 	// Locks are files beside the login, which the harness locks while it refreshes. They are linked too.
 	Locks []string `toml:"locks" json:"locks,omitempty"`
-	// Hosts are what the login needs, beside the profile's hosts.
-	Hosts []string `toml:"hosts" json:"hosts,omitempty"`
-	// Outranked names the variables that win over the login. By default those are all the profile's keys.
+	// Outranked names variables that win over the login, as the profile's keys do.
 	Outranked []string `toml:"outranked_by" json:"outranked_by,omitempty"`
 }

@@ -27,6 +27,8 @@ type Profile struct {
 	// Generic means that idle is inferred from settled output.
 	Generic bool `toml:"generic" json:"generic,omitempty"`
 
+	Config    Config     `toml:"config" json:"config,omitzero"`
+	Login     Login      `toml:"login" json:"login,omitzero"`
 	Input     Input      `toml:"input" json:"input"`
 	Executes  []Command  `toml:"executes" json:"executes,omitempty"`
 	Launch    Setup      `toml:"launch" json:"launch,omitzero"`

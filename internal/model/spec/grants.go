@@ -24,6 +24,10 @@ type Grants struct {
 
 	// HarnessName is the profile whose hosts, variables and paths the agent gets.
 	HarnessName string `json:"harness_name,omitempty"`
+	// CLIConfig has the operator's folders from which the harness's set-up comes, by their paths in the agent's home.
+	CLIConfig map[string]string `json:"cli_config,omitempty"`
+	// Login is the folder of the login that the agent shares with all others of its harness, and can write.
+	Login string `json:"login,omitempty"`
 	// Hosts are what the harness needs, on top of the policy's network.
 	Hosts []policies.Rule `json:"hosts,omitempty"`
 	// Env names every variable that the agent gets.

@@ -25,6 +25,7 @@ const (
 	ChangeGit        = "git"
 	ChangeRecipeDir  = "recipe_dir"
 	ChangeHarness    = "harness"
+	ChangeLogin      = "login"
 	ChangeHost       = "harness_host"
 	ChangeEnv        = "env"
 	ChangeModelKey   = "key"
@@ -83,6 +84,7 @@ func WiderView(last, next View) []policies.Change {
 func (g Grants) widerSecrets(last Grants, c *changes) {
 	otherHarness := g.HarnessName != last.HarnessName && g.HarnessName != PlainHarness
 	c.add(otherHarness, ChangeHarness, last.HarnessName, g.HarnessName)
+	c.add(g.Login != "" && g.Login != last.Login, ChangeLogin, "", g.HarnessName)
 	addNew(c, ChangeHost, last.Hosts, g.Hosts)
 	addNew(c, ChangeEnv, last.Asked.Passed, g.Asked.Passed)
 	addNew(c, ChangeModelKey, last.Keys, g.Keys)
