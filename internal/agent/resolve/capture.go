@@ -58,7 +58,7 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
 		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeCredentials, c.takeSkills, c.makeView, c.allowHarness,
-		c.takeTools, c.takeCertificates,
+		c.takeTools, c.takeCLI, c.takeCertificates,
 		c.takeAuthorities, c.takeSeat, c.takeActions, c.checkCommands, c.separate, c.claimFiles, c.noteDroppedVariables,
 	} {
 		if err := step(); err != nil {

@@ -116,7 +116,8 @@ func (c *capture) claimProfile() error {
 	}
 	given := spec.Grants{
 		Hosts: c.Hosts,
-		View:  spec.View{Read: c.absolute(c.Harness.Read)},
+		Login: c.Login,
+		View:  spec.View{Read: slices.Concat(c.absolute(c.Harness.Read), c.cliSources())},
 		Asked: spec.Asked{Passed: slices.Concat(c.Harness.Env, c.Harness.URLEnv)},
 	}
 	c.claim(claim{kind: fileClaim, file: file, sources: []spec.Source{source}, grants: given})
@@ -158,6 +159,9 @@ func (r Captured) decidedByDefinition(c policies.Change, last grantRecord) bool 
 	case spec.ChangeModelKey:
 		name, _, _ := strings.Cut(c.To, " ")
 		return setByFile(name)
+	case spec.ChangeLogin: // by no longer passing a key, or by naming the harness
+		choseHarness := r.HarnessName != last.Grants.HarnessName && !typed(spec.ChangeHarness)
+		return choseHarness || slices.ContainsFunc(slices.Concat(r.Harness.Env, r.Harness.URLEnv), setByFile)
 	case spec.ChangeHost:
 		return slices.ContainsFunc(r.Harness.URLEnv, setByFile)
 	case spec.ChangeRecipeDir:

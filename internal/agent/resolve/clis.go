@@ -67,6 +67,14 @@ func (c *capture) findCLIConfig() {
 	}
 }
 
+// cliSources returns the user's paths that the launch reads for the harness.
+func (c *capture) cliSources() []string {
+	if !slices.Contains(c.Policy.Sandbox.CLIConfig, c.Harness.Name) {
+		return nil
+	}
+	return cliconfig.Sources(c.Harness, c.home)
+}
+
 // noteCLIConfig notes what the agent will not get. The keeper reads the files again when it starts the agent.
 func (c *capture) noteCLIConfig() {
 	if slices.Contains(c.Policy.Sandbox.CLIConfig, c.Harness.Name) {

@@ -72,7 +72,7 @@ func Delegate(
 	d := delegation{capture: &c, manager: r, managerSecrets: s, request: o}
 	for _, step := range []func() error{
 		d.substrate, d.policy, d.harness, d.env, d.credentials, d.program, d.view, d.tools, d.hosts, d.seat,
-		c.takeActions, c.separate,
+		d.cli, c.takeActions, c.separate,
 	} {
 		if err := step(); err != nil {
 			return spec.Resolved{}, spec.Secrets{}, err

@@ -54,6 +54,8 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Sandbox.Write":          func(g *spec.Grants) { g.Policy.Sandbox.Write = []string{".."} },
 	"Policy.Sandbox.Read":           func(g *spec.Grants) { g.Policy.Sandbox.Read = []string{".."} },
 	"Policy.Sandbox.Env":            func(g *spec.Grants) { g.Policy.Sandbox.Env = []string{"X"} },
+	"Policy.Sandbox.CLIConfig":      func(g *spec.Grants) { g.Policy.Sandbox.CLIConfig = []string{"claude"} },
+	"Login":                         func(g *spec.Grants) { g.Login = "/state/logins/claude" },
 	"Policy.Sandbox.Tools":          func(g *spec.Grants) { g.Policy.Sandbox.Tools = []string{"go"} },
 	"Policy.Sandbox.Caches":         func(g *spec.Grants) { g.Policy.Sandbox.Caches = []string{"go"} },
 	"View.Caches":                   func(g *spec.Grants) { g.View.Caches = []spec.Cache{{Path: "/q"}} },
@@ -138,6 +140,8 @@ var harmless = map[string]string{
 	"Harness.Launch": "acts inside the sandbox", "Harness.Generic": "how state is read", "Harness.Hooks": "how state is read",
 	"Harness.Timing": "how state is read", "Harness.Box": "how state is read", "Harness.Rules": "how state is read",
 	"Harness.Input": "how prompts are typed", "Harness.Executes": "how prompts are typed",
+	"Harness.Config": "by the profile's own claim", "Harness.Login": "the store is in Login",
+	"CLIConfig":         "follows from Policy.Sandbox.CLIConfig, HarnessName and the operator's shell",
 	"Harness.Arguments": "how a prompt is found in the command",
 }
 

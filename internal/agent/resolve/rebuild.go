@@ -36,7 +36,7 @@ func Rebuild(
 	}
 	tools := func() error { return c.retakeTools(earlier, s) }
 	for _, step := range []func() error{
-		c.retakeCredentials, c.makeView, tools, c.allowHarness, c.checkCommands, c.separate,
+		c.retakeCredentials, c.makeView, tools, c.allowHarness, c.retakeCLI, c.checkCommands, c.separate,
 	} {
 		if err := step(); err != nil {
 			return spec.Resolved{}, spec.Secrets{}, err
