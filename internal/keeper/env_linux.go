@@ -56,7 +56,7 @@ func (k *keeper) environment() map[string]string {
 	// belay sets what follows, and no --env overrides it.
 	path := filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
 	path = slices.DeleteFunc(path, func(dir string) bool {
-		return filepath.IsAbs(dir) && !k.recipe.View.Exposes(fspath.Real(dir))
+		return filepath.IsAbs(dir) && !k.recipe.View.HasPrograms(fspath.Real(dir))
 	})
 	env["PATH"] = strings.Join(slices.Insert(path, 0, filepath.Dir(inside.Executable)), ":")
 	env["BELAY_AGENT"] = k.recipe.Name

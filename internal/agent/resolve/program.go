@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/agent/toolchain"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/nolink"
@@ -52,7 +53,7 @@ type installation struct {
 // maxHops is how many links and interpreters may lie between a command and the program that runs.
 const maxHops = 16
 
-func findInstallation(ledger trust.Ledger, program, path, home string) (found installation) {
+func findInstallation(ledger trust.Ledger, finder *toolchain.Finder, program, path string) (found installation) {
 	steered := false
 	read := func(path string) {
 		source := ledger.Describe(path)
@@ -72,7 +73,7 @@ func findInstallation(ledger trust.Ledger, program, path, home string) (found in
 		}
 		program = filepath.Join(dir, name)
 		target, notLink := os.Readlink(program)
-		needed := surroundings(ledger, program, home)
+		needed := finder.Package(program)
 		if !steered {
 			found.certain = append(found.certain, needed...)
 		}
@@ -93,33 +94,6 @@ func findInstallation(ledger trust.Ledger, program, path, home string) (found in
 	return found
 }
 
-// surroundings returns the package that a file belongs to. Of a prefix it takes
-// only the folders that hold code, since a prefix may be a project or ~/.local.
-func surroundings(ledger trust.Ledger, file, home string) (paths []string) {
-	if before, _, ok := strings.Cut(file, "/node_modules/"); ok {
-		return []string{before + "/node_modules"}
-	}
-	if root, _ := managerOf(ledger, file); root != "" {
-		return []string{root}
-	}
-	dir := filepath.Dir(file)
-	prefix := filepath.Dir(dir)
-	if filepath.Base(dir) != "bin" || prefix == fspath.Real(home) {
-		return nil
-	}
-	parts := []string{"bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"}
-	if filepath.Base(prefix) != ".local" {
-		parts = append(parts, "share", "ssl")
-	}
-	for _, part := range parts {
-		// A link could have been planted by an agent that once wrote here.
-		if info, err := os.Lstat(filepath.Join(prefix, part)); err == nil && info.Mode()&os.ModeSymlink == 0 {
-			paths = append(paths, filepath.Join(prefix, part))
-		}
-	}
-	return paths
-}
-
 // interpreter returns the executable that a script's first line names, or "".
 func interpreter(script, path string) string {
 	f, err := nolink.OpenRegular(script)
@@ -128,17 +102,11 @@ func interpreter(script, path string) string {
 	}
 	defer f.Close()
 	first, _ := bufio.NewReader(io.LimitReader(f, 256)).ReadString('\n')
-	line, ok := strings.CutPrefix(first, "#!")
-	words := strings.Fields(line)
-	if !ok || len(words) == 0 {
-		return ""
-	}
-	candidates := words[:1]
-	isProgram := func(w string) bool { return w[0] != '-' && !strings.Contains(w, "=") }
-	if i := slices.IndexFunc(words[1:], isProgram); i >= 0 && filepath.Base(words[0]) == "env" {
-		candidates = nil
+	name := toolchain.Interpreter(first)
+	candidates := []string{name}
+	if name != "" && !strings.Contains(name, "/") {
 		for _, dir := range filepath.SplitList(path) {
-			candidates = append(candidates, filepath.Join(dir, words[1+i]))
+			candidates = append(candidates, filepath.Join(dir, name))
 		}
 	}
 	for _, candidate := range candidates {

@@ -29,7 +29,7 @@ func tree(t *testing.T, root string, files map[string]string) {
 func TestAnAgentSeesItsInstallationAndNoMore(t *testing.T) {
 	root := fspath.Real(t.TempDir())
 	tree(t, root, map[string]string{
-		"home/project/x": "", "home/.ssh/id": "", "home/bin/mine": "", "home/bin/private": "",
+		"home/project/x": "", "home/.ssh/id": "", "home/bin/mine": "", "home/bin/.private/key": "",
 		"home/.local/bin/native": "->../share/native/v1", "home/.local/share/native/v1": "", "home/.local/share/keyrings/k": "",
 		"home/.npm-global/bin/cli": "->../lib/node_modules/cli/cli.js", "home/.npm-global/etc/npmrc": "",
 		"home/.npm-global/lib/node_modules/cli/cli.js": "#!/usr/bin/env -S node --flag\n", "home/.npm-global/lib/node_modules/dep/x.js": "",
@@ -56,7 +56,7 @@ func TestAnAgentSeesItsInstallationAndNoMore(t *testing.T) {
 				t.Errorf("%s cannot see %s", program, path)
 			}
 		}
-		for _, path := range []string{".ssh/id", "bin/private", ".local/share/keyrings/k", ".npm-global/etc/npmrc", "node/.env", ".cargo/credentials.toml"} {
+		for _, path := range []string{".ssh/id", "bin/.private/key", ".local/share/keyrings/k", ".npm-global/etc/npmrc", "node/.env", ".cargo/credentials.toml"} {
 			if r.View.Exposes(root + "/home/" + path) {
 				t.Errorf("%s can see %s", program, path)
 			}

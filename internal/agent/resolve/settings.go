@@ -28,9 +28,9 @@ var (
 // loginIn starts the subject of a note on a login that was taken out of a variable.
 const loginIn = "the login in "
 
-// takeToolSettings adds the operator's spec.ToolSettings to env, unless the launch has asked for them itself.
+// takeToolSettings adds the settings of the operator's tools to env, unless the launch has asked for them itself.
 func (c *capture) takeToolSettings(env map[string]string) {
-	for name, value := range lookup(spec.ToolSettings) {
+	for name, value := range lookup(spec.ToolSettings, spec.ToolHomes, spec.SearchPaths) {
 		if _, asked := env[name]; asked || !utf8.ValidString(value) {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/agent/toolchain"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/spec"
@@ -41,10 +42,13 @@ func (c *capture) makeView() (err error) {
 			return fmt.Errorf("cannot share %s: %w", path, err)
 		}
 	}
-	request.Extra = slices.Concat(c.programPaths(), toolchains(c.ledger, env), named)
+	finder := toolchain.New(c.ledger, c.home)
+	tools := c.findPrograms(finder)
+	request.Extra = slices.Concat(tools.Read, c.programPaths(finder), named)
 	if err := c.shareWithGit(request); err != nil {
 		return err
 	}
+	c.takePrograms(tools, request)
 	c.noteOutside(request)
 	c.linkInHome(c.policyPathsInHome()...)
 	if c.ceiling != nil {
@@ -61,8 +65,8 @@ func (c *capture) makeView() (err error) {
 }
 
 // programPaths returns what the agent must read to run its program.
-func (c *capture) programPaths() []string {
-	c.installed = findInstallation(c.ledger, c.Program, c.secrets.Agent["PATH"], c.home)
+func (c *capture) programPaths(finder *toolchain.Finder) []string {
+	c.installed = findInstallation(c.ledger, finder, c.Program, c.secrets.Agent["PATH"])
 	if c.ceiling == nil {
 		return c.installed.paths
 	}
@@ -72,17 +76,16 @@ func (c *capture) programPaths() []string {
 }
 
 // noteOutside records which paths of the view are there only because of the request's Extra.
+// It leaves out those that the operator's own shell leads to.
 func (c *capture) noteOutside(request confine.ViewRequest) {
-	c.claims.outside, c.claims.fromShell = nil, nil
+	c.claims.outside = nil
 	inPolicy := realPaths(append(slices.Concat(request.Read, request.Write), request.Dir))
+	known := slices.Concat(inPolicy, c.claims.fromShell)
 	for _, path := range realPaths(request.Extra) {
-		isAdded := slices.Contains(c.View.Read, path) && !spec.Under(path, inPolicy)
+		isAdded := slices.Contains(c.View.Read, path) && !spec.Under(path, known)
 		if isAdded && !slices.Contains(c.claims.outside, path) {
 			c.claims.outside = append(c.claims.outside, path)
 		}
-	}
-	if len(c.claims.outside) > 0 {
-		c.claims.fromShell = realPaths(toolchains(c.ledger, lookup([]string{"PATH"})))
 	}
 }
 

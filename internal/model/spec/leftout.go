@@ -1,6 +1,10 @@
 package spec
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // A LeftOut is something of the operator's that an agent does not get. belay mentions each once, and belay why
 // lists them all. It holds names, and never a secret's value.
@@ -46,3 +50,16 @@ func (l LeftOut) Same(other LeftOut) bool { return l.Kind == other.Kind && l.Sub
 
 // NotPassed is the reason for a variable that nothing asked for.
 const NotPassed = "an agent gets only the variables that its policy or launch names, and common tools' settings"
+
+// ReadFix returns the policy line that lets an agent read a path. home is the operator's.
+func ReadFix(path, home string) string {
+	return fmt.Sprintf("[sandbox] read = [%q]", FromHome(path, home))
+}
+
+// FromHome writes a path in a home with a leading "~/".
+func FromHome(path, home string) string {
+	if rest, ok := strings.CutPrefix(path, home+"/"); ok && home != "" {
+		return "~/" + rest
+	}
+	return path
+}

@@ -74,12 +74,3 @@ func couldBeSecret(name, value string) bool {
 var OrdinaryVariables = []string{
 	"PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TZ", "COLORTERM", "NO_COLOR",
 }
-
-// VersionManagers are the folders in which version managers keep toolchains and no
-// credentials, each with the variable that finds it from another home.
-var VersionManagers = map[string]string{
-	".asdf": "ASDF_DATA_DIR", ".bun/bin": "", ".cargo/bin": "", ".deno/bin": "", ".goenv": "GOENV_ROOT",
-	".linuxbrew": "", ".local/share/fnm": "", ".local/share/mise": "MISE_DATA_DIR", ".local/share/uv/python": "",
-	".nodenv": "NODENV_ROOT", ".nvm/versions": "", ".pyenv": "PYENV_ROOT", ".rbenv": "RBENV_ROOT",
-	".rustup": "RUSTUP_HOME", ".sdkman/candidates": "", ".volta": "VOLTA_HOME",
-}

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -27,7 +29,8 @@ var ToolHomes = strings.Fields(`
 	JAVA_HOME GRAALVM_HOME GOROOT MAVEN_HOME M2_HOME GRADLE_HOME VIRTUAL_ENV CONDA_PREFIX DOTNET_ROOT CUDA_HOME
 `)
 
-// SearchPaths are variables that list folders of libraries. An agent gets the entries that it can see.
+// SearchPaths are variables that list folders of libraries. An agent gets the variables, but of the
+// folders only those of LD_LIBRARY_PATH.
 var SearchPaths = strings.Fields(`
 	LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH NODE_PATH PERL5LIB GEM_PATH
 	LOCALE_ARCHIVE
@@ -37,8 +40,45 @@ var SearchPaths = strings.Fields(`
 // beside the OrdinaryVariables and those of its harness.
 func ShellSettings() []string {
 	names := slices.Concat(ToolSettings, ToolHomes, SearchPaths, AuthorityVariables)
-	for _, variable := range VersionManagers {
-		names = append(names, variable)
+	for _, m := range VersionManagers {
+		names = append(names, m.Variable)
 	}
 	return names
+}
+
+// A VersionManager keeps toolchains, and no credentials, in one folder.
+type VersionManager struct {
+	// Folder is where that usually is, from the home. Variable, if there is one, finds it from another home.
+	Folder, Variable string
+	// Program, if set, is a command that uses the folder even if no part of that is on PATH.
+	Program string
+}
+
+// VersionManagers are those that belay knows.
+var VersionManagers = []VersionManager{
+	{".asdf", "ASDF_DATA_DIR", "asdf"},
+	{".elan", "ELAN_HOME", "elan"},
+	{".fnm", "", ""},
+	{".ghcup", "", ""},
+	{".goenv", "GOENV_ROOT", "goenv"},
+	{".jenv", "JENV_ROOT", "jenv"},
+	{".linuxbrew", "", ""},
+	{".local/share/fnm", "FNM_DIR", "fnm"},
+	{".local/share/mise", "MISE_DATA_DIR", "mise"},
+	{".local/share/uv/python", "UV_PYTHON_INSTALL_DIR", "uv"},
+	{".nodenv", "NODENV_ROOT", "nodenv"},
+	{".nvm/versions", "", ""},
+	{".pixi/envs", "", "pixi"},
+	{".pyenv", "PYENV_ROOT", "pyenv"},
+	{".rbenv", "RBENV_ROOT", "rbenv"},
+	{".rustup", "RUSTUP_HOME", "rustup"},
+	{".sdkman/candidates", "", ""},
+	{".volta", "VOLTA_HOME", "volta"},
+}
+
+// HasPrograms reports whether the view shows a folder, or some of the programs in it.
+func (v View) HasPrograms(dir string) bool {
+	isIn := func(path string) bool { return filepath.Dir(path) == dir }
+	programs := slices.AppendSeq(slices.Clone(v.Optional), maps.Keys(v.Links))
+	return v.Exposes(dir) || slices.ContainsFunc(programs, isIn)
 }
