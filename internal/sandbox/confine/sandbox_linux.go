@@ -56,6 +56,8 @@ type Sandbox struct {
 	// guestSessions has the session ID of each running guest, as the host sees it.
 	guestSessions sync.Map
 	sockets       ownSockets
+	// tempLink, if set, is a link to the temp directory, which Close removes.
+	tempLink string
 	// refused says why each stronger level is not used.
 	refused map[policies.Level]error
 }
@@ -125,6 +127,9 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err er
 		return nil, fmt.Errorf("cannot build the sandbox: %w", err)
 	}
 	b.Report = *reply.Ready
+	if level == policies.Landlock {
+		b.shortenTemp()
+	}
 	if reply.Redirects {
 		b.Transparent, err = newTransparent(files[len(files)-2:])
 		if err != nil {
@@ -306,6 +311,7 @@ func (b *Sandbox) Close(ctx context.Context) error {
 		s.release()
 	}
 	b.stubs = nil
+	b.removeTempLink()
 	if b.Tree.Mark == 0 {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -137,7 +138,7 @@ func TestOwnIPC(t *testing.T) {
 		w := newWorld(t)
 		w.write("project/many.py", multiprocessing)
 		for _, h := range slices.Concat(otherHosts, []host{
-			{name: "abi4", level: "landlock", abi: 4}, {name: "new", level: "landlock"},
+			{name: "abi4", level: "landlock", abi: 4}, {name: "a-name-that-makes-the-temp-path-long", level: "landlock"},
 			{name: "bare", level: "landlock", abi: 6, refuses: "listener"},
 		}) {
 			acts := map[string][]string{
@@ -165,6 +166,23 @@ a.bind("d.sock"); b.sendto(b"1", "d.sock"); b.connect("d.sock"); b.send(b"2")'; 
 			checkMissing(t, h, w.status(h.name).Sandbox.LandlockABI, missing)
 		}
 	})
+}
+
+// BenchmarkProxiedCalls times git add, which makes three calls through the syscall proxy for each new file.
+func BenchmarkProxiedCalls(b *testing.B) {
+	w := newWorld(b)
+	for i := range 2000 {
+		w.write(fmt.Sprint("project/files/", i), fmt.Sprint(i))
+	}
+	took := map[string]time.Duration{}
+	for b.Loop() {
+		for _, level := range []string{"full", "landlock"} {
+			began := time.Now()
+			w.fails(w.inside(level, "project", at(level), "cd files; git init -q; git add .; rm -r .git"), 0)
+			took[level] += time.Since(began)
+		}
+	}
+	b.ReportMetric(took["landlock"].Seconds()/took["full"].Seconds(), "landlock/full")
 }
 
 // An agent that may write where tmux keeps its socket could move it into any of its own paths.
