@@ -17,6 +17,9 @@ const LoginFolder = "auth"
 // link has not made a login of the agent's own.
 const linkedMark = ".belay/login-linked"
 
+// emptyLogin is the size of a file with no login in it.
+const emptyLogin = int64(len("{}\n"))
+
 // SharesLogin reports whether a profile says how to log in once for all agents.
 func SharesLogin(p profile.Profile) bool { return len(p.Login.Args) > 0 && len(p.Logins) > 0 }
 
@@ -30,7 +33,7 @@ func Keys(p profile.Profile) []string {
 // HoldsLogin reports whether a file has something in it. It does not read the file.
 func HoldsLogin(path string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode().IsRegular() && info.Size() > int64(len("{}\n"))
+	return err == nil && info.Mode().IsRegular() && info.Size() > emptyLogin
 }
 
 // OwnLogin returns the file, relative to a private home, of a login that was made in that home, or "".
@@ -39,7 +42,8 @@ func OwnLogin(p profile.Profile, dir string) string {
 		return ""
 	}
 	for _, file := range p.Logins {
-		if HoldsLogin(filepath.Join(dir, file)) {
+		// A policy that shares the user's own folder leaves a link here.
+		if info, err := os.Lstat(filepath.Join(dir, file)); err == nil && info.Size() > emptyLogin {
 			return file
 		}
 	}

@@ -12,12 +12,15 @@ import (
 	"time"
 
 	"github.com/belay/belay/adapters"
+	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/agent/login"
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/participant"
 	"github.com/belay/belay/policies"
 )
@@ -108,10 +111,8 @@ func installedVersion(program string) string {
 
 // Auth looks for a key or a login, and names it without its value. If there is neither, the check fails only
 // for a run that has a prompt waiting, since a person can log in on the agent's screen.
-func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
-	keys := slices.DeleteFunc(slices.Clone(r.Harness.Env), func(name string) bool {
-		return !strings.HasSuffix(name, "_KEY") && !strings.Contains(name, "_TOKEN")
-	})
+func Auth(r spec.Resolved, s spec.Secrets, agent statedir.Agent) run.Check {
+	keys := harness.Keys(r.Harness)
 	if len(keys) == 0 {
 		return Outcome("auth", "its profile asks for no key", nil)
 	}
@@ -121,16 +122,20 @@ func Auth(r spec.Resolved, s spec.Secrets, home string) run.Check {
 			return Outcome("auth", name+" is set", nil)
 		}
 	}
-	for _, file := range r.Harness.Logins {
-		if info, err := os.Lstat(filepath.Join(home, file)); err == nil && info.Size() > int64(len("{}\n")) {
-			return Outcome("auth", "it has a login, in ~/"+file, nil)
-		}
+	if r.Login != "" && login.StoreOf(agent.State(), r.Harness).Exists() {
+		return Outcome("auth", "it shares the login of belay login "+r.Harness.Name, nil)
+	}
+	if file := harness.OwnLogin(r.Harness, agent.Home()); file != "" {
+		return Outcome("auth", "it has a login, in ~/"+file, nil)
+	}
+	fix := "spawn it with no prompt and log in through belay attach"
+	if harness.SharesLogin(r.Harness) {
+		fix = "run belay login " + r.Harness.Name
 	}
 	c := Outcome("auth", "", hint.With(fmt.Errorf("%s has no key and no login", r.Harness.Name),
-		"export %s, or spawn it with no prompt and log in through belay attach", keys[0]))
+		"%s, or export %s; then spawn it again", fix, keys[0]))
 	if r.Prompt+r.Seat.Instructions == "" {
 		c.Result = run.Warn
-		c.Fix = fmt.Sprintf("once it runs, log in through belay attach; or export %s and spawn it again", keys[0])
 	}
 	return waive(r, c)
 }

@@ -24,7 +24,7 @@ func newSections() []section {
 	daily := func(title string, commands ...*cobra.Command) section { return section{title, true, commands} }
 	more := func(title string, commands ...*cobra.Command) section { return section{title, false, commands} }
 	return []section{
-		daily("Get started", admincmd.Setup(), admincmd.Demo(), admincmd.Doctor(), teamcmd.Init()),
+		daily("Get started", admincmd.Setup(), admincmd.Login(), admincmd.Demo(), admincmd.Doctor(), teamcmd.Init()),
 		daily("Run agents",
 			agentcmd.Run(), agentcmd.Spawn(), agentcmd.Stop(), agentcmd.Restart(), agentcmd.Remove(), agentcmd.Shutdown()),
 		daily("Interact", agentcmd.Send(), agentcmd.Wait(), agentcmd.Read(), agentcmd.Attach(), agentcmd.Keys(),

@@ -184,6 +184,12 @@ func (s *runHistory) launch(f run.Facts) evidence.Launch {
 		Credentials:      evidence.CredentialsOf(r.Policy),
 		KeeperSettings:   r.Keeper,
 	}
+	if r.Login != "" {
+		l.Login = r.Harness.Name
+	}
+	if slices.Contains(r.Built.CLIConfig, r.Harness.Name) {
+		l.CLIConfig = r.Harness.Name
+	}
 	if l.Head != "" && s.git.Branch == "" {
 		l.Branch = "HEAD"
 	}

@@ -29,7 +29,7 @@ func (rn *Runner) cheapChecks(r spec.Resolved, secrets spec.Secrets) (adapters.I
 	if err == nil {
 		checks = append(checks, preflight.Tier(r, info))
 	}
-	checks = append(checks, preflight.Harness(r), preflight.Auth(r, secrets, rn.Dir.Agent(r.Name).Home()))
+	checks = append(checks, preflight.Harness(r), preflight.Auth(r, secrets, rn.Dir.Agent(r.Name)))
 	checks = append(checks, preflight.Skills(r)...)
 	checks = append(checks, preflight.Encryption(rn.Dir.Keyring())...)
 	if r.Identity == "" {

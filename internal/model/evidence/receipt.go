@@ -100,6 +100,9 @@ type Launch struct {
 	SessionID string   `json:"session_id" by:"observed"`
 	// Keys are the model keys, by variable, each with who held it and where it was sent.
 	Keys []spec.Key `json:"keys,omitempty" by:"assigned"`
+	// Login names the harness whose shared login it had, and CLIConfig the one whose set-up it got from the operator.
+	Login     string `json:"login,omitempty" by:"assigned"`
+	CLIConfig string `json:"cli_config,omitempty" by:"assigned"`
 	// Credentials are those of its policy at the launch.
 	Credentials []Credential `json:"credentials,omitempty" by:"assigned"`
 	// KeeperSettings are the base URLs, proxies and certificates that the keeper used, without any secret.

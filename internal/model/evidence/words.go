@@ -79,6 +79,8 @@ func (e Evidence) Facts() (facts []Fact) {
 		keys = append(keys, key.String())
 	}
 	add("Keys", keys...)
+	add("Login", when(l.Login != "", "shared with all "+l.Login+" agents"))
+	add("Set-up", when(l.CLIConfig != "", "the operator's own, of "+l.CLIConfig))
 	add("Credentials", credentialWords(l.Credentials, e.Tally.CredentialsSent)...)
 	add("Exec", e.Tally.execs())
 	add("Ports", some(texts(e.Tally.Ports)))
