@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -117,11 +118,10 @@ func (s Store) environment(ledger trust.Ledger, home string) []string {
 	}
 	// A version manager's shim must find its toolchains from the empty home.
 	own, _ := os.UserHomeDir()
-	for dir, name := range spec.VersionManagers {
-		if value, set := os.LookupEnv(name); set {
-			env = append(env, name+"="+value)
-		} else if _, err := os.Stat(filepath.Join(own, dir)); err == nil && name != "" {
-			env = append(env, name+"="+filepath.Join(own, dir))
+	for _, m := range spec.VersionManagers {
+		dir := cmp.Or(os.Getenv(m.Variable), filepath.Join(own, m.Folder))
+		if _, err := os.Stat(dir); err == nil && m.Variable != "" {
+			env = append(env, m.Variable+"="+dir)
 		}
 	}
 	// The harness finds its interpreter and its helpers on PATH.
