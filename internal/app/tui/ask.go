@@ -24,7 +24,7 @@ type question struct {
 
 // attend tells a host that a person is here to answer, except while the operator is attached to an agent.
 func (c *console) attend(ctx context.Context, h *host) {
-	for {
+	for ctx.Err() == nil {
 		if _, err := c.attached.Until(ctx, func(attached bool) bool { return !attached }); err != nil {
 			return
 		}
