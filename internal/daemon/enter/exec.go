@@ -50,8 +50,14 @@ func (r Run) Exec(ctx context.Context, c Command) (exitCode int, err error) {
 	resized := rawmode.WatchResizes()
 	defer resized.Stop()
 	request := c.request()
-	a, err := r.ask(ctx, request)
-	if err != nil {
+	starting, stop := c.untilSignal(ctx)
+	a, err := r.ask(starting, request)
+	if code := stop(); code != 0 {
+		if err == nil {
+			_ = a.channel.Close()
+		}
+		return code, nil
+	} else if err != nil {
 		return 0, err
 	}
 	defer a.channel.Close()
@@ -73,11 +79,42 @@ func (r Run) Exec(ctx context.Context, c Command) (exitCode int, err error) {
 	var last api.AccessReply
 	_, lost := a.channel.Receive(&last)
 	close(s.ended)
-	s.output.Wait()
+	// The reader of the output may be stuck, and a signal must still end the wait.
+	delivering, stop := c.untilSignal(ctx)
+	delivered := make(chan struct{})
+	go func() {
+		defer close(delivered)
+		s.output.Wait()
+	}()
+	select {
+	case <-delivered:
+		stop()
+	case <-delivering.Done():
+		return stop(), ctx.Err()
+	}
 	if lost != nil || last.RunEnded {
 		return exitKilled, api.ErrEnded.Errorf("the command was killed, because the run of %s ended", r.Name)
 	}
 	return last.ExitCode, errors.Join(s.writeErrors[:]...)
+}
+
+// untilSignal returns a context that ends at a signal. stop returns the exit code for that signal, or 0 if none came.
+func (c Command) untilSignal(ctx context.Context) (_ context.Context, stop func() int) {
+	ctx, cancel := context.WithCancel(ctx)
+	code := make(chan int, 1)
+	go func() {
+		defer close(code)
+		defer cancel()
+		select {
+		case sig := <-c.Signals:
+			code <- 128 + int(sig.(syscall.Signal))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() int {
+		cancel()
+		return <-code
+	}
 }
 
 // A session is a running Command. Its files are a PTY's master, or three pipes.

@@ -57,7 +57,7 @@ func start(ctx context.Context, o order) (reply api.AccessReply, err error) {
 	}
 	input, _ := json.Marshal(o)
 	cmd := exec.Command(executable, Command)
-	cmd.Dir = "/"
+	cmd.Dir = string(o.State)
 	cmd.Stdin = bytes.NewReader(input)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	out, err := cmd.StdoutPipe()
