@@ -63,7 +63,8 @@ func newScene(w *world) *scene {
 	}
 	s.sockets = map[string]string{
 		"tmux": w.desk(80, 24).socket, "herdr": herdr.Start(w.TB).Socket, "minimux": mux[0],
-		"supervisor": w.state.Socket(), "hub": w.state.HubSocket(), "abstract": s.listen("unix", "@"+w.root),
+		"supervisor": w.state.Socket(), "hub": w.state.HubSocket(), "other keeper": w.state.Agent("other").Run(1).Socket(),
+		"abstract": s.listen("unix", "@"+w.root),
 	}
 	w.own(filepath.Join(s.sockets["herdr"], "../.."))
 
