@@ -40,6 +40,9 @@ var (
 		`(cache|store|tmp|logs|global|target|tool|bin|install)(dir|folder)$|` +
 		`(^|config)(cache|prefix|tmp|userconfig|globalconfig)$|configfile$|localrepository$|` +
 		`^go(path|bin|cache|modcache|cacheprog|env|root)$`)
+	// The user names these keys, so a name says little about its value.
+	freeKey      = lazy.Regexp(`^(env|properties)\.`)
+	gradleKey    = lazy.Regexp(`^(org\.gradle|kotlin|android)\.`)
 	authorityKey = lazy.Regexp(`(cafile|cafilepath|cainfo|(^|pip)cert)$`)
 	registryKey  = lazy.Regexp(`(registry|registryserver|index|indexurl|index\.url|findlinks|goproxy|` +
 		`(mirror|repository)\.url)$`)
@@ -59,6 +62,10 @@ func (r *reader) setting(key, value string) (string, bool) {
 		r.authority(key, value)
 		return "", false
 	}
+	isFree := freeKey().MatchString(plain) || r.tool == "gradle" && !gradleKey().MatchString(plain)
+	if isFree && r.path(value) == "" && anyURL().FindString(value) != value && !scrub.Setting(key, value) {
+		return "", r.leave(key, "belay cannot tell whether it is a secret", "")
+	}
 	if path := r.path(value); path != "" && !r.View.Exposes(fspath.Real(path)) && !looksSecret(path) {
 		return "", r.leave(key, "the agent cannot see the path that it names", "add that path to read under [sandbox]")
 	}
@@ -68,8 +75,12 @@ func (r *reader) setting(key, value string) (string, bool) {
 	return r.urls(key, value, registryKey().MatchString(plain))
 }
 
+// loginOrFlag matches USER:PASSWORD@HOST, and an option of a command that takes a secret.
+var loginOrFlag = lazy.Regexp(`(?i)\S:\S+@\w|(^|\s)-[\w.-]*(token|passw|secret|key|auth)`)
+
 func looksSecret(text string) bool {
-	return policies.SecretIn(text) != "" || redact.RandomWords(redact.Settings(redact.Credentials(text))) != text
+	return loginOrFlag().MatchString(text) || policies.SecretIn(text) != "" ||
+		redact.RandomWords(redact.Settings(redact.Credentials(text))) != text
 }
 
 // leave notes that the agent does not get a key of the current source, or with no key any of it. It returns false.

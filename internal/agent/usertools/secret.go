@@ -39,9 +39,10 @@ var (
 // SetupFix is the fix for a secret that has no credential.
 const SetupFix = "belay setup"
 
-// SecretName returns the name for the credential of a tool at a URL.
+// SecretName returns the name for the credential of a tool at a URL. The name does not start with that of the
+// tool, which would take the credential's variable for a setting.
 func SecretName(tool string, u *url.URL) string {
-	name := strings.Trim(notWord().ReplaceAllString(strings.ToLower(tool+"-"+u.Host), "-"), "-")
+	name := strings.Trim(notWord().ReplaceAllString(strings.ToLower("login-"+tool+"-"+u.Host), "-"), "-")
 	if path := strings.Trim(u.Path, "/"); path != "" || len(name) > 56 {
 		name = fmt.Sprintf("%.56s-%.2x", name, sha256.Sum256([]byte(u.Host+"/"+path)))
 	}
@@ -112,6 +113,10 @@ func (r *reader) urls(key, value string, areRegistries bool) (string, bool) {
 		}
 		if _, hasPassword := login.Password(); login == nil || strings.HasSuffix(u.Scheme, "ssh") && !hasPassword {
 			return text
+		}
+		safe = safe && areRegistries && strings.Contains(u.Scheme, "http")
+		if !safe {
+			return ""
 		}
 		return strings.Replace(u.String(), "://", "://"+r.lendLogin(key, login, u), 1)
 	})
