@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/agent/usertools"
 	"github.com/belay/belay/internal/base/tomledit"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/policies"
 )
 
 // A login is one use of a secret. Those with the same name become one credential.
@@ -58,23 +59,21 @@ func (m *machine) netrcLogins(p *Proposal, sites []site) (logins []login) {
 func credentials(logins []login) (grants []Grant) {
 	logins = slices.DeleteFunc(logins, func(l login) bool { return l.site.URL == nil })
 	for _, l := range logins {
-		table := "credentials." + l.name + "."
-		same := slices.DeleteFunc(slices.Clone(logins), func(other login) bool { return other.name != l.name })
-		onlyFetches := !slices.ContainsFunc(same, func(other login) bool { return other.pushes })
-		onlyPushes := !slices.ContainsFunc(same, func(other login) bool { return !other.pushes })
-
-		command := slices.Concat([]string{"belay", "setup", SecretCommand}, l.args)
-		grants = append(grants, Grant{Key: table + "command", Value: tomlList(command), whole: true, Why: "from " + l.source})
-		if l.variable != "" {
-			grants = append(grants, Grant{Key: table + "variable", Value: tomledit.Quote(l.variable), whole: true})
+		hasUse := func(pushes bool) bool {
+			return slices.ContainsFunc(logins, func(other login) bool { return other.name == l.name && other.pushes == pushes })
 		}
-		grants = append(grants, Grant{Key: table + "hosts", Value: l.rule()})
-		if onlyFetches {
-			grants = append(grants, Grant{Key: table + "methods", Value: `["GET", "HEAD"]`, whole: true, Why: "no publishing"})
+		host, _ := policies.ParseRule(l.rule()) // parseSite has checked it
+		c := policies.Credential{
+			Command: slices.Concat([]string{"belay", "setup", SecretCommand}, l.args), Variable: l.variable,
+			Hosts: []policies.Rule{host},
 		}
-		if owner := ownerOf(l.site); onlyPushes && !strings.Contains(owner, "*") {
-			grants = append(grants, Grant{Key: table + "paths", Value: owner})
+		if !hasUse(true) {
+			c.Methods = []string{"GET", "HEAD"} // so that the agent cannot publish
 		}
+		if !hasUse(false) {
+			c.Paths = []string{ownerOf(l.site)}
+		}
+		grants = append(grants, grantsOf(l.name, c, l.source)...)
 	}
 	return grants
 }
@@ -93,4 +92,30 @@ func tomlList(words []string) string {
 		quoted = append(quoted, tomledit.Quote(word))
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+// grantsOf returns the grants that make up a credential.
+func grantsOf(name string, c policies.Credential, source string) (grants []Grant) {
+	table := "credentials." + name + "."
+	set := func(key, value, why string) {
+		grants = append(grants, Grant{Key: table + key, Value: value, Why: why, whole: true})
+	}
+	if c.Env != "" {
+		set("env", tomledit.Quote(c.Env), "from $"+c.Env)
+	} else {
+		set("command", tomlList(c.Command), "from "+source)
+	}
+	if c.Variable != "" {
+		set("variable", tomledit.Quote(c.Variable), "")
+	}
+	for _, host := range c.Hosts {
+		grants = append(grants, Grant{Key: table + "hosts", Value: host.String()})
+	}
+	if c.Methods != nil {
+		set("methods", tomlList(c.Methods), "")
+	}
+	for _, path := range c.Paths {
+		grants = append(grants, Grant{Key: table + "paths", Value: path})
+	}
+	return grants
 }

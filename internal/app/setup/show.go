@@ -11,11 +11,13 @@ import (
 
 // headings say in plain words what each key grants.
 var headings = map[string]string{
-	"network.allow":     "Connect to",
-	"sandbox.tools":     "Get your settings for these tools, without their secrets",
-	"sandbox.caches":    "Read all of these caches, private packages included, and never change them",
-	"sandbox.ssh_agent": "Use your ssh agent, without seeing its keys",
-	"credentials":       "Use these logins, without seeing them",
+	"network.allow":      "Connect to",
+	"sandbox.tools":      "Get your settings for these tools, without their secrets",
+	"sandbox.caches":     "Read all of these caches, private packages included, and never change them",
+	"sandbox.ssh_agent":  "Use your ssh agent, without seeing its keys",
+	"sandbox.cli_config": "Get your instructions, skills, settings and MCP servers, without their secrets",
+	"sandbox.read":       "Read",
+	"credentials":        "Use these logins, without seeing them",
 }
 
 // String describes the change to a person.
@@ -95,7 +97,7 @@ func describe(group []Grant) (key string, cells []string) {
 		case "hosts":
 			parts = append(parts, "to "+g.Value)
 		case "methods":
-			parts = append(parts, "to fetch only")
+			parts = append(parts, "only "+strings.NewReplacer(`"`, "", "[", "", "]", "", ", ", " and ").Replace(g.Value))
 		case "paths":
 			parts = append(parts, "under "+g.Value)
 		}

@@ -35,13 +35,13 @@ type finding struct {
 
 // Survey finds what the user's tools need. dir is where to look for a repository's remotes. It changes none of the
 // user's files.
-func Survey(ctx context.Context, ledger trust.Ledger, dir string) (Proposal, error) {
+func Survey(ctx context.Context, state statedir.Dir, dir string) (Proposal, error) {
 	scratch, err := os.MkdirTemp("", "belay-setup-")
 	if err != nil {
 		return Proposal{}, fmt.Errorf("cannot make a temporary folder: %w", err)
 	}
 	defer statedir.RemoveAll(scratch) //nolint:errcheck // it is in the system's temporary folder
-	m := &machine{User: usertools.Current(ledger), scratch: scratch, found: map[string]usertools.Found{}}
+	m := &machine{User: usertools.Current(trust.Of(state)), scratch: scratch, found: map[string]usertools.Found{}}
 	m.View = systemView()
 	for _, name := range usertools.Names() {
 		m.found[name] = m.Read(name)
@@ -63,6 +63,7 @@ func Survey(ctx context.Context, ledger trust.Ledger, dir string) (Proposal, err
 		}
 	}
 	start("git", func(f *finding) { f.surveyGit(ctx, dir) })
+	start("CLIs", func(f *finding) { f.surveyCLIs(state) })
 	asking.Wait()
 
 	var all Proposal

@@ -80,6 +80,7 @@ func isolated(t *testing.T) bool {
 	cmd.Env = []string{
 		isolatedVariable + "=1", binariesVariable + "=" + binaries, "CI=true",
 		"PATH=" + os.Getenv("PATH"), clisVariable + "=" + os.Getenv(clisVariable),
+		rustVariable + "=" + os.Getenv(rustVariable),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {

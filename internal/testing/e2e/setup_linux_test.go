@@ -32,13 +32,20 @@ func ordinaryWorld(t testing.TB) *world {
 	return w
 }
 
-// useRegistries gives the world's user the four package tools, logged in to registries on loopback.
-func (w *world) useRegistries() *registry.Registries {
+func (w *world) useRust() {
 	rust := os.Getenv(rustVariable)
 	if _, err := os.Stat(filepath.Join(rust, "cargo")); err != nil {
 		testenv.Missing(w.TB, "cargo in $"+rustVariable)
 	}
 	w.env[0] += ":" + rust
+}
+
+// useRegistries gives the world's user the four package tools, logged in to registries on loopback.
+func (w *world) useRegistries() *registry.Registries {
+	w.useRust()
+	for _, dir := range []string{"home/go/bin", "home/.cargo/bin"} { // these lie beside the caches
+		w.env[0] += ":" + filepath.Dir(w.write(dir+"/installed", "#!/bin/sh\n"))
+	}
 	registries := registry.Start(w.TB)
 	for name, text := range registries.HomeFiles() {
 		w.write("home/"+name, text)
@@ -121,7 +128,7 @@ func TestAfterSetupTheRealToolsWorkWarmAndWithoutTheirSecrets(t *testing.T) {
 	`
 	guard := strings.NewReplacer("$1", w.home, "$2", registries.Npm[strings.LastIndexByte(registries.Npm, ':')+1:]).Replace(guards)
 	script, values = useAll(packageTools, "warm", "cold")
-	out := agent("first", "sandbox.read = ['/var/tmp/belay-ci/rust']", script+guard+`
+	out := agent("first", "", script+guard+`
 		chmod -R u+w $module; sed -i 's/warm from/poison from/' $module/value.go
 		rm -r ~/.cargo/registry/src ~/.npm/_cacache/index-v5
 		curl -s -X PUT -H "Authorization: Bearer $(sed -n 's/.*_authToken=//p' ~/.npmrc)" `+registries.Npm+"/cold")

@@ -40,7 +40,7 @@ func Setup() *cobra.Command {
 			return hint.With(errors.New("cannot set up from inside a sandbox"), "ask your operator to run belay setup")
 		}
 		here, _ := os.Getwd() // a directory that has gone has no remotes
-		proposal, err := setup.Survey(ctx, trust.Of(dir), here)
+		proposal, err := setup.Survey(ctx, dir, here)
 		if err != nil {
 			return err
 		}
