@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/policies"
 )
 
@@ -78,6 +79,8 @@ func (k *keeper) command() (confine.Command, error) {
 	if err := k.giveTools(env); err != nil {
 		return confine.Command{}, err
 	}
+	git.Environment(env, k.recipe.View, k.box.Inside.Home)
+	k.offerSSH(env)
 	var given []string
 	for _, arg := range k.recipe.Command[1:] {
 		given = append(given, k.expand(arg))

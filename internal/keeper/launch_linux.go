@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/participant"
@@ -47,6 +48,9 @@ func (k *keeper) launch(serving context.Context) error {
 	}
 	k.services.Go(func() { k.watchLimits(serving) })
 	if err := k.takeBaseline(serving); err != nil {
+		return err
+	}
+	if err := k.copyGitConfig(serving); err != nil {
 		return err
 	}
 	if err := k.makeDoor(); err != nil {
@@ -88,6 +92,7 @@ func (k *keeper) openSandbox(ctx context.Context) error {
 	s := confine.SpecFor(k.recipe.Grants, k.recipe.Name, k.rules.Network())
 	s.Home = k.dir.Agent().Home()
 	s.Layers = k.dir.Agent().Layers()
+	s.ConfigCopy = git.ConfigCopyName(k.recipe.View)
 	s.Temp = k.dir.Temp()
 	s.Divert = k.brokeredPorts()
 	s.Executable = k.created.Executable

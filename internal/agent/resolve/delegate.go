@@ -71,7 +71,8 @@ func Delegate(
 	}
 	d := delegation{capture: &c, manager: r, managerSecrets: s, request: o}
 	for _, step := range []func() error{
-		d.substrate, d.policy, d.harness, d.env, d.credentials, d.program, d.view, d.tools, d.hosts, d.seat,
+		d.substrate, d.policy, d.harness, d.env, d.credentials, d.program, d.ssh,
+		d.view, d.tools, d.hosts, d.seat,
 		d.cli, c.takeActions, c.separate,
 	} {
 		if err := step(); err != nil {

@@ -8,18 +8,27 @@ import (
 	"github.com/belay/belay/internal/sandbox/git"
 )
 
-// shareWithGit makes the view from a request, with the agent's repositories and the operator's git settings.
-func (c *capture) shareWithGit(request confine.ViewRequest) error {
+func (c *capture) gitUser() git.User {
 	operator := git.Operator(c.home)
 	operator.Store = git.Store(c.state.Repos())
 	operator.Ledger = c.ledger
 	operator.Ceiling = c.ceiling
-	view, leftOut, err := git.Share(request, operator)
+	operator.SSHAgent = c.secrets.SSH.Socket != ""
+	return operator
+}
+
+// shareWithGit makes the view from a request, with the agent's repositories and the operator's git settings.
+func (c *capture) shareWithGit(request confine.ViewRequest) error {
+	view, leftOut, err := git.Share(request, c.gitUser())
 	if err != nil {
 		return err
 	}
 	c.View = view
+	c.replaceGitNotes(leftOut)
+	return nil
+}
+
+func (c *capture) replaceGitNotes(leftOut []spec.LeftOut) {
 	c.LeftOut = slices.DeleteFunc(slices.Clone(c.LeftOut), func(l spec.LeftOut) bool { return l.Kind == spec.LeftOutGit })
 	c.Leave(leftOut...)
-	return nil
 }

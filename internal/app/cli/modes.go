@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/gocache"
 	"github.com/belay/belay/internal/sandbox/hostrules"
+	"github.com/belay/belay/internal/sandbox/sshagent"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/term/panehost"
 	"github.com/belay/belay/supervisor"
@@ -34,17 +35,18 @@ type processMode struct {
 }
 
 var processModes = map[string]processMode{
-	api.KeeperCommand:      {minArgs: 1, maxArgs: 1, run: runKeeper},
-	confine.InitCommand:    {run: runInit},
-	api.PaneHostCommand:    {minArgs: 1, maxArgs: 1, run: servePaneHost},
-	api.SupervisorCommand:  {minArgs: 1, maxArgs: 2, run: serveSupervisor},
-	remote.ServeCommand:    {maxArgs: math.MaxInt, run: serveRemoteClient},
-	hubtunnel.Command:      {run: serveHubTunnel},
-	porttunnel.Command:     {run: servePortTunnel},
-	preflight.ProbeCommand: {run: serveProbe},
-	gocache.Command:        {minArgs: 2, maxArgs: 2, run: serveGoCache},
-	"uptake":               {minArgs: 1, maxArgs: 1, run: confirmBriefing},
-	"hook":                 {maxArgs: math.MaxInt, run: postHook},
+	api.KeeperCommand:       {minArgs: 1, maxArgs: 1, run: runKeeper},
+	confine.InitCommand:     {run: runInit},
+	api.PaneHostCommand:     {minArgs: 1, maxArgs: 1, run: servePaneHost},
+	api.SupervisorCommand:   {minArgs: 1, maxArgs: 2, run: serveSupervisor},
+	remote.ServeCommand:     {maxArgs: math.MaxInt, run: serveRemoteClient},
+	hubtunnel.Command:       {run: serveHubTunnel},
+	porttunnel.Command:      {run: servePortTunnel},
+	preflight.ProbeCommand:  {run: serveProbe},
+	gocache.Command:         {minArgs: 2, maxArgs: 2, run: serveGoCache},
+	sshagent.ConnectCommand: {minArgs: 2, maxArgs: 2, run: connectForSSH},
+	"uptake":                {minArgs: 1, maxArgs: 1, run: confirmBriefing},
+	"hook":                  {maxArgs: math.MaxInt, run: postHook},
 }
 
 func (m processMode) start(name string, args []string) error {

@@ -27,7 +27,9 @@ func Decode(kind string, data []byte) (Event, error) {
 		&Observed{}, &Refused{}, &Sending{}, &Delivered{}, &KeysSent{}, &Session{}, &Created{}, &Opened{},
 		&KeeperStarted{}, &Sandboxed{}, &Launched{}, &Conversation{}, &Stopping{}, &Ended{}, &Held{},
 		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
-		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{}, &CredentialSent{},
+		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{},
+		&SSHAgentUsed{}, &GitConfigSaved{},
+		&CredentialSent{},
 		&Allowed{}, &Asked{}, &Answered{},
 		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},
 	} {

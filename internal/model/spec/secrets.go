@@ -26,6 +26,8 @@ type Secrets struct {
 	Certificates []byte `json:"certificates,omitempty"`
 	// Tools are the operator's settings for each tool. They are kept here in case one holds a secret after all.
 	Tools map[string]ToolConfig `json:"tools,omitempty"`
+	// SSH is set if the policy lends the ssh agent.
+	SSH SSH `json:"ssh,omitzero"`
 	// Umask is the operator's umask. Without it, the pane would inherit the umask of its server.
 	Umask int `json:"umask"`
 }

@@ -46,17 +46,20 @@ func exceptions(v spec.View, use func(path string, cover func(string) (mount, er
 // keepCovered runs until init ends. The kernel drops a mount when its file is replaced from outside, as happens
 // to git's config at each change, and to resolv.conf on each new network.
 // keepCovered then mounts it again.
-func keepCovered(v spec.View, mountinfo int) {
+func keepCovered(s Spec, mountinfo int) {
 	const retryMillis = 10
 	for timeout := 0; ; {
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(mountinfo), Events: unix.POLLPRI}}, timeout)
-		err := exceptions(v, func(path string, cover func(string) (mount, error)) error {
+		err := exceptions(s.View, func(path string, cover func(string) (mount, error)) error {
 			var st unix.Statx_t
 			if err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st); err != nil {
 				return err
 			}
 			if st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
 				return nil // still covered
+			}
+			if s.ConfigCopy != "" && path == s.View.Git.Config {
+				cover = linking
 			}
 			m, err := cover(path)
 			if err != nil {

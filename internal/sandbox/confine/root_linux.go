@@ -68,11 +68,14 @@ func buildRoot(s *setup) error {
 	if err := errors.Join(writeEtc(s), overlayEtc()); err != nil {
 		return err
 	}
+	if err := linkConfig(s); err != nil {
+		return fmt.Errorf("cannot protect %s: %w", s.View.Git.Config, err)
+	}
 	mountinfo, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	go keepCovered(s.View, mountinfo)
+	go keepCovered(s.Spec, mountinfo)
 	return unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: readOnly})
 }
 

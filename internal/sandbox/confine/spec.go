@@ -37,6 +37,8 @@ type Spec struct {
 	Home, Temp string
 	// Layers is the folder that keeps what the agent writes to the view's caches. With none, that stays in memory.
 	Layers string
+	// ConfigCopy, if set, is the path in the home to which View.Git.Config leads at level full.
+	ConfigCopy string
 	// Executable is the path of belay.
 	Executable string
 	Hostname   string

@@ -61,9 +61,24 @@ func Share(w confine.ViewRequest, u User) (spec.View, []spec.LeftOut, error) {
 	if err := openConfigs(&v, all.guards); err != nil {
 		return v, nil, err
 	}
-	v.HomeFiles = carried.files
-	v.Git = spec.Git{NoSystemConfig: u.noSystem, Config: own.copiedConfig(v), PushesToUpstream: carried.pushesToUpstream}
-	return v, append(carried.LeftOut, own.explainGuards(v)...), nil
+	leftOut := carried.giveTo(&v, own, u)
+	return v, leftOut, nil
+}
+
+// Refresh carries the user's settings into a view again, and shares no new path. It returns what it left out.
+func Refresh(v *spec.View, u User) []spec.LeftOut {
+	own, inRepository := findRepository(v.Dir)
+	if !inRepository {
+		own = repository{}
+	}
+	u.Ceiling = v
+	return u.carry(own, *v).giveTo(v, own, u)
+}
+
+func (s Settings) giveTo(v *spec.View, own repository, u User) []spec.LeftOut {
+	v.HomeFiles = s.files
+	v.Git = spec.Git{NoSystemConfig: u.noSystem, Config: own.copiedConfig(*v), PushesToUpstream: s.pushesToUpstream}
+	return append(s.LeftOut, own.explainGuards(*v)...)
 }
 
 // widen shares the repository with an agent that has dir, unless that would
