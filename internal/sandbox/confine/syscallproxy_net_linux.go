@@ -37,6 +37,8 @@ func (p *syscallProxy) connect(c call) error {
 	switch {
 	case binary.NativeEndian.Uint16(address) == unix.AF_UNIX:
 		err = p.connectUnix(c, fd, address)
+	case socketFamily(fd) == unix.AF_NETLINK: // init may have a capability that lets it name another process
+		err = unix.EACCES
 	case isDatagram: // only a relaxed policy gives the agent a UDP socket, and that can send anywhere
 		err = connectRaw(fd, address)
 	default:
@@ -52,6 +54,11 @@ func (p *syscallProxy) connect(c call) error {
 func socketType(fd int) int {
 	kind, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE) // the call itself will refuse what is no socket
 	return kind
+}
+
+func socketFamily(fd int) int {
+	family, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	return family
 }
 
 func wasRefused(fd int) bool {
@@ -136,7 +143,7 @@ func (p *syscallProxy) listen(c call) error {
 		return errContinue
 	}
 	defer unix.Close(fd)
-	if family, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_UNIX {
+	if socketFamily(fd) == unix.AF_UNIX {
 		p.held.release(fd)
 		return cmp.Or(p.noteAbstract(fd), errContinue) // so that clients see the server's own pid
 	}
