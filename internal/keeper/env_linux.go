@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/belay/belay/internal/agent/cliconfig"
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/agent/skill"
@@ -85,6 +86,7 @@ func (k *keeper) command() (confine.Command, error) {
 	for _, arg := range k.recipe.Command[1:] {
 		given = append(given, k.expand(arg))
 	}
+	userConfig, _ := cliconfig.Read(k.recipe, k.dir.Agent().State(), env, k.box.Inside.Home) // resolve noted the rest
 	args, extra, err := k.harness.Prepare(harness.Launch{
 		Program:    k.recipe.Command[0],
 		Args:       given,
@@ -95,6 +97,8 @@ func (k *keeper) command() (confine.Command, error) {
 		Sandboxed:  k.box.Report.Level > policies.None,
 		Hook:       k.box.Inside.Executable,
 		Resume:     k.created.Resume,
+		User:       userConfig,
+		Login:      k.box.Inside.Login,
 		MCP:        k.recipe.Servers(k.box.Inside.Executable),
 	})
 	if err != nil {

@@ -21,6 +21,9 @@ const (
 	mayUse  = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	mayWrite = ^uint64(unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
+	// mayKeepFiles leaves out links, sockets and pipes, by which one agent could misdirect another in a shared folder.
+	mayKeepFiles = mayWrite &^ (unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
+		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_REFER)
 	// ofFiles are the rights that a rule on anything but a directory may carry.
 	ofFiles = mayUse | unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 )
@@ -97,6 +100,11 @@ func (c *initState) landlockRules(abi int, door uint16, scoped bool) (int, error
 		return fd, err
 	}
 	inside := c.inside(c.Level)
+	if inside.Login != "" {
+		if err := r.allow(mayKeepFiles, inside.Login); err != nil {
+			return -1, err
+		}
+	}
 	if c.Level == policies.Full {
 		// With mounts alone, a new /etc/shadow would be visible for a moment after a password is changed.
 		r.hidden = slices.DeleteFunc(slices.Clone(c.View.Hide), func(path string) bool { return !fspath.Within(path, etc) })

@@ -39,10 +39,14 @@ type initState struct {
 var localhost = netip.MustParseAddr("127.0.0.1")
 
 func (s Spec) inside(level policies.Level) Inside {
-	if level == policies.Full {
-		return Inside{Home: "/home/agent", Temp: "/tmp", Executable: "/run/belay/bin/belay"}
+	if level != policies.Full {
+		return Inside{Home: s.Home, Temp: s.Temp, Executable: s.Executable, Login: s.Login}
 	}
-	return Inside{Home: s.Home, Temp: s.Temp, Executable: s.Executable}
+	inside := Inside{Home: "/home/agent", Temp: "/tmp", Executable: "/run/belay/bin/belay"}
+	if s.Login != "" {
+		inside.Login = "/run/belay/login"
+	}
+	return inside
 }
 
 // prepare builds the sandbox around init, before there is an agent.

@@ -94,6 +94,9 @@ func plan(s *setup) (mounts []mount, err error) {
 	mounts = append(mounts, mount{target: "/dev/pts", fstype: "devpts", data: "newinstance,ptmxmode=0666,mode=0620"})
 	inside := s.inside(policies.Full)
 	bind(fspath.Real(s.Home), inside.Home, writable)
+	if s.Login != "" {
+		bind(s.Login, inside.Login, writable)
+	}
 	bind(fspath.Real(s.Executable), inside.Executable, readOnly)
 	bind(fspath.Real(s.Executable), filepath.Join(filepath.Dir(inside.Executable), statedir.Alias), readOnly)
 	for _, path := range devices {

@@ -13,6 +13,7 @@ import (
 func SpecFor(g spec.Grants, name string, network policies.Network) Spec {
 	return Spec{
 		Min: g.Built.Level, Max: g.Built.MaxLevel, MaxABI: g.Built.MaxABI, Relaxed: g.Built.Relaxed, View: g.View,
+		Login:       g.Login,
 		OpenNetwork: network.Open, Loopback: network.Loopback(), Hostname: strings.ReplaceAll(name, "_", "-"),
 	}
 }
@@ -39,6 +40,8 @@ type Spec struct {
 	Layers string
 	// ConfigCopy, if set, is the path in the home to which View.Git.Config leads at level full.
 	ConfigCopy string
+	// Login, if set, is the real path of a folder that the agent writes together with others.
+	Login string
 	// Executable is the path of belay.
 	Executable string
 	Hostname   string
@@ -56,6 +59,8 @@ type Size struct{ Cols, Rows uint16 }
 // Inside holds the paths of the agent's home, its temp directory and belay, as the agent sees them.
 type Inside struct {
 	Home, Temp, Executable string
+	// Login is empty unless the Spec has one.
+	Login string
 }
 
 // Command is the agent's program, with its arguments and environment.
