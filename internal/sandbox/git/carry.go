@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/fspath"
-	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -201,7 +200,11 @@ func (c *carrier) convertFile(e entry) (_ setting, ok bool) {
 		return setting{key: e.key, value: path}, true
 	}
 	text, _, ok := c.readNamed(path, e.origin)
-	if !ok || redact.PrivateKeys(text) != text {
+	if !ok {
+		return setting{}, false
+	}
+	if strings.Contains(text, "PRIVATE KEY-----") {
+		c.dropped[secret] = append(c.dropped[secret], e.label())
 		return setting{}, false
 	}
 	_, _, name := e.split()
