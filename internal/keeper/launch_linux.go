@@ -116,7 +116,13 @@ func (k *keeper) openSandbox(ctx context.Context) error {
 		access.SetLoopback = box.Transparent.SetLoopback
 	}
 	k.rules.SetSandbox(access)
-	return k.journal.Record(run.Sandboxed{Tree: box.Tree, Report: box.Report})
+	if err := k.journal.Record(run.Sandboxed{Tree: box.Tree, Report: box.Report}); err != nil {
+		return err
+	}
+	for _, note := range box.Report.LeftOut() {
+		k.journal.RecordOrLog(run.LeftOut(note))
+	}
+	return nil
 }
 
 func (k *keeper) makeDoor() (err error) {
