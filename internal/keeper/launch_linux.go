@@ -106,16 +106,13 @@ func (k *keeper) openSandbox(ctx context.Context) error {
 	}
 	k.box = box
 	k.phase = sandboxed
-	access := rules.Sandbox{
+	k.rules.SetSandbox(rules.Sandbox{
 		Level:        box.Report.Level,
 		FiltersPorts: slices.Contains(box.Report.Enforced, "ports"),
 		OpenNetwork:  s.OpenNetwork,
 		Loopback:     s.Loopback,
-	}
-	if box.Transparent != nil {
-		access.SetLoopback = box.Transparent.SetLoopback
-	}
-	k.rules.SetSandbox(access)
+		SetLoopback:  box.LoopbackSetter(),
+	})
 	if err := k.journal.Record(run.Sandboxed{Tree: box.Tree, Report: box.Report}); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
@@ -74,7 +75,10 @@ func PortsOpenToAgents(dir statedir.Dir) (ports []uint16) {
 			continue
 		}
 		recipe, _ := runlog.LoadRecipe(last)
-		for _, addr := range recipe.Policy.Network.Loopback() {
+		facts, _ := runlog.Read(last) // a damaged trace still has what came before the damage
+		network := recipe.Policy.Network
+		network.Allow = slices.Concat(network.Allow, facts.PolicyOr(recipe.Policy).Network.Allow, facts.Allowed)
+		for _, addr := range network.Loopback() {
 			ports = append(ports, addr.Port())
 		}
 	}

@@ -70,11 +70,13 @@ func (r *Rules) CheckCountable() error {
 // changesAtRestart lists the changes to the network that need a new sandbox.
 // Opening a loopback port does, without SetLoopback. At level landlock, so does closing one.
 func (s Sandbox) changesAtRestart(n policies.Network) (changes []policies.Change) {
-	if s.Level < policies.Landlock || s.SetLoopback != nil {
+	if s.Level < policies.Landlock {
 		return nil
 	}
-	for _, addr := range without(n.Loopback(), s.Loopback) {
-		changes = append(changes, policies.Change{Key: "network.allow", To: addr.String()})
+	if s.SetLoopback == nil {
+		for _, addr := range without(n.Loopback(), s.Loopback) {
+			changes = append(changes, policies.Change{Key: "network.allow", To: addr.String()})
+		}
 	}
 	if s.Level == policies.Landlock {
 		for _, addr := range without(s.Loopback, n.Loopback()) {

@@ -7,6 +7,7 @@ package rules
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/agent/resolve"
@@ -47,7 +48,7 @@ type Sandbox struct {
 	FiltersPorts bool
 	OpenNetwork  bool
 	Loopback     []netip.AddrPort
-	// SetLoopback replaces Loopback. It is nil if that needs a new sandbox.
+	// SetLoopback replaces Loopback. It is nil if that needs a new sandbox. At level landlock it can only add ports.
 	SetLoopback func([]netip.AddrPort)
 }
 
@@ -118,8 +119,16 @@ func (r *Rules) announce() {
 }
 
 func (r *Rules) applyLoopback() {
-	if r.sandbox.SetLoopback != nil {
-		r.sandbox.Loopback = r.networkUnder(r.policy).Loopback()
-		r.sandbox.SetLoopback(r.sandbox.Loopback)
+	s := &r.sandbox
+	if s.SetLoopback == nil {
+		return
+	}
+	wanted := r.networkUnder(r.policy).Loopback()
+	if s.Level == policies.Landlock { // the keeper cannot cut the connections that go straight to the host
+		wanted = slices.Concat(s.Loopback, without(wanted, s.Loopback))
+	}
+	if !slices.Equal(wanted, s.Loopback) {
+		s.Loopback = wanted
+		s.SetLoopback(wanted)
 	}
 }

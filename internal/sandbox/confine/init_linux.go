@@ -88,7 +88,7 @@ func launch(r *unixsock.Channel, s *setup, others *guests) (agent int, err error
 	// slow, so it is done now, while the keeper is busy.
 	signal.Notify(make(chan os.Signal, 1), harmful...)
 	var o initRequest
-	if _, err := r.Receive(&o); err != nil {
+	if _, err := c.receive(r, &o); err != nil {
 		return 0, err
 	}
 	agent, pidfd, err := c.spawn(*o.Start)
@@ -100,7 +100,7 @@ func launch(r *unixsock.Channel, s *setup, others *guests) (agent int, err error
 	if err := r.Send(initReply{}, pidfd); err != nil {
 		return 0, err
 	}
-	_, err = r.Receive(&o)
+	_, err = c.receive(r, &o)
 	return agent, err
 }
 
@@ -145,7 +145,7 @@ func exitOf(status unix.WaitStatus) *Exit {
 func obey(r *unixsock.Channel, agent int, others *guests) {
 	for {
 		var o initRequest
-		channels, err := r.Receive(&o)
+		channels, err := others.box.receive(r, &o)
 		if err != nil {
 			return
 		}

@@ -16,6 +16,8 @@ type initRequest struct {
 	Reap   bool           `json:",omitempty"`
 	Signal syscall.Signal `json:",omitempty"`
 	Busy   bool           `json:",omitempty"`
+	// Loopback are ports for the syscall proxy to allow too. They can come at any time after Setup.
+	Loopback []netip.AddrPort `json:",omitempty"`
 	// Guest and Dial come with a channel of their own, on which init answers.
 	Guest *Guest         `json:",omitempty"`
 	Dial  netip.AddrPort `json:",omitzero"`

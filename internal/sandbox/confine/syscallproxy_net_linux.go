@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
-	"slices"
 	"syscall"
 	"unsafe"
 
@@ -98,7 +97,7 @@ func (p *syscallProxy) connectTCP(fd int, address []byte) error {
 		return unix.EACCES
 	}
 	to := netip.AddrPortFrom(addr, binary.BigEndian.Uint16(raw[2:]))
-	if !slices.Contains(p.allowed, to) {
+	if !p.allows(to) {
 		if err := p.serves(to); err != nil {
 			return err
 		}

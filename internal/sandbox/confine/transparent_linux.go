@@ -31,8 +31,8 @@ func newTransparent(files []*os.File) (*Transparent, error) {
 // NameServer returns the socket on which the agent's DNS queries arrive.
 func (t *Transparent) NameServer() net.PacketConn { return t.nameServer }
 
-// SetLoopback says which of the host's loopback ports the agent's connections are handed over for.
-func (t *Transparent) SetLoopback(all []netip.AddrPort) {
+// setLoopback says which of the host's loopback ports the agent's connections are handed over for.
+func (t *Transparent) setLoopback(all []netip.AddrPort) {
 	_ = t.init.Send(redirectOrder{Loopback: all}) // if init is gone, so is the agent
 }
 
