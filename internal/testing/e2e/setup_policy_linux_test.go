@@ -105,7 +105,7 @@ func TestSetupAgainKeepsTheUsersEdits(t *testing.T) {
 		"save-exact=true\n//127.0.0.1:4/:_authToken=hunter5\n")
 	r = w.try("run", "--name", "dev", "--env", "PATH=/usr/bin:/bin", "--", "sh", "-c", "cat ~/.npmrc ~/.netrc; git ls-remote origin")
 	w.contains(r.stdout, "save-exact=true")
-	w.contains(r.stderr, "127.0.0.1:4", "belay setup")
+	w.contains(w.belay("inspect", "dev", "--json"), "the secret for 127.0.0.1:4 in ~/.npmrc")
 	if strings.Contains(r.stdout+r.stderr, "hunter") || len(sent) == 0 || sent[0] != "me:hunter1" {
 		t.Errorf("the server got %q, and the agent %+v", sent, r)
 	}
@@ -167,7 +167,8 @@ func TestACacheByPath(t *testing.T) {
 		agent := func(script string) result {
 			return w.try("run", "--name", "dev", "--policy", policy, "--", "sh", "-ec", "cd ~/.cache/a*; "+script)
 		}
-		w.fails(agent("echo mine >>old; mkdir new; chmod 0 new; ! cat ~/.cargo/* "+w.home+"/.cargo/*"), 0, "~/.cargo")
+		w.fails(agent("echo mine >>old; mkdir new; chmod 0 new; ! cat ~/.cargo/* "+w.home+"/.cargo/*"), 0)
+		w.contains(w.belay("inspect", "dev", "--json"), "the cache ~/.cargo", "a place for secrets")
 
 		// The operator replaces the cache between two runs, and adds to it during one.
 		w.sh(fmt.Sprintf("cd; mv '%[1]s' gone; mkdir '%[1]s'", cache))
@@ -190,7 +191,7 @@ func TestACacheByPath(t *testing.T) {
 
 // An overlay cannot keep its layer on another overlay, which is where a container has the state directory.
 func TestACacheInAContainer(t *testing.T) {
-	if t.Parallel(); !inMountNamespace(t) {
+	if !inMountNamespace(t) {
 		return
 	}
 	w := newWorld(t)
