@@ -39,6 +39,9 @@ func readUV(r *reader) {
 			return t["default"] == true
 		})
 	r.carryTOML(".config/uv/uv.toml", file)
+	if file["link-mode"] == nil { // otherwise uv warns that the agent's cache and its directory are different mounts
+		r.Settings.Env["UV_LINK_MODE"] = "copy"
+	}
 	r.variables(prefixed("UV_"))
 	r.addCache(spec.Cache{InHome: ".cache/uv"}, cache)
 }

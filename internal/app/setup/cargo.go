@@ -2,12 +2,19 @@ package setup
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 )
 
 func (f *finding) askCargo(ctx context.Context) bool {
@@ -40,25 +47,45 @@ any = "1"
 [workspace]
 `
 
-// findCargoDefault learns the host of cargo's own registry, which no command prints. Asked to resolve a dependency
-// offline in an empty home, cargo fails, but first makes a folder that it names after that host.
+// findCargoDefault learns the host of cargo's own registry, which no command prints. It has cargo resolve a dependency
+// in an empty home, through a proxy that notes the host and connects to nothing.
 func (f *finding) findCargoDefault(ctx context.Context, program string) {
 	dir := filepath.Join(f.scratch, "cargo")
 	manifest := filepath.Join(dir, "Cargo.toml")
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		f.note(fmt.Sprintf("cannot find the default registry of cargo: %v", err))
+		return
+	}
+	// Another user of this machine could reach the proxy, and must not choose the host.
+	password := rand.Text()
+	login := "Basic " + base64.StdEncoding.EncodeToString([]byte("belay:"+password))
+	var host atomic.Pointer[string]
+	proxy := http.Server{ReadHeaderTimeout: time.Second}
+	proxy.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Proxy-Authorization") == login {
+			host.CompareAndSwap(nil, &r.Host)
+		}
+		w.WriteHeader(http.StatusForbidden)
+	})
+	go proxy.Serve(listener) //nolint:errcheck // it ends with Close
+	defer proxy.Close()
+
 	if errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(manifest, []byte(cargoProject), 0o600)) == nil {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		cmd := f.command(ctx, program, "generate-lockfile", "--offline", "--manifest-path", manifest)
-		cmd.Env = append(cmd.Env, "CARGO_HOME="+filepath.Join(dir, "home"))
-		_ = cmd.Run()
+		cmd := f.command(ctx, program, "generate-lockfile", "--manifest-path", manifest)
+		cmd.Env = append(cmd.Env,
+			"CARGO_HOME="+filepath.Join(dir, "home"), "CARGO_NET_RETRY=0", "CARGO_NET_OFFLINE=false", "no_proxy=", "NO_PROXY=",
+			"CARGO_HTTP_PROXY=http://belay:"+password+"@"+listener.Addr().String(),
+			"CARGO_REGISTRIES_CRATES_IO_PROTOCOL=sparse")
+		_ = cmd.Run() // it is meant to fail
 	}
-	folders, _ := os.ReadDir(filepath.Join(dir, "home/registry/index"))
-	if len(folders) == 0 {
+	if host.Load() == nil {
 		f.note("cannot find the default registry of cargo")
 		return
 	}
-	name := folders[0].Name() // HOST-HASH
-	f.addSite("https://"+name[:max(0, strings.LastIndexByte(name, '-'))]+"/", builtIn)
+	f.addSite("https://"+strings.TrimSuffix(*host.Load(), ":443")+"/", builtIn)
 }
 
 // cargoDownloads returns the URL that an index gives for its files. For the default one it looks in the cache

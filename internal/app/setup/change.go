@@ -25,9 +25,9 @@ const newPolicy = `# Your default policy. Every agent that is given no policy ge
 # Edit it freely, and check it with belay policy check. belay setup only adds what it has not offered before.
 # It holds no secret. A credential's command reads one from where your tool keeps it, outside the sandbox.
 
+# tools, cli_config: the agent gets your settings for these, read at each launch and without their secrets.
+# caches: the agent can read all of each, and what it writes there stays its own.
 [sandbox]
-# tools:  the agent gets these tools' settings, read again at each launch and without their secrets.
-# caches: the agent can read all of these, and what it writes there stays its own.
 
 [network]
 `

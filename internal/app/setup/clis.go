@@ -12,11 +12,7 @@ import (
 // surveyCLIs proposes the user's set-up of each agent CLI, and what its MCP servers and hooks need.
 func (f *finding) surveyCLIs(state statedir.Dir) {
 	for _, cli := range cliconfig.Survey(state) {
-		why := "nothing yet"
-		if len(cli.Carried) > 0 {
-			why = strings.Join(cli.Carried, ", ")
-		}
-		f.grant(Grant{Key: "sandbox.cli_config", Value: cli.Harness, Why: why})
+		f.grant(Grant{Key: "sandbox.cli_config", Value: cli.Harness, Why: strings.Join(cli.Carried, ", ")})
 		f.leave(cli.LeftOut...)
 		for _, path := range cli.Paths {
 			f.grant(Grant{Key: "sandbox.read", Value: f.Short(path), Why: cli.Harness + ": its settings name it"})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/scrub"
 )
 
@@ -20,6 +21,8 @@ var headings = map[string]string{
 	"credentials":        "Use these logins, without seeing them",
 }
 
+var padding = lazy.Regexp(` +\n`)
+
 // String describes the change to a person.
 func (c *Change) String() string {
 	var text strings.Builder
@@ -28,7 +31,7 @@ func (c *Change) String() string {
 		for i, cell := range cells {
 			cells[i] = scrub.Line(cell, 1000)
 		}
-		fmt.Fprintln(w, strings.TrimRight("  "+strings.Join(cells, "\t"), "\t"))
+		fmt.Fprintln(w, "  "+strings.Join(cells, "\t"))
 	}
 	switch {
 	case !c.Needed():
@@ -76,7 +79,7 @@ func (c *Change) String() string {
 		row(note)
 	}
 	_ = w.Flush()
-	return text.String() + "\n"
+	return padding().ReplaceAllString(text.String(), "\n") + "\n"
 }
 
 // describe returns the key that a group of grants is shown under, and its row.

@@ -99,11 +99,7 @@ func (f *finding) surveyTool(ctx context.Context, ask asker) {
 		f.note(f.name + " trusts certificates of its own. belay makes the connections that carry a login, " +
 			"so name those in SSL_CERT_FILE too, unless the system has them")
 	}
-	why := "no settings yet"
-	if len(found.Sources) > 0 {
-		why = strings.Join(found.Sources, ", ")
-	}
-	f.grant(Grant{Key: "sandbox.tools", Value: f.name, Why: why})
+	f.grant(Grant{Key: "sandbox.tools", Value: f.name, Why: strings.Join(found.Sources, ", ")})
 	f.leave(slices.DeleteFunc(slices.Clone(found.LeftOut), func(l spec.LeftOut) bool {
 		return l.Kind == spec.LeftOutCredential // the proposal has one for it
 	})...)
@@ -115,9 +111,5 @@ func (f *finding) surveyTool(ctx context.Context, ask asker) {
 	for _, cache := range found.Caches {
 		paths = append(paths, f.Short(cache.Path))
 	}
-	why = "none yet"
-	if len(paths) > 0 {
-		why = strings.Join(paths, ", ")
-	}
-	f.grant(Grant{Key: "sandbox.caches", Value: f.name, Why: why})
+	f.grant(Grant{Key: "sandbox.caches", Value: f.name, Why: strings.Join(paths, ", ")})
 }

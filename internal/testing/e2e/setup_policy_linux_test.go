@@ -103,9 +103,9 @@ func TestSetupAgainKeepsTheUsersEdits(t *testing.T) {
 	// Later edits reach a new agent, and the git helper's login reaches the server alone.
 	w.write("home/.npmrc", "registry=http://127.0.0.1:1/\n//127.0.0.1:1/:_authToken=hunter4\n@a:registry=http://10.0.0.5:2/\n"+
 		"save-exact=true\n//127.0.0.1:4/:_authToken=hunter5\n")
-	r = w.try("run", "--name", "dev", "--env", "PATH=/usr/bin:/bin", "--", "sh", "-c", "cat ~/.npmrc ~/.netrc; git ls-remote origin")
-	w.contains(r.stdout, "save-exact=true")
-	w.contains(w.belay("inspect", "dev", "--json"), "the secret for 127.0.0.1:4 in ~/.npmrc")
+	r = w.try("run", "--name", "dev", "--env", "PATH=/usr/bin:/bin", "--", "/bin/sh", "-c", "cat ~/.npmrc ~/.netrc; git ls-remote origin")
+	w.contains(r.stdout+r.stderr, "save-exact=true")
+	w.contains(w.belay("inspect", "dev", "recipe"), "the secret for 127.0.0.1:4 in ~/.npmrc")
 	if strings.Contains(r.stdout+r.stderr, "hunter") || len(sent) == 0 || sent[0] != "me:hunter1" {
 		t.Errorf("the server got %q, and the agent %+v", sent, r)
 	}
@@ -168,7 +168,7 @@ func TestACacheByPath(t *testing.T) {
 			return w.try("run", "--name", "dev", "--policy", policy, "--", "sh", "-ec", "cd ~/.cache/a*; "+script)
 		}
 		w.fails(agent("echo mine >>old; mkdir new; chmod 0 new; ! cat ~/.cargo/* "+w.home+"/.cargo/*"), 0)
-		w.contains(w.belay("inspect", "dev", "--json"), "the cache ~/.cargo", "a place for secrets")
+		w.contains(w.belay("inspect", "dev", "recipe"), "the cache ~/.cargo", "a place for secrets")
 
 		// The operator replaces the cache between two runs, and adds to it during one.
 		w.sh(fmt.Sprintf("cd; mv '%[1]s' gone; mkdir '%[1]s'", cache))
@@ -176,7 +176,7 @@ func TestACacheByPath(t *testing.T) {
 		w.write("home/.cache/a,b:c/later", "added later\n")
 		w.belay("send", "dev", "cat ~/.cache/a*/old ~/.cache/a*/later; grep CapEff /proc/self/status")
 		w.waitText("dev", `old\s+mine\s+added later\s+CapEff:\s+0{16}`)
-		w.belay("stop", "dev")
+		w.belay("stop", "dev", "--grace", "0")
 		w.belay("rm", "dev")
 		if kept := w.sh("cd ~/gone; cat old; ls"); kept != "old\nold\n" {
 			t.Errorf("the agent changed the cache: %s", kept)
