@@ -40,6 +40,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 			SSHAgent:  a.SSHAgent && b.SSHAgent,
 			Write:     common(a.Write, b.Write),
 			Read:      common(a.Read, b.Read),
+			Hide:      union(b.Hide, a.Hide),
 			Env:       common(a.Env, b.Env),
 			Tools:     common(a.Tools, b.Tools),
 			CLIConfig: common(a.CLIConfig, b.CLIConfig),
@@ -70,8 +71,9 @@ func (p Policy) Tighter(edit Policy) Policy {
 func (p Policy) Wider(edit Policy) []Change {
 	wider := p.Tighter(edit).Diff(edit)
 	// An entry that only the tighter policy has is covered by one that edit adds, so removals are left out.
+	// What is no longer hidden is the exception.
 	return slices.DeleteFunc(wider, func(c Change) bool {
-		return c.To == "" || c.Key == "budget.contacts" && p.Budget.reaches(c.To)
+		return c.To == "" && c.Key != "sandbox.hide" || c.Key == "budget.contacts" && p.Budget.reaches(c.To)
 	})
 }
 
@@ -86,6 +88,7 @@ func (p Policy) Diff(next Policy) []Change {
 		value("sandbox.relaxed", a.Relaxed, b.Relaxed),
 		list("sandbox.write", a.Write, b.Write),
 		list("sandbox.read", a.Read, b.Read),
+		list("sandbox.hide", a.Hide, b.Hide),
 		list("sandbox.env", a.Env, b.Env),
 		list("sandbox.cli_config", a.CLIConfig, b.CLIConfig),
 		list("sandbox.tools", a.Tools, b.Tools),

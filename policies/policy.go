@@ -34,6 +34,8 @@ type Sandbox struct {
 	// Write and Read are paths: absolute, under "~/", or relative to the agent's directory.
 	Write []string `toml:"write" json:"write"`
 	Read  []string `toml:"read" json:"read"`
+	// Hide are paths or globs, written as those are, that the agent may not see even inside them.
+	Hide []string `toml:"hide,omitempty" json:"hide,omitempty"`
 	// Env names the operator's variables that the agent gets.
 	Env []string `toml:"env" json:"env"`
 	// Tools names the package tools whose settings the agent gets, without their secrets.
@@ -150,6 +152,9 @@ func (p Policy) validate() (key string, err error) {
 		if entries > maxEntries {
 			return key, fmt.Errorf("a list may have at most %d entries", maxEntries)
 		}
+	}
+	if err := validateHide(p.Sandbox.Hide); err != nil {
+		return "sandbox.hide", err
 	}
 	for i, name := range p.Sandbox.Env {
 		// The entry is not quoted: people paste NAME=secret here.

@@ -104,6 +104,7 @@ func (k *keeper) agentHandlers() door.Handlers {
 	return door.Handlers{
 		Hook:   func(event string, payload []byte) { k.observer.Hooked(k.harness.Hook(event, payload)) },
 		Uptake: k.confirmBriefing,
+		Why:    k.serveWhy,
 		Hub: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			over := k.observer.Calling()
 			defer over()

@@ -3,6 +3,7 @@ package keeper
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/agent/why"
 	"github.com/belay/belay/internal/keeper/door"
 )
 
@@ -25,7 +27,7 @@ const hookTimeout = 5 * time.Second
 
 // PostHook is called inside a sandbox, and tells the keeper of a harness's event.
 func PostHook(ctx context.Context, event string, payload io.Reader) error {
-	if err := post(ctx, door.HookPath+url.PathEscape(event), payload); err != nil {
+	if err := post(ctx, door.HookPath+url.PathEscape(event), payload, nil); err != nil {
 		return fmt.Errorf("cannot report %s: %w", event, err)
 	}
 	return nil
@@ -33,13 +35,22 @@ func PostHook(ctx context.Context, event string, payload io.Reader) error {
 
 // PostUptake is called inside a sandbox, and returns the boot prompt's nonce to the keeper.
 func PostUptake(ctx context.Context, nonce string) error {
-	if err := post(ctx, door.UptakePath, strings.NewReader(nonce)); err != nil {
+	if err := post(ctx, door.UptakePath, strings.NewReader(nonce), nil); err != nil {
 		return fmt.Errorf("cannot confirm the instructions: %w", err)
 	}
 	return nil
 }
 
-func post(ctx context.Context, path string, body io.Reader) error {
+// AskWhy is called inside a sandbox, and asks the keeper what that refused or left out. question may be empty.
+func AskWhy(ctx context.Context, question string) (report why.Report, err error) {
+	if err := post(ctx, door.WhyPath, strings.NewReader(question), &report); err != nil {
+		return report, fmt.Errorf("cannot ask about this sandbox: %w", err)
+	}
+	return report, nil
+}
+
+// post calls the keeper. If reply is not nil, it takes the JSON of the answer.
+func post(ctx context.Context, path string, body io.Reader, reply any) error {
 	address := os.Getenv(DoorVariable)
 	if address == "" {
 		return errors.New("this is not inside an agent's sandbox")
@@ -56,9 +67,12 @@ func post(ctx context.Context, path string, body io.Reader) error {
 		return err
 	}
 	defer resp.Body.Close()
+	if reply != nil && resp.StatusCode == http.StatusOK {
+		return json.NewDecoder(resp.Body).Decode(reply)
+	}
 	if resp.StatusCode != http.StatusNoContent {
-		why, _ := io.ReadAll(io.LimitReader(resp.Body, 1000))
-		return fmt.Errorf("the keeper answered %s: %s", resp.Status, bytes.TrimSpace(why))
+		cause, _ := io.ReadAll(io.LimitReader(resp.Body, 1000))
+		return fmt.Errorf("the keeper answered %s: %s", resp.Status, bytes.TrimSpace(cause))
 	}
 	return nil
 }

@@ -99,6 +99,9 @@ type keeper struct {
 	halted sync.Once
 	// services end before the run's last record is written, and tasks after it.
 	services, tasks sync.WaitGroup
+
+	// explaining lets the agent have its trace read only once at a time.
+	explaining sync.Mutex
 }
 
 // Keep runs one run from its launch to its end.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/gateway"
+	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/policies"
@@ -206,7 +208,9 @@ func (d delegation) program() error {
 func (d delegation) view() error {
 	had, built := d.manager.View, d.manager.Built
 	d.Asked.Read = d.manager.Asked.Read
-	if slices.Equal(built.Write, d.Policy.Sandbox.Write) && slices.Equal(built.Read, d.Policy.Sandbox.Read) {
+	asked := d.Policy.Sandbox
+	if slices.Equal(built.Write, asked.Write) && slices.Equal(built.Read, asked.Read) &&
+		slices.Equal(built.Hide, asked.Hide) {
 		d.View = had
 		return nil
 	}
@@ -219,7 +223,8 @@ func (d delegation) view() error {
 		}
 	}
 	d.View.Protect(had.Guards)
-	d.View.HomeFiles = had.HomeFiles
+	d.View.HomeFiles = maps.Clone(had.HomeFiles)
+	git.NoteHidden(&d.View)
 	d.View.Git.NoSystemConfig, d.View.Git.PushesToUpstream = had.Git.NoSystemConfig, had.Git.PushesToUpstream
 	if len(spec.WiderView(had, d.View)) > 0 {
 		return fmt.Errorf("cannot start %s: it would have access to a path that you cannot access", d.Name)

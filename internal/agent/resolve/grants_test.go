@@ -23,7 +23,7 @@ func narrowGrants() spec.Grants {
 	return spec.Grants{
 		Policy: policies.Policy{
 			MinTier: 2,
-			Sandbox: policies.Sandbox{Level: policies.Full, MaxLevel: policies.Full, Keys: policies.KeysOutside},
+			Sandbox: policies.Sandbox{Level: policies.Full, MaxLevel: policies.Full, Keys: policies.KeysOutside, Hide: []string{".env"}},
 			Limits:  policies.Limits{Wall: hour, Stall: hour, HubOutage: hour, Memory: policies.Size{Bytes: 1 << 20}, Processes: 1},
 			Budget:  policies.Budget{Help: "contacts", MessagesPerHour: 1, SessionMinutes: 1, Tokens: 1},
 		},
@@ -53,6 +53,7 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Sandbox.Relaxed":        func(g *spec.Grants) { g.Policy.Sandbox.Relaxed = true },
 	"Policy.Sandbox.Write":          func(g *spec.Grants) { g.Policy.Sandbox.Write = []string{".."} },
 	"Policy.Sandbox.Read":           func(g *spec.Grants) { g.Policy.Sandbox.Read = []string{".."} },
+	"Policy.Sandbox.Hide":           func(g *spec.Grants) { g.Policy.Sandbox.Hide = nil },
 	"Policy.Sandbox.Env":            func(g *spec.Grants) { g.Policy.Sandbox.Env = []string{"X"} },
 	"Policy.Sandbox.CLIConfig":      func(g *spec.Grants) { g.Policy.Sandbox.CLIConfig = []string{"claude"} },
 	"Login":                         func(g *spec.Grants) { g.Login = "/state/logins/claude" },
@@ -113,6 +114,8 @@ var harmless = map[string]string{
 	"View.HomeLinks":    "as View.Links",
 	"View.HomeOwn":      "names in the private home",
 	"View.Optional":     "some of View.Read",
+	"View.HidePatterns": "follow from Policy.Sandbox.Hide",
+	"View.StandIns":     "some of what View.HidePatterns hide",
 	"View.Links":        "names for paths that Read and Write have",
 	"View.HomeFiles":    "the operator's git settings, with no secret and no file that an agent named",
 	"View.Git":          "says how git's settings are carried; the config itself is in View.Guards",

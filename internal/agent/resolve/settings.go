@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -35,7 +34,7 @@ func (c *capture) takeToolSettings(env map[string]string) {
 			continue
 		}
 		clean := urlLogin().ReplaceAllString(value, "://")
-		note := spec.LeftOut{Kind: spec.LeftOutVariable, Subject: name, Fix: passFix(name)}
+		note := spec.LeftOut{Kind: spec.LeftOutVariable, Subject: name, Fix: spec.PassFix(name)}
 		if redact.Text(clean) != clean {
 			note.Reason = "its value seems to hold a secret"
 			c.Leave(note)
@@ -75,11 +74,9 @@ func (c *capture) noteDroppedVariables() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(dropped)) {
 		c.LeftOut = append(c.LeftOut, spec.LeftOut{
-			Kind: spec.LeftOutVariable, Subject: name, Reason: spec.NotPassed, Fix: passFix(name),
+			Kind: spec.LeftOutVariable, Subject: name, Reason: spec.NotPassed, Fix: spec.PassFix(name),
 			Quiet: !likelyMissed().MatchString(name),
 		})
 	}
 	return nil
 }
-
-func passFix(name string) string { return fmt.Sprintf("[sandbox] env = [%q]", name) }

@@ -50,6 +50,9 @@ func (c *capture) makeView() (err error) {
 	}
 	c.takePrograms(tools, request)
 	c.noteOutside(request)
+	if err := c.takeHidden(); err != nil {
+		return err
+	}
 	c.linkInHome(c.policyPathsInHome()...)
 	if c.ceiling != nil {
 		c.keepAuthorities(*c.ceiling)

@@ -31,7 +31,7 @@ func newSections() []section {
 			agentcmd.Exec(), agentcmd.Port()),
 		daily("Monitor", agentcmd.Status(), agentcmd.Top(), historycmd.Events(), historycmd.Replay()),
 		daily("Teams", teamcmd.Up(), teamcmd.Down(), teamcmd.Recipe()),
-		daily("Access", agentcmd.Allow(), agentcmd.Policy()),
+		daily("Access", agentcmd.Why(), agentcmd.Allow(), agentcmd.Policy()),
 		daily("Audit", historycmd.Receipt(), historycmd.Report(), historycmd.Export(), historycmd.Verify()),
 
 		more("Messaging", hubcmd.Owner(), hubcmd.Hub(), hubcmd.Participant(), hubcmd.Lock()),

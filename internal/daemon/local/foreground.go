@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/plain"
+	"github.com/belay/belay/internal/agent/why"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/daemon/service"
@@ -46,6 +48,9 @@ func (s *Service) Run(ctx context.Context, agent spec.Request, f service.Foregro
 	params, err := s.prepareSpawn(agent)
 	if err != nil {
 		return run.Status{}, err
+	}
+	if line := why.News(s.dir, params.Recipe); line != "" && f.Stderr != nil {
+		fmt.Fprintln(f.Stderr, line) // before the agent has written anything
 	}
 	params.Owner, err = proc.Self()
 	if err != nil {
@@ -109,8 +114,8 @@ func (s *Service) runOnce(ctx context.Context, p api.SpawnParams, f service.Fore
 	}
 	target := targetOf(st)
 	cancelAbort := context.AfterFunc(ctx, func() {
-		why := context.Cause(ctx).Error()
-		_, _ = s.Stop(calls, api.StopParams{Target: target, Grace: lifecycle.DefaultGrace, Why: why})
+		cause := context.Cause(ctx).Error()
+		_, _ = s.Stop(calls, api.StopParams{Target: target, Grace: lifecycle.DefaultGrace, Why: cause})
 	})
 	defer cancelAbort()
 	if f.Follow != nil {

@@ -44,6 +44,9 @@ const (
 	UptakePath = "/v1/uptake"
 )
 
+// WhyPath is where an agent asks what its sandbox refused or left out.
+const WhyPath = "/v1/why"
+
 // maxHook leaves room for a prompt of 1 MB, escaped as JSON.
 const maxHook = 8 << 20
 
@@ -84,6 +87,8 @@ type Handlers struct {
 	Hook func(event string, payload []byte)
 	// Uptake reports whether the nonce is that of the boot prompt.
 	Uptake func(nonce []byte) bool
+	// Why explains the sandbox to the agent.
+	Why func(http.ResponseWriter, *http.Request)
 	// Hub serves the agent's calls to its hub.
 	Hub http.Handler
 }
@@ -187,6 +192,7 @@ func (d *Door) Serve(life context.Context, h Handlers) {
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+HookPath+"{event}", h.serveHook)
 	calls.HandleFunc("POST "+UptakePath, h.serveUptake)
+	calls.HandleFunc("POST "+WhyPath, func(w http.ResponseWriter, r *http.Request) { h.Why(w, r) })
 	calls.Handle("POST "+hubproxy.Path, h.Hub)
 	server := &http.Server{
 		Handler:     d.route(d.gate.Proxy(), httplimit.Bodies(calls, maxHook)),

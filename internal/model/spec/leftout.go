@@ -63,3 +63,6 @@ func FromHome(path, home string) string {
 	}
 	return path
 }
+
+// PassFix returns the policy line that gives an agent a variable.
+func PassFix(name string) string { return fmt.Sprintf("[sandbox] env = [%q]", name) }

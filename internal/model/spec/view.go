@@ -20,6 +20,9 @@ type View struct {
 	Links map[string]string `json:"links,omitempty"`
 	// Hide are private paths that lie inside the others.
 	Hide []string `json:"hide,omitempty"`
+	// HidePatterns hide more at each start. StandIns are the files among those that git tracks.
+	HidePatterns []HidePattern `json:"hide_patterns,omitempty"`
+	StandIns     []string      `json:"stand_ins,omitempty"`
 	// Guards protect git's hooks and config. Unguarded means that some of those could not be protected.
 	Guards    []Guard `json:"guards,omitempty"`
 	Unguarded bool    `json:"unguarded,omitempty"`
@@ -80,7 +83,8 @@ func (v View) Shows(path string) bool { return Under(path, v.Read) || Under(path
 
 // Exposes reports whether the view shows a path and does not hide it.
 func (v View) Exposes(path string) bool {
-	return len(Nearest(path, slices.Concat(v.Read, v.Write))) > len(Nearest(path, v.Hide))
+	return len(Nearest(path, slices.Concat(v.Read, v.Write))) > len(Nearest(path, v.Hide)) &&
+		v.HiddenBy(path) == ""
 }
 
 // A Guard is a path inside a writable one that level full keeps read-only, and keeps from being moved. Only an

@@ -65,6 +65,7 @@ func keepCovered(s Spec, mountinfo int) {
 			if err != nil {
 				return err
 			}
+			m.data = closedFolder
 			return m.attach()
 		})
 		err = errors.Join(err, overlayEtc())

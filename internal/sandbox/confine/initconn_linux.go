@@ -31,6 +31,9 @@ type setup struct {
 	// Root means that root started it, whatever the uid inside.
 	Root       bool
 	Diversions []diversion
+	// StandIns are mounted on hidden paths, and Watched may get more to hide.
+	StandIns map[string]string
+	Watched  []watchedFolder
 
 	// caches is filled in by init.
 	caches []run.CacheUse

@@ -75,6 +75,9 @@ func buildRoot(s *setup) error {
 	if err != nil {
 		return err
 	}
+	if err := hideNewFiles(s.Watched); err != nil {
+		return err
+	}
 	go keepCovered(s.Spec, mountinfo)
 	return unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: readOnly})
 }
@@ -118,6 +121,9 @@ func plan(s *setup) (mounts []mount, err error) {
 		mounts = append(mounts, m)
 		return err
 	}))
+	for path, standIn := range s.StandIns {
+		bind(standIn, path, readOnly)
+	}
 	return append(mounts, s.planCaches()...), err
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -17,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/base/unixsock"
@@ -66,12 +68,17 @@ type Sandbox struct {
 // to os.Stderr.
 func Open(ctx context.Context, s Spec) (*Sandbox, error) {
 	dropVanished(&s.View)
+	hide, err := findHidden(s.View)
+	if err != nil {
+		return nil, err
+	}
+	s.View = hide.apply()
 	refused := map[policies.Level]error{}
 	for level := s.Max; level >= s.Min; level-- {
 		if err := prepareHome(s, level); err != nil {
 			return nil, fmt.Errorf("cannot prepare the agent's home: %w", err)
 		}
-		b, err := open(ctx, s, level)
+		b, err := open(ctx, s, level, hide)
 		if err == nil {
 			b.refused = refused
 			return b, nil
@@ -84,7 +91,10 @@ func Open(ctx context.Context, s Spec) (*Sandbox, error) {
 	return nil, unavailable(s, refused)
 }
 
-func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err error) {
+func open(ctx context.Context, s Spec, level policies.Level, hide *hidden) (_ *Sandbox, err error) {
+	if err := hide.check(level); err != nil {
+		return nil, err
+	}
 	b := &Sandbox{
 		Inside:  s.inside(level),
 		changed: make(chan struct{}, 1),
@@ -118,6 +128,14 @@ func open(ctx context.Context, s Spec, level policies.Level) (_ *Sandbox, err er
 		request.Diversions, err = b.divert(s.Divert)
 		if err != nil {
 			return nil, err
+		}
+	}
+	if level == policies.Full && len(s.View.HidePatterns) > 0 {
+		dir := filepath.Join(fspath.Real(s.Temp), "stand-ins") // the caller removes it with Temp
+		request.Watched = hide.watched
+		request.StandIns, err = hide.makeStandIns(dir)
+		if err != nil {
+			return nil, fmt.Errorf("cannot prepare what stands in for hidden files: %w", err)
 		}
 	}
 	reply, files, err := b.ask(ctx, initRequest{Setup: request})

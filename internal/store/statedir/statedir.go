@@ -92,6 +92,9 @@ func (d Dir) Digests() string { return d.join("digests") }
 // Repos records where agents could write, and what repositories held when none could.
 func (d Dir) Repos() string { return d.join("repos") }
 
+// Told holds, for each project, what belay has said that it leaves out of the sandbox.
+func (d Dir) Told() string { return d.join("told") }
+
 // Logins holds, for each harness, the login that its agents share.
 func (d Dir) Logins() string { return d.join("logins") }
 
