@@ -106,10 +106,12 @@ func (s *server) hold(ctx context.Context, client *unixsock.Channel, p run.Port)
 	}
 	_ = client.Send(api.AccessReply{})
 	<-untilHangUp(client)
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		return nil
+	default:
+		return s.Record(run.PortClosed{Port: p})
 	}
-	return s.Record(run.PortClosed{Port: p})
 }
 
 func (s *server) dial(ctx context.Context, client *unixsock.Channel, port uint16) error {

@@ -24,7 +24,7 @@ type ownSockets struct {
 	held map[string]bool
 }
 
-// split sorts listeners by whether a process below init holds them. It looks again if there is one that it does not know.
+// split sorts listeners by whether a process below init holds them. It looks again if one is new to it.
 func (o *ownSockets) split(init int, all []proc.Listener) (own, foreign []netip.Addr, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -41,7 +41,8 @@ type key struct {
 	kitty bool
 }
 
-// parseKey reads ESC [ CODE ; MODIFIERS u, with the fields that the kitty protocol adds, or ESC [ 27 ; MODIFIERS ; CODE ~.
+// parseKey reads ESC [ CODE ; MODIFIERS u, with the fields that the kitty protocol adds,
+// or ESC [ 27 ; MODIFIERS ; CODE ~.
 func parseKey(seq string) (k key, ok bool) {
 	fields := strings.Split(seq[2:len(seq)-1], ";")
 	number := func(field, part int) int {
