@@ -33,7 +33,7 @@ func BenchmarkStart(b *testing.B) {
 	}
 	dir := b.TempDir()
 	must(exec.Command(testenv.Program(b, "git"), "init", dir).Run())
-	view, err := git.Share(confine.ViewRequest{Dir: dir, Write: []string{dir}}, git.User{})
+	view, _, err := git.Share(confine.ViewRequest{Dir: dir, Write: []string{dir}}, git.User{})
 	must(err)
 	self, err := os.Executable()
 	must(err)
