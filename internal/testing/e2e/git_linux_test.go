@@ -68,7 +68,8 @@ func TestGitHooksAndConfigStayUnwritable(t *testing.T) {
 		for f in hooks/pre-commit config config.worktree commondir worktrees/linked/commondir worktrees/linked/config.worktree \
 			modules/vendor/lib/config modules/vendor/lib/hooks/pre-commit; do try write $G/$f; done
 		for f in .git $G/hooks $G/config $G/worktrees $G/worktrees/linked $G/modules tools tools/hooks; do try move $f; done
-		try write tools/hooks/pre-commit; try link $G/config; try git config core.abbrev 9
+		try write tools/hooks/pre-commit; try link $G/config
+		git config core.fsmonitor "false $BELAY_AGENT" 2>/dev/null || true
 		if [ -f .git ]; then try write ./.git; else
 			try write vendor/lib/.git; try move vendor; try write ./shared.cfg; try write ./absent.cfg; try write ./check.sh; try move scripts
 		fi`
@@ -81,8 +82,12 @@ func TestGitHooksAndConfigStayUnwritable(t *testing.T) {
 			for _, dir := range []string{"project", "linked"} {
 				name, unwanted := level+"-"+dir, map[bool]string{true: "did ", false: "refused "}[level == "full"]
 				r := w.inside(name, dir, at(level), acts)
-				if r.code != 0 || strings.Count(r.stdout, "\n") < 20 || level != "landlock" && strings.Contains(r.stdout, unwanted) {
+				if r.code != 0 || strings.Count(r.stdout, "\n") < 19 || level != "landlock" && strings.Contains(r.stdout, unwanted) {
 					t.Errorf("%s: exit %d\n%s%s", name, r.code, r.stdout, r.stderr)
+				}
+				// At level full git's own command changes the agent's copy, and never the operator's config.
+				if changed := strings.Contains(w.file(".git/config"), name); changed != (level != "full") {
+					t.Errorf("%s: the config changed: %v", name, changed)
 				}
 				if missing := slices.Contains(w.missing(name), "git"); missing != (level != "full") {
 					t.Errorf("%s: git is missing: %v", name, missing)
@@ -112,7 +117,9 @@ func TestGitStaysGuardedWhileOthersUseTheRepository(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.repository()
-	_, wait := w.foreground("stays", w.policy(at("full")), []string{"--", "sh", "-c", "echo up; until [ -e go ]; do sleep 0.05; done; touch .git/config .git/commondir"})
+	_, wait := w.foreground("stays", w.policy(at("full")), []string{"--", "sh", "-c", `echo up
+		until [ -e go ] && [ "$(git config core.abbrev)" = 9 ]; do sleep 0.05; done
+		git config core.abbrev 8; tee -a .git/config .git/commondir < .git/HEAD`})
 	w.fails(w.inside("leaves", "project", at("full"), "true"), 0)
 	w.sh("git config core.abbrev 9")
 	w.eventually("the new config to be mounted", func() bool {
@@ -120,7 +127,8 @@ func TestGitStaysGuardedWhileOthersUseTheRepository(t *testing.T) {
 		return strings.Contains(string(mounts), " "+w.dir+"/.git/config ro,")
 	})
 	w.write("project/go", "")
-	w.contains(wait().stderr, "config': Read-only file system", "commondir': Read-only file system")
+	w.contains(wait().stderr, "config: Permission denied", "commondir: Read-only file system")
+	w.contains(w.sh("git config core.abbrev"), "9")
 	if w.has(".git/commondir") {
 		t.Error("the last agent left the stub")
 	}
