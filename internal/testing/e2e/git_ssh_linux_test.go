@@ -177,7 +177,7 @@ func TestGitDoesAnOrdinaryDaysWork(t *testing.T) {
 				"[protocol \"file\"]\nallow = always\n")
 			w.must(os.Chmod(w.write("home/hooks/pre-commit", "#!/bin/sh\necho the hook ran\n"), 0o755))
 			w.sh(`git lfs install --skip-repo; git init -q ../lib; git -C ../lib commit -qm lib --allow-empty
-				git init -q ../first; cd ../first; git lfs track '*.bin'; git submodule -q add "$PWD/../lib" lib; git add .
+				git init -q ../first; cd ../first; git lfs track '*.bin'; git submodule -q add ../lib lib; git add .
 				git commit -qm first; git branch topic; git clone -q --bare . ../origin; git clone -q ../origin ../project`)
 			w.fails(w.inside("a", "project", at(level)+"write = ['.', '../origin']\nread = ['../lib']\n", `
 				git switch -q topic; git submodule -q update --init; test -e lib/.git
