@@ -69,7 +69,8 @@ func (s *configSync) run(serving context.Context) {
 func (s *configSync) sync() error {
 	outcome, err := s.config.Sync()
 	if len(outcome.Saved) > 0 {
-		s.record(run.GitConfigSaved{Path: s.path, Keys: outcome.Saved[:min(len(outcome.Saved), maxNotes)]})
+		keys := outcome.Saved[:min(len(outcome.Saved), maxNotes)]
+		s.record(run.GitConfigSaved{Path: s.path, Keys: keys, SHA256: outcome.SHA256})
 	}
 	fresh := slices.DeleteFunc(outcome.Private, func(key string) bool { return slices.Contains(s.noted, key) })
 	if len(fresh) > 0 && s.notes < maxNotes {

@@ -21,7 +21,7 @@ func Rebuild(
 ) (spec.Resolved, spec.Secrets, error) {
 	earlier := r
 	r.Policy = p
-	r, s = retakeSSH(r, s, dir)
+	r, s = RetakeSSH(r, s, dir)
 	if len(spec.SandboxDiff(r.Built, p.Sandbox)) == 0 && !gainsCredential(earlier.Policy, p) {
 		return rebuildCredentials(r, s, dir)
 	}

@@ -46,8 +46,9 @@ func (c *capture) takeSSH() error {
 	return nil
 }
 
-// retakeSSH is takeSSH for a restart. Whether there is an ssh agent decides whether git signs.
-func retakeSSH(r spec.Resolved, s spec.Secrets, dir statedir.Dir) (spec.Resolved, spec.Secrets) {
+// RetakeSSH gives the settings of a restart the caller's ssh agent and known hosts, if the policy lends them.
+// Whether there is an ssh agent decides whether git signs.
+func RetakeSSH(r spec.Resolved, s spec.Secrets, dir statedir.Dir) (spec.Resolved, spec.Secrets) {
 	c := capture{Resolved: r, state: dir, ledger: trust.Of(dir), dir: r.View.Dir, secrets: s}
 	c.home, _ = os.UserHomeDir()
 	_ = c.takeSSH() // it cannot fail

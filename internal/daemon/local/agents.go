@@ -62,9 +62,11 @@ func (s *Service) Restart(ctx context.Context, r api.RestartRequest) (run.Status
 	}
 	if st.Policy != nil {
 		params.Recipe, params.Secrets, err = s.rebuild(params.Target, r.How.Accept)
-		if err != nil {
-			return st, err
-		}
+	} else {
+		params.Recipe, params.Secrets, err = s.relendSSHAgent(params.Target)
+	}
+	if err != nil {
+		return st, err
 	}
 	return service.Call(ctx, s.Connection, api.Restart, params)
 }

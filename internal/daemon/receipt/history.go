@@ -181,6 +181,7 @@ func (s *runHistory) launch(f run.Facts) evidence.Launch {
 		SessionID:        f.SessionID,
 		Waivers:          []run.Check{},
 		Keys:             r.Keys,
+		SSHAgent:         r.Built.SSHAgent,
 		Credentials:      evidence.CredentialsOf(r.Policy),
 		KeeperSettings:   r.Keeper,
 	}

@@ -103,6 +103,8 @@ type Launch struct {
 	// Login names the harness whose shared login it had, and CLIConfig the one whose set-up it got from the operator.
 	Login     string `json:"login,omitempty" by:"assigned"`
 	CLIConfig string `json:"cli_config,omitempty" by:"assigned"`
+	// SSHAgent means that its policy lent it the operator's ssh agent.
+	SSHAgent bool `json:"ssh_agent,omitempty" by:"assigned"`
 	// Credentials are those of its policy at the launch.
 	Credentials []Credential `json:"credentials,omitempty" by:"assigned"`
 	// KeeperSettings are the base URLs, proxies and certificates that the keeper used, without any secret.

@@ -81,6 +81,7 @@ func (e Evidence) Facts() (facts []Fact) {
 	add("Keys", keys...)
 	add("Login", when(l.Login != "", "shared with all "+l.Login+" agents"))
 	add("Set-up", when(l.CLIConfig != "", "the operator's own, of "+l.CLIConfig))
+	add("ssh agent", when(l.SSHAgent, "lent, for git's signatures and for logins to allowed hosts"))
 	add("Credentials", credentialWords(l.Credentials, e.Tally.CredentialsSent)...)
 	add("Exec", e.Tally.execs())
 	add("Ports", some(texts(e.Tally.Ports)))

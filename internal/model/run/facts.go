@@ -32,6 +32,8 @@ type Facts struct {
 	InForce *policies.Policy `json:"in_force,omitempty"`
 	// CredentialsSent is kept here so that it outlasts pruning.
 	CredentialsSent []CredentialSent `json:"credentials_sent,omitempty"`
+	// GitConfigSaved is the keeper's last change to the repository's config.
+	GitConfigSaved *GitConfigSaved `json:"git_config_saved,omitempty"`
 
 	Stopping *Stopping `json:"stopping,omitempty"`
 	Ended    *Ended    `json:"ended,omitempty"`

@@ -1,6 +1,9 @@
 package run
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // SSHAgentUsed is one request to the ssh agent that a run was lent.
 type SSHAgentUsed struct {
@@ -17,3 +20,11 @@ type SSHAgentUsed struct {
 func (SSHAgentUsed) kind() string { return "ssh_agent_used" }
 
 func (SSHAgentUsed) apply(*Facts, time.Time) error { return nil }
+
+func (e SSHAgentUsed) String() string {
+	text := strings.Join(strings.Fields("ssh agent: "+e.Use+" "+e.User+" "+e.Host+" "+e.Key), " ")
+	if e.Refused != "" {
+		text += ", refused: " + e.Refused
+	}
+	return text
+}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -29,12 +30,16 @@ type ConfigCopy struct {
 	name, hostPath string
 	// stamps are those of the two files at the last Sync.
 	stamps string
+	// edited means that someone else has changed the repository's config since the copy was opened.
+	edited bool
 }
 
 // Outcome says what a Sync found among the agent's changes, by key.
 type Outcome struct {
 	// Saved were just written to the repository's config. Private are in the copy alone.
 	Saved, Private []string
+	// SHA256 is that of the repository's config, if nobody else has changed it since the copy was opened.
+	SHA256 string
 }
 
 // ConfigCopyName returns where, in the agent's home, the copy of a view's config is. It is "" if there is none.
@@ -54,7 +59,9 @@ func OpenConfigCopy(v spec.View, home string) (*ConfigCopy, error) {
 	c := &ConfigCopy{git: v.Git, home: root, name: ConfigCopyName(v)}
 	c.hostPath = filepath.Join(home, c.name)
 	_ = root.Remove(c.name + ".lock") // a killed git leaves it
-	if _, err := c.Sync(); err == nil {
+	_, err = c.Sync()
+	c.edited = false
+	if err == nil {
 		return c, nil
 	}
 	if err := c.reset(); err != nil {
@@ -104,6 +111,10 @@ func (c *ConfigCopy) Sync() (Outcome, error) {
 		}
 	}
 	outcome := Outcome{Saved: labels(saved), Private: labels(private)}
+	c.edited = c.edited || real.text != base.text
+	if !c.edited {
+		outcome.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(merged.text)))
+	}
 	if real.text != base.text {
 		if err := c.replaceCopy(own.text, merged.with(own, private).text); err != nil {
 			return outcome, err

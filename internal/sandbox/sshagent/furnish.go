@@ -42,6 +42,7 @@ func Furnish(home Home, s spec.SSH, belay string, env map[string]string) error {
 	}
 	dir := filepath.Join(home.Inside, folder)
 	files := map[string]string{"config": mainConfig(home.Inside, belay), "known_hosts": s.KnownHosts}
+	files[operatorsConfig] = ownKeys(home.Inside)
 	maps.Copy(files, s.Files)
 	root, err := os.OpenRoot(home.Outside)
 	if err != nil {
@@ -73,13 +74,18 @@ func mainConfig(home, belay string) string {
 	return fmt.Sprintf(`Include "%[1]s/.ssh/config"
 Include "%[2]s/%[3]s"
 UserKnownHostsFile "%[1]s/.ssh_known_hosts" "%[1]s/.ssh/known_hosts" "%[2]s/known_hosts"
-IdentityFile "%[1]s/.ssh/id_ed25519"
-IdentityFile "%[1]s/.ssh/id_ecdsa"
-IdentityFile "%[1]s/.ssh/id_rsa"
 UpdateHostKeys no
 Match !host localhost,127.0.0.1,::1
 ProxyCommand %[4]s %[5]s '%%h' %%p
 `, home, folderMark, operatorsConfig, strings.ReplaceAll(shellWord(belay), "%", "%%"), ConnectCommand)
+}
+
+// ownKeys stands in for the operator's config. It has ssh look for the usual keys in the agent's home.
+func ownKeys(home string) (config string) {
+	for _, name := range usualKeys {
+		config += joinLine("IdentityFile", []string{home + "/.ssh/" + name})
+	}
+	return config
 }
 
 // findSSH returns the ssh on the agent's PATH, or "". It runs only in the sandbox.

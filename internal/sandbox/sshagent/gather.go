@@ -32,6 +32,9 @@ var carried = strings.Fields(`addressfamily batchmode casignaturealgorithms chec
 // missed are the keywords that are left out, and without which a connection may fail.
 var missed = []string{"proxycommand", "identityagent", "certificatefile", "pkcs11provider", "knownhostscommand"}
 
+// usualKeys are the files in ~/.ssh that ssh tries if its config names none.
+var usualKeys = []string{"id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"}
+
 // Operator says where the operator's ssh files are.
 type Operator struct {
 	Home string
@@ -48,7 +51,7 @@ func Gather(o Operator) (spec.SSH, []spec.LeftOut) {
 	g := gatherer{Operator: o, files: map[string]string{}}
 	g.knownFiles = []string{o.Home + "/.ssh/known_hosts", o.Home + "/.ssh/known_hosts2", o.System + "/ssh_known_hosts"}
 	config := g.include(o.Home+"/.ssh/config", o.Home+"/.ssh") + g.include(o.System+"/ssh_config", o.System)
-	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"} {
+	for _, name := range usualKeys {
 		config += g.identity(o.Home + "/.ssh/" + name)
 	}
 	if o.User != "" {

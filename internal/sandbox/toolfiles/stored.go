@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
@@ -66,4 +67,22 @@ func NoteChanges(
 	e.GitChanged = append(git.ChangedSince(gitCommand), e.ToolFiles.GitPaths()...)
 	slices.Sort(e.GitChanged)
 	e.GitChanged = slices.Compact(e.GitChanged)
+	if f.GitConfigSaved != nil {
+		forgetOwnChange(e, *f.GitConfigSaved)
+	}
+}
+
+// forgetOwnChange takes a config off the lists if it is as the keeper left it, with only the tracking of branches
+// changed. A warning at every push would teach the operator to skip them all.
+func forgetOwnChange(e *run.Ended, saved run.GitConfigSaved) {
+	const maxConfig = 1 << 20
+	if now, err := nolink.Sum(saved.Path, maxConfig); err != nil || now.SHA256 != saved.SHA256 {
+		return
+	}
+	e.GitChanged = slices.DeleteFunc(e.GitChanged, func(path string) bool { return path == saved.Path })
+	report := &e.ToolFiles
+	if i := slices.IndexFunc(report.Changes, func(c run.ToolFileChange) bool { return c.Path == saved.Path }); i >= 0 {
+		report.Changes = slices.Delete(report.Changes, i, i+1)
+		report.Count--
+	}
 }

@@ -81,6 +81,10 @@ func words(e run.Event) string {
 		return with("refused a connection to "+e.Target, e.Why)
 	case *run.CredentialSent:
 		return "sent the credential " + e.Name + " to " + e.Origin
+	case *run.SSHAgentUsed:
+		return e.String()
+	case *run.GitConfigSaved:
+		return with("saved to "+e.Path, strings.Join(e.Keys, ", "))
 	case *run.LeftOut:
 		return with("left out "+e.Subject, e.Reason)
 	case *run.Allowed:

@@ -125,6 +125,7 @@ func TestGitPushesOverSSHAndSignsWithTheKeyOutside(t *testing.T) {
 				}
 				w.contains(forge.sh("git -C r.git cat-file commit main"), "BEGIN SSH SIGNATURE", "second")
 				w.contains(w.sh("git config branch.main.remote; ssh-add -l"), "origin", "ED25519")
+				w.contains(w.belay("receipt", "a")+w.belay("events", "a"), "lent, for git", "ssh agent: login")
 
 				// The agent may trust any server, but it gets a login only for one that the operator would trust.
 				r = w.inside("b", "project", policy("'192.0.2.2:22', '192.0.2.3:22'"),
@@ -189,6 +190,9 @@ func TestGitDoesAnOrdinaryDaysWork(t *testing.T) {
 			if level == "full" {
 				w.contains(w.belay("why", "a"), "remote.up.url", ".git/config", ".git/hooks")
 				w.sh("! git remote get-url up")
+				if changed := w.status("a").GitChanged; slices.Contains(changed, w.dir+"/.git/config") {
+					t.Errorf("tracking a branch is reported as a risk: %v", changed)
+				}
 			}
 		})
 	}

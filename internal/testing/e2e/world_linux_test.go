@@ -84,7 +84,8 @@ func (w *world) path(name string) string { return filepath.Join(w.root, name) }
 // own gives a tree to the world's user.
 func (w *world) own(tree string) {
 	if w.user != nil {
-		w.must(filepath.WalkDir(tree, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, ordinaryUID, ordinaryUID) }))
+		uid, gid := int(w.user.Uid), int(w.user.Gid)
+		w.must(filepath.WalkDir(tree, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, uid, gid) }))
 	}
 }
 
