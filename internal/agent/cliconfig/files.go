@@ -7,9 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // size counts files and their bytes.
@@ -24,6 +27,9 @@ var (
 	itemLimit  = size{files: 500, bytes: 8 << 20}
 	totalLimit = size{files: 5000, bytes: 64 << 20}
 )
+
+// maxScanned is the largest file that is searched for credentials.
+const maxScanned = 256 << 10
 
 var errTooLarge = errors.New("it is too large to copy")
 
@@ -70,10 +76,27 @@ func (r *reader) takeItem(path, inside string, instructions bool) bool {
 		if instructions {
 			r.takeInstructions(r.onHost(f.Path), f, 0)
 		} else {
-			r.add(f)
+			r.takeFile(f)
 		}
 	}
 	return len(it.files) > 0
+}
+
+// takeFile adds a file. If that is a text with a credential in it, the agent gets the rest of the text.
+func (r *reader) takeFile(f harness.UserFile) {
+	data, err := nolink.Read(f.Source, maxScanned)
+	if text := string(data); err == nil && utf8.ValidString(text) && mayHoldToken(text) {
+		f.Source, f.Text = "", r.withoutCredentials(r.onHost(f.Path), text)
+	}
+	r.add(f)
+}
+
+func (r *reader) withoutCredentials(path, text string) string {
+	clean := withoutTokens(redact.PrivateKeys(text))
+	if clean != text {
+		r.leave("a credential in "+r.name(path), secretReason, "")
+	}
+	return clean
 }
 
 func (r *reader) add(f harness.UserFile) {

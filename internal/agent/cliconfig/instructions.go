@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/nolink"
-	"github.com/belay/belay/internal/model/redact"
 )
 
 // maxImportDepth is how deep the CLIs themselves follow imports.
@@ -31,10 +30,7 @@ func (r *reader) takeInstructions(path string, f harness.UserFile, depth int) {
 		return
 	}
 	r.taken[f.Path] = true
-	text := withoutTokens(redact.PrivateKeys(string(data)))
-	if text != string(data) {
-		r.leave("a credential in "+r.name(path), "secrets stay outside the sandbox", "")
-	}
+	text := r.withoutCredentials(path, string(data))
 	var out strings.Builder
 	inCode := false
 	for line := range strings.Lines(text) {

@@ -187,7 +187,7 @@ func (r *reader) expand(word, dir string) string {
 }
 
 func (r *reader) leave(subject, reason, fix string) {
-	thing := spec.LeftOut{Kind: spec.LeftOutConfig, Subject: subject, Reason: reason, Fix: fix}
+	thing := spec.LeftOut{Kind: spec.LeftOutConfig, Subject: withoutTokens(subject), Reason: reason, Fix: fix}
 	if !slices.ContainsFunc(r.found.LeftOut, thing.Same) {
 		r.found.LeftOut = append(r.found.LeftOut, thing)
 	}

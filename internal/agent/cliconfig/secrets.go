@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/scrub"
@@ -70,6 +71,32 @@ func withoutTokens(text string) string {
 	})
 }
 
+// tokenMarks are how the credentials start that withoutTokens knows by their form.
+var tokenMarks = []string{
+	"ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "sk-", "sk_live_", "xox", "AKIA", "AIza", "npm_", "hf_",
+	"eyJ", "Bearer ",
+}
+
+// mayHoldToken is a quick test for a large text, over which the patterns themselves would take too long.
+func mayHoldToken(text string) bool {
+	const window = 512
+	for _, mark := range tokenMarks {
+		for rest := text; ; {
+			at := strings.Index(rest, mark)
+			if at < 0 {
+				break
+			}
+			start := rest[max(at-1, 0):min(at+window, len(rest))]
+			startsWord := at == 0 || !unicode.IsLetter(rune(start[0]))
+			if startsWord && withoutTokens(start) != start {
+				return true
+			}
+			rest = rest[at+len(mark):]
+		}
+	}
+	return strings.Contains(text, "PRIVATE KEY-----")
+}
+
 // holdsToken reports whether any setting's text holds a credential.
 func holdsToken(text string) bool {
 	return withoutTokens(redact.PrivateKeys(text)) != text ||
@@ -85,7 +112,8 @@ func commandHoldsSecret(line string) bool {
 		}
 	}
 	isRandomArgument := func(word string) bool {
-		isPath := strings.HasPrefix(strings.TrimLeft(word, `"'`), "/") && exists(strings.Trim(word, `"'`))
+		parts := strings.Split(strings.TrimLeft(word, `"'`), "/")
+		isPath := len(parts) > 2 && (parts[0] == "~" || parts[0] == "" && exists("/"+parts[1]))
 		return !isPath && !strings.Contains(word, "sha256:") && !strings.Contains(word, "://") && isRandom(word)
 	}
 	return holdsToken(line) || slices.ContainsFunc(strings.Fields(line), isRandomArgument)

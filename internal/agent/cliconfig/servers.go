@@ -27,7 +27,7 @@ var notInName = lazy.Regexp(`[^a-z0-9]+`)
 func (f filter) server(k key, table object) (kept object) {
 	name := k[len(k)-1]
 	switch {
-	case name == "belay": // the agent gets its own
+	case name == "belay" || holdsToken(name): // the agent gets its own belay
 		return nil
 	case isCommand(table["command"]):
 		kept = f.runnable(k, table)
@@ -101,7 +101,11 @@ func (f filter) httpServer(k key, table object) object {
 		complete = f.needVariable(variable, host) && complete
 	}
 	if !complete {
-		f.drop(k, "it needs a credential that the policy does not have", "belay setup")
+		fix := "export the variables that it names, if any, and run belay setup"
+		if len(k) > 2 {
+			fix = "move it from the project's servers to your own, and run belay setup"
+		}
+		f.drop(k, "it needs a credential that the policy does not have", fix)
 		return nil
 	}
 	if table["enabled"] == false || table["disabled"] == true {

@@ -121,7 +121,7 @@ func (f filter) is(k key, patterns ...string) bool {
 // drop notes that a value stays behind. It returns nil, for the caller to return.
 func (f filter) drop(k key, reason, fix string) any {
 	if reason != "" {
-		f.leave(fmt.Sprintf("%s in %s", withoutTokens(strings.Join(k, ".")), f.name(f.path)), reason, fix)
+		f.leave(fmt.Sprintf("%s in %s", strings.Join(k, "."), f.name(f.path)), reason, fix)
 	}
 	return nil
 }
