@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/agent/login"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/keeper/door"
 	"github.com/belay/belay/internal/keeper/driver"
@@ -141,6 +142,9 @@ func (k *keeper) makeDoor() (err error) {
 		BudgetSpent: func(err error) { k.stop.atLimit(lifecycle.BudgetExhausted, err.Error()) },
 		Uncountable: k.cutOffForBudget,
 	})
+	if err == nil && k.recipe.Login != "" {
+		k.door.BeforeDial(login.NewRefreshGuard(login.StoreOf(k.dir.Agent().State(), k.recipe.Harness)).BeforeDial)
+	}
 	return err
 }
 

@@ -73,7 +73,7 @@ func compile(p profile.Profile) (*Harness, error) {
 		c.template(key+".text", f.Text)
 	}
 	c.config(p.Config)
-	for _, path := range slices.Concat(p.Logins, p.Login.Locks) {
+	for _, path := range p.Logins {
 		c.require(!SharesLogin(p) || isInHome(path), "logins", "must be files in the home")
 	}
 	return h, c.err

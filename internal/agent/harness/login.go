@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,22 +77,15 @@ func (h home) shareLogin(p profile.Profile, shared string) (env []string, err er
 	if _, err := h.root.Lstat(linkedMark); err != nil && shared == "" {
 		return nil, nil //nolint:nilerr // it was never linked
 	}
-	dir := filepath.Dir(p.Logins[0])
-	if err := h.makeDir(dir); err != nil {
+	file := p.Logins[0]
+	if err := h.makeDir(filepath.Dir(file)); err != nil {
 		return nil, err
 	}
-	for _, name := range append([]string{filepath.Base(p.Logins[0])}, p.Login.Locks...) {
-		if shared == "" {
-			err = h.root.RemoveAll(filepath.Join(dir, name))
-		} else {
-			err = h.link(filepath.Join(dir, name), filepath.Join(shared, LoginFolder, name))
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
 	if shared == "" {
-		return nil, h.root.RemoveAll(linkedMark)
+		return nil, errors.Join(h.root.RemoveAll(file), h.root.RemoveAll(linkedMark))
+	}
+	if err := h.link(file, filepath.Join(shared, LoginFolder, filepath.Base(file))); err != nil {
+		return nil, err
 	}
 	return nil, h.put(profile.File{Path: linkedMark}, nil, nil)
 }

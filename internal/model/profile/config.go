@@ -62,8 +62,8 @@ type Login struct {
 	Note string `toml:"note" json:"note,omitempty"`
 	// Env is the variable that names the folder of the login.
 	Env string `toml:"env" json:"env,omitempty"`
-	// Locks are files beside the login, which the harness locks while it refreshes. They are linked too.
-	Locks []string `toml:"locks" json:"locks,omitempty"`
+	// RefreshHosts, each a host and port, are where a harness that holds no lock meanwhile refreshes its login.
+	RefreshHosts []string `toml:"refresh_hosts" json:"refresh_hosts,omitempty"`
 	// Outranked names variables that win over the login, as the profile's keys do.
 	Outranked []string `toml:"outranked_by" json:"outranked_by,omitempty"`
 }

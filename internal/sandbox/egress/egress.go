@@ -35,6 +35,8 @@ type Gate struct {
 	// Upstream returns the operator's own proxy for a URL, or nil for none. It may be nil. The Gate's errors never
 	// include Upstream's errors, or a proxy's password.
 	Upstream func(*url.URL) (*url.URL, error)
+	// BeforeDial may delay or fail an allowed connection to a host and port. It may be nil.
+	BeforeDial func(ctx context.Context, target string) error
 	// Trusted lets an allowed name resolve to any address, for names that the operator chose.
 	Trusted bool
 	// Interceptor may be nil. Dial bypasses it.
@@ -87,6 +89,11 @@ func (g *Gate) recheck(c *conn) error {
 
 // open makes the connection of an admitted route.
 func (g *Gate) open(ctx context.Context, r route) (_ net.Conn, err error) {
+	if g.BeforeDial != nil {
+		if err := g.BeforeDial(ctx, r.target); err != nil {
+			return nil, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	c := &conn{gate: g, route: r}

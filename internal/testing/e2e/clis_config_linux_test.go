@@ -205,7 +205,7 @@ func TestRealCLIsGetTheUsersSetUp(t *testing.T) {
 			w.verdict(w.send("dev", `Again [tool exec "text(ALL_TOOLS.map(t => t.name).join())"]`), run.Acknowledged)
 			w.eventually("the stdio server's tool", func() bool { return model.has("mock_ping") })
 			w.waitFor("dev", "idle")
-			for _, text := range []string{"Answer in haiku.", "Prefer short words.", "Ties a bowline"} {
+			for _, text := range []string{"Answer in haiku.", "Prefer short words.", "knots"} {
 				if !model.has(text) {
 					w.Errorf("the model was not told %q", text)
 				}

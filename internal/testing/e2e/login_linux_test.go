@@ -70,6 +70,7 @@ func (v *vendor) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 }
 
 func (v *vendor) issue(rw http.ResponseWriter, r *http.Request) {
+	rw.Header().Set("Connection", "close") // real refreshes are hours apart
 	body, _ := io.ReadAll(r.Body)
 	given := refreshToken.FindString(string(body))
 	if given != "" {

@@ -1,0 +1,72 @@
+package login
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/base/wait"
+)
+
+const (
+	// longestRefresh is how long the other agents wait for one whose refresh stores nothing.
+	longestRefresh = 10 * time.Second
+	// settle covers an agent that read the old login just before it changed, and has yet to connect.
+	settle = 500 * time.Millisecond
+	poll   = 25 * time.Millisecond
+)
+
+// errRefreshed fails a connection that would carry a refresh token which has just been used.
+var errRefreshed = errors.New("another agent has just refreshed the login; read it again")
+
+// RefreshGuard lets one agent at a time refresh a login, for a harness that takes no lock of its own meanwhile. It
+// sees only that a connection is made, and that the login's file changes.
+type RefreshGuard struct {
+	store Store
+	// holding is set while it is this agent's turn.
+	holding atomic.Bool
+}
+
+// NewRefreshGuard returns the guard for one agent.
+func NewRefreshGuard(s Store) *RefreshGuard { return &RefreshGuard{store: s} }
+
+// BeforeDial is called before each of the agent's connections. One to a refresh host waits for another agent's
+// refresh, and fails if that changed the login. The harness then tries again, and finds the new login.
+func (g *RefreshGuard) BeforeDial(ctx context.Context, target string) error {
+	s := g.store
+	if !slices.Contains(s.profile.Login.RefreshHosts, target) || g.holding.Load() {
+		return nil
+	}
+	before := nolink.Stamp(s.file())
+	path := filepath.Join(filepath.Dir(s.Dir()), "."+s.profile.Name+".refresh")
+	lock, err := flock.Try(path)
+	if errors.Is(err, flock.ErrHeld) {
+		ctx, cancel := context.WithTimeout(ctx, 3*longestRefresh)
+		defer cancel()
+		lock, err = flock.Wait(ctx, path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot wait for another agent to refresh the login: %w", err)
+	}
+	if nolink.Stamp(s.file()) != before || nolink.ChangedSince(s.file(), time.Now().Add(-settle)) && s.Exists() {
+		_ = lock.Close()
+		return errRefreshed
+	}
+	g.holding.Store(true)
+	go func() {
+		defer lock.Close()
+		defer g.holding.Store(false)
+		turn, cancel := context.WithTimeout(context.Background(), longestRefresh)
+		defer cancel()
+		for nolink.Stamp(s.file()) == before && turn.Err() == nil {
+			_ = wait.Sleep(turn, poll)
+		}
+	}()
+	return nil
+}
