@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -18,6 +19,9 @@ const acceptTimeout = 30 * time.Second
 type Transparent struct {
 	init       *unixsock.Channel
 	nameServer net.PacketConn
+	// open ends at Close.
+	open context.Context
+	shut context.CancelFunc
 }
 
 // newTransparent takes the redirector's keepersFiles.
@@ -25,7 +29,8 @@ func newTransparent(files []*os.File) (*Transparent, error) {
 	defer files[1].Close()
 	link, linkErr := unixsock.FileChannel(files[0])
 	nameServer, err := net.FilePacketConn(files[1])
-	return &Transparent{init: link, nameServer: nameServer}, errors.Join(linkErr, err)
+	open, shut := context.WithCancel(context.Background())
+	return &Transparent{init: link, nameServer: nameServer, open: open, shut: shut}, errors.Join(linkErr, err)
 }
 
 // NameServer returns the socket on which the agent's DNS queries arrive.
@@ -68,6 +73,7 @@ func (t *Transparent) accept(id uint64, file *os.File) (*net.TCPConn, error) {
 		return nil, err
 	}
 	defer l.Close()
+	defer context.AfterFunc(t.open, func() { _ = l.Close() })() // init may have been killed before it connected
 	listener := l.(*net.TCPListener)
 	if err := errors.Join(sendErr, listener.SetDeadline(time.Now().Add(acceptTimeout))); err != nil {
 		return nil, err
@@ -75,5 +81,8 @@ func (t *Transparent) accept(id uint64, file *os.File) (*net.TCPConn, error) {
 	return listener.AcceptTCP()
 }
 
-// Close makes Next fail.
-func (t *Transparent) Close() error { return t.init.Close() }
+// Close makes Next fail, and each Accept that is under way.
+func (t *Transparent) Close() error {
+	t.shut()
+	return t.init.Close()
+}

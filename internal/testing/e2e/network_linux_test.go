@@ -71,6 +71,19 @@ func TestAProgramNeedsNoProxySetting(t *testing.T) {
 	w.contains(w.belay("policy", "suggest", "a"), `"unlisted.test",`, `"git.test:443",`, `"192.0.2.6:5432",`)
 }
 
+func TestAHostThatAllowsNoRedirectorSaysSo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	listed, other := w.site(greet), w.site(greet)
+	h := host{name: "a", level: "full", refuses: "getfd"}
+	got := w.probe(h, h.policy("", fmt.Sprintf("allow = [%q]", listed.address)), nil, func(run.Status, int) map[string][]string {
+		return map[string][]string{"listed": {"dial", "tcp", listed.address}, "other": {"dial", "tcp", other.address}}
+	})
+	if missing := w.missing("a"); got["listed"] != "" || got["other"] == "" || !slices.Contains(missing, "no-proxy") {
+		t.Errorf("the calls gave %q, and %v is missing", got, missing)
+	}
+}
+
 // Many hosts have a link there, to a file that the sandbox lacks, and replace it on each new network.
 func TestTheSandboxKeepsItsOwnResolvConf(t *testing.T) {
 	if t.Parallel(); os.Geteuid() != 0 {
@@ -147,6 +160,9 @@ func TestAllowLastsAndLaundersNothing(t *testing.T) {
 		w.call("a", "kept.test:22")(true)
 		w.call("a", "planted.test:443")(false)
 		w.contains(w.belay("receipt", "a"), "now.test:22")
+		if level == "full" {
+			w.contains(w.belay("exec", "a", "--", "bash", "-c", "head -1 </dev/tcp/now.test/22"), "now.test:22")
+		}
 
 		w.belay("stop", "a", "--grace", "0")
 		w.belay("stop", "b", "--grace", "0")
