@@ -13,6 +13,9 @@ import (
 // ErrLost means that the connection ended before the answer arrived. The call may have taken effect.
 var ErrLost = errors.New("the connection to the supervisor was lost")
 
+// ErrNoMethod means that the peer does not know a call, as an earlier version of belay may not.
+const ErrNoMethod Code = "no_method"
+
 // A Code is a kind of error that keeps its identity across connections. If errors.Is matches a handler's
 // error to a Code, it also matches the caller's error, through any number of relays.
 // An error carries one Code: the outermost.
@@ -65,6 +68,9 @@ func toWire(err error) *jsonrpc2.Error {
 
 func fromWire(wire *jsonrpc2.Error) error {
 	err := errors.New(wire.Message)
+	if wire.Code == jsonrpc2.CodeMethodNotFound {
+		return ErrNoMethod.Mark(err)
+	}
 	var data errorData
 	if wire.Data == nil || json.Unmarshal(*wire.Data, &data) != nil {
 		return err

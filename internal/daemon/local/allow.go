@@ -2,10 +2,12 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/daemon/service"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/store/runlog"
@@ -29,6 +31,10 @@ func (s *Service) Allow(ctx context.Context, r api.AllowRequest) (api.Allowance,
 		}
 	}
 	st, err = service.Call(ctx, s.Connection, api.Allow, p)
+	if errors.Is(err, rpc.ErrNoMethod) {
+		err = api.ErrVersion.Errorf("cannot allow %s: the supervisor is from an earlier version of belay", r.Rule)
+		err = hint.With(err, "kill the supervisor_pid that belay status --json gives; its agents run on")
+	}
 	if err != nil && p.File != "" {
 		advice := hint.Of(err)
 		err = hint.With(fmt.Errorf("%s is now in %s, but cannot be given to this run: %w", r.Rule, p.File, err), "%s", advice)

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/store/runlog"
@@ -50,6 +51,9 @@ func (w *Watcher) allow(ctx context.Context, r *runs.Run, p api.AllowParams) err
 		w.adoptInEnded(r, p)
 	case errors.Is(err, runs.ErrNoKeeper):
 		return hint.With(r.Explain(err), "to allow it for later runs, add --always")
+	case errors.Is(err, rpc.ErrNoMethod):
+		err := api.ErrVersion.Errorf("cannot allow %s: an earlier version of belay started %s", p.Rule, r.Name())
+		return hint.With(err, "run belay restart %s first", r.Name())
 	default:
 		return r.Explain(err)
 	}
