@@ -12,6 +12,7 @@ func (c *capture) gitUser() git.User {
 	operator := git.Operator(c.home)
 	operator.Store = git.Store(c.state.Repos())
 	operator.Ledger = c.ledger
+	operator.Network = c.Network(c.Policy)
 	operator.Ceiling = c.ceiling
 	operator.SSHAgent = c.secrets.SSH.Socket != ""
 	return operator

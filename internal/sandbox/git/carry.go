@@ -3,6 +3,7 @@ package git
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/sshagent"
 )
 
 // Where the user's settings go in the agent's home.
@@ -183,6 +185,10 @@ func (c *carrier) convertEntry(e entry) (_ setting, ok bool) {
 			c.dropped[how] = append(c.dropped[how], e.label())
 		}
 		return setting{}, false
+	case c.divertsToSSH(e):
+		c.leave("git's rewriting of "+e.value+" to ssh", "the agent can reach that host only by HTTPS",
+			"set sandbox.ssh_agent = true, and allow the host's port 22")
+		return setting{}, false
 	case how == asFile:
 		return c.convertFile(e)
 	case how == asFolder:
@@ -191,6 +197,17 @@ func (c *carrier) convertEntry(e entry) (_ setting, ok bool) {
 		return c.convertSSHCommand(e), true
 	}
 	return e.setting, true
+}
+
+// divertsToSSH reports whether an insteadOf would send an allowed HTTPS address to an ssh that cannot work.
+func (c *carrier) divertsToSSH(e entry) bool {
+	section, base, _ := e.split()
+	isSSH := strings.HasPrefix(base, "ssh://") || strings.Contains(base, ":") && !strings.Contains(base, "://")
+	if section != "url" || !isSSH || c.SSHAgent || sshagent.MayBeUsed(c.Network) {
+		return false
+	}
+	from, err := url.Parse(e.value)
+	return err == nil && from.Scheme == "https" && c.Network.Allows(from.Hostname(), 443)
 }
 
 // convertFile copies the file that a setting names. A relative path is in the work tree, and stays as it is.

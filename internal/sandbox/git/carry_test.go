@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/testing/testenv"
+	"github.com/belay/belay/policies"
 )
 
 // asAgent returns a shell in the main work tree that has only the home and the variables which a view gives.
@@ -144,6 +145,19 @@ END
 	}
 }
 
+func TestAnAllowedHTTPSAddressIsNotSentToAnSSHThatCannotWork(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, "git config --global url.git@example.org:.insteadOf https://example.org/")
+	rule, _ := policies.ParseRule("example.org")
+	o.Network.Allow = []policies.Rule{rule}
+	for lent, want := range map[bool]string{false: "https://example.org/a\n", true: "git@example.org:a\n"} {
+		o.SSHAgent = lent
+		if got, _ := o.asAgent(o.view("main"))("git ls-remote --get-url https://example.org/a"); got != want {
+			t.Errorf("with an ssh agent %v: %q", lent, got)
+		}
+	}
+}
+
 func TestAFilterWorksOrFailsLoudly(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, `git config --global filter.upper.clean 'tr a-z A-Z'; git config filter.gone.clean no-such-program
@@ -241,5 +255,17 @@ func TestTheParserAgreesWithGit(t *testing.T) {
 		if _, sound := parseConfig(text); sound != (err == nil) || sound && got != string(want) {
 			t.Errorf("%q: got %q, git has %q, %v", text, got, want, err)
 		}
+	}
+}
+
+func BenchmarkCarry(b *testing.B) {
+	home := b.TempDir()
+	config := "[user]\nname = N\n[filter \"lfs\"]\nprocess = git-lfs filter-process\n[includeIf \"gitdir:~/\"]\npath = work\n" +
+		strings.Repeat("[alias]\nl = log --graph --format='%h %s'\n", 20)
+	if err := os.WriteFile(home+"/.gitconfig", []byte(config), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		User{Home: home, Configs: []string{home + "/.gitconfig"}}.Describe(home)
 	}
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/lazy"
@@ -75,18 +76,30 @@ func (s setting) treatment() treatment {
 	return how
 }
 
-// holdsCredential skips short plain words, so that an ordinary config compiles few patterns at a launch.
 func holdsCredential(text string) bool {
-	if len(text) < 16 && !strings.ContainsAny(text, "=:") {
-		return false
+	return mayHoldCredential(text) && (credentialForm().MatchString(text) || redact.Text(text) != text)
+}
+
+var credentialWords = []string{"://", "key", "token", "secret", "pass", "auth", "bearer", "-u ", "--user"}
+
+// mayHoldCredential is a quick test that spares most settings, and so each launch, the patterns.
+func mayHoldCredential(text string) bool {
+	lower := strings.ToLower(text)
+	if slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(lower, word) }) {
+		return true
 	}
-	return credentialForm().MatchString(text) || redact.Text(text) != text
+	isBreak := func(c rune) bool { return c != '_' && c != '-' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }
+	return slices.ContainsFunc(strings.FieldsFunc(text, isBreak), func(word string) bool {
+		const shortestToken = 20
+		return len(word) >= shortestToken
+	})
 }
 
 // holdsRandomWord reports whether a command has a word, other than a path, that could be a token.
 func holdsRandomWord(command string) bool {
 	return slices.ContainsFunc(strings.Fields(command), func(word string) bool {
-		return !strings.HasPrefix(strings.TrimLeft(word, `!"'`), "/") && redact.RandomWords(word) != word
+		isPath := strings.HasPrefix(strings.TrimLeft(word, `!"'`), "/")
+		return !isPath && mayHoldCredential(word) && redact.RandomWords(word) != word
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/trust"
+	"github.com/belay/belay/policies"
 )
 
 // systemConfig is in every sandbox, so git reads it there by itself.
@@ -29,6 +30,8 @@ type User struct {
 	Ledger trust.Ledger
 	// SSHAgent means that the agent is lent an ssh agent, and so can sign with an ssh key.
 	SSHAgent bool
+	// Network is what the agent may reach.
+	Network policies.Network
 	// Ceiling, if set, is a view that the settings may not go beyond.
 	Ceiling *spec.View
 
