@@ -36,6 +36,8 @@ func (c *capture) takeCredentials() error {
 // retakeCredentials keeps the secrets of the last run, and adds those that an edited policy needs.
 func (c *capture) retakeCredentials() error {
 	values := lookup(credentialSources(c.Policy))
+	// A variable that the agent had in plain may have become a credential.
+	maps.Copy(values, c.secrets.All())
 	maps.Copy(values, c.secrets.Credentials)
 	commandEnv := c.secrets.CommandEnv
 	if commandEnv == nil {
