@@ -22,7 +22,8 @@ func (c *capture) takeCredentials() error {
 	for name, entry := range c.Policy.Credentials {
 		for _, variable := range []string{entry.Env, entry.AgentVariable(name)} {
 			// Only a variable that is named travels to another host, and there it is the credential's value.
-			if c.spec.Elsewhere && variable == entry.Env && slices.Contains(c.Asked.Passed, variable) {
+			travelled := c.spec.Elsewhere || slices.Contains(strings.Fields(os.Getenv(spec.SentVariable)), variable)
+			if travelled && variable == entry.Env && slices.Contains(c.Asked.Passed, variable) {
 				values[variable] = c.secrets.Agent[variable]
 			} else if slices.Contains(c.Asked.Env, variable) {
 				err := fmt.Errorf("cannot pass %s: it belongs to credentials.%s, which keeps it from the agent", variable, name)
@@ -36,8 +37,6 @@ func (c *capture) takeCredentials() error {
 // retakeCredentials keeps the secrets of the last run, and adds those that an edited policy needs.
 func (c *capture) retakeCredentials() error {
 	values := lookup(credentialSources(c.Policy))
-	// A variable that the agent had in plain may have become a credential.
-	maps.Copy(values, c.secrets.All())
 	maps.Copy(values, c.secrets.Credentials)
 	commandEnv := c.secrets.CommandEnv
 	if commandEnv == nil {
@@ -96,7 +95,7 @@ func (c *capture) holdCredentials(values, commandEnv map[string]string) error {
 func (c *capture) holdValue(name, variable, text string) error {
 	if strings.TrimSpace(text) == "" {
 		how := "export " + variable
-		if c.spec.Elsewhere {
+		if _, remote := os.LookupEnv(spec.SentVariable); remote || c.spec.Elsewhere {
 			how += " and name it with --env"
 		}
 		c.Leave(spec.LeftOut{

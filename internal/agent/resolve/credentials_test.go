@@ -67,6 +67,7 @@ func TestCredentialsAreOnlyNarrowedForADelegateAndKeptAtARestart(t *testing.T) {
 			t.Errorf("a restart with %q: %s", policy, got)
 		}
 	}
+	t.Setenv("API_TOKEN", secret)
 	if got := outcome(Rebuild(plain, parse(api), plainSecrets, dir, true)); got != "held: true <nil>" {
 		t.Errorf("a plain variable that became a credential: %s", got)
 	}

@@ -8,12 +8,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/creack/pty"
 
 	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // ToldCommand is the argument of a belay process that runs a [Command]. It gets its real arguments from [Told].
@@ -110,9 +112,13 @@ func (s *commandServer) start(r commandRequest, copying *sync.WaitGroup) error {
 	cmd := exec.Command(self, ToldCommand)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: r.Terminal[stdinFD]}
 	cmd.Env = os.Environ()
+	var sent []string
 	for _, entry := range r.Env {
 		cmd.Env = append(cmd.Env, string(entry))
+		name, _, _ := strings.Cut(string(entry), "=")
+		sent = append(sent, name)
 	}
+	cmd.Env = append(cmd.Env, spec.SentVariable+"="+strings.Join(sent, " "))
 
 	var tty *os.File
 	if r.Terminal != [3]bool{} {
