@@ -93,15 +93,12 @@ func (b *Broker) Equip(given map[string]string, s Sandbox) (env, files map[strin
 	return env, files
 }
 
-// noteDistrust explains a handshake that failed because a tool of the agent does not know the run's authority.
-func (b *Broker) noteDistrust(to target, err error) {
-	if text := err.Error(); !strings.Contains(text, "remote error") || !strings.Contains(text, "certificate") {
-		return
-	}
+// noteDistrust explains a handshake that a tool of the agent broke off. Many do not say why.
+func (b *Broker) noteDistrust(to target) {
 	b.config.Withheld(spec.LeftOut{
 		Kind:    spec.LeftOutCredential,
 		Subject: "TLS to " + to.origin(),
-		Reason:  "a program of the agent does not trust the certificate that belay shows for a credential's host",
+		Reason:  "a program broke it off, and may not trust the certificate that belay shows for a credential's host",
 		Fix:     "give that program ~/" + bundleFile + " as its certificate file",
 		Public:  true,
 	})

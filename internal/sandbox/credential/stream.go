@@ -40,8 +40,10 @@ func (b *Broker) ServeStream(ctx context.Context, inside net.Conn, outside egres
 		to.overTLS = true
 		issue := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return b.authority.issue(to.host) }
 		secure := tls.Server(inside, &tls.Config{GetCertificate: issue, NextProtos: []string{"http/1.1", "http/1.0"}})
-		if err := secure.HandshakeContext(ctx); err != nil {
-			b.noteDistrust(to, err)
+		if secure.HandshakeContext(ctx) != nil {
+			if ctx.Err() == nil {
+				b.noteDistrust(to)
+			}
 			return
 		}
 		inside = secure
