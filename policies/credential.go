@@ -97,7 +97,8 @@ func (c Credential) intersect(edit Credential) (Credential, bool) {
 	// "example.org:80" lies within "example.org", and yet allows more: a secret with no TLS.
 	both.Hosts = slices.DeleteFunc(both.Hosts, func(r Rule) bool {
 		plain := func(other Rule) bool { return other.covers(r.host, r.ports()[0]) && other.allowsPlain() }
-		return r.allowsPlain() && !(slices.ContainsFunc(c.Hosts, plain) && slices.ContainsFunc(edit.Hosts, plain))
+		inBoth := slices.ContainsFunc(c.Hosts, plain) && slices.ContainsFunc(edit.Hosts, plain)
+		return r.allowsPlain() && !inBoth
 	})
 	var anyMethod, anyPath bool
 	both.Methods, anyMethod = narrow(c.Methods, edit.Methods, func(a, b string) bool { return a == b })

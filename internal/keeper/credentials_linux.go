@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"fmt"
+	"log"
 	"maps"
 	"net/netip"
 	"os/exec"
@@ -110,6 +111,7 @@ func (k *keeper) equipAgent() error {
 	if k.broker.Empty() {
 		return nil
 	}
+	log.SetOutput(k.broker.MaskLog(log.Writer()))
 	env := k.environment()
 	hasJava := func(dir string) bool {
 		_, err := exec.LookPath(filepath.Join(dir, "java"))

@@ -57,8 +57,8 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
-		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeCredentials, c.takeSkills, c.takeSSH,
-		c.makeView, c.allowHarness,
+		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeCredentials, c.takeSkills,
+		c.takeSSH, c.makeView, c.allowHarness,
 		c.takeTools, c.takeCLI, c.takeCertificates,
 		c.takeAuthorities, c.takeSeat, c.takeActions, c.checkCommands, c.separate, c.claimFiles, c.noteDroppedVariables,
 	} {

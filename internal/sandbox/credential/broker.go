@@ -3,6 +3,7 @@ package credential
 import (
 	"crypto/rand"
 	"crypto/x509"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -92,6 +93,29 @@ func (b *Broker) withModelKeys(listed map[string]policies.Credential) map[string
 	}
 	maps.Copy(all, listed)
 	return all
+}
+
+// mask covers every secret that the run has had so far, and some more forms.
+func (b *Broker) mask(more []string) *mask {
+	forms := slices.Clone(more)
+	for _, c := range b.all {
+		forms = append(forms, c.secret.spellings()...)
+	}
+	slices.Sort(forms)
+	return newMask(slices.Compact(forms))
+}
+
+// MaskLog returns a writer that masks the secrets in each line of a log. net/http logs what a server sends unasked,
+// such as a body in answer to HEAD.
+func (b *Broker) MaskLog(w io.Writer) io.Writer { return maskedLog{b, w} }
+
+type maskedLog struct {
+	broker *Broker
+	out    io.Writer
+}
+
+func (l maskedLog) Write(line []byte) (int, error) {
+	return io.WriteString(l.out, l.broker.mask(nil).all(string(line)))
 }
 
 // Empty reports whether the Broker holds no credential.

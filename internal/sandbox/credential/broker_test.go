@@ -299,6 +299,14 @@ func TestAnExpiredSecretIsRenewedOnlySoOften(t *testing.T) {
 	}
 }
 
+func TestALogLineIsMasked(t *testing.T) {
+	var log strings.Builder
+	fmt.Fprintf(newRig(t, fromEnv, nil).broker.MaskLog(&log), "unasked: %q\n", token)
+	if want := fmt.Sprintf("unasked: %q\n", strings.Repeat("*", len(token))); log.String() != want {
+		t.Errorf("got %s", &log)
+	}
+}
+
 func TestTheAuthorityVouchesOnlyForTheCredentialsHosts(t *testing.T) {
 	a := newRig(t, fromEnv, nil).broker.authority
 	roots := x509.NewCertPool()

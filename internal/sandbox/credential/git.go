@@ -54,7 +54,7 @@ func (c *credential) gitRank() (rank int) {
 	if len(c.Methods) > 0 && !slices.Contains(c.Methods, "POST") {
 		rank += 2
 	}
-	if len(c.Paths) > 0 && !slices.ContainsFunc(c.Paths, func(path string) bool { return strings.Contains(path, ".git") }) {
+	if len(c.Paths) > 0 && !strings.Contains(strings.Join(c.Paths, " "), ".git") {
 		rank++
 	}
 	return rank

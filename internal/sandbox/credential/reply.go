@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -21,12 +20,7 @@ func (x *exchange) mask() *mask {
 	if x.latest != nil && x.renewals == renewals {
 		return x.latest
 	}
-	forms := slices.Clone(x.encodings)
-	for _, c := range x.broker.all {
-		forms = append(forms, c.secret.spellings()...)
-	}
-	slices.Sort(forms)
-	x.latest, x.renewals = newMask(slices.Compact(forms)), renewals
+	x.latest, x.renewals = x.broker.mask(x.encodings), renewals
 	return x.latest
 }
 
