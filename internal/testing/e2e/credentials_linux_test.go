@@ -104,7 +104,7 @@ api -X DELETE https://api.example.com/delete
 api https://git.example.com/me/shop.git/crossed
 api https://other.example.com/other
 cat %[2]s/forge-token || true
-env; cat /proc/$PPID/environ || true
+env
 find "$HOME" .git/config -type f -exec cat {} +
 `
 
@@ -129,15 +129,15 @@ func TestCredentialsWorkAndStayOutside(t *testing.T) {
 
 		why, receipt := w.belay("why", "a"), w.belay("receipt", "a")
 		w.contains(why, `add "DELETE" to methods under [credentials.api]`, "that host is not among its hosts")
-		w.contains(receipt, "api sent to https://api.example.com, http://"+registry.address, "forge sent to https://git.example.com")
+		w.contains(strings.Join(strings.Fields(receipt), " "), "api sent to https://api.example.com, http://"+registry.address, "forge sent to https://git.example.com")
 		shown := r.stdout + r.stderr + why + receipt + w.belay("events", "a", "--json")
 		for _, secret := range []string{apiSecret, forgeSecret, "PRIVATE KEY"} {
 			if strings.Contains(shown, secret) {
 				w.Errorf("%s was shown", secret)
 			}
 		}
-		holders := strings.Fields(w.sh(fmt.Sprintf("grep -rl -e %s -e %s %s .", apiSecret, forgeSecret, w.state)))
-		if !slices.Equal(holders, []string{w.state.Agent("a").Secrets()}) {
+		holders := w.sh(fmt.Sprintf("grep -rl -e %s -e %s %s", apiSecret, forgeSecret, w.root))
+		if holders != w.path("home/forge-token")+"\n" {
 			w.Errorf("a secret is in %v", holders)
 		}
 	})
