@@ -29,7 +29,7 @@ func (c *capture) takeHidden() error {
 		v.HidePatterns = append(v.HidePatterns, p)
 		c.Leave(spec.LeftOut{
 			Kind: spec.LeftOutPath, Subject: entry, Reason: "the policy hides it",
-			Fix: fmt.Sprintf("take %q out of [sandbox] hide", entry), Quiet: true, Public: true,
+			Fix: fmt.Sprintf("take %q out of sandbox.hide", entry), Quiet: true, Public: true,
 		})
 	}
 	if tracked := git.NoteHidden(v); len(tracked) > 0 {

@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/lazy"
-	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -35,7 +34,7 @@ func (c *capture) takeToolSettings(env map[string]string) {
 		}
 		clean := urlLogin().ReplaceAllString(value, "://")
 		note := spec.LeftOut{Kind: spec.LeftOutVariable, Subject: name, Fix: spec.PassFix(name)}
-		if redact.Text(clean) != clean {
+		if spec.SeemsSecret(clean) {
 			note.Reason = "its value seems to hold a secret"
 			c.Leave(note)
 			continue

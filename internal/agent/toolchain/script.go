@@ -30,7 +30,7 @@ const (
 )
 
 var (
-	pathInShell = lazy.Regexp(`(\$HOME|\$\{HOME\}|~|\$\w+|[)}])?"?((?:/[\pL\pN_.+@-]+)+)`)
+	pathInShell = lazy.Regexp(`(\$HOME|\$\{HOME\}|~|\$\w+|[)}])?"?((?:/[^\s/"'$;:(){}<>|&*\x60\\]+)+)`)
 	importLine  = lazy.Regexp(`(?m)^\s*(?:from|import)\s+(\w+)|(?:require|from|import|require_relative)\W+\./([\w.-]+)`)
 )
 
@@ -79,6 +79,9 @@ func (t *trace) script(path, text string) {
 	if filepath.IsAbs(interpreter) && !t.seen["interpreter "+interpreter] {
 		t.seen["interpreter "+interpreter] = true
 		t.program(interpreter)
+	}
+	if isSystem(path) {
+		return
 	}
 	dir := filepath.Dir(path)
 	if strings.HasSuffix(interpreter, "sh") || strings.HasSuffix(path, ".sh") {

@@ -64,7 +64,9 @@ func (t *trace) file(path string, wanted func(os.FileInfo) bool) string {
 	t.use(real)
 	t.needs.read(t.Package(real)...)
 	t.needs.read(real)
-	t.contents(real)
+	if t.managerRoot(real) == "" { // a manager is shared whole
+		t.contents(real)
+	}
 	return real
 }
 

@@ -63,8 +63,13 @@ func (e *explainer) isFile(name string) bool {
 	return err == nil
 }
 
+var plainWord = lazy.Regexp(`^\w[\w.:-]*$`)
+
 func (e *explainer) allowFix(rule string) string {
-	return "belay allow " + e.Name + " " + scrub.ShellWord(rule)
+	if !plainWord().MatchString(rule) {
+		rule = scrub.ShellWord(rule)
+	}
+	return "belay allow " + e.Name + " " + rule
 }
 
 func (e *explainer) aboutHost(target string) (allowed bool, items []Item) {
@@ -152,7 +157,7 @@ func (e *explainer) aboutPath(question string) (allowed bool, items []Item) {
 		allowed, item.Reason = true, "at level none the agent can use whatever its user can"
 	case hiddenBy != "":
 		item.Reason = "the policy hides it"
-		item.Fix = fmt.Sprintf("take %q out of [sandbox] hide", hiddenBy)
+		item.Fix = fmt.Sprintf("take %q out of sandbox.hide", hiddenBy)
 	case e.View.Writable(real) || !full && spec.Under(real, e.View.Write):
 		allowed, item.Reason = true, "the agent can read and write it"
 	case len(notes) > 0:
@@ -160,19 +165,19 @@ func (e *explainer) aboutPath(question string) (allowed bool, items []Item) {
 	case full && spec.Under(real, e.View.Guarded()):
 		item.Kind = spec.LeftOutGit
 		item.Reason = "it is read-only, since the operator's git obeys it"
-		item.Fix = fmt.Sprintf(`[sandbox] write = [".", %q]`, shown)
+		item.Fix = fmt.Sprintf(`sandbox.write = [".", %q]`, shown)
 	case e.View.Exposes(real):
 		allowed, item.Reason = true, "the agent can read it, but not write it"
-		item.Fix = fmt.Sprintf(`[sandbox] write = [".", %q]`, shown)
+		item.Fix = fmt.Sprintf(`sandbox.write = [".", %q]`, shown)
 	case e.View.Shows(real):
 		item.Reason = "it is hidden, since it is private or git does not track it"
-		item.Fix = fmt.Sprintf("[sandbox] read = [%q]", shown)
+		item.Fix = fmt.Sprintf("sandbox.read = [%q]", shown)
 	case fspath.Within(e.Home, real) && (inHome || !e.inside):
 		item.Reason = "no agent gets all of the operator's home; it has a home of its own"
-		item.Fix = `[sandbox] read = ["~/PATH"]`
+		item.Fix = `sandbox.read = ["~/PATH"]`
 	default:
 		item.Reason = "it is not shared: " + unshared
-		item.Fix = fmt.Sprintf("[sandbox] read = [%q]", shown)
+		item.Fix = fmt.Sprintf("sandbox.read = [%q]", shown)
 	}
 	return allowed, []Item{item}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -110,7 +109,7 @@ func (e *explainer) report(question string) Report {
 		r.Allowed, r.Items = &allowed, items
 		return r
 	}
-	r.Items = slices.Concat(e.refusals(), e.notes(func(spec.LeftOut) bool { return true }), e.defaults(), e.obstacles())
+	r.Items = slices.Concat(e.refusals(), e.notes(func(spec.LeftOut) bool { return true }), e.defaults())
 	return r
 }
 
@@ -139,7 +138,7 @@ func (e *explainer) defaults() (items []Item) {
 	if e.level() != policies.None {
 		items = append(items, Item{
 			Kind: spec.LeftOutPath, Subject: "any other path, and the rest of the operator's home",
-			Reason: unshared, Fix: `[sandbox] read = ["~/PATH"], or write`,
+			Reason: unshared, Fix: `sandbox.read = ["~/PATH"], or write`,
 		})
 	}
 	if e.inside {
@@ -147,25 +146,6 @@ func (e *explainer) defaults() (items []Item) {
 			Kind: spec.LeftOutVariable, Subject: "any other variable of the operator's",
 			Reason: spec.NotPassed, Fix: spec.PassFix("NAME"),
 		})
-	}
-	return items
-}
-
-// obstacles returns what ordinary work cannot do at the run's level.
-func (e *explainer) obstacles() (items []Item) {
-	if e.facts.Sandbox == nil {
-		return nil
-	}
-	for _, missing := range e.facts.Sandbox.Missing {
-		name, reason, _ := strings.Cut(missing, ": ")
-		if !strings.HasPrefix(name, "own-") {
-			continue
-		}
-		fix := "use level full; belay doctor says what this host needs for it"
-		if !e.Built.Relaxed && !slices.Contains([]string{"own-ports", "own-terminals", "own-renames"}, name) {
-			fix = "[sandbox] relaxed = true, or " + fix
-		}
-		items = append(items, Item{Kind: spec.LeftOutSandbox, Subject: name, Reason: reason, Fix: fix})
 	}
 	return items
 }

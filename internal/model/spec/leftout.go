@@ -53,7 +53,7 @@ const NotPassed = "an agent gets only the variables that its policy or launch na
 
 // ReadFix returns the policy line that lets an agent read a path. home is the operator's.
 func ReadFix(path, home string) string {
-	return fmt.Sprintf("[sandbox] read = [%q]", FromHome(path, home))
+	return fmt.Sprintf("sandbox.read = [%q]", FromHome(path, home))
 }
 
 // FromHome writes a path in a home with a leading "~/".
@@ -65,4 +65,4 @@ func FromHome(path, home string) string {
 }
 
 // PassFix returns the policy line that gives an agent a variable.
-func PassFix(name string) string { return fmt.Sprintf("[sandbox] env = [%q]", name) }
+func PassFix(name string) string { return fmt.Sprintf("sandbox.env = [%q]", name) }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/base/scrub"
-	"github.com/belay/belay/internal/model/redact"
 )
 
 // Secrets holds the values of a run's environment variables.
@@ -66,7 +65,7 @@ func couldBeSecret(name, value string) bool {
 	if len(value) < shortestSecret || slices.Contains(OrdinaryVariables, name) {
 		return false
 	}
-	if slices.Contains(ShellSettings(), name) && !strings.Contains(value, "@") && redact.Text(value) == value {
+	if slices.Contains(ShellSettings(), name) && !strings.Contains(value, "@") && !SeemsSecret(value) {
 		return false
 	}
 	return !scrub.Setting(name, value)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // ToolSettings are variables that tune common tools and hold no secret, unless in a URL. An agent gets them, with
@@ -44,6 +46,13 @@ func ShellSettings() []string {
 		names = append(names, m.Variable)
 	}
 	return names
+}
+
+// SeemsSecret reports whether the value of one of the ShellSettings seems to hold a secret.
+// It spares paths and short values the scan, which is slow to set up.
+func SeemsSecret(value string) bool {
+	const shortest = 12
+	return len(value) >= shortest && value[0] != '/' && redact.Text(value) != value
 }
 
 // A VersionManager keeps toolchains, and no credentials, in one folder.

@@ -48,7 +48,7 @@ func Spawn() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		mentionLeftOut(st)
+		command.MentionLeftOut(st)
 		if st.Name != spec.Name {
 			render.Say("the recipe is a singleton, and runs already as %s", st.Name)
 		}

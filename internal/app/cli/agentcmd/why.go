@@ -55,28 +55,15 @@ func Why() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		dir, err := runFolder(overview.Agents[0])
+		state, err := statedir.Default()
 		if err != nil {
 			return err
 		}
-		report, err := why.ForOperator(dir, strings.Join(args[1:], ""))
+		st := overview.Agents[0]
+		report, err := why.ForOperator(state.Agent(st.Name).Run(st.Generation), strings.Join(args[1:], ""))
 		return render.Result(report, err, *asJSON, printWhy)
 	})
 	return cmd
-}
-
-func runFolder(st supervisor.Status) (statedir.Run, error) {
-	state, err := statedir.Default()
-	return state.Agent(st.Name).Run(st.Generation), err
-}
-
-// mentionLeftOut says what is new among the things that a run does not get.
-func mentionLeftOut(st supervisor.Status) {
-	if dir, err := runFolder(st); err == nil {
-		if line := why.NewsOfRun(dir); line != "" {
-			render.Say("%s", line)
-		}
-	}
 }
 
 func askOwnKeeper(ctx context.Context, args []string) (why.Report, error) {
@@ -141,7 +128,7 @@ func printWhy(r why.Report) {
 			printWhyItem("  ", item)
 		}
 	}
-	fmt.Println("\nThe operator makes these changes. A line of a policy takes effect at belay restart.")
+	fmt.Println("\nThe operator makes these changes. A policy's lines take effect at the agent's next start.")
 }
 
 // joinDropped makes one item of the variables that nothing asked for, since a shell has dozens.
@@ -168,6 +155,6 @@ func printWhyItem(indent string, item why.Item) {
 	fmt.Println(indent + scrub.Line(item.Subject, longest))
 	fmt.Println(indent + "  " + scrub.Line(item.Reason, longest))
 	if item.Fix != "" {
-		fmt.Println(indent + "  to allow: " + scrub.Line(item.Fix, longest))
+		fmt.Println(indent + "  fix: " + scrub.Line(item.Fix, longest))
 	}
 }

@@ -69,6 +69,11 @@ func Up() *cobra.Command {
 		if err := reconciler.Up(ctx, changes, false); err != nil {
 			return err
 		}
+		for _, change := range changes {
+			if change.Status != nil && change.Host == "" {
+				command.MentionLeftOut(*change.Status)
+			}
+		}
 		return reportChanges(reconciler, changes, u.asJSON, "are not up")
 	})
 	return cmd
