@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/base/atomicfile"
-	"github.com/belay/belay/internal/base/conf"
 	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/tomledit"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
@@ -73,7 +73,8 @@ func addRule(ledger trust.Ledger, file string, rule policies.Rule) error {
 	} else if slices.Contains(before.Network.Allow, rule) {
 		return nil
 	}
-	edited := conf.AppendToList(data, "network", "allow", rule.String())
+	text, _ := tomledit.Append(string(data), "network.allow", rule.String(), "") // the check below covers a failure
+	edited := []byte(text)
 	after, err := policies.Parse(file, edited)
 	if err != nil || !slices.Equal(before.Diff(after), []policies.Change{{Key: "network.allow", To: rule.String()}}) {
 		return hint.With(cmp.Or(err, errors.New("its layout is unusual")), "add %q to [network] allow in it", rule)

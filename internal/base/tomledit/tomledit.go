@@ -34,7 +34,9 @@ func Append(text, key, entry, comment string) (string, error) {
 	return edit(text, func(d document) (string, error) {
 		item := "  " + Quote(entry) + "," + remark(comment) + "\n"
 		i := d.find(key)
-		if i < 0 {
+		if i < 0 && comment == "" {
+			return d.insert(key, "["+Quote(entry)+"]", ""), nil
+		} else if i < 0 {
 			return d.insert(key, "[\n"+item+"]", ""), nil
 		}
 		last, end := closeOfList(d.text, d.places[i].value)
@@ -44,6 +46,13 @@ func Append(text, key, entry, comment string) (string, error) {
 		comma := ","
 		if d.text[last] == ',' || d.text[last] == '[' {
 			comma = ""
+		}
+		if comment == "" && !strings.Contains(d.text[d.places[i].value:end], "\n") {
+			space := " "
+			if d.text[last] == '[' {
+				space = ""
+			}
+			return d.text[:last+1] + comma + space + Quote(entry) + d.text[last+1:], nil
 		}
 		gap := strings.TrimRight(d.text[last+1:end], " \t")
 		if !strings.HasSuffix(gap, "\n") {

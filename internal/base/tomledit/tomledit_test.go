@@ -31,6 +31,18 @@ func TestAppendKeepsWhatAPersonWrote(t *testing.T) {
 	}
 }
 
+func TestAListOnOneLineStaysSoWithNoComment(t *testing.T) {
+	for before, want := range map[string]string{
+		"[n]\n":                   "[n]\nk = [\"x\"]\n",
+		"n.k = []\n":              "n.k = [\"x\"]\n",
+		"n = { k = ['a'] } # ]\n": "n = { k = ['a', \"x\"] } # ]\n",
+	} {
+		if got, err := Append(before, "n.k", "x", ""); got != want {
+			t.Errorf("%q became %q (%v), want %q", before, got, err, want)
+		}
+	}
+}
+
 func FuzzAppend(f *testing.F) {
 	for before := range appends {
 		f.Add(before, "a\"\\\n")

@@ -220,7 +220,7 @@ func (s *runHistory) sandbox(f run.Facts) *evidence.Sandbox {
 	}
 	box := &evidence.Sandbox{
 		Report: *f.Sandbox, Write: append([]string{}, s.recipe.View.Write...), Network: []string{},
-		Memory: f.Limits.Memory, Processes: f.Limits.Processes, Strays: "sweep",
+		Memory: f.Limits.Memory, Processes: f.Limits.Processes, Strays: "sweep", Tools: s.recipe.Built.Tools,
 	}
 	if box.Level == policies.Full {
 		box.Strays = "pid_namespace"

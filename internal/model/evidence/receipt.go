@@ -123,6 +123,8 @@ type Sandbox struct {
 	// Write and Network are what it was built to allow. "*" is an open network.
 	Write   []string `json:"write"`
 	Network []string `json:"network"`
+	// Tools are those whose settings the agent got from the operator.
+	Tools []string `json:"tools,omitempty"`
 	// Memory and Processes each give a limit and the mechanism that enforces it.
 	Memory    run.Limit `json:"memory,omitzero"`
 	Processes run.Limit `json:"processes,omitzero"`

@@ -32,8 +32,9 @@ func BenchmarkFirstGoTest(b *testing.B) {
 		import ("net/http/httptest"; "testing"; "example.org/dep")
 		func TestApp(t *testing.T) { httptest.NewRecorder().WriteString(dep.Value) }`)
 	const test = "go test -count=1 ./..."
-	w.sh("go get example.org/dep@v1.0.0; go vet net/http")
-	w.sh(test)
+	cold := w.program("/bin/sh", "-ec", "go get example.org/dep@v1.0.0; "+test)
+	cold.Cancel, cold.WaitDelay = nil, 0 // on a busy machine it takes minutes
+	w.fails(w.start(cold)(), 0)
 	w.belay("setup", "--yes")
 	registries.Downloads()
 	for _, c := range []string{"full/fresh", "full/aged", "landlock/aged"} {
