@@ -243,3 +243,29 @@ func TestOnlyItsHarnessGetsALogin(t *testing.T) {
 		})
 	}
 }
+
+// An agent that works on the user's dotfiles must not make the next one's set-up show more of the home.
+func TestAnAgentCannotWidenTheUsersSetUp(t *testing.T) {
+	for _, level := range []string{"full", "landlock"} {
+		t.Run(level, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.write("tools/codex", standInCodex)
+			w.env[0] = strings.Replace(w.env[0], "=", "="+w.path("tools")+":", 1)
+			w.env = append(w.env, "CODEX_HOME="+w.dir+"/codex")
+			w.write("project/codex/skills/a/SKILL.md", "my skill")
+			w.write("project/codex/AGENTS.md", "@~/notes.md")
+			w.write("home/notes.md", "my notes")
+			diary := w.write("home/diary.md", plantedSecret)
+			agent := func(script string) string {
+				policy := w.policy(at(level) + `cli_config = ["codex"]`)
+				return w.belay(append(append([]string{"run"}, policy...), "--", "codex", script)...)
+			}
+			const look = "grep -Rh . ~/.codex"
+			w.contains(agent(look+"; ln -s "+diary+" codex/skills/a/b.md; echo @"+diary+" >codex/AGENTS.md"), "my skill", "my notes")
+			if out := agent(look); !strings.Contains(out, "my skill") || strings.Contains(out, plantedSecret) {
+				w.Errorf("the next agent has:\n%s", out)
+			}
+		})
+	}
+}
