@@ -154,7 +154,8 @@ func TestACredentialIsAGrantThatOutlastsARestart(t *testing.T) {
 	call := func(path string) string {
 		return fmt.Sprintf(`curl -sS -H "Authorization: Bearer $API_TOKEN" http://%s/%s`, address, path)
 	}
-	w.fails(w.inside("unset", "project", fromEnv, `test -z "$API_TOKEN"`), 0, "API_TOKEN is not set")
+	w.fails(w.inside("unset", "project", fromEnv, `test -z "$API_TOKEN"`), 0, "credentials.api")
+	w.contains(w.belay("why", "unset"), "API_TOKEN is not set")
 
 	// The value stays with the agent when the shell has lost it. It goes to another host only if it is named.
 	web := w.server("web")
