@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
 )
@@ -25,6 +26,11 @@ func (k *keeper) giveTools(env map[string]string) error {
 		}
 	}
 	set(k.box.CacheEnv)
+	for _, use := range k.box.Report.Caches {
+		if use.Mode == run.CacheCold {
+			k.journal.RecordOrLog(run.LeftOut{Kind: spec.LeftOutSandbox, Subject: "the cache " + use.Path, Reason: use.Why})
+		}
+	}
 	files := map[string]string{}
 	for _, tool := range k.secrets.Tools {
 		set(tool.Env)

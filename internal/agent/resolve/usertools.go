@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -117,7 +118,7 @@ func (c *capture) checkCache(real string) error {
 		return errors.New("it is not a folder")
 	case slices.ContainsFunc(append([]string{c.View.Dir}, c.View.Write...), overlaps):
 		return errors.New("it overlaps the agent's directory or a path that the agent may write")
-	case slices.ContainsFunc(c.View.Hide, overlaps):
+	case c.hidesPartOf(real):
 		return errors.New("it overlaps a hidden path")
 	case slices.ContainsFunc(c.View.Caches, func(other spec.Cache) bool { return overlaps(other.Path) }):
 		return errors.New("it overlaps another cache")
@@ -125,12 +126,27 @@ func (c *capture) checkCache(real string) error {
 	return nil
 }
 
+// hidesPartOf reports whether a hidden path, or a pattern of the policy, could lie in a cache or above it.
+func (c *capture) hidesPartOf(cache string) bool {
+	hidden := slices.Clone(c.View.Hide)
+	for _, p := range c.View.HidePatterns {
+		plain := p.Parts
+		if i := slices.IndexFunc(plain, func(part string) bool { return strings.ContainsAny(part, `*?[\`) }); i >= 0 {
+			plain = plain[:i]
+		}
+		hidden = append(hidden, fspath.Real(filepath.Join(p.Dir, filepath.Join(plain...))))
+	}
+	return slices.ContainsFunc(hidden, func(path string) bool {
+		return fspath.Within(path, cache) || fspath.Within(cache, path)
+	})
+}
+
 // keepTools is takeTools for settings that come from an earlier launch, or from a manager. It gives what the policy
 // still names, and reads nothing.
 func (c *capture) keepTools(view spec.View, secrets spec.Secrets) {
 	wanted := c.Policy.Sandbox
 	c.View.Caches = slices.DeleteFunc(slices.Clone(view.Caches), func(cache spec.Cache) bool {
-		return !slices.Contains(wanted.Caches, cache.Name)
+		return !slices.Contains(wanted.Caches, cache.Name) || c.hidesPartOf(cache.Path)
 	})
 	c.secrets.Tools = maps.Clone(secrets.Tools)
 	maps.DeleteFunc(c.secrets.Tools, func(name string, _ spec.ToolConfig) bool {

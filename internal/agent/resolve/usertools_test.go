@@ -52,6 +52,9 @@ func TestToolsAndCachesFollowThePolicy(t *testing.T) {
 	order.Policy = new("sandbox.caches = ['go']\n")
 	r, s, err = Delegate(c.Resolved, order, secrets, state)
 	has(r, s, err, nil, "/home/mods")
+	order.Policy = new("extends = 'default'\nsandbox.hide = ['~/mods/private*']\n")
+	r, s, err = Delegate(c.Resolved, order, secrets, state)
+	has(r, s, err, both, "/home/.npm/_cacache")
 	order.Policy = new("extends = 'default'\nsandbox.caches = ['~/.ssh']\n")
 	if _, _, err := Delegate(c.Resolved, order, secrets, state); err == nil {
 		t.Error("a manager passed on a cache that it lacks")
