@@ -99,6 +99,7 @@ func (u User) carry(r repository, v spec.View) Settings {
 	c.write(globalFile, slices.Concat(c.filterDefaults(), c.convert(global), c.convert(unseen), c.requiredFilters()))
 	c.write(overridesFile, slices.Concat(c.signingOverrides(slices.Concat(system, local)), c.convert(variables)))
 	c.noteUnseenPaths()
+	c.noteMissingLFSHook()
 	c.noteDropped()
 	slices.Sort(c.Carried)
 	c.Carried = slices.Compact(c.Carried)

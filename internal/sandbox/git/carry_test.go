@@ -171,6 +171,18 @@ func TestAFilterWorksOrFailsLoudly(t *testing.T) {
 	}
 }
 
+func TestAMissingLFSHookIsMentioned(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, "git config --global filter.lfs.process 'git-lfs filter-process'; echo '*.bin filter=lfs' > .gitattributes")
+	if said := o.Describe(o.root + "/main").LeftOut; len(said) != 1 || said[0].Quiet {
+		t.Errorf("with no hook, belay says %v", said)
+	}
+	o.sh("touch .git/hooks/pre-push")
+	if said := o.Describe(o.root + "/main").LeftOut; len(said) != 0 {
+		t.Errorf("with a hook, belay says %v", said)
+	}
+}
+
 func TestSigningIsCarriedOrMentioned(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "ssh-keygen")

@@ -1,6 +1,12 @@
 package git
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/model/spec"
+)
 
 // When a filter fails, git stores the file unfiltered, unless the filter is marked as required. A filter that works
 // outside may lack its program or its key in a sandbox, so there every filter is required.
@@ -43,4 +49,22 @@ func (c *carrier) requiredFilters() (all []setting) {
 		}
 	}
 	return all
+}
+
+// noteMissingLFSHook mentions that a push would send pointers without their files. Outside, LFS adds its hook at
+// first use. It cannot do that to guarded hooks, and does not say so.
+func (c *carrier) noteMissingLFSHook() {
+	if c.repo.gitDir == "" || !slices.Contains(c.filterNames(), "lfs") {
+		return
+	}
+	hooks := expandHome(cmp.Or(c.last("core.hookspath").value, c.repo.common+"/hooks"), c.Home)
+	if exists(resolveFrom(c.repo.top, hooks) + "/pre-push") {
+		return
+	}
+	inUse := strings.Contains(string(readStart(c.repo.top+"/.gitattributes", maxText)), "filter=lfs")
+	c.LeftOut = append(c.LeftOut, spec.LeftOut{
+		Kind: spec.LeftOutGit, Subject: "LFS's pre-push hook", Quiet: !inUse, Public: true,
+		Reason: "the repository lacks it and level full cannot add it, so git push sends no LFS files",
+		Fix:    "run git lfs install there yourself; the agent can run git lfs push",
+	})
 }

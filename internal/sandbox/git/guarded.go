@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -41,17 +42,18 @@ func (r repository) copiedConfig(v spec.View) string {
 
 // explainGuards says, for belay why, what the guards of the agent's repository refuse.
 func (r repository) explainGuards(v spec.View) (notes []spec.LeftOut) {
-	note := func(path, reason string) {
+	note := func(path, toWrite, reason string) {
 		if r.gitDir != "" && slices.Contains(v.Guarded(), path) {
 			notes = append(notes, spec.LeftOut{
 				Kind: spec.LeftOutGit, Subject: path, Reason: "at level full " + reason, Quiet: true, Public: true,
-				Fix: fmt.Sprintf("sandbox.write = [\".\", %q]", path),
+				Fix: fmt.Sprintf("sandbox.write = [\".\", %q]", cmp.Or(toWrite, path)),
 			})
 		}
 	}
-	note(r.common+"/config", "the agent changes its own copy of git's config, since yours decides what your git "+
+	note(r.common+"/config", "", "the agent changes its own copy of git's config, since yours decides what your git "+
 		"runs and where it pushes; only the tracking of branches is saved to yours")
-	note(r.common+"/hooks", "git's hooks are read-only, since your git runs them")
-	note(r.gitDir+"/modules", "the git directories of submodules are read-only, since your git obeys their config")
+	note(r.common+"/hooks", "", "git's hooks are read-only, since your git runs them")
+	note(r.gitDir+"/modules", "SUBMODULE",
+		"the git directories of submodules are read-only, since your git obeys their config")
 	return notes
 }
