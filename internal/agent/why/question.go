@@ -160,6 +160,8 @@ func (e *explainer) aboutPath(question string) (allowed bool, items []Item) {
 		item.Fix = fmt.Sprintf("take %q out of sandbox.hide", hiddenBy)
 	case e.View.Writable(real) || !full && spec.Under(real, e.View.Write):
 		allowed, item.Reason = true, "the agent can read and write it"
+	case !full && e.Built.Relaxed && spec.Under(real, e.View.Scratch):
+		allowed, item.Reason = true, "the policy is relaxed, so the agent can read and write it"
 	case len(notes) > 0:
 		return false, notes
 	case full && spec.Under(real, e.View.Guarded()):

@@ -201,6 +201,10 @@ func TestNoSocketsBesideAHiddenOne(t *testing.T) {
 	if missing := w.missing("a"); outcomes["dial"] == "" || !slices.Contains(missing, "own-sockets") {
 		t.Errorf("dial: %q; missing %v", outcomes["dial"], missing)
 	}
+	why := w.start(w.program(binary("belay"), "why", "a"))().stdout
+	if !strings.Contains(why, "cannot make Unix sockets") || !strings.Contains(why, "relaxed = true") {
+		t.Errorf("why:\n%s", why)
+	}
 }
 
 func TestARelaxedPolicy(t *testing.T) {
