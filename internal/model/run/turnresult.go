@@ -1,0 +1,74 @@
+package run
+
+import "time"
+
+// Unknown is the outcome of a turn whose end belay has not seen.
+const Unknown Outcome = "unknown"
+
+// A TurnResult is what was asked, answered, changed, checked and spent, as `belay result --json` shows it.
+// What is not known is nil, and never zero.
+type TurnResult struct {
+	Name       string `json:"name"`
+	Generation int    `json:"generation"`
+	// Turn counts from 1. It is 0 for a run that has had no turn, or that an earlier belay recorded.
+	Turn      int       `json:"turn,omitempty"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+
+	Outcome Outcome `json:"outcome"`
+	// Why is belay's own clause on an outcome other than Done.
+	Why    string  `json:"why,omitempty"`
+	Prompt *string `json:"prompt"`
+	Answer *string `json:"answer"`
+	// AnswerInferred means that the answer is what a generic program printed during the turn.
+	AnswerInferred bool `json:"answer_inferred,omitempty"`
+	// AnswerCut means that the answer was longer than the trace keeps.
+	AnswerCut bool `json:"answer_cut,omitempty"`
+
+	Changes *Changes     `json:"changes"`
+	Check   *CheckResult `json:"check"`
+	Usage   []ModelUsage `json:"usage"`
+	CostUSD *float64     `json:"cost_usd"`
+	// CostReported means that the usage and the cost are the agent's own figures, which belay did not count.
+	CostReported bool `json:"cost_reported_by_agent,omitempty"`
+}
+
+// Changes are the difference between two snapshots of an agent's files.
+type Changes struct {
+	// Base and Head name the snapshots before and after.
+	Base  string       `json:"base"`
+	Head  string       `json:"head"`
+	Files []FileChange `json:"files"`
+	// Branch is the branch that was checked out at the end.
+	Branch string `json:"branch,omitempty"`
+}
+
+// A FileChange counts the lines that changed in one file. A binary file has no counts.
+type FileChange struct {
+	Path    string `json:"path"`
+	Added   *int   `json:"added"`
+	Removed *int   `json:"removed"`
+}
+
+// A CheckResult is what belay saw when it ran the operator's check after a turn.
+type CheckResult struct {
+	Command string `json:"command"`
+	// ExitCode is nil if the check did not run to its end.
+	ExitCode *int `json:"exit_code"`
+	Passed   bool `json:"passed"`
+	// Output is the end of what the check printed.
+	Output string `json:"output,omitempty"`
+	// Edited are the files that the command names and that the agent changed.
+	Edited []string `json:"edited,omitempty"`
+}
+
+// ModelUsage is the tokens that one model spent. No token is in two of its fields.
+type ModelUsage struct {
+	Model string `json:"model"`
+	// Input leaves out what was read from the cache or written to it.
+	Input      int64 `json:"input"`
+	CacheRead  int64 `json:"cache_read"`
+	CacheWrite int64 `json:"cache_write"`
+	// Output includes reasoning.
+	Output int64 `json:"output"`
+}
