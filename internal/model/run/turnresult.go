@@ -26,7 +26,7 @@ type TurnResult struct {
 	AnswerCut bool `json:"answer_cut,omitempty"`
 
 	Changes *Changes     `json:"changes"`
-	Check   *CheckResult `json:"check"`
+	Check   *TurnCheck   `json:"check"`
 	Usage   []ModelUsage `json:"usage"`
 	CostUSD *float64     `json:"cost_usd"`
 	// CostReported means that the usage and the cost are the agent's own figures, which belay did not count.
@@ -36,22 +36,22 @@ type TurnResult struct {
 // Changes are the difference between two snapshots of an agent's files.
 type Changes struct {
 	// Base and Head name the snapshots before and after.
-	Base  string       `json:"base"`
-	Head  string       `json:"head"`
-	Files []FileChange `json:"files"`
+	Base  string        `json:"base"`
+	Head  string        `json:"head"`
+	Files []ChangedFile `json:"files"`
 	// Branch is the branch that was checked out at the end.
 	Branch string `json:"branch,omitempty"`
 }
 
-// A FileChange counts the lines that changed in one file. A binary file has no counts.
-type FileChange struct {
+// A ChangedFile counts the lines that changed in one file. A binary file has no counts.
+type ChangedFile struct {
 	Path    string `json:"path"`
 	Added   *int   `json:"added"`
 	Removed *int   `json:"removed"`
 }
 
-// A CheckResult is what belay saw when it ran the operator's check after a turn.
-type CheckResult struct {
+// A TurnCheck is what belay saw when it ran the operator's check after a turn.
+type TurnCheck struct {
 	Command string `json:"command"`
 	// ExitCode is nil if the check did not run to its end.
 	ExitCode *int `json:"exit_code"`
