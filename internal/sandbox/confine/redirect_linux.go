@@ -234,6 +234,10 @@ func listenNear(addr netip.Addr) (fd int, at netip.AddrPort, err error) {
 		addr = egress.Interface.Addr()
 	}
 	fd, port, err := listenTCP(netip.AddrPortFrom(addr, 0))
+	if err == nil {
+		// A host's default, such as BBR, may pace packets with timers, which on loopback only costs time.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	}
 	return fd, netip.AddrPortFrom(addr, port), err
 }
 
