@@ -13,8 +13,9 @@ import (
 // maxAllowed is as many rules as a policy file may have.
 const maxAllowed = 1000
 
-// Allow lets the agent reach a host from now on. If the operator has added the rule to the run's policy file, it becomes
-// part of the policy, and no other edit of that file does. Otherwise it is kept apart, where no edit can remove it.
+// Allow lets the agent reach a host from now on. If the operator has added the rule to the run's policy file, it
+// becomes part of the policy, and no other edit of that file does. Otherwise it is kept apart, where no edit can
+// remove it.
 func (r *Rules) Allow(p api.AllowParams) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()

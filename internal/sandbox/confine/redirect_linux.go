@@ -18,9 +18,9 @@ import (
 
 // A redirector runs in init at level full, and hands the keeper the agent's TCP connections to the outside.
 //
-// Seccomp shows it each connect. It opens a listener on a free port, sends that to the keeper with the real destination,
-// and connects the agent's socket to it. So nothing ever listens on the destination's port, and the agent's own servers
-// can use any port.
+// Seccomp shows it each connect. It opens a listener on a free port, sends that to the keeper with the real
+// destination, and connects the agent's socket to it. So nothing ever listens on the destination's port, and the
+// agent's own servers can use any port.
 //
 // It enforces nothing. A call that it leaves to the kernel stays inside the network namespace.
 type redirector struct {
