@@ -19,7 +19,8 @@ func (k *keeper) offerSSH(env map[string]string) {
 		return
 	}
 	leave := func(subject, reason, fix string) {
-		k.journal.RecordOrLog(run.LeftOut{Kind: spec.LeftOutSandbox, Subject: subject, Reason: reason, Fix: fix, Public: true})
+		note := run.LeftOut{Kind: spec.LeftOutSandbox, Subject: subject, Reason: reason, Fix: fix, Public: true}
+		k.journal.RecordOrLog(note)
 	}
 	home := sshagent.Home{Outside: k.dir.Agent().Home(), Inside: k.box.Inside.Home}
 	if err := sshagent.Furnish(home, k.secrets.SSH, k.box.Inside.Executable, env); err != nil {

@@ -267,7 +267,7 @@ func (c *carrier) noteDropped() {
 			"check that setting, and save its file while no agent runs")
 	}
 	for _, how := range slices.Sorted(maps.Keys(c.dropped)) {
-		keys := strings.Join(slices.Compact(slices.Sorted(slices.Values(c.dropped[how]))), ", ")
+		keys := "git's " + strings.Join(slices.Compact(slices.Sorted(slices.Values(c.dropped[how]))), ", ")
 		if how == secret {
 			c.leave(keys, "git's credentials stay outside the sandbox", "add [credentials.NAME] to the policy")
 		} else {

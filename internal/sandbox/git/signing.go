@@ -38,9 +38,9 @@ func (c *carrier) checkSigning() bool {
 		return true
 	}
 	if c.wants("commit.gpgsign") {
-		c.leave("commit signing", "the agent's commits will be unsigned: "+reason, fix)
+		c.leave("your signing key (commits will be unsigned)", reason, fix)
 	} else if slices.ContainsFunc(signingSwitches, c.wants) {
-		c.leave("tag and push signing", "the agent's tags and pushes will be unsigned: "+reason, fix)
+		c.leave("your signing key (tags and pushes will be unsigned)", reason, fix)
 	}
 	return false
 }

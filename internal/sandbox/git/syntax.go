@@ -64,7 +64,7 @@ func parseConfig(text string) (all []statement, sound bool) {
 	section := ""
 	for p.at < len(text) {
 		s := statement{start: p.at}
-		ok := true
+		var ok bool
 		switch c := p.next(); {
 		case isBlank(c) || c == '\n':
 			continue
@@ -77,8 +77,6 @@ func parseConfig(text string) (all []statement, sound bool) {
 		case isLetter(c):
 			p.at = s.start
 			s.setting, ok = p.setting(section)
-		default:
-			ok = false
 		}
 		s.end = p.at
 		if ok {

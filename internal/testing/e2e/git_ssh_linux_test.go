@@ -151,7 +151,7 @@ func TestGitSaysWhenItCannotSignAndARestartTakesANewSSHAgent(t *testing.T) {
 		return strings.TrimSpace(w.file(name))
 	}
 	w.fails(w.try("spawn", "a", "--policy", w.write("a.toml", "[sandbox]\nssh_agent = true\n"), "--", "sh", "-c", commit),
-		0, "SSH_AUTH_SOCK is not set")
+		0, "no usable SSH_AUTH_SOCK")
 	got := signature(1)
 	stop := w.sshAgent("first-session")
 	w.belay("restart", "a")
@@ -179,7 +179,7 @@ func TestGitDoesAnOrdinaryDaysWork(t *testing.T) {
 			w.must(os.Chmod(w.write("home/hooks/pre-commit", "#!/bin/sh\necho the hook ran\n"), 0o755))
 			w.sh(`git lfs install --skip-repo; git init -q ../lib; git -C ../lib commit -qm lib --allow-empty
 				git init -q ../first; cd ../first; git lfs track '*.bin'; git submodule -q add ../lib lib; git add .
-				git commit -qm first; git branch topic; git clone -q --bare . ../origin; git clone -q ../origin ../project`)
+				git commit -qm first; git branch topic; git clone -q --bare . ../origin; cd ..; git clone -q origin project`)
 			w.fails(w.inside("a", "project", at(level)+"write = ['.', '../origin']\nread = ['../lib']\n", `
 				git switch -q topic; git submodule -q update --init; test -e lib/.git
 				seq 100000 > art.bin; printf 'a\r\n' > text; git add .; git switch -qc new; git commit -qm second
