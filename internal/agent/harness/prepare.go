@@ -18,7 +18,7 @@ type Launch struct {
 	Home string
 	// HomeInside and Dir are the home and the directory as the agent sees them.
 	HomeInside, Dir string
-	// Env is the agent's environment.
+	// Env is the agent's environment. Prepare takes the profile's ShellOnly variables out of it.
 	Env       map[string]string
 	Sandboxed bool
 	// Hook is the absolute path of belay as the agent sees it.
@@ -51,6 +51,9 @@ func (h *Harness) Prepare(l Launch) (args, env []string, err error) {
 	l.Args, insert = unwrap(h.profile.Name, l.Program, given)
 	if len(l.Args) > 0 && slices.Contains(setup.Bare, l.Args[0]) {
 		setup = profile.Setup{}
+	}
+	if err := private.moveToShell(setup.ShellOnly, l); err != nil {
+		return nil, nil, fmt.Errorf("cannot set up the shells in the agent's home: %w", err)
 	}
 	loginEnv, err := private.shareLogin(h.profile, l.Login)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 // takeHidden adds the policy's sandbox.hide to the view. It searches no folder: the sandbox does that at each start.
 func (c *capture) takeHidden() error {
 	v := &c.View
+	c.LeftOut = slices.DeleteFunc(slices.Clone(c.LeftOut), func(l spec.LeftOut) bool { return l.Reason == spec.Hidden })
 	for _, entry := range c.Policy.Sandbox.Hide {
 		p := c.hidePattern(entry)
 		if len(p.Parts) == 0 || p.Covers(v.Dir) {
@@ -28,7 +29,7 @@ func (c *capture) takeHidden() error {
 		}
 		v.HidePatterns = append(v.HidePatterns, p)
 		c.Leave(spec.LeftOut{
-			Kind: spec.LeftOutPath, Subject: entry, Reason: "the policy hides it",
+			Kind: spec.LeftOutPath, Subject: entry, Reason: spec.Hidden,
 			Fix: fmt.Sprintf("take %q out of sandbox.hide", entry), Quiet: true, Public: true,
 		})
 	}

@@ -92,7 +92,8 @@ func (c *capture) leadsOn(link string) bool {
 func (c *capture) noteMissingPrograms(tools *toolchain.Needs) {
 	for _, path := range slices.Sorted(maps.Keys(tools.Refused)) {
 		real := fspath.Real(path)
-		if !exists(real) || c.View.Exposes(real) && (c.View.Writable(real) || real != path) {
+		inMissingFolder := tools.Refused[filepath.Dir(path)] != "" && !c.View.Exposes(filepath.Dir(path))
+		if !exists(real) || c.View.Exposes(real) || inMissingFolder {
 			continue
 		}
 		c.Leave(spec.LeftOut{

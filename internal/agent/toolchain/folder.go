@@ -41,17 +41,15 @@ func (f *Finder) folder(dir string) *Needs {
 		return n
 	}
 	if f.managerRoot(real) == "" && f.planted(real) {
-		n.Refused[dir] = real
-		return n
-	}
-	if holdsOnlyPrograms(real) {
+		n.Refused[dir] = real // each program in it is still judged by itself
+	} else if holdsOnlyPrograms(real) {
 		n.read(real)
 		n.read(f.Package(real + "/program")...)
-		f.hideCondaSecrets(n, filepath.Dir(real))
 	}
 	if filepath.Base(real) != "shims" { // they lead only into their manager
 		f.scan(n, real, info)
 	}
+	hideSettings(n, filepath.Dir(real))
 	return n
 }
 
@@ -131,9 +129,13 @@ func looksPrivate(file, folder fs.FileInfo) bool {
 	return privateName().MatchString(file.Name()) || folder.Mode()&^file.Mode()&othersRead != 0
 }
 
-// hideCondaSecrets hides where a conda environment keeps its variables, which are often keys.
-func (f *Finder) hideCondaSecrets(n *Needs, prefix string) {
-	for _, name := range strings.Fields("conda-meta/state etc/conda/env_vars.d etc/conda/activate.d/env_vars.sh") {
+// hideSettings hides the places inside an installation where conda keeps variables, and npm a login.
+func hideSettings(n *Needs, prefix string) {
+	names := []string{"conda-meta/state", "etc/conda/env_vars.d", "etc/conda/activate.d/env_vars.sh"}
+	if strings.Contains(readStart(prefix+"/etc/npmrc"), ":_") { // as in //HOST/:_authToken
+		names = append(names, "etc/npmrc")
+	}
+	for _, name := range names {
 		path := filepath.Join(prefix, name)
 		if _, err := os.Lstat(path); err == nil && spec.Under(path, n.Read) && fspath.Real(path) == path {
 			n.Hide = append(n.Hide, path)

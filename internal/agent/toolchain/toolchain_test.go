@@ -137,6 +137,7 @@ func TestWhatAnAgentCouldHaveMadeRevealsNothing(t *testing.T) {
 	h.put(map[string]string{
 		"bin/link": "->../shop/link", "shop/link": "->../good/bin/a", "bin/script": "->../shop/script", "shop/script": program,
 		"good/bin/a": program, "private/bin/a": program, "private/lib/key": "", "shop/bin/a": program, "shop/etc/key": "",
+		"shop/tools/bin/python": "->@/py/bin/python", "py/bin/python": program,
 	})
 	for i := range minCached {
 		h.put(map[string]string{fmt.Sprint("bin/", i): program})
@@ -147,7 +148,7 @@ func TestWhatAnAgentCouldHaveMadeRevealsNothing(t *testing.T) {
 	began := time.Now()
 	h.must(ledger.Begin(run, []string{h.dir + "/shop"}, began))
 	trust.AwaitClock(began)
-	const path = "@/bin:@/shop/bin:@/shop/more"
+	const path = "@/bin:@/shop/bin:@/shop/more:@/shop/tools/bin"
 	h.check(h.find(path), "good/bin/a", "private/lib/key")
 	if cached, _ := os.ReadDir(ledger.Folder("programs")); len(cached) != 1 {
 		t.Errorf("the cache has %v", cached)
@@ -156,10 +157,11 @@ func TestWhatAnAgentCouldHaveMadeRevealsNothing(t *testing.T) {
 
 	h.put(map[string]string{
 		"shop/link": "->../private/bin/a", "shop/script": "#!@/private/bin/a\n", "shop/more": "->../private/bin", "shop/conda-meta/x": "",
+		"shop/tools/bin/new": "->@/private/bin/a",
 	})
 	h.must(ledger.End(run))
 	n := h.find(path)
-	h.check(n, "bin/0 shop/bin/a", "private/bin/a private/lib/key shop/etc/key")
+	h.check(n, "bin/0 shop/bin/a py/bin/python", "private/bin/a private/lib/key shop/etc/key")
 	if n.Refused[h.dir+"/bin/link"] != h.dir+"/shop/link" {
 		t.Errorf("refused %v", n.Refused)
 	}

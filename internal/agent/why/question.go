@@ -156,7 +156,7 @@ func (e *explainer) aboutPath(question string) (allowed bool, items []Item) {
 	case e.level() == policies.None:
 		allowed, item.Reason = true, "at level none the agent can use whatever its user can"
 	case hiddenBy != "":
-		item.Reason = "the policy hides it"
+		item.Reason = spec.Hidden
 		item.Fix = fmt.Sprintf("take %q out of sandbox.hide", hiddenBy)
 	case e.View.Writable(real) || !full && spec.Under(real, e.View.Write):
 		allowed, item.Reason = true, "the agent can read and write it"

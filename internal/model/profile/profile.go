@@ -70,8 +70,10 @@ type Setup struct {
 	// Args gives one argument a line. They go before the user's arguments.
 	Args string `toml:"args" json:"args,omitempty"`
 	// Env gives one K=V a line. A variable that the agent has is left alone.
-	Env   string `toml:"env" json:"env,omitempty"`
-	Files []File `toml:"files" json:"files,omitempty"`
+	Env string `toml:"env" json:"env,omitempty"`
+	// ShellOnly are variables that the CLI must not see, but that the commands which it runs through bash get.
+	ShellOnly []string `toml:"shell_only" json:"shell_only,omitempty"`
+	Files     []File   `toml:"files" json:"files,omitempty"`
 }
 
 // File is a file in the private home.

@@ -93,3 +93,6 @@ func (v View) HiddenBy(path string) string {
 	}
 	return ""
 }
+
+// Hidden is the reason for what an entry of sandbox.hide leaves out.
+const Hidden = "the policy hides it"
