@@ -23,6 +23,9 @@ const (
 	maxNotes = 32
 )
 
+// bookkeeping are keys that LFS sets by itself, and would set again for the operator.
+var bookkeeping = []string{"lfs.repositoryformatversion", "lfs.*.access", "lfs.*.locksverify"}
+
 // copyGitConfig gives the agent its own copy of its repository's config, and keeps the two in step until serving ends.
 func (k *keeper) copyGitConfig(serving context.Context) error {
 	if k.box.Report.Level != policies.Full || k.recipe.View.Git.Config == "" {
@@ -72,11 +75,13 @@ func (s *configSync) sync() error {
 		keys := outcome.Saved[:min(len(outcome.Saved), maxNotes)]
 		s.record(run.GitConfigSaved{Path: s.path, Keys: keys, SHA256: outcome.SHA256})
 	}
-	fresh := slices.DeleteFunc(outcome.Private, func(key string) bool { return slices.Contains(s.noted, key) })
+	fresh := slices.DeleteFunc(outcome.Private, func(key string) bool {
+		return slices.Contains(s.noted, key) || slices.Contains(bookkeeping, key)
+	})
 	if len(fresh) > 0 && s.notes < maxNotes {
 		s.notes++
 		s.noted = append(s.noted, fresh...)
-		s.leave(scrub.Line(strings.Join(fresh, ", "), 300),
+		s.leave("saving "+scrub.Line(strings.Join(fresh, ", "), 300),
 			"the agent changed this only in its own copy of git's config, so your git does not have it")
 	}
 	return err

@@ -29,7 +29,8 @@ func (c *capture) shareWithGit(request confine.ViewRequest) error {
 	return nil
 }
 
+// replaceGitNotes puts these first, since the notice at a launch names only a few and must name unsigned commits.
 func (c *capture) replaceGitNotes(leftOut []spec.LeftOut) {
-	c.LeftOut = slices.DeleteFunc(slices.Clone(c.LeftOut), func(l spec.LeftOut) bool { return l.Kind == spec.LeftOutGit })
-	c.Leave(leftOut...)
+	others := slices.DeleteFunc(slices.Clone(c.LeftOut), func(l spec.LeftOut) bool { return l.Kind == spec.LeftOutGit })
+	c.LeftOut = slices.Concat(leftOut, others)
 }

@@ -63,6 +63,11 @@ func (s *Service) Run(ctx context.Context, agent spec.Request, f service.Foregro
 		params.Request = rand.Text()
 		st, err := s.runOnce(ctx, params, f)
 		st.Foreground = true // an older supervisor does not say so
+		if err == nil && f.Stderr != nil && params.Recipe.View.Git.Config != "" {
+			if line := why.GitNewsOfRun(s.dir.Agent(st.Name).Run(st.Generation)); line != "" {
+				fmt.Fprintln(f.Stderr, line)
+			}
+		}
 		if st.Generation == lastGeneration {
 			// No new run began: the agent was stopped just before its restart.
 			return st, err

@@ -180,15 +180,16 @@ func TestGitDoesAnOrdinaryDaysWork(t *testing.T) {
 			w.sh(`git lfs install --skip-repo; git init -q ../lib; git -C ../lib commit -qm lib --allow-empty
 				git init -q ../first; cd ../first; git lfs track '*.bin'; git submodule -q add ../lib lib; git add .
 				git commit -qm first; git branch topic; git clone -q --bare . ../origin; cd ..; git clone -q origin project`)
-			w.fails(w.inside("a", "project", at(level)+"write = ['.', '../origin']\nread = ['../lib']\n", `
+			r := w.inside("a", "project", at(level)+"write = ['.', '../origin']\nread = ['../lib']\n", `
 				git switch -q topic; git submodule -q update --init; test -e lib/.git
 				seq 100000 > art.bin; printf 'a\r\n' > text; git add .; git switch -qc new; git commit -qm second
-				git push -qu origin new; git pull -q; git branch -m newer; git remote add up ../x; git remote get-url up`),
-				0, "the hook ran")
+				git push -qu origin new; git pull -q; git branch -m newer; git remote add up ../x; git remote get-url up`)
+			w.fails(r, 0, "the hook ran")
 			got := w.sh("git cat-file blob HEAD:art.bin; git cat-file blob HEAD:text; git config --get-regexp '^branch.(topic|new)' | sort")
 			w.contains(got, "oid sha256:", "\na\n", "branch.newer.merge refs/heads/new\nbranch.newer.remote origin\nbranch.topic.merge")
 			if level == "full" {
 				w.contains(w.belay("why", "a"), "remote.up.url", ".git/config", ".git/hooks")
+				w.contains(r.stderr, "saving ")
 				w.sh("! git remote get-url up")
 				if changed := w.status("a").GitChanged; slices.Contains(changed, w.dir+"/.git/config") {
 					t.Errorf("tracking a branch is reported as a risk: %v", changed)
