@@ -95,6 +95,8 @@ func (f *Finder) addToolVersions(n *Needs) {
 
 // addMiseConfig copies the default versions from mise's config. The rest of that file may set secret variables.
 func (f *Finder) addMiseConfig(n *Needs) {
+	// mise looks in each folder above the project, and at level landlock it would stop at a file that it may not read.
+	n.Env["MISE_CEILING_PATHS"] = f.realHome
 	path := filepath.Join(f.home, miseConfig)
 	if config := os.Getenv("XDG_CONFIG_HOME"); filepath.IsAbs(config) {
 		path = filepath.Join(config, "mise/config.toml")
