@@ -165,3 +165,16 @@ func (r *reader) needProgram(path string) bool {
 	addNew(&r.found.Paths, r.name(needed))
 	return true
 }
+
+// needFolder asks for a folder that a setting names, or notes that the agent cannot see it.
+func (f filter) needFolder(path string) {
+	if !filepath.IsAbs(path) || !exists(path) || f.sees(path) || f.isShared(f.inHome(path)) {
+		return
+	}
+	real, _, ok := f.locate(path)
+	if ok && f.agent == nil && !holdsSecretFile(real) {
+		addNew(&f.found.Paths, f.name(path))
+	} else if ok {
+		f.leave(f.name(path), f.name(f.path)+" names it, and the agent cannot see it", f.readFix(path))
+	}
+}

@@ -199,13 +199,14 @@ func TestSurveyAsksForWhatTheSetUpNeeds(t *testing.T) {
 	t.Setenv("WIKI_TOKEN", "SECRET")
 	u.write("moved/CLAUDE.md", "text", "moved/plugins/cache/x", "", "src/a/package.json", "", "src/a/dist/i.js", "",
 		"src/b/package.json", "", "src/b/i.js", "", "src/b/.env", "SECRET",
+		"src/market/x", "", "moved/plugins/known_marketplaces.json", `{"m": {"installLocation": "HOME!/src/market"}}`,
 		"moved/.claude.json", `{"mcpServers": {
 			"a": {"command": "node", "args": ["HOME!/src/a/dist/i.js"]}, "b": {"command": "node", "args": ["HOME!/src/b/i.js"]},
 			"docs": {"url": "https://docs.example.org/mcp", "headers": {"Authorization": "Bearer SECRET"}},
 			"wiki": {"url": "https://wiki.example.org/mcp", "headers": {"X-Key": "${WIKI_TOKEN}"}}}}`)
 	all := Survey(u.state)
 	found := all[slices.IndexFunc(all, func(f Found) bool { return f.Harness == "claude" })]
-	u.expect(fmt.Sprint(found), "~/moved/CLAUDE.md", "MCP server a", "!MCP server b", "[~/moved/plugins/cache ~/src/a]",
+	u.expect(fmt.Sprint(found), "~/moved/CLAUDE.md", "MCP server a", "!MCP server b", "[~/moved/plugins/cache ~/src/a ~/src/market]",
 		"[docs.example.org:443 wiki.example.org:443]", "$WIKI_TOKEN to [wiki.example.org:443]", "!SECRET")
 
 	args := found.Credentials["claude-mcp-docs"].Command[2:]

@@ -14,8 +14,8 @@ import (
 	"github.com/belay/belay/internal/model/redact"
 )
 
-const secretWords = `(?:(?:api|access|secret|private|license|auth)[_-]?key|(?:^|[_.-])(?:key|pat|pass|pwd|auth)|token|` +
-	`secrets?|passw(?:or)?d|passphrase|credentials?|authorization|cookie)`
+const secretWords = `(?:(?:api|access|secret|private|license|auth)[_-]?key|(?:^|[_.-])(?:key|pat|pass|pwd|auth)|` +
+	`token|secrets?|passw(?:or)?d|passphrase|credentials?|authorization|cookie)`
 
 var (
 	secretFile = lazy.Regexp(`(?i)^(?:\.env(?:\..*|rc)?|.*\.(?:env|pem|key|p12|pfx)|\.(?:npmrc|netrc|pypirc|pgpass)|` +

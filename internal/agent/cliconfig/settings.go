@@ -220,6 +220,9 @@ func (f filter) text(k key, text string) any {
 		return f.drop(k, secretReason, "")
 	case isRule:
 		return text
+	case f.is(k, f.rules.Folders...):
+		f.needFolder(text)
+		return text
 	}
 	return f.document(k, text)
 }

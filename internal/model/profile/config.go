@@ -39,6 +39,8 @@ type Settings struct {
 	Only []string `toml:"only" json:"only,omitempty"`
 	// Servers are the tables of MCP servers.
 	Servers []string `toml:"servers" json:"servers,omitempty"`
+	// Folders are the keys whose values are folders that the harness reads where they are.
+	Folders []string `toml:"folders" json:"folders,omitempty"`
 	// HooksOff has the values that turn all hooks off. belay drops such a value, and the user's hooks with it.
 	HooksOff map[string]bool `toml:"hooks_off" json:"hooks_off,omitempty"`
 	Drop     []Drop          `toml:"drop" json:"drop,omitempty"`

@@ -269,3 +269,15 @@ func TestAnAgentCannotWidenTheUsersSetUp(t *testing.T) {
 		})
 	}
 }
+
+func TestLoginOnAnotherHost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	web := w.server("web")
+	web.write("tools/codex", standInCodex)
+	web.write("path", web.path("tools")+":"+binaries+":/usr/bin:/bin")
+	w.belay("login", "codex", "--host", "web")
+	w.fails(w.try("login", "codex", "--host", "web", "--", "--fail"), 1, "ended with no login")
+	w.contains(w.belay("login", "codex", "--status", "--host", "web"), "logged in")
+	w.fails(w.try("login", "codex", "--status"), 1)
+}
