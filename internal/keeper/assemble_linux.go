@@ -37,17 +37,20 @@ func (k *keeper) assemble() {
 	if k.recipe.Pipes {
 		caps = pipe.Capabilities(facts.Governed)
 	}
+	k.turns = k.newTracker(caps)
 	k.observer = observe.New(observe.Config{
 		Journal:      k.journal,
 		Harness:      k.harness,
 		Profile:      k.recipe.Harness,
 		Capabilities: caps,
 		ReadScreen:   k.link.ReadScreen,
+		Turns:        k.turns,
 	})
 	k.driver = k.newDriver(caps)
 	k.queue = prompt.NewQueue(prompt.Config{
 		Driver:  k.driver,
 		Harness: k.harness,
+		Turns:   k.turns,
 		Pane:    facts.Substrate + ":" + facts.Pane,
 		Record:  k.journal.Record,
 		Redact:  k.secrets.Redact,
@@ -70,5 +73,6 @@ func (k *keeper) newDriver(caps driver.Capabilities) driver.Driver {
 	}
 	return pipe.New(pipe.Config{
 		Config: typing, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: k.stderr, NewRecorder: newRecorder,
+		Printed: k.turns.Wrote,
 	})
 }

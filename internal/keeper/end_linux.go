@@ -54,6 +54,7 @@ func (k *keeper) askToLeave() {
 	}
 	order, _ := k.stop.current()
 	k.observer.ProbeInput()
+	k.turns.Ending()
 	was := k.observer.Stop()
 	k.journal.RecordOrLog(run.Stopping{Reason: order.reason, Why: order.why})
 	within := func(ctx context.Context) {
@@ -76,6 +77,7 @@ func (k *keeper) askToLeave() {
 // It undoes as much as the launch had done, which k.phase says.
 func (k *keeper) finish(end run.Ended, stopServices func()) {
 	k.stop.shutDoor()
+	k.turns.Ending()
 	end.TreeGone = true
 	if k.phase >= sandboxed {
 		end.TreeGone = k.killTree()
@@ -95,6 +97,12 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	}
 	stopServices()
 	k.services.Wait()
+	// The last reply may have been counted only now.
+	order, _ := k.stop.current()
+	if order.reason == lifecycle.BudgetExhausted && end.Reason == lifecycle.Exited {
+		end.Reason, end.Error = order.reason, order.why
+	}
+	k.finishTurns(end)
 	if k.phase >= admitted {
 		k.leaveRepos()
 	}
@@ -102,11 +110,6 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		if err := k.guard.Close(); err != nil {
 			slog.Warn("cannot remove the agent's limits", "err", err)
 		}
-	}
-	// The last reply may have been counted only now.
-	order, _ := k.stop.current()
-	if order.reason == lifecycle.BudgetExhausted && end.Reason == lifecycle.Exited {
-		end.Reason, end.Error = order.reason, order.why
 	}
 	k.noteChanges(&end)
 	k.tally.Finish()

@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/internal/keeper/presence"
 	"github.com/belay/belay/internal/keeper/prompt"
 	"github.com/belay/belay/internal/keeper/rules"
+	"github.com/belay/belay/internal/keeper/turn"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
@@ -75,6 +76,7 @@ type keeper struct {
 	observer *observe.Observer
 	driver   driver.Driver
 	queue    *prompt.Queue
+	turns    *turn.Tracker
 	tally    *door.Tally
 	// keyModes is what a viewer must send its terminal, to get the keys that the agent wants.
 	keyModes wait.Value[string]
@@ -164,7 +166,7 @@ func (k *keeper) takeOver(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return k.journal.Record(run.KeeperStarted{Keeper: self})
+	return k.journal.Record(run.KeeperStarted{Keeper: self, RecordsTurns: true})
 }
 
 // redirectStderr keeps the keeper's own messages, even those of a crash, off the agent's screen.

@@ -78,6 +78,9 @@ func (k *keeper) launch(serving context.Context) error {
 		return err
 	}
 	k.services.Go(func() { k.door.Serve(serving, k.agentHandlers()) })
+	if bootPrompt.Text == "" && k.worksUnprompted() {
+		k.turns.StartCommand()
+	}
 	if err := k.startAgent(ctx, command); err != nil {
 		return err
 	}

@@ -2,9 +2,11 @@ package harness
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/profile"
 )
 
 // Event is what one call of a hook says.
@@ -15,6 +17,8 @@ type Event struct {
 	Detail string
 	// Prompt is the text taken, for a prompt event.
 	Prompt *string
+	// Answer is the agent's last message, for an event that ends a turn.
+	Answer *string
 	// Conversation is an id for [Launch.Resume], once there is something to resume.
 	Conversation string
 }
@@ -32,6 +36,9 @@ func (h *Harness) Hook(event string, payload []byte) Event {
 		if prompt, ok := f.text(r.Prompt); ok {
 			e.Prompt = &prompt
 		}
+		if answer, ok := f.text(r.Answer); ok {
+			e.Answer = &answer
+		}
 		if id, _ := f.text(r.Conversation); isName(id) {
 			e.Conversation = id
 		}
@@ -41,6 +48,11 @@ func (h *Harness) Hook(event string, payload []byte) Event {
 		return e
 	}
 	return Event{Name: event}
+}
+
+// ReportsAnswers reports whether a hook gives the answer of each turn.
+func (h *Harness) ReportsAnswers() bool {
+	return slices.ContainsFunc(h.profile.Hooks, func(r profile.HookRule) bool { return r.Answer != "" })
 }
 
 // fields are the members of a payload.

@@ -24,6 +24,7 @@ const (
 	callAwait    rpc.Method[rpc.None, rpc.None]                     = "far.await"
 	callEvidence rpc.Method[api.RunQuery, []evidence.Evidence]      = "far.evidence"
 	callInspect  rpc.Method[api.InspectRequest, service.Inspection] = "far.inspect"
+	callResult   rpc.Method[api.TurnQuery, run.TurnResult]          = "far.result"
 
 	callSurvey         rpc.Method[rpc.None, api.Overview]          = "far.survey"
 	callPlan           rpc.Method[api.PlanRequest, api.Plan]       = "far.plan"

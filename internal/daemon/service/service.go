@@ -80,6 +80,8 @@ type Teams interface {
 type Evidence interface {
 	Events(ctx context.Context, q api.EventQuery, each func(api.Event) error) error
 	Evidence(context.Context, api.RunQuery) ([]evidence.Evidence, error)
+	// Result returns what a turn was asked, and what it answered, changed, checked and spent.
+	Result(context.Context, api.TurnQuery) (run.TurnResult, error)
 	Inspect(context.Context, api.InspectRequest) (Inspection, error)
 	Refusals(context.Context, api.Target) ([]run.Refused, error)
 	NewExport(dir string) (Export, error)

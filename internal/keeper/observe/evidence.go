@@ -31,6 +31,9 @@ func (o *Observer) Wrote(p []byte) (query bool) {
 	a, now := &o.agent, time.Now()
 	found := o.output.Feed(p)
 	o.keepTail(p)
+	if o.terminal && o.turns != nil {
+		o.turns.Wrote(p)
+	}
 	a.view.Written += int64(len(p))
 	a.view.LastOutput, a.lastLife = now, now
 	if found.Title {

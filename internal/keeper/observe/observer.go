@@ -35,11 +35,24 @@ type Config struct {
 	Capabilities driver.Capabilities
 	// ReadScreen reads the pane now.
 	ReadScreen func(context.Context) (api.ScreenUpdate, error)
+	// Turns may be nil.
+	Turns Turns
+}
+
+// Turns is told what an Observer sees. It must not call the Observer.
+type Turns interface {
+	// Observed takes each new state, just before it is recorded. sure means that the program can do nothing
+	// until it gets input.
+	Observed(e run.Observed, sure bool)
+	// Wrote takes the output of an agent on a terminal.
+	Wrote(p []byte)
 }
 
 // An Observer gathers the evidence about one agent, and records its state. It is safe for concurrent use.
 type Observer struct {
 	journal    *runlog.Journal
+	turns      Turns
+	terminal   bool
 	readScreen func(context.Context) (api.ScreenUpdate, error)
 
 	// poke asks Run for an assessment. Each of these holds one signal.
@@ -69,6 +82,8 @@ type Observer struct {
 func New(c Config) *Observer {
 	return &Observer{
 		journal:      c.Journal,
+		turns:        c.Turns,
+		terminal:     c.Capabilities.Terminal,
 		readScreen:   c.ReadScreen,
 		agent:        newAssessor(c.Harness, c.Profile, c.Capabilities),
 		poke:         make(chan struct{}, 1),
@@ -154,12 +169,19 @@ func (o *Observer) record(now time.Time, e run.Observed) {
 	turn := o.journal.Facts().Turn
 	endsPromptedTurn := e.State == lifecycle.Idle && turn.UnderWay() && turn.PromptID != ""
 	o.unwritten = o.recorded > flickerLimit && !endsPromptedTurn
+	o.tellTurns(e)
 	if !o.unwritten {
 		o.journal.RecordOrLog(e)
 		return
 	}
 	if err := o.journal.ApplyWithoutWriting(e); err != nil {
 		slog.Warn("cannot apply a change of state", "err", err)
+	}
+}
+
+func (o *Observer) tellTurns(e run.Observed) {
+	if o.turns != nil {
+		o.turns.Observed(e, o.agent.turn.wait == OnlyReading)
 	}
 }
 
@@ -171,6 +193,9 @@ func (o *Observer) Stop() (was lifecycle.State) {
 		if was.Booted() {
 			o.assess(now)
 			last, differs := o.agent.lastState(now, o.journal.Facts().Turn.UnderWay())
+			if differs {
+				o.tellTurns(last)
+			}
 			if differs || o.unwritten {
 				o.journal.RecordOrLog(last)
 			}

@@ -65,15 +65,17 @@ type Boot struct {
 func (b Boot) Compose(ctx context.Context) (r Request, challenged bool) {
 	challenged = instructed(b.Recipe)
 	text := b.briefing(ctx, challenged)
+	var asked string
 	if b.Recipe.Prompt != "" && !b.Resumed {
 		if text != "" {
 			text += "\n\n## What is asked of you now\n\n"
 		}
-		text += b.Expand(b.Recipe.Prompt)
+		asked = b.Expand(b.Recipe.Prompt)
+		text += asked
 	} else if text != "" && !challenged {
 		text += "\n\nThis asks nothing of you: wait for your next prompt."
 	}
-	return Request{ID: run.BootPrompt, Text: text, Timeout: bootTimeout}, challenged
+	return Request{ID: run.BootPrompt, Text: text, Timeout: bootTimeout, asked: &asked}, challenged
 }
 
 // briefing returns the agent's briefing, if it is to have one. Standing memory alone is a reason for one only where a

@@ -20,7 +20,7 @@ func (q *Queue) deliver(life context.Context, j *job) driver.Outcome {
 		return notTyped(errEnding) // the driver may never have been attached
 	}
 	defer context.AfterFunc(life, func() { j.cancel(errEnding) })()
-	slot, seen, err := q.config.Driver.Reserve(j.ctx)
+	slot, seen, err := q.reserve(life, j)
 	if err == nil {
 		defer slot.Release()
 	}
@@ -46,6 +46,9 @@ func (q *Queue) deliver(life context.Context, j *job) driver.Outcome {
 	if err != nil {
 		return notTyped(err)
 	}
+	q.config.Turns.Typing(j.turnPrompt())
 	due, _ := j.ctx.Deadline()
-	return slot.Send(life, max(time.Until(due), api.Overtime(j.Timeout)))
+	o := slot.Send(life, max(time.Until(due), api.Overtime(j.Timeout)))
+	j.turn = q.config.Turns.Typed(o.Verdict.OK())
+	return o
 }

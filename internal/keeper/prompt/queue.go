@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/keeper/driver"
+	"github.com/belay/belay/internal/keeper/turn"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/runlog"
 )
@@ -30,6 +31,11 @@ type Request struct {
 	Sender string
 	// Timeout bounds the wait for the agent. The proof may go on for api.Overtime beyond it.
 	Timeout time.Duration
+
+	// asked is set if Text has belay's briefing in it, and is the rest.
+	asked *string
+	// attempt is set for a further attempt at the last turn.
+	attempt int
 }
 
 // Answer is a send's result, and whether sending it again could repeat anything.
@@ -43,6 +49,7 @@ type Answer struct {
 type Config struct {
 	Driver  driver.Driver
 	Harness *harness.Harness
+	Turns   *turn.Tracker
 	// Pane names the agent's pane in proofs, which are made only if the driver has a screen.
 	Pane string
 	// Record writes an event to the trace.
@@ -78,6 +85,8 @@ type job struct {
 	claim  func() bool
 	done   chan struct{}
 	answer Answer
+	// turn is the number of the turn that the prompt started.
+	turn int
 }
 
 var (
@@ -97,7 +106,7 @@ func NewQueue(c Config) *Queue {
 // Send queues a prompt, and waits for its answer. If ctx ends before anything is typed, nothing is.
 func (q *Queue) Send(ctx context.Context, r Request) Answer {
 	if ctx.Err() != nil {
-		return Answer{Result: q.conclude(r, run.PromptSum(r.Text), notTyped(errWithdrawn))}
+		return Answer{Result: q.conclude(r, run.PromptSum(r.Text), 0, notTyped(errWithdrawn))}
 	}
 	answer := q.Add(r)
 	defer context.AfterFunc(ctx, func() { q.Withdraw(r.ID) })()
@@ -150,7 +159,7 @@ func (q *Queue) Add(r Request) (answer func() Answer) {
 		err = fmt.Errorf("%d sends are already waiting for the agent", maxWaiting)
 	}
 	if err != nil {
-		return now(q.conclude(r, sum, notTyped(err)))
+		return now(q.conclude(r, sum, 0, notTyped(err)))
 	}
 	r.Text = text
 	j := q.enqueue(r, sum)
@@ -220,7 +229,7 @@ func (q *Queue) next(ctx context.Context) (j *job, closed bool) {
 }
 
 func (q *Queue) finish(j *job, o driver.Outcome) {
-	j.answer = Answer{Result: q.conclude(j.Request, j.sum, o), Unread: o.Unread}
+	j.answer = Answer{Result: q.conclude(j.Request, j.sum, j.turn, o), Unread: o.Unread}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	j.Text = ""
@@ -233,8 +242,8 @@ func (q *Queue) finish(j *job, o driver.Outcome) {
 }
 
 // conclude records an outcome, and returns it as a result.
-func (q *Queue) conclude(r Request, sum string, o driver.Outcome) run.Result {
-	e := run.Delivered{Result: run.Result{Verdict: o.Verdict, SHA256: sum, ID: r.ID}}
+func (q *Queue) conclude(r Request, sum string, turn int, o driver.Outcome) run.Result {
+	e := run.Delivered{Result: run.Result{Verdict: o.Verdict, SHA256: sum, ID: r.ID, Turn: turn}}
 	if o.Err != nil {
 		e.Reason, e.Hint = o.Err.Error(), hint.Of(o.Err)
 		for _, line := range quote(o.Seen.Screen) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/hub/inbox"
 	"github.com/belay/belay/internal/keeper/driver"
+	"github.com/belay/belay/internal/keeper/turn"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/model/run"
@@ -96,7 +98,8 @@ func (d *fakeDriver) queue(t *testing.T) *Queue {
 		}
 		return nil
 	}
-	return NewQueue(Config{Driver: d, Harness: h, Pane: "pane", Record: d.record, History: history})
+	turns := turn.New(turn.Config{Record: func(run.Event) {}, Redact: strings.Clone, Stopping: t.Context()})
+	return NewQueue(Config{Driver: d, Harness: h, Turns: turns, Pane: "pane", Record: d.record, History: history})
 }
 
 // withQueue runs a test on a fake clock, with a queue that is being served.

@@ -114,8 +114,9 @@ type HookRule struct {
 	When   map[string]string `toml:"when" json:"when,omitempty"`
 	State  lifecycle.State   `toml:"state" json:"state,omitempty"`
 	Detail string            `toml:"detail" json:"detail,omitempty"`
-	// Prompt, Conversation and Error name the payload's fields that hold those.
+	// Prompt, Answer, Conversation and Error name the payload's fields that hold those.
 	Prompt       string `toml:"prompt" json:"prompt,omitempty"`
+	Answer       string `toml:"answer" json:"answer,omitempty"`
 	Conversation string `toml:"conversation" json:"conversation,omitempty"`
 	Error        string `toml:"error" json:"error,omitempty"`
 }

@@ -33,6 +33,8 @@ type Result struct {
 	// SHA256 is of the text, with CRLF as LF.
 	SHA256 string `json:"sha256"`
 	ID     string `json:"id"`
+	// Turn is the number of the turn that the prompt started.
+	Turn int `json:"turn,omitempty"`
 	// Repeated means that a prompt with the same ID was sent earlier, and this is its result.
 	Repeated bool `json:"repeated,omitempty"`
 	// Reason, Hint and the end of the Screen explain a failure.
@@ -92,7 +94,9 @@ func (e Delivered) apply(f *Facts, _ time.Time) error {
 	if e.ID == BootPrompt {
 		f.Prompt = &e.Result
 	}
-	if e.Verdict.OK() {
+	if f.RecordsTurns {
+		f.acknowledge(e.Result)
+	} else if e.Verdict.OK() {
 		f.beginTurn(e.Result)
 	}
 	return nil

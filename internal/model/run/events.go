@@ -30,6 +30,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{},
 		&SSHAgentUsed{}, &GitConfigSaved{},
 		&CredentialSent{},
+		&TurnStarted{}, &TurnPrompt{}, &TurnAnswer{}, &TurnEnded{}, &TurnClosed{},
 		&Allowed{}, &Asked{}, &Answered{},
 		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},
 	} {
@@ -127,18 +128,21 @@ func (e Opened) apply(f *Facts, _ time.Time) error {
 	f.Opened = &e
 	f.Pane = e.Pane.Locator
 	f.ServerPID = e.Server.PID
-	return KeeperStarted{e.Process}.apply(f, time.Time{})
+	return KeeperStarted{Keeper: e.Process}.apply(f, time.Time{})
 }
 
 // KeeperStarted says that the keeper has taken the run over.
 type KeeperStarted struct {
 	Keeper proc.ID `json:"keeper"`
+	// RecordsTurns is false for the keeper of an earlier belay.
+	RecordsTurns bool `json:"records_turns,omitempty"`
 }
 
 func (KeeperStarted) kind() string { return "kept" }
 
 func (e KeeperStarted) apply(f *Facts, _ time.Time) error {
 	f.Keeper, f.KeeperPID = e.Keeper, e.Keeper.PID
+	f.RecordsTurns = e.RecordsTurns
 	return nil
 }
 
@@ -175,7 +179,9 @@ func (e Observed) apply(f *Facts, at time.Time) error {
 	if err := f.move(e.State, at); err != nil {
 		return err
 	}
-	f.followTurn(was, e)
+	if !f.RecordsTurns {
+		f.followTurn(was, e)
+	}
 	f.Booted = true
 	f.Detail, f.Inferred = e.Detail, e.Inferred
 	return nil

@@ -18,6 +18,8 @@ type Facts struct {
 
 	Keeper proc.ID `json:"keeper"`
 	Tree   Tree    `json:"tree"`
+	// RecordsTurns means that the keeper decides where turns start and end, and records that.
+	RecordsTurns bool `json:"records_turns,omitempty"`
 	// Launched means that the agent's program was started, and Booted that it came up.
 	Launched     bool   `json:"launched"`
 	Booted       bool   `json:"booted"`

@@ -31,6 +31,9 @@ type Status struct {
 
 	// Turn is the latest turn, if there has been one.
 	Turn *Turn `json:"turn,omitempty"`
+	// TurnsFinished is the number of the latest turn whose result is complete, with no further attempt to come.
+	// It leaves out a turn that ended with its run.
+	TurnsFinished int `json:"turns_finished,omitempty"`
 	// Outcome is what Judge says, for readers of JSON.
 	Outcome Outcome `json:"outcome,omitempty"`
 

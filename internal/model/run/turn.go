@@ -2,14 +2,16 @@ package run
 
 import "github.com/belay/belay/internal/model/lifecycle"
 
-// A Turn runs from a prompt to the agent's answer. It is worked out from a trace's deliveries and states.
+// A Turn runs from a prompt to the agent's answer.
 type Turn struct {
+	// Number counts from 1. It is 0 in a run whose keeper recorded no turns.
+	Number int `json:"number,omitempty"`
 	// PromptID identifies the prompt. It is empty if the harness began to work on a prompt that belay did not
 	// type.
 	PromptID string `json:"prompt_id,omitempty"`
 	// Acknowledged means that the harness reported the prompt, and so will report the end of the turn.
 	Acknowledged bool `json:"acknowledged,omitempty"`
-	// Outcome is Done, Failed or Interrupted, or empty while the turn is under way.
+	// Outcome is Done, Failed, Interrupted or Unknown, or empty while the turn is under way.
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Detail is the kind of error of a turn that failed.
 	Detail string `json:"detail,omitempty"`
@@ -18,7 +20,27 @@ type Turn struct {
 // UnderWay reports whether there is a turn that has not been seen to end.
 func (t *Turn) UnderWay() bool { return t != nil && t.Outcome == "" }
 
-// beginTurn starts the turn of a prompt that was delivered.
+// Why is belay's clause on a turn that did not end well.
+func (e TurnEnded) Why() string {
+	switch e.Outcome {
+	case Failed:
+		return failedTurn(e.Detail).Why
+	case Unknown:
+		return "the next prompt came before its end was seen"
+	}
+	return ""
+}
+
+// acknowledge notes that the harness has reported the prompt of the latest turn.
+func (f *Facts) acknowledge(r Result) {
+	if r.Verdict == Acknowledged && f.Turn != nil && f.Turn.PromptID == r.ID {
+		turn := *f.Turn
+		turn.Acknowledged = true
+		f.Turn = &turn
+	}
+}
+
+// beginTurn and followTurn work out the latest turn of a run whose keeper recorded none, for Judge.
 func (f *Facts) beginTurn(r Result) {
 	f.Turn = &Turn{PromptID: r.ID, Acknowledged: r.Verdict == Acknowledged}
 	if f.State == lifecycle.Idle { // the turn ended before the delivery was recorded
@@ -34,7 +56,7 @@ func (f *Facts) followTurn(was lifecycle.State, e Observed) {
 		turn = *f.Turn
 	}
 	switch {
-	case e.State == lifecycle.Working && e.fromHarness() && !e.Loading && !f.Turn.UnderWay():
+	case e.StartsTurn() && !f.Turn.UnderWay():
 		turn = Turn{}
 	case e.State != lifecycle.Idle:
 		return
@@ -52,11 +74,11 @@ func (f *Facts) followTurn(was lifecycle.State, e Observed) {
 	f.Turn = &turn
 }
 
-// fromHarness reports whether the harness showed the state. Output that merely moves begins no turn.
-func (e Observed) fromHarness() bool {
+// StartsTurn reports whether the harness has shown that it works on a prompt. Output that merely moves starts no turn.
+func (e Observed) StartsTurn() bool {
 	switch e.Source {
 	case "osc7501", "hook", "title", "screen":
-		return true
+		return e.State == lifecycle.Working && !e.Loading
 	}
 	return false
 }

@@ -1,6 +1,12 @@
 package run
 
-import "time"
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/internal/model/lifecycle"
+)
 
 // Unknown is the outcome of a turn whose end belay has not seen.
 const Unknown Outcome = "unknown"
@@ -14,6 +20,12 @@ type TurnResult struct {
 	Turn      int       `json:"turn,omitempty"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// Closed means that the result is complete: the turn has ended, and so have the steps after it.
+	Closed bool `json:"closed"`
+	// Briefing means that the prompt was only belay's own briefing.
+	Briefing bool `json:"briefing,omitempty"`
+	// Attempt is 2 or more if the prompt handed a failed check back.
+	Attempt int `json:"attempt,omitempty"`
 
 	Outcome Outcome `json:"outcome"`
 	// Why is belay's own clause on an outcome other than Done.
@@ -31,6 +43,33 @@ type TurnResult struct {
 	CostUSD *float64     `json:"cost_usd"`
 	// CostReported means that the usage and the cost are the agent's own figures, which belay did not count.
 	CostReported bool `json:"cost_reported_by_agent,omitempty"`
+}
+
+// TakeOutcome gives the latest turn the outcome of its run, if that has ended or is stuck.
+func (r *TurnResult) TakeOutcome(s Status) {
+	j := s.Judge()
+	ended := s.State == lifecycle.Ended
+	if !ended && !j.Bad() {
+		return
+	}
+	r.Outcome, r.Why = j.Outcome, j.Why
+	if !ended {
+		return
+	}
+	r.Closed = true
+	if r.EndedAt.IsZero() {
+		r.EndedAt = s.Since
+	}
+	if j.Bad() {
+		r.Why = cmp.Or(j.Why, s.Error, s.howEnded())
+	}
+}
+
+func (s Status) howEnded() string {
+	if s.EndReason == lifecycle.Exited && s.ExitCode != nil {
+		return "it exited with code " + strconv.Itoa(*s.ExitCode)
+	}
+	return "the run ended (" + string(s.EndReason) + ")"
 }
 
 // Changes are the difference between two snapshots of an agent's files.

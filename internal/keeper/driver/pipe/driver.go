@@ -21,6 +21,8 @@ type Config struct {
 	typist.Config
 	// Stdin, Stdout and Stderr are the streams of whoever started the run.
 	Stdin, Stdout, Stderr *os.File
+	// Printed, if set, is given the agent's standard output.
+	Printed func([]byte)
 	// NewRecorder is called by Attach.
 	NewRecorder func() *stdio.Recorder
 }

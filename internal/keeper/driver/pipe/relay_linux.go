@@ -38,8 +38,8 @@ func (d *Driver) Attach(agent driver.Streams) (driver.Relay, error) {
 		_, _ = io.Copy(input, caller)
 	}()
 	var outputs sync.WaitGroup
-	outputs.Go(func() { r.copyOutput(agent.Stdout, output{c.Stdout, c.Observer, recorder.PipeTrack()}) })
-	outputs.Go(func() { r.copyOutput(agent.Stderr, output{c.Stderr, c.Observer, recorder.PipeTrack()}) })
+	outputs.Go(func() { r.copyOutput(agent.Stdout, output{c.Stdout, c.Observer, recorder.PipeTrack(), c.Printed}) })
+	outputs.Go(func() { r.copyOutput(agent.Stderr, output{c.Stderr, c.Observer, recorder.PipeTrack(), nil}) })
 	go func() {
 		outputs.Wait()
 		close(r.relayed)
@@ -52,11 +52,15 @@ type output struct {
 	file     *os.File
 	observer *observe.Observer
 	track    *stdio.Track
+	printed  func([]byte)
 }
 
 func (o output) Write(p []byte) (int, error) {
 	o.observer.Wrote(p)
 	o.track.Output(p)
+	if o.printed != nil {
+		o.printed(p)
+	}
 	return o.file.Write(p)
 }
 
