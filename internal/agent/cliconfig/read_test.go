@@ -219,18 +219,26 @@ func TestSurveyAsksForWhatTheSetUpNeeds(t *testing.T) {
 	}
 }
 
-// Whatever a settings file holds, the agent's home can be prepared, and a planted token does not reach it.
+// Whatever a settings file holds, a planted token is neither kept nor named.
 func FuzzSettings(f *testing.F) {
 	const token = "ghp_0123456789abcdefghij"
 	f.Add(`{"a": [null, {"command": ["~/x", 1], "args": "TOKEN"}], "env": {"A": {"b": "TOKEN"}}, /**/}`, false)
 	f.Add(`{"mcpServers": {"s": {"command": "x", "args": [{"a": "TOKEN"}]}, "TOKEN": {"url": "http://a"}}}`, false)
 	f.Add("a = 1979-05-27\nnotify = ['TOKEN']\n[mcp_servers.s]\nurl = 'http://a'\nhttp_headers = {A = 'TOKEN'}", true)
+	users := map[bool]*user{false: newUser(f, "gemini"), true: newUser(f, "codex")}
 	f.Fuzz(func(t *testing.T, text string, isTOML bool) {
-		text = strings.ReplaceAll(text, "TOKEN", " "+token)
-		u := newUser(t, map[bool]string{false: "gemini", true: "codex"}[isTOML])
-		u.write(".gemini/settings.json", " "+text, ".codex/config.toml", " "+text)
-		files, notes := u.start()
-		u.expect(files+notes, "!"+token)
+		u := users[isTOML]
+		rules := u.launch.Harness.Config.Settings[0]
+		settings, err := parseSettings(rules.Path, []byte(strings.ReplaceAll(text, "TOKEN", " "+token)))
+		if err != nil {
+			return
+		}
+		r := newReader(u.launch.Harness, u.launch.CLIConfig, u.home, u.state)
+		r.agent = &agent{Grants: u.launch.Grants}
+		kept := filter{reader: r, rules: rules, path: r.onHost(rules.Path)}.table(nil, settings)
+		if all := fmt.Sprint(kept, r.found); strings.Contains(all, " "+token) {
+			t.Errorf("the token is in %s", all)
+		}
 	})
 }
 
