@@ -31,7 +31,7 @@ func (c *capture) findPrograms(finder *toolchain.Finder) *toolchain.Needs {
 	return tools
 }
 
-// earlierPrograms returns the tools of an earlier view, so that a restart or a manager's agent gets those and no others.
+// earlierPrograms returns the tools of an earlier view, so that a restart or a manager's agent gets no others.
 func earlierPrograms(v spec.View, home string) *toolchain.Needs {
 	tools := &toolchain.Needs{Hide: v.Hide, Links: v.Links, HomeFiles: maps.Clone(v.HomeFiles)}
 	for _, path := range v.Optional {

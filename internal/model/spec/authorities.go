@@ -34,7 +34,8 @@ func (v View) PointAtAuthorities(env map[string]string, home string) {
 		paths := filepath.SplitList(env[name])
 		for i, path := range paths {
 			copied := filepath.Join(AuthorityCopies, path)
-			if filepath.IsAbs(path) && slices.ContainsFunc(copies, func(file string) bool { return fspath.Within(file, copied) }) {
+			isCopy := func(file string) bool { return fspath.Within(file, copied) }
+			if filepath.IsAbs(path) && slices.ContainsFunc(copies, isCopy) {
 				paths[i] = filepath.Join(home, copied)
 			}
 		}

@@ -2,6 +2,7 @@ package confine
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,7 +27,7 @@ func hideNewFiles(folders []watchedFolder) error {
 	watches := map[uint32][]watchedFolder{}
 	for _, folder := range folders {
 		id, err := unix.InotifyAddWatch(fd, folder.Path, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR)
-		if err == unix.ENOSPC { //nolint:errorlint // a system call's error is not wrapped
+		if errors.Is(err, unix.ENOSPC) {
 			return fmt.Errorf("cannot watch for files to hide (see fs.inotify.max_user_watches): %w", err)
 		} else if err == nil { // otherwise the folder is gone, or hidden itself
 			watches[uint32(id)] = append(watches[uint32(id)], folder)
