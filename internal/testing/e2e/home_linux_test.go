@@ -162,6 +162,14 @@ func TestWhy(t *testing.T) {
 	w.fails(w.try("why", "nobody"), 1, "no agent named")
 }
 
+func TestWhyOnAnotherHost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	web := w.server("web")
+	w.spawn("a", onWeb, web.on("builtin"), web.fake())
+	w.contains(w.belay("why", "a", "--host", "web", "~/.aws", "--json"), `"allowed": false`, `sandbox.read = [\"~/.aws\"]`)
+}
+
 // Some CLIs stop drawing, or take no input, when they find CI set. The commands that they run must still see it.
 func TestRealCLIsStayInteractiveInCI(t *testing.T) {
 	t.Parallel()
