@@ -84,6 +84,7 @@ func (b Budget) Tighter(other Budget) Budget {
 		MessagesPerHour: lower(b.MessagesPerHour, other.MessagesPerHour),
 		SessionMinutes:  lower(b.SessionMinutes, other.SessionMinutes),
 		Tokens:          lower(b.Tokens, other.Tokens),
+		USD:             lower(b.USD, other.USD),
 	}
 	for _, id := range slices.Concat(b.Contacts, other.Contacts) {
 		if b.reaches(id) && other.reaches(id) && !slices.Contains(t.Contacts, id) {

@@ -108,6 +108,7 @@ func (p Policy) Diff(next Policy) []Change {
 		limit("budget.messages_per_hour", p.Budget.MessagesPerHour, next.Budget.MessagesPerHour),
 		limit("budget.session_minutes", p.Budget.SessionMinutes, next.Budget.SessionMinutes),
 		limit("budget.tokens", p.Budget.Tokens, next.Budget.Tokens),
+		limit("budget.usd", p.Budget.USD, next.Budget.USD),
 		p.Memory.diff(next.Memory),
 		list("manage.tools", p.Manage.Tools, next.Manage.Tools),
 		diffCredentials(p.Credentials, next.Credentials),

@@ -72,7 +72,7 @@ type Limits struct {
 	Processes int  `toml:"processes" json:"processes"`
 }
 
-// Budget is Olimpyx's local budget, and a cap on tokens. Zero means no limit.
+// Budget is Olimpyx's local budget, and caps on tokens and money. Zero means no limit.
 type Budget struct {
 	Help            string   `toml:"help" json:"help"`
 	Contacts        []string `toml:"contacts" json:"contacts"`
@@ -80,6 +80,8 @@ type Budget struct {
 	SessionMinutes  float64  `toml:"session_minutes" json:"session_minutes"`
 	// Tokens caps the input and output that model APIs report.
 	Tokens int64 `toml:"tokens" json:"tokens,omitempty"`
+	// USD caps what those tokens cost, in US dollars.
+	USD float64 `toml:"usd" json:"usd,omitempty"`
 }
 
 // Level is how strong a sandbox is. A greater Level is stronger.
@@ -137,6 +139,10 @@ func (p Policy) validate() (key string, err error) {
 		return "budget.tokens", errors.New("it cannot be negative")
 	case p.Budget.Tokens > 0 && p.Sandbox.Keys == KeysInside:
 		return "budget.tokens", errors.New(`tokens are counted only with keys = "outside"`)
+	case !(p.Budget.USD >= 0 && p.Budget.USD < 1e9):
+		return "budget.usd", errors.New("write a number of dollars, or 0 for no limit")
+	case p.Budget.USD > 0 && p.Sandbox.Keys == KeysInside:
+		return "budget.usd", errors.New(`cost is counted only with keys = "outside"`)
 	case !slices.Contains(helpModes, p.Budget.Help):
 		return "budget.help", errors.New(`write "on", "contacts" or "off"`)
 	case p.Budget.MessagesPerHour < 0:

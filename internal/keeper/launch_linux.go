@@ -142,6 +142,7 @@ func (k *keeper) makeDoor() (err error) {
 		Rules:       k.rules,
 		Journal:     k.journal,
 		ModelEnv:    k.secrets.Models,
+		Money:       k.money(),
 		BudgetSpent: func(err error) { k.stop.atLimit(lifecycle.BudgetExhausted, err.Error()) },
 		Uncountable: k.cutOffForBudget,
 	})

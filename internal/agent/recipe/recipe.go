@@ -27,6 +27,8 @@ type Body struct {
 	Prompt       string                 `toml:"prompt,omitempty" json:"prompt,omitempty"`
 	Restart      string                 `toml:"restart,omitempty" json:"restart,omitempty"`
 	Timeout      string                 `toml:"timeout,omitempty" json:"timeout,omitempty"`
+	MaxCost      float64                `toml:"max_cost,omitempty" json:"max_cost,omitempty"`
+	MaxTokens    int64                  `toml:"max_tokens,omitempty" json:"max_tokens,omitempty"`
 	Env          []string               `toml:"env,omitempty" json:"env,omitempty"`
 	MCP          map[string][]string    `toml:"mcp,omitempty" json:"mcp,omitempty"`
 	Artifacts    []string               `toml:"artifacts,omitempty" json:"artifacts,omitempty"`
@@ -73,6 +75,13 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 		}
 		r.Timeout = r.timeout.String()
 	}
+	if err := (spec.Caps{USD: b.MaxCost}).Check(); err != nil {
+		return r, at.At("max_cost").Refuse("leave it out for no cap", "%w", err)
+	}
+	if err := (spec.Caps{Tokens: b.MaxTokens}).Check(); err != nil {
+		return r, at.At("max_tokens").Refuse("leave it out for no cap", "%w", err)
+	}
+	r.MaxCost, r.MaxTokens = cmp.Or(b.MaxCost, r.MaxCost), cmp.Or(b.MaxTokens, r.MaxTokens)
 	if b.Policy != "" {
 		r.Policy = word(b.Policy)
 		if _, notPreset := policies.Preset(r.Policy); notPreset != nil {

@@ -114,6 +114,8 @@ func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
 		MCP:       r.MCP,
 		Restart:   r.Restart,
 		Timeout:   r.timeout.Duration,
+		MaxCost:   r.MaxCost,
+		MaxTokens: r.MaxTokens,
 		Prompt:    fill(r.Prompt, r.promptDir),
 		Seat:      spec.Seat{Instructions: fill(r.Instructions, r.instructionsDir)},
 		Skills:    r.Skills,

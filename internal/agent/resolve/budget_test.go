@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/policies"
 )
 
 func TestABudgetThatCannotBeCountedIsRefused(t *testing.T) {
@@ -37,7 +38,7 @@ func TestABudgetThatCannotBeCountedIsRefused(t *testing.T) {
 			name, value, _ := strings.Cut(entry, "=")
 			env[name] = value
 		}
-		got := fmt.Sprint(checkCountable(profile, env))
+		got := fmt.Sprint(checkCountable(policies.Policy{Budget: policies.Budget{Tokens: 1}}, profile, env))
 		if !strings.Contains(got, c.want) || strings.Contains(got, "s3cret") {
 			t.Errorf("%s with %s: got %s, want %s", c.harness, c.env, got, c.want)
 		}

@@ -52,13 +52,14 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	c.Resolved = spec.Resolved{Version: spec.Version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers}
 	c.Restart = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never)
 	c.Timeout = policies.Duration{Duration: s.Timeout}
+	c.Sources.Caps = s.caps()
 	c.home, _ = os.UserHomeDir()
 	c.Home = c.home
 	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
 		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeCredentials, c.takeSkills,
-		c.takeSSH, c.makeView, c.allowHarness,
+		c.takeSSH, c.makeView, c.allowHarness, c.takePrices,
 		c.takeTools, c.takeCLI, c.takeCertificates,
 		c.takeAuthorities, c.takeSeat, c.takeActions, c.checkCommands, c.separate, c.claimFiles, c.noteDroppedVariables,
 	} {
@@ -107,7 +108,7 @@ func (c *capture) check() error {
 				"only %s can be waived, and only with a reason", strings.Join(spec.Waivable, " and "))
 		}
 	}
-	return spec.CheckName(c.Name)
+	return errors.Join(c.Sources.Caps.Check(), spec.CheckName(c.Name))
 }
 
 func (c *capture) findDir() (err error) {

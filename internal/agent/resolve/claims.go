@@ -141,6 +141,9 @@ func (r Captured) decidedByDefinition(c policies.Change, last grantRecord) bool 
 	moved := inTeam && r.BaseDir() != last.Grants.BaseDir()
 	// With a policy file that is new to this definition, the definition chose it.
 	chosePolicy := !typed(TypedPolicy) && (r.Sources.Policy == "" || r.Sources.Policy != last.PolicyFile)
+	if decides, byOperator := r.capDecides(c.Key, last.Caps); decides {
+		return !byOperator
+	}
 	if isPolicyKey(c.Key) {
 		return chosePolicy
 	}
@@ -174,6 +177,8 @@ func (r Captured) decidedByDefinition(c policies.Change, last grantRecord) bool 
 		return inTeam && !fspath.Within(r.Identity, fspath.Real(string(r.claims.state)))
 	case spec.ChangeRole:
 		return inTeam && (r.Seat.Role != spec.DefaultRole(r.Name) || last.Slot == r.Name)
+	case spec.ChangePrice: // their file has its own claim
+		return false
 	case spec.ChangeGit:
 		return moved // otherwise it follows from the repository, and from write paths that are listed themselves
 	}

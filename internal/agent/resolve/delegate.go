@@ -32,6 +32,7 @@ func (s Spec) Order() (o spec.DelegateRequest, err error) {
 		Instructions: s.Seat.Instructions, Prompt: s.Prompt,
 		MCP: s.MCP, Restart: s.Restart, Timeout: s.Timeout, Artifacts: s.Artifacts, Actions: s.Actions,
 	}
+	o.Caps = s.caps()
 	if _, notPreset := policies.Preset(s.Policy); notPreset == nil {
 		o.Policy = new(fmt.Sprintf("extends = %q", s.Policy))
 	} else if s.Policy != "" {
@@ -64,6 +65,7 @@ func Delegate(
 	}
 	c.Restart = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never)
 	c.Timeout.Duration = max(o.Timeout, 0)
+	c.Sources.Caps = o.Caps
 	if err := c.check(); err != nil {
 		return spec.Resolved{}, spec.Secrets{}, err
 	}
@@ -145,6 +147,8 @@ func (d delegation) policy() (err error) {
 	}
 	d.Sources = spec.Sources{Policy: d.manager.Sources.Policy, Given: d.Policy, Capped: true}
 	d.Sources.Default = d.manager.Sources.Default
+	d.Sources.Caps = d.request.Caps
+	d.Prices, d.Sources.Prices = d.manager.Prices, d.manager.Sources.Prices
 	return d.readBudget()
 }
 
@@ -253,6 +257,8 @@ func ExceedsManager(r spec.Resolved, manager spec.Resolved) []policies.Change {
 		switch {
 		case isPolicyKey(c.Key):
 			return slices.Contains(built, c)
+		case c.Key == spec.ChangePrice: // each has the operator's prices from the time of its launch
+			return true
 		case c.Key == spec.ChangeEnv: // a manager's own agent has its variables from the manager
 			return r.Origin.Manager != ""
 		}

@@ -25,7 +25,7 @@ func narrowGrants() spec.Grants {
 			MinTier: 2,
 			Sandbox: policies.Sandbox{Level: policies.Full, MaxLevel: policies.Full, Keys: policies.KeysOutside, Hide: []string{".env"}},
 			Limits:  policies.Limits{Wall: hour, Stall: hour, HubOutage: hour, Memory: policies.Size{Bytes: 1 << 20}, Processes: 1},
-			Budget:  policies.Budget{Help: "contacts", MessagesPerHour: 1, SessionMinutes: 1, Tokens: 1},
+			Budget:  policies.Budget{Help: "contacts", MessagesPerHour: 1, SessionMinutes: 1, Tokens: 1, USD: 1},
 		},
 		View: spec.View{
 			Dir: "/p", Write: []string{"/p"}, Hide: []string{"/p/hidden"}, Guards: []spec.Guard{{Path: "/p/.git/config"}},
@@ -75,6 +75,8 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Budget.MessagesPerHour": func(g *spec.Grants) { g.Policy.Budget.MessagesPerHour++ },
 	"Policy.Budget.SessionMinutes":  func(g *spec.Grants) { g.Policy.Budget.SessionMinutes++ },
 	"Policy.Budget.Tokens":          func(g *spec.Grants) { g.Policy.Budget.Tokens++ },
+	"Policy.Budget.USD":             func(g *spec.Grants) { g.Policy.Budget.USD++ },
+	"Prices":                        func(g *spec.Grants) { g.Prices = map[string]spec.Rates{"m": {Input: new(0.0)}} },
 	"Policy.Memory.ReadShared":      func(g *spec.Grants) { g.Policy.Memory.ReadShared = true },
 	"Policy.Memory.Write":           func(g *spec.Grants) { g.Policy.Memory.Write = true },
 	"Policy.Memory.Share":           func(g *spec.Grants) { g.Policy.Memory.Share = true },
@@ -194,6 +196,7 @@ func TestEveryFieldOfARequestEndsInAClassifiedOne(t *testing.T) {
 	becomes := map[string]string{
 		"Dir": "View.Dir", "Rules": "Policy", "RulesText": "Policy", "LentHub": "Identity", "Branch": "Worktree", "Read": "Asked.Read",
 		"Instructions": "Seat.Instructions", "Passed": "Asked.Passed",
+		"MaxCost": "Policy.Budget.USD", "MaxTokens": "Policy.Budget.Tokens", "Caps": "Policy.Budget",
 		"Accept": "claims", "Files": "claims", "Typed": "claims", "Teammates": "claims", "Elsewhere": "claims",
 	}
 	for _, request := range []reflect.Type{reflect.TypeFor[Spec](), reflect.TypeFor[spec.DelegateRequest]()} {

@@ -16,10 +16,8 @@ import (
 // gateway serves is not among them: the agent reaches it through the gateway alone.
 func (c *capture) allowHarness() error {
 	env := c.secrets.Agent
-	if c.Policy.Budget.Tokens > 0 {
-		if err := checkCountable(c.Harness, env); err != nil {
-			return err
-		}
+	if err := checkCountable(c.Policy, c.Harness, env); err != nil {
+		return err
 	}
 	var served []string
 	if c.Policy.Sandbox.Keys == policies.KeysOutside {

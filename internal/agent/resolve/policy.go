@@ -139,7 +139,9 @@ func readSources(s spec.Sources, ledger trust.Ledger) (policies.Policy, error) {
 	return withBudget(s, p)
 }
 
+// withBudget narrows a policy by the launch's caps and the identity's budget.
 func withBudget(s spec.Sources, p policies.Policy) (policies.Policy, error) {
+	p.Budget = s.Caps.Limit(p.Budget)
 	data, _, err := trust.Ledger{}.Read(s.Budget, spec.OpaqueSource) // no agent can reach an identity
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return p, nil

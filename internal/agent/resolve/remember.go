@@ -27,6 +27,8 @@ type grantRecord struct {
 	Grants  spec.Grants   `json:"grants"`
 	// PolicyFile is the one that a definition was launched with.
 	PolicyFile string `json:"policy_file,omitempty"`
+	// Caps are those that it was launched with.
+	Caps spec.Caps `json:"caps,omitzero"`
 	// Base is the user's default policy as it then was, if the grants built on it.
 	Base *policies.Policy `json:"base,omitempty"`
 }
@@ -70,6 +72,7 @@ func (r Captured) remember(c claim) error {
 	}
 	if c.kind == definitionClaim {
 		m.PolicyFile = r.Sources.Policy
+		m.Caps = r.Sources.Caps
 	}
 	folder := recordFolder(dir, c.kind, c.file)
 	if err := os.MkdirAll(folder, 0o700); err != nil {

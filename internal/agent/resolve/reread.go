@@ -69,7 +69,8 @@ func OperatorsEdit(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) s
 	wider := inForce.Wider(wanted)
 	// A wider budget may come from the identity's own file, which still needs the operator's consent.
 	isBudget := func(c policies.Change) bool {
-		return strings.HasPrefix(c.Key, "budget.") && c.Key != "budget.tokens" && exists(r.Sources.Budget)
+		forModels := c.Key == "budget.tokens" || c.Key == "budget.usd"
+		return strings.HasPrefix(c.Key, "budget.") && !forModels && exists(r.Sources.Budget)
 	}
 	if err != nil || len(wider) == 0 || slices.ContainsFunc(wider, isBudget) {
 		return ""

@@ -29,7 +29,7 @@ func newSections() []section {
 			agentcmd.Run(), agentcmd.Spawn(), agentcmd.Stop(), agentcmd.Restart(), agentcmd.Remove(), agentcmd.Shutdown()),
 		daily("Interact", agentcmd.Send(), agentcmd.Wait(), agentcmd.Read(), agentcmd.Attach(), agentcmd.Keys(),
 			agentcmd.Exec(), agentcmd.Port()),
-		daily("Monitor", agentcmd.Status(), agentcmd.Top(), historycmd.Events(), historycmd.Replay()),
+		daily("Monitor", agentcmd.Status(), agentcmd.Top(), historycmd.Events(), historycmd.Replay(), historycmd.Cost()),
 		daily("Teams", teamcmd.Up(), teamcmd.Down(), teamcmd.Recipe()),
 		daily("Access", agentcmd.Why(), agentcmd.Allow(), agentcmd.Policy()),
 		daily("Audit", historycmd.Receipt(), historycmd.Report(), historycmd.Export(), historycmd.Verify()),

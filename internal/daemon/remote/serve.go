@@ -55,6 +55,7 @@ func serviceHandlers(s service.Service) rpc.Handlers {
 	callSpawn.Handle(h, s.Spawn)
 	callRestart.Handle(h, s.Restart)
 	callReady.Handle(h, s.Ready)
+	callCosts.Handle(h, s.Costs)
 	callRefusals.Handle(h, s.Refusals)
 	callAllow.Handle(h, s.Allow)
 	callWake.Handle(h, s.Wake)

@@ -51,6 +51,9 @@ func (s *Service) Ready(ctx context.Context, agent spec.Request) ([]run.Check, e
 
 // Spawn implements service.Agents.
 func (s *Service) Spawn(ctx context.Context, r api.SpawnRequest) (run.Status, error) {
+	if err := s.checkKnowsCaps(ctx, r.Spec); err != nil {
+		return run.Status{}, err
+	}
 	r.Spec = withLocalValues(r.Spec)
 	return service.Call(ctx, s.Connection, callSpawn, r)
 }
@@ -101,6 +104,9 @@ func (s *Service) Survey(ctx context.Context) (api.Overview, error) {
 
 // Plan implements service.Teams. It sends only the agents that the plan depends on.
 func (s *Service) Plan(ctx context.Context, r api.PlanRequest) (api.Plan, error) {
+	if err := s.checkKnowsCaps(ctx, r.Spec); err != nil {
+		return api.Plan{}, err
+	}
 	unrelated := func(st run.Status) bool { return st.Name != r.Spec.Name && st.Team != r.Spec.Origin.Team }
 	r.Now.Agents = slices.DeleteFunc(slices.Clone(r.Now.Agents), unrelated)
 	r.Spec = withLocalValues(r.Spec)

@@ -50,7 +50,7 @@ func (rn *Runner) Delegate(
 			return q, err
 		}
 		if last != nil {
-			q.created.Tokens = last.Facts().Tokens
+			q.created.CarrySpending(last.Facts())
 		}
 		return q, checkQuota(own.Name, rn.Runs.States(), last == nil)
 	})

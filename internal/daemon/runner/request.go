@@ -54,7 +54,7 @@ func (q *launchRequest) inherit(last runs.State, params api.SpawnParams) error {
 	switch {
 	case !q.created.Operator: // a foreground run's own restart
 		q.recipe.Policy = before.Policy
-		q.created.Tokens = last.Facts.Tokens
+		q.created.CarrySpending(last.Facts)
 		q.created.Allowed = last.Facts.Allowed
 	case !params.Consented && !q.created.Declared: // for a team, even an older client asks in its plan
 		return resolve.CheckOldClient(q.recipe, before, params.Accept)

@@ -58,7 +58,9 @@ func (rn *Runner) restartWhenDue(r *runs.Run, streak int) {
 			if state.Phase != runs.Backoff {
 				return launchRequest{}, errors.New("it is no longer wanted")
 			}
-			return successorOf(state, run.Created{Streak: streak, Tokens: state.Facts.Tokens})
+			created := run.Created{Streak: streak}
+			created.CarrySpending(state.Facts)
+			return successorOf(state, created)
 		})
 		if err == nil {
 			return

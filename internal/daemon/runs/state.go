@@ -77,6 +77,7 @@ func (s State) Status() run.Status {
 	budget := s.Facts.PolicyOr(s.Run.Recipe.Policy).Budget
 	st.Budget = run.Budget{
 		Tokens:          budget.Tokens,
+		USD:             budget.USD,
 		SessionMinutes:  budget.SessionMinutes,
 		MessagesPerHour: budget.MessagesPerHour,
 	}

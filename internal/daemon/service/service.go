@@ -83,6 +83,7 @@ type Evidence interface {
 	// Result returns what a turn was asked, and what it answered, changed, checked and spent.
 	Result(context.Context, api.TurnQuery) (run.TurnResult, error)
 	Inspect(context.Context, api.InspectRequest) (Inspection, error)
+	Costs(context.Context, api.CostQuery) (api.Costs, error)
 	Refusals(context.Context, api.Target) ([]run.Refused, error)
 	NewExport(dir string) (Export, error)
 	Prune(context.Context, retention.Request) ([]retention.Removed, error)

@@ -77,7 +77,8 @@ type Config struct {
 	ModelEnv map[string]string
 	// Interceptor sees the allowed traffic that it claims. It may be nil.
 	Interceptor egress.Interceptor
-	// BudgetSpent is called when the budget of tokens has run out, and Uncountable when it cannot be enforced.
+	Money       Money
+	// BudgetSpent is called when a budget for models has run out, and Uncountable when it cannot be enforced.
 	BudgetSpent, Uncountable func(error)
 }
 

@@ -3,7 +3,6 @@ package door
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"sync"
@@ -21,6 +20,7 @@ type models struct {
 	rules                    Rules
 	journal                  *runlog.Journal
 	budgetSpent, uncountable func(error)
+	money                    Money
 
 	gateway *gateway.Gateway
 	// gate leads to the APIs alone, and only while the door is open.
@@ -42,6 +42,7 @@ func newModels(c Config, token string) (*models, error) {
 		return nil, err
 	}
 	m := &models{rules: c.Rules, journal: c.Journal, budgetSpent: c.BudgetSpent, uncountable: c.Uncountable}
+	m.money = c.Money
 	m.gate = &egress.Gate{
 		Trusted:  true,
 		Refused:  func(run.Refusal) {},
@@ -61,6 +62,9 @@ func newModels(c Config, token string) (*models, error) {
 		Dial:  m.gate.Dial,
 		Used:  m.used,
 		Left:  m.tokensLeft,
+
+		Prices:  c.Money.Prices,
+		Dollars: gateway.Dollars{Left: m.dollarsLeft, Unpriced: m.unpriced},
 	})
 	return m, err
 }
@@ -88,34 +92,9 @@ func (m *models) enforceBudget(open context.Context) {
 		if err := m.rules.CheckCountable(); err != nil {
 			m.uncountable(err)
 		}
-		_, _ = m.tokensLeft()
+		m.checkBudgets()
 	})
 	m.gate.Recheck()
 	m.calls.Lock()
 	defer m.calls.Unlock()
-}
-
-func (m *models) used(bill gateway.Bill) {
-	u := bill.Total()
-	m.counting.Lock()
-	total := m.journal.Facts().Tokens
-	m.journal.RecordOrLog(run.TokensUsed{Usage: run.Usage{Input: total.Input + u.Input, Output: total.Output + u.Output}})
-	m.counting.Unlock()
-	_, _ = m.tokensLeft()
-}
-
-// tokensLeft returns what the budget still has. If that is nothing, it calls budgetSpent and says why.
-func (m *models) tokensLeft() (int64, error) {
-	p, _ := m.rules.Current()
-	if p.Budget.Tokens == 0 {
-		return gateway.Unlimited, nil
-	}
-	total := m.journal.Facts().Tokens
-	spent := total.Input + total.Output
-	if spent < p.Budget.Tokens {
-		return p.Budget.Tokens - spent, nil
-	}
-	err := fmt.Errorf("it has used %d tokens, and its budget is %d", spent, p.Budget.Tokens)
-	m.budgetSpent(err)
-	return 0, err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/policies"
 )
 
@@ -17,12 +18,12 @@ func (r *Rules) Network() policies.Network {
 	return r.networkUnder(r.policy)
 }
 
-// networkUnder returns what a policy lets the agent reach. A budget of tokens
+// networkUnder returns what a policy lets the agent reach. A budget for models
 // takes out the rules for a model on loopback, which can bypass the door.
 func (r *Rules) networkUnder(p policies.Policy) policies.Network {
 	network := r.recipe.Network(p)
 	network.Allow = slices.Concat(network.Allow, r.allowed)
-	if p.Budget.Tokens > 0 {
+	if spec.ModelBudget(p.Budget) != "" {
 		network.Allow = slices.DeleteFunc(network.Allow, func(rule policies.Rule) bool {
 			opened := policies.Network{Allow: []policies.Rule{rule}}.Loopback()
 			return slices.ContainsFunc(opened, r.isModel)
@@ -36,33 +37,35 @@ func (r *Rules) isModel(addr netip.AddrPort) bool {
 }
 
 // ClosedByBudget says why a target is closed whatever the allow-list has, or returns "".
-// Under a budget of tokens, the gateway is the only way to a model.
+// Under a budget for models, the gateway is the only way to a model.
 func (r *Rules) ClosedByBudget(host string, port uint16) string {
 	p, _ := r.Current()
-	if p.Budget.Tokens == 0 || !r.modelHosts.Has(host, port) {
+	unit := spec.ModelBudget(p.Budget)
+	if unit == "" || !r.modelHosts.Has(host, port) {
 		return ""
 	}
-	return "the agent has a budget of tokens, " +
+	return "the agent has a budget of " + unit + ", " +
 		"and a model call that does not use its API key and base URL cannot be counted"
 }
 
-// CheckCountable returns an error if there is a budget of tokens, and the
+// CheckCountable returns an error if there is a budget for models, and the
 // sandbox leaves the agent a way to a model that the keeper cannot close.
 func (r *Rules) CheckCountable() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.policy.Budget.Tokens == 0 {
+	unit := spec.ModelBudget(r.policy.Budget)
+	if unit == "" {
 		return nil
 	}
-	const refusal = "cannot hold the agent to a budget of tokens: "
+	refusal := "cannot hold the agent to a budget of " + unit + ": "
 	if !r.sandbox.FiltersPorts {
 		err := errors.New(refusal + "its sandbox does not filter the network, so it could call a model directly")
-		return hint.With(err, "use level full, or level landlock on Linux 6.7 or later; or take tokens out of [budget]")
+		return hint.With(err, "use level full, or level landlock on Linux 6.7 or later; or run it with no such budget")
 	}
 	// This can happen only if the budget was added during the run.
 	open := r.sandbox.Loopback
 	if i := slices.IndexFunc(open, r.isModel); i >= 0 && r.sandbox.Level == policies.Landlock {
-		return fmt.Errorf(refusal+"it can reach the model at %s directly until it is restarted", open[i])
+		return fmt.Errorf("%sit can reach the model at %s directly until it is restarted", refusal, open[i])
 	}
 	return nil
 }

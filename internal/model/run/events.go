@@ -29,7 +29,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
 		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{},
 		&SSHAgentUsed{}, &GitConfigSaved{},
-		&CredentialSent{},
+		&CredentialSent{}, &UsageReported{},
 		&TurnStarted{}, &TurnPrompt{}, &TurnAnswer{}, &TurnEnded{}, &TurnClosed{},
 		&Allowed{}, &Asked{}, &Answered{},
 		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},
@@ -78,6 +78,8 @@ type Created struct {
 	// Tokens were used by earlier runs since an operator last started the agent. They carry over so that a crash
 	// does not renew the budget.
 	Tokens Usage `json:"tokens,omitzero"`
+	// Spent is the same by model, with its cost.
+	Spent Spend `json:"spent,omitempty"`
 	// Allowed are the hosts that the operator allowed the run before, if this is a restart.
 	Allowed []policies.Rule `json:"allowed,omitempty"`
 }
@@ -112,6 +114,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 		Checks:       e.Checks,
 		Allowed:      e.Allowed,
 	}
+	f.addCharges(nil)
 	return nil
 }
 

@@ -34,6 +34,8 @@ type Facts struct {
 	InForce *policies.Policy `json:"in_force,omitempty"`
 	// CredentialsSent is kept here so that it outlasts pruning.
 	CredentialsSent []CredentialSent `json:"credentials_sent,omitempty"`
+	// Charges are this run's sums by model. Use Spent, which adds what an earlier belay counted.
+	Charges Spend `json:"charges,omitempty"`
 	// GitConfigSaved is the keeper's last change to the repository's config.
 	GitConfigSaved *GitConfigSaved `json:"git_config_saved,omitempty"`
 

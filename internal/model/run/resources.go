@@ -8,16 +8,6 @@ type Usage struct {
 	Output int64 `json:"output"`
 }
 
-// TokensUsed is the total of the tokens that model APIs have reported.
-type TokensUsed struct{ Usage }
-
-func (TokensUsed) kind() string { return "tokens" }
-
-func (e TokensUsed) apply(f *Facts, _ time.Time) error {
-	f.Tokens = e.Usage
-	return nil
-}
-
 // CallCounts counts the agent's calls to its hub so far.
 type CallCounts struct {
 	Messages int `json:"messages"`

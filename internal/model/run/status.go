@@ -75,6 +75,11 @@ type Status struct {
 	// Tokens are counted since an operator last started the agent.
 	Tokens Usage  `json:"tokens"`
 	Budget Budget `json:"budget,omitzero"`
+	// Usage is the tokens by model over the same time, and CostUSD their cost. Each is nil if it is not known.
+	Usage   []ModelUsage `json:"usage"`
+	CostUSD *float64     `json:"cost_usd"`
+	// CostReported means that they include the agent's own figures, which Tokens and the budget leave out.
+	CostReported bool `json:"cost_reported_by_agent,omitempty"`
 	// Policy is set once the policy's files have been edited.
 	Policy *Edits `json:"policy,omitempty"`
 	// Allowed are the hosts that the operator has allowed beside the policy.
@@ -123,6 +128,7 @@ func (s Status) StoppedBy() lifecycle.Reason {
 // Budget holds the limits of the current policy. Zero means no limit.
 type Budget struct {
 	Tokens          int64   `json:"tokens,omitempty"`
+	USD             float64 `json:"usd,omitempty"`
 	SessionMinutes  float64 `json:"session_minutes,omitempty"`
 	MessagesPerHour int     `json:"messages_per_hour,omitempty"`
 }

@@ -30,6 +30,8 @@ func (r Resolved) Differences(last Resolved) (names []string) {
 		{"mcp", r.MCP, last.MCP},
 		{"restart", r.Restart, last.Restart},
 		{"timeout", r.Timeout, last.Timeout},
+		{"max_cost", r.Sources.Caps.USD, last.Sources.Caps.USD},
+		{"max_tokens", r.Sources.Caps.Tokens, last.Sources.Caps.Tokens},
 		{"identity", r.Identity, last.Identity},
 		{"seat", r.Seat, last.Seat},
 		{"artifacts", r.Artifacts, last.Artifacts},

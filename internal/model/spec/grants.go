@@ -37,6 +37,8 @@ type Grants struct {
 	Keys []Key `json:"keys,omitempty"`
 	// Keeper describes the keeper's own settings by variable: base URLs, proxies and certificates.
 	Keeper map[string]string `json:"keeper,omitempty"`
+	// Prices are the user's own. A lower price lets an agent spend more under a budget of dollars.
+	Prices map[string]Rates `json:"prices,omitempty"`
 
 	Substrate Substrate         `json:"substrate"`
 	Identity  string            `json:"identity,omitempty"`
@@ -57,11 +59,11 @@ type Asked struct {
 	Read   []string `json:"read,omitempty"`
 }
 
-// Network returns what the agent may reach under a policy, with its credentials' hosts. A budget of tokens
+// Network returns what the agent may reach under a policy, with its credentials' hosts. A budget for models
 // leaves out the harness's hosts, which serve logins and calls that are not counted.
 func (g Grants) Network(p policies.Policy) policies.Network {
 	hosts := g.Hosts
-	if p.Budget.Tokens > 0 {
+	if ModelBudget(p.Budget) != "" {
 		hosts = nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Credentials)) {

@@ -36,6 +36,9 @@ type Request struct {
 	Restart string
 	// Timeout, if not zero, ends each run that lasts this long.
 	Timeout time.Duration
+	// MaxCost, in US dollars, and MaxTokens end the run once it has spent that much on models. Zero is no cap.
+	MaxCost   float64 `json:",omitempty"`
+	MaxTokens int64   `json:",omitempty"`
 	// Identity is an Olimpyx participant home; by default the agent gets one on the embedded hub.
 	Identity string
 	// LentHub, if set, is the key of a team on another machine, whose hub has enrolled the agent.
@@ -92,6 +95,7 @@ type DelegateRequest struct {
 	MCP          map[string][]string `json:"mcp,omitempty"`
 	Restart      string              `json:"restart,omitempty"`
 	Timeout      time.Duration       `json:"timeout_ns,omitempty"`
+	Caps         Caps                `json:"caps,omitzero"`
 	Artifacts    []string            `json:"artifacts,omitempty"`
 	Actions      map[string]Action   `json:"actions,omitempty"`
 }

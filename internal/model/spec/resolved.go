@@ -73,6 +73,10 @@ type Sources struct {
 	Capped bool `json:"capped,omitempty"`
 	// Budget is the budget file in the agent's identity folder. It need not exist.
 	Budget string `json:"budget"`
+	// Caps are from flags, a recipe or a team file. They hold whatever the files say.
+	Caps Caps `json:"caps,omitzero"`
+	// Prices is the file of the user's prices. It need not exist, and a live run does not read it again.
+	Prices string `json:"prices,omitempty"`
 }
 
 // Files returns the paths of the sources.

@@ -49,7 +49,7 @@ func (g Grants) Wider(last Grants) []policies.Change {
 	g.widerSecrets(last, &c)
 	g.widerRun(last, &c)
 	g.widerSeat(last, &c)
-	return c
+	return append(c, ChangedPrices(last.Prices, g.Prices)...)
 }
 
 func (g Grants) widerFiles(last Grants, c *changes) {

@@ -48,6 +48,11 @@ type bedrockUsage struct {
 	ConverseRead   count `json:"cacheReadInputTokens"`
 	ConverseWrite  count `json:"cacheWriteInputTokens"`
 	ConverseOutput count `json:"outputTokens"`
+	// ConverseWritten says for how long the tokens of ConverseWrite are kept.
+	ConverseWritten []struct {
+		TTL    string `json:"ttl"`
+		Tokens count  `json:"inputTokens"`
+	} `json:"cacheDetails"`
 
 	InvokeInput  count `json:"inputTokenCount"`
 	InvokeRead   count `json:"cacheReadInputTokenCount"`
@@ -62,6 +67,11 @@ func (u *bedrockUsage) bill() Bill {
 	all.CacheRead = max(u.CacheRead, u.ConverseRead, u.InvokeRead)
 	all.CacheWrite = max(u.CacheWrite, u.ConverseWrite, u.InvokeWrite)
 	all.Output = max(u.Output, u.ConverseOutput, u.InvokeOutput)
+	for _, written := range u.ConverseWritten {
+		if written.TTL == "1h" {
+			all.Written.Hour = written.Tokens
+		}
+	}
 	return all.bill()
 }
 

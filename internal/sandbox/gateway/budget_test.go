@@ -156,7 +156,7 @@ func TestCeiling(t *testing.T) {
 		`{"messages":[{"content":[{"source":{"url":"https://a.test/b"}}]}]}`:   whole,
 		"\x1f\x8b": whole,
 	} {
-		if got := readDemand([]byte(body)).ceiling(0); got != want {
+		if got := readDemand([]byte(body)).most(0); got.Input+got.Output != want {
 			t.Errorf("%s: got %d, want %d", body, got, want)
 		}
 	}

@@ -1,6 +1,9 @@
 package gateway
 
-import "bytes"
+import (
+	"bytes"
+	"cmp"
+)
 
 const (
 	// contextWindow is the most input that one turn of today's models takes.
@@ -42,7 +45,7 @@ var (
 
 // A callSize is what a request shows about how much it may cost.
 type callSize struct {
-	model                string
+	model, tier          string
 	outputLimit, answers int64
 	// serverInput means that the size of the request does not bound its input.
 	serverInput bool
@@ -65,6 +68,8 @@ func (d *callSize) visit(v member) {
 	case v.kind == 'n': // null
 	case string(v.path) == "model":
 		d.model = unquote(v.text)
+	case string(v.path) == "service_tier" || string(v.path) == "speed":
+		d.tier = cmp.Or(tierOf(string(v.text)), d.tier)
 	case isOneOf(v.path, outputLimitAt):
 		d.outputLimit = max(d.outputLimit, parseCount(v.text))
 	case isOneOf(v.path, answersAt):
@@ -96,8 +101,8 @@ func addsInput(v member) bool {
 	return isReference || isOneOf(v.path, serverInputAt) || bytes.ContainsRune(v.key, '\\')
 }
 
-// ceiling returns the most that a request of this size is expected to cost. A token is at least one byte.
-func (d callSize) ceiling(size int64) int64 {
+// most returns the most tokens that a request of this size is expected to spend. A token is at least one byte.
+func (d callSize) most(size int64) Charge {
 	input := min(size+hiddenPrompt, contextWindow)
 	if d.serverInput {
 		input = contextWindow
@@ -106,5 +111,5 @@ func (d callSize) ceiling(size int64) int64 {
 	if output == 0 {
 		output = defaultOutput
 	}
-	return input + output*min(max(d.answers, 1), maxAnswers)
+	return Charge{Input: input, Output: output * min(max(d.answers, 1), maxAnswers)}
 }

@@ -78,6 +78,10 @@ type anthropicCounts struct {
 	CacheRead  count `json:"cache_read_input_tokens"`
 	CacheWrite count `json:"cache_creation_input_tokens"`
 	Output     count `json:"output_tokens"`
+	// Written says for how long the tokens of CacheWrite are kept.
+	Written struct {
+		Hour count `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
 }
 
 func (c anthropicCounts) charge(model string) Charge {
@@ -87,12 +91,48 @@ func (c anthropicCounts) charge(model string) Charge {
 		CacheRead:  int64(c.CacheRead),
 		CacheWrite: int64(c.CacheWrite),
 		Output:     int64(c.Output),
+
+		CacheWriteHour: int64(min(c.Written.Hour, c.CacheWrite)),
 	}
 }
 
 type anthropicUsage struct {
 	anthropicCounts
+	statedCost
 	Iterations iterations `json:"iterations"`
+	Speed      string     `json:"speed"`
+	Tools      struct {
+		Searches count `json:"web_search_requests"`
+	} `json:"server_tool_use"`
+}
+
+// statedCost is what OpenRouter adds to a usage object, in dollars. With the user's own key for a model's maker,
+// Cost is only OpenRouter's fee.
+type statedCost struct {
+	Cost    *float64 `json:"cost"`
+	OwnKey  bool     `json:"is_byok"`
+	Details struct {
+		Upstream float64 `json:"upstream_inference_cost"`
+	} `json:"cost_details"`
+}
+
+// state gives a bill the cost, if there is one. It covers all the charges, and goes on the last.
+func (s statedCost) state(bill Bill) Bill {
+	if s.Cost == nil {
+		return bill
+	}
+	usd := *s.Cost
+	if s.OwnKey {
+		usd += s.Details.Upstream
+	}
+	if usd < 0 || usd > maxCount {
+		return bill
+	}
+	for i := range bill {
+		bill[i].USD = new(0.0)
+	}
+	bill[len(bill)-1].USD = &usd
+	return bill
 }
 
 // An iteration is one step of a call: a turn of the model, a compaction, or a question to an advisor.
@@ -126,10 +166,16 @@ func (u *anthropicUsage) bill() Bill {
 			rest.Input = max(0, rest.Input-step.Input)
 			rest.CacheRead = max(0, rest.CacheRead-step.CacheRead)
 			rest.CacheWrite = max(0, rest.CacheWrite-step.CacheWrite)
+			rest.Written.Hour = max(0, rest.Written.Hour-step.Written.Hour)
 			rest.Output = max(0, rest.Output-step.Output)
 		}
 	}
-	return append(Bill{rest.charge("")}, steps...)
+	bill := append(Bill{rest.charge("")}, steps...)
+	bill[0].Searches = int64(u.Tools.Searches)
+	for i := range bill {
+		bill[i].Tier = tierOf(u.Speed)
+	}
+	return u.state(bill)
 }
 
 // openAIUsage has both of OpenAI's sets of names: chat completions and
@@ -144,6 +190,7 @@ type openAIUsage struct {
 	Output       count        `json:"output_tokens"`
 
 	Total count `json:"total_tokens"`
+	statedCost
 
 	// Servers that offer Claude through this API add Anthropic's names for tokens that are in the prompt's count.
 	CacheRead  count `json:"cache_read_input_tokens"`
@@ -167,7 +214,7 @@ func (u *openAIUsage) bill() Bill {
 	charge := splitPrompt(prompt, read, write)
 	// Gemini reports its reasoning only in the total.
 	charge.Output = int64(max(output, u.Total-prompt))
-	return Bill{charge}
+	return u.state(Bill{charge})
 }
 
 // geminiUsage is the usage object of generateContent. The prompt's count includes the cached tokens; no other

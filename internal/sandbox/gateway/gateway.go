@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/belay/belay/internal/model/price"
 )
 
 // Prefix is the path under which the gateway is served on the agent's proxy port.
@@ -51,6 +53,9 @@ type Config struct {
 	// Left is asked before each call. It returns how many tokens the budget still
 	// has, at least 1, or Unlimited. Its error refuses the call, and the agent sees it.
 	Left func() (int64, error)
+	// Prices are the user's own, and Dollars is the budget of money. Both may be left out.
+	Prices  price.List
+	Dollars Dollars
 }
 
 // A Gateway is the handler for Prefix. It checks the placeholders itself.
@@ -59,7 +64,8 @@ type Gateway struct {
 	upstreams []upstream
 	transport *http.Transport
 	held      *semaphore.Weighted
-	reserved  *reservations
+	// tokens and money keep calls within the two budgets.
+	tokens, money *reservations
 	// keyRefused is set while the latest answer of an API was 401.
 	keyRefused atomic.Bool
 }
@@ -88,7 +94,8 @@ func New(c Config) (*Gateway, error) {
 		upstreams: found,
 		transport: transport,
 		held:      semaphore.NewWeighted(maxHeld),
-		reserved:  newReservations(c.Left),
+		tokens:    newReservations(c.Left),
+		money:     newReservations(c.Dollars.microdollarsLeft),
 	}, nil
 }
 
@@ -179,7 +186,8 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 	asked := readDemand(body)
 	c.model = cmp.Or(c.model, asked.model)
 	c.size = int64(len(body))
-	settle, err := g.reserved.reserve(waiting, asked.ceiling(c.size))
+	c.provider, c.tier = u.provider(), asked.tier
+	settle, err := g.reserve(waiting, c, asked)
 	if errors.Is(err, errGaveUp) {
 		return refuse(http.StatusServiceUnavailable, "%v", err)
 	} else if err != nil {
@@ -189,19 +197,6 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, u upstream, path
 	result := g.relay(r.Context(), w, u, out, m.open)
 	settle(g.charge(m, c, result))
 	return result.finish()
-}
-
-// charge reports what a call cost, and returns that as one number.
-func (g *Gateway) charge(m *meter, c call, result outcome) int64 {
-	if !result.billed {
-		return 0
-	}
-	bill := m.bill(c, result.whole)
-	if len(bill) > 0 {
-		g.config.Used(bill)
-	}
-	total := bill.Total()
-	return total.Input + total.Output
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {

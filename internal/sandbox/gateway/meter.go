@@ -15,6 +15,8 @@ const bytesPerToken = 4
 var (
 	// modelAt lists the paths at which replies name their model.
 	modelAt = []string{"model", "message.model", "response.model", "interaction.model", "modelVersion"}
+	// tierAt lists the paths at which OpenAI names the tier of service that it gave.
+	tierAt = []string{"service_tier", "response.service_tier"}
 	// textKeys hold what a model wrote.
 	textKeys = []string{
 		"text", "delta", "content", "refusal", "thinking", "reasoning", "reasoning_content",
@@ -41,7 +43,9 @@ type meter struct {
 	// reported is set once a usage object has come.
 	reported bool
 	model    string
-	failed   bool
+	// tier is the reply's word for its tier of service.
+	tier   string
+	failed bool
 
 	// text is the size of what the model wrote, under each of textRoots.
 	// They are kept apart because a stream can repeat its deltas in a finished item.
@@ -92,6 +96,8 @@ func (m *meter) visit(v member) {
 		m.failed = m.failed || isOneOf(v.text, failures)
 	case isOneOf(v.path, modelAt):
 		m.model = cmp.Or(unquote(v.text), m.model)
+	case isOneOf(v.path, tierAt):
+		m.tier = string(v.text)
 	case v.size > 0 && isOneOf(v.key, textKeys):
 		m.addText(v)
 	}
@@ -147,6 +153,10 @@ func (m *meter) bill(c call, whole bool) Bill {
 
 	for i := range bill {
 		bill[i].Model = cmp.Or(bill[i].Model, m.model, c.model)
+		bill[i].Tier = cmp.Or(bill[i].Tier, tierOf(m.tier))
+		if m.tier == "auto" { // a stream that was cut off before it said
+			bill[i].Tier = c.tier
+		}
 	}
-	return slices.DeleteFunc(bill, func(c Charge) bool { return c.allInput()+c.Output == 0 })
+	return slices.DeleteFunc(bill, func(c Charge) bool { return c.AllInput()+c.Output+c.Searches == 0 })
 }

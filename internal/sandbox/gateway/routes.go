@@ -89,6 +89,8 @@ type call struct {
 	model string
 	// size is that of the request's body.
 	size int64
+	// provider and tier bear on its price. The tier is the one that the request asks for.
+	provider, tier string
 }
 
 // match finds the route for a method and a path, as in "POST /messages".

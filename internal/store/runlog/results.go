@@ -19,7 +19,8 @@ func Results(r statedir.Run) ([]run.TurnResult, error) {
 
 // A ResultFold adds up a trace's events to the results of its turns. The zero value is ready for the first event.
 type ResultFold struct {
-	turns []*foldedTurn
+	turns    []*foldedTurn
+	spending turnSpending
 }
 
 type foldedTurn struct {
@@ -30,6 +31,7 @@ type foldedTurn struct {
 
 // Add takes the next event, as run.Decode returns it.
 func (f *ResultFold) Add(event run.Event, at time.Time) {
+	f.spending.add(event)
 	switch e := event.(type) {
 	case *run.TurnStarted:
 		t := f.turn(e.Turn)
@@ -82,6 +84,7 @@ func (f *ResultFold) Results(facts run.Facts) []run.TurnResult {
 	}
 	for i := range results {
 		results[i].Name, results[i].Generation = facts.Name, facts.Generation
+		f.spending.fill(&results[i], facts)
 	}
 	if !lastHasOwnOutcome {
 		results[len(results)-1].TakeOutcome(facts.Status)

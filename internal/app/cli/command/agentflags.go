@@ -52,6 +52,7 @@ func AddAgentFlags(cmd *cobra.Command) *AgentFlags {
 	f.StringArrayVar(&a.Spec.Artifacts, "artifact", nil, "keep the files at this `path` or glob when the run ends")
 	WaiveFlag(cmd, &a.Spec.Waivers)
 	DurationFlag(cmd, &a.Spec.Timeout, "timeout", 0, "end a run that lasts this long")
+	addCapFlags(cmd, &a.Spec)
 	CompleteFlag(cmd, "substrate", append(spec.Hosting, spec.Plain)...)
 	CompleteFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
 	return a
@@ -124,6 +125,8 @@ func (a *AgentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.Prompt = cmp.Or(flags.Prompt, s.Prompt)
 	s.Restart = cmp.Or(flags.Restart, s.Restart)
 	s.Timeout = cmp.Or(flags.Timeout, s.Timeout)
+	s.MaxCost = cmp.Or(flags.MaxCost, s.MaxCost)
+	s.MaxTokens = cmp.Or(flags.MaxTokens, s.MaxTokens)
 	s.Env = slices.Concat(s.Env, flags.Env)
 	s.Artifacts = slices.Concat(s.Artifacts, flags.Artifacts)
 	s.Skills = slices.Concat(s.Skills, flags.Skills)
@@ -138,6 +141,7 @@ func typedIn(flags supervisor.Spec) (typed []string) {
 	for key, given := range map[string]bool{
 		resolve.TypedPolicy: flags.Policy != "", "harness": flags.Harness != "",
 		"restart": flags.Restart != "", "timeout": flags.Timeout != 0,
+		resolve.TypedMaxCost: flags.MaxCost != 0, resolve.TypedMaxTokens: flags.MaxTokens != 0,
 	} {
 		if given {
 			typed = append(typed, key)

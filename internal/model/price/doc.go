@@ -1,0 +1,6 @@
+// Package price turns tokens into dollars. It has a built-in list, which is converted from pydantic/genai-prices
+// (MIT, see list.LICENSE), and takes the user's own prices before it.
+//
+// A model has a price only if a list names it, apart from a date or a provider's prefix. A model with a similar
+// name lends it none.
+package price

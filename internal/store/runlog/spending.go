@@ -1,0 +1,39 @@
+package runlog
+
+import "github.com/belay/belay/internal/model/run"
+
+// turnSpending shares out a run's charges among its turns, so that they add up to the run's. A charge belongs to the
+// latest turn that had started, and one before any turn to the first.
+type turnSpending struct {
+	latest int
+	byTurn map[int]run.Spend
+	// cut is the turn some of whose charges may have been pruned.
+	cut int
+}
+
+func (s *turnSpending) add(event run.Event) {
+	switch e := event.(type) {
+	case *run.TurnStarted:
+		s.latest = e.Turn
+	case *run.Pruned:
+		s.cut = max(s.latest, 1)
+	}
+	if charges := run.ChargesOf(event); len(charges) > 0 {
+		if s.byTurn == nil {
+			s.byTurn = map[int]run.Spend{}
+		}
+		turn := max(s.latest, 1)
+		s.byTurn[turn] = s.byTurn[turn].Plus(charges)
+	}
+}
+
+func (s *turnSpending) fill(result *run.TurnResult, facts run.Facts) {
+	spent := s.byTurn[result.Turn]
+	switch result.Turn {
+	case 0:
+		spent = facts.Spent()
+	case s.cut:
+		return
+	}
+	result.Usage, result.CostUSD, result.CostReported = spent.Usage(), spent.Cost(), spent.Reported()
+}
