@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/app/launch"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
@@ -22,6 +23,8 @@ const (
 	defaultTimeout = 45 * time.Second
 	longestWait    = 4 * time.Minute
 	longestSend    = 2 * time.Minute
+	// longestAnswer is how many bytes of an answer go into a model's context.
+	longestAnswer = 64 << 10
 )
 
 // fleetTools returns the tools that a fleet's caller has now. With an error, it returns those that are known.
@@ -31,11 +34,11 @@ func fleetTools(ctx context.Context, f fleet) ([]toolDef, error) {
 	tools := slices.DeleteFunc([]toolDef{
 		define("status", "Show the state of one agent, or of all.", c.status).readOnly(),
 		define("send",
-			"Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent, and read it.", c.send),
+			"Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent's answer.", c.send),
 		define("read", "Return an agent's screen, or the last one of a run that has ended.", c.read).readOnly(),
 		define("wait",
-			"Wait for a state, for text on the screen, or for both; by default until the agent is idle, blocked or ended. "+
-				"Only the outcome done is a success.", c.wait).
+			"Wait until the agent has finished its turn, is blocked or has ended, and return its answer; "+
+				"or wait for a state, for text on the screen, or for both. Only the outcome done is a success.", c.wait).
 			oneOf("until", "starting", "idle", "working", "blocked", "unknown", "stalled", "stopping", "ended").readOnly(),
 		define("spawn", "Start an agent in a sandbox, from a command or a recipe, and return once it has booted.", c.spawn).
 			oneOf("restart", "never", "on-failure", "always"),
@@ -75,6 +78,10 @@ type statusSummary struct {
 	Error      string             `json:"error,omitempty"`
 	Prompt     *supervisor.Result `json:"prompt,omitempty"`
 	TimedOut   bool               `json:"timed_out,omitempty"`
+
+	Answer         *string `json:"answer,omitempty"`
+	AnswerInferred bool    `json:"answer_inferred,omitempty"`
+	AnswerCut      bool    `json:"answer_cut,omitempty"`
 }
 
 func summarize(st supervisor.Status) statusSummary {
@@ -141,26 +148,54 @@ func (h fleetHandlers) wait(ctx context.Context, a waitArgs) (statusSummary, err
 		return statusSummary{}, err
 	}
 	until := supervisor.Condition{Target: supervisor.Target(a.target), Until: a.Until, Match: a.Match}
-	if len(a.Until) == 0 && a.Match == "" {
-		until.Until = []lifecycle.State{lifecycle.Idle, lifecycle.Blocked, lifecycle.Ended}
-		until.BadKey = true
-		until.Any = true
+	var b statusSummary
+	if len(a.Until) > 0 || a.Match != "" {
+		b, err = h.await(ctx, until, timeout)
+	} else {
+		b, err = h.within(ctx, until.Target, timeout, func(ctx context.Context) (supervisor.Status, error) {
+			return launch.TurnWait{Agents: h.fleet, Target: until.Target}.Await(ctx, 0)
+		})
 	}
-	return h.await(ctx, until, timeout)
+	if err == nil && (b.State == lifecycle.Idle || b.State == lifecycle.Ended) {
+		h.addAnswer(ctx, &b)
+	}
+	return b, err
+}
+
+// addAnswer adds the answer of the latest turn, if there is one and the caller may read it.
+func (h fleetHandlers) addAnswer(ctx context.Context, b *statusSummary) {
+	r, err := h.fleet.answer(ctx, supervisor.Target{Name: b.Name, Generation: b.Generation})
+	if err != nil || r.Answer == nil {
+		return
+	}
+	b.Answer, b.AnswerInferred, b.AnswerCut = r.Answer, r.AnswerInferred, r.AnswerCut
+	if len(*r.Answer) > longestAnswer {
+		b.Answer = new(strings.ToValidUTF8((*r.Answer)[:longestAnswer], ""))
+		b.AnswerCut = true
+	}
 }
 
 // await returns the status when the condition holds, or else when the time is up.
 func (h fleetHandlers) await(
 	ctx context.Context, until supervisor.Condition, timeout time.Duration,
 ) (statusSummary, error) {
+	return h.within(ctx, until.Target, timeout, func(ctx context.Context) (supervisor.Status, error) {
+		return h.fleet.Wait(ctx, until)
+	})
+}
+
+// within returns the status that wait does, or else the status when the time is up.
+func (h fleetHandlers) within(
+	ctx context.Context, t supervisor.Target, timeout time.Duration, wait func(context.Context) (supervisor.Status, error),
+) (statusSummary, error) {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	st, err := h.fleet.Wait(limited, until)
+	st, err := wait(limited)
 	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return summarize(st), err
 	}
 	// An empty condition holds at once, and needs no other grant.
-	st, err = h.fleet.Wait(ctx, supervisor.Condition{Target: until.Target})
+	st, err = h.fleet.Wait(ctx, supervisor.Condition{Target: t})
 	b := summarize(st)
 	b.TimedOut = true
 	return b, err

@@ -117,7 +117,7 @@ func (h fleetHandlers) recipeTool(t spec.Tool) toolDef {
 	if err == nil {
 		o.InputSchema = tool.Schema(r)
 		o.Description = strings.TrimSpace(r.Description +
-			"\nStarts an agent, and returns its name once it has booted. Then wait for the agent, and read it.")
+			"\nStarts an agent, and returns its name once it has booted. Then wait for the agent's answer.")
 	}
 	o.add = func(s *sdk.Server) {
 		s.AddTool(o.Tool, func(ctx context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {

@@ -118,10 +118,11 @@ func failed(st supervisor.Status) bool {
 	return st.EndReason != lifecycle.Stopped && st.Judge().Bad()
 }
 
-// busy reports whether an agent may be working. Silence counts as idle only after a prompt,
-// because a program that was given no prompt may work silently.
+// busy reports whether an agent may be working, or has a turn that its keeper has not closed.
+// Silence counts as idle only after a prompt, because a program that was given no prompt may work silently.
 func busy(st supervisor.Status) bool {
-	return live(st) && (st.State != lifecycle.Idle || st.Inferred && st.Prompt == nil)
+	resting := st.State == lifecycle.Idle && st.HasFinished(st.Turn.Latest())
+	return live(st) && (!resting || st.Inferred && st.Prompt == nil)
 }
 
 // unfinished reports whether an agent did badly, or is a program with no turn that was stopped before it exited.

@@ -1,14 +1,20 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/runlog"
 )
+
+// closePatience is how long a result waits for a turn that is about to be closed.
+const closePatience = 3 * time.Second
 
 // Result implements service.Evidence.
 func (s *Service) Result(ctx context.Context, q api.TurnQuery) (run.TurnResult, error) {
@@ -20,8 +26,10 @@ func (s *Service) Result(ctx context.Context, q api.TurnQuery) (run.TurnResult, 
 	if q.Name == "" {
 		return run.TurnResult{}, api.ErrNotFound.Errorf("a result needs the name of an agent")
 	}
-	if q.Generation == 0 {
-		q.Generation = overview.Agents[0].Generation
+	st := overview.Agents[0]
+	q.Generation = cmp.Or(q.Generation, st.Generation)
+	if q.Generation == st.Generation && cmp.Or(q.Turn, st.Turn.Latest()) == st.Turn.Latest() {
+		s.awaitClose(ctx, st)
 	}
 	dir := s.dir.Agent(q.Name).Run(q.Generation)
 	if !fspath.MayExist(string(dir)) {
@@ -32,4 +40,14 @@ func (s *Service) Result(ctx context.Context, q api.TurnQuery) (run.TurnResult, 
 		return run.TurnResult{}, fmt.Errorf("cannot read the turns of %s: %w", q.Name, err)
 	}
 	return q.Pick(results)
+}
+
+// awaitClose waits a little if the agent is idle and its turn is not closed, since its answer is about to be recorded.
+func (s *Service) awaitClose(ctx context.Context, st run.Status) {
+	if st.State != lifecycle.Idle || st.HasFinished(st.Turn.Latest()) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, closePatience)
+	defer cancel()
+	_, _ = s.Wait(ctx, api.WaitParams{Target: targetOf(st), Turn: st.Turn.Latest()}) // or the result says it is open
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/policies"
 )
@@ -49,6 +50,7 @@ func (a agentCaller) handlers() rpc.Handlers {
 	api.Delegate.Handle(h, a.delegate)
 	api.Status.Handle(h, a.status)
 	api.Read.Handle(h, a.read)
+	api.LatestAnswer.Handle(h, a.answer)
 	api.Wait.Handle(h, a.wait)
 	api.Receipts.Handle(h, a.receipts)
 	api.Stop.Handle(h, a.stop)
@@ -139,6 +141,16 @@ func (a agentCaller) read(ctx context.Context, target api.Target) (adapters.Scre
 		return adapters.Screen{}, err
 	}
 	return a.queries.read(ctx, target)
+}
+
+// answer needs the same grant as read, since it is what the screen has shown.
+func (a agentCaller) answer(_ context.Context, target api.Target) (run.TurnResult, error) {
+	if err := a.authorize("read", &target); err != nil {
+		return run.TurnResult{}, err
+	}
+	results, err := runlog.Results(a.dir.Agent(target.Name).Run(target.Generation))
+	r := results[len(results)-1]
+	return run.TurnResult{Turn: r.Turn, Answer: r.Answer, AnswerInferred: r.AnswerInferred, AnswerCut: r.AnswerCut}, err
 }
 
 func (a agentCaller) wait(ctx context.Context, p api.WaitParams) (run.Status, error) {

@@ -120,7 +120,10 @@ func meets(state runs.State, p api.WaitParams, pattern *regexp.Regexp) bool {
 	st := state.Status()
 	var parts []bool
 	if len(p.Until) > 0 {
-		parts = append(parts, slices.Contains(p.Until, st.State))
+		parts = append(parts, slices.Contains(p.Until, st.State) && (st.State != lifecycle.Idle || !st.ClosingTurn()))
+	}
+	if p.Turn > 0 {
+		parts = append(parts, st.HasFinished(p.Turn))
 	}
 	if p.Match != "" {
 		parts = append(parts, pattern.MatchString(state.Screen().Text()))

@@ -167,7 +167,9 @@ func TestPromptsAreRecordedAndThenTypedInOrderAndOnce(t *testing.T) {
 				t.Errorf("the answer was %+v", got)
 			}
 		}
-		d.expect(t, sending, "type text a", "release", delivered, sending, "type text b", "release", delivered)
+		d.expect(t, sending, "type text a", "release", delivered,
+			"release", // while the first turn is being closed
+			sending, "type text b", "release", delivered)
 	})
 }
 

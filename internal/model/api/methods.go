@@ -171,12 +171,14 @@ type Explanation struct {
 // WaitParams asks to wait until all the conditions that it sets hold at once.
 type WaitParams struct {
 	Target
-	// Until holds when the run is in any of these states.
+	// Until holds when the run is in any of these states. An agent whose turn is being closed is not yet idle.
 	Until []lifecycle.State `json:"until,omitempty"`
 	// Match is a regular expression for the screen.
 	Match string `json:"match,omitempty"`
 	// Prompted holds once the recipe's prompt has a verdict.
 	Prompted bool `json:"prompted,omitempty"`
+	// Turn holds once the result of the turn with this number, and of its further attempts, is complete.
+	Turn int `json:"turn,omitempty"`
 	// BadKey holds while the model API refuses the agent's key, even if the agent CLI is still retrying.
 	BadKey bool `json:"bad_key,omitempty"`
 	// Held holds once an operator has ruled out a restart, which may be after the run has ended.

@@ -1,6 +1,12 @@
 package api
 
-import "github.com/belay/belay/internal/model/run"
+import (
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/model/run"
+)
+
+// LatestAnswer is how a manager asks for the answer of an agent's latest turn. The rest of the result is left out.
+const LatestAnswer rpc.Method[Target, run.TurnResult] = "answer"
 
 // A TurnQuery names one turn. Its Generation may be any that is kept.
 type TurnQuery struct {

@@ -20,6 +20,24 @@ type Turn struct {
 // UnderWay reports whether there is a turn that has not been seen to end.
 func (t *Turn) UnderWay() bool { return t != nil && t.Outcome == "" }
 
+// Latest returns the turn's number, or 0 if there is no turn or it has no number.
+func (t *Turn) Latest() int {
+	if t == nil {
+		return 0
+	}
+	return t.Number
+}
+
+// HasFinished reports whether the result of a turn and of its further attempts is complete, and the agent shows it.
+func (s Status) HasFinished(turn int) bool {
+	// A turn can be over before its prompt has a verdict, and the agent then shows as working for a moment.
+	shown := s.State != lifecycle.Working || s.Turn.Latest() > s.TurnsFinished
+	return s.TurnsFinished >= turn && shown
+}
+
+// ClosingTurn reports whether the latest turn has ended, and the steps after it or a further attempt are yet to come.
+func (s Status) ClosingTurn() bool { return s.Turn.Latest() > s.TurnsFinished && !s.Turn.UnderWay() }
+
 // Why is belay's clause on a turn that did not end well.
 func (e TurnEnded) Why() string {
 	switch e.Outcome {

@@ -22,6 +22,10 @@ type TurnResult struct {
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 	// Closed means that the result is complete: the turn has ended, and so have the steps after it.
 	Closed bool `json:"closed"`
+	// PromptID identifies the delivery, if belay typed the prompt.
+	PromptID string `json:"prompt_id,omitempty"`
+	// Retried means that the next turn is a further attempt at this one.
+	Retried bool `json:"retried,omitempty"`
 	// Briefing means that the prompt was only belay's own briefing.
 	Briefing bool `json:"briefing,omitempty"`
 	// Attempt is 2 or more if the prompt handed a failed check back.

@@ -39,6 +39,19 @@ func words(e run.Event) string {
 			by = "an operator"
 		}
 		return fmt.Sprintf("created by %s: %s on %s", by, e.Harness, e.Substrate.Substrate)
+	case *run.TurnStarted:
+		return fmt.Sprintf("turn %d started", e.Turn)
+	case *run.TurnPrompt:
+		return fmt.Sprintf("turn %d was asked: %.*s", e.Turn, maxText, strings.Join(strings.Fields(e.Text), " "))
+	case *run.TurnAnswer:
+		return fmt.Sprintf("turn %d answered with %d bytes", e.Turn, len(e.Text))
+	case *run.TurnEnded:
+		return with(fmt.Sprintf("turn %d ended: %s", e.Turn, e.Outcome), e.Detail)
+	case *run.TurnClosed:
+		if e.Again {
+			return fmt.Sprintf("turn %d closed, and another attempt follows", e.Turn)
+		}
+		return fmt.Sprintf("turn %d closed", e.Turn)
 	case *run.Pruned:
 		return fmt.Sprintf("records %d to %d have been pruned", e.Gap.After.Seq+1, e.Gap.Through.Seq)
 	case *run.Opened:

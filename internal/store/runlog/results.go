@@ -36,6 +36,10 @@ func (f *ResultFold) Add(event run.Event, at time.Time) {
 	case *run.TurnStarted:
 		t := f.turn(e.Turn)
 		t.StartedAt, t.Briefing, t.Attempt = at, e.Briefing, e.Attempt
+		t.PromptID = e.PromptID
+		if e.Attempt > 1 {
+			f.turn(e.Turn - 1).Retried = true
+		}
 	case *run.TurnPrompt:
 		t := f.turn(e.Turn)
 		if t.Prompt != nil {

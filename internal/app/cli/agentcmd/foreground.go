@@ -27,9 +27,12 @@ type foreground struct {
 	// turn is set if the run ends with its prompt's turn.
 	turn *launch.Turn
 	out  *command.OutFlags
+	form resultFlags
 	// name is empty until the agent has a run. screen is the screen that was printed.
 	name   string
 	screen adapters.Screen
+	// last is the run that has ended, if one began.
+	last supervisor.Target
 
 	mu sync.Mutex
 	// target is the current run. signal is the first signal that belay received.
@@ -57,8 +60,17 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 	if !plain && !warnOfInput() {
 		defer warnOfInput() // a slow writer may have written by then
 	}
+	stdout := os.Stdout
+	if request.Pipes && f.form.wanted() { // what the agent prints is in its answer
+		discard, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		defer discard.Close()
+		stdout = discard
+	}
 	st, err := f.client.Run(interrupted, request, supervisor.Foreground{
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: terminal,
+		Stdin: os.Stdin, Stdout: stdout, Stderr: os.Stderr, Attach: terminal,
 		Detached:   func() { render.Say("detached; the run goes on, and Ctrl-C stops it") },
 		Restarting: render.WarnChanges,
 		Follow: func(st supervisor.Status) {
@@ -73,6 +85,7 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 		},
 	})
 	f.name = cmp.Or(f.name, st.Name)
+	f.last = launch.TargetOf(st)
 	if err != nil {
 		return err
 	}
@@ -88,7 +101,28 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 	case st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin"):
 		f.screen, _ = f.client.Read(ctx, launch.TargetOf(st)) // tmux clears the terminal when it exits
 	}
+	if f.form.wanted() {
+		return f.result(st)
+	}
 	return cmp.Or(render.Screen(f.screen), f.result(st))
+}
+
+// printResult prints the answer or the result, if one was asked for. It takes and returns the command's result.
+func (f *foreground) printResult(ctx context.Context, name string, result error) error {
+	if !f.form.wanted() {
+		return result
+	}
+	var r supervisor.TurnResult
+	var err error
+	if f.last.Name != "" {
+		r, err = f.client.TurnResult(ctx, f.last, 0)
+	} else if result != nil { // it was refused, and a script still gets JSON
+		r = supervisor.TurnResult{Name: name, Outcome: run.Failed, Why: result.Error(), Closed: true}
+	}
+	if err == nil {
+		err = f.form.print(r)
+	}
+	return cmp.Or(result, exit.WithCode(err, exit.CodeFailure))
 }
 
 // catchSignals returns a context that ends at the first signal. A second signal kills the agent at once.

@@ -1,16 +1,20 @@
 package agentcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/app/exit"
+	"github.com/belay/belay/internal/app/launch"
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/keys"
 	"github.com/belay/belay/supervisor"
 )
@@ -22,8 +26,11 @@ func Send() *cobra.Command {
 		Short: "Send a prompt to an agent, and confirm that it arrived",
 		Long: "Wait until the agent is idle and its input box is empty, paste the text, press Enter, and\n" +
 			"confirm that the agent took it. The exit code is 0 only if the verdict is acknowledged or\n" +
-			"submitted (or sent, on the plain terminal back end).",
-		Example: "  belay send dev 'Fix the failing test'\n  belay send dev --stdin --id task-12 < task.md\n" +
+			"submitted (or sent, on the plain terminal back end).\n\n" +
+			"With --wait, wait for the turn and print its answer, or with --json its result. The exit code is\n" +
+			"then that of belay run, and a --timeout that you give covers the whole wait.",
+		Example: "  belay send dev 'Fix the failing test'\n  belay send dev --wait 'What does this package do?'\n" +
+			"  belay send dev --stdin --id task-12 < task.md\n" +
 			"  belay send dev -- '--help is broken'",
 		Annotations:       command.Traits(command.RemoteClient),
 		ValidArgsFunction: command.CompleteAgent,
@@ -32,6 +39,7 @@ func Send() *cobra.Command {
 	var p supervisor.Prompt
 	target := command.TargetFlag(cmd)
 	asJSON := command.JSONFlag(cmd)
+	wait := cmd.Flags().Bool("wait", false, "wait for the turn to finish, and print the answer")
 	stdin := cmd.Flags().Bool("stdin", false, "read the text from standard input")
 	cmd.Flags().StringVar(&p.ID, "id", "",
 		"a key for this prompt; a repeat with the same key types nothing and prints the first verdict")
@@ -55,9 +63,18 @@ func Send() *cobra.Command {
 		default:
 			p.Text = args[1]
 		}
+		began := time.Now()
 		result, err := c.Send(ctx, p)
 		if err != nil {
 			return err
+		}
+		if *wait && result.Verdict.OK() {
+			if cmd.Flags().Changed("timeout") && p.Timeout > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithDeadline(ctx, began.Add(p.Timeout))
+				defer cancel()
+			}
+			return printReply(ctx, c, p.Name, result, resultFlags{json: *asJSON})
 		}
 		if *asJSON {
 			err = render.JSON(result)
@@ -70,6 +87,23 @@ func Send() *cobra.Command {
 		return err
 	})
 	return cmd
+}
+
+// printReply waits for the turn of a prompt that went in, and prints its answer or its result.
+func printReply(ctx context.Context, c *supervisor.Client, name string, sent supervisor.Result, form resultFlags) error {
+	r, st, err := launch.AwaitReply(ctx, c, name, sent)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("timed out waiting for %s, which has the prompt and goes on with it", name)
+		err = hint.With(err, "wait again with belay wait %s, and then see belay result %[1]s", name)
+		return exit.Error{Err: err, Code: exit.CodeTimeout}
+	}
+	if err != nil {
+		return err
+	}
+	if r.Turn == 0 {
+		render.Say("belay: %s was started by an earlier belay, which keeps no answers; restart it to get them", name)
+	}
+	return cmp.Or(form.print(r), turnError(r, st))
 }
 
 type flagValue interface {

@@ -1,0 +1,46 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay/belay/supervisor"
+)
+
+// AwaitReply waits for the turn that a delivered prompt started, and returns the result of its last attempt.
+// The status is zero if the prompt was a repeat of one that an earlier run took.
+func AwaitReply(
+	ctx context.Context, c *supervisor.Client, name string, sent supervisor.Result,
+) (result supervisor.TurnResult, st supervisor.Status, err error) {
+	overview, err := c.Status(ctx, supervisor.Target{Name: name})
+	if err != nil {
+		return result, st, err
+	}
+	current := TargetOf(overview.Agents[0])
+	target, err := findRun(ctx, c, current, sent)
+	if err == nil && target == current {
+		st, err = TurnWait{Agents: c, Target: target}.Await(ctx, sent.Turn)
+	}
+	for turn := sent.Turn; err == nil; turn++ {
+		result, err = c.TurnResult(ctx, target, turn)
+		if !result.Retried {
+			break
+		}
+	}
+	return result, st, err
+}
+
+// findRun returns the run that took a prompt.
+func findRun(
+	ctx context.Context, c *supervisor.Client, current supervisor.Target, sent supervisor.Result,
+) (supervisor.Target, error) {
+	if !sent.Repeated || sent.Turn == 0 {
+		return current, nil
+	}
+	for t := current; t.Generation > 0; t.Generation-- {
+		if result, err := c.TurnResult(ctx, t, sent.Turn); err == nil && result.PromptID == sent.ID {
+			return t, nil
+		}
+	}
+	return current, fmt.Errorf("cannot find the turn of the prompt %.60q: it may have been pruned", sent.ID)
+}
