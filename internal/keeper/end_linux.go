@@ -103,6 +103,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		end.Reason, end.Error = order.reason, order.why
 	}
 	k.finishTurns(end)
+	k.finishSnapshots()
 	if k.phase >= admitted {
 		k.leaveRepos()
 	}

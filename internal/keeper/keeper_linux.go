@@ -97,6 +97,9 @@ type keeper struct {
 	// running is closed once the agent runs. From then on, any goroutine may use those fields.
 	running chan struct{}
 
+	// noSnapshots says why the run has none. It is set before the first turn.
+	noSnapshots error
+
 	// halted is done at the first stop signal.
 	halted sync.Once
 	// services end before the run's last record is written, and tasks after it.

@@ -35,6 +35,7 @@ func (k *keeper) launch(serving context.Context) error {
 	ctx, cancel := context.WithTimeout(k.stop.ordered, launchTimeout)
 	defer cancel()
 
+	snapshotted := k.beginSnapshots(ctx)
 	if err := k.makeBroker(); err != nil {
 		return err
 	}
@@ -74,6 +75,7 @@ func (k *keeper) launch(serving context.Context) error {
 		return err
 	}
 	bootPrompt, challenged := k.composeBootPrompt(ctx)
+	<-snapshotted
 	if err := k.attachDriver(); err != nil {
 		return err
 	}

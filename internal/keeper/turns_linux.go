@@ -13,6 +13,7 @@ import (
 func (k *keeper) turnSteps() []turn.Step {
 	return []turn.Step{
 		{After: k.awaitUsage},
+		k.snapshotStep(),
 	}
 }
 

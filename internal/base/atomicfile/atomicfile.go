@@ -15,6 +15,11 @@ import (
 // Write replaces the file with data, at mode 0600. It does not wait for the disk.
 func Write(path string, data []byte) error { return write(path, writeBytes(data), false, os.Rename) }
 
+// WriteWith is Write for what fill writes. If that fails, nothing changes.
+func WriteWith(path string, fill func(*os.File) error) error {
+	return write(path, fill, false, os.Rename)
+}
+
 // WriteDurably is Write for content that must outlast a power cut.
 func WriteDurably(path string, data []byte) error { return Replace(path, writeBytes(data)) }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/limits"
+	"github.com/belay/belay/internal/sandbox/snapshot"
 	"github.com/belay/belay/internal/sandbox/toolfiles"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
@@ -61,6 +62,9 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 	if f.Ended == nil {
 		if err := limits.Cleanup(f.Limits); err != nil {
 			slog.Error("cannot remove a run's limits", "run", r.Dir, "err", err)
+		}
+		for _, e := range snapshot.Finish(context.WithoutCancel(ctx), r.Dir, true) {
+			journal.RecordOrLog(e)
 		}
 		end := orphanEnd(state, f)
 		end.LastAlive = lastAlive

@@ -70,7 +70,7 @@ func removeBulk(dir statedir.Agent) error {
 	for i, r := range runs {
 		paths := []string{string(r)}
 		if i == len(runs)-1 {
-			paths = []string{r.Temp(), r.Artifacts(), filepath.Dir(r.Recording())}
+			paths = []string{r.Temp(), r.Artifacts(), r.Snapshots(), filepath.Dir(r.Recording())}
 		}
 		for _, path := range paths {
 			errs = append(errs, statedir.RemoveAll(path))

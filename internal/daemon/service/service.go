@@ -84,6 +84,7 @@ type Evidence interface {
 	Result(context.Context, api.TurnQuery) (run.TurnResult, error)
 	Inspect(context.Context, api.InspectRequest) (Inspection, error)
 	Costs(context.Context, api.CostQuery) (api.Costs, error)
+	Diff(context.Context, api.DiffRequest) (run.Diff, error)
 	Refusals(context.Context, api.Target) ([]run.Refused, error)
 	NewExport(dir string) (Export, error)
 	Prune(context.Context, retention.Request) ([]retention.Removed, error)

@@ -39,7 +39,7 @@ func (t *Tracker) Closing() <-chan struct{} {
 // Typing runs the steps before a turn. It is called just before a prompt is typed, and Typed must follow it.
 func (t *Tracker) Typing(p Prompt) {
 	t.mu.Lock()
-	ready := t.runBefore()
+	ready := t.runBefore(false)
 	t.mu.Unlock()
 	<-ready
 
@@ -74,8 +74,9 @@ func (t *Tracker) startTyped() {
 }
 
 // startSeen starts the turn that the agent was seen to begin, and returns a channel that is closed when the steps
-// before it are over. asked may be empty. It returns nil if it has started no steps.
-func (t *Tracker) startSeen(asked string) (ready <-chan struct{}) {
+// before it are over. asked may be empty. held means that the agent waits for those steps. It returns nil if it has
+// started none.
+func (t *Tracker) startSeen(asked string, held bool) (ready <-chan struct{}) {
 	switch {
 	case t.finished:
 	case t.typing != nil && t.typing.turn == nil:
@@ -87,7 +88,7 @@ func (t *Tracker) startSeen(asked string) (ready <-chan struct{}) {
 		if t.latest != nil && t.latest.abandon != nil {
 			t.latest.abandon()
 		}
-		ready = t.runBefore()
+		ready = t.runBefore(!held)
 		t.output.restart()
 		t.start(run.TurnStarted{}, asked)
 	}
@@ -119,7 +120,7 @@ func (t *Tracker) promptReported(prompt string) (ready <-chan struct{}) {
 	}
 	switch u := t.latest; {
 	case !u.prompted():
-		ready = t.startSeen(prompt)
+		ready = t.startSeen(prompt, true)
 	case u.PromptID != "" && !u.reported: // it is the prompt that belay typed
 	case t.mayStartOwn():
 		t.recordPrompt(prompt)
@@ -159,7 +160,7 @@ func (t *Tracker) Observed(e run.Observed, sure bool) {
 	t.stopSettling()
 	switch u := t.latest; {
 	case e.StartsTurn() && !u.prompted():
-		t.startSeen("")
+		t.startSeen("", false)
 	case e.State != lifecycle.Idle || u == nil || u.Command:
 	case u.underWay():
 		t.idle(e, sure)

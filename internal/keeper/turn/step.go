@@ -6,12 +6,14 @@ import (
 	"github.com/belay/belay/internal/model/run"
 )
 
-// A Step acts around each turn, and records its own events. Either function may be nil.
+// A Step acts around each turn, and records its own events. Any function may be nil.
 // No two calls overlap, and the steps are always called in their order.
 type Step struct {
 	// Before is called before the agent can act on a prompt. If that prompt does not go in, or a first prompt takes
 	// over the turn of a command, it is called again with the same number.
 	Before func(ctx context.Context, turn int)
+	// Late is called in place of Before for a turn that the agent was seen to have begun.
+	Late func(ctx context.Context, turn int)
 	// After is called once the turn's end and answer are on record, even if the agent is dead by then.
 	// ctx ends when the run is told to stop, or the agent starts another turn. A step that must finish ignores that.
 	After func(ctx context.Context, turn *Ended)

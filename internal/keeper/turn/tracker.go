@@ -106,7 +106,7 @@ func New(c Config) *Tracker {
 // StartCommand starts the turn of a program that needs no prompt to do its work. Call it before the program starts.
 func (t *Tracker) StartCommand() {
 	t.mu.Lock()
-	ready := t.runBefore()
+	ready := t.runBefore(false)
 	t.start(run.TurnStarted{Command: true}, "")
 	t.mu.Unlock()
 	<-ready
@@ -152,11 +152,14 @@ func (t *Tracker) text(turn int, text string) run.TurnText {
 }
 
 // runBefore starts the steps before the next turn, and returns a channel that is closed when they are over.
-func (t *Tracker) runBefore() <-chan struct{} {
+// late means that the agent is at work already.
+func (t *Tracker) runBefore(late bool) <-chan struct{} {
 	number := t.nextNumber()
 	return t.inOrder(func() {
 		for _, step := range t.config.Steps {
-			if step.Before != nil {
+			if late && step.Late != nil {
+				step.Late(t.config.Stopping, number)
+			} else if step.Before != nil {
 				step.Before(t.config.Stopping, number)
 			}
 		}

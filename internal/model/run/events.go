@@ -29,7 +29,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
 		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{},
 		&SSHAgentUsed{}, &GitConfigSaved{},
-		&CredentialSent{}, &UsageReported{},
+		&CredentialSent{}, &FilesChanged{}, &UsageReported{},
 		&TurnStarted{}, &TurnPrompt{}, &TurnAnswer{}, &TurnEnded{}, &TurnClosed{},
 		&Allowed{}, &Asked{}, &Answered{},
 		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},

@@ -107,4 +107,7 @@ type Baseline struct {
 
 func (Baseline) kind() string { return "git" }
 
-func (Baseline) apply(*Facts, time.Time) error { return nil }
+func (e Baseline) apply(f *Facts, _ time.Time) error {
+	f.Branch = e.Branch
+	return nil
+}

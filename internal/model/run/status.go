@@ -70,6 +70,10 @@ type Status struct {
 	Dir      string         `json:"dir"`
 	Sandbox  *SandboxReport `json:"sandbox,omitempty"`
 	Limits   LimitsReport   `json:"limits,omitzero"`
+	// Branch is the one that was checked out at the start, or at the end of the last turn. An agent may have named it.
+	Branch string `json:"branch,omitempty"`
+	// Changed counts what the run had changed by the end of its last turn, or by its own end.
+	Changed *ChangeCount `json:"changed,omitempty"`
 	// Ports are published now.
 	Ports []Port `json:"ports,omitempty"`
 	// Tokens are counted since an operator last started the agent.

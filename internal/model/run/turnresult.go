@@ -76,23 +76,6 @@ func (s Status) howEnded() string {
 	return "the run ended (" + string(s.EndReason) + ")"
 }
 
-// Changes are the difference between two snapshots of an agent's files.
-type Changes struct {
-	// Base and Head name the snapshots before and after.
-	Base  string        `json:"base"`
-	Head  string        `json:"head"`
-	Files []ChangedFile `json:"files"`
-	// Branch is the branch that was checked out at the end.
-	Branch string `json:"branch,omitempty"`
-}
-
-// A ChangedFile counts the lines that changed in one file. A binary file has no counts.
-type ChangedFile struct {
-	Path    string `json:"path"`
-	Added   *int   `json:"added"`
-	Removed *int   `json:"removed"`
-}
-
 // A TurnCheck is what belay saw when it ran the operator's check after a turn.
 type TurnCheck struct {
 	Command string `json:"command"`

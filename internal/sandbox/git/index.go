@@ -26,6 +26,8 @@ const (
 type staged struct {
 	mode   uint32
 	object []byte
+	// stat is the file's status as the index has it.
+	stat []byte
 	// inode is the file's inode when git last matched the file with the entry, or zero if it never has.
 	inode uint32
 	// unwatched means assume-unchanged or skip-worktree, and intended that it is from git add -N.
@@ -65,7 +67,7 @@ func parseIndex(data []byte, hashSize int, yield func([]byte, staged) bool) (who
 	for data = data[12:]; count > 0 && len(data) > flags+4; count-- {
 		e := staged{
 			inode: binary.BigEndian.Uint32(data[20:]), mode: binary.BigEndian.Uint32(data[24:]),
-			object: data[40:flags], unwatched: data[flags]&0x80 != 0,
+			stat: data[:40], object: data[40:flags], unwatched: data[flags]&0x80 != 0,
 		}
 		start, keep := flags+2, 0
 		if data[flags]&0x40 != 0 {

@@ -64,6 +64,8 @@ func words(e run.Event) string {
 		return "limits set"
 	case *run.Baseline:
 		return with("git state noted", e.Head[:min(len(e.Head), 7)])
+	case *run.FilesChanged:
+		return e.String()
 	case *run.Session:
 		return with(with("hub session "+string(e.State), string(e.Signal)), e.Why)
 	case *run.Launched:

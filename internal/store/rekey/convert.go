@@ -147,6 +147,9 @@ func (c *conversion) run(r statedir.Run) {
 	for _, s := range segments {
 		c.fail(c.file(s.Path, false))
 	}
+	for _, path := range r.SnapshotFiles() {
+		c.fail(c.file(path, false))
+	}
 	for _, path := range append(recording.Parts(r.Recording()), r.Screen()) {
 		c.fail(c.file(path, true))
 	}

@@ -55,6 +55,8 @@ func (f *ResultFold) Add(event run.Event, at time.Time) {
 		if t.EndedAt.IsZero() {
 			t.EndedAt = at
 		}
+	case *run.FilesChanged:
+		f.turn(e.Turn).Changes = e.Changes
 	case *run.TurnClosed:
 		t := f.turn(e.Turn)
 		t.Closed, t.ownOutcome = true, !e.WithRun
@@ -84,7 +86,7 @@ func (f *ResultFold) Results(facts run.Facts) []run.TurnResult {
 		}
 	}
 	if results == nil {
-		results = []run.TurnResult{{Outcome: run.Unknown, StartedAt: facts.StartedAt}}
+		results = []run.TurnResult{{Outcome: run.Unknown, StartedAt: facts.StartedAt, Changes: f.turn(0).Changes}}
 	}
 	for i := range results {
 		results[i].Name, results[i].Generation = facts.Name, facts.Generation

@@ -1,0 +1,58 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/snapshot"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+// Diff returns what a run changed in its files. It asks the supervisor first, which finishes a run whose keeper died.
+func (s *Service) Diff(ctx context.Context, r api.DiffRequest) (run.Diff, error) {
+	if err := spec.CheckName(r.Name); err != nil {
+		return run.Diff{}, err
+	}
+	overview, err := s.Status(ctx, api.Target{Name: r.Name})
+	if err != nil {
+		return run.Diff{}, err
+	}
+	st := overview.Agents[0]
+	if r.Generation == 0 {
+		r.Generation = st.Generation
+	}
+	dir := s.realDir().Agent(r.Name).Run(r.Generation)
+	if !fspath.MayExist(string(dir)) {
+		return run.Diff{}, api.ErrNotFound.Errorf(
+			"generation %d of %s is not kept: it may have been pruned", r.Generation, r.Name)
+	}
+	live := r.Generation >= st.Generation && st.State != lifecycle.Ended
+	d, err := snapshot.Diff(ctx, dir, live, r.DiffOptions)
+	if errors.Is(err, snapshot.ErrNone) {
+		err = fmt.Errorf("%w: %s", err, whyNoSnapshot(dir))
+	}
+	if err != nil {
+		return run.Diff{}, fmt.Errorf("cannot show what %s changed: %w", r.Name, err)
+	}
+	return d, nil
+}
+
+func whyNoSnapshot(dir statedir.Run) string {
+	why := "the agent has not started"
+	_ = runlog.Events(dir, func(e run.Event) {
+		switch e := e.(type) {
+		case *run.Launched:
+			why = "an earlier version of belay started it"
+		case *run.FilesChanged:
+			why = e.Error
+		}
+	})
+	return why
+}

@@ -1,0 +1,65 @@
+package keeper
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/keeper/turn"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/snapshot"
+	"github.com/belay/belay/policies"
+)
+
+// beginSnapshots takes the run's first snapshot while the launch goes on. The agent must not start until the channel
+// is closed. A run whose files cannot be recorded goes on, and its trace says why.
+func (k *keeper) beginSnapshots(ctx context.Context) <-chan struct{} {
+	done := make(chan struct{})
+	k.services.Go(func() {
+		defer close(done)
+		view, err := confine.WithHidden(k.recipe.View)
+		if err == nil {
+			err = snapshot.Begin(ctx, k.dir, view, k.recipe.Policy.Sandbox.Level == policies.None)
+		}
+		k.noSnapshots = err
+		if err != nil && ctx.Err() == nil {
+			k.journal.RecordOrLog(snapshot.Failure(0, err))
+		}
+	})
+	return done
+}
+
+// snapshotStep records what each turn changed. It finishes even if the run is told to stop.
+func (k *keeper) snapshotStep() turn.Step {
+	start := func(ctx context.Context, number int, late bool) {
+		if k.noSnapshots != nil {
+			return
+		}
+		if err := snapshot.StartTurn(ctx, k.dir, number, late); err != nil {
+			slog.Warn("cannot take a snapshot", "turn", number, "err", err)
+		}
+	}
+	return turn.Step{
+		Before: func(ctx context.Context, number int) {
+			// The turn of a command or of the first prompt begins with the launch, whose snapshot is at hand.
+			facts := k.journal.Facts()
+			start(ctx, number, number == 1 && (!facts.Launched || facts.Briefed != nil))
+		},
+		Late: func(ctx context.Context, number int) { start(ctx, number, true) },
+		After: func(ctx context.Context, ended *turn.Ended) {
+			if k.noSnapshots != nil {
+				k.journal.RecordOrLog(snapshot.Failure(ended.Number, k.noSnapshots))
+				return
+			}
+			defer proc.TrimSoon()
+			k.journal.RecordOrLog(snapshot.EndTurn(context.WithoutCancel(ctx), k.dir, ended.Number))
+		},
+	}
+}
+
+// finishSnapshots records what the whole run changed.
+func (k *keeper) finishSnapshots() {
+	for _, e := range snapshot.Finish(context.Background(), k.dir, false) {
+		k.journal.RecordOrLog(e)
+	}
+}
