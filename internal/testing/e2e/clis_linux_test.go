@@ -212,12 +212,17 @@ func (w *world) converse(c realCLI, substrate string) {
 		w.Errorf("the model got %+v and %+v, want each once and %d characters", short, got, len(long))
 	}
 
+	if substrate == "builtin" {
+		w.checkRealTurns()
+	}
+
 	if c.asks {
 		w.mkdir("project/doomed")
 		w.verdict(w.send("dev", "Ask [run rm -rf doomed]"), run.Acknowledged)
 		if st := w.waitFor("dev", "blocked"); st.Detail != "permission" {
 			w.Errorf("the dialog is %q", st.Detail)
 		}
+		w.checkTurn(w.turnResult("dev"), run.Blocked, "Ask [run rm -rf doomed]", "-")
 		w.verdict(w.send("dev", "please do", "--timeout", "1s"), run.NotTyped, "dialog")
 		if !w.has("doomed") {
 			w.Error("the send approved the command")

@@ -17,6 +17,7 @@ func TestRealCLIOutcomes(t *testing.T) {
 			}
 			w.fails(w.try(command("dev", "hi [status 400]")...), 1, "api_error")
 			w.checkOutcome("dev", run.Failed, "api_error")
+			w.checkTurn(w.turnResult("dev"), run.Failed, "hi [status 400]", "-")
 			// These are drawn with moves of the cursor in place of spaces, under a spinner.
 			lines := w.status("dev").LastLines
 			if w.contains(strings.Join(lines, "\n"), "hi [status 400]", "Mock failure 400"); slices.ContainsFunc(lines, isSpinner) {
@@ -28,6 +29,7 @@ func TestRealCLIOutcomes(t *testing.T) {
 			w.eventually("the call", func() bool { return len(w.turns("hi [slow")) > 0 })
 			w.belay("keys", "cancelled", "Escape")
 			w.fails(wait(), 1, "interrupted")
+			w.checkTurn(w.turnResult("cancelled"), run.Interrupted, "hi [slow 100]", "-")
 
 			variable, _, _ := strings.Cut(c.env[0], "=")
 			w.env = append(w.env, variable+"=sk-bad-key-for-the-mock-model")

@@ -115,6 +115,9 @@ func TestRealCLIBudget(t *testing.T) {
 			if slices.ContainsFunc(w.modelCalls(), func(call modelCall) bool { return call.AfterTool }) {
 				w.Error("the turn went on after the budget was spent")
 			}
+			if first, last := w.turnResult("dev", "--turn", "1"), w.turnResult("dev"); first.Outcome != run.Done || last.Outcome != run.Failed || !strings.Contains(last.Why, "budget") {
+				w.Errorf("the turns were %s, and %s (%s)", first.Outcome, last.Outcome, last.Why)
+			}
 			w.checkOver(w.embeddedHub())
 		})
 	}

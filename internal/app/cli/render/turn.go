@@ -145,10 +145,7 @@ func checkedText(c run.TurnCheck) string {
 }
 
 func spentText(r run.TurnResult) string {
-	cost := "cost unknown"
-	if r.CostUSD != nil {
-		cost = fmt.Sprintf("$%.4f", *r.CostUSD)
-	}
+	cost := "cost " + run.FormatUSD(r.CostUSD)
 	if r.CostReported {
 		cost += ", as the agent reports it"
 	}
