@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/nolink"
@@ -60,6 +61,14 @@ func collect(ctx context.Context, v spec.View, patterns []string, into string) [
 		}
 	}
 	return c.all
+}
+
+// markUntouched marks the artifacts that are older than the run. It goes by their change times, so it covers files
+// that git ignores.
+func markUntouched(all []evidence.Artifact, dir string, started time.Time) {
+	for i, a := range all {
+		all[i].Untouched = a.Skipped == "" && !nolink.ChangedSince(filepath.Join(dir, a.Path), started)
+	}
 }
 
 // match reports whether name fits the pattern as far as both go, and whether that is all of the pattern.

@@ -70,6 +70,8 @@ func Close(dir statedir.Run) error {
 	}
 	if f.Launched {
 		addFiles(c, dir, s.recipe)
+		markUntouched(c.Artifacts, s.recipe.View.Dir, s.sandboxed)
+		c.Changes, c.ChangesError, c.Commits = s.changed.Changes, s.changed.Error, s.changed.Commits
 	}
 	if err := store(dir, s.recipe.SigningKey, dir.ClosingReceipt(), c); err != nil {
 		return err

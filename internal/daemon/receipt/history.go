@@ -31,6 +31,9 @@ type runHistory struct {
 	last   evidence.Header
 	git    run.Baseline
 	pid    int
+	// changed is what the whole run changed, and sandboxed a time before the agent could change anything.
+	changed   run.FilesChanged
+	sandboxed time.Time
 
 	// boot is the last record that told something of the start, and booted the facts then.
 	boot   evidence.Header
@@ -80,6 +83,12 @@ func (s *runHistory) add(rec trace.Record, event run.Event, f *run.Facts) {
 	switch e := event.(type) {
 	case *run.Baseline:
 		s.git = *e
+	case *run.Sandboxed:
+		s.sandboxed = rec.Time
+	case *run.FilesChanged:
+		if e.Turn == 0 {
+			s.changed = *e
+		}
 	case *run.Launched:
 		s.pid = e.Agent.PID
 		ofBoot = true

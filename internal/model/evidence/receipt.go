@@ -206,6 +206,12 @@ type Closing struct {
 	HubConfirmed bool             `json:"hub_confirmed" by:"observed"`
 	StopSignal   lifecycle.Reason `json:"stop_signal,omitempty" by:"observed"`
 
+	// Changes are those of the whole run. If they are not known, ChangesError may say why.
+	Changes      *run.Changes `json:"changes,omitempty" by:"observed"`
+	ChangesError string       `json:"changes_error,omitempty" by:"observed"`
+	// Commits are the newest that the run added to the branch which it ended on, newest first.
+	Commits []string `json:"commits,omitempty" by:"observed"`
+
 	Artifacts []Artifact `json:"artifacts" by:"observed"`
 	// OutsideScope lists the first of OutsideCount changes, and OutsideError says why there may be more.
 	OutsideScope []run.FileChange `json:"changed_outside_scope" by:"observed"`
@@ -231,4 +237,6 @@ type Artifact struct {
 	SHA256  string `json:"sha256,omitempty"`
 	Size    int64  `json:"size"`
 	Skipped string `json:"skipped,omitempty"`
+	// Untouched means that the file was there before the agent started, and has not been written since.
+	Untouched bool `json:"untouched,omitempty"`
 }

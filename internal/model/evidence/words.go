@@ -95,10 +95,11 @@ func (e Evidence) Facts() (facts []Fact) {
 	add("Ports", some(texts(e.Tally.Ports)))
 	add("Used", e.used()...)
 	if c := e.Closing; c != nil {
+		add("Changed", c.changeWords()...)
 		var kept []string
 		for _, a := range c.Artifacts {
 			if a.Skipped == "" {
-				kept = append(kept, a.Path)
+				kept = append(kept, a.Path+when(a.Untouched, " (not touched by this run)"))
 			}
 		}
 		add("Artifacts", some(kept))

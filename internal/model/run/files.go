@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/scrub"
 )
 
 // A Fingerprint is the state of the hooks and config of an agent's
@@ -108,6 +109,6 @@ type Baseline struct {
 func (Baseline) kind() string { return "git" }
 
 func (e Baseline) apply(f *Facts, _ time.Time) error {
-	f.Branch = e.Branch
+	f.Branch = scrub.Line(e.Branch, 200)
 	return nil
 }

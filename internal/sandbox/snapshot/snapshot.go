@@ -24,9 +24,10 @@ import (
 const (
 	// timeout bounds one snapshot and its counts.
 	timeout = time.Minute
-	// maxListed and maxCommits bound the lists in an event.
-	maxListed  = 1000
-	maxCommits = 200
+	// These bound the lists in an event: the files, their paths together, and the commits.
+	maxListedBytes = 128 << 10
+	maxListed      = 1000
+	maxCommits     = 200
 )
 
 // Begin takes a run's first snapshot. The agent must not start until it has returned. The view's Hide must have all
@@ -156,9 +157,14 @@ func (h *history) event(ctx context.Context, turn int) run.FilesChanged {
 	if err != nil {
 		return Failure(turn, err)
 	}
-	if len(d.Files) > maxListed {
-		d.Files = d.Files[:maxListed]
-		d.Notes = append(d.Notes, "only the first "+strconv.Itoa(maxListed)+" files are listed: belay diff has them all")
+	room := maxListedBytes
+	for i, f := range d.Files {
+		room -= len(f.Path) + len(f.From)
+		if i == maxListed || room < 0 {
+			d.Files = d.Files[:i]
+			d.Notes = append(d.Notes, "only the first "+strconv.Itoa(i)+" files are listed: belay diff has them all")
+			break
+		}
 	}
 	return run.FilesChanged{Turn: turn, Changes: &d.Changes, SoFar: &soFar.Total}
 }
