@@ -31,12 +31,8 @@ func AbandonedScratch(name string) bool {
 }
 
 // NewScratch makes a Scratch inside parent, which no agent may be able to write. It can read the objects of the
-// lenders. It passes over a git that lies in workTree.
-func (s Store) NewScratch(parent, workTree string, hashSize int, lenders ...Checkout) (Scratch, error) {
-	program, err := Checkout{Top: workTree, store: s}.program()
-	if err != nil {
-		return Scratch{}, err
-	}
+// lenders. program is the path of git.
+func NewScratch(parent, program string, hashSize int, lenders ...Checkout) (Scratch, error) {
 	dir, err := os.MkdirTemp(parent, fmt.Sprintf(scratchName, os.Getpid()))
 	if err != nil {
 		return Scratch{}, err

@@ -22,6 +22,8 @@ type area struct {
 	// Stubs has the size of each file that belay keeps in place of a missing one while an agent runs.
 	Stubs    map[string]int64
 	HashSize int
+	// Path is the agent's PATH.
+	Path string
 
 	// Repositories and Ignores, the text of each .gitignore, are by the prefix of their folders.
 	Repositories map[string]repository

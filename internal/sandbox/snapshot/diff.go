@@ -86,10 +86,10 @@ func (h *history) diff(ctx context.Context, from, to int, q api.DiffOptions) (ru
 	if err := c.run(ctx, h); err != nil && !q.NoPatch {
 		return run.Diff{}, err
 	} else if err != nil {
-		notes = append(notes, "the lines were not counted: "+scrub.Line(err.Error(), 400))
+		notes = append(notes, "there is no patch: "+scrub.Line(err.Error(), 400))
 		c.files = c.files[:omitted]
 		for _, one := range c.shown {
-			c.files = append(c.files, run.ChangedFile{Path: one.path(), How: one.how()})
+			c.files = append(c.files, run.ChangedFile{Path: one.path(), How: one.how(), Omitted: "git failed"})
 		}
 	}
 	slices.SortFunc(c.files, func(a, b run.ChangedFile) int { return strings.Compare(a.Path, b.Path) })

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/store/trust"
 )
 
 // borrowTimeout bounds the reading of a repository, in which an agent may have put a pipe for an object.
@@ -145,7 +147,13 @@ func (h *history) borrow(ctx context.Context, ids []string, each func(id string,
 	}, "cat-file", "--batch")
 }
 
+// scratch looks for git in the system's folders first, since a keeper has no PATH and a team file can set the agent's.
 func (h *history) scratch(lenders ...git.Checkout) (git.Scratch, error) {
-	store := git.Store(h.dir.Agent().State().Repos())
-	return store.NewScratch(h.dir.Snapshots(), h.area().Root, h.area().HashSize, lenders...)
+	a := h.area()
+	folders := "/usr/bin:/bin:/usr/local/bin:" + os.Getenv("PATH") + ":" + a.Path
+	program, err := trust.Of(h.dir.Agent().State()).LookIn(folders, "git", a.Root)
+	if err != nil {
+		return git.Scratch{}, err
+	}
+	return git.NewScratch(h.dir.Snapshots(), program, a.HashSize, lenders...)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
@@ -36,7 +37,10 @@ func Begin(ctx context.Context, dir statedir.Run, v spec.View, unconfined bool) 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	h := &history{dir: dir}
-	if err := h.begin(ctx, newArea(v, unconfined)); err != nil {
+	a := newArea(v, unconfined)
+	secrets, _ := runlog.LoadSecrets(dir.Agent())
+	a.Path = secrets.Agent["PATH"]
+	if err := h.begin(ctx, a); err != nil {
 		return err
 	}
 	if err := os.Mkdir(dir.Snapshots(), 0o700); err != nil {

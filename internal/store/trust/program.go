@@ -18,10 +18,15 @@ import (
 // It passes over a program that an agent could have written, and one that an agent can still replace:
 // because a live run can write it, or because it lies in one of the real paths in aboutToShare.
 func (l Ledger) LookPath(name string, aboutToShare ...string) (string, error) {
+	return l.LookIn(os.Getenv("PATH"), name, aboutToShare...)
+}
+
+// LookIn is LookPath for another list of folders than PATH.
+func (l Ledger) LookIn(folders, name string, aboutToShare ...string) (string, error) {
 	candidates := []string{name}
 	if !strings.Contains(name, "/") {
 		candidates = nil
-		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		for _, dir := range filepath.SplitList(folders) {
 			if filepath.IsAbs(dir) {
 				candidates = append(candidates, filepath.Join(dir, name))
 			}

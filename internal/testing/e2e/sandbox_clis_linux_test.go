@@ -17,6 +17,12 @@ func TestRealCLIsWithoutNamespaces(t *testing.T) {
 			if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
 				w.Error("it is idle, and its shell tool has written nothing")
 			}
+			var r run.TurnResult
+			w.eventually("the turn's result", func() bool {
+				r = decode[run.TurnResult](w, w.belay("result", "dev", "--json"))
+				return r.Closed
+			})
+			w.checkChanged(r.Changes, "made-by-tool")
 		})
 	}
 }

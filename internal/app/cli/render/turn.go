@@ -110,16 +110,25 @@ func answeredText(r run.TurnResult) string {
 }
 
 func changedText(c run.Changes) string {
-	if len(c.Files) == 0 {
-		return "(nothing)"
-	}
 	var lines []string
 	for _, f := range c.Files {
 		counts := "binary"
 		if f.Added != nil && f.Removed != nil {
 			counts = fmt.Sprintf("+%d -%d", *f.Added, *f.Removed)
+		} else if f.Omitted != "" {
+			counts = f.How
 		}
-		lines = append(lines, fmt.Sprintf("%-12s %s", counts, scrub.Line(f.Path, 400)))
+		name := scrub.Visible(f.Path)
+		if f.From != "" {
+			name = scrub.Visible(f.From) + " => " + name
+		}
+		lines = append(lines, fmt.Sprintf("%-12s %s", counts, name))
+	}
+	if len(lines) == 0 {
+		lines = []string{"(nothing)"}
+	}
+	for _, note := range c.Notes {
+		lines = append(lines, "("+scrub.Line(note, 400)+")")
 	}
 	return strings.Join(lines, "\n")
 }
