@@ -34,7 +34,7 @@ func (w *world) checkTurn(r run.TurnResult, outcome run.Outcome, prompt, answer 
 // essay gives the mock a long answer, and returns that and the prompt that asks for it.
 func (w *world) essay() (prompt, answer string) {
 	var b strings.Builder
-	b.WriteString("# Review: naïve café — 日本語 🧗\n")
+	b.WriteString("# Review: naïve café — 日本語 🧗\u200d♀️\n")
 	for i := 1; i <= 30; i++ {
 		fmt.Fprintf(&b, "\n%d. **Step %[1]d** keeps `a < b && c > d`, \"quotes\", a back\\slash and $HOME as they are,  "+
 			"with two spaces, in a line far wider than the pane that shows it.\n", i)
@@ -67,7 +67,7 @@ func (w *world) checkRealTurns() {
 	}
 
 	w.belay("keys", "dev", "h", "i")
-	w.waitText("dev", `(^|\s)hi(\s|$)`)
+	w.waitText("dev", `\bhi\b`)
 	w.eventually("a person's turn", func() bool {
 		w.belay("keys", "dev", "Enter")
 		return w.status("dev").Turn.Number > r.Turn
