@@ -7,6 +7,9 @@ import "github.com/belay/belay/internal/model/run"
 type turnSpending struct {
 	latest int
 	byTurn map[int]run.Spend
+	// typing means that a prompt may be about to start a turn, and held is what was spent since it was typed.
+	typing bool
+	held   run.Spend
 	// cut is the turn some of whose charges may have been pruned.
 	cut int
 }
@@ -15,15 +18,22 @@ func (s *turnSpending) add(event run.Event) {
 	switch e := event.(type) {
 	case *run.TurnStarted:
 		s.latest = e.Turn
+		s.typing = false
+	case *run.Sending:
+		s.typing = true
+	case *run.Delivered, *run.Ended:
+		s.typing = false
 	case *run.Pruned:
 		s.cut = max(s.latest, 1)
 	}
-	if charges := run.ChargesOf(event); len(charges) > 0 {
+	s.held = s.held.Plus(run.ChargesOf(event))
+	if len(s.held) > 0 && !s.typing {
 		if s.byTurn == nil {
 			s.byTurn = map[int]run.Spend{}
 		}
 		turn := max(s.latest, 1)
-		s.byTurn[turn] = s.byTurn[turn].Plus(charges)
+		s.byTurn[turn] = s.byTurn[turn].Plus(s.held)
+		s.held = nil
 	}
 }
 
