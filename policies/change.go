@@ -49,6 +49,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 		Network: p.Network.intersect(edit.Network),
 		Memory:  p.Memory.intersect(edit.Memory),
 		Manage:  Manage{Tools: common(p.Manage.Tools, edit.Manage.Tools)},
+		Export:  Export{Private: p.Export.Private || edit.Export.Private},
 		Limits: Limits{
 			Wall:      Duration{lower(p.Limits.Wall.Duration, edit.Limits.Wall.Duration)},
 			Stall:     Duration{lower(p.Limits.Stall.Duration, edit.Limits.Stall.Duration)},
@@ -111,6 +112,7 @@ func (p Policy) Diff(next Policy) []Change {
 		limit("budget.usd", p.Budget.USD, next.Budget.USD),
 		p.Memory.diff(next.Memory),
 		list("manage.tools", p.Manage.Tools, next.Manage.Tools),
+		value("export.private", p.Export.Private, next.Export.Private),
 		diffCredentials(p.Credentials, next.Credentials),
 	)
 }

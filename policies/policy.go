@@ -18,6 +18,7 @@ type Policy struct {
 	Budget  Budget  `toml:"budget" json:"budget"`
 	Memory  Memory  `toml:"memory" json:"memory"`
 	Manage  Manage  `toml:"manage" json:"manage,omitzero"`
+	Export  Export  `toml:"export,omitempty" json:"export,omitzero"`
 	// Credentials are the secrets that the agent may use without seeing them, by name.
 	Credentials map[string]Credential `toml:"credentials,omitempty" json:"credentials,omitempty"`
 }

@@ -41,6 +41,9 @@ func Reread(
 	}
 	e.Changed = inForce.Diff(e.Policy)
 	e.AtRestart = append(spec.SandboxDiff(r.Built, e.Policy.Sandbox), credentialsAtRestart(r.Policy, e.Policy)...)
+	if was, is := r.Policy.Export.Private, e.Policy.Export.Private; was != is {
+		e.AtRestart = append(e.AtRestart, policies.Change{Key: "export.private", From: fmt.Sprint(was), To: fmt.Sprint(is)})
+	}
 	if accept == "" {
 		err = nil
 	}

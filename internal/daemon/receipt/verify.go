@@ -114,6 +114,8 @@ type Checked struct {
 	Pruned           uint64             `json:"records_pruned,omitempty"`
 	PrunedRecordings int                `json:"recordings_pruned,omitempty"`
 	Key              evidence.PublicKey `json:"public_key,omitempty"`
+	// Withheld means that it is a private run, exported without its prompts, answers, recipe and recording.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // Verify checks a run's folder, whose path holds no link. It may lack a closing receipt only if the run is live.
@@ -132,10 +134,10 @@ func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
 	case err != nil:
 		return Checked{}, err
 	}
-	var checked Checked
+	checked := Checked{Withheld: isWithheld(dir)}
 	var headers []evidence.Header
 	for _, r := range signedParts(dir, boot, closing) {
-		if err := r.check(dir, trust); err != nil {
+		if err := r.check(dir, trust, checked.Withheld); err != nil {
 			return checked, err
 		}
 		headers = append(headers, r.Header)
@@ -168,7 +170,7 @@ func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
 		return checked, faultf(evidence.Added, traceOf(dir),
 			"record %d comes after the last that was signed", closing.Trace.Seq+1)
 	}
-	checked.Artifacts, err = checkFiles(closing, dir, pruned)
+	checked.Artifacts, err = checkFiles(closing, dir, pruned, checked.Withheld)
 	return checked, err
 }
 
@@ -189,7 +191,7 @@ func signedParts(dir statedir.Run, b *evidence.Boot, c *evidence.Closing) (parts
 	return parts
 }
 
-func (p signedPart) check(dir statedir.Run, trust Trust) error {
+func (p signedPart) check(dir statedir.Run, trust Trust, withheld bool) error {
 	if err := trust.Check(p.path, p.Seal); err != nil {
 		return err
 	}
@@ -197,14 +199,17 @@ func (p signedPart) check(dir statedir.Run, trust Trust) error {
 		return faultf(evidence.Altered, p.path, "it is not a %s receipt", p.kind)
 	}
 	got, err := nolink.Sum(dir.Recipe(), MaxDocument)
+	if withheld && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	return CheckDigest(dir.Recipe(), nolink.Digest{SHA256: p.recipe}, got, err)
 }
 
-func checkFiles(c *evidence.Closing, dir statedir.Run, pruned checkpoint) (artifacts int, err error) {
+func checkFiles(c *evidence.Closing, dir statedir.Run, pruned checkpoint, withheld bool) (artifacts int, err error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Recordings)) {
 		path := filepath.Join(string(dir), filepath.Join("/", name))
 		got, err := recording.Copy(io.Discard, path, dir.Keyring())
-		if errors.Is(err, fs.ErrNotExist) && pruned.Recordings[name] == c.Recordings[name] {
+		if errors.Is(err, fs.ErrNotExist) && (withheld || pruned.Recordings[name] == c.Recordings[name]) {
 			continue
 		}
 		if err := CheckDigest(path, c.Recordings[name], got, err); err != nil {

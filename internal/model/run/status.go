@@ -21,6 +21,8 @@ type Status struct {
 	Team string `json:"team,omitempty"`
 	// Foreground marks the run of a `belay run`.
 	Foreground bool `json:"foreground,omitempty"`
+	// Private means that exports and reports leave out its prompts, answers and screens.
+	Private bool `json:"private,omitempty"`
 
 	State lifecycle.State `json:"state"`
 	// Detail refines State: the kind of dialog, or of error.

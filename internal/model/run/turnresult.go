@@ -36,6 +36,8 @@ type TurnResult struct {
 	Why    string  `json:"why,omitempty"`
 	Prompt *string `json:"prompt"`
 	Answer *string `json:"answer"`
+	// Withheld means that the prompt and the answer were left out of an export.
+	Withheld bool `json:"withheld,omitempty"`
 	// AnswerInferred means that the answer is what a generic program printed during the turn.
 	AnswerInferred bool `json:"answer_inferred,omitempty"`
 	// AnswerCut means that the answer was longer than the trace keeps.

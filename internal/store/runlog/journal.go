@@ -105,6 +105,9 @@ func (j *Journal) record(e run.Event, write bool) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	now := time.Now().UTC()
+	if j.facts.Private {
+		e = run.WithoutScreen(e)
+	}
 	if err := j.facts.Add(e, now); err != nil {
 		return err
 	}

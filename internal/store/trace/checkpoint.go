@@ -44,7 +44,7 @@ func (h *head) leap(dir string, each func(Record) error) (bool, error) {
 		return false, err
 	case h.seq < g.After.Seq:
 		return false, fmt.Errorf("record %d is missing: %w", h.seq+1, ErrGap)
-	case h.segment == 2 && h.size == 0 && g.After != (run.Mark{Seq: h.seq, Hash: h.hash}):
+	case h.segment == 2 && h.size == 0 && (h.withheld || g.After != run.Mark{Seq: h.seq, Hash: h.hash}):
 		return false, fmt.Errorf("the checkpoint %w", ErrUnchained)
 	case h.seq < g.Through.Seq:
 		err = each(Record{

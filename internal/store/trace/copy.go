@@ -9,6 +9,22 @@ import (
 // Copy writes the trace in dir as plain segments that Read accepts, with its checkpoint. It stops after record
 // last, or at the end if last is zero.
 func Copy(dir string, ring crypt.Keyring, last uint64, write func(name string, text []byte) error) error {
+	return copyLines(dir, ring, last, write, func(r Record) ([]byte, error) { return r.line, nil })
+}
+
+// CopyWithoutText is Copy with a stand-in for each prompt and answer.
+func CopyWithoutText(dir string, ring crypt.Keyring, last uint64, write func(name string, text []byte) error) error {
+	return copyLines(dir, ring, last, write, func(r Record) ([]byte, error) {
+		if holdsText(r.Kind) {
+			return standInFor(r)
+		}
+		return r.line, nil
+	})
+}
+
+func copyLines(
+	dir string, ring crypt.Keyring, last uint64, write func(string, []byte) error, lineOf func(Record) ([]byte, error),
+) error {
 	var segment []byte
 	n := 0
 	flush := func() (err error) {
@@ -28,9 +44,13 @@ func Copy(dir string, ring crypt.Keyring, last uint64, write func(name string, t
 			return err
 		}
 		if last == 0 || r.Seq <= last {
-			segment = append(segment, r.line...)
+			line, err := lineOf(r)
+			if err != nil {
+				return err
+			}
+			segment = append(segment, line...)
 		}
-		if len(segment) >= segmentSize {
+		if segmentIsFull(int64(len(segment)), holdsText(r.Kind)) {
 			return flush()
 		}
 		return nil

@@ -37,7 +37,9 @@ type Record struct {
 	Seq  uint64    `json:"seq"`
 	Time time.Time `json:"time"`
 	// Prev is the SHA-256 of the line before, in hex, and "" in the first.
-	Prev string          `json:"prev"`
+	Prev string `json:"prev"`
+	// Skip follows a prompt or an answer, and is the SHA-256 of the last line before them.
+	Skip string          `json:"skip,omitempty"`
 	Kind string          `json:"kind"`
 	Data json.RawMessage `json:"data"`
 
@@ -46,8 +48,13 @@ type Record struct {
 	segment      int
 }
 
-// Mark identifies the record.
-func (r Record) Mark() run.Mark { return run.Mark{Seq: r.Seq, Hash: r.hash} }
+// Mark identifies the record. That of a stand-in has no hash, since it only claims one.
+func (r Record) Mark() run.Mark {
+	if r.Kind == Withheld {
+		return run.Mark{Seq: r.Seq}
+	}
+	return run.Mark{Seq: r.Seq, Hash: r.hash}
+}
 
 // maxLine bounds the memory that a trace from elsewhere can make a reader use.
 const maxLine = 16 << 20
@@ -58,13 +65,23 @@ type head struct {
 	hash    string
 	segment int
 	size    int64 // of the whole lines in that segment, as they are stored
+	// beforeText is set after a prompt or an answer, and is the next record's Skip.
+	beforeText string
+	// withheld means that there has been a stand-in since then.
+	withheld bool
 }
 
-func (h *head) advance(line, stored []byte) {
+func (h *head) advance(r Record, line, stored []byte) {
+	h.followText(r)
 	sum := sha256.Sum256(line[:len(line)-1])
 	h.seq++
 	h.hash = hex.EncodeToString(sum[:])
 	h.size += int64(len(stored))
+	if r.Kind == Withheld {
+		var claim standIn
+		_ = json.Unmarshal(r.Data, &claim) // the next record does not follow from a bad one
+		h.hash = claim.SHA256
+	}
 }
 
 func segmentName(n int) string { return fmt.Sprintf("trace-%06d.jsonl", n) }
@@ -132,7 +149,7 @@ func (h *head) readSegment(path string, keys *crypt.Reader, each func(Record) er
 		}
 		next := *h
 		if err == nil {
-			next.advance(line, stored)
+			next.advance(r, line, stored)
 			r.hash = next.hash
 			r.line, r.stored = line, stored
 			r.segment = h.segment
@@ -157,7 +174,7 @@ func (h *head) check(line []byte) (r Record, err error) {
 	case r.Prev != h.hash:
 		return r, fmt.Errorf("record %d %w", r.Seq, ErrUnchained)
 	}
-	return r, nil
+	return r, h.checkSkip(r)
 }
 
 // Segment returns the number of the segment that holds the record.

@@ -47,6 +47,9 @@ func (w *Writer) Append(at time.Time, kind string, data any) error {
 		return err
 	}
 	record := Record{V: Version, Seq: w.head.seq + 1, Time: at.UTC(), Prev: w.head.hash, Kind: kind, Data: raw}
+	if !holdsText(kind) {
+		record.Skip = w.head.beforeText
+	}
 	line, err := json.Marshal(record)
 	if err != nil {
 		return err
@@ -61,7 +64,7 @@ func (w *Writer) Append(at time.Time, kind string, data any) error {
 		w.torn = true
 		return fmt.Errorf("cannot write the trace: %w", err)
 	}
-	w.head.advance(line, stored)
+	w.head.advance(record, line, stored)
 	return nil
 }
 
@@ -79,7 +82,7 @@ func (w *Writer) ready() (err error) {
 		}
 		w.torn = false
 	}
-	if w.head.size < segmentSize {
+	if !segmentIsFull(w.head.size, w.head.beforeText != "") {
 		return nil
 	}
 	w.head.segment++
