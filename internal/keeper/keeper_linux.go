@@ -23,6 +23,7 @@ import (
 	"github.com/belay/belay/internal/keeper/observe"
 	"github.com/belay/belay/internal/keeper/presence"
 	"github.com/belay/belay/internal/keeper/prompt"
+	"github.com/belay/belay/internal/keeper/reported"
 	"github.com/belay/belay/internal/keeper/rules"
 	"github.com/belay/belay/internal/keeper/turn"
 	"github.com/belay/belay/internal/model/run"
@@ -77,7 +78,9 @@ type keeper struct {
 	driver   driver.Driver
 	queue    *prompt.Queue
 	turns    *turn.Tracker
-	tally    *door.Tally
+	// transcripts is made when it is first needed. Only the steps of turns, and then the run's end, use it.
+	transcripts *reported.Reader
+	tally       *door.Tally
 	// keyModes is what a viewer must send its terminal, to get the keys that the agent wants.
 	keyModes wait.Value[string]
 

@@ -13,6 +13,7 @@ import (
 func (k *keeper) turnSteps() []turn.Step {
 	return []turn.Step{
 		{After: k.awaitUsage},
+		{After: k.awaitReportedUsage},
 		k.snapshotStep(),
 	}
 }
@@ -41,4 +42,5 @@ func (k *keeper) finishTurns(end run.Ended) {
 	facts := k.journal.Facts()
 	_ = facts.Add(end, time.Now()) // a run can end in any state
 	k.turns.Finish(facts.Judge().Outcome)
+	k.recordReportedUsage()
 }

@@ -75,6 +75,19 @@ func (p *page) ofRuns(agents []run.Status) {
 		p.sample(float64(st.Tokens.Input), "direction", "input")
 		p.sample(float64(st.Tokens.Output), "direction", "output")
 	})
+	each("cost_usd_total", "counter", "Their cost in dollars, if it is known.", func(st run.Status) {
+		if st.CostUSD != nil {
+			p.sample(*st.CostUSD, "source", map[bool]string{false: "counted", true: "reported"}[st.CostReported])
+		}
+	})
+	each("cost_unknown", "gauge", "1 if it has used a model whose price is not known.", func(st run.Status) {
+		p.sample(oneIf(st.CostUSD == nil && (len(st.Usage) > 0 || st.Tokens != run.Usage{})))
+	})
+	each("usd_budget", "gauge", "The most dollars that it may spend.", func(st run.Status) {
+		if st.Budget.USD > 0 {
+			p.sample(st.Budget.USD)
+		}
+	})
 	each("token_budget", "gauge", "The most tokens that it may use.", func(st run.Status) {
 		if st.Budget.Tokens > 0 {
 			p.sample(float64(st.Budget.Tokens))

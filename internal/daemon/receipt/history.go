@@ -69,6 +69,8 @@ func readHistory(dir statedir.Run) (*runHistory, error) {
 		Input:  f.Tokens.Input - f.Created.Tokens.Input,
 		Output: f.Tokens.Output - f.Created.Tokens.Output,
 	}
+	s.tally.Usage, s.tally.ReportedUsage = f.Charges.Counted(), f.Charges.Uncounted()
+	s.tally.CostUSD = s.tally.Usage.Cost()
 	s.tally.CredentialsSent = f.CredentialsSent
 	s.sessionUntil(time.Now())
 	return s, errors.Join(unread, damage)

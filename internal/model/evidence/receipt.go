@@ -165,6 +165,11 @@ type Tally struct {
 	// Tokens counts this run only, as model APIs reported it.
 	Tokens run.Usage       `json:"tokens" by:"observed"`
 	Budget policies.Budget `json:"budget" by:"assigned"`
+	// Usage is the same by model, and CostUSD is what it cost, if every price is known.
+	Usage   run.Spend `json:"usage,omitempty" by:"observed"`
+	CostUSD *float64  `json:"cost_usd,omitempty" by:"observed"`
+	// ReportedUsage has the agent's own figures, for calls that belay could not count.
+	ReportedUsage run.Spend `json:"reported_usage,omitempty" by:"claimed"`
 	// Messages counts posts to the hub. SessionSeconds is how long the session was open.
 	Messages       int     `json:"messages" by:"observed"`
 	SessionSeconds float64 `json:"session_seconds" by:"observed"`

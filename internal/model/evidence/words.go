@@ -178,11 +178,14 @@ func (e Evidence) used() []string {
 	}
 	tokens := t.Tokens.Input + t.Tokens.Output
 	tokenLimit := when(t.Budget.Tokens > 0, fmt.Sprintf(" of %d", t.Budget.Tokens))
+	costLimit := when(t.Budget.USD > 0, " of "+run.FormatUSD(&t.Budget.USD))
 	messageLimit := when(t.Budget.MessagesPerHour > 0, fmt.Sprintf(" of %d an hour", t.Budget.MessagesPerHour))
 	minutes := fmt.Sprintf("%.1f session minutes of %g a day", t.SessionSeconds/60, t.Budget.SessionMinutes)
 	return []string{
 		cmp.Or(strings.Join(prompts, ", "), "no prompts"),
 		when(tokens > 0 || t.Budget.Tokens > 0, Count(int(tokens), "token")+tokenLimit),
+		when(len(t.Usage) > 0, "cost "+run.FormatUSD(t.CostUSD)+costLimit),
+		when(len(t.ReportedUsage) > 0, "cost "+run.FormatUSD(t.ReportedUsage.Cost())+" as reported by the agent"),
 		when(t.Messages > 0, Count(t.Messages, "hub message")+messageLimit),
 		when(t.Budget.SessionMinutes > 0, minutes),
 	}

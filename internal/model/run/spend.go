@@ -117,6 +117,11 @@ func (s Spend) Counted() Spend {
 	return slices.DeleteFunc(slices.Clone(s), func(c Charge) bool { return c.Reported })
 }
 
+// Uncounted returns the charges that the agent reported.
+func (s Spend) Uncounted() Spend {
+	return slices.DeleteFunc(slices.Clone(s), func(c Charge) bool { return !c.Reported })
+}
+
 // Usage returns the tokens by model. It is nil if there are none, or if an earlier belay counted some of them.
 func (s Spend) Usage() (usage []ModelUsage) {
 	var models Spend

@@ -102,8 +102,11 @@ func (g *Gateway) charge(m *meter, c call, result outcome) Bill {
 			charge.USD = nil // other servers state a cost in units of their own
 		}
 		asked := c.model
-		if charge.Model != m.model {
-			asked = "" // another model took this step
+		switch {
+		case charge.Model != m.model: // another model took this step, or the reply named none
+			asked = ""
+		case c.provider == price.Bedrock && asked != "": // only the request's name says in which regions it may run
+			charge.Model, asked = asked, charge.Model
 		}
 		charge.USD = g.config.Prices.Cost(*charge, asked, time.Now())
 	}

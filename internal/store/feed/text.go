@@ -109,7 +109,15 @@ func words(e run.Event) string {
 	case *run.Answered:
 		return with("no longer asks to reach "+e.Rule, strings.ReplaceAll(string(e.Answer), "_", " "))
 	case *run.TokensUsed:
-		return fmt.Sprintf("tokens so far: %d in, %d out", e.Input, e.Output)
+		total := fmt.Sprintf("tokens so far: %d in, %d out", e.Input, e.Output)
+		if usd := e.Call.Cost(); usd != nil {
+			return total + "; this call cost " + run.FormatUSD(usd)
+		}
+		return total
+	case *run.UsageReported:
+		total := e.Charges.Total()
+		return fmt.Sprintf("reports %d tokens in, %d out; cost %s",
+			total.Input, total.Output, run.FormatUSD(e.Charges.Cost()))
 	case *run.CallCounts:
 		refused := 0
 		for _, n := range e.Refused {

@@ -132,6 +132,7 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	if t := st.Tokens; t.Input+t.Output > 0 {
 		field("tokens", fmt.Sprintf("%d in, %d out", t.Input, t.Output))
 	}
+	field("cost", costLines(st)...)
 	for _, p := range st.Ports {
 		field("port", p.String())
 	}

@@ -18,7 +18,10 @@ import (
 // wideTerminal is the least width at which the table of agents shows every column.
 const wideTerminal = 120
 
-const stateTitle = "STATE"
+const (
+	stateTitle = "STATE"
+	costTitle  = "COST"
+)
 
 type column struct {
 	title string
@@ -45,6 +48,7 @@ func newAgentTable() agentTable {
 		{title: "SESSION", cell: func(st status) string { return cmp.Or(string(st.SessionState), "-") }},
 		{title: "TOKENS", wideOnly: true, cell: func(st status) string { return number(st.Tokens.Input + st.Tokens.Output) }},
 		{title: "PID", wideOnly: true, cell: func(st status) string { return number(st.PID) }},
+		{title: costTitle, cell: costCell},
 	}
 	width, _, err := term.GetSize(1)
 	if err == nil && width < wideTerminal {
@@ -84,6 +88,9 @@ func printRow(w io.Writer, cells []string) { fmt.Fprintln(w, strings.Join(cells,
 
 func printAgents(w io.Writer, agents []supervisor.Status) {
 	table := newAgentTable()
+	if !slices.ContainsFunc(agents, hasSpent) {
+		table = slices.DeleteFunc(table, func(c column) bool { return c.title == costTitle })
+	}
 	printRow(w, table.header())
 	for _, st := range agents {
 		printRow(w, table.row(st))
