@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/hub/hubbudget"
 	"github.com/belay/belay/internal/hub/hubproxy"
 	"github.com/belay/belay/internal/hub/inbox"
+	"github.com/belay/belay/internal/hub/tasklog"
 	"github.com/belay/belay/internal/hub/uplink"
 	"github.com/belay/belay/internal/keeper/presence"
 	"github.com/belay/belay/internal/keeper/prompt"
@@ -50,6 +51,8 @@ func (k *keeper) loadIdentity() error {
 		Lost:            k.halt,
 	})
 	conn := k.presence.Conn()
+	tasks := &tasklog.Log{AgentID: id.AgentID, Record: k.journal.RecordOrLog, Redact: k.secrets.Redact}
+	conn.Replied = tasks.Reply
 	k.hubProxy = &hubproxy.Server{
 		Name:         k.recipe.Name,
 		Identity:     id,

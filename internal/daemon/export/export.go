@@ -1,12 +1,10 @@
 package export
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -31,6 +29,8 @@ type manifest struct {
 	Time    time.Time                `json:"time"`
 	Runs    []listed                 `json:"runs"`
 	Files   map[string]nolink.Digest `json:"files"`
+	// Failures are the verdicts of the command that ran the agents.
+	Failures []report.Failure `json:"failures,omitempty"`
 	evidence.Seal
 }
 
@@ -60,30 +60,25 @@ func (f Folder) Write(from statedir.Dir, runs []evidence.Evidence, outcomes []Ou
 	defer root.Close()
 	w := &writer{root, map[string]nolink.Digest{}}
 	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
-	var page bytes.Buffer
+	m.Failures = failures(outcomes)
 	err = w.text(junitFile, junit(runs, outcomes))
-	err = errors.Join(err, report.HTML(&page, runs, otherFailures(runs, outcomes)...))
-	err = errors.Join(err, w.text(reportFile, page.Bytes()))
 	for _, e := range runs {
 		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
 		m.Runs = append(m.Runs, l)
 		err = errors.Join(err, w.run(l.path(), from.Agent(l.Agent).Run(l.Generation)))
 	}
+	err = errors.Join(err, w.page(m, runs, key))
 	text, signErr := key.Sign(&m)
 	return errors.Join(err, signErr, w.text(manifestFile, text))
 }
 
-// otherFailures returns the command's failures for agents whose evidence lists no problem.
-func otherFailures(runs []evidence.Evidence, outcomes []Outcome) (problems []report.Problem) {
+func failures(outcomes []Outcome) (all []report.Failure) {
 	for _, o := range outcomes {
-		told := slices.ContainsFunc(runs, func(e evidence.Evidence) bool {
-			return e.Status.Name == o.Agent && len(e.Problems) > 0
-		})
-		if o.Failure != "" && !told {
-			problems = append(problems, report.Problem{Who: o.Agent, Text: scrub.Line(o.Failure, 400)})
+		if o.Failure != "" {
+			all = append(all, report.Failure{Agent: o.Agent, Text: scrub.Line(o.Failure, 400)})
 		}
 	}
-	return problems
+	return all
 }
 
 func (w *writer) run(to string, dir statedir.Run) (err error) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/base/hint"
-	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/model/evidence"
 )
 
@@ -21,31 +20,37 @@ const (
 	maxZipBytes   = 2 << 30
 )
 
-// verifyZip checks an export or a run's folder that is packed as a zip, in a temporary copy.
-func verifyZip(path string, trust receipt.Trust) (Verified, error) {
-	none := Verified{Runs: []receipt.Checked{}}
+// within calls use with the real path of a folder. A zip is unpacked into a temporary folder for the length of the
+// call, and beside then lists the files around its evidence.
+func within(given string, use func(dir string, beside []string) error) error {
+	path, err := filepath.EvalSymlinks(given)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return use(path, nil)
+	}
 	temp, err := os.MkdirTemp("", "belay-verify-")
 	if err != nil {
-		return none, fmt.Errorf("cannot unpack %s: %w", path, err)
+		return fmt.Errorf("cannot unpack %s: %w", path, err)
 	}
 	defer os.RemoveAll(temp)
 	top, err := filepath.EvalSymlinks(temp)
 	if err != nil {
-		return none, err
+		return err
 	}
 	if err := unpack(path, top); err != nil {
-		return none, fmt.Errorf("cannot verify %s: %w", path, err)
+		return fmt.Errorf("cannot verify %s: %w", path, err)
 	}
 	dir, beside := findEvidence(top)
 	if dir == "" {
-		return none, fmt.Errorf("cannot verify %s: it does not hold exactly one export or folder of a run", path)
+		return fmt.Errorf("cannot verify %s: it does not hold exactly one export or folder of a run", path)
 	}
-	v, err := Verify(dir, trust)
-	v.Unsigned = append(v.Unsigned, beside...)
+	err = use(dir, beside)
 	if fault, ok := errors.AsType[*evidence.Fault](err); ok {
 		fault.Path = strings.Replace(fault.Path, top, path, 1)
 	}
-	return v, err
+	return err
 }
 
 // findEvidence goes down through the folders that a zip has around its content. It also returns the files it passes.

@@ -41,7 +41,7 @@ func (s *Service) gather(ctx context.Context, q api.RunQuery) ([]evidence.Eviden
 	}
 	all := []evidence.Evidence{}
 	for _, st := range overview.Agents {
-		runs, err := s.gatherAgent(st, q)
+		runs, err := s.gatherAgent(ctx, st, q)
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +51,7 @@ func (s *Service) gather(ctx context.Context, q api.RunQuery) ([]evidence.Eviden
 }
 
 // gatherAgent returns the selected runs of one agent, oldest first. st is the agent's current run.
-func (s *Service) gatherAgent(st run.Status, q api.RunQuery) ([]evidence.Evidence, error) {
+func (s *Service) gatherAgent(ctx context.Context, st run.Status, q api.RunQuery) ([]evidence.Evidence, error) {
 	dirs, err := s.realDir().Agent(st.Name).Runs()
 	if err != nil {
 		return nil, err
@@ -71,6 +71,9 @@ func (s *Service) gatherAgent(st run.Status, q api.RunQuery) ([]evidence.Evidenc
 		}
 		if e.Until().Before(q.Since) {
 			break
+		}
+		if q.Work && e.Fault == nil {
+			e.Work = workOf(ctx, dir, e.Status)
 		}
 		runs = append(runs, e)
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,174 +13,223 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 )
 
-const (
-	// maxEarlier is how many of an agent's earlier runs are told in full.
-	maxEarlier = 10
-	// thinnest is the share of the timeline below which a calm state is not drawn by itself.
-	thinnest = 0.001
-)
+// maxEarlier is how many of an agent's earlier runs are told in full.
+const maxEarlier = 10
 
+// page is what both templates are given.
 type page struct {
-	Summary  string
-	From, To time.Time
-	Problems []Problem
-	Agents   []agent
-	// States are those that the timeline shows.
-	States []lifecycle.State
+	timeline
+	Made    time.Time
+	Summary string
+	// Rows are the agents, and whatever else needs a line at the top. The most urgent come first.
+	Rows     []row
+	Agents   []*agent
+	Problems []problem
+	Total    total
+	Exports  []exportWords
 }
 
-// A Problem is one line at the top of the page. One with no Anchor is not about a run on the page.
-type Problem struct{ Who, Anchor, Text string }
+// A row is one line of the page's overview. Agent is nil if no run is behind it.
+type row struct {
+	Who string
+	standing
+	Agent *agent
+}
+
+type problem struct{ Who, Text string }
 
 type agent struct {
 	Name, Anchor string
 	Latest       evidence.Evidence
+	standing
+	// From names the export of the latest run, if it is from one.
+	From string
 	// Runs are the most recent runs, the latest first, and Older counts the rest.
-	Runs     []evidence.Evidence
-	Older    int
+	Runs  []evidence.Evidence
+	Older int
+	// Concerns are the problems that the standing does not tell already.
+	Concerns []string
 	Tokens   int64
-	Problems int
 	Bars     []bar
+	key      evidence.PublicKey
+	story
 }
 
-// bar is a stretch of the timeline, or with no length the end of a run.
-type bar struct {
-	State    lifecycle.State
-	Label    string
-	From, To time.Time
-	// Left and Width are percentages.
-	Left, Width float64
-	Failed      bool
+type exportWords struct {
+	Name string
+	Source
 }
 
-// Missed is a host whose runs could not be fetched.
-type Missed struct {
-	Host  string `json:"host"`
-	Error string `json:"error"`
-}
-
-// Problem returns the line that the page shows for the host.
-func (m Missed) Problem() Problem {
-	return Problem{Who: m.Host, Text: "its agents are left out: " + m.Error}
-}
-
-func newPage(runs []evidence.Evidence, others []Problem) page {
-	p := page{Problems: slices.Clone(others)}
-	runs = slices.Clone(runs)
-	slices.SortStableFunc(runs, func(a, b evidence.Evidence) int {
-		return cmp.Or(
-			cmp.Compare(a.Launch.Host, b.Launch.Host),
-			cmp.Compare(a.Status.Name, b.Status.Name),
-			b.Status.Generation-a.Status.Generation,
-		)
-	})
-	for i, e := range runs {
-		if i == 0 || e.Status.StartedAt.Before(p.From) {
-			p.From = e.Status.StartedAt
-		}
-		if e.Until().After(p.To) {
-			p.To = e.Until()
-		}
+func newPage(r Report) page {
+	p := page{Made: r.Time}
+	histories := merge(r.Sources)
+	p.timeline = newTimeline(histories)
+	for i := range r.Sources {
+		p.addSource(&r.Sources[i])
 	}
-	for rest := runs; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n].Status.Name == rest[0].Status.Name && rest[n].Launch.Host == rest[0].Launch.Host {
-			n++
-		}
-		p.add(rest[:n], runs[0].Launch.Host != runs[len(runs)-1].Launch.Host)
-		rest = rest[n:]
+	for _, m := range r.Missed {
+		p.addRow(m.Host, standing{missing, "Its agents are left out: " + m.Error})
+		p.Total.Missing++
 	}
-	slices.SortStableFunc(p.Agents, func(a, b agent) int { return min(b.Problems, 1) - min(a.Problems, 1) })
-	running := 0
-	for _, a := range p.Agents {
-		if a.Latest.Status.State != lifecycle.Ended {
+	runs, running := 0, 0
+	for _, h := range histories {
+		p.addAgent(h)
+		runs += len(h.runs)
+		if h.latest().Status.State != lifecycle.Ended {
 			running++
 		}
 	}
-	p.States = slices.DeleteFunc(slices.Clone(lifecycle.States), func(s lifecycle.State) bool {
-		return s == lifecycle.Ended || !slices.ContainsFunc(p.Agents, func(a agent) bool {
-			return slices.ContainsFunc(a.Bars, func(b bar) bool { return b.State == s })
-		})
-	})
+	shareTaskNews(p.Rows)
+	slices.SortStableFunc(p.Rows, func(a, b row) int { return cmp.Compare(a.Kind, b.Kind) })
+	for _, r := range p.Rows {
+		if r.Agent != nil {
+			p.Agents = append(p.Agents, r.Agent)
+		}
+	}
 	p.Summary = fmt.Sprintf("%s, %d running; %s; %s", evidence.Count(len(p.Agents), "agent"), running,
-		evidence.Count(len(runs), "run"), evidence.Count(len(p.Problems), "problem"))
+		evidence.Count(runs, "run"), evidence.Count(len(p.Problems), "problem"))
 	return p
 }
 
-// add takes one agent's runs, the latest first.
-func (p *page) add(runs []evidence.Evidence, withHost bool) {
-	a := agent{
-		Name:   runs[0].Status.Name,
-		Anchor: fmt.Sprint("agent-", len(p.Agents)+1),
+// addRow adds a line for a problem that has no run.
+func (p *page) addRow(who string, s standing) {
+	who, s.Why = scrub.Line(who, 200), scrub.Line(s.Why, 600)
+	if !slices.Contains(p.Problems, problem{who, s.Why}) { // the same export may be given twice
+		p.Rows = append(p.Rows, row{Who: who, standing: s})
+		p.Problems = append(p.Problems, problem{who, s.Why})
+	}
+}
+
+// addSource adds what a source tells besides its runs.
+func (p *page) addSource(s *Source) {
+	if s.Path != "" {
+		p.Exports = append(p.Exports, exportWords{s.name(), *s})
+	}
+	if f := s.Fault; f != nil {
+		why := fmt.Sprintf("This export does not pass its check, so nothing from it is shown (%s: %s: %s).",
+			f.Damage, filepath.Base(f.Path), f.Why)
+		if len(s.Agents) > 0 {
+			why += " It names " + listOf(s.Agents) + "."
+		}
+		p.addRow(s.name(), standing{untrusted, why})
+		p.Total.Missing++
+	}
+	for _, f := range s.Failures {
+		hasRun := func(e evidence.Evidence) bool { return e.Status.Name == f.Agent }
+		if !slices.ContainsFunc(s.Runs, hasRun) {
+			p.addRow(f.Agent, standing{failed, f.Text})
+		}
+	}
+}
+
+func (p *page) addAgent(h *history) {
+	runs := slices.Clone(h.runs)
+	slices.Reverse(runs)
+	a := &agent{
+		Name:   h.label,
+		Anchor: fmt.Sprint("agent-", len(p.Rows)+1),
 		Latest: runs[0],
 		Runs:   runs[:min(len(runs), maxEarlier+1)],
+		story:  newStory(h.runs),
+		key:    signer(runs[0], h.source),
 	}
 	a.Older = len(runs) - len(a.Runs)
-	if withHost {
-		a.Name += "@" + scrub.Line(runs[0].Launch.Host, 100)
+	if h.source.Path != "" {
+		a.From = h.source.name()
 	}
-	for _, e := range slices.Backward(runs) {
+	a.standing = standingOf(a.Latest, a.story)
+	for _, e := range h.runs {
 		a.Tokens += e.Tally.Tokens.Input + e.Tally.Tokens.Output
-		a.Bars = append(a.Bars, p.bars(e)...)
+		a.Bars = append(a.Bars, p.draw(e)...)
 	}
-	for _, e := range runs {
-		who := a.Name
-		if len(runs) > 1 {
-			who = fmt.Sprintf("%s, run %d", a.Name, e.Status.Generation)
-		}
-		for _, text := range e.Problems {
-			p.Problems = append(p.Problems, Problem{who, a.Anchor, text})
-			a.Problems++
+	for _, f := range h.source.Failures {
+		if f.Agent == a.Latest.Status.Name {
+			p.overrule(a, scrub.Line(f.Text, 400))
 		}
 	}
-	p.Agents = append(p.Agents, a)
-}
-
-func (p *page) bars(e evidence.Evidence) (bars []bar) {
-	share := func(d time.Duration) float64 { return float64(d) / float64(max(p.To.Sub(p.From), 1)) }
-	for i, span := range e.Timeline {
-		label := strings.TrimSuffix(string(span.State)+": "+span.Detail, ": ")
-		b := bar{State: span.State, Label: label, From: span.From, To: e.Until()}
-		if i+1 < len(e.Timeline) {
-			b.To = e.Timeline[i+1].From
-		}
-		if b.State == lifecycle.Ended {
-			b.Label = fmt.Sprintf("run %d: %s", e.Status.Generation, e.Outcome())
-			b.Failed = e.Failed()
-		}
-		// States that flicker faster than can be drawn go to the one before them.
-		mergeable := b.State.Booted() && b.State != lifecycle.Blocked && i+1 < len(e.Timeline)
-		if n := len(bars); n > 1 && mergeable && share(b.To.Sub(bars[n-1].From)) < thinnest {
-			b.State = bars[n-1].State
-			b.Label = bars[n-1].Label
-			b.From = bars[n-1].From
-			bars = bars[:n-1]
-		}
-		b.Left = 100 * share(b.From.Sub(p.From))
-		b.Width = 100 * share(b.To.Sub(b.From))
-		bars = append(bars, b)
+	for i, e := range runs {
+		p.addProblems(a, e, i == 0)
 	}
-	return bars
+	a.Concerns = append(a.Concerns, a.taskTrouble(a.Latest.Status.State == lifecycle.Ended)...)
+	p.Total.add(h.runs, a.Spent)
+	p.Rows = append(p.Rows, row{a.Name, a.standing, a})
 }
 
-// Tick is the time at a fraction of the timeline.
-func (p page) Tick(fraction float64) string {
-	return p.Clock(p.From.Add(time.Duration(fraction * float64(p.To.Sub(p.From)))))
-}
-
-// Clock is a time, with its day if the page spans several.
-func (p page) Clock(t time.Time) string {
-	if p.From.UTC().Format(time.DateOnly) != p.To.UTC().Format(time.DateOnly) {
-		return t.UTC().Format("Jan 2 15:04")
+// overrule applies the verdict of the command that ran an agent, unless the run tells of trouble itself.
+func (p *page) overrule(a *agent, failure string) {
+	if len(a.Latest.Problems) == 0 {
+		p.Problems = append(p.Problems, problem{a.Name, failure})
 	}
-	return t.UTC().Format(time.TimeOnly)
+	if a.Kind > stopped {
+		a.standing = standing{failed, failure}
+	}
 }
 
-// Period says what the page covers.
-func (p page) Period() string {
-	return fmt.Sprintf("%s from %s UTC", evidence.Length(p.To.Sub(p.From)), p.From.UTC().Format(time.DateTime))
+func (p *page) addProblems(a *agent, e evidence.Evidence, latest bool) {
+	who := a.Name
+	if len(a.Runs) > 1 {
+		who = fmt.Sprintf("%s, run %d", a.Name, e.Status.Generation)
+	}
+	for _, text := range e.Problems {
+		p.Problems = append(p.Problems, problem{who, text})
+		if !toldByStanding(e, text) {
+			a.Concerns = append(a.Concerns, when(!latest, fmt.Sprintf("Run %d: ", e.Status.Generation))+text)
+		}
+	}
 }
 
-func (b bar) Length() string { return evidence.Length(b.To.Sub(b.From)) }
+// A tile is one of the counts at the top of the page.
+type tile struct {
+	Class, Label string
+	Count        int
+	Note         string
+}
 
-func lines(text []string) string { return scrub.Text(strings.Join(text, "\n")) }
+// Tiles count the rows. Done, failed and waiting are shown even if they are zero.
+func (p page) Tiles() []tile {
+	count := map[kind]int{}
+	for _, r := range p.Rows {
+		count[r.Kind]++
+	}
+	tiles := []tile{
+		{Class: done.Class(), Label: "Done", Count: count[done] + count[unchanged]},
+		{Class: failed.Class(), Label: "Failed", Count: count[failed]},
+		{Class: waiting.Class(), Label: "Waiting for a person", Count: count[waiting]},
+	}
+	if count[unchanged] > 0 {
+		tiles[0].Note = fmt.Sprint(count[unchanged], " changed nothing")
+	}
+	for _, k := range []kind{untrusted, missing, stopped, working, ready} {
+		if count[k] > 0 {
+			tiles = append(tiles, tile{Class: k.Class(), Label: k.Label(), Count: count[k]})
+		}
+	}
+	return tiles
+}
+
+// listOf names the first few things, and counts the rest.
+func listOf(all []string) string {
+	const named = 12
+	if len(all) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(all[:named], ", "), len(all)-named)
+	}
+	return strings.Join(all, ", ")
+}
+
+// sentence gives a clause a capital and a full stop.
+func sentence(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	if first := clause[0]; 'a' <= first && first <= 'z' {
+		clause = strings.ToUpper(clause[:1]) + clause[1:]
+	}
+	return strings.TrimSuffix(clause, ".") + "."
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}

@@ -1,84 +1,53 @@
 package report
 
 import (
-	_ "embed"
-	html "html/template"
-	"io"
-	"slices"
-	"strings"
-	text "text/template"
+	"time"
 
-	"github.com/belay/belay/internal/base/lazy"
-	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/evidence"
-	"github.com/belay/belay/internal/model/lifecycle"
 )
 
-var (
-	//go:embed page.html
-	htmlPage string
-	//go:embed page.md
-	markdownPage string
-)
+// A Report is all that one page shows.
+type Report struct {
+	// Time is when the report was made.
+	Time    time.Time
+	Sources []Source
+	Missed  []Missed
+}
 
-// HTML writes one file that needs no other, and holds no script.
-func HTML(w io.Writer, runs []evidence.Evidence, others ...Problem) error {
-	t, err := html.New("page").Funcs(html.FuncMap{"lines": lines}).Parse(htmlPage)
-	if err != nil {
-		return err
+// A Source is runs that came together: those that the hosts were asked for, or those of one export.
+type Source struct {
+	// Path is empty unless the runs are from an export. The fields after Failures are only for an export.
+	Path     string              `json:"path"`
+	Runs     []evidence.Evidence `json:"-"`
+	Failures []Failure           `json:"failures,omitempty"`
+
+	// Fault is set if the export does not match its signatures. It then has no Runs.
+	Fault *evidence.Fault `json:"fault,omitempty"`
+	// Agents are the names that the export lists.
+	Agents []string           `json:"agents"`
+	Time   time.Time          `json:"time,omitzero"`
+	Key    evidence.PublicKey `json:"public_key,omitempty"`
+	// KeyKnown means that the operator named the key, or that it is this machine's.
+	KeyKnown bool `json:"key_known"`
+}
+
+// A Failure is the verdict of the command that ran an agent. The agent may never have got a run.
+type Failure struct {
+	Agent string `json:"agent"`
+	Text  string `json:"text"`
+}
+
+// Missed is a host whose runs could not be fetched.
+type Missed struct {
+	Host  string `json:"host"`
+	Error string `json:"error"`
+}
+
+// Runs returns the runs of all sources, each once.
+func (r Report) Runs() []evidence.Evidence {
+	runs := []evidence.Evidence{}
+	for _, h := range merge(r.Sources) {
+		runs = append(runs, h.runs...)
 	}
-	return t.Execute(w, newPage(runs, others))
+	return runs
 }
-
-// Markdown writes the page as GitHub renders it.
-func Markdown(w io.Writer, runs []evidence.Evidence, others ...Problem) error {
-	funcs := text.FuncMap{"md": escape, "code": block, "strip": strip, "glyph": glyph, "last": last}
-	t, err := text.New("page").Funcs(funcs).Parse(markdownPage)
-	if err != nil {
-		return err
-	}
-	return t.Execute(w, newPage(runs, others))
-}
-
-// markup is whatever could format, link or mention inside a line.
-var markup = lazy.Regexp("[\\\\`*_\\[\\]<>&|~#$!@]|://|(?i:www)\\.")
-
-func escape(s string) string {
-	return markup().ReplaceAllStringFunc(scrub.Line(s, 2000), func(found string) string {
-		if found == "://" {
-			return `\://`
-		}
-		return found[:len(found)-1] + `\` + found[len(found)-1:]
-	})
-}
-
-// block is indented code, which unlike a fence no line of it can end.
-func block(text []string) string { return "    " + strings.ReplaceAll(lines(text), "\n", "\n    ") }
-
-const stripWidth = 60
-
-var glyphs = map[lifecycle.State]string{
-	lifecycle.Starting: ":", lifecycle.Idle: "-", lifecycle.Working: "#", lifecycle.Blocked: "B",
-	lifecycle.Unknown: "?", lifecycle.Stalled: "S", lifecycle.Stopping: ".", lifecycle.Ended: "|",
-}
-
-func glyph(s lifecycle.State) string { return glyphs[s] }
-
-// strip draws a timeline in characters. A failure is drawn over whatever shares its place.
-func strip(bars []bar) string {
-	cells := slices.Repeat([]string{" "}, stripWidth)
-	cell := func(percent float64) int { return min(max(int(percent*stripWidth/100), 0), stripWidth-1) }
-	for _, b := range bars {
-		for i := cell(b.Left); i <= cell(b.Left+b.Width); i++ {
-			if b.Failed {
-				cells[i] = "X"
-			} else if cells[i] != "X" {
-				cells[i] = glyphs[b.State]
-			}
-		}
-	}
-	return strings.Join(cells, "")
-}
-
-// last is the end of a timeline, as much as is worth listing.
-func last(bars []bar) []bar { return bars[max(0, len(bars)-20):] }

@@ -1,64 +1,142 @@
 package report
 
 import (
-	"io"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/store/sign"
 )
 
-func seen(host, text string) evidence.Evidence {
-	start := time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC)
-	e := evidence.Evidence{
-		Status: run.Status{
-			Name: "a", Generation: 1, State: lifecycle.Ended, EndReason: lifecycle.Killed, StartedAt: start, Since: start.Add(time.Minute),
-			Error: text, LastLines: []string{"```", text},
+type edit = func(*evidence.Evidence)
+
+func endedBy(reason lifecycle.Reason, last lifecycle.State, detail string) edit {
+	return func(e *evidence.Evidence) {
+		e.Status.EndReason, e.Status.LastState, e.Status.LastDetail = reason, last, detail
+	}
+}
+
+func ofRelease(e *evidence.Evidence) {
+	e.Work = &evidence.Work{Turns: []run.TurnResult{{Outcome: run.Done}}}
+}
+
+func TestWhereAnAgentStands(t *testing.T) {
+	for _, c := range []struct {
+		edit edit
+		want kind
+		says string
+	}{
+		{exited(0), done, ""},
+		{ofRelease, done, ""},
+		{func(e *evidence.Evidence) { e.Work.Changes = &run.Changes{} }, unchanged, ""},
+		{exited(3), failed, "exit code 3"},
+		{func(e *evidence.Evidence) { e.Work.Turns[0].Check.Passed = false }, failed, "did not pass the check"},
+		{endedBy(lifecycle.BudgetExhausted, lifecycle.Working, ""), failed, "out of budget"},
+		{endedBy(lifecycle.StopRequested, lifecycle.Working, ""), stopped, "by its owner"},
+		{endedBy(lifecycle.Stopped, lifecycle.Blocked, "login"), waiting, "log it in. Nobody did"},
+		{live(lifecycle.Blocked, "permission"), waiting, "permit its next step"},
+		{live(lifecycle.Stalled, ""), waiting, "gone silent"},
+		{live(lifecycle.Idle, run.BadKey), failed, "refused its key"},
+		{live(lifecycle.Idle, ""), ready, "not been given anything"},
+		{live(lifecycle.Working, ""), working, "1m"},
+		{func(e *evidence.Evidence) { e.Fault = &evidence.Fault{} }, untrusted, "not shown"},
+	} {
+		got := newPage(reportOf(fixed("a", c.edit))).Rows[0]
+		if got.Kind != c.want || !strings.Contains(got.Why, c.says) {
+			t.Errorf("got %s (%s), want %s (%s)", got.Kind.Label(), got.Why, c.want.Label(), c.says)
+		}
+	}
+}
+
+func TestTheTotalIsUnknownIfAnyPartIs(t *testing.T) {
+	unpriced := func(e *evidence.Evidence) { e.Work.Spent = append(e.Work.Spent, run.Charge{Model: "new"}) }
+	missed := reportOf(fixed("a"))
+	missed.Missed = []Missed{{"db", "no route"}}
+	for want, r := range map[string]Report{
+		"$3.75 ": reportOf(fixed("a"), fixed("a", generation(2)), fixed("b")),
+		"Unknown at least $2.50; not known for 1 agent":    reportOf(fixed("a"), fixed("b", unpriced)),
+		"Unknown not known for 1 agent":                    reportOf(fixed("a", ofRelease)),
+		"Unknown at least $1.25; some agents are left out": missed,
+	} {
+		if total := newPage(r).Total; total.Figure()+" "+total.Note() != want {
+			t.Errorf("got %q and %q, want %q", total.Figure(), total.Note(), want)
+		}
+	}
+}
+
+func TestMerging(t *testing.T) {
+	one, two := signedBy("one"), signedBy("two")
+	otherJob := func(e *evidence.Evidence) { e.Status.RunID = "other" }
+	source := func(path string, runs ...evidence.Evidence) Source { return Source{Path: path, Runs: runs, Key: "one"} }
+	first := source("x", fixed("a", one))
+	early := func(e *evidence.Evidence) { e.At = start }
+	for want, sources := range map[string][]Source{
+		"a Done $1.25":                        {first, first},
+		"a Failed $1.25":                      {source("y", fixed("a", live(lifecycle.Working, ""), early)), source("x", fixed("a", one, exited(1)))},
+		"a Failed $2.50":                      {source("y", fixed("a", one), fixed("a", one, generation(2), exited(1))), first},
+		"a (y) Failed $1.25,a (x) Done $1.25": {first, source("y", fixed("a", one, otherJob, exited(1)))},
+		"a (x) Done $1.25,a (z) Done $1.25":   {first, source("z", fixed("a", two))},
+		"a@db Done $1.25,a@web Done $1.25": {
+			first, source("y", fixed("a", one, otherJob, func(e *evidence.Evidence) { e.Launch.Host = "db" })),
 		},
-		Launch:   evidence.Launch{Host: host, Role: text, Branch: text},
-		Timeline: []evidence.Span{{From: start, State: lifecycle.Working, Detail: text}, {From: start.Add(time.Minute), State: lifecycle.Ended}},
+	} {
+		var got []string
+		for _, a := range newPage(Report{Sources: sources}).Agents {
+			got = append(got, fmt.Sprint(a.Name, " ", a.Kind.Label(), " ", run.FormatUSD(a.Cost)))
+		}
+		if strings.Join(got, ",") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
-	if text != "" {
-		e.Problems, e.Notes = []string{text}, []string{text}
-	}
-	return e
 }
 
-func render(t *testing.T, write func(io.Writer, []evidence.Evidence, ...Problem) error, runs ...evidence.Evidence) string {
-	var page strings.Builder
-	if err := write(&page, runs); err != nil {
-		t.Fatal(err)
-	}
-	return page.String()
+func TestTheCommandsVerdictCounts(t *testing.T) {
+	r := reportOf(fixed("a"))
+	r.Sources[0].Failures = []Failure{{"a", "its file is missing"}, {"never", "it could not start"}}
+	inOrder(t, markdownOf(t, r), "2 problems", "Done: **0**. Failed: **2**", "**never**: it could", "**a**: its file")
 }
 
-func TestAnAgentsTextStaysText(t *testing.T) {
-	const text = "\"><script>x</script> ![i](http://example.org/i) a|b\n# heading \x1b[2J"
-	runs := []evidence.Evidence{seen("h", text), seen(text, text)}
-	if page := render(t, HTML, runs...); strings.Contains(page, "<script") || !strings.Contains(page, "&lt;script&gt;") {
-		t.Error(page)
+func TestTurnsAndRestartsReadInOrder(t *testing.T) {
+	retried := func(e *evidence.Evidence) {
+		first, second := &e.Work.Turns[0], e.Work.Turns[0]
+		first.Prompt, first.Check = new("Cover refunds"), &run.TurnCheck{Command: "make", ExitCode: new(2)}
+		second.Turn, second.Attempt, second.Answer = 2, 2, new("Now it passes.")
+		e.Work.Turns = append(e.Work.Turns, second)
 	}
-	for line := range strings.Lines(render(t, Markdown, runs...)) {
-		live := strings.Contains(line, "<script>") || strings.Contains(line, "![") || strings.Contains(line, "a|b") || strings.Contains(line, "p://")
-		if live && !strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "# heading") || strings.HasPrefix(line, "```") || strings.Contains(line, "\x1b") {
+	page := htmlOf(t, reportOf(fixed("a", exited(9)), fixed("a", generation(2), retried)), sign.Key{})
+	inOrder(t, page, "<main>", "Cover refunds", "1 file changed", "Check passed", "$2.50",
+		"Earlier", "Fix the cart", "<strong>rounded</strong>", "Run 1: Failed with exit code 9", "started again",
+		"<h3>Asked", "Cover refunds", "attempt 2", "Now it passes.",
+		"In run 2", `<td>8</td><td>+</td><td>return round(sum)`, "In run 1", "Passed", "Failed", "error code 2")
+}
+
+func TestARunOfTheReleaseLeavesOutWhatIsUnknown(t *testing.T) {
+	page := htmlOf(t, reportOf(fixed("a", ofRelease)), sign.Key{})
+	inOrder(t, page, "<main>", "Unknown", "Done", "Who it was", "Claude Code", "Change files in /shop.")
+	for _, claim := range []string{"<h3>Asked", "<h3>Changed", "<h3>Cost", "No files changed", "changed nothing", "$0"} {
+		if strings.Contains(page, claim) {
+			t.Errorf("the page says %q", claim)
+		}
+	}
+}
+
+func TestMarkdownForm(t *testing.T) {
+	onDB := func(e *evidence.Evidence) { e.Launch.Host = "db" }
+	inOrder(t, markdownOf(t, reportOf(fixed("a", onDB), fixed("a", exited(1)))),
+		"2 agents", "Total cost", "## Problems", `**a\@web**: Failed`, `| a\@web`, "1 file changed, +1 -1 | Check passed",
+		`| a\@db`, "## Timeline", "###X", "    Fix the cart", "    I **rounded** it.")
+	if empty := markdownOf(t, Report{}) + htmlOf(t, Report{}, sign.Key{}); strings.Count(empty, "0 agents") != 2 {
+		t.Error(empty)
+	}
+	for line := range strings.Lines(markdownOf(t, hostile(attack))) {
+		has := func(s string) bool { return strings.Contains(line, s) }
+		live := slices.ContainsFunc([]string{"<script>", "![", "a|b", "p://", "```"}, has)
+		if live && !strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "# Done") || has("\x1b") || has("\u202e") {
 			t.Errorf("in Markdown: %q", line)
 		}
-	}
-}
-
-func TestProblemsComeFirstAndHostsAreToldApart(t *testing.T) {
-	page := render(t, Markdown, seen("db", ""), seen("web", "It broke."))
-	rest := page
-	for _, want := range []string{"2 agents", "## Problems", `**a\@web**: It broke.`, `| a\@web`, `| a\@db`, "## Timeline", "###X"} {
-		var found bool
-		if _, rest, found = strings.Cut(rest, want); !found {
-			t.Fatalf("want %q next in:\n%s", want, page)
-		}
-	}
-	if page := render(t, HTML) + render(t, Markdown); strings.Count(page, "0 agents") != 2 {
-		t.Error(page)
 	}
 }

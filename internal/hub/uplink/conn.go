@@ -24,6 +24,9 @@ func (e Closed) Error() string { return e.Why }
 
 // A Conn carries calls on whichever session is open. It is safe for concurrent use.
 type Conn struct {
+	// Replied, if set before the first call of Do, is told of each reply that Do returns.
+	Replied func(path string, data json.RawMessage)
+
 	signalled func(error)
 	life      context.Context
 	close     context.CancelCauseFunc

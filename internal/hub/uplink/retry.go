@@ -58,6 +58,9 @@ func (c *Conn) Do(ctx context.Context, r participant.Request) (data json.RawMess
 		}
 		data, err = c.Once(ctx, r)
 		if err == nil {
+			if c.Replied != nil {
+				c.Replied(r.Path, data)
+			}
 			return data, nil
 		}
 		unsure = unsure || r.Writes() && !participant.HadNoEffect(err)

@@ -44,6 +44,8 @@ type RunQuery struct {
 	Latest bool
 	// Since leaves out the runs that had ended by then.
 	Since time.Time
+	// Work asks for each run's turns, diff and cost as well. An earlier belay leaves them out.
+	Work bool `json:",omitempty"`
 }
 
 // An Excerpt holds the latest records of a run, and says what it leaves out.

@@ -21,6 +21,8 @@ type Evidence struct {
 	Boot     *Boot    `json:"boot,omitempty"`
 	Closing  *Closing `json:"closing,omitempty"`
 	Timeline []Span   `json:"timeline"`
+	// Work is nil unless it was asked for, and the run's files are intact.
+	Work *Work `json:"work,omitempty"`
 	// Fault is set if the run's files do not agree with their signatures.
 	Fault *Fault `json:"fault,omitempty"`
 	// Problems are what someone should look at. Notes are only worth knowing. Each is one line, safe to print.

@@ -31,6 +31,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&SSHAgentUsed{}, &GitConfigSaved{},
 		&CredentialSent{}, &FilesChanged{}, &UsageReported{},
 		&TurnStarted{}, &TurnPrompt{}, &TurnAnswer{}, &TurnEnded{}, &TurnClosed{},
+		&TaskSeen{}, &TaskText{},
 		&Allowed{}, &Asked{}, &Answered{},
 		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},
 	} {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,9 +25,10 @@ import (
 func Verify() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify PATH|NAME",
-		Short: "Check an export or a run against its signatures",
-		Long: "Check an export, a run's folder, a zip of either, or an agent's run. Name the first thing that\n" +
-			"was altered, removed, cut off or added. Without --key, only this machine's own keys are trusted.",
+		Short: "Check an export, a run or a report against its signatures",
+		Long: "Check an export, a run's folder, a zip of either, a report's page, or an agent's run.\n" +
+			"Name the first thing that was altered, removed, cut off or added.\n" +
+			"Without --key, only this machine's own keys are trusted.",
 		Example:           "  belay verify out --key ed25519:3b6a27bc…\n  belay verify dev --generation 2",
 		Annotations:       command.Traits(command.PathArgument),
 		ValidArgsFunction: command.CompleteAgentOrPath,
@@ -102,6 +104,10 @@ func trusted(given []string) (receipt.Trust, error) {
 }
 
 func printVerified(v export.Verified) {
+	if !v.PageTime.IsZero() {
+		fmt.Printf("verified: a report of %s UTC, signed by %s\n", v.PageTime.UTC().Format(time.DateTime), v.Key)
+		return
+	}
 	for _, r := range v.Runs {
 		covered := fmt.Sprintf("%s, %s", evidence.Count(int(r.Records), "record"), evidence.Count(r.Artifacts, "artifact"))
 		if !r.Ended {

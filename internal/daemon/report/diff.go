@@ -1,0 +1,135 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/belay/belay/internal/model/evidence"
+)
+
+// The most that the page shows of one run's patch.
+const (
+	maxFiles     = 200
+	maxFileLines = 400
+	maxDiffLines = 2000
+	maxLineBytes = 500
+)
+
+const (
+	modeLink      = 0o120000
+	modeSubmodule = 0o160000
+)
+
+// readDiff returns the start of each file of a patch. With an error, it returns the files before that.
+func readDiff(patch io.Reader) ([]evidence.FileDiff, error) {
+	text, readErr := textOf(patch)
+	files, _, err := gitdiff.Parse(text)
+	files = files[:min(len(files), maxFiles)]
+	var diffs []evidence.FileDiff
+	share := shareOf(files)
+	for _, f := range files {
+		diffs = append(diffs, fileDiff(f, share))
+	}
+	return diffs, cmp.Or(readErr, err)
+}
+
+// shareOf returns how many lines each file may have, so that a few long files leave room for the others.
+func shareOf(files []*gitdiff.File) int {
+	lengths := make([]int, len(files))
+	for i, f := range files {
+		for _, fragment := range f.TextFragments {
+			lengths[i] += 1 + len(fragment.Lines)
+		}
+	}
+	slices.Sort(lengths)
+	room := maxDiffLines
+	for i, length := range lengths {
+		if even := room / (len(lengths) - i); length > even {
+			return min(even, maxFileLines)
+		}
+		room -= length
+	}
+	return maxFileLines
+}
+
+// textOf returns the start of a patch, without the content of binary files, which the parser would inflate.
+func textOf(patch io.Reader) (io.Reader, error) {
+	var text bytes.Buffer
+	lines := bufio.NewScanner(patch)
+	lines.Buffer(nil, MaxPatch)
+	for binary := false; lines.Scan(); {
+		line := lines.Text()
+		binary = binary && !strings.HasPrefix(line, "diff --git ")
+		switch {
+		case text.Len() > MaxPatch:
+			return &text, bufio.ErrTooLong
+		case line == "GIT binary patch":
+			binary = true
+			text.WriteString("Binary files differ\n")
+		case !binary:
+			text.WriteString(line + "\n")
+		}
+	}
+	return &text, lines.Err()
+}
+
+func fileDiff(f *gitdiff.File, room int) evidence.FileDiff {
+	d := evidence.FileDiff{Path: cmp.Or(f.NewName, f.OldName), How: how(f)}
+	for _, fragment := range f.TextFragments {
+		before, after := fragment.OldPosition, fragment.NewPosition
+		if before > 1 && len(d.Lines) < room {
+			heading, _ := cut(fragment.Comment, maxLineBytes)
+			d.Lines = append(d.Lines, evidence.DiffLine{Op: "@", Text: heading})
+		}
+		for _, l := range fragment.Lines {
+			if len(d.Lines) >= room {
+				d.Omitted++
+				continue
+			}
+			text, wasCut := cut(strings.TrimSuffix(l.Line, "\n"), maxLineBytes)
+			line := evidence.DiffLine{Op: l.Op.String(), Number: after, Text: text + when(wasCut, " … (cut short)")}
+			if l.Op == gitdiff.OpDelete {
+				line.Number = before
+			}
+			if l.Old() {
+				before++
+			}
+			if l.New() {
+				after++
+			}
+			d.Lines = append(d.Lines, line)
+		}
+	}
+	return d
+}
+
+// how says what happened to a file besides a change of its lines.
+func how(f *gitdiff.File) string {
+	mode := cmp.Or(f.NewMode, f.OldMode)
+	modeChanged := f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode
+	return evidence.Join(", ",
+		when(f.IsNew, "new"),
+		when(f.IsDelete, "deleted"),
+		when(f.IsRename, fmt.Sprint("was ", f.OldName)),
+		when(f.IsCopy, fmt.Sprint("copy of ", f.OldName)),
+		when(f.IsBinary, "not text"),
+		when(mode == modeLink, "a link"),
+		when(mode == modeSubmodule, "another repository"),
+		when(modeChanged && mode&0o100 != 0, "can now be run"),
+		when(modeChanged && mode&0o100 == 0, "can no longer be run"))
+}
+
+// cut returns at most limit bytes of text, in whole characters.
+func cut(text string, limit int) (_ string, wasCut bool) {
+	if len(text) <= limit {
+		return text, false
+	}
+	return strings.ToValidUTF8(text[:limit], ""), true
+}

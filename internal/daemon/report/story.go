@@ -1,0 +1,239 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
+)
+
+// A story is what an agent was asked, answered, changed and spent, over all its runs.
+// It leaves out a run whose records fail their check.
+type story struct {
+	// Turns are the latest, oldest first. EarlierTurns counts the rest.
+	Turns        []turn
+	EarlierTurns int
+	// Changes has the runs that changed something, the latest first.
+	Changes []change
+	// ChangesKnown means that the counts below cover every run that started.
+	ChangesKnown          bool
+	Files, Added, Removed int
+	// Checks are the turns that were checked, the latest first.
+	Checks []turn
+	Spent  run.Spend
+	// Cost is nil if any part of it is not known.
+	Cost  *float64
+	Tasks []task
+	// Told is false if nothing is known of the work, as for the runs of an earlier belay.
+	Told bool
+}
+
+type turn struct {
+	run.TurnResult
+	// Number counts the agent's turns across its runs.
+	Number int
+	// Restart is set for the first turn after a restart, and says how the run before it ended.
+	Restart string
+}
+
+type change struct {
+	Generation int
+	Files      []fileChange
+	// More counts the files that are not listed.
+	More  int
+	Error string
+	Notes []string
+}
+
+type fileChange struct {
+	run.ChangedFile
+	Diff evidence.FileDiff
+}
+
+func newStory(runs []evidence.Evidence) story {
+	s := story{ChangesKnown: true}
+	paths := map[string]bool{}
+	restart := ""
+	for _, e := range runs {
+		w := e.Work
+		if w == nil || e.Fault != nil {
+			w = &evidence.Work{}
+		}
+		s.addTurns(w, restart)
+		restart = fmt.Sprintf("Run %d: %s It was started again.", e.Status.Generation, sentence(e.Outcome()))
+		s.Spent = s.Spent.Plus(w.Spent)
+		s.addTasks(w)
+		if w.Changes != nil {
+			s.addChanges(e.Status.Generation, w, paths)
+		} else if started(e) {
+			s.ChangesKnown = false
+		}
+	}
+	s.ChangesKnown = s.ChangesKnown && slices.ContainsFunc(runs, started)
+	s.Cost = costOf(runs, s.Spent)
+	s.Changes = s.Changes[:min(len(s.Changes), maxEarlier+1)]
+	if extra := len(s.Turns) - maxTurns; extra > 0 {
+		s.Turns = s.Turns[extra:]
+		s.EarlierTurns += extra
+	}
+	for _, t := range slices.Backward(s.Turns) {
+		if t.Check != nil {
+			s.Checks = append(s.Checks, t)
+		}
+	}
+	s.Told = len(s.Turns) > 0
+	return s
+}
+
+// started reports whether the agent's program ran at all.
+func started(e evidence.Evidence) bool { return e.Launch.PID != 0 }
+
+func (s *story) addTurns(w *evidence.Work, restart string) {
+	s.EarlierTurns += w.EarlierTurns
+	for _, result := range w.Turns {
+		if result.Turn == 0 {
+			continue
+		}
+		s.Turns = append(s.Turns, turn{result, s.EarlierTurns + len(s.Turns) + 1, restart})
+		restart = ""
+	}
+}
+
+func (s *story) addChanges(generation int, w *evidence.Work, paths map[string]bool) {
+	diffs := map[string]evidence.FileDiff{}
+	for _, d := range w.Diff {
+		diffs[d.Path] = d
+	}
+	total := w.Changes.Total
+	c := change{Generation: generation, Error: w.DiffError, Notes: w.Changes.Notes}
+	for _, f := range w.Changes.Files {
+		if paths[f.Path] {
+			s.Files-- // an earlier run changed it too
+		}
+		paths[f.Path] = true
+		if len(c.Files) < maxFiles {
+			c.Files = append(c.Files, fileChange{f, diffs[f.Path]})
+		}
+	}
+	c.More = total.Files - len(c.Files)
+	s.Files += total.Files
+	s.Added += total.Added
+	s.Removed += total.Removed
+	if total.Files > 0 || len(c.Notes) > 0 {
+		s.Changes = slices.Insert(s.Changes, 0, c)
+	}
+}
+
+// Last returns the latest turn, or nil.
+func (s story) Last() *turn {
+	if len(s.Turns) == 0 {
+		return nil
+	}
+	return &s.Turns[len(s.Turns)-1]
+}
+
+// Before returns the turns before the latest.
+func (s story) Before() []turn { return s.Turns[:max(0, len(s.Turns)-1)] }
+
+// Request returns the latest turn that someone asked for. Later turns may only have handed a failed check back.
+func (s story) Request() *turn {
+	for i, t := range slices.Backward(s.Turns) {
+		if t.Attempt < 2 {
+			return &s.Turns[i]
+		}
+	}
+	return s.Last()
+}
+
+// Gist is the start of the request, for the overview.
+func (s story) Gist() string {
+	if t := s.Request(); t != nil {
+		return t.Gist()
+	}
+	return ""
+}
+
+// Gist is the start of the prompt.
+func (t turn) Gist() string {
+	switch {
+	case t.Briefing:
+		return "Its standing instructions from belay"
+	case t.Attempt >= 2:
+		return fmt.Sprintf("Attempt %d, after the check failed", t.Attempt)
+	case t.Prompt == nil:
+		return ""
+	}
+	return scrub.Line(*t.Prompt, 140)
+}
+
+// Kind is the turn's outcome.
+func (t turn) Kind() kind {
+	switch t.Outcome {
+	case run.Done:
+		return done
+	case run.Failed:
+		return failed
+	case run.Blocked:
+		return waiting
+	case run.Interrupted:
+		return stopped
+	}
+	return working
+}
+
+// CheckWords says for the overview whether the latest work was checked. It is empty if nothing is known.
+func (s story) CheckWords() string {
+	switch last := s.Last(); {
+	case last == nil:
+		return ""
+	case last.Check == nil:
+		return "Not checked"
+	case !last.Check.Passed:
+		return "Check failed"
+	case len(last.Check.Edited) > 0:
+		return "Check passed, but it edited the check"
+	}
+	return "Check passed"
+}
+
+// CheckClass is the style of CheckWords.
+func (s story) CheckClass() string {
+	switch last := s.Last(); {
+	case last == nil || last.Check == nil:
+		return "dim"
+	case !last.Check.Passed:
+		return "bad"
+	case len(last.Check.Edited) > 0:
+		return "warn"
+	}
+	return "good"
+}
+
+// ChangeWords says how much changed. It is empty if that is not known.
+func (s story) ChangeWords() string {
+	switch {
+	case s.Files > 0:
+		return when(!s.ChangesKnown, "At least ") + evidence.Count(s.Files, "file") + " changed"
+	case s.ChangesKnown:
+		return "No files changed"
+	}
+	return ""
+}
+
+func (s story) failedCheck(generation int) bool {
+	last := s.Last()
+	return last != nil && last.Generation == generation && last.Check != nil && !last.Check.Passed
+}
+
+// stillOpen reports whether a step after the latest turn, such as its check, is under way.
+func (s story) stillOpen(generation int) bool {
+	last := s.Last()
+	return last != nil && last.Generation == generation && !last.Closed
+}
+
+func (s story) onlyBriefed() bool {
+	asked := slices.ContainsFunc(s.Turns, func(t turn) bool { return !t.Briefing })
+	return s.Told && !asked && s.EarlierTurns == 0 && s.Files == 0 && len(s.Tasks) == 0
+}
