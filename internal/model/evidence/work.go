@@ -11,10 +11,10 @@ type Work struct {
 	// Changes cover the whole run. They are nil if they are not known.
 	Changes *run.Changes `json:"changes"`
 	// Diff has the lines of the first changed files. DiffError says why it has fewer than it could.
-	Diff      []FileDiff     `json:"diff,omitempty"`
-	DiffError string         `json:"diff_error,omitempty"`
-	Spent     run.Spend      `json:"spent,omitempty"`
-	Tasks     []Task `json:"tasks,omitempty"`
+	Diff      []FileDiff `json:"diff,omitempty"`
+	DiffError string     `json:"diff_error,omitempty"`
+	Spent     run.Spend  `json:"spent,omitempty"`
+	Tasks     []Task     `json:"tasks,omitempty"`
 	// Read are the paths that the sandbox let the run read, and Hidden the private paths inside them.
 	Read   []string `json:"read,omitempty"`
 	Hidden []string `json:"hidden,omitempty"`
