@@ -35,7 +35,8 @@ type turn struct {
 	// Number counts the agent's turns across its runs.
 	Number int
 	// Restart is set for the first turn after a restart, and says how the run before it ended.
-	Restart string
+	Restart  string
+	Withheld bool
 }
 
 type change struct {
@@ -96,7 +97,7 @@ func (s *story) addTurns(w *evidence.Work, restart string) {
 		if result.Turn == 0 {
 			continue
 		}
-		s.Turns = append(s.Turns, turn{result, s.EarlierTurns + len(s.Turns) + 1, restart})
+		s.Turns = append(s.Turns, turn{result, s.EarlierTurns + len(s.Turns) + 1, restart, w.Withheld})
 		restart = ""
 	}
 }

@@ -32,6 +32,7 @@ func ReadWork(dir statedir.Run) (*evidence.Work, error) {
 	var turns runlog.ResultFold
 	facts, err := runlog.Replay(dir, func(record trace.Record, event run.Event, _ *run.Facts) {
 		turns.Add(event, record.Time)
+		w.Withheld = w.Withheld || record.Kind == trace.Withheld
 		switch e := event.(type) {
 		case *run.FilesChanged:
 			if e.Turn == 0 {
@@ -57,9 +58,9 @@ func ReadWork(dir statedir.Run) (*evidence.Work, error) {
 	for _, t := range all[w.EarlierTurns:] {
 		w.Turns = append(w.Turns, shorten(t))
 	}
-	recipe, err := runlog.LoadRecipe(dir)
+	recipe, _ := runlog.LoadRecipe(dir) // an export may withhold it
 	w.Read, w.Hidden = recipe.View.Read, recipe.View.Hide
-	return w, err
+	return w, nil
 }
 
 // taskOf returns the task with an ID, and adds it if it is new.

@@ -8,6 +8,8 @@ type Work struct {
 	// Turns are the latest turns, oldest first. EarlierTurns counts those before them.
 	Turns        []run.TurnResult `json:"turns"`
 	EarlierTurns int              `json:"earlier_turns,omitempty"`
+	// Withheld means that the prompts and answers were kept out of the export that this is from.
+	Withheld bool `json:"withheld,omitempty"`
 	// Changes cover the whole run. They are nil if they are not known.
 	Changes *run.Changes `json:"changes"`
 	// Diff has the lines of the first changed files. DiffError says why it has fewer than it could.

@@ -15,7 +15,11 @@ const Withheld = "withheld"
 
 // holdsText reports whether records of a kind can be withheld, or have been.
 func holdsText(kind string) bool {
-	return kind == Withheld || kind == run.KindOf(run.TurnPrompt{}) || kind == run.KindOf(run.TurnAnswer{})
+	switch kind {
+	case Withheld, run.KindOf(run.TurnPrompt{}), run.KindOf(run.TurnAnswer{}), run.KindOf(run.TaskText{}):
+		return true
+	}
+	return false
 }
 
 type standIn struct {
