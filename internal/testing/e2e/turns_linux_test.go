@@ -42,7 +42,7 @@ func (w *world) essay() (prompt, answer string) {
 			b.WriteString("\n```go\nfunc main() {\n\tfmt.Println(\"héllo\\n\") \n}\n```\n\n| a | b |\n|---|---|\n| 1 | 2 |\n")
 		}
 	}
-	b.WriteString("\nThe end ✓")
+	b.WriteString("\n<!-- a comment -->\n\nThe end ✓")
 	if words := len(strings.Fields(b.String())); words < 900 {
 		w.Fatalf("the essay has %d words", words)
 	}
