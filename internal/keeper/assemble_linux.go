@@ -37,6 +37,7 @@ func (k *keeper) assemble() {
 	if k.recipe.Pipes {
 		caps = pipe.Capabilities(facts.Governed)
 	}
+	k.checker = newChecker(k)
 	k.turns = k.newTracker(caps)
 	k.observer = observe.New(observe.Config{
 		Journal:      k.journal,

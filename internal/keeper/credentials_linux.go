@@ -1,19 +1,16 @@
 package keeper
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"maps"
 	"net/netip"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/agent/resolve"
-	"github.com/belay/belay/internal/base/fspath"
-	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
@@ -27,28 +24,31 @@ const (
 	// maxWithheld and maxSent bound the records that an agent can cause with its credentials.
 	maxWithheld = 100
 	maxSent     = 200
-	// maxBundle is the largest file of certificates.
-	maxBundle = 8 << 20
 )
 
 // makeBroker comes before the sandbox, which must lead some loopback ports to the broker.
 func (k *keeper) makeBroker() (err error) {
+	k.broker, err = credential.New(k.brokerConfig(k.stop.door))
+	return err
+}
+
+// brokerConfig is for the agent's broker, and for that of each check. A credential's command is killed when ctx ends.
+func (k *keeper) brokerConfig(ctx context.Context) credential.Config {
 	sent := recordOnce(maxSent, k.journal.RecordOrLog)
 	withheld := recordOnce(maxWithheld, k.journal.RecordOrLog)
 	values := map[string]string{}
 	maps.Copy(values, k.secrets.Models)
 	maps.Copy(values, k.secrets.Credentials)
 	runner := resolve.CommandRunner(k.recipe, k.secrets, trust.Of(k.dir.Agent().State()))
-	k.broker, err = credential.New(credential.Config{
+	return credential.Config{
 		Credentials: k.recipe.Policy.Credentials,
 		Policy:      k.policy.Get,
 		Values:      values,
 		ModelKeys:   k.directModelKeys(),
-		Run:         func(c policies.Command) (string, error) { return runner.Run(k.stop.door, c) },
+		Run:         func(c policies.Command) (string, error) { return runner.Run(ctx, c) },
 		Sent:        func(name, origin string) { sent(run.CredentialSent{Name: name, Origin: origin}) },
 		Withheld:    func(note spec.LeftOut) { withheld(run.LeftOut(note)) },
-	})
-	return err
+	}
 }
 
 // directModelKeys lets the placeholder of a model key work at the provider's own host, if the policy allows that
@@ -113,32 +113,16 @@ func (k *keeper) equipAgent() error {
 	}
 	log.SetOutput(k.broker.MaskLog(log.Writer()))
 	env := k.environment()
-	hasJava := func(dir string) bool {
-		_, err := exec.LookPath(filepath.Join(dir, "java"))
-		return err == nil
-	}
 	var files map[string]string
 	k.credentialEnv, files = k.broker.Equip(env, credential.Sandbox{
 		Home:  k.box.Inside.Home,
-		Read:  k.readAsAgent,
+		Read:  k.box.ReadFile,
 		Files: k.recipe.View.HomeFiles,
-		Java:  env["JAVA_HOME"] != "" || slices.ContainsFunc(filepath.SplitList(env["PATH"]), hasJava),
+		Java:  credential.HasJava(env),
 	})
 	k.leadLoopbackToBroker()
 	if err := confine.FurnishHome(k.dir.Agent().Home(), files); err != nil {
 		return fmt.Errorf("cannot give the agent the certificate for its credentials: %w", err)
 	}
 	return nil
-}
-
-// readAsAgent returns the file that the agent finds at a path, or nil.
-func (k *keeper) readAsAgent(path string) []byte {
-	real := fspath.Real(path)
-	if rest, err := filepath.Rel(k.box.Inside.Home, path); err == nil && filepath.IsLocal(rest) {
-		real = filepath.Join(fspath.Real(k.dir.Agent().Home()), rest)
-	} else if !filepath.IsAbs(path) || !k.recipe.View.Exposes(real) {
-		return nil
-	}
-	data, _ := nolink.Read(real, maxBundle)
-	return data
 }

@@ -82,6 +82,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	if k.phase >= sandboxed {
 		end.TreeGone = k.killTree()
 	}
+	k.checker.agentKilled(end.TreeGone)
 	if k.phase >= identified {
 		reason := participant.AgentEnded
 		if end.Reason != lifecycle.Exited {
@@ -103,6 +104,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		end.Reason, end.Error = order.reason, order.why
 	}
 	k.finishTurns(end)
+	k.checker.finish(&end)
 	k.finishSnapshots()
 	if k.phase >= admitted {
 		k.leaveRepos()

@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/agent/skill"
-	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
@@ -49,18 +48,11 @@ func (k *keeper) adoptEnvironment() error {
 // environment is all that the agent gets, but for what its harness profile adds.
 func (k *keeper) environment() map[string]string {
 	inside := k.box.Inside
-	env := map[string]string{
-		"HOME": inside.Home, "TMPDIR": inside.Temp, "PWD": k.recipe.View.Dir, "USER": "agent", "LOGNAME": "agent",
-		"TERM": os.Getenv("TERM"), "LANG": "C.UTF-8",
-	}
-	maps.Copy(env, k.secrets.Agent)
-	k.recipe.View.PointAtAuthorities(env, inside.Home)
+	given := map[string]string{"TERM": os.Getenv("TERM")}
+	maps.Copy(given, k.secrets.Agent)
+	env := k.recipe.View.Environment(given, inside.Home, inside.Temp)
 	// belay sets what follows, and no --env overrides it.
-	path := filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
-	path = slices.DeleteFunc(path, func(dir string) bool {
-		return filepath.IsAbs(dir) && !k.recipe.View.HasPrograms(fspath.Real(dir))
-	})
-	env["PATH"] = strings.Join(slices.Insert(path, 0, filepath.Dir(inside.Executable)), ":")
+	env["PATH"] = strings.Join(slices.Insert(filepath.SplitList(env["PATH"]), 0, filepath.Dir(inside.Executable)), ":")
 	env["BELAY_AGENT"] = k.recipe.Name
 	env["BELAY_GENERATION"] = strconv.Itoa(k.created.Generation)
 	env[skill.RootsVariable] = resolve.SkillRoots(k.recipe)
@@ -71,7 +63,8 @@ func (k *keeper) environment() map[string]string {
 
 // expand fills in the values that the runtime owns.
 func (k *keeper) expand(text string) string {
-	return spec.Expand(text, k.created.PaneID, k.created.Generation, k.box.Inside.Home)
+	text = spec.Expand(text, k.created.PaneID, k.created.Generation, k.box.Inside.Home)
+	return spec.WithAnswers(text, k.secrets.Answers)
 }
 
 // command lets the harness profile prepare the private home and the arguments.

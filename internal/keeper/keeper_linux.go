@@ -78,6 +78,7 @@ type keeper struct {
 	driver   driver.Driver
 	queue    *prompt.Queue
 	turns    *turn.Tracker
+	checker  *checker
 	// transcripts is made when it is first needed. Only the steps of turns, and then the run's end, use it.
 	transcripts *reported.Reader
 	tally       *door.Tally

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/trust"
@@ -36,6 +37,9 @@ func (k *keeper) launch(serving context.Context) error {
 	defer cancel()
 
 	snapshotted := k.beginSnapshots(ctx)
+	if err := k.checker.announce(); err != nil {
+		return err
+	}
 	if err := k.makeBroker(); err != nil {
 		return err
 	}
@@ -129,7 +133,7 @@ func (k *keeper) openSandbox(ctx context.Context) error {
 }
 
 func (k *keeper) makeDoor() (err error) {
-	var transparent door.Transparent
+	var transparent egress.Transparent
 	if k.box.Transparent != nil {
 		transparent = k.box.Transparent
 	}

@@ -14,7 +14,9 @@ func (k *keeper) turnSteps() []turn.Step {
 	return []turn.Step{
 		{After: k.awaitUsage},
 		{After: k.awaitReportedUsage},
+		{After: k.checker.holdAgent},
 		k.snapshotStep(),
+		{After: k.checker.check},
 	}
 }
 
@@ -41,6 +43,6 @@ func (k *keeper) worksUnprompted() bool {
 func (k *keeper) finishTurns(end run.Ended) {
 	facts := k.journal.Facts()
 	_ = facts.Add(end, time.Now()) // a run can end in any state
-	k.turns.Finish(facts.Judge().Outcome)
+	k.turns.Finish(facts.JudgeWork().Outcome)
 	k.recordReportedUsage()
 }

@@ -29,6 +29,9 @@ type Body struct {
 	Timeout      string                 `toml:"timeout,omitempty" json:"timeout,omitempty"`
 	MaxCost      float64                `toml:"max_cost,omitempty" json:"max_cost,omitempty"`
 	MaxTokens    int64                  `toml:"max_tokens,omitempty" json:"max_tokens,omitempty"`
+	Check        string                 `toml:"check,omitempty" json:"check,omitempty"`
+	Attempts     int                    `toml:"attempts,omitempty" json:"attempts,omitempty"`
+	CheckTimeout string                 `toml:"check_timeout,omitempty" json:"check_timeout,omitempty"`
 	Env          []string               `toml:"env,omitempty" json:"env,omitempty"`
 	MCP          map[string][]string    `toml:"mcp,omitempty" json:"mcp,omitempty"`
 	Artifacts    []string               `toml:"artifacts,omitempty" json:"artifacts,omitempty"`
@@ -47,9 +50,9 @@ type Recipe struct {
 	Body
 
 	// These are the folders of the files that gave the texts.
-	commandDir, instructionsDir, promptDir string
-	timeout                                policies.Duration
-	harnessAt                              conf.Place
+	commandDir, instructionsDir, promptDir, checkDir string
+	timeout, checkTimeout                            policies.Duration
+	harnessAt                                        conf.Place
 	// files are this recipe's file and the files that it delegates to.
 	files []spec.Source
 }
@@ -82,6 +85,9 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 		return r, at.At("max_tokens").Refuse("leave it out for no cap", "%w", err)
 	}
 	r.MaxCost, r.MaxTokens = cmp.Or(b.MaxCost, r.MaxCost), cmp.Or(b.MaxTokens, r.MaxTokens)
+	if err := r.overlayCheck(b, at, dir); err != nil {
+		return r, err
+	}
 	if b.Policy != "" {
 		r.Policy = word(b.Policy)
 		if _, notPreset := policies.Preset(r.Policy); notPreset != nil {
@@ -139,7 +145,11 @@ func (r *Recipe) checkBody(b Body, at conf.Place) error {
 		declared[name] = ""
 	}
 	for i, text := range append([]string{b.Instructions, b.Prompt}, b.Command...) {
-		if err := r.check(text, declared); err != nil {
+		err := r.check(text, declared)
+		if err == nil && i != 1 {
+			err = checkNoAnswers(text)
+		}
+		if err != nil {
 			return at.At([]string{"instructions", "prompt", "command"}[min(i, 2)]).Wrong(err)
 		}
 	}

@@ -127,6 +127,7 @@ func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
 	for _, arg := range r.Command {
 		s.Command = append(s.Command, fill(arg, r.commandDir))
 	}
+	s.Check, s.Attempts, s.CheckTimeout = fill(r.Check, r.checkDir), r.Attempts, r.checkTimeout.Duration
 	s.Read = read
 	if room < 0 {
 		return resolve.Spec{}, hint.With(errors.New("the values come to more than 1 MB where they are used"),

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/base/conf"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/spell"
@@ -15,7 +16,10 @@ import (
 )
 
 // placeholder matches {{name}}, which is the text {name}, and {name}. Other braces are plain text.
-var placeholder = lazy.Regexp(`\{\{` + identifier + `\}\}|\$?\{` + identifier + `\}`)
+var placeholder = lazy.Regexp(`\{\{` + anyName + `\}\}|\$?\{` + anyName + `\}`)
+
+// anyName is that of an argument, or needs.AGENT.answer.
+const anyName = `(?:needs\.[\w-]+\.answer|` + identifier + `)`
 
 // A template is a text with placeholders, and the folder of the file that it is from.
 type template struct{ text, dir string }
@@ -31,6 +35,8 @@ func (t template) fill(values map[string]string, room *int) (text, unknown strin
 		dollar, name, _ := strings.Cut(match[:len(match)-1], "{")
 		value, known := values[name]
 		switch {
+		case strings.HasPrefix(name, "needs."):
+			value = spec.Answer(strings.Split(name, ".")[1])
 		case name == ownDir:
 			value = t.dir
 		case slices.Contains(spec.RuntimeNames, name):
@@ -48,6 +54,15 @@ func (t template) fill(values map[string]string, room *int) (text, unknown strin
 		return dollar + value
 	})
 	return text, unknown
+}
+
+// checkNoAnswers refuses another agent's answer in a text that is not the prompt.
+func checkNoAnswers(text string) error {
+	filled, _ := template{text: text}.fill(nil, new(conf.MaxSize))
+	if used := spec.AnswersIn(filled); len(used) > 0 {
+		return fmt.Errorf("only a prompt can use {needs.%.40s.answer}", used[0])
+	}
+	return nil
 }
 
 // check refuses a placeholder that nothing will fill.

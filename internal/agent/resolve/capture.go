@@ -53,12 +53,14 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	c.Restart = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never)
 	c.Timeout = policies.Duration{Duration: s.Timeout}
 	c.Sources.Caps = s.caps()
+	c.Check = s.turnCheck()
 	c.home, _ = os.UserHomeDir()
 	c.Home = c.home
 	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
 		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
-		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeCredentials, c.takeSkills,
+		c.checkAttempts,
+		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeAnswers, c.takeCredentials, c.takeSkills,
 		c.takeSSH, c.makeView, c.allowHarness, c.takePrices,
 		c.takeTools, c.takeCLI, c.takeCertificates,
 		c.takeAuthorities, c.takeSeat, c.takeActions, c.checkCommands, c.separate, c.claimFiles, c.noteDroppedVariables,
@@ -108,7 +110,7 @@ func (c *capture) check() error {
 				"only %s can be waived, and only with a reason", strings.Join(spec.Waivable, " and "))
 		}
 	}
-	return errors.Join(c.Sources.Caps.Check(), spec.CheckName(c.Name))
+	return errors.Join(c.Sources.Caps.Check(), c.Check.Validate(), spec.CheckName(c.Name))
 }
 
 func (c *capture) findDir() (err error) {
@@ -143,6 +145,9 @@ func (c *capture) findWorktree() error {
 }
 
 func (c *capture) findHarness() (err error) {
+	if err := c.checkAnswers(); err != nil {
+		return err
+	}
 	if c.Harness.Name == "" { // otherwise it was taken from the agent's manager
 		c.Harness, err = harness.Find(c.spec.Harness, c.Command[0], harness.UserDir())
 		if err != nil {
@@ -161,7 +166,8 @@ func (c *capture) findHarness() (err error) {
 		c.MCP = append(c.MCP, profile.MCPServer{Name: name, Command: argv[0], Args: argv[1:]})
 	}
 	if text := c.spec.Seat.Instructions + c.spec.Prompt; text != "" {
-		_, err = harness.CleanPrompt(spec.Expand(text, "run", 1, "home"), false, h)
+		text = spec.WithAnswers(spec.Expand(text, "run", 1, "home"), c.spec.Answers)
+		_, err = harness.CleanPrompt(text, false, h)
 	}
 	c.Prompt = c.spec.Prompt
 	return err

@@ -169,7 +169,8 @@ func (r Captured) decidedByDefinition(c policies.Change, last grantRecord) bool 
 		return slices.ContainsFunc(r.Harness.URLEnv, setByFile)
 	case spec.ChangeRecipeDir:
 		return !typed(TypedSkill + filepath.Base(c.To))
-	case spec.ChangeHarness, spec.ChangeTimeout, spec.ChangeRestart:
+	case spec.ChangeHarness, spec.ChangeTimeout, spec.ChangeRestart,
+		spec.ChangeCheck, spec.ChangeAttempts, spec.ChangeCheckTimeout:
 		return !typed(c.Key)
 	case spec.ChangeSubstrate:
 		return inTeam && r.Asked.Substrate && !typed(c.Key)

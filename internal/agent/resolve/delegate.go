@@ -33,6 +33,7 @@ func (s Spec) Order() (o spec.DelegateRequest, err error) {
 		MCP: s.MCP, Restart: s.Restart, Timeout: s.Timeout, Artifacts: s.Artifacts, Actions: s.Actions,
 	}
 	o.Caps = s.caps()
+	o.Check = s.turnCheck()
 	if _, notPreset := policies.Preset(s.Policy); notPreset == nil {
 		o.Policy = new(fmt.Sprintf("extends = %q", s.Policy))
 	} else if s.Policy != "" {
@@ -66,6 +67,7 @@ func Delegate(
 	c.Restart = cmp.Or(lifecycle.Restart(o.Restart), lifecycle.Never)
 	c.Timeout.Duration = max(o.Timeout, 0)
 	c.Sources.Caps = o.Caps
+	c.Check = o.Check
 	if err := c.check(); err != nil {
 		return spec.Resolved{}, spec.Secrets{}, err
 	}
@@ -77,7 +79,7 @@ func Delegate(
 	for _, step := range []func() error{
 		d.substrate, d.policy, d.harness, d.env, d.credentials, d.program, d.ssh,
 		d.view, d.tools, d.hosts, d.seat,
-		d.cli, c.takeActions, c.separate,
+		d.cli, c.takeActions, c.checkAttempts, c.separate,
 	} {
 		if err := step(); err != nil {
 			return spec.Resolved{}, spec.Secrets{}, err
@@ -253,6 +255,7 @@ func (d delegation) hosts() error {
 func ExceedsManager(r spec.Resolved, manager spec.Resolved) []policies.Change {
 	// Until a restart, a running sandbox may differ from its policy.
 	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
+	manager.Check = spec.Check{} // it judges only the manager's own turns
 	wider := slices.DeleteFunc(r.Wider(manager.Grants), func(c policies.Change) bool {
 		switch {
 		case isPolicyKey(c.Key):

@@ -34,7 +34,8 @@ func narrowGrants() spec.Grants {
 		Worktree:  &spec.Worktree{Of: "/p"},
 		Keys:      []spec.Key{{Variable: "K", HeldBy: spec.HeldByKeeper, SentTo: "https://a.example.org"}},
 		Substrate: spec.Substrate{Name: "tmux"}, Timeout: hour, Restart: lifecycle.Never,
-		Seat: spec.Seat{Role: "A/DEV", ReportsTo: spec.Operator, WriteScope: []string{"src"}},
+		Check: spec.Check{Command: "make test"},
+		Seat:  spec.Seat{Role: "A/DEV", ReportsTo: spec.Operator, WriteScope: []string{"src"}},
 	}
 }
 
@@ -103,6 +104,9 @@ var widen = map[string]func(*spec.Grants){
 	"Identity":                      func(g *spec.Grants) { g.Identity = "/ids/pm" },
 	"Timeout":                       func(g *spec.Grants) { g.Timeout.Duration = 0 },
 	"Restart":                       func(g *spec.Grants) { g.Restart = lifecycle.Always },
+	"Check.Command":                 func(g *spec.Grants) { g.Check.Command = "true" },
+	"Check.Attempts":                func(g *spec.Grants) { g.Check.Attempts = 2 },
+	"Check.Timeout":                 func(g *spec.Grants) { g.Check.Timeout.Duration = time.Hour },
 	"Seat.Role":                     func(g *spec.Grants) { g.Seat.Role = "A/EXEC-PM" },
 	"Seat.ReportsTo":                func(g *spec.Grants) { g.Seat.ReportsTo = "A/QA" },
 	"Seat.WriteScope":               func(g *spec.Grants) { g.Seat.WriteScope = []string{"."} },
@@ -199,6 +203,7 @@ func TestEveryFieldOfARequestEndsInAClassifiedOne(t *testing.T) {
 		"Dir": "View.Dir", "Rules": "Policy", "RulesText": "Policy", "LentHub": "Identity", "Branch": "Worktree", "Read": "Asked.Read",
 		"Instructions": "Seat.Instructions", "Passed": "Asked.Passed",
 		"MaxCost": "Policy.Budget.USD", "MaxTokens": "Policy.Budget.Tokens", "Caps": "Policy.Budget",
+		"Attempts": "Check.Attempts", "CheckTimeout": "Check.Timeout", "Answers": "Prompt",
 		"Accept": "claims", "Files": "claims", "Typed": "claims", "Teammates": "claims", "Elsewhere": "claims",
 	}
 	for _, request := range []reflect.Type{reflect.TypeFor[Spec](), reflect.TypeFor[spec.DelegateRequest]()} {

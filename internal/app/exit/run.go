@@ -29,6 +29,9 @@ func OfRun(st supervisor.Status) Error {
 			"pass the agent CLI its own flag for running tools unasked; the sandbox still applies")
 	case run.ByPrompt:
 		f = OfPrompt(st.Name, *st.Prompt)
+	case run.ByCheck:
+		f.Err = hint.With(fmt.Errorf("%s: %s: %.200s", st.Name, j.Why, st.Check.Command),
+			"belay result %s shows what the check printed", st.Name)
 	case run.ByTurn:
 		f.Err = errors.New(st.Name + ": " + j.Why)
 		f.Quoted = st.LastLines

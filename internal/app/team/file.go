@@ -38,6 +38,8 @@ type Agent struct {
 	resolve.Spec
 	// After names the agents that must be up before this one starts.
 	After []string
+	// Needs names the agents that must have finished well before this one starts.
+	Needs []string
 	// Host is the ssh destination that it runs on, or "" for this machine.
 	Host string
 
@@ -62,6 +64,7 @@ type entry struct {
 	MayQAAccept  bool     `toml:"may_qa_accept"`
 
 	After     []string `toml:"after"`
+	Needs     []string `toml:"needs"`
 	Host      string   `toml:"host"`
 	Dir       string   `toml:"dir"`
 	Worktree  bool     `toml:"worktree"`

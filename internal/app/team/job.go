@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/app/exit"
+	"github.com/belay/belay/internal/app/launch"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/supervisor"
@@ -19,7 +20,7 @@ type Job struct {
 
 	// Stops has a change for each run that Run stopped.
 	Stops []*Change
-	// Outcomes has the agents that caused the job to fail.
+	// Outcomes has the agents that caused the job to fail, and then those that were skipped.
 	Outcomes []supervisor.Outcome
 }
 
@@ -46,27 +47,45 @@ func (j *Job) Run(ctx, waiting, hurried context.Context, plan []*Change) error {
 
 // await starts the team and returns the job's result, while the team still runs.
 func (j *Job) await(ctx context.Context, plan []*Change) error {
+	j.Team.FailFast = !j.Goal.KeepGoing
 	if err := j.Team.Up(ctx, plan, true); err != nil || ctx.Err() != nil {
 		return exit.Refused(cmp.Or(context.Cause(ctx), err))
 	}
+	defer j.noteSkipped(plan) // last, so that the first outcome is a failure
 	var first error
+	var running []Agent
 	for _, change := range plan {
-		switch {
-		case change.Err == nil:
-		case change.Status != nil:
+		switch f := change.finish; {
+		case change.Skipped:
+		case change.Err != nil && change.Status != nil:
 			first = cmp.Or(first, j.blame(ctx, *change.Status, change.Err))
-		default:
+		case change.Err != nil:
 			j.Outcomes = append(j.Outcomes, exit.Outcome(change.Name, change.Err, nil))
+		case f != nil && f.why != "":
+			first = cmp.Or(first, j.blame(ctx, f.status, errors.New(change.Name+" "+f.why)))
+		case change.Step != Stop:
+			running = append(running, change.agent)
 		}
 	}
 	if j.Outcomes != nil {
-		return cmp.Or(first, exit.Refused(errors.New("the team did not come up")))
+		first = cmp.Or(first, exit.Refused(errors.New("the team did not come up")))
 	}
-	culprit, err := j.Team.Watch(ctx, j.Goal)
-	if culprit == nil {
-		return err
+	if first != nil && !j.Goal.KeepGoing {
+		return first
 	}
-	return j.blame(ctx, *culprit, nil)
+	culprits, err := j.Team.Watch(ctx, j.Goal, running)
+	for _, culprit := range culprits {
+		first = cmp.Or(first, j.blame(ctx, culprit, nil))
+	}
+	return cmp.Or(err, first)
+}
+
+func (j *Job) noteSkipped(plan []*Change) {
+	for _, change := range plan {
+		if change.Skipped {
+			j.Outcomes = append(j.Outcomes, supervisor.Outcome{Agent: change.Name, Skipped: change.Err.Error()})
+		}
+	}
 }
 
 // stop ends the team. The record of each agent that it cuts short says why.
@@ -117,6 +136,10 @@ func (j *Job) blame(ctx context.Context, st supervisor.Status, fallback error) e
 	screen, err := j.Team.Screen(ctx, st.Name)
 	if err == nil && len(screen.Lines) > 0 {
 		failure.Quoted = screen.Lines
+	}
+	if st.Judge().Cause == run.ByCheck {
+		a, _ := j.Team.agent(st.Name)
+		failure.Quoted = launch.CheckLog(ctx, j.Team.Place(a), st)
 	}
 	j.Outcomes = append(j.Outcomes, exit.Outcome(st.Name, failure, failure.Quoted))
 	return failure

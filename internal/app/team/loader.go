@@ -41,7 +41,7 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	if err != nil {
 		return a, err
 	}
-	a = Agent{Spec: resolve.Spec{Name: name, Dir: recipe.Path(l.dir, e.Dir)}, After: e.After, at: at}
+	a = Agent{Spec: resolve.Spec{Name: name, Dir: recipe.Path(l.dir, e.Dir)}, After: e.After, Needs: e.Needs, at: at}
 	if err := a.setHost(e); err != nil {
 		return a, err
 	}

@@ -21,6 +21,9 @@ type Reconciler struct {
 	// Progress is called for each Change when it ends. The calls never overlap.
 	Progress func(*Change)
 
+	// FailFast means that no agent waits for those that it needs once any agent has failed.
+	FailFast bool
+
 	// HostList is set by LoadHosts.
 	HostList HostList
 
@@ -66,11 +69,15 @@ type Change struct {
 	// Worktree is the worktree that was removed. If Kept is set, it was not removed, and Kept says why.
 	Worktree string `json:"worktree,omitempty"`
 	Kept     string `json:"kept,omitempty"`
-	Err      error  `json:"-"`
+	// Skipped means that the agent was not started, because of another's failure. Err says whose.
+	Skipped bool  `json:"skipped,omitempty"`
+	Err     error `json:"-"`
 
 	agent  Agent
 	client *supervisor.Client
 	done   chan struct{}
+	// finish is set if something waits for the end of the agent's work.
+	finish *finish
 }
 
 func (r *Reconciler) report(c *Change) {
@@ -177,4 +184,6 @@ func inParallel(changes []*Change, follows func(c, other *Change) bool, do func(
 	all.Wait()
 }
 
-func startsAfter(c, other *Change) bool { return slices.Contains(c.agent.After, other.Name) }
+func startsAfter(c, other *Change) bool {
+	return slices.Contains(c.agent.After, other.Name) || slices.Contains(c.agent.Needs, other.Name)
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/base/conf"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/spell"
 	"github.com/belay/belay/internal/model/spec"
@@ -73,13 +74,16 @@ func checkRelations(agents []Agent) error {
 	after := map[string][]string{}
 	above := map[string][]string{}
 	for i, a := range agents {
-		for _, name := range a.After {
+		after[a.Name] = slices.Concat(a.After, a.Needs)
+		for _, name := range after[a.Name] {
 			if _, known := byName[name]; !known {
 				advice := suggest(name, names, "name an agent of this file")
-				return a.at.At("after").Refuse(advice, "there is no agent %.64q", name)
+				return a.placeOf(name).Refuse(advice, "there is no agent %.64q", name)
 			}
 		}
-		after[a.Name] = a.After
+		if err := a.checkNeeds(); err != nil {
+			return err
+		}
 		to := a.Seat.ReportsTo
 		boss, known := byName[to]
 		if !known {
@@ -97,7 +101,7 @@ func checkRelations(agents []Agent) error {
 		}
 	}
 	if loop := findLoop(names, after); loop != nil {
-		at := byName[loop[0]].at.At("after")
+		at := byName[loop[0]].placeOf(loop[1])
 		return at.Refuse("one of them must start first", "the order is circular: %s", strings.Join(loop, " after "))
 	}
 	if loop := findLoop(names, above); loop != nil {
@@ -105,6 +109,14 @@ func checkRelations(agents []Agent) error {
 		return at.Refuse(`one of them must report to "operator"`, "the reports are circular: %s", strings.Join(loop, " to "))
 	}
 	return nil
+}
+
+// placeOf returns where the file says that the agent starts later than another.
+func (a Agent) placeOf(earlier string) conf.Place {
+	if slices.Contains(a.After, earlier) {
+		return a.at.At("after")
+	}
+	return a.at.At("needs")
 }
 
 // A claim is something that only one agent can have. key is the setting in the team file that asks for it.

@@ -29,7 +29,7 @@ func (r *Reconciler) Plan(ctx context.Context) ([]*Change, error) {
 		changes = append(changes, &Change{Name: a.Name, Host: a.Host, agent: a, client: r.Place(a)})
 	}
 	inParallel(changes, nil, func(c *Change, _ []*Change) {
-		c.Plan, c.Err = c.client.Plan(ctx, c.agent.Spec, now[c.client])
+		c.Plan, c.Err = c.client.Plan(ctx, c.agent.planned(), now[c.client])
 		c.Err = cmp.Or(checkHubName(c.agent, now[r.Place(Agent{})]), c.Err)
 		if c.Err != nil {
 			c.Err = c.agent.at.Wrong(c.Err)
@@ -68,6 +68,7 @@ func Unaccepted(changes []*Change) error {
 
 // Up makes the changes of a Plan that has no errors. If Up returns an error, it has changed no agent.
 // An agent that fails to start blocks only the agents that come after it.
+// Up waits for the work of each agent that another needs.
 // With tied, the agents cannot outlive the calling process.
 func (r *Reconciler) Up(ctx context.Context, changes []*Change, tied bool) error {
 	if err := Unaccepted(changes); err != nil {
@@ -93,25 +94,16 @@ func (r *Reconciler) Up(ctx context.Context, changes []*Change, tied bool) error
 	r.RemoveWorktrees(ctx, stops)
 	r.reclaimNames()
 	r.dropUnusedHosts(ctx, stops)
-	inParallel(starts, startsAfter, func(c *Change, before []*Change) {
-		r.apply(ctx, c, before, tied)
-		r.report(c)
-	})
+	r.start(ctx, starts, tied)
 	return nil
 }
 
 // startsRun reports whether the change starts a new run.
 func (c *Change) startsRun() bool { return c.Step == supervisor.Start || c.Step == supervisor.Replace }
 
-// apply makes one change, and records the result in it. before holds the changes that it had to wait for.
-func (r *Reconciler) apply(ctx context.Context, c *Change, before []*Change, tied bool) {
+// apply makes one change, and records the result in it.
+func (r *Reconciler) apply(ctx context.Context, c *Change, tied bool) {
 	starting := c.startsRun()
-	for _, earlier := range before {
-		if starting && earlier.Err != nil {
-			c.Err = fmt.Errorf("it comes after %s, which is not up", earlier.Name)
-			return
-		}
-	}
 	st, err := c.client.Apply(ctx, c.agent.Spec, c.Plan, tied)
 	if err == nil && starting {
 		st, err = launch.AwaitPrompt(ctx, c.client, c.agent.Spec, st)

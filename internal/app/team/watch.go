@@ -21,6 +21,8 @@ type Goal struct {
 	Until []string
 	// Settle applies if Until is empty. The team is done when all agents have been idle or ended for this long.
 	Settle time.Duration
+	// KeepGoing means that a failure ends only the work that depends on it.
+	KeepGoing bool
 }
 
 // Check refuses a goal that the team could never reach.
@@ -33,9 +35,9 @@ func (g Goal) Check(t Team) error {
 	return nil
 }
 
-// Watch returns when the team is done, with an agent that did not do well if there is one.
-// It returns early with the first agent that fails permanently or is blocked at a dialog.
-func (r *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Status, err error) {
+// Watch returns when some of the team's agents are done, with those that did not do well. Unless the goal is to keep
+// going, it returns early with the first agent that fails permanently or is blocked at a dialog.
+func (r *Reconciler) Watch(ctx context.Context, g Goal, members []Agent) (culprits []supervisor.Status, err error) {
 	type news struct {
 		client *supervisor.Client
 		supervisor.Overview
@@ -60,12 +62,16 @@ func (r *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Sta
 			cancel(errors.New("belay was shut down"))
 		})
 	}
-	agents := make([]supervisor.Status, len(r.Agents))
-	for i, a := range r.Agents {
+	agents := make([]supervisor.Status, len(members))
+	for i, a := range members {
 		agents[i].Name = a.Name
 	}
 	awaited := func(st supervisor.Status) bool {
-		return live(st) && (g.Until == nil || slices.Contains(g.Until, st.Name))
+		return live(st) && !failed(st) && (g.Until == nil || slices.Contains(g.Until, st.Name))
+	}
+	working := func(st supervisor.Status) bool { return busy(st) && !failed(st) }
+	those := func(is func(supervisor.Status) bool) []supervisor.Status {
+		return slices.DeleteFunc(slices.Clone(agents), func(st supervisor.Status) bool { return !is(st) })
 	}
 	var settled <-chan time.Time
 	for {
@@ -73,9 +79,9 @@ func (r *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Sta
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-settled:
-			return first(agents, unfinished), nil
+			return those(unfinished), nil
 		case n := <-changes:
-			for i, a := range r.Agents {
+			for i, a := range members {
 				if r.Place(a) != n.client {
 					continue
 				}
@@ -90,23 +96,16 @@ func (r *Reconciler) Watch(ctx context.Context, g Goal) (culprit *supervisor.Sta
 			}
 		}
 		switch {
-		case first(agents, failed) != nil:
-			return first(agents, failed), nil
-		case first(agents, awaited) == nil:
-			return first(agents, unfinished), nil
-		case g.Until != nil || first(agents, busy) != nil:
+		case !g.KeepGoing && slices.ContainsFunc(agents, failed):
+			return those(failed)[:1], nil
+		case !slices.ContainsFunc(agents, awaited):
+			return those(unfinished), nil
+		case g.Until != nil || slices.ContainsFunc(agents, working):
 			settled = nil
 		case settled == nil:
 			settled = time.After(g.Settle)
 		}
 	}
-}
-
-func first(agents []supervisor.Status, is func(supervisor.Status) bool) *supervisor.Status {
-	if i := slices.IndexFunc(agents, is); i >= 0 {
-		return &agents[i]
-	}
-	return nil
 }
 
 // failed reports whether an agent has failed in a way that waiting cannot fix. Another prompt may fix a failed turn,

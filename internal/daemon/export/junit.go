@@ -19,6 +19,8 @@ type Outcome struct {
 	// Failure is empty for a pass.
 	Failure string
 	Screen  []string
+	// Skipped, if set, says why the agent was not started.
+	Skipped string `json:",omitempty"`
 }
 
 type suite struct {
@@ -88,6 +90,10 @@ func junit(runs []evidence.Evidence, outcomes []Outcome) []byte {
 		c := caseOf(o.Agent)
 		if len(o.Screen) == 0 && c.Failure != nil {
 			o.Screen = []string{c.Failure.Text}
+		}
+		if o.Skipped != "" {
+			c.Failure = nil
+			c.Skipped = &verdict{Message: scrub.Line(o.Skipped, 2000)}
 		}
 		if o.Failure != "" {
 			c.Failure = failure(o.Failure, o.Screen)

@@ -84,6 +84,7 @@ func Close(dir statedir.Run) error {
 func takeOutcome(c *evidence.Closing, st run.Status) {
 	judged := st.Judge()
 	c.Outcome = judged.Outcome
+	c.Check = st.Check
 	c.Error = evidence.Join(": ", judged.Why, st.Error)
 	c.ExitCode, c.AgentExitCode = st.ExitCode, st.ExitCode
 	if st.ExitCode != nil && *st.ExitCode == 0 {

@@ -17,9 +17,10 @@ func (s *Service) Costs(ctx context.Context, q api.CostQuery) (api.Costs, error)
 	return service.Call(ctx, s.Connection, callCosts, q)
 }
 
-// checkKnowsCaps fails if the host's belay is too old for an agent's caps, which it would drop in silence.
+// checkKnowsCaps fails if the host's belay is too old for an agent's caps or check, which it would drop in silence.
 func (s *Service) checkKnowsCaps(ctx context.Context, agent spec.Request) error {
-	if agent.MaxCost == 0 && agent.MaxTokens == 0 && (agent.Rules == nil || agent.Rules.Budget.USD == 0) {
+	capped := agent.MaxCost != 0 || agent.MaxTokens != 0 || agent.Rules != nil && agent.Rules.Budget.USD != 0
+	if !capped && agent.Check == "" {
 		return nil
 	}
 	_, err := s.Costs(ctx, api.CostQuery{Since: time.Now()})

@@ -52,6 +52,10 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 	if !treeGone {
 		reaping, cancel := context.WithTimeout(context.WithoutCancel(ctx), ReapTimeout)
 		treeGone = confine.Reap(reaping, f.Tree) == nil
+		if f.Checking != nil {
+			treeGone = confine.Reap(reaping, f.Checking.Tree) == nil && treeGone
+			_ = limits.Cleanup(f.Checking.Limits) // an empty cgroup that is left does no harm
+		}
 		cancel()
 	}
 	outcome := rn.endSession(r.Dir, firstEndTimeout)
@@ -133,7 +137,7 @@ func (rn *Runner) cleanUp(r *runs.Run, f run.Facts) {
 	if f.Created.Owner.PID != 0 {
 		_ = os.Remove(r.Dir.Agent().Secrets()) // only its own client can start it again
 	}
-	errs = append(errs, statedir.RemoveAll(r.Dir.Temp()))
+	errs = append(errs, statedir.RemoveAll(r.Dir.Temp()), statedir.RemoveAll(r.Dir.Check()))
 	if err := errors.Join(errs...); err != nil {
 		slog.Error("cannot clean up after a run", "run", r.Dir, "err", err)
 		return

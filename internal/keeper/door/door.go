@@ -9,19 +9,15 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"encoding/base64"
 	"io"
 	"log/slog"
 	"maps"
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/belay/belay/internal/base/httplimit"
 	"github.com/belay/belay/internal/hub/hubproxy"
@@ -64,7 +60,7 @@ type Config struct {
 	// Forwards each stand for a loopback port of the host.
 	Forwards []*net.TCPListener
 	// Transparent is nil if the sandbox has no way out but the proxy and Forwards.
-	Transparent Transparent
+	Transparent egress.Transparent
 	// Operator is asked about a refused connection, if the policy says so.
 	Operator Operator
 	// Diverted do too, but listen on other ports than the ones that they stand for.
@@ -99,7 +95,7 @@ type Door struct {
 	listener    *net.TCPListener
 	forwards    []*net.TCPListener
 	diverted    map[netip.AddrPort]*net.TCPListener
-	transparent Transparent
+	transparent egress.Transparent
 	open        context.Context
 	rules       Rules
 	// token is good for this run alone.
@@ -139,31 +135,18 @@ func New(c Config) (*Door, error) {
 		Closed:      d.rules.ClosedByBudget,
 		Refused:     d.refusals.add,
 		Resolve:     net.DefaultResolver.LookupNetIP,
-		Upstream:    operatorsProxy,
+		Upstream:    egress.OperatorsProxy,
 		Interceptor: c.Interceptor,
 	}
 	return d, nil
 }
 
-// operatorsProxy follows HTTPS_PROXY and the like, which the keeper has from the operator. The function in
-// net/http reads them only once, and the MCP library calls it before the keeper has set them.
-func operatorsProxy(u *url.URL) (*url.URL, error) {
-	return httpproxy.FromEnvironment().ProxyFunc()(u)
-}
-
 // Environment returns the variables that lead an agent to the door.
 func (d *Door) Environment() map[string]string {
-	const loopback = "localhost,127.0.0.1,::1"
 	address := d.listener.Addr().String()
-	env := map[string]string{
-		AddressVariable: "http://" + address,
-		TokenVariable:   d.token,
-		"NO_PROXY":      loopback,
-		"no_proxy":      loopback,
-	}
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
-		env[name] = "http://belay:" + d.token + "@" + address
-	}
+	env := egress.ProxyVariables(address, d.token)
+	env[AddressVariable] = "http://" + address
+	env[TokenVariable] = d.token
 	maps.Copy(env, d.models.gateway.Env())
 	return env
 }
@@ -181,14 +164,14 @@ func (d *Door) Serve(life context.Context, h Handlers) {
 		})
 	})
 	if d.transparent != nil {
-		parts.Go(func() { d.serveTransparent(life) })
+		parts.Go(func() { d.gate.ServeTransparent(life, d.open, d.transparent) })
 	}
 	parts.Go(func() { d.models.enforceBudget(d.open) })
 	for _, l := range d.forwards {
 		parts.Go(func() { d.gate.Forward(d.open, egress.Limit(d.open, l)) })
 	}
 	for addr, l := range d.diverted {
-		parts.Go(func() { d.gate.Forward(d.open, standIn{egress.Limit(d.open, l), addr}) })
+		parts.Go(func() { d.gate.Forward(d.open, egress.StandIn(egress.Limit(d.open, l), addr)) })
 	}
 	calls := http.NewServeMux()
 	calls.HandleFunc("POST "+HookPath+"{event}", h.serveHook)
@@ -205,29 +188,19 @@ func (d *Door) Serve(life context.Context, h Handlers) {
 	_ = httplimit.Serve(server, egress.Limit(life, d.listener))
 }
 
-// A standIn is a listener that gives the address that it stands for as its own.
-type standIn struct {
-	net.Listener
-	addr netip.AddrPort
-}
-
-func (l standIn) Addr() net.Addr { return net.TCPAddrFromAddrPort(l.addr) }
-
 // route sorts requests for the proxy from calls to the keeper, and wants the token on both.
 // A model call has its placeholder key instead.
 func (d *Door) route(proxy, calls http.Handler) http.Handler {
 	is := func(got, want string) bool { return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1 }
-	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("belay:"+d.token))
+	guarded := egress.WithToken(d.token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		d.whileOpen(proxy, w, r)
+	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch outbound := r.Method == http.MethodConnect || r.URL.IsAbs(); {
 		case strings.HasPrefix(r.URL.Path, gateway.Prefix) && (!outbound || r.URL.Host == d.listener.Addr().String()):
 			d.whileOpen(d.models, w, r)
-		case outbound && is(r.Header.Get("Proxy-Authorization"), basic):
-			d.whileOpen(proxy, w, r)
 		case outbound:
-			const why = "belay's proxy wants the user and password that are in $HTTPS_PROXY"
-			w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
-			http.Error(w, why, http.StatusProxyAuthRequired)
+			guarded.ServeHTTP(w, r)
 		case is(r.Header.Get("Authorization"), "Bearer "+d.token):
 			calls.ServeHTTP(w, r)
 		default:

@@ -47,7 +47,7 @@ func newModels(c Config, token string) (*models, error) {
 		Trusted:  true,
 		Refused:  func(run.Refusal) {},
 		Resolve:  net.DefaultResolver.LookupNetIP,
-		Upstream: operatorsProxy,
+		Upstream: egress.OperatorsProxy,
 		Network: func() policies.Network {
 			if c.Open.Err() != nil {
 				return policies.Network{}

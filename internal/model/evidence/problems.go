@@ -34,7 +34,11 @@ func (e Evidence) FindProblems() []string {
 	all.add(ended && !st.TreeGone, "Some of its processes were not seen to end.")
 	all.add(e.Failed(), "%s.", e.Outcome())
 	judged := st.Judge()
-	all.add(!ended && judged.Cause == run.ByTurn, "It is still running, but %s.", judged.Why)
+	byWork := judged.Cause == run.ByTurn || judged.Cause == run.ByCheck
+	all.add(!ended && byWork, "It is still running, but %s.", judged.Why)
+	if c := st.Check; c != nil {
+		all.add(len(c.Edited) > 0, "It changed files that its check names: %s.", some(c.Edited))
+	}
 	all.add(st.CrashLoop, "It keeps crashing, and is no longer restarted.")
 	all.add(st.State == lifecycle.Blocked, "It is stuck at a dialog (%s), and needs a person.", st.Detail)
 	all.add(st.State == lifecycle.Stalled, "It has stalled (%s).", st.Detail)

@@ -217,6 +217,9 @@ type Closing struct {
 	// Commits are the newest that the run added to the branch which it ended on, newest first.
 	Commits []string `json:"commits,omitempty" by:"observed"`
 
+	// Check is the operator's check of the last turn, without its output.
+	Check *run.TurnCheck `json:"check,omitempty" by:"observed"`
+
 	Artifacts []Artifact `json:"artifacts" by:"observed"`
 	// OutsideScope lists the first of OutsideCount changes, and OutsideError says why there may be more.
 	OutsideScope []run.FileChange `json:"changed_outside_scope" by:"observed"`

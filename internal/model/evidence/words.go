@@ -93,6 +93,9 @@ func (e Evidence) Facts() (facts []Fact) {
 	add("Credentials", credentialWords(l.Credentials, e.Tally.CredentialsSent)...)
 	add("Exec", e.Tally.execs())
 	add("Ports", some(texts(e.Tally.Ports)))
+	if c := e.Status.Check; c != nil {
+		add("Check", c.Command+": "+c.Verdict(), when(c.Wrote != nil, "it wrote "+some(c.Wrote)))
+	}
 	add("Used", e.used()...)
 	if c := e.Closing; c != nil {
 		add("Changed", c.changeWords()...)

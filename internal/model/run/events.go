@@ -32,6 +32,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&CredentialSent{}, &FilesChanged{}, &UsageReported{},
 		&TurnStarted{}, &TurnPrompt{}, &TurnAnswer{}, &TurnEnded{}, &TurnClosed{},
 		&TaskSeen{}, &TaskText{},
+		&CheckSet{}, &CheckStarted{}, &CheckOutput{}, &Checked{},
 		&Allowed{}, &Asked{}, &Answered{},
 		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},
 	} {
@@ -246,6 +247,7 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 	}
 	f.Ended = &e
 	f.Asking = nil
+	f.abandonCheck()
 	f.EndReason = e.Reason
 	f.ExitCode = e.ExitCode
 	f.TreeGone = e.TreeGone

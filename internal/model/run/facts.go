@@ -39,6 +39,9 @@ type Facts struct {
 	// GitConfigSaved is the keeper's last change to the repository's config.
 	GitConfigSaved *GitConfigSaved `json:"git_config_saved,omitempty"`
 
+	// Checking is set while the processes of a check may exist.
+	Checking *CheckStarted `json:"checking,omitempty"`
+
 	Stopping *Stopping `json:"stopping,omitempty"`
 	Ended    *Ended    `json:"ended,omitempty"`
 	Held     bool      `json:"held,omitempty"`

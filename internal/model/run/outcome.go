@@ -53,6 +53,8 @@ const (
 	// ByPrompt means that the first prompt was not delivered.
 	ByPrompt
 	ByTurn
+	// ByCheck means that all went well, but the operator's check did not pass.
+	ByCheck
 )
 
 // A Judgement says how a run went.
@@ -73,6 +75,15 @@ func (j Judgement) Bad() bool { return j.Outcome != "" && j.Outcome != Done }
 // Judge decides how a run went, or how a live run is going. Every exit code, receipt, report and notification
 // uses it.
 func (s Status) Judge() Judgement {
+	j := s.JudgeWork()
+	if j.Outcome == Done && s.Check != nil {
+		return s.judgeCheck()
+	}
+	return j
+}
+
+// JudgeWork is Judge without regard to the operator's check.
+func (s Status) JudgeWork() Judgement {
 	if s.State != lifecycle.Ended {
 		return s.judgeLive()
 	}

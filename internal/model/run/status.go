@@ -36,6 +36,8 @@ type Status struct {
 	// TurnsFinished is the number of the latest turn whose result is complete, with no further attempt to come.
 	// It leaves out a turn that ended with its run.
 	TurnsFinished int `json:"turns_finished,omitempty"`
+	// Check is the operator's check of the latest turn, without its output. It is nil if the run has none.
+	Check *TurnCheck `json:"check,omitempty"`
 	// Outcome is what Judge says, for readers of JSON.
 	Outcome Outcome `json:"outcome,omitempty"`
 

@@ -9,6 +9,8 @@ type Turn struct {
 	// PromptID identifies the prompt. It is empty if the harness began to work on a prompt that belay did not
 	// type.
 	PromptID string `json:"prompt_id,omitempty"`
+	// Briefing means that the prompt was only belay's own briefing.
+	Briefing bool `json:"briefing,omitempty"`
 	// Acknowledged means that the harness reported the prompt, and so will report the end of the turn.
 	Acknowledged bool `json:"acknowledged,omitempty"`
 	// Outcome is Done, Failed, Interrupted or Unknown, or empty while the turn is under way.

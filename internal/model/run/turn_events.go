@@ -25,8 +25,9 @@ type TurnStarted struct {
 func (TurnStarted) kind() string { return "turn_started" }
 
 func (e TurnStarted) apply(f *Facts, _ time.Time) error {
+	f.awaitCheck(e)
 	if !e.Command { // a command is judged by its exit alone
-		f.Turn = &Turn{Number: e.Turn, PromptID: e.PromptID}
+		f.Turn = &Turn{Number: e.Turn, PromptID: e.PromptID, Briefing: e.Briefing}
 	}
 	return nil
 }

@@ -78,18 +78,6 @@ func (s Status) howEnded() string {
 	return "the run ended (" + string(s.EndReason) + ")"
 }
 
-// A TurnCheck is what belay saw when it ran the operator's check after a turn.
-type TurnCheck struct {
-	Command string `json:"command"`
-	// ExitCode is nil if the check did not run to its end.
-	ExitCode *int `json:"exit_code"`
-	Passed   bool `json:"passed"`
-	// Output is the end of what the check printed.
-	Output string `json:"output,omitempty"`
-	// Edited are the files that the command names and that the agent changed.
-	Edited []string `json:"edited,omitempty"`
-}
-
 // ModelUsage is the tokens that one model spent. No token is in two of its fields.
 type ModelUsage struct {
 	Model string `json:"model"`

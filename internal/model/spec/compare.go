@@ -32,6 +32,7 @@ func (r Resolved) Differences(last Resolved) (names []string) {
 		{"timeout", r.Timeout, last.Timeout},
 		{"max_cost", r.Sources.Caps.USD, last.Sources.Caps.USD},
 		{"max_tokens", r.Sources.Caps.Tokens, last.Sources.Caps.Tokens},
+		{"check", r.Check, last.Check},
 		{"identity", r.Identity, last.Identity},
 		{"seat", r.Seat, last.Seat},
 		{"artifacts", r.Artifacts, last.Artifacts},

@@ -45,6 +45,8 @@ type Grants struct {
 	Timeout   policies.Duration `json:"timeout"`
 	Restart   lifecycle.Restart `json:"restart"`
 	Seat      Seat              `json:"seat"`
+	// Check is among the grants because a launch without it allows more.
+	Check Check `json:"check,omitzero"`
 	// Scope is the Seat's write scope, as real paths or globs.
 	Scope []string `json:"scope"`
 }

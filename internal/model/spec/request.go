@@ -30,6 +30,8 @@ type Request struct {
 	Env []string
 	// Prompt is delivered once the agent can take it.
 	Prompt string
+	// Answers are what other agents of its team have answered, by name, for the placeholders in Prompt.
+	Answers map[string]string `json:",omitempty"`
 	// MCP maps a name to the argv of a stdio server for the harness to start.
 	MCP map[string][]string
 	// Restart is "never", "on-failure" or "always".
@@ -39,6 +41,11 @@ type Request struct {
 	// MaxCost, in US dollars, and MaxTokens end the run once it has spent that much on models. Zero is no cap.
 	MaxCost   float64 `json:",omitempty"`
 	MaxTokens int64   `json:",omitempty"`
+	// Check is a shell command that runs after each turn, in a fresh sandbox. The turn fails unless it exits with 0.
+	// A failure goes back to the agent until it has used Attempts turns. CheckTimeout is 30 minutes if it is zero.
+	Check        string        `json:",omitempty"`
+	Attempts     int           `json:",omitempty"`
+	CheckTimeout time.Duration `json:",omitempty"`
 	// Identity is an Olimpyx participant home; by default the agent gets one on the embedded hub.
 	Identity string
 	// LentHub, if set, is the key of a team on another machine, whose hub has enrolled the agent.
@@ -95,6 +102,7 @@ type DelegateRequest struct {
 	MCP          map[string][]string `json:"mcp,omitempty"`
 	Restart      string              `json:"restart,omitempty"`
 	Timeout      time.Duration       `json:"timeout_ns,omitempty"`
+	Check        Check               `json:"check,omitzero"`
 	Caps         Caps                `json:"caps,omitzero"`
 	Artifacts    []string            `json:"artifacts,omitempty"`
 	Actions      map[string]Action   `json:"actions,omitempty"`

@@ -27,6 +27,8 @@ type Secrets struct {
 	Tools map[string]ToolConfig `json:"tools,omitempty"`
 	// SSH is set if the policy lends the ssh agent.
 	SSH SSH `json:"ssh,omitzero"`
+	// Answers are those of the Request.
+	Answers map[string]string `json:"answers,omitempty"`
 	// Umask is the operator's umask. Without it, the pane would inherit the umask of its server.
 	Umask int `json:"umask"`
 }

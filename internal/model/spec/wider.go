@@ -49,6 +49,7 @@ func (g Grants) Wider(last Grants) []policies.Change {
 	g.widerSecrets(last, &c)
 	g.widerRun(last, &c)
 	g.widerSeat(last, &c)
+	g.Check.wider(last.Check, &c)
 	return append(c, ChangedPrices(last.Prices, g.Prices)...)
 }
 

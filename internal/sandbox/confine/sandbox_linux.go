@@ -45,6 +45,9 @@ type Sandbox struct {
 	PTY                   *os.File
 	Stdin, Stdout, Stderr *os.File
 
+	spec      Spec
+	agent     proc.ID
+	paused    atomic.Bool
 	init      *exec.Cmd
 	link      *unixsock.Channel
 	stubs     []stub
@@ -97,6 +100,7 @@ func open(ctx context.Context, s Spec, level policies.Level, hide *hidden) (_ *S
 	}
 	b := &Sandbox{
 		Inside:  s.inside(level),
+		spec:    s,
 		changed: make(chan struct{}, 1),
 		busy:    make(chan bool, 1),
 		ended:   make(chan struct{}),
@@ -205,6 +209,7 @@ func (b *Sandbox) startInit(executable string, level policies.Level) error {
 		}
 		return fmt.Errorf("cannot start the sandbox's init: %w", err)
 	}
+	openInits.Store(b.init.Process.Pid, nil)
 	b.Tree.Init, err = proc.Find(b.init.Process.Pid)
 	return err
 }
@@ -252,6 +257,7 @@ func (b *Sandbox) Start(ctx context.Context, c Command) (proc.ID, error) {
 	if err != nil {
 		return proc.ID{}, fmt.Errorf("cannot identify the agent's process: %w", err)
 	}
+	b.agent = id
 	_ = b.link.Send(initRequest{Reap: true}) // if init is gone, listen finds out
 	go b.listen()
 	return id, nil
@@ -270,7 +276,7 @@ func (b *Sandbox) listen() {
 		case reply.Exit != nil:
 			b.exit = *reply.Exit
 			return
-		case reply.Suspended != nil:
+		case reply.Suspended != nil && !b.paused.Load():
 			b.suspended.Store(*reply.Suspended)
 			offer(b.changed, struct{}{})
 		case reply.Busy != nil:
@@ -324,6 +330,7 @@ func (b *Sandbox) Close(ctx context.Context) error {
 	if err := b.Tree.Init.Kill(ctx); err != nil {
 		return err
 	}
+	openInits.Delete(b.Tree.Init.PID)
 	_ = b.init.Wait()
 	for _, s := range b.stubs {
 		s.release()
@@ -335,5 +342,32 @@ func (b *Sandbox) Close(ctx context.Context) error {
 	}
 	// This process has adopted init's orphans. A child without the sandbox's mark belongs to belay, and is spared.
 	own := markOf(os.Getpid())
-	return sweep(ctx, below(os.Getpid()), func(p proc.Process) bool { return markOf(p.PID) != own })
+	return sweep(ctx, outsideOpenSandboxes, func(p proc.Process) bool { return markOf(p.PID) != own })
+}
+
+// openInits has the pid of the init of each sandbox that this process has open. A keeper has two during a check.
+var openInits sync.Map
+
+// outsideOpenSandboxes lists the descendants of this process, without the trees that an open sandbox's init holds.
+func outsideOpenSandboxes() ([]proc.Process, error) {
+	all, err := proc.Descendants(os.Getpid()) // parents come first
+	held := map[int]bool{}
+	return slices.DeleteFunc(all, func(p proc.Process) bool {
+		_, isInit := openInits.Load(p.PID)
+		held[p.PID] = isInit || held[p.Parent]
+		return held[p.PID]
+	}), err
+}
+
+// CloseFiles closes the pipes and listeners, for a caller that outlives many sandboxes.
+func (b *Sandbox) CloseFiles() {
+	for _, f := range []*os.File{b.PTY, b.Stdin, b.Stdout, b.Stderr} {
+		_ = f.Close()
+	}
+	for _, l := range append(b.Forwards, b.Door) {
+		_ = l.Close()
+	}
+	if b.Transparent != nil {
+		_ = b.Transparent.Close()
+	}
 }

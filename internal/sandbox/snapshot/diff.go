@@ -99,6 +99,7 @@ func (h *history) diff(ctx context.Context, from, to int, q api.DiffOptions) (ru
 	if head.Remark != "" {
 		notes = append(notes, head.Remark)
 	}
+	notes = append(notes, h.checkNotes(from, to)...)
 	notes = append(notes, omissions(c.files, base, head)...)
 	if c.blanked {
 		notes = append(notes, "the values of the agent's variables are blanked")

@@ -62,6 +62,8 @@ func (c change) none() bool { return c.Old.ID == c.New.ID && c.Old.Mode == c.New
 type moment struct {
 	Turn int
 	End  bool
+	// Check means that the turn's check has run since its end, so that the changes are not the agent's.
+	Check bool
 }
 
 // A skip is a folder that a snapshot did not look into.
@@ -233,16 +235,23 @@ func (h *history) files() []file {
 
 func comparePath(f file, path string) int { return strings.Compare(f.Path, path) }
 
-// between returns what differs between two snapshots, by path.
+// between returns what differs between two snapshots, by path. It leaves out what checks wrote.
 func (h *history) between(from, to int) (changes []change) {
 	net := map[string]change{}
+	beforeCheck := map[string]file{}
 	for _, r := range h.records[from+1 : to+1] {
 		for _, c := range r.Changes {
 			path := c.path()
 			if first, again := net[path]; again {
 				c.Old = first.Old
+			} else if old, checked := beforeCheck[path]; checked {
+				c.Old = old
 			}
-			net[path] = c
+			if r.Moment.Check {
+				beforeCheck[path] = c.Old
+			} else {
+				net[path] = c
+			}
 		}
 	}
 	for _, path := range sortedKeys(net) {

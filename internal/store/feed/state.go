@@ -28,8 +28,13 @@ func Describe(st run.Status) string {
 	}
 	// If the detail or the end reason already shows a failure, the outcome is left out.
 	if judged := st.Judge(); judged.Bad() && st.Detail == "" && st.State != lifecycle.Blocked {
-		add(judged.Cause != run.ByEnd || st.EndReason == lifecycle.Stopped, string(judged.Outcome))
+		word := string(judged.Outcome)
+		if judged.Cause == run.ByCheck {
+			word = "check " + word
+		}
+		add(judged.Cause != run.ByEnd || st.EndReason == lifecycle.Stopped, word)
 	}
+	add(st.Check != nil && st.Check.Running, "checking")
 	add(!st.RestartAt.IsZero(), "restarting")
 	add(len(st.Asking) > 0, "asks for a host")
 	add(st.CrashLoop, "crash loop")

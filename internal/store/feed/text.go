@@ -52,6 +52,8 @@ func words(e run.Event) string {
 			return fmt.Sprintf("turn %d closed, and another attempt follows", e.Turn)
 		}
 		return fmt.Sprintf("turn %d closed", e.Turn)
+	case *run.CheckSet, *run.CheckStarted, *run.CheckOutput, *run.Checked:
+		return fmt.Sprint(e)
 	case *run.Pruned:
 		return fmt.Sprintf("records %d to %d have been pruned", e.Gap.After.Seq+1, e.Gap.Through.Seq)
 	case *run.Opened:

@@ -21,6 +21,7 @@ func Results(r statedir.Run) ([]run.TurnResult, error) {
 type ResultFold struct {
 	turns    []*foldedTurn
 	spending turnSpending
+	checks   turnChecks
 }
 
 type foldedTurn struct {
@@ -32,6 +33,7 @@ type foldedTurn struct {
 // Add takes the next event, as run.Decode returns it.
 func (f *ResultFold) Add(event run.Event, at time.Time) {
 	f.spending.add(event)
+	f.checks.add(event)
 	switch e := event.(type) {
 	case *run.TurnStarted:
 		t := f.turn(e.Turn)
@@ -91,6 +93,7 @@ func (f *ResultFold) Results(facts run.Facts) []run.TurnResult {
 	for i := range results {
 		results[i].Name, results[i].Generation = facts.Name, facts.Generation
 		f.spending.fill(&results[i], facts)
+		f.checks.fill(&results[i], facts)
 	}
 	if !lastHasOwnOutcome {
 		results[len(results)-1].TakeOutcome(facts.Status)

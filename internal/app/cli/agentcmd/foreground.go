@@ -91,6 +91,7 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 	}
 	render.WarnSkills(st)
 	render.WarnEnd(st)
+	render.SayChecked(st)
 	switch {
 	case f.turn != nil && f.turn.Over:
 		f.screen = f.turn.Screen
@@ -102,9 +103,9 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 		f.screen, _ = f.client.Read(ctx, launch.TargetOf(st)) // tmux clears the terminal when it exits
 	}
 	if f.form.wanted() {
-		return f.result(st)
+		return f.result(ctx, st)
 	}
-	return cmp.Or(render.Screen(f.screen), f.result(st))
+	return cmp.Or(render.Screen(f.screen), f.result(ctx, st))
 }
 
 // printResult prints the answer or the result, if one was asked for. It takes and returns the command's result.
@@ -147,7 +148,7 @@ func (f *foreground) catchSignals(ctx context.Context) (context.Context, func())
 }
 
 // result turns the judgement on the run into the command's result.
-func (f *foreground) result(st supervisor.Status) error {
+func (f *foreground) result(ctx context.Context, st supervisor.Status) error {
 	f.mu.Lock()
 	sent := f.signal
 	f.mu.Unlock()
@@ -164,6 +165,9 @@ func (f *foreground) result(st supervisor.Status) error {
 	}
 	failed := exit.OfRun(st)
 	failed.Quoted = nil // they have been shown
+	if j.Cause == run.ByCheck {
+		failed.Quoted = launch.CheckLog(ctx, f.client, st)
+	}
 	return failed
 }
 

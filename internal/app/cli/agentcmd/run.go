@@ -34,11 +34,12 @@ func Run() *cobra.Command {
 			"pane until it has finished that prompt, and belay prints its last screen. With --answer or\n" +
 			"--json, standard output holds only the answer or the result.\n\n" +
 			"belay exits with the agent's exit code (128+N for signal N), or with 1 if the turn failed or was\n" +
-			"cut off, 121 if the agent is blocked at a dialog, 122 if it ran out of budget, 123 if the hub\n" +
-			"stopped it, 124 on a timeout, and 125 if it was refused or could not start.",
+			"cut off, 120 if its check did not pass, 121 if the agent is blocked at a dialog, 122 if it ran\n" +
+			"out of budget, 123 if the hub stopped it, 124 on a timeout, and 125 if it was refused or could\n" +
+			"not start.",
 		Example: "  belay run -- claude\n  git diff | belay run -- claude -p 'Review this' > review.md\n" +
 			"  git diff | belay run --prompt 'Review this' --stdin --answer -- claude\n" +
-			"  belay run --prompt 'Fix the build' --timeout 20m --out evidence -- codex",
+			"  belay run --prompt 'Fix the build' --check 'make test' --attempts 3 --out evidence -- codex",
 		Annotations: command.Traits(command.Interactive, command.Foreground),
 		Args:        commandOrRecipe,
 	}

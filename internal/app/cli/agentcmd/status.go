@@ -102,6 +102,9 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	field("outcome", string(judged.Outcome))
 	field("why", judged.Why, st.Error)
 	field("hint", st.Hint)
+	if c := st.Check; c != nil {
+		field("check", scrub.Line(c.Command, 400)+": "+c.Verdict(), render.EditedNote(*c))
+	}
 	field("role", st.Role)
 	field("uptake", string(st.Uptake))
 	for _, c := range st.Checks {

@@ -53,6 +53,7 @@ func AddAgentFlags(cmd *cobra.Command) *AgentFlags {
 	WaiveFlag(cmd, &a.Spec.Waivers)
 	DurationFlag(cmd, &a.Spec.Timeout, "timeout", 0, "end a run that lasts this long")
 	addCapFlags(cmd, &a.Spec)
+	addCheckFlags(cmd, &a.Spec)
 	CompleteFlag(cmd, "substrate", append(spec.Hosting, spec.Plain)...)
 	CompleteFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
 	return a
@@ -125,6 +126,9 @@ func (a *AgentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.Prompt = cmp.Or(flags.Prompt, s.Prompt)
 	s.Restart = cmp.Or(flags.Restart, s.Restart)
 	s.Timeout = cmp.Or(flags.Timeout, s.Timeout)
+	s.Check = cmp.Or(flags.Check, s.Check)
+	s.Attempts = cmp.Or(flags.Attempts, s.Attempts)
+	s.CheckTimeout = cmp.Or(flags.CheckTimeout, s.CheckTimeout)
 	s.MaxCost = cmp.Or(flags.MaxCost, s.MaxCost)
 	s.MaxTokens = cmp.Or(flags.MaxTokens, s.MaxTokens)
 	s.Env = slices.Concat(s.Env, flags.Env)
@@ -141,7 +145,9 @@ func typedIn(flags supervisor.Spec) (typed []string) {
 	for key, given := range map[string]bool{
 		resolve.TypedPolicy: flags.Policy != "", "harness": flags.Harness != "",
 		"restart": flags.Restart != "", "timeout": flags.Timeout != 0,
-		resolve.TypedMaxCost: flags.MaxCost != 0, resolve.TypedMaxTokens: flags.MaxTokens != 0,
+		spec.ChangeCheck: flags.Check != "", spec.ChangeAttempts: flags.Attempts != 0,
+		spec.ChangeCheckTimeout: flags.CheckTimeout != 0,
+		resolve.TypedMaxCost:    flags.MaxCost != 0, resolve.TypedMaxTokens: flags.MaxTokens != 0,
 	} {
 		if given {
 			typed = append(typed, key)

@@ -133,26 +133,6 @@ func changedText(c run.Changes) string {
 	return strings.Join(lines, "\n")
 }
 
-func checkedText(c run.TurnCheck) string {
-	verdict := "did not run to its end"
-	switch {
-	case c.Passed:
-		verdict = "passed"
-	case c.ExitCode != nil:
-		verdict = fmt.Sprint("failed with exit code ", *c.ExitCode)
-	}
-	lines := []string{scrub.Line(c.Command, 400) + ": " + verdict}
-	if len(c.Edited) > 0 {
-		lines = append(lines, scrub.Line("the agent changed what it names: "+strings.Join(c.Edited, ", "), 2000))
-	}
-	if !c.Passed {
-		for _, line := range scrub.LastLines(c.Output, 20) {
-			lines = append(lines, "| "+line)
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
 func spentText(r run.TurnResult) string {
 	cost := "cost " + run.FormatUSD(r.CostUSD)
 	if r.CostReported {

@@ -32,7 +32,8 @@ func Up() *cobra.Command {
 		Short: "Start or update a team to match its file",
 		Long: "Start the agents of a team file, by default belay.toml. They start in parallel, except where the\n" +
 			"file sets an order. Healthy agents whose settings are unchanged keep running, others are\n" +
-			"replaced, and agents that are no longer in the file are stopped.\n\n" +
+			"replaced, and agents that are no longer in the file are stopped. An agent that needs others\n" +
+			"starts when they have finished well, so the command waits for them.\n\n" +
 			"If any file has an error, nothing starts. An agent that the hub has stopped stays down until you\n" +
 			"run belay restart.",
 		Example:     "  belay up\n  belay up review.toml --dry-run\n  belay up --wait --timeout 30m --out results",

@@ -26,11 +26,13 @@ type waitFlags struct {
 }
 
 // waitOnlyFlags are the flags that need --wait.
-var waitOnlyFlags = []string{"until", "settle", "timeout", "out", "events"}
+var waitOnlyFlags = []string{"until", "keep-going", "settle", "timeout", "out", "events"}
 
 func addWaitFlags(cmd *cobra.Command, u *upFlags) *waitFlags {
 	w := &waitFlags{upFlags: u, out: command.AddOutFlags(cmd)}
 	cmd.Flags().StringArrayVar(&w.goal.Until, "until", nil, "with --wait, finish when the agent with this `name` ends")
+	cmd.Flags().BoolVar(&w.goal.KeepGoing, "keep-going", false,
+		"with --wait, let the other agents finish after one fails; those that need it are skipped")
 	command.DurationFlag(cmd, &w.goal.Settle, "settle", 10*time.Second,
 		"with --wait and no --until, finish when all agents have been idle this long")
 	command.DurationFlag(cmd, &w.timeout, "timeout", 0, "with --wait, fail if the team is not done after this long")

@@ -1,0 +1,217 @@
+package keeper
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/keeper/turn"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/check"
+	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/snapshot"
+	"github.com/belay/belay/policies"
+)
+
+const (
+	// exitPatience is how long a headless agent CLI gets to exit after its turn, before it is paused for the check.
+	exitPatience = 5 * time.Second
+	// maxCheckPaths bounds each list of files in the result of a check.
+	maxCheckPaths = 20
+)
+
+// A checker runs the operator's check after each turn. The agent is paused or dead from before the turn's last
+// snapshot until the check is over, so the check sees what that snapshot has.
+type checker struct {
+	k *keeper
+	// killed is closed when the agent's tree has been killed, and treeGone then says whether it was seen to end.
+	killed   chan struct{}
+	treeGone bool
+
+	// pause is nil if the agent is dead, or if obstacle says why the turn cannot be checked.
+	pause    *confine.Pause
+	obstacle error
+}
+
+func newChecker(k *keeper) *checker { return &checker{k: k, killed: make(chan struct{})} }
+
+// announce puts on record that the run has a check, so that it cannot end well without one.
+func (c *checker) announce() error {
+	set := c.k.recipe.Check
+	if set.Command == "" {
+		return nil
+	}
+	return c.k.journal.Record(run.CheckSet{Command: c.command(), Attempts: max(set.Attempts, 1)})
+}
+
+func (c *checker) command() string { return check.Shown(c.k.recipe.Check.Command, c.k.secrets) }
+
+// agentKilled says that the run has killed the agent's tree.
+func (c *checker) agentKilled(gone bool) {
+	c.treeGone = gone
+	close(c.killed)
+}
+
+func (c *checker) wanted(ended *turn.Ended) bool {
+	return c.k.recipe.Check.Command != "" && !ended.Briefing
+}
+
+// holdAgent is the step before the turn's last snapshot.
+func (c *checker) holdAgent(ctx context.Context, ended *turn.Ended) {
+	c.pause, c.obstacle = nil, nil
+	switch {
+	case !c.wanted(ended):
+	case ended.Outcome != run.Done && ended.Outcome != run.Unknown:
+		c.obstacle = errors.New("the turn did not end well")
+	case ctx.Err() != nil:
+		c.obstacle = ctx.Err()
+	default:
+		c.obstacle = c.hold(ctx)
+	}
+}
+
+func (c *checker) hold(ctx context.Context) (err error) {
+	k := c.k
+	if k.recipe.Pipes || k.harness.OwnPrompt(k.recipe.Command).Headless != "" {
+		select {
+		case <-k.box.Ended():
+		case <-time.After(exitPatience):
+		case <-ctx.Done():
+		}
+	}
+	if err := k.awaitRunning(ctx); err != nil {
+		return err
+	}
+	c.pause, err = k.box.Pause(ctx)
+	if !errors.Is(err, confine.ErrEnded) {
+		return err
+	}
+	<-c.killed
+	if !c.treeGone {
+		return errors.New("the agent's processes were not seen to end")
+	}
+	return nil
+}
+
+// check is the step after the turn's last snapshot.
+func (c *checker) check(ctx context.Context, ended *turn.Ended) {
+	if !c.wanted(ended) {
+		return
+	}
+	if c.pause != nil {
+		defer c.pause.Resume()
+	}
+	if c.obstacle != nil {
+		c.recordObstacle(ctx, ended.Number)
+		return
+	}
+	k := c.k
+	defer k.observer.Calling()()          // a paused agent has not stalled
+	touched, _ := snapshot.Touched(k.dir) // the turn's changes say why if there is no snapshot
+	result := check.Run(ctx, c.config(ended.Number))
+	result.Turn = ended.Number
+	result.Edited = c.listed(check.Named(k.recipe.Check.Command, k.recipe.View.Dir, touched))
+	if c.pause != nil && !c.pause.Held() {
+		c.disown(&result)
+	} else if wrote, err := snapshot.EndCheck(context.WithoutCancel(ctx), k.dir, ended.Number); err == nil {
+		result.Wrote = c.listed(wrote)
+	} else {
+		slog.Warn("cannot tell what the check wrote", "err", err)
+	}
+	if attempts := k.recipe.Check.Attempts; result.Ran && !result.Passed && ended.Attempt < attempts {
+		ended.FollowUp = check.Prompt(result.TurnCheck, ended.Attempt+1, attempts)
+	}
+	if result.Output != "" {
+		text := run.TurnText{Turn: ended.Number, Text: result.Output, Cut: result.OutputCut, Salt: rand.Text()}
+		k.journal.RecordOrLog(run.CheckOutput{TurnText: text})
+	}
+	result.Output = ""
+	k.journal.RecordOrLog(run.Checked{TurnCheck: result.TurnCheck, Lingers: result.Lingers})
+}
+
+// disown voids a check during which the agent ran. Whatever changed meanwhile counts as the agent's work.
+func (c *checker) disown(result *check.Result) {
+	if !result.CutOff {
+		result.Passed, result.Ran = false, false
+		result.Why = "does not count: the agent's processes ran or ended while they should have been paused"
+	}
+}
+
+func (c *checker) recordObstacle(ctx context.Context, number int) {
+	result := run.TurnCheck{Command: c.command(), Turn: number, Why: "did not run: " + c.obstacle.Error()}
+	if ctx.Err() != nil {
+		result.Why, result.CutOff = "was cut off before it started", true
+	}
+	c.k.journal.RecordOrLog(run.Checked{TurnCheck: result})
+}
+
+// finish is called when every turn is closed. It checks the work of an agent that exited with no turn on record, and
+// adds to end what it knows of the checks' processes.
+func (c *checker) finish(end *run.Ended) {
+	k := c.k
+	state := k.journal.Facts().Check
+	if state != nil && state.Turn == 0 && end.Reason == lifecycle.Exited && *end.ExitCode == 0 {
+		ended := &turn.Ended{Number: k.journal.Facts().Turn.Latest(), Outcome: run.Done, Last: true}
+		c.holdAgent(k.stop.ordered, ended)
+		c.check(k.stop.ordered, ended)
+	}
+	end.TreeGone = end.TreeGone && k.journal.Facts().Checking == nil
+}
+
+func (c *checker) config(number int) check.Config {
+	k := c.k
+	return check.Config{
+		Agent:       k.recipe,
+		Secrets:     k.secrets,
+		Dir:         k.dir.Check(),
+		ID:          k.created.PaneID + "-check",
+		Executable:  k.created.Executable,
+		Timeout:     c.timeLeft(),
+		Limits:      treeLimits(k.policy.Get()),
+		Network:     c.network,
+		Closed:      k.rules.ClosedByBudget,
+		Credentials: k.brokerConfig(k.stop.ordered),
+		Started: func(tree run.Tree, limits run.LimitsReport) error {
+			return k.journal.Record(run.CheckStarted{Turn: number, Tree: tree, Limits: limits})
+		},
+	}
+}
+
+// timeLeft is the check's time limit, within those of the run, whose clocks stop when the agent exits.
+func (c *checker) timeLeft() time.Duration {
+	k := c.k
+	left := k.recipe.Check.Limit()
+	spent := time.Since(k.journal.Facts().StartedAt).Truncate(time.Second)
+	for _, limit := range []time.Duration{k.recipe.Timeout.Duration, k.policy.Get().Limits.Wall.Duration} {
+		if limit > 0 {
+			left = min(left, max(limit-spent, 0))
+		}
+	}
+	return left
+}
+
+// network is what the agent may reach, without the hosts that it has only for its CLI.
+func (c *checker) network() policies.Network {
+	network, listed := c.k.rules.Network(), c.k.policy.Get().Network.Allow
+	network.Allow = slices.DeleteFunc(network.Allow, func(rule policies.Rule) bool {
+		return slices.Contains(c.k.recipe.Hosts, rule) && !slices.Contains(listed, rule)
+	})
+	return network
+}
+
+// listed returns the first of some paths, from the agent's directory, and safe to print.
+func (c *checker) listed(paths []string) (list []string) {
+	for _, path := range paths[:min(len(paths), maxCheckPaths)] {
+		if short, err := filepath.Rel(c.k.recipe.View.Dir, path); err == nil {
+			path = short
+		}
+		list = append(list, scrub.Line(path, 300))
+	}
+	return list
+}
