@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/spec"
@@ -31,19 +30,15 @@ func (c *capture) takeCredentials() error {
 			}
 		}
 	}
-	return c.holdCredentials(values, shellEnvironment())
+	return c.holdCredentials(values, c.commandEnvironment(nil))
 }
 
 // retakeCredentials keeps the secrets of the last run, and adds those that an edited policy needs.
 func (c *capture) retakeCredentials() error {
 	values := lookup(credentialSources(c.Policy))
 	maps.Copy(values, c.secrets.Credentials)
-	commandEnv := c.secrets.CommandEnv
-	if commandEnv == nil {
-		commandEnv = shellEnvironment()
-	}
 	c.secrets.Agent, c.secrets.Models = maps.Clone(c.secrets.Agent), maps.Clone(c.secrets.Models)
-	return c.holdCredentials(values, commandEnv)
+	return c.holdCredentials(values, c.commandEnvironment(c.secrets.CommandEnv))
 }
 
 // rebuildCredentials is Rebuild for a policy whose sandbox has not changed.
@@ -51,7 +46,7 @@ func rebuildCredentials(r spec.Resolved, s spec.Secrets, dir statedir.Dir) (spec
 	if len(r.Policy.Credentials)+len(s.Credentials)+len(s.CommandEnv) == 0 {
 		return r, s, nil
 	}
-	c := capture{Resolved: r, ledger: trust.Of(dir), secrets: s}
+	c := capture{Resolved: r, state: dir, ledger: trust.Of(dir), secrets: s}
 	for _, step := range []func() error{c.retakeCredentials, c.checkCommands, c.separate} {
 		if err := step(); err != nil {
 			return spec.Resolved{}, spec.Secrets{}, err
@@ -153,15 +148,4 @@ func credentialSources(p policies.Policy) (variables []string) {
 func isReserved(name string) bool {
 	own := []string{"HOME", "TMPDIR", "PWD", "USER", "LOGNAME", "TERM", "SHELL", "BELAY_DOOR", "BELAY_TOKEN"}
 	return slices.Contains(slices.Concat(own, spec.OrdinaryVariables, forKeeper), name)
-}
-
-// shellEnvironment returns all the caller's variables. Nobody can list those that a vault's client reads.
-func shellEnvironment() map[string]string {
-	env := map[string]string{}
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); name != "" && utf8.ValidString(entry) {
-			env[name] = value
-		}
-	}
-	return env
 }

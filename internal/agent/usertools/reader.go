@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/policies"
 )
 
@@ -133,6 +134,7 @@ func (r *reader) open(path string) (string, bool) {
 		return "", false
 	}
 	data, source, err := r.Ledger.Read(path, spec.OpaqueSource)
+	r.Planted = r.Planted || source.Agents != nil || errors.Is(err, trust.ErrPlanted)
 	switch {
 	case err != nil:
 		return "", r.leave("", fmt.Sprintf("it cannot be read: %v", err), "")

@@ -52,7 +52,9 @@ func SecretName(tool string, u *url.URL) string {
 // expand puts the operator's variables into a value, for a tool that would.
 func (r *reader) expand(value string) string {
 	return variableUse().ReplaceAllStringFunc(value, func(use string) string {
-		if found, set := r.Env[variableUse().FindStringSubmatch(use)[1]]; set {
+		name := variableUse().FindStringSubmatch(use)[1]
+		if found, set := r.Env[name]; set {
+			r.Variables = append(r.Variables, name)
 			return found
 		}
 		return use
@@ -63,6 +65,7 @@ func (r *reader) expand(value string) string {
 func (r *reader) expanded(s Secret) Secret {
 	if use := variableUse().FindStringSubmatch(s.Value); use != nil && use[0] == s.Value {
 		s.Env, s.Value = use[1], r.Env[use[1]]
+		r.Variables = append(r.Variables, s.Env)
 	} else {
 		s.Value = r.expand(s.Value)
 	}

@@ -39,6 +39,10 @@ type Found struct {
 	Settings spec.ToolConfig
 	// Sources are the files and variables that were read.
 	Sources []string
+	// Variables are those that the files refer to.
+	Variables []string
+	// Planted means that an agent could have written one of the files, which was then not read.
+	Planted bool
 	// Registries are URLs with no secret in them.
 	Registries []string
 	// ReplacesDefault means that one of them takes the place of the tool's own.

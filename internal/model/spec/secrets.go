@@ -17,7 +17,7 @@ type Secrets struct {
 	Models map[string]string `json:"models,omitempty"`
 	// Credentials are the operator's variables that the policy's credentials name.
 	Credentials map[string]string `json:"credentials,omitempty"`
-	// CommandEnv is the operator's whole environment, if a credential has a command to run in it.
+	// CommandEnv is the operator's environment, without unrelated secrets, if a credential has a command to run in it.
 	CommandEnv map[string]string `json:"command_env,omitempty"`
 	// Keeper is the keeper's own environment: the operator's proxies and certificates.
 	Keeper map[string]string `json:"keeper"`
