@@ -9,12 +9,10 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/base/flock"
-	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/statedir"
@@ -124,20 +122,7 @@ func (s Store) environment(ledger trust.Ledger, home string) []string {
 			env = append(env, m.Variable+"="+dir)
 		}
 	}
-	// The harness finds its interpreter and its helpers on PATH.
-	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || ledger.Check(dir) != nil || agentsChanged(ledger, fspath.Real(dir))
-	})
-	return slices.Concat(env, []string{"PATH=" + strings.Join(path, ":")}, s.profile.Login.Set)
-}
-
-// agentsChanged reports whether an agent can write a folder, or could have written something in it.
-func agentsChanged(ledger trust.Ledger, dir string) bool {
-	if ledger.Writable(dir) {
-		return true
-	}
-	entries, _ := os.ReadDir(dir)
-	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return ledger.Changed(filepath.Join(dir, e.Name())) })
+	return slices.Concat(env, []string{"PATH=" + ledger.SafePath()}, s.profile.Login.Set)
 }
 
 // runToEnd outlives the signals that end the harness, so that the caller can clean up after it.

@@ -38,7 +38,7 @@ func (m *machine) command(ctx context.Context, program string, args ...string) *
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = "/"
 	cmd.Env = append(os.Environ(),
-		"PATH="+trustedPath(m.Ledger), "TMPDIR="+m.scratch, "NO_COLOR=1", "COLUMNS=1000",
+		"PATH="+m.Ledger.SafePath(), "TMPDIR="+m.scratch, "NO_COLOR=1", "COLUMNS=1000",
 		"npm_config_cache="+filepath.Join(m.scratch, "npm"), "npm_config_logs_max=0", "npm_config_update_notifier=false",
 		"COREPACK_ENABLE_NETWORK=0", "RUSTUP_AUTO_INSTALL=0", "PYTHONDONTWRITEBYTECODE=1",
 	)

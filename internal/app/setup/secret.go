@@ -9,7 +9,10 @@ import (
 
 	"github.com/belay/belay/internal/agent/usertools"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/sandbox/credential"
+	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/trust"
+	"github.com/belay/belay/policies"
 )
 
 // SecretCommand is the subcommand of belay setup that prints a Secret.
@@ -37,6 +40,9 @@ func (m *machine) gitSecret(ctx context.Context, remote string) (string, error) 
 	if err != nil || program == "" {
 		return "", fmt.Errorf("cannot ask git for the login of %.200q", remote)
 	}
+	if err := m.checkHelpers(); err != nil {
+		return "", fmt.Errorf("cannot ask git for the login of %s: %w", u.Host, err)
+	}
 	cmd := m.command(ctx, program, "credential", "fill")
 	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=", "GCM_INTERACTIVE=never")
 	cmd.Stdin = strings.NewReader("url=" + u.String() + "\n\n")
@@ -53,4 +59,18 @@ func (m *machine) gitSecret(ctx context.Context, remote string) (string, error) 
 		return answer["password"], nil
 	}
 	return answer["username"] + ":" + answer["password"], nil
+}
+
+// checkHelpers refuses git's credential helpers if an agent could have chosen or written one. An agent's request is
+// what makes them run, outside its sandbox.
+func (m *machine) checkHelpers() error {
+	user := git.Operator(m.Home)
+	user.Ledger = m.Ledger
+	helpers, err := user.CredentialHelpers()
+	if err != nil {
+		return err
+	}
+	runner := credential.Runner{Env: m.Env, Tainted: func(path string) bool { return m.Ledger.Tainted(path) }}
+	_, err = runner.Check(append(policies.Command{"/bin/sh"}, helpers...))
+	return err
 }

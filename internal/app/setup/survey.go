@@ -85,6 +85,10 @@ func systemView() spec.View { return spec.View{Read: []string{"/usr", "/bin", "/
 // surveyTool proposes a tool's settings, caches, registries and secrets, if the user has the tool.
 func (f *finding) surveyTool(ctx context.Context, ask asker) {
 	found := f.found[f.name]
+	if found.Planted { // the tool would obey that file, and answer with the hosts in it
+		f.leave(found.LeftOut...)
+		return
+	}
 	for _, registry := range found.Registries {
 		f.addSite(registry, configured)
 	}
