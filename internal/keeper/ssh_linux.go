@@ -3,7 +3,6 @@ package keeper
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -38,25 +37,12 @@ func (k *keeper) offerSSH(env map[string]string) {
 		leave("your ssh agent", err.Error(), "use a shorter name, or a shorter BELAY_STATE")
 		return
 	}
+	refused := recordOnce(maxNotes, k.journal.RecordOrLog)
 	lender := &sshagent.Lender{
 		SSH:     k.secrets.SSH,
 		Network: k.door.SSHNetwork(),
 		Used:    func(use run.SSHAgentUsed) error { return k.journal.Record(use) },
-		Refused: k.noteOnce(),
+		Refused: func(note spec.LeftOut) { refused(run.LeftOut(note)) },
 	}
 	k.services.Go(func() { lender.Serve(k.stop.door, listener) })
-}
-
-// noteOnce returns a function that records each thing that is left out once, up to maxNotes of them.
-func (k *keeper) noteOnce() func(spec.LeftOut) {
-	var mu sync.Mutex
-	var noted []spec.LeftOut
-	return func(l spec.LeftOut) {
-		mu.Lock()
-		defer mu.Unlock()
-		if !slices.Contains(noted, l) && len(noted) < maxNotes {
-			noted = append(noted, l)
-			k.journal.RecordOrLog(run.LeftOut(l))
-		}
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/model/spec"
 )
@@ -49,7 +50,7 @@ func Furnish(home Home, s spec.SSH, belay string, env map[string]string) error {
 		return err
 	}
 	defer root.Close()
-	script := fmt.Sprintf("#!/bin/sh\nexec %s -F %s \"$@\"\n", shellWord(program), shellWord(dir+"/config"))
+	script := fmt.Sprintf("#!/bin/sh\nexec %s -F %s \"$@\"\n", scrub.ShellWord(program), scrub.ShellWord(dir+"/config"))
 	err = errors.Join(
 		root.RemoveAll(folder),
 		root.MkdirAll(folder+"/bin", 0o700),
@@ -77,7 +78,7 @@ UserKnownHostsFile "%[1]s/.ssh_known_hosts" "%[1]s/.ssh/known_hosts" "%[2]s/know
 UpdateHostKeys no
 Match !host localhost,127.0.0.1,::1
 ProxyCommand %[4]s %[5]s '%%h' %%p
-`, home, folderMark, operatorsConfig, strings.ReplaceAll(shellWord(belay), "%", "%%"), ConnectCommand)
+`, home, folderMark, operatorsConfig, strings.ReplaceAll(scrub.ShellWord(belay), "%", "%%"), ConnectCommand)
 }
 
 // ownKeys stands in for the operator's config. It has ssh look for the usual keys in the agent's home.
@@ -97,8 +98,6 @@ func findSSH(path string) string {
 	}
 	return ""
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // Listen makes the socket for a Lender in the agent's home, and names it in the agent's variables.
 // Call it before the agent starts.

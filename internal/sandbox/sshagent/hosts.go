@@ -32,7 +32,10 @@ const keyscanTimeout = 15 * time.Second
 //
 // The operator's known hosts decide. Only for a host that they lack, and that a rule names with its port, is the
 // server itself asked. An agent's own known_hosts has no say.
-func (n Network) identify(ctx context.Context, key ssh.PublicKey, knownHosts string) string {
+//
+// A server on loopback may be the agent's own, which can claim the session of any other server. So it is asked only
+// if the login is hostBound, and thus good nowhere else.
+func (n Network) identify(ctx context.Context, key ssh.PublicKey, knownHosts string, hostBound bool) string {
 	known := parseKnownHosts(knownHosts)
 	if known.revokes(key) {
 		return ""
@@ -44,8 +47,10 @@ func (n Network) identify(ctx context.Context, key ssh.PublicKey, knownHosts str
 		}
 	}
 	for _, target := range named {
-		// At level landlock the keeper does not see a connection to loopback.
-		inUse := slices.Contains(connected, target) || strings.HasPrefix(target, "127.") || strings.HasPrefix(target, "[::1]")
+		inUse := slices.Contains(connected, target)
+		if strings.HasPrefix(target, "127.") || strings.HasPrefix(target, "[::1]") {
+			inUse = hostBound // at level landlock the keeper does not see a connection to loopback
+		}
 		if inUse && !known.has(target) && n.presents(ctx, target, key) {
 			return target
 		}

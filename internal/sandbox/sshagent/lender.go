@@ -5,12 +5,10 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"sync"
-	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/net/netutil"
 
+	"github.com/belay/belay/internal/base/relay"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -31,18 +29,7 @@ type Lender struct {
 
 // Serve answers on a listener until ctx is done, and then closes it.
 func (l *Lender) Serve(ctx context.Context, listener net.Listener) {
-	listener = netutil.LimitListener(listener, maxClients)
-	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	var clients sync.WaitGroup
-	defer clients.Wait()
-	for ctx.Err() == nil {
-		conn, err := listener.Accept()
-		if err != nil {
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		clients.Go(func() { l.serveClient(ctx, conn) })
-	}
+	relay.Serve(ctx, listener, maxClients, func(conn net.Conn) { l.serveClient(ctx, conn) })
 }
 
 // A client is one connection from the sandbox. It has its own connection to the operator's ssh agent, which applies
@@ -146,7 +133,7 @@ func (c *client) vet(ctx context.Context, request []byte) (run.SSHAgentUsed, *re
 	if c.session.hostKey == nil || !bytes.Equal(l.Session, c.session.id) {
 		return use, &refusal{"the ssh client did not say which server it had reached", "use OpenSSH 8.9 or later"}
 	}
-	use.Host = c.Network.identify(ctx, c.session.hostKey, c.SSH.KnownHosts)
+	use.Host = c.Network.identify(ctx, c.session.hostKey, c.SSH.KnownHosts, l.boundTo(c.session.hostKey))
 	if use.Host == "" {
 		return use, &refusal{
 			fmt.Sprintf("the server's key %s is not the known key of an allowed host", ssh.FingerprintSHA256(c.session.hostKey)),

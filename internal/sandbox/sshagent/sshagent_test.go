@@ -225,3 +225,39 @@ func FuzzFiles(f *testing.F) {
 		}
 	})
 }
+
+func TestAnUnknownServerOnLoopbackGetsNoLoginForAnother(t *testing.T) {
+	t.Parallel()
+	private, user := newKey()
+	_, own := newKey()
+	_, other := newKey()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	server := &ssh.ServerConfig{NoClientAuth: true}
+	server.AddHostKey(own)
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_, _, _, _ = ssh.NewServerConn(conn, server)
+		}
+	}()
+	rule, _ := policies.ParseRule(listener.Addr().String())
+	boundTo := func(host ssh.Signer) []byte {
+		return ssh.Marshal(login{
+			Session: []byte("id"), Type: 50, Service: "ssh-connection", Method: hostBoundMethod,
+			Rest: ssh.Marshal(struct{ Key []byte }{host.PublicKey().Marshal()}),
+		})
+	}
+	for name, data := range map[string][]byte{"itself": boundTo(own), "another": boundTo(other), "any": loginData("id")} {
+		lender := client{Lender: lend(t, private, "")}
+		lender.Network.Rules = func() policies.Network { return policies.Network{Allow: []policies.Rule{rule}} }
+		lender.Network.Dial = new(net.Dialer).DialContext
+		lender.answer(t.Context(), bindMessage(own.PublicKey(), own, "id", false))
+		reply := lender.answer(t.Context(), ssh.Marshal(signRequest{Key: user.PublicKey().Marshal(), Data: data}))
+		if signed := reply[0] == msgSignature; signed != (name == "itself") {
+			t.Errorf("a login for %s: signed %v", name, signed)
+		}
+	}
+}

@@ -97,5 +97,15 @@ type login struct {
 func (r signRequest) login() (l login, ok bool) {
 	const userAuthRequest = 50
 	ok = ssh.Unmarshal(r.Data, &l) == nil && l.Type == userAuthRequest && l.Service == "ssh-connection"
-	return l, ok && (l.Method == "publickey" || l.Method == "publickey-hostbound-v00@openssh.com")
+	return l, ok && (l.Method == "publickey" || l.Method == hostBoundMethod)
+}
+
+// hostBoundMethod is the kind of login that names the server's key, so that no other server takes it.
+const hostBoundMethod = "publickey-hostbound-v00@openssh.com"
+
+// boundTo reports whether only the server with this key would take the login.
+func (l login) boundTo(hostKey ssh.PublicKey) bool {
+	var rest struct{ HostKey []byte }
+	return l.Method == hostBoundMethod && ssh.Unmarshal(l.Rest, &rest) == nil &&
+		bytes.Equal(rest.HostKey, hostKey.Marshal())
 }
