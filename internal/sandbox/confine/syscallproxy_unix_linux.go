@@ -65,6 +65,10 @@ func pathOfDescriptor(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }
 
 // noteAbstract remembers a Unix socket of the agent's, if its name is abstract.
 func (p *syscallProxy) noteAbstract(fd int) error {
+	// An accepted socket shows its listener's name, and goes on showing it after another program has taken that.
+	if _, err := unix.Getpeername(fd); err == nil {
+		return nil
+	}
 	address := make([]byte, unix.SizeofSockaddrUnix)
 	size := uint32(len(address))
 	// unix.Getsockname would cut the name at a zero byte.
