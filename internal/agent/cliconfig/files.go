@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // size counts files and their bytes.
@@ -155,6 +156,8 @@ func (r *reader) locate(path string) (real string, info fs.FileInfo, ok bool) {
 	switch {
 	case err != nil:
 		r.leave(r.name(path), cause(err), "")
+	case r.agent != nil && (r.agent.View.HiddenBy(path) != "" || r.agent.View.HiddenBy(real) != ""):
+		r.leave(r.name(path), spec.Hidden, "")
 	case isSecretFile(path) || r.isPrivate(real):
 		r.leave(r.name(path), "it may hold secrets", "")
 	default:

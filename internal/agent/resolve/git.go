@@ -15,6 +15,9 @@ func (c *capture) gitUser() git.User {
 	operator.Network = c.Network(c.Policy)
 	operator.Ceiling = c.ceiling
 	operator.SSHAgent = c.secrets.SSH.Socket != ""
+	for _, entry := range c.Policy.Sandbox.Hide {
+		operator.Hide = append(operator.Hide, c.hidePattern(entry))
+	}
 	return operator
 }
 

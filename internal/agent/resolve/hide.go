@@ -44,7 +44,7 @@ func (c *capture) takeHidden() error {
 }
 
 func (c *capture) hidePattern(entry string) spec.HidePattern {
-	p := spec.HidePattern{Entry: entry, Dir: c.View.Dir}
+	p := spec.HidePattern{Entry: entry, Dir: fspath.Real(c.dir)}
 	rest := entry
 	if inHome, ok := strings.CutPrefix(entry+"/", "~/"); ok {
 		p.Dir, rest = fspath.Real(c.home), inHome

@@ -18,7 +18,12 @@ import (
 // the operator's own shell leads to.
 func (c *capture) findPrograms(finder *toolchain.Finder) *toolchain.Needs {
 	if c.ceiling != nil {
-		return earlierPrograms(*c.ceiling, c.home)
+		tools := earlierPrograms(*c.ceiling, c.home)
+		if len(c.ceiling.Optional) == 0 { // an earlier version of belay did not mark its toolchains
+			found := finder.OnPath(c.secrets.Agent["PATH"], c.dir).Read
+			tools.Read = slices.DeleteFunc(found, func(path string) bool { return !slices.Contains(c.ceiling.Read, path) })
+		}
+		return tools
 	}
 	tools := finder.OnPath(os.Getenv("PATH"), c.dir)
 	c.claims.fromShell = slices.Clone(tools.Read)

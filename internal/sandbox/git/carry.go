@@ -72,6 +72,7 @@ type carrier struct {
 }
 
 func (u User) carry(r repository, v spec.View) Settings {
+	v.HidePatterns = u.Hide
 	if r.gitDir != "" && !r.ownsWorkTree() && !v.Exposes(r.gitDir) {
 		r = repository{}
 	}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,7 +73,14 @@ func Refresh(v *spec.View, u User) []spec.LeftOut {
 		own = repository{}
 	}
 	u.Ceiling = v
-	return u.carry(own, *v).giveTo(v, own, u)
+	others := maps.Clone(v.HomeFiles)
+	maps.DeleteFunc(others, func(name, _ string) bool {
+		return name == globalFile || spec.Under(name, []string{ownFolder, ".config/git"})
+	})
+	leftOut := u.carry(own, *v).giveTo(v, own, u)
+	maps.Copy(v.HomeFiles, others)
+	NoteHidden(v)
+	return leftOut
 }
 
 func (s Settings) giveTo(v *spec.View, own repository, u User) []spec.LeftOut {

@@ -32,6 +32,8 @@ type User struct {
 	SSHAgent bool
 	// Network is what the agent may reach.
 	Network policies.Network
+	// Hide are the policy's patterns. An agent cannot have a file that they cover copied by naming it in a setting.
+	Hide []spec.HidePattern
 	// Ceiling, if set, is a view that the settings may not go beyond.
 	Ceiling *spec.View
 
