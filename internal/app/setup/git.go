@@ -10,12 +10,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/agent/usertools"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/sshagent"
 )
 
 // surveyGit proposes the remotes of the repository at dir, the logins for them, and the ssh agent.
@@ -59,7 +61,7 @@ func (f *finding) surveyGit(ctx context.Context, dir string) {
 func (f *finding) sshTarget(ctx context.Context, u *url.URL) string {
 	host, port := u.Hostname(), u.Port()
 	config := filepath.Join(f.Home, ".ssh/config")
-	if program := f.program("ssh"); program != "" && fspath.MayExist(config) && !f.Ledger.Changed(fspath.Real(config)) {
+	if program := f.program("ssh"); program != "" && fspath.MayExist(config) && !f.sshIsPlanted() {
 		out, _ := f.answer(ctx, question{program: program, args: []string{"-G", "-F", config, "--", host}})
 		for line := range strings.Lines(out) {
 			switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
@@ -71,6 +73,12 @@ func (f *finding) sshTarget(ctx context.Context, u *url.URL) string {
 		}
 	}
 	return net.JoinHostPort(host, cmp.Or(port, "22"))
+}
+
+// sshIsPlanted reports whether an agent could have written a file that ssh reads, and so name a program for it to run.
+func (f *finding) sshIsPlanted() bool {
+	_, leftOut := sshagent.Gather(sshagent.Operator{Home: f.Home, System: "/etc/ssh", Ledger: f.Ledger})
+	return slices.ContainsFunc(leftOut, func(l spec.LeftOut) bool { return l.Reason == sshagent.Planted })
 }
 
 // addGitLogin proposes the login that the user's credential helper has for a remote. It does not ask the helper,

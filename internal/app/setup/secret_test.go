@@ -3,11 +3,13 @@ package setup
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/belay/belay/internal/agent/usertools"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
@@ -67,5 +69,16 @@ func TestASurveyAsksNoToolWhoseSettingsAnAgentWrote(t *testing.T) {
 	proposal, err := Survey(t.Context(), state, home)
 	if got := fmt.Sprint(proposal); err != nil || fspath.MayExist(home+"/asked") || !strings.Contains(got, "an agent could have") {
 		t.Errorf("npm was asked: %v; the survey gave %s, %v", fspath.MayExist(home+"/asked"), got, err)
+	}
+}
+
+func TestASurveyRunsNothingFromAnSSHConfigThatAnAgentWrote(t *testing.T) {
+	testenv.Program(t, "ssh")
+	home, state := homeWithAgent(t)
+	must(t, os.Mkdir(home+"/.ssh", 0o700), os.WriteFile(home+"/.ssh/config", []byte("Include "+home+"/dotfiles/ssh\n"), 0o600),
+		os.WriteFile(home+"/dotfiles/ssh", []byte("HostName planted.example.org\n"), 0o600))
+	f := finding{machine: &machine{User: usertools.Current(trust.Of(state)), scratch: t.TempDir()}}
+	if got := f.sshTarget(t.Context(), &url.URL{Host: "example.org"}); got != "example.org:22" {
+		t.Errorf("it proposes %s", got)
 	}
 }

@@ -35,6 +35,9 @@ var missed = []string{"proxycommand", "identityagent", "certificatefile", "pkcs1
 // usualKeys are the files in ~/.ssh that ssh tries if its config names none.
 var usualKeys = []string{"id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"}
 
+// Planted is the reason for a file that Gather passes over.
+const Planted = "an agent could have written this file of ssh's"
+
 // Operator says where the operator's ssh files are.
 type Operator struct {
 	Home string
@@ -80,7 +83,7 @@ func (g *gatherer) leave(subject, reason, fix string) {
 func (g *gatherer) read(path string) string {
 	data, source, err := g.Ledger.Read(path, spec.OpaqueSource)
 	if source.Agents != nil || err != nil && g.Ledger.Check(path) != nil {
-		g.leave(path, "an agent could have written this file of ssh's", "check it, and save it while no agent runs")
+		g.leave(path, Planted, "check it, and save it while no agent runs")
 		return ""
 	}
 	return string(data)
