@@ -166,12 +166,7 @@ func below(path, dir string) (rest string, ok bool) {
 }
 
 // name spells a path as the user would.
-func (r *reader) name(path string) string {
-	if rest, ok := strings.CutPrefix(path, r.home+"/"); ok {
-		return "~/" + rest
-	}
-	return path
-}
+func (r *reader) name(path string) string { return spec.FromHome(path, r.home) }
 
 // expand returns the path on the host that a word names, with dir for a relative one.
 func (r *reader) expand(word, dir string) string {

@@ -96,12 +96,7 @@ func (u User) SecretFiles() []string {
 }
 
 // Short writes a path in the home with "~".
-func (u User) Short(path string) string {
-	if rest, ok := strings.CutPrefix(path, u.Home+"/"); ok {
-		return "~/" + rest
-	}
-	return path
-}
+func (u User) Short(path string) string { return spec.FromHome(path, u.Home) }
 
 func (u User) home(name string) string { return filepath.Join(u.Home, name) }
 

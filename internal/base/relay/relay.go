@@ -13,15 +13,9 @@ import (
 	"github.com/belay/belay/internal/base/wait"
 )
 
-// A Conn is a stream whose two directions can end apart.
-type Conn interface {
-	io.ReadWriteCloser
-	CloseWrite() error
-}
-
 // Join copies both ways, and passes each side's end of input on to the other. It closes both, and returns, when
 // both directions have ended, one has failed, or ctx is done.
-func Join(ctx context.Context, a, b Conn) {
+func Join(ctx context.Context, a, b net.Conn) {
 	cut := func() {
 		Abort(a)
 		Abort(b)
@@ -29,15 +23,23 @@ func Join(ctx context.Context, a, b Conn) {
 	defer a.Close()
 	defer b.Close()
 	defer context.AfterFunc(ctx, cut)()
-	pour := func(dst, src Conn) {
-		if _, err := io.Copy(dst, src); err != nil || dst.CloseWrite() != nil {
+	oneWay := func(dst, src net.Conn) {
+		if pour(dst, src) != nil || CloseWrite(dst) != nil {
 			cut()
 		}
 	}
 	var other sync.WaitGroup
-	other.Go(func() { pour(a, b) })
-	pour(b, a)
+	other.Go(func() { oneWay(a, b) })
+	oneWay(b, a)
 	other.Wait()
+}
+
+// CloseWrite ends one direction of a connection, and fails if the connection cannot do that.
+func CloseWrite(c net.Conn) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // Abort closes a connection. A TCP peer sees a reset, and so cannot take what it has read for the whole.

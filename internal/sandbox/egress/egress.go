@@ -3,7 +3,6 @@ package egress
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"net"
 	"net/netip"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/base/relay"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/policies"
 )
@@ -142,11 +142,6 @@ func (c *conn) Close() error {
 	return c.Conn.Close()
 }
 
-func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *conn) CloseWrite() error { return relay.CloseWrite(c.Conn) }
 
-func closeWrite(c net.Conn) error {
-	if half, ok := c.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (c *conn) Socket() *net.TCPConn { return relay.SocketOf(c.Conn) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+
+	"github.com/belay/belay/internal/base/relay"
 )
 
 // An Interceptor stands between the allow-list and the dial. It sees only what the rules allow.
@@ -66,7 +68,7 @@ func (s stream) serve(ctx context.Context, inside net.Conn, early []byte) {
 		return
 	}
 	if _, err := s.outside.Write(early); err == nil {
-		Splice(ctx, inside, s.outside)
+		relay.Join(ctx, inside, s.outside)
 	}
 }
 
@@ -91,4 +93,4 @@ func (c *replayed) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (c *replayed) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *replayed) CloseWrite() error { return relay.CloseWrite(c.Conn) }

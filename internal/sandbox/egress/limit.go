@@ -45,3 +45,5 @@ func (c counted) Close() error {
 	defer c.release()
 	return c.TCPConn.Close()
 }
+
+func (c counted) Socket() *net.TCPConn { return c.TCPConn }

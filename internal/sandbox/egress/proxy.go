@@ -65,7 +65,7 @@ func (g routed) RoundTrip(request *http.Request) (*http.Response, error) {
 	// Many proxies give tunnels to port 443 only.
 	r.relay = r.via != nil && request.URL.Scheme == "http"
 	if r.relay {
-		return relay(t, r.via, request)
+		return handOver(t, r.via, request)
 	}
 	return t.RoundTrip(request)
 }

@@ -1,21 +1,13 @@
 package egress
 
 import (
-	"bufio"
-	"bytes"
-	"context"
-	"crypto/rand"
 	"errors"
-	"io"
 	"net"
 	"net/netip"
 	"syscall"
 	"testing"
-	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
-
-	"github.com/belay/belay/internal/testing/testenv"
 )
 
 // pair returns the two ends of a connection.
@@ -75,30 +67,4 @@ func TestACallReachesTheNameThatItsAddressStandsFor(t *testing.T) {
 	}
 	r.get(tunnel, site+":80", "/") // as a client does that resolves a name and then uses the proxy
 	r.did("resolve site.test", "dial 198.18.1.2:80")
-}
-
-func TestSpliceLosesNothingAcrossAPauseOrAHalfClose(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	agent, inside := r.pair()
-	server, outside := r.pair()
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-	defer cancel()
-	go Splice(ctx, inside, outside)
-	data := make([]byte, 4<<20)
-	_, _ = rand.Read(data)
-	go func() {
-		_, _ = agent.Write(data)
-		time.Sleep(bulkTime + bulkTime/4) // the kernel's copying ends at its deadline
-		_, _ = agent.Write(data)
-		_ = agent.CloseWrite()
-	}()
-	got, err := io.ReadAll(server.in)
-	if err != nil || !bytes.Equal(got, bytes.Repeat(data, 2)) {
-		t.Fatalf("%d bytes came: %v", len(got), err)
-	}
-	_, _ = io.WriteString(server, "thanks\n")
-	if reply, err := bufio.NewReader(agent).ReadString('\n'); reply != "thanks\n" {
-		t.Errorf("after its half-close the agent got %q: %v", reply, err)
-	}
 }

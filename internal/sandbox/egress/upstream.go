@@ -98,8 +98,8 @@ type bytewise struct{ io.Reader }
 
 func (b bytewise) Read(p []byte) (int, error) { return b.Reader.Read(p[:min(len(p), 1)]) }
 
-// relay hands a plain request to the upstream proxy that t dials.
-func relay(t *http.Transport, via *url.URL, request *http.Request) (*http.Response, error) {
+// handOver gives a plain request to the upstream proxy that t dials.
+func handOver(t *http.Transport, via *url.URL, request *http.Request) (*http.Response, error) {
 	if strings.EqualFold(request.Method, http.MethodTrace) {
 		return nil, errors.New("TRACE is not passed to the upstream proxy, whose answer could hold its password")
 	}

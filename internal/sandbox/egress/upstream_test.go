@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/belay/belay/internal/base/relay"
 	"github.com/belay/belay/policies"
 )
 
@@ -40,7 +41,7 @@ func (r *rig) corporate(w http.ResponseWriter, request *http.Request) {
 	} else if origin, err := net.Dial("tcp", r.origin.Listener.Addr().String()); err == nil {
 		c, _, _ := http.NewResponseController(w).Hijack()
 		fmt.Fprint(c, "HTTP/1.1 200 OK\r\n\r\n")
-		Splice(r.Context(), c, origin)
+		relay.Join(r.Context(), c, origin)
 	}
 }
 

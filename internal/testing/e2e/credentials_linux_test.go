@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/base/relay"
 	"github.com/belay/belay/internal/testing/testenv"
 )
 
@@ -71,7 +71,7 @@ func (f *forge) behindProxy() {
 		if err == nil {
 			defer outside.Close()
 			fmt.Fprint(inside, "HTTP/1.1 200 OK\r\n\r\n")
-			egress.Splice(r.Context(), inside, outside)
+			relay.Join(r.Context(), inside, outside)
 		}
 	})
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})

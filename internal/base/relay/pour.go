@@ -1,7 +1,6 @@
-package egress
+package relay
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -20,27 +19,6 @@ const (
 // new pipes once that user has 64 MB of them.
 var bulkStreams = make(chan struct{}, 4)
 
-// Splice copies both ways, passing each side's end of input on to the other.
-func Splice(ctx context.Context, a, b net.Conn) {
-	cut := func() {
-		_ = a.Close()
-		_ = b.Close()
-	}
-	defer context.AfterFunc(ctx, cut)()
-	oneWay := func(dst, src net.Conn) {
-		if pour(dst, src) != nil || closeWrite(dst) != nil {
-			cut()
-		}
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		oneWay(a, b)
-	}()
-	oneWay(b, a)
-	<-done
-}
-
 // pour copies until the end of src.
 func pour(dst, src net.Conn) error {
 	buffer := make([]byte, copyBuffer)
@@ -52,7 +30,7 @@ func pour(dst, src net.Conn) error {
 			}
 		}
 		if readErr == nil && n == len(buffer) {
-			readErr = pourBulk(socketOf(dst), socketOf(src))
+			readErr = pourBulk(SocketOf(dst), SocketOf(src))
 		}
 		if errors.Is(readErr, io.EOF) {
 			return nil
@@ -84,15 +62,17 @@ func pourBulk(dst, src *net.TCPConn) error {
 	return io.EOF
 }
 
-// socketOf returns the socket of a connection that adds nothing to it, or nil.
-func socketOf(c net.Conn) *net.TCPConn {
-	switch c := c.(type) {
-	case *net.TCPConn:
-		return c
-	case counted:
-		return c.TCPConn
-	case *conn:
-		return socketOf(c.Conn)
+// A Wrapper is a connection that passes its data to a socket unchanged, so that the kernel may copy it.
+type Wrapper interface {
+	// Socket returns nil if there is none.
+	Socket() *net.TCPConn
+}
+
+// SocketOf returns the socket that a connection is or wraps, or nil.
+func SocketOf(c net.Conn) *net.TCPConn {
+	if wrapper, ok := c.(Wrapper); ok {
+		return wrapper.Socket()
 	}
-	return nil
+	socket, _ := c.(*net.TCPConn)
+	return socket
 }
