@@ -70,6 +70,7 @@ func TestParseErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"[sandbox]\nwrit = []":                                  `p.toml:2: unknown key "sandbox.writ" did you mean "sandbox.write"?`,
 		"\n[netwrk]\nallow = []":                                `p.toml:2: unknown key "netwrk" did you mean "network"?`,
+		"[network]\nsandbox.read = []":                          `p.toml:2: unknown key "network.sandbox.read" did you mean "sandbox.read"? Write it as read, under [sandbox]`,
 		"allow = []":                                            `p.toml:1: unknown key "allow" did you mean "network.allow"?`,
 		"[limits]\nmin_tier = 1":                                `did you mean "min_tier"?`,
 		"[sandbox]\n\nlevel = \"max\"":                          `p.toml:3: "max" is not a sandbox level`,

@@ -80,6 +80,8 @@ type capture struct {
 	dir, home string
 	secrets   spec.Secrets
 	installed installation
+	// toolAuthorities are the files of certificates that the settings of the operator's package tools name.
+	toolAuthorities []string
 	// ceiling, if set, is an earlier view. What an agent could have added to its program must lie inside it.
 	ceiling *spec.View
 }

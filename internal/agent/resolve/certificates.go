@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/credential"
 )
 
 // The variables that say which certificates the keeper trusts.
@@ -24,8 +26,15 @@ func (c *capture) takeCertificates() error {
 			return fmt.Errorf("cannot use %s: %w", certDir, err)
 		}
 	}
+	added := c.toolsCertificates()
+	c.secrets.Certificates = added
 	file := c.secrets.Keeper[certFile]
 	if file == "" {
+		// The copy takes the place of the system's file. Its folders have the same, unless they are replaced too.
+		system := slices.IndexFunc(credential.SystemBundles, exists)
+		if added != nil && c.secrets.Keeper[certDir] != "" && system >= 0 {
+			c.secrets.Certificates = append([]byte(c.certificatesIn(credential.SystemBundles[system])), added...)
+		}
 		return nil
 	}
 	if err := c.ledger.Check(file); err != nil {
@@ -38,16 +47,46 @@ func (c *capture) takeCertificates() error {
 		}
 		return nil // as other programs do, the keeper then goes without it
 	}
-	if source.Agents == nil && !c.agentsCanWrite(source.Path) {
+	inReach := source.Agents != nil || c.agentsCanWrite(source.Path)
+	if inReach || added != nil {
+		c.secrets.Certificates = slices.Concat(data, added)
+	}
+	if !inReach {
 		return nil
 	}
-	c.secrets.Certificates = data
 	described := fmt.Sprintf("%s (%.6x)", source.Path, sha256.Sum256(data))
 	c.claim(claim{
 		kind: fileClaim, file: source.Path, sources: []spec.Source{source},
 		grants: spec.Grants{Keeper: map[string]string{certFile: described}},
 	})
 	return nil
+}
+
+// toolsCertificates returns the authorities that the operator has told other tools to trust, or nil. The keeper makes
+// those tools' connections when they carry a secret, so it must trust the same. A file that an agent could have
+// written does not count.
+func (c *capture) toolsCertificates() (text []byte) {
+	files := slices.Clone(c.toolAuthorities)
+	for name, value := range lookup(spec.AuthorityVariables) {
+		if name != certFile && filepath.IsAbs(value) && value != c.secrets.Keeper[certFile] {
+			files = append(files, value)
+		}
+	}
+	if len(c.Policy.Credentials) > 0 {
+		files = append(files, c.gitUser().Describe(c.dir).Authorities...)
+	}
+	slices.Sort(files)
+	for _, file := range slices.Compact(files) {
+		real, err := c.ledger.Resolve(file)
+		if err != nil || c.agentsCanWrite(real) {
+			continue
+		}
+		// The ledger is asked last, so that it covers what was read.
+		if found := c.certificatesIn(real); found != "" && !c.ledger.Changed(real) {
+			text = append(text, "\n"+found...)
+		}
+	}
+	return text
 }
 
 // agentsCanWrite reports whether the agent that is being launched, or a live one, can write a real path.

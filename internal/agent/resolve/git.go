@@ -1,8 +1,10 @@
 package resolve
 
 import (
+	"net/url"
 	"slices"
 
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/git"
@@ -18,7 +20,19 @@ func (c *capture) gitUser() git.User {
 	for _, entry := range c.Policy.Sandbox.Hide {
 		operator.Hide = append(operator.Hide, c.hidePattern(entry))
 	}
+	operator.HasLogin = c.hasLoginFor
 	return operator
+}
+
+// hasLoginFor reports whether one of the policy's credentials goes to the host of a remote.
+func (c *capture) hasLoginFor(remote *url.URL) bool {
+	host, port := run.SplitRule(remote.Host)
+	for _, credential := range c.Policy.Credentials {
+		if credential.GoesTo(host, port, remote.Scheme == "https") {
+			return true
+		}
+	}
+	return false
 }
 
 // shareWithGit makes the view from a request, with the agent's repositories and the operator's git settings.

@@ -55,6 +55,7 @@ func (c *capture) takeToolNotes(found usertools.Found) {
 	})
 	c.Leave(found.LeftOut...)
 	for variable, path := range found.Authorities {
+		c.toolAuthorities = append(c.toolAuthorities, path)
 		if os.Getenv(variable) != "" || c.secrets.Agent[variable] != "" {
 			continue
 		}

@@ -180,6 +180,7 @@ func (e *explainer) aboutPath(question string) (allowed bool, items []Item) {
 	default:
 		item.Reason = "it is not shared: " + unshared
 		item.Fix = fmt.Sprintf("sandbox.read = [%q]", shown)
+		e.preferSafeWay(&item, spec.FromHome(path, e.Home))
 	}
 	return allowed, []Item{item}
 }

@@ -19,6 +19,8 @@ type Report struct {
 	Generation int    `json:"generation"`
 	// Level is empty if no sandbox was built.
 	Level string `json:"level,omitempty"`
+	// Policy is the file that the run's policy came from, if there is one. The agent is not told.
+	Policy string `json:"policy,omitempty"`
 	// Question is the path, host or variable that was asked about. Allowed is set only with it.
 	Question string `json:"question,omitempty"`
 	Allowed  *bool  `json:"allowed,omitempty"`
@@ -42,7 +44,9 @@ func ForOperator(dir statedir.Run, question string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return e.report(question), nil
+	r := e.report(question)
+	r.Policy = e.Sources.Policy
+	return r, nil
 }
 
 // ForAgent explains a run to its own agent. A path in the agent's home must be asked about with a leading "~/".
@@ -81,7 +85,8 @@ func load(dir statedir.Run, inside bool) (*explainer, error) {
 	// A restart under an edited policy may have given the agent what its spawn left out.
 	e.LeftOut = slices.DeleteFunc(e.LeftOut, func(l spec.LeftOut) bool {
 		isShared := l.Kind == spec.LeftOutPath && l.Quiet && e.View.Exposes(l.Subject)
-		return isShared || l.Reason == spec.NotPassed && slices.Contains(e.Env, l.Subject)
+		atOtherLevel := l.OnlyAtFull && e.level() != policies.Full
+		return isShared || atOtherLevel || l.Reason == spec.NotPassed && slices.Contains(e.Env, l.Subject)
 	})
 	return e, errors.Join(err, runlog.Events(dir, func(event run.Event) {
 		e.noteRefusal(event)
@@ -143,7 +148,7 @@ func (e *explainer) defaults() (items []Item) {
 	if e.level() != policies.None {
 		items = append(items, Item{
 			Kind: spec.LeftOutPath, Subject: "any other path, and the rest of the operator's home",
-			Reason: unshared, Fix: `sandbox.read = ["~/PATH"], or write`,
+			Reason: unshared, Fix: `sandbox.read = ["~/PATH"]`,
 		})
 	}
 	if e.inside {

@@ -22,7 +22,7 @@ import (
 const newPolicy = `# Your default policy. Every agent that is given no policy gets this one, and a project's policy can
 # build on it with: extends = "default"
 #
-# Edit it freely, and check it with belay policy check. belay setup only adds what it has not offered before.
+# Edit it freely, and check it with belay policy check FILE. belay setup only adds what it has not offered before.
 # It holds no secret. A credential's command reads one from where your tool keeps it, outside the sandbox.
 
 # tools, cli_config: the agent gets your settings for these, read at each launch and without their secrets.

@@ -29,17 +29,18 @@ func (f *finding) surveyGit(ctx context.Context, dir string) {
 	if user.SSHAgent {
 		f.grant(Grant{Key: "sandbox.ssh_agent", Value: "true", whole: true, Why: "log in to allowed hosts, and sign commits"})
 	}
+	remotes, err := user.Remotes(dir)
+	user.HasLogin = func(*url.URL) bool { return remotes.HasHelper } // each is proposed below
 	settings := user.Describe(dir)
-	f.leave(settings.LeftOut...)
+	f.leave(slices.DeleteFunc(settings.LeftOut, func(l spec.LeftOut) bool { return l.Quiet })...)
 	if len(settings.Carried) > 0 {
 		f.note("every agent gets these git settings, with no grant: " + strings.Join(settings.Carried, ", "))
 	}
 
-	remotes, err := user.Remotes(dir)
 	if err != nil {
 		f.leave(spec.LeftOut{
 			Kind: spec.LeftOutHost, Subject: "the remotes of this repository", Reason: err.Error(),
-			Fix: "check git remote -v, and then save .git/config while no agent runs",
+			Fix: "check git remote -v; then, while no agent runs here, touch .git/config and run belay setup again",
 		})
 	} else if len(remotes.URLs) == 0 {
 		f.note("there is no git remote here. To let agents push, run belay setup again in a repository")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // headings say in plain words what each key grants.
@@ -70,7 +71,7 @@ func (c *Change) String() string {
 	heading(len(c.LeftOut), "Left out")
 	for _, l := range c.LeftOut {
 		if l.Fix != "" {
-			l.Reason += " (" + l.Fix + ")"
+			l.Reason += " (" + spec.Advice(l.Fix) + ")"
 		}
 		row(l.Subject + ": " + l.Reason)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -63,6 +64,7 @@ func Survey(ctx context.Context, state statedir.Dir, dir string) (Proposal, erro
 		}
 	}
 	start("git", func(f *finding) { f.surveyGit(ctx, dir) })
+	start("project", func(f *finding) { f.surveyProject(dir) })
 	start("CLIs", func(f *finding) { f.surveyCLIs(state) })
 	asking.Wait()
 
@@ -77,6 +79,14 @@ func Survey(ctx context.Context, state statedir.Dir, dir string) (Proposal, erro
 	logins = append(logins, m.netrcLogins(&all, sites)...)
 	all.grant(credentials(logins)...)
 	return all, ctx.Err()
+}
+
+// surveyProject warns of secrets in the project. It proposes no sandbox.hide, since a project's tests may need the
+// file, and level landlock would refuse to start.
+func (f *finding) surveyProject(dir string) {
+	if info, err := os.Stat(filepath.Join(dir, ".env")); err == nil && info.Mode().IsRegular() {
+		f.note(`an agent can read the .env in its project, unless the policy has hide = [".env"] under [sandbox]`)
+	}
 }
 
 // systemView is roughly what every agent can read.
@@ -98,10 +108,6 @@ func (f *finding) surveyTool(ctx context.Context, ask asker) {
 	}
 	if installed := ask(f, ctx); !installed && len(found.Sources) == 0 {
 		return
-	}
-	if len(found.Authorities) > 0 && len(found.Secrets) > 0 && f.Env["SSL_CERT_FILE"] == "" {
-		f.note(f.name + " trusts certificates of its own. belay makes the connections that carry a login, " +
-			"so name those in SSL_CERT_FILE too, unless the system has them")
 	}
 	f.grant(Grant{Key: "sandbox.tools", Value: f.name, Why: strings.Join(found.Sources, ", ")})
 	f.leave(slices.DeleteFunc(slices.Clone(found.LeftOut), func(l spec.LeftOut) bool {

@@ -118,8 +118,13 @@ func (f *File) explain(err error, into any) error {
 	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := strict.Errors[0].Position()
 		key := strict.Errors[0].Key()
-		return hint.With(fmt.Errorf("%s:%d: unknown key %.100q", f.Name, f.sourceLine(line), strings.Join(key, ".")),
-			"did you mean %q?", f.nearest(key, reflect.TypeOf(into).Elem()))
+		typed, meant := strings.Join(key, "."), f.nearest(key, reflect.TypeOf(into).Elem())
+		err := fmt.Errorf("%s:%d: unknown key %.100q", f.Name, f.sourceLine(line), typed)
+		// A dotted key that is pasted below a [table] becomes part of that table.
+		if table, name, ok := strings.Cut(meant, "."); ok && strings.HasSuffix(typed, "."+meant) {
+			return hint.With(err, "did you mean %q? Write it as %s, under [%s]", meant, name, table)
+		}
+		return hint.With(err, "did you mean %q?", meant)
 	}
 	wrong, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {

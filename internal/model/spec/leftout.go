@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/base/lazy"
 )
 
 // A LeftOut is something of the operator's that an agent does not get. belay mentions each once, and belay why
@@ -20,6 +22,8 @@ type LeftOut struct {
 	Quiet bool `json:"quiet,omitempty"`
 	// Public lets the agent see it. Leave it unset if it shows what the operator has, such as a file or a variable.
 	Public bool `json:"public,omitempty"`
+	// OnlyAtFull marks what is true only at level full. The level is not known until the sandbox is built.
+	OnlyAtFull bool `json:"only_at_full,omitempty"`
 }
 
 // A LeftOutKind says what sort of thing was left out.
@@ -63,6 +67,12 @@ func FromHome(path, home string) string {
 	}
 	return path
 }
+
+var listFix = lazy.Regexp(`^sandbox\.(\w+) = \[(.*)\]$`)
+
+// Advice words a Fix for a person. A line such as sandbox.read = ["x"] cannot be pasted into a policy that has a
+// [sandbox] table, or that has the key already.
+func Advice(fix string) string { return listFix().ReplaceAllString(fix, "add $2 to $1 under [sandbox]") }
 
 // PassFix returns the policy line that gives an agent a variable.
 func PassFix(name string) string { return fmt.Sprintf("sandbox.env = [%q]", name) }

@@ -21,7 +21,8 @@ type Secrets struct {
 	CommandEnv map[string]string `json:"command_env,omitempty"`
 	// Keeper is the keeper's own environment: the operator's proxies and certificates.
 	Keeper map[string]string `json:"keeper"`
-	// Certificates are a copy of SSL_CERT_FILE, if an agent could change that file.
+	// Certificates, if set, stand in for SSL_CERT_FILE. They are a copy of that file, and the authorities that the
+	// operator's other tools trust.
 	Certificates []byte `json:"certificates,omitempty"`
 	// Tools are the operator's settings for each tool. They are kept here in case one holds a secret after all.
 	Tools map[string]ToolConfig `json:"tools,omitempty"`

@@ -26,8 +26,8 @@ var bundleVariables = []string{
 	"AWS_CA_BUNDLE", "DENO_CERT", "HTTPLIB2_CA_CERTS",
 }
 
-// systemBundles are where Debian, Red Hat, SUSE and Alpine keep their authorities.
-var systemBundles = []string{
+// SystemBundles are where Debian, Red Hat, SUSE and Alpine keep their authorities.
+var SystemBundles = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
 	"/etc/ssl/cert.pem",
 }
@@ -60,7 +60,7 @@ func (b *Broker) Equip(given map[string]string, s Sandbox) (env, files map[strin
 	extend("GIT_CONFIG_PARAMETERS", b.gitSettings())
 
 	var all certificates
-	for _, path := range systemBundles {
+	for _, path := range SystemBundles {
 		if len(all) == 0 {
 			all = all.add(s.Read(path))
 		}

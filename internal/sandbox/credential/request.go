@@ -128,7 +128,7 @@ func (x *exchange) noteUnverified(err error) {
 			Kind:    spec.LeftOutCredential,
 			Subject: "TLS to " + x.to.origin(),
 			Reason:  "belay does not know the authority that signed the certificate of this credential's host",
-			Fix:     "export SSL_CERT_FILE with that authority's certificate, and start the agent again",
+			Fix:     "export SSL_CERT_FILE with that authority's certificate, and spawn the agent again",
 			Public:  true,
 		})
 	}

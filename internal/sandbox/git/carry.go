@@ -30,6 +30,8 @@ type Settings struct {
 	LeftOut []spec.LeftOut
 	// Folders are shared read-only. They hold global hooks and the template for new repositories.
 	Folders []string
+	// Authorities are the files of certificates that the user's own settings name.
+	Authorities []string
 
 	// files go in the agent's home.
 	files map[string]string
@@ -94,6 +96,8 @@ func (u User) carry(r repository, v spec.View) Settings {
 		return e.key == "push.default" && (e.value == "upstream" || e.value == "tracking")
 	})
 
+	c.Authorities = c.authorities()
+
 	c.copyDefault(u.Ignore, ".config/git/ignore")
 	c.copyDefault(u.Attributes, ".config/git/attributes")
 	unseen := slices.DeleteFunc(slices.Clone(local), func(e entry) bool { return v.Exposes(fspath.Real(e.file)) })
@@ -126,6 +130,17 @@ func (c *carrier) readRepository() (entries []entry) {
 		}
 	}
 	return entries
+}
+
+func (c *carrier) authorities() (files []string) {
+	for _, e := range c.effective {
+		section, _, name := e.split()
+		path := expandHome(e.value, c.Home)
+		if section == "http" && name == "sslcainfo" && !e.planted && filepath.IsAbs(path) {
+			files = append(files, path)
+		}
+	}
+	return files
 }
 
 // last returns the entry that decides a key in the agent's directory, or the zero entry.
@@ -183,7 +198,8 @@ func (c *carrier) convertEntry(e entry) (_ setting, ok bool) {
 	}
 	switch how := e.treatment(); {
 	case how == secret || how == outsideOnly:
-		if e.applies != elsewhere {
+		isReplaced := strings.HasPrefix(e.key, "credential.") && c.hasEveryLogin()
+		if e.applies != elsewhere && !isReplaced {
 			c.dropped[how] = append(c.dropped[how], e.label())
 		}
 		return setting{}, false
@@ -199,6 +215,19 @@ func (c *carrier) convertEntry(e entry) (_ setting, ok bool) {
 		return c.convertSSHCommand(e), true
 	}
 	return e.setting, true
+}
+
+// hasEveryLogin reports whether the repository has HTTP remotes, and the agent gets a credential for each.
+func (c *carrier) hasEveryLogin() (has bool) {
+	for _, text := range c.remotes {
+		if remote := parseRemote(text); remote != nil && strings.HasPrefix(remote.Scheme, "http") {
+			if c.HasLogin == nil || !c.HasLogin(remote) {
+				return false
+			}
+			has = true
+		}
+	}
+	return has
 }
 
 // divertsToSSH reports whether an insteadOf would send an allowed HTTPS address to an ssh that cannot work.
@@ -270,7 +299,8 @@ func (c *carrier) noteDropped() {
 	for _, how := range slices.Sorted(maps.Keys(c.dropped)) {
 		keys := "git's " + strings.Join(slices.Compact(slices.Sorted(slices.Values(c.dropped[how]))), ", ")
 		if how == secret {
-			c.leave(keys, "git's credentials stay outside the sandbox", "add [credentials.NAME] to the policy")
+			c.leave(keys, "git's credentials stay outside the sandbox",
+				"run belay setup in a repository that has an HTTPS remote, or add [credentials.NAME] to the policy")
 		} else {
 			c.leave(keys, "belay carries only the git settings that it knows to be safe and to work in a sandbox", "")
 		}

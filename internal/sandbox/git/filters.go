@@ -63,7 +63,7 @@ func (c *carrier) noteMissingLFSHook() {
 	}
 	inUse := strings.Contains(string(readStart(c.repo.top+"/.gitattributes", maxText)), "filter=lfs")
 	c.LeftOut = append(c.LeftOut, spec.LeftOut{
-		Kind: spec.LeftOutGit, Subject: "LFS's pre-push hook", Quiet: !inUse, Public: true,
+		Kind: spec.LeftOutGit, Subject: "LFS's pre-push hook", Quiet: !inUse, Public: true, OnlyAtFull: true,
 		Reason: "the repository lacks it and level full cannot add it, so git push sends no LFS files",
 		Fix:    "run git lfs install there yourself; the agent can run git lfs push",
 	})

@@ -46,7 +46,8 @@ func (r repository) explainGuards(v spec.View) (notes []spec.LeftOut) {
 		if r.gitDir != "" && slices.Contains(v.Guarded(), path) {
 			notes = append(notes, spec.LeftOut{
 				Kind: spec.LeftOutGit, Subject: path, Reason: "at level full " + reason, Quiet: true, Public: true,
-				Fix: fmt.Sprintf("sandbox.write = [\".\", %q]", cmp.Or(toWrite, path)),
+				OnlyAtFull: true,
+				Fix:        fmt.Sprintf("sandbox.write = [\".\", %q]", cmp.Or(toWrite, path)),
 			})
 		}
 	}

@@ -3,6 +3,7 @@ package git
 import (
 	"cmp"
 	"errors"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,8 @@ type User struct {
 	Ledger trust.Ledger
 	// SSHAgent means that the agent is lent an ssh agent, and so can sign with an ssh key.
 	SSHAgent bool
+	// HasLogin, if set, reports whether the agent gets a credential for an HTTP remote.
+	HasLogin func(remote *url.URL) bool
 	// Network is what the agent may reach.
 	Network policies.Network
 	// Hide are the policy's patterns. An agent cannot have a file that they cover copied by naming it in a setting.

@@ -46,13 +46,12 @@ func (w *world) signsWithSSH() {
 		git init -q; git commit -qm first --allow-empty`)
 }
 
-// forge puts a real sshd, with the repository r.git, behind the operator's proxy. The proxy leads every address to
-// it, so nothing leaves loopback. The user's ssh config calls it "forge".
-func (w *world) forge() *server {
+// gitServer makes a host with the repository r.git, and the config of an sshd that takes the key ~/.ssh/work.
+func (w *world) gitServer() (s *server, config string) {
 	testenv.Program(w.TB, sshd)
-	s := &server{world: newWorld(w.TB)}
+	s = &server{world: newWorld(w.TB)}
 	s.sh("ssh-keygen -q -t ed25519 -N '' -f host; git init -q --bare r.git")
-	config := s.write("sshd_config", fmt.Sprintf(`HostKey %[1]s/host
+	return s, s.write("sshd_config", fmt.Sprintf(`HostKey %[1]s/host
 AuthorizedKeysFile %[2]s/.ssh/work.pub
 AuthenticationMethods publickey
 StrictModes no
@@ -61,6 +60,12 @@ PermitUserRC no
 SetEnv HOME=%[1]s
 ForceCommand cd %[1]s; exec sh -c "$SSH_ORIGINAL_COMMAND"
 `, s.dir, w.home))
+}
+
+// forge puts a gitServer behind the operator's proxy. The proxy leads every address to it, so nothing leaves
+// loopback. The user's ssh config calls it "forge".
+func (w *world) forge() *server {
+	s, config := w.gitServer()
 	var logins sync.WaitGroup
 	proxy := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
 		logins.Add(1)

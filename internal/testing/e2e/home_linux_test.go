@@ -127,7 +127,9 @@ func TestWhy(t *testing.T) {
 	for _, level := range []string{"full", "landlock"} {
 		told := w.belay("run", "--name", level, "--policy", w.atLevel(level, ""), "--", "sh", "-c", refused+"belay why")
 		fix := "belay allow " + level + " pkg.example.org:81"
-		w.contains(told, fix, ".git/hooks")
+		if w.contains(told, fix); strings.Contains(told, ".git/hooks") != (level == "full") {
+			t.Errorf("git's hooks are guarded at level full alone:\n%s", told)
+		}
 		if strings.Contains(told, "DEPLOY_TOKEN") || strings.Contains(told, w.home) {
 			t.Errorf("the agent learnt too much:\n%s", told)
 		}
@@ -140,12 +142,14 @@ func TestWhy(t *testing.T) {
 		}
 	}
 	for question, want := range map[string]string{
-		w.home + "/.aws/config":      `read = ["~/.aws/config"]`,
+		w.home + "/.aws/config":      `add "~/.aws/config" to read under [sandbox]`,
 		".git/hooks/pre-commit":      "read-only",
 		"README":                     "can read and write",
 		"http://pkg.example.org:81/": "belay allow full pkg.example.org:81",
 		"other.example.org":          "belay allow full other.example.org",
-		"DEPLOY_TOKEN":               `env = ["DEPLOY_TOKEN"]`,
+		"DEPLOY_TOKEN":               `add "DEPLOY_TOKEN" to env under [sandbox]`,
+		"~/.ssh/id_ed25519":          "ssh_agent = true",
+		"~/.npmrc":                   "belay setup",
 		"$PATH":                      "the agent gets it",
 	} {
 		w.contains(w.belay("why", "full", question), want)
@@ -155,11 +159,28 @@ func TestWhy(t *testing.T) {
 	const ask = `belay why $1 | sed "s/$2/X/g"; belay why ~/$3 | sed "s/$3/X/g"`
 	has := w.belay("run", "--", "sh", "-c", ask, "-", "DEPLOY_TOKEN", "DEPLOY_TOKEN", ".aws")
 	lacks := w.belay("run", "--", "sh", "-c", ask, "-", "OTHER_TOKEN", "OTHER_TOKEN", ".gcp")
-	if has != lacks || !strings.Contains(has, `read = ["~/X"]`) {
+	if has != lacks || !strings.Contains(has, `add "~/X" to read`) {
 		t.Errorf("the answers are\n%s\nand\n%s", has, lacks)
 	}
 	w.fails(w.try("run", "--", "belay", "why", "full", "PATH"), 1, "cannot explain another agent")
 	w.fails(w.try("why", "nobody"), 1, "no agent named")
+}
+
+func TestALaunchAtLevelLandlockSaysWhatWillStopCargo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("home/.cargo/config.toml", "")
+	w.write("home/shop/Cargo.toml", "")
+	w.dir = w.path("home/shop")
+	for _, c := range []struct {
+		level, more string
+		told        bool
+	}{{"full", "", false}, {"landlock", "read = ['~/.cargo/config.toml']", false}, {"landlock", "", true}} {
+		r := w.try("run", "--policy", w.write("p.toml", at(c.level)+c.more), "--", "true")
+		if w.fails(r, 0); strings.Contains(r.stderr, "~/.cargo/config.toml") != c.told {
+			t.Errorf("%+v: %s", c, r.stderr)
+		}
+	}
 }
 
 func TestWhyOnAnotherHost(t *testing.T) {

@@ -83,20 +83,21 @@ func useAll(tools []string, names ...string) (script string, values []string) {
 	return script + "wait\n", values
 }
 
-func TestAfterSetupTheRealToolsWorkWarmAndWithoutTheirSecrets(t *testing.T) {
+// TestAWholeDay covers new downloads with every tool.
+func TestAfterSetupCachesAreWarmAndCannotBePoisoned(t *testing.T) {
 	if t.Parallel(); testing.Short() {
 		t.Skip("too slow for -short")
 	}
 	w := ordinaryWorld(t)
 	registries := w.useRegistries()
-	script, values := useAll(packageTools, "warm")
+	cachingTools := []string{"cargo", "go", "npm"} // pip keeps nothing from a host with no TLS
+	script, values := useAll(cachingTools, "warm")
 	w.contains(w.sh(script), values...)
 	w.sh("cp app.*/go.* app.*/app.go .; go build -trimpath") // as a step of CI would
 	registries.Downloads()
 	downloaded := func(want ...string) {
 		t.Helper()
-		// pip keeps nothing from a host with no TLS.
-		if got := slices.DeleteFunc(registries.Downloads(), func(d string) bool { return d == "pip warm" }); !slices.Equal(got, want) {
+		if got := registries.Downloads(); !slices.Equal(got, want) {
 			t.Errorf("downloaded %q, want %q", got, want)
 		}
 	}
@@ -127,13 +128,13 @@ func TestAfterSetupTheRealToolsWorkWarmAndWithoutTheirSecrets(t *testing.T) {
 		module=$1/go/pkg/mod/example.org/warm@v1.0.0
 	`
 	guard := strings.NewReplacer("$1", w.home, "$2", registries.Npm[strings.LastIndexByte(registries.Npm, ':')+1:]).Replace(guards)
-	script, values = useAll(packageTools, "warm", "cold")
-	out := agent("first", "", script+guard+`
+	script, values = useAll(cachingTools, "warm")
+	out := agent("first", "", script+registry.Use("go", "cold")+guard+`
 		chmod -R u+w $module; sed -i 's/warm from/poison from/' $module/value.go
 		rm -r ~/.cargo/registry/src ~/.npm/_cacache/index-v5
 		curl -s -X PUT -H "Authorization: Bearer $(sed -n 's/.*_authToken=//p' ~/.npmrc)" `+registries.Npm+"/cold")
 	w.contains(out, append(values, "belay did not send the credential")...)
-	downloaded("cargo cold", "go cold", "npm cold", "pip cold")
+	downloaded("go cold")
 	if strings.Contains(out, registry.Secret) {
 		t.Errorf("the agent saw a secret:\n%s", out)
 	}

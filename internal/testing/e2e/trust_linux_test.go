@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -274,6 +275,28 @@ func TestAnAgentCannotAddToTheKeepersCertificates(t *testing.T) {
 		t.Errorf("the keeper used %q", used)
 	}
 	w.fails(w.try("run", "--", "true"), 125, "keeper.SSL_CERT_FILE")
+}
+
+func TestTheKeeperTrustsOnlyTheAuthoritiesThatTheOperatorGaveToTools(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "git")
+	w := newWorld(t)
+	authority := func(name, body string) string {
+		return w.write(name, "-----BEGIN CERTIFICATE-----\n"+body+"\n-----END CERTIFICATE-----\n")
+	}
+	w.write("home/.npmrc", "cafile="+authority("home/npm.pem", "npmA")+"\n")
+	w.sh("git init -q; git config --global http.sslCAInfo " + authority("home/git.pem", "gitA") +
+		"; git config http.https://example.org.sslCAInfo " + authority("home/named-by-project.pem", "BAD1"))
+	w.env = append(w.env, "NODE_EXTRA_CA_CERTS="+authority("home/node.pem", "node"),
+		"PIP_CERT="+authority("project/writable.pem", "BAD2"), "CURL_CA_BUNDLE="+authority("other/edited.pem", "BAD3"))
+	w.belay("run", "--dir", w.path("other"), "--", "touch", "edited.pem")
+
+	policy := w.policy("sandbox.tools = ['npm']\n[credentials.api]\nenv = 'TOKEN'\nhosts = ['example.org']\n")
+	asked := []string{"--env", "DENO_CERT=" + authority("home/asked.pem", "BAD4")}
+	w.belay(slices.Concat([]string{"run", "--name", "a"}, policy, asked, []string{"--", "true"})...)
+	if used := w.sh("grep '^[a-zA-Z]' $BELAY_STATE/agents/a/runs/1/certificates.pem"); used != "gitA\nnode\nnpmA\n" {
+		t.Errorf("the keeper trusts %q", used)
+	}
 }
 
 func TestTwoLaunchesAtOnceCannotShareAnIdentity(t *testing.T) {

@@ -31,7 +31,7 @@ func Why() *cobra.Command {
 			"each with the command or policy line that would allow it. Or ask about one of them. A relative path\n" +
 			"starts from the agent's directory. It also works after the run has ended.\n\n" +
 			"Inside a sandbox, leave NAME out: the agent is told about its own run.",
-		Example: "  belay why dev\n  belay why dev ~/.npmrc\n  belay why dev pkg.example.org\n" +
+		Example: "  belay why dev\n  belay why dev ~/sdk\n  belay why dev pkg.example.org\n" +
 			"  belay why dev DATABASE_URL",
 		ValidArgsFunction: command.CompleteAgent,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -112,6 +112,9 @@ func printWhy(r why.Report) {
 		for _, item := range r.Items {
 			printWhyItem("", item)
 		}
+		if slices.ContainsFunc(r.Items, func(item why.Item) bool { return strings.HasPrefix(item.Fix, "sandbox.") }) {
+			printWhereToEdit(r)
+		}
 		return
 	}
 	fmt.Printf("%s, run %d", r.Name, r.Generation)
@@ -128,7 +131,19 @@ func printWhy(r why.Report) {
 			printWhyItem("  ", item)
 		}
 	}
-	fmt.Println("\nThe operator makes these changes. A policy's lines take effect at the agent's next start.")
+	printWhereToEdit(r)
+}
+
+func printWhereToEdit(r why.Report) {
+	switch _, inside := command.OwnKeeper(); {
+	case inside:
+		fmt.Println("\nOnly the operator can make these changes. An edit of the policy needs a restart.")
+	case r.Policy == "":
+		fmt.Printf("\n%s has no policy file. belay setup writes a default one, which new agents get.\n", r.Name)
+	default:
+		const longest = 4096
+		fmt.Printf("\nThe policy is %s. After an edit: belay restart %s\n", scrub.Line(r.Policy, longest), r.Name)
+	}
 }
 
 // joinDropped makes one item of the variables that nothing asked for, since a shell has dozens.
@@ -155,6 +170,6 @@ func printWhyItem(indent string, item why.Item) {
 	fmt.Println(indent + scrub.Line(item.Subject, longest))
 	fmt.Println(indent + "  " + scrub.Line(item.Reason, longest))
 	if item.Fix != "" {
-		fmt.Println(indent + "  fix: " + scrub.Line(item.Fix, longest))
+		fmt.Println(indent + "  fix: " + scrub.Line(spec.Advice(item.Fix), longest))
 	}
 }
