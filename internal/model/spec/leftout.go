@@ -72,7 +72,9 @@ var listFix = lazy.Regexp(`^sandbox\.(\w+) = \[(.*)\]$`)
 
 // Advice words a Fix for a person. A line such as sandbox.read = ["x"] cannot be pasted into a policy that has a
 // [sandbox] table, or that has the key already.
-func Advice(fix string) string { return listFix().ReplaceAllString(fix, "add $2 to $1 under [sandbox]") }
+func Advice(fix string) string {
+	return listFix().ReplaceAllString(fix, "add $2 to $1 under [sandbox]")
+}
 
 // PassFix returns the policy line that gives an agent a variable.
 func PassFix(name string) string { return fmt.Sprintf("sandbox.env = [%q]", name) }
