@@ -44,7 +44,7 @@ func (r Runner) Run(ctx context.Context, command policies.Command) (string, erro
 	c.Cancel = func() error { return syscall.Kill(-c.Process.Pid, syscall.SIGKILL) }
 	// A daemon that it starts, such as gpg-agent, may keep the pipe open.
 	c.WaitDelay = time.Second
-	err = c.Run()
+	err = runTethered(c)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
@@ -55,6 +55,29 @@ func (r Runner) Run(ctx context.Context, command policies.Command) (string, erro
 		return "", fmt.Errorf("its command failed (%s)", exit.ProcessState)
 	}
 	return "", errors.New("its command could not be run")
+}
+
+// runTethered runs a command that leads a process group, and has that group killed if this process dies first.
+func runTethered(c *exec.Cmd) error {
+	// The watcher reads the group's ID, and then waits for the end of a pipe that only this process holds.
+	watcher := exec.Command("/bin/sh", "-c", `read -r group && { read -r _; kill -s KILL -- "-$group"; }`)
+	watcher.Dir, watcher.Env, watcher.SysProcAttr = "/", []string{}, &syscall.SysProcAttr{Setsid: true}
+	tether, err := watcher.StdinPipe()
+	if err == nil {
+		err = watcher.Start()
+	}
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_ = watcher.Process.Kill()
+		_ = watcher.Wait()
+	}()
+	if err := c.Start(); err != nil {
+		return err
+	}
+	fmt.Fprintln(tether, c.Process.Pid)
+	return c.Wait()
 }
 
 // Check returns the command's program. It refuses a command that names, in any word, a file or a program that an

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -59,5 +61,22 @@ func TestACommandUsesNothingOfAnAgents(t *testing.T) {
 	defer cancel()
 	if _, err := r.Run(ctx, shell("sleep 1000 & wait")); !strings.Contains(fmt.Sprint(err), "took over") {
 		t.Errorf("a command that hangs gave %v", err)
+	}
+}
+
+func TestACommandDiesWithItsKeeper(t *testing.T) {
+	const role = "BELAY_TEST_AS_KEEPER"
+	if os.Getenv(role) != "" {
+		// The pause is for the keeper to tie the command to itself.
+		c := exec.Command("/bin/sh", "-c", "(sleep 60; echo outlived) & sleep 1; kill -KILL $PPID; wait")
+		c.Stdout, c.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
+		t.Fatal(runTethered(c))
+	}
+	t.Parallel()
+	keeper := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	keeper.Env = append(os.Environ(), role+"=1")
+	// The output ends only when the last process that holds it has.
+	if out, err := keeper.Output(); len(out) > 0 || fmt.Sprint(err) != "signal: killed" {
+		t.Errorf("the keeper ended with %v, and then came %q", err, out)
 	}
 }
