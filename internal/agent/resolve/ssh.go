@@ -20,7 +20,9 @@ import (
 func (c *capture) takeSSH() error {
 	earlier := c.secrets.SSH.Socket
 	c.secrets.SSH = spec.SSH{}
-	missing := spec.LeftOut{Kind: spec.LeftOutCredential, Subject: "your ssh agent (no usable SSH_AUTH_SOCK)", Public: true}
+	missing := spec.LeftOut{
+		Kind: spec.LeftOutCredential, Subject: "your ssh agent (no usable SSH_AUTH_SOCK)", Public: true,
+	}
 	c.LeftOut = slices.DeleteFunc(slices.Clone(c.LeftOut), missing.Same)
 	if !c.Policy.Sandbox.SSHAgent {
 		return nil
