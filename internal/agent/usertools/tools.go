@@ -39,6 +39,10 @@ type Found struct {
 	Settings spec.ToolConfig
 	// Sources are the files and variables that were read.
 	Sources []string
+	// Variables are those that the files refer to.
+	Variables []string
+	// Planted means that an agent could have written one of the files, which was then not read.
+	Planted bool
 	// Registries are URLs with no secret in them.
 	Registries []string
 	// ReplacesDefault means that one of them takes the place of the tool's own.
@@ -92,12 +96,7 @@ func (u User) SecretFiles() []string {
 }
 
 // Short writes a path in the home with "~".
-func (u User) Short(path string) string {
-	if rest, ok := strings.CutPrefix(path, u.Home+"/"); ok {
-		return "~/" + rest
-	}
-	return path
-}
+func (u User) Short(path string) string { return spec.FromHome(path, u.Home) }
 
 func (u User) home(name string) string { return filepath.Join(u.Home, name) }
 

@@ -10,12 +10,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/agent/usertools"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/sshagent"
 )
 
 // surveyGit proposes the remotes of the repository at dir, the logins for them, and the ssh agent.
@@ -27,17 +29,18 @@ func (f *finding) surveyGit(ctx context.Context, dir string) {
 	if user.SSHAgent {
 		f.grant(Grant{Key: "sandbox.ssh_agent", Value: "true", whole: true, Why: "log in to allowed hosts, and sign commits"})
 	}
+	remotes, err := user.Remotes(dir)
+	user.HasLogin = func(*url.URL) bool { return remotes.HasHelper } // each is proposed below
 	settings := user.Describe(dir)
-	f.leave(settings.LeftOut...)
+	f.leave(slices.DeleteFunc(settings.LeftOut, func(l spec.LeftOut) bool { return l.Quiet })...)
 	if len(settings.Carried) > 0 {
 		f.note("every agent gets these git settings, with no grant: " + strings.Join(settings.Carried, ", "))
 	}
 
-	remotes, err := user.Remotes(dir)
 	if err != nil {
 		f.leave(spec.LeftOut{
 			Kind: spec.LeftOutHost, Subject: "the remotes of this repository", Reason: err.Error(),
-			Fix: "check git remote -v, and then save .git/config while no agent runs",
+			Fix: "check git remote -v; then, while no agent runs here, touch .git/config and run belay setup again",
 		})
 	} else if len(remotes.URLs) == 0 {
 		f.note("there is no git remote here. To let agents push, run belay setup again in a repository")
@@ -59,7 +62,7 @@ func (f *finding) surveyGit(ctx context.Context, dir string) {
 func (f *finding) sshTarget(ctx context.Context, u *url.URL) string {
 	host, port := u.Hostname(), u.Port()
 	config := filepath.Join(f.Home, ".ssh/config")
-	if program := f.program("ssh"); program != "" && fspath.MayExist(config) && !f.Ledger.Changed(fspath.Real(config)) {
+	if program := f.program("ssh"); program != "" && fspath.MayExist(config) && !f.sshIsPlanted() {
 		out, _ := f.answer(ctx, question{program: program, args: []string{"-G", "-F", config, "--", host}})
 		for line := range strings.Lines(out) {
 			switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
@@ -71,6 +74,12 @@ func (f *finding) sshTarget(ctx context.Context, u *url.URL) string {
 		}
 	}
 	return net.JoinHostPort(host, cmp.Or(port, "22"))
+}
+
+// sshIsPlanted reports whether an agent could have written a file that ssh reads, and so name a program for it to run.
+func (f *finding) sshIsPlanted() bool {
+	_, leftOut := sshagent.Gather(sshagent.Operator{Home: f.Home, System: "/etc/ssh", Ledger: f.Ledger})
+	return slices.ContainsFunc(leftOut, func(l spec.LeftOut) bool { return l.Reason == sshagent.Planted })
 }
 
 // addGitLogin proposes the login that the user's credential helper has for a remote. It does not ask the helper,
