@@ -20,6 +20,13 @@ func tuneGC(ctx context.Context, running <-chan struct{}) {
 	case <-time.After(settling):
 	case <-ctx.Done():
 	}
+	tightenGC()
+}
+
+func tightenGC() {
 	debug.SetGCPercent(25)
 	proc.TrimSoon()
 }
+
+// loosenGC lets the heap grow until tightenGC, for work that needs much memory for a moment.
+func loosenGC() { debug.SetGCPercent(400) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/keeper/turn"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/snapshot"
@@ -35,6 +34,10 @@ func (k *keeper) snapshotStep() turn.Step {
 		if k.noSnapshots != nil {
 			return
 		}
+		if k.journal.Facts().Launched {
+			loosenGC()
+			defer tightenGC()
+		}
 		if err := snapshot.StartTurn(ctx, k.dir, number, late); err != nil {
 			slog.Warn("cannot take a snapshot", "turn", number, "err", err)
 		}
@@ -51,7 +54,8 @@ func (k *keeper) snapshotStep() turn.Step {
 				k.journal.RecordOrLog(snapshot.Failure(ended.Number, k.noSnapshots))
 				return
 			}
-			defer proc.TrimSoon()
+			loosenGC()
+			defer tightenGC()
 			k.journal.RecordOrLog(snapshot.EndTurn(context.WithoutCancel(ctx), k.dir, ended.Number))
 		},
 	}

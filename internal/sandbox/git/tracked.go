@@ -20,12 +20,11 @@ type TrackedFile struct {
 	stat []byte
 }
 
-// Unchanged reports whether a file with this status is the one that git staged. It goes by the inode and the change
-// time, and by no flag of the index.
-func (f TrackedFile) Unchanged(st *unix.Stat_t) bool {
+// Unchanged reports whether a file with this status is the one that git staged. It goes by no flag of the index.
+// changed is the change time, in Unix nanoseconds.
+func (f TrackedFile) Unchanged(size, changed int64, inode uint64) bool {
 	is := func(at int, value int64) bool { return binary.BigEndian.Uint32(f.stat[at:]) == uint32(value) }
-	seconds, nanoseconds := st.Ctim.Unix()
-	return f.stat != nil && is(0, seconds) && is(4, nanoseconds) && is(20, int64(st.Ino)) && is(36, st.Size)
+	return f.stat != nil && is(0, changed/1e9) && is(4, changed%1e9) && is(20, int64(inode)) && is(36, size)
 }
 
 // Tracked returns the entries of the index, which git keeps in the order of their paths.
@@ -35,6 +34,7 @@ func (c Checkout) Tracked() (files []TrackedFile) {
 		return nil
 	}
 	data, _ := c.repository().indexFile()
+	files = make([]TrackedFile, 0, len(data)/80) // a typical entry's size
 	parseIndex(data, c.HashSize(), func(name []byte, e staged) bool {
 		f := TrackedFile{Path: string(name), Object: e.object}
 		// A file that is as new as the index may have changed again within the same tick of the clock.

@@ -5,12 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 )
 
 // BenchmarkSnapshot reports the snapshots of a repository of 50,000 files as multiples of git status. The turn
-// changes ten files, and its end includes counting their lines. Like a keeper, it uses one processor.
+// changes ten files, and its end includes counting their lines. The runtime is set as a keeper's.
 func BenchmarkSnapshot(b *testing.B) {
 	f := newFixture(b, "printf '*.o\\nbuild/\\n' >.gitignore")
 	write := func(i int, text string) {
@@ -21,10 +22,12 @@ func BenchmarkSnapshot(b *testing.B) {
 	for i := range 50_000 {
 		write(i, "")
 	}
-	f.sh("git init -qb main; git config gc.auto 0; sleep 1; git add -A; git commit -qm first; git repack -qad")
+	f.sh("git init -qb main; git config gc.auto 0; sleep 1; git -c core.bigFileThreshold=1 add -A; git commit -qm first")
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	spent := map[string]time.Duration{}
 	measure := func(name string, step func() error) {
+		debug.FreeOSMemory()
 		began := time.Now()
 		f.must(step())
 		spent[name] += time.Since(began)

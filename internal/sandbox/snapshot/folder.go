@@ -22,6 +22,8 @@ type folder struct {
 	// top is the folder of the nearest repository, which has index.
 	top   *folder
 	index func() []git.TrackedFile
+	// next is the place in a top's index after the last file that was found, where the next one usually is.
+	next int
 
 	// atStart and now return the rules of its .gitignore, and excludes those of a top that lie in no such file.
 	atStart, now, excludes func() []rule
@@ -105,7 +107,14 @@ func (f *folder) judge(path string, isFolder bool, rules func(*folder) []rule) b
 func (f *folder) tracked(path string) (t git.TrackedFile, exact bool) {
 	index := f.top.index()
 	compare := func(t git.TrackedFile, path string) int { return strings.Compare(t.Path, path) }
-	at, exact := slices.BinarySearchFunc(index, path[len(f.top.prefix):], compare)
+	path = path[len(f.top.prefix):]
+	at, exact := f.top.next, true
+	if at >= len(index) || index[at].Path != path {
+		at, exact = slices.BinarySearchFunc(index, path, compare)
+	}
+	if exact {
+		f.top.next = at + 1
+	}
 	if at < len(index) {
 		t = index[at]
 	}

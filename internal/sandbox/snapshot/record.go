@@ -81,7 +81,7 @@ type record struct {
 
 	// Only the first snapshot has Area and Files. Files is dropped when the run ends.
 	Area  area
-	Files []file
+	Files fileList
 
 	// Changes are those since the snapshot before. Restamped are the files that were only touched.
 	Changes   []change
@@ -218,6 +218,9 @@ func (h *history) files() []file {
 		}
 	}
 	first := h.records[0].Files
+	if len(later) == 0 {
+		return first
+	}
 	all := make([]file, 0, len(first)+len(later))
 	for _, path := range sortedKeys(later) {
 		at, found := slices.BinarySearchFunc(first, path, comparePath)

@@ -234,6 +234,15 @@ func TestACrowdedFolderIsLeftOut(t *testing.T) {
 	f.wantNote(&d.Changes, "many/ is left out: it holds over 20,000")
 }
 
+func TestManyFoldersAreListedAhead(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "mkdir ../outside {100..550}; touch ../outside/private {100..550}/f"+commitAll)
+	f.begin()
+	e := f.turn(1, "echo 1 >100/f; rm -r 300 550; ln -s ../outside 300; echo 2 >400/g")
+	f.wantFiles(e.Changes, "modified 100/f +1 -0", "added 300 +1 -0", "deleted 300/f +0 -0", "added 400/g +1 -0",
+		"deleted 550/f +0 -0")
+}
+
 func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, `git init -q; for d in . a b a/a a/b b/a a/b/a; do mkdir -p $d
@@ -252,7 +261,7 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 			}
 			f.must(os.WriteFile(f.work+dir+"/.gitignore", []byte(text), 0o600))
 		}
-		w := walk{ctx: t.Context(), area: new(newArea(f.view, false)), first: true}
+		w := walk{ctx: t.Context(), lister: lister{area: new(newArea(f.view, false))}, first: true}
 		f.must(w.run())
 		got := "."
 		for _, file := range w.files {

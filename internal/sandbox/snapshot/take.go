@@ -46,7 +46,7 @@ type taking struct {
 // begin takes the first snapshot. It does not save it.
 func (h *history) begin(ctx context.Context, a area) error {
 	r := &record{Area: a}
-	w := walk{ctx: ctx, area: &r.Area, first: true}
+	w := walk{ctx: ctx, lister: lister{area: &r.Area}, first: true}
 	if err := w.run(); err != nil {
 		return err
 	}
@@ -61,8 +61,7 @@ func (h *history) begin(ctx context.Context, a area) error {
 
 // take adds a snapshot of the files as they are now. It does not save it.
 func (h *history) take(ctx context.Context, at moment) error {
-	before := h.files()
-	w := walk{ctx: ctx, area: h.area(), known: before}
+	w := walk{ctx: ctx, lister: lister{area: h.area()}, known: h.files()}
 	if err := w.run(); err != nil {
 		return err
 	}
@@ -75,7 +74,7 @@ func (h *history) take(ctx context.Context, at moment) error {
 	if err := t.readAll(ctx, &w); err != nil {
 		return err
 	}
-	t.compare(before, w.files)
+	t.compare(w.outdated, w.files)
 	if len(r.Changes) == 0 {
 		return nil
 	}
@@ -118,7 +117,7 @@ func (t *taking) read(f *file, u unread) {
 		fits = t.Stored+2*size <= t.room // half of the room is for what the files held before
 	}
 	mayBeSame := u.was.ID != "" && t.compared+size <= maxCompared
-	content, lost := u.target, ""
+	content, lost := []byte(u.target), ""
 	switch {
 	case size > maxFile:
 		lost = tooLarge

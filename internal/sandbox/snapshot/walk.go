@@ -4,22 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/belay/belay/internal/base/fspath"
-	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
 )
 
 const (
-	// maxEntries bounds one walk. maxUntracked bounds the entries that git does not track at the start, and
-	// maxInFolder those in one untracked folder.
-	maxEntries   = 1_000_000
+	// maxUntracked bounds the entries that git does not track at the start, and maxInFolder those in one untracked
+	// folder.
 	maxUntracked = 50_000
 	maxInFolder  = 20_000
 	// maxPath leaves room for the root's path in PATH_MAX.
@@ -32,23 +30,23 @@ const crowded = "it holds over 20,000 files that git neither tracks nor ignores"
 
 var errCrowded = errors.New(crowded)
 
-// A walk lists the files of an area, in the order of their paths. It reads no file's content.
+// A walk compares the files of an area with those that are known, in the order of their paths. It reads no
+// file's content.
 type walk struct {
-	ctx   context.Context
-	area  *area
-	began time.Time
+	ctx context.Context
+	lister
 	// first means that there is no earlier snapshot. Otherwise known has its files, from the walk's place on.
 	first bool
 	known []file
 
-	files   []file
-	unread  []unread
-	skipped []skip
+	// files are those that are new or have another stamp. outdated are the known ones that do, or are gone.
+	files, outdated []file
+	unread          []unread
+	skipped         []skip
 
-	entries, untracked int
+	untracked int
 	// room is how many more entries may follow in an untracked folder. It is negative elsewhere.
-	room   int
-	buffer []byte
+	room int
 }
 
 // An unread is a file that may differ from what is known of it.
@@ -57,66 +55,46 @@ type unread struct {
 	at int
 	// was is the file in the snapshot before. At the start it has only the ID that git has staged, if any.
 	was file
-	// target is the content of a link.
-	target []byte
-	// recent means that the file could change again and keep its stamp.
-	recent bool
-}
-
-// An entry is a name in a folder. That of a folder ends in a slash, which sorts it as git does.
-type entry struct {
-	name string
-	stat *unix.Stat_t
+	entry
 }
 
 func (w *walk) run() error {
-	root, err := nolink.OpenDir(w.area.Root)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
 	w.began = time.Now()
-	w.buffer = make([]byte, 32<<10)
-	w.files = make([]file, 0, len(w.known)+64)
 	w.room = -1
-	fd := int(root.Fd())
-	entries, err := w.list(fd)
+	entries, err := w.list("")
 	if err != nil {
 		return fmt.Errorf("cannot list %s: %w", w.area.Root, err)
 	}
-	return w.visitAll(fd, w.enter(nil, "", entries), entries)
+	root := w.enter(nil, "", entries)
+	w.listAhead(w.ctx, w.expectedFolders(root))
+	if err := w.visitAll(root, entries); err != nil {
+		return err
+	}
+	w.outdated = append(w.outdated, w.known...)
+	return nil
 }
 
-func (w *walk) list(fd int) ([]entry, error) {
-	var names []string
-	for w.entries+len(names) <= maxEntries {
-		n, err := unix.ReadDirent(fd, w.buffer)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil {
-			return nil, err
-		} else if n == 0 {
-			break
+// expectedFolders returns the prefixes of the folders that hold known files, or at the start tracked ones.
+func (w *walk) expectedFolders(root *folder) (prefixes []string) {
+	last := ""
+	add := func(path string) {
+		prefix := path[:strings.LastIndexByte(path, '/')+1]
+		if prefix != last && filepath.IsLocal(prefix) && spec.Under(w.area.absolute(prefix), w.area.Write) {
+			prefixes = append(prefixes, prefix)
 		}
-		_, _, names = unix.ParseDirent(w.buffer[:n], -1, names)
+		last = prefix
 	}
-	w.entries += len(names)
-	entries := make([]entry, 0, len(names))
-	stats := make([]unix.Stat_t, len(names))
-	for i, name := range names {
-		err := unix.Fstatat(fd, name, &stats[i], unix.AT_SYMLINK_NOFOLLOW)
-		if errors.Is(err, unix.ENOENT) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if stats[i].Mode&unix.S_IFMT == unix.S_IFDIR {
-			name += "/"
-		}
-		entries = append(entries, entry{name, &stats[i]})
+	for i := range w.known {
+		add(w.known[i].Path)
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
-	return entries, nil
+	if w.first {
+		w.files = make([]file, 0, len(root.index())+64)
+		for _, t := range root.index() {
+			add(t.Path)
+		}
+	}
+	slices.Sort(prefixes)
+	return slices.Compact(prefixes)
 }
 
 func isGit(e entry) bool { return e.name == ".git" || e.name == ".git/" }
@@ -135,14 +113,15 @@ func (w *walk) enter(parent *folder, prefix string, entries []entry) *folder {
 	return newFolder(w.area, parent, prefix)
 }
 
-func (w *walk) visitAll(fd int, in *folder, entries []entry) error {
-	if w.entries > maxEntries {
+func (w *walk) visitAll(in *folder, entries []entry) error {
+	if w.exhausted() {
 		return fmt.Errorf("there are over %d files", maxEntries)
 	}
 	writable := spec.Under(w.area.absolute(in.prefix), w.area.Write)
 	for i, e := range entries {
 		path := in.prefix + e.name
 		for len(w.known) > 0 && w.known[0].Path < path {
+			w.outdated = append(w.outdated, w.known[0])
 			w.known = w.known[1:]
 		}
 		var err error
@@ -151,9 +130,9 @@ func (w *walk) visitAll(fd int, in *folder, entries []entry) error {
 			err = w.ctx.Err()
 		case isGit(e), !writable && !w.area.leadsToWrite(w.area.absolute(path)):
 		case strings.HasSuffix(path, "/"):
-			err = w.visitFolder(fd, in, e.name, path)
+			err = w.visitFolder(in, path)
 		default:
-			err = w.visitFile(fd, in, e, path)
+			err = w.visitFile(in, e, path)
 		}
 		if err != nil {
 			return err
@@ -175,10 +154,10 @@ func (w *walk) count() error {
 	return nil
 }
 
-func (w *walk) visitFolder(fd int, in *folder, name, prefix string) error {
+func (w *walk) visitFolder(in *folder, prefix string) error {
 	path := strings.TrimSuffix(prefix, "/")
 	if len(w.known) > 0 && strings.HasPrefix(w.known[0].Path, prefix) {
-		return w.descend(fd, in, name, prefix)
+		return w.descend(in, prefix)
 	}
 	switch {
 	case w.area.hides(path):
@@ -187,7 +166,7 @@ func (w *walk) visitFolder(fd int, in *folder, name, prefix string) error {
 		w.skip(prefix, crowded)
 		return nil
 	case in.tracksFolder(path), fspath.Within(w.area.Dir, w.area.absolute(path)):
-		return w.descend(fd, in, name, prefix)
+		return w.descend(in, prefix)
 	case in.ignores(path, true), w.ignoredItself(prefix):
 		return nil
 	case !w.first && in.newlyIgnores(path):
@@ -197,11 +176,11 @@ func (w *walk) visitFolder(fd int, in *folder, name, prefix string) error {
 		if err := w.count(); err != nil {
 			return err
 		}
-		return w.descend(fd, in, name, prefix)
+		return w.descend(in, prefix)
 	}
 	files, unread := len(w.files), len(w.unread)
 	w.room = maxInFolder
-	err := w.descend(fd, in, name, prefix)
+	err := w.descend(in, prefix)
 	w.room = -1
 	if errors.Is(err, errCrowded) {
 		w.files, w.unread = w.files[:files], w.unread[:unread]
@@ -225,26 +204,19 @@ func (w *walk) ignoredItself(prefix string) bool {
 	return len(rules) == 1 && !rules[0].negated && !rules[0].onlyFolders && slices.Equal(rules[0].parts, []string{"*"})
 }
 
-func (w *walk) descend(parent int, in *folder, name, prefix string) error {
+func (w *walk) descend(in *folder, prefix string) error {
 	if len(prefix) > maxPath {
 		w.skip(prefix, "it is too deep")
 		return nil
 	}
-	// With its slash, the name would be followed if it had just become a link.
-	const flags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
-	fd, err := unix.Openat(parent, strings.TrimSuffix(name, "/"), flags, 0)
-	var entries []entry
+	entries, err := w.list(prefix)
 	if err == nil {
-		defer unix.Close(fd)
-		entries, err = w.list(fd)
+		return w.visitAll(w.enter(in, prefix, entries), entries)
 	}
-	if err == nil {
-		return w.visitAll(fd, w.enter(in, prefix, entries), entries)
-	}
-	if !errors.Is(err, unix.ENOENT) {
+	if !errors.Is(err, fs.ErrNotExist) {
 		w.skip(prefix, "it cannot be read: "+err.Error())
-		for ; len(w.known) > 0 && strings.HasPrefix(w.known[0].Path, prefix); w.known = w.known[1:] {
-			w.files = append(w.files, w.known[0])
+		for len(w.known) > 0 && strings.HasPrefix(w.known[0].Path, prefix) {
+			w.known = w.known[1:]
 		}
 	}
 	return nil
@@ -256,15 +228,15 @@ func (w *walk) skip(prefix, why string) {
 	}
 }
 
-func (w *walk) visitFile(fd int, in *folder, e entry, path string) error {
-	f := file{Path: path, Mode: gitMode(e.stat), Stamp: stamp{e.stat.Size, e.stat.Ctim.Nano(), e.stat.Ino}}
+func (w *walk) visitFile(in *folder, e entry, path string) error {
+	f := file{Path: path, Mode: e.mode, Stamp: e.stamp}
 	isKnown := len(w.known) > 0 && w.known[0].Path == path
 	var was file
 	switch {
 	case f.Mode == 0:
 		return nil
 	case isKnown && w.known[0].Stamp == f.Stamp:
-		w.files = append(w.files, w.known[0])
+		w.known = w.known[1:]
 		return nil
 	case isKnown:
 		was = w.known[0]
@@ -273,7 +245,7 @@ func (w *walk) visitFile(fd int, in *folder, e entry, path string) error {
 	default:
 		staged, isTracked := in.tracked(path)
 		if !isTracked {
-			if in.ignores(path, false) || w.area.isStub(path, e.stat.Size) {
+			if in.ignores(path, false) || w.area.isStub(path, e.stamp.Size) {
 				return nil
 			}
 			if err := w.count(); err != nil {
@@ -281,32 +253,14 @@ func (w *walk) visitFile(fd int, in *folder, e entry, path string) error {
 			}
 		} else if w.first && len(staged.Object) == w.area.HashSize {
 			was.ID = string(staged.Object)
-			if staged.Unchanged(e.stat) {
+			if staged.Unchanged(e.stamp.Size, e.stamp.Changed, e.stamp.Inode) {
 				f.ID = was.ID
 				w.files = append(w.files, f)
 				return nil
 			}
 		}
 	}
-	u := unread{at: len(w.files), was: was, recent: nolink.StatChangedSince(e.stat, w.began)}
-	if f.Mode == linkMode {
-		n, _ := unix.Readlinkat(fd, e.name, w.buffer)
-		u.target = slices.Clone(w.buffer[:max(n, 0)])
-	}
-	w.unread = append(w.unread, u)
+	w.unread = append(w.unread, unread{at: len(w.files), was: was, entry: e})
 	w.files = append(w.files, f)
 	return nil
-}
-
-// gitMode returns 0 for what git cannot hold, such as a socket.
-func gitMode(st *unix.Stat_t) uint32 {
-	switch {
-	case st.Mode&unix.S_IFMT == unix.S_IFLNK:
-		return linkMode
-	case st.Mode&unix.S_IFMT != unix.S_IFREG:
-		return 0
-	case st.Mode&0o100 != 0:
-		return executableMode
-	}
-	return plainMode
 }
