@@ -178,6 +178,14 @@ func (p *page) addProblems(a *agent, e evidence.Evidence, latest bool) {
 	}
 }
 
+// Duration says how long the latest run took, for an agent whose standing needs no reason.
+func (a agent) Duration() string {
+	if st := a.Latest.Status; st.State == lifecycle.Ended {
+		return "It finished, and ran for " + evidence.Length(st.Since.Sub(st.StartedAt)) + " in all."
+	}
+	return "It has finished, and can take more work."
+}
+
 // A tile is one of the counts at the top of the page.
 type tile struct {
 	Class, Label string
@@ -207,9 +215,9 @@ func (p page) Tiles() []tile {
 	return tiles
 }
 
-// listOf names the first few things, and counts the rest.
+// listOf names things, and counts those past any length that a person would read.
 func listOf(all []string) string {
-	const named = 12
+	const named = 50
 	if len(all) > named {
 		return fmt.Sprintf("%s and %d more", strings.Join(all[:named], ", "), len(all)-named)
 	}

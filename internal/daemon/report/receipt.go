@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
@@ -19,20 +20,45 @@ import (
 const maxRefusals = 20
 
 // A plainReceipt is a run's receipt for a reader who knows nothing of sandboxes.
-type plainReceipt struct{ Who, Allowed, Refused sentences }
+type plainReceipt struct {
+	Who, Allowed, Refused sentences
+	// Read are the places that it could read and not change.
+	Read []string
+}
 
 type sentences []string
 
 // add appends a sentence if holds is true.
 func (s *sentences) add(holds bool, format string, args ...any) {
 	if holds {
-		*s = append(*s, scrub.Line(fmt.Sprintf(format, args...), 1500))
+		*s = append(*s, scrub.Line(fmt.Sprintf(format, args...), 8000))
 	}
 }
 
 // receiptOf describes the latest of an agent's runs, which come first. Refusals are those of all the runs.
 func receiptOf(runs []evidence.Evidence) plainReceipt {
-	return plainReceipt{who(runs[0]), allowed(runs[0]), refused(runs)}
+	e := runs[0]
+	r := plainReceipt{Who: who(e), Allowed: allowed(e), Refused: refused(runs)}
+	if box := e.Launch.Sandbox; box != nil && box.Level > policies.None && e.Work != nil {
+		r.Read = outermost(e.Work.Read)
+	}
+	return r
+}
+
+// outermost leaves out each path that lies inside another.
+func outermost(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return slices.ContainsFunc(paths, func(outer string) bool { return outer != path && fspath.Within(path, outer) })
+	})
+}
+
+// sites lists addresses without the usual port of the web.
+func sites(addresses ...string) string {
+	var short []string
+	for _, address := range addresses {
+		short = append(short, strings.TrimSuffix(address, ":443"))
+	}
+	return listOf(short)
 }
 
 var programs = map[string]string{
@@ -77,10 +103,9 @@ func allowed(e evidence.Evidence) (s sentences) {
 }
 
 func (s *sentences) files(box *evidence.Sandbox, work *evidence.Work) {
-	s.add(len(box.Write) > 0, "Change files in %s.", listOf(box.Write))
+	s.add(len(box.Write) > 0, "Read and change files in %s.", listOf(outermost(box.Write)))
 	s.add(len(box.Write) == 0, "Change no files but its own temporary ones.")
 	if work != nil {
-		s.add(len(work.Read) > 0, "Read %s.", listOf(work.Read))
 		s.add(len(work.Hidden) > 0, "Hidden from it: %s.", listOf(work.Hidden))
 	}
 }
@@ -90,7 +115,7 @@ func (s *sentences) network(box *evidence.Sandbox, t evidence.Tally) {
 	case slices.Contains(box.Network, "*"):
 		s.add(true, "Connect to any address on the internet.")
 	case len(box.Network) > 0:
-		s.add(true, "Connect to %s.", listOf(box.Network))
+		s.add(true, "Connect to %s.", sites(box.Network...))
 	default:
 		s.add(true, "Make no connections of its own.")
 	}
@@ -98,7 +123,7 @@ func (s *sentences) network(box *evidence.Sandbox, t evidence.Tally) {
 	for _, a := range t.Allowed {
 		later = append(later, a.Rule.String())
 	}
-	s.add(len(later) > 0, "A person later let it connect to %s.", listOf(later))
+	s.add(len(later) > 0, "A person later let it connect to %s.", sites(later...))
 }
 
 func (s *sentences) secrets(l evidence.Launch, sent []run.CredentialSent) {
@@ -121,9 +146,9 @@ func (s *sentences) secrets(l evidence.Launch, sent []run.CredentialSent) {
 		}
 		use := "It was never sent."
 		if len(origins) > 0 {
-			use = "It was sent to " + strings.Join(origins, ", ") + "."
+			use = "It was sent to " + sites(origins...) + "."
 		}
-		s.add(true, "Use the secret %s at %s, without seeing it. %s", c.Name, listOf(hosts), use)
+		s.add(true, "Use the secret %s at %s, without seeing it. %s", c.Name, sites(hosts...), use)
 	}
 	s.add(l.Login != "", "Use the login that all %s agents share.", l.Login)
 	s.add(l.SSHAgent, "Sign and log in with the ssh keys of the person who started it.")
@@ -134,7 +159,7 @@ func refused(runs []evidence.Evidence) (s sentences) {
 	calls := 0
 	for _, e := range runs {
 		for _, r := range e.Tally.Refusals {
-			connections[r.Target] += r.Count
+			connections[sites(r.Target)] += r.Count
 		}
 		for _, n := range e.Tally.RefusedCalls {
 			calls += n

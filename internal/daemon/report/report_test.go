@@ -116,7 +116,7 @@ func TestTurnsAndRestartsReadInOrder(t *testing.T) {
 
 func TestARunOfTheReleaseLeavesOutWhatIsUnknown(t *testing.T) {
 	page := htmlOf(t, reportOf(fixed("a", ofRelease)), sign.Key{})
-	inOrder(t, page, "<main>", "Unknown", "Done", "Who it was", "Claude Code", "Change files in /shop.")
+	inOrder(t, page, "<main>", "Unknown", "Done", "Who it was", "Claude Code", "Read and change files in /shop.")
 	for _, claim := range []string{"<h3>Asked", "<h3>Changed", "<h3>Cost", "No files changed", "changed nothing", "$0"} {
 		if strings.Contains(page, claim) {
 			t.Errorf("the page says %q", claim)

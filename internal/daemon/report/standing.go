@@ -120,7 +120,7 @@ func whyNotDone(e evidence.Evidence, judged run.Judgement) string {
 	case st.State != lifecycle.Ended:
 		return sentence(judged.Why)
 	}
-	return sentence(e.Outcome())
+	return sentence(e.Outcome()) + when(!st.RestartAt.IsZero(), " belay will start it again.")
 }
 
 // toldByStanding reports whether one of a run's problems only repeats its outcome.
