@@ -35,6 +35,7 @@ func (r Report) HTML(w io.Writer, key sign.Key) error {
 		"style":  func() template.CSS { return template.CSS(style) }, //nolint:gosec // it is embedded
 		"script": func() template.JS { return template.JS(script) },  //nolint:gosec // it is embedded
 		"signer": key.Public,
+		"blank":  func(text string) bool { return strings.TrimSpace(scrub.Text(text)) == "" },
 
 		"prose": prose, "text": scrub.Text, "lines": lines, "reveal": scrub.Visible, "sentence": sentence, "list": listOf,
 		"usd": run.FormatUSD, "number": humanize.Comma, "count": evidence.Count, "date": date,

@@ -93,7 +93,7 @@ func newPage(r Report) page {
 
 // addRow adds a line for a problem that has no run.
 func (p *page) addRow(who string, s standing) {
-	who, s.Why = scrub.Line(who, 200), scrub.Line(s.Why, 600)
+	who, s.Why = scrub.Line(who, 200), scrub.Line(s.Why, 1500)
 	if !slices.Contains(p.Problems, problem{who, s.Why}) { // the same export may be given twice
 		p.Rows = append(p.Rows, row{Who: who, standing: s})
 		p.Problems = append(p.Problems, problem{who, s.Why})
@@ -106,11 +106,14 @@ func (p *page) addSource(s *Source) {
 		p.Exports = append(p.Exports, exportWords{s.name(), *s})
 	}
 	if f := s.Fault; f != nil {
-		why := fmt.Sprintf("This export does not pass its check, so nothing from it is shown (%s: %s: %s).",
-			f.Damage, filepath.Base(f.Path), f.Why)
+		why := "This export was changed or damaged after it was signed, so nothing from it is shown."
+		if f.Damage == evidence.Untrusted {
+			why = "This export is not signed by an expected key, so nothing from it is shown."
+		}
 		if len(s.Agents) > 0 {
 			why += " It names " + listOf(s.Agents) + "."
 		}
+		why += fmt.Sprintf(" (%s: %s: %s)", f.Damage, filepath.Base(f.Path), f.Why)
 		p.addRow(s.name(), standing{untrusted, why})
 		p.Total.Missing++
 	}

@@ -34,7 +34,7 @@ func TestWhereAnAgentStands(t *testing.T) {
 		{ofRelease, done, ""},
 		{func(e *evidence.Evidence) { e.Work.Changes = &run.Changes{} }, unchanged, ""},
 		{exited(3), failed, "exit code 3"},
-		{func(e *evidence.Evidence) { e.Work.Turns[0].Check.Passed = false }, failed, "did not pass the check"},
+		{func(e *evidence.Evidence) { e.Status.Check = &run.TurnCheck{ExitCode: new(2)} }, failed, "did not pass the check"},
 		{endedBy(lifecycle.BudgetExhausted, lifecycle.Working, ""), failed, "out of budget"},
 		{endedBy(lifecycle.StopRequested, lifecycle.Working, ""), stopped, "by its owner"},
 		{endedBy(lifecycle.Stopped, lifecycle.Blocked, "login"), waiting, "log it in. Nobody did"},
@@ -105,13 +105,13 @@ func TestTurnsAndRestartsReadInOrder(t *testing.T) {
 		first, second := &e.Work.Turns[0], e.Work.Turns[0]
 		first.Prompt, first.Check = new("Cover refunds"), &run.TurnCheck{Command: "make", ExitCode: new(2)}
 		second.Turn, second.Attempt, second.Answer = 2, 2, new("Now it passes.")
-		e.Work.Turns = append(e.Work.Turns, second)
+		e.Work.Turns = append(e.Work.Turns, second, run.TurnResult{Turn: 3, Briefing: true, Closed: true})
 	}
 	page := htmlOf(t, reportOf(fixed("a", exited(9)), fixed("a", generation(2), retried)), sign.Key{})
 	inOrder(t, page, "<main>", "Cover refunds", "1 file changed", "Check passed", "$2.50",
 		"Earlier", "Fix the cart", "<strong>rounded</strong>", "Run 1: Failed with exit code 9", "started again",
 		"<h3>Asked", "Cover refunds", "attempt 2", "Now it passes.",
-		"In run 2", `<td>8</td><td>+</td><td>return round(sum)`, "In run 1", "Passed", "Failed", "error code 2")
+		"In run 2", `<td>8</td><td>+</td><td>return round(sum)`, "In run 1", "Check passed", "Check failed", "exit code 2")
 }
 
 func TestARunOfTheReleaseLeavesOutWhatIsUnknown(t *testing.T) {

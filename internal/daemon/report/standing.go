@@ -77,7 +77,7 @@ func standingOf(e evidence.Evidence, s story) standing {
 	switch {
 	case judged.Outcome == run.Interrupted:
 		return standing{stopped, whyNotDone(e, judged)}
-	case judged.Bad() && s.failedCheck(st.Generation) && (!ended || st.Finished() || st.EndReason == lifecycle.Stopped):
+	case judged.Bad() && judged.Cause == run.ByCheck:
 		return standing{failed, "It finished, but its work did not pass the check."}
 	case judged.Bad():
 		return standing{failed, whyNotDone(e, judged)}
@@ -85,8 +85,6 @@ func standingOf(e evidence.Evidence, s story) standing {
 		return standing{ready, "It is running, and has not been given anything to do."}
 	case !ended && (judged.Outcome == "" || s.stillOpen(st.Generation)):
 		return standing{working, "It had been running for " + evidence.Length(e.At.Sub(st.StartedAt)) + "."}
-	case s.failedCheck(st.Generation):
-		return standing{failed, "It finished, but its work did not pass the check."}
 	case s.onlyBriefed():
 		return standing{ready, "It got its standing instructions, and nothing to do."}
 	case s.ChangesKnown && s.Files == 0:

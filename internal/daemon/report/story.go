@@ -20,8 +20,8 @@ type story struct {
 	// ChangesKnown means that the counts below cover every run that started.
 	ChangesKnown          bool
 	Files, Added, Removed int
-	// Checks are the turns that were checked, the latest first.
-	Checks []turn
+	// Checks has the latest first.
+	Checks []*check
 	Spent  run.Spend
 	// Cost is nil if any part of it is not known.
 	Cost  *float64
@@ -56,13 +56,14 @@ type fileChange struct {
 func newStory(runs []evidence.Evidence) story {
 	s := story{ChangesKnown: true}
 	paths := map[string]bool{}
+	asked := slices.ContainsFunc(runs, wasAsked)
 	restart := ""
 	for _, e := range runs {
 		w := e.Work
 		if w == nil || e.Fault != nil {
 			w = &evidence.Work{}
 		}
-		s.addTurns(w, restart)
+		s.addTurns(w, restart, !asked)
 		restart = fmt.Sprintf("Run %d: %s It was started again.", e.Status.Generation, sentence(e.Outcome()))
 		s.Spent = s.Spent.Plus(w.Spent)
 		s.addTasks(w)
@@ -79,9 +80,9 @@ func newStory(runs []evidence.Evidence) story {
 		s.Turns = s.Turns[extra:]
 		s.EarlierTurns += extra
 	}
-	for _, t := range slices.Backward(s.Turns) {
-		if t.Check != nil {
-			s.Checks = append(s.Checks, t)
+	for i, t := range slices.Backward(s.Turns) {
+		if c := checkOf(t, i == len(s.Turns)-1); c != nil {
+			s.Checks = append(s.Checks, c)
 		}
 	}
 	s.Told = len(s.Turns) > 0
@@ -91,10 +92,16 @@ func newStory(runs []evidence.Evidence) story {
 // started reports whether the agent's program ran at all.
 func started(e evidence.Evidence) bool { return e.Launch.PID != 0 }
 
-func (s *story) addTurns(w *evidence.Work, restart string) {
+func wasAsked(e evidence.Evidence) bool {
+	isRequest := func(t run.TurnResult) bool { return t.Turn != 0 && !t.Briefing }
+	return e.Work != nil && slices.ContainsFunc(e.Work.Turns, isRequest)
+}
+
+// addTurns adds a run's turns. The briefing that follows a restart would otherwise take the place of the real result.
+func (s *story) addTurns(w *evidence.Work, restart string, briefings bool) {
 	s.EarlierTurns += w.EarlierTurns
 	for _, result := range w.Turns {
-		if result.Turn == 0 {
+		if result.Turn == 0 || result.Briefing && !briefings {
 			continue
 		}
 		s.Turns = append(s.Turns, turn{result, s.EarlierTurns + len(s.Turns) + 1, restart, w.Withheld})
@@ -184,34 +191,6 @@ func (t turn) Kind() kind {
 	return working
 }
 
-// CheckWords says for the overview whether the latest work was checked. It is empty if nothing is known.
-func (s story) CheckWords() string {
-	switch last := s.Last(); {
-	case last == nil:
-		return ""
-	case last.Check == nil:
-		return "Not checked"
-	case !last.Check.Passed:
-		return "Check failed"
-	case len(last.Check.Edited) > 0:
-		return "Check passed, but it edited the check"
-	}
-	return "Check passed"
-}
-
-// CheckClass is the style of CheckWords.
-func (s story) CheckClass() string {
-	switch last := s.Last(); {
-	case last == nil || last.Check == nil:
-		return "dim"
-	case !last.Check.Passed:
-		return "bad"
-	case len(last.Check.Edited) > 0:
-		return "warn"
-	}
-	return "good"
-}
-
 // ChangeWords says how much changed. It is empty if that is not known.
 func (s story) ChangeWords() string {
 	switch {
@@ -221,11 +200,6 @@ func (s story) ChangeWords() string {
 		return "No files changed"
 	}
 	return ""
-}
-
-func (s story) failedCheck(generation int) bool {
-	last := s.Last()
-	return last != nil && last.Generation == generation && last.Check != nil && !last.Check.Passed
 }
 
 // stillOpen reports whether a step after the latest turn, such as its check, is under way.

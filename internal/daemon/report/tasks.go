@@ -71,6 +71,16 @@ func shareTaskNews(rows []row) {
 	})
 }
 
+// TasksCompleted counts the tasks that the agent was given, and says that it completed.
+func (s story) TasksCompleted() (n int) {
+	for _, t := range s.Tasks {
+		if !t.Given && t.Kind() == done {
+			n++
+		}
+	}
+	return n
+}
+
 // taskTrouble counts the agent's own tasks that failed, or that it left open when it ended.
 func (s story) taskTrouble(ended bool) (concerns []string) {
 	failures, open := 0, 0

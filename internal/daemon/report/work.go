@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/hub/inbox"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/runlog"
@@ -76,7 +77,7 @@ func taskOf(w *evidence.Work, id string) *evidence.Task {
 // shorten keeps the start of what was written, and the end of what was printed.
 func shorten(t run.TurnResult) run.TurnResult {
 	if t.Prompt != nil {
-		text, wasCut := cut(*t.Prompt, maxPrompt)
+		text, wasCut := cut(inbox.InWords(*t.Prompt), maxPrompt)
 		t.Prompt = new(text + when(wasCut, " … (cut short)"))
 	}
 	if t.Answer != nil {

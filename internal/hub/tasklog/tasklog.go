@@ -41,14 +41,14 @@ func (l *Log) Reply(path string, data json.RawMessage) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var one olimpyx.Task
+	var one olimpyx.Reply[olimpyx.Task]
 	if json.Unmarshal(data, &one) == nil {
-		l.note(one)
+		l.note(one.Data)
 		return
 	}
-	var list []olimpyx.Task
+	var list olimpyx.Reply[[]olimpyx.Task]
 	_ = json.Unmarshal(data, &list) // any other reply tells of no task
-	for _, t := range list {
+	for _, t := range list.Data {
 		if _, known := l.known[t.TaskID]; known { // a room's list also has the tasks of earlier runs
 			l.note(t)
 		}

@@ -33,7 +33,7 @@ func TestOnlyNewsOfTheAgentsOwnTasksIsRecorded(t *testing.T) {
 		"[" + task("old", "pm", "me", "failed", "0", "") + "," + task("b", "me", "qa", "failed", "4", "no") + "]",
 		`"text"`, "null",
 	} {
-		log.Reply("/v1/tasks/x", []byte(reply))
+		log.Reply("/v1/tasks/x", []byte(`{"data":`+reply+"}"))
 	}
 	want := []string{
 		"{a proposed false pm}", "T||0", "{b proposed true }", "T||0",
