@@ -15,3 +15,9 @@ type TurnResult = run.TurnResult
 func (c *Client) TurnResult(ctx context.Context, t Target, turn int) (TurnResult, error) {
 	return c.service.Result(ctx, api.TurnQuery{Target: t, Turn: turn})
 }
+
+// MarkRead clears the UnreadTurn of a run's Status, unless that is later than turn. With 0, it always does.
+// Attach does that too.
+func (c *Client) MarkRead(ctx context.Context, t Target, turn int) error {
+	return c.service.MarkRead(ctx, api.TurnQuery{Target: t, Turn: turn})
+}

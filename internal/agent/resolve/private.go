@@ -36,7 +36,7 @@ func (c *capture) private() []confine.Private {
 		homes = append(homes, u.HomeDir)
 	}
 	add(confine.Private{What: "your home directory", Shareable: true}, homes...)
-	add(confine.Private{What: "belay's state directory"}, string(c.state))
+	add(confine.Private{What: "belay's state directory"}, string(c.state.Shared()))
 	for _, home := range homes {
 		add(confine.Private{What: "your Olimpyx home"}, filepath.Join(home, ".olimpyx"))
 	}

@@ -34,6 +34,7 @@ func bindings() []binding {
 		{keys: keys("Home g"), help: "select whichever agent is first", do: func(c *console) {
 			c.at = 0
 			c.chosen = agentKey{}
+			c.arrange()
 		}},
 		{keys: keys("Enter a"), help: "attach; Ctrl-] comes back", onAgent: func(c *console, ctx context.Context, r row) {
 			c.attach(ctx, r, false)
@@ -54,15 +55,18 @@ func bindings() []binding {
 			c.allow(ctx, true)
 		}},
 		{keys: keys("n"), help: "refuse it", onQuestion: (*console).decline},
+		{keys: keys("o"), help: "open the result: the answer, the check and the cost", onAgent: (*console).openResult},
+		{keys: keys("c"), help: "open the changes, as a diff", onAgent: (*console).openDiff},
 		{keys: keys("v"), help: "view the receipt", onAgent: (*console).pageReceipt},
 		{keys: keys("r"), help: "restart; asks first", onAgent: (*console).restart},
 		{keys: keys("x"), help: "stop; asks first", onAgent: (*console).stop},
 		{
 			keys: keys("/"),
-			help: "filter by name, host, role, state, agent CLI or terminal back end",
+			help: "filter by name, host, role, state, branch, agent CLI or terminal back end",
 			do:   (*console).editFilter,
 		},
 		{keys: keys("Escape"), help: "drop the filter", do: func(c *console) { c.setFilter("") }},
+		{keys: keys("z"), help: "unfold the ended agents, or fold them away", do: (*console).toggleFold},
 		{keys: keys("e"), help: "page through the events", do: (*console).pageEvents},
 		{keys: keys("C-l"), help: "draw the screen again", do: func(c *console) { c.term.Sync() }},
 		{keys: keys("? h"), help: "this help", do: (*console).pageHelp},
@@ -70,7 +74,7 @@ func bindings() []binding {
 	}
 }
 
-const shortHelp = "a attach  s send  d dialog  v receipt  r restart  x stop  / find  ? help  q quit"
+const shortHelp = "a attach  s send  o result  c changes  d dialog  x stop  / find  ? help  q quit"
 
 func (c *console) press(ctx context.Context, key string) {
 	if e, ok := c.mode.(*editing); ok && c.pasting {

@@ -20,6 +20,9 @@ type fleet struct {
 	events []event
 	filter string
 	rows   []row
+	// folded counts the ended agents that are left out of rows. unfolded means that none is.
+	folded   int
+	unfolded bool
 	// at is the selected row. It stays at the top until the operator has chosen an agent.
 	at     int
 	chosen agentKey
@@ -61,7 +64,9 @@ func (h *host) stale() bool { return h.err != nil }
 
 func (r row) needsPerson() bool { return !r.host.stale() && notify.NeedsPerson(*r.Status) }
 
-// The groups of rows, in order. Working and idle share one, so that a turn moves no row.
+func (r row) unread() bool { return r.UnreadTurn > 0 }
+
+// The groups of rows, in order. Working, idle and unread share one, so that a turn moves no row.
 const (
 	asking = iota
 	failing
@@ -78,7 +83,7 @@ func (r row) group() int {
 		return asking
 	case r.needsPerson():
 		return failing
-	case r.State == lifecycle.Ended && r.RestartAt.IsZero():
+	case r.State == lifecycle.Ended && r.RestartAt.IsZero() && !r.unread():
 		return finished
 	}
 	return running
@@ -111,7 +116,7 @@ func (r row) matches(words []string) bool {
 		return true
 	}
 	text := strings.ToLower(strings.Join([]string{
-		r.Name, r.host.Name, r.Role, r.Harness, r.Substrate, feed.Describe(*r.Status),
+		r.Name, r.host.Name, r.Role, r.Harness, r.Substrate, r.Branch, feed.Describe(*r.Status), stateText(r),
 	}, " "))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
@@ -119,16 +124,33 @@ func (r row) matches(words []string) bool {
 // arrange rebuilds the rows after a host or the filter has changed.
 func (f *fleet) arrange() {
 	f.rows = f.rows[:0]
+	f.folded = 0
 	words := strings.Fields(strings.ToLower(f.filter))
 	for _, h := range f.hosts {
 		for i := range h.agents {
-			if r := (row{h, &h.agents[i]}); r.matches(words) {
+			if r := (row{h, &h.agents[i]}); f.folds(r) {
+				f.folded++
+			} else if r.matches(words) {
 				f.rows = append(f.rows, r)
 			}
 		}
 	}
 	slices.SortFunc(f.rows, compareRows)
 	f.at = max(0, slices.IndexFunc(f.rows, func(r row) bool { return r.key() == f.chosen }))
+}
+
+// folds reports whether an ended agent is left out. The chosen one stays until the operator moves on, so that no key
+// that was meant for it goes to another.
+func (f *fleet) folds(r row) bool {
+	return r.group() == finished && !f.unfolded && f.filter == "" && r.key() != f.chosen
+}
+
+func (f *fleet) toggleFold() {
+	f.unfolded = !f.unfolded
+	if r, ok := f.selected(); ok && !f.unfolded && r.group() == finished {
+		f.chosen = agentKey{}
+	}
+	f.arrange()
 }
 
 func (f *fleet) selected() (row, bool) {
@@ -143,6 +165,7 @@ func (f *fleet) move(by int) {
 	if len(f.rows) > 0 {
 		f.at = min(max(f.at+by, 0), len(f.rows)-1)
 		f.chosen = f.rows[f.at].key()
+		f.arrange()
 	}
 }
 

@@ -42,7 +42,7 @@ func rule(cols int, title string) line {
 }
 
 func (c *console) header() []line {
-	var agents, needAttention int
+	var agents, needAttention, unread int
 	var warnings []line
 	states := map[lifecycle.State]int{}
 	for _, h := range c.hosts {
@@ -54,6 +54,9 @@ func (c *console) header() []line {
 		}
 		for i, st := range h.agents {
 			agents++
+			if st.UnreadTurn > 0 {
+				unread++
+			}
 			if (row{h, &h.agents[i]}).needsPerson() {
 				needAttention++
 			} else {
@@ -65,6 +68,9 @@ func (c *console) header() []line {
 	if needAttention > 0 {
 		title = append(title, styled(plain, "  "),
 			styled(urgent.Reverse(true), " "+counted(needAttention, "needs", "need")+" you "))
+	}
+	if unread > 0 {
+		title = append(title, styled(bold, fmt.Sprintf("  %d unread", unread)))
 	}
 	if c.filter != "" {
 		title = append(title, styled(waiting, fmt.Sprintf("  /%s shows %d", c.filter, len(c.rows))))
@@ -112,7 +118,10 @@ func (c *console) overview(cols, room int, now time.Time) []line {
 	c.page = max(1, min(len(c.rows), room/2-1))
 	c.scroll = max(0, min(c.scroll, c.at, len(c.rows)-c.page), c.at-c.page+1)
 	list := c.table(cols, c.scroll, c.page, now)
-	if len(c.rows) == 0 && c.filter != "" {
+	if c.folded > 0 {
+		text := "  " + counted(c.folded, "ended agent is", "ended agents are") + " folded away; z unfolds"
+		list = append(list, line{styled(faint, text)})
+	} else if len(c.rows) == 0 && c.filter != "" {
 		list = append(list, line{styled(plain, "  no agent matches; Escape drops the filter")})
 	} else if len(c.rows) == 0 && slices.ContainsFunc(c.hosts, func(h *host) bool { return h.answered }) {
 		list = append(list, line{styled(plain, "  no agents; start one with belay spawn NAME -- COMMAND")})

@@ -18,6 +18,14 @@ func labelled(label, text string) entry { return entry{styled(bold, label), styl
 type paging struct {
 	title string
 	text  []entry
+	// exact is shown in place of text, if it is set. Its spaces are kept.
+	exact []span
+	// other, if set, handles a key that does not scroll, and reports whether it did. hint names those keys.
+	other func(key string) bool
+	hint  string
+	// wrapped is exact, broken into lines of wrappedTo columns.
+	wrapped   []line
+	wrappedTo int
 	// first is the top line shown. page is the number of lines shown.
 	first, page int
 }
@@ -34,13 +42,37 @@ func (m *paging) press(c *console, key string) {
 		m.first -= m.page
 	case "Home", "g":
 		m.first = 0
+	case "End", "G":
+		m.first = math.MaxInt32
 	default:
-		c.mode = nil
+		if m.other == nil || !m.other(key) {
+			c.mode = nil
+		}
 	}
 }
 
 func (m *paging) body(cols, rows int) []line {
-	var lines []line
+	lines := m.lines(cols)
+	m.page = max(rows-1, 0)
+	m.first = max(0, min(m.first, len(lines)-m.page))
+	last := min(m.first+m.page, len(lines))
+	title := m.title
+	if len(lines) > m.page {
+		title += fmt.Sprintf(", lines %d-%d of %d", m.first+1, last, len(lines))
+	}
+	return append([]line{rule(cols, title)}, lines[m.first:last]...)
+}
+
+func (m *paging) lines(cols int) (lines []line) {
+	if m.exact != nil {
+		if m.wrappedTo != cols {
+			m.wrapped, m.wrappedTo = nil, cols
+			for _, s := range m.exact {
+				m.wrapped = append(m.wrapped, s.wrapExactly(cols)...)
+			}
+		}
+		return m.wrapped
+	}
 	indent := 0
 	for _, e := range m.text {
 		indent = max(indent, e.label.width()+2)
@@ -52,13 +84,11 @@ func (m *paging) body(cols, rows int) []line {
 			label = span{}
 		}
 	}
-	m.page = max(rows-1, 0)
-	m.first = max(0, min(m.first, len(lines)-m.page))
-	return append([]line{rule(cols, m.title)}, lines[m.first:]...)
+	return lines
 }
 
-func (*paging) footer(int) line {
-	return line{styled(faint, "Up Down PageUp PageDown scroll; any other key comes back")}
+func (m *paging) footer(int) line {
+	return line{styled(faint, "Up Down PageUp PageDown scroll; "+m.hint+"any other key comes back")}
 }
 
 func (c *console) pageHelp() {
@@ -67,8 +97,9 @@ func (c *console) pageHelp() {
 		p.text = append(p.text, labelled(strings.Join(b.keys, " "), b.help))
 	}
 	p.text = append(p.text,
-		labelled("marks", "! needs you; ? is on a host that does not answer"),
-		labelled("columns", "PANE is substrate/tier, BOX the sandbox level, RST the restarts"))
+		labelled("marks", "! needs you; * has a result that you have not opened; ? is on a host that does not answer"),
+		labelled("columns", "PANE is substrate/tier, BOX the sandbox level, RST the restarts"),
+		labelled("", "a COST with ~ is the agent's own figure"))
 	c.mode = p
 }
 

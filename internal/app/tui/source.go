@@ -31,10 +31,13 @@ type watcher interface {
 	Events(context.Context, supervisor.EventQuery, func(supervisor.Event) error) error
 	Screens(context.Context, supervisor.Target, func(adapters.Screen)) error
 	Evidence(context.Context, supervisor.RunQuery) ([]supervisor.Evidence, error)
+	TurnResult(context.Context, supervisor.Target, int) (supervisor.TurnResult, error)
+	Diff(context.Context, supervisor.Target, supervisor.DiffOptions) (supervisor.Diff, error)
 	Usage(context.Context) ([]supervisor.Usage, error)
 }
 
 type operator interface {
+	MarkRead(context.Context, supervisor.Target, int) error
 	Attend(context.Context) error
 	Allow(context.Context, supervisor.Target, policies.Rule, bool) (supervisor.Allowance, error)
 	Decline(context.Context, supervisor.Target, policies.Rule) (supervisor.Status, error)

@@ -10,6 +10,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/feed"
 )
 
@@ -25,7 +26,9 @@ type column struct {
 	title              string
 	minWidth, dropRank int
 	right              bool
-	text               func(row) string
+	// optional leaves the column out while it is empty in every row.
+	optional bool
+	text     func(row) string
 
 	cells []span
 	width int
@@ -36,19 +39,24 @@ func (f *fleet) columns(now time.Time) []column {
 		{title: "NAME", minWidth: 16, text: func(r row) string { return f.label(r.key()) }},
 		{title: "STATE", minWidth: 20, text: stateText},
 		{title: "FOR", right: true, text: func(r row) string { return feed.Age(now.Sub(r.Since)) }},
-		{title: "ROLE", minWidth: 7, dropRank: 7, text: func(r row) string { return r.Role }},
-		{title: "PANE", dropRank: 8, text: func(r row) string { return r.Substrate + "/" + strconv.Itoa(r.Tier) }},
-		{title: "BOX", dropRank: 5, text: sandboxText},
-		{title: "SESS", minWidth: 7, dropRank: 6, text: func(r row) string { return string(r.SessionState) }},
-		{title: "TOKENS", dropRank: 1, right: true, text: tokensText},
-		{title: "CPU", dropRank: 2, right: true, text: cpuText},
-		{title: "MEM", dropRank: 3, right: true, text: memoryText},
-		{title: "RST", dropRank: 4, right: true, text: func(r row) string { return strconv.Itoa(r.Generation - 1) }},
+		{title: "BRANCH", minWidth: 14, dropRank: 3, optional: true, text: func(r row) string { return r.Branch }},
+		{title: "LINES", dropRank: 2, optional: true, right: true, text: linesText},
+		{title: "COST", dropRank: 1, optional: true, right: true, text: costText},
+		{title: "ROLE", minWidth: 7, dropRank: 10, text: func(r row) string { return r.Role }},
+		{title: "PANE", dropRank: 11, text: func(r row) string { return r.Substrate + "/" + strconv.Itoa(r.Tier) }},
+		{title: "BOX", dropRank: 8, text: sandboxText},
+		{title: "SESS", minWidth: 7, dropRank: 9, text: func(r row) string { return string(r.SessionState) }},
+		{title: "TOKENS", dropRank: 4, right: true, text: tokensText},
+		{title: "CPU", dropRank: 5, right: true, text: cpuText},
+		{title: "MEM", dropRank: 6, right: true, text: memoryText},
+		{title: "RST", dropRank: 7, right: true, text: func(r row) string { return strconv.Itoa(r.Generation - 1) }},
 	}
 }
 
 // stateText is shorter than feed.Describe, which the preview's title uses.
 func stateText(r row) string {
+	st := *r.Status
+	st.Inferred = false
 	switch judged := r.Judge(); {
 	case r.CrashLoop:
 		return "crash loop"
@@ -60,9 +68,9 @@ func stateText(r row) string {
 		return fmt.Sprintf("exited (%d)", *r.ExitCode)
 	case r.State == lifecycle.Ended:
 		return string(r.EndReason)
+	case r.State == lifecycle.Idle && r.unread() && judged.Outcome == run.Done && feed.Describe(st) == "idle":
+		return "idle (done)"
 	}
-	st := *r.Status
-	st.Inferred = false
 	return feed.Describe(st)
 }
 
@@ -71,6 +79,27 @@ func sandboxText(r row) string {
 		return ""
 	}
 	return r.Sandbox.Level.String()
+}
+
+func linesText(r row) string {
+	switch {
+	case r.Changed == nil:
+		return ""
+	case r.Changed.Files == 0:
+		return "0"
+	}
+	return "+" + scaled(int64(r.Changed.Added), 1000) + " -" + scaled(int64(r.Changed.Removed), 1000)
+}
+
+// costText starts with ~ for a cost that the agent has reported itself.
+func costText(r row) string {
+	switch {
+	case r.CostUSD == nil && len(r.Usage) == 0:
+		return ""
+	case r.CostUSD != nil && r.CostReported:
+		return "~" + run.FormatUSD(r.CostUSD)
+	}
+	return run.FormatUSD(r.CostUSD)
 }
 
 func tokensText(r row) string {
@@ -127,6 +156,8 @@ func (r row) marker() (string, tcell.Style) {
 		return "!", urgent
 	case group == unreachable:
 		return "?", faint
+	case r.unread():
+		return "*", bold
 	case group == finished:
 		return " ", faint
 	case r.State == lifecycle.Working:
@@ -137,7 +168,9 @@ func (r row) marker() (string, tcell.Style) {
 
 // table draws the column titles, and then height rows starting at first.
 func (f *fleet) table(cols, first, height int, now time.Time) []line {
-	columns := f.columns(now)
+	columns := slices.DeleteFunc(f.columns(now), func(c column) bool {
+		return c.optional && !slices.ContainsFunc(f.rows, func(r row) bool { return c.text(r) != "" })
+	})
 	for i := range columns {
 		c := &columns[i]
 		c.cells = append(make([]span, 0, len(f.rows)+1), styled(plain, c.title))
@@ -186,7 +219,8 @@ func squeeze(columns []column, width int) (_ []column, gap string) {
 			excess = excess - cut
 		}
 	}
-	for dropRank := len(columns); dropRank > 0 && excess > 0; dropRank-- {
+	highest := slices.MaxFunc(columns, func(a, b column) int { return a.dropRank - b.dropRank })
+	for dropRank := highest.dropRank; dropRank > 0 && excess > 0; dropRank-- {
 		if i := slices.IndexFunc(columns, func(c column) bool { return c.dropRank == dropRank }); i >= 0 {
 			excess -= columns[i].width + 1
 			columns = slices.Delete(columns, i, i+1)

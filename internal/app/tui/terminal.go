@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -57,6 +58,31 @@ func (s span) wrap(width int) (lines []line) {
 		lines = append(lines, line{{text, s.style}})
 	}
 	return lines
+}
+
+// wrapExactly is wrap for text whose every space counts, such as code. It keeps the space at a break.
+func (s span) wrapExactly(width int) (lines []line) {
+	rest := s.text
+	for {
+		end, afterSpace, used := 0, 0, 0
+		for end < len(rest) {
+			cluster, _, w, _ := uniseg.FirstGraphemeClusterInString(rest[end:], -1)
+			used += w
+			if used > width && end > 0 {
+				break
+			}
+			end += len(cluster)
+			if cluster == " " && used > width/2 {
+				afterSpace = end
+			}
+		}
+		if end == len(rest) {
+			return append(lines, line{{rest, s.style}})
+		}
+		end = cmp.Or(afterSpace, end)
+		lines = append(lines, line{{rest[:end], s.style}})
+		rest = rest[end:]
+	}
 }
 
 // terminal is the operator's terminal, while a full-screen program controls it.

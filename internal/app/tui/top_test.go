@@ -194,7 +194,8 @@ func TestThoseWhoNeedAPersonComeFirstAmong500(t *testing.T) {
 		r.fakes[0].changes <- agents
 		r.sees(`500 agents +2 need you`, `NAME +STATE +FOR .*TOKENS +CPU +MEM +RST *\n! dev-499 +blocked \(perm.*12k/2.0M.*\n! dev-300 +crash loop.*\n  dev-1 .*\n  dev-2 `,
 			`^screen of dev-499 日本$`)
-		r.types("G")
+		r.sees(`1 ended agent is folded away`)
+		r.types("zG")
 		r.sees(`^  dev-0 +stopped`, `500/500`, `screen of dev-0`)
 		r.types("/DEV-49 idle\r")
 		r.sees(`shows 10\b`, `screen of dev-49 `)

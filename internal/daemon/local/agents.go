@@ -106,7 +106,11 @@ func (s *Service) Attach(ctx context.Context, t api.Target, terminal adapters.Te
 	if err != nil {
 		return err
 	}
-	return s.attachAt(ctx, location, terminal)
+	if err := s.attachAt(ctx, location, terminal); err != nil {
+		return err
+	}
+	_ = s.MarkRead(ctx, api.TurnQuery{Target: location.Target}) // the run may have been replaced
+	return nil
 }
 
 func (s *Service) attachAt(ctx context.Context, l api.Location, terminal adapters.Terminal) error {

@@ -21,11 +21,13 @@ const (
 	Stalled   Kind = "stalled"
 	Stopped   Kind = "stopped"
 	CrashLoop Kind = "crash_loop"
+	// Done is a turn that went well. It is only sent if the settings name it.
+	Done Kind = "done"
 	// Test is only sent when it is asked for.
 	Test Kind = "test"
 )
 
-// Kinds are those that a run can raise.
+// Kinds are those that a run's state can raise. They are the default.
 var Kinds = []Kind{Blocked, Failed, Stalled, Stopped, CrashLoop}
 
 // Of returns the kind of alert that a run's status calls for, or "".
@@ -68,6 +70,7 @@ type Alert struct {
 	Text       string           `json:"text"`
 	Agent      string           `json:"agent,omitempty"`
 	Generation int              `json:"generation,omitempty"`
+	Turn       int              `json:"turn,omitempty"`
 	Role       string           `json:"role,omitempty"`
 	State      lifecycle.State  `json:"state,omitempty"`
 	Detail     string           `json:"detail,omitempty"`

@@ -34,6 +34,9 @@ type notifier struct {
 	// raised is when each run entered the last state that called for an alert.
 	raised   map[*runs.Run]time.Time
 	underWay map[*runs.Run]bool
+	// news is the latest finished turn of each run. reporting has the runs whose turns are being reported.
+	news      map[*runs.Run]int
+	reporting map[*runs.Run]bool
 }
 
 // Subscribe raises an alert, by the settings in dir, whenever a run of the registry calls for one.
@@ -45,6 +48,8 @@ func Subscribe(dir statedir.Dir, life *lifetime.Lifetime, registry *runs.Registr
 		deliveries: make(chan struct{}, maxDeliveries),
 		raised:     map[*runs.Run]time.Time{},
 		underWay:   map[*runs.Run]bool{},
+		news:       map[*runs.Run]int{},
+		reporting:  map[*runs.Run]bool{},
 	}
 	registry.Subscribe(n.changed)
 }
@@ -60,6 +65,7 @@ func (n *notifier) changed(state runs.State) {
 		return // its keeper has gone, so its last state no longer calls for anyone
 	}
 	st := state.Status()
+	n.noteTurns(state, st)
 	kind := Of(st)
 	if kind == "" || !n.noteRaised(r, st.Since) {
 		return
@@ -78,13 +84,22 @@ func (n *notifier) changed(state runs.State) {
 		return
 	}
 	n.setUnderWay(r, true)
-	release := n.life.KeepAlive()
+	release := n.keepAlive(state)
 	n.life.Go(func() {
 		defer release()
 		n.raise(r, settings, alert)
 		n.setUnderWay(r, false)
 		r.Announce() // the run may call for another alert by now
 	})
+}
+
+// keepAlive keeps the supervisor up for an alert, unless a command waits for the run. That command then waits for
+// the supervisor's exit, which waits for a delivery under way, so that nothing outlives the command.
+func (n *notifier) keepAlive(state runs.State) (release func()) {
+	if !state.Facts.Created.Background() {
+		return func() {}
+	}
+	return n.life.KeepAlive()
 }
 
 // noteRaised returns false if the run has an alert under way, or has had one for the state that began at since.
@@ -102,6 +117,7 @@ func (n *notifier) forget(r *runs.Run) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.raised, r)
+	delete(n.news, r)
 }
 
 func (n *notifier) setUnderWay(r *runs.Run, underWay bool) {
@@ -138,13 +154,17 @@ func (n *notifier) raise(r *runs.Run, settings Settings, alert Alert) {
 		case <-ctx.Done():
 			return
 		}
-		err := settings.Deliver(context.WithoutCancel(ctx), alert)
+		n.deliver(settings, alert)
 		<-n.deliveries
-		if err != nil {
-			slog.Error("cannot notify", "alert", alert.Text, "err", err)
-			failure := Failure{Time: time.Now().UTC(), Text: alert.Text, Error: err.Error()}
-			_ = atomicfile.WriteJSON(n.dir.NotifyFailure(), failure)
-		}
 	}
 	_ = os.WriteFile(r.Dir.Alerted(), []byte(alert.ID), 0o600)
+}
+
+// deliver records a failure. It goes on when the supervisor begins to exit.
+func (n *notifier) deliver(settings Settings, alert Alert) {
+	if err := settings.Deliver(context.WithoutCancel(n.life.Context()), alert); err != nil {
+		slog.Error("cannot notify", "alert", alert.Text, "err", err)
+		failure := Failure{Time: time.Now().UTC(), Text: alert.Text, Error: err.Error()}
+		_ = atomicfile.WriteJSON(n.dir.NotifyFailure(), failure)
+	}
 }

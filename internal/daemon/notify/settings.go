@@ -57,8 +57,8 @@ func Capture(r Request) (s Settings, err error) {
 	s.Since = time.Now().UTC()
 	for _, word := range r.On {
 		kind := Kind(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_"))
-		if !slices.Contains(Kinds, kind) {
-			return s, fmt.Errorf("%.40q is not one of the events %v", word, Kinds)
+		if known := append([]Kind{Done}, Kinds...); !slices.Contains(known, kind) {
+			return s, fmt.Errorf("%.40q is not one of the events %v", word, known)
 		}
 		s.On = append(s.On, kind)
 	}

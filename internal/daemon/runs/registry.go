@@ -117,7 +117,7 @@ func (g *Registry) newRun(dir statedir.Run, recipe spec.Resolved, first State) *
 
 // Adopt adds a run that a new supervisor has found on disk. It is Live until its keeper is seen to have gone.
 func (g *Registry) Adopt(dir statedir.Run, recipe spec.Resolved, f run.Facts, noRestart bool) *Run {
-	r := g.newRun(dir, recipe, State{Phase: Live, Facts: f, NoRestart: noRestart})
+	r := g.newRun(dir, recipe, State{Phase: Live, Facts: f, NoRestart: noRestart, ReadTurn: loadReadTurn(dir)})
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.current[r.Name()] = r

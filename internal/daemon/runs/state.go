@@ -39,6 +39,9 @@ type State struct {
 	// Seen is the latest screen. Its Order is zero until there is one.
 	Seen api.ScreenUpdate
 
+	// ReadTurn is the last turn that the operator has looked at.
+	ReadTurn int
+
 	// NoRestart means that an operator or the hub has stopped the run.
 	NoRestart bool
 	// RestartAt is when the next run was to start. It is kept after NoRestart is set.
@@ -95,6 +98,7 @@ func (s State) Status() run.Status {
 		st.RestartAt = s.RestartAt
 		st.CrashLoop = s.Facts.Next(s.Run.Recipe.Restart).CrashLoop
 	}
+	st.UnreadTurn = s.unreadTurn(st)
 	st.Outcome = st.Judge().Outcome
 	return st
 }
@@ -113,11 +117,11 @@ func (s State) Screen() adapters.Screen {
 
 // changeKey differs whenever a run's status or trace does, and not when only its screen does.
 type changeKey struct {
-	events                           int
+	events, readTurn                 int
 	cleanedUp, noRestart, superseded bool
 	restartAt, stuckSince            time.Time
 }
 
 func (s State) changeKey() changeKey {
-	return changeKey{s.Facts.Events, s.CleanedUp(), s.NoRestart, s.Superseded, s.RestartAt, s.StuckSince}
+	return changeKey{s.Facts.Events, s.ReadTurn, s.CleanedUp(), s.NoRestart, s.Superseded, s.RestartAt, s.StuckSince}
 }

@@ -39,6 +39,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Restart.Handle(h, s.runner.Restart)
 	api.Stop.Handle(h, s.runner.Stop)
 	api.Remove.Handle(h, o.remove)
+	api.MarkRead.Handle(h, o.markRead)
 	api.Review.Handle(h, o.review)
 	api.Allow.Handle(h, o.allow)
 	api.Decline.Handle(h, o.decline)
@@ -139,6 +140,14 @@ func (o *operatorConn) spawn(ctx context.Context, p api.SpawnParams) (run.Status
 
 func (o *operatorConn) remove(_ context.Context, target api.Target) (rpc.None, error) {
 	return rpc.None{}, o.server.runner.Remove(target)
+}
+
+func (o *operatorConn) markRead(_ context.Context, q api.TurnQuery) (rpc.None, error) {
+	r, err := o.server.runs.Find(q.Target)
+	if err != nil {
+		return rpc.None{}, err
+	}
+	return rpc.None{}, r.MarkRead(q.Turn)
 }
 
 func (o *operatorConn) review(ctx context.Context, p api.ReviewParams) (run.Status, error) {

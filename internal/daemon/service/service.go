@@ -50,6 +50,7 @@ type States interface {
 	Wait(context.Context, api.WaitParams) (run.Status, error)
 	Changes(context.Context) iter.Seq2[api.Overview, error]
 	Usage(context.Context) ([]api.Use, error)
+	MarkRead(context.Context, api.TurnQuery) error
 	Wake(context.Context, api.WakeRequest) (api.WakeState, error)
 }
 

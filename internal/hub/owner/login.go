@@ -28,7 +28,7 @@ type choice struct {
 // Chosen returns the server that this state directory has logged in to, or "".
 func Chosen(dir statedir.Dir) (string, error) {
 	var c choice
-	err := readJSON(string(dir), choiceFile, &c)
+	err := readJSON(string(dir.Shared()), choiceFile, &c)
 	return c.Server, err
 }
 
@@ -83,7 +83,7 @@ func Login(ctx context.Context, dir statedir.Dir, home Home, server string, logi
 		return Account{}, fmt.Errorf("cannot keep the login: %w", err)
 	}
 	account := Account{Server: c.base, Owner: in.Owner, ExpiresAt: in.ExpiresAt, Home: home}
-	return account, atomicfile.WriteJSON(filepath.Join(string(dir), choiceFile), choice{c.base})
+	return account, atomicfile.WriteJSON(filepath.Join(string(dir.Shared()), choiceFile), choice{c.base})
 }
 
 // keep stores a login. It deletes the old token first, so that a crash cannot pair that with another server.
@@ -107,7 +107,7 @@ func (h Home) keep(server string, in olimpyx.LoggedIn) error {
 // Logout makes the embedded hub the default again, and deletes the token that
 // Login kept. It does both even if the server cannot be told, which is an error.
 func Logout(ctx context.Context, dir statedir.Dir, home Home) error {
-	if err := remove(filepath.Join(string(dir), choiceFile)); err != nil {
+	if err := remove(filepath.Join(string(dir.Shared()), choiceFile)); err != nil {
 		return err
 	}
 	token, err := textfile.ReadSmall(string(home), credentialFile)

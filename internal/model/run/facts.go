@@ -20,6 +20,7 @@ type Facts struct {
 	Tree   Tree    `json:"tree"`
 	// RecordsTurns means that the keeper decides where turns start and end, and records that.
 	RecordsTurns bool `json:"records_turns,omitempty"`
+	News         News `json:"news,omitzero"`
 	// Launched means that the agent's program was started, and Booted that it came up.
 	Launched     bool   `json:"launched"`
 	Booted       bool   `json:"booted"`

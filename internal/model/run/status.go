@@ -38,6 +38,8 @@ type Status struct {
 	TurnsFinished int `json:"turns_finished,omitempty"`
 	// Check is the operator's check of the latest turn, without its output. It is nil if the run has none.
 	Check *TurnCheck `json:"check,omitempty"`
+	// UnreadTurn is the latest finished turn of a background agent, until the operator has looked at it.
+	UnreadTurn int `json:"unread_turn,omitempty"`
 	// Outcome is what Judge says, for readers of JSON.
 	Outcome Outcome `json:"outcome,omitempty"`
 

@@ -26,6 +26,7 @@ func (TurnStarted) kind() string { return "turn_started" }
 
 func (e TurnStarted) apply(f *Facts, _ time.Time) error {
 	f.awaitCheck(e)
+	f.News.Briefing = e.Briefing
 	if !e.Command { // a command is judged by its exit alone
 		f.Turn = &Turn{Number: e.Turn, PromptID: e.PromptID, Briefing: e.Briefing}
 	}
@@ -96,6 +97,7 @@ type TurnClosed struct {
 func (TurnClosed) kind() string { return "turn_closed" }
 
 func (e TurnClosed) apply(f *Facts, _ time.Time) error {
+	f.News.noteClosed(e)
 	if !e.Again && !e.WithRun {
 		f.TurnsFinished = max(f.TurnsFinished, e.Turn)
 	}

@@ -19,11 +19,15 @@ const (
 )
 
 // managed are the entries in which belay deletes or replaces what it does not know.
-var managed = []string{"agents", "bin", "current", "shutdown", "substrates"}
+var managed = []string{"agents", "bin", "current", jobsFolder, "shutdown", "substrates"}
 
 // Make creates the directory if need be. It makes sure that the directory is private, and belongs to belay.
 func (d Dir) Make() error {
-	if err := d.make(); err != nil {
+	create := d.make
+	if d.Job() != "" {
+		create = d.makeJob
+	}
+	if err := create(); err != nil {
 		return hint.With(fmt.Errorf("cannot use the state directory %s: %w", d, err),
 			"set BELAY_STATE to a new directory of your own")
 	}

@@ -44,6 +44,12 @@ func (r Run) Recording() string { return filepath.Join(string(r), "recording", "
 // Alerted names the run's last notification.
 func (r Run) Alerted() string { return filepath.Join(string(r), "alerted") }
 
+// AlertedTurn holds the number of the last turn that was considered for a notification.
+func (r Run) AlertedTurn() string { return filepath.Join(string(r), "alerted-turn") }
+
+// ReadTurn holds the number of the last turn that the operator has looked at.
+func (r Run) ReadTurn() string { return filepath.Join(string(r), "read-turn") }
+
 // Survey holds the state of the files outside the write scope, until the closing receipt is written.
 func (r Run) Survey() string { return filepath.Join(string(r), "survey.gob") }
 

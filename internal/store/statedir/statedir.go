@@ -17,21 +17,22 @@ import (
 // Dir is a state directory's absolute path.
 type Dir string
 
-// Default returns $BELAY_STATE, or else belay under $XDG_STATE_HOME.
+// Default returns $BELAY_STATE, or else belay under $XDG_STATE_HOME, or in a CI job a folder of that.
 func Default() (Dir, error) {
-	path := os.Getenv("BELAY_STATE")
-	if xdg := os.Getenv("XDG_STATE_HOME"); path == "" && filepath.IsAbs(xdg) {
-		path = filepath.Join(xdg, "belay")
+	if path := os.Getenv("BELAY_STATE"); path != "" {
+		path, err := filepath.Abs(path)
+		return Dir(path), err
 	}
-	if path == "" {
+	parent := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(parent) {
 		home, err := os.UserHomeDir()
 		if err != nil {
 			return "", hint.With(fmt.Errorf("cannot find the state directory: %w", err), "set BELAY_STATE")
 		}
-		path = filepath.Join(home, ".local", "state", "belay")
+		parent = filepath.Join(home, ".local", "state")
 	}
-	path, err := filepath.Abs(path)
-	return Dir(path), err
+	path, err := filepath.Abs(filepath.Join(parent, "belay"))
+	return Dir(path).ofThisJob(), err
 }
 
 func (d Dir) join(elem ...string) string {
@@ -54,13 +55,13 @@ func (d Dir) Log() string { return d.join("supervisor.log") }
 func (d Dir) ShutdownMark() string { return d.join("shutdown") }
 
 // Notify says where notifications go.
-func (d Dir) Notify() string { return d.join("notify.json") }
+func (d Dir) Notify() string { return d.Shared().join("notify.json") }
 
 // NotifyFailure is the last notification that did not arrive.
-func (d Dir) NotifyFailure() string { return d.join("notify-failure.json") }
+func (d Dir) NotifyFailure() string { return d.Shared().join("notify-failure.json") }
 
 // Retention holds the saved limits on traces and recordings.
-func (d Dir) Retention() string { return d.join("retention.json") }
+func (d Dir) Retention() string { return d.Shared().join("retention.json") }
 
 // PruneMark has the time at which the retention limits were last applied.
 func (d Dir) PruneMark() string { return d.join("pruned") }
@@ -69,7 +70,7 @@ func (d Dir) PruneMark() string { return d.join("pruned") }
 func (d Dir) Leases() string { return d.join("leases.json") }
 
 // Tools holds the tools that belay tool has added.
-func (d Dir) Tools() string { return d.join("tools.json") }
+func (d Dir) Tools() string { return d.Shared().join("tools.json") }
 
 // HubStore is the embedded hub's database.
 func (d Dir) HubStore() string { return d.join("hub.db") }
@@ -78,7 +79,7 @@ func (d Dir) HubStore() string { return d.join("hub.db") }
 func (d Dir) HubSocket() string { return d.join("hub.sock") }
 
 // SigningKey signs the receipts of runs that bring no key of their own.
-func (d Dir) SigningKey() string { return d.join("signing.key") }
+func (d Dir) SigningKey() string { return d.Shared().join("signing.key") }
 
 // Keyring says where the keys of traces and recordings are.
 func (d Dir) Keyring() crypt.Keyring { return crypt.Keyring(d.join("encryption.json")) }
@@ -87,16 +88,16 @@ func (d Dir) Keyring() crypt.Keyring { return crypt.Keyring(d.join("encryption.j
 func (d Dir) StoreLock() string { return d.join("store.lock") }
 
 // Digests caches the digests of large programs.
-func (d Dir) Digests() string { return d.join("digests") }
+func (d Dir) Digests() string { return d.Shared().join("digests") }
 
 // Repos records where agents could write, and what repositories held when none could.
-func (d Dir) Repos() string { return d.join("repos") }
+func (d Dir) Repos() string { return d.Shared().join("repos") }
 
 // Told holds, for each project, what belay has said that it leaves out of the sandbox.
-func (d Dir) Told() string { return d.join("told") }
+func (d Dir) Told() string { return d.Shared().join("told") }
 
 // Logins holds, for each harness, the login that its agents share.
-func (d Dir) Logins() string { return d.join("logins") }
+func (d Dir) Logins() string { return d.Shared().join("logins") }
 
 // Handoffs holds briefings that were written to files.
 func (d Dir) Handoffs() string { return d.join("handoffs") }

@@ -23,10 +23,14 @@ import (
 type Ledger struct {
 	state statedir.Dir
 	dir   string
+	// job is the CI job that uses the ledger, if any. All jobs share it.
+	job string
 }
 
 // Of returns the ledger of a state directory. It creates nothing.
-func Of(dir statedir.Dir) Ledger { return Ledger{state: dir, dir: filepath.Join(string(dir), "trust")} }
+func Of(dir statedir.Dir) Ledger {
+	return Ledger{state: dir.Shared(), dir: filepath.Join(string(dir.Shared()), "trust"), job: dir.Job()}
+}
 
 // Default returns the ledger of the default state directory.
 func Default() Ledger {
@@ -83,7 +87,11 @@ func (m marker) until(to int64) span {
 }
 
 func runID(run statedir.Run) string {
-	return fmt.Sprintf("%s.%d", run.Agent().Name(), run.Generation())
+	id := fmt.Sprintf("%s.%d", run.Agent().Name(), run.Generation())
+	if job := run.Agent().State().Job(); job != "" {
+		id += "@" + job
+	}
+	return id
 }
 
 func (l Ledger) markers() ([]marker, error) {
@@ -140,12 +148,18 @@ func (l Ledger) Live() (func(statedir.Run) bool, error) {
 }
 
 // EndAllBut ends every run except those given. It is for runs whose records were lost while they ran.
+// It leaves the runs of another CI job alone while that job is running.
 func (l Ledger) EndAllBut(runs []statedir.Run) error {
 	kept := map[string]bool{}
 	for _, run := range runs {
 		kept[runID(run)] = true
 	}
-	return l.end(func(m marker) bool { return !kept[m.run] })
+	return l.end(func(m marker) bool {
+		if _, job, _ := strings.Cut(m.run, "@"); job != l.job {
+			return job != "" && !l.state.OfJob(job).InUse()
+		}
+		return !kept[m.run]
+	})
 }
 
 func (l Ledger) end(isOver func(marker) bool) error {

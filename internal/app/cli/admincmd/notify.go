@@ -27,8 +27,9 @@ func Notify() *cobra.Command {
 		Use:   "notify",
 		Short: "Call a command or a webhook when an agent needs attention",
 		Long: "Notify a command or a webhook when an agent is blocked, has failed, stalls, is stopped or keeps\n" +
-			"crashing. The supervisor sends each notification as JSON, whether or not anyone is logged in.\n" +
-			"With no subcommand, show the settings and the last failure.",
+			"crashing, or if you ask, when it has finished a turn. The supervisor sends each notification as\n" +
+			"JSON, whether or not anyone is logged in. With no subcommand, show the settings and the last\n" +
+			"failure.",
 		Example: "  belay notify\n  belay notify set -- sh -c 'jq -r .text | mail -s belay me@example.org'\n" +
 			"  belay notify test",
 		Annotations: command.Traits(command.TextFromInput),
@@ -79,13 +80,14 @@ func notifySetCommand() *cobra.Command {
 		Long: "The command gets one line of JSON on its standard input, and the webhook gets it in a POST.\n" +
 			"The command runs as you, outside every sandbox, in your home directory.",
 		Example: "  belay notify set --webhook - < hook-url.txt\n" +
-			"  belay notify set --on blocked,crash_loop -- ~/bin/page-me",
+			"  belay notify set --on done,blocked,failed -- ~/bin/page-me",
 		Annotations: command.Traits(command.TrailingCommand),
 	}
 	var r notify.Request
 	cmd.Flags().StringVar(&r.Webhook, "webhook", "",
 		"the `URL` to post to; use - to read a secret URL from standard input")
-	cmd.Flags().StringSliceVar(&r.On, "on", nil, "only these `events`: blocked, failed, stalled, stopped, crash_loop")
+	cmd.Flags().StringSliceVar(&r.On, "on", nil,
+		"only these `events`: done, blocked, failed, stalled, stopped, crash_loop (default: all but done)")
 	cmd.Flags().StringArrayVar(&r.Env, "env", nil, "pass the variable with this `NAME` to the command")
 	cmd.RunE = command.WithState(func(_ context.Context, dir statedir.Dir, args []string) (err error) {
 		r.Command = args

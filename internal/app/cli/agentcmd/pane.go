@@ -3,6 +3,7 @@ package agentcmd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -13,6 +14,10 @@ import (
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/recording"
+	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/term/panehost"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -21,14 +26,20 @@ func Read() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "read NAME",
 		Short:             "Print an agent's screen, or its last screen if it has ended",
-		Example:           "  belay read dev",
+		Example:           "  belay read dev\n  belay read dev --scrollback | less",
 		ValidArgsFunction: command.CompleteAgent,
 		Args:              command.OneName,
 	}
 	target := command.TargetFlag(cmd)
 	asJSON := command.JSONFlag(cmd)
-	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		screen, err := c.Read(ctx, target(args[0]))
+	scrollback := cmd.Flags().Bool("scrollback", false, "also print what has scrolled off the top, up to 10,000 lines")
+	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) (err error) {
+		var screen adapters.Screen
+		if *scrollback {
+			screen, err = readScrollback(ctx, c, target(args[0]))
+		} else {
+			screen, err = c.Read(ctx, target(args[0]))
+		}
 		if err != nil {
 			return err
 		}
@@ -39,6 +50,34 @@ func Read() *cobra.Command {
 		return render.Screen(screen)
 	})
 	return cmd
+}
+
+// readScrollback plays the keeper's recording, and so needs nothing of the terminal back end.
+func readScrollback(ctx context.Context, c *supervisor.Client, t supervisor.Target) (adapters.Screen, error) {
+	if err := spec.CheckName(t.Name); err != nil {
+		return adapters.Screen{}, err
+	}
+	overview, err := c.Status(ctx, t)
+	if err != nil {
+		return adapters.Screen{}, err
+	}
+	state, err := statedir.Default()
+	if err != nil {
+		return adapters.Screen{}, err
+	}
+	dir := state.Agent(t.Name).Run(overview.Agents[0].Generation)
+	events, damaged, err := recording.Read(dir.Recording(), dir.Keyring())
+	if err == nil && len(events) == 0 {
+		err = hint.With(errors.New("it has no recording"), "belay read %s prints its last screen", t.Name)
+	}
+	if err != nil {
+		return adapters.Screen{}, fmt.Errorf("cannot read the scrollback of %s: %w", t.Name, err)
+	}
+	lines, cut := panehost.Scrollback(events)
+	if cut || damaged > 0 {
+		render.Say("belay: some output is left out; belay replay %s prints all that is recorded", t.Name)
+	}
+	return adapters.Screen{Lines: lines}, nil
 }
 
 // Attach returns the command `belay attach`.

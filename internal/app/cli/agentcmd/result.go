@@ -36,9 +36,11 @@ func Result() *cobra.Command {
 			return exit.Usagef("--turn counts from 1")
 		}
 		r, err := c.TurnResult(ctx, supervisor.Target{Name: args[0], Generation: *generation}, *turn)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		markRead(ctx, c, r)
+		switch {
 		case form.answer && r.Answer == nil:
 			return noAnswerError(r)
 		case form.wanted():
@@ -48,6 +50,13 @@ func Result() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+// markRead does nothing for an earlier run, or under an older supervisor.
+func markRead(ctx context.Context, c *supervisor.Client, r supervisor.TurnResult) {
+	if r.Closed {
+		_ = c.MarkRead(ctx, supervisor.Target{Name: r.Name, Generation: r.Generation}, r.Turn)
+	}
 }
 
 // resultFlags are --answer and --json, for a command that can print a turn.

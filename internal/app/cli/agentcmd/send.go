@@ -100,6 +100,7 @@ func printReply(ctx context.Context, c *supervisor.Client, name string, sent sup
 	if err != nil {
 		return err
 	}
+	markRead(ctx, c, r)
 	if r.Turn == 0 {
 		render.Say("belay: %s was started by an earlier belay, which keeps no answers; restart it to get them", name)
 	}

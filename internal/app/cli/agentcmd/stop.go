@@ -34,22 +34,6 @@ func Stop() *cobra.Command {
 	return cmd
 }
 
-// Remove returns the command `belay rm`.
-func Remove() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "rm NAME",
-		Short:             "Delete an ended agent, with its traces, home, identity and variables",
-		Example:           "  belay rm dev",
-		ValidArgsFunction: command.CompleteAgent,
-		Args:              command.OneName,
-	}
-	target := command.TargetFlag(cmd)
-	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
-		return c.Remove(ctx, target(args[0]))
-	})
-	return cmd
-}
-
 // Shutdown returns the command `belay shutdown`.
 func Shutdown() *cobra.Command {
 	cmd := &cobra.Command{

@@ -55,6 +55,7 @@ func Diff() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		_ = c.MarkRead(ctx, supervisor.Target{Name: args[0], Generation: n}, *turn) // it fails for an earlier run
 		if *asJSON {
 			return render.JSON(d.Changes)
 		}

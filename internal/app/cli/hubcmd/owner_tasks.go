@@ -3,17 +3,22 @@ package hubcmd
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/app/cli/command"
+	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/hub/owner"
 	"github.com/belay/belay/internal/model/olimpyx"
+	"github.com/belay/belay/internal/model/run"
 )
 
 func ownerTaskCommand() *cobra.Command {
 	cmd := command.Group("task", "Give agents tasks, and follow or cancel them")
-	cmd.AddCommand(ownerTaskCreateCommand(), ownerTaskListCommand(), ownerTaskShowCommand(), ownerTaskCancelCommand())
+	cmd.AddCommand(ownerTaskCreateCommand(), ownerTaskListCommand(), ownerTaskShowCommand(), ownerTaskWaitCommand(),
+		ownerTaskCancelCommand())
 	return cmd
 }
 
@@ -40,6 +45,50 @@ func ownerTaskShowCommand() *cobra.Command {
 	return onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (olimpyx.Task, error) {
 		return c.Task(ctx, args[0])
 	}, showTask)
+}
+
+func ownerTaskWaitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait ID",
+		Short: "Wait until a task has ended, and show it with its result",
+		Long: "Wait until a task has ended, and show it with its result. The exit code is 0 if it was completed,\n" +
+			"1 if it failed, 123 if it was cancelled or declined, and 124 on a timeout.",
+		Example: "  belay owner task wait tsk_1 --timeout 20m\n" +
+			"  belay owner task wait \"$(belay owner task create dev 'Fix the test')\" --json | jq -r .result",
+		Args: cobra.ExactArgs(1),
+	}
+	var timeout time.Duration
+	command.DurationFlag(cmd, &timeout, "timeout", 0, "give up after this long; the task stays as it is")
+	var task olimpyx.Task
+	onHub(cmd, func(ctx context.Context, c *owner.Client, args []string) (_ olimpyx.Task, err error) {
+		if timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, timeout)
+			defer cancel()
+		}
+		task, err = c.AwaitTask(ctx, args[0])
+		if err != nil && ctx.Err() != nil {
+			err = fmt.Errorf("timed out after %v: %s is %s", timeout, args[0], cmp.Or(task.Status, "in an unknown state"))
+			err = exit.WithCode(err, exit.CodeTimeout)
+		}
+		return task, err
+	}, showTask)
+	awaitAndShow := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return cmp.Or(awaitAndShow(cmd, args), taskError(task))
+	}
+	return cmd
+}
+
+// taskError returns the error for a task that has ended badly.
+func taskError(t olimpyx.Task) error {
+	switch t.Status {
+	case "failed":
+		return exit.WithCode(fmt.Errorf("%s has failed", t.TaskID), exit.CodeFailure)
+	case "cancelled":
+		return exit.WithCode(fmt.Errorf("%s was cancelled", t.TaskID), run.ExitStopSignal)
+	}
+	return nil
 }
 
 func ownerTaskCancelCommand() *cobra.Command {
