@@ -1,6 +1,7 @@
 package export
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -47,7 +48,9 @@ func (l listed) path() string {
 
 // Write exports runs of the state directory from, whose path holds no link. It
 // writes all that it can, whatever fails.
-func (f Folder) Write(from statedir.Dir, runs []evidence.Evidence, outcomes []Outcome, key sign.Key) (err error) {
+func (f Folder) Write(
+	ctx context.Context, from statedir.Dir, runs []evidence.Evidence, outcomes []Outcome, key sign.Key,
+) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("cannot export to %s: %w", f, err)
@@ -61,7 +64,8 @@ func (f Folder) Write(from statedir.Dir, runs []evidence.Evidence, outcomes []Ou
 	w := &writer{root, map[string]nolink.Digest{}}
 	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
 	m.Failures = failures(outcomes)
-	err = w.text(junitFile, junit(runs, outcomes))
+	_, err = w.results(ctx, from, runs, outcomes, f.foreign)
+	err = errors.Join(err, w.text(junitFile, junit(runs, outcomes)))
 	for _, e := range runs {
 		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
 		m.Runs = append(m.Runs, l)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
@@ -15,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/daemon/receipt"
 )
 
-// What an export owns in its folder. It touches nothing else there.
+// What an export owns in its folder. It touches nothing else there but its result files.
 const (
 	manifestFile = "manifest.json"
 	junitFile    = "junit.xml"
@@ -25,8 +26,16 @@ const (
 
 var owned = []string{runsDir, junitFile, reportFile, manifestFile}
 
-// A Folder is the real path of where an export goes.
-type Folder string
+// A Folder is where an export goes.
+type Folder struct {
+	// path is a real path.
+	path string
+	// foreign are the names of result files that the user's own files had before the export, as after
+	// `> DIR/answer.md`. Those are left alone.
+	foreign []string
+}
+
+func (f Folder) String() string { return f.path }
 
 // Prepare takes a real path. It makes the folder, or empties one of an earlier export, so that no old
 // result can pass for a new one. Call it before any agent starts: one that can
@@ -34,29 +43,34 @@ type Folder string
 func Prepare(path string) (Folder, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
-		return "", err
+		return Folder{}, err
 	}
-	f := Folder(path)
+	f := Folder{path: path}
 	var earlier manifest
-	_ = receipt.Open(filepath.Join(string(f), manifestFile), &earlier)
+	_ = receipt.Open(filepath.Join(path, manifestFile), &earlier)
 	if earlier.Kind != manifestKind {
 		for _, name := range owned {
-			if _, err := os.Lstat(filepath.Join(string(f), name)); err == nil {
+			if _, err := os.Lstat(filepath.Join(path, name)); err == nil {
 				err := fmt.Errorf("cannot export to %s: it has a %s that is not of an earlier export", path, name)
-				return "", hint.With(err, "name a new or empty directory")
+				return Folder{}, hint.With(err, "name a new or empty directory")
 			}
+		}
+	}
+	for _, name := range resultFiles {
+		if _, exported := earlier.Files[name]; !exported && has(filepath.Join(path, name)) {
+			f.foreign = append(f.foreign, name)
 		}
 	}
 	root, err := f.open()
 	if err != nil {
-		return "", fmt.Errorf("cannot export to %s: %w", path, err)
+		return Folder{}, fmt.Errorf("cannot export to %s: %w", path, err)
 	}
 	return f, root.Close()
 }
 
 // open opens the folder, and deletes what an export owns in it. It makes the folder again if an agent has removed it.
 func (f Folder) open() (*os.Root, error) {
-	path := string(f)
+	path := f.path
 	if fspath.Real(path) != path {
 		return nil, nolink.ErrLink
 	}
@@ -76,8 +90,10 @@ func (f Folder) open() (*os.Root, error) {
 	if opened, _ := root.Stat("."); !os.SameFile(meant, opened) {
 		return nil, errors.Join(nolink.ErrLink, root.Close())
 	}
-	for _, name := range owned {
-		err = errors.Join(err, root.RemoveAll(name))
+	for _, name := range slices.Concat(owned, resultFiles) {
+		if !slices.Contains(f.foreign, name) {
+			err = errors.Join(err, root.RemoveAll(name))
+		}
 	}
 	// This finds a folder that cannot be written now, and not after the run.
 	err = errors.Join(err, root.Mkdir(runsDir, 0o777), root.Remove(runsDir))

@@ -80,7 +80,7 @@ func (m manifest) work(top string, l listed) (*evidence.Work, error) {
 	if err != nil || w.Changes == nil || w.Changes.Total.Files == 0 {
 		return w, err
 	}
-	patch, err := nolink.OpenRegular(filepath.Join(top, l.path(), "changes.patch"))
+	patch, err := nolink.OpenRegular(filepath.Join(top, l.path(), patchFile))
 	if err != nil {
 		w.DiffError = "the export does not have them"
 		return w, nil //nolint:nilerr // an export need not have a patch

@@ -125,7 +125,7 @@ func (v *Verified) folder(path string, trust receipt.Trust) (m manifest, err err
 	err = nolink.Walk(path, maxEntries, func(found string, e fs.DirEntry) bool {
 		name, _ := filepath.Rel(path, found)
 		switch _, signed := m.Files[name]; {
-		case name == e.Name() && !slices.Contains(owned, name):
+		case !signed && name == e.Name() && !slices.Contains(owned, name):
 			v.Unsigned = append(v.Unsigned, name)
 			return false
 		case !signed && isLitter(found, e):

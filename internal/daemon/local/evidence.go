@@ -122,6 +122,6 @@ func (s *Service) NewExport(dir string) (service.Export, error) {
 // Write exports what it can, even if the evidence cannot be gathered.
 func (e exportFolder) Write(ctx context.Context, q api.RunQuery, outcomes []export.Outcome) error {
 	runs, gatherErr := e.source.Evidence(ctx, q)
-	writeErr := e.folder.Write(e.source.realDir(), runs, outcomes, e.key)
+	writeErr := e.folder.Write(ctx, e.source.realDir(), runs, outcomes, e.key)
 	return errors.Join(gatherErr, writeErr)
 }
