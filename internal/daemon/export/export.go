@@ -64,8 +64,8 @@ func (f Folder) Write(
 	w := &writer{root, map[string]nolink.Digest{}}
 	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
 	m.Failures = failures(outcomes)
-	_, err = w.results(ctx, from, runs, outcomes, f.foreign)
-	err = errors.Join(err, w.text(junitFile, junit(runs, outcomes)))
+	latest, err := w.results(ctx, from, runs, outcomes, f.foreign)
+	err = errors.Join(err, w.text(junitFile, junit(runs, outcomes, latest)))
 	for _, e := range runs {
 		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
 		m.Runs = append(m.Runs, l)

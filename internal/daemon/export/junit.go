@@ -3,6 +3,7 @@ package export
 import (
 	"encoding/xml"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 )
+
+// maxCheckOutput is how many bytes from the end of a check's log its test case has.
+const maxCheckOutput = 64 << 10
 
 // An Outcome is the caller's verdict on an agent. A failure counts in place of how its last
 // run ended, but a pass never hides a run that failed. It also serves for an agent that never got a run.
@@ -52,8 +56,28 @@ func failure(message string, screen []string) *verdict {
 	return &verdict{scrub.Line(message, 2000), scrub.Text(strings.Join(screen, "\n"))}
 }
 
-// junit has one test case for each agent.
-func junit(runs []evidence.Evidence, outcomes []Outcome) []byte {
+// checkCase returns the test case for the check of an agent's latest turn.
+func checkCase(agent string, check run.TurnCheck) testCase {
+	c := testCase{Name: agent + " check", Class: "belay", Time: fmt.Sprintf("%.3f", check.Seconds)}
+	message := "the check " + check.Verdict() + ": " + check.Command
+	output := strings.ToValidUTF8(check.Output[max(0, len(check.Output)-maxCheckOutput):], "")
+	c.Output = scrub.Line(message, 2000) + "\n"
+	if len(check.Edited) > 0 {
+		c.Output += scrub.Line("The agent changed files that it names: "+strings.Join(check.Edited, ", "), 2000) + "\n"
+	}
+	switch {
+	case check.Passed:
+		c.Output += scrub.Text(output)
+	case check.Running || check.CutOff || check.Seconds == 0 && check.ExitCode == nil:
+		c.Skipped = &verdict{Message: scrub.Line(message, 2000)} // the agent's own case has failed
+	default:
+		c.Failure = failure(message, []string{output})
+	}
+	return c
+}
+
+// junit has one test case for each agent, and then one for each check. latest has each agent's latest turn.
+func junit(runs []evidence.Evidence, outcomes []Outcome, latest map[string]run.TurnResult) []byte {
 	s := suite{Name: "belay"}
 	caseOf := func(agent string) *testCase {
 		i := slices.IndexFunc(s.Cases, func(c testCase) bool { return c.Name == agent })
@@ -98,6 +122,11 @@ func junit(runs []evidence.Evidence, outcomes []Outcome) []byte {
 		if o.Failure != "" {
 			c.Failure = failure(o.Failure, o.Screen)
 			c.Skipped = nil
+		}
+	}
+	for _, agent := range slices.Sorted(maps.Keys(latest)) {
+		if check := latest[agent].Check; check != nil {
+			s.Cases = append(s.Cases, checkCase(agent, *check))
 		}
 	}
 	for _, c := range s.Cases {
