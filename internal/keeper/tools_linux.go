@@ -65,7 +65,7 @@ func (k *keeper) noteCargoConfig() {
 	}
 	_, notRust := os.Lstat(filepath.Join(view.Dir, "Cargo.toml"))
 	k.journal.RecordOrLog(run.LeftOut{
-		Kind: spec.LeftOutSandbox, Subject: config, Fix: spec.ReadFix(config, home), Quiet: notRust != nil,
+		Kind: spec.LeftOutConfig, Subject: config, Fix: spec.ReadFix(config, home), Quiet: notRust != nil,
 		Reason: "at level landlock cargo finds it above the project, cannot read it, and stops; " +
 			"share it if it holds no secret",
 	})

@@ -30,7 +30,8 @@ func (f *finding) surveyGit(ctx context.Context, dir string) {
 		f.grant(Grant{Key: "sandbox.ssh_agent", Value: "true", whole: true, Why: "log in to allowed hosts, and sign commits"})
 	}
 	remotes, err := user.Remotes(dir)
-	user.HasLogin = func(*url.URL) bool { return remotes.HasHelper } // each is proposed below
+	// Each remote's login is proposed below, or else a note says why the remotes are left out.
+	user.HasLogin = func(*url.URL) bool { return remotes.HasHelper || err != nil }
 	settings := user.Describe(dir)
 	f.leave(slices.DeleteFunc(settings.LeftOut, func(l spec.LeftOut) bool { return l.Quiet })...)
 	if len(settings.Carried) > 0 {

@@ -22,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/policies"
 )
 
 const (
@@ -63,8 +64,9 @@ func (s *Service) Run(ctx context.Context, agent spec.Request, f service.Foregro
 		params.Request = rand.Text()
 		st, err := s.runOnce(ctx, params, f)
 		st.Foreground = true // an older supervisor does not say so
-		if err == nil && f.Stderr != nil && params.Recipe.View.Git.Config != "" {
-			if line := why.GitNewsOfRun(s.dir.Agent(st.Name).Run(st.Generation)); line != "" {
+		atLandlock := st.Sandbox != nil && st.Sandbox.Level == policies.Landlock
+		if err == nil && f.Stderr != nil && (atLandlock || params.Recipe.View.Git.Config != "") {
+			if line := why.NewsAtEnd(s.dir.Agent(st.Name).Run(st.Generation)); line != "" {
 				fmt.Fprintln(f.Stderr, line)
 			}
 		}

@@ -68,7 +68,7 @@ func (e Evidence) Facts() (facts []Fact) {
 		processes := fmt.Sprintf("%d processes by %s", box.Processes.Limit, box.Processes.Mechanism)
 		add("Sandbox", "level "+box.Level.String(), "network: "+network,
 			when(box.Memory.Limit > 0, memory), when(box.Processes.Limit > 0, processes))
-		add("Tool settings", some(box.Tools))
+		add("Tools", some(box.Tools))
 		var caches []string
 		for _, use := range box.Caches {
 			if use.Mode != run.CacheCold {

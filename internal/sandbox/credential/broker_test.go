@@ -167,6 +167,7 @@ func TestWhichRequestsGetTheSecret(t *testing.T) {
 	for _, c := range []struct{ origin, request, note string }{
 		{secure, "DELETE /v1" + bearer, `add "DELETE" to methods under [credentials.api]`},
 		{secure, "GET /v2?key=$P", `add "/v2" to paths`},
+		{secure, "GET /me/shop.git/info/refs?service=git-upload-pack" + bearer, `add "/me/shop.git" to paths`},
 		{secure, "GET /v1/../v2" + bearer, "as another one"},
 		{secure, "GET /v1/..%2fv2|Authorization: Basic $B", "as another one"},
 		{secure, "TRACE /v1" + bearer, "with TRACE"},

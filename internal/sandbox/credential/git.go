@@ -46,6 +46,17 @@ func (b *Broker) gitSettings() string {
 	return strings.Join(settings, " ")
 }
 
+// pathToList returns the entry of paths that would allow a request. For git that is the repository, since a fetch or a
+// push makes several requests below it.
+func pathToList(path string) string {
+	for _, service := range []string{"/info/refs", "/info/lfs/", "/git-upload-pack", "/git-receive-pack"} {
+		if repository, _, ok := strings.Cut(path, service); ok && repository != "" {
+			return repository
+		}
+	}
+	return path
+}
+
 // maxGitLogins keeps the variable within the size that Linux allows.
 const maxGitLogins = 200
 

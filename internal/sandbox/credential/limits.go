@@ -117,7 +117,7 @@ func deny(c policies.Credential, to target, r *http.Request) *denial {
 	case !urlpath.Match("/", path):
 		return &denial{reason: "a server could read that path as another one"}
 	}
-	return &denial{"that path is not among its paths", "paths", fmt.Sprintf("%.200s", path)}
+	return &denial{"that path is not among its paths", "paths", fmt.Sprintf("%.200s", pathToList(path))}
 }
 
 // methodsOf returns every method that a server could take a request to have.
