@@ -129,6 +129,7 @@ func (rn *Runner) cleanUp(r *runs.Run, f run.Facts) {
 	if f.Created.Owner.PID != 0 {
 		_ = os.Remove(r.Dir.Agent().Secrets()) // only its own client can start it again
 	}
+	_ = os.Remove(r.Dir.Socket()) // a keeper that was killed has left it
 	errs = append(errs, statedir.RemoveAll(r.Dir.Temp()))
 	if err := errors.Join(errs...); err != nil {
 		slog.Error("cannot clean up after a run", "run", r.Dir, "err", err)
