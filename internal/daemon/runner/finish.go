@@ -138,6 +138,7 @@ func (rn *Runner) cleanUp(r *runs.Run, f run.Facts) {
 		_ = os.Remove(r.Dir.Agent().Secrets()) // only its own client can start it again
 	}
 	errs = append(errs, statedir.RemoveAll(r.Dir.Temp()), statedir.RemoveAll(r.Dir.Check()))
+	_ = os.Remove(r.Dir.Socket()) // a keeper that was killed has left it
 	if err := errors.Join(errs...); err != nil {
 		slog.Error("cannot clean up after a run", "run", r.Dir, "err", err)
 		return
