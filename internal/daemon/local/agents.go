@@ -27,7 +27,7 @@ func (s *Service) Spawn(ctx context.Context, r api.SpawnRequest) (run.Status, er
 	}
 	params.Request = r.Request
 	params.NoWait = r.NoWait
-	return service.Call(ctx, s.Connection, api.Spawn, params)
+	return s.callSpawn(ctx, params)
 }
 
 // prepareSpawn resolves a Spec, turns encryption on if the environment names a key, and checks
@@ -64,6 +64,9 @@ func (s *Service) Restart(ctx context.Context, r api.RestartRequest) (run.Status
 		params.Recipe, params.Secrets, err = s.rebuild(params.Target, r.How.Accept)
 	} else {
 		params.Recipe, params.Secrets, err = s.relendSSHAgent(params.Target)
+	}
+	if err == nil {
+		params.Recipe, err = s.withCurrentPrices(params.Target, params.Recipe, r.How.Accept)
 	}
 	if err != nil {
 		return st, err

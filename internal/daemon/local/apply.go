@@ -9,7 +9,6 @@ import (
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/proc"
-	"github.com/belay/belay/internal/daemon/service"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
@@ -60,7 +59,7 @@ func (s *Service) Apply(ctx context.Context, r api.ApplyRequest) (run.Status, er
 			return run.Status{}, err
 		}
 	}
-	return service.Call(ctx, s.Connection, api.Spawn, params)
+	return s.callSpawn(ctx, params)
 }
 
 // confirmPlan resolves a Spec again, checks that it grants only what was planned and accepted, and

@@ -112,7 +112,7 @@ func (s *Service) runOnce(ctx context.Context, p api.SpawnParams, f service.Fore
 			defer func() { _ = term.Restore(int(f.Stdin.Fd()), cooked) }()
 		}
 	}
-	st, err := service.Call(calls, s.Connection, api.Spawn, p)
+	st, err := s.callSpawn(calls, p)
 	if err != nil || st.State == lifecycle.Ended {
 		fg.awaitViewers()
 		return st, err

@@ -65,7 +65,6 @@ func (s *Service) rebuild(t api.Target, accept spec.Acceptance) (*spec.Resolved,
 	if err != nil {
 		return nil, nil, err
 	}
-	typed := accept
 	accept = cmp.Or(accept, resolve.OperatorsEdit(settings, s.dir, settings.Policy))
 	reread, err := resolve.Reread(settings, trust.Of(s.dir), settings.Policy, accept)
 	if err != nil {
@@ -80,10 +79,6 @@ func (s *Service) rebuild(t api.Target, accept spec.Acceptance) (*spec.Resolved,
 		return nil, nil, err
 	}
 	settings, secrets, err = resolve.Rebuild(settings, reread.Policy, secrets, s.dir, accept != "" || acceptedEarlier)
-	if err != nil {
-		return nil, nil, err
-	}
-	settings, err = resolve.RetakePrices(settings, s.dir, typed)
 	if err != nil {
 		return nil, nil, err
 	}

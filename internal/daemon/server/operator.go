@@ -49,6 +49,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Attest.Handle(h, s.queries.attest)
 	api.NextChange.Handle(h, s.queries.nextChange)
 	api.NextScreen.Handle(h, s.queries.nextScreen)
+	api.CapsDollars.Handle(h, func(context.Context, rpc.None) (rpc.None, error) { return rpc.None{}, nil })
 	api.Usage.Handle(h, s.queries.usage)
 	api.Explain.Handle(h, s.queries.explain)
 	api.Wait.Handle(h, s.queries.wait)

@@ -3,9 +3,13 @@ package api
 import (
 	"time"
 
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/model/price"
 	"github.com/belay/belay/internal/model/run"
 )
+
+// CapsDollars does nothing. A supervisor that lacks it cannot hold a run to a budget of dollars.
+const CapsDollars rpc.Method[rpc.None, rpc.None] = "caps.dollars"
 
 // A CostQuery selects spending. With no names, it is for all agents, removed ones included.
 type CostQuery struct {

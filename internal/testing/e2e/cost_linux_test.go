@@ -78,6 +78,34 @@ func TestDollarsAreCappedAndAddedUp(t *testing.T) {
 	w.fails(w.try("cost", "nobody"), 1, "no agent named")
 }
 
+func TestATeamsCapFollowsEditsAndRestarts(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.pricedModel()
+	w.write("project/dev.sh", callNamed+"model m; exec cat")
+	w.write("project/p.toml", "budget.usd = 9\n")
+	w.write("project/belay.toml", `[agents.dev]
+		command = ["sh", "dev.sh"]
+		env = ["ANTHROPIC_API_KEY"]
+		substrate = "builtin"
+		policy = "p.toml"
+		max_cost = 1`)
+	w.try("up", "belay.toml") // the agent may end before it counts as up
+	w.contains(w.waitFor("dev", "ended").Error, "the price of the model m is unknown")
+
+	w.write(pricesFile, "[m]\n"+centPrice)
+	for range 2 {
+		w.belay("restart", "dev", "--grace", "0")
+		w.eventually("the call's cost", func() bool { return run.FormatUSD(w.status("dev").CostUSD) == "$0.0197" })
+	}
+	if got := w.status("dev").Budget.USD; got != 1 {
+		t.Errorf("the cap is %v", got)
+	}
+	w.write("project/p.toml", "budget.usd = 0.01\n")
+	w.contains(w.waitFor("dev", "ended").Error, "it has spent $0.0197, and its budget is $0.01")
+	w.contains(w.costs("--by", "team"), "belay.toml 268 $0.0394; 268 $0.0394")
+}
+
 func TestAnAgentCannotLoosenItsCap(t *testing.T) {
 	eachLevelAlone(t, func(w *world, level string) {
 		_, key := w.pricedModel()
