@@ -65,7 +65,7 @@ func (f Folder) Write(
 	m := manifest{Kind: manifestKind, Version: 1, Time: time.Now().UTC(), Runs: []listed{}, Files: w.files}
 	m.Failures = failures(outcomes)
 	latest, err := w.results(ctx, from, runs, outcomes, f.foreign)
-	err = errors.Join(err, w.text(junitFile, junit(runs, outcomes, latest)))
+	err = errors.Join(err, w.text(junitFile, junit(runs, withoutPrivateScreens(outcomes, runs), latest)))
 	for _, e := range runs {
 		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
 		m.Runs = append(m.Runs, l)
@@ -97,21 +97,25 @@ func (w *writer) run(to string, dir statedir.Run) (err error) {
 	// The receipts come first, since the trace may grow meanwhile.
 	file(dir.ClosingReceipt(), receipt.MaxDocument)
 	file(dir.BootReceipt(), receipt.MaxDocument)
-	file(dir.Recipe(), receipt.MaxDocument)
 	var closing evidence.Closing
 	if receipt.Open(filepath.Join(w.root.Name(), place(dir.ClosingReceipt())), &closing) != nil {
 		closing = evidence.Closing{}
 	}
 	addSegment := func(name string, text []byte) error { return w.text(filepath.Join(to, name), text) }
-	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, addSegment))
-	for _, part := range recording.Parts(dir.Recording()) {
-		fill := func(f io.Writer) (nolink.Digest, error) { return recording.Copy(f, part, dir.Keyring()) }
-		err = errors.Join(err, w.add(place(part), fill))
-	}
 	for _, a := range closing.Artifacts {
 		if a.Skipped == "" {
 			file(filepath.Join(dir.Artifacts(), filepath.Join("/", a.Path)), a.Size)
 		}
+	}
+	if isPrivate(dir) {
+		err = errors.Join(err, trace.CopyWithoutText(string(dir), dir.Keyring(), closing.Trace.Seq, addSegment))
+		return errors.Join(err, w.text(filepath.Join(to, receipt.WithheldNote), []byte(withheldNote)))
+	}
+	file(dir.Recipe(), receipt.MaxDocument)
+	err = errors.Join(err, trace.Copy(string(dir), dir.Keyring(), closing.Trace.Seq, addSegment))
+	for _, part := range recording.Parts(dir.Recording()) {
+		fill := func(f io.Writer) (nolink.Digest, error) { return recording.Copy(f, part, dir.Keyring()) }
+		err = errors.Join(err, w.add(place(part), fill))
 	}
 	if screen, none := runlog.LastScreen(dir); none == nil {
 		err = errors.Join(err, w.text(filepath.Join(to, "screen.txt"), []byte(scrub.Text(screen.Text())+"\n")))

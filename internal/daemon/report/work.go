@@ -31,9 +31,12 @@ const MaxPatch = 16 << 20
 func ReadWork(dir statedir.Run) (*evidence.Work, error) {
 	w := &evidence.Work{}
 	var turns runlog.ResultFold
-	facts, err := runlog.Replay(dir, func(record trace.Record, event run.Event, _ *run.Facts) {
+	facts, err := runlog.Replay(dir, func(record trace.Record, event run.Event, f *run.Facts) {
+		w.Withheld = f.Private
+		if f.Private && trace.HoldsText(record.Kind) {
+			return
+		}
 		turns.Add(event, record.Time)
-		w.Withheld = w.Withheld || record.Kind == trace.Withheld
 		switch e := event.(type) {
 		case *run.FilesChanged:
 			if e.Turn == 0 {

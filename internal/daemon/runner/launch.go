@@ -145,6 +145,7 @@ func (rn *Runner) firstEvent(dir statedir.Run, q launchRequest) (run.Created, er
 	e.Harness = recipe.Harness.Name
 	e.Dir = recipe.View.Dir
 	e.Role = recipe.Seat.Role
+	e.Private = recipe.Policy.Export.Private
 	e.Team = recipe.Origin.Team
 	e.Manager = recipe.Origin.Manager
 	e.PaneID = fmt.Sprintf("%s-%d-%s", e.Name, e.Generation, strings.ToLower(rand.Text()[:6]))

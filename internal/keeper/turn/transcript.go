@@ -140,10 +140,8 @@ func (t *transcript) answer(typed string, waiting bool) (text string, cut bool) 
 // withoutEcho removes each typed line once, in order. A program that reads line by line prints between them.
 func withoutEcho(output, typed, prompt string) string {
 	var pending []string
-	for line := range strings.Lines(typed) {
-		if line = strings.Join(strings.Fields(line), " "); line != "" {
-			pending = append(pending, line)
-		}
+	for line := range strings.Lines(strings.TrimSpace(typed)) {
+		pending = append(pending, strings.Join(strings.Fields(line), " "))
 	}
 	var kept strings.Builder
 	for line := range strings.Lines(output) {

@@ -12,7 +12,7 @@ func TestAnAnswerIsTheOutputWithoutEchoEscapesOrPrompt(t *testing.T) {
 		{"a shell", "$ ", "ls", "ls\r\n\x1b[?2004l\r\x1b[34mé\x1b[0m\r\n\x1b[?2004h$ ", "é"},
 		{"no final newline", "$ ", "printf a", "printf a\r\na$ ", "a"},
 		{"a prompt that changes", "In [1]: ", "1", "1\r\nOut[1]: 1\r\n\r\nIn [2]: ", "Out[1]: 1"},
-		{"line by line", ">>> ", "if 1:\n  print(2)", "if 1:\r\n...   print(2)\r\n2\r\n>>> ", "2"},
+		{"line by line", ">>> ", "if 1:\n  print(2)\n\n3", "if 1:\r\n...   print(2)\r\n... \r\n2\r\n>>> 3\r\n3\r\n>>> ", "2\n3"},
 		{"an answer like the prompt", "", "hi", "hi\r\nhi\r\n", "hi"},
 		{"no echo", "", "hi", "you said: hi\r\n", "you said: hi"},
 		{"a line that is redrawn", "> ", "ab", "a\x1b[3D> ab\r\n  ok\r\n> ", "  ok"},

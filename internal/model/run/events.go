@@ -62,6 +62,8 @@ type Created struct {
 	Team string `json:"team,omitempty"`
 	// Manager is the agent that started it, if one did.
 	Manager string `json:"manager,omitempty"`
+	// Private means that exports leave out the run's prompts, answers and screens.
+	Private bool `json:"private,omitempty"`
 	// Checks are the pre-launch checks that did not simply pass.
 	Checks []Check `json:"checks,omitempty"`
 	// Request lets a client that repeats its request find this run.
@@ -103,6 +105,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 		Manager:      e.Manager,
 		Team:         e.Team,
 		Foreground:   e.Owner.PID != 0,
+		Private:      e.Private,
 		State:        lifecycle.Starting,
 		Since:        at,
 		StartedAt:    at,

@@ -51,11 +51,11 @@ type TurnResult struct {
 	CostReported bool `json:"cost_reported_by_agent,omitempty"`
 }
 
-// TakeOutcome gives the latest turn the outcome of its run, if that has ended or is stuck.
+// TakeOutcome gives the latest turn the outcome of its run, if that has ended, is stuck, or numbers no turns.
 func (r *TurnResult) TakeOutcome(s Status) {
 	j := s.Judge()
 	ended := s.State == lifecycle.Ended
-	if !ended && !j.Bad() {
+	if !ended && !j.Bad() && (r.Turn > 0 || j.Outcome == "") {
 		return
 	}
 	r.Outcome, r.Why = j.Outcome, j.Why

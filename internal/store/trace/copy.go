@@ -15,7 +15,7 @@ func Copy(dir string, ring crypt.Keyring, last uint64, write func(name string, t
 // CopyWithoutText is Copy with a stand-in for each prompt and answer.
 func CopyWithoutText(dir string, ring crypt.Keyring, last uint64, write func(name string, text []byte) error) error {
 	return copyLines(dir, ring, last, write, func(r Record) ([]byte, error) {
-		if holdsText(r.Kind) {
+		if HoldsText(r.Kind) {
 			return standInFor(r)
 		}
 		return r.line, nil
@@ -50,7 +50,7 @@ func copyLines(
 			}
 			segment = append(segment, line...)
 		}
-		if segmentIsFull(int64(len(segment)), holdsText(r.Kind)) {
+		if segmentIsFull(int64(len(segment)), HoldsText(r.Kind)) {
 			return flush()
 		}
 		return nil

@@ -13,8 +13,8 @@ import (
 // Withheld is the Kind of a stand-in.
 const Withheld = "withheld"
 
-// holdsText reports whether records of a kind can be withheld, or have been.
-func holdsText(kind string) bool {
+// HoldsText reports whether records of a kind can be withheld, or have been.
+func HoldsText(kind string) bool {
 	switch kind {
 	case Withheld, run.KindOf(run.TurnPrompt{}), run.KindOf(run.TurnAnswer{}), run.KindOf(run.TaskText{}):
 		return true
@@ -38,7 +38,7 @@ func standInFor(r Record) ([]byte, error) {
 
 // checkSkip makes sure that the records which were withheld just before r held only text.
 func (h *head) checkSkip(r Record) error {
-	if h.withheld && !holdsText(r.Kind) && (r.Skip == "" || r.Skip != h.beforeText) {
+	if h.withheld && !HoldsText(r.Kind) && (r.Skip == "" || r.Skip != h.beforeText) {
 		return fmt.Errorf("record %d %w", r.Seq, ErrUnchained)
 	}
 	return nil
@@ -47,7 +47,7 @@ func (h *head) checkSkip(r Record) error {
 // followText notes where a row of text records began. Call it before the hash moves on to r.
 func (h *head) followText(r Record) {
 	switch {
-	case !holdsText(r.Kind):
+	case !HoldsText(r.Kind):
 		h.beforeText, h.withheld = "", false
 	case h.beforeText == "":
 		h.beforeText = h.hash

@@ -53,7 +53,7 @@ func TestACopyWithholdsOnlyTextAndStillChecks(t *testing.T) {
 	for i, r := range records {
 		forged := slices.Clone(lines)
 		forged[i], _ = standInFor(r)
-		if !holdsText(r.Kind) && intact(forged) {
+		if !HoldsText(r.Kind) && intact(forged) {
 			t.Errorf("the %s record could be withheld", r.Kind)
 		}
 	}

@@ -47,7 +47,7 @@ func (w *Writer) Append(at time.Time, kind string, data any) error {
 		return err
 	}
 	record := Record{V: Version, Seq: w.head.seq + 1, Time: at.UTC(), Prev: w.head.hash, Kind: kind, Data: raw}
-	if !holdsText(kind) {
+	if !HoldsText(kind) {
 		record.Skip = w.head.beforeText
 	}
 	line, err := json.Marshal(record)

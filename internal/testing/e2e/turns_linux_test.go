@@ -150,3 +150,23 @@ func TestRunPrintsOnlyItsResult(t *testing.T) {
 	w.fails(r, 125)
 	w.contains(decode[run.TurnResult](w, r.stdout).Why, "no-such-program")
 }
+
+func TestAPrivateRunsExportHasNoTextAndVerifies(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	args := append([]string{"run", "--name", "dev", "--out", w.path("out")}, w.policy("export.private = true\n")...)
+	r := w.try(append(args, "--prompt", "echo confidential-$((6 * 7)); exit 3", "--", "sh")...)
+	w.fails(r, 3)
+	w.contains(w.belay("result", "dev", "--answer"), "confidential-42")
+	w.contains(w.belay("verify", w.path("out")), "intact", "withheld")
+
+	w.belay("report", "-o", w.path("out/local.html"))
+	w.belay("report", w.path("out"), "-o", w.path("out/merged.html"))
+	if found := w.sh("grep -rl confidential " + w.path("out") + " || true"); found != "" {
+		t.Errorf("these have text of the run:\n%s", found)
+	}
+
+	// Only an export may lack the recording.
+	w.must(os.Remove(w.state.Agent("dev").Run(1).Recording()))
+	w.fails(w.try("verify", "dev"), 1, "missing")
+}

@@ -117,6 +117,9 @@ func printVerified(v export.Verified) {
 			covered += fmt.Sprintf("; a signed checkpoint stands for %s and %s that were pruned",
 				evidence.Count(int(r.Pruned), "record"), evidence.Count(r.PrunedRecordings, "recording"))
 		}
+		if r.Withheld {
+			covered += "; its prompts, answers and recording were withheld"
+		}
 		fmt.Printf("%s, run %d: intact (%s)\n", scrub.Line(r.Agent, 64), r.Generation, covered)
 	}
 	fmt.Printf("verified: %s, signed by %s\n", evidence.Count(len(v.Runs), "run"), v.Key)
