@@ -45,6 +45,9 @@ func parseRules(text string) (rules []rule) {
 
 // decide returns what the last rule that matches a path says. The path is from the folder of the rules.
 func decide(rules []rule, name string, isFolder bool) (ignored, decided bool) {
+	if len(rules) == 0 {
+		return false, false
+	}
 	names := strings.Split(name, "/")
 	for _, r := range slices.Backward(rules) {
 		subject := names

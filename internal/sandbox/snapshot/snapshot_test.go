@@ -220,7 +220,7 @@ func TestSecretsEncryptionAndOtherAgents(t *testing.T) {
 	f.wantNote(&redacted.Changes, "blanked")
 }
 
-func TestACrowdedFolderIsLeftOut(t *testing.T) {
+func TestCrowdedAndDeepFoldersAreLeftOut(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "")
 	f.begin()
@@ -229,8 +229,10 @@ func TestACrowdedFolderIsLeftOut(t *testing.T) {
 	for i := range maxInFolder + 1 {
 		f.must(os.Link(f.work+"/f", fmt.Sprint(f.work, "/many/", i)))
 	}
+	f.must(os.MkdirAll(f.work+strings.Repeat("/d", 1000), 0o700))
 	d := f.diff(api.DiffOptions{})
 	f.wantFiles(&d.Changes, "added f +0 -0")
+	f.wantNote(&d.Changes, "is left out: it is too deep")
 	f.wantNote(&d.Changes, "many/ is left out: it holds over 20,000")
 }
 

@@ -20,8 +20,8 @@ const (
 	// folder.
 	maxUntracked = 50_000
 	maxInFolder  = 20_000
-	// maxPath leaves room for the root's path in PATH_MAX.
-	maxPath    = 3000
+	// maxDepth bounds the ignore files that one name is checked against.
+	maxDepth   = 100
 	maxSkipped = 100
 )
 
@@ -205,7 +205,7 @@ func (w *walk) ignoredItself(prefix string) bool {
 }
 
 func (w *walk) descend(in *folder, prefix string) error {
-	if len(prefix) > maxPath {
+	if strings.Count(prefix, "/") > maxDepth {
 		w.skip(prefix, "it is too deep")
 		return nil
 	}
