@@ -164,3 +164,16 @@ func TestRealCLICost(t *testing.T) {
 		try(c, "inside")
 	}
 }
+
+func TestRemoteCostIsByTheHostsPrices(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	web := w.server("web")
+	web.write(pricesFile, "[m]\n"+centPrice)
+	_, key := w.pricedModel()
+	flags := slices.Concat([]string{"run", "--name", "dev", "--max-cost", "0.01", "--env", "ANTHROPIC_BASE_URL"}, key, onWeb)
+	w.fails(w.try(append(flags, "--", "sh", "-c", callNamed+"model m")...), 122, "it has spent $0.0197")
+	if there, here := w.costs("--host", "web"), w.costs(); there != "dev 134 $0.0197; 134 $0.0197" || here != "0 $0.00" {
+		t.Errorf("got %s there, and %s here", there, here)
+	}
+}
