@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
-// unnumberedQuiet is how long an agent must stay idle to end a turn that has no number, if silence is the only evidence.
+// unnumberedQuiet is how long an agent must stay idle to end a turn with no number, if silence is the only evidence.
 const unnumberedQuiet = 2 * time.Second
 
 // A Waiter waits for a condition, as [supervisor.Client] does.

@@ -106,9 +106,10 @@ func TestAnAgentGetsOnlyWhatItsPolicyGrants(t *testing.T) {
 	withServer(t, false, func(t *testing.T, s *server, _ *runs.Run) {
 		keeper := join(t, s)
 		for method, want := range map[string]string{
-			string(api.Shutdown): "an agent cannot call",
-			string(api.Stop):     "your policy does not grant stop",
-			string(api.Read):     `no agent named "b" reports to you`,
+			string(api.Shutdown):     "an agent cannot call",
+			string(api.Stop):         "your policy does not grant stop",
+			string(api.LatestAnswer): `no agent named "b" reports to you`,
+			string(api.Read):         `no agent named "b" reports to you`,
 		} {
 			params, _ := json.Marshal(api.Target{Name: "b"})
 			call := api.AgentCall{Relayed: api.Relayed{Method: method, Params: params}, Policy: policies.Default()}

@@ -89,6 +89,8 @@ func TestEachTurnHasItsOwnChangeEvenOnAnotherHost(t *testing.T) {
 		t.Errorf("the patches are\n%s\n%s", here, there)
 	}
 
+	w.contains(w.belay("result", "a", "--turn", "1", "--host", "web"), "turn 1: done", "echo 1 >one")
+
 	web.belay("send", "a", "echo 1 >three; while :; do echo busy; sleep 0.1; done")
 	w.eventually("the third file", func() bool { return web.has("three") })
 	w.contains(web.belay("diff", "a", "--turn", "3"), "+++ b/three")

@@ -94,6 +94,7 @@ func TestTheOperatorsTools(t *testing.T) {
 	c := w.operatorMCP()
 	c.call("spawn", `{"name": "a", "command": ["cat"]}`, `"name":"a"`)
 	c.call("send", `{"name": "a", "text": "one; $(two)"}`, `"verdict":"submitted"`)
+	c.call("wait", `{"name": "a"}`, `"outcome":"done"`, `"answer":"one; $(two)"`)
 	c.call("wait", `{"name": "a", "match": "two"}`, `"generation":1`)
 	c.call("wait", `{"name": "a", "until": ["ended"], "timeout": "50ms"}`, `"timed_out":true`)
 	c.call("read", `{"name": "a"}`, "one; $(two)\none; $(two)")
