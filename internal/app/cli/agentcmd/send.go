@@ -90,7 +90,9 @@ func Send() *cobra.Command {
 }
 
 // printReply waits for the turn of a prompt that went in, and prints its answer or its result.
-func printReply(ctx context.Context, c *supervisor.Client, name string, sent supervisor.Result, form resultFlags) error {
+func printReply(
+	ctx context.Context, c *supervisor.Client, name string, sent supervisor.Result, form resultFlags,
+) error {
 	r, st, err := launch.AwaitReply(ctx, c, name, sent)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out waiting for %s, which has the prompt and goes on with it", name)
