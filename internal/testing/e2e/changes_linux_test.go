@@ -35,7 +35,8 @@ func TestARunsChangeIsAPatchAndIsInItsReceipt(t *testing.T) {
 			w.sh("echo mine >dirty; echo stale >old.xml; cp -a . ../before")
 			const act = `git checkout -qb fix; echo 2 >>api/code; git commit -qam fix; printf 'a\0b' >new.xml
 				ln -s ../private link; git config core.fsmonitor 'touch ran' || true`
-			w.belay("run", "--name", "a", "--policy", w.write("p.toml", at(level)), "--artifact", "*.xml", "--", "sh", "-ec", act)
+			policy := w.write("p.toml", at(level))
+			w.belay("run", "--name", "a", "--policy", policy, "--artifact", "*.xml", "--", "sh", "-ec", act)
 			want := []string{"api/code", "link", "new.xml"}
 			w.checkChanged(decode[run.TurnResult](w, w.belay("result", "a", "--json")).Changes, want...)
 			patch := w.belay("diff", "a")
@@ -44,7 +45,8 @@ func TestARunsChangeIsAPatchAndIsInItsReceipt(t *testing.T) {
 			}
 			w.write("patch", patch)
 			w.sh("cd ../before; git apply ../patch; diff -r --no-dereference -x .git . ../project")
-			w.contains(w.belay("diff", "a", "--stat"), " api/code |   1 +\n", " new.xml  | Bin\n", "3 files changed, 2 insertions(+)")
+			w.contains(w.belay("diff", "a", "--stat"),
+				" api/code |   1 +\n", " new.xml  | Bin\n", "3 files changed, 2 insertions(+)")
 
 			c := decode[evidence.Closing](w, w.belay("receipt", "a", "--closing", "--json"))
 			w.checkChanged(c.Changes, want...)
@@ -84,8 +86,8 @@ func TestEachTurnHasItsOwnChangeEvenOnAnotherHost(t *testing.T) {
 	w.checkChanged(send("echo 1 >one"), "one")
 	web.sh("echo 1 >operator")
 	w.checkChanged(send(`printf '\0\377' >two`), "two")
-	if here, there := w.belay("diff", "a", "--turn", "2", "--host", "web"), web.belay("diff", "a", "--turn", "2"); here != there ||
-		!strings.Contains(here, "GIT binary patch") || strings.Contains(here, "operator") {
+	here, there := w.belay("diff", "a", "--turn", "2", "--host", "web"), web.belay("diff", "a", "--turn", "2")
+	if here != there || !strings.Contains(here, "GIT binary patch") || strings.Contains(here, "operator") {
 		t.Errorf("the patches are\n%s\n%s", here, there)
 	}
 
@@ -109,7 +111,8 @@ func TestDiffAtATerminal(t *testing.T) {
 		printf '#!/bin/sh\ntouch ~/obeyed' >bin/tee; chmod +x bin/tee`
 	w.belay("run", "--name", "a", "--env", "WORD=a-passed-value", "--", "sh", "-ec", act)
 	d := w.desk(100, 40)
-	d.press(`PATH=$PWD/bin:$PATH belay diff a; NO_COLOR=1 GIT_PAGER='cat >~/plain' belay diff a --stat; echo code $?`, "Enter")
+	d.press(`PATH=$PWD/bin:$PATH belay diff a; `+
+		`NO_COLOR=1 GIT_PAGER='cat >~/plain' belay diff a --stat; echo code $?`, "Enter")
 	d.sees("code 0")
 	paged, plain := w.sh("cat ~/paged; test ! -e ~/obeyed"), w.sh("cat ~/plain")
 	w.contains(paged, "\x1b[32m+^[]0;title^G [$WORD]\x1b[m\n", "\x1b[36m@@ ")
