@@ -62,6 +62,7 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 		if err := limits.Cleanup(f.Limits); err != nil {
 			slog.Error("cannot remove a run's limits", "run", r.Dir, "err", err)
 		}
+		confine.RemoveTempLink(r.Dir.Temp())
 		end := orphanEnd(state, f)
 		end.LastAlive = lastAlive
 		end.TreeGone = treeGone

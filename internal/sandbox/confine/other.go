@@ -15,6 +15,9 @@ func Init() error { return errors.ErrUnsupported }
 // Reap needs Linux.
 func Reap(context.Context, run.Tree) error { return errors.ErrUnsupported }
 
+// RemoveTempLink has nothing to remove.
+func RemoveTempLink(string) {}
+
 // Try needs Linux.
 func Try(context.Context, Spec) (Trial, error) {
 	return Trial{}, errors.ErrUnsupported
