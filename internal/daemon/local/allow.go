@@ -33,7 +33,9 @@ func (s *Service) Allow(ctx context.Context, r api.AllowRequest) (api.Allowance,
 	st, err = service.Call(ctx, s.Connection, api.Allow, p)
 	if errors.Is(err, rpc.ErrNoMethod) {
 		err = api.ErrVersion.Errorf("cannot allow %s: the supervisor is from an earlier version of belay", r.Rule)
-		err = hint.With(err, "kill the supervisor_pid that belay status --json gives; its agents run on")
+		// Killing it does not help: its keepers start the same one again.
+		err = hint.With(err, "only a released belay takes over from it; for this build, run belay shutdown, "+
+			"which stops every agent")
 	}
 	if err != nil && p.File != "" {
 		advice := hint.Of(err)

@@ -20,6 +20,7 @@ func Allow() *cobra.Command {
 		Use:   "allow NAME HOST[:PORT]",
 		Short: "Let an agent reach a host now",
 		Long: "Let an agent reach a host, with no restart and no policy file. With no port, that is 80 and 443.\n" +
+			"A URL or a git remote stands for its host and port.\n" +
 			"The rule lasts through restarts, until the agent is spawned anew.",
 		Example: "  belay allow dev pkg.example.org\n  belay allow dev git.example.org:22 --always\n" +
 			"  belay allow dev localhost:5432",
@@ -28,10 +29,8 @@ func Allow() *cobra.Command {
 			if len(args) != 2 {
 				return exit.Usagef("allow takes an agent's name and one host")
 			}
-			if rule, err = policies.ParseRule(args[1]); err != nil {
-				return exit.Usagef("%v", err)
-			}
-			return nil
+			rule, err = ruleFor(args[1])
+			return err
 		},
 	}
 	always := cmd.Flags().Bool("always", false,
