@@ -23,9 +23,10 @@ const (
 	maxRemembered = 32
 )
 
-// Clean returns a secret without the white space around it. Its errors do not quote the text.
+// Clean returns a secret without the white space around it, or a file's byte order mark. Its errors do not quote
+// the text.
 func Clean(text string) (string, error) {
-	value := strings.TrimSpace(text)
+	value := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	switch {
 	case value == "":
 		return "", errors.New("it is empty")
