@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -41,7 +42,7 @@ func (f filter) runnable(k key, table object) object {
 			words = append(words, fmt.Sprint(v))
 		}
 	}
-	if commandHoldsSecret(strings.Join(words, " ")) {
+	if redact.CommandHoldsSecret(strings.Join(words, " ")) {
 		f.drop(k, "its command holds a secret", "have the command read it from a variable")
 		return nil
 	}

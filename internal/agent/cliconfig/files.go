@@ -86,14 +86,14 @@ func (r *reader) takeItem(path, inside string, instructions bool) bool {
 // takeFile adds a file. If that is a text with a credential in it, the agent gets the rest of the text.
 func (r *reader) takeFile(f harness.UserFile) {
 	data, err := nolink.Read(f.Source, maxScanned)
-	if text := string(data); err == nil && utf8.ValidString(text) && mayHoldToken(text) {
+	if text := string(data); err == nil && utf8.ValidString(text) && redact.MayHoldToken(text) {
 		f.Source, f.Text = "", r.withoutCredentials(r.onHost(f.Path), text)
 	}
 	r.add(f)
 }
 
 func (r *reader) withoutCredentials(path, text string) string {
-	clean := withoutTokens(redact.PrivateKeys(text))
+	clean := redact.Tokens(redact.PrivateKeys(text))
 	if clean != text {
 		r.leave("a credential in "+r.name(path), secretReason, "")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // maxImportDepth is how deep the CLIs themselves follow imports.
@@ -75,7 +76,7 @@ func (r *reader) takeDocument(path string, namedBy harness.UserFile, depth int) 
 	inside := r.inHome(path)
 	isText := isMarkdown(real) || inside != "" && filepath.Ext(real) == ".txt"
 	switch {
-	case !isText || secretName().MatchString(strings.TrimSuffix(filepath.Base(real), filepath.Ext(real))):
+	case !isText || redact.SecretName(strings.TrimSuffix(filepath.Base(real), filepath.Ext(real))):
 		r.leave(r.name(path), "only Markdown that is not named like a secret is imported", "")
 		return ""
 	case r.ledger.Changed(namedBy.Source) && !fspath.Within(real, filepath.Dir(namedBy.Source)):

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/profile"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
@@ -182,7 +183,7 @@ func (r *reader) expand(word, dir string) string {
 }
 
 func (r *reader) leave(subject, reason, fix string) {
-	thing := spec.LeftOut{Kind: spec.LeftOutConfig, Subject: withoutTokens(subject), Reason: reason, Fix: fix}
+	thing := spec.LeftOut{Kind: spec.LeftOutConfig, Subject: redact.Tokens(subject), Reason: reason, Fix: fix}
 	if !slices.ContainsFunc(r.found.LeftOut, thing.Same) {
 		r.found.LeftOut = append(r.found.LeftOut, thing)
 	}

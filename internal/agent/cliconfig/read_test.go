@@ -209,7 +209,11 @@ func TestSurveyAsksForWhatTheSetUpNeeds(t *testing.T) {
 	u.expect(fmt.Sprint(found), "~/moved/CLAUDE.md", "MCP server a", "!MCP server b", "[~/moved/plugins/cache ~/src/a ~/src/market]",
 		"[docs.example.org:443 wiki.example.org:443]", "$WIKI_TOKEN to [wiki.example.org:443]", "!SECRET")
 
-	args := found.Credentials["claude-mcp-docs"].Command[2:]
+	command := found.Credentials["claude-mcp-docs"].Command
+	if start := strings.Join(command[:4], " "); start != "belay setup secret mcp" {
+		t.Errorf("the command starts with %q, which may not work once belay has moved", start)
+	}
+	args := command[4:]
 	secret, err := HeaderSecret(trust.Ledger{}, args[0], args[1], args[2], args[3])
 	if secret != "SECRET" || err != nil {
 		t.Errorf("the credential is %q, %v", secret, err)

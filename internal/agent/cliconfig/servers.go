@@ -13,13 +13,14 @@ import (
 
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/policies"
 )
 
-// SecretCommand is the argument that makes belay's executable print [HeaderSecret]. A credential in the policy runs
-// it, so that the secret stays in the user's own file.
-const SecretCommand = "__mcp-secret"
+// SecretTool stands for a tool's name in the "belay setup secret" that prints a [HeaderSecret]. A credential in the
+// policy runs that, so that the secret stays in the user's own file.
+const SecretTool = "mcp"
 
 var notInName = lazy.Regexp(`[^a-z0-9]+`)
 
@@ -27,7 +28,7 @@ var notInName = lazy.Regexp(`[^a-z0-9]+`)
 func (f filter) server(k key, table object) (kept object) {
 	name := k[len(k)-1]
 	switch {
-	case name == "belay" || holdsToken(name): // the agent gets its own belay
+	case name == "belay" || redact.HoldsToken(name): // the agent gets its own belay
 		return nil
 	case isCommand(table["command"]):
 		kept = f.runnable(k, table)
@@ -80,7 +81,7 @@ func hostOf(server object) (host policies.Rule, err error) {
 
 func (f filter) httpServer(k key, table object) object {
 	host, err := hostOf(table)
-	if holdsToken(addressOf(table)) {
+	if redact.HoldsToken(addressOf(table)) {
 		f.drop(k, "its URL holds a secret", "send the secret in a header, and run belay setup")
 		return nil
 	} else if err != nil {
@@ -159,7 +160,7 @@ func (f filter) headers(server string, host policies.Rule, headers object) (kept
 
 func isPlainHeader(name, value string) bool {
 	ordinary := slices.Contains([]string{"accept", "content-type", "user-agent", "x-mcp-toolsets"}, strings.ToLower(name))
-	return ordinary && !holdsToken(value) || isPlainVariable(strings.ReplaceAll(name, "-", "_"), value)
+	return ordinary && !redact.HoldsToken(value) || isPlainVariable(strings.ReplaceAll(name, "-", "_"), value)
 }
 
 // needVariable reports whether the agent has a variable. A survey asks for it as a credential.
@@ -187,12 +188,8 @@ func (f filter) needSecret(server, header string, host policies.Rule) (placehold
 		placeholder = f.agent.env[credential.AgentVariable(name)]
 		return placeholder, found && placeholder != ""
 	}
-	belay, err := os.Executable()
-	if err != nil {
-		return "", false
-	}
 	f.found.Credentials[name] = policies.Credential{
-		Command: policies.Command{belay, SecretCommand, f.path, server, header, host.String()},
+		Command: policies.Command{"belay", "setup", "secret", SecretTool, f.path, server, header, host.String()},
 		Hosts:   []policies.Rule{host},
 	}
 	return "", true

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/agent/harness"
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/profile"
+	"github.com/belay/belay/internal/model/redact"
 )
 
 // object is a harness's own configuration, which only passes through.
@@ -185,7 +186,7 @@ func (f filter) table(k key, table object) object {
 		v := f.value(k.child(name), table[name])
 		switch {
 		case v == nil:
-		case holdsToken(name):
+		case redact.HoldsToken(name):
 			f.drop(k, secretReason, "")
 		case f.agent != nil && name == f.agent.BaseDir():
 			kept[f.agent.View.Dir] = v // they differ for a worktree
@@ -214,9 +215,9 @@ func (f filter) text(k key, text string) any {
 	name := k[len(k)-1]
 	isRule := slices.Contains(k, "permissions") || slices.Contains(k, "permission")
 	switch {
-	case secretName().MatchString(name) && !isReference && !isRule && text != "":
+	case redact.SecretName(name) && !isReference && !isRule && text != "":
 		return f.drop(k, secretReason, "")
-	case holdsToken(text) || isRule && slices.Contains(k, "allow") && commandHoldsSecret(text):
+	case redact.HoldsToken(text) || isRule && slices.Contains(k, "allow") && redact.CommandHoldsSecret(text):
 		return f.drop(k, secretReason, "")
 	case isRule:
 		return text

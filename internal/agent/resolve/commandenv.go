@@ -9,15 +9,12 @@ import (
 
 	"github.com/belay/belay/internal/agent/usertools"
 	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/policies"
 )
 
-var (
-	secretVariable = lazy.Regexp(
-		`(?i)(key|token|secret|passw(or)?d|passphrase|credential|cookie)s?(_|$)|_(pass|pwd|pat|auth|dsn)$|^(OP|BW)_SESSION`)
-	commandWord = lazy.Regexp(`\w+`)
-)
+var commandWord = lazy.Regexp(`\w+`)
 
 // otherPrefixes are how the variables of some programs start, beside the program's own name.
 var otherPrefixes = map[string][]string{
@@ -75,7 +72,7 @@ func holdsSecret(name, value string) bool {
 	if filepath.IsAbs(value) || strings.HasSuffix(strings.ToLower(name), "_proxy") {
 		return false
 	}
-	return secretVariable().MatchString(name) || urlLogin().MatchString(value)
+	return redact.SecretVariable(name) || urlLogin().MatchString(value)
 }
 
 // isStorable reports whether JSON would keep a variable as it is.

@@ -32,7 +32,7 @@ type reader struct {
 	source string
 }
 
-// These match a key in lower case, with no "-" or "_".
+// These match a key in lower case, with no "-" or "_". secretKey has the names that are particular to these tools.
 var (
 	secretKey = lazy.Regexp(`token|pass(word|wd|phrase)?$|password|pwd$|secret|credential|cookie|` +
 		`(^|[.:]|config|go)auth$|authident|authorization|key(file|filepath)?$|otp$|clientcert|header`)
@@ -57,7 +57,7 @@ func (r *reader) setting(key, value string) (string, bool) {
 		return value, true
 	case replacedKey().MatchString(plain):
 		return "", false
-	case secretKey().MatchString(plain):
+	case secretKey().MatchString(plain), redact.SecretName(key):
 		return "", r.leave(key, "it may be a secret", "")
 	case authorityKey().MatchString(plain):
 		r.authority(key, value)
@@ -67,21 +67,13 @@ func (r *reader) setting(key, value string) (string, bool) {
 	if isFree && r.path(value) == "" && anyURL().FindString(value) != value && !scrub.Setting(key, value) {
 		return "", r.leave(key, "belay cannot tell whether it is a secret", "")
 	}
-	if path := r.path(value); path != "" && !r.View.Exposes(fspath.Real(path)) && !looksSecret(path) {
+	if path := r.path(value); path != "" && !r.View.Exposes(fspath.Real(path)) && !redact.LooksSecret(path) {
 		return "", r.leave(key, "the agent cannot see the path that it names", "add that path to read under [sandbox]")
 	}
-	if looksSecret(anyURL().ReplaceAllString(value, " ")) && plain != "gosumdb" { // that one may hold a public key
+	if redact.LooksSecret(anyURL().ReplaceAllString(value, " ")) && plain != "gosumdb" { // that one may hold a public key
 		return "", r.leave(key, "it looks like a secret", "")
 	}
 	return r.urls(key, value, registryKey().MatchString(plain))
-}
-
-// loginOrFlag matches USER:PASSWORD@HOST, and an option of a command that takes a secret.
-var loginOrFlag = lazy.Regexp(`(?i)\S:\S+@\w|(^|\s)-[\w.-]*(token|passw|secret|key|auth)`)
-
-func looksSecret(text string) bool {
-	return loginOrFlag().MatchString(text) || policies.SecretIn(text) != "" ||
-		redact.RandomWords(redact.Settings(redact.Credentials(text))) != text
 }
 
 // leave notes that the agent does not get a key of the current source, or with no key any of it. It returns false.

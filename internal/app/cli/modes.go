@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"math"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/belay/belay/internal/agent/cliconfig"
 	"github.com/belay/belay/internal/agent/preflight"
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
@@ -25,7 +23,6 @@ import (
 	"github.com/belay/belay/internal/sandbox/hostrules"
 	"github.com/belay/belay/internal/sandbox/sshagent"
 	"github.com/belay/belay/internal/store/statedir"
-	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/internal/term/panehost"
 	"github.com/belay/belay/supervisor"
 )
@@ -48,7 +45,6 @@ var processModes = map[string]processMode{
 	preflight.ProbeCommand:  {run: serveProbe},
 	gocache.Command:         {minArgs: 2, maxArgs: 2, run: serveGoCache},
 	sshagent.ConnectCommand: {minArgs: 2, maxArgs: 2, run: connectForSSH},
-	cliconfig.SecretCommand: {minArgs: 4, maxArgs: 4, run: printMCPSecret},
 	"uptake":                {minArgs: 1, maxArgs: 1, run: confirmBriefing},
 	"hook":                  {maxArgs: math.MaxInt, run: postHook},
 }
@@ -69,14 +65,6 @@ func runInit(context.Context, []string) error { return confine.Init() }
 
 func serveGoCache(_ context.Context, args []string) error {
 	return gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
-}
-
-func printMCPSecret(_ context.Context, args []string) error {
-	secret, err := cliconfig.HeaderSecret(trust.Default(), args[0], args[1], args[2], args[3])
-	if err == nil {
-		_, err = fmt.Println(secret)
-	}
-	return err
 }
 
 func servePaneHost(ctx context.Context, args []string) error { return panehost.Serve(ctx, args[0]) }

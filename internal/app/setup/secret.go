@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/belay/belay/internal/agent/cliconfig"
 	"github.com/belay/belay/internal/agent/usertools"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/sandbox/credential"
@@ -18,8 +19,18 @@ import (
 // SecretCommand is the subcommand of belay setup that prints a Secret.
 const SecretCommand = "secret"
 
-// Secret reads a credential's value from where a tool keeps it. For git, name is the URL of a remote.
-func Secret(ctx context.Context, ledger trust.Ledger, tool, name string) (string, error) {
+// Secret reads a credential's value from where a tool keeps it. For git, the name is the URL of a remote. For an
+// MCP server, the names are its file, its own name, the header and the host.
+func Secret(ctx context.Context, ledger trust.Ledger, tool string, names ...string) (string, error) {
+	if tool == cliconfig.SecretTool && len(names) == 4 {
+		if ledger.Tainted(names[0]) {
+			return "", fmt.Errorf("cannot take a secret from %s: an agent can write it", names[0])
+		}
+		return cliconfig.HeaderSecret(ledger, names[0], names[1], names[2], names[3])
+	} else if len(names) != 1 {
+		return "", fmt.Errorf("cannot find a secret of %.20q by %d names", tool, len(names))
+	}
+	name := names[0]
 	m := machine{User: usertools.Current(ledger), scratch: os.TempDir()}
 	if tool == "git" {
 		return m.gitSecret(ctx, name)

@@ -82,3 +82,15 @@ func TestASurveyRunsNothingFromAnSSHConfigThatAnAgentWrote(t *testing.T) {
 		t.Errorf("it proposes %s", got)
 	}
 }
+
+func TestAnMCPSecretComesFromNoFileOfAnAgents(t *testing.T) {
+	home, state := homeWithAgent(t)
+	const settings = `{"mcpServers": {"docs": {"url": "https://example.org", "headers": {"X-Key": "mine"}}}}`
+	for file, want := range map[string]string{home + "/mcp.json": "mine", home + "/dotfiles/mcp.json": ""} {
+		must(t, os.WriteFile(file, []byte(settings), 0o600))
+		got, err := Secret(t.Context(), trust.Of(state), "mcp", file, "docs", "X-Key", "example.org:443")
+		if got != want || (err == nil) != (want != "") {
+			t.Errorf("%s gives %q, %v", file, got, err)
+		}
+	}
+}

@@ -2,7 +2,6 @@ package redact
 
 import (
 	"strings"
-	"unicode"
 
 	"github.com/belay/belay/internal/base/lazy"
 )
@@ -25,8 +24,7 @@ func RandomWords(text string) string { return longWord().ReplaceAllStringFunc(te
 func hideRandom(word string) string {
 	name := word[:strings.IndexByte(strings.TrimRight(word, "="), '=')+1]
 	value := word[len(name):]
-	digits := len(value) - len(strings.Join(strings.FieldsFunc(value, unicode.IsDigit), ""))
-	if len(value) < 20 || digits < 3 {
+	if len(value) < 20 || countDigits(value) < 3 {
 		return word
 	}
 	return name + Removed

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/sshagent"
 )
@@ -189,7 +190,7 @@ func (c *carrier) convert(entries []entry) (all []setting) {
 
 func (c *carrier) convertEntry(e entry) (_ setting, ok bool) {
 	_, subsection, _ := e.split()
-	if isInclude(e.key) && !holdsCredential(subsection) && utf8.ValidString(e.key) {
+	if isInclude(e.key) && !redact.MentionsLogin(subsection) && utf8.ValidString(e.key) {
 		text := formatConfig(c.convert(e.included))
 		return setting{key: e.key, value: c.addFile("include", text)}, true
 	}

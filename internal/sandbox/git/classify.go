@@ -3,10 +3,8 @@ package git
 import (
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/model/redact"
 )
 
@@ -49,14 +47,6 @@ var exceptions = map[string]treatment{
 	"core.fsmonitor": outsideOnly, "core.gitproxy": outsideOnly, "remote.proxy": outsideOnly,
 }
 
-var (
-	secretName = lazy.Regexp(`(pass|password|passphrase|token|secret|apikey)$`)
-	// credentialForm finds what package redact lets by: a token as a URL's user or in its query, and a password
-	// as an argument.
-	credentialForm = lazy.Regexp(`(?i)https?://[^\s/]*@|[?&](key|sig|auth)=|authorization:|sshpass|` +
-		`--(password|token|secret|api-key)[ =]+[^\s$]|\s(-u|--user)[ =]*["']?[^\s:]+:[^\s$]`)
-)
-
 func (s setting) treatment() treatment {
 	section, subsection, name := s.split()
 	how, isException := exceptions[section+"."+name]
@@ -64,11 +54,11 @@ func (s setting) treatment() treatment {
 	switch {
 	case s.key == "user.name" || s.key == "user.email":
 		return asText
-	case section == "credential", !known && secretName().MatchString(name):
+	case section == "credential", !known && redact.SecretName(name):
 		return secret
-	case holdsCredential(subsection), holdsCredential(s.value), section == "alias" && holdsRandomWord(s.value):
+	case redact.MentionsLogin(subsection), redact.MentionsLogin(s.value), section == "alias" && redact.HoldsRandomWord(s.value):
 		return secret
-	case section != "alias" && len(s.value) > len("false") && secretName().MatchString(name):
+	case section != "alias" && len(s.value) > len("false") && redact.SecretName(name):
 		return secret
 	case !utf8.ValidString(s.key + s.value), !isException && !known:
 		return outsideOnly
@@ -76,37 +66,10 @@ func (s setting) treatment() treatment {
 	return how
 }
 
-func holdsCredential(text string) bool {
-	return mayHoldCredential(text) && (credentialForm().MatchString(text) || redact.Text(text) != text)
-}
-
-var credentialWords = []string{"://", "key", "token", "secret", "pass", "auth", "bearer", "-u ", "--user"}
-
-// mayHoldCredential is a quick test that spares most settings, and so each launch, the patterns.
-func mayHoldCredential(text string) bool {
-	lower := strings.ToLower(text)
-	if slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(lower, word) }) {
-		return true
-	}
-	isBreak := func(c rune) bool { return c != '_' && c != '-' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }
-	return slices.ContainsFunc(strings.FieldsFunc(text, isBreak), func(word string) bool {
-		const shortestToken = 20
-		return len(word) >= shortestToken
-	})
-}
-
-// holdsRandomWord reports whether a command has a word, other than a path, that could be a token.
-func holdsRandomWord(command string) bool {
-	return slices.ContainsFunc(strings.Fields(command), func(word string) bool {
-		isPath := strings.HasPrefix(strings.TrimLeft(word, `!"'`), "/")
-		return !isPath && mayHoldCredential(word) && redact.RandomWords(word) != word
-	})
-}
-
 // label returns the key in a form that is safe to show, since a subsection can be a URL with a token.
 func (s setting) label() string {
 	section, subsection, name := s.split()
-	if strings.ContainsAny(subsection, ":@/") || holdsCredential(subsection) {
+	if strings.ContainsAny(subsection, ":@/") || redact.MentionsLogin(subsection) {
 		return section + ".*." + name
 	}
 	return s.key

@@ -88,12 +88,12 @@ func confirmed(ctx context.Context, question string) bool {
 
 func setupSecret() *cobra.Command {
 	return &cobra.Command{
-		Use:    setup.SecretCommand + " TOOL NAME",
+		Use:    setup.SecretCommand + " TOOL NAME...",
 		Short:  "Print a secret from a tool's settings, as the command of a credential",
 		Hidden: true,
-		Args:   cobra.ExactArgs(2),
+		Args:   cobra.MinimumNArgs(2),
 		RunE: command.WithState(func(ctx context.Context, dir statedir.Dir, args []string) error {
-			secret, err := setup.Secret(ctx, trust.Of(dir), args[0], args[1])
+			secret, err := setup.Secret(ctx, trust.Of(dir), args[0], args[1:]...)
 			if err != nil {
 				return err
 			}
