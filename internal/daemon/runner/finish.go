@@ -70,6 +70,7 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 		for _, e := range snapshot.Finish(context.WithoutCancel(ctx), r.Dir, true) {
 			journal.RecordOrLog(e)
 		}
+		confine.RemoveTempLink(r.Dir.Temp())
 		end := orphanEnd(state, f)
 		end.LastAlive = lastAlive
 		end.TreeGone = treeGone
