@@ -49,6 +49,9 @@ func TestADiffIsBounded(t *testing.T) {
 			t.Errorf("%s has %d lines, and omits %d", f.Path, len(f.Lines), f.Omitted)
 		}
 	}
+	if got := w.Changes.Total.String(); got != "32 files, +15001 -1" {
+		t.Error(got)
+	}
 	if shown > maxDiffLines || w.Diff[0].How != "new, not text" || len(w.Diff[31].Lines) != 4 || w.DiffError == "" {
 		t.Errorf("%d lines; first %+v; last %+v; error %q", shown, w.Diff[0], w.Diff[31], w.DiffError)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // The most that the page shows of one run's patch.
@@ -27,17 +28,44 @@ const (
 	modeSubmodule = 0o160000
 )
 
-// readDiff returns the start of each file of a patch. With an error, it returns the files before that.
-func readDiff(patch io.Reader) ([]evidence.FileDiff, error) {
+// MaxPatch is how much of a run's patch is read.
+const MaxPatch = 16 << 20
+
+// AddDiff adds the start of each file in a run's patch. If the work has no Changes, it counts them from the patch.
+func AddDiff(w *evidence.Work, patch io.Reader) {
 	text, readErr := textOf(patch)
 	files, _, err := gitdiff.Parse(text)
-	files = files[:min(len(files), maxFiles)]
-	var diffs []evidence.FileDiff
-	share := shareOf(files)
-	for _, f := range files {
-		diffs = append(diffs, fileDiff(f, share))
+	if readErr != nil || err != nil {
+		w.DiffError = "the change is too large, or could not be read to its end"
 	}
-	return diffs, cmp.Or(readErr, err)
+	if w.Changes == nil && (len(files) > 0 || w.DiffError == "") {
+		w.Changes = changesOf(files)
+	}
+	files = files[:min(len(files), maxFiles)]
+	share := shareOf(files)
+	w.Diff = nil
+	for _, f := range files {
+		w.Diff = append(w.Diff, fileDiff(f, share))
+	}
+}
+
+func changesOf(files []*gitdiff.File) *run.Changes {
+	c := &run.Changes{Total: run.ChangeCount{Files: len(files)}}
+	for _, f := range files {
+		var added, removed int
+		for _, fragment := range f.TextFragments {
+			added += int(fragment.LinesAdded)
+			removed += int(fragment.LinesDeleted)
+		}
+		changed := run.ChangedFile{Path: cmp.Or(f.NewName, f.OldName)}
+		if !f.IsBinary {
+			changed.Added, changed.Removed = &added, &removed
+		}
+		c.Files = append(c.Files, changed)
+		c.Total.Added += added
+		c.Total.Removed += removed
+	}
+	return c
 }
 
 // shareOf returns how many lines each file may have, so that a few long files leave room for the others.

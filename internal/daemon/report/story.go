@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/evidence"
@@ -173,7 +174,8 @@ func (t turn) Gist() string {
 	case t.Prompt == nil:
 		return ""
 	}
-	return scrub.Line(*t.Prompt, 140)
+	lines := strings.FieldsFunc(*t.Prompt, func(c rune) bool { return c == '\n' })
+	return scrub.Line(strings.Join(lines, " · "), 140)
 }
 
 // Kind is the turn's outcome.
