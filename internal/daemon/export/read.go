@@ -77,7 +77,7 @@ func (m manifest) gather(top string, l listed) (evidence.Evidence, error) {
 // work reads a run's work from the export alone, so that a page tells nothing that the export withholds.
 func (m manifest) work(top string, l listed) (*evidence.Work, error) {
 	w, err := report.ReadWork(statedir.Run(filepath.Join(top, l.path())))
-	if err != nil || w.Changes == nil || w.Changes.Total.Files == 0 {
+	if err != nil || w.Changes != nil && w.Changes.Total.Files == 0 {
 		return w, err
 	}
 	patch, err := nolink.OpenRegular(filepath.Join(top, l.path(), patchFile))
