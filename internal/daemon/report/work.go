@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"io"
 	"slices"
 	"strings"
 
@@ -24,9 +23,6 @@ const (
 	maxCheckOutput = 4 << 10
 )
 
-// MaxPatch is how much of a run's patch is worth giving to AddDiff.
-const MaxPatch = 16 << 20
-
 // ReadWork reads what a run's trace tells of its work. The trace must have passed its check.
 func ReadWork(dir statedir.Run) (*evidence.Work, error) {
 	w := &evidence.Work{}
@@ -41,8 +37,6 @@ func ReadWork(dir statedir.Run) (*evidence.Work, error) {
 		case *run.FilesChanged:
 			if e.Turn == 0 {
 				w.Changes = e.Changes
-			} else if e.SoFar != nil {
-				w.Changes = &run.Changes{Total: *e.SoFar}
 			}
 		case *run.TaskSeen:
 			taskOf(w, e.ID).TaskSeen = *e
@@ -102,13 +96,4 @@ func tail(text string, limit int) (_ string, wasCut bool) {
 		return text, false
 	}
 	return "…" + strings.ToValidUTF8(text[len(text)-limit:], ""), true
-}
-
-// AddDiff adds the start of each file in a run's patch.
-func AddDiff(w *evidence.Work, patch io.Reader) {
-	diff, err := readDiff(patch)
-	w.Diff = diff
-	if err != nil {
-		w.DiffError = "the change is too large, or could not be read to its end"
-	}
 }
