@@ -57,6 +57,16 @@ func TestADiffIsBounded(t *testing.T) {
 	}
 }
 
+func TestADiffDoesNotPassOnTheOperatorsSecrets(t *testing.T) {
+	token := "ghp_" + strings.Repeat("a1B2", 9)
+	var w evidence.Work
+	AddDiff(&w, strings.NewReader(strings.ReplaceAll(patch, "cart.py", "api/.env.local")+
+		strings.NewReplacer("kept", token, "int(sum)", token, "total()", token).Replace(patch)))
+	if got := fmt.Sprint(w.Diff); len(w.Diff[0].Lines) > 0 || len(w.Diff[1].Lines) != 4 || strings.Contains(got, token) {
+		t.Error(got)
+	}
+}
+
 func TestVerifyPageFindsAnyChangedByte(t *testing.T) {
 	key := newKey(t)
 	page := htmlOf(t, reportOf(fixed("a")), key)

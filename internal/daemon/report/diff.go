@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/redact"
 	"github.com/belay/belay/internal/model/run"
 )
 
@@ -110,10 +112,14 @@ func textOf(patch io.Reader) (io.Reader, error) {
 
 func fileDiff(f *gitdiff.File, room int) evidence.FileDiff {
 	d := evidence.FileDiff{Path: cmp.Or(f.NewName, f.OldName), How: how(f)}
+	if forSecrets(f.NewName) || forSecrets(f.OldName) {
+		d.How = evidence.Join(", ", d.How, "may hold secrets, so its lines are not shown")
+		return d
+	}
 	for _, fragment := range f.TextFragments {
 		before, after := fragment.OldPosition, fragment.NewPosition
 		if before > 1 && len(d.Lines) < room {
-			heading, _ := cut(fragment.Comment, maxLineBytes)
+			heading, _ := cut(redact.Text(fragment.Comment), maxLineBytes)
 			d.Lines = append(d.Lines, evidence.DiffLine{Op: "@", Text: heading})
 		}
 		for _, l := range fragment.Lines {
@@ -121,7 +127,11 @@ func fileDiff(f *gitdiff.File, room int) evidence.FileDiff {
 				d.Omitted++
 				continue
 			}
-			text, wasCut := cut(strings.TrimSuffix(l.Line, "\n"), maxLineBytes)
+			text, _ := cut(strings.TrimSuffix(l.Line, "\n"), 4*maxLineBytes)
+			if l.Old() { // the operator's own lines, unlike the agent's, need not be exact to be reviewed
+				text = redact.Text(text)
+			}
+			text, wasCut := cut(text, maxLineBytes)
 			line := evidence.DiffLine{Op: l.Op.String(), Number: after, Text: text + when(wasCut, " … (cut short)")}
 			if l.Op == gitdiff.OpDelete {
 				line.Number = before
@@ -136,6 +146,19 @@ func fileDiff(f *gitdiff.File, room int) evidence.FileDiff {
 		}
 	}
 	return d
+}
+
+// secretFiles are the usual names of files that hold secrets. A page is made to be sent to others.
+var secretFiles = []string{
+	".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials",
+	"*.pem", "*.key", "*.tfvars", "id_rsa", "id_ecdsa", "id_ed25519", "credentials", "credentials.json",
+}
+
+func forSecrets(file string) bool {
+	return slices.ContainsFunc(secretFiles, func(pattern string) bool {
+		matches, _ := path.Match(pattern, path.Base(file)) // the patterns are valid
+		return matches
+	})
 }
 
 // how says what happened to a file besides a change of its lines.

@@ -68,7 +68,7 @@ func newPage(r Report) page {
 		p.addSource(&r.Sources[i])
 	}
 	for _, m := range r.Missed {
-		p.addRow(m.Host, standing{missing, "Its agents are left out: " + m.Error})
+		p.addRow(m.Host, standing{missing, "its agents are left out: " + m.Error})
 		p.Total.Missing++
 	}
 	runs, running := 0, 0
