@@ -49,8 +49,21 @@ func TestADiffIsBounded(t *testing.T) {
 			t.Errorf("%s has %d lines, and omits %d", f.Path, len(f.Lines), f.Omitted)
 		}
 	}
+	if got := w.Changes.Total.String(); got != "32 files, +15001 -1" {
+		t.Error(got)
+	}
 	if shown > maxDiffLines || w.Diff[0].How != "new, not text" || len(w.Diff[31].Lines) != 4 || w.DiffError == "" {
 		t.Errorf("%d lines; first %+v; last %+v; error %q", shown, w.Diff[0], w.Diff[31], w.DiffError)
+	}
+}
+
+func TestADiffDoesNotPassOnTheOperatorsSecrets(t *testing.T) {
+	token := "ghp_" + strings.Repeat("a1B2", 9)
+	var w evidence.Work
+	AddDiff(&w, strings.NewReader(strings.ReplaceAll(patch, "cart.py", "api/.env.local")+
+		strings.NewReplacer("kept", token, "int(sum)", token, "total()", token).Replace(patch)))
+	if got := fmt.Sprint(w.Diff); len(w.Diff[0].Lines) > 0 || len(w.Diff[1].Lines) != 4 || strings.Contains(got, token) {
+		t.Error(got)
 	}
 }
 

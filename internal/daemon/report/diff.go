@@ -6,12 +6,15 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/belay/belay/internal/model/evidence"
+	"github.com/belay/belay/internal/model/redact"
+	"github.com/belay/belay/internal/model/run"
 )
 
 // The most that the page shows of one run's patch.
@@ -27,17 +30,44 @@ const (
 	modeSubmodule = 0o160000
 )
 
-// readDiff returns the start of each file of a patch. With an error, it returns the files before that.
-func readDiff(patch io.Reader) ([]evidence.FileDiff, error) {
+// MaxPatch is how much of a run's patch is read.
+const MaxPatch = 16 << 20
+
+// AddDiff adds the start of each file in a run's patch. If the work has no Changes, it counts them from the patch.
+func AddDiff(w *evidence.Work, patch io.Reader) {
 	text, readErr := textOf(patch)
 	files, _, err := gitdiff.Parse(text)
-	files = files[:min(len(files), maxFiles)]
-	var diffs []evidence.FileDiff
-	share := shareOf(files)
-	for _, f := range files {
-		diffs = append(diffs, fileDiff(f, share))
+	if readErr != nil || err != nil {
+		w.DiffError = "the change is too large, or could not be read to its end"
 	}
-	return diffs, cmp.Or(readErr, err)
+	if w.Changes == nil && (len(files) > 0 || w.DiffError == "") {
+		w.Changes = changesOf(files)
+	}
+	files = files[:min(len(files), maxFiles)]
+	share := shareOf(files)
+	w.Diff = nil
+	for _, f := range files {
+		w.Diff = append(w.Diff, fileDiff(f, share))
+	}
+}
+
+func changesOf(files []*gitdiff.File) *run.Changes {
+	c := &run.Changes{Total: run.ChangeCount{Files: len(files)}}
+	for _, f := range files {
+		var added, removed int
+		for _, fragment := range f.TextFragments {
+			added += int(fragment.LinesAdded)
+			removed += int(fragment.LinesDeleted)
+		}
+		changed := run.ChangedFile{Path: cmp.Or(f.NewName, f.OldName)}
+		if !f.IsBinary {
+			changed.Added, changed.Removed = &added, &removed
+		}
+		c.Files = append(c.Files, changed)
+		c.Total.Added += added
+		c.Total.Removed += removed
+	}
+	return c
 }
 
 // shareOf returns how many lines each file may have, so that a few long files leave room for the others.
@@ -82,10 +112,14 @@ func textOf(patch io.Reader) (io.Reader, error) {
 
 func fileDiff(f *gitdiff.File, room int) evidence.FileDiff {
 	d := evidence.FileDiff{Path: cmp.Or(f.NewName, f.OldName), How: how(f)}
+	if forSecrets(f.NewName) || forSecrets(f.OldName) {
+		d.How = evidence.Join(", ", d.How, "may hold secrets, so its lines are not shown")
+		return d
+	}
 	for _, fragment := range f.TextFragments {
 		before, after := fragment.OldPosition, fragment.NewPosition
 		if before > 1 && len(d.Lines) < room {
-			heading, _ := cut(fragment.Comment, maxLineBytes)
+			heading, _ := cut(redact.Text(fragment.Comment), maxLineBytes)
 			d.Lines = append(d.Lines, evidence.DiffLine{Op: "@", Text: heading})
 		}
 		for _, l := range fragment.Lines {
@@ -93,7 +127,11 @@ func fileDiff(f *gitdiff.File, room int) evidence.FileDiff {
 				d.Omitted++
 				continue
 			}
-			text, wasCut := cut(strings.TrimSuffix(l.Line, "\n"), maxLineBytes)
+			text, _ := cut(strings.TrimSuffix(l.Line, "\n"), 4*maxLineBytes)
+			if l.Old() { // the operator's own lines, unlike the agent's, need not be exact to be reviewed
+				text = redact.Text(text)
+			}
+			text, wasCut := cut(text, maxLineBytes)
 			line := evidence.DiffLine{Op: l.Op.String(), Number: after, Text: text + when(wasCut, " … (cut short)")}
 			if l.Op == gitdiff.OpDelete {
 				line.Number = before
@@ -108,6 +146,19 @@ func fileDiff(f *gitdiff.File, room int) evidence.FileDiff {
 		}
 	}
 	return d
+}
+
+// secretFiles are the usual names of files that hold secrets. A page is made to be sent to others.
+var secretFiles = []string{
+	".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials",
+	"*.pem", "*.key", "*.tfvars", "id_rsa", "id_ecdsa", "id_ed25519", "credentials", "credentials.json",
+}
+
+func forSecrets(file string) bool {
+	return slices.ContainsFunc(secretFiles, func(pattern string) bool {
+		matches, _ := path.Match(pattern, path.Base(file)) // the patterns are valid
+		return matches
+	})
 }
 
 // how says what happened to a file besides a change of its lines.
