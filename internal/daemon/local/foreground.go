@@ -105,6 +105,10 @@ func (s *Service) runOnce(ctx context.Context, p api.SpawnParams, f service.Fore
 	fg := &foreground{Foreground: f, ctx: calls}
 	defer fg.viewers.Wait()
 	defer cancel()
+	// Whichever call comes first, a supervisor that is started for this run must exit with it.
+	if _, err := s.Connect(calls, true); err != nil && !errors.Is(err, rpc.ErrLost) {
+		return run.Status{}, err
+	}
 	s.foregrounds.Store(p.Recipe.Name, fg)
 	defer s.foregrounds.Delete(p.Recipe.Name)
 	if p.Recipe.Substrate.Name == spec.Plain && !p.Recipe.Pipes {

@@ -94,7 +94,8 @@ func TestALoneRunLeavesNoProcess(t *testing.T) {
 			w.belay(append(args, "--", w.write("project/agent", reporter))...)
 			w.checkNothingLeft()
 			w.contains(w.file("../home/alerts"), `"event":"done"`)
-			w.fails(w.try("run", "--", "sh", "-c", "sleep 1000 & exit 3"), 3)
+			_, key := w.pricedModel()
+			w.fails(w.try("run", key[0], key[1], "--max-cost", "1", "--", "sh", "-c", "sleep 1000 & exit 3"), 3)
 			w.checkNothingLeft()
 		})
 	}
