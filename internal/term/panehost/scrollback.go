@@ -17,10 +17,19 @@ const (
 	scrollbackOutput = 8 << 20
 )
 
-// Scrollback plays a recording, and returns the lines that have scrolled off the top and then those on the screen.
-// As in a terminal, the alternate screen adds none, and a program can erase them. cut means that earlier lines
-// may be missing because of a limit.
-func Scrollback(events []recording.Event) (lines []string, cut bool) {
+// A History is the lines that have scrolled off the top of a terminal, and then those on its screen.
+type History struct {
+	Lines []string
+	// Cut means that earlier lines may be missing because of a limit.
+	Cut bool
+	// Alternate means that the program draws on the alternate screen, off which nothing scrolls.
+	Alternate bool
+}
+
+// Scrollback plays a recording, and returns its History. As in a terminal, a program can erase that.
+func Scrollback(events []recording.Event) History {
+	var lines []string
+	var cut bool
 	s := NewScreen()
 	defer s.Close()
 	// The emulator keeps about 100 bytes for a cell, so its lines are moved here after each write.
@@ -53,7 +62,7 @@ func Scrollback(events []recording.Event) (lines []string, cut bool) {
 		lines = append(lines, lineText(row))
 	}
 	extra := max(0, len(lines)-MaxScrollback)
-	return lines[extra:], cut || extra > 0
+	return History{Lines: lines[extra:], Cut: cut || extra > 0, Alternate: s.t.IsAltScreen()}
 }
 
 func firstToPlay(events []recording.Event) int {

@@ -15,7 +15,8 @@ func TestScrollback(t *testing.T) {
 		for _, text := range writes {
 			events = append(events, recording.Event{Text: text})
 		}
-		return Scrollback(events)
+		h := Scrollback(events)
+		return h.Lines, h.Cut
 	}
 	const five = "1\r\n2\r\n3\r\n4\r\n5"
 	for output, want := range map[string]string{

@@ -73,11 +73,14 @@ func readScrollback(ctx context.Context, c *supervisor.Client, t supervisor.Targ
 	if err != nil {
 		return adapters.Screen{}, fmt.Errorf("cannot read the scrollback of %s: %w", t.Name, err)
 	}
-	lines, cut := panehost.Scrollback(events)
-	if cut || damaged > 0 {
+	history := panehost.Scrollback(events)
+	if history.Cut || damaged > 0 {
 		render.Say("belay: some output is left out; belay replay %s prints all that is recorded", t.Name)
 	}
-	return adapters.Screen{Lines: lines}, nil
+	if history.Alternate {
+		render.Say("belay: %s draws on the alternate screen, which has no scrollback; see belay result %[1]s", t.Name)
+	}
+	return adapters.Screen{Lines: history.Lines}, nil
 }
 
 // Attach returns the command `belay attach`.
