@@ -102,7 +102,7 @@ func TestTopOfSeveralHosts(t *testing.T) {
 	d.shows(`web is unreachable(?s:.*)^\? +a@web`, true)
 	web.down.Store(false)
 	web.belay("send", "a", "meanwhile")
-	d.shows(`^ +a@web(?s:.*)took 9 bytes`, true)
+	d.shows(`^\* +a@web(?s:.*)took 9 bytes`, true)
 	web.belay("shutdown")
 	d.shows("web was shut down", true)
 	web.spawn("a", web.on("builtin"), script("exec cat"))
