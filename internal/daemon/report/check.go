@@ -1,6 +1,10 @@
 package report
 
-import "github.com/belay/belay/internal/model/run"
+import (
+	"strings"
+
+	"github.com/belay/belay/internal/model/run"
+)
 
 // A check is the operator's check of one turn.
 type check struct {
@@ -28,13 +32,16 @@ func (c check) Kind() kind {
 		return working
 	case c.CutOff:
 		return stopped
+	case c.ExitCode == nil && strings.HasPrefix(c.Why, "did not run"):
+		return ready
 	}
 	return failed
 }
 
 // Word is the Kind, as it is said of a check.
 func (c check) Word() string {
-	return map[kind]string{done: "passed", working: "running", stopped: "cut off", failed: "failed"}[c.Kind()]
+	words := map[kind]string{done: "passed", working: "running", stopped: "cut off", ready: "not run", failed: "failed"}
+	return words[c.Kind()]
 }
 
 // LastCheck returns the check of the latest turn, or nil.
@@ -48,7 +55,7 @@ func (s story) LastCheck() *check {
 // CheckWords says for the overview whether the latest work was checked. It is empty if nothing is known.
 func (s story) CheckWords() string {
 	if c := s.LastCheck(); c != nil {
-		return "Check " + c.Word() + when(c.Passed && len(c.Edited) > 0, ", but the agent edited it")
+		return "Check " + c.Word() + when(c.Passed && len(c.Edited) > 0, ", but was edited")
 	}
 	return when(s.Told, "Not checked")
 }
@@ -56,7 +63,7 @@ func (s story) CheckWords() string {
 // CheckClass is the style of CheckWords.
 func (s story) CheckClass() string {
 	switch c := s.LastCheck(); {
-	case c == nil || c.Running:
+	case c == nil || c.Running || c.Kind() == ready:
 		return "dim"
 	case c.Kind() == failed:
 		return "bad"
