@@ -149,6 +149,9 @@ func (n *notifier) raise(r *runs.Run, settings Settings, alert Alert) {
 	}
 	current := !state.Superseded && state.Phase != runs.Cleaning
 	if current && st.Since.Equal(alert.Time) && !n.runs.ShuttingDown() {
+		if !state.Facts.Created.Background() {
+			ctx = context.WithoutCancel(ctx) // the supervisor exits with the command, and no other may follow
+		}
 		select {
 		case n.deliveries <- struct{}{}:
 		case <-ctx.Done():

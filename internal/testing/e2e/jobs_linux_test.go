@@ -89,7 +89,7 @@ func TestALoneRunLeavesNoProcess(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
 			// A slow notification must neither be lost nor outlive the command.
-			w.belay("notify", "set", "--on", "done", "--", "sh", "-c", "sleep 1; cat >> alerts")
+			w.belay("notify", "set", "--on", "done,stopped", "--", "sh", "-c", "sleep .3; cat >> alerts")
 			args := append([]string{"run", "--out", "../out", "--prompt", "go"}, w.on(substrate)...)
 			w.belay(append(args, "--", w.write("project/agent", reporter))...)
 			w.checkNothingLeft()
@@ -97,6 +97,10 @@ func TestALoneRunLeavesNoProcess(t *testing.T) {
 			_, key := w.pricedModel()
 			w.fails(w.try("run", key[0], key[1], "--max-cost", "1", "--", "sh", "-c", "sleep 1000 & exit 3"), 3)
 			w.checkNothingLeft()
+			w.teamFile("[agents.dev]\ncommand = ['true']\n")
+			w.belay("up", "--wait", "--substrate", substrate)
+			w.checkNothingLeft()
+			w.contains(w.file("../home/alerts"), `"event":"stopped"`)
 		})
 	}
 }
