@@ -55,6 +55,9 @@ func (l *log) text(secrets spec.Secrets, failed bool) (text string, cut bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	text = string(l.tail)
+	if _, rest, found := strings.Cut(text, "\n"); l.dropped && found && len(rest) > maxOutput {
+		text = rest // the first line may start inside a secret, and redacting may leave room for it
+	}
 	if failed && len(l.targets) > 0 {
 		text += "\nbelay: the check was refused connections to " + strings.Join(l.targets, ", ") + "\n"
 	}
