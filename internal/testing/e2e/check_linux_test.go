@@ -109,8 +109,8 @@ func TestTheAgentStandsStillForItsCheckAndBothDieWithTheRun(t *testing.T) {
 		w.eventually("the leftover to go on", func() bool { return w.has("beat") })
 
 		wait = send("true")
-		for _, p := range w.matching("sh leftover") {
-			w.must(p.Signal(syscall.SIGCONT))
+		for _, p := range w.matching("sh leftover", "sleep 0.02", "touch beat") {
+			_ = p.Signal(syscall.SIGCONT) // a sleep of the check may have ended
 		}
 		w.eventually("the leftover to write", func() bool { return w.has("beat") })
 		w.write("project/go", "")
