@@ -135,6 +135,15 @@ func (c *checker) check(ctx context.Context, ended *turn.Ended) {
 	k.journal.RecordOrLog(run.Checked{TurnCheck: result.TurnCheck, Lingers: result.Lingers})
 }
 
+// cancelAtDeath cuts a check off if the paused agent is killed, so that the run ends at once.
+func (c *checker) cancelAtDeath(ctx context.Context, cancel func()) {
+	select {
+	case <-c.k.box.Ended():
+		cancel()
+	case <-ctx.Done():
+	}
+}
+
 // disown voids a check during which the agent ran. Whatever changed meanwhile counts as the agent's work.
 func (c *checker) disown(result *check.Result) {
 	if !result.CutOff {

@@ -65,6 +65,7 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	s.Dir = a.Dir
 	s.Branch = a.Branch
 	s.Origin.Team = l.path
+	s.Answers = standInAnswers(s.Prompt)
 	kind, socket, named := strings.Cut(strings.TrimSpace(e.Substrate), ":")
 	s.Substrate = strings.ToLower(kind)
 	if named {

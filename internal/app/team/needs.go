@@ -27,14 +27,15 @@ func (a Agent) checkNeeds() error {
 	return nil
 }
 
-// planned returns the agent's Spec with stand-ins for the answers that are yet to come.
-func (a Agent) planned() supervisor.Spec {
-	s := a.Spec
-	s.Answers = map[string]string{}
-	for _, name := range spec.AnswersIn(a.Prompt) {
-		s.Answers[name] = "an answer"
+// standInAnswers lets an agent be planned before the answers exist. A start replaces them with the real ones.
+func standInAnswers(prompt string) (answers map[string]string) {
+	for _, name := range spec.AnswersIn(prompt) {
+		if answers == nil {
+			answers = map[string]string{}
+		}
+		answers[name] = "an answer"
 	}
-	return s
+	return answers
 }
 
 // A finish says how an agent's work ended. Its other fields are valid once known is closed.

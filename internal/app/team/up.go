@@ -29,7 +29,7 @@ func (r *Reconciler) Plan(ctx context.Context) ([]*Change, error) {
 		changes = append(changes, &Change{Name: a.Name, Host: a.Host, agent: a, client: r.Place(a)})
 	}
 	inParallel(changes, nil, func(c *Change, _ []*Change) {
-		c.Plan, c.Err = c.client.Plan(ctx, c.agent.planned(), now[c.client])
+		c.Plan, c.Err = c.client.Plan(ctx, c.agent.Spec, now[c.client])
 		c.Err = cmp.Or(checkHubName(c.agent, now[r.Place(Agent{})]), c.Err)
 		if c.Err != nil {
 			c.Err = c.agent.at.Wrong(c.Err)

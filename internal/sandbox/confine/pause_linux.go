@@ -36,6 +36,7 @@ type Pause struct {
 	box *Sandbox
 	// stopped are those that it has stopped, parents first.
 	stopped []proc.ID
+	holder  *holder
 	threads map[string]string
 }
 
@@ -43,7 +44,7 @@ type Pause struct {
 func (b *Sandbox) Pause(ctx context.Context) (*Pause, error) {
 	b.awaitRest(ctx)
 	b.paused.Store(true)
-	p := &Pause{box: b}
+	p := &Pause{box: b, holder: newHolder()}
 	if err := p.stopAll(ctx); err != nil {
 		p.Resume()
 		return nil, err
@@ -79,12 +80,15 @@ func (p *Pause) stopAll(ctx context.Context) error {
 		patient := time.Since(began) < stopPatience
 		threads, moving := map[string]string{}, map[int]bool{}
 		for _, process := range all {
-			if readThreads(process.PID, threads, patient) && (process.Suspended() || p.has(process.ID)) {
+			if readThreads(process.PID, threads, patient) {
+				if !process.Suspended() {
+					p.stop(process.ID) // it is stuck in the kernel, and must stop when it comes out
+				}
 				continue
 			}
 			moving[process.PID] = true
 			// A shell that saw its child stop would take the terminal from it, so parents go first.
-			if !process.Suspended() && (!patient || !moving[process.Parent]) {
+			if !patient || !moving[process.Parent] {
 				p.stop(process.ID)
 			}
 		}
@@ -102,6 +106,9 @@ func (p *Pause) stopAll(ctx context.Context) error {
 func (p *Pause) has(id proc.ID) bool { return slices.Contains(p.stopped, id) }
 
 func (p *Pause) stop(id proc.ID) {
+	if handlesContinue(id.PID) && p.holder.hold(id.PID) == nil || id.Suspended() {
+		return
+	}
 	if id.Signal(syscall.SIGSTOP) == nil && !p.has(id) {
 		p.stopped = append(p.stopped, id)
 	}
@@ -147,11 +154,11 @@ func (p *Pause) Held() bool {
 	return err == nil && maps.Equal(threads, p.threads)
 }
 
-// Resume continues the processes that the Pause has stopped.
+// Resume continues the processes that the Pause has stopped. Call it once.
 func (p *Pause) Resume() {
 	p.box.paused.Store(false)
 	for _, id := range slices.Backward(p.stopped) {
 		_ = id.Signal(syscall.SIGCONT) // it may have been killed
 	}
-	p.stopped = nil
+	p.holder.release()
 }

@@ -100,7 +100,7 @@ func TestTheAgentStandsStillForItsCheckAndBothDieWithTheRun(t *testing.T) {
 			w.eventually("the check to start", func() bool { return w.has("started") })
 			return wait
 		}
-		wait := send("(setsid sh leftover &)")
+		wait := send("trap 'touch continued' CONT; (setsid sh leftover &)")
 		if st := w.status("dev"); !st.Check.Running || st.Outcome != "" {
 			w.Errorf("during the check, it is %s with the outcome %q and %+v", st.State, st.Outcome, st.Check)
 		}
@@ -109,6 +109,9 @@ func TestTheAgentStandsStillForItsCheckAndBothDieWithTheRun(t *testing.T) {
 		w.eventually("the leftover to go on", func() bool { return w.has("beat") })
 
 		wait = send("true")
+		if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); string(scope) < "2" && w.has("continued") {
+			w.Error("a program that handles SIGCONT got one")
+		}
 		for _, p := range w.matching("sh leftover", "sleep 0.02", "touch beat") {
 			_ = p.Signal(syscall.SIGCONT) // a sleep of the check may have ended
 		}
@@ -116,14 +119,24 @@ func TestTheAgentStandsStillForItsCheckAndBothDieWithTheRun(t *testing.T) {
 		w.write("project/go", "")
 		w.fails(wait(), run.ExitCheck, "does not count")
 
-		wait = send("true")
-		w.signal(w.status("dev").KeeperPID, syscall.SIGKILL)
-		wait()
-		st := w.waitFor("dev", "ended")
-		if left := w.matching("sh check", "sh leftover"); !st.TreeGone || st.Check.Passed || st.Check.Running || len(left) > 0 {
-			w.Errorf("after the kill, the check is %+v, and %v are left", st.Check, left)
+		for i, victim := range []func(run.Status) int{
+			func(st run.Status) int { return st.KeeperPID },
+			func(st run.Status) int { return st.PID },
+		} {
+			if i > 0 {
+				w.must(os.Remove(w.path("project/started")))
+				w.belay("restart", "dev")
+			}
+			wait = send("trap : CONT")
+			w.signal(victim(w.status("dev")), syscall.SIGKILL)
+			wait()
+			st := w.waitFor("dev", "ended")
+			if left := w.matching("sh check", "sh leftover"); !st.TreeGone || !st.Check.CutOff || len(left) > 0 {
+				w.Errorf("after kill %d, the check is %+v, and %v are left", i, st.Check, left)
+			}
+			folder := fmt.Sprintf("../state/agents/dev/runs/%d/check", st.Generation)
+			w.eventually("the check's folder to go", func() bool { return !w.has(folder) })
 		}
-		w.eventually("the check's folder to go", func() bool { return !w.has("../state/agents/dev/runs/1/check") })
 	})
 }
 
@@ -192,6 +205,11 @@ func TestNeedsAnswersAndKeepGoing(t *testing.T) {
 	w.must(os.Remove(w.path("project/got")))
 	w.teamFile(agent("plan", "true"), agent("dev", reader, "needs = ['plan']", "prompt = '{needs.plan.answer}'"))
 	w.fails(w.try("up", "--accept"), 1, "plan gave no answer")
+
+	w.teamFile(agent("plan", "sed -u s/ask/told/", "prompt = 'ask'"), agent("dev", "cat", "needs = ['plan']", "prompt = '{needs.plan.answer}'"))
+	w.belay("up", "--accept")
+	w.waitText("dev", "told")
+	w.contains(w.try("up").stderr, "dev: kept")
 
 	for text, says := range map[string]string{
 		agent("a", "true", "needs = ['b']") + agent("b", "true", "after = ['a']"): "circular: a after b after a",
