@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/run"
@@ -17,19 +15,6 @@ import (
 // giveTools gives the agent the operator's caches and tool settings. Those settings refer to the agent's variables,
 // such as the placeholders of its credentials, so env must have them already.
 func (k *keeper) giveTools(env map[string]string) error {
-	var pairs []string
-	for name, value := range env {
-		pairs = append(pairs, spec.Reference(name), value)
-	}
-	fill := strings.NewReplacer(pairs...).Replace
-	set := func(variables map[string]string) {
-		for name, value := range variables {
-			if !slices.Contains(k.recipe.Asked.Env, name) && !slices.Contains(k.recipe.Built.Env, name) {
-				env[name] = fill(value)
-			}
-		}
-	}
-	set(k.box.CacheEnv)
 	for _, use := range k.box.Report.Caches {
 		if use.Mode == run.CacheCold {
 			k.journal.RecordOrLog(run.LeftOut{
@@ -39,13 +24,7 @@ func (k *keeper) giveTools(env map[string]string) error {
 		}
 	}
 	k.noteCargoConfig()
-	files := map[string]string{}
-	for _, tool := range k.secrets.Tools {
-		set(tool.Env)
-		for name, text := range tool.Files {
-			files[name] = fill(text)
-		}
-	}
+	files := k.recipe.SetUpTools(env, k.box.CacheEnv, k.secrets.Tools)
 	if err := confine.FurnishHome(k.dir.Agent().Home(), files); err != nil {
 		return fmt.Errorf("cannot write your tools' settings to the agent's home: %w", err)
 	}
