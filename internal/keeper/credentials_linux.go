@@ -43,7 +43,7 @@ func (k *keeper) makeBroker() (err error) {
 		Credentials: k.recipe.Policy.Credentials,
 		Policy:      k.policy.Get,
 		Values:      values,
-		ModelKeys:   k.directModelKeys(),
+		ModelKeys:   directModelKeys(k.secrets.Models, k.recipe.Policy.Network),
 		Run:         func(c policies.Command) (string, error) { return runner.Run(k.stop.door, c) },
 		Sent:        func(name, origin string) { sent(run.CredentialSent{Name: name, Origin: origin}) },
 		Withheld:    func(note spec.LeftOut) { withheld(run.LeftOut(note)) },
@@ -53,14 +53,15 @@ func (k *keeper) makeBroker() (err error) {
 
 // directModelKeys lets the placeholder of a model key work at the provider's own host, if the policy allows that
 // host and programs are likely to call it whatever their base URL is.
-func (k *keeper) directModelKeys() map[string]policies.Credential {
+func directModelKeys(models map[string]string, network policies.Network) map[string]policies.Credential {
 	keys := map[string]policies.Credential{}
-	served, _ := gateway.Destinations(k.secrets.Models) // the door reports the error
+	served, _ := gateway.Destinations(models) // the door reports the error
 	for _, d := range served {
 		host, overTLS := strings.CutPrefix(d.Origin, "https://")
 		rule, err := policies.ParseRule(host)
-		if d.Direct && overTLS && err == nil && k.recipe.Policy.Network.Allows(host, 443) {
-			keys[d.Variable] = policies.Credential{Env: d.Variable, Hosts: append(keys[d.Variable].Hosts, rule)}
+		if d.Direct && overTLS && err == nil && network.Allows(host, 443) {
+			hosts := append(keys[d.Variable].Hosts, rule)
+			keys[d.Variable] = policies.Credential{Env: d.Variable, Hosts: hosts, Paths: d.Paths}
 		}
 	}
 	return keys

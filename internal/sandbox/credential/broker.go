@@ -86,10 +86,13 @@ func (b *Broker) inForce() map[string]policies.Credential {
 	return b.withModelKeys(policies.Policy{Credentials: b.config.Credentials}.Tighter(now).Credentials)
 }
 
+// modelKeyMark starts the name of a model key. No policy has such a name.
+const modelKeyMark = "$"
+
 func (b *Broker) withModelKeys(listed map[string]policies.Credential) map[string]policies.Credential {
 	all := map[string]policies.Credential{}
 	for variable, key := range b.config.ModelKeys {
-		all["$"+variable] = key // no policy has such a name
+		all[modelKeyMark+variable] = key
 	}
 	maps.Copy(all, listed)
 	return all

@@ -114,7 +114,7 @@ func (x *exchange) withhold(c *credential, why denial) {
 		Public:  true,
 	}
 	x.denied = fmt.Sprintf("belay did not send the credential %s: %s", note.Subject, note.Reason)
-	if why.key != "" {
+	if why.key != "" && !strings.HasPrefix(c.name, modelKeyMark) {
 		note.Fix = fmt.Sprintf("add %q to %s under [credentials.%s], and restart", why.add, why.key, c.name)
 		x.denied += ". An operator can " + note.Fix
 	}

@@ -24,6 +24,8 @@ type api struct {
 	// direct means that the placeholder also works at the provider's own host, because few programs read a
 	// variable for its base URL.
 	direct bool
+	// directPaths, if set, are the only paths at which it does.
+	directPaths []string
 	// unless names variables that show the key to be meant for another server, so that url does not get it.
 	unless []string
 }
@@ -71,7 +73,7 @@ var apis = []api{
 	{
 		name: "openrouter", keys: []string{"OPENROUTER_API_KEY"},
 		urlVariables: []string{"OPENROUTER_BASE_URL"}, url: "https://openrouter.ai/api/v1",
-		routes: openRouterRoutes, direct: true,
+		routes: openRouterRoutes, direct: true, directPaths: openRouterPaths,
 	},
 	{
 		name: "bedrock", keys: []string{bedrockKey},
@@ -174,6 +176,8 @@ type Destination struct {
 	Settings []string
 	// Direct means that programs are likely to send the key to Origin themselves, whatever URLVariables say.
 	Direct bool
+	// Paths, if set, are all that such a program may call there.
+	Paths []string
 	// Origin is the scheme and host of the base URL. Its path is left out, since it may hold a secret.
 	Origin string
 }
@@ -185,7 +189,8 @@ func Destinations(env map[string]string) ([]Destination, error) {
 	for _, u := range found {
 		for _, name := range u.keys {
 			if u.real[name] != "" {
-				all = append(all, Destination{name, u.urlVariables, u.settings(), u.direct, u.base.Scheme + "://" + u.base.Host})
+				origin := u.base.Scheme + "://" + u.base.Host
+				all = append(all, Destination{name, u.urlVariables, u.settings(), u.direct, u.directPaths, origin})
 			}
 		}
 	}

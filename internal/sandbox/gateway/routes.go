@@ -68,6 +68,12 @@ var openRouterRoutes = []route{
 	{pattern: get(models)},
 }
 
+// openRouterPaths leave out the account's own calls, such as /auth/keys, whose reply is a new key.
+var openRouterPaths = []string{
+	"/api/v1/chat/completions", "/api/v1/completions", "/api/v1/responses", "/api/v1/embeddings", "/api/v1/messages",
+	"/api/v1/models", "/api/v1/generation", "/api/v1/key",
+}
+
 var bedrockRoutes = append([]route{
 	{pattern: post(bedrockModel + `(?:invoke(?:-with-response-stream)?|converse(?:-stream)?)`), format: bedrockFormat},
 	{pattern: post(bedrockModel + `count-tokens`)},
