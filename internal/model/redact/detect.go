@@ -89,6 +89,7 @@ func LooksSecret(text string) bool {
 }
 
 func holdsSecretArgument(line string) bool {
+	line = strings.ReplaceAll(line, "key::", " ") // git writes that before a public key
 	return slices.ContainsFunc(secretArgument().FindAllStringSubmatch(line, -1), func(match []string) bool {
 		value := match[1] + match[2]
 		return !strings.ContainsAny(value[:1], "$-`*{") && !plainNumber().MatchString(value) && !scrub.OrdinaryWord(value)

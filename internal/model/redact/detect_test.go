@@ -20,6 +20,7 @@ func TestEachTestFindsItsSecrets(t *testing.T) {
 		"curl -ume:hunter2 https://example.org":        "--cls",
 		"deploy --license-key hunter2":                 "--cls",
 		"curl -H 'Authorization: Bearer ${TOKEN}'":     "---ls",
+		"key::ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIP":  "--c-s",
 		"3AA5C34371567BD2":                             "--c-s",
 		"me:hunter2@example.org":                       "----s",
 		"log --graph --pretty=format:'%h %s' --all -u": "-----",

@@ -56,7 +56,8 @@ func (s setting) treatment() treatment {
 		return asText
 	case section == "credential", !known && redact.SecretName(name):
 		return secret
-	case redact.MentionsLogin(subsection), redact.MentionsLogin(s.value), section == "alias" && redact.HoldsRandomWord(s.value):
+	case redact.MentionsLogin(subsection), redact.MentionsLogin(s.value),
+		section == "alias" && redact.HoldsRandomWord(s.value):
 		return secret
 	case section != "alias" && len(s.value) > len("false") && redact.SecretName(name):
 		return secret
