@@ -22,36 +22,10 @@ const (
 	jobKept = 24 * time.Hour
 )
 
-// ciSystems lists, for each CI system, the variables that together identify a job. The first must be set.
-var ciSystems = [][]string{
-	// The jobs of a matrix have the same GITHUB_JOB. RUNNER_TRACKING_ID differs, but does not reach a container.
-	{"GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB", "RUNNER_NAME", "RUNNER_TRACKING_ID"},
-	{"CI_JOB_ID"},              // GitLab
-	{"BUILDKITE_JOB_ID"},       // Buildkite
-	{"BUILD_TAG", "WORKSPACE"}, // Jenkins
-}
-
-// jobIdentity returns a text that identifies the CI job that this process is part of, or "".
-func jobIdentity() string {
-	if name, set := os.LookupEnv("BELAY_JOB"); set {
-		return name
-	}
-	for _, variables := range ciSystems {
-		if os.Getenv(variables[0]) == "" {
-			continue
-		}
-		var identity string
-		for _, name := range variables {
-			identity += name + "=" + os.Getenv(name) + "\n"
-		}
-		return identity
-	}
-	return ""
-}
-
-// ofThisJob returns the directory of the current CI job, or d outside a job.
+// ofThisJob returns the directory of the job that BELAY_JOB names, or d if it names none.
+// A CI system's own variables do not count, since a job may be there to manage the user's agents.
 func (d Dir) ofThisJob() Dir {
-	identity := jobIdentity()
+	identity := os.Getenv("BELAY_JOB")
 	if identity == "" {
 		return d
 	}

@@ -24,7 +24,7 @@ func TestAJobHasItsOwnDirectoryAndTheUsersKeys(t *testing.T) {
 		t.Fatal(err)
 	}
 	if dir := under("CI_JOB_ID", "1"); dir != user {
-		t.Errorf("an empty BELAY_JOB gives %s", dir)
+		t.Errorf("a job that does not set BELAY_JOB gets %s", dir)
 	}
 	job, other := under("BELAY_JOB", "../a"), under("BELAY_JOB", "b")
 	if job == other || job.Job() == "" || job.Shared() != user || job.SigningKey() != user.SigningKey() {

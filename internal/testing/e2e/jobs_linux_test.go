@@ -15,7 +15,7 @@ import (
 func (w *world) job(name string, args ...string) *exec.Cmd {
 	cmd := w.command(args...)
 	cmd.Dir = w.mkdir(name)
-	cmd.Env = append(cmd.Env, "BELAY_STATE=", "GITHUB_RUN_ID=7", "GITHUB_JOB=matrix", "RUNNER_TRACKING_ID="+name)
+	cmd.Env = append(cmd.Env, "BELAY_STATE=", "BELAY_JOB="+name)
 	return cmd
 }
 
