@@ -190,7 +190,7 @@ func TestAllowNeedsNoPolicyFileAndOpensALoopbackPortAtOnce(t *testing.T) {
 	w.everyHost()
 	host := w.site(greet)
 	w.spawnCaller("a")
-	w.fails(w.try("allow", "a", "https://pkg.test/x"), 2, "no scheme or path")
+	w.fails(w.try("allow", "a", "5432"), 2, "5432")
 	w.fails(w.try("allow", "a", "pkg.test:22", "--always"), 0, w.path("home/.config/belay/policy.toml"))
 	w.call("a", "pkg.test:22")(true)
 	w.spawnCaller("later")

@@ -73,10 +73,13 @@ func newScene(w *world) *scene {
 
 	s.ipc = w.newHostIPC()
 
-	master, slave, err := pty.Open()
-	w.must(err)
-	w.Cleanup(func() { _, _ = master.Close(), slave.Close() })
-	s.terminal = slave.Name()
+	// At level full the agent's own terminal is /dev/pts/0, so the operator's must have another name.
+	for s.terminal == "" || s.terminal == "/dev/pts/0" {
+		master, slave, err := pty.Open()
+		w.must(err)
+		w.Cleanup(func() { _, _ = master.Close(), slave.Close() })
+		s.terminal = slave.Name()
+	}
 	w.own(s.terminal)
 	return s
 }
