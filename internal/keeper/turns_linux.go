@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"context"
 	"time"
 
 	"github.com/belay/belay/internal/keeper/driver"
@@ -16,8 +17,18 @@ func (k *keeper) turnSteps() []turn.Step {
 		{After: k.awaitReportedUsage},
 		{After: k.checker.holdAgent},
 		k.snapshotStep(),
-		{After: k.checker.check},
+		{After: k.checkWhileAlive},
 	}
+}
+
+// checkWhileAlive runs the check of a turn. If the agent is paused for it, the check ends with the agent.
+func (k *keeper) checkWhileAlive(ctx context.Context, ended *turn.Ended) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if k.checker.pause != nil {
+		go k.checker.cancelAtDeath(ctx, cancel)
+	}
+	k.checker.check(ctx, ended)
 }
 
 func (k *keeper) newTracker(caps driver.Capabilities) *turn.Tracker {
