@@ -18,7 +18,7 @@ var priceFiles = map[string]string{
 	"[m]\ninput = -1\noutput = 1":   "not from 0 to a million",
 	"[m]\ninput = nan\noutput = 1":  "not from 0 to a million",
 	"[m]\ninput = '$3'\noutput = 1": "prices.toml:2",
-	"[m]\ninput = 1\nouput = 1":     "prices.toml:3",
+	"[m]\ninput = 1\noutpt = 1":     "prices.toml:3",
 	"input = 1":                     "prices.toml:1",
 	"[m":                            "prices.toml:1",
 	"[m-1]\ninput = 1\noutput = 1\n[M.1]\ninput = 1\noutput = 1": "is the same model as",

@@ -157,7 +157,7 @@ func TestCeiling(t *testing.T) {
 		"\x1f\x8b": whole,
 	} {
 		if got := readDemand([]byte(body)).most(0); got.Input+got.Output != want {
-			t.Errorf("%s: got %d, want %d", body, got, want)
+			t.Errorf("%s: got %+v, want %+v", body, got, want)
 		}
 	}
 }
