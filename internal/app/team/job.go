@@ -48,6 +48,7 @@ func (j *Job) Run(ctx, waiting, hurried context.Context, plan []*Change) error {
 // await starts the team and returns the job's result, while the team still runs.
 func (j *Job) await(ctx context.Context, plan []*Change) error {
 	j.Team.FailFast = !j.Goal.KeepGoing
+	j.Team.Until = j.Goal.Until
 	if err := j.Team.Up(ctx, plan, true); err != nil || ctx.Err() != nil {
 		return exit.Refused(cmp.Or(context.Cause(ctx), err))
 	}
@@ -92,7 +93,7 @@ func (j *Job) noteSkipped(plan []*Change) {
 func (j *Job) stop(ctx context.Context, result error) {
 	const grace = lifecycle.DefaultGrace
 	switch {
-	case j.Outcomes != nil:
+	case result != nil && j.Outcomes != nil:
 		j.Team.CutOff(ctx, j.Stops, grace, "its teammate "+j.Outcomes[0].Agent+" failed")
 	case result != nil:
 		j.Team.Stop(ctx, j.Stops, grace, exit.Outcome("", result, nil).Failure)

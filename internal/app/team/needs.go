@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/app/launch"
 	"github.com/belay/belay/internal/base/scrub"
@@ -56,6 +57,8 @@ type launcher struct {
 	following context.Context
 	giveUp    context.CancelCauseFunc
 	followers sync.WaitGroup
+	// unended counts the agents of Until that have not been seen to end.
+	unended atomic.Int32
 }
 
 // A teammateError is why a team that stops at its first failure starts no more agents.
@@ -63,15 +66,24 @@ type teammateError struct{ name string }
 
 func (e teammateError) Error() string { return "its teammate " + e.name + " failed" }
 
+// errTeamDone is why no more agents start once those of Until have ended.
+var errTeamDone = errors.New("the team was done before it could start")
+
 func (r *Reconciler) start(ctx context.Context, changes []*Change, tied bool) {
 	s := &launcher{Reconciler: r}
 	s.following, s.giveUp = context.WithCancelCause(ctx)
+	for _, c := range changes {
+		if slices.Contains(r.Until, c.Name) {
+			s.unended.Add(1)
+		}
+	}
 	inParallel(changes, startsAfter, func(c *Change, before []*Change) {
 		if !c.startsRun() || s.admit(ctx, c, before) {
 			r.apply(ctx, c, tied)
 		}
 		r.report(c)
 		s.follow(c)
+		s.followGoal(c)
 	})
 	s.giveUp(nil)
 	s.followers.Wait()
@@ -100,7 +112,7 @@ func (s *launcher) admit(ctx context.Context, c *Change, before []*Change) bool 
 		c.Err = cmp.Or(c.Err, need.finish.err)
 	}
 	c.Err = cmp.Or(c.Err, context.Cause(s.following))
-	if _, teammate := errors.AsType[teammateError](c.Err); teammate {
+	if _, teammate := errors.AsType[teammateError](c.Err); teammate || errors.Is(c.Err, errTeamDone) {
 		c.skip(c.Err)
 	}
 	if c.Err == nil {
@@ -161,8 +173,7 @@ func replan(ctx context.Context, c *Change) error {
 // follow starts to wait for an agent's work to end, if another needs it, or if its failure is to hold back all others.
 func (s *launcher) follow(c *Change) {
 	needed := slices.ContainsFunc(s.Agents, func(a Agent) bool { return slices.Contains(a.Needs, c.Name) })
-	staged := slices.ContainsFunc(s.Agents, func(a Agent) bool { return len(a.Needs) > 0 })
-	if !needed && (!s.FailFast || !staged) {
+	if !needed && (!s.FailFast || !s.staged()) {
 		return
 	}
 	c.finish = &finish{known: make(chan struct{})}
@@ -187,16 +198,40 @@ func (s *launcher) follow(c *Change) {
 	})
 }
 
+// staged reports whether any agent waits for the work of another.
+func (s *launcher) staged() bool {
+	return slices.ContainsFunc(s.Agents, func(a Agent) bool { return len(a.Needs) > 0 })
+}
+
+// followGoal starts to wait for an agent of Until. The last of them to end ends all other waits.
+func (s *launcher) followGoal(c *Change) {
+	if c.Err != nil || !slices.Contains(s.Until, c.Name) || !s.staged() {
+		return
+	}
+	s.followers.Go(func() {
+		st, err := awaitStatus(s.following, c, func(st supervisor.Status) bool { return !live(st) })
+		// With FailFast, follow ends the waits after a failure, and names it.
+		if err == nil && (!s.FailFast || !failed(st)) && s.unended.Add(-1) == 0 {
+			s.giveUp(errTeamDone)
+		}
+	})
+}
+
 // awaitWork returns when an agent has failed for good. If it is needed, it also returns when it has finished its work:
 // when it has exited, or has closed a turn that was more than its briefing.
 func awaitWork(ctx context.Context, c *Change, needed bool) (supervisor.Status, error) {
+	return awaitStatus(ctx, c, func(st supervisor.Status) bool {
+		return failed(st) || needed && (!live(st) || !busy(st) && hasWorked(st))
+	})
+}
+
+func awaitStatus(ctx context.Context, c *Change, reached func(supervisor.Status) bool) (supervisor.Status, error) {
 	for o, err := range c.client.Changes(ctx) {
 		i := slices.IndexFunc(o.Agents, func(st supervisor.Status) bool { return st.Name == c.Name })
 		if i < 0 {
 			return supervisor.Status{}, cmp.Or(context.Cause(ctx), err, fmt.Errorf("%s has been removed", c.Name))
 		}
-		st := o.Agents[i]
-		if failed(st) || needed && (!live(st) || !busy(st) && hasWorked(st)) {
+		if st := o.Agents[i]; reached(st) {
 			return st, nil
 		}
 	}

@@ -23,6 +23,8 @@ type Reconciler struct {
 
 	// FailFast means that no agent waits for those that it needs once any agent has failed.
 	FailFast bool
+	// Until names agents. Once they have all ended, no agent waits for those that it needs.
+	Until []string
 
 	// HostList is set by LoadHosts.
 	HostList HostList
