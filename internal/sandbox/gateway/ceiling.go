@@ -49,6 +49,8 @@ type callSize struct {
 	outputLimit, answers int64
 	// serverInput means that the size of the request does not bound its input.
 	serverInput bool
+	// unclear means that the API may read another model from the request than belay does.
+	unclear bool
 }
 
 func readDemand(body []byte) (d callSize) {
@@ -60,10 +62,17 @@ func readDemand(body []byte) (d callSize) {
 	for _, c := range body {
 		s.scan(c)
 	}
+	if d.unclear {
+		d.model = "" // or the user's price for a cheap model would stand for a dear one
+	}
 	return d
 }
 
 func (d *callSize) visit(v member) {
+	if len(v.path) == len(v.key) {
+		again := d.model != "" && bytes.EqualFold(v.key, []byte("model"))
+		d.unclear = d.unclear || again || bytes.ContainsRune(v.key, '\\')
+	}
 	switch {
 	case v.kind == 'n': // null
 	case string(v.path) == "model":

@@ -145,6 +145,26 @@ func TestACallWithNoPriceStaysInUnderABudgetOfDollars(t *testing.T) {
 	}
 }
 
+func TestARequestCannotBorrowACheapModelsPrice(t *testing.T) {
+	t.Parallel()
+	prices := price.List{"free": {Input: new(0.0), Output: new(0.0)}}
+	for request, want := range map[string]int{
+		`{"model":"free","metadata":{"model":"x","\u0061":1}}`: http.StatusOK,
+		`{"model":"free","mod\u0065l":"claude-sonnet-4-5"}`:    http.StatusPaymentRequired,
+		`{"model":"claude-sonnet-4-5","model":"free"}`:         http.StatusPaymentRequired,
+	} {
+		dollars := Dollars{
+			Left:     func() (float64, error) { return 5, nil },
+			Unpriced: func(string) error { return errors.New("no price") },
+		}
+		_, status := callOnce(t, Config{Prices: prices, Dollars: dollars}, "anthropic/v1/messages", request,
+			func(http.ResponseWriter, *http.Request) {})
+		if status != want {
+			t.Errorf("%s: status %d, want %d", request, status, want)
+		}
+	}
+}
+
 func TestParallelCallsOvershootDollarsByOneCallAtMost(t *testing.T) {
 	// A call costs 10,000 tokens at $3 a million, which is 3 cents.
 	for budget, want := range map[float64]int64{0.01: 1, 0.10: 4, 100: 20} {
