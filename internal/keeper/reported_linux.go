@@ -26,10 +26,13 @@ const (
 )
 
 // reportsUsage says whether the agent's own figures are wanted and there: the gateway has counted none of its calls,
-// and its CLI keeps transcripts.
+// nor is about to, and its CLI keeps transcripts.
 func (k *keeper) reportsUsage() bool {
-	facts := k.journal.Facts()
-	if !facts.Launched || len(facts.Charges.Counted()) > 0 {
+	if !k.journal.Facts().Launched || k.door.CallingModel() {
+		return false
+	}
+	facts := k.journal.Facts() // only now, since a call may just have been counted
+	if len(facts.Charges.Counted()) > 0 {
 		return false
 	}
 	if k.transcripts == nil {
