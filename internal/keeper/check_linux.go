@@ -119,7 +119,7 @@ func (c *checker) check(ctx context.Context, ended *turn.Ended) {
 	result.Edited = c.listed(check.Named(k.recipe.Check.Command, k.recipe.View.Dir, touched))
 	if c.pause != nil && !c.pause.Held() {
 		c.disown(&result)
-	} else if wrote, err := snapshot.EndCheck(context.WithoutCancel(ctx), k.dir, ended.Number); err == nil {
+	} else if wrote, err := snapshot.EndCheck(k.stop.overdue, k.dir, ended.Number); err == nil {
 		result.Wrote = c.listed(wrote)
 	} else {
 		slog.Warn("cannot tell what the check wrote", "err", err)
@@ -171,6 +171,23 @@ func (c *checker) finish(end *run.Ended) {
 		c.check(k.stop.ordered, ended)
 	}
 	end.TreeGone = end.TreeGone && k.journal.Facts().Checking == nil
+}
+
+// voidIfOutdated is called after the run's last snapshot. The exit code of `belay run --prompt` vouches for the files
+// that it leaves, so a check does not count if the agent changed them on its way out. Other runs go on after a
+// check, and their diff only has a note.
+func (c *checker) voidIfOutdated() {
+	k := c.k
+	facts := k.journal.Facts()
+	prompted := facts.Turn != nil && facts.Turn.PromptID != "" && !facts.Turn.Briefing
+	if facts.Check == nil || !facts.Check.Passed || !facts.Foreground || !prompted {
+		return
+	}
+	if changed, _ := snapshot.ChangedSinceCheck(k.dir); changed { // the run's changes say why if there is no snapshot
+		result := *facts.Check
+		result.Passed, result.Why = false, "does not count: files changed after it had passed"
+		k.journal.RecordOrLog(run.Checked{TurnCheck: result})
+	}
 }
 
 func (c *checker) config(number int) check.Config {

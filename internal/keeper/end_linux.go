@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/sandbox/snapshot"
 	"github.com/belay/belay/participant"
 )
 
@@ -83,6 +84,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		end.TreeGone = k.killTree()
 	}
 	k.checker.agentKilled(end.TreeGone)
+	k.stop.overdueIn(snapshot.StopPatience)
 	if k.phase >= identified {
 		reason := participant.AgentEnded
 		if end.Reason != lifecycle.Exited {
@@ -106,6 +108,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	k.finishTurns(end)
 	k.checker.finish(&end)
 	k.finishSnapshots()
+	k.checker.voidIfOutdated()
 	if k.phase >= admitted {
 		k.leaveRepos()
 	}

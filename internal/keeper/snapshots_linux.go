@@ -28,7 +28,7 @@ func (k *keeper) beginSnapshots(ctx context.Context) <-chan struct{} {
 	return done
 }
 
-// snapshotStep records what each turn changed. It finishes even if the run is told to stop.
+// snapshotStep records what each turn changed. If the run is told to stop, it goes on until that is overdue.
 func (k *keeper) snapshotStep() turn.Step {
 	start := func(ctx context.Context, number int, late bool) {
 		if k.noSnapshots != nil {
@@ -49,21 +49,21 @@ func (k *keeper) snapshotStep() turn.Step {
 			start(ctx, number, number == 1 && (!facts.Launched || facts.Briefed != nil))
 		},
 		Late: func(ctx context.Context, number int) { start(ctx, number, true) },
-		After: func(ctx context.Context, ended *turn.Ended) {
+		After: func(_ context.Context, ended *turn.Ended) {
 			if k.noSnapshots != nil {
 				k.journal.RecordOrLog(snapshot.Failure(ended.Number, k.noSnapshots))
 				return
 			}
 			loosenGC()
 			defer tightenGC()
-			k.journal.RecordOrLog(snapshot.EndTurn(context.WithoutCancel(ctx), k.dir, ended.Number))
+			k.journal.RecordOrLog(snapshot.EndTurn(k.stop.overdue, k.dir, ended.Number))
 		},
 	}
 }
 
 // finishSnapshots records what the whole run changed.
 func (k *keeper) finishSnapshots() {
-	for _, e := range snapshot.Finish(context.Background(), k.dir, false) {
+	for _, e := range snapshot.Finish(k.stop.overdue, k.dir, false) {
 		k.journal.RecordOrLog(e)
 	}
 }

@@ -28,6 +28,9 @@ type stopper struct {
 	// door when the agent may no longer reach the network.
 	ordered, expired, door        context.Context
 	markOrdered, expire, shutDoor context.CancelFunc
+	// overdue ends when a run that was told to stop has waited long enough for its snapshots.
+	overdue     context.Context
+	markOverdue context.CancelFunc
 
 	// terminated means that the host may be going down, so no supervisor is to be started.
 	terminated atomic.Bool
@@ -41,7 +44,13 @@ func newStopper() *stopper {
 	s.ordered, s.markOrdered = context.WithCancel(context.Background())
 	s.expired, s.expire = context.WithCancel(context.Background())
 	s.door, s.shutDoor = context.WithCancel(context.Background())
+	s.overdue, s.markOverdue = context.WithCancel(context.Background())
 	return s
+}
+
+// overdueIn ends overdue some time after the first order, or after now if there has been one.
+func (s *stopper) overdueIn(patience time.Duration) {
+	context.AfterFunc(s.ordered, func() { time.AfterFunc(patience, s.markOverdue) })
 }
 
 func (s *stopper) order(o stopOrder) {

@@ -67,9 +67,11 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 		if err := limits.Cleanup(f.Limits); err != nil {
 			slog.Error("cannot remove a run's limits", "run", r.Dir, "err", err)
 		}
-		for _, e := range snapshot.Finish(context.WithoutCancel(ctx), r.Dir, true) {
+		snapshotting, cancel := context.WithTimeout(context.WithoutCancel(ctx), snapshot.StopPatience)
+		for _, e := range snapshot.Finish(snapshotting, r.Dir, true) {
 			journal.RecordOrLog(e)
 		}
+		cancel()
 		confine.RemoveTempLink(r.Dir.Temp())
 		end := orphanEnd(state, f)
 		end.LastAlive = lastAlive

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -63,15 +64,57 @@ func (h *history) writtenByChecks(from, to int) (paths []string) {
 	return slices.Compact(paths)
 }
 
-// checkNotes says what a diff leaves out because of a check. A check runs the agent's code, so that must not be silent.
-func (h *history) checkNotes(from, to int) []string {
-	paths := h.writtenByChecks(from, to)
-	if len(paths) == 0 {
-		return nil
+// sinceCheck returns what changed between the last check and the end of the run. It is empty if either has no snapshot.
+func (h *history) sinceCheck() []change {
+	for i, r := range slices.Backward(h.records) {
+		if r.Moment.Check && h.finished() {
+			return h.between(i, len(h.records)-1)
+		}
 	}
+	return nil
+}
+
+// ChangedSinceCheck reports whether a run has ended with other files than its last check left. It passes over a file
+// that has only grown at its end, as a log of belay's own output does.
+func ChangedSinceCheck(dir statedir.Run) (bool, error) {
+	h, err := load(dir)
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(h.sinceCheck(), func(c change) bool { return !h.onlyGrew(c) }), nil
+}
+
+// onlyGrew goes by the size alone if a content was not kept.
+func (h *history) onlyGrew(c change) bool {
+	if c.Old.Mode != c.New.Mode || c.New.Stamp.Size <= c.Old.Stamp.Size {
+		return false
+	}
+	if c.Old.Kept.Line == 0 || c.New.Kept.Line == 0 {
+		return true
+	}
+	contents, err := h.read([]place{c.Old.Kept, c.New.Kept})
+	return err == nil && bytes.HasPrefix(contents[c.New.Kept], contents[c.Old.Kept])
+}
+
+// checkNotes says what a diff leaves out because of a check, which runs the agent's code, and what no check has seen.
+func (h *history) checkNotes(from, to int) (notes []string) {
+	if paths := h.writtenByChecks(from, to); len(paths) > 0 {
+		notes = append(notes, "what the check wrote is left out: "+nameSome(paths))
+	}
+	var unchecked []string
+	for _, c := range h.sinceCheck() {
+		unchecked = append(unchecked, c.path())
+	}
+	if len(unchecked) > 0 && to == len(h.records)-1 {
+		notes = append(notes, "these files changed after the last check: "+nameSome(unchecked))
+	}
+	return notes
+}
+
+func nameSome(paths []string) string {
 	list := scrub.Line(strings.Join(paths[:min(len(paths), maxNamed)], ", "), 1000)
 	if len(paths) > maxNamed {
 		list += fmt.Sprintf(" and %d more", len(paths)-maxNamed)
 	}
-	return []string{"what the check wrote is left out: " + list}
+	return list
 }

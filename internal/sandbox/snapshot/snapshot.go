@@ -25,6 +25,8 @@ import (
 const (
 	// timeout bounds one snapshot and its counts.
 	timeout = time.Minute
+	// StopPatience is how long the end of a run that was stopped or killed should wait for its snapshots.
+	StopPatience = 10 * time.Second
 	// These bound the lists in an event: the files, their paths together, and the commits.
 	maxListedBytes = 128 << 10
 	maxListed      = 1000
@@ -100,6 +102,9 @@ func EndTurn(ctx context.Context, dir statedir.Run, turn int) run.FilesChanged {
 
 // Failure returns the event that says why the changes of a turn, or with turn 0 of a run, are not known.
 func Failure(turn int, err error) run.FilesChanged {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("the snapshot took too long")
+	}
 	return run.FilesChanged{Turn: turn, Error: scrub.Line(err.Error(), 400)}
 }
 
@@ -180,6 +185,8 @@ func (h *history) commits(ctx context.Context) (names []string) {
 	if !ok || to == from || to == "" {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, borrowTimeout)
+	defer cancel()
 	scratch, err := h.scratch(checkout)
 	if err == nil {
 		defer scratch.Remove()

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
@@ -234,6 +235,54 @@ func TestCrowdedAndDeepFoldersAreLeftOut(t *testing.T) {
 	f.wantFiles(&d.Changes, "added f +0 -0")
 	f.wantNote(&d.Changes, "is left out: it is too deep")
 	f.wantNote(&d.Changes, "many/ is left out: it holds over 20,000")
+}
+
+func TestASlowStartStillSeesEveryChange(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, fmt.Sprintf("touch {1..%d}; echo 1 | tee changed same", alwaysCopied))
+	trust.AwaitClock(time.Now().Add(10 * time.Millisecond))
+	h, first := &history{dir: f.dir}, &record{Area: newArea(f.view, false)}
+	w := walk{ctx: t.Context(), lister: lister{area: &first.Area}, first: true}
+	f.must(w.run())
+	late := h.newTaking(first, &w, maxAtStart)
+	late.copyUntil = time.Now().Add(-time.Second)
+	f.must(late.readAll(t.Context(), &w))
+	first.Files = w.files
+	f.must(os.Mkdir(f.dir.Snapshots(), 0o700))
+	f.must(h.save(0))
+	f.wantFiles(f.turn(1, "echo 2 | tee 1 changed").Changes, "modified 1 +1 -0", "modified changed: "+noTime)
+}
+
+func TestWhatChangesAfterTheLastCheck(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]bool{
+		"echo more >>log": false, "echo a longer text >log": true, "echo 1 >new": true, "rm f": true, "chmod +x f": true,
+	} {
+		f := newFixture(t, "echo 1 >log")
+		f.begin()
+		f.turn(1, "echo 1 >f")
+		_, err := EndCheck(t.Context(), f.dir, 1)
+		f.must(err)
+		f.sh(script)
+		f.wantNote(Finish(t.Context(), f.dir, false)[0].Changes, "changed after the last check")
+		if got, err := ChangedSinceCheck(f.dir); got != want || err != nil {
+			t.Errorf("after %q: %v, %v", script, got, err)
+		}
+	}
+}
+
+func TestAPipeForAnObjectDoesNotHoldUpTheEnd(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "echo 1 >f"+commitAll)
+	f.begin()
+	f.sh(`o=.git/objects/$(git rev-parse HEAD:f | sed 's|..|&/|'); rm -f $o; mkfifo $o; echo 2 >f`)
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	if e := Finish(ctx, f.dir, false)[0]; e.Changes != nil {
+		f.wantFiles(e.Changes, "modified f: git cannot read its earlier content")
+	} else if e.Error != "the snapshot took too long" {
+		t.Errorf("the error is %q", e.Error)
+	}
 }
 
 func TestManyFoldersAreListedAhead(t *testing.T) {

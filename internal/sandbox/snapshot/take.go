@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/base/scrub"
@@ -24,10 +25,18 @@ const (
 	maxCompared = 1 << 30
 )
 
+// The agent waits for the first snapshot. So once that has read alwaysCopied files and copyTime is over, it copies no
+// more files that git does not track.
+const (
+	alwaysCopied = 1000
+	copyTime     = time.Second
+)
+
 // Why a content is not kept.
 const (
 	tooLarge = "it is over 32 MiB"
 	noRoom   = "the snapshot had no room for it"
+	noTime   = "there were too many files outside git to copy at the start"
 	filtered = "git keeps it through a filter, such as LFS"
 	gone     = "its earlier content is no longer in the repository"
 )
@@ -41,6 +50,8 @@ type taking struct {
 	room, compared int64
 	// kept has the place of each content by its ID.
 	kept map[string]place
+	// copyUntil is set only at the start.
+	copyUntil time.Time
 }
 
 // begin takes the first snapshot. It does not save it.
@@ -51,6 +62,7 @@ func (h *history) begin(ctx context.Context, a area) error {
 		return err
 	}
 	t := h.newTaking(r, &w, maxAtStart)
+	t.copyUntil = time.Now().Add(copyTime)
 	if err := t.readAll(ctx, &w); err != nil {
 		return err
 	}
@@ -100,9 +112,13 @@ func (h *history) newTaking(r *record, w *walk, room int64) *taking {
 func (t *taking) readAll(ctx context.Context, w *walk) error {
 	bySize := func(a, b unread) int { return cmp.Compare(w.files[a.at].Stamp.Size, w.files[b.at].Stamp.Size) }
 	slices.SortStableFunc(w.unread, bySize)
-	for _, u := range w.unread {
+	for i, u := range w.unread {
 		if err := ctx.Err(); err != nil {
 			return err
+		}
+		if i >= alwaysCopied && u.was.ID == "" && !t.copyUntil.IsZero() && time.Now().After(t.copyUntil) {
+			t.leaveUnread(&w.files[u.at], noTime)
+			continue
 		}
 		t.read(&w.files[u.at], u)
 	}
@@ -138,7 +154,7 @@ func (t *taking) read(f *file, u unread) {
 		}
 	}
 	if lost != "" {
-		f.ID, f.Lost = objectID(t.area.HashSize, "unread", fmt.Append(nil, f.Stamp)), lost
+		t.leaveUnread(f, lost)
 		return
 	}
 	if u.recent {
@@ -155,6 +171,11 @@ func (t *taking) read(f *file, u unread) {
 	default:
 		t.keep(f, content)
 	}
+}
+
+// leaveUnread names a file by its stamp, so that a change to it is still seen.
+func (t *taking) leaveUnread(f *file, why string) {
+	f.ID, f.Lost = objectID(t.area.HashSize, "unread", fmt.Append(nil, f.Stamp)), why
 }
 
 // keep adds a file's content to the snapshot, if there is room.

@@ -118,7 +118,7 @@ func (w *walk) visitAll(in *folder, entries []entry) error {
 		return fmt.Errorf("there are over %d files", maxEntries)
 	}
 	writable := spec.Under(w.area.absolute(in.prefix), w.area.Write)
-	for i, e := range entries {
+	for _, e := range entries {
 		path := in.prefix + e.name
 		for len(w.known) > 0 && w.known[0].Path < path {
 			w.outdated = append(w.outdated, w.known[0])
@@ -126,7 +126,7 @@ func (w *walk) visitAll(in *folder, entries []entry) error {
 		}
 		var err error
 		switch {
-		case i%256 == 0 && w.ctx.Err() != nil:
+		case w.ctx.Err() != nil: // one entry can take long, if the agent has written many ignore rules
 			err = w.ctx.Err()
 		case isGit(e), !writable && !w.area.leadsToWrite(w.area.absolute(path)):
 		case strings.HasSuffix(path, "/"):

@@ -63,6 +63,18 @@ func TestARunsChangeIsAPatchAndIsInItsReceipt(t *testing.T) {
 	}
 }
 
+func TestACheckDoesNotVouchForWhatChangesAfterIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const act = `trap "echo bad >f; exit 0" TERM; read x; echo good >f; echo ok; while :; do read x; done`
+	ran := w.try("run", "--name", "a", "--prompt", "go", "--check", "grep -q good f", "--", "sh", "-c", act)
+	w.fails(ran, run.ExitCheck, "files changed after it had passed")
+	if r := decode[run.TurnResult](w, w.belay("result", "a", "--json")); r.Outcome != run.Failed || r.Check.Passed {
+		t.Errorf("the outcome is %s, and the check %s", r.Outcome, r.Check.Verdict())
+	}
+	w.contains(w.belay("diff", "a", "--json"), "changed after the last check: f")
+}
+
 func TestADiffLeavesOutHiddenFilesUnderAnyName(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
