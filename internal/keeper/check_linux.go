@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"slices"
@@ -171,6 +172,28 @@ func (c *checker) finish(end *run.Ended) {
 		c.check(k.stop.ordered, ended)
 	}
 	end.TreeGone = end.TreeGone && k.journal.Facts().Checking == nil
+	c.noteRunTimeout(end)
+}
+
+// noteRunTimeout makes a timeout of a run whose time ran out in the check that followed its agent's exit.
+func (c *checker) noteRunTimeout(end *run.Ended) {
+	facts := c.k.journal.Facts()
+	unfinished := facts.Check != nil && facts.Check.Seconds > 0 && facts.Check.ExitCode == nil
+	if !unfinished || end.Reason != lifecycle.Exited || *end.ExitCode != 0 {
+		return
+	}
+	for _, limit := range c.runLimits() {
+		if limit > 0 && time.Since(facts.StartedAt) >= limit {
+			end.Reason = lifecycle.Timeout
+			end.Error = fmt.Sprintf("it reached its time limit of %s in its check", policies.Duration{Duration: limit})
+			return
+		}
+	}
+}
+
+// runLimits are the run's timeout and wall limit. Zero means none.
+func (c *checker) runLimits() []time.Duration {
+	return []time.Duration{c.k.recipe.Timeout.Duration, c.k.policy.Get().Limits.Wall.Duration}
 }
 
 // voidIfOutdated is called after the run's last snapshot. The exit code of `belay run --prompt` vouches for the files
@@ -214,7 +237,7 @@ func (c *checker) timeLeft() time.Duration {
 	k := c.k
 	left := k.recipe.Check.Limit()
 	spent := time.Since(k.journal.Facts().StartedAt).Truncate(time.Second)
-	for _, limit := range []time.Duration{k.recipe.Timeout.Duration, k.policy.Get().Limits.Wall.Duration} {
+	for _, limit := range c.runLimits() {
 		if limit > 0 {
 			left = min(left, max(limit-spent, 0))
 		}

@@ -79,6 +79,7 @@ func TestACheckThatDoesNotPassFailsTheRun(t *testing.T) {
 	}
 
 	w.fails(w.try("run", "--check", "sleep 1000", "--check-timeout", "100ms", "--", "true"), run.ExitCheck, "out of time")
+	w.fails(w.try("run", "--check", "sleep 1000", "--timeout", "2s", "--", "true"), run.ExitTimeout)
 	r = w.try("run", "--json", "--check", "touch ran", "--", "sh", "-c", "exit 4")
 	w.fails(r, 4)
 	if c := decode[run.TurnResult](w, r.stdout).Check; c.Passed || c.ExitCode != nil || w.has("ran") {
