@@ -80,6 +80,8 @@ func failures(outcomes []Outcome) (all []report.Failure) {
 	for _, o := range outcomes {
 		if o.Failure != "" {
 			all = append(all, report.Failure{Agent: o.Agent, Text: scrub.Line(o.Failure, 400)})
+		} else if o.Skipped != "" {
+			all = append(all, report.Failure{Agent: o.Agent, Text: scrub.Line(o.Skipped, 400), Skipped: true})
 		}
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/daemon/receipt"
@@ -20,6 +21,9 @@ import (
 // is no error: it has a Fault, and no runs.
 func Read(path string, trust receipt.Trust) (report.Source, error) {
 	s := report.Source{Path: path, Agents: []string{}}
+	if !fspath.MayExist(path) {
+		return s, hint.With(fmt.Errorf("cannot report on %s: there is no such file or folder", path), nameAnExport)
+	}
 	err := within(path, func(dir string, _ []string) error {
 		if !isExport(dir) {
 			err := fmt.Errorf("cannot report on %s: it is not an export", path)

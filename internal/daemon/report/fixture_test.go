@@ -108,7 +108,7 @@ func hostile(text string) Report {
 	asking := func(e *evidence.Evidence) { e.Status.Asking = []run.Asked{{Refusal: run.Refusal{Target: text}}} }
 	runs := []evidence.Evidence{fixed(text, fill), fixed("b", fill, live(lifecycle.Working, text), asking), fixed("c")}
 	return Report{Time: start, Missed: []Missed{{text, text}}, Sources: []Source{
-		{Path: "x" + text, Runs: runs, Failures: []Failure{{"x" + text, text}}, Key: evidence.PublicKey(text)},
+		{Path: "x" + text, Runs: runs, Failures: []Failure{{Agent: "x" + text, Text: text}}, Key: evidence.PublicKey(text)},
 		{Path: "y" + text, Agents: []string{text}, Fault: &evidence.Fault{Damage: evidence.Altered, Path: text, Why: text}},
 	}}
 }

@@ -119,9 +119,19 @@ func (p *page) addSource(s *Source) {
 	}
 	for _, f := range s.Failures {
 		hasRun := func(e evidence.Evidence) bool { return e.Status.Name == f.Agent }
-		if !slices.ContainsFunc(s.Runs, hasRun) {
+		if f.Skipped {
+			p.addSkipped(f)
+		} else if !slices.ContainsFunc(s.Runs, hasRun) {
 			p.addRow(f.Agent, standing{failed, f.Text})
 		}
+	}
+}
+
+// addSkipped adds a line for an agent that was not started. It is no problem of its own.
+func (p *page) addSkipped(f Failure) {
+	r := row{Who: scrub.Line(f.Agent, 200), standing: standing{skipped, sentence(scrub.Line(f.Text, 400))}}
+	if !slices.Contains(p.Rows, r) {
+		p.Rows = append(p.Rows, r)
 	}
 }
 
@@ -146,7 +156,7 @@ func (p *page) addAgent(h *history) {
 		a.Bars = append(a.Bars, p.draw(e)...)
 	}
 	for _, f := range h.source.Failures {
-		if f.Agent == a.Latest.Status.Name {
+		if f.Agent == a.Latest.Status.Name && !f.Skipped {
 			p.overrule(a, scrub.Line(f.Text, 400))
 		}
 	}
@@ -210,7 +220,7 @@ func (p page) Tiles() []tile {
 	if count[unchanged] > 0 {
 		tiles[0].Note = fmt.Sprint(count[unchanged], " changed nothing")
 	}
-	for _, k := range []kind{untrusted, missing, stopped, working, ready} {
+	for _, k := range []kind{untrusted, missing, stopped, skipped, working, ready} {
 		if count[k] > 0 {
 			tiles = append(tiles, tile{Class: k.Class(), Label: k.Label(), Count: count[k]})
 		}

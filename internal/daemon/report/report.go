@@ -35,6 +35,8 @@ type Source struct {
 type Failure struct {
 	Agent string `json:"agent"`
 	Text  string `json:"text"`
+	// Skipped means that the agent did not fail, but was not started. Text says why.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 // Missed is a host whose runs could not be fetched.

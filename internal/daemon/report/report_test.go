@@ -96,8 +96,13 @@ func TestMerging(t *testing.T) {
 
 func TestTheCommandsVerdictCounts(t *testing.T) {
 	r := reportOf(fixed("a"))
-	r.Sources[0].Failures = []Failure{{"a", "its file is missing"}, {"never", "it could not start"}}
+	r.Sources[0].Failures = []Failure{
+		{Agent: "a", Text: "its file is missing"},
+		{Agent: "never", Text: "it could not start"},
+		{Agent: "later", Text: "skipped: it needs a", Skipped: true},
+	}
 	inOrder(t, markdownOf(t, r), "2 problems", "Done: **0**. Failed: **2**", "**never**: it could", "**a**: its file")
+	inOrder(t, htmlOf(t, r, sign.Key{}), "<main>", "Not started", "later", "Skipped: it needs a.")
 }
 
 func TestTurnsAndRestartsReadInOrder(t *testing.T) {

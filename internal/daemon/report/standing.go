@@ -19,6 +19,7 @@ const (
 	failed
 	missing
 	stopped
+	skipped
 	working
 	done
 	unchanged
@@ -31,6 +32,7 @@ var kinds = [...]struct{ class, label string }{
 	failed:    {"failed", "Failed"},
 	missing:   {"missing", "Could not be reached"},
 	stopped:   {"stopped", "Stopped early"},
+	skipped:   {"stopped", "Not started"},
 	working:   {"busy", "Still working"},
 	done:      {"done", "Done"},
 	unchanged: {"unchanged", "Done, changed nothing"},
