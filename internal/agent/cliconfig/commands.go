@@ -85,7 +85,7 @@ func (f filter) rewritePaths(line string, hidden *[]string) string {
 		}
 		return path
 	}
-	if filepath.IsAbs(line) && exists(line) {
+	if filepath.IsAbs(line) && fspath.Exists(line) {
 		return rewrite(line)
 	}
 	return pathWord().ReplaceAllStringFunc(line, func(match string) string {
@@ -154,7 +154,7 @@ func (r *reader) needProgram(path string) bool {
 	}
 	needed := path
 	for dir := filepath.Dir(path); !r.isPrivate(fspath.Real(dir)) && dir != "/"; dir = filepath.Dir(dir) {
-		has := func(name string) bool { return exists(filepath.Join(dir, name)) }
+		has := func(name string) bool { return fspath.Exists(filepath.Join(dir, name)) }
 		if slices.ContainsFunc([]string{"package.json", "pyproject.toml", "pyvenv.cfg"}, has) {
 			needed = dir
 			break
@@ -169,7 +169,7 @@ func (r *reader) needProgram(path string) bool {
 
 // needFolder asks for a folder that a setting names, or notes that the agent cannot see it.
 func (f filter) needFolder(path string) {
-	if !filepath.IsAbs(path) || !exists(path) || f.sees(path) || f.isShared(f.inHome(path)) {
+	if !filepath.IsAbs(path) || !fspath.Exists(path) || f.sees(path) || f.isShared(f.inHome(path)) {
 		return
 	}
 	real, _, ok := f.locate(path)

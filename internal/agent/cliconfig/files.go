@@ -37,7 +37,7 @@ var errTooLarge = errors.New("it is too large to copy")
 // takeListed takes a file or folder that the profile lists. Each entry of a folder is an item of its own.
 func (r *reader) takeListed(inside string, instructions bool) {
 	path := r.onHost(inside)
-	if !exists(path) {
+	if !fspath.Exists(path) {
 		return
 	}
 	real, info, ok := r.locate(path)

@@ -53,10 +53,10 @@ func (r *reader) takeInstructions(path string, f harness.UserFile, depth int) {
 func (r *reader) followImport(name, from string, importer harness.UserFile, depth int) string {
 	word := strings.ReplaceAll(name, `\ `, " ")
 	path := r.expand(word, filepath.Dir(from))
-	if !exists(path) {
+	if !fspath.Exists(path) {
 		path = r.expand(word, filepath.Dir(importer.Source))
 	}
-	if !exists(path) {
+	if !fspath.Exists(path) {
 		return name // such as a person's handle, or a package
 	}
 	inside := r.takeDocument(path, importer, depth+1)

@@ -38,7 +38,7 @@ func Places(p profile.Profile, home string) map[string]string {
 // Exists reports whether the user has the harness's own folder. Other places, such as ~/.agents, serve several.
 func Exists(p profile.Profile, home string) bool {
 	for place, path := range Places(p, home) {
-		if p.Config.Places[place] != "" && exists(path) {
+		if p.Config.Places[place] != "" && fspath.Exists(path) {
 			return true
 		}
 	}
@@ -114,7 +114,7 @@ func (r *reader) read() {
 	c := r.profile.Config
 	for _, inside := range slices.Sorted(maps.Keys(c.Skip)) {
 		r.taken[inside] = true
-		if path := r.onHost(inside); exists(path) && c.Skip[inside] != "" {
+		if path := r.onHost(inside); fspath.Exists(path) && c.Skip[inside] != "" {
 			r.leave(r.name(path), c.Skip[inside], "")
 		}
 	}
@@ -125,7 +125,7 @@ func (r *reader) read() {
 		r.takeListed(inside, false)
 	}
 	for _, inside := range c.Shared {
-		if path := r.onHost(inside); exists(path) && r.share(path, inside) {
+		if path := r.onHost(inside); fspath.Exists(path) && r.share(path, inside) {
 			r.found.Carried = append(r.found.Carried, r.name(path))
 		}
 	}
@@ -187,11 +187,6 @@ func (r *reader) leave(subject, reason, fix string) {
 	if !slices.ContainsFunc(r.found.LeftOut, thing.Same) {
 		r.found.LeftOut = append(r.found.LeftOut, thing)
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func addNew[T comparable](list *[]T, entry T) {

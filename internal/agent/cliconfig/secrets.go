@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/lazy"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/redact"
@@ -70,6 +71,6 @@ func isPlainVariable(name, value string) bool {
 	if redact.SecretName(name) || redact.CommandHoldsSecret(value) {
 		return false
 	}
-	isPath := strings.HasPrefix(value, "~/") || filepath.IsAbs(value) && exists(filepath.Dir(value))
+	isPath := strings.HasPrefix(value, "~/") || filepath.IsAbs(value) && fspath.Exists(filepath.Dir(value))
 	return isPath || anyURL().FindString(value) == value || scrub.Setting(name, value)
 }

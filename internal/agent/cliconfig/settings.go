@@ -16,6 +16,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/belay/belay/internal/agent/harness"
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/profile"
 	"github.com/belay/belay/internal/model/redact"
@@ -57,7 +58,7 @@ func parseSettings(name string, data []byte) (settings object, err error) {
 
 func (r *reader) takeSettings(file profile.Settings) {
 	path := r.onHost(file.Path)
-	if !exists(path) {
+	if !fspath.Exists(path) {
 		return
 	}
 	real, err := r.ledger.Resolve(path)
@@ -236,7 +237,7 @@ func (f filter) document(k key, text string) any {
 		name = text
 	}
 	path := f.expand(name, filepath.Dir(f.path))
-	if !included && (!isMarkdown(path) || !exists(path) || filepath.Base(name) == name && f.taken[f.inHome(path)]) {
+	if !included && (!isMarkdown(path) || !fspath.Exists(path) || filepath.Base(name) == name && f.taken[f.inHome(path)]) {
 		return f.inAgentsHome(text)
 	}
 	inside := f.takeDocument(path, f.file, 0)

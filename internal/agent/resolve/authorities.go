@@ -57,7 +57,7 @@ func (c *capture) offerAuthority(path string) error {
 	if err != nil {
 		return fmt.Errorf("cannot use %s: %w", path, err)
 	}
-	if exists(real) && c.View.Exposes(real) && (real == path || c.View.Exposes(path)) {
+	if fspath.Exists(real) && c.View.Exposes(real) && (real == path || c.View.Exposes(path)) {
 		return nil
 	}
 	files := []string{path}

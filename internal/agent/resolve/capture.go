@@ -201,8 +201,3 @@ func onlyPlanted(err error) error {
 	}
 	return nil
 }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}

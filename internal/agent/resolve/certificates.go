@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/credential"
@@ -31,7 +32,7 @@ func (c *capture) takeCertificates() error {
 	file := c.secrets.Keeper[certFile]
 	if file == "" {
 		// The copy takes the place of the system's file. Its folders have the same, unless they are replaced too.
-		system := slices.IndexFunc(credential.SystemBundles, exists)
+		system := slices.IndexFunc(credential.SystemBundles, fspath.Exists)
 		if added != nil && c.secrets.Keeper[certDir] != "" && system >= 0 {
 			c.secrets.Certificates = append([]byte(c.certificatesIn(credential.SystemBundles[system])), added...)
 		}

@@ -107,7 +107,7 @@ func (c *capture) claimProfile() error {
 		return nil
 	}
 	file, err := c.ledger.Resolve(filepath.Join(harness.UserDir(), c.Harness.Name+".toml"))
-	if err != nil || !exists(file) {
+	if err != nil || !fspath.Exists(file) {
 		return onlyPlanted(err)
 	}
 	source := c.ledger.Describe(file)

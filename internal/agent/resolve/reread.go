@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -73,7 +74,7 @@ func OperatorsEdit(r spec.Resolved, dir statedir.Dir, inForce policies.Policy) s
 	// A wider budget may come from the identity's own file, which still needs the operator's consent.
 	isBudget := func(c policies.Change) bool {
 		forModels := c.Key == "budget.tokens" || c.Key == "budget.usd"
-		return strings.HasPrefix(c.Key, "budget.") && !forModels && exists(r.Sources.Budget)
+		return strings.HasPrefix(c.Key, "budget.") && !forModels && fspath.Exists(r.Sources.Budget)
 	}
 	if err != nil || len(wider) == 0 || slices.ContainsFunc(wider, isBudget) {
 		return ""

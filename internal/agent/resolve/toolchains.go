@@ -98,7 +98,7 @@ func (c *capture) noteMissingPrograms(tools *toolchain.Needs) {
 	for _, path := range slices.Sorted(maps.Keys(tools.Refused)) {
 		real := fspath.Real(path)
 		inMissingFolder := tools.Refused[filepath.Dir(path)] != "" && !c.View.Exposes(filepath.Dir(path))
-		if !exists(real) || c.View.Exposes(real) || inMissingFolder {
+		if !fspath.Exists(real) || c.View.Exposes(real) || inMissingFolder {
 			continue
 		}
 		c.Leave(spec.LeftOut{

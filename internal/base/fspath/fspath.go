@@ -56,3 +56,17 @@ func Resolve(path string, links map[string]string) (string, error) {
 	}
 	return done, nil
 }
+
+// From returns a clean path for one that may be relative to dir. It follows no link.
+func From(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// Exists reports whether an entry was seen at path, even a link that leads nowhere.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

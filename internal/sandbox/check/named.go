@@ -40,7 +40,7 @@ func Named(command, dir string, paths []string) []string {
 	var names []string
 	for i, word := range words {
 		if i > 0 && slices.Contains(movers, words[i-1]) {
-			dirs = append(dirs, from(dir, word), from(dirs[len(dirs)-1], word))
+			dirs = append(dirs, fspath.From(dir, word), fspath.From(dirs[len(dirs)-1], word))
 		} else {
 			names = append(append(names, word), taskFiles[filepath.Base(word)]...)
 		}
@@ -49,7 +49,7 @@ func Named(command, dir string, paths []string) []string {
 	var patterns []string
 	for _, base := range slices.Compact(dirs) {
 		for _, name := range names {
-			if pattern := from(base, name); !fspath.Within(base, pattern) { // "." names nothing in particular
+			if pattern := fspath.From(base, name); !fspath.Within(base, pattern) { // "." names nothing in particular
 				patterns = append(patterns, pattern)
 			}
 		}
@@ -60,11 +60,4 @@ func Named(command, dir string, paths []string) []string {
 			return matched || fspath.Within(path, pattern)
 		})
 	})
-}
-
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/base/fspath"
 )
 
 // maxConfigs bounds the files that includes can lead to.
@@ -63,7 +65,7 @@ func (c *config) load(path string, inForce bool) {
 	c.size += int64(len(text))
 	for s := range settings(string(text)) {
 		if isInclude(s.key) {
-			c.load(resolveFrom(filepath.Dir(path), expandHome(s.value, c.home)), inForce && c.holds(s, path))
+			c.load(fspath.From(filepath.Dir(path), expandHome(s.value, c.home)), inForce && c.holds(s, path))
 			continue
 		}
 		if s.key == "core.hookspath" && len(c.hookDirs) < maxConfigs {

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -54,7 +55,7 @@ func (c *controls) add(r repository, u User) {
 		c.guards = append(c.guards, spec.Guard{Path: path, Stub: configStub})
 	}
 	for _, dir := range append(cfg.hookDirs, r.common+"/hooks") {
-		dir = resolveFrom(r.top, dir)
+		dir = fspath.From(r.top, dir)
 		c.guards = append(c.guards, spec.Guard{Path: dir, Dir: true})
 		hooks, _ := listDir(dir, maxEntries)
 		for _, hook := range hooks {

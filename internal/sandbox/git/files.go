@@ -11,19 +11,6 @@ import (
 	"github.com/belay/belay/internal/base/fspath"
 )
 
-// resolveFrom resolves a path that may be relative to dir.
-func resolveFrom(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // readStart returns the start of a regular file, and nothing of any other.
 func readStart(path string, limit int64) []byte {
 	info, err := os.Stat(path)
@@ -47,7 +34,7 @@ func readLine(path string) string { return strings.TrimRight(string(readStart(pa
 func listDir(dir string, limit int) (paths []string, all bool) {
 	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, !exists(dir)
+		return nil, !fspath.Exists(dir)
 	}
 	defer f.Close()
 	names, _ := f.Readdirnames(limit + 1)

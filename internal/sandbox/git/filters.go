@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -58,7 +59,7 @@ func (c *carrier) noteMissingLFSHook() {
 		return
 	}
 	hooks := expandHome(cmp.Or(c.last("core.hookspath").value, c.repo.common+"/hooks"), c.Home)
-	if exists(resolveFrom(c.repo.top, hooks) + "/pre-push") {
+	if fspath.Exists(fspath.From(c.repo.top, hooks) + "/pre-push") {
 		return
 	}
 	inUse := strings.Contains(string(readStart(c.repo.top+"/.gitattributes", maxText)), "filter=lfs")

@@ -21,7 +21,7 @@ func (u User) CredentialHelpers() (commands []string, err error) {
 		case opened > maxConfigs:
 			err = fmt.Errorf("git's config has over %d files", maxConfigs)
 			return
-		case mayAppear || u.Ledger.Check(path) != nil || exists(path) && u.Ledger.Tainted(path):
+		case mayAppear || u.Ledger.Check(path) != nil || fspath.Exists(path) && u.Ledger.Tainted(path):
 			err = hint.With(fmt.Errorf("an agent could have written %s, which says what git runs", path),
 				"check that file, and save it again while no such agent runs")
 		}
@@ -29,7 +29,7 @@ func (u User) CredentialHelpers() (commands []string, err error) {
 			if command := helperCommand(s); command != "" {
 				commands = append(commands, command)
 			} else if isInclude(s.key) && !needsRepository(s) {
-				read(resolveFrom(filepath.Dir(path), expandHome(s.value, u.Home)))
+				read(fspath.From(filepath.Dir(path), expandHome(s.value, u.Home)))
 			}
 		}
 	}

@@ -154,7 +154,7 @@ func (r repository) objectStores() []string {
 	for text := range strings.Lines(string(readStart(stores[0]+"/info/alternates", maxText))) {
 		text = strings.TrimSuffix(text, "\n")
 		if text != "" && text[0] != '#' {
-			stores = append(stores, resolveFrom(stores[0], text))
+			stores = append(stores, fspath.From(stores[0], text))
 		}
 	}
 	return stores[:min(len(stores), maxEntries)]

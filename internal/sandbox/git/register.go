@@ -35,7 +35,7 @@ func (w Worktree) register(of Checkout) error {
 	}
 	gitDir := filepath.Join(of.Common, "worktrees", filepath.Base(w.Path))
 	plain := gitDir
-	for n := 1; exists(gitDir); n++ {
+	for n := 1; fspath.Exists(gitDir); n++ {
 		gitDir = plain + strconv.Itoa(n)
 	}
 	for _, file := range []struct{ within, path, text string }{
@@ -55,10 +55,10 @@ func (w Worktree) register(of Checkout) error {
 func (w Worktree) unregister(of Checkout) error {
 	gitDirs, _ := listDir(of.Common+"/worktrees", maxWalk)
 	for _, gitDir := range gitDirs {
-		if fspath.Real(resolveFrom(gitDir, readLine(gitDir+"/gitdir"))) != w.Path+"/.git" {
+		if fspath.Real(fspath.From(gitDir, readLine(gitDir+"/gitdir"))) != w.Path+"/.git" {
 			continue
 		}
-		if exists(gitDir + "/locked") {
+		if fspath.Exists(gitDir + "/locked") {
 			return hint.With(errors.New("the worktree is locked"), "run git worktree unlock %s", w.Path)
 		}
 		if err := confined(w.Of, w.Path, (*os.Root).RemoveAll); err != nil {

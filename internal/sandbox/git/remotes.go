@@ -29,7 +29,7 @@ func (u User) Remotes(dir string) (Remotes, error) {
 	}
 	c := r.config(u)
 	planted := func(path string) bool {
-		return u.Ledger.Check(path) != nil || exists(path) && u.Ledger.Changed(fspath.Real(path))
+		return u.Ledger.Check(path) != nil || fspath.Exists(path) && u.Ledger.Changed(fspath.Real(path))
 	}
 	if slices.ContainsFunc(c.files, planted) {
 		return found, ErrPlantedRemotes

@@ -20,7 +20,7 @@ type repository struct{ top, gitDir, common string }
 // could otherwise damage its own repository to be given the one above.
 func findRepository(dir string) (repository, bool) {
 	for ; ; dir = filepath.Dir(dir) {
-		if r, ok := repositoryAt(dir); ok || dir == "/" || exists(dir+"/.git") {
+		if r, ok := repositoryAt(dir); ok || dir == "/" || fspath.Exists(dir+"/.git") {
 			return r, ok
 		}
 	}
@@ -30,13 +30,13 @@ func findRepository(dir string) (repository, bool) {
 func repositoryAt(top string) (repository, bool) {
 	r := repository{top: top, gitDir: fspath.Real(filepath.Join(top, ".git"))}
 	if target, ok := strings.CutPrefix(readLine(r.gitDir), "gitdir: "); ok {
-		r.gitDir = fspath.Real(resolveFrom(top, target))
+		r.gitDir = fspath.Real(fspath.From(top, target))
 	}
 	r.common = r.gitDir
 	if target := readLine(r.gitDir + "/commondir"); target != "" {
-		r.common = fspath.Real(resolveFrom(r.gitDir, target))
+		r.common = fspath.Real(fspath.From(r.gitDir, target))
 	}
-	return r, exists(r.gitDir+"/HEAD") && exists(r.common+"/objects")
+	return r, fspath.Exists(r.gitDir+"/HEAD") && fspath.Exists(r.common+"/objects")
 }
 
 // ownsWorkTree reports whether the git directory names this work tree as its own. A
@@ -44,8 +44,8 @@ func repositoryAt(top string) (repository, bool) {
 func (r repository) ownsWorkTree() bool {
 	dotGit := filepath.Join(r.top, ".git")
 	if r.common != r.gitDir {
-		back := resolveFrom(r.gitDir, readLine(r.gitDir+"/gitdir"))
-		whole := exists(r.common+"/HEAD") && exists(r.common+"/refs")
+		back := fspath.From(r.gitDir, readLine(r.gitDir+"/gitdir"))
+		whole := fspath.Exists(r.common+"/HEAD") && fspath.Exists(r.common+"/refs")
 		listed := whole && filepath.Dir(r.gitDir) == r.common+"/worktrees"
 		return listed && filepath.Base(back) == ".git" && fspath.Real(filepath.Dir(back)) == r.top
 	}
@@ -53,5 +53,5 @@ func (r repository) ownsWorkTree() bool {
 		return true
 	}
 	workTree := r.config(User{}).last("core.worktree")
-	return workTree != "" && fspath.Real(resolveFrom(r.gitDir, workTree)) == r.top
+	return workTree != "" && fspath.Real(fspath.From(r.gitDir, workTree)) == r.top
 }

@@ -42,7 +42,7 @@ func (v *visibility) add(r repository) {
 			continue
 		}
 		if path != v.dir && fspath.Within(path, v.dir) {
-			v.tracksDir = v.tracksDir || trusted[entry.key(name)] || exists(path)
+			v.tracksDir = v.tracksDir || trusted[entry.key(name)] || fspath.Exists(path)
 		} else if !trusted[entry.key(name)] && !holdsObject(path, entry.mode, entry.object, &v.budget) {
 			continue
 		}

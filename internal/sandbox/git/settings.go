@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/lazy"
 )
 
@@ -18,9 +19,9 @@ func NamedBy(text, path, top string) (includes, hookDirs []string) {
 		switch {
 		case value == "" || len(includes)+len(hookDirs) >= maxConfigs:
 		case isInclude(key):
-			includes = append(includes, resolveFrom(filepath.Dir(path), value))
+			includes = append(includes, fspath.From(filepath.Dir(path), value))
 		case key == "core.hookspath":
-			hookDirs = append(hookDirs, resolveFrom(top, value))
+			hookDirs = append(hookDirs, fspath.From(top, value))
 		}
 	}
 	return includes, hookDirs

@@ -48,12 +48,12 @@ func Share(w confine.ViewRequest, u User) (spec.View, []spec.LeftOut, error) {
 	// An earlier run may have damaged a repository, or made one inside it, to have this run leave it unguarded.
 	var all controls
 	for _, top := range slices.Compact(tops) {
-		if r, _ := repositoryAt(top); r == own || exists(top+"/.git") && (v.Writable(top) || v.Writable(r.common)) {
+		if r, _ := repositoryAt(top); r == own || fspath.Exists(top+"/.git") && (v.Writable(top) || v.Writable(r.common)) {
 			all.add(r, u)
 		}
 	}
 	for _, dir := range all.others {
-		if exists(dir) && !slices.Contains(v.Write, dir) {
+		if fspath.Exists(dir) && !slices.Contains(v.Write, dir) {
 			all.guards = append(all.guards, spec.Guard{Path: dir})
 		}
 	}

@@ -60,7 +60,7 @@ func (c *carrier) wants(key string) (on bool) {
 // showsKey reports whether the policy itself shares the private key at a path.
 func (c *carrier) showsKey(path string) bool {
 	path = strings.TrimSuffix(expandHome(path, c.Home), ".pub")
-	return filepath.IsAbs(path) && exists(path) && c.view.Exposes(fspath.Real(path))
+	return filepath.IsAbs(path) && fspath.Exists(path) && c.view.Exposes(fspath.Real(path))
 }
 
 // signingKey returns the value of user.signingKey for the sandbox. For a path, that is the key's public half.

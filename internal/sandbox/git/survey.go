@@ -63,7 +63,7 @@ func TakeSurvey(v spec.View, scope []string, unconfined bool) Survey {
 		s.Skip = append(s.Skip, r.common, r.top+"/.git")
 		others, _ := listDir(r.common+"/worktrees", maxEntries)
 		for _, other := range others {
-			s.Skip = append(s.Skip, filepath.Dir(resolveFrom(other, readLine(other+"/gitdir"))))
+			s.Skip = append(s.Skip, filepath.Dir(fspath.From(other, readLine(other+"/gitdir"))))
 		}
 	}
 	if !s.outside(s.Top) {

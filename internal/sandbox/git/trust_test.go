@@ -255,7 +255,7 @@ func TestAWorktreeFollowsNothingPlanted(t *testing.T) {
 			if (err == nil) != (c.says == "") || !strings.Contains(fmt.Sprint(err), c.says) {
 				t.Errorf("got %v, want %q", err, c.says)
 			}
-			if changed := o.sh("git -C ../private status --short"); changed != "" || exists(w.Path+"/key") {
+			if changed := o.sh("git -C ../private status --short"); changed != "" || fspath.Exists(w.Path+"/key") {
 				t.Errorf("the private repository was read or written: %s", changed)
 			}
 		})
@@ -279,7 +279,7 @@ func TestAPlantedGitIsNotRun(t *testing.T) {
 	t.Setenv("PATH", o.root+"/main/bin:"+o.root+"/tools:"+os.Getenv("PATH"))
 	c, _ := o.Store.Locate(o.root + "/main")
 	dirty, err := c.Dirty(t.Context(), c.Head)
-	if err != nil || !slices.Contains(dirty, "bin/git") || exists(o.root+"/ran") {
+	if err != nil || !slices.Contains(dirty, "bin/git") || fspath.Exists(o.root+"/ran") {
 		t.Errorf("%q, %v", dirty, err)
 	}
 }

@@ -153,7 +153,7 @@ func (r *reader) follow(all []setting, from origin) (entries []entry) {
 			entries = append(entries, entry{setting: s, origin: from})
 			continue
 		}
-		path := resolveFrom(filepath.Dir(from.file), expandHome(s.value, r.Home))
+		path := fspath.From(filepath.Dir(from.file), expandHome(s.value, r.Home))
 		section, text, _ := s.split()
 		if section == "include" {
 			entries = append(entries, r.read(path, from)...)

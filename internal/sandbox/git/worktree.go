@@ -53,14 +53,14 @@ func NewWorktree(dir, agent, branch string) (Worktree, error) {
 	}
 	sub, err := filepath.Rel(c.Top, dir)
 	w := Worktree{Path: filepath.Join(c.Top, ".belay", "worktrees", agent), Of: c.Top, Sub: sub, Branch: branch}
-	if err == nil && exists(w.Path) {
+	if err == nil && fspath.Exists(w.Path) {
 		_, err = w.checkout("")
 	}
 	return w, errors.Join(err, w.unlinked(), CheckBranch(branch))
 }
 
 // Exists reports whether the worktree has been made.
-func (w Worktree) Exists() bool { return exists(w.Path) }
+func (w Worktree) Exists() bool { return fspath.Exists(w.Path) }
 
 // unlinked refuses a path that an agent with the main checkout could have pointed elsewhere.
 func (w Worktree) unlinked() error {
@@ -129,7 +129,7 @@ func (s Store) Add(ctx context.Context, w Worktree) (err error) {
 		}
 	}
 	c, err := w.checkout(s)
-	if err == nil && !exists(c.GitDir+"/index") {
+	if err == nil && !fspath.Exists(c.GitDir+"/index") {
 		err = of.checkObjects()
 		if err == nil {
 			_, err = c.gitAt(ctx, c.Head, "read-tree", "-m", "-u", "HEAD")
