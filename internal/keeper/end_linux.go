@@ -57,6 +57,7 @@ func (k *keeper) askToLeave() {
 	k.observer.ProbeInput()
 	k.turns.Ending()
 	was := k.observer.Stop()
+	k.noteRefusedRetry()
 	k.journal.RecordOrLog(run.Stopping{Reason: order.reason, Why: order.why})
 	within := func(ctx context.Context) {
 		select {
@@ -133,6 +134,15 @@ func (k *keeper) noteRefusedKey(end run.Ended) {
 	failed := end.Reason == lifecycle.Exited && *end.ExitCode != 0
 	if failed && k.door.KeyRefused() && facts.State != lifecycle.Stopping && facts.Detail != run.BadKey {
 		k.journal.RecordOrLog(run.Observed{State: lifecycle.Idle, Detail: run.BadKey, Source: "gateway"})
+	}
+}
+
+// noteRefusedRetry names the cause when an agent is stopped while it retries with a refused key.
+// An agent CLI shows that error only between two tries, so its screen may not say so at this moment.
+func (k *keeper) noteRefusedRetry() {
+	facts := k.journal.Facts()
+	if facts.State == lifecycle.Working && facts.Detail != run.BadKey && k.door.KeyRefused() {
+		k.journal.RecordOrLog(run.Observed{State: lifecycle.Working, Detail: run.BadKey, Source: "gateway"})
 	}
 }
 

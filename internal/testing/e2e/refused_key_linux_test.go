@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/testing/testenv"
 )
 
-func TestAProgramThatExitsOnARefusedKeyIsToldTheCause(t *testing.T) {
+func TestARefusedKeyIsNamedAsTheCause(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "curl")
 	w := newWorld(t)
@@ -23,4 +23,12 @@ func TestAProgramThatExitsOnARefusedKeyIsToldTheCause(t *testing.T) {
 	}
 	w.fails(run("exit 3"), 3, "bad_key")
 	w.fails(run("exit 0"), 0)
+
+	// Between two tries, an agent CLI's screen shows no error.
+	retrying := call + `printf '\033]7501;state=working\007retrying'; cat`
+	w.spawn("retrying", w.on("builtin"), []string{"--env", "ANTHROPIC_API_KEY", "--", "sh", "-c", retrying})
+	w.waitText("retrying", "retrying")
+	w.waitFor("retrying", "working")
+	w.belay("stop", "retrying")
+	w.checkOutcome("retrying", "failed", "bad_key")
 }
