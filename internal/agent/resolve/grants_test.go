@@ -117,6 +117,7 @@ var widen = map[string]func(*spec.Grants){
 // harmless gives, for every other field of a Recipe, the reason why Wider need not look at it.
 var harmless = map[string]string{
 	"Policy.Extends":    "only the name of what the other fields came from",
+	"Clone":             "only narrows; TestWhatWidensAClone covers leaving one, and copying more into one",
 	"Built":             "Policy.Sandbox at a launch, and Rebuild compares the views",
 	"View.Scratch":      "follows from Policy.Sandbox.Relaxed, without which it is not used",
 	"View.HomeLinks":    "as View.Links",
@@ -203,6 +204,7 @@ func TestEveryFieldOfARequestEndsInAClassifiedOne(t *testing.T) {
 		"Dir": "View.Dir", "Rules": "Policy", "RulesText": "Policy", "LentHub": "Identity", "Branch": "Worktree", "Read": "Asked.Read",
 		"Instructions": "Seat.Instructions", "Passed": "Asked.Passed",
 		"MaxCost": "Policy.Budget.USD", "MaxTokens": "Policy.Budget.Tokens", "Caps": "Policy.Budget",
+		"Base": "Clone", "Copy": "Clone", "Setup": "Clone",
 		"Attempts": "Check.Attempts", "CheckTimeout": "Check.Timeout", "Answers": "Prompt",
 		"Accept": "claims", "Files": "claims", "Typed": "claims", "Teammates": "claims", "Elsewhere": "claims",
 	}

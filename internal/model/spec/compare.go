@@ -22,6 +22,7 @@ func (r Resolved) Differences(last Resolved) (names []string) {
 		{"harness", r.Harness.Name, last.Harness.Name},
 		{"dir", r.View.Dir, last.View.Dir},
 		{"worktree", r.Worktree, last.Worktree},
+		{"clone", r.Clone.asked(), last.Clone.asked()},
 		{"substrate", r.Substrate, last.Substrate},
 		{"policy", r.Sources.Policy, last.Sources.Policy},
 		{"sandbox", SandboxDiff(last.Built, r.Built), nil},

@@ -21,6 +21,7 @@ type Grants struct {
 	// View has every path by its real name.
 	View     View      `json:"view"`
 	Worktree *Worktree `json:"worktree,omitempty"`
+	Clone    *Clone    `json:"clone,omitempty"`
 
 	// HarnessName is the profile whose hosts, variables and paths the agent gets.
 	HarnessName string `json:"harness_name,omitempty"`
@@ -74,8 +75,11 @@ func (g Grants) Network(p policies.Policy) policies.Network {
 	return policies.Network{Allow: slices.Concat(p.Network.Allow, hosts), Open: p.Network.Open, Ask: p.Network.Ask}
 }
 
-// BaseDir is the agent's directory, or the one that its worktree stands for.
+// BaseDir is the agent's directory, or the one that its worktree or clone stands for.
 func (g Grants) BaseDir() string {
+	if g.Clone != nil {
+		return g.Clone.Origin()
+	}
 	if g.Worktree != nil {
 		return g.Worktree.Origin()
 	}

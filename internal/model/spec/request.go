@@ -57,6 +57,13 @@ type Request struct {
 	Origin Origin
 	// Branch, if set, gives the agent a git worktree of Dir's repository, on that branch.
 	Branch string
+	// Clone gives the agent a private clone of Dir's repository. Base is the revision that it starts from, by default
+	// the head of the current branch. Copy are untracked paths, or globs, in Dir that it gets too. Setup is a shell
+	// command that runs in its sandbox before the agent first starts.
+	Clone bool     `json:",omitempty"`
+	Base  string   `json:",omitempty"`
+	Copy  []string `json:",omitempty"`
+	Setup string   `json:",omitempty"`
 	// Read are the folders of its recipes' own files, which the agent may read.
 	Read []string
 	// Skills are the IDs of the skills that the agent is briefed with.

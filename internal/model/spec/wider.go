@@ -46,6 +46,7 @@ const (
 func (g Grants) Wider(last Grants) []policies.Change {
 	c := changes(last.Policy.Wider(g.Policy))
 	g.widerFiles(last, &c)
+	g.widerClone(last, &c)
 	g.widerSecrets(last, &c)
 	g.widerRun(last, &c)
 	g.widerSeat(last, &c)
@@ -54,6 +55,7 @@ func (g Grants) Wider(last Grants) []policies.Change {
 }
 
 func (g Grants) widerFiles(last Grants, c *changes) {
+	g.View, last.View = g.OriginView(), last.OriginView()
 	leftWorktree := last.Worktree != nil && g.Worktree == nil
 	c.add(leftWorktree || !fspath.Within(g.BaseDir(), last.BaseDir()), ChangeDir, last.View.Dir, g.BaseDir())
 	for _, dir := range g.Asked.Read {
