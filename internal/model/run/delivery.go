@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"strings"
@@ -25,6 +26,8 @@ const (
 	NotSubmitted Verdict = "not_submitted"
 	// NotTyped means that nothing was typed.
 	NotTyped Verdict = "refused"
+	// Queued means that the agent has ended, and gets the prompt when the queue has a slot for it.
+	Queued Verdict = "queued"
 )
 
 // Result is the outcome of sending a prompt.
@@ -37,6 +40,8 @@ type Result struct {
 	Turn int `json:"turn,omitempty"`
 	// Repeated means that a prompt with the same ID was sent earlier, and this is its result.
 	Repeated bool `json:"repeated,omitempty"`
+	// Note says what the sender might not expect of a prompt that went in.
+	Note string `json:"note,omitempty"`
 	// Reason, Hint and the end of the Screen explain a failure.
 	Reason string   `json:"reason,omitempty"`
 	Hint   string   `json:"hint,omitempty"`
@@ -91,7 +96,7 @@ type Delivered struct {
 func (Delivered) kind() string { return "delivery" }
 
 func (e Delivered) apply(f *Facts, _ time.Time) error {
-	if e.ID == BootPrompt {
+	if e.ID == cmp.Or(f.Created.FollowUp, BootPrompt) {
 		f.Prompt = &e.Result
 	}
 	if f.RecordsTurns {

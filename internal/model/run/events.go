@@ -34,6 +34,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&TaskSeen{}, &TaskText{},
 		&CheckSet{}, &CheckStarted{}, &CheckOutput{}, &Checked{},
 		&Allowed{}, &Asked{}, &Answered{},
+		&Undoing{}, &Undone{}, &Reached{},
 		&PortOpened{}, &PortClosed{}, &ExecStarted{}, &ExecEnded{},
 	} {
 		if KindOf(e) == kind {
@@ -79,6 +80,12 @@ type Created struct {
 	Tether proc.ID `json:"tether,omitzero"`
 	// Resume is the ID of the harness conversation to continue.
 	Resume string `json:"resume,omitempty"`
+	// FollowUp is the ID of the send that started this run. Its prompt takes the place of the recipe's.
+	FollowUp string `json:"follow_up,omitempty"`
+	// EndWhenDone has the keeper end the run once its prompts have had their turns and checks.
+	EndWhenDone bool `json:"end_when_done,omitempty"`
+	// TurnsBefore counts the turns of earlier runs in the same clone. This run's turns are numbered on from there.
+	TurnsBefore int `json:"turns_before,omitempty"`
 	// Tokens were used by earlier runs since an operator last started the agent. They carry over so that a crash
 	// does not renew the budget.
 	Tokens Usage `json:"tokens,omitzero"`

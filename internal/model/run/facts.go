@@ -42,6 +42,8 @@ type Facts struct {
 
 	// Checking is set while the processes of a check may exist.
 	Checking *CheckStarted `json:"checking,omitempty"`
+	// Undoing is set while an undo is under way, or if it was cut off.
+	Undoing *Undoing `json:"undoing,omitempty"`
 
 	Stopping *Stopping `json:"stopping,omitempty"`
 	Ended    *Ended    `json:"ended,omitempty"`
