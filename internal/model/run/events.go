@@ -29,7 +29,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&PolicyChanged{}, &TokensUsed{}, &LimitsSet{}, &Baseline{}, &Halted{}, &Controlled{}, &Briefed{},
 		&BriefingConfirmed{}, &CallCounts{}, &Pruned{}, &LeftOut{},
 		&SSHAgentUsed{}, &GitConfigSaved{},
-		&CredentialSent{}, &FilesChanged{}, &UsageReported{},
+		&CredentialSent{}, &FilesChanged{}, &UsageReported{}, &WorkBrought{},
 		&TurnStarted{}, &TurnPrompt{}, &TurnAnswer{}, &TurnEnded{}, &TurnClosed{},
 		&TaskSeen{}, &TaskText{},
 		&CheckSet{}, &CheckStarted{}, &CheckOutput{}, &Checked{},

@@ -80,6 +80,8 @@ type Status struct {
 	Branch string `json:"branch,omitempty"`
 	// Changed counts what the run had changed by the end of its last turn, or by its own end.
 	Changed *ChangeCount `json:"changed,omitempty"`
+	// Work is what has come back from the agent's clone, if it has one.
+	Work *Work `json:"work,omitempty"`
 	// Ports are published now.
 	Ports []Port `json:"ports,omitempty"`
 	// Tokens are counted since an operator last started the agent.

@@ -49,6 +49,8 @@ type TurnResult struct {
 	CostUSD *float64     `json:"cost_usd"`
 	// CostReported means that the usage and the cost are the agent's own figures, which belay did not count.
 	CostReported bool `json:"cost_reported_by_agent,omitempty"`
+	// Work is what came back from the agent's clone, if it has one.
+	Work *Work `json:"work,omitempty"`
 }
 
 // TakeOutcome gives the latest turn the outcome of its run, if that has ended, is stuck, or numbers no turns.

@@ -59,6 +59,8 @@ func (f *ResultFold) Add(event run.Event, at time.Time) {
 		}
 	case *run.FilesChanged:
 		f.turn(e.Turn).Changes = e.Changes
+	case *run.WorkBrought:
+		f.turn(e.Turn).Work = &e.Work
 	case *run.TurnClosed:
 		t := f.turn(e.Turn)
 		t.Closed, t.ownOutcome = true, !e.WithRun
@@ -94,6 +96,9 @@ func (f *ResultFold) Results(facts run.Facts) []run.TurnResult {
 		results[i].Name, results[i].Generation = facts.Name, facts.Generation
 		f.spending.fill(&results[i], facts)
 		f.checks.fill(&results[i], facts)
+	}
+	if atEnd := f.turn(0).Work; atEnd != nil {
+		results[len(results)-1].Work = atEnd
 	}
 	if !lastHasOwnOutcome {
 		results[len(results)-1].TakeOutcome(facts.Status)
