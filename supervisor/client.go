@@ -41,7 +41,7 @@ type Client struct {
 // NewClient returns a Client. It creates no file and starts no process.
 func NewClient(o Options) (*Client, error) {
 	if isOtherHost(o.Host) {
-		return newRemoteClient(remote.Host{Name: o.Host, Batch: o.Batch}), remote.Check(o.Host)
+		return newRemoteClient(remote.For(o.Host, o.Batch)), remote.Check(o.Host)
 	}
 	dir, err := chooseStateDir(o.StateDir)
 	return &Client{service: local.New(dir, o.Executable), dir: dir}, err
@@ -50,8 +50,8 @@ func NewClient(o Options) (*Client, error) {
 func isOtherHost(name string) bool { return name != "" && name != remote.Local }
 
 // newRemoteClient gives the Client no state directory, so that no local file can be mistaken for one on the host.
-func newRemoteClient(h remote.Host) *Client {
-	return &Client{service: remote.New(h), host: h.Name, dir: os.DevNull}
+func newRemoteClient(t remote.Transport) *Client {
+	return &Client{service: remote.New(t), host: t.String(), dir: os.DevNull}
 }
 
 func chooseStateDir(given string) (statedir.Dir, error) {
@@ -62,7 +62,7 @@ func chooseStateDir(given string) (statedir.Dir, error) {
 	return statedir.Dir(path), err
 }
 
-// Host returns the Client's ssh destination, or "" for this machine.
+// Host returns the Client's ssh destination or cluster, or "" for this machine.
 func (c *Client) Host() string { return c.host }
 
 // On returns the Client for another host. It is closed with c, and its ssh asks no questions.
@@ -71,7 +71,7 @@ func (c *Client) On(host string) *Client {
 	if !isOtherHost(host) {
 		return c
 	}
-	other, _ := c.others.LoadOrStore(host, newRemoteClient(remote.Host{Name: host, Batch: true}))
+	other, _ := c.others.LoadOrStore(host, newRemoteClient(remote.For(host, true)))
 	return other.(*Client)
 }
 

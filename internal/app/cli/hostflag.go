@@ -85,7 +85,7 @@ func runOnHost(host string, cmd *cobra.Command, commandLine []string) error {
 		request.Stdin = os.Stdin
 	}
 	request.Pass, _ = cmd.Flags().GetStringArray("env")
-	code, err := remote.Host{Name: host}.Run(cmd.Context(), request)
+	code, err := remote.Run(cmd.Context(), remote.For(host, false), request)
 	foreground := command.Has(cmd, command.Foreground)
 	switch {
 	case foreground && code != 0:

@@ -73,7 +73,7 @@ func (f Forward) enrol(ctx context.Context) (invitation, error) {
 func (f Forward) open(ctx context.Context, in invitation) (*remote.Link, error) {
 	h := rpc.Handlers{}
 	exchange.Handle(h, f.exchange)
-	link, err := remote.Host{Name: f.Host, Batch: true}.Dial(ctx, h)
+	link, err := remote.Dial(ctx, remote.For(f.Host, true), h)
 	if err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ func Serve(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 		return err
 	}
 	// No terminal is left at which a login could ask for a password.
-	t := &tunnel{transport: remote.Host{Name: o.Host, Batch: true}}
+	t := &tunnel{transport: remote.For(o.Host, true)}
 	defer t.close()
 	var reply api.AccessReply
 	var err error

@@ -1,6 +1,6 @@
 // Package remote is the service for another host.
 //
-// A [Transport], today the user's own ssh, runs one fixed command there, which becomes [Serve]. From then on
+// A [Transport], the user's own ssh or kubectl, runs one fixed command there, which becomes [Serve]. From then on
 // everything is JSON-RPC on that command's standard streams. So no argument, prompt or variable passes through
 // a shell or shows in a process list, and nothing listens on a port.
 //

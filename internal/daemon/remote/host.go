@@ -21,8 +21,12 @@ const (
 // A counted repeat here would cost every belay process 10 MB at its start.
 var hostName = lazy.Regexp(`^[\pL\pN_][\pL\pN_.@:/%+-]*$`)
 
-// Check returns an error if name cannot be an ssh destination.
+// Check returns an error if name cannot be an ssh destination or a cluster.
 func Check(name string) error {
+	if IsCluster(name) {
+		_, err := ParseCluster(name)
+		return err
+	}
 	if len(name) > 255 || !hostName().MatchString(name) {
 		return hint.With(fmt.Errorf("cannot use %.60q as a host", name),
 			"write it as for ssh: an alias from ~/.ssh/config, USER@HOST or ssh://USER@HOST:PORT")

@@ -59,6 +59,9 @@ func (i installation) mismatch(how string) error {
 		name += ", " + i.version + ","
 	}
 	err := api.ErrVersion.Errorf("%s does not match this belay, %s: %s", name, control.Build(), how)
+	if cluster, ok := clusterOf(i.transport); ok {
+		return cluster.advise(err)
+	}
 	return hint.With(err, "replace it with: %s", i.installCommand())
 }
 

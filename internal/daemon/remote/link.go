@@ -71,7 +71,11 @@ func Dial(ctx context.Context, t Transport, handlers rpc.Handlers) (*Link, error
 		return &Link{Conn: rpc.NewConn(stream, handlers), stream: stream, peer: peer}, nil
 	}
 	_ = stream.Close()
-	return nil, loginError(ctx, stream, peer, greeted)
+	err = loginError(ctx, stream, peer, greeted)
+	if cluster, ok := clusterOf(t); ok && !errors.Is(err, context.Canceled) {
+		err = cluster.advise(err)
+	}
+	return nil, err
 }
 
 // loginError says why a login gave no link. The stream must be closed.

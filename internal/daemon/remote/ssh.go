@@ -1,11 +1,9 @@
 package remote
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/belay/belay/internal/base/hint"
-	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/store/trust"
 )
 
@@ -56,11 +54,3 @@ func (h Host) ByHand(binaryInput bool) string {
 	}
 	return "ssh " + h.Name
 }
-
-// Dial is the function [Dial] over ssh.
-func (h Host) Dial(ctx context.Context, handlers rpc.Handlers) (*Link, error) {
-	return Dial(ctx, h, handlers)
-}
-
-// Run is the function [Run] over ssh.
-func (h Host) Run(ctx context.Context, c Command) (exitCode int, err error) { return Run(ctx, h, c) }

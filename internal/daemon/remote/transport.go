@@ -1,7 +1,7 @@
 package remote
 
 // A Transport runs a command on another host, and joins that command's standard streams to a local process.
-// [Host] does it with ssh.
+// [Host] does it with ssh, and [Cluster] with kubectl.
 type Transport interface {
 	// String names the host in messages.
 	String() string
@@ -14,4 +14,15 @@ type Transport interface {
 	// ByHand returns what a person types before a command to run it on the host, such as "ssh web".
 	// If binaryInput is set, the command's standard input must arrive unchanged.
 	ByHand(binaryInput bool) string
+}
+
+// For returns the Transport that a host's name calls for. If batch is set, its login asks no questions.
+// A name that [Check] refuses gives a Transport that fails with that error.
+func For(name string, batch bool) Transport {
+	c, err := ParseCluster(name)
+	if err != nil {
+		return Host{Name: name, Batch: batch}
+	}
+	c.Batch = batch
+	return c
 }

@@ -65,7 +65,6 @@ type PodSpec struct {
 	Naming
 	RestartPolicy      string       `json:"restartPolicy,omitempty"`
 	GraceSeconds       *int64       `json:"terminationGracePeriodSeconds,omitempty"`
-	DeadlineSeconds    int64        `json:"activeDeadlineSeconds,omitempty"`
 	ServiceAccountName string       `json:"serviceAccountName,omitempty"`
 	MountToken         *bool        `json:"automountServiceAccountToken,omitempty"`
 	ServiceLinks       *bool        `json:"enableServiceLinks,omitempty"`
@@ -88,13 +87,14 @@ type PodSecurity struct {
 	RunAsGroup    int64    `json:"runAsGroup,omitempty"`
 	FSGroup       int64    `json:"fsGroup,omitempty"`
 	FSGroupChange string   `json:"fsGroupChangePolicy,omitempty"`
-	Seccomp       *Seccomp `json:"seccompProfile,omitempty"`
+	Seccomp       *Profile `json:"seccompProfile,omitempty"`
+	AppArmor      *Profile `json:"appArmorProfile,omitempty"`
 }
 
-// Seccomp chooses a seccomp profile.
-type Seccomp struct {
-	Type    string `json:"type"`
-	Profile string `json:"localhostProfile,omitempty"`
+// A Profile chooses a seccomp or an AppArmor profile.
+type Profile struct {
+	Type string `json:"type"`
+	File string `json:"localhostProfile,omitempty"`
 }
 
 // A Container is one container of a pod.
@@ -193,8 +193,9 @@ type EmptyDir struct {
 
 // A SecretVolume shows a Secret as files.
 type SecretVolume struct {
-	Name string `json:"secretName"`
-	Mode int    `json:"defaultMode,omitempty"`
+	Name     string `json:"secretName"`
+	Mode     int    `json:"defaultMode,omitempty"`
+	Optional bool   `json:"optional,omitempty"`
 }
 
 // A ClaimVolume is a persistent volume.
