@@ -152,6 +152,8 @@ type RestartParams struct {
 type Overview struct {
 	SupervisorPID int          `json:"supervisor_pid"`
 	Agents        []run.Status `json:"agents"`
+	// Queue is set if the queue has items. Agents then has only the first few of those that wait.
+	Queue *QueueSummary `json:"queue,omitempty"`
 }
 
 // Change is an Overview at one Revision. Each event of any run makes a new one.

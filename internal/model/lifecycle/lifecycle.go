@@ -23,7 +23,10 @@ const (
 	Ended    State = "ended"
 )
 
-// States lists them all, in order.
+// Queued is the state of an agent that waits in the queue. No run is ever in it.
+const Queued State = "queued"
+
+// States lists the states of a run, in order.
 var States = []State{Starting, Idle, Working, Blocked, Unknown, Stalled, Stopping, Ended}
 
 // Booted reports whether the agent is up and nobody has asked it to stop.

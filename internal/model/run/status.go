@@ -31,6 +31,9 @@ type Status struct {
 	Inferred bool      `json:"inferred,omitempty"`
 	Since    time.Time `json:"since"`
 
+	// WaitsFor says in a few words what keeps a queued agent from starting.
+	WaitsFor string `json:"waits_for,omitempty"`
+
 	// Turn is the latest turn, if there has been one.
 	Turn *Turn `json:"turn,omitempty"`
 	// TurnsFinished is the number of the latest turn whose result is complete, with no further attempt to come.

@@ -1,0 +1,116 @@
+package queue
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+)
+
+// Set changes the queue's settings, and stops nothing that runs. Spending is counted from when a cap is first set.
+func (q *Queue) Set(p api.QueueSettings) (api.QueueSummary, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	next := q.settings
+	if p.Limit != nil {
+		if *p.Limit < 0 || *p.Limit > MaxLimit {
+			return api.QueueSummary{}, fmt.Errorf("cannot run %d items at once: give a number up to %d", *p.Limit, MaxLimit)
+		}
+		next.Limit = *p.Limit
+	}
+	if usd := p.MaxCostUSD; usd != nil {
+		if *usd < 0 || math.IsNaN(*usd) || math.IsInf(*usd, 0) {
+			return api.QueueSummary{}, fmt.Errorf("cannot cap the queue at %v dollars", *usd)
+		}
+		if next.MaxCost == 0 && *usd > 0 {
+			next.Offset, next.Unpriced = -q.count().cost, false
+		}
+		next.MaxCost = *usd
+	}
+	if p.Paused != nil {
+		next.Paused = *p.Paused
+		if !next.Paused {
+			next.NotBefore, next.Unpriced = time.Time{}, false
+		}
+	}
+	var err error
+	if next != q.settings {
+		err = q.commit(change{Settings: &next})
+	}
+	return q.summary(), err
+}
+
+// Retry queues items again that have ended badly, all or none. Each keeps its place in the order.
+func (q *Queue) Retry(p api.QueueRetryParams) ([]api.QueueItem, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var c change
+	for _, name := range p.Names {
+		it := q.items[name]
+		switch {
+		case it == nil:
+			return nil, notFound(name)
+		case p.Request != "" && it.Asked == p.Request:
+			continue
+		case it.State != api.ItemEnded:
+			return nil, api.ErrInUse.Errorf("cannot retry %s: it is %s", name, it.State)
+		case it.done():
+			return nil, hint.With(fmt.Errorf("cannot retry %s: it has ended well", name),
+				"give it more to do with belay send %s TEXT", name)
+		}
+		r := it.in(api.ItemQueued)
+		r.Asked, r.Repeats = p.Request, 0
+		c.Put = append(c.Put, r)
+	}
+	if len(c.Put) > 0 {
+		if err := q.commit(c); err != nil {
+			return nil, err
+		}
+	}
+	shown := make([]api.QueueItem, len(p.Names))
+	for i, name := range p.Names {
+		shown[i] = q.show(q.items[name])
+	}
+	return shown, nil
+}
+
+// TakeOut ends an item that is queued, and reports whether it was. One that runs must be stopped where it runs.
+func (q *Queue) TakeOut(name string) (bool, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	it := q.items[name]
+	if it == nil || it.State != api.ItemQueued {
+		return false, nil
+	}
+	r := it.in(api.ItemEnded)
+	r.Detail, r.Outcome, r.Why = api.ItemTakenOut, run.Interrupted, "it was taken out of the queue"
+	err := q.commit(change{Put: []record{r}})
+	return err == nil, err
+}
+
+// Remove forgets an item that has ended, and deletes its payload. Its cost still counts against the cap.
+// Items that need it are held back. A name that is not an item's is no error.
+func (q *Queue) Remove(name string) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	it := q.items[name]
+	if it == nil {
+		return nil
+	}
+	if it.State != api.ItemEnded {
+		return hint.With(fmt.Errorf("cannot remove %s: it is %s", name, it.State), "end it first with belay stop %s", name)
+	}
+	next := q.settings
+	next.Offset += it.cost()
+	return q.commitItems(change{Settings: &next, Remove: []string{name}})
+}
+
+// Freeze starts no more items in this process. The next queue goes on where this one stopped.
+func (q *Queue) Freeze() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.frozen = true
+}
