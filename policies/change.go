@@ -50,6 +50,7 @@ func (p Policy) Tighter(edit Policy) Policy {
 		Memory:  p.Memory.intersect(edit.Memory),
 		Manage:  Manage{Tools: common(p.Manage.Tools, edit.Manage.Tools)},
 		Export:  Export{Private: p.Export.Private || edit.Export.Private},
+		Land:    p.Land.tighter(edit.Land),
 		Limits: Limits{
 			Wall:      Duration{lower(p.Limits.Wall.Duration, edit.Limits.Wall.Duration)},
 			Stall:     Duration{lower(p.Limits.Stall.Duration, edit.Limits.Stall.Duration)},
@@ -113,6 +114,8 @@ func (p Policy) Diff(next Policy) []Change {
 		p.Memory.diff(next.Memory),
 		list("manage.tools", p.Manage.Tools, next.Manage.Tools),
 		value("export.private", p.Export.Private, next.Export.Private),
+		value("land.require_acceptance", p.Land.RequireAcceptance, next.Land.RequireAcceptance),
+		value("land.within_write_scope", p.Land.WithinWriteScope, next.Land.WithinWriteScope),
 		diffCredentials(p.Credentials, next.Credentials),
 	)
 }

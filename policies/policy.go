@@ -19,6 +19,7 @@ type Policy struct {
 	Memory  Memory  `toml:"memory" json:"memory"`
 	Manage  Manage  `toml:"manage" json:"manage,omitzero"`
 	Export  Export  `toml:"export,omitempty" json:"export,omitzero"`
+	Land    Land    `toml:"land,omitempty" json:"land,omitzero"`
 	// Credentials are the secrets that the agent may use without seeing them, by name.
 	Credentials map[string]Credential `toml:"credentials,omitempty" json:"credentials,omitempty"`
 }

@@ -24,6 +24,7 @@ func narrowGrants() spec.Grants {
 		Policy: policies.Policy{
 			MinTier: 2,
 			Export:  policies.Export{Private: true},
+			Land:    policies.Land{RequireAcceptance: true, WithinWriteScope: true},
 			Sandbox: policies.Sandbox{Level: policies.Full, MaxLevel: policies.Full, Keys: policies.KeysOutside, Hide: []string{".env"}},
 			Limits:  policies.Limits{Wall: hour, Stall: hour, HubOutage: hour, Memory: policies.Size{Bytes: 1 << 20}, Processes: 1},
 			Budget:  policies.Budget{Help: "contacts", MessagesPerHour: 1, SessionMinutes: 1, Tokens: 1, USD: 1},
@@ -83,6 +84,8 @@ var widen = map[string]func(*spec.Grants){
 	"Policy.Memory.Write":           func(g *spec.Grants) { g.Policy.Memory.Write = true },
 	"Policy.Memory.Share":           func(g *spec.Grants) { g.Policy.Memory.Share = true },
 	"Policy.Memory.Delete":          func(g *spec.Grants) { g.Policy.Memory.Delete = true },
+	"Policy.Land.RequireAcceptance": func(g *spec.Grants) { g.Policy.Land.RequireAcceptance = false },
+	"Policy.Land.WithinWriteScope":  func(g *spec.Grants) { g.Policy.Land.WithinWriteScope = false },
 	"Policy.Export.Private":         func(g *spec.Grants) { g.Policy.Export.Private = false },
 	"Policy.Manage.Tools":           func(g *spec.Grants) { g.Policy.Manage.Tools = []string{"spawn"} },
 	"Policy.Credentials":            func(g *spec.Grants) { g.Policy.Credentials = anyCredential },

@@ -23,6 +23,8 @@ type Evidence struct {
 	Timeline []Span   `json:"timeline"`
 	// Work is nil unless it was asked for, and the run's files are intact.
 	Work *Work `json:"work,omitempty"`
+	// Landings are those of the agent's work in which this was its latest run.
+	Landings []Landing `json:"landings,omitempty"`
 	// Fault is set if the run's files do not agree with their signatures.
 	Fault *Fault `json:"fault,omitempty"`
 	// Problems are what someone should look at. Notes are only worth knowing. Each is one line, safe to print.

@@ -31,7 +31,7 @@ func Decode(kind string, data []byte) (Event, error) {
 		&SSHAgentUsed{}, &GitConfigSaved{},
 		&CredentialSent{}, &FilesChanged{}, &UsageReported{}, &WorkBrought{},
 		&TurnStarted{}, &TurnPrompt{}, &TurnAnswer{}, &TurnEnded{}, &TurnClosed{},
-		&TaskSeen{}, &TaskText{},
+		&TaskSeen{}, &TaskText{}, &QAVerdict{},
 		&CheckSet{}, &CheckStarted{}, &CheckOutput{}, &Checked{},
 		&Allowed{}, &Asked{}, &Answered{},
 		&Undoing{}, &Undone{}, &Reached{},
