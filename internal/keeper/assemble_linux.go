@@ -3,6 +3,7 @@ package keeper
 import (
 	"os"
 
+	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/keeper/door"
 	"github.com/belay/belay/internal/keeper/driver"
 	"github.com/belay/belay/internal/keeper/driver/pipe"
@@ -37,6 +38,10 @@ func (k *keeper) assemble() {
 	if k.recipe.Pipes {
 		caps = pipe.Capabilities(facts.Governed)
 	}
+	k.progress = make(chan struct{}, 1)
+	if !k.recipe.Harness.Generic {
+		k.notices = &prompt.Notices{Agent: k.dir.Agent()}
+	}
 	k.checker = newChecker(k)
 	k.turns = k.newTracker(caps)
 	k.observer = observe.New(observe.Config{
@@ -56,6 +61,9 @@ func (k *keeper) assemble() {
 		Record:  k.journal.Record,
 		Redact:  k.secrets.Redact,
 		History: func(each func(run.Event)) error { return runlog.History(k.dir.Agent(), k.created.Generation-1, each) },
+
+		Notices:  k.notices,
+		Finished: func() { wait.Nudge(k.progress) },
 	})
 	k.tally = door.NewTally(k.journal.RecordOrLog)
 }

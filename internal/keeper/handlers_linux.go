@@ -102,7 +102,7 @@ func (k *keeper) press(ctx context.Context, keys []string) error {
 
 func (k *keeper) agentHandlers() door.Handlers {
 	return door.Handlers{
-		Hook:   func(event string, payload []byte) { k.turns.Hooked(k.harness.Hook(event, payload), k.observer.Hooked) },
+		Hook:   k.hooked,
 		Uptake: k.confirmBriefing,
 		Why:    k.serveWhy,
 		Hub: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

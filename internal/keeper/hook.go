@@ -26,11 +26,12 @@ const (
 const hookTimeout = 5 * time.Second
 
 // PostHook is called inside a sandbox, and tells the keeper of a harness's event.
-func PostHook(ctx context.Context, event string, payload io.Reader) error {
-	if err := post(ctx, door.HookPath+url.PathEscape(event), payload, nil); err != nil {
-		return fmt.Errorf("cannot report %s: %w", event, err)
+// It returns what the hook is to print for the model, which is usually nothing.
+func PostHook(ctx context.Context, event string, payload io.Reader) (notice string, err error) {
+	if err := post(ctx, door.HookPath+url.PathEscape(event), payload, &notice); err != nil {
+		return "", fmt.Errorf("cannot report %s: %w", event, err)
 	}
-	return nil
+	return notice, nil
 }
 
 // PostUptake is called inside a sandbox, and returns the boot prompt's nonce to the keeper.

@@ -69,6 +69,12 @@ type keeper struct {
 	stderr *os.File
 	// nonce is what the boot prompt asks the agent to return.
 	nonce string
+	// followUp is the prompt that the run was resumed for, or nil.
+	followUp *spec.FollowUp
+	// notices is nil for a generic program, which would take belay's words for input.
+	notices *prompt.Notices
+	// progress receives when a turn or a prompt has moved on.
+	progress chan struct{}
 
 	stop     *stopper
 	rules    *rules.Rules
@@ -204,6 +210,9 @@ func (k *keeper) load() (err error) {
 	}
 	k.harness, err = harness.New(k.recipe.Harness)
 	if err != nil {
+		return err
+	}
+	if err := k.loadFollowUp(); err != nil {
 		return err
 	}
 	return prompt.CheckBoot(k.recipe, k.harness)

@@ -94,6 +94,9 @@ func (k *keeper) launch(serving context.Context) error {
 	k.services.Go(func() { k.observer.Run(serving, k.box, k.stalledOut) })
 	k.queueBootPrompt(bootPrompt, challenged)
 	close(k.running)
+	if k.created.EndWhenDone {
+		k.services.Go(func() { k.endWhenDone(serving) })
+	}
 	k.watchHub(serving)
 	return nil
 }
@@ -164,6 +167,7 @@ func (k *keeper) composeBootPrompt(ctx context.Context) (r prompt.Request, chall
 		Harness:      k.harness,
 		Capabilities: k.driver.Capabilities(),
 		Resumed:      k.created.Resume != "",
+		FollowUp:     k.followUp,
 		Nonce:        k.nonce,
 		Memory:       k.link.Memory,
 		Expand:       k.expand,

@@ -46,7 +46,7 @@ func (k *keeper) snapshotStep() turn.Step {
 		Before: func(ctx context.Context, number int) {
 			// The turn of a command or of the first prompt begins with the launch, whose snapshot is at hand.
 			facts := k.journal.Facts()
-			start(ctx, number, number == 1 && (!facts.Launched || facts.Briefed != nil))
+			start(ctx, number, number == k.created.TurnsBefore+1 && (!facts.Launched || facts.Briefed != nil))
 		},
 		Late: func(ctx context.Context, number int) { start(ctx, number, true) },
 		After: func(_ context.Context, ended *turn.Ended) {

@@ -13,6 +13,7 @@ import (
 // but no step is called until the sandbox and the door exist.
 func (k *keeper) turnSteps() []turn.Step {
 	return []turn.Step{
+		{Before: func(_ context.Context, number int) { k.door.BeginTurn(number) }},
 		{After: k.awaitUsage},
 		{After: k.awaitReportedUsage},
 		{After: k.checker.holdAgent},
@@ -33,7 +34,8 @@ func (k *keeper) checkWhileAlive(ctx context.Context, ended *turn.Ended) {
 
 func (k *keeper) newTracker(caps driver.Capabilities) *turn.Tracker {
 	return turn.New(turn.Config{
-		Record:         k.journal.RecordOrLog,
+		Record:         k.recordTurnEvent,
+		TurnsBefore:    k.created.TurnsBefore,
 		Redact:         k.secrets.Redact,
 		Steps:          k.turnSteps(),
 		Stopping:       k.stop.ordered,

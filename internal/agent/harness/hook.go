@@ -21,6 +21,8 @@ type Event struct {
 	Answer *string
 	// Conversation is an id for [Launch.Resume], once there is something to resume.
 	Conversation string
+	// Context means that the model gets whatever the hook prints.
+	Context bool
 }
 
 // Hook interprets an event and its JSON payload. Both come from the sandbox, so anything that is malformed or
@@ -32,7 +34,7 @@ func (h *Harness) Hook(event string, payload []byte) Event {
 		if r.Event != event || !f.have(r.When) {
 			continue
 		}
-		e := Event{Name: event, State: r.State, Detail: r.Detail}
+		e := Event{Name: event, State: r.State, Detail: r.Detail, Context: r.Context}
 		if prompt, ok := f.text(r.Prompt); ok {
 			e.Prompt = &prompt
 		}

@@ -83,9 +83,11 @@ func postHook(ctx context.Context, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	if err := keeper.PostHook(ctx, args[0], io.NopCloser(os.Stdin)); err != nil {
+	notice, err := keeper.PostHook(ctx, args[0], io.NopCloser(os.Stdin))
+	if err != nil {
 		render.Say("belay: %v", err)
 	}
+	_, _ = os.Stdout.WriteString(notice)
 	return nil
 }
 

@@ -51,6 +51,7 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 	if last != nil {
 		dir = agent.Run(last.Dir.Generation() + 1)
 	}
+	q.created.TurnsBefore = turnsBefore(last, q.recipe)
 	journal, err := rn.create(dir, q)
 	if err != nil {
 		rn.Runs.Unreserve(agent.Name())
@@ -108,6 +109,11 @@ func (rn *Runner) create(dir statedir.Run, q launchRequest) (*runlog.Journal, er
 	}
 	if q.secrets != nil {
 		if err := atomicfile.WriteJSON(agent.Secrets(), q.secrets); err != nil {
+			return nil, err
+		}
+	}
+	if q.followUp != nil {
+		if err := atomicfile.WriteJSON(dir.FollowUp(), q.followUp); err != nil {
 			return nil, err
 		}
 	}

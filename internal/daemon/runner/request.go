@@ -24,6 +24,8 @@ type launchRequest struct {
 	secrets *spec.Secrets
 	// created holds what the caller knows of the first event.
 	created run.Created
+	// followUp is the prompt that the run is resumed for, if any.
+	followUp *spec.FollowUp
 	// client is the connection to the belay run command, for a foreground run.
 	client *rpc.Conn
 	// reuse means that a live run of the same recipe will do.

@@ -34,6 +34,8 @@ type Runner struct {
 	Receipts   *receipt.Signer
 	Policies   Policies
 	Pruner     *retention.Pruner
+	// Slots may be nil.
+	Slots Slots
 
 	// delegating is held for a manager's run while it starts an agent. It is taken before the claim on the name.
 	delegating runs.Locks[*runs.Run]

@@ -195,7 +195,7 @@ func (a agentCaller) send(ctx context.Context, p api.SendParams) (run.Result, er
 	p.ID = prefix + p.ID
 	p.Raw = false
 	p.Timeout = min(p.Timeout, api.MaxRelayed)
-	result, err := a.input.send(ctx, p)
+	result, err := a.runner.Send(ctx, p)
 	result.ID = strings.TrimPrefix(result.ID, prefix)
 	return result, err
 }

@@ -56,7 +56,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Read.Handle(h, s.queries.read)
 	api.Locate.Handle(h, s.queries.locate)
 
-	api.Send.Handle(h, s.input.send)
+	api.Send.Handle(h, s.runner.FollowUp)
 	api.Keys.Handle(h, s.input.keys)
 	api.Control.Handle(h, s.input.control)
 

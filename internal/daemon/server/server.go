@@ -119,7 +119,7 @@ func newServer(dir statedir.Dir, executable string, self proc.ID, life *lifetime
 	s.pruner = &retention.Pruner{Dir: dir, Runs: s.runs, Receipts: s.receipts}
 	s.leases = &lease.Table{Path: dir.Leases(), Live: s.holderIsLive}
 	s.queries = queries{self: self, life: life, runs: s.runs, panes: s.panes, receipts: s.receipts}
-	s.input = input{life: life, runs: s.runs}
+	s.input = input{runs: s.runs}
 	s.consoles = &attendance{life: life.Context()}
 	s.runner = &runner.Runner{
 		Dir:        dir,

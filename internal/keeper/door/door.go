@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"maps"
@@ -80,8 +81,8 @@ type Config struct {
 
 // Handlers answer the agent's calls to its keeper.
 type Handlers struct {
-	// Hook takes an event that the harness reports.
-	Hook func(event string, payload []byte)
+	// Hook takes an event that the harness reports. It returns what the hook is to print, if anything.
+	Hook func(event string, payload []byte) string
 	// Uptake reports whether the nonce is that of the boot prompt.
 	Uptake func(nonce []byte) bool
 	// Why explains the sandbox to the agent.
@@ -102,6 +103,7 @@ type Door struct {
 	token     string
 	models    *models
 	refusals  refusals
+	reached   reached
 	questions questions
 	gate      *egress.Gate
 }
@@ -123,6 +125,7 @@ func New(c Config) (*Door, error) {
 		token:       token,
 		models:      models,
 		refusals:    refusals{record: c.Journal.RecordOrLog, counts: map[string]int{}},
+		reached:     reached{record: c.Journal.RecordOrLog, seen: map[string]bool{}},
 		questions: questions{
 			open: c.Open, operator: c.Operator, network: c.Rules.Network, record: c.Journal.RecordOrLog,
 			pending: map[string]*question{}, declined: map[string]bool{},
@@ -134,6 +137,7 @@ func New(c Config) (*Door, error) {
 		Network:     d.rules.Network,
 		Closed:      d.rules.ClosedByBudget,
 		Refused:     d.refusals.add,
+		Reached:     d.reached.add,
 		Resolve:     net.DefaultResolver.LookupNetIP,
 		Upstream:    egress.OperatorsProxy,
 		Interceptor: c.Interceptor,
@@ -227,7 +231,10 @@ func (h Handlers) serveHook(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "a hook's payload may have at most 8 MB", http.StatusRequestEntityTooLarge)
 		return
 	}
-	h.Hook(r.PathValue("event"), payload)
+	if notice := h.Hook(r.PathValue("event"), payload); notice != "" {
+		_ = json.NewEncoder(w).Encode(notice) // the hook has gone
+		return
+	}
 	w.WriteHeader(http.StatusNoContent)
 }
 

@@ -61,7 +61,10 @@ func newRig(t *testing.T) *rig {
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		r.door.Serve(t.Context(), Handlers{
-			Hook:   func(event string, payload []byte) { r.hooks <- event + " " + string(payload) },
+			Hook: func(event string, payload []byte) string {
+				r.hooks <- event + " " + string(payload)
+				return ""
+			},
 			Uptake: func(nonce []byte) bool { return string(nonce) == "right" },
 			Hub:    http.NotFoundHandler(),
 		})

@@ -18,6 +18,9 @@ import (
 // bootTimeout is how long the boot prompt waits for the agent.
 const bootTimeout = 2 * time.Minute
 
+// askedHeading stands between belay's own words and the prompt.
+const askedHeading = "## What is asked of you now"
+
 // instructed reports whether the agent has skills or a role's instructions, which it must get before any work.
 func instructed(r spec.Resolved) bool { return r.Seat.Instructions != "" || len(r.Skills) > 0 }
 
@@ -53,6 +56,8 @@ type Boot struct {
 	Capabilities driver.Capabilities
 	// Resumed means that the conversation has had its prompt already. It is still briefed anew.
 	Resumed bool
+	// FollowUp, if set, is the prompt that the run was started for.
+	FollowUp *spec.FollowUp
 	// Nonce is what an agent with instructions is asked to return, to confirm that it has read them.
 	Nonce  string
 	Memory memory.Client
@@ -65,10 +70,13 @@ type Boot struct {
 func (b Boot) Compose(ctx context.Context) (r Request, challenged bool) {
 	challenged = instructed(b.Recipe)
 	text := b.briefing(ctx, challenged)
+	if b.FollowUp != nil {
+		return b.composeFollowUp(text), challenged
+	}
 	var asked string
 	if b.Recipe.Prompt != "" && !b.Resumed {
 		if text != "" {
-			text += "\n\n## What is asked of you now\n\n"
+			text += "\n\n" + askedHeading + "\n\n"
 		}
 		asked = b.Expand(b.Recipe.Prompt)
 		text += asked
@@ -76,6 +84,18 @@ func (b Boot) Compose(ctx context.Context) (r Request, challenged bool) {
 		text += "\n\nThis asks nothing of you: wait for your next prompt."
 	}
 	return Request{ID: run.BootPrompt, Text: text, Timeout: bootTimeout, asked: &asked}, challenged
+}
+
+// composeFollowUp gives an agent CLI that has lost its conversation the prompt that began its work as well.
+func (b Boot) composeFollowUp(preface string) Request {
+	if !b.Resumed && !b.Recipe.Harness.Generic && b.Recipe.Prompt != "" {
+		preface = withPreface(preface, "## What you were asked earlier\n\n"+b.Expand(b.Recipe.Prompt))
+	}
+	if preface != "" {
+		preface += "\n\n" + askedHeading
+	}
+	f := b.FollowUp
+	return Request{ID: f.ID, Text: f.Text, Raw: f.Raw, Timeout: bootTimeout, preface: preface}
 }
 
 // briefing returns the agent's briefing, if it is to have one. Standing memory alone is a reason for one only where a

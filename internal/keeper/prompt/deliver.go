@@ -15,7 +15,7 @@ func notTyped(err error) driver.Outcome { return driver.Outcome{Verdict: run.Not
 
 // deliver takes one job through the driver. It types nothing until the trace says that it is about to,
 // so that no later run of the agent types the same prompt again.
-func (q *Queue) deliver(life context.Context, j *job) driver.Outcome {
+func (q *Queue) deliver(life context.Context, j *job) (o driver.Outcome) {
 	if life.Err() != nil {
 		return notTyped(errEnding) // the driver may never have been attached
 	}
@@ -33,6 +33,8 @@ func (q *Queue) deliver(life context.Context, j *job) driver.Outcome {
 	if err != nil {
 		return driver.Outcome{Verdict: run.NotTyped, Err: err, Seen: seen}
 	}
+	told := q.addPrefaces(j)
+	defer func() { told(o.Verdict.OK()) }()
 	if err := slot.Prepare(j.Text, j.Raw); err != nil {
 		return notTyped(err)
 	}
@@ -48,7 +50,7 @@ func (q *Queue) deliver(life context.Context, j *job) driver.Outcome {
 	}
 	q.config.Turns.Typing(j.turnPrompt())
 	due, _ := j.ctx.Deadline()
-	o := slot.Send(life, max(time.Until(due), api.Overtime(j.Timeout)))
+	o = slot.Send(life, max(time.Until(due), api.Overtime(j.Timeout)))
 	j.turn = q.config.Turns.Typed(o.Verdict.OK())
 	return o
 }

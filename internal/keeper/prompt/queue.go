@@ -34,6 +34,8 @@ type Request struct {
 
 	// asked is set if Text has belay's briefing in it, and is the rest.
 	asked *string
+	// preface is belay's briefing for a prompt that keeps its own ID and sum.
+	preface string
 	// attempt is set for a further attempt at the last turn.
 	attempt int
 }
@@ -58,6 +60,9 @@ type Config struct {
 	History func(each func(run.Event)) error
 	// Redact removes secrets from a line of the screen.
 	Redact func(string) string
+	// Notices go ahead of the next prompt. Finished is called after each prompt's verdict. Either may be nil.
+	Notices  *Notices
+	Finished func()
 }
 
 // A Queue holds the sends to one agent.
@@ -72,7 +77,8 @@ type Queue struct {
 	jobs map[string]*job
 	// waiting are the jobs whose turn has yet to come, in order.
 	waiting []*job
-	closed  bool
+	// closed means that Serve is over, and refusing that the run has done its work.
+	closed, refusing bool
 }
 
 type job struct {
@@ -90,7 +96,7 @@ type job struct {
 }
 
 var (
-	errEnding    = errors.New("the run is ending")
+	errEnding    = errors.New(run.RunEnding)
 	errWithdrawn = errors.New("it was withdrawn by its sender")
 	errExpired   = errors.New("its time ran out behind earlier sends")
 )
@@ -153,7 +159,7 @@ func (q *Queue) Add(r Request) (answer func() Answer) {
 	}
 	switch {
 	case err != nil:
-	case q.closed:
+	case q.closed || q.refusing:
 		err = errEnding
 	case len(q.waiting) == maxWaiting:
 		err = fmt.Errorf("%d sends are already waiting for the agent", maxWaiting)
@@ -230,6 +236,9 @@ func (q *Queue) next(ctx context.Context) (j *job, closed bool) {
 
 func (q *Queue) finish(j *job, o driver.Outcome) {
 	j.answer = Answer{Result: q.conclude(j.Request, j.sum, j.turn, o), Unread: o.Unread}
+	if q.config.Finished != nil {
+		defer q.config.Finished()
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	j.Text = ""

@@ -18,6 +18,8 @@ type Config struct {
 	Record func(run.Event)
 	// Redact removes secrets from a prompt or an answer.
 	Redact func(string) string
+	// TurnsBefore is the number of the turn before the first.
+	TurnsBefore int
 	// Steps run around each turn, in this order.
 	Steps []Step
 	// Stopping is done once the run has been told to stop.
@@ -116,7 +118,7 @@ func (t *Tracker) StartCommand() {
 func (t *Tracker) nextNumber() int {
 	switch {
 	case t.latest == nil:
-		return 1
+		return t.config.TurnsBefore + 1
 	case t.latest.Command && t.latest.underWay():
 		return t.latest.Turn
 	}

@@ -119,6 +119,8 @@ type HookRule struct {
 	Answer       string `toml:"answer" json:"answer,omitempty"`
 	Conversation string `toml:"conversation" json:"conversation,omitempty"`
 	Error        string `toml:"error" json:"error,omitempty"`
+	// Context means that the CLI gives the model whatever the hook prints.
+	Context bool `toml:"context" json:"context,omitempty"`
 }
 
 // Timing says how long weak evidence needs, and how long old evidence lasts.

@@ -60,6 +60,9 @@ type Proof struct {
 	Hash       string    `json:"message_hash_or_first_line"`
 }
 
+// RunEnding is the Reason of a prompt that came when its run was ending.
+const RunEnding = "the run is ending"
+
 // BootPrompt is the ID of a run's first prompt. No other prompt can have it.
 const BootPrompt = "(boot)"
 

@@ -27,6 +27,8 @@ type Gate struct {
 	Closed func(host string, port uint16) string
 	// Refused is called for each connection that is not allowed.
 	Refused func(run.Refusal)
+	// Reached is called with the "host:port" of each connection that is made. It may be nil.
+	Reached func(target string)
 	// Ask puts a refusal to the operator, and returns a channel that is closed when that is over. It returns nil if
 	// nobody is asked. It may be nil.
 	Ask func(run.Refusal) <-chan struct{}
@@ -112,6 +114,9 @@ func (g *Gate) open(ctx context.Context, r route) (_ net.Conn, err error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if g.Reached != nil {
+		g.Reached(r.target)
 	}
 	// The rules may have changed during the dial, when Recheck could not see it.
 	g.conns.Store(c, nil)

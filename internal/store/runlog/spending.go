@@ -5,8 +5,9 @@ import "github.com/belay/belay/internal/model/run"
 // turnSpending shares out a run's charges among its turns, so that they add up to the run's. A charge belongs to the
 // latest turn that had started, and one before any turn to the first.
 type turnSpending struct {
-	latest int
-	byTurn map[int]run.Spend
+	// before is the number of the turn before the run's first.
+	before, latest int
+	byTurn         map[int]run.Spend
 	// typing means that a prompt may be about to start a turn, and held is what was spent since it was typed.
 	typing bool
 	held   run.Spend
@@ -16,6 +17,8 @@ type turnSpending struct {
 
 func (s *turnSpending) add(event run.Event) {
 	switch e := event.(type) {
+	case *run.Created:
+		s.before = e.TurnsBefore
 	case *run.TurnStarted:
 		s.latest = e.Turn
 		s.typing = false
@@ -24,14 +27,14 @@ func (s *turnSpending) add(event run.Event) {
 	case *run.Delivered, *run.Ended:
 		s.typing = false
 	case *run.Pruned:
-		s.cut = max(s.latest, 1)
+		s.cut = max(s.latest, s.before+1)
 	}
 	s.held = s.held.Plus(run.ChargesOf(event))
 	if len(s.held) > 0 && !s.typing {
 		if s.byTurn == nil {
 			s.byTurn = map[int]run.Spend{}
 		}
-		turn := max(s.latest, 1)
+		turn := max(s.latest, s.before+1)
 		s.byTurn[turn] = s.byTurn[turn].Plus(s.held)
 		s.held = nil
 	}
