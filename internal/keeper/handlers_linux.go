@@ -53,7 +53,11 @@ func (k *keeper) supervisorHandlers() rpc.Handlers {
 	})
 	api.KeeperControl.Handle(h, actions.Do)
 	api.KeeperStop.Handle(h, func(_ context.Context, p api.StopParams) (rpc.None, error) {
-		k.stop.order(stopOrder{reason: lifecycle.Stopped, why: p.Why, grace: p.Grace})
+		order := stopOrder{reason: lifecycle.Stopped, why: p.Why, grace: p.Grace}
+		if p.Killed {
+			order.reason = lifecycle.Killed
+		}
+		k.stop.order(order)
 		return rpc.None{}, nil
 	})
 	api.KeeperExplain.Handle(h, func(context.Context, rpc.None) (api.Explanation, error) {

@@ -142,6 +142,7 @@ var harmless = map[string]string{
 	"Version": "the format", "Name": "a label", "Unnamed": "a label", "Origin": "says which files were read",
 	"Command": "runs inside the sandbox", "Program": "runs inside the sandbox; its files are in View",
 	"LeftOut": "notes on what is not granted",
+	"Pod":     "a Request that a pod resolves, and to which the operator's own machine has consented",
 
 	"MCP": "runs inside the sandbox", "Prompt": "text", "Skills": "text; their folders are in Asked.Read",
 	"Actions": "input to the agent itself", "Artifacts": "copies only what the agent can read",

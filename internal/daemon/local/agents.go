@@ -60,6 +60,9 @@ func (s *Service) Restart(ctx context.Context, r api.RestartRequest) (run.Status
 		Request:    r.Request,
 		NoWait:     r.How.NoWait,
 	}
+	if st.Pod != "" { // a pod resolves its settings afresh
+		return service.Call(ctx, s.Connection, api.Restart, params)
+	}
 	if st.Policy != nil {
 		params.Recipe, params.Secrets, err = s.rebuild(params.Target, r.How.Accept)
 	} else {

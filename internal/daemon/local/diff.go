@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/daemon/service"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
@@ -34,6 +35,12 @@ func (s *Service) Diff(ctx context.Context, r api.DiffRequest) (run.Diff, error)
 			"generation %d of %s is not kept: it may have been pruned", r.Generation, r.Name)
 	}
 	live := r.Generation >= st.Generation && st.State != lifecycle.Ended
+	if live && st.Pod != "" {
+		// If the pod does not answer, the snapshots that it has sent say so in a note.
+		if d, err := service.Call(ctx, s.Connection, api.PodDiff, r); err == nil {
+			return d, nil
+		}
+	}
 	d, err := snapshot.Diff(ctx, dir, live, r.DiffOptions)
 	if errors.Is(err, snapshot.ErrNone) {
 		err = fmt.Errorf("%w: %s", err, whyNoSnapshot(dir))

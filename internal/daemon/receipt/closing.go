@@ -28,6 +28,39 @@ const (
 // Close writes the receipts of a run that has ended, unless it has been closed.
 // The caller holds the run's lock, and has closed its pane.
 func Close(dir statedir.Run) error {
+	return closeWith(dir, func(c *evidence.Closing, s *runHistory) {
+		addFiles(c, dir, s.recipe)
+		markUntouched(c.Artifacts, s.recipe.View.Dir, s.sandboxed)
+	})
+}
+
+// Files is the part of a closing receipt that takes a look at the agent's files.
+type Files struct {
+	Artifacts    []evidence.Artifact `json:"artifacts"`
+	OutsideScope []run.FileChange    `json:"outside_scope"`
+	OutsideCount int                 `json:"outside_count"`
+	OutsideError string              `json:"outside_error"`
+}
+
+// ReadFiles returns the Files of a run that has been closed.
+func ReadFiles(dir statedir.Run) (Files, error) {
+	c, err := load[evidence.Closing](dir.ClosingReceipt())
+	if err != nil {
+		return Files{}, err
+	}
+	return Files{c.Artifacts, c.OutsideScope, c.OutsideCount, c.OutsideError}, nil
+}
+
+// CloseCopy is Close for the copy of a run on another machine, which has looked at the files there.
+func CloseCopy(dir statedir.Run, files Files) error {
+	return closeWith(dir, func(c *evidence.Closing, _ *runHistory) {
+		c.Artifacts = append(c.Artifacts, files.Artifacts...)
+		c.OutsideScope = append(c.OutsideScope, files.OutsideScope...)
+		c.OutsideCount, c.OutsideError = files.OutsideCount, files.OutsideError
+	})
+}
+
+func closeWith(dir statedir.Run, lookAtFiles func(*evidence.Closing, *runHistory)) error {
 	if _, err := os.Lstat(dir.ClosingReceipt()); err == nil {
 		return nil
 	}
@@ -69,8 +102,7 @@ func Close(dir statedir.Run) error {
 		}
 	}
 	if f.Launched {
-		addFiles(c, dir, s.recipe)
-		markUntouched(c.Artifacts, s.recipe.View.Dir, s.sandboxed)
+		lookAtFiles(c, s)
 		c.Changes, c.ChangesError, c.Commits = s.changed.Changes, s.changed.Error, s.changed.Commits
 	}
 	if err := store(dir, s.recipe.SigningKey, dir.ClosingReceipt(), c); err != nil {
@@ -86,6 +118,7 @@ func takeOutcome(c *evidence.Closing, st run.Status) {
 	c.Outcome = judged.Outcome
 	c.Check = st.Check
 	c.Error = evidence.Join(": ", judged.Why, st.Error)
+	c.Error = evidence.Join("; ", c.Error, st.Missing)
 	c.ExitCode, c.AgentExitCode = st.ExitCode, st.ExitCode
 	if st.ExitCode != nil && *st.ExitCode == 0 {
 		c.ExitCode = &judged.ExitCode

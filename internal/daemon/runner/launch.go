@@ -35,6 +35,9 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 		unlock := rn.singletons.Lock(q.recipe.Origin.Singleton)
 		defer unlock()
 	}
+	if rn.Pods != nil {
+		return rn.launchInPod(agent, last, q)
+	}
 	if existing, err := q.findEquivalent(rn.Runs.States()); existing != nil || err != nil {
 		return existing, err
 	}
@@ -47,10 +50,7 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 	if err := rn.Runs.Reserve(agent.Name(), q.recipe); err != nil {
 		return nil, err
 	}
-	dir := agent.Run(1)
-	if last != nil {
-		dir = agent.Run(last.Dir.Generation() + 1)
-	}
+	dir := q.nextDir(agent, last)
 	q.created.TurnsBefore = turnsBefore(last, q.recipe)
 	journal, err := rn.create(dir, q)
 	if err != nil {
@@ -154,8 +154,15 @@ func (rn *Runner) firstEvent(dir statedir.Run, q launchRequest) (run.Created, er
 	e.Private = recipe.Policy.Export.Private
 	e.Team = recipe.Origin.Team
 	e.Manager = recipe.Origin.Manager
-	e.PaneID = fmt.Sprintf("%s-%d-%s", e.Name, e.Generation, strings.ToLower(rand.Text()[:6]))
+	if e.PaneID == "" { // in a pod, the controller has chosen it
+		e.PaneID = NewRunID(dir)
+	}
 	return e, nil
+}
+
+// NewRunID returns an ID for the run in a folder, which is also that of its pane.
+func NewRunID(dir statedir.Run) string {
+	return fmt.Sprintf("%s-%d-%s", dir.Agent().Name(), dir.Generation(), strings.ToLower(rand.Text()[:6]))
 }
 
 // openPane starts the keeper, which waits for the journal's lock. client is nil for a background run.

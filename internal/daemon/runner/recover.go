@@ -23,6 +23,9 @@ func (rn *Runner) Recover() (recovered <-chan struct{}, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if rn.Pods != nil {
+		return rn.recoverPods(agents), nil
+	}
 	// Without the key no run can be judged. Even so, it must be possible to stop a live one.
 	if err := rn.Dir.Keyring().Check(); err != nil && !slices.ContainsFunc(agents, hasKeeper) {
 		return nil, err

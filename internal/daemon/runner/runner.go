@@ -34,6 +34,8 @@ type Runner struct {
 	Receipts   *receipt.Signer
 	Policies   Policies
 	Pruner     *retention.Pruner
+	// Pods is set only in a cluster's controller, which puts every run in a pod.
+	Pods Pods
 	// Slots may be nil.
 	Slots Slots
 

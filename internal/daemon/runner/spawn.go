@@ -96,7 +96,8 @@ func (rn *Runner) awaitBoot(ctx context.Context, r *runs.Run, noWait bool) (run.
 		if f.Launched && f.Created.Background() {
 			rn.Life.LingerWhenIdle()
 		}
-		return s.CleanedUp() || f.Ended == nil && f.Booted || f.Launched && noWait
+		// A pod may wait for a node for any length of time.
+		return s.CleanedUp() || f.Ended == nil && f.Booted || noWait && (f.Launched || r.InPod())
 	})
 	st := state.Status()
 	if err != nil {

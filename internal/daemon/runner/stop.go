@@ -61,6 +61,11 @@ func (rn *Runner) end(ctx context.Context, r *runs.Run, p api.StopParams) (run.S
 
 // enforceStop asks the keeper, and kills it if it does not do as asked.
 func (rn *Runner) enforceStop(r *runs.Run, p api.StopParams) {
+	if rn.Pods != nil {
+		rn.Pods.Stop(r, p)
+		_, _ = r.Until(rn.Life.Context(), runs.State.CleanedUp)
+		return
+	}
 	deadline := time.Now().Add(p.Grace)
 	ctx, cancel := context.WithDeadline(rn.Life.Context(), deadline.Add(keeperPatience))
 	defer cancel()

@@ -65,7 +65,11 @@ func (r *Run) update(change func(*State)) {
 	r.updating.Lock()
 	defer r.updating.Unlock()
 	next := r.state.Get()
+	before := next.Facts
 	change(&next)
+	if r.InPod() {
+		next.Facts = fromPod(next.Facts, before)
+	}
 	if next.Phase == Backoff && (next.NoRestart || next.Superseded) {
 		next.Phase = Done
 	}

@@ -53,6 +53,9 @@ type State struct {
 	StuckSince time.Time
 	// Overdue, if set, says why the supervisor killed the keeper.
 	Overdue string
+
+	// Pod is zero outside a cluster.
+	Pod Pod
 }
 
 // CleanedUp reports whether the keeper has gone, and all that it left has been dealt with.
@@ -98,6 +101,7 @@ func (s State) Status() run.Status {
 		st.RestartAt = s.RestartAt
 		st.CrashLoop = s.Facts.Next(s.Run.Recipe.Restart).CrashLoop
 	}
+	s.Pod.describe(&st)
 	st.UnreadTurn = s.unreadTurn(st)
 	st.Outcome = st.Judge().Outcome
 	return st
@@ -120,8 +124,11 @@ type changeKey struct {
 	events, readTurn                 int
 	cleanedUp, noRestart, superseded bool
 	restartAt, stuckSince            time.Time
+	pod                              Pod
 }
 
 func (s State) changeKey() changeKey {
-	return changeKey{s.Facts.Events, s.ReadTurn, s.CleanedUp(), s.NoRestart, s.Superseded, s.RestartAt, s.StuckSince}
+	return changeKey{
+		s.Facts.Events, s.ReadTurn, s.CleanedUp(), s.NoRestart, s.Superseded, s.RestartAt, s.StuckSince, s.Pod,
+	}
 }

@@ -22,21 +22,34 @@ type embeddedHub struct {
 	// hub is nil if its database cannot be opened. err is also set if its socket cannot be served.
 	hub *hubserver.Hub
 	err error
+	// upstream, if set, has the hub, and the agent's identity has come from there.
+	upstream Upstream
 }
 
 func (e *embeddedHub) serve(dir statedir.Dir) (stop func()) {
+	if e.upstream != nil {
+		return e.listen(dir, e.upstream)
+	}
 	e.hub, e.err = hubserver.Open(dir.HubStore())
 	if e.err != nil {
 		slog.Error("cannot open the embedded hub", "err", e.err)
 		return func() {}
 	}
+	stopListening := e.listen(dir, e.hub)
+	return func() {
+		stopListening()
+		_ = e.hub.Close()
+	}
+}
+
+func (e *embeddedHub) listen(dir statedir.Dir, hub http.Handler) (stop func()) {
 	listener, err := unixsock.Listen(dir.HubSocket())
 	if err != nil {
 		e.err = err
 		slog.Error("cannot serve the embedded hub", "err", err)
-		return func() { _ = e.hub.Close() }
+		return func() {}
 	}
-	web := &http.Server{Handler: e.hub, ReadHeaderTimeout: 10 * time.Second}
+	web := &http.Server{Handler: hub, ReadHeaderTimeout: 10 * time.Second}
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -45,7 +58,6 @@ func (e *embeddedHub) serve(dir statedir.Dir) (stop func()) {
 	return func() {
 		_ = web.Close()
 		<-served
-		_ = e.hub.Close()
 	}
 }
 
@@ -84,6 +96,9 @@ func (e *embeddedHub) operatorMemory(ctx context.Context, r api.MemoryRequest) (
 }
 
 func (e *embeddedHub) memoryAs(ctx context.Context, who memory.Caller, r api.MemoryRequest) (json.RawMessage, error) {
+	if e.upstream != nil {
+		return e.upstream.Memory(ctx, r)
+	}
 	if e.hub == nil {
 		return nil, fmt.Errorf("cannot reach the memory: %w", e.err)
 	}

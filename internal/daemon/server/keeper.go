@@ -107,6 +107,9 @@ func (k *keeperConn) relay(ctx context.Context, r *runs.Run, call api.AgentCall)
 	if underWay > maxAgentCalls {
 		return nil, fmt.Errorf("an agent may have at most %d calls under way", maxAgentCalls)
 	}
+	if upstream := k.hub.upstream; upstream != nil {
+		return upstream.AsAgent(ctx, call)
+	}
 	agent := agentCaller{agentParts: k.forAgent, run: r, policy: call.Policy}
 	serve := agent.handlers()[call.Method]
 	if serve == nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/daemon/lifetime"
-	"github.com/belay/belay/internal/daemon/panes"
 	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/model/api"
@@ -26,8 +25,13 @@ type queries struct {
 	self     proc.ID
 	life     *lifetime.Lifetime
 	runs     *runs.Registry
-	panes    *panes.Panes
+	panes    screenReader
 	receipts *receipt.Signer
+}
+
+// A screenReader reads a run's screen afresh.
+type screenReader interface {
+	Read(context.Context, *runs.Run) (api.ScreenUpdate, error)
 }
 
 // status answers from memory, and so never waits for a keeper, a back end or the disk.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,7 @@ type server struct {
 	dir        statedir.Dir
 	executable string
 	self       proc.ID
+	role       Role
 
 	life     *lifetime.Lifetime
 	runs     *runs.Registry
@@ -66,7 +68,15 @@ type server struct {
 // ctx is done, which leaves agents running. With exitWhenIdle it does not linger, unless it has had a background agent.
 // The calling executable must be belay, since keepers are started from it.
 func Serve(ctx context.Context, stateDir string, exitWhenIdle bool) error {
+	return Role{}.Serve(ctx, stateDir, exitWhenIdle)
+}
+
+// Serve is the function [Serve] for a supervisor with this Role.
+func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) error {
 	dir := statedir.Dir(stateDir)
+	if err := role.check(dir); err != nil {
+		return err
+	}
 	life := lifetime.New(ctx, exitWhenIdle)
 	defer life.Exit()
 	lock, err := takeLock(ctx, dir)
@@ -82,10 +92,15 @@ func Serve(ctx context.Context, stateDir string, exitWhenIdle bool) error {
 	if err != nil {
 		return err
 	}
-	s := newServer(dir, executable, self, life)
+	s := newServer(dir, cmp.Or(role.Executable, executable), self, life)
+	s.role = role
+	s.hub.upstream = role.Upstream
 	defer s.policies.Close()
 	stopHub := s.hub.serve(dir)
 	defer stopHub()
+	if err := s.takeRole(); err != nil {
+		return err
+	}
 	reserve.Keep(stateDir)
 	s.greeted = life.KeepAlive()
 	time.AfterFunc(greetingTime, s.greeted)
@@ -98,9 +113,14 @@ func Serve(ctx context.Context, stateDir string, exitWhenIdle bool) error {
 		return err
 	}
 	life.Go(func() { s.accept(listener) })
-	life.Go(func() { watchdog.Watch(life, s.runs) })
+	if role.Controller == nil { // each pod watches its own keeper
+		life.Go(func() { watchdog.Watch(life, s.runs) })
+	}
 	life.Go(s.pruneRuns)
 	life.Go(s.pruneHandoffs)
+	if role.Serving != nil {
+		life.Go(role.Serving)
+	}
 	if !s.watchStateDir(lock) {
 		return s.abandon()
 	}

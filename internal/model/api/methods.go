@@ -136,6 +136,8 @@ type StopParams struct {
 	Grace time.Duration `json:"grace_ns"`
 	// Why is set if the run is cut short by a failure.
 	Why string `json:"why,omitempty"`
+	// Killed tells a keeper that no operator has asked for this, so that the restart policy applies.
+	Killed bool `json:"killed,omitempty"`
 }
 
 // RestartParams asks for a run to be stopped, and for the next to be started.

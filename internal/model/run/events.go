@@ -249,6 +249,8 @@ type Ended struct {
 	// LastAlive is set if no belay process saw the run end, as when the host went down. It is the run's last sign
 	// of life, and counts as the time when it ended.
 	LastAlive time.Time `json:"last_alive,omitzero"`
+	// Missing, if set, says what a pod that was lost has taken with it.
+	Missing string `json:"missing,omitempty"`
 }
 
 func (Ended) kind() string { return "ended" }
@@ -263,6 +265,7 @@ func (e Ended) apply(f *Facts, at time.Time) error {
 	f.EndReason = e.Reason
 	f.ExitCode = e.ExitCode
 	f.TreeGone = e.TreeGone
+	f.Missing = e.Missing
 	if e.Reason == lifecycle.Exited || e.Reason == lifecycle.Killed {
 		f.EndReason = cmp.Or(f.StopSignal, e.Reason)
 	}

@@ -102,6 +102,13 @@ type Status struct {
 	// Asking are the refused connections that wait for the operator's answer, oldest first.
 	Asking []Asked `json:"asking,omitempty"`
 
+	// Pod and Node are where a run in a cluster is. PodTrouble says what is wrong with the pod, if anything.
+	Pod        string `json:"pod,omitempty"`
+	Node       string `json:"node,omitempty"`
+	PodTrouble string `json:"pod_trouble,omitempty"`
+	// Missing, if set, says what a pod that was lost has taken with it.
+	Missing string `json:"missing,omitempty"`
+
 	// The PIDs are as the host sees them. They are zero once the run has ended.
 	PID       int `json:"pid"`
 	KeeperPID int `json:"keeper_pid"`

@@ -40,6 +40,8 @@ type Resolved struct {
 	LeftOut []LeftOut `json:"left_out,omitempty"`
 	// Unnamed marks a foreground run whose name was made up.
 	Unnamed bool `json:"unnamed,omitempty"`
+	// Pod is set only in a cluster's controller.
+	Pod *Pod `json:"pod,omitempty"`
 }
 
 // ReportsTo reports whether a manager started r's agent, or is above it in their team file.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
@@ -48,7 +49,10 @@ func tryDiff(ctx context.Context, dir statedir.Run, live bool, q api.DiffOptions
 		return run.Diff{}, err
 	}
 	unfinished := to == len(h.records)
-	if unfinished && live {
+	if unfinished && fspath.MayExist(dir.Placement()) { // the files are in a pod
+		to--
+		h.last().Remark = "its pod has sent no later snapshot, so later changes are missing"
+	} else if unfinished && live {
 		if err := h.take(ctx, moment{}); err != nil {
 			return run.Diff{}, err
 		}

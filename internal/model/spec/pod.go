@@ -1,0 +1,14 @@
+package spec
+
+// A Pod says how to start an agent in a pod of a cluster. Its paths and programs are only known there, so the pod
+// resolves the Request itself. The settings that hold a Pod have only what the controller must know beforehand.
+type Pod struct {
+	// Request names variables, and holds none of their values.
+	Request Request `json:"request"`
+	// Project names the controller's repository that the agent's clone comes from. It is empty if there is no clone.
+	Project string `json:"project,omitempty"`
+	// Keys names the Kubernetes Secret that has the values of the agent's variables, if there are any.
+	Keys string `json:"keys,omitempty"`
+	// Template is the text of the agent's own pod template, if it has one.
+	Template string `json:"template,omitempty"`
+}
