@@ -78,6 +78,10 @@ func (k *keeper) supervisorHandlers() rpc.Handlers {
 		k.door.Decline(rule.String())
 		return k.journal.Facts(), nil
 	})
+	api.KeeperQA.Handle(h, func(_ context.Context, verdict run.QAVerdict) (run.Mark, error) {
+		err := k.journal.Record(verdict)
+		return k.journal.Mark(), err
+	})
 	api.KeeperScreen.Handle(h, func(_ context.Context, s api.ScreenUpdate) (rpc.None, error) {
 		k.observer.Saw(s)
 		return rpc.None{}, nil

@@ -35,7 +35,7 @@ func newSections() []section {
 		daily("Access", agentcmd.Why(), agentcmd.Allow(), agentcmd.Policy()),
 		daily("Audit", historycmd.Receipt(), historycmd.Report(), historycmd.Export(), historycmd.Verify()),
 
-		more("Messaging", hubcmd.Owner(), hubcmd.Hub(), hubcmd.Participant(), hubcmd.Lock()),
+		more("Messaging", hubcmd.Owner(), hubcmd.Hub(), hubcmd.Participant(), hubcmd.Lock(), historycmd.QA()),
 		more("Knowledge", knowledgecmd.Memory(), knowledgecmd.Ground(), knowledgecmd.Handoff()),
 		more("Integrate",
 			admincmd.MCP(), admincmd.Tool(), agentcmd.Control(), agentcmd.Wake(), admincmd.Notify(), historycmd.Metrics()),

@@ -40,6 +40,8 @@ type listed struct {
 	Generation int    `json:"generation"`
 	// Live means that it had not ended, and so has no closing receipt.
 	Live bool `json:"live,omitempty"`
+	// Landings are what was signed when its work landed.
+	Landings []evidence.Landing `json:"landings,omitempty"`
 }
 
 func (l listed) path() string {
@@ -67,7 +69,7 @@ func (f Folder) Write(
 	latest, err := w.results(ctx, from, runs, outcomes, f.foreign)
 	err = errors.Join(err, w.text(junitFile, junit(runs, withoutPrivateScreens(outcomes, runs), latest)))
 	for _, e := range runs {
-		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended}
+		l := listed{e.Status.Name, e.Status.Generation, e.Status.State != lifecycle.Ended, e.Landings}
 		m.Runs = append(m.Runs, l)
 		err = errors.Join(err, w.run(l.path(), from.Agent(l.Agent).Run(l.Generation)))
 	}

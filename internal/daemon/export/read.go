@@ -73,7 +73,7 @@ func (m manifest) gather(top string, l listed) (evidence.Evidence, error) {
 	if e.Fault != nil {
 		return e, e.Fault
 	}
-	e.At = m.Time
+	e.At, e.Landings = m.Time, l.Landings
 	e.Work, err = m.work(top, l)
 	return e, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/daemon/export"
+	"github.com/belay/belay/internal/daemon/proof"
 	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/daemon/service"
 	"github.com/belay/belay/internal/model/api"
@@ -56,6 +57,10 @@ func (s *Service) gatherAgent(ctx context.Context, st run.Status, q api.RunQuery
 	if err != nil {
 		return nil, err
 	}
+	landings, err := proof.Landings(s.realDir().Agent(st.Name))
+	if err != nil {
+		return nil, err
+	}
 	var runs []evidence.Evidence
 	for _, dir := range slices.Backward(dirs) {
 		if !selects(q, dir.Generation(), st.Generation) {
@@ -72,6 +77,7 @@ func (s *Service) gatherAgent(ctx context.Context, st run.Status, q api.RunQuery
 		if e.Until().Before(q.Since) {
 			break
 		}
+		e.Landings = landedFrom(landings, e.Status.RunID)
 		if q.Work && e.Fault == nil {
 			e.Work = workOf(ctx, dir, e.Status)
 		}
@@ -79,6 +85,14 @@ func (s *Service) gatherAgent(ctx context.Context, st run.Status, q api.RunQuery
 	}
 	slices.Reverse(runs)
 	return runs, nil
+}
+
+// landedFrom returns the landings at which a run was its agent's latest.
+func landedFrom(landings []evidence.Landing, runID string) []evidence.Landing {
+	return slices.DeleteFunc(slices.Clone(landings), func(l evidence.Landing) bool {
+		runs := l.Author.Runs
+		return len(runs) == 0 || runs[len(runs)-1].RunID != runID
+	})
 }
 
 // selects reports whether a query asks for a generation. One that began after the current one was read is left out.

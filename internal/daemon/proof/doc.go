@@ -4,5 +4,5 @@
 // and [Attach] to put the signed statement in the repository's notes. Then it moves the branch.
 // Only Describe needs the state directory, so the facts can also come from another machine.
 //
-// [Offer] and [RecordVerdict] serve an agent that reviews the work. [Verify] needs only a clone and a public key.
+// An [Offer] and a [Reviewer] serve an agent that reviews the work. [Verify] needs only a clone and a public key.
 package proof

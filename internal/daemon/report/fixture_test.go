@@ -101,6 +101,12 @@ func hostile(text string) Report {
 		w.Changes.Files[0].Path, w.Changes.Notes, w.DiffError = text, []string{text}, text
 		w.Diff = []evidence.FileDiff{{Path: text, How: text, Lines: []evidence.DiffLine{{Op: text, Text: text}}}}
 		w.Spent[0].Model, w.Read, w.Hidden = text, []string{text}, []string{text}
+		e.Landings = []evidence.Landing{{
+			Branch: text, Commit: text, Check: &evidence.LandingCheck{Command: text, Edited: []string{text}},
+			Governance: evidence.Governance{
+				Verdicts: []evidence.Verdict{{Reviewer: text, QAVerdict: run.QAVerdict{Reason: text}}},
+			},
+		}}
 		w.Tasks = []evidence.Task{{
 			TaskSeen: run.TaskSeen{Status: text, From: text}, Title: text, Description: text, Result: text,
 		}}

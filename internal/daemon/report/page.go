@@ -49,6 +49,7 @@ type agent struct {
 	Older int
 	// Concerns are the problems that the standing does not tell already.
 	Concerns []string
+	Landings []evidence.Landing
 	Tokens   int64
 	Bars     []bar
 	key      evidence.PublicKey
@@ -147,6 +148,7 @@ func (p *page) addAgent(h *history) {
 		key:    signer(runs[0], h.source),
 	}
 	a.Older = len(runs) - len(a.Runs)
+	a.Landings = landingsOf(h.runs)
 	if h.source.Path != "" {
 		a.From = h.source.name()
 	}
@@ -219,6 +221,9 @@ func (p page) Tiles() []tile {
 	}
 	if count[unchanged] > 0 {
 		tiles[0].Note = fmt.Sprint(count[unchanged], " changed nothing")
+	}
+	if landed := len(p.LandedAgents()); landed > 0 {
+		tiles = slices.Insert(tiles, 1, tile{Class: done.Class(), Label: "Landed", Count: landed})
 	}
 	for _, k := range []kind{untrusted, missing, stopped, skipped, working, ready} {
 		if count[k] > 0 {

@@ -55,6 +55,7 @@ func (a agentCaller) handlers() rpc.Handlers {
 	api.Receipts.Handle(h, a.receipts)
 	api.Stop.Handle(h, a.stop)
 	api.Send.Handle(h, a.send)
+	qaDesk{dir: a.dir, runs: a.runs, caller: a.run}.addHandlers(h)
 	return h
 }
 

@@ -28,6 +28,7 @@ type Service interface {
 	Connections
 	Teams
 	Evidence
+	QA
 	Shared
 	Supervisor
 }

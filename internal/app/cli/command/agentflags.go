@@ -54,6 +54,7 @@ func AddAgentFlags(cmd *cobra.Command) *AgentFlags {
 	DurationFlag(cmd, &a.Spec.Timeout, "timeout", 0, "end a run that lasts this long")
 	addCapFlags(cmd, &a.Spec)
 	addCheckFlags(cmd, &a.Spec)
+	addSeatFlags(cmd, &a.Spec.Seat)
 	CompleteFlag(cmd, "substrate", append(spec.Hosting, spec.Plain)...)
 	CompleteFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
 	return a
@@ -63,6 +64,9 @@ func AddAgentFlags(cmd *cobra.Command) *AgentFlags {
 func (a *AgentFlags) Build(command []string) (s supervisor.Spec, err error) {
 	s = a.Spec
 	s.Command = command
+	if err := checkSeatFlags(s.Seat); err != nil {
+		return s, err
+	}
 	s.MCP = map[string][]string{}
 	for _, entry := range a.mcp {
 		name, word, ok := strings.Cut(entry, "=")
@@ -121,6 +125,7 @@ func (a *AgentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.Identity = flags.Identity
 	s.Accept = flags.Accept
 	s.Waivers = flags.Waivers
+	s.Seat.MayQAAccept, s.Seat.WriteScope = flags.Seat.MayQAAccept, flags.Seat.WriteScope
 	s.Harness = cmp.Or(flags.Harness, s.Harness)
 	s.Policy = cmp.Or(flags.Policy, s.Policy)
 	s.Prompt = cmp.Or(flags.Prompt, s.Prompt)

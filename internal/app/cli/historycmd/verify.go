@@ -24,23 +24,29 @@ import (
 // Verify returns the command `belay verify`.
 func Verify() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify PATH|NAME",
-		Short: "Check an export, a run or a report against its signatures",
+		Use:   "verify PATH|NAME|--commits RANGE",
+		Short: "Check an export, a run, a report or landed commits against their signatures",
 		Long: "Check an export, a run's folder, a zip of either, a report's page, or an agent's run.\n" +
 			"Name the first thing that was altered, removed, cut off or added.\n" +
+			"With --commits, exit 1 unless each commit of a range has a valid landing statement in refs/notes/belay.\n" +
 			"Without --key, only this machine's own keys are trusted.",
-		Example:           "  belay verify out --key ed25519:3b6a27bc…\n  belay verify dev --generation 2",
+		Example: "  belay verify out --key ed25519:3b6a27bc…\n  belay verify dev --generation 2\n" +
+			"  belay verify --commits v1.4..main --key belay.pub",
 		Annotations:       command.Traits(command.PathArgument),
 		ValidArgsFunction: command.CompleteAgentOrPath,
-		Args:              cobra.ExactArgs(1),
 	}
+	commits := addCommitFlags(cmd)
+	cmd.Args = commits.checkArgs
 	asJSON := command.JSONFlag(cmd)
 	generation := generationFlag(cmd)
 	keys := cmd.Flags().StringArray("key", nil, "trust this public `key`, or the one in this file; repeat it for several")
-	cmd.RunE = command.Act(func(_ context.Context, args []string) error {
+	cmd.RunE = command.Act(func(ctx context.Context, args []string) error {
 		trust, err := trusted(*keys)
 		if err != nil {
 			return err
+		}
+		if commits.revisions != "" {
+			return commits.verify(ctx, trust, *asJSON)
 		}
 		path, err := evidencePath(args[0], *generation)
 		if err != nil {
