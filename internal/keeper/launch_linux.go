@@ -33,6 +33,9 @@ func (k *keeper) launch(serving context.Context) error {
 		_ = k.awaitRunning(serving) // if the agent never runs, Serve refuses what is queued
 		k.queue.Serve(serving)
 	})
+	if err := k.openClone(k.stop.ordered); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(k.stop.ordered, launchTimeout)
 	defer cancel()
 

@@ -85,6 +85,9 @@ var versionNumber = lazy.Regexp(`\b\d+\.\d+\.\d+[\w.+-]*`)
 
 // Harness checks that the program exists, and names its version if the installation shows it. It runs nothing.
 func Harness(r spec.Resolved) run.Check {
+	if r.Clone != nil && !fspath.Exists(r.Program) { // the clone may have yet to be made
+		r.Program = r.Clone.Outside(r.Program)
+	}
 	if _, err := os.Stat(r.Program); err != nil {
 		return Outcome("harness", "", hint.With(fmt.Errorf("cannot run %s: %w", r.Program, errors.Unwrap(err)),
 			"install it again, or spawn the agent again"))

@@ -29,6 +29,7 @@ const probeTimeout = 30 * time.Second
 
 // Sandbox builds the agent's sandbox, with nothing in it, and takes it down again.
 func Sandbox(ctx context.Context, r spec.Resolved, executable string) (c run.Check) {
+	r.View = r.OriginView() // a clone may have yet to be made, and the trial runs nothing of the agent's
 	request, err := json.Marshal(confine.SpecFor(r.Grants, r.Name, r.Network(r.Policy)))
 	var reply []byte
 	if err == nil {

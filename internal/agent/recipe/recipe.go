@@ -32,6 +32,10 @@ type Body struct {
 	Check        string                 `toml:"check,omitempty" json:"check,omitempty"`
 	Attempts     int                    `toml:"attempts,omitempty" json:"attempts,omitempty"`
 	CheckTimeout string                 `toml:"check_timeout,omitempty" json:"check_timeout,omitempty"`
+	Clone        bool                   `toml:"clone,omitempty" json:"clone,omitempty"`
+	Base         string                 `toml:"base,omitempty" json:"base,omitempty"`
+	Copy         []string               `toml:"copy,omitempty" json:"copy,omitempty"`
+	Setup        string                 `toml:"setup,omitempty" json:"setup,omitempty"`
 	Env          []string               `toml:"env,omitempty" json:"env,omitempty"`
 	MCP          map[string][]string    `toml:"mcp,omitempty" json:"mcp,omitempty"`
 	Artifacts    []string               `toml:"artifacts,omitempty" json:"artifacts,omitempty"`
@@ -50,9 +54,9 @@ type Recipe struct {
 	Body
 
 	// These are the folders of the files that gave the texts.
-	commandDir, instructionsDir, promptDir, checkDir string
-	timeout, checkTimeout                            policies.Duration
-	harnessAt                                        conf.Place
+	commandDir, instructionsDir, promptDir, checkDir, setupDir string
+	timeout, checkTimeout                                      policies.Duration
+	harnessAt                                                  conf.Place
 	// files are this recipe's file and the files that it delegates to.
 	files []spec.Source
 }
@@ -86,6 +90,9 @@ func (r Recipe) Overlay(b Body, at conf.Place, dir string) (Recipe, error) {
 	}
 	r.MaxCost, r.MaxTokens = cmp.Or(b.MaxCost, r.MaxCost), cmp.Or(b.MaxTokens, r.MaxTokens)
 	if err := r.overlayCheck(b, at, dir); err != nil {
+		return r, err
+	}
+	if err := r.overlayClone(b, at, dir); err != nil {
 		return r, err
 	}
 	if b.Policy != "" {

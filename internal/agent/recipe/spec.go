@@ -94,7 +94,7 @@ func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
 			}
 		}
 		if a.Type == "path" {
-			values[name] = Path(dir, values[name])
+			values[name] = r.pathValue(dir, values[name])
 		}
 	}
 	room := conf.MaxSize
@@ -128,6 +128,7 @@ func (r Recipe) Spec(given map[string]any, dir string) (resolve.Spec, error) {
 		s.Command = append(s.Command, fill(arg, r.commandDir))
 	}
 	s.Check, s.Attempts, s.CheckTimeout = fill(r.Check, r.checkDir), r.Attempts, r.checkTimeout.Duration
+	s.Clone, s.Base, s.Copy, s.Setup = r.Clone, r.Base, r.Copy, fill(r.Setup, r.setupDir)
 	s.Read = read
 	if room < 0 {
 		return resolve.Spec{}, hint.With(errors.New("the values come to more than 1 MB where they are used"),

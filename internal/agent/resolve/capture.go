@@ -58,8 +58,8 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	c.Home = c.home
 	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
 	for _, step := range []func() error{
-		c.check, c.findDir, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram, c.findHarness,
-		c.checkAttempts,
+		c.check, c.findDir, c.findClone, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram,
+		c.findHarness, c.checkAttempts,
 		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeAnswers, c.takeCredentials, c.takeSkills,
 		c.takeSSH, c.makeView, c.allowHarness, c.takePrices,
 		c.takeTools, c.takeCLI, c.takeCertificates,

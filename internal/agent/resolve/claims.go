@@ -78,7 +78,7 @@ func (c *capture) claimDefinition() {
 	}
 	slot := c.Name
 	if c.Origin.Team == "" {
-		slot = strings.Join(append([]string{c.View.Dir}, c.spec.Typed...), "\x00")
+		slot = strings.Join(append([]string{c.OriginView().Dir}, c.spec.Typed...), "\x00")
 	}
 	c.claim(claim{
 		kind: definitionClaim, file: file, slot: slot, sources: c.spec.Files, grants: c.Grants, base: c.claims.base,
@@ -170,8 +170,10 @@ func (r Captured) decidedByDefinition(c policies.Change, last grantRecord) bool 
 	case spec.ChangeRecipeDir:
 		return !typed(TypedSkill + filepath.Base(c.To))
 	case spec.ChangeHarness, spec.ChangeTimeout, spec.ChangeRestart,
-		spec.ChangeCheck, spec.ChangeAttempts, spec.ChangeCheckTimeout:
+		spec.ChangeCheck, spec.ChangeAttempts, spec.ChangeCheckTimeout, spec.ChangeClone, spec.ChangeSetup:
 		return !typed(c.Key)
+	case spec.ChangeCopy:
+		return r.copiedByFile(c.To)
 	case spec.ChangeSubstrate:
 		return inTeam && r.Asked.Substrate && !typed(c.Key)
 	case spec.ChangeIdentity:
@@ -192,7 +194,7 @@ func (r Captured) cameWithDir(real string, last grantRecord) bool {
 	if was := last.Grants.View; spec.Under(real, slices.Concat(was.Read, was.Write)) {
 		return true
 	}
-	if r.Worktree != nil || real == r.View.Dir {
+	if r.Worktree != nil || r.Clone != nil || real == r.View.Dir {
 		return false
 	}
 	c := capture{dir: r.View.Dir, home: r.Home}

@@ -27,6 +27,9 @@ func (s Spec) Order() (o spec.DelegateRequest, err error) {
 	if s.Origin.Singleton != "" {
 		return o, errors.New("only the operator can start a singleton")
 	}
+	if s.Clone || s.Base != "" || s.Setup != "" || len(s.Copy) > 0 {
+		return o, errors.New("only the operator can start an agent with a clone")
+	}
 	o = spec.DelegateRequest{
 		Name: s.Name, Dir: fspath.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env,
 		Instructions: s.Seat.Instructions, Prompt: s.Prompt,
@@ -220,9 +223,11 @@ func (d delegation) view() error {
 		d.View = had
 		return nil
 	}
+	d.leaveClone(d.manager.Grants)
 	if err := d.makeView(); err != nil {
 		return err
 	}
+	d.Clone, d.dir = nil, had.Dir // a manager's clone stays the manager's
 	for _, path := range had.Hide {
 		if d.View.Exposes(path) {
 			d.View.Hide = append(d.View.Hide, path)
@@ -256,6 +261,9 @@ func ExceedsManager(r spec.Resolved, manager spec.Resolved) []policies.Change {
 	// Until a restart, a running sandbox may differ from its policy.
 	built := policies.Policy{Sandbox: manager.Built}.Wider(policies.Policy{Sandbox: r.Built})
 	manager.Check = spec.Check{} // it judges only the manager's own turns
+	if r.Clone == nil && r.View.Dir == manager.View.Dir {
+		manager.Clone = nil // it works in the manager's clone
+	}
 	wider := slices.DeleteFunc(r.Wider(manager.Grants), func(c policies.Change) bool {
 		switch {
 		case isPolicyKey(c.Key):

@@ -15,6 +15,7 @@ func (c *capture) gitUser() git.User {
 	operator.Store = git.Store(c.state.Repos())
 	operator.Ledger = c.ledger
 	operator.Network = c.Network(c.Policy)
+	operator.Cloned = c.Clone != nil
 	operator.Ceiling = c.ceiling
 	operator.SSHAgent = c.secrets.SSH.Socket != ""
 	for _, entry := range c.Policy.Sandbox.Hide {

@@ -29,6 +29,7 @@ func Rebuild(
 	c.home, _ = os.UserHomeDir()
 	c.secrets.Agent, c.secrets.Models = lookup(p.Sandbox.Env), nil
 	maps.Copy(c.secrets.Agent, s.All())
+	c.leaveClone(r.Grants)
 	kept := slices.Concat(p.Sandbox.Env, spec.OrdinaryVariables, r.Harness.Env, r.Harness.URLEnv)
 	for _, name := range r.Built.Env {
 		if !slices.Contains(kept, name) {

@@ -39,7 +39,7 @@ func (c *capture) takeSeat() error {
 		if c.ledger.Check(path) == nil { // a link that an agent made does not move its scope
 			path = fspath.Real(path)
 		}
-		c.Scope = append(c.Scope, path)
+		c.Scope = append(c.Scope, c.inClone(path))
 	}
 	c.Seat = s
 	c.Origin = c.spec.Origin

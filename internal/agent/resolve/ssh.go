@@ -52,10 +52,16 @@ func (c *capture) takeSSH() error {
 // Whether there is an ssh agent decides whether git signs.
 func RetakeSSH(r spec.Resolved, s spec.Secrets, dir statedir.Dir) (spec.Resolved, spec.Secrets) {
 	c := capture{Resolved: r, state: dir, ledger: trust.Of(dir), dir: r.View.Dir, secrets: s}
+	if r.Clone != nil {
+		c.dir = r.BaseDir()
+	}
 	c.home, _ = os.UserHomeDir()
 	_ = c.takeSSH() // it cannot fail
 	if had, has := s.SSH.Socket != "", c.secrets.SSH.Socket != ""; has != had {
-		c.replaceGitNotes(git.Refresh(&c.View, c.gitUser()))
+		view := c.OriginView()
+		c.replaceGitNotes(git.Refresh(&view, c.gitUser()))
+		c.View.HomeFiles, c.View.Git = view.HomeFiles, view.Git
+		c.View.StandIns = view.Moved(c.inClone).StandIns
 	}
 	return c.Resolved, c.secrets
 }

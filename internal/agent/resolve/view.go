@@ -36,6 +36,9 @@ func (c *capture) makeView() (err error) {
 		Dir: c.dir, Read: c.absolute(c.Policy.Sandbox.Read), Write: c.absolute(c.Policy.Sandbox.Write),
 		Private: c.private(), Scratch: c.Policy.Sandbox.Relaxed,
 	}
+	if c.Clone != nil {
+		request.Extra = []string{c.Clone.Repo}
+	}
 	named := slices.Concat(c.absolute(c.Harness.Read), c.Asked.Read)
 	for _, path := range slices.Concat(request.Read, request.Write, named) {
 		if err := c.ledger.Check(path); err != nil {
@@ -44,7 +47,7 @@ func (c *capture) makeView() (err error) {
 	}
 	finder := toolchain.New(c.ledger, c.home)
 	tools := c.findPrograms(finder)
-	request.Extra = slices.Concat(tools.Read, c.programPaths(finder), named)
+	request.Extra = slices.Concat(request.Extra, tools.Read, c.programPaths(finder), named)
 	if err := c.shareWithGit(request); err != nil {
 		return err
 	}
@@ -64,7 +67,7 @@ func (c *capture) makeView() (err error) {
 		err := fmt.Errorf("cannot run %s: it lies where no agent may look", c.Program)
 		return hint.With(err, "move it out of belay's state directory and any identity")
 	}
-	return nil
+	return c.enterClone()
 }
 
 // programPaths returns what the agent must read to run its program.
@@ -84,6 +87,9 @@ func (c *capture) noteOutside(request confine.ViewRequest) {
 	c.claims.outside = nil
 	inPolicy := realPaths(append(slices.Concat(request.Read, request.Write), request.Dir))
 	known := slices.Concat(inPolicy, c.claims.fromShell)
+	if c.Clone != nil {
+		known = append(known, c.Clone.Repo)
+	}
 	for _, path := range realPaths(request.Extra) {
 		isAdded := slices.Contains(c.View.Read, path) && !spec.Under(path, known)
 		if isAdded && !slices.Contains(c.claims.outside, path) {

@@ -51,6 +51,9 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 	} else if err := r.CheckHarness(); err != nil {
 		return a, err
 	}
+	if r.Clone && e.Worktree {
+		return a, at.At("worktree").Refuse("leave one of them out", "an agent cannot have both a worktree and a clone")
+	}
 	dir, err := a.checkout(e)
 	if err != nil {
 		return a, err

@@ -22,6 +22,8 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/clone"
+	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/sign"
 	"github.com/belay/belay/internal/store/statedir"
@@ -46,6 +48,13 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 	}
 	if err := rn.checkRequest(&q); err != nil {
 		return nil, err
+	}
+	if c := q.recipe.Clone; c != nil {
+		pinned, err := clone.Pin(git.Store(rn.Dir.Repos()), *c)
+		if err != nil {
+			return nil, err
+		}
+		q.recipe.Clone = &pinned
 	}
 	if err := rn.Runs.Reserve(agent.Name(), q.recipe); err != nil {
 		return nil, err

@@ -61,7 +61,10 @@ func (g Grants) widerFiles(last Grants, c *changes) {
 	for _, dir := range g.Asked.Read {
 		c.add(!slices.Contains(last.Asked.Read, dir) && !last.View.Exposes(dir), ChangeRecipeDir, "", dir)
 	}
-	*c = append(*c, WiderView(last.View, g.View)...)
+	for _, change := range WiderView(last.View, g.View) {
+		ownGit := g.Clone != nil && fspath.Within(change.To, g.Clone.Repo+"/.git")
+		c.add(!ownGit, change.Key, change.From, change.To)
+	}
 	c.add(g.View.Unguarded && !last.View.Unguarded, ChangeGit, "guarded", "not guarded")
 }
 

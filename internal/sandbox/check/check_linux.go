@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type Config struct {
 	Secrets spec.Secrets
 	// Dir is a folder for Run to make and remove, out of every agent's reach.
 	Dir string
+	// Home and Layers, if set, are kept, and used in place of fresh ones in Dir.
+	Home, Layers string
 	// ID names the cgroup, and Executable is the path of belay.
 	ID, Executable string
 	Timeout        time.Duration
@@ -60,6 +63,8 @@ type Result struct {
 // Run runs a check, and returns when all its processes are gone. They also die with the calling process.
 // If ctx ends first, the check is cut off.
 func Run(ctx context.Context, c Config) Result {
+	c.Home = cmp.Or(c.Home, filepath.Join(c.Dir, "home"))
+	c.Layers = cmp.Or(c.Layers, filepath.Join(c.Dir, "layers"))
 	r := &runner{Config: c}
 	began := time.Now()
 	err := r.run(ctx)
@@ -134,15 +139,15 @@ func (r *runner) openSandbox(ctx context.Context) (err error) {
 	grants.Login = ""
 	s := confine.SpecFor(grants, r.Agent.Name, r.Network())
 	s.Executable = r.Executable
-	s.Home = filepath.Join(r.Dir, "home")
+	s.Home = r.Home
 	s.Temp = filepath.Join(r.Dir, "tmp")
-	s.Layers = filepath.Join(r.Dir, "layers")
+	s.Layers = r.Layers
 	for _, addr := range s.Loopback {
 		if r.broker.Claims(addr.Addr().String(), addr.Port()) {
 			s.Divert = append(s.Divert, addr)
 		}
 	}
-	if err := errors.Join(statedir.RemoveAll(r.Dir), os.MkdirAll(s.Home, 0o700)); err != nil {
+	if err := errors.Join(statedir.RemoveAll(r.Dir), os.MkdirAll(r.Dir, 0o700), os.MkdirAll(s.Home, 0o700)); err != nil {
 		return err
 	}
 	r.box, err = confine.Open(ctx, s)

@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/belay/belay/internal/model/spec"
@@ -50,7 +49,7 @@ func (r *runner) command(proxy map[string]string) (confine.Command, error) {
 	}
 	maps.Copy(files, r.Agent.SetUpTools(env, r.box.CacheEnv, r.Secrets.Tools))
 	git.Environment(env, view, inside.Home)
-	if err := confine.FurnishHome(filepath.Join(r.Dir, "home"), files); err != nil {
+	if err := confine.FurnishHome(r.Home, files); err != nil {
 		return confine.Command{}, fmt.Errorf("cannot write your tools' settings: %w", err)
 	}
 	// One stream keeps the errors in order with the output.

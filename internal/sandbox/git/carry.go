@@ -101,11 +101,15 @@ func (u User) carry(r repository, v spec.View) Settings {
 
 	c.copyDefault(u.Ignore, ".config/git/ignore")
 	c.copyDefault(u.Attributes, ".config/git/attributes")
-	unseen := slices.DeleteFunc(slices.Clone(local), func(e entry) bool { return v.Exposes(fspath.Real(e.file)) })
+	unseen := slices.DeleteFunc(slices.Clone(local), func(e entry) bool {
+		return u.Cloned || v.Exposes(fspath.Real(e.file))
+	})
 	c.write(globalFile, slices.Concat(c.filterDefaults(), c.convert(global), c.convert(unseen), c.requiredFilters()))
 	c.write(overridesFile, slices.Concat(c.signingOverrides(slices.Concat(system, local)), c.convert(variables)))
 	c.noteUnseenPaths()
-	c.noteMissingLFSHook()
+	if !u.Cloned {
+		c.noteMissingLFSHook()
+	}
 	c.noteDropped()
 	slices.Sort(c.Carried)
 	c.Carried = slices.Compact(c.Carried)
@@ -119,7 +123,7 @@ func (c *carrier) readRepository() (entries []entry) {
 		return nil
 	}
 	config := c.repo.filteredConfig(User{Home: c.Home}, c.repo.configFilter(c.view, c.Store))
-	isShared := c.view.Exposes(c.repo.common)
+	isShared := c.Cloned || c.view.Exposes(c.repo.common)
 	for _, e := range config.applying {
 		if !isShared && e.key != "user.name" && e.key != "user.email" {
 			continue

@@ -23,12 +23,15 @@ func Share(w confine.ViewRequest, u User) (spec.View, []spec.LeftOut, error) {
 		return v, nil, err
 	}
 	own, inRepository := findRepository(v.Dir)
-	if inRepository {
-		w, v = own.widen(w, v, v.Dir, u.Store)
-	} else {
+	if !inRepository {
 		own = repository{}
+	} else if !u.Cloned {
+		w, v = own.widen(w, v, v.Dir, u.Store)
 	}
 	tops := slices.Clone(v.Write)
+	if u.Cloned {
+		tops = slices.DeleteFunc(tops, func(path string) bool { return fspath.Within(path, own.top) })
+	}
 	for _, path := range tops {
 		if r, ok := repositoryAt(path); ok && r != own {
 			w, v = r.widen(w, v, path, u.Store)
@@ -41,7 +44,7 @@ func Share(w confine.ViewRequest, u User) (spec.View, []spec.LeftOut, error) {
 			return v, nil, err
 		}
 	}
-	for dir := v.Dir; dir != "/"; dir = filepath.Dir(dir) {
+	for dir := v.Dir; dir != "/" && !u.Cloned; dir = filepath.Dir(dir) {
 		tops = append(tops, dir)
 	}
 	slices.Sort(tops)

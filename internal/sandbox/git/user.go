@@ -39,6 +39,9 @@ type User struct {
 	Hide []spec.HidePattern
 	// Ceiling, if set, is a view that the settings may not go beyond.
 	Ceiling *spec.View
+	// Cloned means that the agent will get a clone in place of its directory's repository. That repository is then
+	// neither shared nor guarded, and the settings are those which the user has in it.
+	Cloned bool
 
 	// noSystem means that the user's git does not read systemConfig.
 	noSystem bool
@@ -160,6 +163,10 @@ func (r *reader) follow(all []setting, from origin) (entries []entry) {
 			continue
 		}
 		c := parseCondition(text, from.file, r.Home)
+		if r.Cloned && c.holdsFor(r.repo.gitDir) { // it would not hold for the clone's own path
+			entries = append(entries, r.read(path, from)...)
+			continue
+		}
 		if !c.possibleIn(r.view) && !c.holdsFor(r.repo.gitDir) {
 			continue
 		}

@@ -54,6 +54,7 @@ func AddAgentFlags(cmd *cobra.Command) *AgentFlags {
 	DurationFlag(cmd, &a.Spec.Timeout, "timeout", 0, "end a run that lasts this long")
 	addCapFlags(cmd, &a.Spec)
 	addCheckFlags(cmd, &a.Spec)
+	addCloneFlags(cmd, &a.Spec)
 	addSeatFlags(cmd, &a.Spec.Seat)
 	CompleteFlag(cmd, "substrate", append(spec.Hosting, spec.Plain)...)
 	CompleteFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
@@ -116,6 +117,7 @@ func (a *AgentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	if err != nil {
 		return flags, err
 	}
+	r.Clone = r.Clone || flags.Clone
 	s, err := r.Spec(values, dir)
 	if err != nil {
 		return flags, fmt.Errorf("%s: %w", r.Path, err)
@@ -136,6 +138,9 @@ func (a *AgentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.CheckTimeout = cmp.Or(flags.CheckTimeout, s.CheckTimeout)
 	s.MaxCost = cmp.Or(flags.MaxCost, s.MaxCost)
 	s.MaxTokens = cmp.Or(flags.MaxTokens, s.MaxTokens)
+	s.Base = cmp.Or(flags.Base, s.Base)
+	s.Setup = cmp.Or(flags.Setup, s.Setup)
+	s.Copy = slices.Concat(s.Copy, flags.Copy)
 	s.Env = slices.Concat(s.Env, flags.Env)
 	s.Artifacts = slices.Concat(s.Artifacts, flags.Artifacts)
 	s.Skills = slices.Concat(s.Skills, flags.Skills)
@@ -151,8 +156,9 @@ func typedIn(flags supervisor.Spec) (typed []string) {
 		resolve.TypedPolicy: flags.Policy != "", "harness": flags.Harness != "",
 		"restart": flags.Restart != "", "timeout": flags.Timeout != 0,
 		spec.ChangeCheck: flags.Check != "", spec.ChangeAttempts: flags.Attempts != 0,
-		spec.ChangeCheckTimeout: flags.CheckTimeout != 0,
-		resolve.TypedMaxCost:    flags.MaxCost != 0, resolve.TypedMaxTokens: flags.MaxTokens != 0,
+		spec.ChangeCheckTimeout: flags.CheckTimeout != 0, spec.ChangeSetup: flags.Setup != "",
+		spec.ChangeClone:     flags.Clone,
+		resolve.TypedMaxCost: flags.MaxCost != 0, resolve.TypedMaxTokens: flags.MaxTokens != 0,
 	} {
 		if given {
 			typed = append(typed, key)
@@ -161,6 +167,9 @@ func typedIn(flags supervisor.Spec) (typed []string) {
 	for _, entry := range flags.Env {
 		name, _, _ := strings.Cut(entry, "=")
 		typed = append(typed, resolve.TypedEnv+name)
+	}
+	for _, path := range flags.Copy {
+		typed = append(typed, resolve.TypedCopy+path)
 	}
 	for _, id := range flags.Skills {
 		typed = append(typed, resolve.TypedSkill+strings.TrimSpace(id))

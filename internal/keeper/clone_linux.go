@@ -1,0 +1,96 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/check"
+	"github.com/belay/belay/internal/sandbox/clone"
+	"github.com/belay/belay/internal/sandbox/git"
+)
+
+// openClone makes and sets up the agent's clone, unless it has one already or needs none.
+func (k *keeper) openClone(ctx context.Context) error {
+	c := k.recipe.Clone
+	if c == nil {
+		return nil
+	}
+	if _, err := clone.Load(*c); !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
+			return err
+		}
+		return clone.Prepare(ctx, k.setupConfig())
+	}
+	defer proc.TrimSoon()
+	store := git.Store(k.dir.Agent().State().Repos())
+	var notes sync.WaitGroup
+	notes.Go(func() { k.noteUncommitted(ctx, store) })
+	defer notes.Wait()
+	start, err := startCommit(ctx, store, *c)
+	if err != nil {
+		return err
+	}
+	if err := clone.Make(ctx, store, *c, clone.Options{Start: start}); err != nil {
+		return err
+	}
+	notes.Wait() // below level full, closing a sandbox ends the keeper's other children
+	if err := clone.Prepare(ctx, k.setupConfig()); err != nil {
+		return err
+	}
+	record, err := clone.Load(*c)
+	for _, path := range record.EmptySubmodules[:min(len(record.EmptySubmodules), maxNotes)] {
+		k.journal.RecordOrLog(run.LeftOut{
+			Kind: spec.LeftOutGit, Subject: "the submodule " + scrub.Line(path, 200), Public: true,
+			Reason: "your repository has no copy of it at this commit, so its folder in the clone is empty",
+			Fix:    "run git submodule update --init --recursive before you start an agent",
+		})
+	}
+	return err
+}
+
+// startCommit returns the commit that a new clone checks out.
+func startCommit(_ context.Context, _ git.Store, c spec.Clone) (string, error) {
+	if len(c.From) > 0 {
+		return "", errors.New("cannot start a clone from the work of other agents")
+	}
+	return c.Commit, nil
+}
+
+// setupConfig describes the sandbox of the setup command. It is that of a check, but with the agent's own home and
+// caches, so that the agent finds what the command installs there.
+func (k *keeper) setupConfig() check.Config {
+	config := k.checker.config(0)
+	config.Dir = k.dir.Setup()
+	config.ID = k.created.PaneID + "-setup"
+	config.Home = k.dir.Agent().Home()
+	config.Layers = k.dir.Agent().Layers()
+	config.Timeout = spec.DefaultCheckTimeout
+	config.Started = func(run.Tree, run.LimitsReport) error { return nil }
+	return config
+}
+
+func (k *keeper) noteUncommitted(ctx context.Context, store git.Store) {
+	paths, err := clone.Uncommitted(ctx, store, *k.recipe.Clone)
+	if err != nil {
+		slog.Warn("cannot tell what is uncommitted in the user's work tree", "err", err)
+	}
+	if len(paths) == 0 {
+		return
+	}
+	subject := "your uncommitted change to " + scrub.Line(paths[0], 200)
+	if len(paths) > 1 {
+		subject += fmt.Sprintf(" and %d more", len(paths)-1)
+	}
+	k.journal.RecordOrLog(run.LeftOut{
+		Kind: spec.LeftOutGit, Subject: subject, Reason: "a clone has only what is committed",
+		Fix: "commit before you start an agent that needs it",
+	})
+}
