@@ -32,9 +32,13 @@ func (b *bounded) Write(p []byte) (int, error) {
 	return b.text.Write(p)
 }
 
+// systemPath is where a process with no PATH, such as a keeper, looks for git.
+const systemPath = "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/nix/var/nix/profiles/default/bin:" +
+	"/home/linuxbrew/.linuxbrew/bin"
+
 // program finds git. It passes over a folder of PATH that an agent could have written, such as a project's own bin.
 func (c Checkout) program() (string, error) {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, dir := range filepath.SplitList(cmp.Or(os.Getenv("PATH"), systemPath)) {
 		path, err := exec.LookPath(dir + "/git")
 		if err != nil || !filepath.IsAbs(dir) {
 			continue
