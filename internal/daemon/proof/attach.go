@@ -65,6 +65,7 @@ func seal(ctx context.Context, repo *git.Repo, key sign.Key, a Author, l evidenc
 		l.Parents = commits[0].Parents
 	}
 	l.Time, l.Belay, l.Author = time.Now().UTC().Truncate(time.Second), control.Build(), a.Author
+	l.PublicKey = key.Public()
 	if l.AgentsCommit == l.Work {
 		l.AgentsCommit = ""
 	}
@@ -114,10 +115,8 @@ func Landings(agent statedir.Agent) ([]evidence.Landing, error) {
 	envelopes, err := readList[evidence.Envelope](agent.Statements())
 	signed := map[string]evidence.Landing{}
 	for _, e := range envelopes {
-		for _, signature := range e.Signatures {
-			if s, _, err := open(e, []evidence.PublicKey{evidence.PublicKey(signature.KeyID)}); err == nil {
-				signed[s.Predicate.Commit] = s.Predicate
-			}
+		if s, _, err := open(e, []evidence.PublicKey{claimedKey(e)}); err == nil {
+			signed[s.Predicate.Commit] = s.Predicate
 		}
 	}
 	var all []evidence.Landing

@@ -131,14 +131,18 @@ func (d Demands) judge(c git.StoredCommit, note []byte) Finding {
 	return f
 }
 
-// open reads a payload only after one of the keys is found to have signed it.
+// claimedKey returns the key that a statement says it was signed with.
+func claimedKey(e evidence.Envelope) evidence.PublicKey {
+	var s evidence.Statement
+	_ = json.Unmarshal(e.Payload, &s) // then it names none
+	return s.Predicate.PublicKey
+}
+
+// open returns a statement that one of the keys has signed, and that key.
 func open(e evidence.Envelope, keys []evidence.PublicKey) (s evidence.Statement, key evidence.PublicKey, err error) {
 	key = sign.SignerOf(e, keys...)
-	claimsTrustedKey := slices.ContainsFunc(e.Signatures, func(s evidence.EnvelopeSignature) bool {
-		return slices.Contains(keys, evidence.PublicKey(s.KeyID))
-	})
 	switch {
-	case key == "" && claimsTrustedKey:
+	case key == "" && slices.Contains(keys, claimedKey(e)):
 		return s, "", errors.New("its statement was altered after it was signed")
 	case key == "":
 		return s, "", errOtherKey

@@ -13,8 +13,9 @@ import (
 // It is made to be published with the repository. So it holds no prompt, answer or output, and no host name.
 type Landing struct {
 	Time time.Time `json:"time"`
-	// Belay is the version that signed it.
-	Belay string `json:"belay"`
+	// Belay is the version that signed it. PublicKey is the key that it used, which proves nothing by itself.
+	Belay     string    `json:"belay"`
+	PublicKey PublicKey `json:"public_key"`
 	// Branch is a short name, such as main.
 	Branch string `json:"branch"`
 	// Commit is the new commit. Its first parent is where the branch was.

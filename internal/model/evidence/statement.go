@@ -49,7 +49,7 @@ type Envelope struct {
 	Signatures  []EnvelopeSignature `json:"signatures"`
 }
 
-// An EnvelopeSignature is one signature of an Envelope. KeyID is only a hint, since it is not signed.
+// An EnvelopeSignature is one signature of an Envelope. KeyID is not signed, and belay leaves it empty.
 type EnvelopeSignature struct {
 	KeyID string `json:"keyid"`
 	Sig   []byte `json:"sig"`

@@ -66,15 +66,14 @@ func (r *Repo) FirstParents(ctx context.Context, revisions string) ([]StoredComm
 	}
 	defer os.RemoveAll(named)
 	parse := Call{Args: []string{"rev-parse", "--revs-only", revisions, "--"}, Env: []string{"GIT_DIR=" + named}}
-	out, err := r.Capture(ctx, parse)
+	listed, err := r.Capture(ctx, parse)
+	ends := strings.Fields(listed)
+	if err == nil {
+		listed, err = r.Output(ctx, slices.Concat([]string{"rev-list", "--first-parent"}, ends, []string{"--"})...)
+	}
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("cannot find the commits %.100q: %w", revisions, err),
 			"name them as for git log, such as origin/main..HEAD; a shallow clone may need git fetch --unshallow")
-	}
-	ends := strings.Fields(out)
-	listed, err := r.Output(ctx, slices.Concat([]string{"rev-list", "--first-parent"}, ends, []string{"--"})...)
-	if err != nil {
-		return nil, err
 	}
 	commits, err := r.ReadCommits(ctx, strings.Fields(listed)...)
 	if err != nil {

@@ -7,18 +7,22 @@ import (
 	"github.com/belay/belay/internal/model/evidence"
 )
 
+// maxSignatures bounds the work that one envelope can cause.
+const maxSignatures = 16
+
 // signedBytes is DSSE's pre-authentication encoding.
 func signedBytes(e evidence.Envelope) []byte {
 	return fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(e.PayloadType), e.PayloadType, len(e.Payload), e.Payload)
 }
 
-// Envelope signs a payload in the format DSSE. The signature's key ID is the public key as text.
+// Envelope signs a payload in the format DSSE. It gives no key ID: each tool derives its own from a key, and some pass
+// over a signature that has another.
 func (k Key) Envelope(payloadType string, payload []byte) (evidence.Envelope, error) {
 	if k.private == nil {
 		return evidence.Envelope{}, evidence.ErrUnsigned
 	}
 	e := evidence.Envelope{PayloadType: payloadType, Payload: payload}
-	e.Signatures = []evidence.EnvelopeSignature{{KeyID: string(k.Public()), Sig: ed25519.Sign(k.private, signedBytes(e))}}
+	e.Signatures = []evidence.EnvelopeSignature{{Sig: ed25519.Sign(k.private, signedBytes(e))}}
 	return e, nil
 }
 
@@ -26,7 +30,7 @@ func (k Key) Envelope(payloadType string, payload []byte) (evidence.Envelope, er
 func SignerOf(e evidence.Envelope, keys ...evidence.PublicKey) evidence.PublicKey {
 	signed := signedBytes(e)
 	for _, key := range keys {
-		for _, s := range e.Signatures {
+		for _, s := range e.Signatures[:min(len(e.Signatures), maxSignatures)] {
 			if public := key.Bytes(); public != nil && ed25519.Verify(public, signed, s.Sig) {
 				return key
 			}

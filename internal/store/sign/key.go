@@ -45,6 +45,12 @@ func ParsePublic(given string) (evidence.PublicKey, error) {
 		"belay key show prints it, where the runs were made")
 }
 
+// PublicPEM returns the public key in the form that other tools take.
+func (k Key) PublicPEM() []byte {
+	encoded, _ := x509.MarshalPKIXPublicKey(k.Public().Bytes())
+	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: encoded})
+}
+
 func readKeyFile(path string) ([]byte, error) {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {

@@ -34,12 +34,15 @@ func Key() *cobra.Command {
 		Annotations: command.Traits(command.PathArgument),
 		Args:        cobra.ExactArgs(1),
 	}
+	asPEM := show.Flags().Bool("pem", false, "print it as PEM, for other tools that check a landing statement")
 	printing := func(cmd *cobra.Command, find func(args []string) (sign.Key, error)) *cobra.Command {
 		asJSON := command.JSONFlag(cmd)
 		cmd.RunE = command.Act(func(_ context.Context, args []string) error {
 			key, err := find(args)
 			if err == nil && *asJSON {
 				err = render.JSON(evidence.Seal{PublicKey: key.Public()})
+			} else if err == nil && *asPEM {
+				_, err = os.Stdout.Write(key.PublicPEM())
 			} else if err == nil {
 				_, err = fmt.Println(key.Public())
 			}
