@@ -16,6 +16,8 @@ type Work struct {
 	Tree   string `json:"tree,omitempty"`
 	// Head is the agent's own last commit. If it is not Commit, belay has committed what the agent had not.
 	Head string `json:"head,omitempty"`
+	// HeadBranch is the branch that the agent was on in its clone, if any. The agent may have named it.
+	HeadBranch string `json:"head_branch,omitempty"`
 	// LeftBehind is work that only the clone has, such as a stash. Notes are other things to tell the operator.
 	// Both are safe to print.
 	LeftBehind []string `json:"left_behind,omitempty"`

@@ -21,6 +21,8 @@ import (
 type Repo struct {
 	Checkout
 	own, program string
+	// partial means that the repository may lack objects that a remote has promised.
+	partial bool
 }
 
 // Open opens the repository whose work tree holds dir. The caller must close it.
@@ -55,7 +57,7 @@ func (c Checkout) open() (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{Checkout: c, program: program}
+	r := &Repo{Checkout: c, program: program, partial: config.isPartial()}
 	if r.own, err = c.ownGitDir(""); err != nil {
 		r.Close()
 		return nil, err
@@ -65,7 +67,7 @@ func (c Checkout) open() (*Repo, error) {
 	if config.last("extensions.objectformat") == "sha256" {
 		own += "[extensions]\nobjectformat = sha256\n"
 	}
-	if config.isPartial() {
+	if r.partial {
 		own += "[remote \"absent\"]\npromisor = true\n"
 	}
 	err = os.WriteFile(r.own+"/config", []byte(own), 0o600)
@@ -79,7 +81,6 @@ func (c Checkout) open() (*Repo, error) {
 	return r, nil
 }
 
-// isPartial reports whether the repository may lack objects that a remote has promised.
 func (c *config) isPartial() bool {
 	for _, e := range c.applying {
 		if section, _, name := e.split(); section == "remote" && name == "promisor" && e.on() {

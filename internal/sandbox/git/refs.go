@@ -22,6 +22,9 @@ import (
 // ErrMoved means that a ref does not hold what an update expected.
 var ErrMoved = errors.New("it has moved")
 
+// ErrNoRoom means that a new ref would lie inside another, or around one.
+var ErrNoRoom = errors.New("another ref is in its way")
+
 // CheckRef refuses what git would not take as the full name of a ref.
 func CheckRef(ref string) error {
 	control := func(c rune) bool { return c <= ' ' || c == 0x7f }
@@ -126,22 +129,21 @@ func (r *Repo) updateRef(ctx context.Context, l locker, u RefUpdate) error {
 	return lock.commit()
 }
 
-// checkRoomFor refuses a new ref that would lie inside another, or around one.
 func (r *Repo) checkRoomFor(ref string) error {
 	packed, err := r.packedRefs()
 	for text := range strings.Lines(packed) {
 		_, other, _ := strings.Cut(strings.TrimSpace(text), " ")
 		if other != "" && other != ref && (fspath.Within(ref, other) || fspath.Within(other, ref)) {
-			return fmt.Errorf("%.200q is in its way", other)
+			return fmt.Errorf("%w: %.200q", ErrNoRoom, other)
 		}
 	}
 	for dir := filepath.Dir(ref); dir != "refs"; dir = filepath.Dir(dir) {
 		if info, err := os.Lstat(filepath.Join(r.Common, dir)); err == nil && !info.IsDir() {
-			return fmt.Errorf("%.200q is in its way", dir)
+			return fmt.Errorf("%w: %.200q", ErrNoRoom, dir)
 		}
 	}
 	if inside, _ := listDir(filepath.Join(r.Common, ref), 1); len(inside) > 0 {
-		return fmt.Errorf("%.200q is in its way", strings.TrimPrefix(inside[0], r.Common+"/"))
+		return fmt.Errorf("%w: %.200q", ErrNoRoom, strings.TrimPrefix(inside[0], r.Common+"/"))
 	}
 	return err
 }
