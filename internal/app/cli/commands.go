@@ -39,6 +39,7 @@ func newSections() []section {
 		more("Knowledge", knowledgecmd.Memory(), knowledgecmd.Ground(), knowledgecmd.Handoff()),
 		more("Integrate",
 			admincmd.MCP(), admincmd.Tool(), agentcmd.Control(), agentcmd.Wake(), admincmd.Notify(), historycmd.Metrics()),
-		more("Administer", admincmd.Service(), admincmd.Store(), historycmd.Key(), historycmd.Inspect(), admincmd.Version()),
+		more("Administer",
+			admincmd.Service(), admincmd.Cluster(), admincmd.Store(), historycmd.Key(), historycmd.Inspect(), admincmd.Version()),
 	}
 }

@@ -19,7 +19,7 @@ finish_image() { # FOLDER NAME LAYERS COMMAND: a layer that the nodes have need 
 	manifest=$(jq -nc --argjson layers "$3" --argjson config "$config" '{schemaVersion: 2,
 		mediaType: "application/vnd.oci.image.manifest.v1+json", config: $config, layers: $layers}' |
 		add_blob "$1" manifest.v1+json)
-	jq -nc --argjson manifest "$manifest" --arg name "localhost/$2:1" \
+	jq -nc --argjson manifest "$manifest" --arg name "localhost/$2:${TAG:-1}" \
 		'{schemaVersion: 2, manifests: [$manifest + {annotations: {"io.containerd.image.name": $name}}]}' >"$1/index.json"
 	echo '{"imageLayoutVersion":"1.0.0"}' >"$1/oci-layout"
 }
