@@ -43,6 +43,7 @@ func (k *keeper) assemble() {
 		k.notices = &prompt.Notices{Agent: k.dir.Agent()}
 	}
 	k.checker = newChecker(k)
+	k.courier = &courier{k: k}
 	k.turns = k.newTracker(caps)
 	k.observer = observe.New(observe.Config{
 		Journal:      k.journal,

@@ -122,8 +122,12 @@ func (c *checker) check(ctx context.Context, ended *turn.Ended) {
 		c.disown(&result)
 	} else if wrote, err := snapshot.EndCheck(k.stop.overdue, k.dir, ended.Number); err == nil {
 		result.Wrote = c.listed(wrote)
+		if len(wrote) > 0 {
+			k.courier.afterCheck()
+		}
 	} else {
 		slog.Warn("cannot tell what the check wrote", "err", err)
+		k.courier.afterCheck()
 	}
 	if attempts := k.recipe.Check.Attempts; result.Ran && !result.Passed && ended.Attempt < attempts {
 		ended.FollowUp = check.Prompt(result.TurnCheck, ended.Attempt+1, attempts)

@@ -15,6 +15,8 @@ import (
 	"github.com/belay/belay/internal/sandbox/check"
 	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/work"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // openClone makes and sets up the agent's clone, unless it has one already or needs none.
@@ -34,7 +36,7 @@ func (k *keeper) openClone(ctx context.Context) error {
 	var notes sync.WaitGroup
 	notes.Go(func() { k.noteUncommitted(ctx, store) })
 	defer notes.Wait()
-	start, err := startCommit(ctx, store, *c)
+	start, err := startCommit(ctx, k.dir.Agent().State(), *c)
 	if err != nil {
 		return err
 	}
@@ -57,11 +59,16 @@ func (k *keeper) openClone(ctx context.Context) error {
 }
 
 // startCommit returns the commit that a new clone checks out.
-func startCommit(_ context.Context, _ git.Store, c spec.Clone) (string, error) {
-	if len(c.From) > 0 {
-		return "", errors.New("cannot start a clone from the work of other agents")
+func startCommit(ctx context.Context, state statedir.Dir, c spec.Clone) (string, error) {
+	if len(c.From) == 0 {
+		return c.Commit, nil
 	}
-	return c.Commit, nil
+	repo, err := work.OpenRepository(state, c)
+	if err != nil {
+		return "", err
+	}
+	defer repo.Close()
+	return work.Start(ctx, repo, c.Commit, c.From)
 }
 
 // setupConfig describes the sandbox of the setup command. It is that of a check, but with the agent's own home and

@@ -107,6 +107,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 		end.Reason, end.Error = order.reason, order.why
 	}
 	k.finishTurns(end)
+	k.courier.afterRun()
 	k.checker.finish(&end)
 	k.finishSnapshots()
 	k.checker.voidIfOutdated()

@@ -85,6 +85,7 @@ type keeper struct {
 	queue    *prompt.Queue
 	turns    *turn.Tracker
 	checker  *checker
+	courier  *courier
 	// transcripts is made when it is first needed. Only the steps of turns, and then the run's end, use it.
 	transcripts *reported.Reader
 	tally       *door.Tally

@@ -18,6 +18,7 @@ func (k *keeper) turnSteps() []turn.Step {
 		{After: k.awaitReportedUsage},
 		{After: k.checker.holdAgent},
 		k.snapshotStep(),
+		{After: k.courier.afterTurn},
 		{After: k.checkWhileAlive},
 	}
 }

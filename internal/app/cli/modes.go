@@ -22,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/sandbox/gocache"
 	"github.com/belay/belay/internal/sandbox/hostrules"
 	"github.com/belay/belay/internal/sandbox/sshagent"
+	"github.com/belay/belay/internal/sandbox/work"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/term/panehost"
 	"github.com/belay/belay/supervisor"
@@ -45,6 +46,8 @@ var processModes = map[string]processMode{
 	preflight.ProbeCommand:  {run: serveProbe},
 	gocache.Command:         {minArgs: 2, maxArgs: 2, run: serveGoCache},
 	sshagent.ConnectCommand: {minArgs: 2, maxArgs: 2, run: connectForSSH},
+	work.SandboxCommand:     {run: serveCloneSandbox},
+	work.WrapCommand:        {run: wrapUpClone},
 	"uptake":                {minArgs: 1, maxArgs: 1, run: confirmBriefing},
 	"hook":                  {maxArgs: math.MaxInt, run: postHook},
 }
@@ -66,6 +69,13 @@ func runInit(context.Context, []string) error { return confine.Init() }
 func serveGoCache(_ context.Context, args []string) error {
 	return gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
 }
+
+func serveCloneSandbox(ctx context.Context, _ []string) error {
+	hostrules.EnterProfile()
+	return work.ServeSandbox(ctx)
+}
+
+func wrapUpClone(ctx context.Context, _ []string) error { return work.WrapUp(ctx, os.Stdin, os.Stdout) }
 
 func servePaneHost(ctx context.Context, args []string) error { return panehost.Serve(ctx, args[0]) }
 

@@ -72,6 +72,7 @@ func (rn *Runner) finishRun(r *runs.Run, lastAlive time.Time) (run.Facts, error)
 			journal.RecordOrLog(e)
 		}
 		cancel()
+		rn.bringOrphanedWork(r, journal, f)
 		confine.RemoveTempLink(r.Dir.Temp())
 		end := orphanEnd(state, f)
 		end.LastAlive = lastAlive

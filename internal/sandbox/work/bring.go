@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/statedir"
 )
@@ -130,22 +131,26 @@ func OpenRepository(state statedir.Dir, c spec.Clone) (*git.Repo, error) {
 }
 
 func (b *bringer) open(ctx context.Context) error {
-	clone := *b.Agent.Clone
-	if !fspath.Exists(clone.Path + "/.git") {
-		return errors.New("the clone has no .git")
-	}
-	repo, err := OpenRepository(b.Dir.State(), clone)
+	made, err := clone.Load(*b.Agent.Clone)
 	if err != nil {
 		return err
 	}
-	root := &place{Repo: repo, base: cmp.Or(b.record.Work.Base, clone.Commit), top: clone.Path}
+	made.Path = b.Agent.Clone.Path
+	if !fspath.Exists(made.Path + "/.git") {
+		return errors.New("the clone has no .git")
+	}
+	repo, err := OpenRepository(b.Dir.State(), made.Clone)
+	if err != nil {
+		return err
+	}
+	root := &place{Repo: repo, base: made.Commit, top: made.Path}
 	if b.order, err = b.orderFor(ctx, root); err != nil {
 		return err
 	}
 	b.order.Aside, b.order.Boundary = b.record.Aside, rand.Text()
-	b.order.Message = fmt.Sprintf("Work of %s\n\nThe agent left this uncommitted, and belay committed it.", b.Agent.Name)
+	b.order.Message = fmt.Sprintf("Work of %s\n\nThe agent left this uncommitted, and belay committed it.", b.Dir.Name())
 	b.order.Hide = b.Agent.View.HidePatterns
-	b.order.Copied, err = copied(ctx, repo, clone, root.base)
+	b.order.Copied, err = copied(ctx, repo, made.Clone, root.base)
 	return err
 }
 

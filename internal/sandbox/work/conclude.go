@@ -38,7 +38,7 @@ func (b *bringer) bring(ctx context.Context) error {
 			return fmt.Errorf("in the submodule %.200q, %w", sub.path, err)
 		}
 	}
-	if err := r.publish(ctx, root.Repo, b.Agent.Name, &w); err != nil {
+	if err := r.publish(ctx, root.Repo, b.Dir.Name(), &w); err != nil {
 		return err
 	}
 	r.Work, r.Tip, r.Heads = w, p.Tip, p.Heads
@@ -60,7 +60,7 @@ func (b *bringer) publishSubmodule(ctx context.Context, sub *place, w *run.Work)
 		return nil
 	}
 	inner := run.Work{Base: sub.base, Commit: sub.parcel.Tip}
-	if err := b.record.publish(ctx, sub.Repo, b.Agent.Name, &inner); err != nil {
+	if err := b.record.publish(ctx, sub.Repo, b.Dir.Name(), &inner); err != nil {
 		return err
 	}
 	w.Notes = append(w.Notes, fmt.Sprintf("the submodule %.100q has its part of the work on its own branch %s",

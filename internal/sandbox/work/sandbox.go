@@ -87,7 +87,7 @@ func (c Config) job(scratch string, argv []string) job {
 		grants.View.Write = append(slices.Clone(grants.View.Write), gitDir)
 	}
 	policy := c.Agent.Policy
-	s := confine.SpecFor(grants, c.Agent.Name, policies.Network{Open: policy.Network.Open})
+	s := confine.SpecFor(grants, c.Dir.Name(), policies.Network{Open: policy.Network.Open})
 	s.Executable, s.Home, s.Temp = c.Executable, scratch+"/home", scratch+"/tmp"
 	given := map[string]string{"TERM": "dumb", "PATH": os.Getenv("PATH")}
 	for _, name := range []string{"PATH", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"} {

@@ -66,6 +66,8 @@ func words(e run.Event) string {
 		return "limits set"
 	case *run.Baseline:
 		return with("git state noted", e.Head[:min(len(e.Head), 7)])
+	case *run.WorkBrought:
+		return e.String()
 	case *run.FilesChanged:
 		return e.String()
 	case *run.Session:

@@ -105,6 +105,7 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	if c := st.Check; c != nil {
 		field("check", scrub.Line(c.Command, 400)+": "+c.Verdict(), render.EditedNote(*c))
 	}
+	field("work", render.WorkLines(st.Work)...)
 	field("role", st.Role)
 	field("uptake", string(st.Uptake))
 	for _, c := range st.Checks {

@@ -99,6 +99,9 @@ func WarnSkills(st supervisor.Status) {
 // WarnEnd says what the operator must know about how a run ended.
 func WarnEnd(st supervisor.Status) {
 	WarnChanges(st)
+	if st.State == lifecycle.Ended {
+		SayWork(st.Name, st.Work)
+	}
 	if st.State == lifecycle.Ended && !st.TreeGone {
 		Say("%s: some of its processes were not seen to end, so it is not restarted", st.Name)
 	}

@@ -43,6 +43,9 @@ func Turn(r run.TurnResult) {
 	if r.Changes != nil {
 		section("Changed", changedText(*r.Changes))
 	}
+	if r.Work != nil {
+		section("Work", strings.Join(WorkLines(r.Work), "\n"))
+	}
 	if r.Check != nil {
 		section("Checked", checkedText(*r.Check))
 	}
