@@ -90,7 +90,11 @@ func describe(agent statedir.Agent) (a Author, err error) {
 		return a, errors.New("it has had no run in a clone")
 	}
 	slices.Reverse(a.Runs)
-	a.CostUSD = a.Usage.Cost()
+	oldest := dirs[0].Generation()
+	a.EarlierRunsPruned = oldest > 1 && a.Runs[0].Generation == oldest
+	if !a.EarlierRunsPruned {
+		a.CostUSD = a.Usage.Cost()
+	}
 	if a.Secrets, err = runlog.LoadSecrets(agent); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return a, err
 	}

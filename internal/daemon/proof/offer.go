@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/work"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
 )
@@ -33,11 +34,15 @@ type Offer struct {
 }
 
 // OpenOffer finds the change of an agent whose current settings are author. The caller must close it.
-func OpenOffer(ctx context.Context, agent statedir.Agent, author spec.Resolved, w run.Work) (*Offer, error) {
+func OpenOffer(ctx context.Context, agent statedir.Agent, author spec.Resolved) (*Offer, error) {
+	w, err := work.Latest(agent)
+	if err != nil {
+		return nil, fmt.Errorf("cannot review %s: %w", agent.Name(), err)
+	}
 	if author.Clone == nil || w.Commit == "" {
 		return nil, fmt.Errorf("cannot review %s: %w", agent.Name(), ErrNothingToReview)
 	}
-	repo, err := git.Store(agent.State().Repos()).Open(author.Clone.Repo)
+	repo, err := work.OpenRepository(agent.State(), *author.Clone)
 	if err != nil {
 		return nil, fmt.Errorf("cannot review %s: %w", agent.Name(), err)
 	}

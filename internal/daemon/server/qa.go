@@ -49,11 +49,7 @@ func (q qaDesk) open(ctx context.Context, name string) (*proof.Offer, error) {
 	if err != nil {
 		return nil, err
 	}
-	var latest run.Work
-	if w := r.Facts().Work; w != nil {
-		latest = *w
-	}
-	offer, err := proof.OpenOffer(ctx, q.dir.Agent(name), author, latest)
+	offer, err := proof.OpenOffer(ctx, q.dir.Agent(name), author)
 	if err != nil || q.caller == nil {
 		return offer, err
 	}

@@ -58,7 +58,9 @@ type Author struct {
 	Agent string `json:"agent"`
 	// Runs are all that worked in its clone, oldest first.
 	Runs []AuthorRun `json:"runs"`
-	// Usage is their sum by model. CostUSD is nil unless every price is known.
+	// EarlierRunsPruned means that runs before those were deleted, and may have worked in the clone too.
+	EarlierRunsPruned bool `json:"earlier_runs_pruned,omitempty"`
+	// Usage is the sum of Runs by model. CostUSD is nil unless all of the cost is known.
 	Usage   run.Spend `json:"usage"`
 	CostUSD *float64  `json:"cost_usd"`
 }
