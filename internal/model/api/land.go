@@ -25,6 +25,12 @@ type LandRequest struct {
 	LandOptions
 }
 
-// SettleLanding has the supervisor wait for the landing that is under way in a repository, finish it if its process
-// was killed, and show the result in the status. The parameter is the repository's common git directory.
-const SettleLanding rpc.Method[string, rpc.None] = "settle_landing"
+// A LandingTarget names an agent, and the common git directory of the repository that its work lands in.
+type LandingTarget struct {
+	Name       string `json:"name"`
+	Repository string `json:"repository"`
+}
+
+// WatchLanding has the supervisor show an agent's landings in its status. The supervisor also waits, after it has
+// answered, for the landing that is under way in the repository, and finishes that if its process is killed.
+const WatchLanding rpc.Method[LandingTarget, rpc.None] = "watch_landing"

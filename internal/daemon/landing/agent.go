@@ -1,0 +1,164 @@
+package landing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/daemon/proof"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/clone"
+	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/work"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+// A Sender delivers a prompt, and resumes an agent that has ended.
+type Sender func(context.Context, api.SendParams) (run.Result, error)
+
+// LandAgent lands the work of an agent of this state directory, whose present status is st. send is for the hand-back.
+func (l Lander) LandAgent(ctx context.Context, st run.Status, o api.LandOptions, send Sender) run.Landing {
+	job, notes, err := l.jobFor(st, o)
+	if err != nil {
+		return Failure(run.Landing{Name: st.Name}, err)
+	}
+	result := l.Land(ctx, job)
+	if result.Outcome == run.LandingDone || result.Outcome == run.LandingEmpty {
+		result.Notes = append(result.Notes, notes...)
+	}
+	if o.HandBack && CanHandBack(result) {
+		if err := l.handBack(ctx, st, job.Clone, result, send); err != nil {
+			result.Notes = append(result.Notes, "cannot hand it back: "+err.Error())
+			result.Hint = hint.Of(err)
+		} else {
+			result.HandedBack = true
+			result.Hint = fmt.Sprintf("%s has been told; when it has finished, land it again", st.Name)
+		}
+	}
+	return result
+}
+
+// CheckOptions refuses options that no landing could use.
+func CheckOptions(o api.LandOptions) error {
+	if o.Onto != "" {
+		if git.CheckRef("refs/heads/"+o.Onto) != nil {
+			return fmt.Errorf("%.100q cannot name a branch", o.Onto)
+		}
+	}
+	if !utf8.ValidString(o.Message) || strings.ContainsRune(o.Message, 0) {
+		return errors.New("cannot use the message: it is not UTF-8 text")
+	}
+	return spec.Check{Command: o.Check}.Validate()
+}
+
+// checkAtRest refuses an agent whose work may be about to change.
+func checkAtRest(st run.Status) error {
+	inTurn := st.Turn.UnderWay() || st.ClosingTurn() || st.State == lifecycle.Working && !st.Inferred
+	switch {
+	case st.State == lifecycle.Queued:
+		return refuse(errors.New("it is waiting in the queue"), "wait for it: belay queue wait")
+	case st.State == lifecycle.Ended && !st.RestartAt.IsZero():
+		return refuse(errors.New("it is about to be restarted"), "end it first: belay stop %s", st.Name)
+	case st.State != lifecycle.Ended && (inTurn || !st.State.Booted()):
+		return refuse(errors.New("it is still at work"), "wait for its turn to finish, or end it with belay stop %s", st.Name)
+	}
+	return nil
+}
+
+// jobFor also returns what the operator should know if the work lands.
+func (l Lander) jobFor(st run.Status, o api.LandOptions) (job Job, notes []string, err error) {
+	if err := checkAtRest(st); err != nil {
+		return job, nil, err
+	}
+	agent := l.Dir.Agent(st.Name)
+	conditions, err := loadConditions(agent.Run(st.Generation))
+	if err != nil {
+		return job, nil, err
+	}
+	latest, err := work.Latest(agent)
+	switch {
+	case err != nil:
+		return job, nil, err
+	case latest.Error != "":
+		return job, nil, refuse(errors.New("its latest work has not come back: "+latest.Error), "see belay status %s", st.Name)
+	case latest.Commit == "":
+		return job, nil, refuse(errors.New("it has brought back no work"), "see belay status %s", st.Name)
+	}
+	job = Job{
+		LandRequest:  api.LandRequest{Name: st.Name, LandOptions: o},
+		Clone:        *conditions.Agent.Clone,
+		AgentsCommit: latest.Commit,
+		Owner:        l.owner,
+		Command:      conditions.Agent.Check.Command,
+		Try:          l.Trials(conditions),
+		Author:       func() (proof.Author, error) { return proof.Describe(agent) },
+	}
+	if judged := st.Judge(); judged.Bad() && judged.Cause != run.ByCheck {
+		notes = append(notes, fmt.Sprintf("its last turn was %s, so the work may be unfinished", judged.Outcome))
+	}
+	for _, left := range latest.LeftBehind {
+		notes = append(notes, "only its clone has this: "+left)
+	}
+	job.Work, err = l.tipOf(job.Clone.Repo, latest)
+	return job, notes, err
+}
+
+// tipOf returns the commit that the branch of some work is at. The operator may have added to it, or deleted it.
+func (l Lander) tipOf(dir string, w run.Work) (string, error) {
+	repo, err := l.store().Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer repo.Close()
+	tip, err := repo.Ref("refs/heads/" + w.Branch)
+	return cmp.Or(tip, w.Commit), err
+}
+
+// loadConditions reads the saved launch settings, which no agent can write. So the check is the one that was given.
+func loadConditions(dir statedir.Run) (c Conditions, err error) {
+	if c.Agent, err = runlog.LoadRecipe(dir); err != nil {
+		return c, err
+	}
+	if c.Agent.Clone == nil {
+		return c, refuse(errors.New("it has no clone, and so no work apart from yours"),
+			"commit its work with git; only an agent that was queued, or started with --clone, can be landed")
+	}
+	facts, err := runlog.Read(dir)
+	if err != nil {
+		return c, err
+	}
+	c.Agent.Policy, c.Allowed = facts.PolicyOr(c.Agent.Policy), facts.Allowed
+	c.Secrets, err = runlog.LoadSecrets(dir.Agent())
+	return c, err
+}
+
+// owner names an agent whose work has been at a commit.
+func (l Lander) owner(commit string) string {
+	agents, _ := l.Dir.Agents() // the name only improves a message
+	for _, agent := range agents {
+		if w, err := work.Latest(agent); err == nil && w.Commit == commit {
+			return agent.Name()
+		}
+	}
+	return ""
+}
+
+func (l Lander) handBack(ctx context.Context, st run.Status, c spec.Clone, result run.Landing, send Sender) error {
+	if err := clone.Lend(l.store(), c); err != nil {
+		return err
+	}
+	id := fmt.Sprintf("land-%d-%d-%.12s", st.Generation, st.Turn.Latest(), result.Head)
+	sent, err := send(ctx, api.SendParams{Target: api.Target{Name: st.Name}, ID: id, Text: Prompt(result)})
+	if err == nil && !sent.Verdict.OK() {
+		return hint.With(errors.New(sent.Reason), "%s", sent.Hint)
+	}
+	return err
+}
