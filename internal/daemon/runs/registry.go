@@ -110,6 +110,9 @@ func (g *Registry) notFound(name string) error {
 }
 
 func (g *Registry) newRun(dir statedir.Run, recipe spec.Resolved, first State) *Run {
+	if recipe.Clone != nil {
+		first.Landed = lastLanding(dir.Agent())
+	}
 	first.Run = &Run{Dir: dir, Recipe: recipe, registry: g}
 	first.Run.state.Set(first)
 	return first.Run

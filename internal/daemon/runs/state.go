@@ -41,6 +41,8 @@ type State struct {
 
 	// ReadTurn is the last turn that the operator has looked at.
 	ReadTurn int
+	// Landed is the agent's last landing, if it has had one.
+	Landed *run.Landed
 
 	// NoRestart means that an operator or the hub has stopped the run.
 	NoRestart bool
@@ -102,6 +104,7 @@ func (s State) Status() run.Status {
 		st.CrashLoop = s.Facts.Next(s.Run.Recipe.Restart).CrashLoop
 	}
 	s.Pod.describe(&st)
+	st.Landed = s.landed(st)
 	st.UnreadTurn = s.unreadTurn(st)
 	st.Outcome = st.Judge().Outcome
 	return st
@@ -125,10 +128,11 @@ type changeKey struct {
 	cleanedUp, noRestart, superseded bool
 	restartAt, stuckSince            time.Time
 	pod                              Pod
+	landed                           *run.Landed
 }
 
 func (s State) changeKey() changeKey {
 	return changeKey{
-		s.Facts.Events, s.ReadTurn, s.CleanedUp(), s.NoRestart, s.Superseded, s.RestartAt, s.StuckSince, s.Pod,
+		s.Facts.Events, s.ReadTurn, s.CleanedUp(), s.NoRestart, s.Superseded, s.RestartAt, s.StuckSince, s.Pod, s.Landed,
 	}
 }

@@ -85,6 +85,8 @@ type Status struct {
 	Changed *ChangeCount `json:"changed,omitempty"`
 	// Work is what has come back from the agent's clone, if it has one.
 	Work *Work `json:"work,omitempty"`
+	// Landed is set while a branch of the operator has all of the agent's work.
+	Landed *Landed `json:"landed,omitempty"`
 	// Ports are published now.
 	Ports []Port `json:"ports,omitempty"`
 	// Tokens are counted since an operator last started the agent.

@@ -58,6 +58,8 @@ type Result struct {
 	OutputCut bool
 	// Lingers means that the check's processes were not seen to end.
 	Lingers bool
+	// Level is that of its sandbox.
+	Level policies.Level
 }
 
 // Run runs a check, and returns when all its processes are gone. They also die with the calling process.
@@ -103,6 +105,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if err := r.openSandbox(ctx); err != nil {
 		return err
 	}
+	r.result.Level = r.box.Report.Level
 	serving, stopServing := context.WithCancel(ctx)
 	var services sync.WaitGroup
 	var guard *limits.Guard

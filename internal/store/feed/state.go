@@ -35,6 +35,7 @@ func Describe(st run.Status) string {
 		add(judged.Cause != run.ByEnd || st.EndReason == lifecycle.Stopped, word)
 	}
 	add(st.Check != nil && st.Check.Running, "checking")
+	add(st.Landed != nil, "landed")
 	add(!st.RestartAt.IsZero(), "restarting")
 	add(len(st.Asking) > 0, "asks for a host")
 	add(st.CrashLoop, "crash loop")
