@@ -106,6 +106,7 @@ func (k *keeper) finish(end run.Ended, stopServices func()) {
 	if order.reason == lifecycle.BudgetExhausted && end.Reason == lifecycle.Exited {
 		end.Reason, end.Error = order.reason, order.why
 	}
+	k.undoing.Lock()
 	k.finishTurns(end)
 	k.courier.afterRun()
 	k.checker.finish(&end)

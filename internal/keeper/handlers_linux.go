@@ -51,6 +51,7 @@ func (k *keeper) supervisorHandlers() rpc.Handlers {
 	api.KeeperKeys.Handle(h, func(ctx context.Context, p api.KeysParams) (rpc.None, error) {
 		return rpc.None{}, k.press(ctx, p.Keys)
 	})
+	api.KeeperUndo.Handle(h, k.undo)
 	api.KeeperControl.Handle(h, actions.Do)
 	api.KeeperStop.Handle(h, func(_ context.Context, p api.StopParams) (rpc.None, error) {
 		order := stopOrder{reason: lifecycle.Stopped, why: p.Why, grace: p.Grace}

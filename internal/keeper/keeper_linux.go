@@ -116,6 +116,9 @@ type keeper struct {
 	// services end before the run's last record is written, and tasks after it.
 	services, tasks sync.WaitGroup
 
+	// undoing is held during an undo, and for good once the run has begun to end.
+	undoing sync.Mutex
+
 	// explaining lets the agent have its trace read only once at a time.
 	explaining sync.Mutex
 }

@@ -4,6 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/belay/belay/internal/app/exit"
+	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -12,6 +16,11 @@ import (
 func AwaitReply(
 	ctx context.Context, c *supervisor.Client, name string, sent supervisor.Result,
 ) (result supervisor.TurnResult, st supervisor.Status, err error) {
+	if sent.Verdict == run.Queued {
+		if sent, err = awaitSlot(ctx, c, name, sent); err != nil {
+			return result, st, err
+		}
+	}
 	overview, err := c.Status(ctx, supervisor.Target{Name: name})
 	if err != nil {
 		return result, st, err
@@ -30,6 +39,25 @@ func AwaitReply(
 	return result, st, err
 }
 
+// awaitSlot returns the verdict on a prompt that had to wait in the queue.
+func awaitSlot(
+	ctx context.Context, c *supervisor.Client, name string, queued supervisor.Result,
+) (supervisor.Result, error) {
+	st, err := c.Wait(ctx, supervisor.Condition{
+		Target: supervisor.Target{Name: name}, Prompted: true, Until: []lifecycle.State{lifecycle.Ended}, Any: true,
+	})
+	switch {
+	case err != nil:
+		return queued, err
+	case st.Prompt == nil || st.Prompt.ID != queued.ID:
+		err := fmt.Errorf("%s did not get the prompt: it was taken out of the queue, or could not start", name)
+		return queued, hint.With(err, "see belay status %s", name)
+	case !st.Prompt.Verdict.OK():
+		return queued, exit.OfPrompt(name, *st.Prompt)
+	}
+	return *st.Prompt, nil
+}
+
 // findRun returns the run that took a prompt.
 func findRun(
 	ctx context.Context, c *supervisor.Client, current supervisor.Target, sent supervisor.Result,
@@ -39,6 +67,7 @@ func findRun(
 	}
 	for t := current; t.Generation > 0; t.Generation-- {
 		if result, err := c.TurnResult(ctx, t, sent.Turn); err == nil && result.PromptID == sent.ID {
+			t.Generation = result.Generation
 			return t, nil
 		}
 	}

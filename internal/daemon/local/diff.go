@@ -30,6 +30,16 @@ func (s *Service) Diff(ctx context.Context, r api.DiffRequest) (run.Diff, error)
 		r.Generation = st.Generation
 	}
 	dir := s.realDir().Agent(r.Name).Run(r.Generation)
+	if r.Turn > 0 {
+		dir = runlog.RunOfTurn(dir, r.Turn)
+		r.Generation = dir.Generation()
+	} else if c := spansRuns(dir); c != nil && r.Generation == st.Generation {
+		d, err := s.diffOfClone(ctx, *c, st, r.DiffOptions)
+		if err != nil {
+			return run.Diff{}, fmt.Errorf("cannot show what %s changed: %w", r.Name, err)
+		}
+		return d, nil
+	}
 	if !fspath.MayExist(string(dir)) {
 		return run.Diff{}, api.ErrNotFound.Errorf(
 			"generation %d of %s is not kept: it may have been pruned", r.Generation, r.Name)

@@ -32,6 +32,10 @@ func (s *Service) Result(ctx context.Context, q api.TurnQuery) (run.TurnResult, 
 		s.awaitClose(ctx, st)
 	}
 	dir := s.dir.Agent(q.Name).Run(q.Generation)
+	if q.Turn > 0 {
+		dir = runlog.RunOfTurn(dir, q.Turn)
+		q.Generation = dir.Generation()
+	}
 	if !fspath.MayExist(string(dir)) {
 		return run.TurnResult{}, api.ErrNotFound.Errorf("generation %d of %s is not kept", q.Generation, q.Name)
 	}

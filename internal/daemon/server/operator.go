@@ -57,6 +57,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Locate.Handle(h, s.queries.locate)
 
 	api.Send.Handle(h, s.runner.FollowUp)
+	api.Undo.Handle(h, s.runner.Undo)
 	api.Keys.Handle(h, s.input.keys)
 	api.Control.Handle(h, s.input.control)
 

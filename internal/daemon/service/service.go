@@ -24,6 +24,7 @@ type Service interface {
 	Agents
 	States
 	Prompts
+	Undoing
 	Terminals
 	Connections
 	Teams

@@ -9,7 +9,7 @@ import (
 // Both can be repeated after a lost connection.
 const (
 	Undo       rpc.Method[UndoParams, run.Undone] = "undo"
-	KeeperUndo rpc.Method[UndoParams, run.Undone] = "keeper.undo"
+	KeeperUndo rpc.Method[UndoParams, UndoAnswer] = "keeper.undo"
 )
 
 // UndoParams asks for an agent's files to be taken back.
@@ -19,4 +19,10 @@ type UndoParams struct {
 	Request string `json:"request"`
 	// Turn is the turn to go back to the start of. Zero takes back the last turn or undo that changed a file.
 	Turn int `json:"turn,omitempty"`
+}
+
+// UndoAnswer is an undo's result, with the facts that followed from it.
+type UndoAnswer struct {
+	Undone run.Undone `json:"undone"`
+	Facts  run.Facts  `json:"facts"`
 }

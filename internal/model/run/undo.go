@@ -21,7 +21,7 @@ type CloneState struct {
 	// Commit has all its files, committed or not, and Tree is that commit's tree.
 	Commit string `json:"commit"`
 	Tree   string `json:"tree,omitempty"`
-	// Head is the agent's own last commit, and Branch is the branch that it had checked out.
+	// Head is the agent's own last commit, and Branch is the branch that it had checked out, if any.
 	Head   string `json:"head"`
 	Branch string `json:"branch,omitempty"`
 }

@@ -112,6 +112,15 @@ func (c *comparison) run(ctx context.Context, h *history) error {
 		before = add(before, one.Old, false)
 		after = add(after, one.New, one.Old.CRLF)
 	}
+	args := c.arguments(objects.writeTree(before), objects.writeTree(after))
+	if objects.err != nil {
+		return objects.err
+	}
+	return scratch.Run(ctx, nil, c.parse, args...)
+}
+
+// arguments make git print what parse reads.
+func (c *comparison) arguments(before, after string) []string {
 	args := []string{"diff-tree", "-r", "-z", "--numstat", "--find-renames"}
 	if !c.NoPatch {
 		args = append(args, "--patch")
@@ -119,11 +128,7 @@ func (c *comparison) run(ctx context.Context, h *history) error {
 	if !c.NoPatch && !c.TextOnly {
 		args = append(args, "--binary")
 	}
-	args = append(args, objects.writeTree(before), objects.writeTree(after))
-	if objects.err != nil {
-		return objects.err
-	}
-	return scratch.Run(ctx, nil, c.parse, args...)
+	return append(args, before, after)
 }
 
 // source returns the place of the content that a file is shown with.

@@ -69,6 +69,9 @@ func (h *history) span(turn int) (from, to int, err error) {
 	if from < 0 {
 		return 0, 0, fmt.Errorf("belay has no snapshot of turn %d", turn)
 	}
+	if turn == 0 && h.finished() {
+		return from, len(h.records) - 1, nil
+	}
 	for to = len(h.records) - 1; to > from; to-- {
 		if h.records[to].Moment == (moment{Turn: turn, End: true}) {
 			return from, to, nil
@@ -105,18 +108,24 @@ func (h *history) diff(ctx context.Context, from, to int, q api.DiffOptions) (ru
 	}
 	notes = append(notes, h.checkNotes(from, to)...)
 	notes = append(notes, omissions(c.files, base, head)...)
-	if c.blanked {
-		notes = append(notes, "the values of the agent's variables are blanked")
-	}
-	if q.MaxBytes > 0 && len(c.patch) > q.MaxBytes {
-		size := humanize.IBytes(uint64(len(c.patch)))
-		notes = append(notes, "only the start of the patch is shown: all of it is "+size)
-		c.patch = c.patch[:bytes.LastIndexByte(c.patch[:q.MaxBytes], '\n')+1]
-	}
-	d := run.Diff{Patch: c.patch, Changes: run.Changes{
-		Base: base.Tree, Head: head.Tree, Files: c.files, Root: h.area().Root, Notes: notes,
+	return c.result(run.Changes{
+		Base: base.Tree, Head: head.Tree, Root: h.area().Root, Notes: notes,
 		Branch: scrub.Line(head.Branch, 200), BaseCommit: base.Commit, HeadCommit: head.Commit,
-	}}
+	}), nil
+}
+
+// result adds the files, their counts and the patch to what else is known of a change.
+func (c *comparison) result(changes run.Changes) run.Diff {
+	d := run.Diff{Patch: c.patch, Changes: changes}
+	d.Files = c.files
+	if c.blanked {
+		d.Notes = append(d.Notes, "the values of the agent's variables are blanked")
+	}
+	if c.MaxBytes > 0 && len(d.Patch) > c.MaxBytes {
+		size := humanize.IBytes(uint64(len(d.Patch)))
+		d.Notes = append(d.Notes, "only the start of the patch is shown: all of it is "+size)
+		d.Patch = d.Patch[:bytes.LastIndexByte(d.Patch[:c.MaxBytes], '\n')+1]
+	}
 	for i := range d.Files {
 		f := &d.Files[i]
 		f.Path, f.From = spell(f.Path), spell(f.From)
@@ -126,7 +135,7 @@ func (h *history) diff(ctx context.Context, from, to int, q api.DiffOptions) (ru
 			d.Total.Removed += *f.Removed
 		}
 	}
-	return d, nil
+	return d
 }
 
 // spell returns a path in a form that JSON can hold.

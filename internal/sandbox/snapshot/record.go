@@ -64,6 +64,8 @@ type moment struct {
 	End  bool
 	// Check means that the turn's check has run since its end, so that the changes are not the agent's.
 	Check bool
+	// Undo is the request of an undo, whose snapshot is its plan. It may come after the run's last.
+	Undo string
 }
 
 // A skip is a folder that a snapshot did not look into.
@@ -78,6 +80,9 @@ type record struct {
 	Skipped        []skip
 	// Remark is a note for each diff that ends here.
 	Remark string
+	// Spared are the files that an undo leaves, and UndoNotes say what else it does.
+	Spared    []skip
+	UndoNotes []string
 
 	// Only the first snapshot has Area and Files. Files is dropped when the run ends.
 	Area  area
@@ -102,30 +107,13 @@ type history struct {
 // ErrNone means that a run has no snapshots.
 var ErrNone = errors.New("belay has no snapshot of its files")
 
-func load(dir statedir.Run) (*history, error) {
-	h := &history{dir: dir}
-	reader := dir.Keyring().Reader()
-	for _, path := range dir.SnapshotFiles() {
-		r := &record{}
-		err := readLines(path, reader, []int{0}, func(_ int, data []byte) error {
-			return gob.NewDecoder(bytes.NewReader(data)).Decode(r)
-		})
-		if err != nil {
-			return nil, err
-		}
-		h.records = append(h.records, r)
-	}
-	if len(h.records) == 0 {
-		return nil, ErrNone
-	}
-	return h, nil
-}
-
 func (h *history) area() *area   { return &h.records[0].Area }
 func (h *history) last() *record { return h.records[len(h.records)-1] }
 
 // finished reports whether the run's last snapshot has been taken.
-func (h *history) finished() bool { return h.last().Moment == moment{End: true} }
+func (h *history) finished() bool {
+	return slices.ContainsFunc(h.records, func(r *record) bool { return r.Moment == moment{End: true} })
+}
 
 // save writes one snapshot.
 func (h *history) save(n int) error {

@@ -68,6 +68,12 @@ func words(e run.Event) string {
 		return with("git state noted", e.Head[:min(len(e.Head), 7)])
 	case *run.WorkBrought:
 		return e.String()
+	case *run.Undoing:
+		return "an undo has begun"
+	case *run.Undone:
+		return e.String()
+	case *run.Reached:
+		return "reached " + e.Target
 	case *run.FilesChanged:
 		return e.String()
 	case *run.Session:

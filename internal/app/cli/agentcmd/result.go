@@ -28,7 +28,7 @@ func Result() *cobra.Command {
 		ValidArgsFunction: command.CompleteAgent,
 		Args:              command.OneName,
 	}
-	turn := cmd.Flags().Int("turn", 0, "show this turn, counted from 1 in each run (default: the latest)")
+	turn := cmd.Flags().Int("turn", 0, "show this turn, counted from 1 in each run or clone (default: the latest)")
 	generation := cmd.Flags().Int("generation", 0, "read this run of the agent (default: the latest)")
 	form := addResultFlags(cmd, "print only the answer, as the agent wrote it", "print JSON")
 	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {

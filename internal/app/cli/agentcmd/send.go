@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/app/launch"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/keys"
+	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -27,6 +28,8 @@ func Send() *cobra.Command {
 		Long: "Wait until the agent is idle and its input box is empty, paste the text, press Enter, and\n" +
 			"confirm that the agent took it. The exit code is 0 only if the verdict is acknowledged or\n" +
 			"submitted (or sent, on the plain terminal back end).\n\n" +
+			"An agent that has ended in a clone is started again, goes on with its conversation, and ends after\n" +
+			"the turn and its check. The verdict queued, also with exit code 0, means that it waits for a slot.\n\n" +
 			"With --wait, wait for the turn and print its answer, or with --json its result. The exit code is\n" +
 			"then that of belay run, and a --timeout that you give covers the whole wait.",
 		Example: "  belay send dev 'Fix the failing test'\n  belay send dev --wait 'What does this package do?'\n" +
@@ -68,7 +71,11 @@ func Send() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *wait && result.Verdict.OK() {
+		if result.Note != "" {
+			render.Say("belay: %s", result.Note)
+		}
+		accepted := result.Verdict.OK() || result.Verdict == run.Queued
+		if *wait && accepted {
 			if cmd.Flags().Changed("timeout") && p.Timeout > 0 {
 				var cancel context.CancelFunc
 				ctx, cancel = context.WithDeadline(ctx, began.Add(p.Timeout))
@@ -78,10 +85,10 @@ func Send() *cobra.Command {
 		}
 		if *asJSON {
 			err = render.JSON(result)
-		} else if result.Verdict.OK() {
+		} else if accepted {
 			fmt.Println(result.Verdict)
 		}
-		if !result.Verdict.OK() {
+		if !accepted {
 			return exit.OfPrompt(p.Name, result)
 		}
 		return err
@@ -93,6 +100,9 @@ func Send() *cobra.Command {
 func printReply(
 	ctx context.Context, c *supervisor.Client, name string, sent supervisor.Result, form resultFlags,
 ) error {
+	if sent.Verdict == run.Queued {
+		render.Say("belay: %s", sent.Reason)
+	}
 	r, st, err := launch.AwaitReply(ctx, c, name, sent)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out waiting for %s, which has the prompt and goes on with it", name)

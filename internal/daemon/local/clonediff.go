@@ -1,0 +1,94 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/clone"
+	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/snapshot"
+	"github.com/belay/belay/internal/sandbox/work"
+	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
+)
+
+// spansRuns returns the clone whose change the snapshots of its latest run do not cover, or nil. They miss the
+// turns of earlier runs, and an undo after the run's end.
+func spansRuns(latest statedir.Run) *spec.Clone {
+	recipe, err := runlog.LoadRecipe(latest)
+	if err != nil || recipe.Clone == nil {
+		return nil
+	}
+	spans := false
+	_ = runlog.Events(latest, func(event run.Event) { // the snapshots serve for a damaged trace
+		switch e := event.(type) {
+		case *run.Created:
+			spans = e.TurnsBefore > 0
+		case *run.Undoing:
+			spans = true
+		}
+	})
+	if !spans {
+		return nil
+	}
+	return recipe.Clone
+}
+
+// diffOfClone returns all that an agent has changed in its clone, as that has been brought back.
+func (s *Service) diffOfClone(ctx context.Context, c spec.Clone, st run.Status, q api.DiffOptions) (run.Diff, error) {
+	agent := s.realDir().Agent(st.Name)
+	w, err := work.Latest(agent)
+	if err != nil {
+		return run.Diff{}, err
+	}
+	if w.Commit == "" {
+		return run.Diff{}, fmt.Errorf("its work is %s", w)
+	}
+	repo, err := work.OpenRepository(s.dir, c)
+	if err != nil {
+		return run.Diff{}, err
+	}
+	defer repo.Close()
+	secrets, _ := runlog.LoadSecrets(agent)
+	d, err := snapshot.DiffCommits(ctx, repo, baseOf(ctx, repo, c, w), w.Commit, q, scrub.NewBlanker(secrets.Blanks()))
+	d.Root, d.Branch = c.Path, w.Branch
+	if w.Error != "" {
+		d.Notes = append(d.Notes, "its latest work is missing, since that was "+w.String())
+	}
+	if st.Turn.UnderWay() && st.EndReason == "" {
+		d.Notes = append(d.Notes, fmt.Sprintf("turn %d is under way and left out: see --turn %[1]d", st.Turn.Number))
+	}
+	return d, err
+}
+
+// baseOf returns the commit that the agent's own change starts from: the clone's start, or a later commit of the
+// operator's branch that the agent has merged since.
+func baseOf(ctx context.Context, repo *git.Repo, c spec.Clone, w run.Work) string {
+	base := w.Base
+	if made, err := clone.Load(c); err == nil {
+		base = made.Start
+	}
+	head, err := repo.Ref("refs/heads/" + c.Onto)
+	if err != nil || head == "" {
+		return base
+	}
+	var ahead strings.Builder
+	args := []string{"rev-list", "--first-parent", "--parents", "--reverse", head, "^" + w.Commit}
+	if err := repo.Run(ctx, git.Call{Args: args, Stdout: &ahead}); err != nil {
+		return base
+	}
+	shared := head
+	oldest, _, _ := strings.Cut(ahead.String(), "\n")
+	if names := strings.Fields(oldest); len(names) > 1 {
+		shared = names[1]
+	}
+	if later, _ := repo.IsAncestor(ctx, base, shared); later && shared != w.Commit {
+		return shared
+	}
+	return base
+}
