@@ -80,6 +80,7 @@ func (c *capture) enterClone() error {
 	v.Scratch = slices.DeleteFunc(v.Scratch, c.reachesRepository)
 	v.Read = append(v.Read, own.Borrowed())
 	gitDir := own.Path + "/.git"
+	v.Git.Private = gitDir
 	writesClone := slices.ContainsFunc(v.Write, func(path string) bool { return fspath.Within(path, own.Path) })
 	if writesClone && !v.Writable(gitDir) && !slices.Contains(v.Read, gitDir) {
 		v.Write = append(v.Write, gitDir)

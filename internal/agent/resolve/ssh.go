@@ -60,6 +60,7 @@ func RetakeSSH(r spec.Resolved, s spec.Secrets, dir statedir.Dir) (spec.Resolved
 	if had, has := s.SSH.Socket != "", c.secrets.SSH.Socket != ""; has != had {
 		view := c.OriginView()
 		c.replaceGitNotes(git.Refresh(&view, c.gitUser()))
+		view.Git.Private = c.View.Git.Private
 		c.View.HomeFiles, c.View.Git = view.HomeFiles, view.Git
 		c.View.StandIns = view.Moved(c.inClone).StandIns
 	}

@@ -65,7 +65,8 @@ func (s *Service) Run(ctx context.Context, agent spec.Request, f service.Foregro
 		st, err := s.runOnce(ctx, params, f)
 		st.Foreground = true // an older supervisor does not say so
 		atLandlock := st.Sandbox != nil && st.Sandbox.Level == policies.Landlock
-		if err == nil && f.Stderr != nil && (atLandlock || params.Recipe.View.Git.Config != "") {
+		keeperNotes := atLandlock || params.Recipe.View.Git.Config != "" || params.Recipe.Clone != nil
+		if err == nil && f.Stderr != nil && keeperNotes {
 			if line := why.NewsAtEnd(s.dir.Agent(st.Name).Run(st.Generation)); line != "" {
 				fmt.Fprintln(f.Stderr, line)
 			}

@@ -19,6 +19,9 @@ func (s *Service) Costs(ctx context.Context, q api.CostQuery) (api.Costs, error)
 
 // checkKnowsCaps fails if the host's belay is too old for an agent's caps or check, which it would drop in silence.
 func (s *Service) checkKnowsCaps(ctx context.Context, agent spec.Request) error {
+	if err := s.checkKnowsClones(ctx, agent); err != nil {
+		return err
+	}
 	capped := agent.MaxCost != 0 || agent.MaxTokens != 0 || agent.Rules != nil && agent.Rules.Budget.USD != 0
 	if !capped && agent.Check == "" {
 		return nil

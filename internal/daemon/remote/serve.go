@@ -74,6 +74,7 @@ func serviceHandlers(s service.Service) rpc.Handlers {
 	callAddWorktree.Handle(h, func(ctx context.Context, agent spec.Request) (rpc.None, error) {
 		return rpc.None{}, s.AddWorktree(ctx, agent)
 	})
+	callKnowsClones.Handle(h, func(context.Context, rpc.None) (rpc.None, error) { return rpc.None{}, nil })
 	callRemoveWorktree.Handle(h, s.RemoveWorktree)
 
 	events := &eventServer{source: s}

@@ -9,6 +9,7 @@ import (
 // Moved returns a copy of the view in which each path has been passed through move.
 func (v View) Moved(move func(string) string) View {
 	v.Dir = move(v.Dir)
+	v.Git.Private = move(v.Git.Private)
 	for _, list := range []*[]string{&v.Read, &v.Write, &v.Hide, &v.StandIns, &v.Optional} {
 		*list = movePaths(*list, move)
 		slices.Sort(*list)

@@ -49,9 +49,10 @@ func (r *Repo) PublicRefs(ctx context.Context) (refs []NamedRef, err error) {
 	return refs, err
 }
 
-// ChangedTracked lists the tracked files that differ from the head, staged or not.
+// ChangedTracked lists the tracked files that differ from the head, staged or not. It leaves out those with a
+// filter, which belay does not run.
 func (r *Repo) ChangedTracked(ctx context.Context) ([]string, error) {
-	return r.status(ctx, r.Head, "--untracked-files=no")
+	return r.status(ctx, r.Head, "--untracked-files=no", "--", ":(attr:!filter)")
 }
 
 // ObjectFolders returns the real paths of the repository's folder of objects and of its alternates, at any depth.
@@ -110,10 +111,11 @@ func (l LocalConfig) ForClone(inside func(string) string, workTree string) strin
 	for _, e := range l.config.applying {
 		s := e.setting
 		section, subsection, name := s.split()
+		how := s.treatment()
 		if (section == "remote" || section == "submodule" || section == "lfs") && strings.HasSuffix(name, "url") {
+			how = setting{key: s.key}.treatment()
 			s.value = l.portableURL(s.value)
 		}
-		how := s.treatment()
 		ofAgent := section == "branch" && strings.HasPrefix(subsection, spec.BranchPrefix)
 		if how == secret || how == outsideOnly || ofAgent || slices.Contains(ofOneRepository, s.key) {
 			continue
@@ -126,11 +128,12 @@ func (l LocalConfig) ForClone(inside func(string) string, workTree string) strin
 	return formatConfig(all)
 }
 
-// portableURL takes the login out of an HTTP address, and makes a relative path absolute.
+// portableURL takes the login and the query out of an HTTP address, and makes a relative path absolute.
 func (l LocalConfig) portableURL(text string) string {
-	if remote := parseRemote(text); remote != nil && remote.User != nil && strings.HasPrefix(remote.Scheme, "http") {
-		remote.User = nil
-		return remote.String()
+	if scheme, rest, ok := strings.Cut(text, "://"); ok && strings.Contains(scheme, "http") {
+		rest, _, _ = strings.Cut(rest, "?")
+		host, _, _ := strings.Cut(rest, "/")
+		return scheme + "://" + rest[strings.LastIndexByte(host, '@')+1:]
 	}
 	if strings.HasPrefix(text, "../") || strings.HasPrefix(text, "./") {
 		return filepath.Join(l.repo.top, text)

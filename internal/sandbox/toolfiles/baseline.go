@@ -29,7 +29,10 @@ type Area struct {
 // AreaOf returns the write paths of a view, and the directory of an agent that is not confined to them.
 func AreaOf(v spec.View, unconfined bool) Area {
 	a := Area{Dir: v.Dir, Hidden: v.Hide}
-	paths := slices.Clone(v.Write)
+	if v.Git.Private != "" {
+		a.Hidden = append(slices.Clip(a.Hidden), v.Git.Private)
+	}
+	paths := slices.DeleteFunc(slices.Clone(v.Write), func(path string) bool { return path == v.Git.Private })
 	if unconfined {
 		paths = append(paths, v.Dir)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -65,6 +66,9 @@ func NoteChanges(
 		e.ToolFiles = b.Compare(context.Background(), hide)
 	}
 	e.GitChanged = append(git.ChangedSince(gitCommand), e.ToolFiles.GitPaths()...)
+	if own := v.Git.Private; own != "" {
+		e.GitChanged = slices.DeleteFunc(e.GitChanged, func(path string) bool { return fspath.Within(path, own) })
+	}
 	slices.Sort(e.GitChanged)
 	e.GitChanged = slices.Compact(e.GitChanged)
 	if f.GitConfigSaved != nil {
