@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/agent/preflight"
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/app/clusterdoctor"
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/daemon/hubtunnel"
 	"github.com/belay/belay/internal/daemon/porttunnel"
@@ -36,20 +37,22 @@ type processMode struct {
 }
 
 var processModes = map[string]processMode{
-	api.KeeperCommand:       {minArgs: 1, maxArgs: 1, run: runKeeper},
-	confine.InitCommand:     {run: runInit},
-	api.PaneHostCommand:     {minArgs: 1, maxArgs: 1, run: servePaneHost},
-	api.SupervisorCommand:   {minArgs: 1, maxArgs: 2, run: serveSupervisor},
-	remote.ServeCommand:     {maxArgs: math.MaxInt, run: serveRemoteClient},
-	hubtunnel.Command:       {run: serveHubTunnel},
-	porttunnel.Command:      {run: servePortTunnel},
-	preflight.ProbeCommand:  {run: serveProbe},
-	gocache.Command:         {minArgs: 2, maxArgs: 2, run: serveGoCache},
-	sshagent.ConnectCommand: {minArgs: 2, maxArgs: 2, run: connectForSSH},
-	work.SandboxCommand:     {run: serveCloneSandbox},
-	work.WrapCommand:        {run: wrapUpClone},
-	"uptake":                {minArgs: 1, maxArgs: 1, run: confirmBriefing},
-	"hook":                  {maxArgs: math.MaxInt, run: postHook},
+	api.KeeperCommand:               {minArgs: 1, maxArgs: 1, run: runKeeper},
+	confine.InitCommand:             {run: runInit},
+	api.PaneHostCommand:             {minArgs: 1, maxArgs: 1, run: servePaneHost},
+	api.SupervisorCommand:           {minArgs: 1, maxArgs: 2, run: serveSupervisor},
+	remote.ServeCommand:             {maxArgs: math.MaxInt, run: serveRemoteClient},
+	hubtunnel.Command:               {run: serveHubTunnel},
+	porttunnel.Command:              {run: servePortTunnel},
+	preflight.ProbeCommand:          {run: serveProbe},
+	gocache.Command:                 {minArgs: 2, maxArgs: 2, run: serveGoCache},
+	sshagent.ConnectCommand:         {minArgs: 2, maxArgs: 2, run: connectForSSH},
+	work.SandboxCommand:             {run: serveCloneSandbox},
+	work.WrapCommand:                {run: wrapUpClone},
+	clusterdoctor.ControllerCommand: {run: checkAsController},
+	clusterdoctor.TrialCommand:      {minArgs: 1, maxArgs: 1, run: checkAsAgentPod},
+	"uptake":                        {minArgs: 1, maxArgs: 1, run: confirmBriefing},
+	"hook":                          {maxArgs: math.MaxInt, run: postHook},
 }
 
 func (m processMode) start(name string, args []string) error {

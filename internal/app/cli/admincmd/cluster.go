@@ -47,11 +47,13 @@ func clusterManifests() *cobra.Command {
 		"the agents' sandbox `level`: landlock, or full, which needs user namespaces and the privileged profile")
 	flags.StringVar(&o.SeccompProfile, "seccomp-profile", "",
 		"the `name` under which each node has the output of belay cluster seccomp")
-	flags.DurationVar(&o.Lease, "lease", podspec.DefaultLease, "end an agent that cannot reach the controller for this long")
+	flags.DurationVar(&o.Lease, "lease", podspec.DefaultLease,
+		"end an agent that cannot reach the controller for this long")
 	flags.StringVar(&o.Storage, "storage", manifests.DefaultStorage, "the `size` of the controller's volume")
 	flags.StringVar(&o.StorageClass, "storage-class", "", "the storage `class` of that volume")
 	flags.StringArrayVar(&o.Reach, "reach", nil, "let agents' pods connect to a private `network`, such as 10.2.0.0/16")
-	template := flags.String("pod-template", "", "add placement, resources and volumes to agents' pods from this YAML `file`")
+	template := flags.String("pod-template", "",
+		"add placement, resources and volumes to agents' pods from this YAML `file`")
 	for _, name := range []string{"pod-template", "seccomp-profile", "storage-class", "pull-policy"} {
 		command.MarkFlag(cmd, name, command.NotEmpty)
 	}
@@ -93,9 +95,9 @@ func clusterSeccomp() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "seccomp [flags]",
 		Short: "Print the seccomp profile for agents' pods, to put on each node",
-		Long: "Print the seccomp profile that lets the sandbox in a pod use its syscall proxy, which the runtime's\n" +
-			"default profile refuses. Put it on each node, and name it in belay cluster manifests --seccomp-profile.",
-		Example:     "  belay cluster seccomp | ssh node1 sudo install -D -m 644 /dev/stdin /var/lib/kubelet/seccomp/belay.json",
+		Long: "Print the seccomp profile that allows the calls that the sandbox wants, such as pidfd_getfd, and that\n" +
+			"a runtime's default refuses. Put it on each node, and name it in belay cluster manifests --seccomp-profile.",
+		Example:     "  belay cluster seccomp | ssh node1 sudo install -D /dev/stdin /var/lib/kubelet/seccomp/belay.json",
 		Annotations: command.Traits(command.RemoteClient),
 		Args:        cobra.NoArgs,
 	}
@@ -107,7 +109,7 @@ func clusterSeccomp() *cobra.Command {
 		if *level != podspec.LevelLandlock {
 			return exit.Usagef("cannot use the level %.60q: in a pod it is landlock or full", *level)
 		}
-		text, err := hostrules.BrokerProfile()
+		text, err := hostrules.LandlockProfile()
 		if err != nil {
 			return err
 		}

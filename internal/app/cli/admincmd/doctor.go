@@ -5,13 +5,16 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/belay/belay/internal/agent/preflight"
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/app/clusterdoctor"
 	"github.com/belay/belay/internal/app/doctor"
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/hostrules"
 	"github.com/belay/belay/supervisor"
@@ -24,8 +27,12 @@ func Doctor() *cobra.Command {
 		Short: "Check that agents can start here, and say how to fix what fails",
 		Long: "Run the pre-launch checks for a command, without starting it. The flags are the same as for\n" +
 			"spawn. With no command, check this host and each known agent CLI that is on PATH. The exit code\n" +
-			"is 1 if a check fails.",
-		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex\n  belay doctor --team belay.toml",
+			"is 1 if a check fails.\n\n" +
+			"With --host k8s://NAMESPACE, check the installation in that cluster: the rights, the controller,\n" +
+			"the image, the sandbox and the network. That starts one pod, and removes it.",
+		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex\n  belay doctor --team belay.toml\n" +
+			"  belay doctor --host k8s://agents",
+		Annotations: command.Traits(command.ClusterClient),
 	}
 	flags := command.AddAgentFlags(cmd)
 	asJSON := command.JSONFlag(cmd)
@@ -39,9 +46,12 @@ func Doctor() *cobra.Command {
 	check := command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
 		var checks []supervisor.Check
 		var err error
-		if *file != "" {
+		switch {
+		case remote.IsCluster(c.Host()):
+			checks, err = diagnoseCluster(ctx, cmd, c.Host(), args)
+		case *file != "":
 			checks, err = doctor.Team(ctx, c, *file, flags.Spec)
-		} else {
+		default:
 			checks, err = diagnose(ctx, c, flags, *name, args)
 		}
 		if err != nil {
@@ -92,6 +102,24 @@ func diagnose(
 		return doctor.Agent(ctx, c, spec), nil
 	}
 	return doctor.Host(ctx, c, spec)
+}
+
+// diagnoseCluster checks an installation, and that its image has the command's program.
+func diagnoseCluster(ctx context.Context, cmd *cobra.Command, host string, argv []string) ([]supervisor.Check, error) {
+	cluster, err := remote.ParseCluster(host)
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Name != "host" && flag.Name != "json" {
+			err = exit.Usagef("--%s does not apply to a cluster: there, doctor checks the installation", flag.Name)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var program string
+	if len(argv) > 0 {
+		program = argv[0]
+	}
+	return clusterdoctor.Check(ctx, cluster, program), nil
 }
 
 func printChecks(checks []supervisor.Check) error {

@@ -106,6 +106,8 @@ type request struct {
 	method, resource, name string
 	query                  url.Values
 	body                   any
+	// path, if set, is used in place of the resource's path in the namespace.
+	path string
 }
 
 // call makes a request, and decodes the answer into reply unless that is nil.
@@ -155,6 +157,9 @@ func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, erro
 	address := c.config.Server + "/api/v1/namespaces/" + url.PathEscape(c.config.Namespace) + "/" + r.resource
 	if r.name != "" {
 		address += "/" + url.PathEscape(r.name)
+	}
+	if r.path != "" {
+		address = c.config.Server + r.path
 	}
 	var body []byte
 	if r.body != nil {

@@ -27,9 +27,9 @@ type seccompArg struct {
 	Value uint64 `json:"value"`
 }
 
-// BrokerProfile returns the seccomp profile for a container without the namespaces and mounts of level full.
-// It allows level landlock with the syscall proxy. clone3 fails with ENOSYS, so that programs fall back on clone.
-func BrokerProfile() (string, error) {
+// LandlockProfile returns the seccomp profile for a container without the namespaces and mounts of level full.
+// Unlike a runtime's default, it allows pidfd_getfd. clone3 fails with ENOSYS, so that programs fall back on clone.
+func LandlockProfile() (string, error) {
 	var rules seccompRules
 	if err := json.Unmarshal([]byte(seccompProfile), &rules); err != nil {
 		return "", err
