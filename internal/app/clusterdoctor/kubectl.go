@@ -76,9 +76,9 @@ func (k kubectl) can(ctx context.Context, right ...string) (bool, error) {
 
 // An event is a remark of Kubernetes about an object. Some causes appear nowhere else.
 type event struct {
-	Reason  string       `json:"reason"`
-	Message string       `json:"message"`
-	Last    time.Time    `json:"lastTimestamp"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Last    time.Time `json:"lastTimestamp"`
 }
 
 // lastEvent returns the newest remark with one of the reasons, about the objects that a field selector matches.

@@ -3,6 +3,7 @@ package podspec
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/daemon/cluster/kubeapi"
@@ -143,9 +144,15 @@ func delay(pod kubeapi.Pod) (kind, why string) {
 	case pod.Status.Phase != kubeapi.Pending && pod.Status.Phase != "":
 		return "", ""
 	case scheduled.Status == "False":
-		return Pending, "no node can take its pod: " + cmp.Or(scheduled.Message, scheduled.Reason)
+		return Pending, "no node can take its pod: " + cmp.Or(schedulerCause(scheduled.Message), scheduled.Reason)
 	case pod.Spec.NodeName == "":
 		return Pending, "its pod waits for a node"
 	}
 	return Pending, "its pod is starting on node " + pod.Spec.NodeName
+}
+
+// schedulerCause leaves out the scheduler's account of what else it tried.
+func schedulerCause(message string) string {
+	cause, _, _ := strings.Cut(message, " preemption:")
+	return strings.TrimSuffix(cause, " no new claims to deallocate,")
 }
