@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/daemon/proof"
 	"github.com/belay/belay/internal/model/api"
@@ -19,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/sandbox/work"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/policies"
 )
 
 // A Sender delivers a prompt, and resumes an agent that has ended.
@@ -31,7 +34,7 @@ func (l Lander) LandAgent(ctx context.Context, st run.Status, o api.LandOptions,
 		return Failure(run.Landing{Name: st.Name}, err)
 	}
 	result := l.Land(ctx, job)
-	if result.Outcome == run.LandingDone || result.Outcome == run.LandingEmpty {
+	if result.Outcome == run.LandingDone || result.Outcome == run.LandingEmpty || result.Check != nil {
 		result.Notes = append(result.Notes, notes...)
 	}
 	if o.HandBack && CanHandBack(result) {
@@ -73,7 +76,7 @@ func checkAtRest(st run.Status) error {
 	return nil
 }
 
-// jobFor also returns what the operator should know if the work lands.
+// jobFor also returns what the operator should know of the work and its check.
 func (l Lander) jobFor(st run.Status, o api.LandOptions) (job Job, notes []string, err error) {
 	if err := checkAtRest(st); err != nil {
 		return job, nil, err
@@ -96,10 +99,13 @@ func (l Lander) jobFor(st run.Status, o api.LandOptions) (job Job, notes []strin
 		LandRequest:  api.LandRequest{Name: st.Name, LandOptions: o},
 		Clone:        *conditions.Agent.Clone,
 		AgentsCommit: latest.Commit,
-		Owner:        l.owner,
+		Owner:        func(commit string) (string, bool) { return l.owner(st.Name, commit) },
 		Command:      conditions.Agent.Check.Command,
 		Try:          l.Trials(conditions),
 		Author:       func() (proof.Author, error) { return proof.Describe(agent) },
+	}
+	if len(conditions.lost) > 0 && cmp.Or(o.Check, job.Command) != "" {
+		notes = append(notes, "belay keeps no variables of a foreground run, so the check had no "+somePaths(conditions.lost))
 	}
 	if judged := st.Judge(); judged.Bad() && judged.Cause != run.ByCheck {
 		notes = append(notes, fmt.Sprintf("its last turn was %s, so the work may be unfinished", judged.Outcome))
@@ -137,18 +143,42 @@ func loadConditions(dir statedir.Run) (c Conditions, err error) {
 	}
 	c.Agent.Policy, c.Allowed = facts.PolicyOr(c.Agent.Policy), facts.Allowed
 	c.Secrets, err = runlog.LoadSecrets(dir.Agent())
+	if errors.Is(err, fs.ErrNotExist) {
+		c.Secrets, c.lost, err = resolve.SecretsFromShell(c.Agent, dir.Agent().State())
+	}
 	return c, err
 }
 
-// owner names an agent whose work has been at a commit.
-func (l Lander) owner(commit string) string {
-	agents, _ := l.Dir.Agents() // the name only improves a message
+// owner implements Job.Owner for the work of one agent.
+func (l Lander) owner(except, commit string) (name string, governed bool) {
+	agents, _ := l.Dir.Agents() // the work of an agent that is gone needs the operator's consent
 	for _, agent := range agents {
-		if w, err := work.Latest(agent); err == nil && w.Commit == commit {
-			return agent.Name()
+		if agent.Name() == except || !hasMade(agent, commit) {
+			continue
+		}
+		name = agent.Name()
+		if author, err := proof.Describe(agent); err != nil || author.Required() != (policies.Land{}) {
+			return name, true
 		}
 	}
-	return ""
+	return name, false
+}
+
+// hasMade reports whether an agent's work has ever been at a commit, other than the one that it started from.
+func hasMade(agent statedir.Agent, commit string) (made bool) {
+	see := func(w run.Work) { made = made || w.Commit == commit && w.Base != commit }
+	latest, err := work.Latest(agent)
+	if err != nil || latest.Commit == "" {
+		return false
+	}
+	see(latest)
+	last, _ := agent.Latest()
+	_ = runlog.History(agent, last.Generation(), func(e run.Event) { // a pruned run has no events
+		if brought, ok := e.(*run.WorkBrought); ok {
+			see(brought.Work)
+		}
+	})
+	return made
 }
 
 func (l Lander) handBack(ctx context.Context, st run.Status, c spec.Clone, result run.Landing, send Sender) error {
@@ -158,7 +188,7 @@ func (l Lander) handBack(ctx context.Context, st run.Status, c spec.Clone, resul
 	id := fmt.Sprintf("land-%d-%d-%.12s", st.Generation, st.Turn.Latest(), result.Head)
 	sent, err := send(ctx, api.SendParams{Target: api.Target{Name: st.Name}, ID: id, Text: Prompt(result)})
 	if err == nil && !sent.Verdict.OK() {
-		return hint.With(errors.New(sent.Reason), "%s", sent.Hint)
+		return hint.With(errors.New(sent.Reason), "%s; have it run git merge %.12s", sent.Hint, result.Head)
 	}
 	return err
 }

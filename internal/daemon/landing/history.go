@@ -95,7 +95,7 @@ func (a *attempt) has(ctx context.Context, commit string) (bool, error) {
 
 // checkPassengers refuses work that would bring other commits than its agent's onto the branch, under its name.
 func (a *attempt) checkPassengers(ctx context.Context) error {
-	branch, clone := a.result.Branch, a.job.Clone
+	clone := a.job.Clone
 	if a.job.Work != a.job.AgentsCommit {
 		why := fmt.Errorf("its branch is at %.12s, and the agent left it at %.12s", a.job.Work, a.job.AgentsCommit)
 		if err := a.needsConsent(why, "if you moved it"); err != nil {
@@ -104,24 +104,35 @@ func (a *attempt) checkPassengers(ctx context.Context) error {
 	}
 	for _, commit := range slices.Concat([]string{clone.Commit}, clone.From) {
 		aboard, err := a.isPassenger(ctx, commit)
-		switch {
-		case err != nil:
-			return err
-		case !aboard:
-		case commit != clone.Commit:
-			why := fmt.Errorf("it builds on %s, which has not landed on %s", a.describe(commit), branch)
-			err = a.needsConsent(why, "land that first; or to land both as one")
-		case a.job.Onto != "" && a.job.Onto != clone.Onto:
-			a.note("it started from %.12s, so that commit and its history come to %s too", commit, branch)
-		default:
-			why := fmt.Errorf("it started from %.12s, which %s does not have", commit, branch)
-			err = a.needsConsent(why, "to bring that commit and its history along")
+		if err == nil && aboard {
+			err = a.admitPassenger(commit)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (a *attempt) admitPassenger(commit string) error {
+	branch, clone := a.result.Branch, a.job.Clone
+	owner, governed := "", false
+	if a.job.Owner != nil {
+		owner, governed = a.job.Owner(commit)
+	}
+	unlanded := fmt.Errorf("it builds on the work of %s, which has not landed on %s",
+		cmp.Or(owner, fmt.Sprintf("another agent (%.12s)", commit)), branch)
+	switch {
+	case governed:
+		return refuse(unlanded, "land %s first: its policy has rules for that, which --accept does not lift", owner)
+	case owner != "" || commit != clone.Commit:
+		return a.needsConsent(unlanded, "land that first; or to land both as one")
+	case a.job.Onto != "" && a.job.Onto != clone.Onto:
+		a.note("it started from %.12s, so that commit and its history come to %s too", commit, branch)
+		return nil
+	}
+	why := fmt.Errorf("it started from %.12s, which %s does not have", commit, branch)
+	return a.needsConsent(why, "to bring that commit and its history along")
 }
 
 // isPassenger reports whether the work has a commit that the branch lacks.
@@ -143,15 +154,6 @@ func (a *attempt) needsConsent(why error, when string) error {
 	}
 	a.note("accepted: %v", why)
 	return nil
-}
-
-func (a *attempt) describe(commit string) string {
-	if a.job.Owner != nil {
-		if name := a.job.Owner(commit); name != "" {
-			return "the work of " + name
-		}
-	}
-	return fmt.Sprintf("the work of another agent (%.12s)", commit)
 }
 
 // message holds no prompt or answer, since the commit will be published.

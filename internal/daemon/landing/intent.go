@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/toolfiles"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
@@ -87,6 +88,7 @@ func (a *attempt) move(ctx context.Context, commit string) error {
 	}
 	r.Outcome, r.Commit, r.WorkTree = run.LandingDone, commit, followed.Top
 	r.Notes = append(r.Notes, followNotes(followed)...)
+	a.noteToolFiles()
 	if err == nil {
 		err = a.close(in, a.folder)
 	} else {
@@ -98,6 +100,19 @@ func (a *attempt) move(ctx context.Context, commit string) error {
 		a.note("%v; the next belay land tries again", err)
 	}
 	return nil
+}
+
+// noteToolFiles names what the operator's hooks, editor or shell may run now that it has left the sandbox.
+func (a *attempt) noteToolFiles() {
+	var paths []string
+	for _, c := range a.changes {
+		if toolfiles.IsToolFile(c.Path) {
+			paths = append(paths, c.Path)
+		}
+	}
+	if len(paths) > 0 {
+		a.note("it changes files that your tools execute or obey: %s", somePaths(paths))
+	}
 }
 
 // reached reports whether the branch has the commit of an intent.
@@ -137,9 +152,20 @@ func somePaths(paths []string) string {
 	return text
 }
 
+// tempLink leads to the temporary git directory of the landing that holds a folder.
+func tempLink(folder statedir.Landing) string { return filepath.Join(folder.Scratch(), "git") }
+
+// sweep removes the temporary files of the last landing. What is still in use goes next time.
+func (l Lander) sweep(folder statedir.Landing) {
+	if temp, err := os.Readlink(tempLink(folder)); err == nil && filepath.Dir(temp) == l.Dir.Repos() {
+		_ = os.RemoveAll(temp)
+	}
+	_ = statedir.RemoveAll(folder.Scratch())
+}
+
 // finish completes or forgets what a killed landing has left. The caller holds the folder's lock.
 func (l Lander) finish(ctx context.Context, folder statedir.Landing) (notes []string, err error) {
-	_ = statedir.RemoveAll(folder.Scratch()) // what is still in use goes next time
+	l.sweep(folder)
 	var in intent
 	if err := atomicfile.ReadJSON(folder.Intent(), &in); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -41,8 +41,9 @@ type Job struct {
 	Clone spec.Clone
 	// Work is the commit to land. AgentsCommit is the agent's last, which differs if the operator has added to it.
 	Work, AgentsCommit string
-	// Owner, if set, names the agent that made a commit of Clone.From, or returns "".
-	Owner func(commit string) string
+	// Owner, if set, names the other agent whose work a commit is, or returns "". governed means that a policy sets
+	// rules for landing that work.
+	Owner func(commit string) (name string, governed bool)
 	// Command is the check that the agent was started with, or "".
 	Command string
 	// Try runs the setup and a command on a fresh checkout of a commit. See [Lander.Trials].
@@ -104,6 +105,10 @@ func (l Lander) Land(ctx context.Context, job Job) run.Landing {
 	if start.Notes, err = l.finish(ctx, folder); err != nil {
 		return Failure(start, err)
 	}
+	if err := errors.Join(os.MkdirAll(folder.Scratch(), 0o700), os.Symlink(repo.Temp(), tempLink(folder))); err != nil {
+		return Failure(start, err)
+	}
+	defer l.sweep(folder)
 	if l.Watch != nil {
 		l.Watch(api.LandingTarget{Name: job.Name, Repository: repo.Common})
 	}

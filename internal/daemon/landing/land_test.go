@@ -44,7 +44,8 @@ func TestWhatShouldLandLandsAndNothingElse(t *testing.T) {
 	s.land(jobs["same"], run.LandingEmpty)
 	s.want("git notes --ref belay list | wc -l", "1")
 
-	unchecked := s.land(s.work("free", "main", "touch free"), run.LandingDone)
+	unchecked := s.land(s.work("free", "main", "touch free .envrc"), run.LandingDone)
+	s.says(strings.Join(unchecked.Notes, "\n"), "execute or obey: .envrc")
 	s.says(s.statement(unchecked.Commit), `"check":null`)
 }
 
@@ -53,10 +54,13 @@ func TestWorkGoesOnAfterASquash(t *testing.T) {
 	first := s.work("cart", "main", "echo 1 >n")
 	needy := s.work("needy", "belay/cart", "echo 2 >n")
 	needy.Clone.Commit, needy.Clone.From = first.Clone.Commit, []string{first.Work}
-	needy.Owner = func(string) string { return "cart" }
+	needy.Owner = func(string) (string, bool) { return "cart", true }
 	first.Squash, needy.Squash, needy.Message = true, true, "Count on"
 
 	s.says(s.land(needy, run.LandingRefused).Error, "the work of cart, which has not landed")
+	needy.Accept = true
+	s.says(s.land(needy, run.LandingRefused).Hint, "--accept does not lift")
+	needy.Accept = false
 	s.land(first, run.LandingDone)
 	s.land(first, run.LandingAlready)
 	s.land(needy, run.LandingDone) // a plain merge would find both sides to have changed n

@@ -22,11 +22,8 @@ func Remove() *cobra.Command {
 		Short: "Delete ended agents, with their traces, homes, identities and variables",
 		Long: "Delete each agent that is named. If one cannot be deleted, the others still are, and the exit\n" +
 			"code is 1.",
-		Example: "  belay rm dev\n  belay rm dev-1 dev-2\n  belay rm --ended",
-		ValidArgsFunction: func(cmd *cobra.Command, given []string, typed string) ([]string, cobra.ShellCompDirective) {
-			names, directive := command.CompleteAgent(cmd, nil, typed)
-			return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) }), directive
-		},
+		Example:           "  belay rm dev\n  belay rm dev-1 dev-2\n  belay rm --ended",
+		ValidArgsFunction: completeMoreAgents,
 	}
 	target := command.TargetFlag(cmd)
 	ended := cmd.Flags().Bool("ended", false, "delete every agent that has ended and is not about to restart")
@@ -86,4 +83,10 @@ func removeEach(targets []supervisor.Target, remove func(supervisor.Target) erro
 		}
 	}
 	return result
+}
+
+// completeMoreAgents completes any argument to the name of an agent that has not been named yet.
+func completeMoreAgents(cmd *cobra.Command, given []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names, directive := command.CompleteAgent(cmd, nil, typed)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) }), directive
 }
