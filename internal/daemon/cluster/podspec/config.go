@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/api"
 )
 
 // The objects of an installation.
@@ -29,8 +30,8 @@ const (
 
 // The hidden commands that are PID 1 in belay's pods.
 const (
-	ControllerCommand = "__controller"
-	PodCommand        = "__pod"
+	ControllerCommand = api.ControllerCommand
+	PodCommand        = api.PodCommand
 )
 
 // The folders in belay's pods.
