@@ -28,6 +28,7 @@ func newSections() []section {
 		daily("Run agents",
 			agentcmd.Run(), agentcmd.Spawn(), agentcmd.Stop(), agentcmd.Restart(), agentcmd.Remove(), agentcmd.Shutdown()),
 		daily("Interact", agentcmd.Send(), agentcmd.Wait(), agentcmd.Result(), historycmd.Diff(), agentcmd.Undo(),
+			agentcmd.Discard(),
 			agentcmd.Read(), agentcmd.Attach(), agentcmd.Keys(),
 			agentcmd.Exec(), agentcmd.Port()),
 		daily("Monitor", agentcmd.Status(), agentcmd.Top(), historycmd.Events(), historycmd.Replay(), historycmd.Cost()),

@@ -10,6 +10,8 @@ import (
 	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/daemon/runs"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/sandbox/work"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
@@ -37,6 +39,11 @@ func (p *Pruner) Prune(ctx context.Context, request Request) ([]Removed, error) 
 		removed := p.pruneAgent(state.Run.Name(), request)
 		if removed != (Removed{Agent: removed.Agent}) {
 			all = append(all, removed)
+		}
+	}
+	if !request.DryRun {
+		if _, err := work.Purge(p.Dir, func(d api.Discarded) bool { return time.Now().After(d.Until) }); err != nil {
+			slog.Error("cannot delete a discarded agent", "err", err)
 		}
 	}
 	reserve.Keep(string(p.Dir))

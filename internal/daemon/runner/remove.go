@@ -25,6 +25,9 @@ func (rn *Runner) Remove(target api.Target) error {
 	if err := rn.checkRemovable(r); err != nil {
 		return err
 	}
+	if err := rn.checkWorkSaved(r); err != nil {
+		return err
+	}
 	rn.Runs.Withdraw(r)
 	if err := rn.removeAgent(r.Dir.Agent()); err != nil {
 		rn.Runs.Restore(r)

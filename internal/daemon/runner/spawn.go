@@ -112,7 +112,9 @@ func (rn *Runner) awaitBoot(ctx context.Context, r *runs.Run, noWait bool) (run.
 // pruneForeground forgets the oldest ended runs that nobody named.
 func (rn *Runner) pruneForeground() {
 	old := slices.DeleteFunc(rn.Runs.States(), func(s runs.State) bool {
-		return !s.CleanedUp() || !s.Run.Recipe.Unnamed
+		w := s.Facts.Work
+		onlyInClone := w != nil && (w.Error != "" || len(w.LeftBehind) > 0)
+		return !s.CleanedUp() || !s.Run.Recipe.Unnamed || onlyInClone
 	})
 	slices.SortFunc(old, func(a, b runs.State) int { return b.Facts.StartedAt.Compare(a.Facts.StartedAt) })
 	for _, state := range old[min(len(old), keptForeground):] {

@@ -64,6 +64,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Memory.Handle(h, s.hub.operatorMemory)
 	api.Lock.Handle(h, o.lock)
 	qaDesk{dir: s.dir, runs: s.runs}.addHandlers(h)
+	s.addDiscardHandlers(h)
 	retention.Method.Handle(h, s.pruner.Prune)
 }
 

@@ -30,6 +30,7 @@ type Service interface {
 	Teams
 	Evidence
 	QA
+	Discards
 	Shared
 	Supervisor
 }

@@ -4,6 +4,6 @@
 // runs git under the agent's own config, so all that it says is the agent's word. Outside, [git.Repo.Admit] checks the
 // pack, and [Publish] moves the agent's branch and no other ref. No git runs on the clone outside a sandbox.
 //
-// [Start] merges the work that an agent needs before its clone is made. [Discard] takes the branch away and keeps the
-// work for [KeptFor], and [Restore] brings it back.
+// [Start] merges the work that an agent needs before its clone is made. [Discard] deletes the branch and keeps the
+// agent's folder for [KeptFor], and [Restore] undoes that. [CheckSaved] says whether a clone may be deleted.
 package work

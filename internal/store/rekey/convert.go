@@ -90,7 +90,9 @@ func convert(dir statedir.Dir, choose func(*crypt.Settings) error) (Result, erro
 		return Result{}, err
 	}
 	agents, err := dir.Agents()
-	for _, a := range agents {
+	discarded, failed := dir.DiscardedAgents()
+	err = errors.Join(err, failed)
+	for _, a := range append(agents, discarded...) {
 		runs, failed := a.Runs()
 		err = errors.Join(err, failed)
 		for _, r := range runs {

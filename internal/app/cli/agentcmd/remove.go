@@ -21,7 +21,8 @@ func Remove() *cobra.Command {
 		Use:   "rm (NAME... | --ended)",
 		Short: "Delete ended agents, with their traces, homes, identities and variables",
 		Long: "Delete each agent that is named. If one cannot be deleted, the others still are, and the exit\n" +
-			"code is 1.",
+			"code is 1. An agent's clone goes too, and its branch stays. rm refuses an agent whose clone has\n" +
+			"work that has not come back.",
 		Example:           "  belay rm dev\n  belay rm dev-1 dev-2\n  belay rm --ended",
 		ValidArgsFunction: completeMoreAgents,
 	}

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/model/run"
+)
+
+// The calls that throw an agent's work away, and that list, restore and delete what was thrown away.
+const (
+	Discard       rpc.Method[DiscardParams, Discarded] = "discard"
+	ListDiscarded rpc.Method[rpc.None, []Discarded]    = "discard.list"
+	Restore       rpc.Method[string, run.Status]       = "discard.restore"
+	Purge         rpc.Method[string, []Discarded]      = "discard.purge"
+)
+
+// DiscardParams names an agent that has a clone, or that waits in the queue.
+type DiscardParams struct {
+	Target
+	// DryRun only says what would be lost, as of the end of the last turn.
+	DryRun bool `json:"dry_run,omitempty"`
+	// KeepBranch leaves the agent's branch in the operator's repository.
+	KeepBranch bool `json:"keep_branch,omitempty"`
+}
+
+// Discarded says what goes when an agent is discarded.
+type Discarded struct {
+	Name string `json:"name"`
+	// Repo is the operator's work tree.
+	Repo string `json:"repo,omitempty"`
+	// Work is nil if the agent never had a clone.
+	Work *run.Work `json:"work"`
+	// Commits counts the commits of the work that no other branch has. It is nil if that is not known.
+	Commits *int `json:"commits"`
+	// Changed counts what those commits change, and Files names the first of the files.
+	Changed run.ChangeCount `json:"changed"`
+	Files   []string        `json:"files,omitempty"`
+	// Deleted are the branches that go. Kept says, of each that stays, why.
+	Deleted []string `json:"deleted_branches,omitempty"`
+	Kept    []string `json:"kept_branches,omitempty"`
+	// Stopped means that the agent was live or queued.
+	Stopped bool `json:"stopped,omitempty"`
+	DryRun  bool `json:"dry_run,omitempty"`
+	// At is when it was discarded, and Until how long it can be restored. Until is zero if nothing is kept.
+	At    time.Time `json:"at,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
