@@ -50,14 +50,13 @@ type handlerFunc = func(context.Context, *json.RawMessage) (any, error)
 
 // Relay passes each call that has no handler of its own on to the Conn that next returns.
 func (h Handlers) Relay(next func(ctx context.Context, method string) (*Conn, error)) {
-	h[anyMethod] = func(ctx context.Context, params *json.RawMessage) (any, error) {
-		method := ctx.Value(methodKey{}).(string)
+	h.Otherwise(func(ctx context.Context, method string, params *json.RawMessage) (json.RawMessage, error) {
 		to, err := next(ctx, method)
 		if err != nil {
 			return nil, err
 		}
 		return Method[*json.RawMessage, json.RawMessage](method).Call(ctx, to, params)
-	}
+	})
 }
 
 const anyMethod = "*"

@@ -18,7 +18,7 @@ import (
 // Pods is what a Runner needs in order to put runs in the pods of a cluster. Package controller implements it.
 type Pods interface {
 	// Place writes a new run's folder, and returns the run's first facts. It asks for no pod yet.
-	Place(dir statedir.Run, recipe spec.Resolved, first run.Created) (run.Facts, error)
+	Place(dir statedir.Run, placed api.PlacedRun) (run.Facts, error)
 	// Load returns the settings and facts of a run that was placed earlier.
 	Load(dir statedir.Run) (spec.Resolved, run.Facts, error)
 	// Follow takes charge of a run. The function that it returns sees to it that the run has a pod, and waits until
@@ -47,7 +47,8 @@ func (rn *Runner) launchInPod(agent statedir.Agent, last *runs.Run, q launchRequ
 		return existing, err
 	}
 	dir := q.nextDir(agent, last)
-	facts, err := rn.Pods.Place(dir, q.recipe, q.created)
+	q.created.TurnsBefore = turnsBefore(last, q.recipe)
+	facts, err := rn.Pods.Place(dir, api.PlacedRun{Recipe: q.recipe, First: q.created, FollowUp: q.followUp})
 	if err == nil {
 		err = rn.Hub.Enrol(rn.Life.Context(), agent)
 	}
@@ -104,14 +105,13 @@ func (rn *Runner) recoverPods(agents []statedir.Agent) (recovered <-chan struct{
 	return done
 }
 
-// LaunchPlaced starts the one run of a pod, for the supervisor in that pod. first is what the controller has decided
-// of the run's first event, with its generation and its ID.
-func (rn *Runner) LaunchPlaced(recipe spec.Resolved, secrets spec.Secrets, first run.Created) (*runs.Run, error) {
-	return rn.launchNext(recipe.Name, first.Request, func(last *runs.Run) (launchRequest, error) {
+// LaunchPlaced starts the one run of a pod, for the supervisor in that pod. Its Recipe has been resolved there.
+func (rn *Runner) LaunchPlaced(p api.PlacedRun, secrets spec.Secrets) (*runs.Run, error) {
+	return rn.launchNext(p.Recipe.Name, p.First.Request, func(last *runs.Run) (launchRequest, error) {
 		if last != nil {
 			return launchRequest{}, errors.New("this pod has had its run")
 		}
-		return launchRequest{recipe: recipe, secrets: &secrets, created: first}, nil
+		return launchRequest{recipe: p.Recipe, secrets: &secrets, created: p.First, followUp: p.FollowUp}, nil
 	})
 }
 

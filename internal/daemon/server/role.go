@@ -56,6 +56,8 @@ type Parts struct {
 	Receipts *receipt.Signer
 	// Hub is nil if there is an Upstream.
 	Hub *hubserver.Hub
+	// Queued reports whether the queue has an item of this name, which it may yet start.
+	Queued func(name string) bool
 	// AgentCalls returns the handlers for what a run's keeper passes on from its agent. They go by the policy that the
 	// run was started with, and not by one that the keeper names.
 	AgentCalls func(*runs.Run) rpc.Handlers

@@ -9,13 +9,8 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// The arguments that start belay's executable as one of the processes of a cluster.
-const (
-	ControllerCommand = "__controller"
-	// PodCommand is the first process of an agent's pod. It starts HolderCommand.
-	PodCommand    = "__pod"
-	HolderCommand = "__holder"
-)
+// HolderCommand is the argument with which the first process of an agent's pod starts the second.
+const HolderCommand = "__holder"
 
 // What a client asks of a cluster's controller, beside all that it can ask of a supervisor. All can be repeated,
 // but a FileID lasts only as long as its connection, and for one use.
@@ -27,7 +22,7 @@ const (
 	ProjectCommits rpc.Method[string, []string] = "cluster.project.commits"
 	// PutProject checks a pack, and adds it to a project's repository.
 	PutProject rpc.Method[ProjectPack, rpc.None] = "cluster.project.put"
-	// PreparePod returns the settings that Spawn, or the queue, takes for an agent in a pod. It changes nothing.
+	// PreparePod returns the settings that Spawn, or the queue, takes for an agent in a pod. It starts nothing.
 	PreparePod rpc.Method[PodRequest, spec.Resolved] = "cluster.prepare"
 	// PodSettings returns the settings that an agent's current run was started from.
 	PodSettings rpc.Method[Target, spec.Resolved] = "cluster.settings"
@@ -71,6 +66,8 @@ type ProjectPack struct {
 	Project string `json:"project"`
 	Commit  string `json:"commit"`
 	Pack    FileID `json:"pack"`
+	// Shallow lists the commits whose parents the client lacks.
+	Shallow []string `json:"shallow,omitempty"`
 }
 
 // A PackRequest asks for the history of a commit, without that of the commits in Have.
@@ -80,10 +77,18 @@ type PackRequest struct {
 	Have    []string `json:"have,omitempty"`
 }
 
+// A PlacedRun is what a controller has decided of a run before its pod starts.
+type PlacedRun struct {
+	Recipe spec.Resolved `json:"recipe"`
+	// First is the part of the run's first event that does not depend on the pod.
+	First    run.Created    `json:"first"`
+	FollowUp *spec.FollowUp `json:"follow_up,omitempty"`
+}
+
 // A PodRequest describes an agent for a cluster.
 type PodRequest struct {
 	// Pod's Request must have Rules, and no value in Env.
 	spec.Pod
-	// Clone is set if there is a Project. Its Repo is the path on the client, and it needs Commit and Branch.
+	// Clone is set if there is a Project. Its Repo is the path on the client, and it needs a Commit.
 	Clone *spec.Clone `json:"clone,omitempty"`
 }

@@ -9,6 +9,9 @@ type Pod struct {
 	Project string `json:"project,omitempty"`
 	// Keys names the Kubernetes Secret that has the values of the agent's variables, if there are any.
 	Keys string `json:"keys,omitempty"`
+	// GitName and GitEmail are the author of the agent's commits.
+	GitName  string `json:"git_name,omitempty"`
+	GitEmail string `json:"git_email,omitempty"`
 	// Template is the text of the agent's own pod template, if it has one.
 	Template string `json:"template,omitempty"`
 }
