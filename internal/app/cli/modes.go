@@ -14,6 +14,8 @@ import (
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/app/clusterdoctor"
 	"github.com/belay/belay/internal/app/exit"
+	"github.com/belay/belay/internal/daemon/cluster/controller"
+	"github.com/belay/belay/internal/daemon/cluster/holder"
 	"github.com/belay/belay/internal/daemon/hubtunnel"
 	"github.com/belay/belay/internal/daemon/porttunnel"
 	"github.com/belay/belay/internal/daemon/remote"
@@ -38,6 +40,9 @@ type processMode struct {
 
 var processModes = map[string]processMode{
 	api.KeeperCommand:               {minArgs: 1, maxArgs: 1, run: runKeeper},
+	api.ControllerCommand:           {run: serveController},
+	api.PodCommand:                  {run: guardPod},
+	api.HolderCommand:               {run: holdPod},
 	confine.InitCommand:             {run: runInit},
 	api.PaneHostCommand:             {minArgs: 1, maxArgs: 1, run: servePaneHost},
 	api.SupervisorCommand:           {minArgs: 1, maxArgs: 2, run: serveSupervisor},
@@ -109,6 +114,16 @@ func serveSupervisor(ctx context.Context, args []string) error {
 	defer stop()
 	return supervisor.Serve(ctx, args[0], args[len(args)-1] == api.BriefFlag)
 }
+
+func serveController(ctx context.Context, _ []string) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	return controller.ServeInCluster(ctx)
+}
+
+func guardPod(context.Context, []string) error { return holder.Guard() }
+
+func holdPod(ctx context.Context, _ []string) error { return holder.Hold(ctx) }
 
 func serveRemoteClient(context.Context, []string) error {
 	c, err := command.NewClient(remote.Local, false)

@@ -60,7 +60,7 @@ func (rn *Runner) launch(agent statedir.Agent, last *runs.Run, q launchRequest) 
 		return nil, err
 	}
 	dir := q.nextDir(agent, last)
-	q.created.TurnsBefore = turnsBefore(last, q.recipe)
+	q.created.TurnsBefore = max(q.created.TurnsBefore, turnsBefore(last, q.recipe)) // a controller may have set it
 	journal, err := rn.create(dir, q)
 	if err != nil {
 		rn.Runs.Unreserve(agent.Name())

@@ -87,7 +87,7 @@ func (s *server) takeRole() error {
 	}
 	return s.role.Assembled(Parts{
 		Life: s.life, Runs: s.runs, Runner: s.runner, Panes: s.panes, Receipts: s.receipts, Hub: s.hub.hub,
-		AgentCalls: s.agentCalls,
+		AgentCalls: s.agentCalls, Queued: func(string) bool { return false },
 	})
 }
 

@@ -9,8 +9,13 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// HolderCommand is the argument with which the first process of an agent's pod starts the second.
-const HolderCommand = "__holder"
+// The arguments that start belay's executable as one of the processes of a cluster.
+const (
+	ControllerCommand = "__controller"
+	// PodCommand is the first process of an agent's pod. It starts HolderCommand.
+	PodCommand    = "__pod"
+	HolderCommand = "__holder"
+)
 
 // What a client asks of a cluster's controller, beside all that it can ask of a supervisor. All can be repeated,
 // but a FileID lasts only as long as its connection, and for one use.
