@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/run"
@@ -40,12 +42,17 @@ func (k *keeper) openClone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := clone.Make(ctx, store, *c, clone.Options{Start: start}); err != nil {
+	options := clone.Options{Start: start, Hides: len(k.recipe.View.StandIns) > 0}
+	if err := clone.Make(ctx, store, *c, options); err != nil {
 		return err
 	}
 	notes.Wait() // below level full, closing a sandbox ends the keeper's other children
 	if err := clone.Prepare(ctx, k.setupConfig()); err != nil {
 		return err
+	}
+	if program := k.recipe.Program; fspath.Within(program, c.Path) && !fspath.Exists(program) {
+		return hint.With(fmt.Errorf("cannot run %s: the clone has no such file", k.recipe.Command[0]),
+			"commit it, bring it with --copy, or give its full path")
 	}
 	record, err := clone.Load(*c)
 	for _, path := range record.EmptySubmodules[:min(len(record.EmptySubmodules), maxNotes)] {

@@ -44,7 +44,8 @@ func copyUntracked(ctx context.Context, c spec.Clone, hooksPath string) error {
 		}
 	}
 	hooks := fspath.From(c.Repo, hooksPath)
-	if path, inTree := strings.CutPrefix(hooks, c.Repo+"/"); inTree && fspath.Exists(hooks) && fspath.Real(hooks) == hooks {
+	path, inTree := strings.CutPrefix(hooks, c.Repo+"/")
+	if inTree && fspath.Exists(hooks) && fspath.Real(hooks) == hooks {
 		files.wanted = func(name string, info fs.FileInfo) bool {
 			isHook := info.Mode()&0o100 != 0 || slices.Contains(huskyFiles, info.Name())
 			return name == path || !info.IsDir() && isHook

@@ -27,6 +27,8 @@ const maxDepth = 8
 type Options struct {
 	// Start is the commit to check out, if that is not the clone's Commit. It must be among the user's objects.
 	Start string
+	// Hides means that the agent's view hides files that git tracks, which leaves work for Prepare.
+	Hides bool
 }
 
 // Make makes a clone, unless it exists. It replaces one that was never finished, and leaves nothing if it fails.
@@ -36,7 +38,7 @@ func Make(ctx context.Context, store git.Store, c spec.Clone, o Options) error {
 		return err
 	}
 	m := maker{store: store, record: Record{Clone: c, Start: cmp.Or(o.Start, c.Commit)}, lender: newLender(store, c)}
-	if err := m.make(ctx); err != nil {
+	if err := m.make(ctx, o); err != nil {
 		return errors.Join(fmt.Errorf("cannot clone %s: %w", c.Repo, err), statedir.RemoveAll(c.Folder()))
 	}
 	return nil
@@ -61,7 +63,7 @@ type part struct {
 
 func (m *maker) gitDir(p part) string { return filepath.Join(m.record.Path, ".git", p.place) }
 
-func (m *maker) make(ctx context.Context) error {
+func (m *maker) make(ctx context.Context, o Options) error {
 	c := m.record.Clone
 	if !git.IsObjectName(m.record.Start) {
 		return errors.New("no commit has been chosen")
@@ -83,7 +85,7 @@ func (m *maker) make(ctx context.Context) error {
 	if err := copyUntracked(ctx, c, source.LocalConfig().Get("core.hookspath")); err != nil {
 		return err
 	}
-	m.record.Ready = c.Setup == "" && len(m.record.Filtered) == 0
+	m.record.Ready = c.Setup == "" && len(m.record.Filtered) == 0 && !o.Hides
 	return m.record.save()
 }
 
@@ -165,7 +167,8 @@ func (m *maker) makeSubmodule(ctx context.Context, parent part, sub git.Submodul
 	if err != nil || len(fields) < 3 || fields[1] != "commit" || !fspath.Exists(top) || fspath.Real(top) != top {
 		return err
 	}
-	p := part{top: top, place: filepath.Join(parent.place, "modules", sub.Name), commit: fields[2], depth: parent.depth + 1}
+	place := filepath.Join(parent.place, "modules", sub.Name)
+	p := part{top: top, place: place, commit: fields[2], depth: parent.depth + 1}
 	for _, gitDir := range submoduleGitDirs(parent.source, m.record.Outside(top), sub.Name) {
 		if p.source, err = m.store.OpenGitDir(gitDir); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
@@ -77,19 +78,61 @@ func (p preparer) prepare(ctx context.Context, record Record) error {
 	if err := makeNamedFolders(p.clone, p.config.Agent.View); err != nil {
 		return err
 	}
+	unhidden := p
+	view := &unhidden.config.Agent.View
+	view.HidePatterns = slices.DeleteFunc(slices.Clone(view.HidePatterns), func(hide spec.HidePattern) bool {
+		return p.holds(hide.Dir)
+	})
+	view.StandIns = nil
+	view.Hide = slices.DeleteFunc(slices.Clone(view.Hide), p.holds)
 	for _, dir := range record.Filtered {
-		if result := p.runGit(ctx, dir, filterScript); !result.Passed {
+		if result := unhidden.runGit(ctx, dir, filterScript); !result.Passed {
 			return hint.With(failure("cannot check out the clone's files: a git filter", result),
 				"the filter's program must work in the sandbox; a policy can let it read what it needs")
 		}
 	}
-	if record.Setup == "" {
+	if standIns := p.config.Agent.View.StandIns; len(standIns) > 0 {
+		if err := backdate(p.clone, standIns); err != nil {
+			return fmt.Errorf("cannot hide the clone's files: %w", err)
+		}
+		if result := unhidden.runGit(ctx, ".", "git update-index -q --refresh"); !result.Passed {
+			return failure("cannot hide the clone's files: git", result)
+		}
+	}
+	return p.setUp(ctx, record.Setup)
+}
+
+// backdate makes hidden files older than the index. Git reads any file that is as new as its index, and would find
+// the stand-in there.
+func backdate(c spec.Clone, paths []string) error {
+	root, err := os.OpenRoot(c.Path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	past := time.Now().Add(-time.Minute)
+	for _, path := range paths {
+		name, inside := strings.CutPrefix(path, c.Path+"/")
+		if info, err := root.Lstat(name); !inside || err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if err := root.Chtimes(name, past, past); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p preparer) holds(path string) bool { return fspath.Within(path, p.clone.Path) }
+
+func (p preparer) setUp(ctx context.Context, command string) error {
+	if command == "" {
 		return nil
 	}
 	setup := p.config
-	setup.Agent.Check = spec.Check{Command: record.Setup}
+	setup.Agent.Check = spec.Check{Command: command}
 	if result := check.Run(ctx, setup); !result.Passed {
-		return hint.With(failure("cannot set up the clone: "+scrub.Line(result.Command, 100), result),
+		return hint.With(failure(fmt.Sprintf("cannot set up the clone: %.100q", result.Command), result),
 			"it runs in the agent's sandbox, with only the hosts that the policy allows and the files that git tracks; "+
 				"--copy brings others")
 	}
@@ -107,11 +150,10 @@ func (p preparer) prepare(ctx context.Context, record Record) error {
 // runGit runs a script of belay's own in a folder of the clone, all of which it may write.
 func (p preparer) runGit(ctx context.Context, dir, script string) check.Result {
 	config := p.config
-	inClone := func(path string) bool { return fspath.Within(path, p.clone.Path) }
 	view := &config.Agent.View
 	view.Dir = fspath.Real(p.clone.Path + "/" + dir)
-	view.Read = slices.DeleteFunc(slices.Clone(view.Read), inClone)
-	view.Write = append(slices.DeleteFunc(slices.Clone(view.Write), inClone), p.clone.Path)
+	view.Read = slices.DeleteFunc(slices.Clone(view.Read), p.holds)
+	view.Write = append(slices.DeleteFunc(slices.Clone(view.Write), p.holds), p.clone.Path)
 	config.Agent.Check = spec.Check{Command: script}
 	return check.Run(ctx, config)
 }
