@@ -31,7 +31,8 @@ func (t trial) run(ctx context.Context) (Verdict, error) {
 	checkout.Setup, checkout.From = "", nil // the seal must come before the setup, which runs the agent's code
 	checkout.Commit = t.Commit
 	config := t.config(ctx)
-	if err := clone.Make(ctx, git.Store(t.State.Repos()), *checkout, clone.Options{}); err != nil {
+	options := clone.Options{Hides: len(config.Agent.View.StandIns) > 0}
+	if err := clone.Make(ctx, git.Store(t.State.Repos()), *checkout, options); err != nil {
 		return Verdict{}, err
 	}
 	if err := clone.Prepare(ctx, config); err != nil {
