@@ -106,7 +106,11 @@ func judgeSandbox(level string, checks []run.Check) run.Check {
 	if strings.Contains(c.Detail, ", and ") || !strings.HasPrefix(c.Detail, "level landlock") {
 		return c
 	}
-	return passed(name, "level landlock with the syscall proxy; only --level full adds %s", lacks)
+	getfd := "but not pidfd_getfd, which --seccomp-profile allows"
+	if allowsGetfd() {
+		getfd = "and pidfd_getfd"
+	}
+	return passed(name, "level landlock with the syscall proxy %s; only --level full adds %s", getfd, lacks)
 }
 
 func (t trial) checkNetwork(ctx context.Context) []run.Check {

@@ -64,7 +64,7 @@ func TestDoctorOnAnInstallation(t *testing.T) {
 	o.Install()
 	lines := o.awaitFinding("pass link")
 	// This cluster's network plugin ignores NetworkPolicies.
-	if hasLine(lines, "fail") || !hasLine(lines, "pass sandbox", "level landlock with") || !hasLine(lines, "warn network", "not enforced") {
+	if hasLine(lines, "fail") || !hasLine(lines, "pass sandbox", "level landlock", "not pidfd_getfd") || !hasLine(lines, "warn network", "not enforced") {
 		t.Errorf("a default installation: %q", lines)
 	}
 	if lines := o.doctor("--", "absent-cli"); !hasLine(lines, "fail image", "no absent-cli") {
@@ -113,7 +113,7 @@ func TestDoctorOnTheSandbox(t *testing.T) {
 	o.Install("--seccomp-profile", profile)
 	o.awaitFinding("fail sandbox", "belay cluster seccomp", "/var/lib/kubelet/seccomp/"+profile)
 	o.Do(t, "seccomp", profile, o.Write(profile, o.Run("", "belay", "cluster", "seccomp")))
-	o.awaitFinding("pass sandbox", "level landlock with")
+	o.awaitFinding("pass sandbox", "level landlock", "and pidfd_getfd")
 
 	o.reinstall("--pod-template", o.Write("pod.yaml", "spec: {nodeSelector: {pool: gpu}}"))
 	o.awaitFinding("fail pod", "node affinity/selector")

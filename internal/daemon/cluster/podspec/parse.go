@@ -16,24 +16,26 @@ import (
 // MaxTemplate bounds a template's size. It has to fit in a variable of the controller's.
 const MaxTemplate = 32 << 10
 
-// refusals says why a template may not set the fields that people are likely to try.
-var refusals = map[string]string{
-	"restartPolicy":                 "a container that starts again could run beside its successor",
-	"hostPID":                       belayIsInit,
-	"shareProcessNamespace":         belayIsInit,
-	"command":                       belayIsInit,
-	"args":                          belayIsInit,
-	"serviceAccountName":            "an agent's pod has no API token",
-	"automountServiceAccountToken":  "an agent's pod has no API token",
-	"projected":                     "an agent's pod has no API token",
-	"securityContext":               "--level and --seccomp-profile choose it",
-	"initContainers":                "they would run outside the sandbox and the lease",
-	"lifecycle":                     "its hooks would run outside the sandbox",
-	"hostPath":                      "it would show the node's files",
-	"hostNetwork":                   "the NetworkPolicy would not apply",
-	"envFrom":                       "keys go in the Secret " + SharedSecret,
-	"secretKeyRef":                  "keys go in the Secret " + SharedSecret,
-	"terminationGracePeriodSeconds": "belay needs that time to end the session",
+// whyRefused explains the fields that people are likely to try in a template. For others it returns "".
+func whyRefused(field string) string {
+	return map[string]string{
+		"restartPolicy":                 "a container that starts again could run beside its successor",
+		"hostPID":                       belayIsInit,
+		"shareProcessNamespace":         belayIsInit,
+		"command":                       belayIsInit,
+		"args":                          belayIsInit,
+		"serviceAccountName":            "an agent's pod has no API token",
+		"automountServiceAccountToken":  "an agent's pod has no API token",
+		"projected":                     "an agent's pod has no API token",
+		"securityContext":               "--level and --seccomp-profile choose it",
+		"initContainers":                "they would run outside the sandbox and the lease",
+		"lifecycle":                     "its hooks would run outside the sandbox",
+		"hostPath":                      "it would show the node's files",
+		"hostNetwork":                   "the NetworkPolicy would not apply",
+		"envFrom":                       "keys go in the Secret " + SharedSecret,
+		"secretKeyRef":                  "keys go in the Secret " + SharedSecret,
+		"terminationGracePeriodSeconds": "belay needs that time to end the session",
+	}[field]
 }
 
 const belayIsInit = "belay must be the pod's first process, so that its end is the agent's end"
@@ -108,7 +110,7 @@ func explainField(err error) error {
 	if !ok {
 		return err
 	}
-	if why := refusals[strings.Trim(field, `"`)]; why != "" {
+	if why := whyRefused(strings.Trim(field, `"`)); why != "" {
 		return fmt.Errorf("it may not set %s: %s", field, why)
 	}
 	return hint.With(fmt.Errorf("it may not set %.80s there", field),

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package clusterdoctor
+
+func allowsGetfd() bool { return false }
