@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/app/cli/historycmd"
 	"github.com/belay/belay/internal/app/cli/hubcmd"
 	"github.com/belay/belay/internal/app/cli/knowledgecmd"
+	"github.com/belay/belay/internal/app/cli/queuecmd"
 	"github.com/belay/belay/internal/app/cli/teamcmd"
 )
 
@@ -27,6 +28,7 @@ func newSections() []section {
 		daily("Get started", admincmd.Setup(), admincmd.Login(), admincmd.Demo(), admincmd.Doctor(), teamcmd.Init()),
 		daily("Run agents",
 			agentcmd.Run(), agentcmd.Spawn(), agentcmd.Stop(), agentcmd.Restart(), agentcmd.Remove(), agentcmd.Shutdown()),
+		daily("Work through a backlog", queuecmd.Queue()),
 		daily("Interact", agentcmd.Send(), agentcmd.Wait(), agentcmd.Result(), historycmd.Diff(), agentcmd.Undo(),
 			agentcmd.Discard(),
 			agentcmd.Read(), agentcmd.Attach(), agentcmd.Keys(),

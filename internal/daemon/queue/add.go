@@ -25,6 +25,9 @@ func (q *Queue) Add(p api.QueueAddParams, outside Outside) ([]api.QueueAdded, er
 	if p.Request == "" {
 		return nil, errors.New("cannot add to the queue without a request id")
 	}
+	if q.damage != nil { // so that no part of an unread item is deleted
+		return nil, q.damage
+	}
 	parts, err := q.payloads.store(p.Parts)
 	defer q.payloads.release(parts)
 	if err != nil {
@@ -55,6 +58,46 @@ func (q *Queue) Add(p api.QueueAddParams, outside Outside) ([]api.QueueAdded, er
 		added[i].QueueItem = q.show(q.items[added[i].Name])
 	}
 	return added, nil
+}
+
+// givesWay reports whether a new item may take this one's name, since it has ended and left nothing.
+func (r *record) givesWay() bool { return r.State == api.ItemEnded && r.Generation == 0 }
+
+// standsFor returns the item that has the work with this key, unless that could not even be started.
+func (q *Queue) standsFor(key string) *item {
+	it := q.keys[key]
+	if it != nil && it.givesWay() && it.Detail != api.ItemTakenOut {
+		return nil
+	}
+	return it
+}
+
+// Names returns the name that each new item can have now, or the item that has its work already.
+func (q *Queue) Names(wanted []api.QueueName, outside Outside) []api.QueueName {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	names := slices.Clone(wanted)
+	given := map[string]bool{}
+	for _, n := range wanted {
+		given[n.Name] = given[n.Name] || !n.MadeUp
+	}
+	numbers := map[string]int{}
+	for i, n := range wanted {
+		switch same := q.keys[n.Key]; {
+		case q.standsFor(n.Key) != nil:
+			names[i].Name, names[i].Existing = same.Name, new(q.show(same))
+		case !n.MadeUp:
+		case same != nil && !given[same.Name]:
+			names[i].Name = same.Name
+		default:
+			for name := n.Name; given[name] || q.items[name] != nil || outside.Exists(name); name = names[i].Name {
+				numbers[n.Name]++
+				names[i].Name = fmt.Sprint(n.Name, "-", numbers[n.Name]+1)
+			}
+		}
+		given[names[i].Name] = true
+	}
+	return names
 }
 
 // commitItems is commit for a change that makes or removes items, and so payloads.
@@ -92,16 +135,13 @@ func (a *addition) take(order api.QueueOrder) (added api.QueueAdded, err error) 
 	if _, twice := a.index[order.Name]; twice {
 		return added, api.ErrInUse.Errorf("cannot add two items named %s", order.Name)
 	}
-	same, namesake := a.queue.keys[order.Key], a.queue.items[order.Name]
-	// An item that ended without a run has left nothing, and gives way to a new one.
-	givesWay := namesake != nil && namesake.State == api.ItemEnded && namesake.Generation == 0
-	switch {
+	switch same, namesake := a.queue.standsFor(order.Key), a.queue.items[order.Name]; {
 	case namesake != nil && namesake.Asked == a.request:
 		return added, nil
-	case same != nil && (same != namesake || !givesWay || same.Detail == api.ItemTakenOut):
+	case same != nil:
 		added.Name, added.Existed = same.Name, true
 		return added, nil
-	case givesWay:
+	case namesake != nil && namesake.givesWay():
 		a.Remove = append(a.Remove, order.Name)
 	case namesake != nil || a.outside.Exists(order.Name):
 		return added, hint.With(api.ErrInUse.Errorf("cannot queue %s: an agent has that name", order.Name),

@@ -43,7 +43,7 @@ func (q *Queue) Set(p api.QueueSettings) (api.QueueSummary, error) {
 	return q.summary(), err
 }
 
-// Retry queues items again that have ended badly, all or none. Each keeps its place in the order.
+// Retry queues items again that have ended badly, all or none.
 func (q *Queue) Retry(p api.QueueRetryParams) ([]api.QueueItem, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -62,7 +62,7 @@ func (q *Queue) Retry(p api.QueueRetryParams) ([]api.QueueItem, error) {
 				"give it more to do with belay send %s TEXT", name)
 		}
 		r := it.in(api.ItemQueued)
-		r.Asked, r.Repeats = p.Request, 0
+		r.Asked, r.Repeats, r.Retried = p.Request, 0, true
 		c.Put = append(c.Put, r)
 	}
 	if len(c.Put) > 0 {
@@ -75,6 +75,44 @@ func (q *Queue) Retry(p api.QueueRetryParams) ([]api.QueueItem, error) {
 		shown[i] = q.show(q.items[name])
 	}
 	return shown, nil
+}
+
+// Requeue queues an ended item for further work, ahead of those that have yet to run. Its Job gets the input.
+// A repeated request changes nothing. isItem is false, with no error, for a name that is not an item's.
+func (q *Queue) Requeue(name, request string, input []byte) (isItem bool, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	it := q.items[name]
+	switch {
+	case it == nil:
+		return false, nil
+	case it.Asked == request && it.State != api.ItemEnded:
+		return true, nil
+	case it.State != api.ItemEnded:
+		err := api.ErrInUse.Errorf("%s is %s with other work", name, it.State)
+		return true, hint.With(err, "wait for that with belay queue wait %s", name)
+	}
+	r := it.in(api.ItemQueued)
+	r.Asked, r.Input, r.Repeats, r.Retried = request, input, 0, false
+	return true, q.commit(change{Put: []record{r}})
+}
+
+// Adopt tells the queue that an agent has a run of this generation, whoever started it. If the agent is an item and
+// the run is new to the queue, the item counts as running until that run ends, and takes its outcome.
+// Call it for every run, and after Open for those that exist. It does no I/O.
+func (q *Queue) Adopt(name string, generation int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	it := q.items[name]
+	if it == nil {
+		return
+	}
+	it.latest = max(it.latest, generation)
+	if it.State != api.ItemRunning && it.latest > it.Generation {
+		q.apply(change{Put: []record{it.adopted()}})
+		q.unfollowed = append(q.unfollowed, it)
+		q.announce()
+	}
 }
 
 // TakeOut ends an item that is queued, and reports whether it was. One that runs must be stopped where it runs.

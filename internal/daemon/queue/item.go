@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"crypto/rand"
 	"time"
 
 	"github.com/belay/belay/internal/model/api"
@@ -17,6 +18,9 @@ type record struct {
 	Parts []string `json:"parts"`
 	// Asked is the request that last added or retried it.
 	Asked string `json:"asked"`
+	// Input is from Requeue, and Retried is set by Retry.
+	Input   []byte `json:"input,omitempty"`
+	Retried bool   `json:"retried,omitempty"`
 
 	// Request, After and Started are those of its latest Job.
 	Request string `json:"request,omitempty"`
@@ -63,6 +67,14 @@ func (r record) running(request string) record {
 	r.After = r.Generation
 	r.Started = false
 	r.Earlier = r.cost()
+	return r
+}
+
+// adopted returns the record as that of a run which someone else has started.
+func (r record) adopted() record {
+	r = r.running(rand.Text())
+	r.Started = true
+	r.Repeats = 0
 	return r
 }
 

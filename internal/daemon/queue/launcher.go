@@ -27,6 +27,10 @@ type Job struct {
 	Started bool
 	// Automatic means that the queue itself repeats the item, so that its budget is not renewed.
 	Automatic bool
+	// Input, if set, is what Requeue was given. The run is to work on that, and not on what the item was added for.
+	Input []byte
+	// Repeat means that an earlier job had the same work, and did not end well.
+	Repeat bool
 	// Needs names the agents whose work it starts from. All have ended well.
 	Needs []string
 	// Payload is what was added with the item. It is nil if Started is set.

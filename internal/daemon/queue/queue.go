@@ -50,9 +50,8 @@ type Queue struct {
 	running map[string]*item
 	// unfollowed are the running items that Serve has yet to hand to the Launcher.
 	unfollowed []*item
-	// asking are the callers of TakeSlot that wait, in order, and lent has the names of those that hold a slot.
-	asking []*slotRequest
-	lent   map[string]int
+	// damage is why the journal could not be read. Such a queue is empty, and refuses every change.
+	damage error
 	// frozen means that nothing more starts in this process.
 	frozen bool
 	// failure is why the last start could not be recorded, and retryAt is when to try again.
@@ -64,9 +63,8 @@ type Queue struct {
 	tally *tally
 }
 
-// Open reads a queue from its folder. It starts nothing.
-func Open(config Config) (*Queue, error) {
-	q := &Queue{
+func newQueue(config Config) *Queue {
+	return &Queue{
 		config:   config,
 		payloads: payloads{dir: filepath.Join(config.Dir, "payloads"), users: map[string]int{}},
 		wake:     make(chan struct{}, 1),
@@ -75,10 +73,17 @@ func Open(config Config) (*Queue, error) {
 		items:    map[string]*item{},
 		keys:     map[string]*item{},
 		running:  map[string]*item{},
-		lent:     map[string]int{},
 	}
+}
+
+// Open reads a queue from its folder, and starts nothing.
+// With an error, it returns an empty queue that reports that error, and refuses every change.
+func Open(config Config) (*Queue, error) {
+	q := newQueue(config)
 	if err := q.journal.read(q.apply); err != nil {
-		return nil, fmt.Errorf("cannot read the queue: %w", err)
+		q = newQueue(config)
+		q.damage = fmt.Errorf("cannot read the queue: %w", err)
+		return q, q.damage
 	}
 	for _, it := range q.order {
 		q.payloads.hold(it.Parts)
@@ -130,6 +135,9 @@ func (q *Queue) apply(c change) {
 
 // commit makes a change, if it can first be recorded.
 func (q *Queue) commit(c change) error {
+	if q.damage != nil {
+		return q.damage
+	}
 	if err := q.write(c); err != nil {
 		return fmt.Errorf("cannot write the queue: %w", err)
 	}

@@ -54,7 +54,6 @@ func (q *Queue) Serve(ctx context.Context) {
 func (q *Queue) step() (started []*item, resumesAt time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.lendSlots()
 	s := q.summary()
 	if s.Paused == "" && s.Queued > s.Held && !q.frozen && !q.costsAreUnheard() {
 		if err := q.fillSlots(); err != nil {
@@ -80,13 +79,16 @@ func (q *Queue) costsAreUnheard() bool {
 
 func (q *Queue) fillSlots() error {
 	var c change
-	free := q.freeSlots()
-	for _, it := range q.order {
-		if len(c.Put) >= free {
-			break
-		}
-		if it.State == api.ItemQueued && q.lent[it.Name] == 0 && len(q.unmet(it)) == 0 {
-			c.Put = append(c.Put, it.running(rand.Text()))
+	free := q.settings.Limit - len(q.running)
+	// An item that has run before goes first, since someone is waiting to finish with it.
+	for _, hasRun := range []bool{true, false} {
+		for _, it := range q.order {
+			if len(c.Put) >= free {
+				break
+			}
+			if it.State == api.ItemQueued && hasRun == (it.Generation > 0) && len(q.unmet(it)) == 0 {
+				c.Put = append(c.Put, it.running(rand.Text()))
+			}
 		}
 	}
 	if len(c.Put) == 0 {
@@ -123,6 +125,7 @@ func (q *Queue) runJob(ctx context.Context, it *item) (_ End, err error) {
 	q.mu.Unlock()
 	job := Job{
 		Name: r.Name, Request: r.Request, After: r.After, Started: r.Started, Automatic: r.Repeats > 0, Needs: r.Needs,
+		Input: r.Input, Repeat: r.Repeats > 0 || r.Retried,
 	}
 	if !job.Started {
 		job.Payload, err = q.payloads.load(r.Parts)

@@ -84,6 +84,9 @@ func (q *Queue) heldBy(it *item, known map[*item]string) (why string) {
 
 // unmet returns the needs of an item that have not ended well.
 func (q *Queue) unmet(it *item) (names []string) {
+	if it.Generation > 0 { // it has their work already
+		return nil
+	}
 	for _, name := range it.Needs {
 		if need := q.items[name]; !slices.Contains(it.Met, name) && (need == nil || !need.done()) {
 			names = append(names, name)
@@ -97,8 +100,10 @@ func (q *Queue) summary() api.QueueSummary {
 	s := t.counts
 	s.Limit = q.settings.Limit
 	s.MaxCostUSD = q.settings.MaxCost
-	s.SpentUSD = max(t.cost+q.settings.Offset, 0)
+	s.SpentUSD = run.RoundUSD(max(t.cost+q.settings.Offset, 0))
 	switch {
+	case q.damage != nil:
+		s.Paused, s.Error = api.PausedByError, q.damage.Error()
 	case q.settings.Paused:
 		s.Paused = api.PausedByOperator
 	case s.MaxCostUSD > 0 && s.SpentUSD >= s.MaxCostUSD:
@@ -208,7 +213,7 @@ func (q *Queue) look(names []string) (api.QueueChange, error) {
 	s := q.summary()
 	now := api.QueueChange{QueueSummary: s, Revision: fmt.Sprint(q.revision), Items: q.showRunning()}
 	outOfMoney := s.Running == 0 && (s.Paused == api.PausedByCost || s.Paused == api.PausedByUnknownCost)
-	now.Settled = len(names) > 0 || s.Running == 0 && len(q.lent) == 0 && (s.Queued == s.Held || outOfMoney)
+	now.Settled = len(names) > 0 || s.Running == 0 && (s.Queued == s.Held || outOfMoney)
 	for _, name := range names {
 		it := q.items[name]
 		if it == nil {
@@ -217,7 +222,7 @@ func (q *Queue) look(names []string) (api.QueueChange, error) {
 		stuck := it.State == api.ItemQueued && (outOfMoney || q.count().held[it] != "")
 		now.Settled = now.Settled && (it.State == api.ItemEnded || stuck)
 	}
-	return now, nil
+	return now, q.damage
 }
 
 func notFound(name string) error {

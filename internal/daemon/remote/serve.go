@@ -54,6 +54,7 @@ func serviceHandlers(s service.Service) rpc.Handlers {
 
 	callSpawn.Handle(h, s.Spawn)
 	callRestart.Handle(h, s.Restart)
+	callAddToQueue.Handle(h, s.AddToQueue)
 	callReady.Handle(h, s.Ready)
 	callCosts.Handle(h, s.Costs)
 	callRefusals.Handle(h, s.Refusals)

@@ -46,6 +46,9 @@ func (rn *Runner) Delegate(
 	}
 	unlock := rn.delegating.Lock(manager)
 	r, err := rn.launchNext(recipe.Name, q.created.Request, func(last *runs.Run) (launchRequest, error) {
+		if err := rn.checkNotAnItem(recipe.Name); err != nil {
+			return q, err
+		}
 		if err := checkDelegateName(own.Name, recipe.Name, last, hasMemory); err != nil {
 			return q, err
 		}

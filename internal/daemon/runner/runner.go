@@ -36,8 +36,9 @@ type Runner struct {
 	Pruner     *retention.Pruner
 	// Pods is set only in a cluster's controller, which puts every run in a pod.
 	Pods Pods
-	// Slots may be nil.
+	// Slots and Items may be nil.
 	Slots Slots
+	Items Items
 
 	// delegating is held for a manager's run while it starts an agent. It is taken before the claim on the name.
 	delegating runs.Locks[*runs.Run]

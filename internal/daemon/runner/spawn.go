@@ -44,8 +44,8 @@ func (rn *Runner) Spawn(ctx context.Context, conn *rpc.Conn, params api.SpawnPar
 		rn.pruneForeground()
 	}
 	r, err := rn.launchNext(name, params.Request, func(last *runs.Run) (launchRequest, error) {
-		if last == nil {
-			return q, nil
+		if err := rn.checkNotAnItem(name); err != nil || last == nil {
+			return q, err
 		}
 		state := last.State()
 		if state.NoRestart && params.Streak > 0 {
@@ -81,7 +81,11 @@ func (rn *Runner) launchNext(
 	if err != nil {
 		return nil, err
 	}
-	return rn.launch(rn.Dir.Agent(name), last, q)
+	r, err := rn.launch(rn.Dir.Agent(name), last, q)
+	if err == nil && rn.Items != nil {
+		rn.Items.Adopt(r.Name(), r.Dir.Generation())
+	}
+	return r, err
 }
 
 func madeBy(r *runs.Run, requestID string) bool {

@@ -23,6 +23,7 @@ import (
 type Registry struct {
 	life        *lifetime.Lifetime
 	subscribers []func(State)
+	explain     func(name string) error
 	claims      Locks[string]
 	changed     wait.Signal
 	// reserving lets one Reserve at a time compare recipes.
@@ -46,6 +47,9 @@ func NewRegistry(life *lifetime.Lifetime) *Registry {
 func (g *Registry) Subscribe(subscriber func(State)) {
 	g.subscribers = append(g.subscribers, subscriber)
 }
+
+// ExplainMissing lets a function give the error for a name that has no run, or return nil. Call it before any Find.
+func (g *Registry) ExplainMissing(explain func(name string) error) { g.explain = explain }
 
 // Claim keeps others from giving a name a run, or removing its agent, until release is called.
 func (g *Registry) Claim(name string) (release func()) { return g.claims.Lock(name) }
@@ -96,6 +100,11 @@ func (r *Run) CheckGeneration(generation int) error {
 }
 
 func (g *Registry) notFound(name string) error {
+	if g.explain != nil {
+		if err := g.explain(name); err != nil {
+			return err
+		}
+	}
 	err := api.ErrNotFound.Errorf("there is no agent named %.60q", name)
 	g.mu.Lock()
 	names := slices.Sorted(maps.Keys(g.current))

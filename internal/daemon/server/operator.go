@@ -37,7 +37,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Ready.Handle(h, o.ready)
 	api.Spawn.Handle(h, o.spawn)
 	api.Restart.Handle(h, s.runner.Restart)
-	api.Stop.Handle(h, s.runner.Stop)
+	api.Stop.Handle(h, s.items.stop)
 	api.Remove.Handle(h, o.remove)
 	api.MarkRead.Handle(h, o.markRead)
 	api.Review.Handle(h, o.review)
@@ -52,7 +52,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.CapsDollars.Handle(h, func(context.Context, rpc.None) (rpc.None, error) { return rpc.None{}, nil })
 	api.Usage.Handle(h, s.queries.usage)
 	api.Explain.Handle(h, s.queries.explain)
-	api.Wait.Handle(h, s.queries.wait)
+	api.Wait.Handle(h, o.wait)
 	api.Read.Handle(h, s.queries.read)
 	api.Locate.Handle(h, s.queries.locate)
 
@@ -63,6 +63,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 
 	api.Memory.Handle(h, s.hub.operatorMemory)
 	api.Lock.Handle(h, o.lock)
+	s.items.addHandlers(h)
 	qaDesk{dir: s.dir, runs: s.runs}.addHandlers(h)
 	s.addDiscardHandlers(h)
 	retention.Method.Handle(h, s.pruner.Prune)
@@ -129,9 +130,18 @@ func (o *operatorConn) shutdown(ctx context.Context, p api.StopParams) (api.Over
 	s := o.server
 	// Without the mark, a keeper could at worst start another supervisor.
 	_ = os.WriteFile(s.dir.ShutdownMark(), nil, 0o600)
+	s.items.Freeze()
 	stopped, err := s.runner.StopAll(ctx, p)
+	overview := api.Overview{SupervisorPID: s.self.PID, Agents: stopped}
+	if waiting := s.items.Glance().QueueSummary; waiting.Queued > 0 {
+		overview.Queue = &waiting
+	}
 	s.life.Exit()
-	return api.Overview{SupervisorPID: s.self.PID, Agents: stopped}, err
+	return overview, err
+}
+
+func (o *operatorConn) wait(ctx context.Context, p api.WaitParams) (run.Status, error) {
+	return o.server.items.wait(ctx, p, o.server.queries.wait)
 }
 
 func (o *operatorConn) ready(_ context.Context, p api.SpawnParams) ([]run.Check, error) {
@@ -143,7 +153,7 @@ func (o *operatorConn) spawn(ctx context.Context, p api.SpawnParams) (run.Status
 }
 
 func (o *operatorConn) remove(_ context.Context, target api.Target) (rpc.None, error) {
-	return rpc.None{}, o.server.runner.Remove(target)
+	return rpc.None{}, o.server.items.remove(target)
 }
 
 func (o *operatorConn) markRead(_ context.Context, q api.TurnQuery) (rpc.None, error) {

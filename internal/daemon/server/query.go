@@ -27,6 +27,8 @@ type queries struct {
 	runs     *runs.Registry
 	panes    screenReader
 	receipts *receipt.Signer
+	// items may be nil.
+	items *items
 }
 
 // A screenReader reads a run's screen afresh.
@@ -34,8 +36,23 @@ type screenReader interface {
 	Read(context.Context, *runs.Run) (api.ScreenUpdate, error)
 }
 
-// status answers from memory, and so never waits for a keeper, a back end or the disk.
+// status answers from memory, and so never waits for a keeper or a back end.
 func (q queries) status(_ context.Context, target api.Target) (api.Overview, error) {
+	if q.items == nil {
+		return q.statusOfRuns(target)
+	}
+	if st, isItem := q.items.status(target); isItem {
+		return api.Overview{SupervisorPID: q.self.PID, Agents: []run.Status{st}}, nil
+	}
+	overview, err := q.statusOfRuns(target)
+	if target.Name == "" {
+		q.items.Overlay(&overview)
+	}
+	return overview, err
+}
+
+// statusOfRuns is status without regard to the queue.
+func (q queries) statusOfRuns(target api.Target) (api.Overview, error) {
 	overview := api.Overview{SupervisorPID: q.self.PID, Agents: []run.Status{}}
 	if target.Name == "" {
 		for _, state := range q.runs.States() {
@@ -52,8 +69,8 @@ func (q queries) status(_ context.Context, target api.Target) (api.Overview, err
 }
 
 // attest is status for the named agents, or for all, and brings their boot receipts up to date before it answers.
-func (q queries) attest(ctx context.Context, names []string) (api.Overview, error) {
-	overview, err := q.status(ctx, api.Target{})
+func (q queries) attest(_ context.Context, names []string) (api.Overview, error) {
+	overview, err := q.statusOfRuns(api.Target{})
 	if len(names) > 0 {
 		overview.Agents = slices.DeleteFunc(overview.Agents, func(st run.Status) bool {
 			return !slices.Contains(names, st.Name)

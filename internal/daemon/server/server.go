@@ -54,6 +54,7 @@ type server struct {
 	policies *policywatch.Watcher
 	pruner   *retention.Pruner
 	leases   *lease.Table
+	items    *items
 	queries  queries
 	input    input
 	consoles *attendance
@@ -104,6 +105,8 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	reserve.Keep(stateDir)
 	s.greeted = life.KeepAlive()
 	time.AfterFunc(greetingTime, s.greeted)
+	s.items = openQueue(s.runner)
+	s.queries.items = s.items
 	s.recovered, err = s.runner.Recover()
 	if err != nil {
 		return fmt.Errorf("cannot read the state directory: %w", err)
@@ -112,6 +115,7 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	if err != nil {
 		return err
 	}
+	s.items.start()
 	life.Go(func() { s.accept(listener) })
 	if role.Controller == nil { // each pod watches its own keeper
 		life.Go(func() { watchdog.Watch(life, s.runs) })

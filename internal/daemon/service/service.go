@@ -28,6 +28,7 @@ type Service interface {
 	Terminals
 	Connections
 	Teams
+	Queue
 	Evidence
 	QA
 	Discards

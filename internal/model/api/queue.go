@@ -14,6 +14,8 @@ const (
 	QueueList  rpc.Method[rpc.None, QueueListing]        = "queue.list"
 	QueueSet   rpc.Method[QueueSettings, QueueSummary]   = "queue.set"
 	QueueRetry rpc.Method[QueueRetryParams, []QueueItem] = "queue.retry"
+	// QueueNames finds names for items that are about to be added.
+	QueueNames rpc.Method[[]QueueName, []QueueName] = "queue.names"
 	// QueueNext answers once the queue's Revision differs from the one given.
 	QueueNext rpc.Method[QueueNextParams, QueueChange] = "queue.next"
 )
@@ -123,7 +125,7 @@ type QueueSettings struct {
 
 // A QueueEntry asks for one item.
 type QueueEntry struct {
-	// Spec describes the agent. It always gets a clone.
+	// Spec describes the agent. It always gets a clone. If it has no name, one is made from its prompt.
 	Spec spec.Request `json:"spec"`
 	// Needs names the agents whose work it starts from.
 	Needs []string `json:"needs,omitempty"`
@@ -135,6 +137,16 @@ type QueueEntry struct {
 type QueueRequest struct {
 	Request string       `json:"request"`
 	Entries []QueueEntry `json:"entries"`
+}
+
+// A QueueName is a name that is wanted for an item, or the one that it can have.
+type QueueName struct {
+	Name string `json:"name"`
+	Key  string `json:"key,omitempty"`
+	// MadeUp means that a number may be added to Name, if that is taken.
+	MadeUp bool `json:"made_up,omitempty"`
+	// Existing is set in an answer if the queue has this work already.
+	Existing *QueueItem `json:"existing,omitempty"`
 }
 
 // QueueAddParams is a QueueRequest whose launch settings have been resolved, and consented to.

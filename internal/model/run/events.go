@@ -78,8 +78,6 @@ type Created struct {
 	Declared bool `json:"declared,omitempty"`
 	// Tether is a `belay up --wait` or a manager's keeper, which neither the run nor its restarts may outlive.
 	Tether proc.ID `json:"tether,omitzero"`
-	// OneTurn means that the supervisor stops the run once its prompt's turn, with its check and attempts, is over.
-	OneTurn bool `json:"one_turn,omitempty"`
 	// Resume is the ID of the harness conversation to continue.
 	Resume string `json:"resume,omitempty"`
 	// FollowUp is the ID of the send that started this run. Its prompt takes the place of the recipe's.
@@ -114,6 +112,7 @@ func (e Created) apply(f *Facts, at time.Time) error {
 		Manager:      e.Manager,
 		Team:         e.Team,
 		Foreground:   e.Owner.PID != 0,
+		EndsWhenDone: e.EndWhenDone,
 		Private:      e.Private,
 		State:        lifecycle.Starting,
 		Since:        at,

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/belay/belay/internal/model/lifecycle"
 )
@@ -96,6 +97,8 @@ func (s Status) JudgeWork() Judgement {
 		return Judgement{Outcome: Failed, Why: apiTrouble(s.LastDetail), ExitCode: ExitTimeout}
 	case reason == lifecycle.Stopped:
 		return s.judgeStop()
+	case s.EndsWhenDone && s.cutOff():
+		return s.judgeCutOff()
 	case s.ExitCode == nil:
 		return Judgement{Outcome: Failed, ExitCode: ExitRefused}
 	case reason != lifecycle.Exited || *s.ExitCode != 0 || s.Error != "":
@@ -146,6 +149,21 @@ func (s Status) judgeStop() Judgement {
 		return Judgement{Outcome: Interrupted, ExitCode: s.failingCode()}
 	}
 	return last
+}
+
+// cutOff reports whether a run was killed from outside, as by a reboot, and did not crash.
+func (s Status) cutOff() bool {
+	const hangUp, kill, terminate = 128 + 1, 128 + 9, 128 + 15
+	byOthers := s.ExitCode == nil || slices.Contains([]int{hangUp, kill, terminate}, *s.ExitCode)
+	return s.EndReason == lifecycle.Killed && byOthers
+}
+
+// judgeCutOff is for a run that was killed. If it was only about to end, its work counts.
+func (s Status) judgeCutOff() Judgement {
+	if s.Turn.Latest() > 0 && !s.Turn.Briefing && s.TurnsFinished >= s.Turn.Latest() {
+		return s.judgeLastTurn()
+	}
+	return Judgement{Interrupted, ByTurn, "it was cut off before its work was done", s.failingCode()}
 }
 
 // judgeLastTurn is Done unless the latest turn is known to have gone wrong.

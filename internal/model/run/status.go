@@ -21,6 +21,8 @@ type Status struct {
 	Team string `json:"team,omitempty"`
 	// Foreground marks the run of a `belay run`.
 	Foreground bool `json:"foreground,omitempty"`
+	// EndsWhenDone marks a run that ends by itself once its work is done, as those of the queue do.
+	EndsWhenDone bool `json:"ends_when_done,omitempty"`
 	// Private means that exports and reports leave out its prompts, answers and screens.
 	Private bool `json:"private,omitempty"`
 

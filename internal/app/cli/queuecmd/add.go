@@ -1,0 +1,121 @@
+package queuecmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/agent/backlog"
+	"github.com/belay/belay/internal/app/cli/command"
+	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/trust"
+	"github.com/belay/belay/supervisor"
+)
+
+func add() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add [NAME] [flags] -- COMMAND...",
+		Short: "Add an item, or a file of them",
+		Long: "Add an agent that waits for a slot, gets a clone of the repository, takes its turn and its check, and\n" +
+			"ends. With no name, it gets one from its prompt. With --from, each item of a Markdown list or a TOML\n" +
+			"file becomes one, unless the queue has it already. The names are printed, one a line.",
+		Example: "  belay queue add cart --check 'make test' --prompt 'Fix the rounding in the cart' -- claude\n" +
+			"  belay queue add docs --needs cart --prompt 'Describe the new rounding' -- claude\n" +
+			"  belay queue add --from backlog.md --check 'make test' --attempts 2 -- codex",
+		Annotations: command.Traits(command.TextFromInput, command.TrailingCommand),
+		Args:        checkAddArgs,
+	}
+	flags := command.AddAgentFlags(cmd)
+	from := cmd.Flags().String("from", "", "add each item of this Markdown or TOML `file`, or with - of standard input")
+	command.MarkFlag(cmd, "from", command.NotEmpty)
+	command.MarkFlag(cmd, "from", command.ChecksOwnPath)
+	needs := cmd.Flags().StringSlice("needs", nil, "start when the agents with these `names` are done, from their work")
+	for _, name := range []string{"restart", "clone"} {
+		cobra.CheckErr(cmd.Flags().MarkHidden(name))
+	}
+	asJSON := command.JSONFlag(cmd)
+	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		names, program := splitArgs(cmd, args)
+		flags.Spec.Clone = true
+		agent, err := flags.Build(program)
+		if err != nil {
+			return err
+		}
+		if len(names) > 0 {
+			agent.Name = names[0]
+		}
+		entries := []supervisor.QueueEntry{{Spec: spec.Request(agent), Needs: *needs}}
+		var file backlog.Backlog
+		if *from != "" {
+			if file, err = backlog.Load(trust.Default(), *from); err != nil {
+				return err
+			}
+			if entries, err = file.Entries(entries[0]); err != nil {
+				return err
+			}
+		}
+		added, err := c.AddToQueue(ctx, entries...)
+		if err != nil {
+			return err
+		}
+		return reportAdded(ctx, c, added, file.Ticked, *asJSON)
+	})
+	return cmd
+}
+
+func splitArgs(cmd *cobra.Command, args []string) (names, program []string) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return args[:dash], args[dash:]
+	}
+	return args, nil
+}
+
+func checkAddArgs(cmd *cobra.Command, args []string) error {
+	names, program := splitArgs(cmd, args)
+	fromFile, fromRecipe := cmd.Flags().Changed("from"), cmd.Flags().Changed("recipe")
+	switch {
+	case len(names) > 1 || len(program) == 0 && !fromFile && !fromRecipe:
+		return errors.New("queue add takes a name if you like, then --, then the agent's command")
+	case len(names) > 0 && fromFile:
+		return errors.New("--from names its items itself; put the agent's command after --")
+	case len(program) > 0 && fromRecipe:
+		return errors.New("a recipe has its own command, so give it values with --set")
+	case len(names) > 0:
+		return spec.CheckName(names[0])
+	}
+	return nil
+}
+
+func reportAdded(ctx context.Context, c *supervisor.Client, added []supervisor.QueueAdded, ticked int, asJSON bool) error {
+	summary, err := c.SetQueue(ctx, supervisor.QueueSettings{})
+	if err != nil {
+		return fmt.Errorf("the items were added, but the queue does not answer: %w", err)
+	}
+	if asJSON {
+		return render.JSON(struct {
+			supervisor.QueueSummary
+			Items []supervisor.QueueAdded `json:"items"`
+		}{summary, append([]supervisor.QueueAdded{}, added...)})
+	}
+	existed := 0
+	for _, a := range added {
+		if a.Existed {
+			existed++
+		} else {
+			fmt.Println(a.Name)
+		}
+	}
+	line := fmt.Sprint("added ", len(added)-existed)
+	if existed > 0 {
+		line += fmt.Sprintf(", skipped %d that the queue has already", existed)
+	}
+	if ticked > 0 {
+		line += fmt.Sprintf(", skipped %d marked as done", ticked)
+	}
+	render.Say("%s", line)
+	render.SayQueue(summary)
+	return nil
+}

@@ -1,0 +1,2 @@
+// Package queuecmd has `belay queue` and its subcommands.
+package queuecmd
