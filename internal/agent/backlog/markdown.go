@@ -78,6 +78,7 @@ func (l *list) take(line string) {
 			l.fence = ""
 		}
 	case l.comment || strings.HasPrefix(text, "<!--"):
+		l.open = l.open && (l.comment || nested || !afterBlank)
 		l.comment = !strings.Contains(text, "-->")
 		return
 	case fenceMark().MatchString(text):
