@@ -28,6 +28,9 @@ func (s *Service) Result(ctx context.Context, q api.TurnQuery) (run.TurnResult, 
 	}
 	st := overview.Agents[0]
 	q.Generation = cmp.Or(q.Generation, st.Generation)
+	if q.Generation == 0 {
+		return q.Pick([]run.TurnResult{resultWithoutRun(st)})
+	}
 	if q.Generation == st.Generation && cmp.Or(q.Turn, st.Turn.Latest()) == st.Turn.Latest() {
 		s.awaitClose(ctx, st)
 	}
@@ -44,6 +47,16 @@ func (s *Service) Result(ctx context.Context, q api.TurnQuery) (run.TurnResult, 
 		return run.TurnResult{}, fmt.Errorf("cannot read the turns of %s: %w", q.Name, err)
 	}
 	return q.Pick(results)
+}
+
+// resultWithoutRun is the result of an item of the queue that has not started.
+func resultWithoutRun(st run.Status) run.TurnResult {
+	result := run.TurnResult{Name: st.Name, Outcome: run.Unknown, Why: "it is starting"}
+	if st.State == lifecycle.Queued {
+		result.Why = "it is queued: " + st.WaitsFor
+	}
+	result.TakeOutcome(st)
+	return result
 }
 
 // awaitClose waits a little if the agent is idle and its turn is not closed, since its answer is about to be recorded.

@@ -63,7 +63,7 @@ func statusOf(it api.QueueItem, paused api.Pause, last *run.Status) run.Status {
 	st.Since, st.Hint = it.Since, it.Hint
 	switch {
 	case it.State == api.ItemQueued:
-		st.State, st.Detail, st.WaitsFor = lifecycle.Queued, it.Detail, cmp.Or(it.Why, "a free slot")
+		st.State, st.Detail, st.WaitsFor = lifecycle.Queued, it.Detail, cmp.Or(it.Why, "it waits for a free slot")
 		if paused != "" && it.Detail == "" {
 			st.Detail, st.WaitsFor = "paused", "the queue is paused ("+string(paused)+")"
 		}

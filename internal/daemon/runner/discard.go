@@ -41,6 +41,9 @@ func (rn *Runner) Discard(p api.DiscardParams) (api.Discarded, error) {
 	if err := rn.checkRemovable(r); err != nil {
 		return api.Discarded{}, err
 	}
+	if err := rn.forgetItem(p.Name); err != nil {
+		return api.Discarded{}, err
+	}
 	// No later agent of this name may find its memory.
 	if err := rn.Hub.EraseMemory(ctx, p.Name); err != nil {
 		return api.Discarded{}, fmt.Errorf("cannot discard %s: cannot erase its memory: %w", p.Name, err)
@@ -63,7 +66,7 @@ func (rn *Runner) Restore(ctx context.Context, name string) (run.Status, error) 
 	}
 	release := rn.Runs.Claim(name)
 	defer release()
-	if rn.Runs.Current(name) != nil {
+	if rn.Runs.Current(name) != nil || rn.checkNotAnItem(name) != nil {
 		return run.Status{}, NameTaken(name)
 	}
 	if err := work.Restore(rn.Dir, name); err != nil {

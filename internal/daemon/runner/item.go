@@ -32,6 +32,14 @@ func (rn *Runner) checkNotAnItem(name string) error {
 	return rn.Items.CheckFree(name)
 }
 
+// forgetItem takes an agent that is about to go out of the queue, if it is an item.
+func (rn *Runner) forgetItem(name string) error {
+	if rn.Items == nil {
+		return nil
+	}
+	return rn.Items.Forget(name)
+}
+
 // An ItemStart asks for the run of a queued item.
 type ItemStart struct {
 	Request string

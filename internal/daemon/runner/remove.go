@@ -28,10 +28,8 @@ func (rn *Runner) Remove(target api.Target) error {
 	if err := rn.checkWorkSaved(r); err != nil {
 		return err
 	}
-	if rn.Items != nil {
-		if err := rn.Items.Forget(target.Name); err != nil {
-			return err
-		}
+	if err := rn.forgetItem(target.Name); err != nil {
+		return err
 	}
 	rn.Runs.Withdraw(r)
 	if err := rn.removeAgent(r.Dir.Agent()); err != nil {

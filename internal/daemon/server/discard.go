@@ -28,6 +28,9 @@ func (s *server) addDiscardHandlers(h rpc.Handlers) {
 
 // discard stops an agent with no grace, since its work is not wanted, and throws that work away.
 func (s *server) discard(ctx context.Context, p api.DiscardParams) (api.Discarded, error) {
+	if d, gone, err := s.items.discardUnstarted(ctx, p); gone || err != nil {
+		return d, err
+	}
 	r, err := s.runs.Find(p.Target)
 	if err == nil {
 		err = runner.CheckDiscardable(r)
@@ -37,7 +40,7 @@ func (s *server) discard(ctx context.Context, p api.DiscardParams) (api.Discarde
 	}
 	live := !r.State().CleanedUp()
 	if !p.DryRun {
-		if _, err := s.runner.Stop(ctx, api.StopParams{Target: p.Target, Why: "it was discarded"}); err != nil {
+		if _, err := s.items.stop(ctx, api.StopParams{Target: p.Target, Why: "it was discarded"}); err != nil {
 			return api.Discarded{}, fmt.Errorf("cannot discard %s: %w", p.Name, err)
 		}
 	}

@@ -101,6 +101,22 @@ func (i *items) stop(ctx context.Context, p api.StopParams) (run.Status, error) 
 	}
 }
 
+// discardUnstarted forgets an item that has had no run, and reports whether the name was such an item's.
+func (i *items) discardUnstarted(ctx context.Context, p api.DiscardParams) (d api.Discarded, gone bool, err error) {
+	it, isItem := i.Find(p.Name)
+	if !isItem || p.Generation != 0 || i.Exists(p.Name) {
+		return d, false, nil
+	}
+	d = api.Discarded{Name: p.Name, Stopped: it.State != api.ItemEnded, DryRun: p.DryRun}
+	if p.DryRun {
+		return d, true, nil
+	}
+	if _, err := i.stop(ctx, api.StopParams{Target: p.Target}); err != nil || i.Exists(p.Name) {
+		return d, false, err
+	}
+	return d, true, i.Remove(p.Name)
+}
+
 // remove forgets an ended agent, unless a queued item is to start from its work.
 func (i *items) remove(t api.Target) error {
 	it, isItem := i.Find(t.Name)

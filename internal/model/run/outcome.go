@@ -133,7 +133,7 @@ func (s Status) judgeStop() Judgement {
 	aborted := s.Error != "" && s.Manager == ""
 	// With no prompt, the work of a foreground run is its whole command.
 	endedWell := s.LastState == lifecycle.Idle && s.ExitCode != nil && *s.ExitCode == 0
-	unfinished := s.Foreground && s.Prompt == nil && !endedWell
+	unfinished := s.Prompt == nil && (s.Foreground && !endedWell || s.EndsWhenDone)
 	switch {
 	case s.LastState == lifecycle.Blocked:
 		return atDialog(s.LastDetail)

@@ -33,7 +33,7 @@ type Status struct {
 	Inferred bool      `json:"inferred,omitempty"`
 	Since    time.Time `json:"since"`
 
-	// WaitsFor says in a few words what keeps a queued agent from starting.
+	// WaitsFor is a clause on what keeps a queued agent from starting.
 	WaitsFor string `json:"waits_for,omitempty"`
 
 	// Turn is the latest turn, if there has been one.

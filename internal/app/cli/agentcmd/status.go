@@ -65,12 +65,30 @@ func Status() *cobra.Command {
 		default:
 			printAgents(w, report.Agents)
 		}
-		return w.Flush()
+		err = w.Flush()
+		if q := report.Queue; q != nil {
+			sayQueue(*q, report.Agents)
+		}
+		return err
 	})
 	cmd.RunE = command.WithHosts(cmd.RunE, func(ctx context.Context, all []*supervisor.Client, args []string) error {
 		return statusOfHosts(ctx, all, args, *asJSON)
 	})
 	return cmd
+}
+
+// sayQueue counts the items of the queue, since only the first few of those that wait are listed.
+func sayQueue(q supervisor.QueueSummary, listed []supervisor.Status) {
+	unlisted := q.Queued
+	for _, st := range listed {
+		if st.State == supervisor.Queued {
+			unlisted--
+		}
+	}
+	if unlisted > 0 {
+		render.Say("and %d more queued; belay queue list shows them all", unlisted)
+	}
+	render.SayQueue(q)
 }
 
 func number[T int | int64](n T) string {
@@ -96,11 +114,11 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 			}
 		}
 	}
-	field("agent", fmt.Sprintf("%s, generation %d", st.Name, st.Generation))
+	field("agent", fmt.Sprintf("%s, generation %s", st.Name, number(st.Generation)))
 	field("state", feed.Describe(st)+" for "+feed.Age(time.Since(st.Since)))
 	judged := st.Judge()
 	field("outcome", string(judged.Outcome))
-	field("why", judged.Why, st.Error)
+	field("why", judged.Why, st.Error, st.WaitsFor)
 	field("hint", st.Hint)
 	if c := st.Check; c != nil {
 		field("check", scrub.Line(c.Command, 400)+": "+c.Verdict(), render.EditedNote(*c))
@@ -113,6 +131,9 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	}
 	field("harness", st.Harness)
 	field("directory", st.Dir)
+	if st.State == supervisor.Queued || st.Generation == 0 {
+		return
+	}
 	place := "ungoverned"
 	if st.Governed {
 		place = "pane " + st.Pane

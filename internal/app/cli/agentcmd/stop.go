@@ -60,6 +60,10 @@ func Shutdown() *cobra.Command {
 					"it expires", st.Name)
 			}
 		}
+		if o.Queue != nil && o.Queue.Paused == "" && o.Queue.Queued > o.Queue.Held {
+			render.Say("%d items stay queued, and start with the next belay command; to hold them, run "+
+				"belay queue pause before belay shutdown", o.Queue.Queued)
+		}
 		return nil
 	})
 	return cmd
