@@ -16,7 +16,7 @@ func (w *world) makeProjectToClone() {
 		git init -q ../lib; echo library > ../lib/l; git -C ../lib add .; git -C ../lib commit -qm l
 		git init -q --bare ../remote.git; git init -q -b main; git remote add origin ../remote.git; git lfs install
 		git lfs track '*.bin'; echo '*.rot filter=rot' >> .gitattributes; echo .env > .gitignore
-		echo large > a.bin; echo abc > a.rot; echo one > a.txt; echo key > a.key; echo setting > .env; echo mine > untracked
+		echo large > a.bin; echo abc > a.rot; echo one > a.txt; echo setting > .env; echo mine > untracked
 		git -c protocol.file.allow=always submodule add -q ../lib lib; git add . ':!untracked'; git commit -qm one
 		git push -qu origin main; printf '#!/bin/sh\necho hook ran\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit
 		echo uncommitted > a.txt`)
@@ -25,7 +25,12 @@ func (w *world) makeProjectToClone() {
 func TestACloneIsAWholeRepositoryOfTheAgentsOwn(t *testing.T) {
 	atEachLevel(t, func(w *world, level string) {
 		w.makeProjectToClone()
-		policy := w.atLevel(level, fmt.Sprintf("write = ['.', %q]\nhide = ['*.key']", w.path("remote.git")))
+		rules := fmt.Sprintf("write = ['.', %q]", w.path("remote.git"))
+		if level == "full" { // only that level can hide a file in a writable folder
+			w.sh("echo key > a.key; git add a.key; git commit -qm key; git push -q")
+			rules += "\nhide = ['*.key']"
+		}
+		policy := w.atLevel(level, rules)
 		const setup = "echo once >> generated; echo tool > ~/installed"
 		const agent = `cat a.txt a.bin a.rot lib/l .env generated ~/installed; test ! -e untracked; git status -s
 			if grep -s key a.key; then echo read a hidden file; fi
