@@ -13,9 +13,11 @@ import (
 	"testing"
 )
 
+// Image has belay, fakeagent, git, bash, busybox and, if $BELAY_TEST_CLIS has it, claude.
+// Its tag is this process's own, since tests of other trees may share the cluster.
+var Image = "localhost/belay:" + strconv.Itoa(os.Getpid())
+
 const (
-	// Image has belay, fakeagent, git, bash, busybox and, if $BELAY_TEST_CLIS has it, claude.
-	Image = "localhost/belay:1"
 	// ImageWithoutBelay has the same but for belay and fakeagent.
 	ImageWithoutBelay = "localhost/base:1"
 	// MockModel is where pods find the mock model.
@@ -103,7 +105,9 @@ func (c *Cluster) stop() error {
 }
 
 func (c *Cluster) run(args ...string) (string, error) {
-	out, err := exec.Command(c.script, args...).CombinedOutput()
+	cmd := exec.Command(c.script, args...)
+	cmd.Env = append(os.Environ(), "TAG="+strconv.Itoa(os.Getpid()))
+	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("test-cluster %s: %w\n%s", strings.Join(args, " "), err, out)
 	}
