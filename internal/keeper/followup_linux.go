@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// idlePatience is how long a run whose work is done waits for its agent to show as idle, so that it can be asked to quit.
+// idlePatience is how long a run whose work is done waits for its agent to be idle, so that it can be asked to quit.
 const idlePatience = time.Second
 
 // loadFollowUp reads the prompt that the run was started for, if there is one. From here on the trace has it.
@@ -49,10 +49,14 @@ func (k *keeper) endWhenDone(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, idlePatience)
 	defer cancel()
 	_ = k.driver.Ready(ctx)
+	grace := lifecycle.DefaultGrace
+	if k.recipe.Harness.Generic { // a shell ignores SIGTERM, and would hold its slot for all of the grace
+		grace = limitGrace
+	}
 	select {
 	case <-k.box.Ended(): // its exit is the reason
 	default:
-		k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: lifecycle.DefaultGrace})
+		k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: grace})
 	}
 }
 

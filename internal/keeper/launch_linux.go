@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/keeper/rules"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/sandbox/git"
@@ -39,14 +40,14 @@ func (k *keeper) launch(serving context.Context) error {
 	ctx, cancel := context.WithTimeout(k.stop.ordered, launchTimeout)
 	defer cancel()
 
-	snapshotted := k.beginSnapshots(ctx)
 	if err := k.checker.announce(); err != nil {
 		return err
 	}
 	if err := k.makeBroker(); err != nil {
 		return err
 	}
-	if err := k.openSandbox(ctx); err != nil {
+	var snapshotted <-chan struct{}
+	if err := k.openSandbox(ctx, func(v spec.View) { snapshotted = k.beginSnapshots(ctx, v) }); err != nil {
 		return err
 	}
 	if err := k.openAccess(serving); err != nil {
@@ -104,8 +105,9 @@ func (k *keeper) launch(serving context.Context) error {
 	return nil
 }
 
-func (k *keeper) openSandbox(ctx context.Context) error {
+func (k *keeper) openSandbox(ctx context.Context, searched func(spec.View)) error {
 	s := confine.SpecFor(k.recipe.Grants, k.recipe.Name, k.rules.Network())
+	s.Searched = searched
 	s.Home = k.dir.Agent().Home()
 	s.Layers = k.dir.Agent().Layers()
 	s.ConfigCopy = git.ConfigCopyName(k.recipe.View)

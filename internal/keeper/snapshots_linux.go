@@ -5,24 +5,21 @@ import (
 	"log/slog"
 
 	"github.com/belay/belay/internal/keeper/turn"
-	"github.com/belay/belay/internal/sandbox/confine"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/snapshot"
 	"github.com/belay/belay/policies"
 )
 
-// beginSnapshots takes the run's first snapshot while the launch goes on. The agent must not start until the channel
-// is closed. A run whose files cannot be recorded goes on, and its trace says why.
-func (k *keeper) beginSnapshots(ctx context.Context) <-chan struct{} {
+// beginSnapshots takes the run's first snapshot while the launch goes on. The view has all that the sandbox hides.
+// The agent must not start until the channel is closed. A run whose files cannot be recorded goes on, and its trace
+// says why.
+func (k *keeper) beginSnapshots(ctx context.Context, view spec.View) <-chan struct{} {
 	done := make(chan struct{})
 	k.services.Go(func() {
 		defer close(done)
-		view, err := confine.WithHidden(k.recipe.View)
-		if err == nil {
-			err = snapshot.Begin(ctx, k.dir, view, k.recipe.Policy.Sandbox.Level == policies.None)
-		}
-		k.noSnapshots = err
-		if err != nil && ctx.Err() == nil {
-			k.journal.RecordOrLog(snapshot.Failure(0, err))
+		k.noSnapshots = snapshot.Begin(ctx, k.dir, view, k.recipe.Policy.Sandbox.Level == policies.None)
+		if k.noSnapshots != nil && ctx.Err() == nil {
+			k.journal.RecordOrLog(snapshot.Failure(0, k.noSnapshots))
 		}
 	})
 	return done

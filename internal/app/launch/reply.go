@@ -30,6 +30,11 @@ func AwaitReply(
 	if err == nil && target == current {
 		st, err = TurnWait{Agents: c, Target: target}.Await(ctx, sent.Turn)
 	}
+	if err == nil && st.EndsWhenDone && st.HasFinished(sent.Turn) {
+		// So the next command, such as belay land, finds it ended, unless another prompt keeps it going.
+		until := []lifecycle.State{lifecycle.Ended, lifecycle.Working, lifecycle.Blocked}
+		_, _ = c.Wait(ctx, supervisor.Condition{Target: target, Until: until}) // the result is complete either way
+	}
 	for turn := sent.Turn; err == nil; turn++ {
 		result, err = c.TurnResult(ctx, target, turn)
 		if !result.Retried {

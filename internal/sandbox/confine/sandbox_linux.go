@@ -76,6 +76,9 @@ func Open(ctx context.Context, s Spec) (*Sandbox, error) {
 		return nil, err
 	}
 	s.View = hide.apply()
+	if s.Searched != nil {
+		s.Searched(s.View)
+	}
 	refused := map[policies.Level]error{}
 	for level := s.Max; level >= s.Min; level-- {
 		if err := prepareHome(s, level); err != nil {

@@ -33,6 +33,8 @@ type Spec struct {
 	Relaxed bool
 
 	View spec.View
+	// Searched, if set, is given the view once its Hide has all that its HidePatterns hide now.
+	Searched func(spec.View) `json:"-"`
 	// Home is the private home on the host, and Temp the private temp directory
 	// below level full, which the caller removes.
 	Home, Temp string

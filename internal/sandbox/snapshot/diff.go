@@ -148,6 +148,14 @@ func spell(path string) string {
 
 // shared reports whether another agent could write the changed files between two snapshots.
 func (h *history) shared(files []run.ChangedFile, base, head *record) bool {
+	until := head.Time
+	if head.Moment.Undo != "" { // after a run's end, the ledger counts an undo as another writer
+		for _, r := range h.records {
+			if r.Moment == (moment{End: true}) {
+				until = r.Time
+			}
+		}
+	}
 	ledger := trust.Of(h.dir.Agent().State())
 	asked := map[string]bool{}
 	for _, f := range files {
@@ -156,7 +164,7 @@ func (h *history) shared(files []run.ChangedFile, base, head *record) bool {
 			continue
 		}
 		asked[dir] = true
-		if ledger.Shared(dir, base.Time, head.Time) {
+		if until.After(base.Time) && ledger.Shared(dir, base.Time, until) {
 			return true
 		}
 	}

@@ -152,6 +152,7 @@ type modelCall struct {
 	Tools, Len int
 	AfterTool  bool
 	Head, Tail string
+	Marks      []string
 	Usage      run.Usage
 }
 

@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/testing/testenv"
+)
+
+// lineRunner runs each line that it reads, and says when it has.
+var lineRunner = []string{"--", "sh", "-c", `while read -r line; do sh -ec "$line"; echo "exit $?"; done`}
+
+func (w *world) undo(args ...string) run.Undone {
+	w.Helper()
+	return decode[run.Undone](w, w.belay(append([]string{"undo", "--json"}, args...)...))
+}
+
+func (w *world) reply(name, text string, flags ...string) run.TurnResult {
+	w.Helper()
+	return decode[run.TurnResult](w, w.belay(append([]string{"send", name, "--wait", "--json", text}, flags...)...))
+}
+
+func (w *world) wantPrinted(script, want string) {
+	w.Helper()
+	if got := strings.Join(strings.Fields(w.sh(script)), " "); got != want {
+		w.Errorf("%s printed %q, want %q", script, got, want)
+	}
+}
+
+func TestACloneIsResumedAndUndoneAcrossItsRuns(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "curl")
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	w := newWorld(t)
+	w.repository()
+	policy := w.write("p.toml", fmt.Sprintf("[network]\nallow = [%q]\n", host))
+	w.spawn("a", []string{"--clone", "--policy", policy, "--check", "touch checked"}, lineRunner)
+	w.reply("a", "echo 2 >>api/code; git commit -qam second; echo draft >draft")
+	first := w.status("a").Work
+	w.belay("stop", "a")
+
+	const more = "git checkout -qb other; git rm -q web/page; git commit -qm third; echo 1 >vendor/lib/in; curl -s "
+	second := w.reply("a", more+server.URL, "--id", "more")
+	if st := w.status("a"); second.Turn != 2 || !second.Check.Passed || st.Generation != 2 ||
+		st.State != lifecycle.Ended || st.Outcome != run.Done {
+		t.Fatalf("the result is %+v, and then the agent is %+v", second, st)
+	}
+	if again := w.reply("a", more+server.URL, "--id", "more"); again.Turn != 2 || w.status("a").Generation != 2 {
+		t.Errorf("the same send again led to %+v", again)
+	}
+	w.verdict(w.send("a", "other", "--id", "more"), run.NotTyped, "another text")
+	diff := func(flags ...string) *run.Changes {
+		return new(decode[run.Changes](w, w.belay(append([]string{"diff", "a", "--json"}, flags...)...)))
+	}
+	w.checkChanged(diff(), "api/code", "draft", "vendor/lib", "web/page")
+	w.checkChanged(diff("--turn", "1"), "api/code", "draft")
+	w.checkChanged(w.turnResult("a", "--turn", "1").Changes, "api/code", "draft")
+
+	both := w.status("a").Work
+	if done := w.undo("a"); done.Turn != 2 || done.Total != 2 || !slices.Equal(done.Hosts, []string{host}) {
+		t.Errorf("the undo is %+v", done)
+	}
+	w.wantPrinted("git rev-parse belay/a^{tree} belay/a^", first.Tree+" "+first.Head)
+	if now := w.status("a").Work; now.HeadBranch != "belay/a" {
+		t.Errorf("the work is %+v", now)
+	}
+	w.undo("a")
+	w.wantPrinted("git rev-parse belay/a^{tree} belay/a^", both.Tree+" "+both.Head)
+	w.undo("a", "--turn", "1")
+	w.wantPrinted("git rev-list --count belay/a; git status --short", "1")
+	w.checkChanged(diff())
+	if third := w.reply("a", "cat api/code web/page; ls vendor/lib"); third.Turn != 3 || *third.Answer != "1\n1\nexit 0" {
+		t.Errorf("turn %d found %q", third.Turn, *third.Answer)
+	}
+	w.fails(w.try("undo", "a", "--turn", "4"), 1, "its latest is 3")
+	w.belay("verify", "a")
+}
+
+func TestUndoInTheUsersDirectory(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.repository()
+	w.spawn("a", lineRunner)
+	w.reply("a", "echo 2 >>api/code; echo 2 >>web/page; echo 1 >new")
+	w.sh("echo mine >>web/page")
+	undone := w.try("undo", "a")
+	w.fails(undone, 1, "1 of the files")
+	w.contains(undone.stdout, "restored  api/code", "removed   new", "kept      web/page")
+	w.wantPrinted("cat api/code web/page; git status --short", "1 1 2 mine M web/page")
+
+	w.verdict(w.send("a", "echo 1 >half; while :; do echo .; sleep 0.1; done"), run.Submitted)
+	w.eventually("its work", func() bool { return w.has("half") })
+	w.fails(w.try("undo", "a"), 1, "middle of a turn", "belay stop a")
+	w.signal(w.status("a").KeeperPID, syscall.SIGKILL)
+	w.waitFor("a", "ended")
+	w.verdict(w.send("a", "more"), run.NotTyped, "has ended")
+	if done := w.undo("a"); done.Turn != 2 || w.has("half") || len(done.Notes) > 0 {
+		t.Errorf("the undo is %+v", done)
+	}
+	if done := w.undo("a"); !w.has("half") || len(done.Notes) > 0 {
+		t.Errorf("the undo of the undo is %+v", done)
+	}
+	w.belay("verify", "a")
+}
+
+// marksSent returns the marks in the whole request that began the turn whose prompt ends so.
+func (w *world) marksSent(end string) string {
+	w.Helper()
+	for _, call := range slices.Backward(w.modelCalls()) {
+		if call.Tools > 0 && !call.AfterTool && strings.HasSuffix(strings.TrimSpace(call.Tail), end) {
+			return strings.Join(call.Marks, ", ")
+		}
+	}
+	w.Fatalf("the model got no prompt that ends in %q: %+v", end, w.modelCalls())
+	return ""
+}
+
+func TestRealCLIsResumeTheirConversationAndHearOfAnUndo(t *testing.T) {
+	t.Parallel()
+	for _, c := range realCLIs {
+		withCLI(t, c, "resume", func(w *world) {
+			w.write("project/gemini.toml", geminiPolicy)
+			w.repository()
+			w.spawn("dev", []string{"--clone"}, c.flags, []string{"--", c.name}, c.args)
+			w.reply("dev", "MARK1 [run touch made1]")
+			if c.name == "claude" || c.name == "codex" {
+				w.undo("dev")
+				w.belay("keys", "dev", "h", "m")
+				w.waitText("dev", "[>›❯].hm")
+				w.belay("keys", "dev", "Enter")
+				w.eventually("the typed turn", func() bool { return w.status("dev").HasFinished(2) })
+				w.contains(w.marksSent("hm"), "MARK1", "Note from belay")
+			}
+			w.belay("stop", "dev")
+			w.undo("dev")
+
+			const prompt = "MARK2 [run touch made2]"
+			r := w.reply("dev", prompt)
+			w.checkTurn(r, run.Done, prompt, "Tool finished.")
+			if marks := w.marksSent(prompt); !strings.HasPrefix(marks, "MARK1") ||
+				!strings.Contains(marks, "Note from belay, MARK2") {
+				w.Errorf("the model got %s", marks)
+			}
+			if st := w.status("dev"); st.State != lifecycle.Ended || st.Outcome != run.Done || r.Generation != 2 {
+				w.Errorf("afterwards it is %+v", st)
+			}
+			w.contains(w.sh("git ls-tree belay/dev"), "made2")
+		})
+	}
+}
