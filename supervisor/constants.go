@@ -55,6 +55,8 @@ const (
 	VerdictNotSubmitted Verdict = run.NotSubmitted
 	// VerdictRefused means that nothing was typed.
 	VerdictRefused Verdict = run.NotTyped
+	// VerdictQueued means that an item which has ended gets the prompt when the queue has a slot for it.
+	VerdictQueued Verdict = run.Queued
 )
 
 // The results of a pre-launch check.

@@ -152,7 +152,7 @@ func (c *console) compose(ctx context.Context, r row) {
 			c.start(ctx, r, "sending to", func() (string, error) {
 				result, err := r.host.Client.Send(ctx, supervisor.Prompt{Target: r.target(), Text: text})
 				verdict := "the prompt was " + strings.ReplaceAll(string(result.Verdict), "_", " ")
-				if err == nil && !result.Verdict.OK() {
+				if err == nil && !result.Verdict.OK() && result.Verdict != supervisor.VerdictQueued {
 					err = fmt.Errorf("%s: %s: %s", r.Name, verdict, result.Reason)
 				}
 				if err != nil {

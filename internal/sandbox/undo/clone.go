@@ -17,26 +17,42 @@ import (
 
 // script runs in the clone's sandbox, and reads a pack with both states. It writes only the files that differ between
 // them, whatever those hold now, so it is safe to repeat. The locks that it removes are those of a run that was killed.
+// In a submodule, a commit that belay made of uncommitted files is taken apart again.
 const script = `
-top=$1 from=$2 to=$3 head=$4 branch=$5
-cd "$top"
 git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.splitIndex=false "$@"; }
-git unpack-objects -q
-rm -f .git/index.lock .git/HEAD.lock .git/ORIG_HEAD.lock
-(
-	export GIT_INDEX_FILE="${TMPDIR:-/tmp}/index"
-	git read-tree "$from"
-	git read-tree --reset -u --recurse-submodules "$from" "$to" 2>/dev/null ||
-		{ git read-tree "$from" && git read-tree --reset -u --no-recurse-submodules "$from" "$to"; }
+unlock() { rm -f "$(git rev-parse --git-path "$1.lock")"; }
+back() (
+	from=$1 to=$2 head=$3 branch=$4
+	unlock index; unlock HEAD; unlock ORIG_HEAD
+	(
+		export GIT_INDEX_FILE="${TMPDIR:-/tmp}/index"
+		git read-tree "$from"
+		git read-tree --reset -u --no-recurse-submodules "$from" "$to"
+	)
+	git rebase --quit 2>/dev/null || true
+	if git check-ref-format "refs/heads/$branch" && unlock "refs/heads/$branch" &&
+		git update-ref -m 'belay: undo' "refs/heads/$branch" "$head"; then
+		git symbolic-ref HEAD "refs/heads/$branch"
+	else
+		git update-ref -m 'belay: undo' --no-deref HEAD "$head"
+	fi
+	git reset -q --no-recurse-submodules
+	git -c core.quotePath=false diff-tree -r --no-renames --ignore-submodules=none "$from" "$to" |
+	while read -r was is old new _ path; do
+		[ "$was $is" = ':160000 160000' ] && [ -e "$path/.git" ] || continue
+		(
+			cd "./$path"
+			git cat-file -e "$old" && git cat-file -e "$new" || exit 0
+			head=$new
+			case $(git log -1 --format=%b "$new") in *'belay committed it'*) head=$new^; esac
+			back "$old" "$new" "$head" ''
+		) </dev/null
+	done
 )
-git rebase --quit 2>/dev/null || true
-if git check-ref-format "refs/heads/$branch" && rm -f ".git/refs/heads/$branch.lock" &&
-	git update-ref -m 'belay: undo' "refs/heads/$branch" "$head"; then
-	git symbolic-ref HEAD "refs/heads/$branch"
-else
-	git update-ref -m 'belay: undo' --no-deref HEAD "$head"
-fi
-git reset -q
+cd "$1"
+shift
+git unpack-objects -q
+back "$@"
 `
 
 // inClone moves a clone between two states of its work. Both are commits of the operator's repository.
