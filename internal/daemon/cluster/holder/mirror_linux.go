@@ -1,6 +1,7 @@
 package holder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -151,7 +152,7 @@ func (m *mirror) sendWork(ctx context.Context, conn *rpc.Conn) error {
 			return err
 		}
 		defer repo.Close()
-		return repo.Pack(ctx, w, []string{latest.Commit}, append([]string{clone.Commit, m.commit}, clone.From...))
+		return repo.Pack(ctx, w, []string{latest.Commit}, append([]string{clone.Commit, cmp.Or(m.commit, clone.Commit)}, clone.From...))
 	})
 	if err == nil {
 		_, err = podlink.PutWork.Call(ctx, conn, podlink.Work{Work: latest, Pack: pack})
