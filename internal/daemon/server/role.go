@@ -87,8 +87,13 @@ func (s *server) takeRole() error {
 	}
 	return s.role.Assembled(Parts{
 		Life: s.life, Runs: s.runs, Runner: s.runner, Panes: s.panes, Receipts: s.receipts, Hub: s.hub.hub,
-		AgentCalls: s.agentCalls, Queued: func(string) bool { return false },
+		AgentCalls: s.agentCalls, Queued: s.isItem,
 	})
+}
+
+func (s *server) isItem(name string) bool {
+	_, found := s.items.Find(name)
+	return found
 }
 
 func (s *server) agentCalls(r *runs.Run) rpc.Handlers {
