@@ -30,7 +30,7 @@ func newSections() []section {
 			agentcmd.Run(), agentcmd.Spawn(), agentcmd.Stop(), agentcmd.Restart(), agentcmd.Remove(), agentcmd.Shutdown()),
 		daily("Work through a backlog", queuecmd.Queue()),
 		daily("Interact", agentcmd.Send(), agentcmd.Wait(), agentcmd.Result(), historycmd.Diff(), agentcmd.Undo(),
-			agentcmd.Discard(),
+			agentcmd.Land(), agentcmd.Discard(),
 			agentcmd.Read(), agentcmd.Attach(), agentcmd.Keys(),
 			agentcmd.Exec(), agentcmd.Port()),
 		daily("Monitor", agentcmd.Status(), agentcmd.Top(), historycmd.Events(), historycmd.Replay(), historycmd.Cost()),

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/daemon/cluster/controller"
 	"github.com/belay/belay/internal/daemon/cluster/holder"
 	"github.com/belay/belay/internal/daemon/hubtunnel"
+	"github.com/belay/belay/internal/daemon/landing"
 	"github.com/belay/belay/internal/daemon/porttunnel"
 	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/keeper"
@@ -56,6 +57,7 @@ var processModes = map[string]processMode{
 	work.WrapCommand:                {run: wrapUpClone},
 	clusterdoctor.ControllerCommand: {run: checkAsController},
 	clusterdoctor.TrialCommand:      {minArgs: 1, maxArgs: 1, run: checkAsAgentPod},
+	landing.TrialCommand:            {run: serveLandingCheck},
 	"uptake":                        {minArgs: 1, maxArgs: 1, run: confirmBriefing},
 	"hook":                          {maxArgs: math.MaxInt, run: postHook},
 }
@@ -71,6 +73,8 @@ func runKeeper(_ context.Context, args []string) error {
 	hostrules.EnterProfile()
 	return keeper.Keep(statedir.Run(args[0]))
 }
+
+func serveLandingCheck(ctx context.Context, _ []string) error { return landing.ServeTrial(ctx) }
 
 func runInit(context.Context, []string) error { return confine.Init() }
 

@@ -67,6 +67,7 @@ func serviceHandlers(s service.Service) rpc.Handlers {
 	callEvidence.Handle(h, s.Evidence)
 	callInspect.Handle(h, s.Inspect)
 	callDiff.Handle(h, s.Diff)
+	callLand.Handle(h, s.Land)
 	callResult.Handle(h, s.Result)
 
 	callSurvey.Handle(h, func(ctx context.Context, _ rpc.None) (api.Overview, error) { return s.Survey(ctx) })

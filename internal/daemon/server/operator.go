@@ -40,6 +40,7 @@ func (o *operatorConn) addHandlers(h rpc.Handlers) {
 	api.Stop.Handle(h, s.items.stop)
 	api.Remove.Handle(h, o.remove)
 	api.MarkRead.Handle(h, o.markRead)
+	api.WatchLanding.Handle(h, s.watchLanding)
 	api.Review.Handle(h, o.review)
 	api.Allow.Handle(h, o.allow)
 	api.Decline.Handle(h, o.decline)

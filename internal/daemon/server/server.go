@@ -107,6 +107,7 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	time.AfterFunc(greetingTime, s.greeted)
 	s.items = openQueue(s.runner)
 	s.queries.items = s.items
+	s.settleLandings()
 	s.recovered, err = s.runner.Recover()
 	if err != nil {
 		return fmt.Errorf("cannot read the state directory: %w", err)

@@ -30,6 +30,7 @@ type Service interface {
 	Teams
 	Queue
 	Evidence
+	Landings
 	QA
 	Discards
 	Shared
