@@ -83,7 +83,7 @@ func (b Boot) Compose(ctx context.Context) (r Request, challenged bool) {
 	} else if text != "" && !challenged {
 		text += "\n\nThis asks nothing of you: wait for your next prompt."
 	}
-	return Request{ID: run.BootPrompt, Text: text, Timeout: bootTimeout, asked: &asked}, challenged
+	return Request{ID: run.BootPrompt, Text: text, Timeout: bootTimeout, asked: &asked, first: true}, challenged
 }
 
 // composeFollowUp gives an agent CLI that has lost its conversation the prompt that began its work as well.
@@ -95,7 +95,7 @@ func (b Boot) composeFollowUp(preface string) Request {
 		preface += "\n\n" + askedHeading
 	}
 	f := b.FollowUp
-	return Request{ID: f.ID, Text: f.Text, Raw: f.Raw, Timeout: bootTimeout, preface: preface}
+	return Request{ID: f.ID, Text: f.Text, Raw: f.Raw, Timeout: bootTimeout, preface: preface, first: true}
 }
 
 // briefing returns the agent's briefing, if it is to have one. Standing memory alone is a reason for one only where a

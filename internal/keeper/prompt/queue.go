@@ -36,6 +36,8 @@ type Request struct {
 	asked *string
 	// preface is belay's briefing for a prompt that keeps its own ID and sum.
 	preface string
+	// first is set for the prompt that a run starts with. It goes ahead of any send that came while the run launched.
+	first bool
 	// attempt is set for a further attempt at the last turn.
 	attempt int
 }
@@ -187,7 +189,11 @@ func (q *Queue) enqueue(r Request, sum string) *job {
 	}
 	j.claim = context.AfterFunc(ctx, func() { q.finish(j, notTyped(context.Cause(ctx))) })
 	q.jobs[r.ID] = j
-	q.waiting = append(q.waiting, j)
+	if r.first {
+		q.waiting = slices.Insert(q.waiting, 0, j)
+	} else {
+		q.waiting = append(q.waiting, j)
+	}
 	wait.Nudge(q.added)
 	return j
 }

@@ -22,7 +22,6 @@ type Status struct {
 	// Foreground marks the run of a `belay run`.
 	Foreground bool `json:"foreground,omitempty"`
 	// EndsWhenDone marks a run that ends by itself once its work is done, as those of the queue do.
-	// EndsWhenDone means that the run ends once its prompts have had their turns and checks.
 	EndsWhenDone bool `json:"ends_when_done,omitempty"`
 	// Private means that exports and reports leave out its prompts, answers and screens.
 	Private bool `json:"private,omitempty"`
