@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/testing/testenv"
@@ -109,6 +111,38 @@ func TestUndoInTheUsersDirectory(t *testing.T) {
 	if done := w.undo("a"); !w.has("half") || len(done.Notes) > 0 {
 		t.Errorf("the undo of the undo is %+v", done)
 	}
+	w.belay("verify", "a")
+}
+
+// The agent's filter holds the undo up in the middle of its checkout, until the test lets it go.
+func TestAFinishedItemWaitsForASlotAndItsUndoSurvivesAKill(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.repository()
+	w.belay("queue", "limit", "1")
+	w.belay(append([]string{"queue", "add", "a", "--prompt", "echo 2 >>api/code"}, lineRunner...)...)
+	w.belay("queue", "wait")
+	w.belay("queue", "add", "hog", "--", "sleep", "1000")
+	const more = `echo 3 >>api/code; echo 'api/code filter=slow' >.git/info/attributes; ` +
+		`git config filter.slow.smudge 'touch .git/held; until test -f .git/go; do sleep 0.05; done; cat'`
+	w.contains(w.belay("send", "a", "--id", "more", more), "queued")
+	replied := w.start(w.command("send", "a", "--id", "more", "--wait", more))
+	w.belay("stop", "hog")
+	if r := replied(); r.code != 0 || r.stdout != "exit 0\n" {
+		t.Fatalf("the send ended with %+v", r)
+	}
+	w.wantPrinted("git show belay/a:api/code", "1 2 3")
+
+	st, supervisor := w.waitFor("a", "ended"), w.overview().SupervisorPID
+	undo := w.command("undo", "a")
+	undone := w.start(undo)
+	w.eventually("the checkout", func() bool { return fspath.Exists(st.Dir + "/.git/held") })
+	w.must(undo.Process.Kill())
+	undone()
+	w.signal(supervisor, syscall.SIGKILL)
+	w.must(os.WriteFile(st.Dir+"/.git/go", nil, 0o600))
+	w.waitFor("a", "ended")
+	w.wantPrinted("git show belay/a:api/code; cat "+st.Dir+"/api/code", "1 2 1 2")
 	w.belay("verify", "a")
 }
 

@@ -14,6 +14,9 @@ import (
 	"github.com/belay/belay/supervisor"
 )
 
+// maxUndoneLines is how many of the changed files are named.
+const maxUndoneLines = 20
+
 // Undo returns the command `belay undo`.
 func Undo() *cobra.Command {
 	cmd := &cobra.Command{
@@ -54,10 +57,11 @@ func printUndone(done supervisor.Undone) {
 	case done.TotalKept == 0:
 		fmt.Printf("the files of %s were already as they were %s\n", done.Name, done.Goal())
 	}
-	for _, f := range done.Files {
+	listed := done.Files[:min(len(done.Files), maxUndoneLines)]
+	for _, f := range listed {
 		fmt.Printf("  %-8s  %s\n", f.How, scrub.Line(f.Path, 300))
 	}
-	printRest(done.Total - len(done.Files))
+	printRest(done.Total - len(listed))
 	for _, f := range done.Kept {
 		fmt.Printf("  %-8s  %s: %s\n", "kept", scrub.Line(f.Path, 300), scrub.Line(f.Why, 300))
 	}
