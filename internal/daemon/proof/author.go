@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/belay/belay/internal/base/fspath"
@@ -95,11 +96,29 @@ func describe(agent statedir.Agent) (a Author, err error) {
 	if !a.EarlierRunsPruned {
 		a.CostUSD = a.Usage.Cost()
 	}
-	if a.Secrets, err = runlog.LoadSecrets(agent); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if a.Secrets, err = a.loadSecrets(); err != nil {
 		return a, err
 	}
 	a.Verdicts, err = readList[evidence.Verdict](agent.Verdicts())
 	return a, err
+}
+
+// loadSecrets falls back on the caller's own variables of the same names, since a foreground run keeps no values.
+func (a *Author) loadSecrets() (spec.Secrets, error) {
+	secrets, err := runlog.LoadSecrets(a.Folder)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return secrets, err
+	}
+	secrets.Agent = map[string]string{}
+	for _, r := range a.Runs {
+		for _, name := range r.Grants.Env {
+			secrets.Agent[name] = os.Getenv(name)
+		}
+		for _, key := range r.Grants.Keys {
+			secrets.Agent[key.Variable] = os.Getenv(key.Variable)
+		}
+	}
+	return secrets, nil
 }
 
 func (a *Author) addRun(dir statedir.Run, settings spec.Resolved) error {

@@ -67,6 +67,9 @@ func (o *Offer) find(ctx context.Context, w run.Work) (err error) {
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(landed, func(l run.Landed) bool { return l.Work == o.Commit && l.Branch == o.clone.Onto }) {
+		return ErrNothingToReview
+	}
 	if o.Base, err = o.base(ctx, landed); err != nil {
 		return err
 	}
@@ -113,8 +116,8 @@ func (o *Offer) CheckVisible(ctx context.Context, r Reviewer) error {
 	return err
 }
 
-// AddPatch fills in the whole patch, which no attribute of the repository can shorten. The values of the author's
-// variables are blanked in it.
+// AddPatch fills in the whole patch, which no attribute of the repository can shorten. The saved values of the
+// author's variables are blanked in it. What only looks like a secret stays, or an author could hide code that way.
 func (o *Offer) AddPatch(ctx context.Context) error {
 	show := []string{"diff-tree", "-p", "-M", "--binary", "--ignore-submodules=none", o.Base, o.Commit}
 	patch, err := o.repo.Capture(ctx, git.Call{Args: show})

@@ -68,6 +68,8 @@ func words(e run.Event) string {
 		return with("git state noted", e.Head[:min(len(e.Head), 7)])
 	case *run.WorkBrought:
 		return e.String()
+	case *run.QAVerdict:
+		return with(e.String(), e.Reason)
 	case *run.Undoing:
 		return "an undo has begun"
 	case *run.Undone:
