@@ -183,7 +183,7 @@ func (r *Repo) OpenSubmodules(ctx context.Context, commit string) (all []OpenSub
 
 // Gitlink returns the commit of the submodule that a commit has at a path, or "".
 func (r *Repo) Gitlink(ctx context.Context, commit, path string) string {
-	if path == "" {
+	if path == "" || !IsObjectName(commit) {
 		return ""
 	}
 	out, _ := r.Capture(ctx, Call{

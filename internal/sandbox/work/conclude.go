@@ -19,6 +19,7 @@ func (b *bringer) bring(ctx context.Context) error {
 	if err := b.exchange(ctx); err != nil {
 		return err
 	}
+	b.releaseSubmoduleBranches(ctx)
 	root, r := b.places[0], b.record
 	p := root.parcel
 	w := run.Work{
@@ -42,7 +43,30 @@ func (b *bringer) bring(ctx context.Context) error {
 		return err
 	}
 	r.Work, r.Tip, r.Heads = w, p.Tip, p.Heads
+	b.releaseSubmoduleBranches(ctx)
 	return nil
+}
+
+// releaseSubmoduleBranches gives up each branch in a submodule whose commit another branch of the operator's
+// repository needs, as after a landing. Nothing else may keep that commit from git gc.
+func (b *bringer) releaseSubmoduleBranches(ctx context.Context) {
+	root, r := b.places[0], b.record
+	r.Branches = slices.DeleteFunc(r.Branches, func(own *ownBranch) bool {
+		i := slices.IndexFunc(b.places, func(p *place) bool { return p.Common == own.GitDir })
+		if i <= 0 {
+			return false
+		}
+		others, err := r.otherBranches(root.Repo)
+		return err != nil || slices.ContainsFunc(others, func(at string) bool { return own.holds(b.places[i].in(ctx, at)) })
+	})
+}
+
+// in returns the place's commit in a commit of the outermost repository, or "".
+func (p *place) in(ctx context.Context, commit string) string {
+	if p.outer == nil {
+		return commit
+	}
+	return p.outer.Gitlink(ctx, p.outer.in(ctx, commit), p.path)
 }
 
 func (b *bringer) listed(lines []string) (shown []string) {

@@ -155,18 +155,24 @@ func contains(ctx context.Context, repo *git.Repo, commit, other string) bool {
 	return has
 }
 
-// unshared counts the commits in the history of one that no branch has, apart from the agent's own.
-func (r *record) unshared(ctx context.Context, repo *git.Repo, commit string) (int, error) {
+// otherBranches returns the commits of the branches that are not the agent's own.
+func (r *record) otherBranches(repo *git.Repo) (others []string, err error) {
 	branches, err := repo.Branches()
-	if err != nil {
-		return 0, err
-	}
-	var others []string
 	for ref, at := range branches {
 		own := func(b *ownBranch) bool { return b.GitDir == repo.Common && heads+b.Name == ref && b.holds(at) }
 		if !slices.ContainsFunc(r.Branches, own) {
 			others = append(others, at)
 		}
+	}
+	slices.Sort(others)
+	return slices.Compact(others), err
+}
+
+// unshared counts the commits in the history of one that no branch has, apart from the agent's own.
+func (r *record) unshared(ctx context.Context, repo *git.Repo, commit string) (int, error) {
+	others, err := r.otherBranches(repo)
+	if err != nil {
+		return 0, err
 	}
 	args := []string{"rev-list", "--count", "--ignore-missing", "--stdin"}
 	out, err := repo.Capture(ctx, git.Call{Args: args, Stdin: git.Revisions([]string{commit}, others)})
