@@ -32,6 +32,8 @@ func OfRun(st supervisor.Status) Error {
 	case run.ByCheck:
 		f.Err = hint.With(fmt.Errorf("%s: %s: %.200s", st.Name, j.Why, st.Check.Command),
 			"belay result %s shows what the check printed", st.Name)
+	case run.ByWork:
+		f.Err = hint.With(errors.New(st.Name+": "+j.Why), "it is still in the clone; belay result %s says why", st.Name)
 	case run.ByTurn:
 		f.Err = errors.New(st.Name + ": " + j.Why)
 		f.Quoted = st.LastLines

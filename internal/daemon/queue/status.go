@@ -102,8 +102,8 @@ func EndOf(st run.Status, spent run.Spend, stopped bool) End {
 	var result run.TurnResult
 	result.TakeOutcome(st)
 	end := End{Progress: ProgressOf(st, spent), Outcome: result.Outcome, Why: result.Why, Hint: st.Hint}
-	if end.Outcome == run.Done && st.Work != nil && st.Work.Error != "" {
-		end.Outcome, end.Why = run.Failed, "its work did not come back: "+st.Work.Error
+	if st.Judge().Cause == run.ByWork {
+		end.Why += ": " + st.Work.Error
 	}
 	limited := st.LastDetail == run.RateLimit || st.Turn != nil && st.Turn.Detail == run.RateLimit
 	byItself := st.EndReason == lifecycle.Stopped || st.EndReason == lifecycle.Exited

@@ -56,6 +56,8 @@ const (
 	ByTurn
 	// ByCheck means that all went well, but the operator's check did not pass.
 	ByCheck
+	// ByWork means that all went well, but the work has not come back from the agent's clone.
+	ByWork
 )
 
 // A Judgement says how a run went.
@@ -78,12 +80,15 @@ func (j Judgement) Bad() bool { return j.Outcome != "" && j.Outcome != Done }
 func (s Status) Judge() Judgement {
 	j := s.JudgeWork()
 	if j.Outcome == Done && s.Check != nil {
-		return s.judgeCheck()
+		j = s.judgeCheck()
+	}
+	if j.Outcome == Done && s.Work != nil && s.Work.Error != "" {
+		return Judgement{Failed, ByWork, "its work did not come back", ExitFailure}
 	}
 	return j
 }
 
-// JudgeWork is Judge without regard to the operator's check.
+// JudgeWork is Judge without regard to the operator's check, or to whether the work has come back.
 func (s Status) JudgeWork() Judgement {
 	if s.State != lifecycle.Ended {
 		return s.judgeLive()

@@ -19,10 +19,15 @@ func (w *world) makeSmallProject() {
 // inClone runs a script as an agent that has a clone, and returns the work that came back.
 func (w *world) inClone(name, script string, flags ...string) run.Work {
 	w.Helper()
-	w.belay(append(append([]string{"run", "--name", name, "--clone"}, flags...), "--", "sh", "-ec", script)...)
+	r := w.try(append(append([]string{"run", "--name", name, "--clone"}, flags...), "--", "sh", "-ec", script)...)
 	work := w.status(name).Work
 	if work == nil {
-		w.Fatalf("the status of %s has no work", name)
+		w.Fatalf("the status of %s has no work:\n%s", name, r.stderr)
+	}
+	if work.Brought() {
+		w.fails(r, 0, "its work is on "+work.Branch)
+	} else {
+		w.fails(r, 1, "its work did not come back", work.Error)
 	}
 	return *work
 }
@@ -47,7 +52,7 @@ name'; mkdir .env.d; echo ours > conf/added; git add -f .env conf/local; git rm 
 		git status -s > ~/before`, append(flags, "--check", "echo dropping > cover.out")...)
 	w.shows("git log --format='%an %s' main..belay/dev; git diff-tree -r --name-status main belay/dev",
 		"Ann Work of dev\nAnn two\n"+
-		"D\ta.rot\nA\ta.rot/link\nM\ta.txt\nA\tb.bin\nA\tb.rot\nA\tconf/added\nM\tlib\nA\t\"odd\\nname\"\nA\ts\n")
+			"D\ta.rot\nA\ta.rot/link\nM\ta.txt\nA\tb.bin\nA\tb.rot\nA\tconf/added\nM\tlib\nA\t\"odd\\nname\"\nA\ts\n")
 	w.shows(`git show belay/dev:s belay/dev:b.rot; git cat-file --filters belay/dev:b.bin
 		git -C lib show belay/dev:l; cat a.txt; test $(git rev-parse belay/dev:lib) = $(git -C lib rev-parse belay/dev)`,
 		"later\nnop\nnew\nchanged\nuncommitted\n")
