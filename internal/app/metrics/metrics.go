@@ -17,6 +17,7 @@ import (
 // Text returns the metrics of these agents. Only the agents in usage get CPU, memory and process metrics.
 func Text(agents []run.Status, usage []api.Use) string {
 	var p page
+	agents = slices.DeleteFunc(slices.Clone(agents), func(st run.Status) bool { return st.State == lifecycle.Queued })
 	p.family("agents", "gauge", "Agents in each state.")
 	for _, state := range lifecycle.States {
 		var n float64

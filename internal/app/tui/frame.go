@@ -42,7 +42,7 @@ func rule(cols int, title string) line {
 }
 
 func (c *console) header() []line {
-	var agents, needAttention, unread int
+	var agents, needAttention, unread, queued int
 	var warnings []line
 	states := map[lifecycle.State]int{}
 	for _, h := range c.hosts {
@@ -52,6 +52,7 @@ func (c *console) header() []line {
 		} else if !h.answered {
 			warnings = append(warnings, line{styled(faint, "connecting to "+h.Name+"…")})
 		}
+		queued += h.queued
 		for i, st := range h.agents {
 			agents++
 			if st.UnreadTurn > 0 {
@@ -79,6 +80,9 @@ func (c *console) header() []line {
 		if n := states[state]; n > 0 {
 			title = append(title, styled(plain, fmt.Sprintf("  %d %s", n, state)))
 		}
+	}
+	if queued > 0 {
+		title = append(title, styled(plain, fmt.Sprintf("  %d queued", queued)))
 	}
 	if more := len(warnings) - maxHostWarnings; more > 1 {
 		warnings = append(warnings[:maxHostWarnings],

@@ -63,6 +63,8 @@ const (
 type host struct {
 	Source
 	agents []supervisor.Status
+	// queued counts all items that wait, of which agents has only the first few.
+	queued int
 	loads  map[supervisor.Target]load
 	// answered means that the host has answered at least once. err says why it does not answer now.
 	answered, shutDown bool
@@ -112,7 +114,13 @@ func (c *console) followOnce(ctx context.Context, h *host, since *time.Time) (an
 		if err != nil {
 			return answered, err
 		}
-		c.post(ctx, func() { c.updateHost(h, o.Agents) })
+		c.post(ctx, func() {
+			h.queued = 0
+			if o.Queue != nil {
+				h.queued = o.Queue.Queued
+			}
+			c.updateHost(h, o.Agents)
+		})
 		if !answered {
 			helpers.Go(c.guarded(func() { c.followEvents(ctx, h, since) }))
 			helpers.Go(c.guarded(func() { c.followUsage(ctx, h) }))

@@ -62,7 +62,7 @@ func stateText(r row) string {
 		return "crash loop"
 	case !r.RestartAt.IsZero():
 		return "restarting"
-	case r.State == lifecycle.Ended && judged.Bad() && (r.Finished() || r.EndReason == lifecycle.Stopped):
+	case r.EndedAsPlanned(), r.State == lifecycle.Ended && judged.Bad() && (r.Finished() || r.EndReason == lifecycle.Stopped):
 		return string(judged.Outcome)
 	case r.State == lifecycle.Ended && r.EndReason == lifecycle.Exited && r.ExitCode != nil:
 		return fmt.Sprintf("exited (%d)", *r.ExitCode)

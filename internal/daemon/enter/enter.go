@@ -49,6 +49,9 @@ func Find(ctx context.Context, states States, dir statedir.Dir, t api.Target) (R
 			return Run{}, err
 		}
 		st := overview.Agents[0]
+		if st.State == lifecycle.Queued {
+			return Run{}, api.ErrEnded.Errorf("cannot enter %s: it is queued", st.Name)
+		}
 		r := At(dir, api.Target{Name: st.Name, Generation: st.Generation})
 		r.ID = st.RunID
 		_, noSocket := os.Lstat(r.dir.Socket())

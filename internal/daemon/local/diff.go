@@ -21,11 +21,10 @@ func (s *Service) Diff(ctx context.Context, r api.DiffRequest) (run.Diff, error)
 	if err := spec.CheckName(r.Name); err != nil {
 		return run.Diff{}, err
 	}
-	overview, err := s.Status(ctx, api.Target{Name: r.Name})
+	st, err := s.statusOf(ctx, api.Target{Name: r.Name})
 	if err != nil {
 		return run.Diff{}, err
 	}
-	st := overview.Agents[0]
 	if r.Generation == 0 {
 		r.Generation = st.Generation
 	}

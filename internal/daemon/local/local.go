@@ -99,7 +99,7 @@ func (s *Service) Close() error {
 	return nil
 }
 
-// statusOf is Status for exactly one agent. Status itself takes an empty name to mean all agents.
+// statusOf is Status for one agent that has a run. Status itself takes an empty name to mean all agents.
 func (s *Service) statusOf(ctx context.Context, t api.Target) (run.Status, error) {
 	if t.Name == "" {
 		return run.Status{}, api.ErrNotFound.Errorf(`there is no agent named ""`)
@@ -108,7 +108,7 @@ func (s *Service) statusOf(ctx context.Context, t api.Target) (run.Status, error
 	if err != nil {
 		return run.Status{}, err
 	}
-	return overview.Agents[0], nil
+	return overview.Agents[0], api.CheckHasRun(overview.Agents[0])
 }
 
 // targetOf names exactly the run that st describes.

@@ -185,7 +185,8 @@ func (q *Queue) announce() {
 	q.revision++
 	if q.config.Changed != nil {
 		s := q.summary()
-		q.config.Changed(s.Running > 0 || s.Queued > s.Held && (s.Paused == "" || !s.ResumesAt.IsZero()))
+		willStart := s.Queued > s.Held && s.Limit > 0 && (s.Paused == "" || !s.ResumesAt.IsZero())
+		q.config.Changed(s.Running > 0 || willStart)
 	}
 	q.changed.Broadcast()
 	wait.Nudge(q.wake)

@@ -10,9 +10,9 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// goOn comes before the prompt of an item that is tried again in its conversation.
+// goOn comes before the prompt of an item that is tried again.
 const goOn = "Your last try at this did not end well. Your files are as you left them: look at what is there, " +
-	"and finish the work.\n\n"
+	"and finish the work."
 
 // Items is what a Runner tells and asks the queue, which owns the names of its items.
 type Items interface {
@@ -89,15 +89,20 @@ func (s ItemStart) again(last runs.State, created run.Created) (launchRequest, e
 	first := spec.Expand(q.recipe.Prompt, last.Facts.RunID, s.After, last.Run.Dir.Agent().Home())
 	prompt := *cmp.Or(s.FollowUp, &spec.FollowUp{Text: first})
 	prompt.ID = s.Request
-	if last.Facts.Turn == nil && s.FollowUp == nil && last.Facts.Created.Resume == "" || prompt.Text == "" {
-		q.created.Resume = "" // the conversation has not had the prompt
+	f := last.Facts
+	begun := f.Turn != nil || f.Created.FollowUp != "" || s.FollowUp != nil
+	if !begun || prompt.Text == "" {
+		q.created.Resume = "" // so that the recipe's prompt goes in as it would the first time
+		return q, err
 	}
-	if q.created.Resume != "" && !prompt.Raw {
-		prompt.Text = goOn + prompt.Text
+	switch {
+	case q.recipe.Harness.Generic || prompt.Raw:
+	case s.FollowUp == nil && q.created.Resume == "": // the keeper puts the recipe's prompt first
+		prompt.Text = goOn
+	default:
+		prompt.Text = goOn + "\n\n" + prompt.Text
 	}
-	if q.created.Resume != "" || s.FollowUp != nil {
-		q.created.FollowUp = prompt.ID
-		q.followUp = &prompt
-	}
+	q.created.FollowUp = prompt.ID
+	q.followUp = &prompt
 	return q, err
 }

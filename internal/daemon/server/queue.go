@@ -146,13 +146,9 @@ func (i *items) settle(name string) {
 
 // explainNoRun returns the error for a call that needs a run of an item that has none, or nil for any other name.
 func (i *items) explainNoRun(name string) error {
-	it, isItem := i.Find(name)
+	st, isItem := i.Status(name, nil)
 	if !isItem {
 		return nil
 	}
-	if it.State == api.ItemEnded {
-		return hint.With(api.ErrEnded.Errorf("%s has never run: %s", name, it.Why), "belay queue retry %s queues it", name)
-	}
-	return hint.With(api.ErrNotFound.Errorf("%s is queued, and has not started yet", name),
-		"wait for it with belay queue wait %s, or take it out with belay stop %s", name, name)
+	return api.CheckHasRun(st)
 }

@@ -46,6 +46,9 @@ func (l itemLauncher) Run(ctx context.Context, job queue.Job, report func(queue.
 	}
 	f := state.Facts
 	end := queue.EndOf(state.Status(), f.Spent(), state.NoRestart)
+	if f.LastDetail == run.BadKey {
+		end.Hint = "an item keeps the key that it was added with: belay discard " + job.Name + ", and add it again"
+	}
 	end.Untouched = !f.Launched && f.Ended != nil && f.Ended.Transient && !state.NoRestart
 	return end, nil
 }

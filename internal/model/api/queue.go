@@ -3,7 +3,9 @@ package api
 import (
 	"time"
 
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/rpc"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 )
@@ -19,6 +21,19 @@ const (
 	// QueueNext answers once the queue's Revision differs from the one given.
 	QueueNext rpc.Method[QueueNextParams, QueueChange] = "queue.next"
 )
+
+// CheckHasRun returns an error for the status of an item of the queue that has never been started.
+func CheckHasRun(st run.Status) error {
+	switch {
+	case st.Generation > 0:
+		return nil
+	case st.State == lifecycle.Ended:
+		err := ErrNotFound.Errorf("%s has never run: %s", st.Name, st.Error)
+		return hint.With(err, "belay queue retry %s queues it again", st.Name)
+	}
+	return hint.With(ErrNotFound.Errorf("%s is queued, and has not started yet", st.Name),
+		"wait for it with belay queue wait %s, or take it out with belay stop %s", st.Name, st.Name)
+}
 
 // ItemState is where an item is in the queue.
 type ItemState string

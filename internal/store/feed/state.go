@@ -20,7 +20,9 @@ func Describe(st run.Status) string {
 	}
 	add(st.Detail != "", scrub.Line(st.Detail, maxText))
 	add(st.Inferred, "inferred")
-	if st.State == lifecycle.Ended {
+	if st.EndedAsPlanned() {
+		add(st.Judge().Outcome == run.Done, string(run.Done))
+	} else if st.State == lifecycle.Ended {
 		add(true, string(st.EndReason))
 		if st.ExitCode != nil {
 			add(st.EndReason == lifecycle.Exited || st.EndReason == lifecycle.Killed, fmt.Sprintf("code %d", *st.ExitCode))

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/recording"
 	"github.com/belay/belay/internal/store/statedir"
@@ -58,6 +59,9 @@ func readScrollback(ctx context.Context, c *supervisor.Client, t supervisor.Targ
 		return adapters.Screen{}, err
 	}
 	overview, err := c.Status(ctx, t)
+	if err == nil {
+		err = api.CheckHasRun(overview.Agents[0])
+	}
 	if err != nil {
 		return adapters.Screen{}, err
 	}

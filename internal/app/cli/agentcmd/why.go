@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/keeper"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/supervisor"
@@ -60,6 +61,9 @@ func Why() *cobra.Command {
 			return err
 		}
 		st := overview.Agents[0]
+		if err := api.CheckHasRun(st); err != nil {
+			return err
+		}
 		report, err := why.ForOperator(state.Agent(st.Name).Run(st.Generation), strings.Join(args[1:], ""))
 		return render.Result(report, err, *asJSON, printWhy)
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/supervisor"
 )
@@ -31,7 +32,7 @@ func pickRun(ctx context.Context, c *supervisor.Client, name string, generation 
 	case name == "":
 		return 0, exit.Usagef("an agent's name cannot be empty")
 	case generation == 0:
-		return o.Agents[0].Generation, nil
+		return o.Agents[0].Generation, api.CheckHasRun(o.Agents[0])
 	case generation < 0 || generation > o.Agents[0].Generation:
 		return 0, fmt.Errorf("%s has no generation %d: its latest is %d", name, generation, o.Agents[0].Generation)
 	}

@@ -33,6 +33,10 @@ func Answer(r run.TurnResult) error {
 
 // Turn prints what a turn was asked, and what it answered, changed, checked and spent.
 func Turn(r run.TurnResult) {
+	if r.Generation == 0 && r.Turn == 0 && r.Why != "" {
+		fmt.Println(scrub.Line(r.Name+" has not run: "+r.Why, 2000))
+		return
+	}
 	fmt.Println(scrub.Line(turnHeading(r), 2000))
 	section("Asked", askedText(r))
 	title := "Answered"
