@@ -120,7 +120,8 @@ func TestVerifyRefusesWhatWasNotSigned(t *testing.T) {
 	selfAccepted := func(s *evidence.Statement) {
 		g := &s.Predicate.Governance
 		g.Required.RequireAcceptance = true
-		g.Verdicts = []evidence.Verdict{{Reviewer: "cart", QAVerdict: run.QAVerdict{Accepted: true, Commit: s.Predicate.Work}}}
+		said := run.QAVerdict{Accepted: true, Commit: s.Predicate.Work}
+		g.Verdicts = []evidence.Verdict{{Reviewer: "cart", QAVerdict: said}}
 	}
 	for name, c := range map[string]struct{ note, problem string }{
 		"copied":          {note(earlier), "about another commit"},
@@ -131,7 +132,7 @@ func TestVerifyRefusesWhatWasNotSigned(t *testing.T) {
 		"blank":           {"\n", "no landing statement"},
 		"huge":            {strings.Repeat("x", maxNote+1), "too large"},
 		"another payload": {line(must(p.key.Envelope("text/plain", e.Payload))), "no landing statement that"},
-		"another kind":    {resigned(p.key, func(s *evidence.Statement) { s.PredicateType += "0" }), "that this belay knows"},
+		"another kind":    {resigned(p.key, func(s *evidence.Statement) { s.PredicateType += "0" }), "belay knows"},
 		"failed check":    {resigned(p.key, func(s *evidence.Statement) { s.Predicate.Check.Passed = false }), "not pass"},
 		"other parents":   {resigned(p.key, func(s *evidence.Statement) { s.Predicate.Parents = nil }), "its parents"},
 		"self-accepted":   {resigned(p.key, selfAccepted), "lacks the acceptance"},

@@ -98,7 +98,8 @@ func (r *Repo) withRefs() (string, error) {
 	err = os.WriteFile(dir+"/HEAD", []byte(readLine(r.GitDir+"/HEAD")+"\n"), 0o600)
 	for _, target := range []string{
 		r.own + "/objects", r.own + "/config", r.own + "/shallow",
-		r.Common + "/refs", r.Common + "/packed-refs", r.Common + "/logs", r.GitDir + "/FETCH_HEAD", r.GitDir + "/ORIG_HEAD",
+		r.Common + "/refs", r.Common + "/packed-refs", r.Common + "/logs",
+		r.GitDir + "/FETCH_HEAD", r.GitDir + "/ORIG_HEAD",
 	} {
 		err = errors.Join(err, os.Symlink(target, filepath.Join(dir, filepath.Base(target))))
 	}

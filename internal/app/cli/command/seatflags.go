@@ -12,7 +12,8 @@ import (
 // addSeatFlags adds the parts of an agent's seat that bear on landing.
 func addSeatFlags(cmd *cobra.Command, seat *spec.Seat) {
 	f := cmd.Flags()
-	f.BoolVar(&seat.MayQAAccept, "may-qa-accept", false, "let the agent accept or reject the work of others, with belay qa")
+	f.BoolVar(&seat.MayQAAccept, "may-qa-accept", false,
+		"let the agent accept or reject the work of others, with belay qa")
 	f.StringArrayVar(&seat.WriteScope, "write-scope", nil,
 		"a `path` or glob that the agent is meant to change; repeat it for several (default: all that it may write)")
 }
