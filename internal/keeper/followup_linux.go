@@ -16,6 +16,9 @@ import (
 // idlePatience is how long a run whose work is done waits for its agent to be idle, so that it can be asked to quit.
 const idlePatience = time.Second
 
+// resumePatience is how long a resumed agent CLI may take to show its conversation, which may have scrolled away.
+const resumePatience = 10 * time.Second
+
 // loadFollowUp reads the prompt that the run was started for, if there is one. From here on the trace has it.
 func (k *keeper) loadFollowUp() error {
 	if k.created.FollowUp == "" {
@@ -26,6 +29,26 @@ func (k *keeper) loadFollowUp() error {
 		return fmt.Errorf("cannot read the prompt that it was resumed for: %w", err)
 	}
 	return os.Remove(k.dir.FollowUp())
+}
+
+// awaitResumed holds a run's first prompt back while the agent CLI loads its conversation, if its profile asks for that.
+func (k *keeper) awaitResumed(ctx context.Context) {
+	if k.created.Resume == "" || k.harness.ShowsResumed("") || k.driver.Ready(ctx) != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, resumePatience)
+	defer cancel()
+	for {
+		view, changed := k.observer.Glance()
+		if k.harness.ShowsResumed(view.Screen.Text()) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // recordTurnEvent records an event of the turn tracker.

@@ -215,6 +215,7 @@ func (k *keeper) queueBootPrompt(r prompt.Request, challenged bool) {
 		return
 	}
 	k.journal.RecordOrLog(run.Briefed{SHA256: run.PromptSum(r.Text), Challenged: challenged})
+	r.Await = k.awaitResumed
 	delivered := k.queue.Add(r)
 	k.tasks.Go(func() {
 		delivered()

@@ -21,7 +21,7 @@ type Harness struct {
 	rules    []*regexp.Regexp // one for each of the profile's Rules
 
 	// Each is nil where the profile leaves it out.
-	box, margin, placeholder, emptyFooter, covered *regexp.Regexp
+	box, margin, placeholder, emptyFooter, covered, resumed *regexp.Regexp
 }
 
 // New checks a profile and compiles it.
@@ -47,6 +47,7 @@ func compile(p profile.Profile) (*Harness, error) {
 		placeholder: c.optional("box.placeholder", p.Box.Placeholder),
 		emptyFooter: c.optional("box.empty_footer", p.Box.EmptyFooter),
 		covered:     c.optional("box.covered", p.Box.Covered),
+		resumed:     c.optional("timing.resumed", p.Timing.Resumed),
 	}
 	c.require(h.box == nil || h.box.SubexpIndex("draft") > 0, "box.match", "needs a group named draft")
 	for i, e := range p.Executes {
@@ -77,6 +78,11 @@ func compile(p profile.Profile) (*Harness, error) {
 		c.require(!SharesLogin(p) || isInHome(path), "logins", "must be files in the home")
 	}
 	return h, c.err
+}
+
+// ShowsResumed reports whether a screen has what the profile asks for before a resumed run's first prompt, if anything.
+func (h *Harness) ShowsResumed(screen string) bool {
+	return h.resumed == nil || h.resumed.MatchString(screen)
 }
 
 func isInHome(path string) bool {

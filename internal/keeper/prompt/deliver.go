@@ -20,6 +20,9 @@ func (q *Queue) deliver(life context.Context, j *job) (o driver.Outcome) {
 		return notTyped(errEnding) // the driver may never have been attached
 	}
 	defer context.AfterFunc(life, func() { j.cancel(errEnding) })()
+	if j.Await != nil {
+		j.Await(j.ctx)
+	}
 	slot, seen, err := q.reserve(life, j)
 	if err == nil {
 		defer slot.Release()

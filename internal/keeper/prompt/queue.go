@@ -31,6 +31,8 @@ type Request struct {
 	Sender string
 	// Timeout bounds the wait for the agent. The proof may go on for api.Overtime beyond it.
 	Timeout time.Duration
+	// Await, if set, is called when it is the prompt's turn, and returns when the wait for the agent may begin.
+	Await func(context.Context)
 
 	// asked is set if Text has belay's briefing in it, and is the rest.
 	asked *string

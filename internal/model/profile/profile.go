@@ -130,6 +130,9 @@ type Timing struct {
 	// StaleMS is how long a working or blocked state from a hook stays valid after the last activity. 0 selects
 	// the default.
 	StaleMS int `toml:"stale_ms" json:"stale_ms,omitempty"`
+	// Resumed is a regular expression for a screen that shows the earlier conversation. It is for a CLI that shows
+	// its input box before it has resumed, and drops what is typed meanwhile.
+	Resumed string `toml:"resumed" json:"resumed,omitempty"`
 }
 
 // Box finds the input box. Each field is a regular expression.
