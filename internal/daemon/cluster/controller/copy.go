@@ -160,6 +160,9 @@ func (c *runCopy) readTrace() error {
 		if err := c.facts.Add(e, r.Time); err != nil {
 			return err
 		}
+		if c.facts.Launched && c.facts.Sandbox == nil {
+			return errors.New("its agent has no sandbox")
+		}
 		if charges := run.ChargesOf(e); len(charges) > 0 && c.caughtUp {
 			if err := costs.Of(c.dir.Agent().State()).Add(c.facts, charges); err != nil {
 				slog.Error("cannot book a cost", "run", c.dir, "err", err)
