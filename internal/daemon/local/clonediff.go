@@ -20,7 +20,7 @@ import (
 // spansRuns returns the clone whose change the snapshots of its latest run do not cover, or nil. They miss the
 // turns of earlier runs, and an undo after the run's end.
 func spansRuns(latest statedir.Run) *spec.Clone {
-	recipe, err := runlog.LoadRecipe(latest)
+	recipe, err := runlog.LoadOwnRecipe(latest)
 	if err != nil || recipe.Clone == nil {
 		return nil
 	}

@@ -69,6 +69,9 @@ func (rn *Runner) undoEnded(r *runs.Run, do func(undo.Config) (run.Undone, error
 	switch {
 	case rn.Runs.Current(r.Name()) != r:
 		return run.Undone{}, hint.With(errors.New("it has just been started again, or removed"), "see belay status")
+	case r.InPod():
+		err := errors.New("its pod has gone, and its clone with it")
+		return run.Undone{}, hint.With(err, "ask it to take the change back, with belay send NAME")
 	case !r.Facts().TreeGone:
 		return run.Undone{}, errors.New("its processes were not seen to end")
 	}

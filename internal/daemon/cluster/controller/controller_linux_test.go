@@ -229,8 +229,10 @@ func TestAPodActsOnlyForItsOwnRun(t *testing.T) {
 	if err := misled.dial(); err == nil || !strings.Contains(err.Error(), "controller's key") {
 		t.Errorf("a controller with another key got %v", err)
 	}
-	twin := r.keeperOf(r.status("dev"))
-	_ = twin.dial() // it is refused, and stays connected
+	twin := r.keeperOf(other)
+	if err := r.keeperOf(other).dial(); err != nil || twin.dial() == nil {
+		t.Fatalf("the first process got %v, and the second must be refused", err)
+	}
 	if _, err := podlink.TakeOrder.Call(t.Context(), twin.conn, rpc.None{}); !errors.Is(err, podlink.ErrRefused) {
 		t.Errorf("a process that does not hold the run got %v", err)
 	}
@@ -238,6 +240,7 @@ func TestAPodActsOnlyForItsOwnRun(t *testing.T) {
 		t.Errorf("an operator's call got %v", err)
 	}
 	wide := api.AgentCall{Relayed: api.Relayed{Method: string(api.Status), Params: []byte("{}")}}
+	wide.Policy = k.order.Recipe.Policy
 	wide.Policy.Manage.Tools = []string{"status"}
 	if _, err := api.AsAgent.Call(t.Context(), k.conn, wide); err == nil || !strings.Contains(err.Error(), "does not grant") {
 		t.Errorf("a call with a policy of the pod's choosing got %v", err)

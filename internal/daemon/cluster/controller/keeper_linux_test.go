@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/model/olimpyx"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/trace"
+	"github.com/belay/belay/policies"
 )
 
 const firstSegment = "trace-000001.jsonl"
@@ -103,7 +104,7 @@ func (k *simKeeper) boot() (err error) {
 	}
 	session := run.Session{ID: k.session.SessionID, State: run.SessionOpen}
 	return k.record(
-		run.KeeperStarted{RecordsTurns: true}, run.Sandboxed{}, session, run.Launched{}, run.Observed{State: lifecycle.Idle})
+		run.KeeperStarted{RecordsTurns: true}, sandboxed, session, run.Launched{}, run.Observed{State: lifecycle.Idle})
 }
 
 // record continues the trace, and then reports the facts.
@@ -173,5 +174,7 @@ func (k *simKeeper) finish(end run.Ended) error {
 	}
 	return err
 }
+
+var sandboxed = run.Sandboxed{Report: run.SandboxReport{Level: policies.Landlock}}
 
 var exited = run.Ended{Reason: lifecycle.Exited, ExitCode: new(0), TreeGone: true}

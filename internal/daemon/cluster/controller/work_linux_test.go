@@ -118,7 +118,9 @@ func TestRequestsThatCannotWorkInAPod(t *testing.T) {
 			t.Errorf("got %v, and want %q", err, words)
 		}
 	}
-	_, err := api.Spawn.Call(t.Context(), r.conn, api.SpawnParams{Recipe: spec.Resolved{Name: "dev"}})
+	local := must(api.PreparePod.Call(t.Context(), r.conn, request("dev")))(t)
+	local.Pod = nil
+	_, err := api.Spawn.Call(t.Context(), r.conn, api.SpawnParams{Recipe: local})
 	if err == nil || !strings.Contains(err.Error(), "runs no agent itself") {
 		t.Errorf("an agent for the controller's own pod got %v", err)
 	}
