@@ -31,6 +31,8 @@ type Discarded struct {
 	Repo string `json:"repo,omitempty"`
 	// Work is nil if the agent never had a clone.
 	Work *run.Work `json:"work"`
+	// Landed is set if the work has landed, perhaps as one squashed commit.
+	Landed *run.Landed `json:"landed,omitempty"`
 	// Commits counts the commits of the work that no other branch has. It is nil if that is not known.
 	Commits *int `json:"commits"`
 	// Changed counts what those commits change, and Files names the first of the files.

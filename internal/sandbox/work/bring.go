@@ -147,6 +147,7 @@ func (b *bringer) open(ctx context.Context) error {
 	if b.order, err = b.orderFor(ctx, root); err != nil {
 		return err
 	}
+	_ = repo.ClearStaleLocks(ctx) // a killed visit may have left one, and an update reports any that stays
 	b.order.Aside, b.order.Boundary = b.record.Aside, rand.Text()
 	b.order.Message = fmt.Sprintf("Work of %s\n\nThe agent left this uncommitted, and belay committed it.", b.Dir.Name())
 	b.order.Hide = b.Agent.View.HidePatterns

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
@@ -79,6 +80,12 @@ func Discard(ctx context.Context, c Config, p api.DiscardParams) (api.Discarded,
 	defer lock.Close()
 	if c.hasWorkedIn() {
 		d.Work = &r.Work
+	}
+	landings, _ := runlog.Landings(c.Dir) // without them, the work only seems more at risk
+	for _, landed := range landings {
+		if landed.Work == r.Work.Commit {
+			d.Landed = &landed
+		}
 	}
 	// The operator's repository may be gone, and the clone then has all that is left.
 	if repo, err := OpenRepository(c.Dir.State(), *c.Agent.Clone); err == nil {

@@ -42,6 +42,8 @@ func (w *wrapper) withheld(name string) bool { return w.order.covers(w.order.Top
 
 // stage brings the index up to date with the files, and returns its tree.
 func (w *wrapper) stage(head string) string {
+	// Without this, git would store a file again that has only been touched, since the borrowed copy is read-only.
+	w.git(nil, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
 	var gone, changed []string
 	for _, c := range w.diff("diff-files", "--ignore-submodules=none") {
 		switch {

@@ -54,6 +54,7 @@ func (w *wrapper) command(input io.Reader, args ...string) *exec.Cmd {
 	quiet := []string{
 		"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false",
 		"-c", "core.safecrlf=false", "-c", "commit.gpgSign=false", "-c", "gc.auto=0",
+		"-c", "core.checkStat=minimal", // the index was made outside, where the files have another owner
 	}
 	cmd := exec.CommandContext(w.ctx, "git", append(quiet, args...)...)
 	cmd.Dir, cmd.Stdin = w.order.Top, input

@@ -5,8 +5,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/sandbox/work"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -91,7 +93,8 @@ func TestOnlyTheAgentsOwnBranchMoves(t *testing.T) {
 	w.sh("git checkout -q belay/dev")
 	expect("echo 2 > b", "belay/dev.2")
 	w.shows("git rev-parse HEAD; git status -s; git checkout -q main", first.Commit+"\n")
-	expect("echo 3 > b", "belay/dev")
+	expect("echo 3 > b; touch -d 2001-01-01 a", "belay/dev")
+	w.sh("test ! -e ../state/agents/dev/clone/project/.git/objects/$(git rev-parse main:a | sed 's,..,&/,')")
 	w.shows("git branch --list 'belay/*'; git rev-list --count main..belay/dev", "  belay/dev\n1\n")
 
 	// What has been merged stays in the history, so that the next merge does not conflict with it.
@@ -200,4 +203,28 @@ func TestAHostileCloneRunsNothingOutsideAndMovesNoOtherRef(t *testing.T) {
 			w.Error("the agent's code ran outside a sandbox")
 		}
 	})
+}
+
+// BenchmarkBringingWorkBack compares bringing one changed file back with committing it in a plain checkout.
+func BenchmarkBringingWorkBack(b *testing.B) {
+	w := newWorld(b)
+	w.makeSmallProject()
+	w.sh(`for d in $(seq 100); do mkdir $d; (cd $d; seq -f "$d %g" 100 | split -l 1); done
+		git config gc.auto 0; git add .; git commit -qm many; git gc -q`)
+	w.inClone("dev", "true")
+	config, err := work.ConfigOf(w.state.Agent("dev").Run(1), binary("belay"))
+	w.must(err)
+	var ours, plain time.Duration
+	for n := 0; b.Loop(); n++ {
+		w.sh(fmt.Sprintf("echo %d | tee a > %q/a", n, config.Agent.Clone.Path))
+		began := time.Now()
+		if brought := work.Bring(b.Context(), config); !brought.Brought() {
+			b.Fatal(brought.Error)
+		}
+		ours += time.Since(began)
+		began = time.Now()
+		w.sh("git add -A; git commit -qm next")
+		plain += time.Since(began)
+	}
+	b.ReportMetric(float64(ours)/float64(plain), "x-git-commit")
 }

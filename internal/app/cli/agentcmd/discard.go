@@ -122,6 +122,9 @@ func sayDiscarded(d supervisor.Discarded) {
 	if more := d.Changed.Files - len(d.Files); more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more", more))
 	}
+	if d.Landed != nil {
+		lines = append(lines, fmt.Sprintf("it landed on %s as %.12s, which stays", d.Landed.Branch, d.Landed.Commit))
+	}
 	if w := d.Work; w != nil {
 		for _, left := range w.LeftBehind {
 			lines = append(lines, "only in the clone: "+left)
