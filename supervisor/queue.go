@@ -6,14 +6,23 @@ import (
 
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/lifecycle"
+	"github.com/belay/belay/internal/model/spec"
 )
 
 // Queued is the state of an agent that waits in the queue.
 const Queued = lifecycle.Queued
 
+// A QueueEntry asks for one item: an agent that waits for a slot, gets a clone, takes its turn and ends.
+type QueueEntry struct {
+	// Spec describes the agent. If it has no name, one is made from its prompt.
+	Spec Spec
+	// Needs names the agents whose work it starts from.
+	Needs []string
+	// Key, if set, identifies the work: the entry is skipped if the queue has an item with this key.
+	Key string
+}
+
 type (
-	// A QueueEntry asks for one item: an agent that waits for a slot, gets a clone, takes its turn and ends.
-	QueueEntry = api.QueueEntry
 	// A QueueItem is an item as it is now.
 	QueueItem = api.QueueItem
 	// QueueAdded says what became of a QueueEntry.
@@ -31,7 +40,11 @@ type (
 // AddToQueue resolves the entries from the caller's directory and environment, and adds all of them or none.
 // It returns once they are on disk.
 func (c *Client) AddToQueue(ctx context.Context, entries ...QueueEntry) ([]QueueAdded, error) {
-	return c.service.AddToQueue(ctx, api.QueueRequest{Request: rand.Text(), Entries: entries})
+	r := api.QueueRequest{Request: rand.Text()}
+	for _, e := range entries {
+		r.Entries = append(r.Entries, api.QueueEntry{Spec: spec.Request(e.Spec), Needs: e.Needs, Key: e.Key})
+	}
+	return c.service.AddToQueue(ctx, r)
 }
 
 // ListQueue returns every item, in the order in which they were added.

@@ -70,7 +70,8 @@ func widerThan(r, typed spec.Request, prefix string) (changes []policies.Change)
 			changes = append(changes, policies.Change{Key: prefix + key, From: fmt.Sprint(from), To: fmt.Sprint(to)})
 		}
 	}
-	add(!slices.Equal(r.Command, typed.Command), "command", strings.Join(typed.Command, " "), strings.Join(r.Command, " "))
+	add(!slices.Equal(r.Command, typed.Command), "command",
+		fmt.Sprintf("%q", typed.Command), fmt.Sprintf("%q", r.Command))
 	add(r.Check != typed.Check, "check", typed.Check, r.Check)
 	add(r.Setup != typed.Setup, "setup", typed.Setup, r.Setup)
 	add(r.Base != typed.Base, "base", typed.Base, r.Base)

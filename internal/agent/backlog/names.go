@@ -34,7 +34,8 @@ func Names(r api.QueueRequest) []api.QueueName {
 	for i, entry := range r.Entries {
 		names[i] = api.QueueName{Name: entry.Spec.Name, Key: entry.Key}
 		if entry.Spec.Name == "" {
-			names[i] = api.QueueName{Name: nameFor(entry.Spec), Key: cmp.Or(entry.Key, fmt.Sprint(r.Request, i)), MadeUp: true}
+			key := cmp.Or(entry.Key, fmt.Sprint(r.Request, "/", i))
+			names[i] = api.QueueName{Name: nameFor(entry.Spec), Key: key, MadeUp: true}
 		}
 	}
 	return names

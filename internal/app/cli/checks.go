@@ -33,6 +33,9 @@ func refuseEmptyNames(cmd *cobra.Command, args []string) error {
 	if command.Has(cmd, command.FolderArgument) && len(args) > 0 && args[0] == "" {
 		return exit.Usagef("a folder's name cannot be empty")
 	}
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 && command.Has(cmd, command.TrailingCommand) {
+		args = args[:dash]
+	}
 	if command.Has(cmd, command.OptionalNames) && slices.Contains(args, "") {
 		return exit.Usagef("an agent's name cannot be empty")
 	}

@@ -200,7 +200,8 @@ func (c *console) titleOf(r row) string {
 	if messages := r.Budget.MessagesPerHour; messages > 0 {
 		parts = append(parts, fmt.Sprintf("%d messages/h", messages))
 	}
-	return strings.Join(append(parts, r.Harness, r.Role, r.Substrate), ", ")
+	parts = append(parts, r.Harness, r.Role, r.Substrate)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 }
 
 func (c *console) feed(cols, height int) []line {

@@ -49,7 +49,7 @@ func (f *fleet) columns(now time.Time) []column {
 		{title: "TOKENS", dropRank: 4, right: true, text: tokensText},
 		{title: "CPU", dropRank: 5, right: true, text: cpuText},
 		{title: "MEM", dropRank: 6, right: true, text: memoryText},
-		{title: "RST", dropRank: 7, right: true, text: func(r row) string { return strconv.Itoa(r.Generation - 1) }},
+		{title: "RST", dropRank: 7, right: true, text: func(r row) string { return strconv.Itoa(max(r.Generation-1, 0)) }},
 	}
 }
 

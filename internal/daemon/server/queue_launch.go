@@ -96,6 +96,9 @@ func (l itemLauncher) takeNeeds(clone *spec.Clone, job queue.Job) error {
 		if need.Recipe.Clone.Common != clone.Common {
 			return fmt.Errorf("cannot start from the work of %s: it is in another repository", name)
 		}
+		if judged := need.State().Status().Judge(); judged.Bad() {
+			return fmt.Errorf("cannot start from the work of %s: its outcome is now %s", name, judged.Outcome)
+		}
 		latest, err := work.Latest(need.Dir.Agent())
 		if err == nil && latest.Error != "" {
 			err = errors.New(latest.Error)

@@ -101,6 +101,24 @@ func TestTheQueueOutlivesAKillOfEverything(t *testing.T) {
 	}
 }
 
+func TestTheQueueOfAnotherHost(t *testing.T) {
+	w := newWorld(t)
+	web := w.server("web")
+	web.backlogRepo()
+	t.Setenv("PATH", strings.TrimPrefix(w.env[0], "PATH="))
+	t.Setenv("FROM_HERE", "yes")
+	c, err := supervisor.NewClient(supervisor.Options{Host: "web", Batch: true})
+	w.must(err)
+	defer c.Close()
+	entry := supervisor.QueueEntry{Spec: supervisor.Spec{
+		Dir: "shop", Substrate: "builtin", Env: []string{"FROM_HERE"}, Command: []string{"sh", "-c", "touch $FROM_HERE"},
+	}}
+	_, err = c.AddToQueue(t.Context(), entry)
+	w.must(err)
+	w.belay("queue", "add", "next", "--host", "web", "--dir", "shop", "--substrate", "builtin", "--needs", "sh", "--", "rm", "yes")
+	w.wantQueue(w.awaitQueue(0, "--host", "web"), "sh=done next=done")
+}
+
 func TestRealCLIsWorkThroughTheQueue(t *testing.T) {
 	t.Parallel()
 	for _, c := range []realCLI{claude, codex} {

@@ -58,8 +58,20 @@ func removeEnded(ctx context.Context, c *supervisor.Client) error {
 		return err
 	}
 	var targets []supervisor.Target
+	if overview.Queue != nil && overview.Queue.Total() > 0 {
+		// The overview has only the first few of the items that ended without a run.
+		listing, err := c.ListQueue(ctx)
+		if err != nil {
+			return err
+		}
+		for _, it := range listing.Items {
+			if it.Outcome != "" && it.Generation == 0 {
+				targets = append(targets, supervisor.Target{Name: it.Name})
+			}
+		}
+	}
 	for _, st := range overview.Agents {
-		if st.State == lifecycle.Ended && st.RestartAt.IsZero() {
+		if st.State == lifecycle.Ended && st.RestartAt.IsZero() && st.Generation > 0 {
 			targets = append(targets, supervisor.Target{Name: st.Name, Generation: st.Generation})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/agent/backlog"
 	"github.com/belay/belay/internal/app/cli/command"
 	"github.com/belay/belay/internal/app/cli/render"
+	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/supervisor"
@@ -25,7 +26,7 @@ func add() *cobra.Command {
 		Example: "  belay queue add cart --check 'make test' --prompt 'Fix the rounding in the cart' -- claude\n" +
 			"  belay queue add docs --needs cart --prompt 'Describe the new rounding' -- claude\n" +
 			"  belay queue add --from backlog.md --check 'make test' --attempts 2 -- codex",
-		Annotations: command.Traits(command.TextFromInput, command.TrailingCommand),
+		Annotations: command.Traits(command.TextFromInput, command.TrailingCommand, command.OptionalNames),
 		Args:        checkAddArgs,
 	}
 	flags := command.AddAgentFlags(cmd)
@@ -47,13 +48,9 @@ func add() *cobra.Command {
 		if len(names) > 0 {
 			agent.Name = names[0]
 		}
-		entries := []supervisor.QueueEntry{{Spec: spec.Request(agent), Needs: *needs}}
-		var file backlog.Backlog
+		entries, ticked := []supervisor.QueueEntry{{Spec: agent, Needs: *needs}}, 0
 		if *from != "" {
-			if file, err = backlog.Load(trust.Default(), *from); err != nil {
-				return err
-			}
-			if entries, err = file.Entries(entries[0]); err != nil {
+			if entries, ticked, err = readBacklog(*from, entries[0]); err != nil {
 				return err
 			}
 		}
@@ -61,9 +58,22 @@ func add() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return reportAdded(ctx, c, added, file.Ticked, *asJSON)
+		return reportAdded(ctx, c, added, ticked, *asJSON)
 	})
 	return cmd
+}
+
+// readBacklog returns an entry for each item of a file, and how many it marks as done.
+func readBacklog(path string, typed supervisor.QueueEntry) (entries []supervisor.QueueEntry, ticked int, err error) {
+	file, err := backlog.Load(trust.Default(), path)
+	if err != nil {
+		return nil, 0, err
+	}
+	all, err := file.Entries(api.QueueEntry{Spec: spec.Request(typed.Spec), Needs: typed.Needs})
+	for _, e := range all {
+		entries = append(entries, supervisor.QueueEntry{Spec: supervisor.Spec(e.Spec), Needs: e.Needs, Key: e.Key})
+	}
+	return entries, file.Ticked, err
 }
 
 func splitArgs(cmd *cobra.Command, args []string) (names, program []string) {
@@ -89,7 +99,9 @@ func checkAddArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func reportAdded(ctx context.Context, c *supervisor.Client, added []supervisor.QueueAdded, ticked int, asJSON bool) error {
+func reportAdded(
+	ctx context.Context, c *supervisor.Client, added []supervisor.QueueAdded, ticked int, asJSON bool,
+) error {
 	summary, err := c.SetQueue(ctx, supervisor.QueueSettings{})
 	if err != nil {
 		return fmt.Errorf("the items were added, but the queue does not answer: %w", err)

@@ -44,7 +44,8 @@ func limit() *cobra.Command {
 		Args:        cobra.MaximumNArgs(1),
 	}
 	var settings supervisor.QueueSettings
-	cmd.Flags().Func("max-cost", "pause once items have cost this many `USD`; none removes the cap", func(text string) error {
+	const capHelp = "pause once items have cost this many `USD`; none removes the cap"
+	cmd.Flags().Func("max-cost", capHelp, func(text string) error {
 		if text == "none" {
 			settings.MaxCostUSD = new(0.0)
 			return nil
