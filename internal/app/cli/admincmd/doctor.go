@@ -30,8 +30,8 @@ func Doctor() *cobra.Command {
 			"is 1 if a check fails.\n\n" +
 			"With --host k8s://NAMESPACE, check the installation in that cluster: the rights, the controller,\n" +
 			"the image, the sandbox and the network. That starts one pod, and removes it.",
-		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex\n  belay doctor --team belay.toml\n" +
-			"  belay doctor --host k8s://agents",
+		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex\n" +
+			"  belay doctor --team belay.toml\n  belay doctor --host k8s://agents",
 		Annotations: command.Traits(command.ClusterClient),
 	}
 	flags := command.AddAgentFlags(cmd)
