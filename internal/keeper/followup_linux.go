@@ -31,7 +31,7 @@ func (k *keeper) loadFollowUp() error {
 	return os.Remove(k.dir.FollowUp())
 }
 
-// awaitResumed holds a run's first prompt back while the agent CLI loads its conversation, if its profile asks for that.
+// awaitResumed holds a run's first prompt back while the agent CLI loads its conversation, if its profile says so.
 func (k *keeper) awaitResumed(ctx context.Context) {
 	if k.created.Resume == "" || k.harness.ShowsResumed("") || k.driver.Ready(ctx) != nil {
 		return

@@ -14,9 +14,9 @@ func TestHook(t *testing.T) {
 	}{
 		{"claude", "SessionStart", `{"session_id":"a-1","source":"startup"}`, Event{State: lifecycle.Idle}},
 		{"claude", "SessionStart", `{"source":"compact"}`, Event{}},
-		{"claude", "UserPromptSubmit", `{"session_id":"a-1","prompt":"a\nb"}`, Event{State: lifecycle.Working, Prompt: new("a\nb")}},
-		{"claude", "UserPromptSubmit", `{"prompt":null}`, Event{State: lifecycle.Working}},
-		{"claude", "UserPromptSubmit", `{"prompt":"cut sho`, Event{State: lifecycle.Working}},
+		{"claude", "UserPromptSubmit", `{"session_id":"a-1","prompt":"a\nb"}`, Event{State: lifecycle.Working, Context: true, Prompt: new("a\nb")}},
+		{"claude", "UserPromptSubmit", `{"prompt":null}`, Event{State: lifecycle.Working, Context: true}},
+		{"claude", "UserPromptSubmit", `{"prompt":"cut sho`, Event{State: lifecycle.Working, Context: true}},
 		{"claude", "Stop", `{"session_id":"a-1","":"x"}`, Event{State: lifecycle.Idle, Conversation: "a-1"}},
 		{"claude", "Stop", `{"session_id":"--help"}`, Event{State: lifecycle.Idle}},
 		{"claude", "Stop", `{"session_id":"a/../b"}`, Event{State: lifecycle.Idle}},
