@@ -91,7 +91,8 @@ func (l Lander) jobFor(st run.Status, o api.LandOptions) (job Job, notes []strin
 	case err != nil:
 		return job, nil, err
 	case latest.Error != "":
-		return job, nil, refuse(errors.New("its latest work has not come back: "+latest.Error), "see belay status %s", st.Name)
+		err := errors.New("its latest work has not come back: " + latest.Error)
+		return job, nil, refuse(err, "see belay status %s", st.Name)
 	case latest.Commit == "":
 		return job, nil, refuse(errors.New("it has brought back no work"), "see belay status %s", st.Name)
 	}
@@ -185,7 +186,7 @@ func (l Lander) handBack(ctx context.Context, st run.Status, c spec.Clone, resul
 	if err := clone.Lend(l.store(), c); err != nil {
 		return err
 	}
-	id := fmt.Sprintf("land-%d-%d-%.12s", st.Generation, st.Turn.Latest(), result.Head)
+	id := fmt.Sprintf("%s%d-%d-%.12s", HandBackID, st.Generation, st.Turn.Latest(), result.Head)
 	sent, err := send(ctx, api.SendParams{Target: api.Target{Name: st.Name}, ID: id, Text: Prompt(result)})
 	if err == nil && !sent.Verdict.OK() {
 		return hint.With(errors.New(sent.Reason), "%s; have it run git merge %.12s", sent.Hint, result.Head)

@@ -9,6 +9,9 @@ import (
 	"github.com/belay/belay/internal/sandbox/check"
 )
 
+// HandBackID starts the id of each prompt that hands work back.
+const HandBackID = "hand-back-"
+
 const maxConflicts = 30
 
 // CanHandBack reports whether the agent can do something about a landing's outcome.

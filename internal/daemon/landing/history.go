@@ -33,7 +33,8 @@ type history struct {
 
 func (a *attempt) readHistory(ctx context.Context) error {
 	r := &a.result
-	out, err := a.repo.Output(ctx, "log", "--first-parent", "-z", "-n", strconv.Itoa(lookBack), "--format=%H %P%n%B", r.Head)
+	const format = "--format=%H %P%n%B"
+	out, err := a.repo.Output(ctx, "log", "--first-parent", "-z", "-n", strconv.Itoa(lookBack), format, r.Head)
 	if err != nil {
 		return err
 	}

@@ -170,7 +170,8 @@ func (l Lander) finish(ctx context.Context, folder statedir.Landing) (notes []st
 	if err := atomicfile.ReadJSON(folder.Intent(), &in); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, hint.With(fmt.Errorf("cannot read an unfinished landing: %w", err), "see git status, and remove that file")
+		return nil, hint.With(fmt.Errorf("cannot read an unfinished landing: %w", err),
+			"see git status, and remove that file")
 	}
 	defer l.endWriting(folder)
 	if !fspath.MayExist(in.Repo + "/.git") {
@@ -195,7 +196,8 @@ func (l Lander) finish(ctx context.Context, folder statedir.Landing) (notes []st
 	return notes, l.close(in, folder)
 }
 
-// Settle waits until no landing runs on the repository with this common git directory, and finishes one that was killed.
+// Settle waits until no landing runs on a repository, and finishes one that was killed. repository is the common git
+// directory.
 func (l Lander) Settle(ctx context.Context, repository string) error {
 	folder := l.Dir.Landing(repository)
 	lock, err := flock.Wait(ctx, folder.Lock())

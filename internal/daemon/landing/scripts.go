@@ -128,5 +128,6 @@ func (a *attempt) withOriginals(ctx context.Context, originals []git.PathChange)
 			return "", err
 		}
 	}
-	return a.repo.Commit(ctx, git.Commit{Tree: strings.TrimSpace(tree), Parents: a.parents(), Message: "Land " + a.job.Name})
+	tree = strings.TrimSpace(tree)
+	return a.repo.Commit(ctx, git.Commit{Tree: tree, Parents: a.parents(), Message: "Land " + a.job.Name})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/daemon/landing"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -18,7 +19,8 @@ import (
 )
 
 // spansRuns returns the clone whose change the snapshots of its latest run do not cover, or nil. They miss the
-// turns of earlier runs, and an undo after the run's end.
+// turns of earlier runs, and an undo after the run's end. After a hand-back, they also have what the agent has merged
+// from the operator's branch.
 func spansRuns(latest statedir.Run) *spec.Clone {
 	recipe, err := runlog.LoadOwnRecipe(latest)
 	if err != nil || recipe.Clone == nil {
@@ -29,6 +31,8 @@ func spansRuns(latest statedir.Run) *spec.Clone {
 		switch e := event.(type) {
 		case *run.Created:
 			spans = e.TurnsBefore > 0
+		case *run.Sending:
+			spans = spans || strings.HasPrefix(e.ID, landing.HandBackID)
 		case *run.Undoing:
 			spans = true
 		}

@@ -123,7 +123,7 @@ func (r *Repo) Advance(ctx context.Context, a Advance) (done Followed, err error
 	return done, err
 }
 
-// FinishAdvance completes an Advance that was cut off. It does nothing but clear its locks, unless the branch is at New.
+// FinishAdvance completes an Advance that was cut off. Unless the branch is at New, it only clears stale locks.
 func (r *Repo) FinishAdvance(ctx context.Context, a Advance) (done Followed, err error) {
 	err = r.withLocks(ctx, func(l locker) error {
 		if now, err := r.Ref(a.Ref); err != nil || now != a.New {

@@ -83,7 +83,8 @@ func (r *Repo) newFollower(ctx context.Context, c Checkout, a Advance) (*followe
 		return nil, err
 	}
 	f := &follower{repo: r, checkout: c, dir: dir, settings: a.User.settingsIn(c), stamps: map[string]string{}}
-	for _, step := range []func(context.Context, Advance) error{f.setUp, f.checkStaged, f.checkOut, f.checkFilters, f.survey} {
+	steps := []func(context.Context, Advance) error{f.setUp, f.checkStaged, f.checkOut, f.checkFilters, f.survey}
+	for _, step := range steps {
 		if err := step(ctx, a); err != nil {
 			f.close()
 			return nil, err
@@ -171,7 +172,8 @@ func (f *follower) hasFilter(name string) bool {
 
 // checkStaged refuses an index that has a third version of a changed path.
 func (f *follower) checkStaged(ctx context.Context, a Advance) error {
-	out, err := f.git(ctx, f.stage(), "", "diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none", a.Old)
+	out, err := f.git(ctx, f.stage(), "",
+		"diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none", a.Old)
 	if err != nil {
 		return err
 	}
@@ -249,7 +251,10 @@ func (f *follower) writeIndex(ctx context.Context, l locker, name string) error 
 		return err
 	}
 	temp := name + ".belay"
-	if err := errors.Join(l.writeNew(temp, string(data)), l.root.Chtimes(temp, info.ModTime(), info.ModTime())); err != nil {
+	if err := l.writeNew(temp, string(data)); err != nil {
+		return err
+	}
+	if err := l.root.Chtimes(temp, info.ModTime(), info.ModTime()); err != nil {
 		return err
 	}
 	return l.root.Rename(temp, name)

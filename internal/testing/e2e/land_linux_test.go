@@ -68,11 +68,12 @@ func TestAConflictIsHandedBack(t *testing.T) {
 	w.repository()
 	w.belay("spawn", "tax", "--clone", "--", "sh", "-c", mender)
 	w.belay("send", "tax", "--wait", "work")
-	w.sh("echo yours > api/code; git commit -qam later")
+	w.sh("echo yours | tee api/code web/page; git commit -qam later")
 
 	w.fails(w.try("land", "tax"), run.ExitConflict, `"api/code"`, "belay land tax --hand-back")
 	w.fails(w.try("land", "tax", "--hand-back"), run.ExitConflict, "tax has been told")
 	w.eventually("the agent's second turn", func() bool { return w.status("tax").TurnsFinished >= 2 })
+	w.checkChanged(new(decode[run.Changes](w, w.belay("diff", "tax", "--json"))), "api/code")
 
 	// A landing that is killed in its check leaves nothing running, and is no obstacle to the next.
 	killed := w.command("land", "tax", "--check", "touch started; sleep 600")
