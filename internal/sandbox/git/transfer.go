@@ -7,15 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/belay/belay/internal/base/nolink"
 )
 
 // Limits bound what one pack may add to a repository.
@@ -176,7 +173,8 @@ func (q *quarantine) receive(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the pack: %w", err)
 	}
-	if count := binary.BigEndian.Uint32(header[8:]); string(header[:4]) == "PACK" && int64(count) > int64(q.Limits.Objects) {
+	count := int64(binary.BigEndian.Uint32(header[8:]))
+	if string(header[:4]) == "PACK" && count > int64(q.Limits.Objects) {
 		return fmt.Errorf("it has %d new git objects, and the limit is %d", count, q.Limits.Objects)
 	}
 	strict := "--strict"
@@ -278,33 +276,4 @@ func (r *Repo) stream(ctx context.Context, c Call, read func(*bufio.Reader) erro
 		return ran
 	}
 	return err
-}
-
-// Branches returns the commit of each local and remote-tracking branch, by the full name of its ref.
-func (r *Repo) Branches() (map[string]string, error) {
-	loose := map[string]string{}
-	for _, kind := range []string{"/refs/heads", "/refs/remotes"} {
-		err := nolink.Walk(r.Common+kind, 10*maxWalk, func(path string, e fs.DirEntry) bool {
-			if e.Type().IsRegular() {
-				loose[strings.TrimPrefix(path, r.Common+"/")] = readLine(path)
-			}
-			return true
-		})
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	packed, err := r.packedRefs() // read last, since git may be packing the others
-	for line := range strings.Lines(packed) {
-		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if loose[ref] == "" && (strings.HasPrefix(ref, "refs/heads/") || strings.HasPrefix(ref, "refs/remotes/")) {
-			loose[ref] = commit
-		}
-	}
-	for ref, commit := range loose {
-		if !IsObjectName(commit) || CheckRef(ref) != nil {
-			delete(loose, ref)
-		}
-	}
-	return loose, err
 }

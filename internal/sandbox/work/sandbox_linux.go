@@ -46,7 +46,7 @@ func (j job) run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	}()
 	guard, err := limits.Apply("work-"+rand.Text()[:12], box.Tree.Init, j.Limits)
 	if err == nil {
-		defer guard.Close()
+		defer func() { _ = guard.Close() }() // an empty cgroup that is left does no harm
 		err = j.await(ctx, box, guard)
 	}
 	killing, stop := context.WithTimeout(context.Background(), killTimeout)

@@ -43,7 +43,7 @@ func WrapUp(ctx context.Context, in io.Reader, out io.Writer) error {
 type wrapper struct {
 	order  order
 	parcel parcel
-	ctx    context.Context //nolint:containedctx // it lives for one call
+	ctx    context.Context
 	parts  *multipart.Writer
 	// env has the index of its own, once there is one.
 	env []string
