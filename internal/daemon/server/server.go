@@ -105,8 +105,6 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	reserve.Keep(stateDir)
 	s.greeted = life.KeepAlive()
 	time.AfterFunc(greetingTime, s.greeted)
-	s.items = openQueue(s.runner)
-	s.queries.items = s.items
 	s.settleLandings()
 	s.recovered, err = s.runner.Recover()
 	if err != nil {
@@ -157,6 +155,8 @@ func newServer(dir statedir.Dir, executable string, self proc.ID, life *lifetime
 		Policies:   s.policies,
 		Pruner:     s.pruner,
 	}
+	s.items = openQueue(s.runner)
+	s.queries.items = s.items
 	return s
 }
 
