@@ -1,4 +1,4 @@
-// Package demo shows belay's guarantee on real processes, through the same
+// Package demo shows a backlog becoming signed commits, and belay's guarantee on real processes, through the same
 // client as every command. All that it prints is read back or measured.
 package demo
 
@@ -31,6 +31,7 @@ type demo struct {
 	state  statedir.Dir
 	client *supervisor.Client
 	agents map[string]supervisor.Status
+	steps  int
 }
 
 // Run plays the demo in a temporary directory, and leaves nothing behind.
@@ -53,7 +54,7 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	defer d.client.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	for _, step := range []func(context.Context) error{d.start, d.prompt, d.task, d.kill} {
+	for _, step := range []func(context.Context) error{d.backlog, d.start, d.prompt, d.task, d.kill} {
 		err = step(ctx)
 		if err != nil {
 			break
@@ -64,8 +65,17 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 
 func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.out, format+"\n", args...) }
 
+// step starts a numbered paragraph.
+func (d *demo) step(format string, args ...any) {
+	if d.steps > 0 {
+		d.say("")
+	}
+	d.steps++
+	d.say("%d. %s", d.steps, fmt.Sprintf(format, args...))
+}
+
 func (d *demo) start(ctx context.Context) error {
-	d.say("1. Start two agents, each in a pane and a sandbox, with a session on the embedded hub.")
+	d.step("belay spawn: two live agents, each in a pane and a sandbox, with a session on the embedded hub.")
 	for _, name := range []string{"dev", "qa"} {
 		dir := filepath.Join(d.root, name)
 		if err := os.Mkdir(dir, 0o700); err != nil {
@@ -90,7 +100,7 @@ func (d *demo) start(ctx context.Context) error {
 }
 
 func (d *demo) prompt(ctx context.Context) error {
-	d.say("\n2. Send dev two prompts. It can write its own directory, and cannot read qa's.")
+	d.step("Send dev two prompts. It can write its own directory, and cannot read qa's.")
 	for _, text := range []string{"fix the cart", "read ../qa/agent.sh"} {
 		if err := d.send(ctx, "dev", text); err != nil {
 			return err
@@ -113,7 +123,7 @@ func (d *demo) kill(ctx context.Context) error {
 	if i < 0 {
 		return errors.New("dev is no longer running")
 	}
-	d.say("\n4. dev is %d processes; its helpers ignore HUP and TERM, and one has left its session.", len(tree))
+	d.step("dev is %d processes; its helpers ignore HUP and TERM, and one has left its session.", len(tree))
 	d.say("   kill -9 %d", dev.PID)
 	killed := time.Now()
 	if err := tree[i].Signal(syscall.SIGKILL); err != nil {
@@ -157,7 +167,7 @@ func (d *demo) shutDown(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		d.say("\n5. Shut down: %d processes and %d open sessions are left.", alive(tree), open)
+		d.step("Shut down: %d processes and %d open sessions are left.", alive(tree), open)
 	}
 	return err
 }

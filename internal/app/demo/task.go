@@ -11,7 +11,7 @@ import (
 )
 
 func (d *demo) task(ctx context.Context) error {
-	d.say("\n3. qa gives dev a task through the hub. Each is woken by its inbox, and neither holds a token.")
+	d.step("qa gives dev a task through the hub. Each is woken by its inbox, and neither holds a token.")
 	asked := time.Now()
 	if err := d.send(ctx, "qa", "ask dev to count its notes"); err != nil {
 		return err

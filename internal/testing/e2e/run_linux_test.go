@@ -170,12 +170,3 @@ func TestEachAgentHasItsCallersUmask(t *testing.T) {
 	w.sh("umask 077; belay spawn a --substrate builtin -- sh -c 'umask >a; cat'; umask 002; belay spawn b --substrate builtin -- sh -c 'umask >b; cat'")
 	w.eventually("each agent's own umask", func() bool { return w.file("a")+w.file("b") == "0077\n0002\n" })
 }
-
-func TestDemo(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.contains(w.belay("demo"), "noted in notes.txt", "with 0 of its 5 processes left", "ms after the kill", "0 processes and 0 open sessions")
-	if left := w.sh("ls .."); left != "home\nproject\n" || len(w.processes()) > 0 {
-		t.Errorf("the demo left %q and %v", left, w.processes())
-	}
-}

@@ -16,10 +16,11 @@ import (
 func Demo() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Watch belay run two scripted agents, and clean up after one is killed",
-		Long: "Start two scripted agents in a temporary state directory, and have them pass a task through the\n" +
-			"hub. Then kill one with SIGKILL, measure how soon its session ends, and clean up. The demo needs\n" +
-			"no API key and no network.",
+		Short: "Watch a backlog become signed commits, and belay clean up after a kill",
+		Long: "Queue three items for scripted agents in a temporary repository, land those that pass when merged,\n" +
+			"and verify the commits. Then have two agents pass a task through the hub, kill one with SIGKILL,\n" +
+			"measure how soon its session ends, and clean up. The demo needs no API key and no network. Without\n" +
+			"git 2.38 or later, it leaves out the backlog.",
 		Example: "  belay demo",
 		Args:    cobra.NoArgs,
 		RunE: command.Act(func(ctx context.Context, _ []string) error {
