@@ -228,3 +228,15 @@ func BenchmarkBringingWorkBack(b *testing.B) {
 	}
 	b.ReportMetric(float64(ours)/float64(plain), "x-git-commit")
 }
+
+func TestWorkIsDiscardedAndRestoredOnAnotherHost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	web := w.server("web")
+	web.makeSmallProject()
+	web.inClone("dev", "echo two > a")
+	w.contains(w.belay("discard", "--host", "web", "dev"), "deleted the branch belay/dev")
+	w.contains(w.belay("discard", "--host", "web", "--list"), "1 commit")
+	w.contains(w.belay("discard", "--host", "web", "--restore", "dev"), "belay/dev at")
+	web.shows("git show belay/dev:a", "two\n")
+}
