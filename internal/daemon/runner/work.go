@@ -23,7 +23,7 @@ func (rn *Runner) bringOrphanedWork(r *runs.Run, journal *runlog.Journal, f run.
 	defer cancel()
 	config := rn.workConfig(r)
 	// The agent has been paused since its work last came back, so any change is the check's.
-	if f.Checking != nil && f.Checking.Turn == f.Turn.Latest() {
+	if f.Check != nil && f.Check.Running {
 		if err := work.SetAside(ctx, config); err != nil {
 			slog.Warn("cannot tell what the check wrote in the clone", "run", r.Dir, "err", err)
 		}

@@ -29,8 +29,7 @@ const timeLimit = 5 * time.Minute
 // Bring puts all that is in an agent's clone on the agent's branch in the operator's repository. The agent may be
 // live. It is safe to repeat, and after a kill. If it fails, the result has the cause and the work from before.
 func Bring(ctx context.Context, c Config) run.Work {
-	w, _ := c.visit(ctx, (*bringer).bring) // w has the error
-	return w
+	return c.visitForWork(ctx, (*bringer).bring)
 }
 
 // BringAgain is [Bring] for the agent of a run, from any process.
@@ -47,7 +46,7 @@ func BringAgain(ctx context.Context, executable string, r statedir.Run) run.Work
 // SetAside notes that what has changed in the clone since the last [Bring] is not the agent's work, as after a check.
 // Such a file stays off the branch until the agent changes or commits it.
 func SetAside(ctx context.Context, c Config) error {
-	_, err := c.visit(ctx, func(b *bringer, ctx context.Context) error {
+	_, err := c.visit(ctx, false, func(b *bringer, ctx context.Context) error {
 		if !b.record.Work.Brought() {
 			return nil
 		}
@@ -84,8 +83,17 @@ type place struct {
 	parcel *parcel
 }
 
-// visit records how act went, and returns the agent's work.
-func (c Config) visit(ctx context.Context, act func(*bringer, context.Context) error) (run.Work, error) {
+// An errand is what to do on a visit.
+type errand func(*bringer, context.Context) error
+
+// visitForWork returns the agent's work, which has the error if act fails.
+func (c Config) visitForWork(ctx context.Context, act errand) run.Work {
+	w, _ := c.visit(ctx, true, act)
+	return w
+}
+
+// visit saves the record after act, and returns the agent's work. forWork means that a failure leaves that outdated.
+func (c Config) visit(ctx context.Context, forWork bool, act errand) (run.Work, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	r, lock, err := lockRecord(ctx, c.Dir)
@@ -103,7 +111,7 @@ func (c Config) visit(ctx context.Context, act func(*bringer, context.Context) e
 	if err == nil {
 		err = r.save()
 	}
-	if err != nil {
+	if err != nil && forWork {
 		r.Work.Error = c.explain(ctx, err)
 		_ = r.save() // the caller has the first error
 	}

@@ -41,11 +41,10 @@ func (c Config) hasWorkedIn() bool {
 func (c Config) bringLast(ctx context.Context) run.Work {
 	ctx, cancel := context.WithTimeout(ctx, lastLook)
 	defer cancel()
-	w, _ := c.visit(ctx, func(b *bringer, ctx context.Context) error { // w has the error
+	return c.visitForWork(ctx, func(b *bringer, ctx context.Context) error {
 		b.keepDeleted = true
 		return b.bring(ctx)
 	})
-	return w
 }
 
 // CheckSaved returns an error if deleting an ended agent's clone would lose work. It first brings back what it can.

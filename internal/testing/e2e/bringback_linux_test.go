@@ -158,6 +158,20 @@ func TestWorkSurvivesAKilledKeeperAndADiscard(t *testing.T) {
 	})
 }
 
+func TestWhatAKilledCheckWroteDoesNotComeBack(t *testing.T) {
+	asEachUser(t, func(t *testing.T, newWorld func(*testing.T) *world) {
+		w := newWorld(t)
+		w.makeSmallProject()
+		w.belay("queue", "add", "dev", "--check", "echo x > dropping; exec sleep 600", "--", "sh", "-c", "echo two > a")
+		w.eventually("the check", func() bool { return w.has("../state/agents/dev/clone/project/dropping") })
+		w.must(syscall.Kill(w.status("dev").KeeperPID, syscall.SIGKILL))
+		if work := w.waitFor("dev", "ended").Work; !work.Brought() {
+			t.Errorf("the work is %+v", work)
+		}
+		w.shows("git diff --name-only main belay/dev", "a\n")
+	})
+}
+
 // The trap writes a file in the test's own folder, which it can do only outside a sandbox.
 func TestAHostileCloneRunsNothingOutsideAndMovesNoOtherRef(t *testing.T) {
 	atEachLevel(t, func(w *world, level string) {
@@ -199,9 +213,10 @@ func TestAHostileCloneRunsNothingOutsideAndMovesNoOtherRef(t *testing.T) {
 		w.belay("discard", "config", "link", "url", "copied", "object")
 		w.shows(others, before)
 		w.holdsNoSecret(w.sh("git cat-file --batch-all-objects --batch"))
-		if w.has("escaped") {
+		if w.has("../escaped") {
 			w.Error("the agent's code ran outside a sandbox")
 		}
+		w.sh("../state/discarded/config.*/clone/project/.git/trap 2>&1; test -e ../escaped") // so the trap works
 	})
 }
 
