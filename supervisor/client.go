@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	clusterclient "github.com/belay/belay/internal/daemon/cluster/client"
 	"github.com/belay/belay/internal/daemon/local"
 	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/daemon/service"
@@ -22,6 +23,9 @@ type Options struct {
 	// Host is an ssh destination, whose own belay and state directory are then used. "" and "local" mean this
 	// machine. Paths and variables are those of the host, except for variables that a Spec's Env names and
 	// that are set here. Run and NewExport are refused on another host.
+	//
+	// Host may also be a cluster, as k8s://[CONTEXT/]NAMESPACE. Paths, variables and repositories are then those of
+	// this machine, and each agent runs in a pod.
 	Host string
 	// Batch keeps ssh from asking for a password or about a host key.
 	Batch bool
@@ -34,6 +38,8 @@ type Client struct {
 	service service.Service
 	host    string
 	dir     statedir.Dir
+	// options are those that On makes other Clients from.
+	options Options
 	// others holds the *Client that On has made for each host.
 	others sync.Map
 }
@@ -41,17 +47,26 @@ type Client struct {
 // NewClient returns a Client. It creates no file and starts no process.
 func NewClient(o Options) (*Client, error) {
 	if isOtherHost(o.Host) {
-		return newRemoteClient(remote.For(o.Host, o.Batch)), remote.Check(o.Host)
+		return newRemoteClient(o)
 	}
 	dir, err := chooseStateDir(o.StateDir)
-	return &Client{service: local.New(dir, o.Executable), dir: dir}, err
+	return &Client{service: local.New(dir, o.Executable), dir: dir, options: o}, err
 }
 
 func isOtherHost(name string) bool { return name != "" && name != remote.Local }
 
 // newRemoteClient gives the Client no state directory, so that no local file can be mistaken for one on the host.
-func newRemoteClient(t remote.Transport) *Client {
-	return &Client{service: remote.New(t), host: t.String(), dir: os.DevNull}
+func newRemoteClient(o Options) (*Client, error) {
+	t := remote.For(o.Host, o.Batch)
+	c := &Client{service: remote.New(t), host: t.String(), dir: os.DevNull, options: o}
+	if cluster, ok := t.(remote.Cluster); ok && cluster.Pod == "" {
+		dir, err := chooseStateDir(o.StateDir)
+		if err != nil {
+			return c, err
+		}
+		c.service = clusterclient.New(cluster, dir, o.Executable)
+	}
+	return c, remote.Check(o.Host)
 }
 
 func chooseStateDir(given string) (statedir.Dir, error) {
@@ -71,7 +86,10 @@ func (c *Client) On(host string) *Client {
 	if !isOtherHost(host) {
 		return c
 	}
-	other, _ := c.others.LoadOrStore(host, newRemoteClient(remote.For(host, true)))
+	o := c.options
+	o.Host, o.Batch = host, true
+	fresh, _ := newRemoteClient(o) // its calls fail with the same cause
+	other, _ := c.others.LoadOrStore(host, fresh)
 	return other.(*Client)
 }
 

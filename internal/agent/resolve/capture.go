@@ -48,7 +48,23 @@ type Captured struct {
 
 // Capture resolves a Spec against the caller's directory and environment. It writes nothing.
 func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
-	c := capture{spec: s, state: dir, ledger: trust.Of(dir)}
+	if s.PodTemplate != "" {
+		err := errors.New("cannot use a pod template outside a cluster")
+		return Captured{}, spec.Secrets{}, hint.With(err, "add --host k8s://NAMESPACE, or leave it out")
+	}
+	c := newCapture(s, dir)
+	return c.run(
+		c.check, c.findDir, c.findClone, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram,
+		c.findHarness, c.checkAttempts,
+		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeAnswers, c.takeCredentials, c.takeSkills,
+		c.takeSSH, c.makeView, c.allowHarness, c.takePrices,
+		c.takeTools, c.takeCLI, c.takeCertificates,
+		c.takeAuthorities, c.takeSeat, c.takeActions, c.checkCommands, c.separate, c.claimFiles, c.noteDroppedVariables,
+	)
+}
+
+func newCapture(s Spec, dir statedir.Dir) *capture {
+	c := &capture{spec: s, state: dir, ledger: trust.Of(dir)}
 	c.Resolved = spec.Resolved{Version: spec.Version, Name: s.Name, Command: s.Command, Pipes: s.Pipes, Waivers: s.Waivers}
 	c.Restart = cmp.Or(lifecycle.Restart(s.Restart), lifecycle.Never)
 	c.Timeout = policies.Duration{Duration: s.Timeout}
@@ -57,14 +73,11 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 	c.home, _ = os.UserHomeDir()
 	c.Home = c.home
 	c.Asked = spec.Asked{Read: s.Read, Substrate: s.Substrate != "" && s.Substrate != "auto"}
-	for _, step := range []func() error{
-		c.check, c.findDir, c.findClone, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram,
-		c.findHarness, c.checkAttempts,
-		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeAnswers, c.takeCredentials, c.takeSkills,
-		c.takeSSH, c.makeView, c.allowHarness, c.takePrices,
-		c.takeTools, c.takeCLI, c.takeCertificates,
-		c.takeAuthorities, c.takeSeat, c.takeActions, c.checkCommands, c.separate, c.claimFiles, c.noteDroppedVariables,
-	} {
+	return c
+}
+
+func (c *capture) run(steps ...func() error) (Captured, spec.Secrets, error) {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return Captured{}, spec.Secrets{}, err
 		}

@@ -49,6 +49,9 @@ type claims struct {
 	// fromShell are those of them that the operator's own PATH leads to.
 	fromShell []string
 
+	// unseen is what needs consent at every launch, since no earlier launch is remembered for it.
+	unseen []policies.Change
+
 	// These are copied from the Spec.
 	typed, teammates []string
 	elsewhere        bool

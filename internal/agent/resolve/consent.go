@@ -25,6 +25,7 @@ func (r Captured) Consent(accept spec.Acceptance) error {
 // NeedingConsent lists what the launch allows beyond the last launch from the same files, as far as an agent could have
 // caused that. Such changes need the operator's consent.
 func (r Captured) NeedingConsent() (growth []policies.Change) {
+	growth = slices.Clone(r.claims.unseen)
 	for _, c := range r.claims.all {
 		for _, change := range r.growthOf(c) {
 			if !slices.Contains(growth, change) {
@@ -240,6 +241,9 @@ func (r Captured) Digest() string {
 	g.View = spec.View{Dir: g.BaseDir()}
 	g.Scope = nil
 	var outside []string
+	for _, change := range r.claims.unseen {
+		outside = append(outside, change.String())
+	}
 	for _, path := range r.claims.outside {
 		if g.Worktree == nil || !fspath.Within(path, g.Worktree.Of) {
 			outside = append(outside, path)

@@ -95,7 +95,7 @@ func newRoot(args []string, fromOtherHost bool) *cobra.Command {
 		root.AddCommand(s.commands...)
 	}
 	hosts := root.PersistentFlags().
-		StringArray("host", nil, "act on this ssh `destination` (default: $"+remote.Variable+")")
+		StringArray("host", nil, "act on this ssh `destination`, or k8s://NAMESPACE (default: $"+remote.Variable+")")
 	walk(root, func(cmd *cobra.Command) {
 		// The last wrapper runs first, so paths are checked on the host that will open them.
 		checkBefore(cmd, refuseEmptyNames)

@@ -33,8 +33,13 @@ func routeToHosts(cmd *cobra.Command, given *[]string, commandLine []string) {
 			err := fmt.Errorf("%s acts on one host, and was given %s", name, strings.Join(hosts, ", "))
 			return exit.WithCode(hint.With(err, "name one with --host"), exit.CodeUsage)
 		}
-		if len(hosts) == 1 && hosts[0] != remote.Local && runsOnHost(cmd, hosts[0]) {
-			return runOnHost(hosts[0], cmd, commandLine)
+		if len(hosts) == 1 && hosts[0] != remote.Local {
+			host, err := hostToRunOn(cmd, args, hosts[0])
+			if err != nil {
+				return err
+			} else if host != remote.Local {
+				return runOnHost(host, cmd, commandLine)
+			}
 		}
 		command.SetHosts(cmd, hosts)
 		return runHere(cmd, args)
@@ -42,10 +47,7 @@ func routeToHosts(cmd *cobra.Command, given *[]string, commandLine []string) {
 }
 
 // runsOnHost reports whether a command that is given one other host runs there as a whole.
-func runsOnHost(cmd *cobra.Command, host string) bool {
-	if remote.IsCluster(host) && command.Has(cmd, command.ClusterClient) {
-		return false
-	}
+func runsOnHost(cmd *cobra.Command) bool {
 	canRunHere := command.Has(cmd, command.RemoteClient) || command.Has(cmd, command.SeveralHosts)
 	return !canRunHere || command.Has(cmd, command.Interactive)
 }

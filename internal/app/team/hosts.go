@@ -43,7 +43,7 @@ func (r *Reconciler) LoadHosts(dir statedir.Dir) error {
 		return err
 	}
 	for i, a := range r.Agents {
-		if a.Host != "" && a.Identity == "" {
+		if a.usesHostsFiles() && a.Identity == "" {
 			r.Agents[i].LentHub = r.HostList.Key
 		}
 	}

@@ -46,7 +46,7 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 		return a, err
 	}
 	place := func(path string) string { return recipe.Path(l.dir, path) }
-	if a.Host != "" {
+	if a.usesHostsFiles() {
 		place = remotePath
 	} else if err := r.CheckHarness(); err != nil {
 		return a, err
@@ -81,7 +81,7 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 		s.Identity = place(e.Identity)
 	}
 	a.Spec = s
-	if a.Host != "" {
+	if a.usesHostsFiles() {
 		if err := a.inlinePolicy(); err != nil {
 			return a, err
 		}
@@ -92,7 +92,7 @@ func (l loader) agent(name string, at conf.Place) (a Agent, err error) {
 
 // checkout gives the agent its branch, and returns the directory that it will work in.
 func (a *Agent) checkout(e entry) (string, error) {
-	if info, err := os.Stat(a.Dir); a.Host == "" && (err != nil || !info.IsDir()) {
+	if info, err := os.Stat(a.Dir); !a.usesHostsFiles() && (err != nil || !info.IsDir()) {
 		return "", a.at.At("dir").Refuse("a relative path is taken from the team file's folder", "%s is not a directory",
 			a.Dir)
 	}
@@ -105,7 +105,7 @@ func (a *Agent) checkout(e entry) (string, error) {
 			return "", a.at.At("branch").Wrong(err)
 		}
 	}
-	if a.Host != "" {
+	if a.usesHostsFiles() {
 		return ".", nil // only that host can say more
 	}
 	if !e.Worktree {

@@ -16,6 +16,9 @@ import (
 // remotePath cleans a path on another host. belay works there from the home directory.
 func remotePath(text string) string { return path.Clean(strings.TrimPrefix(text+"/", "~/")) }
 
+// usesHostsFiles reports whether the agent's paths are those of another host. A pod gets this machine's project.
+func (a Agent) usesHostsFiles() bool { return a.Host != "" && !remote.IsCluster(a.Host) }
+
 // setHost puts the agent on another host, if its entry names one.
 func (a *Agent) setHost(e entry) error {
 	a.Host = strings.TrimSpace(e.Host)
@@ -25,6 +28,9 @@ func (a *Agent) setHost(e entry) error {
 	}
 	if err := remote.Check(a.Host); err != nil {
 		return a.at.At("host").Wrong(err)
+	}
+	if !a.usesHostsFiles() {
+		return nil
 	}
 	if e.Dir == "" {
 		return a.at.At("host").Refuse(`add a path on that host, such as dir = "~/shop"`,

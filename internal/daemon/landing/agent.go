@@ -27,9 +27,35 @@ import (
 // A Sender delivers a prompt, and resumes an agent that has ended.
 type Sender func(context.Context, api.SendParams) (run.Result, error)
 
+// A Subject is an agent whose work is to land, wherever it ran. The repository has that work.
+type Subject struct {
+	Conditions Conditions
+	Work       run.Work
+	// Folder, Owner and Author are those of the [Job].
+	Folder statedir.Agent
+	Owner  func(commit string) (name string, governed bool)
+	Author func() (proof.Author, error)
+	// Lend lets the agent's clone read the head on which its work did not land.
+	Lend func(run.Landing) error
+}
+
 // LandAgent lands the work of an agent of this state directory, whose present status is st. send is for the hand-back.
 func (l Lander) LandAgent(ctx context.Context, st run.Status, o api.LandOptions, send Sender) run.Landing {
-	job, notes, err := l.jobFor(st, o)
+	return l.LandSubject(ctx, st, o, send, func() (Subject, error) { return l.subject(st) })
+}
+
+// LandSubject is LandAgent for any agent. It calls find only if the agent is at rest.
+func (l Lander) LandSubject(
+	ctx context.Context, st run.Status, o api.LandOptions, send Sender, find func() (Subject, error),
+) run.Landing {
+	if err := checkAtRest(st); err != nil {
+		return Failure(run.Landing{Name: st.Name}, err)
+	}
+	s, err := find()
+	if err != nil {
+		return Failure(run.Landing{Name: st.Name}, err)
+	}
+	job, notes, err := l.jobFor(s, st, o)
 	if err != nil {
 		return Failure(run.Landing{Name: st.Name}, err)
 	}
@@ -38,7 +64,7 @@ func (l Lander) LandAgent(ctx context.Context, st run.Status, o api.LandOptions,
 		result.Notes = append(result.Notes, notes...)
 	}
 	if o.HandBack && CanHandBack(result) {
-		if err := l.handBack(ctx, st, job.Clone, result, send); err != nil {
+		if err := handBack(ctx, st, s, result, send); err != nil {
 			result.Notes = append(result.Notes, "cannot hand it back: "+err.Error())
 			result.Hint = hint.Of(err)
 		} else {
@@ -76,20 +102,22 @@ func checkAtRest(st run.Status) error {
 	return nil
 }
 
-// jobFor also returns what the operator should know of the work and its check.
-func (l Lander) jobFor(st run.Status, o api.LandOptions) (job Job, notes []string, err error) {
-	if err := checkAtRest(st); err != nil {
-		return job, nil, err
-	}
+func (l Lander) subject(st run.Status) (s Subject, err error) {
 	agent := l.Dir.Agent(st.Name)
-	conditions, err := loadConditions(agent.Run(st.Generation))
-	if err != nil {
-		return job, nil, err
+	if s.Conditions, err = loadConditions(agent.Run(st.Generation)); err != nil {
+		return s, err
 	}
-	latest, err := work.Latest(agent)
+	s.Owner = func(commit string) (string, bool) { return l.Owner(st.Name, commit) }
+	s.Author = func() (proof.Author, error) { return proof.Describe(agent) }
+	s.Lend = func(run.Landing) error { return clone.Lend(l.store(), *s.Conditions.Agent.Clone) }
+	s.Work, err = work.Latest(agent)
+	return s, err
+}
+
+// jobFor also returns what the operator should know of the work and its check.
+func (l Lander) jobFor(s Subject, st run.Status, o api.LandOptions) (job Job, notes []string, err error) {
+	conditions, latest := s.Conditions, s.Work
 	switch {
-	case err != nil:
-		return job, nil, err
 	case latest.Error != "":
 		err := errors.New("its latest work has not come back: " + latest.Error)
 		return job, nil, refuse(err, "see belay status %s", st.Name)
@@ -100,13 +128,15 @@ func (l Lander) jobFor(st run.Status, o api.LandOptions) (job Job, notes []strin
 		LandRequest:  api.LandRequest{Name: st.Name, LandOptions: o},
 		Clone:        *conditions.Agent.Clone,
 		AgentsCommit: latest.Commit,
-		Owner:        func(commit string) (string, bool) { return l.owner(st.Name, commit) },
+		Folder:       s.Folder,
+		Owner:        s.Owner,
 		Command:      conditions.Agent.Check.Command,
 		Try:          l.Trials(conditions),
-		Author:       func() (proof.Author, error) { return proof.Describe(agent) },
+		Author:       s.Author,
 	}
-	if len(conditions.lost) > 0 && cmp.Or(o.Check, job.Command) != "" {
-		notes = append(notes, "belay keeps no variables of a foreground run, so the check had no "+somePaths(conditions.lost))
+	if len(conditions.Lost) > 0 && cmp.Or(o.Check, job.Command) != "" {
+		notes = append(notes, fmt.Sprintf("belay keeps no variables of %s, so the check had no %s",
+			kindOfRun(st), somePaths(conditions.Lost)))
 	}
 	if judged := st.Judge(); judged.Bad() && judged.Cause != run.ByCheck {
 		notes = append(notes, fmt.Sprintf("its last turn was %s, so the work may be unfinished", judged.Outcome))
@@ -116,6 +146,13 @@ func (l Lander) jobFor(st run.Status, o api.LandOptions) (job Job, notes []strin
 	}
 	job.Work, err = l.tipOf(job.Clone.Repo, latest)
 	return job, notes, err
+}
+
+func kindOfRun(st run.Status) string {
+	if st.Pod != "" {
+		return "a run in a pod"
+	}
+	return "a foreground run"
 }
 
 // tipOf returns the commit that the branch of some work is at. The operator may have added to it, or deleted it.
@@ -145,16 +182,16 @@ func loadConditions(dir statedir.Run) (c Conditions, err error) {
 	c.Agent.Policy, c.Allowed = facts.PolicyOr(c.Agent.Policy), facts.Allowed
 	c.Secrets, err = runlog.LoadSecrets(dir.Agent())
 	if errors.Is(err, fs.ErrNotExist) {
-		c.Secrets, c.lost, err = resolve.SecretsFromShell(c.Agent, dir.Agent().State())
+		c.Secrets, c.Lost, err = resolve.SecretsFromShell(c.Agent, dir.Agent().State())
 	}
 	return c, err
 }
 
-// owner implements Job.Owner for the work of one agent.
-func (l Lander) owner(except, commit string) (name string, governed bool) {
+// Owner implements Job.Owner for the work of one agent.
+func (l Lander) Owner(except, commit string) (name string, governed bool) {
 	agents, _ := l.Dir.Agents() // the work of an agent that is gone needs the operator's consent
 	for _, agent := range agents {
-		if agent.Name() == except || !hasMade(agent, commit) {
+		if agent.Name() == except || !HasMade(agent, commit) {
 			continue
 		}
 		name = agent.Name()
@@ -165,8 +202,8 @@ func (l Lander) owner(except, commit string) (name string, governed bool) {
 	return name, false
 }
 
-// hasMade reports whether an agent's work has ever been at a commit, other than the one that it started from.
-func hasMade(agent statedir.Agent, commit string) (made bool) {
+// HasMade reports whether an agent's work has ever been at a commit, other than the one that it started from.
+func HasMade(agent statedir.Agent, commit string) (made bool) {
 	see := func(w run.Work) { made = made || w.Commit == commit && w.Base != commit }
 	latest, err := work.Latest(agent)
 	if err != nil || latest.Commit == "" {
@@ -182,8 +219,8 @@ func hasMade(agent statedir.Agent, commit string) (made bool) {
 	return made
 }
 
-func (l Lander) handBack(ctx context.Context, st run.Status, c spec.Clone, result run.Landing, send Sender) error {
-	if err := clone.Lend(l.store(), c); err != nil {
+func handBack(ctx context.Context, st run.Status, s Subject, result run.Landing, send Sender) error {
+	if err := s.Lend(result); err != nil {
 		return err
 	}
 	id := fmt.Sprintf("%s%d-%d-%.12s", HandBackID, st.Generation, st.Turn.Latest(), result.Head)

@@ -60,7 +60,7 @@ func (a *attempt) readHistory(ctx context.Context) error {
 		r.Outcome = run.LandingEmpty
 	default:
 		r.Outcome, r.Commit = run.LandingAlready, cmp.Or(a.past.landings[r.Work], r.Head)
-		err = a.record(a.job.Name, run.Landed{Branch: r.Branch, Commit: r.Commit, Work: a.job.AgentsCommit})
+		err = a.record(a.job.Name, a.job.Folder, run.Landed{Branch: r.Branch, Commit: r.Commit, Work: a.job.AgentsCommit})
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,8 @@ import (
 // An intent is a move of a branch that may be under way. Its commit has its statement already.
 type intent struct {
 	Name string `json:"name"`
+	// Folder is that of the [Job].
+	Folder statedir.Agent `json:"folder,omitempty"`
 	// Repo is the top of one of the repository's work trees, and Old the commit that the branch was at.
 	Repo string `json:"repo"`
 	Old  string `json:"old"`
@@ -63,17 +66,17 @@ func (l Lander) endWriting(folder statedir.Landing) {
 	}
 }
 
-func (l Lander) record(name string, landed run.Landed) error {
+func (l Lander) record(name string, folder statedir.Agent, landed run.Landed) error {
 	if landed.At.IsZero() {
 		landed.At = time.Now()
 	}
-	return runlog.AddLanding(l.Dir.Agent(name), landed)
+	return runlog.AddLanding(cmp.Or(folder, l.Dir.Agent(name)), landed)
 }
 
 // move moves the branch to a commit, and has its work tree follow.
 func (a *attempt) move(ctx context.Context, commit string) error {
 	r := &a.result
-	in := intent{Name: r.Name, Repo: a.repo.Top, Old: r.Head}
+	in := intent{Name: r.Name, Folder: a.job.Folder, Repo: a.repo.Top, Old: r.Head}
 	in.Landed = run.Landed{Branch: r.Branch, Commit: commit, Work: a.job.AgentsCommit, At: time.Now()}
 	data, err := json.Marshal(in)
 	if err == nil {
@@ -126,7 +129,7 @@ func reached(repo *git.Repo, in intent) bool {
 }
 
 func (l Lander) close(in intent, folder statedir.Landing) error {
-	if err := l.record(in.Name, in.Landed); err != nil {
+	if err := l.record(in.Name, in.Folder, in.Landed); err != nil {
 		return fmt.Errorf("cannot record the landing of %s: %w", in.Name, err)
 	}
 	return os.Remove(folder.Intent())

@@ -41,6 +41,8 @@ type Job struct {
 	Clone spec.Clone
 	// Work is the commit to land. AgentsCommit is the agent's last, which differs if the operator has added to it.
 	Work, AgentsCommit string
+	// Folder keeps the record of the landing. By default it is the agent's, in the state directory.
+	Folder statedir.Agent
 	// Owner, if set, names the other agent whose work a commit is, or returns "". governed means that a policy sets
 	// rules for landing that work.
 	Owner func(commit string) (name string, governed bool)
@@ -59,6 +61,9 @@ type outcomeError struct {
 }
 
 func (e outcomeError) Unwrap() error { return e.error }
+
+// Refuse returns an error that ends a landing as run.LandingRefused.
+func Refuse(err error, advice string, args ...any) error { return refuse(err, advice, args...) }
 
 func refuse(err error, advice string, args ...any) error {
 	return outcomeError{run.LandingRefused, hint.With(err, advice, args...)}

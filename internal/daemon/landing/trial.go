@@ -39,8 +39,8 @@ type Conditions struct {
 	Secrets spec.Secrets  `json:"secrets"`
 	// Allowed are the hosts that the operator allowed beside the policy.
 	Allowed []policies.Rule `json:"allowed"`
-	// lost names the variables that the agent had, and that Secrets lacks.
-	lost []string
+	// Lost names the variables that the agent had, and that Secrets lacks.
+	Lost []string `json:"-"`
 }
 
 // A trial is what the child process is asked to do.

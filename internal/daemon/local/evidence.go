@@ -113,24 +113,29 @@ type exportFolder struct {
 	key    sign.Key
 }
 
-// NewExport chooses the signing key, and makes dir or removes an earlier export from it.
+// NewExport implements service.Evidence.
 func (s *Service) NewExport(dir string) (service.Export, error) {
-	if err := s.dir.Make(); err != nil {
-		return nil, err
-	}
-	key, err := sign.Choose(os.Getenv(sign.Variable), s.dir.SigningKey())
-	if err != nil {
-		return nil, err
-	}
-	realPath, err := trust.Of(s.dir).Resolve(dir)
-	if err != nil {
-		return nil, fmt.Errorf("cannot export to %s: %w", dir, err)
-	}
-	folder, err := export.Prepare(realPath)
+	folder, key, err := PrepareExport(s.dir, dir)
 	if err != nil {
 		return nil, err
 	}
 	return exportFolder{source: s, folder: folder, key: key}, nil
+}
+
+// PrepareExport chooses the signing key, and makes dir or removes an earlier export from it.
+func PrepareExport(state statedir.Dir, dir string) (folder export.Folder, key sign.Key, err error) {
+	if err := state.Make(); err != nil {
+		return folder, key, err
+	}
+	if key, err = sign.Choose(os.Getenv(sign.Variable), state.SigningKey()); err != nil {
+		return folder, key, err
+	}
+	realPath, err := trust.Of(state).Resolve(dir)
+	if err != nil {
+		return folder, key, fmt.Errorf("cannot export to %s: %w", dir, err)
+	}
+	folder, err = export.Prepare(realPath)
+	return folder, key, err
 }
 
 // Write exports what it can, even if the evidence cannot be gathered.

@@ -29,18 +29,28 @@ const nameTries = 10
 
 // AddToQueue resolves each entry from the caller's directory and environment, and adds all of them or none.
 func (s *Service) AddToQueue(ctx context.Context, r api.QueueRequest) ([]api.QueueAdded, error) {
+	return AddEntries(ctx, s.Connection, r, s.resolveEntries)
+}
+
+// A Resolver turns entries that have their names into what a queue takes.
+type Resolver func(context.Context, []api.QueueEntry) (api.QueueAddParams, error)
+
+// AddEntries names the entries of a request, and adds those that are new to the queue at the other end of c.
+func AddEntries(
+	ctx context.Context, c *service.Connection, r api.QueueRequest, resolveAll Resolver,
+) ([]api.QueueAdded, error) {
 	wanted := backlog.Names(r)
 	var tried []api.QueueName
 	var failure error
 	for range nameTries {
-		names, err := service.Call(ctx, s.Connection, api.QueueNames, wanted)
+		names, err := service.Call(ctx, c, api.QueueNames, wanted)
 		if err != nil {
 			return nil, err
 		}
 		if failure != nil && slices.EqualFunc(names, tried, func(a, b api.QueueName) bool { return a.Name == b.Name }) {
 			break
 		}
-		added, err := s.addNamed(ctx, r, names)
+		added, err := addNamed(ctx, c, r, names, resolveAll)
 		if !errors.Is(err, api.ErrInUse) {
 			return added, err
 		}
@@ -49,7 +59,9 @@ func (s *Service) AddToQueue(ctx context.Context, r api.QueueRequest) ([]api.Que
 	return nil, failure
 }
 
-func (s *Service) addNamed(ctx context.Context, r api.QueueRequest, names []api.QueueName) ([]api.QueueAdded, error) {
+func addNamed(
+	ctx context.Context, c *service.Connection, r api.QueueRequest, names []api.QueueName, resolveAll Resolver,
+) ([]api.QueueAdded, error) {
 	all := make([]api.QueueAdded, len(names))
 	var entries []api.QueueEntry
 	var places []int
@@ -66,12 +78,12 @@ func (s *Service) addNamed(ctx context.Context, r api.QueueRequest, names []api.
 	if len(entries) == 0 {
 		return all, nil
 	}
-	batch, err := s.resolveEntries(ctx, entries)
+	batch, err := resolveAll(ctx, entries)
 	if err != nil {
 		return nil, err
 	}
 	batch.Request = r.Request
-	added, err := service.Call(ctx, s.Connection, api.QueueAdd, batch)
+	added, err := service.Call(ctx, c, api.QueueAdd, batch)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +101,7 @@ func (s *Service) resolveEntries(ctx context.Context, entries []api.QueueEntry) 
 	take := func(entry api.QueueEntry) error {
 		captured, secrets, err := resolve.Capture(resolve.Spec(entry.Spec), s.dir)
 		if err == nil {
-			err = checkUnattended(captured.Resolved)
+			err = CheckUnattended(captured.Resolved)
 		}
 		if err != nil {
 			return err
@@ -132,8 +144,8 @@ func (s *Service) resolveEntries(ctx context.Context, entries []api.QueueEntry) 
 	return batch.QueueAddParams, err
 }
 
-// checkUnattended refuses an agent that would never start in the background, or never give its slot back.
-func checkUnattended(r spec.Resolved) error {
+// CheckUnattended refuses an agent that would never start in the background, or never give its slot back.
+func CheckUnattended(r spec.Resolved) error {
 	h, err := harness.New(r.Harness)
 	if err != nil {
 		return err

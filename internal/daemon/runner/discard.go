@@ -12,9 +12,9 @@ import (
 	"github.com/belay/belay/internal/sandbox/work"
 )
 
-// CheckDiscardable refuses an agent whose work is not in a clone on this machine.
+// CheckDiscardable refuses an agent whose work is not in a clone.
 func CheckDiscardable(r *runs.Run) error {
-	if r.Recipe.Clone != nil && !r.InPod() {
+	if r.Recipe.Clone != nil {
 		return nil
 	}
 	return hint.With(fmt.Errorf("cannot discard %s: it has no clone here", r.Name()),
@@ -71,6 +71,9 @@ func (rn *Runner) Restore(ctx context.Context, name string) (run.Status, error) 
 	}
 	if err := work.Restore(rn.Dir, name); err != nil {
 		return run.Status{}, err
+	}
+	if rn.Pods != nil {
+		return rn.restoreInPod(ctx, name)
 	}
 	r := rn.recoverAgent(rn.Dir.Agent(name))
 	if r == nil {

@@ -105,6 +105,18 @@ func (rn *Runner) recoverPods(agents []statedir.Agent) (recovered <-chan struct{
 	return done
 }
 
+// restoreInPod finishes Restore for a controller, whose repository has kept the work.
+func (rn *Runner) restoreInPod(ctx context.Context, name string) (run.Status, error) {
+	rn.recoverPods([]statedir.Agent{rn.Dir.Agent(name)})
+	r := rn.Runs.Current(name)
+	if r == nil {
+		return run.Status{}, fmt.Errorf("cannot restore %s: its runs cannot be read", name)
+	}
+	r.BarRestart()
+	state, err := r.Until(ctx, runs.State.CleanedUp)
+	return state.Status(), err
+}
+
 // LaunchPlaced starts the one run of a pod, for the supervisor in that pod. Its Recipe has been resolved there.
 func (rn *Runner) LaunchPlaced(p api.PlacedRun, secrets spec.Secrets) (*runs.Run, error) {
 	return rn.launchNext(p.Recipe.Name, p.First.Request, func(last *runs.Run) (launchRequest, error) {

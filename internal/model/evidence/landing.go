@@ -85,6 +85,17 @@ type AuthorRun struct {
 	Grants   RunGrants    `json:"grants"`
 	// Execs counts the commands that the operator ran in its sandbox.
 	Execs int `json:"execs,omitempty"`
+	// Pod is set for a run in a cluster.
+	Pod *PodRef `json:"pod,omitempty"`
+}
+
+// A PodRef says where in a cluster a run was.
+type PodRef struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Node      string `json:"node,omitempty"`
+	// ReceiptKey is the key of the cluster's controller, which has signed the run's receipts.
+	ReceiptKey PublicKey `json:"receipt_key"`
 }
 
 // A ReceiptRef identifies a receipt. If the receipt is signed again later, its trace still holds the record Trace.

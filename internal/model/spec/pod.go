@@ -5,6 +5,8 @@ package spec
 type Pod struct {
 	// Request names variables, and holds none of their values.
 	Request Request `json:"request"`
+	// Launch is the name under which the operator's machine has its own record of the request.
+	Launch string `json:"launch,omitempty"`
 	// Project names the controller's repository that the agent's clone comes from. It is empty if there is no clone.
 	Project string `json:"project,omitempty"`
 	// Keys names the Kubernetes Secret that has the values of the agent's variables, if there are any.

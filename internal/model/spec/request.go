@@ -64,6 +64,8 @@ type Request struct {
 	Base  string   `json:",omitempty"`
 	Copy  []string `json:",omitempty"`
 	Setup string   `json:",omitempty"`
+	// PodTemplate is a file with a pod template of the agent's own. Only a cluster takes one.
+	PodTemplate string `json:",omitempty"`
 	// Read are the folders of its recipes' own files, which the agent may read.
 	Read []string
 	// Skills are the IDs of the skills that the agent is briefed with.

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/runlog"
@@ -77,7 +78,7 @@ func Discard(ctx context.Context, c Config, p api.DiscardParams) (api.Discarded,
 		return d, err
 	}
 	defer lock.Close()
-	if c.hasWorkedIn() {
+	if c.hasWorkedIn() || r.Work.Commit != "" { // a pod's clone is not here
 		d.Work = &r.Work
 	}
 	landings, _ := runlog.Landings(c.Dir) // without them, the work only seems more at risk
@@ -99,7 +100,7 @@ func Discard(ctx context.Context, c Config, p api.DiscardParams) (api.Discarded,
 		}
 	}
 	for _, b := range r.Branches {
-		if err := b.discard(ctx, c, p, &d); err != nil {
+		if err := b.discard(ctx, git.Store(c.Dir.State().Repos()), *c.Agent.Clone, p, &d); err != nil {
 			return d, err
 		}
 	}
@@ -117,6 +118,31 @@ func Discard(ctx context.Context, c Config, p api.DiscardParams) (api.Discarded,
 		return d, err
 	}
 	return d, os.Rename(string(c.Dir), kept)
+}
+
+// DiscardCopy is the operator's part of discarding an agent that ran elsewhere, whose work [Publish] has recorded in
+// dir. It deletes the branches, and replaces what d says of them and of the loss.
+func DiscardCopy(
+	ctx context.Context, store git.Store, dir statedir.Agent, c spec.Clone, p api.DiscardParams, d *api.Discarded,
+) error {
+	r, lock, err := lockRecord(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if repo, err := store.Open(c.Repo); err == nil { // the repository may be gone
+		defer repo.Close()
+		var here api.Discarded
+		if r.measure(ctx, repo, c.Onto, &here) == nil {
+			d.Commits, d.Changed, d.Files = here.Commits, here.Changed, here.Files
+		}
+	}
+	for _, b := range r.Branches {
+		if err := b.discard(ctx, store, c, p, d); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // measure counts what only the agent's own branches have. It fails if the repository lacks the work.
@@ -153,17 +179,19 @@ func (r *record) measure(ctx context.Context, repo *git.Repo, onto string, d *ap
 	return nil
 }
 
-func (b *ownBranch) discard(ctx context.Context, c Config, p api.DiscardParams, d *api.Discarded) error {
+func (b *ownBranch) discard(
+	ctx context.Context, store git.Store, c spec.Clone, p api.DiscardParams, d *api.Discarded,
+) error {
 	if _, err := os.Stat(b.GitDir); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	repo, err := git.Store(c.Dir.State().Repos()).OpenGitDir(b.GitDir)
+	repo, err := store.OpenGitDir(b.GitDir)
 	if err != nil {
 		return err
 	}
 	defer repo.Close()
 	name := b.Name
-	if b.GitDir != c.Agent.Clone.Common {
+	if b.GitDir != c.Common {
 		name += " in the submodule " + scrub.Line(filepath.Base(strings.TrimSuffix(b.GitDir, "/.git")), 100)
 	}
 	at, err := b.removable(repo)

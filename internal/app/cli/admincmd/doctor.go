@@ -32,7 +32,6 @@ func Doctor() *cobra.Command {
 			"the image, the sandbox and the network. That starts one pod, and removes it.",
 		Example: "  belay doctor\n  belay doctor --policy qa.toml --identity ~/qa -- codex\n" +
 			"  belay doctor --team belay.toml\n  belay doctor --host k8s://agents",
-		Annotations: command.Traits(command.ClusterClient),
 	}
 	flags := command.AddAgentFlags(cmd)
 	asJSON := command.JSONFlag(cmd)

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/app/launch"
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -44,7 +45,7 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 	terminal := render.AtTerminal()
 	if request.Substrate == "auto" {
 		request.Substrate = "builtin"
-		if !terminal && request.Prompt == "" {
+		if !terminal && request.Prompt == "" && !remote.IsCluster(f.client.Host()) { // no pipe leads to a pod
 			request.Substrate = spec.Plain
 		}
 	}
@@ -69,6 +70,7 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 		defer discard.Close()
 		stdout = discard
 	}
+	stopSaying := func() {}
 	st, err := f.client.Run(interrupted, request, supervisor.Foreground{
 		Stdin: os.Stdin, Stdout: stdout, Stderr: os.Stderr, Attach: terminal,
 		Detached:   func() { render.Say("detached; the run goes on, and Ctrl-C stops it") },
@@ -78,12 +80,14 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 			f.target = launch.TargetOf(st)
 			f.mu.Unlock()
 			f.name = st.Name
+			stopSaying = command.SayPodTrouble(ctx, f.client, st.Name)
 			f.out.Follow(ctx, st.Name)
 			if f.turn != nil {
 				f.turn.Follow(ctx, launch.TargetOf(st))
 			}
 		},
 	})
+	stopSaying()
 	f.name = cmp.Or(f.name, st.Name)
 	f.last = launch.TargetOf(st)
 	if err != nil {
@@ -99,8 +103,8 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 			st.LastState = f.turn.Last.State
 			st.LastDetail = f.turn.Last.Detail
 		}
-	case st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin"):
-		f.screen, _ = f.client.Read(ctx, launch.TargetOf(st)) // tmux clears the terminal when it exits
+	case st.Governed && st.EndReason != lifecycle.LaunchFailed && (!terminal || st.Substrate != "builtin" || st.Pod != ""):
+		f.screen, _ = f.client.Read(ctx, launch.TargetOf(st)) // tmux clears the terminal, and a pod may go unseen
 	}
 	if f.form.wanted() {
 		return f.result(ctx, st)

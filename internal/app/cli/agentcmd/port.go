@@ -72,7 +72,11 @@ func publish(
 	ctx context.Context, c *supervisor.Client, t supervisor.Target, request api.PortRequest,
 ) (api.Publication, error) {
 	if c.Host() != "" {
-		return porttunnel.Open(ctx, c.Host(), t, request)
+		host, err := command.HostOfRun(ctx, c, t)
+		if err != nil {
+			return api.Publication{}, err
+		}
+		return porttunnel.Open(ctx, host, t, request)
 	}
 	r, dir, err := findLive(ctx, c, t)
 	if err != nil {

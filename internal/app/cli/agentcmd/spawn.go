@@ -44,7 +44,9 @@ func Spawn() *cobra.Command {
 		if spec.Prompt != "" {
 			warnOfInput()
 		}
+		stopSaying := command.SayPodTrouble(ctx, c, spec.Name)
 		st, err := c.Spawn(ctx, spec, *noWait)
+		stopSaying()
 		if err != nil {
 			return err
 		}

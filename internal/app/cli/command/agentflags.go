@@ -55,6 +55,7 @@ func AddAgentFlags(cmd *cobra.Command) *AgentFlags {
 	addCapFlags(cmd, &a.Spec)
 	addCheckFlags(cmd, &a.Spec)
 	addCloneFlags(cmd, &a.Spec)
+	PodTemplateFlag(cmd, &a.Spec.PodTemplate)
 	addSeatFlags(cmd, &a.Spec.Seat)
 	CompleteFlag(cmd, "substrate", append(spec.Hosting, spec.Plain)...)
 	CompleteFlag(cmd, "restart", lifecycle.Never, lifecycle.OnFailure, lifecycle.Always)
@@ -125,6 +126,7 @@ func (a *AgentFlags) withRecipe(flags supervisor.Spec) (supervisor.Spec, error) 
 	s.Name = flags.Name
 	s.Substrate = flags.Substrate
 	s.Identity = flags.Identity
+	s.PodTemplate = flags.PodTemplate
 	s.Accept = flags.Accept
 	s.Waivers = flags.Waivers
 	s.Seat.MayQAAccept, s.Seat.WriteScope = flags.Seat.MayQAAccept, flags.Seat.WriteScope

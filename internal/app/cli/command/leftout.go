@@ -10,7 +10,7 @@ import (
 // MentionLeftOut says what is new among the things that a run on this machine does not get.
 func MentionLeftOut(st supervisor.Status) {
 	state, err := statedir.Default()
-	if err != nil {
+	if err != nil || st.Pod != "" {
 		return
 	}
 	if line := why.NewsOfRun(state.Agent(st.Name).Run(st.Generation)); line != "" {

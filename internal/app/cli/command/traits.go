@@ -14,8 +14,6 @@ const (
 	RemoteClient Trait = "remote-client"
 	// SeveralHosts commands do the same, and accept more than one host.
 	SeveralHosts Trait = "several-hosts"
-	// ClusterClient commands run here if the host is a cluster, and on any other host as a whole.
-	ClusterClient Trait = "cluster-client"
 	// Interactive commands always read standard input. Given one host, they run there.
 	Interactive Trait = "interactive"
 	// TextFromInput commands and their subcommands read standard input when given - or a --stdin flag.

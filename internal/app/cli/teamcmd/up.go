@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/app/team"
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/daemon/remote"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/supervisor"
 )
@@ -21,6 +22,7 @@ import (
 type upFlags struct {
 	dryRun, asJSON bool
 	substrate      string
+	podTemplate    string
 	accept         supervisor.Acceptance
 	waivers        map[string]string
 }
@@ -46,6 +48,7 @@ func Up() *cobra.Command {
 	f.BoolVar(&u.asJSON, "json", false, "print JSON")
 	f.StringVar(&u.substrate, "substrate", "", "the terminal back end for agents that name none (default: auto)")
 	command.CompleteFlag(cmd, "substrate", spec.Hosting...)
+	command.PodTemplateFlag(cmd, &u.podTemplate)
 	command.AcceptFlag(cmd, &u.accept)
 	command.WaiveFlag(cmd, &u.waivers)
 	wait := f.Bool("wait", false, "wait until the team is done, then stop it; the exit codes are the same as for run")
@@ -67,6 +70,7 @@ func Up() *cobra.Command {
 		if err != nil || u.dryRun {
 			return err
 		}
+		defer command.SayPodTrouble(ctx, c, reconciler.Names()...)()
 		if err := reconciler.Up(ctx, changes, false); err != nil {
 			return err
 		}
@@ -82,14 +86,21 @@ func Up() *cobra.Command {
 
 // plan returns the changes to make, or an error if any of them cannot be made. For a dry run, it also prints them.
 func (u upFlags) plan(ctx context.Context, reconciler *team.Reconciler) ([]*team.Change, error) {
+	inPods := false
 	for i := range reconciler.Agents {
 		a := &reconciler.Agents[i]
 		if a.Substrate == "" && u.substrate != "" {
 			a.Typed = []string{"substrate"}
 		}
 		a.Substrate = cmp.Or(a.Substrate, u.substrate)
+		if remote.IsCluster(reconciler.Place(*a).Host()) {
+			a.PodTemplate, inPods = u.podTemplate, true
+		}
 		a.Accept = u.accept
 		a.Waivers = u.waivers
+	}
+	if u.podTemplate != "" && !inPods {
+		return nil, exit.Usagef("--pod-template is for agents in a cluster, and the team has none")
 	}
 	changes, err := reconciler.Plan(ctx)
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/lazy"
+	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/sandbox/work"
 )
 
 const (
@@ -47,11 +49,9 @@ func (k *keySecrets) put(ctx context.Context, values map[string]string) (name st
 		}
 		data[variable] = []byte(value)
 	}
-	text, err := json.Marshal(data)
-	if err != nil {
+	if name, err = k.name(ctx, values); err != nil {
 		return "", err
 	}
-	name = "belay-keys-" + k.c.keys.Digest(text)
 	k.mu.Lock()
 	err = k.note(name, "", os.O_CREATE)
 	k.mu.Unlock()
@@ -62,6 +62,14 @@ func (k *keySecrets) put(ctx context.Context, values map[string]string) (name st
 		return "", fmt.Errorf("cannot store the agent's keys as a Secret: %w", err)
 	}
 	return name, nil
+}
+
+func (k *keySecrets) name(_ context.Context, values map[string]string) (string, error) {
+	if len(values) == 0 {
+		return "", nil
+	}
+	text, err := json.Marshal(values)
+	return "belay-keys-" + k.c.keys.Digest(text), err
 }
 
 // use records that an agent is given a Secret that put has made. So no request can have another Secret mounted.
@@ -104,10 +112,14 @@ func (k *keySecrets) deleteIfUnused(ctx context.Context, name string, unused tim
 	if err != nil || time.Since(info.ModTime()) < unused {
 		return err
 	}
+	discarded, err := work.Discarded(k.c.Dir)
+	if err != nil {
+		return err
+	}
 	agents, err := os.ReadFile(path)
 	needs := func(agent string) bool {
 		// The queue is asked first, since an item leaves it after it has got a run.
-		if k.c.Queued(agent) {
+		if k.c.Queued(agent) || slices.ContainsFunc(discarded, func(d api.Discarded) bool { return d.Name == agent }) {
 			return true
 		}
 		r := k.c.Runs.Current(agent)

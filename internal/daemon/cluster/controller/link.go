@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -158,7 +159,8 @@ func (l *link) project(ctx context.Context, _ rpc.None) (api.FileID, error) {
 	if recipe.Clone == nil {
 		return "", errNoClone
 	}
-	path, err := p.c.projects.sharedPack(ctx, recipe.Pod.Project, append([]string{recipe.Clone.Commit}, recipe.Clone.From...))
+	tips := slices.Concat([]string{recipe.Clone.Commit}, recipe.Clone.From, p.c.projects.lent(recipe))
+	path, err := p.c.projects.sharedPack(ctx, recipe.Pod.Project, tips)
 	if err != nil {
 		return "", err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -37,6 +38,8 @@ func (c *controller) AddHandlers(h rpc.Handlers) (closed func()) {
 	api.PackProject.Handle(h, o.packProject)
 	api.PackRuns.Handle(h, o.packRuns)
 	api.PodDiff.Handle(h, o.diff)
+	api.NameKeys.Handle(h, c.secrets.name)
+	c.addLandingHandlers(h)
 	return o.spool.Close
 }
 
@@ -75,7 +78,8 @@ func (o operator) packRuns(_ context.Context, name string) (api.FileID, error) {
 	folder := "agents/" + name + "/runs/"
 	keep := func(path string) bool {
 		inside := strings.HasPrefix(path, folder) && !strings.HasSuffix(path, "/"+podlink.KeptFile)
-		return inside || strings.HasPrefix(folder, path+"/")
+		return inside || path == "agents/"+name+"/"+filepath.Base(r.Dir.Agent().Verdicts()) ||
+			strings.HasPrefix(folder, path+"/")
 	}
 	return o.spool.Offer(func(w io.Writer) error { return transfer.Archive(w, string(o.c.Dir), transfer.MaxFile, keep) })
 }

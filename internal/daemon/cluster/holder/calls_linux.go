@@ -29,6 +29,7 @@ func (h *holder) handlers(life context.Context) rpc.Handlers {
 		}
 		return rpc.None{}, nil
 	})
+	api.LendCommit.Handle(handlers, h.borrow)
 	api.Look.Handle(handlers, h.look)
 	api.PodDiff.Handle(handlers, func(ctx context.Context, q api.DiffRequest) (run.Diff, error) {
 		m := h.mirror.Get()
