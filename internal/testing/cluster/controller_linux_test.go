@@ -3,9 +3,11 @@ package cluster
 import (
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -149,4 +151,47 @@ func TestAnAgentInAPod(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// processesOf returns the processes on the nodes that have an argument, which must be the test's own.
+func (c *controllerClient) processesOf(argument string) []Process {
+	return slices.DeleteFunc(c.Processes(c.T), func(p Process) bool { return !slices.Contains(p.Args, argument) })
+}
+
+func (c *controllerClient) awaitRun(name string, generation int) (st run.Status) {
+	c.T.Helper()
+	c.Await(fmt.Sprint("run ", generation, " of ", name), func() bool {
+		if c.Try("", "belay", "--host", c.Host, "status").Code == 0 {
+			st = c.statusThere(name)
+		}
+		return st.Generation == generation && st.State == lifecycle.Idle
+	})
+	return st
+}
+
+func TestAnAgentDiesWithItsLeaseEvenIfBelayIsStuck(t *testing.T) {
+	t.Parallel()
+	c := newControllerClient(t, "--lease", "30s")
+	tag := rand.Text()
+	c.spawnInPod(spec.Request{Name: "dev", Command: []string{"fakeagent", "-tag", tag}, Restart: "on-failure"}, nil)
+	agent := c.processesOf(tag)[0]
+	// Suspend all of belay in this pod but its first process. No renewal is sent, and nothing can stop the agent.
+	suspend := []string{"in-node", strconv.Itoa(agent.Node), "kill", "-STOP"}
+	for _, p := range c.Processes(t) {
+		if p.PodUID == agent.PodUID && filepath.Base(p.Args[0]) == "belay" && !slices.Contains(p.Args, api.PodCommand) {
+			suspend = append(suspend, strconv.Itoa(p.PID))
+		}
+	}
+	c.Do(t, suspend...)
+	c.Await("the agent to be replaced", func() bool {
+		now := c.processesOf(tag)
+		if len(now) > 1 {
+			t.Fatalf("the agent runs twice: %+v", now)
+		}
+		return len(now) == 1 && now[0].PodUID != agent.PodUID
+	})
+	c.awaitRun("dev", 2)
+	if events := c.belayThere("events", "--json", "dev"); !strings.Contains(events, "lease has run out") || !strings.Contains(events, `"missing"`) {
+		t.Errorf("the trace does not say what happened:\n%s", events)
+	}
 }
