@@ -151,7 +151,9 @@ func (rn *Runner) firstEvent(dir statedir.Run, q launchRequest) (run.Created, er
 	if _, err := sign.Choose(recipe.SigningKey, rn.Dir.SigningKey()); err != nil {
 		return e, err
 	}
-	e.Host, _ = os.Hostname()
+	if e.Host == "" { // a pod's own name would make each run look like another machine's
+		e.Host, _ = os.Hostname()
+	}
 	e.Recipe = digest.SHA256
 	e.Program = receipt.SumProgram(rn.Dir, recipe.Program)
 	e.Name = dir.Agent().Name()

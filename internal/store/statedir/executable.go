@@ -67,6 +67,14 @@ func (d Dir) Install(executable string) (path string, err error) {
 	return path, nil
 }
 
+// Link is Install for an executable that cannot change, as in a pod's image. It makes no copy.
+func (d Dir) Link(executable string) (path string, err error) {
+	dir := d.join("bin", "linked")
+	path = filepath.Join(dir, "belay")
+	err = errors.Join(os.MkdirAll(dir, 0o700), os.Symlink(executable, path), os.Symlink("belay", filepath.Join(dir, Alias)))
+	return path, err
+}
+
 // Current is the executable of the latest supervisor. A keeper starts that
 // one, so that it never undoes an upgrade.
 func (d Dir) Current() (string, error) {

@@ -99,8 +99,8 @@ func TestAnAgentInAPod(t *testing.T) {
 	t.Parallel()
 	c := newControllerClient(t)
 	const secret = "sk-only-the-keeper-has-this"
-	script := `echo ready; while read -r line; do echo "$line" >>notes; echo "key $ANTHROPIC_API_KEY"
-		cat /run/belay/*/* || echo "no secrets"; done`
+	script := `echo ready; while read -r line; do echo "$line" >>notes; echo "key $ANTHROPIC_API_KEY"; olimpyx --help >/dev/null &&
+		{ cat /run/belay/ticket/ticket || cat /run/belay/keys/ANTHROPIC_API_KEY || echo "no secrets"; }; done`
 	request := spec.Request{Name: "Dev_1", Command: []string{"bash", "-c", script}, Env: []string{"ANTHROPIC_API_KEY"}}
 	st := c.spawnInPod(request, map[string]string{"ANTHROPIC_API_KEY": secret})
 	if !st.State.Booted() || st.SessionState != run.SessionOpen || st.Pod == "" || st.Sandbox.Level != policies.Landlock {
@@ -121,7 +121,11 @@ func TestAnAgentInAPod(t *testing.T) {
 	}
 
 	// A prompt for an agent that has ended goes to a new pod, which starts from its work.
-	c.belayThere("stop", "Dev_1")
+	c.Kubectl("delete", "pod", st.Pod, "--wait=false")
+	c.belayThere("wait", "Dev_1", "--until", "ended")
+	if st := c.statusThere("Dev_1"); st.EndReason != lifecycle.Killed || st.SessionState != run.SessionEnded || st.Missing != "" {
+		t.Errorf("after its pod was deleted: %+v", st)
+	}
 	c.belayThere("send", "--wait", "Dev_1", "second note")
 	c.Await("the pods to go", func() bool { return len(c.Pods(podspec.AgentSelector)) == 0 })
 	st = c.statusThere("Dev_1")

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/base/scrub"
+	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/store/feed"
 	"github.com/belay/belay/policies"
 	"github.com/belay/belay/supervisor"
@@ -66,6 +67,9 @@ func Status() *cobra.Command {
 			printAgents(w, report.Agents)
 		}
 		err = w.Flush()
+		if target.Name == "" {
+			sayPodTrouble(report.Agents)
+		}
 		if q := report.Queue; q != nil {
 			sayQueue(*q, report.Agents)
 		}
@@ -75,6 +79,17 @@ func Status() *cobra.Command {
 		return statusOfHosts(ctx, all, args, *asJSON)
 	})
 	return cmd
+}
+
+// sayPodTrouble gives each cause once, since all pods that wait for a node tend to have the same.
+func sayPodTrouble(agents []supervisor.Status) {
+	said := map[string]bool{"": true}
+	for _, st := range agents {
+		if !said[st.PodTrouble] && st.State != supervisor.Ended {
+			said[st.PodTrouble] = true
+			render.Say("%s: %s", st.Name, scrub.Text(st.PodTrouble))
+		}
+	}
 }
 
 // sayQueue counts the items of the queue, since only the first few of those that wait are listed.
@@ -120,6 +135,11 @@ func printAgent(w io.Writer, st supervisor.Status, e *supervisor.Explanation) {
 	field("outcome", string(judged.Outcome))
 	field("why", judged.Why, st.Error, st.WaitsFor)
 	field("hint", st.Hint)
+	field("pod", evidence.Join(" on ", st.Pod, st.Node))
+	if !strings.Contains(st.Error, st.PodTrouble) {
+		field("trouble", st.PodTrouble)
+	}
+	field("lost", st.Missing)
 	if c := st.Check; c != nil {
 		field("check", scrub.Line(c.Command, 400)+": "+c.Verdict(), render.EditedNote(*c))
 	}

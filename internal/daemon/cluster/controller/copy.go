@@ -174,7 +174,7 @@ func (c *runCopy) readTrace() error {
 
 func sameRun(a, b run.Created) bool {
 	return a.Name == b.Name && a.Generation == b.Generation && a.PaneID == b.PaneID && a.Request == b.Request &&
-		a.Team == b.Team && a.Manager == b.Manager && a.Private == b.Private && a.Role == b.Role
+		a.Team == b.Team && a.Manager == b.Manager && a.Private == b.Private && a.Role == b.Role && a.Host == b.Host
 }
 
 func (l *link) store(_ context.Context, f podlink.File) (rpc.None, error) {

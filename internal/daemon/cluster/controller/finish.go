@@ -85,8 +85,8 @@ func (p *pod) completeTrace(j *runlog.Journal, e ending, sessionErr error) (errs
 		record(first)
 	}
 	f := j.Facts()
-	open := []run.SessionState{run.SessionOpen, run.SessionUnconfirmed, run.SessionPending}
-	if slices.Contains(open, f.SessionState) {
+	// To a keeper, a session that the controller has ended looks as if it had expired.
+	if f.SessionState != "" && f.SessionState != run.SessionEnded {
 		session := run.Session{State: run.SessionEnded}
 		if sessionErr != nil {
 			session = run.Session{State: run.SessionPending, Why: sessionErr.Error()}

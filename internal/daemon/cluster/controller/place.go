@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/daemon/cluster/kubeapi"
 	"github.com/belay/belay/internal/daemon/cluster/podspec"
 	"github.com/belay/belay/internal/daemon/runner"
@@ -82,6 +83,7 @@ func (c *controller) Place(dir statedir.Run, placed api.PlacedRun) (run.Facts, e
 	recipe := p.Recipe
 	first := &p.First
 	first.Name, first.Generation, first.PaneID = dir.Agent().Name(), dir.Generation(), runner.NewRunID(dir)
+	first.Host = "k8s://" + c.Cluster.Namespace
 	first.Substrate = c.substrate
 	first.Harness = recipe.Harness.Name
 	first.Dir = recipe.View.Dir
@@ -116,7 +118,7 @@ func (c *controller) continueWork(dir statedir.Run, recipe *spec.Resolved) error
 		return err
 	}
 	if !c.projects.has(c.Life.Context(), recipe.Pod.Project, last.Commit) {
-		return fmt.Errorf("its earlier work is of another project, so it must first be removed with belay rm")
+		return hint.With(errors.New("its earlier work is of another project"), "choose another name, or first use belay rm")
 	}
 	clone := *recipe.Clone
 	clone.Commit = last.Base

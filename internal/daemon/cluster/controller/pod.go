@@ -62,6 +62,9 @@ func (c *controller) Follow(r *runs.Run) (finish func() (run.Facts, error)) {
 	placed, _ := c.loadPlacement(r.Dir) // Load has logged the error
 	p := &pod{c: c, run: r, changed: make(chan struct{}, 1), placed: placed, copy: newRunCopy(r.Dir, placed.First)}
 	p.grant = podlease.New(podlease.Terms(placed.Lease), placed.Holder, time.Now())
+	if r.Facts().Ended != nil { // an earlier controller may have told a client so
+		p.grant.Revoke()
+	}
 	p.seen.expected = placed.Holder != ""
 	p.over = fspath.MayExist(r.Dir.Cleared())
 	p.closed = p.over

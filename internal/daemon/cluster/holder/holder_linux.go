@@ -111,7 +111,7 @@ func (h *holder) install() (executable string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return h.state.Install(self)
+	return h.state.Link(self)
 }
 
 // live launches the run, and sends the controller all of it until it is over.
