@@ -6,7 +6,9 @@ import (
 )
 
 // Otherwise serves each call that has no handler of its own.
-func (h Handlers) Otherwise(serve func(ctx context.Context, method string, params *json.RawMessage) (json.RawMessage, error)) {
+func (h Handlers) Otherwise(
+	serve func(ctx context.Context, method string, params *json.RawMessage) (json.RawMessage, error),
+) {
 	h[anyMethod] = func(ctx context.Context, params *json.RawMessage) (any, error) {
 		return serve(ctx, ctx.Value(methodKey{}).(string), params)
 	}

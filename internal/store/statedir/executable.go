@@ -71,8 +71,10 @@ func (d Dir) Install(executable string) (path string, err error) {
 func (d Dir) Link(executable string) (path string, err error) {
 	dir := d.join("bin", "linked")
 	path = filepath.Join(dir, "belay")
-	err = errors.Join(os.MkdirAll(dir, 0o700), os.Symlink(executable, path), os.Symlink("belay", filepath.Join(dir, Alias)))
-	return path, err
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return path, errors.Join(os.Symlink(executable, path), os.Symlink("belay", filepath.Join(dir, Alias)))
 }
 
 // Current is the executable of the latest supervisor. A keeper starts that

@@ -85,7 +85,7 @@ func Status() *cobra.Command {
 func sayPodTrouble(agents []supervisor.Status) {
 	said := map[string]bool{"": true}
 	for _, st := range agents {
-		if !said[st.PodTrouble] && st.State != supervisor.Ended {
+		if !said[st.PodTrouble] && st.EndReason == "" {
 			said[st.PodTrouble] = true
 			render.Say("%s: %s", st.Name, scrub.Text(st.PodTrouble))
 		}

@@ -66,7 +66,9 @@ func (o operator) settings(_ context.Context, t api.Target) (spec.Resolved, erro
 }
 
 func (o operator) packProject(ctx context.Context, r api.PackRequest) (api.FileID, error) {
-	return o.spool.Offer(func(w io.Writer) error { return o.c.projects.pack(ctx, w, r.Project, []string{r.Commit}, r.Have) })
+	return o.spool.Offer(func(w io.Writer) error {
+		return o.c.projects.pack(ctx, w, r.Project, []string{r.Commit}, r.Have)
+	})
 }
 
 func (o operator) packRuns(_ context.Context, name string) (api.FileID, error) {

@@ -123,7 +123,9 @@ func (p *projects) has(ctx context.Context, project, commit string) bool {
 }
 
 // admit checks an agent's work as that of a local agent is checked, and moves the agent's branch.
-func (p *projects) admit(ctx context.Context, agent statedir.Agent, recipe spec.Resolved, w run.Work, pack io.Reader) error {
+func (p *projects) admit(
+	ctx context.Context, agent statedir.Agent, recipe spec.Resolved, w run.Work, pack io.Reader,
+) error {
 	return p.with(recipe.Pod.Project, func(repo *git.Repo) error {
 		admitted, err := repo.Admit(ctx, git.Incoming{Pack: pack, Tip: w.Commit, Base: recipe.Clone.Commit})
 		if err != nil {

@@ -8,8 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/daemon/cluster/podlink"
@@ -129,8 +129,8 @@ func (c *folderCopy) sendFiles(ctx context.Context, conn *rpc.Conn, ended bool) 
 
 func (c *folderCopy) sendIfChanged(ctx context.Context, conn *rpc.Conn, path string) error {
 	stamp := nolink.Stamp(path)
-	if info, err := os.Lstat(path); err != nil || info.Size() == 0 && filepath.Dir(path) == string(c.dir) || stamp == c.stamps[path] {
-		return nil //nolint:nilerr // there is nothing to send
+	if !fspath.Exists(path) || stamp == c.stamps[path] {
+		return nil
 	}
 	err := store(ctx, conn, c.name(path), func(w io.Writer) error {
 		_, err := nolink.Copy(w, path, transfer.MaxFile)

@@ -152,7 +152,8 @@ func (m *mirror) sendWork(ctx context.Context, conn *rpc.Conn) error {
 			return err
 		}
 		defer repo.Close()
-		return repo.Pack(ctx, w, []string{latest.Commit}, append([]string{clone.Commit, cmp.Or(m.commit, clone.Commit)}, clone.From...))
+		haves := append([]string{clone.Commit, cmp.Or(m.commit, clone.Commit)}, clone.From...)
+		return repo.Pack(ctx, w, []string{latest.Commit}, haves)
 	})
 	if err == nil {
 		_, err = podlink.PutWork.Call(ctx, conn, podlink.Work{Work: latest, Pack: pack})

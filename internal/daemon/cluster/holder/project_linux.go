@@ -56,7 +56,9 @@ func makeProject(ctx context.Context, conn *rpc.Conn, order podlink.Order) (dir 
 			return "", err
 		}
 	}
-	checkOut := git.Call{Args: []string{"read-tree", "--reset", "-u", clone.Commit}, WorkTree: top, Index: gitDir + "/index"}
+	checkOut := git.Call{
+		Args: []string{"read-tree", "--reset", "-u", clone.Commit}, WorkTree: top, Index: gitDir + "/index",
+	}
 	dir = filepath.Join(top, clone.Sub)
 	return dir, errors.Join(
 		os.WriteFile(gitDir+"/HEAD", []byte(head+"\n"), 0o600), repo.Run(ctx, checkOut), os.MkdirAll(dir, 0o700),
