@@ -63,6 +63,9 @@ func ForPod(s Spec, dir statedir.Dir) (l PodLaunch, err error) {
 		return l, err
 	}
 	if l.Clone != nil {
+		if err := dir.Make(); err != nil { // git's scratch files go there
+			return l, err
+		}
 		if *l.Clone, err = clone.Pin(git.Store(dir.Repos()), *l.Clone); err != nil {
 			return l, err
 		}

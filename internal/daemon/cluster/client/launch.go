@@ -106,9 +106,6 @@ func (s shipment) sendShared(ctx context.Context, l resolve.PodLaunch) (pod spec
 }
 
 func (s *Service) sendProject(ctx context.Context, c spec.Clone) (spec.Pod, error) {
-	if err := s.dir.Make(); err != nil {
-		return spec.Pod{}, err
-	}
 	repo, err := s.store().Open(c.Repo)
 	if err != nil {
 		return spec.Pod{}, err
