@@ -56,6 +56,9 @@ func (m *maker) makeGitDir(ctx context.Context, p part) error {
 	return errors.Join(err, copyInfo(p.source, gitDir), copyHooks(ctx, p.source, gitDir, inside))
 }
 
+// InheritedFile, in a clone's git directory, lists the commits that the user's branches were at when it was made.
+const InheritedFile = "belay-inherited"
+
 // refFiles returns the files that give a part the user's refs and its own head. Other agents' branches are left out.
 func refFiles(refs []git.NamedRef, p part) map[string]string {
 	files := map[string]string{"HEAD": p.commit + "\n"}
@@ -63,7 +66,7 @@ func refFiles(refs []git.NamedRef, p part) map[string]string {
 		files["HEAD"] = "ref: refs/heads/" + p.branch + "\n"
 		files["refs/heads/"+p.branch] = p.commit + "\n"
 	}
-	var packed strings.Builder
+	var packed, inherited strings.Builder
 	for _, ref := range refs {
 		switch {
 		case strings.HasPrefix(ref.Name+"/", "refs/heads/"+spec.BranchPrefix):
@@ -71,9 +74,12 @@ func refFiles(refs []git.NamedRef, p part) map[string]string {
 			files[ref.Name] = "ref: " + ref.Target + "\n"
 		default:
 			fmt.Fprintf(&packed, "%s %s\n", ref.Object, ref.Name)
+			if strings.HasPrefix(ref.Name, "refs/heads/") {
+				fmt.Fprintln(&inherited, ref.Object)
+			}
 		}
 	}
-	files["packed-refs"] = packed.String()
+	files["packed-refs"], files[InheritedFile] = packed.String(), inherited.String()
 	return files
 }
 

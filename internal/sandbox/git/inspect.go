@@ -132,16 +132,23 @@ var remoteHelper = lazy.Regexp(`^\s*([\w+.-]*::|(ext|fd)://)`)
 
 // checkSubmodules refuses a new submodule URL that runs a program, and notes any other.
 func (q *quarantine) checkSubmodules(ctx context.Context) error {
+	var killed error
 	urls := func(commit string) []string {
 		// Git fails if there is no such file or key, and also if it cannot read the file, as it then always will.
-		out, _ := q.git(ctx, nil, "config", "--no-includes", "--blob", commit+":.gitmodules", "-z", "--get-regexp",
+		out, err := q.git(ctx, nil, "config", "--no-includes", "--blob", commit+":.gitmodules", "-z", "--get-regexp",
 			`^submodule\..*\.url$`)
+		if ExitCode(err) < 0 {
+			killed = err
+		}
 		return strings.FieldsFunc(out, func(c rune) bool { return c == 0 })
 	}
 	now := urls(q.Tip)
 	var before []string
 	if len(now) > 0 && IsObjectName(q.Base) {
 		before = urls(q.Base)
+	}
+	if killed != nil {
+		return fmt.Errorf("cannot read .gitmodules: %w", killed)
 	}
 	for _, entry := range now {
 		_, url, _ := strings.Cut(entry, "\n")

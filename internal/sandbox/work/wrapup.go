@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/base/fspath"
+	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/sandbox/git"
 )
 
@@ -83,9 +84,12 @@ func (w *wrapper) git(input io.Reader, args ...string) string {
 	return strings.TrimSuffix(out.String(), "\n")
 }
 
-// ask is git for a question that may have no answer.
+// ask is git for a question that may have no answer. A git that was killed has not said that there is none.
 func (w *wrapper) ask(args ...string) string {
-	out, _ := w.command(nil, args...).Output()
+	out, err := w.command(nil, args...).Output()
+	if git.ExitCode(err) < 0 && w.err == nil {
+		w.err = fmt.Errorf("git fails in the clone: %w", err)
+	}
 	return strings.TrimSuffix(string(out), "\n")
 }
 
@@ -140,9 +144,14 @@ func (w *wrapper) commit() string {
 	return w.git(nil, args...)
 }
 
-// noteOtherCommits names the branches and the stash that have work which the tip lacks.
+// noteOtherCommits names the branches and the stash that have work which the tip lacks. A branch of the user's
+// that the agent has not added to has none, wherever the user has moved it since.
 func (w *wrapper) noteOtherCommits(haves []string) {
 	refs := w.git(nil, "for-each-ref", "--format=%(refname)", "--no-merged", w.parcel.Tip, "refs/heads", "refs/stash")
+	if refs != "" {
+		inherited, _ := os.ReadFile(w.parcel.GitDir + "/" + clone.InheritedFile) // without it, more is named
+		haves = slices.Concat(haves, w.present(strings.Fields(string(inherited))))
+	}
 	for ref := range strings.FieldsSeq(refs) {
 		switch branch, isBranch := strings.CutPrefix(ref, "refs/heads/"); {
 		case len(w.parcel.LeftBehind) >= maxListed:

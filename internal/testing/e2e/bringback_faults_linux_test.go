@@ -1,0 +1,41 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/belay/belay/internal/testing/testenv"
+)
+
+func TestTheUsersOwnBranchesAreNotTheAgentsWork(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.makeSmallProject()
+	const grow = `for b in moved rewritten added-to; do git branch -f $b $(git commit-tree -p HEAD -m $b HEAD^{tree}); done`
+	w.sh(grow)
+	w.inClone("a", "touch new")
+	w.sh(`git branch -f moved $(git commit-tree -p moved -m later HEAD^{tree}); git branch -f rewritten main`)
+	w.belay("rm", "a")
+
+	work := w.inClone("b", `git branch -f added-to $(git commit-tree -p added-to -m mine HEAD^{tree}); touch new; git gc -q`)
+	if want := []string{`commits on the branch "added-to"`}; !slices.Equal(work.LeftBehind, want) {
+		t.Errorf("only the clone has %q, want %q", work.LeftBehind, want)
+	}
+}
+
+// A git that is killed while it looks for the clone's head must not count as having found none.
+func TestAKilledGitDropsNoCommit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.makeSmallProject()
+	w.write("bin/git", `#!/bin/sh
+		case "$*" in *'--verify HEAD^{commit}') test -e doomed && kill -9 $$; esac
+		exec `+testenv.Program(t, "git")+` "$@"`)
+	w.env[0] = "PATH=" + w.path("bin") + ":" + w.env[0][len("PATH="):]
+	policy := w.write("p.toml", "[sandbox]\nread = ['"+w.path("bin")+"']\n")
+	work := w.inClone("a", "touch doomed; git add doomed; git commit -qm Mine", "--policy", policy)
+	if work.Brought() {
+		t.Errorf("its work came back as:\n%s", w.sh("git log --oneline "+work.Branch))
+	}
+	w.contains(work.Error, "signal: killed")
+}
