@@ -49,7 +49,9 @@ func (l itemLauncher) Run(ctx context.Context, job queue.Job, report func(queue.
 	if f.LastDetail == run.BadKey {
 		end.Hint = "an item keeps the key that it was added with: belay discard " + job.Name + ", and add it again"
 	}
-	end.Untouched = !f.Launched && f.Ended != nil && f.Ended.Transient && !state.NoRestart
+	// The sender of a prompt is told that it did not go in, and may send it again. So the queue must not.
+	forSend := job.Input != nil && !job.Repeat
+	end.Untouched = !f.Launched && f.Ended != nil && f.Ended.Transient && !state.NoRestart && !forSend
 	return end, nil
 }
 
