@@ -26,17 +26,20 @@ import (
 )
 
 var (
-	stormKills = flag.Int("storm-kills", 40, "how many processes TestKillStorm kills")
+	stormKills = flag.Int("storm-kills", 50, "how many processes TestKillStorm kills")
+	stormQueue = flag.Bool("storm-queue", false, "aim every kill of TestKillStorm at queueing, undo and landing")
 	stormSeed  = flag.Uint64("storm-seed", 1, "the seed of TestKillStorm")
 )
 
-// A storm is agents on every substrate, an operator at each, and a killer.
+// A storm is agents on every substrate, an operator at each, a backlog, and a killer.
 type storm struct {
 	*world
 	seats []*stormSeat
 	hub   *servedHub
-	// done counts what the killer did, by kind.
-	done map[string]int
+	// mu guards done, which counts what the killers did by kind, and kills.
+	mu    sync.Mutex
+	done  map[string]int
+	kills int
 	// paused are the suspensions that have yet to end.
 	paused sync.WaitGroup
 }
@@ -70,6 +73,10 @@ func TestKillStorm(t *testing.T) {
 		}
 		s.seats = append(s.seats, seat)
 	}
+	if *stormQueue {
+		s.seats = nil
+	}
+	backlog := s.newBacklog()
 	raging, calm := context.WithCancel(t.Context())
 	var operators sync.WaitGroup
 	defer operators.Wait()
@@ -77,16 +84,36 @@ func TestKillStorm(t *testing.T) {
 	for i, seat := range s.seats {
 		operators.Go(func() { s.operate(raging, seat, rand.New(rand.NewPCG(*stormSeed, uint64(i+1)))) })
 	}
-	for random, kills := rand.New(rand.NewPCG(*stormSeed, 0)), 0; kills < *stormKills && !t.Failed(); {
+	for i := range stormClerks {
+		operators.Go(func() { backlog.work(raging, i) })
+	}
+	for random := rand.New(rand.NewPCG(*stormSeed, 0)); !s.isOver(); {
 		time.Sleep(time.Duration(random.ExpFloat64() * float64(150*time.Millisecond)))
-		if s.strike(random) {
-			kills++
+		if len(s.seats) > 0 {
+			s.strike(random)
 		}
 	}
 	s.paused.Wait()
 	calm()
 	operators.Wait()
+	backlog.checkAftermath()
 	s.checkAftermath()
+}
+
+func (s *storm) isOver() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.kills >= *stormKills || s.Failed()
+}
+
+// count notes that something was "killed" or "suspended".
+func (s *storm) count(how, what string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.done[how+" "+what]++
+	if how == "killed" {
+		s.kills++
+	}
 }
 
 func (s *storm) latest(seat *stormSeat) run.Facts {
@@ -154,8 +181,8 @@ func (s *storm) stopAndWatch(seat *stormSeat) {
 	}
 }
 
-// strike kills or suspends something, and reports whether it killed.
-func (s *storm) strike(random *rand.Rand) bool {
+// strike kills or suspends something.
+func (s *storm) strike(random *rand.Rand) {
 	seat := s.seats[random.IntN(len(s.seats))]
 	f := s.latest(seat)
 	victims := map[string]proc.ID{"keeper": f.Keeper, "init": f.Tree.Init}
@@ -179,25 +206,25 @@ func (s *storm) strike(random *rand.Rand) bool {
 	switch {
 	case kind == "pane":
 		if seat.substrate != "tmux" || f.Pane == "" || s.start(s.program("tmux", "-N", "-S", s.state.Substrate("tmux")+"/tmux.sock", "kill-pane", "-t", f.Pane))().code != 0 {
-			return false
+			return
 		}
 	case !victim.Alive():
-		return false
+		return
 	case suspend:
-		s.done["suspended "+kind]++
+		s.count("suspended", kind)
 		s.must(victim.Signal(syscall.SIGSTOP))
 		s.paused.Go(func() {
 			time.Sleep(pause)
 			_ = victim.Signal(syscall.SIGCONT)
 		})
-		return false
+		return
 	default:
 		s.must(victim.Kill(s.Context()))
 	}
-	if s.done["killed "+kind]++; kind == "hub" {
+	s.count("killed", kind)
+	if kind == "hub" {
 		s.hub.restart()
 	}
-	return true
 }
 
 // stormItem finds a prompt or a message in what an agent took.
