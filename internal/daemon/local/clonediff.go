@@ -43,6 +43,29 @@ func spansRuns(latest statedir.Run) *spec.Clone {
 	return recipe.Clone
 }
 
+// whatWouldLand returns the diff of a clone's files, unless the work that came back from there has another tree. An
+// agent's commits need not match its files, and it is the commits that land.
+func (s *Service) whatWouldLand(
+	ctx context.Context, latest statedir.Run, st run.Status, q api.DiffOptions, files run.Diff,
+) run.Diff {
+	inTurn := st.Turn.UnderWay() && st.EndReason == ""
+	if !st.Work.Brought() || st.Work.Tree == files.Head || inTurn || st.Pod != "" {
+		return files
+	}
+	recipe, err := runlog.LoadOwnRecipe(latest)
+	if err != nil || recipe.Clone == nil {
+		return files
+	}
+	d, err := s.diffOfClone(ctx, *recipe.Clone, st, q)
+	if err != nil {
+		why := scrub.Line(err.Error(), 300)
+		files.Notes = append(files.Notes, "these are the clone's files, which its commits may not match: "+why)
+		return files
+	}
+	d.Notes = append(d.Notes, st.Work.Notes...)
+	return d
+}
+
 // diffOfClone returns all that an agent has changed in its clone, as that has been brought back.
 func (s *Service) diffOfClone(ctx context.Context, c spec.Clone, st run.Status, q api.DiffOptions) (run.Diff, error) {
 	agent := s.realDir().Agent(st.Name)

@@ -57,6 +57,9 @@ func (s *Service) Diff(ctx context.Context, r api.DiffRequest) (run.Diff, error)
 	if err != nil {
 		return run.Diff{}, fmt.Errorf("cannot show what %s changed: %w", r.Name, err)
 	}
+	if r.Turn == 0 && r.Generation == st.Generation {
+		return s.whatWouldLand(ctx, dir, st, r.DiffOptions, d), nil
+	}
 	return d, nil
 }
 
