@@ -84,6 +84,7 @@ func (c *capture) enterClone() error {
 	writesClone := slices.ContainsFunc(v.Write, func(path string) bool { return fspath.Within(path, own.Path) })
 	if writesClone && !v.Writable(gitDir) && !slices.Contains(v.Read, gitDir) {
 		v.Write = append(v.Write, gitDir)
+		slices.Sort(v.Write)
 	}
 	if !v.Shows(own.Path) {
 		v.Read = append(v.Read, own.Path)

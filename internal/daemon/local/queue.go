@@ -96,10 +96,11 @@ func addNamed(
 // resolveEntries makes now every check that could otherwise fail when nobody is there.
 func (s *Service) resolveEntries(ctx context.Context, entries []api.QueueEntry) (api.QueueAddParams, error) {
 	var batch api.QueueBatch
+	resolver := resolve.Batch{State: s.dir}
 	checked := map[string]bool{}
 	var mu sync.Mutex
 	take := func(entry api.QueueEntry) error {
-		captured, secrets, err := resolve.Capture(resolve.Spec(entry.Spec), s.dir)
+		captured, secrets, err := resolver.Capture(resolve.Spec(entry.Spec))
 		if err == nil {
 			err = CheckUnattended(captured.Resolved)
 		}
