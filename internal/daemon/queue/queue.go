@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/base/wait"
 	"github.com/belay/belay/internal/model/api"
+	"github.com/belay/belay/internal/model/run"
 )
 
 const (
@@ -30,6 +31,10 @@ type Config struct {
 	// Changed, if set, is called after each change. busy says whether an item runs or will start by itself.
 	// It is called with the queue's lock held, so it must be quick, and must not call the queue.
 	Changed func(busy bool)
+	// NeverRan, if set, is called in the same way with the status of an item whose run could not be made.
+	NeverRan func(run.Status)
+	// Landed, if set, says where the present work of an item has landed, or returns nil.
+	Landed func(name string) *run.Landed
 }
 
 // A Queue is safe for concurrent use.

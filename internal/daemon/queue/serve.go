@@ -198,5 +198,8 @@ func (q *Queue) finish(it *item, end End) {
 	if r.done() {
 		next.Strikes = 0
 	}
+	if r.State == api.ItemEnded && end.Generation == 0 && q.config.NeverRan != nil {
+		q.config.NeverRan(statusOf(r.QueueItem, "", nil))
+	}
 	q.note(change{Settings: &next, Put: []record{r}})
 }

@@ -144,6 +144,16 @@ func (q *Queue) showRunning() []api.QueueItem {
 
 // List returns the whole queue.
 func (q *Queue) List() api.QueueListing {
+	listing := q.showAll()
+	for i, it := range listing.Items {
+		if it.State == api.ItemEnded && q.config.Landed != nil {
+			listing.Items[i].Landed = q.config.Landed(it.Name)
+		}
+	}
+	return listing
+}
+
+func (q *Queue) showAll() api.QueueListing {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	listing := api.QueueListing{QueueSummary: q.summary(), Items: make([]api.QueueItem, len(q.order))}

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/daemon/lifetime"
+	"github.com/belay/belay/internal/daemon/notify"
 	"github.com/belay/belay/internal/daemon/queue"
 	"github.com/belay/belay/internal/daemon/runner"
 	"github.com/belay/belay/internal/daemon/runs"
@@ -33,7 +34,10 @@ type items struct {
 func openQueue(rn *runner.Runner) *items {
 	i := &items{life: rn.Life, runs: rn.Runs, runner: rn}
 	var err error
-	i.Queue, err = queue.Open(queue.Config{Dir: rn.Dir.Queue(), Launcher: itemLauncher{rn}, Changed: i.changed})
+	i.Queue, err = queue.Open(queue.Config{
+		Dir: rn.Dir.Queue(), Launcher: itemLauncher{rn}, Changed: i.changed, Landed: i.landed,
+		NeverRan: func(st run.Status) { notify.NeverRan(rn.Dir, rn.Life, st) },
+	})
 	if err != nil {
 		slog.Error("cannot open the queue", "err", err)
 	}
@@ -60,6 +64,13 @@ func (i *items) changed(busy bool) {
 		i.release = nil
 	}
 	i.runs.NoteChange()
+}
+
+func (i *items) landed(name string) *run.Landed {
+	if r := i.runs.Current(name); r != nil {
+		return r.State().Status().Landed
+	}
+	return nil
 }
 
 func (i *items) addHandlers(h rpc.Handlers) {

@@ -65,6 +65,8 @@ type QueueItem struct {
 	Detail string `json:"detail,omitempty"`
 	// Outcome is set once the item has ended.
 	Outcome run.Outcome `json:"outcome,omitempty"`
+	// Landed is set in a listing if its present work has landed.
+	Landed *run.Landed `json:"landed,omitempty"`
 	// Why is a clause on what the item waits for, or on an outcome other than done.
 	Why  string `json:"why,omitempty"`
 	Hint string `json:"hint,omitempty"`

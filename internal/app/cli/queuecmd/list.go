@@ -70,6 +70,9 @@ func wentWrong(it supervisor.QueueItem) bool {
 
 // describe returns an item's state in a word or two.
 func describe(it supervisor.QueueItem) string {
+	if it.Landed != nil {
+		return "landed"
+	}
 	if it.Detail != "" && it.Detail != api.ItemNeeds {
 		return strings.ReplaceAll(it.Detail, "_", " ")
 	}
