@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -33,7 +34,7 @@ type Subject struct {
 	Work       run.Work
 	// Folder, Owner and Author are those of the [Job].
 	Folder statedir.Agent
-	Owner  func(commit string) (name string, governed bool)
+	Owner  func(commits ...string) (name string, governed bool)
 	Author func() (proof.Author, error)
 	// Lend lets the agent's clone read the head on which its work did not land.
 	Lend func(run.Landing) error
@@ -107,11 +108,25 @@ func (l Lander) subject(st run.Status) (s Subject, err error) {
 	if s.Conditions, err = loadConditions(agent.Run(st.Generation)); err != nil {
 		return s, err
 	}
-	s.Owner = func(commit string) (string, bool) { return l.Owner(st.Name, commit) }
-	s.Author = func() (proof.Author, error) { return proof.Describe(agent) }
+	s.Owner = func(commits ...string) (string, bool) { return l.Owner(st.Name, commits...) }
+	s.Author = func() (proof.Author, error) {
+		author, err := proof.Describe(agent)
+		return author, cmp.Or(checkUnchanged(agent, s.Work), err)
+	}
 	s.Lend = func(run.Landing) error { return clone.Lend(l.store(), *s.Conditions.Agent.Clone) }
 	s.Work, err = work.Latest(agent)
 	return s, err
+}
+
+// checkUnchanged refuses work that has been undone, added to or discarded since the landing began. Another agent may
+// even have its name now, and would pass for its author.
+func checkUnchanged(agent statedir.Agent, was run.Work) error {
+	now, err := work.Latest(agent)
+	if err != nil || now.Commit == was.Commit {
+		return err
+	}
+	return refuse(errors.New("its work was changed or discarded during the landing"),
+		"see belay diff %s, and land it again", agent.Name())
 }
 
 // jobFor also returns what the operator should know of the work and its check.
@@ -157,6 +172,9 @@ func kindOfRun(st run.Status) string {
 
 // tipOf returns the commit that the branch of some work is at. The operator may have added to it, or deleted it.
 func (l Lander) tipOf(dir string, w run.Work) (string, error) {
+	if w.Branch == "" {
+		return w.Commit, nil
+	}
 	repo, err := l.store().Open(dir)
 	if err != nil {
 		return "", err
@@ -188,10 +206,10 @@ func loadConditions(dir statedir.Run) (c Conditions, err error) {
 }
 
 // Owner implements Job.Owner for the work of one agent.
-func (l Lander) Owner(except, commit string) (name string, governed bool) {
+func (l Lander) Owner(except string, commits ...string) (name string, governed bool) {
 	agents, _ := l.Dir.Agents() // the work of an agent that is gone needs the operator's consent
 	for _, agent := range agents {
-		if agent.Name() == except || !HasMade(agent, commit) {
+		if agent.Name() == except || !HasMade(agent, commits...) {
 			continue
 		}
 		name = agent.Name()
@@ -202,9 +220,9 @@ func (l Lander) Owner(except, commit string) (name string, governed bool) {
 	return name, false
 }
 
-// HasMade reports whether an agent's work has ever been at a commit, other than the one that it started from.
-func HasMade(agent statedir.Agent, commit string) (made bool) {
-	see := func(w run.Work) { made = made || w.Commit == commit && w.Base != commit }
+// HasMade reports whether an agent's work has ever been at one of some commits, other than where it started.
+func HasMade(agent statedir.Agent, commits ...string) (made bool) {
+	see := func(w run.Work) { made = made || w.Commit != w.Base && slices.Contains(commits, w.Commit) }
 	latest, err := work.Latest(agent)
 	if err != nil || latest.Commit == "" {
 		return false

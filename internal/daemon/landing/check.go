@@ -40,6 +40,10 @@ func (a *attempt) runChecks(ctx context.Context) error {
 	a.check = &evidence.LandingCheck{
 		Command: verdict.Command, AtLanding: a.job.Check != "", Setup: a.job.Clone.Setup, ExitCode: *verdict.ExitCode,
 		Passed: verdict.Passed, Seconds: verdict.Seconds, Sandbox: verdict.Sandbox, Edited: verdict.Edited,
+		LeftOut: verdict.LeftOut,
+	}
+	if len(verdict.LeftOut) > 0 {
+		a.note("its check ran without %s", somePaths(verdict.LeftOut))
 	}
 	return a.checkUnedited(ctx, command)
 }

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/base/atomicfile"
@@ -146,14 +145,7 @@ func followNotes(f git.Followed) (notes []string) {
 	return notes
 }
 
-func somePaths(paths []string) string {
-	const shown = 3
-	text := scrub.Line(strings.Join(paths[:min(len(paths), shown)], ", "), 400)
-	if len(paths) > shown {
-		text += fmt.Sprintf(" and %d more", len(paths)-shown)
-	}
-	return text
-}
+func somePaths(paths []string) string { return scrub.Some(paths, 3) }
 
 // tempLink leads to the temporary git directory of the landing that holds a folder.
 func tempLink(folder statedir.Landing) string { return filepath.Join(folder.Scratch(), "git") }

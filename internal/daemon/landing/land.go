@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
+	"github.com/belay/belay/internal/sandbox/work"
 	"github.com/belay/belay/internal/store/sign"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
@@ -43,9 +44,9 @@ type Job struct {
 	Work, AgentsCommit string
 	// Folder keeps the record of the landing. By default it is the agent's, in the state directory.
 	Folder statedir.Agent
-	// Owner, if set, names the other agent whose work a commit is, or returns "". governed means that a policy sets
-	// rules for landing that work.
-	Owner func(commit string) (name string, governed bool)
+	// Owner, if set, names another agent whose work is among some commits, or returns "". It prefers one that is
+	// governed, which means that a policy sets rules for landing that work.
+	Owner func(commits ...string) (name string, governed bool)
 	// Command is the check that the agent was started with, or "".
 	Command string
 	// Try runs the setup and a command on a fresh checkout of a commit. See [Lander.Trials].
@@ -150,7 +151,7 @@ type attempt struct {
 	folder statedir.Landing
 	result run.Landing
 
-	past    history
+	past    work.History
 	changes []git.PathChange
 	// trial is a commit with the merged tree, for the check. The branch gets another, made once the check has passed.
 	trial string
@@ -187,7 +188,7 @@ func (a *attempt) readHead(context.Context) (err error) {
 
 func (a *attempt) merge(ctx context.Context) (err error) {
 	r := &a.result
-	r.Tree, err = a.repo.Merge(ctx, a.past.head, r.Work)
+	r.Tree, err = a.repo.Merge(ctx, a.past.Head, r.Work)
 	if conflict, ok := errors.AsType[*git.ConflictError](err); ok {
 		r.Conflicts = conflict.Paths
 		err = fmt.Errorf("it does not merge with %s: %w", r.Branch, err)
@@ -262,7 +263,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	message, err := a.message(ctx)
+	message, err := a.message(ctx, author)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func TestWorkGoesOnAfterASquash(t *testing.T) {
 	first := s.work("cart", "main", "echo 1 >n")
 	needy := s.work("needy", "belay/cart", "echo 2 >n")
 	needy.Clone.Commit, needy.Clone.From = first.Clone.Commit, []string{first.Work}
-	needy.Owner = func(string) (string, bool) { return "cart", true }
+	needy.Owner = func(...string) (string, bool) { return "cart", true }
 	first.Squash, needy.Squash, needy.Message = true, true, "Count on"
 
 	s.says(s.land(needy, run.LandingRefused).Error, "the work of cart, which has not landed")
@@ -65,6 +65,38 @@ func TestWorkGoesOnAfterASquash(t *testing.T) {
 	s.land(first, run.LandingAlready)
 	s.land(needy, run.LandingDone) // a plain merge would find both sides to have changed n
 	s.want("cat n; git log --format=%s main", "2\nCount on\nLand cart: Work of cart\nfirst")
+}
+
+func TestGovernedWorkCannotRideAlongUnderOtherWork(t *testing.T) {
+	s := newShop(t, "touch a")
+	strict := s.work("strict", "main", "touch strict")
+	middle := s.work("middle", "belay/strict", "touch middle")
+	last := s.work("last", "belay/middle", "touch last")
+	last.Clone.Commit, last.Clone.From = strict.Clone.Commit, []string{middle.Work}
+	moved := s.work("moved", "main", "touch moved")
+	moved.Work = middle.Work
+	for _, job := range []Job{last, moved} {
+		job.Accept = true
+		job.Owner = func(commits ...string) (string, bool) {
+			if slices.Contains(commits, strict.Work) {
+				return "strict", true
+			}
+			return "middle", false
+		}
+		s.says(s.land(job, run.LandingRefused).Hint, "land strict first")
+	}
+}
+
+func TestTheMessageHoldsNoSecret(t *testing.T) {
+	s := newShop(t, "touch a")
+	job := s.work("cart", "main", "git commit -q --allow-empty -m 'Log in with hunter2hunter2'; touch cart")
+	author, _ := job.Author()
+	author.Secrets.Agent = map[string]string{"SHOP_TOKEN": "hunter2hunter2"}
+	job.Squash, job.Author = true, func() (proof.Author, error) { return author, nil }
+	s.land(job, run.LandingDone)
+	if log := s.sh("git log main"); strings.Contains(log, "hunter2") || !strings.Contains(log, "Log in with") {
+		t.Error(log)
+	}
 }
 
 func TestOtherCommitsNeedConsent(t *testing.T) {

@@ -30,6 +30,8 @@ type Verdict struct {
 	run.TurnCheck
 	// Sandbox is the level that it ran at.
 	Sandbox policies.Level `json:"sandbox,omitzero"`
+	// LeftOut names the parts of the tree that its checkout lacked.
+	LeftOut []string `json:"left_out,omitempty"`
 }
 
 // Conditions are the limits of the agent whose work is checked.

@@ -38,6 +38,10 @@ func (t trial) run(ctx context.Context) (Verdict, error) {
 	if err := clone.Prepare(ctx, config); err != nil {
 		return Verdict{}, err
 	}
+	made, err := clone.Load(*checkout)
+	if err != nil {
+		return Verdict{}, err
+	}
 	sealed, err := sealCheckout(checkout.Path, checkout.Copy)
 	if err != nil {
 		return Verdict{}, err
@@ -51,7 +55,9 @@ func (t trial) run(ctx context.Context) (Verdict, error) {
 			return result, err
 		}
 	}
-	return runSealed(ctx, config, t.Command, sealed)
+	verdict, err := runSealed(ctx, config, t.Command, sealed)
+	verdict.LeftOut = made.LeftOut()
+	return verdict, err
 }
 
 // runSealed runs a command. That passes only if it leaves the tree as it was, since it has otherwise tested another.

@@ -80,18 +80,20 @@ func seal(ctx context.Context, repo *git.Repo, key sign.Key, a Author, l evidenc
 	return key.Envelope(evidence.PayloadType, scrub.JSON(payload))
 }
 
+// Redact removes the author's secrets from a text that will be published, and all that looks like one.
+func (a Author) Redact(text string) string { return redact.Text(a.Secrets.Redact(text)) }
+
 // publishable removes secrets from the text that people and agents wrote, and a private author's reviews.
 func (a Author) publishable(l evidence.Landing) evidence.Landing {
-	clean := func(text string) string { return redact.Text(a.Secrets.Redact(text)) }
 	if l.Check != nil {
 		check := *l.Check
-		check.Command, check.Setup = clean(check.Command), clean(check.Setup)
+		check.Command, check.Setup = a.Redact(check.Command), a.Redact(check.Setup)
 		l.Check = &check
 	}
 	l.Governance.Verdicts = append([]evidence.Verdict{}, l.Governance.Verdicts...)
 	for i := range l.Governance.Verdicts {
 		v := &l.Governance.Verdicts[i]
-		v.Reason = clean(v.Reason)
+		v.Reason = a.Redact(v.Reason)
 		if a.Private {
 			v.Reason = ""
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/scrub"
@@ -14,6 +13,9 @@ import (
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/policies"
 )
+
+// maxNamed is how many paths an error names.
+const maxNamed = 5
 
 // ErrRefused starts each error of [Admit] that comes from the author's policy, and not from a failure.
 var ErrRefused = errors.New("its policy does not let it land")
@@ -34,7 +36,7 @@ func Admit(ctx context.Context, repo *git.Repo, a Author, c Change) (evidence.Go
 	outside := slices.DeleteFunc(paths, a.mayChange)
 	g.WithinWriteScope = len(outside) == 0
 	if g.Required.WithinWriteScope && !g.WithinWriteScope {
-		err := fmt.Errorf("%w: it changes %s, outside its write scope", ErrRefused, somePaths(outside))
+		err := fmt.Errorf("%w: it changes %s, outside its write scope", ErrRefused, scrub.Some(outside, maxNamed))
 		return g, hint.With(err, "have that taken back: belay send %s --wait '…'", a.Agent)
 	}
 	g.Verdicts, err = verdictsOnChange(ctx, repo, a, c)
@@ -149,19 +151,10 @@ func replays(ctx context.Context, repo *git.Repo, base string, c Change) (bool, 
 
 // changedPaths lists both names of a file that has moved, and submodules too.
 func changedPaths(ctx context.Context, repo *git.Repo, from, to string) ([]string, error) {
-	if !git.IsObjectName(from) || !git.IsObjectName(to) {
-		return nil, fmt.Errorf("cannot compare %.70q with %.70q", from, to)
+	changes, err := repo.TreeChanges(ctx, from, to)
+	paths := make([]string, len(changes))
+	for i, c := range changes {
+		paths[i] = c.Path
 	}
-	list := []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", from, to}
-	out, err := repo.Capture(ctx, git.Call{Args: list})
-	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 }), err
-}
-
-func somePaths(paths []string) string {
-	const shown = 5
-	text := scrub.Line(strings.Join(paths[:min(len(paths), shown)], ", "), 600)
-	if len(paths) > shown {
-		text += fmt.Sprintf(" and %d more", len(paths)-shown)
-	}
-	return text
+	return paths, err
 }

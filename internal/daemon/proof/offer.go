@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/base/hint"
+	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
@@ -110,7 +111,7 @@ func (o *Offer) CheckVisible(ctx context.Context, r Reviewer) error {
 	hidden := slices.DeleteFunc(paths, func(path string) bool { return r.sees(o.clone, path) })
 	if len(hidden) > 0 {
 		err := fmt.Errorf("you cannot review %s: it changes %s, which your sandbox does not show",
-			o.Author, somePaths(hidden))
+			o.Author, scrub.Some(hidden, maxNamed))
 		return hint.With(err, "a reviewer that can read all of the change must do it")
 	}
 	return err

@@ -45,6 +45,8 @@ type LandingCheck struct {
 	Seconds  float64 `json:"duration_seconds"`
 	// Sandbox is the level that it ran at.
 	Sandbox policies.Level `json:"sandbox,omitzero"`
+	// LeftOut names the parts of the tree that the check did not have, such as a submodule.
+	LeftOut []string `json:"left_out,omitempty"`
 	// Edited are the files that the command names and that this landing changes.
 	Edited []string `json:"edited,omitempty"`
 	// PassedUnedited means that the check also passed with the branch's own version of those files.

@@ -25,7 +25,7 @@ func (l Landing) CheckWords() string {
 	if c == nil {
 		return "no check"
 	}
-	words := fmt.Sprintf("check %q passed", c.Command)
+	words := fmt.Sprintf("check %q passed", c.Command) + when(len(c.LeftOut) > 0, " without "+some(c.LeftOut))
 	if len(c.Edited) == 0 {
 		return words
 	}

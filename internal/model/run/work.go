@@ -7,7 +7,8 @@ import (
 
 // Work is what an agent has made in its clone, as belay has brought it to the operator's repository.
 type Work struct {
-	// Branch is belay/NAME, or another name if that branch is not belay's to move.
+	// Branch is belay/NAME, or another name if that branch is not belay's to move. It is empty until the agent has
+	// changed something.
 	Branch string `json:"branch,omitempty"`
 	// Base is the operator's commit that the clone was made from.
 	Base string `json:"base,omitempty"`
@@ -33,6 +34,9 @@ func (w *Work) Brought() bool { return w != nil && w.Commit != "" && w.Error == 
 func (w Work) String() string {
 	if w.Error != "" {
 		return "not brought back: " + w.Error
+	}
+	if w.Branch == "" {
+		return "no branch, since it has changed nothing"
 	}
 	return fmt.Sprintf("%s at %.12s", w.Branch, w.Commit)
 }

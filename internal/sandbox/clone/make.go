@@ -117,26 +117,15 @@ func (m *maker) fromTop(path string) string {
 	return filepath.Clean("./" + strings.TrimPrefix(path, m.record.Path))
 }
 
-// checkoutKeys are the settings of the user's repository that shape a checkout, and name no program.
-var checkoutKeys = []string{"core.autocrlf", "core.eol", "core.sparsecheckout", "core.sparsecheckoutcone"}
-
 func (m *maker) checkOut(ctx context.Context, p part) error {
 	config := p.source.LocalConfig()
-	settings := [][2]string{{"checkout.workers", "0"}}
-	for _, key := range checkoutKeys {
-		if value := config.Get(key); value != "" {
-			settings = append(settings, [2]string{key, value})
-		}
-	}
-	env := []string{fmt.Sprint("GIT_CONFIG_COUNT=", len(settings))}
-	for i, s := range settings {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s[1]))
-	}
+	m.record.Sparse = m.record.Sparse || config.On("core.sparsecheckout")
 	if err := copyInfo(p.source, p.source.Temp()); err != nil {
 		return err
 	}
 	err := p.source.Run(ctx, git.Call{
-		Args: []string{"read-tree", "--reset", "-u", p.commit}, WorkTree: p.top, Index: m.gitDir(p) + "/index", Env: env,
+		Args: []string{"read-tree", "--reset", "-u", p.commit}, WorkTree: p.top, Index: m.gitDir(p) + "/index",
+		Env: config.ForCheckout(),
 	})
 	if err != nil && config.Get("remote.origin.partialclonefilter") != "" {
 		return hint.With(err, "this is a partial clone: check %.12s out once yourself, so that git fetches its files",

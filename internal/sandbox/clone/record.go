@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/belay/belay/internal/base/atomicfile"
+	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -22,8 +23,21 @@ type Record struct {
 	Filtered []string `json:"filtered,omitempty"`
 	// EmptySubmodules are the paths of the submodules whose commit the user's repository did not have.
 	EmptySubmodules []string `json:"empty_submodules,omitempty"`
+	// Sparse means that the user's sparse checkout applies, so that some files may be left out.
+	Sparse bool `json:"sparse,omitempty"`
 	// Ready means that nothing is left for Prepare. No agent has worked in a clone that is not ready.
 	Ready bool `json:"ready"`
+}
+
+// LeftOut names the parts of the commit that the checkout lacks.
+func (r Record) LeftOut() (parts []string) {
+	if r.Sparse {
+		parts = append(parts, "the files outside the sparse checkout")
+	}
+	for _, path := range r.EmptySubmodules {
+		parts = append(parts, "the submodule "+scrub.Line(path, 200))
+	}
+	return parts
 }
 
 // Load returns the record of a clone. Its error is fs.ErrNotExist unless the clone has been made and prepared.

@@ -111,7 +111,7 @@ func (r *Repo) Merge(ctx context.Context, ours, theirs string) (tree string, err
 	}
 	out, err := r.Capture(ctx, Call{
 		Args: []string{"merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs},
-		Env:  []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.attributesFile", "GIT_CONFIG_VALUE_0=" + file},
+		Env:  asVariables([]setting{{key: "core.attributesfile", value: file}}),
 	})
 	fields := strings.Split(out, "\x00")
 	switch code := ExitCode(err); {

@@ -30,6 +30,9 @@ const (
 // A Version is what a tree has at a path. Its Mode is "000000" if it has nothing.
 type Version struct{ Mode, Object string }
 
+// IsAbsent reports whether the tree has nothing there.
+func (v Version) IsAbsent() bool { return v.Mode == modeAbsent }
+
 // IsFile reports whether it is a regular file.
 func (v Version) IsFile() bool { return strings.HasPrefix(v.Mode, "100") }
 

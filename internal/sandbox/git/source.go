@@ -92,6 +92,17 @@ func (l LocalConfig) Get(key string) string { return l.config.last(key) }
 // On reports whether a key is set to true.
 func (l LocalConfig) On(key string) bool { return setting{value: l.Get(key)}.on() }
 
+// ForCheckout returns the variables that give git the settings which shape a checkout, and name no program.
+func (l LocalConfig) ForCheckout() []string {
+	all := []setting{{key: "checkout.workers", value: "0"}}
+	for _, key := range []string{"core.autocrlf", "core.eol", "core.sparsecheckout", "core.sparsecheckoutcone"} {
+		if value := l.Get(key); value != "" {
+			all = append(all, setting{key: key, value: value})
+		}
+	}
+	return asVariables(all)
+}
+
 // ofOneRepository are the keys that describe where a repository keeps its files.
 var ofOneRepository = []string{"core.bare", "core.worktree", "core.repositoryformatversion", "lfs.storage"}
 

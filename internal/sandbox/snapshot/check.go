@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/store/statedir"
@@ -99,22 +98,14 @@ func (h *history) onlyGrew(c change) bool {
 // checkNotes says what a diff leaves out because of a check, which runs the agent's code, and what no check has seen.
 func (h *history) checkNotes(from, to int) (notes []string) {
 	if paths := h.writtenByChecks(from, to); len(paths) > 0 {
-		notes = append(notes, "what the check wrote is left out: "+nameSome(paths))
+		notes = append(notes, "what the check wrote is left out: "+scrub.Some(paths, maxNamed))
 	}
 	var unchecked []string
 	for _, c := range h.sinceCheck() {
 		unchecked = append(unchecked, c.path())
 	}
 	if len(unchecked) > 0 && to == len(h.records)-1 {
-		notes = append(notes, "these files changed after the last check: "+nameSome(unchecked))
+		notes = append(notes, "these files changed after the last check: "+scrub.Some(unchecked, maxNamed))
 	}
 	return notes
-}
-
-func nameSome(paths []string) string {
-	list := scrub.Line(strings.Join(paths[:min(len(paths), maxNamed)], ", "), 1000)
-	if len(paths) > maxNamed {
-		list += fmt.Sprintf(" and %d more", len(paths)-maxNamed)
-	}
-	return list
 }

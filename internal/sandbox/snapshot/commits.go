@@ -64,13 +64,12 @@ func (p ChangedPath) Spelled() string { return spell(p.Path) }
 
 // ChangedPaths lists what differs between two trees or commits, by path.
 func ChangedPaths(ctx context.Context, repo *git.Repo, from, to string) (paths []ChangedPath, err error) {
-	var out strings.Builder
-	args := []string{"diff-tree", "-r", "-z", "--name-status", "--no-renames", "--end-of-options", from, to}
-	if err := repo.Run(ctx, git.Call{Args: args, Stdout: &out}); err != nil {
+	changes, err := repo.TreeChanges(ctx, from, to)
+	if err != nil {
 		return nil, err
 	}
-	for fields := strings.Split(out.String(), "\x00"); len(fields) > 2; fields = fields[2:] {
-		paths = append(paths, ChangedPath{Path: fields[1], Added: fields[0] == "A", Deleted: fields[0] == "D"})
+	for _, c := range changes {
+		paths = append(paths, ChangedPath{Path: c.Path, Added: c.Old.IsAbsent(), Deleted: c.New.IsAbsent()})
 	}
 	slices.SortFunc(paths, func(a, b ChangedPath) int { return strings.Compare(a.Path, b.Path) })
 	return paths, nil

@@ -32,17 +32,6 @@ func Bring(ctx context.Context, c Config) run.Work {
 	return c.visitForWork(ctx, (*bringer).bring)
 }
 
-// BringAgain is [Bring] for the agent of a run, from any process.
-func BringAgain(ctx context.Context, executable string, r statedir.Run) run.Work {
-	c, err := ConfigOf(r, executable)
-	if err != nil {
-		w, _ := Latest(r.Agent())
-		w.Error = err.Error()
-		return w
-	}
-	return Bring(ctx, c)
-}
-
 // SetAside notes that what has changed in the clone since the last [Bring] is not the agent's work, as after a check.
 // Such a file stays off the branch until the agent changes or commits it.
 func SetAside(ctx context.Context, c Config) error {

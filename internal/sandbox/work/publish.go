@@ -35,7 +35,13 @@ func Publish(ctx context.Context, repo *git.Repo, dir statedir.Agent, name strin
 }
 
 // publish uses the first of belay/NAME, belay/NAME.2 and so on that it may move. No agent's name has a dot.
+// An agent gets no branch until it has changed something.
 func (r *record) publish(ctx context.Context, repo *git.Repo, name string, w *run.Work) error {
+	inRepo := func(b *ownBranch) bool { return b.GitDir == repo.Common }
+	if w.Commit == w.Base && !slices.ContainsFunc(r.Branches, inRepo) {
+		w.Branch = ""
+		return nil
+	}
 	branches, err := repo.Branches()
 	if err != nil {
 		return err

@@ -27,13 +27,17 @@ func Start(ctx context.Context, repo *git.Repo, base string, from []string) (str
 }
 
 func mergeInto(ctx context.Context, repo *git.Repo, ours, theirs string) (string, error) {
-	if done, err := repo.IsAncestor(ctx, theirs, ours); done || err != nil {
+	past, err := ReadHistory(ctx, repo, ours)
+	if err != nil {
+		return "", err
+	}
+	if done, err := repo.IsAncestor(ctx, theirs, past.Head); done || err != nil {
 		return ours, err
 	}
 	if contains(ctx, repo, theirs, ours) {
 		return theirs, nil
 	}
-	tree, err := repo.Merge(ctx, ours, theirs)
+	tree, err := repo.Merge(ctx, past.Head, theirs)
 	if err != nil {
 		return "", err
 	}

@@ -18,7 +18,10 @@ func TestAStartHasAllTheWorkThatIsNeeded(t *testing.T) {
 		git rev-parse HEAD
 		for pair in a/a b/b clash/a; do
 			git checkout -qb belay/${pair%/*} main; echo $pair > ${pair#*/}; git add .; git commit -qm x; git rev-parse HEAD
-		done`)
+		done
+		git checkout -q main; git merge -q --squash belay/a >/dev/null
+		git commit -qm "Land a" -m "Belay-Work: $(git rev-parse belay/a)"; echo later >a; git commit -qam later
+		git rev-parse HEAD`)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + t.TempDir()}
 	out, err := cmd.Output()
 	if err != nil {
@@ -39,6 +42,9 @@ func TestAStartHasAllTheWorkThatIsNeeded(t *testing.T) {
 	files, _ := repo.Output(t.Context(), "ls-tree", "--name-only", both)
 	if again, _ := Start(t.Context(), repo, base, []string{a, b, a}); files != "a\nb" || again != both {
 		t.Errorf("two needs give %s and then %s, with %q: %v", both, again, files, err)
+	}
+	if start, err := Start(t.Context(), repo, commits[4], []string{a}); start != commits[4] {
+		t.Errorf("a need that was squashed, and edited since, gives %s: %v", start, err)
 	}
 	_, err = Start(t.Context(), repo, base, []string{a, clash})
 	if !errors.As(err, new(*git.ConflictError)) || !strings.Contains(err.Error(), "the work of clash") {

@@ -11,7 +11,7 @@ func WorkLines(w *run.Work) []string {
 		return nil
 	}
 	lines := []string{w.String()}
-	if w.Error != "" && w.Commit != "" {
+	if w.Error != "" && w.Branch != "" {
 		lines = append(lines, w.Branch+" has only earlier work")
 	}
 	for _, left := range w.LeftBehind {

@@ -105,11 +105,14 @@ func (s *Service) subject(ctx context.Context, lander landing.Lander, r api.Land
 		}
 	}
 	subject.Folder = c.folder
-	subject.Owner = func(commit string) (string, bool) {
-		if i := slices.IndexFunc(origins, func(o api.WorkOrigin) bool { return o.Commit == commit && o.Owner != "" }); i >= 0 {
-			return origins[i].Owner, origins[i].Governed
+	subject.Owner = func(commits ...string) (string, bool) {
+		name, governed := lander.Owner("", commits...)
+		for _, o := range origins {
+			if !governed && o.Owner != "" && slices.Contains(commits, o.Commit) {
+				name, governed = o.Owner, o.Governed
+			}
 		}
-		return lander.Owner("", commit)
+		return name, governed
 	}
 	subject.Author = func() (proof.Author, error) { return s.author(ctx, c.folder, *under) }
 	subject.Lend = func(l run.Landing) error { return s.lend(ctx, c, l) }
