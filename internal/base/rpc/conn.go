@@ -82,6 +82,8 @@ type Conn struct {
 	peer atomic.Pointer[proc.ID]
 	// serving is read-locked by each call that has yet to be answered.
 	serving sync.RWMutex
+	// held is what those calls count for, in bytes.
+	held atomic.Int64
 
 	mu sync.Mutex
 	// cancels has an entry for each call that is being served.
@@ -93,10 +95,18 @@ func NewConn(c io.ReadWriteCloser, h Handlers) *Conn {
 	if socket, ok := c.(net.Conn); ok {
 		c = writeDeadlineConn{socket}
 	}
-	conn := &Conn{handlers: h, cancels: map[jsonrpc2.ID]context.CancelCauseFunc{}}
-	conn.rpc = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(c), handler{conn},
-		jsonrpc2.SetLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)))
+	conn := newConn(h)
+	conn.start(jsonrpc2.NewPlainObjectStream(c))
 	return conn
+}
+
+func newConn(h Handlers) *Conn {
+	return &Conn{handlers: h, cancels: map[jsonrpc2.ID]context.CancelCauseFunc{}}
+}
+
+func (c *Conn) start(stream jsonrpc2.ObjectStream) {
+	c.rpc = jsonrpc2.NewConn(context.Background(), stream, handler{c},
+		jsonrpc2.SetLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug)))
 }
 
 // NewSupervisorConn is NewConn for a Unix socket to the supervisor. It resumes a suspended
@@ -164,11 +174,17 @@ func (h handler) Handle(ctx context.Context, rpc *jsonrpc2.Conn, req *jsonrpc2.R
 		message := "this belay has no method " + req.Method
 		unknown := &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: message}
 		// A write from here would keep this end from reading, while the peer may be doing the same.
-		go func() { _ = rpc.ReplyWithError(ctx, req.ID, unknown) }()
+		answered := h.hold(req)
+		go func() {
+			defer answered()
+			_ = rpc.ReplyWithError(ctx, req.ID, unknown)
+		}()
 	case h.serving.TryRLock(): // this fails during Drain, and the caller then sees the connection close
 		// The call is registered before the next message is read, which may cancel it.
 		ctx, release := h.register(ctx, req.ID)
+		answered := h.hold(req)
 		go func() {
+			defer answered()
 			defer h.serving.RUnlock()
 			defer release()
 			h.answer(ctx, rpc, req, serve)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -60,6 +61,9 @@ type controller struct {
 	apiCalls  *semaphore.Weighted
 	// apiError says why the pods cannot be watched at present.
 	apiError wait.Value[string]
+	// started is when this controller took over, and proved when it last began a write that reached its volume.
+	started time.Time
+	proved  wait.Value[time.Time]
 
 	mu sync.Mutex
 	// pods holds, by name, each pod whose run is not over, or that has yet to be removed.
@@ -124,6 +128,11 @@ func Serve(ctx context.Context, config Config) error {
 // assemble runs with the state directory's lock held, so this is the only controller from here on.
 func (c *controller) assemble(parts server.Parts) (err error) {
 	c.Parts = parts
+	c.started = time.Now()
+	if err := c.proveVolume(); err != nil {
+		return fmt.Errorf("%w: %w", errNoVolume, err)
+	}
+	c.Life.Go(func() { c.keepProvingVolume(c.Life.Context()) })
 	c.keys, err = podlink.LoadKeys(filepath.Join(c.Dir.Cluster(), "link.key"))
 	if err != nil {
 		return err

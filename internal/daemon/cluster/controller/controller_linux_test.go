@@ -256,9 +256,9 @@ func TestAPodActsOnlyForItsOwnRun(t *testing.T) {
 		}
 	}
 	facts := k.facts
-	facts.Name, facts.KeeperPID = "other", 1
-	must(podlink.Report.Call(t.Context(), k.conn, facts))(t)
-	if st := r.status("dev"); st.Name != "dev" || st.KeeperPID != 0 {
+	facts.Name, facts.KeeperPID, facts.State = "other", 1, lifecycle.Ended
+	must(rpc.Method[run.Facts, rpc.None](podlink.Report).Call(t.Context(), k.conn, facts))(t)
+	if st := r.status("dev"); st.Name != "dev" || st.KeeperPID != 0 || st.State != lifecycle.Idle {
 		t.Errorf("the pod's facts were taken as they came: %+v", st)
 	}
 	if err := k.record(run.Created{Name: "other"}); err == nil || k.renew() == nil {

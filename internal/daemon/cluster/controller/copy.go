@@ -172,6 +172,18 @@ func (c *runCopy) readTrace() error {
 	})
 }
 
+// checkedFacts returns what the trace adds up to. They share no memory with c.facts, which later records change.
+func (c *runCopy) checkedFacts() (f run.Facts, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	text, err := json.Marshal(c.facts)
+	if err != nil {
+		return f, err
+	}
+	err = json.Unmarshal(text, &f)
+	return f, err
+}
+
 func sameRun(a, b run.Created) bool {
 	return a.Name == b.Name && a.Generation == b.Generation && a.PaneID == b.PaneID && a.Request == b.Request &&
 		a.Team == b.Team && a.Manager == b.Manager && a.Private == b.Private && a.Role == b.Role && a.Host == b.Host

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/nolink"
+	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/daemon/cluster/podlink"
 	"github.com/belay/belay/internal/daemon/cluster/podspec"
 	"github.com/belay/belay/internal/daemon/receipt"
@@ -20,6 +21,9 @@ import (
 	"github.com/belay/belay/internal/sandbox/confine"
 	"github.com/belay/belay/internal/store/runlog"
 )
+
+// maxLaunchError leaves room for the last lines of a program that failed.
+const maxLaunchError = 4000
 
 // An ending is all that is known of how a run in a pod has ended.
 type ending struct {
@@ -96,7 +100,7 @@ func (p *pod) completeTrace(j *runlog.Journal, e ending, sessionErr error) (errs
 	if w := f.Work; w.Brought() && !p.c.projects.has(p.c.Life.Context(), e.placed.Recipe.Pod.Project, w.Commit) {
 		why := "it did not reach the controller"
 		if e.farewell != nil {
-			why = cmp.Or(e.farewell.Missing, why)
+			why = cmp.Or(scrub.Line(e.farewell.Missing, maxWhy), why)
 		}
 		record(run.WorkBrought{Work: run.Work{Base: w.Base, Error: why}})
 	}
@@ -121,10 +125,8 @@ func (p *pod) standInForPod(placed placement) (run.Created, error) {
 
 // event is the last event of a run whose pod did not send one.
 func (e ending) event(f run.Facts) run.Ended {
-	if e.farewell != nil && e.farewell.Unstarted != nil {
-		end := *e.farewell.Unstarted
-		end.TreeGone = true
-		return end
+	if e.farewell != nil && e.farewell.Unstarted != nil && !f.Launched {
+		return unstarted(*e.farewell.Unstarted)
 	}
 	end := run.Ended{Reason: lifecycle.Killed, TreeGone: true}
 	why := e.placed.Why
@@ -141,7 +143,7 @@ func (e ending) event(f run.Facts) run.Ended {
 		}
 		return end
 	case e.farewell != nil:
-		end.Error = cmp.Or(e.farewell.Missing, "its pod did not send the end of its trace")
+		end.Error = cmp.Or(scrub.Line(e.farewell.Missing, maxWhy), "its pod did not send the end of its trace")
 	case e.observed:
 		end.Error = cmp.Or(why, "its pod ended")
 	default:
@@ -161,6 +163,18 @@ func (e ending) event(f run.Facts) run.Ended {
 		end.Reason = f.Stopping.Reason
 	} else if e.stopped {
 		end.Reason = lifecycle.Stopped
+	}
+	return end
+}
+
+// unstarted takes from a pod's own words only what can be true of a run that never began.
+func unstarted(said run.Ended) run.Ended {
+	end := run.Ended{
+		Reason: lifecycle.LaunchFailed, Transient: said.Transient, TreeGone: true,
+		Error: scrub.Line(said.Error, maxLaunchError), Hint: scrub.Line(said.Hint, maxWhy),
+	}
+	if said.Reason == lifecycle.Stopped {
+		end.Reason = said.Reason
 	}
 	return end
 }

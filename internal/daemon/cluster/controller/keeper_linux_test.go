@@ -130,7 +130,7 @@ func (k *simKeeper) record(events ...run.Event) error {
 		return err
 	}
 	k.size = size
-	_, err = podlink.Report.Call(k.ctx, k.conn, k.facts)
+	_, err = podlink.Report.Call(k.ctx, k.conn, rpc.None{})
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/daemon/cluster/kubeapi"
 	"github.com/belay/belay/internal/daemon/cluster/podlink"
 	"github.com/belay/belay/internal/daemon/cluster/podspec"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // This file has all that the controller asks of Kubernetes about pods, and what it makes of the answers.
@@ -61,7 +62,7 @@ func existsAlready(err error) error {
 // create asks for the run's ticket and then its pod. A pod that waits for a missing Secret is slow to try again.
 func (p *pod) create(ctx context.Context) {
 	c := p.c
-	ticketMade := false
+	ticketMade, askedBefore := false, p.inherited
 	err := c.callAPI(ctx, func() error {
 		p.mu.Lock()
 		placed, unwanted := p.placed, p.placed.Holder != "" || p.grant.Revoked() || p.seen.listed
@@ -80,6 +81,11 @@ func (p *pod) create(ctx context.Context) {
 			ticketMade = true
 		}
 		_, err = c.API.CreatePod(ctx, wanted)
+		if err == nil && askedBefore {
+			// An earlier request may have made a pod of this name that was deleted by force, and yet gets the lease.
+			p.doubt()
+		}
+		askedBefore = askedBefore || !kubeapi.IsOverQuota(err)
 		return existsAlready(err)
 	}, func(err error) {
 		p.noteUnlessListed(podspec.Pending, "its pod cannot be created yet: "+err.Error())
@@ -88,6 +94,12 @@ func (p *pod) create(ctx context.Context) {
 		p.noteUnlessListed(podspec.CannotStart, "Kubernetes refused its pod: "+err.Error())
 		p.revoke("Kubernetes refused its pod")
 	}
+}
+
+func (p *pod) doubt() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.seen.doubted = true
 }
 
 func (c *controller) createTicket(ctx context.Context, pod string) error {
@@ -133,6 +145,17 @@ func (p *pod) remove() {
 	if now, err := p.c.loadPlacement(p.run.Dir); err == nil && now.Pod == placed.Pod {
 		placed.Removed = true
 		_ = placed.save(p.run.Dir) // or else the next controller deletes it again
+	}
+}
+
+// removeEarlier deletes the pods and tickets of an agent's earlier runs, if the last controller did not get that far.
+// The ticket of a pod that is gone would not be found in any other way.
+func (c *controller) removeEarlier(latest statedir.Run) {
+	for generation := latest.Generation() - 1; generation > 0; generation-- {
+		placed, err := c.loadPlacement(latest.Agent().Run(generation))
+		if err != nil || placed.Removed || c.deletePod(placed.Pod) != nil {
+			return
+		}
 	}
 }
 

@@ -18,12 +18,16 @@ import (
 	"github.com/belay/belay/internal/daemon/cluster/transfer"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/olimpyx"
-	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
-// joinTimeout is how long a caller with a ticket may stay without being its run's holder.
-const joinTimeout = 10 * time.Second
+const (
+	// joinTimeout is how long a caller with a ticket may stay without being its run's holder.
+	joinTimeout = 10 * time.Second
+	// holderRoom bounds the bytes in a holder's unanswered calls, and callerRoom those of any other caller.
+	holderRoom = 64 << 20
+	callerRoom = 1 << 20
+)
 
 func (c *controller) acceptPods(ctx context.Context) {
 	context.AfterFunc(ctx, func() { _ = c.Listener.Close() })
@@ -69,7 +73,7 @@ func (c *controller) serveLink(ctx context.Context, raw net.Conn) {
 		h.Guard(l.checkJoined)
 	}
 	podlink.Renew.Handle(h, l.renew)
-	conn := rpc.NewConn(caller, h)
+	conn := rpc.NewBoundedConn(caller, h, l.room)
 	l.conn.Set(conn)
 	defer time.AfterFunc(joinTimeout, func() {
 		if !l.joined.Load() {
@@ -80,6 +84,13 @@ func (c *controller) serveLink(ctx context.Context, raw net.Conn) {
 	if l.pod != nil {
 		l.pod.run.Leave(conn)
 	}
+}
+
+func (l *link) room() int64 {
+	if l.joined.Load() {
+		return holderRoom
+	}
+	return callerRoom
 }
 
 func (l *link) checkJoined() error {
@@ -111,10 +122,13 @@ func (l *link) addHandlers(h rpc.Handlers) {
 	podlink.Store.Handle(h, l.store)
 	podlink.PutWork.Handle(h, l.putWork)
 	podlink.CallHub.Handle(h, p.callHub)
-	podlink.Report.Handle(h, func(_ context.Context, f run.Facts) (rpc.None, error) {
+	podlink.Report.Handle(h, func(context.Context, rpc.None) (rpc.None, error) {
 		return rpc.None{}, p.write(func() error {
-			p.run.Learn(f)
-			return nil
+			f, err := p.copy.checkedFacts()
+			if err == nil {
+				p.run.Learn(f)
+			}
+			return err
 		})
 	})
 	podlink.Show.Handle(h, func(_ context.Context, sight api.ScreenUpdate) (rpc.None, error) {

@@ -38,6 +38,8 @@ type pod struct {
 	changed chan struct{}
 	// copy is the run's folder.
 	copy *runCopy
+	// inherited means that an earlier controller placed the run.
+	inherited bool
 
 	// serving is read-locked by each call of the pod that writes, and guards closed.
 	serving sync.RWMutex
@@ -65,6 +67,7 @@ func (c *controller) Follow(r *runs.Run) (finish func() (run.Facts, error)) {
 	if r.Facts().Ended != nil { // an earlier controller may have told a client so
 		p.grant.Revoke()
 	}
+	p.inherited = placed.PlacedAt.Before(c.started)
 	p.seen.expected = placed.Holder != ""
 	p.over = fspath.MayExist(r.Dir.Cleared())
 	p.closed = p.over
@@ -79,6 +82,9 @@ func (c *controller) Follow(r *runs.Run) (finish func() (run.Facts, error)) {
 
 func (p *pod) follow() (run.Facts, error) {
 	life := p.c.Life
+	if p.inherited {
+		life.Go(func() { p.c.removeEarlier(p.run.Dir) })
+	}
 	if p.isOver() {
 		p.run.KeeperGone()
 		life.Go(p.remove)
@@ -143,8 +149,9 @@ func (p *pod) awaitEnd(ctx context.Context) error {
 func (p *pod) judge(now time.Time) (status runs.Pod, next time.Time, over bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	f := p.run.Facts()
 	// A keeper that has not seen all of the agent's processes end leaves that to the kubelet, or to the lease.
-	saidDead := p.farewell != nil && (p.farewell.Unstarted != nil || p.run.Facts().TreeGone)
+	saidDead := p.farewell != nil && (f.TreeGone || p.farewell.Unstarted != nil && !f.Launched)
 	p.over = saidDead || p.seen.ended || p.grant.Over(now)
 	held := p.grant.Holder() != ""
 	p.silent = held && !p.over && !now.Before(p.grant.SilentAt())
@@ -176,6 +183,9 @@ func (p *pod) renew(holder string, link *rpc.Conn) (lease time.Duration, joined 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
+	if !p.c.hasVolume(now) {
+		return 0, false, errNoVolume
+	}
 	next := p.grant
 	err = next.Renew(holder, now)
 	if errors.Is(err, podlease.ErrTaken) {

@@ -126,7 +126,7 @@ func (m *mirror) flush(ctx context.Context) error {
 			return err
 		}
 		if state.Facts.Events != m.reported {
-			if _, err := podlink.Report.Call(ctx, conn, state.Facts); err != nil {
+			if _, err := podlink.Report.Call(ctx, conn, rpc.None{}); err != nil {
 				return err
 			}
 			m.reported = state.Facts.Events

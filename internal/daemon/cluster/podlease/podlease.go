@@ -15,6 +15,9 @@ var (
 // killTime is how long a node may take to kill a pod's processes.
 const killTime = 2 * time.Second
 
+// Handover is how long a controller may go on granting leases after it last wrote to its volume.
+const Handover = 15 * time.Second
+
 // Terms is the length of a lease.
 type Terms time.Duration
 
@@ -34,12 +37,18 @@ type Grant struct {
 	holder  string
 	renewed time.Time
 	revoked bool
+	// inherited is the last moment at which an earlier controller may grant the lease.
+	inherited time.Time
 }
 
 // New returns the Grant of a run. holder is empty if no process has taken the run yet. Otherwise an earlier controller
-// may have renewed the lease at any time before now, so it is counted afresh.
+// may have renewed the lease at any time before now, or may do so during the Handover, so it is counted from then.
 func New(terms Terms, holder string, now time.Time) Grant {
-	return Grant{terms: terms, holder: holder, renewed: now}
+	g := Grant{terms: terms, holder: holder, renewed: now}
+	if holder != "" {
+		g.inherited = now.Add(Handover)
+	}
+	return g
 }
 
 // Holder returns the one process that may run the agent, or "". It must be on disk before that process is answered.
@@ -75,7 +84,12 @@ func (g *Grant) Over(now time.Time) bool {
 }
 
 // OverAt is when a lease that has a holder is Over, unless it is renewed.
-func (g *Grant) OverAt() time.Time { return g.renewed.Add(g.terms.wait()) }
+func (g *Grant) OverAt() time.Time {
+	if g.inherited.After(g.renewed) {
+		return g.inherited.Add(g.terms.wait())
+	}
+	return g.renewed.Add(g.terms.wait())
+}
 
 // SilentAt is when the holder has missed two renewals.
 func (g *Grant) SilentAt() time.Time { return g.renewed.Add(time.Duration(g.terms) / 2) }

@@ -14,6 +14,13 @@ var epoch = time.Unix(1_000_000, 0)
 
 func at(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
 
+// granted returns a Grant that the holder, if there is one, has renewed at the epoch.
+func granted(holder string) Grant {
+	g := New(minute, "", epoch)
+	_ = g.Renew(holder, epoch) // no holder is refused
+	return g
+}
+
 func TestWhoGetsALease(t *testing.T) {
 	for _, c := range []struct {
 		name, first string
@@ -31,7 +38,7 @@ func TestWhoGetsALease(t *testing.T) {
 		{name: "not after it was withdrawn", first: "a", revoked: true, asks: "a", at: 1, want: ErrRevoked},
 		{name: "not a pod that starts after a stop", revoked: true, asks: "a", want: ErrRevoked},
 	} {
-		g := New(minute, c.first, epoch)
+		g := granted(c.first)
 		if c.revoked {
 			g.Revoke()
 		}
@@ -57,7 +64,7 @@ func TestWhenALeaseIsOver(t *testing.T) {
 		{name: "withdrawing it does not shorten it", holder: "a", revoked: true, at: 67},
 		{name: "after the margin", holder: "a", at: 68, want: true},
 	} {
-		g := New(minute, c.holder, epoch)
+		g := granted(c.holder)
 		if c.revoked {
 			g.Revoke()
 		}
@@ -67,7 +74,8 @@ func TestWhenALeaseIsOver(t *testing.T) {
 	}
 }
 
-// Requests are delayed, reordered and lost, the controller restarts, and the pod's clock is up to 9% slow.
+// Requests are delayed, reordered and lost, the controller is replaced while the old one still grants leases, and the
+// pod's clock is up to 9% slow.
 func TestTheAgentIsDeadBeforeItsLeaseIsOver(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		terms := Terms(time.Duration(rapid.IntRange(5, 600).Draw(t, "lease")) * time.Second)
@@ -82,7 +90,11 @@ func TestTheAgentIsDeadBeforeItsLeaseIsOver(t *testing.T) {
 			}
 			switch rapid.IntRange(0, 9).Draw(t, "event") {
 			case 0:
+				old := g
 				g = New(terms, g.Holder(), epoch.Add(now))
+				if last := now + Handover; old.Holder() != "" && old.Renew("pod", epoch.Add(last)) == nil {
+					deadAt = max(deadAt, last+time.Duration(float64(terms)/rate)+killTime)
+				}
 			case 1:
 				g.Revoke()
 			default:

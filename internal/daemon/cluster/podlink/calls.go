@@ -27,8 +27,8 @@ const (
 	Store rpc.Method[File, rpc.None] = "pod.store"
 	// PutWork checks a pack, and adds it to the project's repository.
 	PutWork rpc.Method[Work, rpc.None] = "pod.work"
-	// Report gives the run's facts. The files that they rest on have been sent.
-	Report rpc.Method[run.Facts, rpc.None] = "pod.report"
+	// Report has the run's status worked out from the trace so far. The files that it speaks of have been sent.
+	Report rpc.Method[rpc.None, rpc.None] = "pod.report"
 	// Show notifies the controller of a new screen.
 	Show rpc.Method[api.ScreenUpdate, rpc.None] = "pod.show"
 	// CallHub carries one request to the hub.

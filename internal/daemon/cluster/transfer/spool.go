@@ -22,11 +22,13 @@ type Spool struct {
 	mu sync.Mutex
 	// incoming and outgoing are nil once the Spool is closed.
 	incoming, outgoing map[api.FileID]*os.File
+	// room is how much more can be uploaded, until a file has been used.
+	room int64
 }
 
 // NewSpool adds the calls for chunks to h. Its files take room in dir, but have no names there.
 func NewSpool(dir string, h rpc.Handlers) *Spool {
-	s := &Spool{dir: dir, incoming: map[api.FileID]*os.File{}, outgoing: map[api.FileID]*os.File{}}
+	s := &Spool{dir: dir, room: MaxFile, incoming: map[api.FileID]*os.File{}, outgoing: map[api.FileID]*os.File{}}
 	api.PutChunk.Handle(h, s.put)
 	api.GetChunk.Handle(h, s.get)
 	return s
@@ -59,6 +61,9 @@ func (s *Spool) put(_ context.Context, c api.Chunk) (none rpc.None, err error) {
 	defer s.mu.Unlock()
 	f := s.incoming[c.File]
 	if f == nil {
+		if len(c.File) > maxID {
+			return none, errNoFile
+		}
 		if f, err = s.newFile(); err != nil {
 			return none, err
 		}
@@ -67,17 +72,20 @@ func (s *Spool) put(_ context.Context, c api.Chunk) (none rpc.None, err error) {
 		}
 	}
 	size, err := f.Seek(0, io.SeekEnd)
-	if size+int64(len(c.Data)) > MaxFile {
-		err = fmt.Errorf("cannot take a file of over %s", humanize.IBytes(MaxFile))
+	if int64(len(c.Data)) > s.room {
+		err = fmt.Errorf("cannot take over %s at once", humanize.IBytes(MaxFile))
 	}
 	if err == nil {
 		_, err = f.Write(c.Data)
 	}
 	if err != nil {
 		delete(s.incoming, c.File)
+		s.room += size
 		_ = f.Close()
+		return none, err
 	}
-	return none, err
+	s.room -= int64(len(c.Data))
+	return none, nil
 }
 
 // Take passes an uploaded file to use, and then forgets it.
@@ -94,6 +102,11 @@ func (s *Spool) Take(id api.FileID, use func(*io.SectionReader) error) error {
 	if err != nil {
 		return err
 	}
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.room += size
+	}()
 	return use(io.NewSectionReader(f, 0, size))
 }
 

@@ -15,6 +15,8 @@ const (
 	MaxFile = 4 << 30
 	// maxOpen is how many files one connection can have under way.
 	maxOpen = 16
+	// maxID bounds the length of a file's ID.
+	maxID = 64
 )
 
 // Upload sends what write writes, and returns the ID by which one call on the same connection can name it.
