@@ -54,6 +54,10 @@ func noServer(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 }
 
+// notRun reports whether herdr is known not to have acted on a call. A server that is stopping, or
+// handing over to another, still has its socket, and refuses what it has not yet begun.
+func notRun(err error) bool { return noServer(err) || hasCode(err, "server_unavailable") }
+
 type noParams struct{}
 
 // target always names its pane: left out, herdr would take the focused one.
@@ -69,6 +73,14 @@ func (a *Adapter) call(ctx context.Context, method string, params, result any) e
 
 // callServer is call, and also tells which process answered.
 func (a *Adapter) callServer(ctx context.Context, method string, params, result any) (pid int, err error) {
+	pid, err = a.exchange(ctx, method, params, result)
+	if _, misshapen := errors.AsType[*json.UnmarshalTypeError](err); misshapen || hasCode(err, "invalid_request") {
+		err = a.misunderstood(ctx, method, err)
+	}
+	return pid, err
+}
+
+func (a *Adapter) exchange(ctx context.Context, method string, params, result any) (pid int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	conn, err := a.send(ctx, method, params)

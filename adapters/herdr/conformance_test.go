@@ -1,19 +1,14 @@
 package herdr_test
 
 import (
-	"context"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/adaptertest"
 	"github.com/belay/belay/adapters/herdr"
-	standin "github.com/belay/belay/internal/testing/fakes/herdr"
-	"github.com/belay/belay/internal/testing/testenv"
+	testherdr "github.com/belay/belay/internal/testing/fakes/herdr"
 )
 
 // TestMain keeps tests that run inside herdr away from that session.
@@ -33,50 +28,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func conform(t *testing.T, start func(*testing.T) (socket string)) {
+func TestConformance(t *testing.T) {
 	adaptertest.Run(t, func(t *testing.T) func() adapters.Adapter {
-		config := herdr.Config{Socket: start(t)}
+		config := herdr.Config{Socket: testherdr.Start(t).Socket}
 		return func() adapters.Adapter { return herdr.New(config) }
 	})
-}
-
-func TestConformance(t *testing.T) {
-	conform(t, func(t *testing.T) string { return standin.Start(t).Socket })
-}
-
-func TestConformanceOnRealHerdr(t *testing.T) {
-	program, err := exec.LookPath("herdr")
-	if err != nil {
-		t.Skip("needs herdr on PATH")
-	}
-	conform(t, func(t *testing.T) string { return startReal(t, program) })
-}
-
-func startReal(t *testing.T, program string) (socket string) {
-	home, err := os.MkdirTemp("", "herdr") // t.TempDir may be too long for a socket
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(home)) })
-	config := filepath.Join(home, "herdr")
-	must(t, os.Mkdir(config, 0o700))
-	must(t, os.WriteFile(filepath.Join(config, "config.toml"),
-		[]byte("[update]\nversion_check = false\nmanifest_check = false\n"), 0o600))
-	socket = filepath.Join(config, "herdr.sock")
-
-	ctx, stop := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, program, "server")
-	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "SHELL=/bin/sh", "HOME=" + home,
-		"XDG_CONFIG_HOME=" + home, "XDG_STATE_HOME=" + home, "HERDR_SOCKET_PATH=" + socket,
-	}
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, testenv.Patience
-	t.Cleanup(func() {
-		stop()
-		_ = cmd.Wait()
-	})
-	must(t, cmd.Start())
-	testenv.Eventually(t, "herdr to answer", func() bool {
-		_, err := herdr.New(herdr.Config{Socket: socket}).Probe(ctx)
-		return err == nil
-	})
-	return socket
 }

@@ -3,5 +3,6 @@
 //
 // herdr brings a pane back as a shell after a restart, under the same id. So a
 // pane is the one that was opened only while it hosts the process that was
-// launched, and every call checks that first.
+// launched, and every call checks that first. A pane that the user has moved is
+// found again by that process.
 package herdr

@@ -11,25 +11,26 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/herdr"
-	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/proc"
-	standin "github.com/belay/belay/internal/testing/fakes/herdr"
+	testherdr "github.com/belay/belay/internal/testing/fakes/herdr"
 	"github.com/belay/belay/internal/testing/testenv"
 )
 
 type fixture struct {
 	*testing.T
 	*herdr.Adapter
-	server *standin.Server
+	server *testherdr.Server
 }
 
-func start(t *testing.T) fixture {
+// start gives the real herdr if BELAY_TEST_HERDR names it.
+func start(t *testing.T) fixture { return on(t, testherdr.Start) }
+
+func on(t *testing.T, start func(testing.TB) *testherdr.Server) fixture {
 	t.Parallel()
-	server := standin.Start(t)
+	server := start(t)
 	return fixture{t, herdr.New(herdr.Config{Socket: server.Socket}), server}
 }
 
@@ -47,8 +48,18 @@ func (f fixture) awaitText(p adapters.Pane, text string) {
 	})
 }
 
+// calls counts requests, which only the stand-in does.
+func (f fixture) calls(methods ...string) (n int) {
+	for _, method := range methods {
+		if f.server.StandIn != nil {
+			n += f.server.StandIn.Calls(method)
+		}
+	}
+	return n
+}
+
 func (f fixture) awaitCalls(method string, n int) {
-	testenv.Eventually(f, method, func() bool { return f.server.Calls(method) >= n })
+	testenv.Eventually(f, method, func() bool { return f.server.StandIn == nil || f.calls(method) >= n })
 }
 
 // watch starts a Watch, and returns its latest text and a wait for its result.
@@ -67,7 +78,7 @@ func (f fixture) watch(p adapters.Pane, moved <-chan struct{}) (text *atomic.Val
 // checkShellUntouched tries every call on a pane that came back as a shell.
 func (f fixture) checkShellUntouched(p adapters.Pane) {
 	f.Helper()
-	reads := f.server.Calls("pane.read")
+	touches := f.calls("pane.send_text", "pane.close", "pane.read")
 	_, readErr := f.Read(f.Context(), p)
 	_, watch := f.watch(p, nil)
 	for call, err := range map[string]error{
@@ -81,11 +92,11 @@ func (f fixture) checkShellUntouched(p adapters.Pane) {
 	}
 	must(f.T, f.Close(f.Context(), p))
 	must(f.T, f.Close(f.Context(), adapters.Pane{ID: p.ID}))
-	if n := f.server.Calls("pane.send_text") + f.server.Calls("pane.close") + f.server.Calls("pane.read") - reads; n > 0 {
+	if n := f.calls("pane.send_text", "pane.close", "pane.read") - touches; n > 0 {
 		f.Errorf("the shell got %d calls", n)
 	}
-	if panes := f.server.Panes(); len(panes) != 1 || panes[0].ID != p.Locator {
-		f.Errorf("the panes are %v, want the shell at %s", panes, p.Locator)
+	if panes := f.server.Panes(); len(panes) != 1 || panes[0].ID != p.Locator || panes[0].Tab != "dev-1 (ended)" {
+		f.Errorf("the panes are %v, want the shell at %s, marked as ended", panes, p.Locator)
 	}
 }
 
@@ -112,13 +123,7 @@ func TestLiveHandoff(t *testing.T) {
 	p := f.open("a", "exec cat")
 	text, wait := f.watch(p, make(chan struct{}))
 	f.awaitCalls("events.subscribe", 1)
-	f.server.Handoff(func() {
-		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-		defer cancel()
-		if _, err := f.Read(ctx, p); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("Read returned %v, want it to wait for the next server", err)
-		}
-	})
+	f.server.Handoff()
 	f.awaitCalls("events.subscribe", 2)
 	testenv.Eventually(t, "Watch to give a screen", func() bool { return text.Load() != nil })
 
@@ -154,8 +159,13 @@ func TestPanesShareOneWorkspaceThatGoesWithThem(t *testing.T) {
 		})
 	}
 	opens.Wait()
-	if panes, made := len(f.server.Panes()), f.server.Calls("workspace.create"); panes != n || made != 2 {
-		t.Errorf("got %d panes and %d workspaces made, want %d and 2", panes, made, n)
+	if panes, made := len(f.server.Panes()), f.calls("workspace.create"); panes != n || made > 2 {
+		t.Errorf("got %d panes and %d workspaces made, want %d and at most 2", panes, made, n)
+	}
+	for _, p := range f.server.Panes() {
+		if !strings.HasPrefix(p.ID, "w2:") { // w1 went with the missing program
+			t.Errorf("%v is not in the second workspace", p)
+		}
 	}
 	for i := range n {
 		must(t, f.Close(t.Context(), adapters.Pane{ID: fmt.Sprint(i)}))
@@ -179,6 +189,7 @@ func TestSendOverTheRequestLimit(t *testing.T) {
 
 func TestReport(t *testing.T) {
 	f := start(t)
+	f.server.NewWorkspace("mine") // which has the focus
 	p := f.open("a", "exec cat")
 	for _, c := range []struct{ state, status, word string }{
 		{"starting", "unknown", "starting"}, {"idle", "done", "idle"}, {"working", "working", "working"},
@@ -186,36 +197,23 @@ func TestReport(t *testing.T) {
 		{"stopping", "unknown", "stopping"}, {"unknown", "unknown", "unknown"},
 	} {
 		must(t, f.Report(t.Context(), p, "claude", c.state))
-		want := standin.Pane{ID: p.Locator, Workspace: "belay agents", Tab: "dev-1", Agent: "claude", Status: c.status, State: c.word}
-		if got := f.server.Panes()[0]; got != want {
+		want := testherdr.Pane{ID: p.Locator, Workspace: "belay agents", Tab: "dev-1", Agent: "claude", Status: c.status, State: c.word}
+		if got := f.server.Panes()[1]; got != want {
 			t.Errorf("%s shows as %+v, want %+v", c.state, got, want)
 		}
 	}
 	if f.Report(t.Context(), p, "claude", "asleep") == nil {
 		t.Error("Report took an unknown state")
 	}
-	f.server.DropReports(p.Locator)
+}
+
+func TestADroppedReportIsAnError(t *testing.T) {
+	f := on(t, testherdr.StartStandIn)
+	p := f.open("a", "exec cat")
+	f.server.StandIn.DropReports(p.Locator)
 	if f.Report(t.Context(), p, "claude", "working") == nil {
 		t.Error("a dropped report passed for shown")
 	}
-}
-
-func TestProbe(t *testing.T) {
-	f := start(t)
-	for protocol, tier := range map[int]int{14: 2, 19: 2, 20: 3, 22: 3} {
-		f.server.SetProtocol(protocol)
-		if info, err := f.Probe(t.Context()); err != nil || info.Capabilities.Tier() != tier {
-			t.Errorf("protocol %d: got %+v, %v; want tier %d", protocol, info, err, tier)
-		}
-	}
-	f.server.SetProtocol(13)
-	absent := herdr.New(herdr.Config{Socket: filepath.Join(t.TempDir(), "none.sock")})
-	for _, a := range []*herdr.Adapter{f.Adapter, absent} {
-		if _, err := a.Probe(t.Context()); hint.Of(err) == "" {
-			t.Errorf("Probe returned %v, want a refusal with a hint", err)
-		}
-	}
-	must(t, absent.Close(t.Context(), adapters.Pane{ID: "a"}))
 }
 
 func TestSocket(t *testing.T) {

@@ -20,11 +20,13 @@ const (
 	// markVariable holds the Spec's ID in the launched process. herdr gives a
 	// restored shell the pane's label, but not its environment.
 	markVariable = "BELAY_PANE"
+	// labelPrefix and the Spec's ID make up a pane's label.
+	labelPrefix = "belay-"
 	// handoffWait is how long a call waits for a server while its pane's process lives on.
 	handoffWait = 5 * time.Second
 )
 
-func paneLabel(id string) string { return "belay-" + id }
+func paneLabel(id string) string { return labelPrefix + id }
 
 // handle describes the pane at locator, and the process that it hosts now.
 func (a *Adapter) handle(ctx context.Context, id, locator string) (adapters.Pane, error) {
@@ -66,25 +68,22 @@ func (a *Adapter) hosted(ctx context.Context, locator string) (pid, server int, 
 	return result.Info.PID, server, err
 }
 
-// use makes a call on p, or returns ErrGone if p no longer hosts its process.
-// The check is repeated across a live handoff; the call itself never is.
-func (a *Adapter) use(ctx context.Context, p adapters.Pane, method string, params, result any) error {
+// use makes calls on p where it is now, or returns ErrGone if no pane hosts its process.
+// The check is repeated across a live handoff, and so are calls that herdr did not run.
+func (a *Adapter) use(ctx context.Context, p adapters.Pane, calls func(at target) error) error {
 	process, err := launched(p)
 	if err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(handoffWait); process.Alive(); {
-		pid, _, err := a.hosted(ctx, p.Locator)
-		if err == nil && pid != p.PID {
-			break
-		}
+		at, err := a.locate(ctx, p)
 		if err == nil {
-			err = a.call(ctx, method, params, result)
-			if !noServer(err) {
+			err = calls(at)
+			if !notRun(err) {
 				return err
 			}
 		}
-		if errors.Is(err, adapters.ErrGone) || time.Now().After(deadline) {
+		if errors.Is(err, adapters.ErrGone) || errors.Is(err, errProtocol) || time.Now().After(deadline) {
 			return err
 		}
 		if !wait.Sleep(ctx, 50*time.Millisecond) {
@@ -94,18 +93,62 @@ func (a *Adapter) use(ctx context.Context, p adapters.Pane, method string, param
 	return adapters.ErrGone
 }
 
-// find recovers the handle of a pane whose Open gave no answer.
-func (a *Adapter) find(ctx context.Context, id string) (adapters.Pane, error) {
-	var list struct {
-		Panes []struct {
-			target
-			Label string `json:"label"`
+// locate returns the pane that hosts p's process. A pane that the user moves to another workspace
+// gets a new id, and herdr forgets the old one at a live handoff.
+func (a *Adapter) locate(ctx context.Context, p adapters.Pane) (target, error) {
+	at := target{a.memory.locator(p)}
+	if here, err := a.hosts(ctx, at, p.PID); here || err != nil {
+		return at, err
+	}
+	panes, err := a.list(ctx)
+	if err != nil {
+		return target{}, err
+	}
+	for _, candidate := range panes {
+		// The user may have renamed it too, so only the panes of other runs are ruled out.
+		if candidate.Label != paneLabel(p.ID) && strings.HasPrefix(candidate.Label, labelPrefix) {
+			continue
+		}
+		here, err := a.hosts(ctx, candidate.target, p.PID)
+		if err != nil {
+			return target{}, err
+		}
+		if here {
+			a.memory.moved.Store(p.ID, candidate.PaneID)
+			return candidate.target, nil
 		}
 	}
-	if err := a.call(ctx, "pane.list", noParams{}, &list); err != nil && !noServer(err) {
+	return target{}, adapters.ErrGone
+}
+
+func (a *Adapter) hosts(ctx context.Context, at target, pid int) (bool, error) {
+	found, _, err := a.hosted(ctx, at.PaneID)
+	if errors.Is(err, adapters.ErrGone) {
+		return false, nil
+	}
+	return err == nil && found == pid, err
+}
+
+type listedPane struct {
+	target
+	WorkspaceID string `json:"workspace_id"`
+	TabID       string `json:"tab_id"`
+	Label       string `json:"label"`
+}
+
+func (a *Adapter) list(ctx context.Context) ([]listedPane, error) {
+	var result struct{ Panes []listedPane }
+	err := a.call(ctx, "pane.list", noParams{}, &result)
+	return result.Panes, err
+}
+
+// find recovers the handle of a pane whose Open gave no answer.
+func (a *Adapter) find(ctx context.Context, id string) (adapters.Pane, error) {
+	panes, err := a.list(ctx)
+	if err != nil && !noServer(err) {
 		return adapters.Pane{}, err
 	}
-	for _, candidate := range list.Panes {
+	for _, candidate := range panes {
 		if candidate.Label != paneLabel(id) {
 			continue
 		}
@@ -119,6 +162,11 @@ func (a *Adapter) find(ctx context.Context, id string) (adapters.Pane, error) {
 // marked tells a launched process from a restored shell. One that hides its
 // environment counts as launched, since a shell does not do that.
 func marked(p adapters.Pane) bool {
+	env, err := environment(p)
+	return errors.Is(err, fs.ErrPermission) || slices.Contains(strings.Split(env, "\x00"), markVariable+"="+p.ID)
+}
+
+func environment(p adapters.Pane) (string, error) {
 	env, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.PID))
-	return errors.Is(err, fs.ErrPermission) || slices.Contains(strings.Split(string(env), "\x00"), markVariable+"="+p.ID)
+	return string(env), err
 }

@@ -69,13 +69,15 @@ func (a *Adapter) launch(ctx context.Context, layout layoutParams) (locator stri
 			Label string `json:"label"`
 		}
 	}
-	if err := a.call(ctx, "workspace.list", noParams{}, &list); err != nil {
+	server, err := a.callServer(ctx, "workspace.list", noParams{}, &list)
+	if err != nil {
 		return "", err
 	}
 	for _, w := range list.Workspaces {
 		if w.Label != workspaceLabel {
 			continue
 		}
+		a.markRestored(ctx, server, w.ID)
 		layout.WorkspaceID = w.ID
 		// A workspace goes with its last pane, which may be just now.
 		locator, err := a.apply(ctx, layout)

@@ -39,22 +39,44 @@ type metadataParams struct {
 // starting, idle, working, blocked, unknown, stalled or stopping. The last
 // report to arrive wins, so make those for one pane in turn.
 func (a *Adapter) Report(ctx context.Context, p adapters.Pane, agent, state string) error {
-	if err := a.report(ctx, p, agent, state); err != nil {
+	row := a.memory.row(p.ID)
+	row.mu.Lock()
+	defer row.mu.Unlock()
+	row.agent, row.state = agent, state
+	if err := a.report(ctx, p, row); err != nil {
 		return fmt.Errorf("cannot report %s to herdr as %s: %w", agent, state, err)
 	}
 	return nil
 }
 
-func (a *Adapter) report(ctx context.Context, p adapters.Pane, agent, state string) error {
-	status, ok := statuses[state]
+// reportAgain repeats the last report, if there was one, because a live handoff empties the sidebar.
+func (a *Adapter) reportAgain(ctx context.Context, p adapters.Pane) {
+	if _, reported := a.memory.rows.Load(p.ID); !reported {
+		return
+	}
+	row := a.memory.row(p.ID)
+	row.mu.Lock()
+	defer row.mu.Unlock()
+	_ = a.report(ctx, p, row) // the next change of state tries again
+}
+
+// report needs the row's lock.
+func (a *Adapter) report(ctx context.Context, p adapters.Pane, row *sidebarRow) error {
+	status, ok := statuses[row.state]
 	if !ok {
-		return fmt.Errorf("%q is not a state", state)
+		return fmt.Errorf("%q is not a state", row.state)
 	}
-	pane := target{p.Locator}
-	labels := map[string]string{status: state, "done": "idle"} // done is herdr's word for idle and not looked at
-	if err := a.use(ctx, p, "pane.report_metadata", metadataParams{pane, reportSource, agent, labels}, nil); err != nil {
-		return err
-	}
+	labels := map[string]string{status: row.state, "done": "idle"} // done is herdr's word for idle and not looked at
+	return a.use(ctx, p, func(at target) error {
+		err := a.call(ctx, "pane.report_metadata", metadataParams{at, reportSource, row.agent, labels}, nil)
+		if err != nil {
+			return err
+		}
+		return a.setStatus(ctx, at, status)
+	})
+}
+
+func (a *Adapter) setStatus(ctx context.Context, pane target, status string) error {
 	if err := a.call(ctx, "pane.report_agent", agentParams{pane, reportSource, reportAgent, status}, nil); err != nil {
 		return err
 	}

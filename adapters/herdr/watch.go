@@ -38,7 +38,7 @@ func (a *Adapter) Watch(
 	look := func() {
 		wait.Nudge(events)
 	}
-	helpers.Go(func() { a.follow(ctx, p.Locator, look) })
+	helpers.Go(func() { a.follow(ctx, p, look) })
 	helpers.Go(func() {
 		_ = process.Wait(ctx)
 		look()
@@ -77,7 +77,7 @@ func (a *Adapter) Watch(
 }
 
 // follow calls look whenever the pane may have gone, until ctx is done.
-func (a *Adapter) follow(ctx context.Context, locator string, look func()) {
+func (a *Adapter) follow(ctx context.Context, p adapters.Pane, look func()) {
 	backoff := wait.Backoff{First: minGap, Max: maxGap}
 	for {
 		var server pong
@@ -85,7 +85,7 @@ func (a *Adapter) follow(ctx context.Context, locator string, look func()) {
 			if server.Protocol < eventsProtocol {
 				return
 			}
-			a.subscribe(ctx, locator, look)
+			a.subscribe(ctx, p, look)
 		}
 		if !backoff.Sleep(ctx) {
 			return
@@ -102,7 +102,7 @@ type subscribeParams struct {
 }
 
 // subscribe lasts for one connection. A closed tab or workspace sends nothing for its panes.
-func (a *Adapter) subscribe(ctx context.Context, locator string, look func()) {
+func (a *Adapter) subscribe(ctx context.Context, p adapters.Pane, look func()) {
 	conn, err := a.send(ctx, "events.subscribe",
 		subscribeParams{[]subscription{{"pane.exited"}, {"pane.closed"}, {"tab.closed"}, {"workspace.closed"}}})
 	if err != nil {
@@ -118,12 +118,13 @@ func (a *Adapter) subscribe(ctx context.Context, locator string, look func()) {
 	_ = conn.SetReadDeadline(time.Time{})
 	look() // for whatever happened while nobody listened
 	defer look()
+	a.reportAgain(ctx, p)
 	for {
 		var event struct{ Data target }
 		if lines.Decode(&event) != nil {
 			return
 		}
-		if event.Data.PaneID == locator || event.Data.PaneID == "" {
+		if event.Data.PaneID == a.memory.locator(p) || event.Data.PaneID == "" {
 			look()
 		}
 	}

@@ -116,7 +116,8 @@ func (w *world) on(substrate string) []string {
 	case "tmux":
 		testenv.Program(w.TB, "tmux")
 	case "herdr":
-		substrate += ":" + herdr.Start(w.TB).Socket
+		w.herdr = herdr.Start(w.TB)
+		substrate += ":" + w.herdr.Socket
 		w.Cleanup(func() { w.try("shutdown", "--grace", "0") })
 	}
 	return []string{"--substrate", substrate}

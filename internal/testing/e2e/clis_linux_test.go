@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/testing/fakes/herdr"
 	"github.com/belay/belay/internal/testing/testenv"
 )
 
@@ -80,7 +81,7 @@ func isolated(t *testing.T) bool {
 	cmd.Env = []string{
 		isolatedVariable + "=1", binariesVariable + "=" + binaries, "CI=true",
 		"PATH=" + os.Getenv("PATH"), clisVariable + "=" + os.Getenv(clisVariable),
-		rustVariable + "=" + os.Getenv(rustVariable),
+		rustVariable + "=" + os.Getenv(rustVariable), herdr.Variable + "=" + os.Getenv(herdr.Variable),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {

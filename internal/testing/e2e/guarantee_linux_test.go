@@ -39,6 +39,8 @@ type row struct {
 
 func anywhere(string) bool { return true }
 
+func onHerdr(substrate string) bool { return substrate == "herdr" }
+
 var killed = []lifecycle.Reason{lifecycle.Killed}
 
 var rows = []row{
@@ -52,6 +54,13 @@ var rows = []row{
 		name: "server", applies: func(s string) bool { return s != "plain" && s != "herdr" }, reasons: killed,
 		kill: func(v victim) { v.signal(v.ServerPID, syscall.SIGKILL) },
 	},
+	{name: "herdr-pane", applies: onHerdr, reasons: killed, kill: func(v victim) { v.herdr.ClosePane(v.Pane) }},
+	{name: "herdr-tab", applies: onHerdr, reasons: killed, kill: func(v victim) { v.herdr.CloseTab(v.Pane) }},
+	{name: "herdr-server", applies: onHerdr, reasons: killed, kill: func(v victim) { v.herdr.Kill() }},
+	{name: "herdr-server-after-handoff", applies: onHerdr, reasons: killed, kill: func(v victim) {
+		v.herdr.Handoff()
+		v.herdr.Kill()
+	}},
 	{
 		name: "foreground", applies: anywhere, foreground: true, reasons: []lifecycle.Reason{lifecycle.Stopped},
 		kill: func(v victim) { v.must(v.owner.Process.Kill()) },
@@ -135,6 +144,7 @@ func TestGuarantee(t *testing.T) {
 	})
 }
 
+// herdr is the real one if BELAY_TEST_HERDR names it.
 func TestGuaranteeOnStandInSubstrates(t *testing.T) {
 	t.Parallel()
 	for _, substrate := range []string{"herdr", "minimux"} {

@@ -2,11 +2,9 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/testing/fakes/herdr"
 	"github.com/belay/belay/internal/testing/testenv"
 )
 
@@ -138,27 +136,4 @@ func TestEachRunHasItsCallersEnvironment(t *testing.T) {
 			t.Errorf("%s got %.20q", name, w.file(name))
 		}
 	}
-}
-
-func TestHerdr(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	server := herdr.Start(t)
-	w.Cleanup(func() { w.try("shutdown", "--grace", "0") })
-	w.env = append(w.env, "HERDR_ENV=1", "HERDR_SOCKET_PATH="+server.Socket)
-	st := w.spawn("a", w.fake("-stubborn"))
-	if st.Substrate != "herdr" || st.Tier != 3 {
-		t.Fatalf("inside herdr, auto gave %s at tier %d", st.Substrate, st.Tier)
-	}
-	w.eventually("the sidebar", func() bool {
-		return slices.ContainsFunc(server.Panes(), func(p herdr.Pane) bool { return p.Agent == "a" && p.State == "idle" })
-	})
-	server.Handoff(func() {})
-	w.belay("send", "a", "hello")
-
-	server.Restart() // the pane comes back as a shell
-	w.waitFor("a", "ended")
-	w.fails(w.try("send", "a", "touch typed-at-a-shell"), 1, "ended")
-	w.checkPrompts("hello")
-	w.checkOver(w.embeddedHub())
 }

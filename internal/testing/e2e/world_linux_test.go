@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/store/statedir"
+	"github.com/belay/belay/internal/testing/fakes/herdr"
 	"github.com/belay/belay/internal/testing/testenv"
 	"github.com/belay/belay/supervisor"
 )
@@ -29,6 +30,8 @@ type world struct {
 	state           statedir.Dir
 	env             []string
 	mockLog         string
+	// herdr is the last one that on started.
+	herdr *herdr.Server
 	// user is nil for whoever runs the tests.
 	user *syscall.Credential
 }

@@ -1,8 +1,6 @@
 package herdr
 
-// Restart ends every process, and brings each pane back as a shell with the
-// same id and label.
-func (s *Server) Restart() {
+func (s *StandIn) restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hangUp()
@@ -10,16 +8,29 @@ func (s *Server) Restart() {
 		p.term.kill()
 		s.becomeShell(p)
 	}
+	s.killed = false
 	s.listen()
 }
 
-// Handoff performs a live handoff, and calls during while there is no socket. Processes
-// are kept, but one that ends afterwards is replaced by a shell, with no event.
-func (s *Server) Handoff(during func()) {
+// kill sends no signal: the kernel hangs up on the panes.
+func (s *StandIn) kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hangUp()
+	s.killed = true
+	for _, p := range s.panes {
+		_ = p.term.master.Close()
+	}
+}
+
+func (s *StandIn) handoff() { s.HandoffWith(func() {}) }
+
+// HandoffWith performs a live handoff, and calls during while there is no socket.
+func (s *StandIn) HandoffWith(during func()) {
 	s.mu.Lock()
 	s.hangUp()
 	for _, p := range s.panes {
-		p.handedOff = true
+		p.handedOff, p.oldIDs = true, nil
 		p.sidebar = sidebar{}
 	}
 	s.mu.Unlock()
@@ -29,8 +40,16 @@ func (s *Server) Handoff(during func()) {
 	s.listen()
 }
 
+// Refuse answers the next call of a method with an error, and does not run it. herdr says
+// server_unavailable while it stops or hands over, and invalid_request to a method that it does not have.
+func (s *StandIn) Refuse(method, code string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refusals[method] = append(s.refusals[method], code)
+}
+
 // SetProtocol changes the protocol version that ping reports, and nothing else.
-func (s *Server) SetProtocol(protocol int) {
+func (s *StandIn) SetProtocol(protocol int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.protocol = protocol
@@ -38,37 +57,15 @@ func (s *Server) SetProtocol(protocol int) {
 
 // DropReports makes the pane ignore state reports, as a real pane does once herdr's
 // own integration has registered a session on it.
-func (s *Server) DropReports(paneID string) {
+func (s *StandIn) DropReports(paneID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pane(paneID).sidebar.deaf = true
 }
 
 // Calls counts the requests so far for a method.
-func (s *Server) Calls(method string) int {
+func (s *StandIn) Calls(method string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.calls[method]
-}
-
-// Pane is what a person sees of a pane in herdr's sidebar.
-type Pane struct {
-	ID, Workspace, Tab string
-	// Agent is the name shown. Status is herdr's status, and State is the word shown for it.
-	Agent, Status, State string
-}
-
-// Panes lists the panes, oldest first.
-func (s *Server) Panes() []Pane {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var panes []Pane
-	for _, p := range s.panes {
-		status := p.sidebar.status()
-		panes = append(panes, Pane{
-			ID: p.id, Workspace: p.workspace.label, Tab: p.tabLabel,
-			Agent: p.sidebar.displayAgent, Status: status, State: p.sidebar.word(status),
-		})
-	}
-	return panes
 }

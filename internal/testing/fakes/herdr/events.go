@@ -25,7 +25,7 @@ type eventData struct {
 	WorkspaceID string `json:"workspace_id"`
 }
 
-func (s *Server) emit(data eventData) {
+func (s *StandIn) emit(data eventData) {
 	s.emitted++
 	s.ring = append(s.ring, event{Event: data.Type, Data: data, seq: s.emitted})
 	s.ring = s.ring[max(0, len(s.ring)-ringSize):]
@@ -36,7 +36,7 @@ type subscribeParams struct {
 }
 
 // subscribe takes dotted names, though the events come back with underscores.
-func (s *Server) subscribe(params subscribeParams) (*result, *failure) {
+func (s *StandIn) subscribe(params subscribeParams) (*result, *failure) {
 	res := &result{Type: "subscription_started", subscribed: []string{}}
 	for _, entry := range params.Subscriptions {
 		res.subscribed = append(res.subscribed, strings.Replace(entry.Type, ".", "_", 1))
@@ -46,7 +46,7 @@ func (s *Server) subscribe(params subscribeParams) (*result, *failure) {
 
 // stream replays the ring from its oldest entry, one line for each kind in
 // each round, until the client hangs up or says anything more.
-func (s *Server) stream(conn net.Conn, in *bufio.Reader, kinds []string) {
+func (s *StandIn) stream(conn net.Conn, in *bufio.Reader, kinds []string) {
 	_ = conn.SetReadDeadline(time.Time{})
 	left := make(chan struct{})
 	s.workers.Go(func() {
@@ -69,7 +69,7 @@ func (s *Server) stream(conn net.Conn, in *bufio.Reader, kinds []string) {
 	}
 }
 
-func (s *Server) nextEvent(kind string, after int) (event, bool) {
+func (s *StandIn) nextEvent(kind string, after int) (event, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, e := range s.ring {

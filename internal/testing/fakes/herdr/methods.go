@@ -7,7 +7,11 @@ import (
 	"strings"
 )
 
-func (s *Server) dispatch(req request) (*result, *failure) {
+func (s *StandIn) dispatch(req request) (*result, *failure) {
+	if codes := s.refusals[req.Method]; len(codes) > 0 {
+		s.refusals[req.Method] = codes[1:]
+		return nil, &failure{codes[0], "refused"}
+	}
 	switch req.Method {
 	case "ping":
 		return &result{Type: "pong", Version: "0.8.2", Protocol: s.protocol}, nil
@@ -21,6 +25,14 @@ func (s *Server) dispatch(req request) (*result, *failure) {
 		return with(s, req, s.listPanes)
 	case "events.subscribe":
 		return with(s, req, s.subscribe)
+	case "tab.get":
+		return onTab(s, req, getTab)
+	case "tab.rename":
+		return onTab(s, req, renameTab)
+	case "tab.close":
+		return onTab(s, req, s.closeTab)
+	case "pane.move":
+		return onPane(s, req, s.movePane)
 	case "pane.get":
 		return onPane(s, req, getPane)
 	case "pane.process_info":
@@ -40,12 +52,12 @@ func (s *Server) dispatch(req request) (*result, *failure) {
 }
 
 // refuse fails the test for something that the stand-in does not do.
-func (s *Server) refuse(what string) *failure {
+func (s *StandIn) refuse(what string) *failure {
 	s.t.Errorf("the stand-in herdr does not serve %s", what)
 	return &failure{"invalid_request", what}
 }
 
-func with[P any](s *Server, req request, method func(P) (*result, *failure)) (*result, *failure) {
+func with[P any](s *StandIn, req request, method func(P) (*result, *failure)) (*result, *failure) {
 	var params P
 	dec := json.NewDecoder(bytes.NewReader(req.Params))
 	dec.DisallowUnknownFields()
@@ -64,7 +76,7 @@ func (t target) id() string { return t.PaneID }
 // paneParams are the parameters of a method that names a pane.
 type paneParams interface{ id() string }
 
-func onPane[P paneParams](s *Server, req request, method func(*pane, P) (*result, *failure)) (*result, *failure) {
+func onPane[P paneParams](s *StandIn, req request, method func(*pane, P) (*result, *failure)) (*result, *failure) {
 	return with(s, req, func(params P) (*result, *failure) {
 		if params.id() == "" {
 			return nil, s.refuse(req.Method + " on the focused pane")
@@ -77,7 +89,7 @@ func onPane[P paneParams](s *Server, req request, method func(*pane, P) (*result
 	})
 }
 
-func (s *Server) listWorkspaces(struct{}) (*result, *failure) {
+func (s *StandIn) listWorkspaces(struct{}) (*result, *failure) {
 	res := &result{Type: "workspace_list", Workspaces: []workspaceInfo{}}
 	for i := range s.workspaces {
 		res.Workspaces = append(res.Workspaces, s.workspaceInfo(i))
@@ -85,7 +97,7 @@ func (s *Server) listWorkspaces(struct{}) (*result, *failure) {
 	return res, nil
 }
 
-func (s *Server) listPanes(struct{}) (*result, *failure) {
+func (s *StandIn) listPanes(struct{}) (*result, *failure) {
 	res := &result{Type: "pane_list", Panes: []*paneInfo{}}
 	for _, p := range s.panes {
 		res.Panes = append(res.Panes, p.info())
@@ -93,7 +105,7 @@ func (s *Server) listPanes(struct{}) (*result, *failure) {
 	return res, nil
 }
 
-func (s *Server) createWorkspace(params struct{ Label, Cwd string }) (*result, *failure) {
+func (s *StandIn) createWorkspace(params struct{ Label, Cwd string }) (*result, *failure) {
 	s.counter++
 	w := &workspace{id: "w" + number(s.counter), label: params.Label}
 	p, err := s.addTab(w, "1", layoutNode{Cwd: params.Cwd})
@@ -103,7 +115,7 @@ func (s *Server) createWorkspace(params struct{ Label, Cwd string }) (*result, *
 	s.workspaces = append(s.workspaces, w)
 	return &result{
 		Type: "workspace_created", Workspace: new(s.workspaceInfo(len(s.workspaces) - 1)), RootPane: p.info(),
-		Tab: &tabInfo{p.place(), row{Number: 1, Label: p.tabLabel, PaneCount: 1, AgentStatus: "unknown"}},
+		Tab: p.tabInfo(),
 	}, nil
 }
 
@@ -114,7 +126,7 @@ type layoutParams struct {
 }
 
 // applyLayout always makes a new tab, and then closes the one that is named, if any.
-func (s *Server) applyLayout(params layoutParams) (*result, *failure) {
+func (s *StandIn) applyLayout(params layoutParams) (*result, *failure) {
 	replaced := s.paneWhere(func(p *pane) bool { return p.tabID == params.TabID })
 	i := slices.IndexFunc(s.workspaces, func(w *workspace) bool {
 		return w.id == params.WorkspaceID || replaced != nil && w == replaced.workspace
@@ -160,7 +172,7 @@ type readParams struct {
 }
 
 // readPane serves only the source that neither follows a viewer nor scrolls the agent.
-func (s *Server) readPane(p *pane, params readParams) (*result, *failure) {
+func (s *StandIn) readPane(p *pane, params readParams) (*result, *failure) {
 	if params.Source != "detection" {
 		return nil, s.refuse("pane.read from " + params.Source)
 	}
@@ -183,7 +195,7 @@ func sendText(p *pane, params textParams) (*result, *failure) {
 }
 
 // closePane holds up every other call while the process dies.
-func (s *Server) closePane(p *pane, _ target) (*result, *failure) {
+func (s *StandIn) closePane(p *pane, _ target) (*result, *failure) {
 	p.term.kill()
 	s.emit(eventData{Type: "pane_closed", PaneID: p.id, WorkspaceID: p.workspace.id})
 	workspaceToo := s.remove(p)

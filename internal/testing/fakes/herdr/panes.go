@@ -17,6 +17,7 @@ type pane struct {
 	id, label       string
 	tabID, tabLabel string
 	terminalID      string
+	oldIDs          []string // from before it was moved
 	workspace       *workspace
 	term            *terminal
 	sidebar         sidebar
@@ -32,23 +33,27 @@ func number(n int) string {
 	return number((n-1)/len(digits)) + string(digits[(n-1)%len(digits)])
 }
 
-func (s *Server) pane(id string) *pane {
-	return s.paneWhere(func(p *pane) bool { return p.id == id })
+func (s *StandIn) pane(id string) *pane {
+	return s.paneWhere(func(p *pane) bool { return p.id == id || slices.Contains(p.oldIDs, id) })
 }
 
-func (s *Server) paneWhere(match func(*pane) bool) *pane {
+func (s *StandIn) paneWhere(match func(*pane) bool) *pane {
 	if i := slices.IndexFunc(s.panes, match); i >= 0 {
 		return s.panes[i]
 	}
 	return nil
 }
 
-func (s *Server) addTab(w *workspace, label string, node layoutNode) (*pane, error) {
+// enter gives the pane a new tab in a workspace.
+func (p *pane) enter(w *workspace, tabLabel string) {
 	w.counter++
-	p := &pane{
-		id: w.id + ":p" + number(w.counter), label: node.Label,
-		tabID: w.id + ":t" + number(w.counter), tabLabel: label, workspace: w,
-	}
+	p.id, p.tabID = w.id+":p"+number(w.counter), w.id+":t"+number(w.counter)
+	p.workspace, p.tabLabel = w, tabLabel
+}
+
+func (s *StandIn) addTab(w *workspace, label string, node layoutNode) (*pane, error) {
+	p := &pane{label: node.Label}
+	p.enter(w, label)
 	if err := s.spawn(p, node); err != nil {
 		return nil, err
 	}
@@ -57,7 +62,7 @@ func (s *Server) addTab(w *workspace, label string, node layoutNode) (*pane, err
 }
 
 // spawn starts a pane's process: a shell if there is no command, and in the home folder if cwd is not a directory.
-func (s *Server) spawn(p *pane, node layoutNode) error {
+func (s *StandIn) spawn(p *pane, node layoutNode) error {
 	if node.Command == nil {
 		node.Command = []string{"/bin/sh"}
 	}
@@ -70,7 +75,7 @@ func (s *Server) spawn(p *pane, node layoutNode) error {
 	for name, value := range node.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	cmd.Env = append(cmd.Env, "HERDR_ENV=1", "HERDR_SOCKET_PATH="+s.Socket,
+	cmd.Env = append(cmd.Env, "HERDR_ENV=1", "HERDR_SOCKET_PATH="+s.socket,
 		"HERDR_WORKSPACE_ID="+p.workspace.id, "HERDR_TAB_ID="+p.tabID, "HERDR_PANE_ID="+p.id)
 	term, err := s.startTerminal(cmd)
 	if err != nil {
@@ -82,8 +87,8 @@ func (s *Server) spawn(p *pane, node layoutNode) error {
 	return nil
 }
 
-func (s *Server) becomeShell(p *pane) {
-	p.handedOff = false
+func (s *StandIn) becomeShell(p *pane) {
+	p.handedOff, p.oldIDs = false, nil
 	p.sidebar = sidebar{}
 	if err := s.spawn(p, layoutNode{}); err != nil {
 		s.t.Errorf("cannot restore pane %s as a shell: %v", p.id, err)
@@ -91,7 +96,7 @@ func (s *Server) becomeShell(p *pane) {
 }
 
 // remove drops the pane, and its workspace if that is left empty.
-func (s *Server) remove(p *pane) (workspaceToo bool) {
+func (s *StandIn) remove(p *pane) (workspaceToo bool) {
 	s.panes = slices.DeleteFunc(s.panes, func(o *pane) bool { return o == p })
 	if s.paneWhere(func(o *pane) bool { return o.workspace == p.workspace }) != nil {
 		return false
@@ -100,11 +105,12 @@ func (s *Server) remove(p *pane) (workspaceToo bool) {
 	return true
 }
 
-func (s *Server) processEnded(t *terminal) {
+func (s *StandIn) processEnded(t *terminal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch p := s.paneWhere(func(p *pane) bool { return p.term == t }); {
 	case p == nil: // closed, or restored as a shell
+	case s.killed: // the pane stays in the saved session
 	case p.handedOff:
 		s.becomeShell(p)
 	default:

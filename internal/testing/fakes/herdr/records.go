@@ -93,6 +93,10 @@ type readInfo struct {
 
 func (p *pane) place() place { return place{p.workspace.id, p.tabID} }
 
+func (p *pane) tabInfo() *tabInfo {
+	return &tabInfo{p.place(), row{Number: 1, Label: p.tabLabel, PaneCount: 1, AgentStatus: p.sidebar.status()}}
+}
+
 func (p *pane) info() *paneInfo {
 	return &paneInfo{
 		place: p.place(), PaneID: p.id, TerminalID: p.terminalID, Label: p.label, AgentStatus: p.sidebar.status(),
@@ -100,7 +104,7 @@ func (p *pane) info() *paneInfo {
 	}
 }
 
-func (s *Server) workspaceInfo(index int) workspaceInfo {
+func (s *StandIn) workspaceInfo(index int) workspaceInfo {
 	w := s.workspaces[index]
 	info := workspaceInfo{WorkspaceID: w.id, row: row{Number: index + 1, Label: w.label, AgentStatus: "unknown"}}
 	for _, p := range s.panes {

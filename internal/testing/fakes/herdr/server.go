@@ -1,170 +1,138 @@
 package herdr
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
-	"io"
-	"net"
-	"path/filepath"
-	"sync"
+	"fmt"
+	"os"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/unixsock"
+	"github.com/belay/belay/internal/testing/testenv"
 )
 
-const (
-	maxRequest = 1 << 20
-	ioTimeout  = 5 * time.Second
-)
+// Variable names the binary of a real herdr. It is never taken from PATH.
+const Variable = "BELAY_TEST_HERDR"
 
-// Server is a stand-in herdr. It ends with its test, and so do its panes.
+// Server is a herdr, as its user works it. It ends with its test, and so do its panes.
 type Server struct {
 	// Socket is the path of the API socket.
 	Socket string
+	// StandIn is nil for the real herdr.
+	StandIn *StandIn
 
-	t       testing.TB
-	home    string
-	workers sync.WaitGroup
-
-	mu         sync.Mutex // herdr's main loop: one change at a time
-	listener   net.Listener
-	conns      map[net.Conn]bool
-	protocol   int
-	calls      map[string]int
-	workspaces []*workspace
-	panes      []*pane
-	counter    int // of workspaces
-	terminals  int
-	ring       []event
-	emitted    int
+	t    testing.TB
+	host host
 }
 
-// Start starts a server that has no workspace, as a fresh headless one has none.
+// host is what cannot be done through the socket alone.
+type host interface {
+	restart()
+	handoff()
+	kill()
+}
+
+// Start starts a headless server, which has no workspace yet.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	if _, err := schemas(); err != nil {
-		t.Fatal(err)
+	if program := os.Getenv(Variable); program != "" {
+		return startReal(t, program)
 	}
-	dir := t.TempDir()
-	s := &Server{
-		Socket: filepath.Join(dir, "herdr.sock"), t: t, home: dir,
-		protocol: 20, conns: map[net.Conn]bool{}, calls: map[string]int{},
-	}
-	s.listen()
-	t.Cleanup(func() {
-		s.mu.Lock()
-		s.hangUp()
-		for _, p := range s.panes {
-			p.term.kill()
-		}
-		s.panes = nil
-		s.mu.Unlock()
-		s.workers.Wait()
-	})
-	return s
+	return StartStandIn(t)
 }
 
-func (s *Server) listen() {
-	l, err := unixsock.Listen(s.Socket)
+// Restart ends every process, and brings each pane back as a shell with the same id and label.
+func (s *Server) Restart() { s.host.restart() }
+
+// Handoff passes the panes to a new server. Their processes are kept, but one that ends afterwards
+// is replaced by a shell, with no event. The sidebar, and the old ids of moved panes, are lost.
+func (s *Server) Handoff() { s.host.handoff() }
+
+// Kill ends the server as SIGKILL does.
+func (s *Server) Kill() { s.host.kill() }
+
+// NewWorkspace makes a workspace that holds a shell, and returns its id.
+func (s *Server) NewWorkspace(label string) string {
+	return s.must("workspace.create", map[string]string{"label": label}).Workspace.WorkspaceID
+}
+
+// Move puts a pane in a new tab of another workspace.
+func (s *Server) Move(paneID, workspaceID, tabLabel string) {
+	s.must("pane.move", moveParams{target{paneID}, destination{"new_tab", workspaceID, tabLabel}})
+}
+
+// ClosePane closes a pane.
+func (s *Server) ClosePane(paneID string) { s.must("pane.close", target{paneID}) }
+
+// CloseTab closes the tab that holds a pane.
+func (s *Server) CloseTab(paneID string) {
+	s.must("tab.close", tabParams{TabID: s.must("pane.get", target{paneID}).Pane.TabID})
+}
+
+// Screen returns the text of a pane.
+func (s *Server) Screen(paneID string) string {
+	return s.must("pane.read", map[string]string{"pane_id": paneID, "source": "detection"}).Read.Text
+}
+
+// Pane is what a person sees of a pane in herdr's sidebar.
+type Pane struct {
+	ID, Workspace, Tab string
+	// Agent is the name shown. Status is herdr's status, and State is the word shown for it.
+	Agent, Status, State string
+}
+
+// Panes lists the panes.
+func (s *Server) Panes() (panes []Pane) {
+	workspaces := map[string]string{}
+	for _, w := range s.must("workspace.list", struct{}{}).Workspaces {
+		workspaces[w.WorkspaceID] = w.Label
+	}
+	for _, p := range s.must("pane.list", struct{}{}).Panes {
+		tab, _, err := call(s.Socket, "tab.get", tabParams{TabID: p.TabID})
+		if err != nil { // it has just closed
+			continue
+		}
+		panes = append(panes, Pane{
+			ID: p.PaneID, Workspace: workspaces[p.WorkspaceID], Tab: tab.Tab.Label,
+			Agent: p.DisplayAgent, Status: p.AgentStatus, State: cmp.Or(p.StateLabels[p.AgentStatus], p.AgentStatus),
+		})
+	}
+	return panes
+}
+
+func (s *Server) must(method string, params any) *result {
+	s.t.Helper()
+	res, _, err := call(s.Socket, method, params)
 	if err != nil {
-		s.t.Fatal(err)
+		s.t.Fatalf("cannot call %s: %v", method, err)
 	}
-	s.listener = l
-	s.workers.Go(func() {
-		for {
-			conn, err := l.Accept()
-			if err != nil {
-				return
-			}
-			s.workers.Go(func() { s.serve(l, conn) })
-		}
-	})
+	return res
 }
 
-// hangUp drops the socket, its clients and the event ring.
-func (s *Server) hangUp() {
-	if s.listener != nil {
-		_ = s.listener.Close()
+// call makes one request, and also tells which process answered.
+func call(socket, method string, params any) (res *result, pid int, err error) {
+	encoded, err := json.Marshal(params)
+	if err != nil {
+		return nil, 0, err
 	}
-	for conn := range s.conns {
-		_ = conn.Close()
+	conn, err := unixsock.Dial(context.Background(), socket)
+	if err != nil {
+		return nil, 0, err
 	}
-	s.listener, s.ring = nil, nil
-}
-
-type request struct {
-	ID     *string         `json:"id"`
-	Method string          `json:"method"`
-	Params json.RawMessage `json:"params"`
-}
-
-type response struct {
-	ID     string   `json:"id"`
-	Result *result  `json:"result,omitempty"`
-	Error  *failure `json:"error,omitempty"`
-}
-
-type failure struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}
-
-// serve answers one line. Only a subscription keeps the connection after that.
-func (s *Server) serve(via net.Listener, conn net.Conn) {
 	defer conn.Close()
-	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
-	in := bufio.NewReader(io.LimitReader(conn, maxRequest+1))
-	line, err := in.ReadBytes('\n')
-	if err != nil || !utf8.Valid(line) || len(bytes.TrimSpace(line)) == 0 {
-		return
+	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
+	if err := json.NewEncoder(conn).Encode(request{ID: new("test"), Method: method, Params: encoded}); err != nil {
+		return nil, 0, err
 	}
-	s.check("request", line)
-	var req request
-	if json.Unmarshal(line, &req) != nil || req.ID == nil || req.Params == nil {
-		s.write(conn, "error_response", response{Error: &failure{"invalid_request", "invalid request"}})
-		return
+	var reply response
+	if err := json.NewDecoder(conn).Decode(&reply); err != nil {
+		return nil, 0, err
 	}
-
-	s.mu.Lock()
-	if s.listener != via {
-		s.mu.Unlock()
-		return
+	if reply.Error != nil {
+		return nil, 0, fmt.Errorf("%s (%s)", reply.Error.Message, reply.Error.Code)
 	}
-	s.conns[conn] = true
-	s.calls[req.Method]++
-	res, failed := s.dispatch(req)
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.conns, conn)
-	}()
-
-	if failed != nil {
-		s.write(conn, "error_response", response{ID: *req.ID, Error: failed})
-		return
-	}
-	s.write(conn, "success_response", response{ID: *req.ID, Result: res})
-	if res.subscribed != nil {
-		s.stream(conn, in, res.subscribed)
-	}
-}
-
-func (s *Server) write(conn net.Conn, kind string, value any) {
-	line, err := json.Marshal(value)
-	if err != nil {
-		s.t.Error(err)
-	}
-	s.check(kind, line)
-	_ = conn.SetWriteDeadline(time.Now().Add(ioTimeout))
-	_, _ = conn.Write(append(line, '\n'))
-}
-
-func (s *Server) check(kind string, line []byte) {
-	if err := validate(kind, line); err != nil {
-		s.t.Errorf("herdr's schema refuses the %s %.300s: %.1000v", kind, line, err)
-	}
+	pid, err = unixsock.Peer(conn)
+	return reply.Result, pid, err
 }

@@ -21,8 +21,6 @@ func (b sidebar) status() string {
 	return cmp.Or(b.state, "unknown")
 }
 
-func (b sidebar) word(status string) string { return cmp.Or(b.stateLabels[status], status) }
-
 // builtinKinds are some of the agents that herdr detects. It detects none here.
 var builtinKinds = []string{"claude", "codex", "gemini", "opencode", "pi"}
 

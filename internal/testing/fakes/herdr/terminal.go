@@ -10,6 +10,7 @@ import (
 
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 )
 
 // A pane is smaller than herdr's headless 120x40, which includes the sidebar.
@@ -18,6 +19,7 @@ const cols, rows = 94, 39
 // terminal is a process on a PTY, and its screen.
 type terminal struct {
 	pid    int
+	master *os.File
 	input  chan string   // herdr's queue of 1024 writes
 	exited chan struct{} // closed once the process is reaped
 
@@ -25,13 +27,16 @@ type terminal struct {
 	screen *vt.Emulator
 }
 
-func (s *Server) startTerminal(cmd *exec.Cmd) (*terminal, error) {
+func (s *StandIn) startTerminal(cmd *exec.Cmd) (*terminal, error) {
 	master, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: cols, Rows: rows})
 	if err != nil {
 		return nil, err
 	}
+	if master, err = interruptible(master); err != nil {
+		return nil, err
+	}
 	t := &terminal{
-		pid: cmd.Process.Pid, screen: vt.NewEmulator(cols, rows),
+		pid: cmd.Process.Pid, master: master, screen: vt.NewEmulator(cols, rows),
 		input: make(chan string, 1024), exited: make(chan struct{}),
 	}
 	s.workers.Go(func() { _, _ = io.Copy(t, master) })
@@ -45,6 +50,17 @@ func (s *Server) startTerminal(cmd *exec.Cmd) (*terminal, error) {
 		s.processEnded(t)
 	})
 	return t, nil
+}
+
+// interruptible swaps a file for one whose Close does not wait for a Read, and so hangs up at once.
+func interruptible(f *os.File) (*os.File, error) {
+	defer f.Close()
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	err = unix.SetNonblock(fd, true)
+	return os.NewFile(uintptr(fd), f.Name()), err
 }
 
 // Write draws the process's output.
