@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/belay/belay/adapters"
@@ -71,7 +73,15 @@ func (a *Adapter) Read(ctx context.Context, p adapters.Pane) (adapters.Screen, e
 	if err != nil {
 		return adapters.Screen{}, fmt.Errorf("cannot read herdr pane %s: %w", p.Locator, err)
 	}
-	return adapters.NewScreen(result.Read.Text, nil), nil
+	return adapters.NewScreen(strings.Map(dropControl, result.Read.Text), nil), nil
+}
+
+// dropControl removes the control characters that other terminals ignore, and herdr's keeps as cells.
+func dropControl(r rune) rune {
+	if r != '\n' && unicode.IsControl(r) {
+		return -1
+	}
+	return r
 }
 
 // Close leaves open a pane that came back as a shell, which now belongs to the user. Its tab is marked as ended.

@@ -187,6 +187,17 @@ func TestSendOverTheRequestLimit(t *testing.T) {
 	f.awaitText(p, fmt.Sprintf("%x", sha256.Sum256(input)))
 }
 
+func TestControlCharactersLeaveNoCells(t *testing.T) {
+	f := start(t)
+	p := f.open("a", `printf 'a\030b\037c\177 end\n\030'; exec cat`)
+	testenv.Eventually(t, "herdr to show the last of them", func() bool {
+		return strings.Contains(f.server.Screen(p.Locator), "\n\x18")
+	})
+	if s, err := f.Read(t.Context(), p); err != nil || s.Text() != "abc end" {
+		t.Errorf("got %q, %v", s.Lines, err)
+	}
+}
+
 func TestReport(t *testing.T) {
 	f := start(t)
 	f.server.NewWorkspace("mine") // which has the focus

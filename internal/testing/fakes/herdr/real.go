@@ -32,8 +32,8 @@ func startReal(t testing.TB, program string) *Server {
 		r.end(syscall.SIGTERM)
 		r.must(os.RemoveAll(r.home))
 	})
-	config := filepath.Join(r.home, ".config/herdr")
-	r.must(os.MkdirAll(config, 0o700))
+	config := filepath.Join(r.home, "herdr")
+	r.must(os.Mkdir(config, 0o700))
 	r.must(os.WriteFile(filepath.Join(config, "config.toml"), []byte(offline), 0o600))
 	r.socket = filepath.Join(config, "herdr.sock")
 	r.start()
@@ -50,7 +50,7 @@ func (r *realHerdr) must(err error) {
 func (r *realHerdr) start() {
 	cmd := exec.Command(r.program, "server")
 	cmd.Dir = r.home
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "SHELL=/bin/sh", "HOME=" + r.home}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "SHELL=/bin/sh", "HOME=" + r.home, "XDG_CONFIG_HOME=" + r.home}
 	r.must(cmd.Start())
 	var err error
 	r.server, err = proc.Find(cmd.Process.Pid)

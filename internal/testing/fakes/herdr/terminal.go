@@ -1,9 +1,11 @@
 package herdr
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -15,6 +17,9 @@ import (
 
 // A pane is smaller than herdr's headless 120x40, which includes the sidebar.
 const cols, rows = 94, 39
+
+// herdr keeps some control characters as cells. CAN stands for them all here, since a keeper prints one.
+const cancel, cancelCell = "\x18", "\u2418"
 
 // terminal is a process on a PTY, and its screen.
 type terminal struct {
@@ -67,13 +72,14 @@ func interruptible(f *os.File) (*os.File, error) {
 func (t *terminal) Write(output []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.screen.Write(output)
+	_, err := t.screen.Write(bytes.ReplaceAll(output, []byte(cancel), []byte(cancel+cancelCell)))
+	return len(output), err
 }
 
 func (t *terminal) text() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.screen.String()
+	return strings.ReplaceAll(t.screen.String(), cancelCell, cancel)
 }
 
 func (t *terminal) queue(text string) bool {
