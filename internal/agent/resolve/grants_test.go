@@ -210,7 +210,8 @@ func TestEveryFieldOfARequestEndsInAClassifiedOne(t *testing.T) {
 		"MaxCost": "Policy.Budget.USD", "MaxTokens": "Policy.Budget.Tokens", "Caps": "Policy.Budget",
 		"Base": "Clone", "Copy": "Clone", "Setup": "Clone",
 		"Attempts": "Check.Attempts", "CheckTimeout": "Check.Timeout", "Answers": "Prompt",
-		"Accept": "claims", "Files": "claims", "Typed": "claims", "Teammates": "claims", "Elsewhere": "claims",
+		"PodTemplate": "claims",
+		"Accept":      "claims", "Files": "claims", "Typed": "claims", "Teammates": "claims", "Elsewhere": "claims",
 	}
 	for _, request := range []reflect.Type{reflect.TypeFor[Spec](), reflect.TypeFor[spec.DelegateRequest]()} {
 		for field := range request.Fields() {

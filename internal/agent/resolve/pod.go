@@ -172,7 +172,7 @@ func (c *capture) podPolicy() policies.Policy {
 		return onlyHere(entry) && !isException
 	})
 	p.Sandbox.Write, p.Sandbox.Read = c.fromProject(writes), c.fromProject(reads)
-	p.Sandbox.Hide = c.fromProject(p.Sandbox.Hide)
+	p.Sandbox.Hide = append(c.fromProject(p.Sandbox.Hide), c.hiddenFromAbove()...)
 	p.Sandbox.SSHAgent = p.Sandbox.SSHAgent && !personal.Sandbox.SSHAgent
 	p.Credentials = maps.Clone(p.Credentials)
 	for name, entry := range personal.Credentials {
@@ -181,6 +181,16 @@ func (c *capture) podPolicy() policies.Policy {
 		}
 	}
 	return p
+}
+
+// hiddenFromAbove returns, as relative patterns, what those such as ~/**/.env hide in the project.
+func (c *capture) hiddenFromAbove() (entries []string) {
+	for _, p := range c.View.HidePatterns {
+		if c.Clone != nil && p.Dir == c.Clone.Path && !fspath.Within(c.absolute([]string{p.Entry})[0], c.top()) {
+			entries = append(entries, filepath.Join(c.top(), filepath.Join(p.Parts...)))
+		}
+	}
+	return c.fromProject(entries)
 }
 
 // top is the folder that the pod has a stand-in for.
