@@ -12,7 +12,10 @@ type Manage struct {
 	Tools []string `toml:"tools" json:"tools,omitempty"`
 }
 
-var manageTools = []string{"status", "send", "read", "wait", "spawn", "stop", "receipts"}
+var manageTools = []string{
+	"status", "send", "read", "wait", "spawn", "stop", "receipts",
+	"queue_add", "queue_list", "queue_wait", "result", "diff", "undo", "land", "discard",
+}
 
 func (m Manage) validate() error {
 	for _, tool := range m.Tools {

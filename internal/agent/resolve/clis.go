@@ -57,7 +57,7 @@ func (c *capture) findCLIConfig() {
 	for _, name := range c.Policy.Sandbox.CLIConfig {
 		if name == c.Harness.Name {
 			maps.Copy(c.CLIConfig, cliconfig.Places(c.Harness, c.home))
-		} else if slices.Contains(c.Policy.Manage.Tools, "spawn") {
+		} else if tools := c.Policy.Manage.Tools; slices.Contains(tools, "spawn") || slices.Contains(tools, "queue_add") {
 			other, _ := harness.Find(name, "", harness.UserDir()) // a profile that cannot be read starts no agent
 			maps.Copy(c.CLIConfig, cliconfig.Places(other, c.home))
 		}

@@ -27,13 +27,14 @@ func (s Spec) Order() (o spec.DelegateRequest, err error) {
 	if s.Origin.Singleton != "" {
 		return o, errors.New("only the operator can start a singleton")
 	}
-	if s.Clone || s.Base != "" || s.Setup != "" || len(s.Copy) > 0 {
-		return o, errors.New("only the operator can start an agent with a clone")
+	if s.Base != "" || len(s.Copy) > 0 {
+		return o, errors.New("only the operator can choose the base of a clone, or what is copied into it")
 	}
 	o = spec.DelegateRequest{
 		Name: s.Name, Dir: fspath.Real(s.Dir), Command: s.Command, Harness: s.Harness, Env: s.Env,
 		Instructions: s.Seat.Instructions, Prompt: s.Prompt,
 		MCP: s.MCP, Restart: s.Restart, Timeout: s.Timeout, Artifacts: s.Artifacts, Actions: s.Actions,
+		Clone: s.Clone, Setup: s.Setup,
 	}
 	o.Caps = s.caps()
 	o.Check = s.turnCheck()
@@ -80,8 +81,8 @@ func Delegate(
 	}
 	d := delegation{capture: &c, manager: r, managerSecrets: s, request: o}
 	for _, step := range []func() error{
-		d.substrate, d.policy, d.harness, d.env, d.credentials, d.program, d.ssh,
-		d.view, d.tools, d.hosts, d.seat,
+		d.ownClone, d.substrate, d.policy, d.harness, d.env, d.credentials, d.program, d.ssh,
+		d.viewOrClone, d.tools, d.hosts, d.seat,
 		d.cli, c.takeActions, c.checkAttempts, c.separate,
 	} {
 		if err := step(); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -31,10 +32,11 @@ const (
 func fleetTools(ctx context.Context, f fleet) ([]toolDef, error) {
 	has, recipes, err := f.grant(ctx)
 	c := fleetHandlers{f}
-	tools := slices.DeleteFunc([]toolDef{
+	tools := slices.DeleteFunc(append([]toolDef{
 		define("status", "Show the state of one agent, or of all.", c.status).readOnly(),
 		define("send",
-			"Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent's answer.", c.send),
+			"Deliver a prompt once the agent is idle, and prove that it went in. Then wait for the agent's answer. "+
+				"An item of the queue that has finished is resumed for it.", c.send),
 		define("read", "Return an agent's screen, or the last one of a run that has ended.", c.read).readOnly(),
 		define("wait",
 			"Wait until the agent has finished its turn, is blocked or has ended, and return its answer; "+
@@ -45,7 +47,10 @@ func fleetTools(ctx context.Context, f fleet) ([]toolDef, error) {
 		define("stop", "End an agent's run, and return when all its processes are gone.", c.stop),
 		define("receipts", "Say what a run was allowed, what it did and how it ended, from its signed receipts.", c.receipts).
 			readOnly(),
-	}, func(t toolDef) bool { return !has(t.Name) })
+	}, c.backlogTools()...), func(t toolDef) bool {
+		// A recipe may have had its name before belay had a tool of that name.
+		return !has(t.Name) || slices.ContainsFunc(recipes, func(r spec.Tool) bool { return r.Name == t.Name })
+	})
 	for _, t := range recipes {
 		tools = append(tools, c.recipeTool(t))
 	}
@@ -119,7 +124,7 @@ func (h fleetHandlers) send(ctx context.Context, a sendArgs) (r supervisor.Resul
 		return r, err
 	}
 	r, err = h.fleet.Send(ctx, p)
-	if err == nil && !r.Verdict.OK() {
+	if err == nil && !r.Verdict.OK() && r.Verdict != run.Queued {
 		err = hint.With(fmt.Errorf("the verdict is %s: %s", r.Verdict, r.Reason), "%s",
 			strings.ReplaceAll(r.Hint, "NAME", a.Name))
 	}
@@ -194,8 +199,15 @@ func (h fleetHandlers) within(
 	if err == nil || !errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return summarize(st), err
 	}
-	// An empty condition holds at once, and needs no other grant.
-	st, err = h.fleet.Wait(ctx, supervisor.Condition{Target: t})
+	if o, err := h.fleet.Status(ctx, t); err == nil { // which also knows an item that has yet to start
+		b := summarize(o.Agents[0])
+		b.TimedOut = true
+		return b, nil
+	}
+	// For a run, an empty condition holds at once, and needs no other grant.
+	last, cancelLast := context.WithTimeout(ctx, grantTimeout)
+	defer cancelLast()
+	st, err = h.fleet.Wait(last, supervisor.Condition{Target: t})
 	b := summarize(st)
 	b.TimedOut = true
 	return b, err

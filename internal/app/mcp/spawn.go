@@ -34,6 +34,7 @@ type spawnArgs struct {
 	Harness string   `json:"harness,omitempty" jsonschema:"by default the command's name, or else generic"`
 	Restart string   `json:"restart,omitempty"`
 	Timeout string   `json:"timeout,omitempty" jsonschema:"end a run that lasts this long, such as 2h"`
+	Clone   bool     `json:"clone,omitempty" jsonschema:"give it a private clone, whose work can be landed"`
 }
 
 func (a spawnArgs) spec() (s supervisor.Spec, err error) {
@@ -68,6 +69,7 @@ func (h fleetHandlers) spawn(ctx context.Context, a spawnArgs) (statusSummary, e
 		return statusSummary{}, err
 	}
 	s.Name = a.Name
+	s.Clone = s.Clone || a.Clone
 	s.Prompt = cmp.Or(a.Prompt, s.Prompt)
 	s.Policy = cmp.Or(a.Policy, s.Policy)
 	s.Harness = cmp.Or(a.Harness, s.Harness)

@@ -19,6 +19,7 @@ type binding struct {
 	keys       []string
 	help       string
 	do         func(*console)
+	onQueue    func(*console, context.Context)
 	onAgent    func(*console, context.Context, row)
 	onQuestion func(*console, context.Context)
 }
@@ -57,6 +58,13 @@ func bindings() []binding {
 		{keys: keys("n"), help: "refuse it", onQuestion: (*console).decline},
 		{keys: keys("o"), help: "open the result: the answer, the check and the cost", onAgent: (*console).openResult},
 		{keys: keys("c"), help: "open the changes, as a diff", onAgent: (*console).openDiff},
+		{keys: keys("u"), help: "undo its last change; asks first", onAgent: (*console).undo},
+		{keys: keys("l"), help: "land its work, or see why that did not land; asks first", onAgent: (*console).land},
+		{keys: keys("D"), help: "discard its work; shows what would be lost, and asks", onAgent: (*console).discard},
+		{keys: keys("t"), help: "try an item of the queue again; asks first", onAgent: (*console).retry},
+		{keys: keys("+"), help: "add an item to the queue", onQueue: (*console).addItem},
+		{keys: keys("p"), help: "pause the queue, or let it go on", onQueue: (*console).togglePause},
+		{keys: keys("Q"), help: "list the whole queue", onQueue: (*console).pageQueue},
 		{keys: keys("v"), help: "view the receipt", onAgent: (*console).pageReceipt},
 		{keys: keys("r"), help: "restart; asks first", onAgent: (*console).restart},
 		{keys: keys("x"), help: "stop; asks first", onAgent: (*console).stop},
@@ -70,11 +78,14 @@ func bindings() []binding {
 		{keys: keys("e"), help: "page through the events", do: (*console).pageEvents},
 		{keys: keys("C-l"), help: "draw the screen again", do: func(c *console) { c.term.Sync() }},
 		{keys: keys("? h"), help: "this help", do: (*console).pageHelp},
-		{keys: keys("q C-c"), help: "quit; agents keep running", do: func(c *console) { c.quit = true }},
+		{keys: keys("q C-c"), help: "quit; agents keep running", do: (*console).leave},
 	}
 }
 
 const shortHelp = "a attach  s send  o result  c changes  d dialog  x stop  / find  ? help  q quit"
+
+// reviewHelp takes its place on an agent that has work to review.
+const reviewHelp = "o result  c changes  s send  u undo  l land  D discard  + add  ? help  q quit"
 
 func (c *console) press(ctx context.Context, key string) {
 	if e, ok := c.mode.(*editing); ok && c.pasting {
@@ -95,6 +106,8 @@ func (c *console) press(ctx context.Context, key string) {
 		}
 		if r, ok := c.selected(); b.do != nil {
 			b.do(c)
+		} else if b.onQueue != nil {
+			b.onQueue(c, ctx)
 		} else if b.onQuestion != nil {
 			b.onQuestion(c, ctx)
 		} else if ok {

@@ -62,15 +62,26 @@ func (f *fleet) label(s agentKey) string {
 // stale reports whether a host has stopped answering, so that its agents' states may be out of date.
 func (h *host) stale() bool { return h.err != nil }
 
-func (r row) needsPerson() bool { return !r.host.stale() && notify.NeedsPerson(*r.Status) }
+func (r row) needsPerson() bool {
+	return !r.host.stale() && !r.settled() && notify.NeedsPerson(*r.Status)
+}
 
-func (r row) unread() bool { return r.UnreadTurn > 0 }
+// settled reports whether an agent has ended, and has no work that has yet to land.
+func (r row) settled() bool { return r.State == lifecycle.Ended && (r.Landed != nil || r.takenOut()) }
+
+// takenOut reports whether an item was stopped before it had a run.
+func (r row) takenOut() bool {
+	return r.Generation == 0 && r.TreeGone && r.EndReason == lifecycle.Stopped
+}
+
+func (r row) unread() bool { return r.UnreadTurn > 0 && !r.settled() }
 
 // The groups of rows, in order. Working, idle and unread share one, so that a turn moves no row.
 const (
 	asking = iota
 	failing
 	running
+	queued
 	unreachable
 	finished
 )
@@ -83,7 +94,9 @@ func (r row) group() int {
 		return asking
 	case r.needsPerson():
 		return failing
-	case r.State == lifecycle.Ended && r.RestartAt.IsZero() && !r.unread():
+	case r.State == lifecycle.Queued:
+		return queued
+	case r.settled(), r.State == lifecycle.Ended && r.RestartAt.IsZero() && !r.unread() && !r.awaitsLanding():
 		return finished
 	}
 	return running
@@ -93,9 +106,13 @@ func (r row) group() int {
 func compareRows(a, b row) int {
 	group := a.group()
 	order := cmp.Compare(group, b.group())
-	if order == 0 && group == asking {
+	switch {
+	case order != 0:
+	case group == queued: // a host lists them in the queue's order
+		return strings.Compare(a.host.Name, b.host.Name)
+	case group == asking:
 		order = a.Since.Compare(b.Since)
-	} else if order == 0 && group == failing {
+	case group == failing:
 		order = b.Since.Compare(a.Since)
 	}
 	if order != 0 {
@@ -135,7 +152,7 @@ func (f *fleet) arrange() {
 			}
 		}
 	}
-	slices.SortFunc(f.rows, compareRows)
+	slices.SortStableFunc(f.rows, compareRows)
 	f.at = max(0, slices.IndexFunc(f.rows, func(r row) bool { return r.key() == f.chosen }))
 }
 

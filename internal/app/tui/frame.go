@@ -42,7 +42,7 @@ func rule(cols int, title string) line {
 }
 
 func (c *console) header() []line {
-	var agents, needAttention, unread, queued int
+	var agents, needAttention, unread int
 	var warnings []line
 	states := map[lifecycle.State]int{}
 	for _, h := range c.hosts {
@@ -52,10 +52,10 @@ func (c *console) header() []line {
 		} else if !h.answered {
 			warnings = append(warnings, line{styled(faint, "connecting to "+h.Name+"…")})
 		}
-		queued += h.queued
+		agents += h.unlisted()
 		for i, st := range h.agents {
 			agents++
-			if st.UnreadTurn > 0 {
+			if (row{h, &h.agents[i]}).unread() {
 				unread++
 			}
 			if (row{h, &h.agents[i]}).needsPerson() {
@@ -81,14 +81,11 @@ func (c *console) header() []line {
 			title = append(title, styled(plain, fmt.Sprintf("  %d %s", n, state)))
 		}
 	}
-	if queued > 0 {
-		title = append(title, styled(plain, fmt.Sprintf("  %d queued", queued)))
-	}
 	if more := len(warnings) - maxHostWarnings; more > 1 {
 		warnings = append(warnings[:maxHostWarnings],
 			line{styled(urgent, fmt.Sprintf("and %d more hosts do not answer", more))})
 	}
-	return append([]line{title}, warnings...)
+	return slices.Concat([]line{title}, c.queueLines(), warnings)
 }
 
 func (c *console) describeLoss(h *host) string {
@@ -107,6 +104,9 @@ func counted(n int, one, many string) string {
 
 func (c *console) footer(cols int) []line {
 	keys := line{styled(faint, shortHelp)}
+	if r, ok := c.selected(); ok && r.State == lifecycle.Ended && r.Work != nil {
+		keys = line{styled(faint, reviewHelp)}
+	}
 	if c.mode != nil {
 		keys = c.mode.footer(cols)
 	}
@@ -122,13 +122,19 @@ func (c *console) overview(cols, room int, now time.Time) []line {
 	c.page = max(1, min(len(c.rows), room/2-1))
 	c.scroll = max(0, min(c.scroll, c.at, len(c.rows)-c.page), c.at-c.page+1)
 	list := c.table(cols, c.scroll, c.page, now)
+	for _, h := range c.hosts {
+		if n := h.unlisted(); n > 0 {
+			text := fmt.Sprintf("  %d more are queued%s; Q lists them", n, c.onHost(h))
+			list = append(list, line{styled(faint, text)})
+		}
+	}
 	if c.folded > 0 {
 		text := "  " + counted(c.folded, "ended agent is", "ended agents are") + " folded away; z unfolds"
 		list = append(list, line{styled(faint, text)})
 	} else if len(c.rows) == 0 && c.filter != "" {
 		list = append(list, line{styled(plain, "  no agent matches; Escape drops the filter")})
 	} else if len(c.rows) == 0 && slices.ContainsFunc(c.hosts, func(h *host) bool { return h.answered }) {
-		list = append(list, line{styled(plain, "  no agents; start one with belay spawn NAME -- COMMAND")})
+		list = append(list, line{styled(plain, "  no agents; start one with belay spawn NAME -- COMMAND, or queue one with +")})
 	}
 	room = max(0, room-len(list))
 	feedHeight := min(room/3, 9)
@@ -143,6 +149,12 @@ func (c *console) pane(cols, height int) []line {
 	}
 	lines := []line{rule(cols, c.titleOf(r))}
 	problems := []string{r.Error, r.Hint}
+	if r.WaitsFor != "" {
+		lines = append(lines, styled(plain, r.WaitsFor).wrap(cols)...)
+	}
+	if a := r.attempt(); a != nil && a.result != nil {
+		problems = append(problems, a.result.Error+"; l shows more")
+	}
 	if p := r.Policy; p != nil && len(p.Wider) > 0 {
 		problems = append(problems, "its policy's files ask for more; see belay status "+r.Name)
 	} else if p != nil {

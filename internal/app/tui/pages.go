@@ -51,6 +51,9 @@ func (m *paging) press(c *console, key string) {
 	}
 }
 
+// show replaces the exact text.
+func (m *paging) show(text []span) { m.exact, m.wrappedTo = text, 0 }
+
 func (m *paging) body(cols, rows int) []line {
 	lines := m.lines(cols)
 	m.page = max(rows-1, 0)
@@ -87,8 +90,12 @@ func (m *paging) lines(cols int) (lines []line) {
 	return lines
 }
 
-func (m *paging) footer(int) line {
-	return line{styled(faint, "Up Down PageUp PageDown scroll; "+m.hint+"any other key comes back")}
+func (m *paging) footer(cols int) line {
+	full := styled(faint, "Up Down PageUp PageDown scroll; "+m.hint+"any other key comes back")
+	if full.width() > cols {
+		return line{styled(faint, m.hint+"any other key comes back")}
+	}
+	return line{full}
 }
 
 func (c *console) pageHelp() {

@@ -29,12 +29,7 @@ var (
 // openResult shows the latest turn, or the one before it while the agent works.
 func (c *console) openResult(ctx context.Context, r row) {
 	p := &paging{title: "the result of " + c.label(r.key()), hint: "c changes; "}
-	p.other = func(key string) bool {
-		if key == "c" {
-			c.openDiff(ctx, r)
-		}
-		return key == "c"
-	}
+	c.reviewKeys(ctx, r, p)
 	c.open(ctx, r, p, func() ([]span, int, error) {
 		result, err := r.host.Client.TurnResult(ctx, r.target(), r.UnreadTurn)
 		if err == nil && !result.Closed && result.Outcome == run.Unknown && r.TurnsFinished > 0 {
@@ -46,12 +41,7 @@ func (c *console) openResult(ctx context.Context, r row) {
 
 func (c *console) openDiff(ctx context.Context, r row) {
 	p := &paging{title: "the changes of " + c.label(r.key()), hint: "o result; "}
-	p.other = func(key string) bool {
-		if key == "o" {
-			c.openResult(ctx, r)
-		}
-		return key == "o"
-	}
+	c.reviewKeys(ctx, r, p)
 	c.open(ctx, r, p, func() ([]span, int, error) {
 		options := supervisor.DiffOptions{TextOnly: true, Redacted: true, MaxBytes: maxPatch}
 		d, err := r.host.Client.Diff(ctx, r.target(), options)
@@ -66,10 +56,10 @@ func (c *console) open(ctx context.Context, r row, p *paging, load func() (text 
 	go c.guarded(func() {
 		text, turn, err := load()
 		if err != nil {
-			text = []span{styled(urgent, err.Error())}
+			text = failureText(err)
 		}
 		c.post(ctx, func() {
-			p.exact, p.wrappedTo = text, 0
+			p.show(text)
 			if err == nil && turn > 0 && c.mode == mode(p) {
 				// If this fails, the mark stays.
 				go c.guarded(func() { _ = r.host.Client.MarkRead(ctx, r.target(), turn) })()

@@ -23,6 +23,17 @@ type Source struct {
 type Client interface {
 	watcher
 	operator
+	backlog
+}
+
+type backlog interface {
+	AddToQueue(context.Context, ...supervisor.QueueEntry) ([]supervisor.QueueAdded, error)
+	ListQueue(context.Context) (supervisor.QueueListing, error)
+	SetQueue(context.Context, supervisor.QueueSettings) (supervisor.QueueSummary, error)
+	RetryItems(context.Context, ...string) ([]supervisor.QueueItem, error)
+	Undo(context.Context, supervisor.Target, int) (supervisor.Undone, error)
+	Land(context.Context, string, supervisor.LandOptions) (supervisor.Landing, error)
+	Discard(context.Context, supervisor.DiscardParams) (supervisor.Discarded, error)
 }
 
 type watcher interface {
@@ -63,9 +74,12 @@ const (
 type host struct {
 	Source
 	agents []supervisor.Status
-	// queued counts all items that wait, of which agents has only the first few.
-	queued int
 	loads  map[supervisor.Target]load
+	// queue is nil if the host's queue is empty. Of the items that wait, agents has only the first few.
+	queue *supervisor.QueueSummary
+	draft itemDraft
+	// attempts has the latest landing of each agent, by name.
+	attempts map[string]*attempt
 	// answered means that the host has answered at least once. err says why it does not answer now.
 	answered, shutDown bool
 	err                error
@@ -115,10 +129,7 @@ func (c *console) followOnce(ctx context.Context, h *host, since *time.Time) (an
 			return answered, err
 		}
 		c.post(ctx, func() {
-			h.queued = 0
-			if o.Queue != nil {
-				h.queued = o.Queue.Queued
-			}
+			h.queue = o.Queue
 			c.updateHost(h, o.Agents)
 		})
 		if !answered {

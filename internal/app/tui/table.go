@@ -43,7 +43,7 @@ func (f *fleet) columns(now time.Time) []column {
 		{title: "LINES", dropRank: 2, optional: true, right: true, text: linesText},
 		{title: "COST", dropRank: 1, optional: true, right: true, text: costText},
 		{title: "ROLE", minWidth: 7, dropRank: 10, text: func(r row) string { return r.Role }},
-		{title: "PANE", dropRank: 11, text: func(r row) string { return r.Substrate + "/" + strconv.Itoa(r.Tier) }},
+		{title: "PANE", dropRank: 11, text: paneText},
 		{title: "BOX", dropRank: 8, text: sandboxText},
 		{title: "SESS", minWidth: 7, dropRank: 9, text: func(r row) string { return string(r.SessionState) }},
 		{title: "TOKENS", dropRank: 4, right: true, text: tokensText},
@@ -58,11 +58,20 @@ func stateText(r row) string {
 	st := *r.Status
 	st.Inferred = false
 	switch judged := r.Judge(); {
+	case r.attempt() != nil:
+		return r.attempt().state()
+	case r.takenOut():
+		return "taken out"
+	case r.settled():
+		return "landed"
+	case r.State == lifecycle.Ended && r.EndsWhenDone && r.Work != nil && judged.Outcome != run.Unknown:
+		return string(judged.Outcome)
 	case r.CrashLoop:
 		return "crash loop"
 	case !r.RestartAt.IsZero():
 		return "restarting"
-	case r.EndedAsPlanned(), r.State == lifecycle.Ended && judged.Bad() && (r.Finished() || r.EndReason == lifecycle.Stopped):
+	case r.EndedAsPlanned(),
+		r.State == lifecycle.Ended && judged.Bad() && (r.Finished() || r.EndReason == lifecycle.Stopped):
 		return string(judged.Outcome)
 	case r.State == lifecycle.Ended && r.EndReason == lifecycle.Exited && r.ExitCode != nil:
 		return fmt.Sprintf("exited (%d)", *r.ExitCode)
@@ -72,6 +81,13 @@ func stateText(r row) string {
 		return "idle (done)"
 	}
 	return feed.Describe(st)
+}
+
+func paneText(r row) string {
+	if r.Substrate == "" {
+		return ""
+	}
+	return r.Substrate + "/" + strconv.Itoa(r.Tier)
 }
 
 func sandboxText(r row) string {
@@ -158,7 +174,7 @@ func (r row) marker() (string, tcell.Style) {
 		return "?", faint
 	case r.unread():
 		return "*", bold
-	case group == finished:
+	case group == finished, group == queued:
 		return " ", faint
 	case r.State == lifecycle.Working:
 		return " ", active

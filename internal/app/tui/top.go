@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -77,7 +78,7 @@ func newConsole(term *terminal, o Options) *console {
 		fleet:  fleet{filter: o.Filter},
 	}
 	for _, s := range o.Sources {
-		c.hosts = append(c.hosts, &host{Source: s, wake: make(chan struct{}, 1)})
+		c.hosts = append(c.hosts, &host{Source: s, attempts: map[string]*attempt{}, wake: make(chan struct{}, 1)})
 	}
 	return c
 }
@@ -202,7 +203,7 @@ func (c *console) watchSelected(ctx context.Context) {
 		p.cancel()
 	}
 	*p = (preview{})
-	if !ok {
+	if !ok || r.Generation == 0 && (r.State == lifecycle.Queued || r.TreeGone) { // it has had no screen
 		return
 	}
 	client := r.host.Client

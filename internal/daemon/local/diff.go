@@ -25,6 +25,11 @@ func (s *Service) Diff(ctx context.Context, r api.DiffRequest) (run.Diff, error)
 	if err != nil {
 		return run.Diff{}, err
 	}
+	return s.DiffOf(ctx, st, r)
+}
+
+// DiffOf is Diff for a caller that has the agent's present status.
+func (s *Service) DiffOf(ctx context.Context, st run.Status, r api.DiffRequest) (run.Diff, error) {
 	if r.Generation == 0 {
 		r.Generation = st.Generation
 	}

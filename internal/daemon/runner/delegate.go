@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/policies"
 )
@@ -25,13 +26,8 @@ const (
 func (rn *Runner) Delegate(
 	ctx context.Context, manager *runs.Run, policy policies.Policy, p api.DelegateParams,
 ) (run.Status, error) {
-	secrets, err := runlog.LoadSecrets(manager.Dir.Agent())
-	if err != nil {
-		return run.Status{}, err
-	}
 	own := manager.Recipe
-	own.Policy = policy
-	recipe, secrets, err := resolve.Delegate(own, p.Order, secrets, rn.Dir)
+	recipe, secrets, err := rn.resolveDelegate(manager, policy, p.Order)
 	if err != nil {
 		return run.Status{}, err
 	}
@@ -62,6 +58,34 @@ func (rn *Runner) Delegate(
 		return run.Status{}, err
 	}
 	return rn.awaitBoot(ctx, r, false)
+}
+
+func (rn *Runner) resolveDelegate(
+	manager *runs.Run, policy policies.Policy, order spec.DelegateRequest,
+) (spec.Resolved, spec.Secrets, error) {
+	secrets, err := runlog.LoadSecrets(manager.Dir.Agent())
+	if err != nil {
+		return spec.Resolved{}, secrets, err
+	}
+	own := manager.Recipe
+	own.Policy = policy
+	return resolve.Delegate(own, order, secrets, rn.Dir)
+}
+
+// DelegatedItem returns the launch settings of an item that a manager with this policy asks for.
+func (rn *Runner) DelegatedItem(
+	ctx context.Context, manager *runs.Run, policy policies.Policy, order spec.DelegateRequest,
+) (spec.Resolved, spec.Secrets, error) {
+	order.Clone = true
+	recipe, secrets, err := rn.resolveDelegate(manager, policy, order)
+	if err != nil {
+		return recipe, secrets, err
+	}
+	hasMemory, err := rn.Hub.Remembers(ctx, recipe.Name)
+	if err != nil {
+		return recipe, secrets, err
+	}
+	return recipe, secrets, checkDelegateName(manager.Name(), recipe.Name, nil, hasMemory)
 }
 
 // checkDelegateName allows a manager a name that nobody has used, or that of an ended agent which it started.

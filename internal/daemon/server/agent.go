@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/daemon/runner"
 	"github.com/belay/belay/internal/daemon/runs"
+	"github.com/belay/belay/internal/daemon/service"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -33,6 +35,8 @@ type agentParts struct {
 	leases  *lease.Table
 	queries queries
 	input   input
+	// server is for the queue, discarding and landing.
+	server *server
 }
 
 // agentCaller serves one call of an agent. The agent is known by the run that its keeper was proved to keep,
@@ -55,6 +59,7 @@ func (a agentCaller) handlers() rpc.Handlers {
 	api.Receipts.Handle(h, a.receipts)
 	api.Stop.Handle(h, a.stop)
 	api.Send.Handle(h, a.send)
+	a.addBacklogHandlers(h)
 	qaDesk{dir: a.dir, runs: a.runs, caller: a.run}.addHandlers(h)
 	return h
 }
@@ -120,7 +125,7 @@ func (a agentCaller) delegate(ctx context.Context, p api.DelegateParams) (run.St
 
 func (a agentCaller) status(ctx context.Context, target api.Target) (api.Overview, error) {
 	if target.Name != "" {
-		if err := a.authorize("status", &target); err != nil {
+		if err := a.authorizeItem("status", &target); err != nil {
 			return api.Overview{}, err
 		}
 		return a.queries.status(ctx, target)
@@ -155,10 +160,19 @@ func (a agentCaller) answer(_ context.Context, target api.Target) (run.TurnResul
 }
 
 func (a agentCaller) wait(ctx context.Context, p api.WaitParams) (run.Status, error) {
-	if err := a.authorize("wait", &p.Target); err != nil {
+	if err := a.checkGranted("wait"); err != nil {
 		return run.Status{}, err
 	}
-	return a.queries.wait(ctx, p)
+	forRun := func(ctx context.Context, p api.WaitParams) (run.Status, error) {
+		if err := a.authorize("wait", &p.Target); err != nil {
+			return run.Status{}, err
+		}
+		return a.queries.wait(ctx, p)
+	}
+	if a.ownsItem(p.Name) {
+		return a.server.items.wait(ctx, p, forRun)
+	}
+	return forRun(ctx, p)
 }
 
 func (a agentCaller) receipts(_ context.Context, target api.Target) (json.RawMessage, error) {
@@ -179,12 +193,12 @@ func (a agentCaller) receipts(_ context.Context, target api.Target) (json.RawMes
 }
 
 func (a agentCaller) stop(ctx context.Context, p api.StopParams) (run.Status, error) {
-	if err := a.authorize("stop", &p.Target); err != nil {
+	if err := a.authorizeItem("stop", &p.Target); err != nil {
 		return run.Status{}, err
 	}
 	p.Grace = min(p.Grace, api.MaxRelayed)
 	p.Why = ""
-	return a.runner.Stop(ctx, p)
+	return a.server.items.stop(ctx, p)
 }
 
 func (a agentCaller) send(ctx context.Context, p api.SendParams) (run.Result, error) {
@@ -195,8 +209,12 @@ func (a agentCaller) send(ctx context.Context, p api.SendParams) (run.Result, er
 	prefix := a.run.Recipe.Name + ":"
 	p.ID = prefix + p.ID
 	p.Raw = false
-	p.Timeout = min(p.Timeout, api.MaxRelayed)
-	result, err := a.runner.Send(ctx, p)
+	p.Timeout = min(cmp.Or(p.Timeout, service.DefaultSendTimeout), api.MaxRelayed)
+	deliver := a.runner.Send
+	if a.ownsItem(p.Name) { // any other agent would be resumed outside the queue, and so with no limit
+		deliver = a.runner.FollowUp
+	}
+	result, err := deliver(ctx, p)
 	result.ID = strings.TrimPrefix(result.ID, prefix)
 	return result, err
 }

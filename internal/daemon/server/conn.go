@@ -24,7 +24,7 @@ func (p *peer) connection() *rpc.Conn {
 func (s *server) agentParts() agentParts {
 	return agentParts{
 		dir: s.dir, runs: s.runs, runner: s.runner, signer: s.receipts, leases: s.leases,
-		queries: s.queries, input: s.input,
+		queries: s.queries, input: s.input, server: s,
 	}
 }
 

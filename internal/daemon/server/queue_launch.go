@@ -63,6 +63,9 @@ func (l itemLauncher) findOrStart(job queue.Job) (*runs.Run, error) {
 	if job.Started {
 		return nil, nil
 	}
+	if err := checkManagersBudget(l.runner, job); err != nil {
+		return nil, err
+	}
 	start := runner.ItemStart{Request: job.Request, After: job.After, Automatic: job.Automatic}
 	var err error
 	if job.Input != nil {

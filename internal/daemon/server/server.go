@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/base/reserve"
 	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/base/wait"
+	"github.com/belay/belay/internal/daemon/landing"
 	"github.com/belay/belay/internal/daemon/lease"
 	"github.com/belay/belay/internal/daemon/lifetime"
 	"github.com/belay/belay/internal/daemon/notify"
@@ -58,6 +59,8 @@ type server struct {
 	queries  queries
 	input    input
 	consoles *attendance
+	// landings are those that managers have asked for.
+	landings landing.UnderWay
 
 	// greeted releases the keep-alive for whoever started the supervisor.
 	greeted func()
@@ -105,6 +108,7 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	reserve.Keep(stateDir)
 	s.greeted = life.KeepAlive()
 	time.AfterFunc(greetingTime, s.greeted)
+	budgets := newBudgetWatch(s.runner)
 	s.settleLandings()
 	s.recovered, err = s.runner.Recover()
 	if err != nil {
@@ -115,6 +119,7 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 		return err
 	}
 	s.items.start()
+	life.Go(budgets.serve)
 	life.Go(func() { s.accept(listener) })
 	if role.Controller == nil { // each pod watches its own keeper
 		life.Go(func() { watchdog.Watch(life, s.runs) })

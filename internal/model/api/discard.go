@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/belay/belay/internal/base/rpc"
@@ -47,4 +48,54 @@ type Discarded struct {
 	// At is when it was discarded, and Until how long it can be restored. Until is zero if nothing is kept.
 	At    time.Time `json:"at,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+}
+
+// Loss says in a clause how much work goes.
+func (d Discarded) Loss() string {
+	switch {
+	case d.Work == nil:
+		return "it had not started"
+	case d.Work.Commit == "":
+		return "none of its work has come back"
+	case d.Commits == nil:
+		return "your repository no longer has its work"
+	case *d.Commits == 0:
+		return "no commits that another branch lacks"
+	case *d.Commits == 1:
+		return "1 commit that no other branch has: " + d.Changed.String()
+	}
+	return fmt.Sprintf("%d commits that no other branch has: %s", *d.Commits, d.Changed)
+}
+
+// Lines says all that goes, starting with Loss. The lines hold text that an agent chose.
+func (d Discarded) Lines() []string {
+	deleted := "deleted"
+	if d.DryRun {
+		deleted = "would delete"
+	}
+	lines := []string{d.Loss()}
+	for _, file := range d.Files {
+		lines = append(lines, "  "+file)
+	}
+	if more := d.Changed.Files - len(d.Files); more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", more))
+	}
+	if d.Landed != nil {
+		lines = append(lines, fmt.Sprintf("it landed on %s as %.12s, which stays", d.Landed.Branch, d.Landed.Commit))
+	}
+	if w := d.Work; w != nil {
+		for _, left := range w.LeftBehind {
+			lines = append(lines, "only in the clone: "+left)
+		}
+		if w.Error != "" {
+			lines = append(lines, "only in the clone: its latest work, which was "+w.String())
+		}
+	}
+	for _, branch := range d.Deleted {
+		lines = append(lines, deleted+" the branch "+branch)
+	}
+	for _, why := range d.Kept {
+		lines = append(lines, "the branch "+why+", so it stays")
+	}
+	return lines
 }

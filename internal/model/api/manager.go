@@ -16,6 +16,21 @@ const (
 	Receipts rpc.Method[Target, json.RawMessage] = "receipts"
 )
 
+// What a manager can call for the queue, beside QueueList, QueueNext, Undo and Discard.
+const (
+	DelegateItem rpc.Method[DelegateItemParams, QueueAdded] = "delegate.item"
+	ResultOf     rpc.Method[TurnQuery, run.TurnResult]      = "result"
+	DiffOf       rpc.Method[DiffRequest, run.Diff]          = "diff"
+	// LandFor goes on after its caller has given up, and the same call then waits for it again.
+	LandFor rpc.Method[LandRequest, run.Landing] = "land"
+)
+
+// DelegateItemParams asks for an item of the queue that reports to the caller.
+type DelegateItemParams struct {
+	DelegateParams
+	Needs []string `json:"needs,omitempty"`
+}
+
 // A Grant lists the operator's tools that an agent's policy lets it use.
 type Grant struct {
 	Tools []string `json:"tools"`

@@ -115,4 +115,7 @@ type DelegateRequest struct {
 	Caps         Caps                `json:"caps,omitzero"`
 	Artifacts    []string            `json:"artifacts,omitempty"`
 	Actions      map[string]Action   `json:"actions,omitempty"`
+	// Clone and Setup are as in a Request. The base and the copies are always those of the manager.
+	Clone bool   `json:"clone,omitempty"`
+	Setup string `json:"setup,omitempty"`
 }

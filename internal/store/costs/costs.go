@@ -19,6 +19,7 @@ type Entry struct {
 	Agent   string    `json:"agent"`
 	RunID   string    `json:"run_id"`
 	Team    string    `json:"team,omitempty"`
+	Manager string    `json:"manager,omitempty"`
 	Charges run.Spend `json:"charges"`
 }
 
@@ -30,7 +31,9 @@ func Of(dir statedir.Dir) Book { return Book(filepath.Join(string(dir), "costs")
 
 // Add enters what a run has just spent.
 func (b Book) Add(f run.Facts, charges run.Spend) error {
-	return b.append(Entry{Time: time.Now().UTC(), Agent: f.Name, RunID: f.RunID, Team: f.Team, Charges: charges})
+	return b.append(Entry{
+		Time: time.Now().UTC(), Agent: f.Name, RunID: f.RunID, Team: f.Team, Manager: f.Manager, Charges: charges,
+	})
 }
 
 func fileName(t time.Time) string { return t.UTC().Format(time.DateOnly) + ".jsonl" }

@@ -37,13 +37,13 @@ func (w *world) operatorMCP() mcpClient {
 }
 
 // agentMCP starts an agent that serves its tools on a port of the test's.
-func (w *world) agentMCP(name, policy string) mcpClient {
+func (w *world) agentMCP(name, policy string, flags ...string) mcpClient {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	w.must(err)
 	defer l.Close()
 	file := w.write(name+".toml", fmt.Sprintf("network.allow = [%q]\n%s", l.Addr(), policy))
 	serve := fmt.Sprintf("echo up; exec belay mcp <>/dev/tcp/%s >&0", strings.Replace(l.Addr().String(), ":", "/", 1))
-	w.spawn(name, w.on("builtin"), []string{"--policy", file, "--", "bash", "-c", serve})
+	w.spawn(name, w.on("builtin"), flags, []string{"--policy", file, "--", "bash", "-c", serve})
 	conn, err := l.Accept()
 	w.must(err)
 	return w.connectMCP(&mcp.IOTransport{Reader: conn, Writer: conn})

@@ -22,9 +22,9 @@ func MCP() *cobra.Command {
 		Annotations: command.Traits(command.Interactive),
 		Args:        cobra.NoArgs,
 		Long: "Outside a sandbox, serve the operator's tools: status, send, read, wait, spawn, stop, receipts,\n" +
-			"and those added with belay tool. Inside a sandbox, serve that agent's tools: the hub, memory,\n" +
-			"search, locks, and whatever its policy grants. belay sets that server up for each agent CLI that\n" +
-			"supports MCP.",
+			"queue_add, queue_list, queue_wait, result, diff, undo, land, discard, and those added with belay\n" +
+			"tool. Inside a sandbox, serve that agent's tools: the hub, memory, search, locks, and whatever its\n" +
+			"policy grants. belay sets that server up for each agent CLI that supports MCP.",
 		Example: "  claude mcp add belay -- belay mcp",
 		RunE: command.WithClient(func(ctx context.Context, c *supervisor.Client, _ []string) error {
 			if term.IsTerminal(int(os.Stdin.Fd())) {

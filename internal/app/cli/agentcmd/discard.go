@@ -105,61 +105,22 @@ func sayRestored(st supervisor.Status) {
 }
 
 func sayDiscarded(d supervisor.Discarded) {
-	done, deleted := "discarded", "deleted"
+	done := "discarded"
 	switch {
 	case d.DryRun && d.Stopped:
-		done, deleted = "would be stopped and discarded, with all that it does until then", "would delete"
+		done = "would be stopped and discarded, with all that it does until then"
 	case d.DryRun:
-		done, deleted = "would be discarded", "would delete"
+		done = "would be discarded"
 	case d.Stopped:
 		done = "stopped and discarded"
 	}
 	fmt.Printf("%s: %s\n", d.Name, done)
-	lines := []string{describeLoss(d)}
-	for _, file := range d.Files {
-		lines = append(lines, "  "+file)
-	}
-	if more := d.Changed.Files - len(d.Files); more > 0 {
-		lines = append(lines, fmt.Sprintf("  and %d more", more))
-	}
-	if d.Landed != nil {
-		lines = append(lines, fmt.Sprintf("it landed on %s as %.12s, which stays", d.Landed.Branch, d.Landed.Commit))
-	}
-	if w := d.Work; w != nil {
-		for _, left := range w.LeftBehind {
-			lines = append(lines, "only in the clone: "+left)
-		}
-		if w.Error != "" {
-			lines = append(lines, "only in the clone: its latest work, which was "+w.String())
-		}
-	}
-	for _, branch := range d.Deleted {
-		lines = append(lines, deleted+" the branch "+branch)
-	}
-	for _, why := range d.Kept {
-		lines = append(lines, "the branch "+why+", so it stays")
-	}
+	lines := d.Lines()
 	if !d.Until.IsZero() {
 		lines = append(lines, fmt.Sprintf("to get it back, until %s: belay discard --restore %s",
 			d.Until.Local().Format(dayAndMinute), d.Name))
 	}
 	render.Indented("  ", strings.Join(lines, "\n"))
-}
-
-func describeLoss(d supervisor.Discarded) string {
-	switch {
-	case d.Work == nil:
-		return "it had not started"
-	case d.Work.Commit == "":
-		return "none of its work has come back"
-	case d.Commits == nil:
-		return "your repository no longer has its work"
-	case *d.Commits == 0:
-		return "no commits that another branch lacks"
-	case *d.Commits == 1:
-		return "1 commit that no other branch has: " + d.Changed.String()
-	}
-	return fmt.Sprintf("%d commits that no other branch has: %s", *d.Commits, d.Changed)
 }
 
 func listDiscarded(ctx context.Context, c *supervisor.Client, asJSON bool) error {
@@ -177,7 +138,7 @@ func listDiscarded(ctx context.Context, c *supervisor.Client, asJSON bool) error
 	fmt.Fprintln(w, "NAME\tKEPT UNTIL\tREPOSITORY\tWORK")
 	for _, d := range all {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", d.Name, d.Until.Local().Format(dayAndMinute), scrub.Line(d.Repo, 200),
-			describeLoss(d))
+			d.Loss())
 	}
 	return w.Flush()
 }

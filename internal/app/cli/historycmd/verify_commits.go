@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,6 +23,7 @@ import (
 // commitFlags are the flags of `belay verify --commits`.
 type commitFlags struct {
 	revisions string
+	dir       string
 	demands   proof.Demands
 }
 
@@ -32,6 +33,8 @@ func addCommitFlags(cmd *cobra.Command) *commitFlags {
 	f.StringVar(&c.revisions, "commits", "",
 		"check the landing statement of each commit on the first-parent line of this `range`")
 	command.MarkFlag(cmd, "commits", command.NotEmpty)
+	f.StringVar(&c.dir, "dir", "", "with --commits, the repository's `directory` (default: the current one)")
+	command.MarkFlag(cmd, "dir", command.NotEmpty)
 	f.BoolVar(&c.demands.Check, "require-check", false, "with --commits, refuse a landing that had no check")
 	f.BoolVar(&c.demands.Acceptance, "require-acceptance", false,
 		"with --commits, refuse a landing that no reviewer accepted")
@@ -47,6 +50,8 @@ func (c *commitFlags) checkArgs(cmd *cobra.Command, args []string) error {
 		return nil
 	case c.demands.Check || c.demands.Acceptance:
 		return errors.New("--require-check and --require-acceptance go with --commits")
+	case c.dir != "":
+		return errors.New("--dir goes with --commits")
 	}
 	return cobra.ExactArgs(1)(cmd, args)
 }
@@ -86,7 +91,7 @@ func (c *commitFlags) find(ctx context.Context, keys []evidence.PublicKey) ([]pr
 		return nil, hint.With(errors.New("cannot verify commits: this machine has no key of its own to trust"),
 			"give --key what belay key show prints where the work was landed")
 	}
-	repo, err := openRepository()
+	repo, err := openRepository(c.dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot verify commits: %w", err)
 	}
@@ -95,9 +100,9 @@ func (c *commitFlags) find(ctx context.Context, keys []evidence.PublicKey) ([]pr
 	return proof.Verify(ctx, repo, c.revisions, c.demands)
 }
 
-// openRepository opens the repository of the current directory, which may be bare. It makes no state directory.
-func openRepository() (*git.Repo, error) {
-	here, err := os.Getwd()
+// openRepository opens the repository of a directory, which may be bare. It makes no state directory.
+func openRepository(path string) (*git.Repo, error) {
+	here, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,80 @@
+package e2e
+
+import "testing"
+
+func TestTopWorksThroughABacklogOnAnotherHost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	web := w.server("web")
+	web.backlogRepo()
+	d := w.desk(80, 24)
+	d.press("belay top --host web,local; echo code $?", "Enter")
+	d.shows(`no agents`, true)
+	d.press("p")
+	d.shows("the queue on web is paused by you", true)
+
+	d.press("+", "echo one > README", "Enter", "sh -c '"+obeyLines, "Enter", "true", "Enter", "shop", "Enter")
+	d.shows("a quote in its command is not closed", true)
+	d.press("+", "Enter", "'", "Enter", "C-u", "grep -q one README", "Enter", "Enter")
+	d.shows(`0 of \d slots +1 queued\npaused by you(?s:.*)echo-one\S+ +queued`, true)
+	d.press("p")
+	d.shows(`^\* +echo-one\S+ +done`, true)
+	d.press("c")
+	d.shows(`^-shop\n\+one`, true)
+	d.press("s", "echo two >> README", "Enter")
+	d.shows(`the prompt was`, true)
+	web.wantQueue(web.awaitQueue(0), "echo-one-readme=done")
+	d.shows(`echo-one\S+ +done(?s:.*)turn 2 closed|echo-one\S+ +done .* 1 *$`, true)
+	d.press("u", "y")
+	d.shows(`restored +README`, true)
+
+	web.sh("echo mine > README; git commit -qam mine")
+	d.press("q", "l", "y")
+	d.shows(`Conflicts *\nREADME(?s:.*)H hands it back`, true)
+	d.press("q")
+	d.shows(`not landed: conflict`, true)
+	web.sh("git reset -q --hard HEAD~")
+	d.press("l", "L")
+	d.shows(`landed on main as \w+ \(grep -q one README passed\)`, true)
+	d.press("q")
+	d.shows(`echo-one\S+ +landed`, true)
+	if got := web.sh("cat README"); got != "one\n" {
+		t.Errorf("the work tree has %q", got)
+	}
+
+	// This check lasts for as long as the test wants.
+	web.belay("queue", "add", "slow", "--check", "while test -e hold; do sleep 0.1; done", "--", "touch", "slow")
+	web.awaitQueue(0)
+	web.sh("touch hold; git add hold; git commit -qm hold")
+	d.press("/", "slow", "Enter")
+	d.shows(`slow@web +done`, true)
+	d.press("l", "y")
+	d.shows("merging and checking", true)
+	d.press("q", "D")
+	d.shows(`1 commit that no other branch has(?s:.*)would delete the branch belay/slow(?s:.*)y discards it`, true)
+	d.press("n", "q")
+	d.shows(`slow@web +landing(?s:.*)give up the landing of slow@web`, true)
+	d.press("y")
+	d.sees("code 0")
+
+	web.belay("queue", "add", "clash", "--prompt", "go", "--", "sh", "-c", "echo theirs > README; exec cat")
+	web.awaitQueue(0)
+	web.sh("echo mine > README; git commit -qam hold")
+	d.press("belay top --host web --filter clash", "Enter")
+	d.shows(`clash +done`, true)
+	d.press("l", "y")
+	d.shows("H hands it back", true)
+	d.press("H")
+	d.shows("clash has been told", true)
+	d.press("q", "Q")
+	d.shows(`^slow +done +touch slow`, true)
+	d.press("q", "/", "C-u", "slow", "Enter")
+	d.shows(`slow +done`, true)
+	d.press("D")
+	d.shows("y discards it", true)
+	d.press("y")
+	d.shows("discard --restore slow", true)
+	if got := web.sh("git branch --list belay/slow; git log -1 --format=%s"); got != "hold\n" {
+		t.Errorf("the repository has %q", got)
+	}
+}
