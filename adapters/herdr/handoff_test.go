@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/adapters/herdr"
+	"github.com/belay/belay/internal/base/proc"
 	testherdr "github.com/belay/belay/internal/testing/fakes/herdr"
 	"github.com/belay/belay/internal/testing/testenv"
 )
@@ -92,6 +93,19 @@ func TestCallsWaitForTheNextServer(t *testing.T) {
 	f.awaitText(p, "!")
 	if got := f.server.Screen(p.Locator); got != "once!\n" {
 		t.Errorf("the pane got %q", got)
+	}
+}
+
+func TestADeadServerIsNotTakenForAHandoff(t *testing.T) {
+	f := start(t)
+	p := f.open("a", "trap '' HUP; echo ready; exec sleep 600")
+	process, err := proc.Find(p.PID)
+	must(t, err)
+	defer func() { must(t, process.Kill(t.Context())) }()
+	f.awaitText(p, "ready")
+	f.server.Kill()
+	if _, err := f.Read(t.Context(), p); !errors.Is(err, adapters.ErrGone) || !process.Alive() {
+		t.Errorf("Read returned %v, want ErrGone while the process lives", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package herdr
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -86,11 +87,22 @@ func (a *Adapter) use(ctx context.Context, p adapters.Pane, calls func(at target
 		if errors.Is(err, adapters.ErrGone) || errors.Is(err, errProtocol) || time.Now().After(deadline) {
 			return err
 		}
+		if hungUp(p) { // so the server is dead, and no other will take over
+			break
+		}
 		if !wait.Sleep(ctx, 50*time.Millisecond) {
 			return ctx.Err()
 		}
 	}
 	return adapters.ErrGone
+}
+
+// hungUp reports whether p's process has lost its terminal, which it keeps through a live handoff.
+func hungUp(p adapters.Pane) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID))
+	const terminal = 4 // the field, counted from after the command's name
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	return len(fields) > terminal && string(fields[terminal]) == "0"
 }
 
 // locate returns the pane that hosts p's process. A pane that the user moves to another workspace
