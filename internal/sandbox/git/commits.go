@@ -104,7 +104,10 @@ func (r *Repo) Merge(ctx context.Context, ours, theirs string) (tree string, err
 	if err := checkObjectNames(ours, theirs); err != nil {
 		return "", err
 	}
-	attributes, _ := r.Output(ctx, "cat-file", "blob", ours+":.gitattributes") // most projects have none
+	attributes, err := r.Output(ctx, "cat-file", "blob", ours+":.gitattributes")
+	if ExitCode(err) < 0 { // most projects have none, but a git that was killed has not said so
+		return "", err
+	}
 	file := r.own + "/merge-attributes"
 	if err := os.WriteFile(file, []byte(attributes+"\n"), 0o600); err != nil {
 		return "", err
