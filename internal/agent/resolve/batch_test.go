@@ -14,7 +14,8 @@ func TestABatchGivesWhatEachCaptureWould(t *testing.T) {
 	root := fspath.Real(t.TempDir())
 	repo := root + "/home/shop"
 	tree(t, root, map[string]string{
-		"home/shop/web/agent": "#!/bin/sh\n", "home/shop/bin/x": "", "home/shop/.env": "", "home/bin/claude": "#!/bin/sh\n",
+		"home/shop/web/agent": "#!/bin/sh\n", "home/shop/bin/x": "", "home/shop/.env": "",
+		"home/bin/claude":    "#!/bin/sh\n",
 		"home/.gitconfig":    "[user]\nname = Ada\n",
 		"home/shop/own.toml": "[sandbox]\nhide = ['**/.env']\nwrite = ['web']\n",
 	})

@@ -62,7 +62,6 @@ func (s *Service) whatWouldLand(
 		files.Notes = append(files.Notes, "these are the clone's files, which its commits may not match: "+why)
 		return files
 	}
-	d.Notes = append(d.Notes, st.Work.Notes...)
 	return d
 }
 
@@ -84,6 +83,7 @@ func (s *Service) diffOfClone(ctx context.Context, c spec.Clone, st run.Status, 
 	secrets, _ := runlog.LoadSecrets(agent)
 	d, err := snapshot.DiffCommits(ctx, repo, baseOf(ctx, repo, c, w), w.Commit, q, scrub.NewBlanker(secrets.Blanks()))
 	d.Root, d.Branch = c.Path, w.Branch
+	d.Notes = append(d.Notes, submoduleNotes(ctx, repo, d.BaseCommit, w.Commit)...)
 	if w.Error != "" {
 		d.Notes = append(d.Notes, "its latest work is missing, since that was "+w.String())
 	}
@@ -91,6 +91,18 @@ func (s *Service) diffOfClone(ctx context.Context, c spec.Clone, st run.Status, 
 		d.Notes = append(d.Notes, fmt.Sprintf("turn %d is under way and left out: see --turn %[1]d", st.Turn.Number))
 	}
 	return d, err
+}
+
+// submoduleNotes says how to read the work in each submodule, of which a diff of commits shows only the new commit.
+func submoduleNotes(ctx context.Context, repo *git.Repo, from, to string) (notes []string) {
+	for _, sub := range repo.OpenSubmodules(ctx, from) {
+		if now := repo.Gitlink(ctx, to, sub.Path); now != "" && now != sub.Commit {
+			notes = append(notes, fmt.Sprintf("for the change in the submodule %.200q, run git diff %.12s %.12s there",
+				sub.Path, sub.Commit, now))
+		}
+		sub.Close()
+	}
+	return notes
 }
 
 // baseOf returns the commit that the agent's own change starts from: the clone's start, or a later commit of the

@@ -61,6 +61,7 @@ name'; mkdir .env.d; echo ours > conf/added; git add -f .env conf/local; git rm 
 	w.shows("git rev-parse main belay/dev belay/dev^{tree} belay/dev~",
 		strings.Join([]string{work.Base, work.Commit, work.Tree, work.Head, ""}, "\n"))
 	w.contains(w.belay("result", "dev"), "belay/dev at "+work.Commit[:12], `only in the clone: the folder "nested/"`)
+	w.contains(w.try("diff", "dev").stderr, `for the change in the submodule "lib", run git diff`)
 
 	again := w.inClone("dev", "git status -s | grep -v cover.out | diff - ~/before", flags...)
 	if again.Commit != work.Commit {
