@@ -24,6 +24,10 @@ func (f fixture) tabs() (labels []string) {
 	return labels
 }
 
+func (f fixture) blank(p adapters.Pane) bool {
+	return strings.TrimSpace(f.server.Screen(p.Locator)) == ""
+}
+
 func TestAMovedPaneIsFoundAfterAHandoff(t *testing.T) {
 	f := start(t)
 	mine := f.server.NewWorkspace("mine")
@@ -39,7 +43,7 @@ func TestAMovedPaneIsFoundAfterAHandoff(t *testing.T) {
 	testenv.Eventually(t, "Watch to go on", func() bool { return strings.Contains(fmt.Sprint(text.Load()), "two") })
 	must(t, f.Report(t.Context(), p, "dev-1", "working"))
 	must(t, f.Close(t.Context(), p))
-	if tabs := f.tabs(); len(tabs) != 2 || tabs[1] != "dev-1" || strings.TrimSpace(f.server.Screen(bystander.Locator)) != "" {
+	if tabs := f.tabs(); len(tabs) != 2 || tabs[1] != "dev-1" || !f.blank(bystander) {
 		t.Errorf("the tabs are %q, want the user's shell and an untouched bystander", tabs)
 	}
 }
@@ -61,7 +65,7 @@ func TestRestoredShellsAreMarkedAtTheNextOpen(t *testing.T) {
 	f := start(t)
 	old := f.open("old", "exec cat")
 	f.server.Restart()
-	testenv.Eventually(t, "the shell's prompt", func() bool { return strings.TrimSpace(f.server.Screen(old.Locator)) != "" })
+	testenv.Eventually(t, "the shell's prompt", func() bool { return !f.blank(old) })
 	f.open("new", "exec cat")
 	f.Adapter = herdr.New(herdr.Config{Socket: f.server.Socket}) // which must tell the two apart
 	f.open("newer", "exec cat")

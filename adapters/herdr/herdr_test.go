@@ -208,7 +208,9 @@ func TestReport(t *testing.T) {
 		{"stopping", "unknown", "stopping"}, {"unknown", "unknown", "unknown"},
 	} {
 		must(t, f.Report(t.Context(), p, "claude", c.state))
-		want := testherdr.Pane{ID: p.Locator, Workspace: "belay agents", Tab: "dev-1", Agent: "claude", Status: c.status, State: c.word}
+		want := testherdr.Pane{
+			ID: p.Locator, Workspace: "belay agents", Tab: "dev-1", Agent: "claude", Status: c.status, State: c.word,
+		}
 		if got := f.server.Panes()[1]; got != want {
 			t.Errorf("%s shows as %+v, want %+v", c.state, got, want)
 		}
