@@ -33,7 +33,7 @@ const (
 func placeInCluster(cmd *cobra.Command) clusterPlace {
 	switch path := strings.Fields(cmd.CommandPath())[1:]; strings.Join(path, " ") {
 	case "spawn", "run", "up", "down", "queue add", "stop", "rm", "discard", "attach", "top", "export", "mcp", "doctor",
-		"init", "recipe list", "recipe check", "tool add", "tool list", "tool rm":
+		"init", "policy check", "recipe list", "recipe check", "tool add", "tool list", "tool rm":
 		return onThisMachine
 	case "exec":
 		return inAgentsPod

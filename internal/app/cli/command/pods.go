@@ -22,7 +22,7 @@ const troubleInterval = 3 * time.Second
 
 // PodTemplateFlag adds --pod-template.
 func PodTemplateFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "pod-template", "", "in a cluster, place and size the pod as the template in this `file` says")
+	cmd.Flags().StringVar(path, "pod-template", "", "in a cluster, give the pod the template in this `file`")
 	MarkFlag(cmd, "pod-template", NotEmpty)
 }
 

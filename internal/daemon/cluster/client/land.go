@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/policies"
@@ -77,7 +78,8 @@ func (s *Service) subject(ctx context.Context, lander landing.Lander, r api.Land
 	}
 	isOwn := c.record != nil
 	if !isOwn && r.Check == "" {
-		return subject, landing.Refuse(errors.New("another machine started it, and belay runs no check on the cluster's word"),
+		err := errors.New("another machine started it, and belay runs no check on the cluster's word")
+		return subject, landing.Refuse(err,
 			"land it there; or to land it in this repository, under your default policy, give --check")
 	} else if !isOwn {
 		c.record = &record{Project: c.there.Project, Checks: resolve.Spec{Name: r.Name}}
@@ -120,7 +122,9 @@ func (s *Service) subject(ctx context.Context, lander landing.Lander, r api.Land
 }
 
 // author reads a fresh copy of an agent's runs, and checks it against the controller's key.
-func (s *Service) author(ctx context.Context, folder statedir.Agent, under landing.Conditions) (a proof.Author, err error) {
+func (s *Service) author(
+	ctx context.Context, folder statedir.Agent, under landing.Conditions,
+) (a proof.Author, err error) {
 	info, err := s.describe(ctx)
 	if err != nil {
 		return a, err
@@ -150,8 +154,9 @@ func (s *Service) author(ctx context.Context, folder statedir.Agent, under landi
 	last := &a.Runs[len(a.Runs)-1].Grants
 	last.Land = policies.Policy{Land: last.Land}.Tighter(policies.Policy{Land: under.Agent.Policy.Land}).Land
 	a.Folder, a.KeyFile = folder, ""
-	maps.Copy(a.Secrets.Agent, under.Secrets.All())
-	a.Secrets.Credentials = under.Secrets.Credentials
+	blanked := a.Secrets.All() // the shell's values of the names that the pod had
+	maps.Copy(blanked, under.Secrets.All())
+	a.Secrets = spec.Secrets{Agent: blanked, Credentials: under.Secrets.Credentials}
 	return a, nil
 }
 
