@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"strings"
 
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/check"
+	"github.com/belay/belay/internal/sandbox/clone"
 )
 
 // maxEdited bounds the list of the check's files that a landing changes.
@@ -35,7 +37,7 @@ func (a *attempt) runChecks(ctx context.Context) error {
 	a.result.Check = &verdict.TurnCheck
 	if !verdict.Passed {
 		err := fmt.Errorf("merged with %s, its check %s", a.result.Branch, verdict.Verdict())
-		return outcomeError{run.LandingCheckFailed, hint.With(err, "have the agent mend that: %s", a.again("--hand-back"))}
+		return outcomeError{run.LandingCheckFailed, hint.With(err, "%s", a.adviceOnFailure(verdict))}
 	}
 	a.check = &evidence.LandingCheck{
 		Command: verdict.Command, AtLanding: a.job.Check != "", Setup: a.job.Clone.Setup, ExitCode: *verdict.ExitCode,
@@ -46,6 +48,22 @@ func (a *attempt) runChecks(ctx context.Context) error {
 		a.note("its check ran without %s", somePaths(verdict.LeftOut))
 	}
 	return a.checkUnedited(ctx, command)
+}
+
+// adviceOnFailure does not send the work back for want of dependencies, since the agent cannot bring those.
+func (a *attempt) adviceOnFailure(verdict Verdict) string {
+	const notFound = 127
+	handBack := "have the agent mend that: " + a.again("--hand-back")
+	missing := clone.MissingDependencies(a.job.Clone)
+	if len(missing) == 0 {
+		return handBack
+	}
+	install := fmt.Sprintf("the check ran in a fresh checkout, with no %s. If it needs that, land with "+
+		"--check 'INSTALL && CHECK', and start agents with --setup or --copy", strings.Join(missing, " or "))
+	if verdict.ExitCode != nil && *verdict.ExitCode == notFound {
+		return install
+	}
+	return install + ". Or " + handBack
 }
 
 // try returns a verdict only if that is about the work.

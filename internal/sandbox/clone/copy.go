@@ -33,6 +33,12 @@ func copyUntracked(ctx context.Context, c spec.Clone, hooksPath string) error {
 		from: c.Repo, to: root,
 		wanted:   func(string, fs.FileInfo) bool { return true },
 		retarget: func(_, target string) string { return c.Inside(target) },
+		adjust: func(path string) error {
+			if !isLauncher(path) {
+				return nil
+			}
+			return relocate(c, root, path)
+		},
 	}
 	for _, path := range c.Copy {
 		if info, err := root.Lstat(path); err == nil && !info.IsDir() && !spec.Under(path, files.added) {
@@ -74,6 +80,8 @@ type copier struct {
 	// wanted is asked about each path, and retarget gives the target for the copy of a link.
 	wanted   func(path string, info fs.FileInfo) bool
 	retarget func(link, target string) string
+	// adjust, if set, is called for each file that it has made.
+	adjust func(path string) error
 	// added are the paths that it made, without what lies inside them.
 	added []string
 }
@@ -95,7 +103,9 @@ func (c *copier) copyEntry(ctx context.Context, path string, inNewFolder bool) e
 	case info.IsDir():
 		err = c.to.Mkdir(path, info.Mode().Perm()|0o700)
 	case info.Mode().IsRegular():
-		err = copyFile(source, c.to, path)
+		if err = copyFile(source, c.to, path); err == nil && c.adjust != nil {
+			err = c.adjust(path)
+		}
 	case info.Mode()&fs.ModeSymlink != 0:
 		var target string
 		if target, err = os.Readlink(source); err == nil {

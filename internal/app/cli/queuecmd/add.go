@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/app/cli/render"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/store/trust"
 	"github.com/belay/belay/supervisor"
 )
@@ -58,9 +61,24 @@ func add() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		warnOfDependencies(entries)
 		return reportAdded(ctx, c, added, ticked, *asJSON)
 	})
 	return cmd
+}
+
+// warnOfDependencies speaks before the items have spent anything on a check that cannot pass in a fresh checkout.
+func warnOfDependencies(entries []supervisor.QueueEntry) {
+	i := slices.IndexFunc(entries, func(e supervisor.QueueEntry) bool {
+		return e.Spec.Check != "" && e.Spec.Setup == "" && len(e.Spec.Copy) == 0
+	})
+	if i < 0 {
+		return
+	}
+	if names := clone.Dependencies(entries[i].Spec.Dir); len(names) > 0 {
+		render.Say("belay: a clone has no %s; if the check needs that, discard and add again with --copy %s or --setup CMD",
+			strings.Join(names, " or "), names[0])
+	}
 }
 
 // readBacklog returns an entry for each item of a file, and how many it marks as done.
