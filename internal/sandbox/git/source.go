@@ -110,6 +110,8 @@ var ofOneRepository = []string{"core.bare", "core.worktree", "core.repositoryfor
 // one in the repository. workTree is set for a git directory that does not lie in its work tree.
 func (l LocalConfig) ForClone(inside func(string) string, workTree string) string {
 	all := []setting{{key: "core.repositoryformatversion", value: "0"}, {key: "core.bare", value: "false"}}
+	// The index is made outside the sandbox, where the files have another owner. Git would read them all again.
+	all = append(all, setting{key: "core.checkstat", value: "minimal"})
 	if workTree != "" {
 		all = append(all, setting{key: "core.worktree", value: workTree})
 	}
