@@ -32,7 +32,10 @@ func PricesPath() string {
 
 // ReadPrices returns the user's own prices. With no file, both results are nil.
 func ReadPrices(ledger trust.Ledger) (price.List, *spec.Source, error) {
-	file := PricesPath()
+	return readPrices(ledger, PricesPath())
+}
+
+func readPrices(ledger trust.Ledger, file string) (price.List, *spec.Source, error) {
 	_, err := os.Lstat(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil, nil
@@ -108,7 +111,20 @@ func (c *capture) takePrices() error {
 
 // RetakePrices gives the next run the user's prices as they are now, at an operator's restart.
 func RetakePrices(r spec.Resolved, dir statedir.Dir, accept spec.Acceptance) (spec.Resolved, error) {
-	list, source, err := ReadPrices(trust.Of(dir))
+	return retakePrices(r, PricesPath(), dir, accept)
+}
+
+// RereadPrices is RetakePrices for the supervisor, which has no home and cannot ask: it reads the run's own file.
+func RereadPrices(r spec.Resolved, dir statedir.Dir) (spec.Resolved, error) {
+	next, err := retakePrices(r, r.Sources.Prices, dir, "")
+	if len(next.Prices) == 0 { // nothing shows who deleted a file
+		return r, err
+	}
+	return next, err
+}
+
+func retakePrices(r spec.Resolved, file string, dir statedir.Dir, accept spec.Acceptance) (spec.Resolved, error) {
+	list, source, err := readPrices(trust.Of(dir), file)
 	if err != nil {
 		return r, err
 	}
@@ -116,7 +132,7 @@ func RetakePrices(r spec.Resolved, dir statedir.Dir, accept spec.Acceptance) (sp
 	if source != nil && source.Agents != nil && !accept.Covers(changed) {
 		return r, spec.ErrWider(r.Name, changed)
 	}
-	r.Prices, r.Sources.Prices = list, PricesPath()
+	r.Prices, r.Sources.Prices = list, file
 	return r, nil
 }
 

@@ -130,10 +130,13 @@ func TestTheCap(t *testing.T) {
 		}
 
 		r.set(api.QueueSettings{MaxCostUSD: new(2.0), Limit: new(1)})
-		r.progress("c", Progress{Unpriced: true})
+		r.progress("c", Progress{Unpriced: true, CostUSD: new(0.5)})
 		r.end("c", run.Done)
-		if s := r.List(); s.Paused != api.PausedByUnknownCost || s.SpentUSD != 1 {
+		if s := r.List(); s.Paused != api.PausedByUnknownCost || s.SpentUSD != 1.5 || s.UnknownCosts != 1 {
 			r.t.Errorf("%+v", s)
+		}
+		if c, _ := r.Find("c"); c.CostUSD != nil || !c.CostUnknown {
+			r.t.Errorf("a part of the cost is shown as the whole: %+v", c)
 		}
 		r.set(api.QueueSettings{Paused: new(false)})
 		r.started("a b c d")

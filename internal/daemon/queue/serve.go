@@ -144,6 +144,7 @@ func (q *Queue) take(it *item, p Progress) (record, settings) {
 	if p.CostUSD != nil && (r.CostUSD == nil || r.Earlier+*p.CostUSD > *r.CostUSD) {
 		r.CostUSD = new(r.Earlier + *p.CostUSD)
 	}
+	r.CostUnknown = r.CostUnknown || p.Unpriced
 	if p.Unpriced && !it.unpriced && next.MaxCost > 0 {
 		next.Unpriced = true
 	}
@@ -166,7 +167,8 @@ func (q *Queue) progress(it *item, p Progress) {
 	unheard := it.unheard
 	it.unheard = false
 	switch {
-	case next != q.settings || r.Started != it.Started || r.Generation != it.Generation:
+	case next != q.settings || r.Started != it.Started || r.Generation != it.Generation ||
+		r.CostUnknown != it.CostUnknown:
 		q.note(change{Settings: &next, Put: []record{r}})
 	case unheard || r.CostUSD != it.CostUSD || r.Why != it.Why:
 		q.apply(change{Put: []record{r}})

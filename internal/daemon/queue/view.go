@@ -33,6 +33,9 @@ func (q *Queue) count() *tally {
 	runless := 0
 	for _, it := range q.order {
 		t.cost += it.cost()
+		if it.CostUnknown {
+			t.counts.UnknownCosts++
+		}
 		switch {
 		case it.State == api.ItemQueued:
 			t.counts.Queued++
@@ -121,6 +124,9 @@ func (q *Queue) summary() api.QueueSummary {
 // show returns an item as clients see it.
 func (q *Queue) show(it *item) api.QueueItem {
 	shown := it.QueueItem
+	if it.CostUnknown {
+		shown.CostUSD = nil // that is only a part of it
+	}
 	if it.State != api.ItemQueued {
 		return shown
 	}
@@ -136,7 +142,7 @@ func (q *Queue) show(it *item) api.QueueItem {
 func (q *Queue) showRunning() []api.QueueItem {
 	shown := make([]api.QueueItem, 0, len(q.running))
 	for _, it := range q.running {
-		shown = append(shown, it.QueueItem)
+		shown = append(shown, q.show(it))
 	}
 	slices.SortFunc(shown, func(a, b api.QueueItem) int { return strings.Compare(a.Name, b.Name) })
 	return shown

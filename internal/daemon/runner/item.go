@@ -57,7 +57,7 @@ type ItemStart struct {
 // done. A repeated request gets the run that it has already made.
 func (rn *Runner) StartItem(s ItemStart) (*runs.Run, error) {
 	name := s.Recipe.Name
-	return rn.launchNext(name, s.Request, func(last *runs.Run) (launchRequest, error) {
+	return rn.launchNext(name, s.Request, rn.withCurrentPrices(func(last *runs.Run) (launchRequest, error) {
 		created := run.Created{Request: s.Request, Operator: !s.Automatic, EndWhenDone: true}
 		fresh := launchRequest{recipe: s.Recipe, secrets: &s.Secrets, created: created}
 		if last == nil && s.After == 0 {
@@ -80,7 +80,7 @@ func (rn *Runner) StartItem(s ItemStart) (*runs.Run, error) {
 			return fresh, nil
 		}
 		return s.again(state, fresh.created)
-	})
+	}))
 }
 
 // again asks for a run that goes on with the last one's conversation, or else starts on the work anew.

@@ -110,7 +110,7 @@ func (rn *Runner) awaitSuccessor(ctx context.Context, last *runs.Run) *runs.Run 
 // Resume starts the next run of an agent that has ended in a clone. That run goes on with the conversation, takes the
 // prompt, and ends when the turn and its check are over. A repeated request gets the run that it has already made.
 func (rn *Runner) Resume(name, requestID string, f spec.FollowUp) (*runs.Run, error) {
-	return rn.launchNext(name, requestID, func(last *runs.Run) (launchRequest, error) {
+	return rn.launchNext(name, requestID, rn.withCurrentPrices(func(last *runs.Run) (launchRequest, error) {
 		if last == nil {
 			return launchRequest{}, api.ErrNotFound.Errorf("cannot resume %s: it has been removed", name)
 		}
@@ -123,7 +123,7 @@ func (rn *Runner) Resume(name, requestID string, f spec.FollowUp) (*runs.Run, er
 		q, err := successorOf(state, created)
 		q.followUp = &f
 		return q, err
-	})
+	}))
 }
 
 // checkResumable returns the reason why an agent cannot be started again for a prompt, if there is one.

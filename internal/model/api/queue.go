@@ -79,9 +79,11 @@ type QueueItem struct {
 	Manager string `json:"manager,omitempty"`
 	// Generation is its latest run, or 0 if it has had none.
 	Generation int `json:"generation"`
-	// CostUSD is what all its runs have cost. It is nil if none has reported a cost.
-	CostUSD *float64  `json:"cost_usd"`
-	AddedAt time.Time `json:"added_at"`
+	// CostUSD is what all its runs have cost. It is nil if none has reported a cost, or if CostUnknown is set.
+	CostUSD *float64 `json:"cost_usd"`
+	// CostUnknown means that it has used a model with no price.
+	CostUnknown bool      `json:"cost_unknown,omitempty"`
+	AddedAt     time.Time `json:"added_at"`
 	// Since is when it entered its state.
 	Since time.Time `json:"since"`
 }
@@ -120,6 +122,8 @@ type QueueSummary struct {
 	// SpentUSD is what items have spent since MaxCostUSD was set, or ever if it is not.
 	MaxCostUSD float64 `json:"max_cost_usd,omitempty"`
 	SpentUSD   float64 `json:"spent_usd"`
+	// UnknownCosts counts the items with CostUnknown. SpentUSD has only their calls that had a price.
+	UnknownCosts int `json:"unknown_costs,omitempty"`
 }
 
 // Total is the number of items in all states.

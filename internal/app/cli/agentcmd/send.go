@@ -74,6 +74,11 @@ func Send() *cobra.Command {
 		if result.Note != "" {
 			render.Say("belay: %s", result.Note)
 		}
+		if result.Verdict == run.Queued {
+			if queue, err := c.SetQueue(ctx, supervisor.QueueSettings{}); err == nil && queue.Paused != "" {
+				render.SayQueue(queue)
+			}
+		}
 		accepted := result.Verdict.OK() || result.Verdict == run.Queued
 		if *wait && accepted {
 			if cmd.Flags().Changed("timeout") && p.Timeout > 0 {

@@ -50,7 +50,7 @@ func printListing(listing supervisor.QueueListing, asJSON bool) error {
 	fmt.Fprintln(w, "NAME\tSTATE\tFOR\tCOST\tABOUT")
 	for _, it := range listing.Items {
 		cost := "-"
-		if it.CostUSD != nil {
+		if it.CostUSD != nil || it.CostUnknown {
 			cost = run.FormatUSD(it.CostUSD)
 		}
 		about := strings.ReplaceAll(scrub.Line(cmp.Or(it.Why, it.Title), 160), "\t", " ")

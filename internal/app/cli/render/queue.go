@@ -25,6 +25,7 @@ func SayQueue(s supervisor.QueueSummary) {
 	count(s.TakenOut, "taken out")
 	if s.MaxCostUSD > 0 {
 		parts = append(parts, run.FormatUSD(&s.SpentUSD)+" of "+run.FormatUSD(&s.MaxCostUSD)+" spent")
+		count(s.UnknownCosts, "of unknown cost")
 	}
 	Say("queue: %s", strings.Join(parts, ", "))
 	switch s.Paused {
@@ -33,8 +34,9 @@ func SayQueue(s supervisor.QueueSummary) {
 	case api.PausedByCost:
 		Say("it is paused at its cap; raise that with belay queue limit --max-cost USD")
 	case api.PausedByUnknownCost:
-		Say("it is paused, since an item used a model with no price, which its cap cannot count; " +
-			"see belay cost, and then belay queue resume")
+		Say("it is paused, since an item used a model with no price, which its cap cannot count")
+		Say("add the price that belay cost asks for, and then belay queue resume; " +
+			"or lift the cap with belay queue limit --max-cost none")
 	case api.PausedByRateLimit:
 		Say("it is paused until %s after a rate limit; belay queue resume tries now",
 			s.ResumesAt.Local().Format(time.TimeOnly))
