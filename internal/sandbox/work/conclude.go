@@ -122,7 +122,8 @@ func (b *bringer) commit(ctx context.Context, root *place) (string, error) {
 func (b *bringer) parents(ctx context.Context, root *place) []string {
 	heads, r := root.parcel.Heads, b.record
 	if earlier := r.Work.Commit; earlier != "" && !slices.Contains(r.Heads, earlier) {
-		if only, err := r.unshared(ctx, root.Repo, earlier); err == nil && only == 0 {
+		only, err := r.unshared(ctx, root.Repo, earlier)
+		if err == nil && (only == 0 || r.squashed(ctx, root.Repo, earlier)) {
 			r.Kept, r.KeptOn = earlier, r.Heads
 		}
 	}
@@ -138,6 +139,17 @@ func (b *bringer) parents(ctx context.Context, root *place) []string {
 		return contains(ctx, root.Repo, r.Kept, head)
 	})
 	return append(newer, r.Kept)
+}
+
+// squashed reports whether another branch is known to have taken a commit in as a squash.
+func (r *record) squashed(ctx context.Context, repo *git.Repo, commit string) bool {
+	others, err := r.otherBranches(repo)
+	if err != nil {
+		return false
+	}
+	args := []string{"rev-list", "-1", "--ignore-missing", "--grep=^" + Trailer + commit + "$", "--stdin"}
+	landing, err := repo.Capture(ctx, git.Call{Args: args, Stdin: git.Revisions(others, []string{commit})})
+	return err == nil && landing != ""
 }
 
 // copied returns the paths in the clone that --copy has filled. In a folder that also has tracked files, those are
