@@ -96,7 +96,7 @@ func TestUndoInTheUsersDirectory(t *testing.T) {
 	w.sh("echo mine >>web/page")
 	undone := w.try("undo", "a")
 	w.fails(undone, 1, "1 of the files")
-	w.contains(undone.stdout, "restored  api/code", "removed   new", "kept      web/page")
+	w.contains(undone.stdout, "restored  api/code", "removed   new", "kept      web/page", "while the agent worked")
 	w.wantPrinted("cat api/code web/page; git status --short", "1 1 2 mine M web/page")
 
 	w.verdict(w.send("a", "echo 1 >half; while :; do echo .; sleep 0.1; done"), run.Submitted)
@@ -105,7 +105,7 @@ func TestUndoInTheUsersDirectory(t *testing.T) {
 	w.signal(w.status("a").KeeperPID, syscall.SIGKILL)
 	w.waitFor("a", "ended")
 	w.verdict(w.send("a", "more"), run.NotTyped, "has ended")
-	if done := w.undo("a"); done.Turn != 2 || w.has("half") || len(done.Notes) > 0 {
+	if done := w.undo("a"); done.Turn != 2 || w.has("half") || len(done.Notes) != 1 {
 		t.Errorf("the undo is %+v", done)
 	}
 	if done := w.undo("a"); !w.has("half") || len(done.Notes) > 0 {
