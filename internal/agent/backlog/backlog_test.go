@@ -76,6 +76,7 @@ func TestMarkdownHoweverItIsSaved(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"clean": notes, "windows": windows, "utf-16": string(wide), "unended": strings.TrimSpace(notes),
+		"tight": strings.NewReplacer("- [ ] Fix", "-[ ] Fix", "10) ", "-").Replace(notes),
 	} {
 		b, err := Parse("backlog.md", []byte(text))
 		if err != nil || !slices.Equal(prompts(b), want) || b.Ticked != 2 {
@@ -169,6 +170,7 @@ func TestKeysOutlastEditsElsewhereInTheFile(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	for prompt, want := range map[string]string{
+		"Größe ändern":                           "grosse-andern",
 		"Fix the rounding in the cart\nand more": "fix-rounding-cart",
 		"Don't crash on `Café.Öffnen()`":         "dont-crash-cafe-offnen",
 		"修复购物车":                                  "item",

@@ -2,13 +2,16 @@ package backlog
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay/belay/internal/base/lazy"
 )
 
 var (
 	listMarker = lazy.Regexp(`^(?:[-*+•]|\d{1,9}[.)])(?:[ \t\x{a0}]+|$)`)
-	checkbox   = lazy.Regexp(`^\[([ xX✓✔-]?)\](?:[ \t]+|$)`)
+	// tightMarker matches the start of an item whose writer left out the space, as in "-Fix" or "-[ ] Fix".
+	tightMarker = lazy.Regexp(`^(?:•\S|-(?:\pL|\[[ xX]?\]))`)
+	checkbox    = lazy.Regexp(`^\[([ xX✓✔-]?)\](?:[ \t]+|$)`)
 	// divider matches a heading or a horizontal rule.
 	divider   = lazy.Regexp(`^(?:#{1,6}(?:\s|$)|(?:[-*_=] *){3,}$)`)
 	fenceMark = lazy.Regexp("^(?:```+[^`]*|~~~+.*)$")
@@ -89,6 +92,10 @@ func (l *list) take(line string) {
 		l.open = false
 	case listMarker().MatchString(text):
 		l.begin(text, column)
+		return
+	case tightMarker().MatchString(text):
+		_, size := utf8.DecodeRuneInString(text)
+		l.begin("- "+text[size:], column)
 		return
 	case afterBlank && column <= l.indent:
 		l.open = false
