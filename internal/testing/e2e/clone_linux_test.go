@@ -74,7 +74,7 @@ func TestALaunchFailsWithItsClone(t *testing.T) {
 	w.fails(spawn("--clone", "--setup", "echo no such package; exit 4"), 1, "exited with 4: no such package")
 	w.fails(spawn("--clone", "--setup", "echo two > a"), 1, "changed files that git tracks: M a")
 	w.fails(spawn("--setup", "true"), 1, "with no clone", "add --clone")
-	if w.has("state/agents/dev") {
+	if w.has("../state/agents/dev") {
 		t.Error("a failed launch left its clone")
 	}
 
@@ -85,7 +85,7 @@ func TestALaunchFailsWithItsClone(t *testing.T) {
 	w.belay("up")
 	w.waitText("dev", "ready")
 	w.belay("up")
-	if st := w.status("dev"); st.Generation != 1 || st.Dir == w.dir || w.has("project/made") {
+	if st := w.status("dev"); st.Generation != 1 || st.Dir == w.dir || w.has("made") {
 		t.Errorf("a team's agent has the run %d in %s", st.Generation, st.Dir)
 	}
 }
