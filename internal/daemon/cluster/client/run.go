@@ -54,7 +54,9 @@ func (s *Service) Run(ctx context.Context, agent spec.Request, f service.Foregro
 	if f.Follow != nil {
 		f.Follow(st)
 	}
-	return s.Wait(calls, api.WaitParams{Target: target, Until: []lifecycle.State{lifecycle.Ended}})
+	st, err = s.Wait(calls, api.WaitParams{Target: target, Until: []lifecycle.State{lifecycle.Ended}})
+	st.Foreground = true // so a command that someone has stopped does not count as done
+	return st, err
 }
 
 // view shows a run's pane from when its agent has booted.

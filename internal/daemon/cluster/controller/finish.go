@@ -25,6 +25,9 @@ import (
 // maxLaunchError leaves room for the last lines of a program that failed.
 const maxLaunchError = 4000
 
+// stoppedUnstarted keeps a run whose agent never ran from counting as done.
+const stoppedUnstarted = "it was stopped before its pod had started the agent"
+
 // An ending is all that is known of how a run in a pod has ended.
 type ending struct {
 	placed   placement
@@ -126,13 +129,17 @@ func (p *pod) standInForPod(placed placement) (run.Created, error) {
 // event is the last event of a run whose pod did not send one.
 func (e ending) event(f run.Facts) run.Ended {
 	if e.farewell != nil && e.farewell.Unstarted != nil && !f.Launched {
-		return unstarted(*e.farewell.Unstarted)
+		end := unstarted(*e.farewell.Unstarted)
+		if end.Reason == lifecycle.Stopped {
+			end.Error = cmp.Or(end.Error, stoppedUnstarted)
+		}
+		return end
 	}
 	end := run.Ended{Reason: lifecycle.Killed, TreeGone: true}
 	why := e.placed.Why
 	switch {
 	case e.placed.Holder == "" && e.stopped:
-		return run.Ended{Reason: lifecycle.Stopped, TreeGone: true}
+		return run.Ended{Reason: lifecycle.Stopped, TreeGone: true, Error: stoppedUnstarted}
 	case e.placed.Holder == "":
 		end.Reason = lifecycle.LaunchFailed
 		end.Error = cmp.Or(why, "its pod ended") + ", before the agent started"
