@@ -80,7 +80,7 @@ func tryALiveAgent(l laptop) {
 	l.shows("theirs", "exec", "dev", "--", "cat", "README")
 	l.fails(7, "", "exec", "dev", "--", "sh", "-c", "exit 7")
 	l.atTerminal(0, []string{"attach", "dev"}, [2]string{"ready", "do echo $((6 * 7))nd\r"}, [2]string{"42nd", "\x1d"})
-	l.atTerminal(0, []string{"top"}, [2]string{"42nd", "q"})
+	l.atTerminal(0, []string{"top", "--filter", "dev"}, [2]string{"42nd", "q"})
 	l.belay("send", "--wait", "dev", "do httpd -p 127.0.0.1:8123")
 	reply := ok(http.Get(strings.TrimSpace(l.belay("port", "dev", "8123")) + "/README"))(l.T)
 	defer reply.Body.Close()
