@@ -44,7 +44,7 @@ func isLauncher(path string) bool {
 	case "bin", ".bin":
 		return true
 	case "site-packages":
-		return strings.HasSuffix(name, ".pth") || strings.HasSuffix(name, ".egg-link") || strings.Contains(name, "editable")
+		return filepath.Ext(name) == ".pth" || filepath.Ext(name) == ".egg-link" || strings.Contains(name, "editable")
 	}
 	return name == "pyvenv.cfg"
 }

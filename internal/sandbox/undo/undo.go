@@ -176,8 +176,8 @@ func (d inDirectory) aim(_ context.Context, e *run.Undoing) (err error) {
 func (d inDirectory) restore(ctx context.Context, e run.Undoing, done *run.Undone) error {
 	err := d.Do(ctx, e, done)
 	if e.Turn > 0 && done.Total > 0 {
-		done.Notes = append(done.Notes,
-			"if you edited one of these files while the agent worked, that edit went back too: belay cannot tell them apart")
+		done.Notes = append(done.Notes, "if you edited one of these files while the agent worked, "+
+			"that edit went back too: belay cannot tell it from the agent's")
 	}
 	return err
 }

@@ -127,7 +127,8 @@ func TestRealCLIsWorkThroughTheQueue(t *testing.T) {
 			const prompt = "Fix the cart [run touch made-by-tool]"
 			w.belay("queue", "add", "dev", "--check", "test -e made-by-tool", "--prompt", prompt, "--", c.name)
 			w.wantQueue(w.awaitQueue(0), "dev=done")
-			if files := w.sh("git ls-tree --name-only belay/dev"); files != "README\nmade-by-tool\n" || w.has("made-by-tool") {
+			files := w.sh("git ls-tree --name-only belay/dev")
+			if files != "README\nmade-by-tool\n" || w.has("made-by-tool") {
 				w.Errorf("the branch has %q", files)
 			}
 			if calls := w.turns("Fix the cart"); len(calls) != 1 {

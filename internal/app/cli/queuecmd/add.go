@@ -76,8 +76,8 @@ func warnOfDependencies(entries []supervisor.QueueEntry) {
 		return
 	}
 	if names := clone.Dependencies(entries[i].Spec.Dir); len(names) > 0 {
-		render.Say("belay: a clone has no %s; if the check needs that, discard and add again with --copy %s or --setup CMD",
-			strings.Join(names, " or "), names[0])
+		render.Say("belay: a clone has no %s; if the check needs that, discard and add again with "+
+			"--copy %s or --setup CMD", strings.Join(names, " or "), names[0])
 	}
 }
 
