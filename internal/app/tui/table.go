@@ -98,13 +98,17 @@ func sandboxText(r row) string {
 }
 
 func linesText(r row) string {
+	changed := r.Changed
+	if r.Work.Brought() && r.Work.Changed != nil { // a clone's change spans its runs
+		changed = r.Work.Changed
+	}
 	switch {
-	case r.Changed == nil:
+	case changed == nil:
 		return ""
-	case r.Changed.Files == 0:
+	case changed.Files == 0:
 		return "0"
 	}
-	return "+" + scaled(int64(r.Changed.Added), 1000) + " -" + scaled(int64(r.Changed.Removed), 1000)
+	return "+" + scaled(int64(changed.Added), 1000) + " -" + scaled(int64(changed.Removed), 1000)
 }
 
 // costText starts with ~ for a cost that the agent has reported itself.

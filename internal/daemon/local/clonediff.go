@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
-	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/sandbox/snapshot"
 	"github.com/belay/belay/internal/sandbox/work"
@@ -81,7 +80,8 @@ func (s *Service) diffOfClone(ctx context.Context, c spec.Clone, st run.Status, 
 	}
 	defer repo.Close()
 	secrets, _ := runlog.LoadSecrets(agent)
-	d, err := snapshot.DiffCommits(ctx, repo, baseOf(ctx, repo, c, w), w.Commit, q, scrub.NewBlanker(secrets.Blanks()))
+	base := work.OwnBase(ctx, repo, c, w)
+	d, err := snapshot.DiffCommits(ctx, repo, base, w.Commit, q, scrub.NewBlanker(secrets.Blanks()))
 	d.Root, d.Branch = c.Path, w.Branch
 	d.Notes = append(d.Notes, submoduleNotes(ctx, repo, d.BaseCommit, w.Commit)...)
 	if w.Error != "" {
@@ -103,31 +103,4 @@ func submoduleNotes(ctx context.Context, repo *git.Repo, from, to string) (notes
 		sub.Close()
 	}
 	return notes
-}
-
-// baseOf returns the commit that the agent's own change starts from: the clone's start, or a later commit of the
-// operator's branch that the agent has merged since.
-func baseOf(ctx context.Context, repo *git.Repo, c spec.Clone, w run.Work) string {
-	base := w.Base
-	if made, err := clone.Load(c); err == nil {
-		base = made.Start
-	}
-	head, err := repo.Ref("refs/heads/" + c.Onto)
-	if err != nil || head == "" {
-		return base
-	}
-	var ahead strings.Builder
-	args := []string{"rev-list", "--first-parent", "--parents", "--reverse", head, "^" + w.Commit}
-	if err := repo.Run(ctx, git.Call{Args: args, Stdout: &ahead}); err != nil {
-		return base
-	}
-	shared := head
-	oldest, _, _ := strings.Cut(ahead.String(), "\n")
-	if names := strings.Fields(oldest); len(names) > 1 {
-		shared = names[1]
-	}
-	if later, _ := repo.IsAncestor(ctx, base, shared); later && shared != w.Commit {
-		return shared
-	}
-	return base
 }

@@ -19,6 +19,8 @@ type Work struct {
 	Head string `json:"head,omitempty"`
 	// HeadBranch is the branch that the agent was on in its clone, if any. The agent may have named it.
 	HeadBranch string `json:"head_branch,omitempty"`
+	// Changed counts the agent's whole change, over all its runs. It is nil if that is not known.
+	Changed *ChangeCount `json:"changed,omitempty"`
 	// LeftBehind is work that only the clone has, such as a stash. Notes are other things to tell the operator.
 	// Both are safe to print.
 	LeftBehind []string `json:"left_behind,omitempty"`

@@ -42,6 +42,7 @@ func (b *bringer) bring(ctx context.Context) error {
 	if err := r.publish(ctx, root.Repo, b.Dir.Name(), &w); err != nil {
 		return err
 	}
+	w.Changed = b.countWork(ctx, w)
 	r.Work, r.Tip, r.Heads = w, p.Tip, p.Heads
 	b.releaseSubmoduleBranches(ctx)
 	return nil

@@ -162,19 +162,11 @@ func (r *record) measure(ctx context.Context, repo *git.Repo, onto string, d *ap
 	if head, _ := repo.Ref(heads + onto); head != "" {
 		since, _ = repo.Output(ctx, "merge-base", head, r.Work.Commit) // there may be none
 	}
-	out, _ := repo.Output(ctx, "diff-tree", "-r", "-z", "--numstat", "--no-renames", cmp.Or(since, r.Work.Base),
-		r.Work.Commit) // the base may be gone, and the count of commits then stands alone
-	for _, line := range fields(out) {
-		addedText, rest, _ := strings.Cut(line, "\t")
-		removedText, path, _ := strings.Cut(rest, "\t")
-		added, _ := strconv.Atoi(addedText) // a binary file has no counts
-		removed, _ := strconv.Atoi(removedText)
-		d.Changed.Files++
-		d.Changed.Added += added
-		d.Changed.Removed += removed
-		if len(d.Files) < maxFiles {
-			d.Files = append(d.Files, scrub.Line(scrub.Visible(path), 300))
-		}
+	// The base may be gone, and the count of commits then stands alone.
+	changed, paths, _ := countChange(ctx, repo, cmp.Or(since, r.Work.Base), r.Work.Commit)
+	d.Changed = changed
+	for _, path := range paths[:min(len(paths), maxFiles)] {
+		d.Files = append(d.Files, scrub.Line(scrub.Visible(path), 300))
 	}
 	return nil
 }

@@ -68,6 +68,9 @@ func TestACloneIsResumedAndUndoneAcrossItsRuns(t *testing.T) {
 	w.checkChanged(w.turnResult("a", "--turn", "1").Changes, "api/code", "draft")
 
 	both := w.status("a").Work
+	if both.Changed == nil || both.Changed.Files != 4 {
+		t.Errorf("the work of both runs counts as %v", both.Changed)
+	}
 	if done := w.undo("a"); done.Turn != 2 || done.Total != 2 || !slices.Equal(done.Hosts, []string{host}) {
 		t.Errorf("the undo is %+v", done)
 	}
