@@ -34,25 +34,28 @@ func (c *Cluster) Processes(t testing.TB) []Process {
 	t.Helper()
 	var all []Process
 	for node := 1; node <= 2; node++ {
-		procDir, err := c.nodeProc(node)
-		if errors.Is(err, errNodeKilled) {
-			continue
-		}
-		if err != nil {
+		found, err := c.processesOn(node)
+		if err != nil && !errors.Is(err, errNodeKilled) {
 			t.Fatal(err)
 		}
-		entries, err := os.ReadDir(procDir)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, entry := range entries {
-			if p, ok := readProcess(procDir, entry.Name()); ok {
-				p.Node = node
-				all = append(all, p)
-			}
-		}
+		all = append(all, found...)
 	}
 	return all
+}
+
+func (c *Cluster) processesOn(node int) (all []Process, err error) {
+	procDir, err := c.nodeProc(node)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(procDir)
+	for _, entry := range entries {
+		if p, ok := readProcess(procDir, entry.Name()); ok {
+			p.Node = node
+			all = append(all, p)
+		}
+	}
+	return all, err
 }
 
 // readProcess reports false for a process that is in no pod, or that has ended.

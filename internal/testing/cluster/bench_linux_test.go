@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belay/belay/internal/daemon/cluster/podspec"
+	"github.com/belay/belay/internal/model/run"
+)
+
+// barePod is the least that the restricted profile admits. It has no volume, not even for a token.
+const barePod = `
+apiVersion: v1
+kind: Pod
+metadata: {name: %[1]s}
+spec:
+  restartPolicy: Never
+  automountServiceAccountToken: false
+  terminationGracePeriodSeconds: 1
+  securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
+  containers:
+    - name: bare
+      image: %[2]s
+      command: %[3]s
+      resources: {requests: {cpu: 100m, memory: 512Mi}}
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+`
+
+func timed(do func()) float64 {
+	began := time.Now()
+	do()
+	return time.Since(began).Seconds()
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// BenchmarkSpawn compares belay spawn with kubectl, each from the command's start until it says that the same program
+// is ready in the same image. They take turns, after one start each that is not counted.
+func BenchmarkSpawn(b *testing.B) {
+	const starts = 7
+	f := newQuietFleet(b, podspec.DefaultLease)
+	var bare, spawned []float64
+	for b.Loop() {
+		for range starts + 1 {
+			name := fmt.Sprint("a", len(bare))
+			bare = append(bare, timed(func() {
+				f.Run(fmt.Sprintf(barePod, name, Image, "[fakeagent, -no-input]"), "kubectl", "-n", f.Namespace, "create", "--validate=false", "-f", "-")
+				f.Kubectl("wait", "--for=condition=Ready", "pod/"+name, "--timeout="+patience.String())
+			}))
+			f.Kubectl("delete", "pod", name)
+			spawned = append(spawned, timed(func() { f.belay("spawn", name, "--", "fakeagent", "-no-input") }))
+			f.belay("stop", name)
+			f.Await("its pod to go", func() bool { return len(f.Pods(podspec.AgentSelector)) == 0 })
+		}
+	}
+	b.Logf("bare %.2f, spawn %.2f", bare, spawned)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(bare[1:]), "bare-s")
+	b.ReportMetric(median(spawned[1:]), "spawn-s")
+	b.ReportMetric(median(spawned[1:])/median(bare[1:]), "ratio")
+}
+
+// BenchmarkHundredItems runs 100 queued items that each change a file, and compares the time for one with that of a
+// Job's bare pods, as many at a time. It fails unless all are done, and both nodes took some.
+func BenchmarkHundredItems(b *testing.B) {
+	const items, barePods, atOnce = 100, 30, 10
+	for b.Loop() {
+		f := newQuietFleet(b, podspec.DefaultLease)
+		_, spec, _ := strings.Cut(fmt.Sprintf(barePod, "", Image, "[sh, -c, 'echo done >/dev/null']"), "\nspec:")
+		job := fmt.Sprintf("apiVersion: batch/v1\nkind: Job\nmetadata: {name: bare}\nspec:\n  completions: %d\n"+
+			"  parallelism: %d\n  template:\n    spec:%s", barePods, atOnce, strings.ReplaceAll(spec, "\n", "\n    "))
+		bare := timed(func() {
+			f.Run(job, "kubectl", "-n", f.Namespace, "create", "-f", "-")
+			f.Kubectl("wait", "--for=condition=Complete", "job/bare", "--timeout="+patience.String())
+		}) / barePods
+		f.Kubectl("delete", "job", "bare", "--cascade=foreground")
+
+		var list strings.Builder
+		for i := range items {
+			fmt.Fprintf(&list, "[[item]]\nname = 'item%d'\ncommand = ['sh', '-c', 'echo done >result']\n", i)
+		}
+		f.belay("queue", "limit", fmt.Sprint(atOnce))
+		queued := timed(func() {
+			f.belay("queue", "add", "--accept", "--from", f.Write(".git/items.toml", list.String()))
+			f.belay("queue", "wait")
+		}) / items
+		onNode := map[string]int{}
+		for _, st := range f.statuses() {
+			if st.Outcome != run.Done || st.Generation != 1 || !st.Work.Brought() {
+				b.Errorf("%s: %s in run %d, with the work %+v", st.Name, st.Outcome, st.Generation, st.Work)
+			}
+			onNode[st.Node]++
+		}
+		if len(onNode) != 2 || onNode["node1"]+onNode["node2"] != items {
+			b.Errorf("the items ran on %v", onNode)
+		}
+		f.Await("the pods to go", func() bool { return len(f.Pods(podspec.AgentSelector)) == 0 })
+		b.ReportMetric(bare, "s/bare-pod")
+		b.ReportMetric(queued, "s/item")
+		b.ReportMetric(queued/bare, "ratio")
+		b.ReportMetric(float64(onNode["node1"]), "on-node1")
+	}
+	b.ReportMetric(0, "ns/op")
+}
