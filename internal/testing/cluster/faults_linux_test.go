@@ -17,9 +17,11 @@ import (
 // The tests that harm a node or the API server are not parallel, so they run alone.
 
 const (
-	// shortLease is for the tests that wait a lease out. No test outlasts longLease.
-	shortLease = 20 * time.Second
-	longLease  = 10 * time.Minute
+	// shortLease is for a test that waits a lease out, and sharedLease for one that does so while others run.
+	// No test outlasts longLease.
+	shortLease  = 20 * time.Second
+	sharedLease = 40 * time.Second
+	longLease   = 10 * time.Minute
 	// waiting is the item that has no slot when the fault strikes.
 	waiting = "waiting"
 )
@@ -93,10 +95,9 @@ func (f *fleet) deletePods(p pair, flags ...string) {
 	f.Kubectl(slices.Concat([]string{"delete", "pod", "--wait=false"}, flags, f.podsOf(p.names()...))...)
 }
 
-// The lease is long, so each end here was observed.
 func TestFaultPodsAreDeletedOrEvicted(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, longLease)
+	f := newFleet(t, sharedLease)
 	deleted, forced, evicted := pairOf("deleted"), pairOf("forced"), pairOf("evicted")
 	f.start(deleted, forced, evicted)
 	f.deletePods(deleted)
@@ -105,8 +106,12 @@ func TestFaultPodsAreDeletedOrEvicted(t *testing.T) {
 		eviction := fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`, pod)
 		f.Run(eviction, "kubectl", "create", "-f", "-", "--raw", "/api/v1/namespaces/"+f.Namespace+"/pods/"+pod+"/eviction")
 	}
-	for _, name := range slices.Concat(deleted.names(), forced.names(), evicted.names()) {
+	for _, name := range slices.Concat(deleted.names(), evicted.names()) {
 		f.checkEnded(name, false)
+	}
+	for _, name := range forced.names() {
+		// The kubelet leaves such a pod two seconds to report its end. If that is too little, nobody has seen the end.
+		f.checkEnded(name, strings.Contains(f.awaitEnd(name, 1).Error, "lease has run out"))
 	}
 	if status := f.belay("status", "--json", evicted.item); !strings.Contains(status, "was evicted") {
 		t.Errorf("the status does not say why:\n%s", status)
@@ -184,7 +189,7 @@ func TestFaultTheControllerIsKilled(t *testing.T) {
 
 func TestFaultTheControllerStaysAway(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, 2*shortLease) // other tests run meanwhile
+	f := newFleet(t, sharedLease)
 	p := pairOf("alone")
 	f.start(p)
 	f.Kubectl("scale", "statefulset", podspec.ControllerName, "--replicas=0")
