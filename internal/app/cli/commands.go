@@ -43,6 +43,7 @@ func newSections() []section {
 		more("Integrate",
 			admincmd.MCP(), admincmd.Tool(), agentcmd.Control(), agentcmd.Wake(), admincmd.Notify(), historycmd.Metrics()),
 		more("Administer",
-			admincmd.Service(), admincmd.Cluster(), admincmd.Store(), historycmd.Key(), historycmd.Inspect(), admincmd.Version()),
+			admincmd.Service(), admincmd.Cluster(), admincmd.Store(), historycmd.Key(), historycmd.Inspect(),
+			admincmd.Version()),
 	}
 }

@@ -134,7 +134,8 @@ func (c *console) overview(cols, room int, now time.Time) []line {
 	} else if len(c.rows) == 0 && c.filter != "" {
 		list = append(list, line{styled(plain, "  no agent matches; Escape drops the filter")})
 	} else if len(c.rows) == 0 && slices.ContainsFunc(c.hosts, func(h *host) bool { return h.answered }) {
-		list = append(list, line{styled(plain, "  no agents; start one with belay spawn NAME -- COMMAND, or queue one with +")})
+		const advice = "  no agents; start one with belay spawn NAME -- COMMAND, or queue one with +"
+		list = append(list, line{styled(plain, advice)})
 	}
 	room = max(0, room-len(list))
 	feedHeight := min(room/3, 9)

@@ -98,7 +98,7 @@ func (a *attempt) withOldScripts(ctx context.Context, c git.PathChange) (git.Ver
 			return git.Version{}, err
 		}
 		if json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &files[i]) != nil || files[i] == nil {
-			return c.Old, nil
+			return c.Old, nil //nolint:nilerr // its scripts cannot be told apart, so the whole old file counts
 		}
 		_ = json.Unmarshal(files[i]["scripts"], &scripts[i]) // it may have none
 	}

@@ -131,7 +131,8 @@ func (q *Queue) runJob(ctx context.Context, it *item) (_ End, err error) {
 		job.Payload, err = q.payloads.load(r.Parts)
 	}
 	if err != nil {
-		return End{Outcome: run.Failed, Why: "cannot read its launch settings: " + err.Error()}, nil
+		why := "cannot read its launch settings: " + err.Error()
+		return End{Outcome: run.Failed, Why: why}, nil //nolint:nilerr // the item fails, and the queue goes on
 	}
 	return q.config.Launcher.Run(ctx, job, func(p Progress) { q.progress(it, p) })
 }

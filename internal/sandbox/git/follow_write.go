@@ -152,7 +152,7 @@ func (f *follower) remove(path string) error {
 			break
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // a folder that is not empty stays
 }
 
 // removeEmpty removes a folder that holds only folders.

@@ -82,7 +82,10 @@ func tryALiveAgent(l laptop) {
 	l.atTerminal(0, []string{"attach", "dev"}, [2]string{"ready", "do echo $((6 * 7))nd\r"}, [2]string{"42nd", "\x1d"})
 	l.atTerminal(0, []string{"top", "--filter", "dev"}, [2]string{"42nd", "q"})
 	l.belay("send", "--wait", "dev", "do httpd -p 127.0.0.1:8123")
-	reply := ok(http.Get(strings.TrimSpace(l.belay("port", "dev", "8123")) + "/README"))(l.T)
+	reply, err := http.Get(strings.TrimSpace(l.belay("port", "dev", "8123")) + "/README")
+	if err != nil {
+		l.T.Fatal(err)
+	}
 	defer reply.Body.Close()
 	if page := string(ok(io.ReadAll(reply.Body))(l.T)); page != "theirs\n" {
 		l.T.Errorf("the agent's server answered %q", page)

@@ -30,7 +30,7 @@ func PodTemplateFlag(cmd *cobra.Command, path *string) {
 func HostOfRun(ctx context.Context, c *supervisor.Client, t supervisor.Target) (string, error) {
 	cluster, notCluster := remote.ParseCluster(c.Host())
 	if notCluster != nil || cluster.Pod != "" {
-		return c.Host(), nil
+		return c.Host(), nil //nolint:nilerr // the host is no cluster
 	}
 	if err := spec.CheckName(t.Name); err != nil {
 		return "", err

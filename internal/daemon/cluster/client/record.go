@@ -62,7 +62,7 @@ func (s *Service) saveRecord(ctx context.Context, r record) (string, error) {
 // loadRecord returns nil for a launch that another machine has made.
 func loadRecord(folder statedir.Agent, id string) (*record, error) {
 	if spec.CheckName(id) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // this machine makes no such id
 	}
 	var r record
 	switch err := atomicfile.ReadJSON(folder.PodLaunch(id), &r); {

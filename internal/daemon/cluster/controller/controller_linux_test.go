@@ -25,8 +25,8 @@ import (
 // A lease that no test outlasts.
 const longLease = time.Hour
 
-func restarting(name string) api.PodRequest {
-	q := request(name)
+func restartingDev() api.PodRequest {
+	q := request("dev")
 	q.Request.Restart = string(lifecycle.OnFailure)
 	return q
 }
@@ -50,10 +50,10 @@ func (r *rig) liveSessions() (live int) {
 	return live
 }
 
-func (r *rig) checkReceipts(name string, generation int) {
+func (r *rig) checkReceipts(name string) {
 	r.t.Helper()
 	key := must(api.ClusterInfo.Call(r.t.Context(), r.conn, rpc.None{}))(r.t).PublicKey
-	checked, err := receipt.Verify(r.dir.Agent(name).Run(generation), receipt.Trust{key}, false)
+	checked, err := receipt.Verify(r.dir.Agent(name).Run(1), receipt.Trust{key}, false)
 	if err != nil || !checked.Ended || checked.Agent != name {
 		r.t.Errorf("the receipts of %s: %+v, %v", name, checked, err)
 	}
@@ -91,7 +91,7 @@ func TestARunOutlivesItsPodAndARestartOfTheController(t *testing.T) {
 	if err := costs.Of(r.dir).Read(time.Time{}, func(costs.Entry) { booked++ }); err != nil || booked != 2 {
 		t.Errorf("%d calls were booked: %v", booked, err)
 	}
-	r.checkReceipts("dev", 1)
+	r.checkReceipts("dev")
 	r.awaitEmptyCluster()
 	if err := k.dial(); !errors.Is(err, podlink.ErrRefused) {
 		t.Errorf("the ticket of a run that is over got %v", err)
@@ -106,7 +106,7 @@ func TestARunOutlivesItsPodAndARestartOfTheController(t *testing.T) {
 func TestASuccessorWaitsForTheLease(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 5*time.Second)
-	first := r.spawn(restarting("dev"))
+	first := r.spawn(restartingDev())
 	k := r.keeperOf(first)
 	sent := time.Now()
 	if err := k.dial(); err != nil {
@@ -121,7 +121,7 @@ func TestASuccessorWaitsForTheLease(t *testing.T) {
 	if err != nil || f.EndReason != lifecycle.Killed || !strings.Contains(f.Error, "lease has run out") || f.Missing == "" {
 		t.Errorf("the first run: %+v, %v", f.Status, err)
 	}
-	r.checkReceipts("dev", 1)
+	r.checkReceipts("dev")
 }
 
 func TestOnlyAnObservedEndEndsARunEarly(t *testing.T) {
@@ -138,7 +138,7 @@ func TestOnlyAnObservedEndEndsARunEarly(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, longLease)
-			k := r.running(restarting("dev"))
+			k := r.running(restartingDev())
 			claim(r.cluster, k.ticket.Pod)
 			if order := <-k.stops; !order.Killed || order.Grace != 0 {
 				t.Errorf("the pod was told %+v", order)
@@ -171,7 +171,7 @@ func TestWhatAKilledPodTookIsMarkedAsMissing(t *testing.T) {
 		st.SessionState != run.SessionEnded || r.liveSessions() != 0 {
 		t.Errorf("%+v", st)
 	}
-	r.checkReceipts("dev", 1)
+	r.checkReceipts("dev")
 	closing := must(os.ReadFile(r.dir.Agent("dev").Run(1).ClosingReceipt()))(t)
 	if !strings.Contains(string(closing), st.Missing) {
 		t.Errorf("the receipt does not say what is missing:\n%s", closing)
@@ -200,7 +200,7 @@ func TestPodsThatNeverStart(t *testing.T) {
 	if err := k.dial(); !errors.Is(err, podlink.ErrRefused) {
 		t.Errorf("a pod that started after the stop got %v", err)
 	}
-	r.checkReceipts("late", 1)
+	r.checkReceipts("late")
 	r.awaitEmptyCluster()
 
 	r.cluster.locked(func() {
@@ -266,5 +266,5 @@ func TestAPodActsOnlyForItsOwnRun(t *testing.T) {
 	}
 	r.cluster.edit(k.ticket.Pod, terminated("Error"))
 	r.awaitEnd("dev")
-	r.checkReceipts("dev", 1)
+	r.checkReceipts("dev")
 }

@@ -59,7 +59,7 @@ func TestAPodThatNeverStartedItsAgentCannotClaimMore(t *testing.T) {
 	if st.EndReason != lifecycle.LaunchFailed || st.Outcome == run.Done || len(st.Error) > 2*maxLaunchError {
 		t.Errorf("it ended as %s and %s, with an error of %d bytes", st.EndReason, st.Outcome, len(st.Error))
 	}
-	r.checkReceipts("dev", 1)
+	r.checkReceipts("dev")
 }
 
 func TestAControllerWithoutItsVolumeRenewsNoLease(t *testing.T) {
@@ -86,7 +86,7 @@ func TestAControllerWithoutItsVolumeRenewsNoLease(t *testing.T) {
 func TestTheEndOfASecondPodIsNotTakenForThatOfTheFirst(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, longLease)
-	st := r.spawn(restarting("dev"))
+	st := r.spawn(restartingDev())
 	r.halt()
 	r.cluster.locked(func() { r.cluster.drop(st.Pod) })
 	r.start()
@@ -109,7 +109,7 @@ func TestTheEndOfASecondPodIsNotTakenForThatOfTheFirst(t *testing.T) {
 func TestATicketIsDeletedEvenIfItsRunHasASuccessorByThen(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, longLease)
-	k := r.running(restarting("dev"))
+	k := r.running(restartingDev())
 	r.cluster.locked(func() {
 		r.cluster.refusal = context.DeadlineExceeded
 		r.cluster.drop(k.ticket.Pod)

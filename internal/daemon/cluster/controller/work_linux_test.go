@@ -96,7 +96,7 @@ func TestQueuedItemsStartFromTheProjectAndFromEachOthersWork(t *testing.T) {
 	if st := r.awaitEnd("second"); st.Work.Brought() {
 		t.Errorf("the work is %+v", st.Work)
 	}
-	r.checkReceipts("second", 1)
+	r.checkReceipts("second")
 }
 
 func TestRequestsThatCannotWorkInAPod(t *testing.T) {

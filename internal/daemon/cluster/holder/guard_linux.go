@@ -81,15 +81,16 @@ func reapUntil(holder int) error {
 	}
 }
 
-// guardTimer is the holder's end of the guard's timer. It implements Timer.
+// guardTimer is the holder's end of the guard's timer.
 type guardTimer struct{}
 
-func openGuardTimer() (guardTimer, error) {
+// claimGuardTimer checks that this process has inherited the timer, and keeps it from its children.
+func claimGuardTimer() error {
 	if err := unix.TimerfdGettime(timerFD, &unix.ItimerSpec{}); err != nil || os.Getppid() != 1 {
-		return guardTimer{}, errors.New("cannot hold a run: belay starts this command itself, in an agent's pod")
+		return errors.New("cannot hold a run: belay starts this command itself, in an agent's pod")
 	}
 	unix.CloseOnExec(timerFD)
-	return guardTimer{}, nil
+	return nil
 }
 
 func (guardTimer) Now() time.Duration {

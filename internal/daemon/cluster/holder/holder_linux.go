@@ -45,10 +45,10 @@ type holder struct {
 
 // Hold runs the pod's agent, and returns when the controller has all that is left of the run.
 func Hold(ctx context.Context) error {
-	timer, err := openGuardTimer()
-	if err != nil {
+	if err := claimGuardTimer(); err != nil {
 		return err
 	}
+	timer := guardTimer{}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	h := &holder{state: podspec.StateDir}
