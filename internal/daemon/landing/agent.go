@@ -42,7 +42,7 @@ type Subject struct {
 
 // LandAgent lands the work of an agent of this state directory, whose present status is st. send is for the hand-back.
 func (l Lander) LandAgent(ctx context.Context, st run.Status, o api.LandOptions, send Sender) run.Landing {
-	return l.LandSubject(ctx, st, o, send, func() (Subject, error) { return l.subject(st) })
+	return l.LandSubject(ctx, st, o, send, func() (Subject, error) { return l.subject(ctx, st) })
 }
 
 // LandSubject is LandAgent for any agent. It calls find only if the agent is at rest.
@@ -103,7 +103,7 @@ func checkAtRest(st run.Status) error {
 	return nil
 }
 
-func (l Lander) subject(st run.Status) (s Subject, err error) {
+func (l Lander) subject(ctx context.Context, st run.Status) (s Subject, err error) {
 	agent := l.Dir.Agent(st.Name)
 	if s.Conditions, err = loadConditions(agent.Run(st.Generation)); err != nil {
 		return s, err
@@ -115,7 +115,24 @@ func (l Lander) subject(st run.Status) (s Subject, err error) {
 	}
 	s.Lend = func(run.Landing) error { return clone.Lend(l.store(), *s.Conditions.Agent.Clone) }
 	s.Work, err = work.Latest(agent)
+	// On a full disk, the record may not even say that it is outdated.
+	if err == nil && (s.Work.Error != "" || st.Work != nil && st.Work.Error != "") {
+		s.Work, err = l.bringAgain(ctx, agent.Run(st.Generation))
+	}
 	return s, err
+}
+
+// bringAgain brings back work that did not come, since the cause may have passed, as a full disk or a lock does.
+func (l Lander) bringAgain(ctx context.Context, r statedir.Run) (run.Work, error) {
+	executable, err := l.Dir.Install(l.Executable) // a sandbox can run only this copy
+	if err != nil {
+		return run.Work{}, err
+	}
+	config, err := work.ConfigOf(r, executable)
+	if err != nil {
+		return run.Work{}, err
+	}
+	return work.Bring(ctx, config), nil
 }
 
 // checkUnchanged refuses work that has been undone, added to or discarded since the landing began. Another agent may
@@ -135,7 +152,7 @@ func (l Lander) jobFor(s Subject, st run.Status, o api.LandOptions) (job Job, no
 	switch {
 	case latest.Error != "":
 		err := errors.New("its latest work has not come back: " + latest.Error)
-		return job, nil, refuse(err, "see belay status %s", st.Name)
+		return job, nil, refuse(err, "mend that, or have the agent do so with belay send %s, and land it again", st.Name)
 	case latest.Commit == "":
 		return job, nil, refuse(errors.New("it has brought back no work"), "see belay status %s", st.Name)
 	}
@@ -152,6 +169,10 @@ func (l Lander) jobFor(s Subject, st run.Status, o api.LandOptions) (job Job, no
 	if len(conditions.Lost) > 0 && cmp.Or(o.Check, job.Command) != "" {
 		notes = append(notes, fmt.Sprintf("belay keeps no variables of %s, so the check had no %s",
 			kindOfRun(st), somePaths(conditions.Lost)))
+	}
+	if st.Work != nil && st.Work.Error != "" {
+		notes = append(notes, "its work has now come back, which had failed: "+st.Work.Error)
+		st.Work = &latest
 	}
 	if judged := st.Judge(); judged.Bad() && judged.Cause != run.ByCheck {
 		notes = append(notes, fmt.Sprintf("its last turn was %s, so the work may be unfinished", judged.Outcome))

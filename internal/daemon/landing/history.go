@@ -21,7 +21,7 @@ const (
 
 func (a *attempt) readHistory(ctx context.Context) (err error) {
 	r := &a.result
-	if a.past, err = work.ReadHistory(ctx, a.repo, r.Head); err != nil {
+	if a.past, err = work.ReadHistory(ctx, a.repo, r.Head, r.Work); err != nil {
 		return err
 	}
 	has, err := a.has(ctx, r.Work)

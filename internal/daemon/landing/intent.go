@@ -88,20 +88,33 @@ func (a *attempt) move(ctx context.Context, commit string) error {
 	if err != nil && !reached(a.repo, in) {
 		return errors.Join(err, os.Remove(a.folder.Intent()))
 	}
-	r.Outcome, r.Commit, r.WorkTree = run.LandingDone, commit, followed.Top
+	r.Commit, r.WorkTree = commit, followed.Top
 	r.Notes = append(r.Notes, followNotes(followed)...)
 	a.noteToolFiles()
-	if err == nil {
-		err = a.close(in, a.folder)
-	} else {
-		var notes []string
-		notes, err = a.finish(context.WithoutCancel(ctx), a.folder)
-		r.Notes = append(r.Notes, notes...)
-	}
 	if err != nil {
+		notes, err := a.finish(context.WithoutCancel(ctx), a.folder)
+		r.Notes = append(r.Notes, notes...)
+		if err != nil && !errors.As(err, new(behindError)) {
+			return in.behind(err)
+		} else if err != nil {
+			return err
+		}
+	} else if err := a.close(in, a.folder); err != nil {
 		a.note("%v; the next belay land tries again", err)
 	}
+	r.Outcome = run.LandingDone
 	return nil
+}
+
+type behindError struct{ error }
+
+// behind is the error for a branch that has moved without its work tree. It does not wrap the cause, which could pass
+// for a refusal or a reason to start again.
+func (in intent) behind(cause error) error {
+	err := fmt.Errorf("%s is on %s as %.12s, but the work tree has yet to follow: %s",
+		in.Name, in.Branch, in.Commit, cause.Error())
+	return hint.With(behindError{err}, "commit nothing there, since that would take the landing back; "+
+		"when the cause is mended, belay land %s finishes it", in.Name)
 }
 
 // noteToolFiles names what the operator's hooks, editor or shell may run now that it has left the sandbox.
@@ -178,17 +191,16 @@ func (l Lander) finish(ctx context.Context, folder statedir.Landing) (notes []st
 	}
 	defer repo.Close()
 	followed, err := repo.FinishAdvance(ctx, l.advance(in, folder, repo))
-	notes = followNotes(followed)
-	if errors.As(err, new(*git.InTheWayError)) {
-		notes = append(notes, fmt.Sprintf("%s has landed, and the work tree could not follow: %v. "+
-			"Then run git read-tree -m -u %.12s %.12s", in.Name, err, in.Old, in.Commit))
-	} else if err != nil {
-		return nil, fmt.Errorf("%s has landed on %s, and its work tree has yet to follow: %w", in.Name, in.Branch, err)
-	}
-	if !reached(repo, in) {
+	landed := reached(repo, in)
+	switch {
+	case err != nil && landed:
+		return nil, in.behind(err)
+	case err != nil || repo.Killed() != nil:
+		return nil, fmt.Errorf("cannot finish the landing of %s: %w", in.Name, cmp.Or(err, repo.Killed()))
+	case !landed:
 		return nil, os.Remove(folder.Intent())
 	}
-	return notes, l.close(in, folder)
+	return followNotes(followed), l.close(in, folder)
 }
 
 // Settle waits until no landing runs on a repository, and finishes one that was killed. repository is the common git

@@ -30,6 +30,8 @@ type Lander struct {
 	// Dir is a real path, and Executable the path of belay.
 	Dir        statedir.Dir
 	Executable string
+	// Manager is the agent that asks for the landings, if the operator does not.
+	Manager string
 	// Watch, if set, is called once a landing has its repository to itself. It can arrange for another process to call
 	// Settle, in case this one is killed.
 	Watch func(api.LandingTarget)
@@ -94,7 +96,7 @@ func (l Lander) user() git.User {
 	return user
 }
 
-// Land lands a job. Unless the outcome is run.LandingDone, the branch and its work tree are as they were.
+// Land lands a job. Unless the result has a Commit, the branch and its work tree are as they were.
 func (l Lander) Land(ctx context.Context, job Job) run.Landing {
 	start := run.Landing{Name: job.Name, Branch: cmp.Or(job.Onto, job.Clone.Onto), Work: job.Work}
 	repo, err := l.store().Open(job.Clone.Repo)
@@ -273,7 +275,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	}
 	_, err = proof.Attach(ctx, a.repo, key, author, evidence.Landing{
 		Branch: r.Branch, Commit: commit, Tree: r.Tree, Parents: a.parents(), Work: r.Work, Squash: a.job.Squash,
-		AgentsCommit: a.job.AgentsCommit, Check: a.check, Governance: governance,
+		AgentsCommit: a.job.AgentsCommit, AskedBy: a.Manager, Check: a.check, Governance: governance,
 	})
 	if err != nil {
 		return err

@@ -214,3 +214,13 @@ func TestTheCommitIsSignedIfTheUsersAre(t *testing.T) {
 	s.land(job, run.LandingDone)
 	s.want("git -c gpg.ssh.allowedSignersFile=~/signers log -1 --format=%G?", "G")
 }
+
+func TestATrailerAloneIsNoLanding(t *testing.T) {
+	s := newShop(t, "touch a")
+	cart := s.work("cart", "main", "touch cart")
+	s.sh("touch b; git add b; git commit -qm Mine -m 'Belay-Work: " + cart.Work + "'")
+	s.Manager, cart.Squash = "pm", true
+	s.says(s.statement(s.land(cart, run.LandingDone).Commit), `"asked_by":"pm"`)
+	s.sh("touch c; git add c; git commit -q --amend --no-edit")
+	s.land(cart, run.LandingAlready)
+}

@@ -106,10 +106,50 @@ func TestLFSFilesFollow(t *testing.T) {
 		t.Skip("git-lfs is missing")
 	}
 	s := newShop(t, "git lfs install; git lfs track '*.bin'; echo old >a.bin")
-	job := s.work("cart", "main", "echo new >a.bin; echo absent >b.bin")
-	s.sh("rm $(grep -rl absent .git/lfs/objects)")
-	s.land(job, run.LandingDone)
-	s.want("cat a.bin; head -c 7 b.bin; git status --porcelain", "new\nversion")
+	job := s.work("cart", "main", "echo new >a.bin; chmod +x a.bin; echo absent >b.bin")
+	later := s.work("tax", "belay/cart", "echo newer >a.bin")
+	s.sh(`rm $(grep -rl absent .git/lfs/objects); mkdir ~/bin; printf '#!/bin/sh\ntouch %s/ran; exit 1' ~ >~/bin/git-lfs
+		chmod +x ~/bin/git-lfs`)
+	path := os.Getenv("PATH")
+	t.Setenv("PATH", os.Getenv("HOME")+"/bin:"+path)
+	got := s.Land(t.Context(), job)
+	t.Setenv("PATH", path)
+	if got.Outcome != run.LandingDone {
+		t.Fatalf("got %+v", got)
+	}
+	s.want("test ! -e ~/ran; test -x a.bin; cat a.bin; head -c 7 b.bin; git status --porcelain", "new\nversion")
+
+	s.sh("echo own >a.bin")
+	s.says(s.land(later, run.LandingRefused).Error, `"a.bin" has uncommitted`)
+	s.sh("echo new >a.bin; f=$(grep -rl newer .git/lfs/objects); rm $f; echo wrong >$f")
+	s.says(s.land(later, run.LandingFailed).Error, "not what its pointer says")
+}
+
+func TestAWorkTreeThatCannotFollowFailsAndStaysLocked(t *testing.T) {
+	s := newShop(t, "mkdir sub; echo 1 | tee a sub/b")
+	job := s.work("cart", "main", "echo 2 | tee a sub/b")
+	s.sh("mkdir sub/.belay-landing.tmp") // no new file can be written there
+	for range 2 {
+		got := s.Land(t.Context(), job)
+		if got.Outcome != run.LandingFailed {
+			t.Fatalf("got %+v", got)
+		}
+		s.says(got.Error, "the work tree has yet to follow")
+		repo, err := s.store().Open(s.top)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := repo.ClearStaleLocks(t.Context()); err != nil { // as when other work comes back
+			t.Error(err)
+		}
+		repo.Close()
+		s.says(s.sh("! git commit -qam old 2>&1"), "index.lock")
+	}
+	s.sh("rmdir sub/.belay-landing.tmp")
+	if got := s.Land(t.Context(), job); got.Outcome != run.LandingAlready {
+		t.Fatalf("got %+v", got)
+	}
+	s.want("cat a sub/b; git status --porcelain; find .git -name '*.lock' -o -name 'belay-*'", "2\n2")
 }
 
 // killedVariable makes the test binary a landing that dies when its branch has just moved.

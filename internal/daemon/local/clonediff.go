@@ -57,12 +57,48 @@ func (s *Service) whatWouldLand(
 	}
 	d, err := s.diffOfClone(ctx, *recipe.Clone, st, q)
 	if err != nil {
-		why := scrub.Line(err.Error(), 300)
-		files.Notes = append(files.Notes, "these are the clone's files, which its commits may not match: "+why)
+		files.Notes = append(files.Notes, mayNotMatch+scrub.Line(err.Error(), 300))
 		return files
 	}
 	return d
 }
+
+// changesOfWork is whatWouldLand for the result of one turn. It starts from the work of the run's turn before, or else
+// from the start of the agent's change.
+func (s *Service) changesOfWork(
+	ctx context.Context, dir statedir.Run, result run.TurnResult, all []run.TurnResult,
+) *run.Changes {
+	files := *result.Changes
+	recipe, err := runlog.LoadOwnRecipe(dir)
+	if err != nil || recipe.Clone == nil {
+		return &files
+	}
+	unsure := func(err error) *run.Changes {
+		files.Notes = append(files.Notes, mayNotMatch+scrub.Line(err.Error(), 300))
+		return &files
+	}
+	repo, err := work.OpenRepository(s.dir, *recipe.Clone)
+	if err != nil {
+		return unsure(err)
+	}
+	defer repo.Close()
+	from := baseOf(ctx, repo, *recipe.Clone, *result.Work)
+	for _, earlier := range all {
+		if earlier.Turn < result.Turn && earlier.Work.Brought() {
+			from = earlier.Work.Commit
+		}
+	}
+	d, err := snapshot.DiffCommits(ctx, repo, from, result.Work.Commit, api.DiffOptions{NoPatch: true},
+		scrub.NewBlanker(nil))
+	if err != nil {
+		return unsure(err)
+	}
+	files.Base, files.Head, files.Files, files.Total = d.Base, d.Head, d.Files, d.Total
+	files.Notes = append(files.Notes, d.Notes...)
+	return &files
+}
+
+const mayNotMatch = "these are the clone's files, which its commits may not match: "
 
 // diffOfClone returns all that an agent has changed in its clone, as that has been brought back.
 func (s *Service) diffOfClone(ctx context.Context, c spec.Clone, st run.Status, q api.DiffOptions) (run.Diff, error) {

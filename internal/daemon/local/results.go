@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/store/runlog"
+	"github.com/belay/belay/internal/store/statedir"
 )
 
 // closePatience is how long a result waits for a turn that is about to be closed.
@@ -42,11 +43,20 @@ func (s *Service) Result(ctx context.Context, q api.TurnQuery) (run.TurnResult, 
 	if !fspath.MayExist(string(dir)) {
 		return run.TurnResult{}, api.ErrNotFound.Errorf("generation %d of %s is not kept", q.Generation, q.Name)
 	}
+	return s.ResultIn(ctx, dir, q)
+}
+
+// ResultIn is Result for a caller that has found the run.
+func (s *Service) ResultIn(ctx context.Context, dir statedir.Run, q api.TurnQuery) (run.TurnResult, error) {
 	results, err := runlog.Results(dir)
 	if err != nil {
 		return run.TurnResult{}, fmt.Errorf("cannot read the turns of %s: %w", q.Name, err)
 	}
-	return q.Pick(results)
+	result, err := q.Pick(results)
+	if err == nil && result.Changes != nil && result.Work.Brought() && result.Work.Tree != result.Changes.Head {
+		result.Changes = s.changesOfWork(ctx, dir, result, results)
+	}
+	return result, err
 }
 
 // resultWithoutRun is the result of an item of the queue that has not started.

@@ -28,8 +28,8 @@ const maxNote = 8 << 20
 // Attach signs the statement of a landing, and makes it the note of l.Commit. The note is on disk when it returns,
 // and the call is safe to repeat.
 //
-// The caller gives Branch, Commit, Work, Squash, AgentsCommit, Check and Governance. The tree and the parents are read
-// from the commit, and must be those in l if it has them.
+// The caller gives Branch, Commit, Work, Squash, AgentsCommit, AskedBy, Check and Governance. The tree and the parents
+// are read from the commit, and must be those in l if it has them.
 func Attach(
 	ctx context.Context, repo *git.Repo, key sign.Key, a Author, l evidence.Landing,
 ) (evidence.Envelope, error) {

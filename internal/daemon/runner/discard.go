@@ -36,26 +36,32 @@ func (rn *Runner) Discard(p api.DiscardParams) (api.Discarded, error) {
 		return api.Discarded{}, err
 	}
 	if p.DryRun {
-		return work.Discard(ctx, rn.workConfig(r), p)
+		return work.Discard(ctx, rn.workConfig(r), p, nil)
 	}
 	if err := rn.checkRemovable(r); err != nil {
 		return api.Discarded{}, err
 	}
-	if err := rn.forgetItem(p.Name); err != nil {
-		return api.Discarded{}, err
-	}
-	// No later agent of this name may find its memory.
-	if err := rn.Hub.EraseMemory(ctx, p.Name); err != nil {
-		return api.Discarded{}, fmt.Errorf("cannot discard %s: cannot erase its memory: %w", p.Name, err)
-	}
 	rn.Runs.Withdraw(r)
-	d, err := work.Discard(ctx, rn.workConfig(r), p)
+	d, err := work.Discard(ctx, rn.workConfig(r), p, func() error {
+		// No later agent of this name may find its memory.
+		if err := rn.Hub.EraseMemory(ctx, p.Name); err != nil {
+			return fmt.Errorf("cannot erase its memory: %w", err)
+		}
+		return nil
+	})
 	if err != nil {
+		if len(d.Deleted) > 0 {
+			work.Republish(ctx, rn.workConfig(r))
+		}
 		rn.Runs.Restore(r)
 		err = fmt.Errorf("cannot discard %s: %w", p.Name, err)
 		return d, hint.With(err, "when that is mended, repeat belay discard %s", p.Name)
 	}
-	rn.Runs.NoteChange()
+	defer rn.Runs.NoteChange()
+	if err := rn.forgetItem(p.Name); err != nil {
+		err = fmt.Errorf("%s is discarded, but the queue still lists it: %w", p.Name, err)
+		return d, hint.With(err, "when that is mended, repeat belay discard %s", p.Name)
+	}
 	return d, nil
 }
 

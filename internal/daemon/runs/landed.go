@@ -8,6 +8,9 @@ import (
 
 // landed is nil once the agent has other work than what has landed.
 func (s State) landed(st run.Status) *run.Landed {
+	if s.Landed != nil && st.Work != nil && st.Work.Error != "" && s.Landed.At.After(s.Facts.Since) {
+		return s.Landed // the landing has brought the work back itself
+	}
 	if s.Landed == nil || !st.Work.Brought() || st.Work.Commit != s.Landed.Work {
 		return nil
 	}

@@ -153,7 +153,7 @@ func (a agentCaller) awaitItems(ctx context.Context, p api.QueueNextParams) (api
 	return api.QueueChange{Settled: true}, nil
 }
 
-func (a agentCaller) result(_ context.Context, q api.TurnQuery) (run.TurnResult, error) {
+func (a agentCaller) result(ctx context.Context, q api.TurnQuery) (run.TurnResult, error) {
 	if err := a.authorizeRun("result", &q.Target, q.Turn); err != nil {
 		return run.TurnResult{}, err
 	}
@@ -161,11 +161,9 @@ func (a agentCaller) result(_ context.Context, q api.TurnQuery) (run.TurnResult,
 	if q.Turn > 0 {
 		dir = runlog.RunOfTurn(dir, q.Turn)
 	}
-	results, err := runlog.Results(dir)
-	if err != nil {
-		return run.TurnResult{}, fmt.Errorf("cannot read the turns of %s: %w", q.Name, err)
-	}
-	return q.Pick(results)
+	files := local.New(a.dir, a.server.executable)
+	defer files.Close()
+	return files.ResultIn(ctx, dir, q)
 }
 
 func (a agentCaller) diff(ctx context.Context, q api.DiffRequest) (run.Diff, error) {
@@ -256,7 +254,7 @@ func (a agentCaller) land(ctx context.Context, p api.LandRequest) (run.Landing, 
 		defer done()
 		defer release()
 		lander := s.lander()
-		lander.Dir = statedir.Dir(fspath.Real(string(s.dir)))
+		lander.Dir, lander.Manager = statedir.Dir(fspath.Real(string(s.dir))), a.run.Name()
 		result := lander.LandAgent(s.life.Context(), st, p.LandOptions, a.send)
 		if r := a.runs.Current(st.Name); r != nil {
 			r.ReloadLanded()

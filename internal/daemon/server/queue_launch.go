@@ -104,16 +104,14 @@ func (l itemLauncher) takeNeeds(clone *spec.Clone, job queue.Job) error {
 		if judged := need.State().Status().Judge(); judged.Bad() {
 			return fmt.Errorf("cannot start from the work of %s: its outcome is now %s", name, judged.Outcome)
 		}
-		latest, err := work.Latest(need.Dir.Agent())
+		latest, commits, err := work.Needed(need.Dir.Agent())
 		if err == nil && latest.Error != "" {
 			err = errors.New(latest.Error)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot start from the work of %s: %w", name, err)
 		}
-		if latest.Commit != "" {
-			clone.From = append(clone.From, latest.Commit)
-		}
+		clone.From = append(clone.From, commits...)
 	}
 	return nil
 }

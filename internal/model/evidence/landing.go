@@ -27,6 +27,8 @@ type Landing struct {
 	Squash bool   `json:"squash,omitempty"`
 	// AgentsCommit is the author's last commit, if the operator accepted further commits from there to Work.
 	AgentsCommit string `json:"agents_commit,omitempty"`
+	// AskedBy is the manager that asked for the landing. It is empty if the operator did.
+	AskedBy string `json:"asked_by,omitempty"`
 	// Check ran on Tree. It is nil if there was no check.
 	Check      *LandingCheck `json:"check"`
 	Author     Author        `json:"author"`

@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,9 @@ type Advance struct {
 	User User
 	// Writing, if set, is called before files of the work tree at top change, and done afterwards.
 	Writing func(top string) (done func(), err error)
+
+	// finishing means that the branch has moved already.
+	finishing bool
 }
 
 // Followed says what became of a branch's work tree.
@@ -111,7 +115,7 @@ func (r *Repo) CanAdvance(ctx context.Context, a Advance) error {
 // returns an [*InTheWayError] and changes nothing. After any other error, or a kill, the branch may have moved: call
 // [Repo.FinishAdvance].
 func (r *Repo) Advance(ctx context.Context, a Advance) (done Followed, err error) {
-	err = r.withLocks(ctx, func(l locker) error {
+	err = r.withIndexLock(ctx, a, func(l locker) error {
 		done, err = r.follow(ctx, l, a, func(f *follower) error {
 			if err := f.refusal(); err != nil {
 				return err
@@ -125,7 +129,8 @@ func (r *Repo) Advance(ctx context.Context, a Advance) (done Followed, err error
 
 // FinishAdvance completes an Advance that was cut off. Unless the branch is at New, it only clears stale locks.
 func (r *Repo) FinishAdvance(ctx context.Context, a Advance) (done Followed, err error) {
-	err = r.withLocks(ctx, func(l locker) error {
+	a.finishing = true
+	err = r.withIndexLock(ctx, a, func(l locker) error {
 		if now, err := r.Ref(a.Ref); err != nil || now != a.New {
 			return err
 		}
@@ -133,6 +138,19 @@ func (r *Repo) FinishAdvance(ctx context.Context, a Advance) (done Followed, err
 		return err
 	})
 	return done, err
+}
+
+// withIndexLock releases the lock that act takes on an index, unless act fails with the work tree behind its branch.
+// The user could then commit the old files onto the new head. What is in the way, though, only they can clear.
+func (r *Repo) withIndexLock(ctx context.Context, a Advance, act func(locker) error) error {
+	return r.withLocks(ctx, func(l locker) error {
+		err := act(l)
+		now, _ := r.Ref(a.Ref) // no commit can be made on a branch that cannot be read
+		if err == nil || now != a.New || errors.As(err, new(*InTheWayError)) {
+			l.releaseAll(followPrefix)
+		}
+		return err
+	})
 }
 
 // follow prepares all that the work tree needs, calls move, and then changes the work tree. It holds the lock of the
@@ -146,11 +164,13 @@ func (r *Repo) follow(ctx context.Context, l locker, a Advance, move func(*follo
 		return Followed{}, move(&follower{})
 	}
 	index := strings.TrimPrefix(c.GitDir+"/index", r.Common+"/")
-	lock, err := l.lock(ctx, index, "")
+	lock, err := l.lockAs(ctx, followPrefix, index, "")
 	if err != nil {
 		return Followed{}, err
 	}
-	defer lock.release()
+	if lock.unlinked { // no later process could tell it from one of git's
+		defer lock.release()
+	}
 	if again, err := r.checkoutOf(a.Ref); err != nil || again.Top != c.Top {
 		return Followed{}, ErrMoved // git switched branches while it held the lock
 	}

@@ -69,6 +69,8 @@ type follower struct {
 	// dir holds the copy of the index, and the new files.
 	dir     string
 	changes []PathChange
+	// inLFS has the changed paths that the user's git would give to git-lfs.
+	inLFS map[string]bool
 	// stamps has each path that may be replaced, as it was when that was decided.
 	stamps map[string]string
 	// inTheWay are the paths at which the user has work.
@@ -86,7 +88,9 @@ func (r *Repo) newFollower(ctx context.Context, c Checkout, a Advance) (*followe
 		return nil, err
 	}
 	f := &follower{repo: r, checkout: c, dir: dir, settings: a.User.settingsIn(c), stamps: map[string]string{}}
-	steps := []func(context.Context, Advance) error{f.setUp, f.checkStaged, f.checkOut, f.checkFilters, f.survey}
+	steps := []func(context.Context, Advance) error{
+		f.setUp, f.checkStaged, f.checkOut, f.checkFilters, f.fillLFS, f.survey,
+	}
 	for _, step := range steps {
 		if err := step(ctx, a); err != nil {
 			f.close()
@@ -113,7 +117,7 @@ func (f *follower) setUp(ctx context.Context, a Advance) (err error) {
 			all = append(all, e.setting)
 		}
 	}
-	f.env = asVariables(append(all, f.lfsSettings(a.User)...))
+	f.env = asVariables(all)
 	own, c := f.repo.own, f.checkout
 	err = errors.Join(
 		os.Mkdir(f.stage(), 0o700),
@@ -146,27 +150,6 @@ func copyIndex(from, to string) error {
 	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
-// lfsSettings let git-lfs work from the repository's own store, and give it no server. A file that is not in that
-// store stays a pointer.
-func (f *follower) lfsSettings(u User) []setting {
-	if !f.hasFilter("lfs") {
-		return nil
-	}
-	program, err := u.Ledger.LookPath("git-lfs", f.checkout.Top)
-	if err != nil {
-		return nil
-	}
-	command := "'" + strings.ReplaceAll(program, "'", `'\''`) + "' filter-process"
-	if strings.Contains(f.settings.last("filter.lfs.process").value, "--skip") {
-		command += " --skip"
-	}
-	return []setting{
-		{key: "filter.lfs.process", value: command}, {key: "filter.lfs.required", value: "true"},
-		{key: "lfs.storage", value: f.checkout.Common + "/lfs"},
-		{key: "lfs.url", value: "file://" + f.dir + "/nowhere"}, {key: "lfs.skipdownloaderrors", value: "true"},
-	}
-}
-
 func (f *follower) hasFilter(name string) bool {
 	return slices.ContainsFunc([]string{"clean", "smudge", "process"}, func(key string) bool {
 		return f.settings.last("filter."+name+"."+key).value != ""
@@ -193,24 +176,28 @@ func (f *follower) checkStaged(ctx context.Context, a Advance) error {
 }
 
 func (f *follower) checkOut(ctx context.Context, a Advance) error {
-	if _, err := f.git(ctx, f.stage(), "", "read-tree", "-m", "-u", a.Old, a.New); ExitCode(err) > 0 {
+	_, err := f.git(ctx, f.stage(), "", "read-tree", "-m", "-u", a.Old, a.New)
+	if ExitCode(err) > 0 && !a.finishing { // what worked before the branch moved more likely lacks room now
 		return &InTheWayError{f.checkout.Top, "git cannot check the change out: " + err.Error(), "see git status there"}
-	} else if err != nil {
-		return err
 	}
-	return nil
+	return err
 }
 
 // checkFilters refuses a file that needs one of the user's filters. A filter is a command, which may well be a script
 // that the change itself has rewritten.
 func (f *follower) checkFilters(ctx context.Context, _ Advance) error {
+	f.inLFS = map[string]bool{}
 	var paths strings.Builder
 	for _, c := range f.changes {
 		paths.WriteString(c.Path + "\x00")
 	}
 	out, err := f.git(ctx, f.stage(), paths.String(), "check-attr", "--cached", "-z", "--stdin", "filter")
 	for fields := range slices.Chunk(strings.Split(out, "\x00"), 3) {
-		if len(fields) == 3 && fields[2] != "lfs" && f.hasFilter(fields[2]) {
+		switch {
+		case len(fields) < 3 || !f.hasFilter(fields[2]):
+		case fields[2] == "lfs":
+			f.inLFS[fields[0]] = true
+		default:
 			why := fmt.Sprintf("%.200q needs the filter %.60q, which belay does not run", fields[0], fields[2])
 			return &InTheWayError{f.checkout.Top, why, "run git switch --detach there, land, and switch back"}
 		}

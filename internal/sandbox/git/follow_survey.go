@@ -48,6 +48,9 @@ func (f *follower) survey(ctx context.Context, _ Advance) error {
 	if err == nil {
 		files, err = f.unknown(ctx, files)
 	}
+	if err == nil {
+		files, err = f.unknownToLFS(ctx, files)
+	}
 	for _, c := range files {
 		f.keep(c.Path)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/base/fspath"
-	"github.com/belay/belay/internal/base/scrub"
 )
 
 const (
@@ -60,25 +58,9 @@ func (c Checkout) git(ctx context.Context, own, index string, args ...string) ([
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Args[0] = "git"
-	cmd.Dir = c.Top
-	cmd.Env = []string{
-		"GIT_DIR=" + own, "GIT_WORK_TREE=" + c.Top, "GIT_INDEX_FILE=" + index, "HOME=" + own,
-		"GIT_OPTIONAL_LOCKS=0", "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=",
-		"PATH=" + filepath.Dir(program) + ":/usr/bin:/bin",
-	}
-	var out, complaint bounded
-	cmd.Stdout, cmd.Stderr = &out, &complaint
-	cmd.WaitDelay = time.Second
-	err = cmd.Run()
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("git %s: %w", args[0], ctx.Err())
-	} else if errors.As(err, new(*exec.ExitError)) {
-		lines := strings.Split(strings.TrimSpace(complaint.text.String()), "\n")
-		err = fmt.Errorf("git %s: %w: %s", args[0], err, scrub.Line(lines[len(lines)-1], 400))
-	}
-	return strings.FieldsFunc(out.text.String(), func(c rune) bool { return c == 0 }), err
+	r := Repo{Checkout: c, own: own, program: program}
+	out, err := r.Capture(ctx, Call{Args: args, WorkTree: c.Top, Index: index})
+	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 }), err
 }
 
 // gitAt runs git at a commit, on a temporary git directory that uses the repository's index and objects. So

@@ -99,7 +99,12 @@ func (q *quarantine) holdLFS(oid string, size, room int64) error {
 	if size > room {
 		return q.tooLarge()
 	}
-	to, err := os.Create(filepath.Join(q.dir, "lfs-"+oid))
+	return copyLFS(filepath.Join(q.dir, "lfs-"+oid), from, oid, size)
+}
+
+// copyLFS writes a file, and fails unless that has the hash and the size of a pointer.
+func copyLFS(path string, from io.Reader, oid string, size int64) error {
+	to, err := os.Create(path)
 	if err != nil {
 		return err
 	}

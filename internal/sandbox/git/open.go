@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/base/hint"
@@ -23,6 +25,7 @@ type Repo struct {
 	own, program string
 	// partial means that the repository may lack objects that a remote has promised.
 	partial bool
+	killed  atomic.Pointer[error]
 }
 
 // Open opens the repository whose work tree holds dir. The caller must close it.
@@ -137,7 +140,29 @@ func (r *Repo) Run(ctx context.Context, c Call) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("git %s: %w", c.Args[0], ctx.Err())
 	}
-	return fmt.Errorf("git %s: %w: %s", c.Args[0], err, scrub.Line(strings.TrimSpace(complaint.text.String()), 600))
+	err = fmt.Errorf("git %s: %w: %s", c.Args[0], err, scrub.Line(strings.TrimSpace(complaint.text.String()), 600))
+	if ExitCode(err) < 0 && !lostItsReader(cmd.ProcessState) {
+		r.killed.CompareAndSwap(nil, &err)
+	}
+	return err
+}
+
+// lostItsReader reports whether git ended well, or only because the caller had read enough.
+func lostItsReader(state *os.ProcessState) bool {
+	if state == nil {
+		return false
+	}
+	status, _ := state.Sys().(syscall.WaitStatus)
+	return state.Success() || status.Signal() == syscall.SIGPIPE
+}
+
+// Killed returns the error of the first git that was killed or could not start, or nil. Many questions to git take a
+// failure for a no, so what was concluded since then may be wrong. No ref moves through such a Repo.
+func (r *Repo) Killed() error {
+	if err := r.killed.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Capture runs a Call that has no Stdout, and returns what git printed, even if it failed.

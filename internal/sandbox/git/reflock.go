@@ -22,6 +22,9 @@ import (
 
 const (
 	markerPrefix = "belay-lock-"
+	// followPrefix marks the lock of an index whose work tree follows a landing. That lock is not stale until the work
+	// tree has followed, whatever became of its process.
+	followPrefix = "belay-follow-"
 	// lockPatience is how long a running git may keep a lock.
 	lockPatience = 3 * time.Second
 	lockPoll     = 10 * time.Millisecond
@@ -56,14 +59,20 @@ func (r *Repo) withLocks(ctx context.Context, act func(locker) error) error {
 	// A child that is being started shares the descriptor, so closing it may not be enough.
 	defer func() { _ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) }()
 	l := locker{dir: r.Common, root: root}
-	names, _ := dir.Readdirnames(maxWalk)
-	for _, marker := range names {
-		if escaped, ok := strings.CutPrefix(marker, markerPrefix); ok {
+	l.releaseAll(markerPrefix)
+	return act(l)
+}
+
+// releaseAll releases each lock whose marker has a prefix.
+func (l locker) releaseAll(prefix string) {
+	paths, _ := listDir(l.dir, maxWalk)
+	for _, path := range paths {
+		marker := filepath.Base(path)
+		if escaped, ok := strings.CutPrefix(marker, prefix); ok {
 			name, _ := url.PathUnescape(escaped)
 			(&lockFile{locker: l, name: name, marker: marker}).release()
 		}
 	}
-	return act(l)
 }
 
 // retry calls try again while it returns busy, for at most patience.
@@ -88,7 +97,15 @@ type lockFile struct {
 
 // lock locks a file. The lock holds text, which commit makes the file's content.
 func (l locker) lock(ctx context.Context, name, text string) (*lockFile, error) {
-	f := &lockFile{locker: l, name: name, marker: markerPrefix + url.PathEscape(name)}
+	return l.lockAs(ctx, markerPrefix, name, text)
+}
+
+// lockAs is lock with the prefix of the marker. It takes over the lock that an unfinished landing has left.
+func (l locker) lockAs(ctx context.Context, prefix, name, text string) (*lockFile, error) {
+	f := &lockFile{locker: l, name: name, marker: prefix + url.PathEscape(name)}
+	if prefix == followPrefix && f.linked() {
+		return f, nil
+	}
 	if err := l.writeNew(f.marker, text); err != nil {
 		f.release()
 		return nil, err
@@ -145,11 +162,16 @@ func (f *lockFile) commit() error {
 	return nil
 }
 
-// release removes the lock if it is still this one, and then the marker.
-func (f *lockFile) release() {
+// linked reports whether the lock is a link to the marker.
+func (f *lockFile) linked() bool {
 	marker, markerErr := f.root.Lstat(f.marker)
 	lock, lockErr := f.root.Lstat(f.name + ".lock")
-	if f.unlinked || markerErr == nil && lockErr == nil && os.SameFile(marker, lock) {
+	return markerErr == nil && lockErr == nil && os.SameFile(marker, lock)
+}
+
+// release removes the lock if it is still this one, and then the marker.
+func (f *lockFile) release() {
+	if f.unlinked || f.linked() {
 		_ = f.root.Remove(f.name + ".lock")
 	}
 	_ = f.root.Remove(f.marker)

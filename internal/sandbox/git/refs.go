@@ -100,6 +100,9 @@ func (r *Repo) UpdateRef(ctx context.Context, u RefUpdate) error {
 }
 
 func (r *Repo) updateRef(ctx context.Context, l locker, u RefUpdate) error {
+	if err := r.Killed(); err != nil {
+		return err
+	}
 	if u.Old == "" {
 		if err := r.checkRoomFor(u.Ref); err != nil {
 			return err

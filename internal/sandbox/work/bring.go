@@ -97,6 +97,7 @@ func (c Config) visit(ctx context.Context, forWork bool, act errand) (run.Work, 
 	if err = b.open(ctx); err == nil {
 		err = act(b, ctx)
 	}
+	err = cmp.Or(b.killed(), err)
 	if err == nil {
 		err = r.save()
 	}
@@ -133,6 +134,9 @@ func (b *bringer) open(ctx context.Context) error {
 		return err
 	}
 	made.Path = b.Agent.Clone.Path
+	if len(made.From) > 0 {
+		b.record.Start, b.record.Parts = made.Start, append([]string{made.Commit}, made.From...)
+	}
 	if !fspath.Exists(made.Path + "/.git") {
 		return errors.New("the clone has no .git")
 	}
@@ -149,6 +153,14 @@ func (b *bringer) open(ctx context.Context) error {
 	b.order.Message = fmt.Sprintf("Work of %s\n\nThe agent left this uncommitted, and belay committed it.", b.Dir.Name())
 	b.order.Hide = b.Agent.View.HidePatterns
 	b.order.Copied, err = copied(ctx, repo, made.Clone, root.base)
+	return cmp.Or(b.killed(), err)
+}
+
+// killed returns the error of a git that was killed during the visit. Its silence may have been taken for a no.
+func (b *bringer) killed() (err error) {
+	for _, p := range b.places {
+		err = cmp.Or(err, p.Killed())
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,9 @@ func (b *bringer) bring(ctx context.Context) error {
 	if w.Commit, err = b.commit(ctx, root); err != nil {
 		return err
 	}
+	if err := b.killed(); err != nil {
+		return err
+	}
 	if b.keepDeleted && w.Commit == r.Work.Commit {
 		r.Work.LeftBehind, r.Work.Error = w.LeftBehind, ""
 		return nil
@@ -39,8 +43,8 @@ func (b *bringer) bring(ctx context.Context) error {
 			return fmt.Errorf("in the submodule %.200q, %w", sub.path, err)
 		}
 	}
-	if err := r.publish(ctx, root.Repo, b.Dir.Name(), &w); err != nil {
-		return err
+	if err := r.publish(ctx, root.Repo, b.Dir.Name(), &w); err != nil || b.killed() != nil {
+		return cmp.Or(err, b.killed())
 	}
 	w.Changed = b.countWork(ctx, w)
 	r.Work, r.Tip, r.Heads = w, p.Tip, p.Heads

@@ -68,7 +68,9 @@ func CheckSaved(ctx context.Context, c Config) error {
 
 // Discard deletes the branches of an ended agent, and moves its folder to where [Restore] finds it. A kill leaves
 // the agent in one place or the other, with all its work. With p.DryRun, it changes nothing and the agent may be live.
-func Discard(ctx context.Context, c Config, p api.DiscardParams) (api.Discarded, error) {
+//
+// last is the caller's own step that cannot be taken back. It is called once all that needs room or a lock has worked.
+func Discard(ctx context.Context, c Config, p api.DiscardParams, last func() error) (api.Discarded, error) {
 	d := api.Discarded{Name: c.Dir.Name(), Repo: c.Agent.Clone.Repo, DryRun: p.DryRun}
 	if c.hasWorkedIn() && !p.DryRun {
 		c.bringLast(ctx)
@@ -98,6 +100,9 @@ func Discard(ctx context.Context, c Config, p api.DiscardParams) (api.Discarded,
 				return d, fmt.Errorf("cannot keep its commits: %w", err)
 			}
 		}
+		if err := repo.Killed(); err != nil {
+			return d, err
+		}
 	}
 	for _, b := range r.Branches {
 		if err := b.discard(ctx, git.Store(c.Dir.State().Repos()), *c.Agent.Clone, p, &d); err != nil {
@@ -111,10 +116,14 @@ func Discard(ctx context.Context, c Config, p api.DiscardParams) (api.Discarded,
 	d.Until = d.At.Add(KeptFor)
 	state := c.Dir.State()
 	kept := filepath.Join(state.Discarded(), d.Name+"."+strconv.FormatInt(d.At.UnixNano(), 10))
+	if err := errors.Join(os.MkdirAll(state.Discarded(), 0o700), atomicfile.WriteJSON(c.Dir.Discarded(), d)); err != nil {
+		return d, err
+	}
+	if err := last(); err != nil {
+		return d, err
+	}
 	// A later agent of this name takes over its place on the hub.
-	err = errors.Join(os.MkdirAll(state.Discarded(), 0o700), atomicfile.WriteJSON(c.Dir.Discarded(), d),
-		statedir.RemoveAll(c.Dir.Identity()), os.RemoveAll(c.Dir.Cursor()))
-	if err != nil {
+	if err := errors.Join(statedir.RemoveAll(c.Dir.Identity()), os.RemoveAll(c.Dir.Cursor())); err != nil {
 		return d, err
 	}
 	return d, os.Rename(string(c.Dir), kept)

@@ -38,7 +38,7 @@ func Publish(ctx context.Context, repo *git.Repo, dir statedir.Agent, name strin
 // An agent gets no branch until it has changed something.
 func (r *record) publish(ctx context.Context, repo *git.Repo, name string, w *run.Work) error {
 	inRepo := func(b *ownBranch) bool { return b.GitDir == repo.Common }
-	if w.Commit == w.Base && !slices.ContainsFunc(r.Branches, inRepo) {
+	if (w.Commit == w.Base || w.Commit == r.Start) && !slices.ContainsFunc(r.Branches, inRepo) {
 		w.Branch = ""
 		return nil
 	}

@@ -23,6 +23,9 @@ type record struct {
 	Kept   string   `json:"kept,omitempty"`
 	KeptOn []string `json:"kept_on,omitempty"`
 	Aside  aside    `json:"aside,omitzero"`
+	// Start is the commit that the clone began at, if that has other agents' work, and Parts are what it was made of.
+	Start string   `json:"start,omitempty"`
+	Parts []string `json:"parts,omitempty"`
 	// Branches are those that belay has set for the agent, in the repository and in its submodules.
 	Branches []*ownBranch `json:"branches,omitempty"`
 
@@ -75,4 +78,17 @@ func lockRecord(ctx context.Context, dir statedir.Agent) (*record, *os.File, err
 func Latest(dir statedir.Agent) (run.Work, error) {
 	r, err := loadRecord(dir.Work())
 	return r.Work, err
+}
+
+// Needed is Latest for an agent that another builds on, and also returns the commits to start that from. An agent that
+// has changed nothing hands on those that it started from, since no branch keeps their merge from git gc.
+func Needed(dir statedir.Agent) (run.Work, []string, error) {
+	r, err := loadRecord(dir.Work())
+	switch {
+	case r.Work.Commit == "":
+		return r.Work, nil, err
+	case r.Work.Commit == r.Start:
+		return r.Work, r.Parts, err
+	}
+	return r.Work, []string{r.Work.Commit}, err
 }

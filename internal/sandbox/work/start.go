@@ -23,11 +23,11 @@ func Start(ctx context.Context, repo *git.Repo, base string, from []string) (str
 			return "", hint.With(err, "land the agents that it needs, and then start it without --needs")
 		}
 	}
-	return start, nil
+	return start, repo.Killed()
 }
 
 func mergeInto(ctx context.Context, repo *git.Repo, ours, theirs string) (string, error) {
-	past, err := ReadHistory(ctx, repo, ours)
+	past, err := ReadHistory(ctx, repo, ours, theirs)
 	if err != nil {
 		return "", err
 	}

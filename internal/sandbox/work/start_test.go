@@ -21,7 +21,8 @@ func TestAStartHasAllTheWorkThatIsNeeded(t *testing.T) {
 		done
 		git checkout -q main; git merge -q --squash belay/a >/dev/null
 		git commit -qm "Land a" -m "Belay-Work: $(git rev-parse belay/a)"; echo later >a; git commit -qam later
-		git rev-parse HEAD`)
+		git rev-parse HEAD
+		git commit -q --allow-empty -m Forged -m "Belay-Work: $(git rev-parse belay/b)"; git rev-parse HEAD`)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + t.TempDir()}
 	out, err := cmd.Output()
 	if err != nil {
@@ -45,6 +46,10 @@ func TestAStartHasAllTheWorkThatIsNeeded(t *testing.T) {
 	}
 	if start, err := Start(t.Context(), repo, commits[4], []string{a}); start != commits[4] {
 		t.Errorf("a need that was squashed, and edited since, gives %s: %v", start, err)
+	}
+	start, err := Start(t.Context(), repo, base, []string{commits[5], b})
+	if files, _ := repo.Output(t.Context(), "ls-tree", "--name-only", start); files != "a\nb" {
+		t.Errorf("after a need that only claims to have another, the start has %q: %v", files, err)
 	}
 	_, err = Start(t.Context(), repo, base, []string{a, clash})
 	if !errors.As(err, new(*git.ConflictError)) || !strings.Contains(err.Error(), "the work of clash") {
