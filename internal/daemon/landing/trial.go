@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/belay/belay/internal/base/child"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
@@ -64,7 +64,7 @@ type trialReply struct {
 // Trials returns a [Job.Try] that checks commits in sandboxes like the agent's own.
 //
 // Each runs in a child process. Below level full, closing a sandbox ends every confined process beneath its owner, and
-// the caller may have agents there. The child gives up when its input ends, so it does not outlive the caller.
+// the caller may have agents there. The child does not outlive the caller.
 func (l Lander) Trials(c Conditions) func(ctx context.Context, commit, command string) (Verdict, error) {
 	return func(ctx context.Context, commit, command string) (Verdict, error) {
 		scratch := l.Dir.Landing(c.Agent.Clone.Common).Scratch()
@@ -100,16 +100,7 @@ func (t trial) start(ctx context.Context) (Verdict, error) {
 	var out, complaint strings.Builder
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", &out, &complaint
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	input, err := cmd.StdinPipe()
-	if err != nil {
-		return Verdict{}, err
-	}
-	cmd.Cancel, cmd.WaitDelay = input.Close, trialPatience
-	if err := cmd.Start(); err != nil {
-		return Verdict{}, err
-	}
-	_ = json.NewEncoder(input).Encode(t) // a child that did not read it fails
-	if err := cmd.Wait(); err != nil {
+	if err := child.Run(cmd, t, trialPatience); err != nil {
 		return Verdict{}, fmt.Errorf("%w: %s", err, scrub.Line(t.Secrets.Redact(complaint.String()), 400))
 	}
 	var reply trialReply
@@ -122,18 +113,10 @@ func (t trial) start(ctx context.Context) (Verdict, error) {
 	return reply.Verdict, nil
 }
 
-// ServeTrial is the child process of a check, on the standard streams.
-func ServeTrial(ctx context.Context) error {
-	var t trial
-	if err := json.NewDecoder(os.Stdin).Decode(&t); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		cancel()
-	}()
+// ServeTrial is the child process of a check.
+func ServeTrial(ctx context.Context) error { return child.Receive(ctx, serveTrial) }
+
+func serveTrial(ctx context.Context, t trial) error {
 	syscall.Umask(t.Secrets.Umask)
 	var reply trialReply
 	var err error

@@ -82,10 +82,16 @@ func (s *Service) changesOfWork(
 		return unsure(err)
 	}
 	defer repo.Close()
-	from := baseOf(ctx, repo, *recipe.Clone, *result.Work)
+	var from string
 	for _, earlier := range all {
 		if earlier.Turn < result.Turn && earlier.Work.Brought() {
 			from = earlier.Work.Commit
+		}
+	}
+	if from == "" {
+		from = work.OwnBase(ctx, repo, *recipe.Clone, *result.Work)
+		if result.Turn > 1 {
+			files.Notes = append(files.Notes, "its commits do not match its files, so this is the change of all its turns")
 		}
 	}
 	d, err := snapshot.DiffCommits(ctx, repo, from, result.Work.Commit, api.DiffOptions{NoPatch: true},

@@ -14,7 +14,7 @@ type Landed struct {
 // A LandingOutcome says how an attempt to land ended.
 type LandingOutcome string
 
-// The outcomes of a landing. Only LandingDone moves the branch.
+// The outcomes of a landing. The branch has moved with LandingDone, and with a LandingFailed that has a Commit.
 const (
 	LandingDone LandingOutcome = "landed"
 	// LandingAlready means that the branch has the work, and LandingEmpty that the work changes nothing there.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/base/child"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/confine"
@@ -99,25 +99,12 @@ func (c Config) job(scratch string, argv []string) job {
 	return job{Spec: s, Limits: bounds, Given: given, Argv: argv}
 }
 
-// runInChild has a child open the sandbox. The child reads the job from a pipe, and gives up when that closes.
+// runInChild has a child open the sandbox.
 func (j job) runInChild(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	theirs, ours, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer ours.Close()
 	cmd := exec.CommandContext(ctx, j.Spec.Executable, SandboxCommand)
 	var complaint lastBytes
-	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{theirs}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &complaint
-	cmd.Cancel, cmd.WaitDelay = ours.Close, killTimeout
-	err = cmd.Start()
-	_ = theirs.Close()
-	if err != nil {
-		return err
-	}
-	_ = json.NewEncoder(ours).Encode(j) // a child that cannot read it fails
-	if err := cmd.Wait(); err != nil {
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = "/", stdin, stdout, &complaint
+	if err := child.Run(cmd, j, killTimeout); err != nil {
 		return complaint.explain(ctx, err)
 	}
 	return nil
@@ -125,18 +112,7 @@ func (j job) runInChild(ctx context.Context, stdin io.Reader, stdout io.Writer) 
 
 // ServeSandbox is the child of [Config.Run].
 func ServeSandbox(ctx context.Context) error {
-	parent := os.NewFile(3, "parent")
-	var j job
-	if err := json.NewDecoder(parent).Decode(&j); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		_, _ = io.Copy(io.Discard, parent)
-		cancel()
-	}()
-	return j.run(ctx, os.Stdin, os.Stdout)
+	return child.Receive(ctx, func(ctx context.Context, j job) error { return j.run(ctx, os.Stdin, os.Stdout) })
 }
 
 // lastBytes keeps the end of a command's errors.
