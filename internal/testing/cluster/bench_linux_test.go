@@ -11,14 +11,14 @@ import (
 	"github.com/belay/belay/internal/model/run"
 )
 
-// barePod is the least that the restricted profile admits. It has no volume, not even for a token.
+// barePod is the least that the restricted profile admits.
 const barePod = `
 apiVersion: v1
 kind: Pod
 metadata: {name: %[1]s}
 spec:
   restartPolicy: Never
-  automountServiceAccountToken: false
+  automountServiceAccountToken: %[4]t
   terminationGracePeriodSeconds: 1
   securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
   containers:
@@ -39,28 +39,36 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 
 // BenchmarkSpawn compares belay spawn with kubectl, each from the command's start until it says that the same program
 // is ready in the same image. They take turns, after one start each that is not counted.
+//
+// A bare pod has a volume for its token, unless it declines that. The kubelet starts a pod with no volume sooner.
 func BenchmarkSpawn(b *testing.B) {
-	const starts = 7
+	const starts = 5
 	f := newQuietFleet(b, podspec.DefaultLease)
-	var bare, spawned []float64
+	startBare := func(name string, token bool) float64 {
+		defer f.Kubectl("delete", "pod", name)
+		return timed(func() {
+			pod := fmt.Sprintf(barePod, name, Image, "[fakeagent, -no-input]", token)
+			f.Run(pod, "kubectl", "-n", f.Namespace, "create", "--validate=false", "-f", "-")
+			f.Kubectl("wait", "--for=condition=Ready", "pod/"+name, "--timeout="+patience.String())
+		})
+	}
+	var bare, noVolume, spawned []float64
 	for b.Loop() {
 		for range starts + 1 {
 			name := fmt.Sprint("a", len(bare))
-			bare = append(bare, timed(func() {
-				f.Run(fmt.Sprintf(barePod, name, Image, "[fakeagent, -no-input]"), "kubectl", "-n", f.Namespace, "create", "--validate=false", "-f", "-")
-				f.Kubectl("wait", "--for=condition=Ready", "pod/"+name, "--timeout="+patience.String())
-			}))
-			f.Kubectl("delete", "pod", name)
+			bare = append(bare, startBare(name, true))
+			noVolume = append(noVolume, startBare(name, false))
 			spawned = append(spawned, timed(func() { f.belay("spawn", name, "--", "fakeagent", "-no-input") }))
 			f.belay("stop", name)
 			f.Await("its pod to go", func() bool { return len(f.Pods(podspec.AgentSelector)) == 0 })
 		}
 	}
-	b.Logf("bare %.2f, spawn %.2f", bare, spawned)
+	b.Logf("bare %.2f, with no volume %.2f, spawn %.2f", bare, noVolume, spawned)
+	spawn := median(spawned[1:])
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(bare[1:]), "bare-s")
-	b.ReportMetric(median(spawned[1:]), "spawn-s")
-	b.ReportMetric(median(spawned[1:])/median(bare[1:]), "ratio")
+	b.ReportMetric(spawn, "spawn-s")
+	b.ReportMetric(spawn/median(bare[1:]), "ratio")
+	b.ReportMetric(spawn/median(noVolume[1:]), "ratio-to-no-volume")
 }
 
 // BenchmarkHundredItems runs 100 queued items that each change a file, and compares the time for one with that of a
@@ -69,7 +77,7 @@ func BenchmarkHundredItems(b *testing.B) {
 	const items, barePods, atOnce = 100, 30, 10
 	for b.Loop() {
 		f := newQuietFleet(b, podspec.DefaultLease)
-		_, spec, _ := strings.Cut(fmt.Sprintf(barePod, "", Image, "[sh, -c, 'echo done >/dev/null']"), "\nspec:")
+		_, spec, _ := strings.Cut(fmt.Sprintf(barePod, "", Image, "[sh, -c, 'echo done >/dev/null']", true), "\nspec:")
 		job := fmt.Sprintf("apiVersion: batch/v1\nkind: Job\nmetadata: {name: bare}\nspec:\n  completions: %d\n"+
 			"  parallelism: %d\n  template:\n    spec:%s", barePods, atOnce, strings.ReplaceAll(spec, "\n", "\n    "))
 		bare := timed(func() {

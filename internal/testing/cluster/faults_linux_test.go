@@ -36,6 +36,9 @@ func (p pair) names() []string { return []string{p.agent, p.item} }
 // start runs the pairs on node 2, and has later pods go to node 1, where the controller is.
 func (f *fleet) start(pairs ...pair) {
 	f.T.Helper()
+	f.Await("the nodes to recover from an earlier fault", func() bool {
+		return f.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].spec.taints}") == ""
+	})
 	f.prefer(2)
 	f.belay("queue", "limit", strconv.Itoa(len(pairs)))
 	for _, p := range pairs {
