@@ -79,7 +79,7 @@ func (k *keeper) endWhenDone(ctx context.Context) {
 	select {
 	case <-k.box.Ended(): // its exit is the reason
 	default:
-		k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: grace})
+		k.stop.order(stopOrder{reason: lifecycle.Stopped, grace: grace, unhurried: true})
 	}
 }
 

@@ -19,6 +19,8 @@ type stopOrder struct {
 	grace  time.Duration
 	// closeDoor cuts the agent off the network at once, rather than after the grace.
 	closeDoor bool
+	// unhurried means that nobody waits for this end, so the run's snapshots and work may take their time.
+	unhurried bool
 }
 
 // stopper gathers stop orders from anywhere. The first gives the reason, and
@@ -28,6 +30,9 @@ type stopper struct {
 	// door when the agent may no longer reach the network.
 	ordered, expired, door        context.Context
 	markOrdered, expire, shutDoor context.CancelFunc
+	// hurried ends at the first order that is not unhurried.
+	hurried context.Context
+	hurry   context.CancelFunc
 	// overdue ends when a run that was told to stop has waited long enough for its snapshots.
 	overdue     context.Context
 	markOverdue context.CancelFunc
@@ -44,13 +49,14 @@ func newStopper() *stopper {
 	s.ordered, s.markOrdered = context.WithCancel(context.Background())
 	s.expired, s.expire = context.WithCancel(context.Background())
 	s.door, s.shutDoor = context.WithCancel(context.Background())
+	s.hurried, s.hurry = context.WithCancel(context.Background())
 	s.overdue, s.markOverdue = context.WithCancel(context.Background())
 	return s
 }
 
-// overdueIn ends overdue some time after the first order, or after now if there has been one.
+// overdueIn ends overdue some time after the run is hurried, or after now if it has been.
 func (s *stopper) overdueIn(patience time.Duration) {
-	context.AfterFunc(s.ordered, func() { time.AfterFunc(patience, s.markOverdue) })
+	context.AfterFunc(s.hurried, func() { time.AfterFunc(patience, s.markOverdue) })
 }
 
 func (s *stopper) order(o stopOrder) {
@@ -67,6 +73,9 @@ func (s *stopper) order(o stopOrder) {
 		s.expire()
 	} else {
 		time.AfterFunc(o.grace, s.expire)
+	}
+	if !o.unhurried {
+		s.hurry()
 	}
 	s.markOrdered()
 }
