@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"sync"
 
 	"github.com/belay/belay/internal/base/fspath"
@@ -92,19 +91,7 @@ func (k *keeper) setupConfig() check.Config {
 }
 
 func (k *keeper) noteUncommitted(ctx context.Context, store git.Store) {
-	paths, err := clone.Uncommitted(ctx, store, *k.recipe.Clone)
-	if err != nil {
-		slog.Warn("cannot tell what is uncommitted in the user's work tree", "err", err)
+	for _, note := range clone.NoteUncommitted(ctx, store, *k.recipe.Clone) {
+		k.journal.RecordOrLog(run.LeftOut(note))
 	}
-	if len(paths) == 0 {
-		return
-	}
-	subject := "your uncommitted change to " + scrub.Line(paths[0], 200)
-	if len(paths) > 1 {
-		subject += fmt.Sprintf(" and %d more", len(paths)-1)
-	}
-	k.journal.RecordOrLog(run.LeftOut{
-		Kind: spec.LeftOutGit, Subject: subject, Reason: "a clone has only what is committed",
-		Fix: "commit before you start an agent that needs it",
-	})
 }

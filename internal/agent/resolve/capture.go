@@ -53,11 +53,16 @@ func Capture(s Spec, dir statedir.Dir) (Captured, spec.Secrets, error) {
 		return Captured{}, spec.Secrets{}, hint.With(err, "add --host k8s://NAMESPACE, or leave it out")
 	}
 	c := newCapture(s, dir)
+	return c.runAll(c.takePrices)
+}
+
+// runAll resolves a launch on the machine that runs it. takePrices is the step that finds the operator's prices.
+func (c *capture) runAll(takePrices func() error) (Captured, spec.Secrets, error) {
 	return c.run(
 		c.check, c.findDir, c.findClone, c.findWorktree, c.readPolicy, c.findSubstrate, c.findProgram,
 		c.findHarness, c.checkAttempts,
 		c.findIdentity, c.findSigningKey, c.readBudget, c.takeEnv, c.takeAnswers, c.takeCredentials, c.takeSkills,
-		c.takeSSH, c.makeView, c.allowHarness, c.takePrices,
+		c.takeSSH, c.makeView, c.allowHarness, takePrices,
 		c.takeTools, c.takeCLI, c.takeCertificates,
 		c.takeAuthorities, c.takeSeat, c.takeActions, c.checkCommands, c.separate, c.claimFiles, c.noteDroppedVariables,
 	)

@@ -33,6 +33,7 @@ const (
 // A PodLaunch is a request that is ready for a cluster.
 type PodLaunch struct {
 	// Captured is for consent. Its Clone is nil if the directory is in no repository, and otherwise has a Commit.
+	// Its LeftOut is the part of the policy that the pod does not get.
 	Captured
 	// Request holds its policy, and neither a variable's value nor a path that only this machine has.
 	Request spec.Request
@@ -52,9 +53,9 @@ func ForPod(s Spec, dir statedir.Dir) (l PodLaunch, err error) {
 	c := newCapture(s, dir)
 	var secrets spec.Secrets
 	l.Captured, secrets, err = c.run(
-		c.check, c.findDir, c.findPodClone, c.readPolicy, c.findStandIn, c.findHarness, c.checkAttempts, c.takeEnv,
-		c.takeCredentials, c.takeSkills, c.makeViewHere, c.allowHarness, c.takeSeat, c.takeActions, c.separate,
-		c.claimFiles, func() (err error) {
+		c.check, c.findDir, c.findPodClone, c.readPolicy, c.takeCaps, c.findStandIn, c.findHarness, c.checkAttempts,
+		c.takeEnv, c.takeCredentials, c.takeSkills, c.makeViewHere, c.allowHarnessHere, c.takeSeat, c.takeActions,
+		c.takePrices, c.separate, c.claimFiles, func() (err error) {
 			l.Template, err = c.readPodTemplate()
 			return err
 		},
@@ -71,11 +72,22 @@ func ForPod(s Spec, dir statedir.Dir) (l PodLaunch, err error) {
 		}
 	}
 	l.Request, l.Values = c.podRequest(), c.podValues(secrets)
+	l.LeftOut = c.leftHere(*l.Request.Rules)
 	l.ForChecks = Spec{
 		Name: s.Name, Dir: c.dir, Rules: new(c.Policy), Env: s.Env, Setup: s.Setup, Check: s.Check,
 		CheckTimeout: s.CheckTimeout,
 	}
 	return l, nil
+}
+
+// InPod is Capture in an agent's pod. It takes the operator's prices and notes from the order.
+func InPod(s Spec, dir statedir.Dir, order spec.Pod) (Captured, spec.Secrets, error) {
+	c := newCapture(s, dir)
+	return c.runAll(func() error {
+		c.Prices = order.Prices
+		c.Leave(order.LeftOut...)
+		return nil
+	})
 }
 
 // ForPodCheck resolves the sandbox in which this machine checks the work of a pod. Variables that were passed by name
@@ -110,10 +122,24 @@ func (c *capture) findPodClone() error {
 	return err
 }
 
+// takeCaps is readBudget for an agent whose identity is in the cluster. Consent goes by the budget that results.
+func (c *capture) takeCaps() error {
+	c.Policy.Budget = c.Sources.Caps.Limit(c.Policy.Budget)
+	return nil
+}
+
 func (c *capture) findStandIn() error {
 	c.Program = standInProgram
 	c.Substrate = spec.Substrate{Name: "builtin"}
 	return nil
+}
+
+// allowHarnessHere leaves it to the pod to ask whether a budget can be counted, since the namespace may have the key.
+func (c *capture) allowHarnessHere() error {
+	whole := c.Policy.Budget
+	defer func() { c.Policy.Budget = whole }()
+	c.Policy.Budget.USD, c.Policy.Budget.Tokens = 0, 0
+	return c.allowHarness()
 }
 
 // makeViewHere is makeView without the policy's paths that only the image has.
@@ -181,6 +207,31 @@ func (c *capture) podPolicy() policies.Policy {
 		}
 	}
 	return p
+}
+
+// leftHere notes what the whole policy allows, and that of the pod does not.
+func (c *capture) leftHere(pod policies.Policy) (notes []spec.LeftOut) {
+	note := func(kind spec.LeftOutKind, subject, reason, fix string) {
+		notes = append(notes, spec.LeftOut{Kind: kind, Subject: subject, Reason: reason, Fix: fix})
+	}
+	sent := c.absolute(slices.Concat(pod.Sandbox.Read, pod.Sandbox.Write))
+	paths := c.absolute(slices.Concat(c.Policy.Sandbox.Read, c.Policy.Sandbox.Write))
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if !slices.Contains(sent, path) {
+			note(spec.LeftOutPath, path, "it is a path of your machine, and the agent runs in a pod",
+				"commit what the agent needs to the project, or put it in the image")
+		}
+	}
+	if c.Policy.Sandbox.SSHAgent && !pod.Sandbox.SSHAgent {
+		note(spec.LeftOutCredential, "your ssh agent", "a pod cannot reach it", "")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Policy.Credentials)) {
+		if _, has := pod.Credentials[name]; !has {
+			note(spec.LeftOutCredential, "the credential "+name, "its command runs only on your machine",
+				"have the policy take it from a variable, with env in place of command")
+		}
+	}
+	return notes
 }
 
 // hiddenFromAbove returns, as relative patterns, what those such as ~/**/.env hide in the project.

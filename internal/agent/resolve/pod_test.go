@@ -60,6 +60,13 @@ env = "FORGE_TOKEN"
 	if want := "[/only/in/the/image src] [~/**/.env **/.env .env] false [forge]"; got != want {
 		t.Errorf("the pod's policy has %s, and not %s", got, want)
 	}
+	var noted []string
+	for _, note := range l.LeftOut {
+		noted = append(noted, spec.FromHome(note.Subject, l.Home))
+	}
+	if got, want := strings.Join(noted, "; "), "/etc/passwd; ~/notes; your ssh agent; the credential vault"; got != want {
+		t.Errorf("it notes that %q are left out, and not %q", got, want)
+	}
 	for name, sent := range map[string]bool{
 		"PASSED": true, "TYPED": true, "FORGE_TOKEN": true, "ANTHROPIC_API_KEY": true,
 		"OPENAI_API_KEY": false, "GOFLAGS": false, "DATABASE_URL": false, "PATH": false,
@@ -100,5 +107,47 @@ func TestAPodTemplateThatAnAgentWroteNeedsConsent(t *testing.T) {
 	}
 	if _, _, err := Capture(request, s.state); err == nil || !strings.Contains(err.Error(), "outside a cluster") {
 		t.Errorf("on this machine, a template gives %v", err)
+	}
+}
+
+func TestTheOperatorsPricesReachAPod(t *testing.T) {
+	s, request := podShell(t, "extends = 'workspace'")
+	request.Command, request.MaxCost = []string{"sh", "--model", "claude-ours-1"}, 5
+	if _, err := ForPod(request, s.state); err == nil || !strings.Contains(err.Error(), PricesPath()) {
+		t.Fatalf("a cap on a model with no price gives %v", err)
+	}
+	tree(t, s.root, map[string]string{"home/.config/belay/prices.toml": "[claude-ours-1]\ninput = 1\noutput = 2"})
+	l := s.forPod(request)
+	t.Setenv("XDG_CONFIG_HOME", s.root+"/opt") // a pod has no such file, and may have the namespace's key
+	t.Setenv("ANTHROPIC_API_KEY", "key")
+	inPod, _, err := InPod(request, s.state, spec.Pod{Prices: l.Prices})
+	if rate := inPod.Prices["claude-ours-1"].Output; err != nil || rate == nil || *rate != 2 {
+		t.Errorf("the pod has the prices %v: %v", inPod.Prices, err)
+	}
+}
+
+func TestACapThatAnAgentRaisedNeedsConsentInACluster(t *testing.T) {
+	s, request := podShell(t, "extends = 'workspace'")
+	request.Origin.Team = request.Dir + "/belay.toml"
+	ledger := trust.Of(s.state)
+	launch := func(dollars float64) error {
+		tree(t, request.Dir, map[string]string{"belay.toml": fmt.Sprint("max_cost = ", dollars)})
+		_, source, err := ledger.Read(request.Dir+"/belay.toml", spec.OpaqueSource)
+		if err != nil {
+			t.Fatal(err)
+		}
+		request.Files, request.MaxCost = []spec.Source{source}, dollars
+		return s.forPod(request).Consent("")
+	}
+	if err := launch(5); err != nil {
+		t.Fatal(err)
+	}
+	began := time.Now()
+	if err := ledger.Begin(s.state.Agent("other").Run(1), []string{request.Dir}, began); err != nil {
+		t.Fatal(err)
+	}
+	trust.AwaitClock(began)
+	if err := launch(500); err == nil || !strings.Contains(err.Error(), "budget.usd") {
+		t.Errorf("a higher cap gives %v", err)
 	}
 }

@@ -142,8 +142,13 @@ func checkUnchanged(agent statedir.Agent, was run.Work) error {
 	if err != nil || now.Commit == was.Commit {
 		return err
 	}
+	return ErrChanged(agent.Name())
+}
+
+// ErrChanged refuses the work of an agent that is no longer what the landing began with.
+func ErrChanged(name string) error {
 	return refuse(errors.New("its work was changed or discarded during the landing"),
-		"see belay diff %s, and land it again", agent.Name())
+		"see belay diff %s, and land it again", name)
 }
 
 // jobFor also returns what the operator should know of the work and its check.

@@ -31,6 +31,8 @@ const (
 	PreparePod rpc.Method[PodRequest, spec.Resolved] = "cluster.prepare"
 	// PodSettings returns the settings that an agent's current run was started from.
 	PodSettings rpc.Method[Target, spec.Resolved] = "cluster.settings"
+	// RenewTether says that the command which a [spec.Pod]'s Tether stands for is alive.
+	RenewTether rpc.Method[string, rpc.None] = "cluster.tether"
 	// PackProject offers a pack of a project's objects.
 	PackProject rpc.Method[PackRequest, FileID] = "cluster.project.pack"
 	// PackRuns offers a gzipped tar of an agent's run folders, with the paths that they have in a state directory.

@@ -14,6 +14,8 @@ const (
 	GetPodWork rpc.Method[string, PodWork] = "cluster.work"
 	// PodOrigins lists the commits that an agent's work started from: its base, and then the work that it needs.
 	PodOrigins rpc.Method[string, []WorkOrigin] = "cluster.work.origins"
+	// PodOwner finds another agent whose work has been at one of some commits. It prefers one that is governed.
+	PodOwner rpc.Method[OwnerQuery, WorkOrigin] = "cluster.work.owner"
 	// LendCommit lets an agent's clone read a commit that has been sent for its project, now and in later pods.
 	// The controller asks the same of a live pod.
 	LendCommit rpc.Method[Loan, rpc.None] = "cluster.lend"
@@ -35,6 +37,12 @@ type WorkOrigin struct {
 	// Owner is the other agent whose work it is, if any. Governed means that a policy has rules for landing that.
 	Owner    string `json:"owner,omitempty"`
 	Governed bool   `json:"governed,omitempty"`
+}
+
+// An OwnerQuery asks whose work some commits are, other than that of the agent Except.
+type OwnerQuery struct {
+	Except  string   `json:"except"`
+	Commits []string `json:"commits"`
 }
 
 // A Loan is the head of one of the operator's branches, for an agent to merge.

@@ -16,4 +16,10 @@ type Pod struct {
 	GitEmail string `json:"git_email,omitempty"`
 	// Template is the text of the agent's own pod template, if it has one.
 	Template string `json:"template,omitempty"`
+	// Prices are the operator's own, as they were at the launch.
+	Prices map[string]Rates `json:"prices,omitempty"`
+	// LeftOut is what stays on the operator's machine.
+	LeftOut []LeftOut `json:"left_out,omitempty"`
+	// Tether stands for a command that neither the run nor its restarts may outlive by more than a lease.
+	Tether string `json:"tether,omitempty"`
 }

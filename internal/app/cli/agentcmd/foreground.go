@@ -71,7 +71,7 @@ func (f *foreground) run(ctx, interrupted context.Context, request supervisor.Sp
 		stdout = discard
 	}
 	stopSaying := func() {}
-	st, err := f.client.Run(interrupted, request, supervisor.Foreground{
+	st, err := f.client.Run(command.SayingLeftOut(interrupted), request, supervisor.Foreground{
 		Stdin: os.Stdin, Stdout: stdout, Stderr: os.Stderr, Attach: terminal,
 		Detached:   func() { render.Say("detached; the run goes on, and Ctrl-C stops it") },
 		Restarting: render.WarnChanges,

@@ -45,7 +45,7 @@ func Spawn() *cobra.Command {
 			warnOfInput()
 		}
 		stopSaying := command.SayPodTrouble(ctx, c, spec.Name)
-		st, err := c.Spawn(ctx, spec, *noWait)
+		st, err := c.Spawn(command.SayingLeftOut(ctx), spec, *noWait)
 		stopSaying()
 		if err != nil {
 			return err

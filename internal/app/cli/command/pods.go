@@ -43,6 +43,11 @@ func HostOfRun(ctx context.Context, c *supervisor.Client, t supervisor.Target) (
 	return pod.String(), err
 }
 
+// SayingLeftOut returns a context whose launches in a cluster say what their pods do not get.
+func SayingLeftOut(ctx context.Context) context.Context {
+	return client.WithNotices(ctx, func(line string) { render.Say("%s", line) })
+}
+
 // SayPodTrouble says what keeps the pods of some agents from starting, until they have or stop is called.
 // A pod may wait for a node for any length of time.
 func SayPodTrouble(ctx context.Context, c *supervisor.Client, names ...string) (stop func()) {

@@ -57,7 +57,7 @@ func add() *cobra.Command {
 				return err
 			}
 		}
-		added, err := c.AddToQueue(ctx, entries...)
+		added, err := c.AddToQueue(command.SayingLeftOut(ctx), entries...)
 		if err != nil {
 			return err
 		}

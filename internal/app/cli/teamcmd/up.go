@@ -56,6 +56,7 @@ func Up() *cobra.Command {
 	waited := addWaitFlags(cmd, &u)
 	cmd.MarkFlagsMutuallyExclusive("wait", "dry-run")
 	cmd.RunE = command.WithClient(func(ctx context.Context, c *supervisor.Client, args []string) error {
+		ctx = command.SayingLeftOut(ctx)
 		if *wait {
 			return waited.run(ctx, c, args)
 		}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,18 +108,40 @@ func (s *Service) subject(ctx context.Context, lander landing.Lander, r api.Land
 		}
 	}
 	subject.Folder = c.folder
-	subject.Owner = func(commits ...string) (string, bool) {
-		name, governed := lander.Owner("", commits...)
-		for _, o := range origins {
-			if !governed && o.Owner != "" && slices.Contains(commits, o.Commit) {
-				name, governed = o.Owner, o.Governed
-			}
-		}
-		return name, governed
+	subject.Owner = func(commits ...string) (string, bool) { return s.owner(ctx, lander, r.Name, commits) }
+	subject.Author = func() (proof.Author, error) {
+		author, err := s.author(ctx, c.folder, *under)
+		return author, cmp.Or(s.checkUnchanged(ctx, c), err)
 	}
-	subject.Author = func() (proof.Author, error) { return s.author(ctx, c.folder, *under) }
 	subject.Lend = func(l run.Landing) error { return s.lend(ctx, c, l) }
 	return subject, nil
+}
+
+// owner implements landing.Job's Owner, for the agents of this machine and of the cluster. With no answer from the
+// cluster, the commits count as governed.
+func (s *Service) owner(ctx context.Context, lander landing.Lander, except string, commits []string) (string, bool) {
+	name, governed := lander.Owner("", commits...)
+	if governed || len(commits) == 0 {
+		return name, governed
+	}
+	there, err := service.Call(ctx, s.Connection, api.PodOwner, api.OwnerQuery{Except: except, Commits: commits})
+	if err != nil {
+		return fmt.Sprintf("an unknown agent (cannot ask the cluster: %v)", err), true
+	}
+	return cmp.Or(there.Owner, name), there.Governed
+}
+
+// checkUnchanged refuses work that has been undone, added to or discarded since c was found.
+func (s *Service) checkUnchanged(ctx context.Context, c agentCopy) error {
+	name := c.folder.Name()
+	now, err := service.Call(ctx, s.Connection, api.GetPodWork, name)
+	if err != nil && !errors.Is(err, api.ErrNotFound) {
+		return err
+	}
+	if now.Work.Commit != c.there.Work.Commit || now.Launch != c.there.Launch {
+		return landing.ErrChanged(name)
+	}
+	return nil
 }
 
 // author reads a fresh copy of an agent's runs, and checks it against the controller's key.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/belay/belay/internal/agent/resolve"
 	"github.com/belay/belay/internal/base/hint"
@@ -14,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/sandbox/clone"
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/trust"
 )
@@ -80,8 +82,17 @@ func (s shipment) send(ctx context.Context, l resolve.PodLaunch) (spec.Resolved,
 	if err != nil {
 		return spec.Resolved{}, err
 	}
-	pod.Request, pod.Template = l.Request, l.Template
-	return service.Call(ctx, s.Connection, api.PreparePod, api.PodRequest{Pod: pod, Clone: l.Clone})
+	pod.Request, pod.Template, pod.Prices = l.Request, l.Template, l.Prices
+	pod.LeftOut = slices.Concat(pod.LeftOut, l.LeftOut)
+	settings, err := service.Call(ctx, s.Connection, api.PreparePod, api.PodRequest{Pod: pod, Clone: l.Clone})
+	if err != nil {
+		return settings, err
+	}
+	if settings.Pod == nil {
+		return settings, errors.New("the controller's settings are not those of a pod")
+	}
+	s.mention(ctx, l.Resolved, pod.LeftOut)
+	return settings, nil
 }
 
 // sendShared returns a Pod that names the launch's project, author and keys.
@@ -121,6 +132,7 @@ func (s *Service) sendProject(ctx context.Context, c spec.Clone) (spec.Pod, erro
 	user.Store, user.Ledger = s.store(), trust.Of(s.dir)
 	author := user.Committer(repo)
 	pod := spec.Pod{Project: fmt.Sprintf("project-%.20s", root), GitName: author.Name, GitEmail: author.Email}
+	pod.LeftOut = slices.Concat(clone.NoteUncommitted(ctx, s.store(), c), notInObjects(ctx, repo, c.Commit))
 	return pod, s.sendCommit(ctx, repo, pod.Project, c.Commit)
 }
 

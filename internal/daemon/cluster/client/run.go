@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 )
 
-// Run implements service.Agents. The end of ctx stops the agent, but a caller that is killed leaves it running.
+// Run implements service.Agents. The end of ctx stops the agent, and so does the death of the caller, a lease later.
 func (s *Service) Run(ctx context.Context, agent spec.Request, f service.Foreground) (run.Status, error) {
 	if agent.Restart != "" && agent.Restart != string(lifecycle.Never) {
 		err := errors.New("cannot follow an agent through its restarts in a cluster")
@@ -32,7 +32,13 @@ func (s *Service) Run(ctx context.Context, agent spec.Request, f service.Foregro
 	if err != nil {
 		return run.Status{}, err
 	}
-	settings.Unnamed = unnamed
+	info, err := s.describe(ctx)
+	if err != nil {
+		return run.Status{}, err
+	}
+	tether := s.newTether(ctx, info.Lease)
+	defer tether.release()
+	settings.Unnamed, settings.Pod.Tether = unnamed, tether.id
 
 	// A cancelled run is still followed to its end, so the calls outlive ctx.
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))

@@ -31,6 +31,8 @@ type Service struct {
 
 	mu   sync.Mutex
 	info *api.Cluster
+	// tether is that of the team's agents that are tied to this process, once there is one.
+	tether *tether
 }
 
 var _ service.Service = (*Service)(nil)

@@ -84,7 +84,7 @@ func (s *Service) differences(
 	return why, err
 }
 
-// Apply implements service.Teams. A pod cannot be tied to this process, so a caller that is killed leaves it running.
+// Apply implements service.Teams.
 func (s *Service) Apply(ctx context.Context, r api.ApplyRequest) (run.Status, error) {
 	current := api.Target{Name: r.Spec.Name}
 	if r.Plan.Step == api.StepLeave {
@@ -107,6 +107,9 @@ func (s *Service) Apply(ctx context.Context, r api.ApplyRequest) (run.Status, er
 		return s.statusOf(ctx, current)
 	}
 	settings, err := s.newShipment().send(ctx, l)
+	if err == nil && r.Tied {
+		settings.Pod.Tether, err = s.sharedTether(ctx)
+	}
 	if err != nil {
 		return run.Status{}, err
 	}

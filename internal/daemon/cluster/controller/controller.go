@@ -58,6 +58,7 @@ type controller struct {
 	substrate adapters.Info
 	projects  *projects
 	secrets   *keySecrets
+	tethers   tethers
 	apiCalls  *semaphore.Weighted
 	// apiError says why the pods cannot be watched at present.
 	apiError wait.Value[string]
@@ -167,5 +168,6 @@ func (c *controller) tidy(ctx context.Context) {
 	for wait.Sleep(ctx, tidyInterval) {
 		c.secrets.sweep(ctx, unusedFor)
 		c.projects.sweepPacks(unusedFor)
+		c.tethers.sweep(c.Cluster.Lease)
 	}
 }

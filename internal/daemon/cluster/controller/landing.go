@@ -30,6 +30,7 @@ const (
 func (c *controller) addLandingHandlers(h rpc.Handlers) {
 	api.GetPodWork.Handle(h, c.latestWork)
 	api.PodOrigins.Handle(h, c.origins)
+	api.PodOwner.Handle(h, c.owner)
 	api.LendCommit.Handle(h, c.lend)
 	api.RecordLanding.Handle(h, c.recordLanding)
 }
@@ -76,6 +77,11 @@ func (c *controller) origins(_ context.Context, name string) (all []api.WorkOrig
 		}
 	}
 	return all, nil
+}
+
+func (c *controller) owner(_ context.Context, q api.OwnerQuery) (o api.WorkOrigin, _ error) {
+	o.Owner, o.Governed = landing.Lander{Dir: c.Dir}.Owner(q.Except, q.Commits...)
+	return o, nil
 }
 
 func (c *controller) lend(ctx context.Context, loan api.Loan) (none rpc.None, err error) {

@@ -35,6 +35,7 @@ func (c *controller) AddHandlers(h rpc.Handlers) (closed func()) {
 	api.PutProject.Handle(h, o.putProject)
 	api.PreparePod.Handle(h, c.prepare)
 	api.PodSettings.Handle(h, o.settings)
+	api.RenewTether.Handle(h, c.renewTether)
 	api.PackProject.Handle(h, o.packProject)
 	api.PackRuns.Handle(h, o.packRuns)
 	api.PodDiff.Handle(h, o.diff)

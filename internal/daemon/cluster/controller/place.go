@@ -35,6 +35,8 @@ type placement struct {
 	PlacedAt time.Time     `json:"placed_at"`
 	Pod      string        `json:"pod"`
 	Lease    time.Duration `json:"lease_ns"`
+	// Tether is that of the recipe, unless an operator has started the agent again.
+	Tether string `json:"tether,omitempty"`
 	// Holder stands for the one process that may run the agent, once that has asked.
 	Holder string `json:"holder,omitempty"`
 	UID    string `json:"uid,omitempty"`
@@ -96,6 +98,7 @@ func (c *controller) Place(dir statedir.Run, placed api.PlacedRun) (run.Facts, e
 	if _, err := c.describePod(p); err != nil {
 		return run.Facts{}, err
 	}
+	p.Tether = c.tetherOf(dir, placed)
 	if err := c.continueWork(dir, &p.Recipe); err != nil {
 		return run.Facts{}, err
 	}

@@ -98,6 +98,7 @@ func (p *pod) follow() (run.Facts, error) {
 	if p.run.State().NoRestart { // an earlier controller was asked to stop it
 		helpers.Go(func() { p.stop(ctx, api.StopParams{Grace: lifecycle.DefaultGrace}) })
 	}
+	life.Go(func() { p.stopWhenUntethered(ctx) }) // not a helper, since a stop may wait for this run's end
 	err := p.awaitEnd(ctx)
 	cancel()
 	helpers.Wait()

@@ -83,6 +83,10 @@ func TestQueuedItemsStartFromTheProjectAndFromEachOthersWork(t *testing.T) {
 	if from := second.order.Recipe.Clone.From; !slices.Equal(from, []string{made.Commit}) || !slices.Equal(second.order.Shallow, []string{base}) {
 		t.Errorf("the second item starts from %v, with the shallow commits %v", from, second.order.Shallow)
 	}
+	beneath := api.OwnerQuery{Except: "second", Commits: []string{base, made.Commit}}
+	if o := must(api.PodOwner.Call(ctx, r.conn, beneath))(t); o.Owner != "first" {
+		t.Errorf("the work beneath the second item is that of %+v", o)
+	}
 	must(transfer.FetchWork(ctx, r.conn, laptop, "shop", made))(t)
 	if files := shell(t, laptop.Top, "git ls-tree --name-only "+made.Commit); files != "a\nb\nc\nd" {
 		t.Errorf("the work that came back has %q", files)

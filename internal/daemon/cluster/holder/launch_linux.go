@@ -99,7 +99,7 @@ func (h *holder) resolve(ordered spec.Resolved, dir string) (spec.Resolved, spec
 	if err != nil {
 		return spec.Resolved{}, spec.Secrets{}, fmt.Errorf("cannot read the pod's keys: %w", err)
 	}
-	captured, secrets, err := resolve.Capture(resolve.Spec(request), h.state)
+	captured, secrets, err := resolve.InPod(resolve.Spec(request), h.state, *ordered.Pod)
 	if err != nil {
 		return spec.Resolved{}, spec.Secrets{}, err
 	}
