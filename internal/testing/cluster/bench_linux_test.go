@@ -29,6 +29,16 @@ spec:
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 `
 
+// spread has the scheduler use both nodes. By itself it may fill one first.
+const spread = `
+spec:
+  topologySpreadConstraints:
+    - maxSkew: 2
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: DoNotSchedule
+      labelSelector: {matchLabels: {belay/role: agent}}
+`
+
 func timed(do func()) float64 {
 	began := time.Now()
 	do()
@@ -76,7 +86,7 @@ func BenchmarkSpawn(b *testing.B) {
 func BenchmarkHundredItems(b *testing.B) {
 	const items, barePods, atOnce = 100, 30, 10
 	for b.Loop() {
-		f := newQuietFleet(b, podspec.DefaultLease)
+		f := installFleet(b, podspec.DefaultLease, spread)
 		_, spec, _ := strings.Cut(fmt.Sprintf(barePod, "", Image, "[sh, -c, 'echo done >/dev/null']", true), "\nspec:")
 		job := fmt.Sprintf("apiVersion: batch/v1\nkind: Job\nmetadata: {name: bare}\nspec:\n  completions: %d\n"+
 			"  parallelism: %d\n  template:\n    spec:%s", barePods, atOnce, strings.ReplaceAll(spec, "\n", "\n    "))

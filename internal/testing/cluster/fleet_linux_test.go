@@ -31,15 +31,21 @@ spec:
   affinity:
     nodeAffinity:
       preferredDuringSchedulingIgnoredDuringExecution:
-        - {weight: 100, preference: {matchExpressions: [{key: %s, operator: Exists}]}}
+        - {weight: 100, preference: {matchExpressions: [{key: NAMESPACE, operator: Exists}]}}
 `
 
 // newQuietFleet returns a fleet with no census, which would take a share of the processors.
 func newQuietFleet(t testing.TB, lease time.Duration) *fleet {
+	return installFleet(t, lease, preferLabel)
+}
+
+// installFleet takes a pod template, in which NAMESPACE stands for the fleet's.
+func installFleet(t testing.TB, lease time.Duration, template string) *fleet {
 	f := &fleet{Operator: NewOperator(t)}
 	f.Write("README", "hello\n")
 	f.Run("", "sh", "-ec", "git init -qb main; git add .; git -c user.name=A -c user.email=a@example.org commit -qm first")
-	f.Install("--lease", lease.String(), "--pod-template", f.Write(".git/pod.yaml", fmt.Sprintf(preferLabel, f.Namespace)))
+	template = strings.ReplaceAll(template, "NAMESPACE", f.Namespace)
+	f.Install("--lease", lease.String(), "--pod-template", f.Write(".git/pod.yaml", template))
 	f.awaitAnswer()
 	t.Cleanup(func() {
 		if t.Failed() {
