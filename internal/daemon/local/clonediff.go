@@ -48,7 +48,7 @@ func (s *Service) whatWouldLand(
 	ctx context.Context, latest statedir.Run, st run.Status, q api.DiffOptions, files run.Diff,
 ) run.Diff {
 	inTurn := st.Turn.UnderWay() && st.EndReason == ""
-	if !st.Work.Brought() || st.Work.Tree == files.Head || inTurn || st.Pod != "" {
+	if !st.Work.Brought() || st.Work.Tree == files.Head || inTurn {
 		return files
 	}
 	recipe, err := runlog.LoadOwnRecipe(latest)

@@ -114,7 +114,8 @@ name = "tax"
 command = ["sh", "-c", "echo 20 >tax"]
 [[item]]
 name = "spare"
-command = ["sh", "-c", "echo no >spare"]
+command = ["sh", "-ec", """echo no >spare; git add spare; git commit -qm Spare
+	git update-index --assume-unchanged spare; echo yes >spare"""]
 [[item]]
 name = "words"
 prompt = "do echo theirs >words"
@@ -124,6 +125,7 @@ prompt = "do echo theirs >words"
 	l.shows("total", "queue", "list")
 	l.belay("queue", "wait")
 	l.prints("20", "git show belay/total:total")
+	l.shows("+no", "diff", "spare") // what would land, and not what its files hold
 
 	l.fails(125, "builds on the work of tax", "land", "total")
 	l.belay("land", "tax", "total")
