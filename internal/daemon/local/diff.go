@@ -48,14 +48,7 @@ func (s *Service) DiffOf(ctx context.Context, st run.Status, r api.DiffRequest) 
 		return run.Diff{}, api.ErrNotFound.Errorf(
 			"generation %d of %s is not kept: it may have been pruned", r.Generation, r.Name)
 	}
-	live := r.Generation >= st.Generation && st.State != lifecycle.Ended
-	if live && st.Pod != "" {
-		// If the pod does not answer, the snapshots that it has sent say so in a note.
-		if d, err := service.Call(ctx, s.Connection, api.PodDiff, r); err == nil {
-			return d, nil
-		}
-	}
-	d, err := snapshot.Diff(ctx, dir, live, r.DiffOptions)
+	d, err := s.diffOfFiles(ctx, dir, st, r)
 	if errors.Is(err, snapshot.ErrNone) {
 		err = fmt.Errorf("%w: %s", err, whyNoSnapshot(dir))
 	}
@@ -66,6 +59,20 @@ func (s *Service) DiffOf(ctx context.Context, st run.Status, r api.DiffRequest) 
 		return s.whatWouldLand(ctx, dir, st, r.DiffOptions, d), nil
 	}
 	return d, nil
+}
+
+// diffOfFiles compares a run's snapshots. The files of a live run in a cluster are in its pod.
+func (s *Service) diffOfFiles(
+	ctx context.Context, dir statedir.Run, st run.Status, r api.DiffRequest,
+) (run.Diff, error) {
+	live := r.Generation >= st.Generation && st.State != lifecycle.Ended
+	if live && st.Pod != "" {
+		// If the pod does not answer, the snapshots that it has sent say so in a note.
+		if d, err := service.Call(ctx, s.Connection, api.PodDiff, r); err == nil {
+			return d, nil
+		}
+	}
+	return snapshot.Diff(ctx, dir, live, r.DiffOptions)
 }
 
 func whyNoSnapshot(dir statedir.Run) string {
