@@ -60,6 +60,7 @@ func (f *ResultFold) Add(event run.Event, at time.Time) {
 	case *run.FilesChanged:
 		f.turn(e.Turn).Changes = e.Changes
 	case *run.WorkBrought:
+		f.turn(0).Work = nil // work from between turns, such as after an undo, is older than this
 		f.turn(e.Turn).Work = &e.Work
 	case *run.TurnClosed:
 		t := f.turn(e.Turn)
