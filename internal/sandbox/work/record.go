@@ -84,10 +84,10 @@ func Latest(dir statedir.Agent) (run.Work, error) {
 // has changed nothing hands on those that it started from, since no branch keeps their merge from git gc.
 func Needed(dir statedir.Agent) (run.Work, []string, error) {
 	r, err := loadRecord(dir.Work())
-	switch {
-	case r.Work.Commit == "":
+	switch r.Work.Commit {
+	case "":
 		return r.Work, nil, err
-	case r.Work.Commit == r.Start:
+	case r.Start:
 		return r.Work, r.Parts, err
 	}
 	return r.Work, []string{r.Work.Commit}, err
