@@ -29,8 +29,8 @@ func TestAFailureHoldsBackOnlyItsDependants(t *testing.T) {
 		}
 		r.end("d", run.Done)
 		r.end("e", run.Done)
-		if s := r.List(); s.Held != 2 || !r.settled() || r.busy || !strings.Contains(s.Items[1].Why, "needs a") {
-			r.t.Errorf("busy %v: %+v", r.busy, s)
+		if s := r.List(); s.Held != 2 || !r.settled() || r.busy.Load() || !strings.Contains(s.Items[1].Why, "needs a") {
+			r.t.Errorf("busy %v: %+v", r.busy.Load(), s)
 		}
 
 		_, err := r.Retry(api.QueueRetryParams{Request: "1", Names: []string{"a"}})
@@ -125,7 +125,7 @@ func TestTheCap(t *testing.T) {
 		r.reopen() // which knows what b has cost only once it has asked
 		r.end("b", run.Done)
 		r.started("a b")
-		if s := r.List(); s.Paused != api.PausedByCost || s.SpentUSD != 1 || !r.settled() || r.busy {
+		if s := r.List(); s.Paused != api.PausedByCost || s.SpentUSD != 1 || !r.settled() || r.busy.Load() {
 			r.t.Errorf("%+v", s)
 		}
 
@@ -152,7 +152,7 @@ func TestARateLimitPausesWithBackoff(t *testing.T) {
 			r.end("a", run.Failed)
 			r.reopen()
 			time.Sleep(pause - time.Millisecond)
-			if s := r.List(); s.Paused != api.PausedByRateLimit || s.Running != 0 || !r.busy || r.settled() {
+			if s := r.List(); s.Paused != api.PausedByRateLimit || s.Running != 0 || !r.busy.Load() || r.settled() {
 				r.t.Fatalf("try %d: %+v", try, s)
 			}
 			time.Sleep(time.Millisecond)
@@ -250,7 +250,7 @@ func TestNothingStartsThatCannotBeRecorded(t *testing.T) {
 		r.must(os.Rename(r.journal.path, aside))
 		r.end("a", run.Done)
 		r.started("a")
-		if s := r.List(); s.Paused != api.PausedByError || !r.busy {
+		if s := r.List(); s.Paused != api.PausedByError || !r.busy.Load() {
 			r.t.Errorf("%+v", s)
 		}
 		r.must(os.Rename(aside, r.journal.path))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -28,7 +29,7 @@ type rig struct {
 	t    *testing.T
 	dir  string
 	stop func()
-	busy bool
+	busy atomic.Bool
 
 	mu   sync.Mutex
 	runs []*fakeRun
@@ -55,7 +56,7 @@ func (r *rig) must(err error) {
 // reopen replaces the queue with one that knows only what is on disk.
 func (r *rig) reopen() {
 	r.stop()
-	q, err := Open(Config{Dir: r.dir, Launcher: r, Changed: func(busy bool) { r.busy = busy }})
+	q, err := Open(Config{Dir: r.dir, Launcher: r, Changed: func(busy bool) { r.busy.Store(busy) }})
 	r.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
