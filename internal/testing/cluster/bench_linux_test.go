@@ -50,7 +50,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // BenchmarkSpawn compares belay spawn with kubectl, each from the command's start until it says that the same program
 // is ready in the same image. They take turns, after one start each that is not counted.
 //
-// A bare pod has a volume for its token, unless it declines that. The kubelet starts a pod with no volume sooner.
+// A bare pod has a volume for its token, unless it declines that. The kubelet can take longer over a volume.
 func BenchmarkSpawn(b *testing.B) {
 	const starts = 5
 	f := newQuietFleet(b, podspec.DefaultLease)
