@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/belay/belay/internal/base/flock"
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/scrub"
 	"github.com/belay/belay/internal/daemon/proof"
@@ -35,6 +36,15 @@ type Lander struct {
 	// Watch, if set, is called once a landing has its repository to itself. It can arrange for another process to call
 	// Settle, in case this one is killed.
 	Watch func(api.LandingTarget)
+}
+
+// NewLander returns a Lander for a state directory. With no executable, it uses that directory's copy of belay.
+func NewLander(dir statedir.Dir, executable string) (l Lander, err error) {
+	l = Lander{Dir: statedir.Dir(fspath.Real(string(dir))), Executable: executable}
+	if executable == "" {
+		l.Executable, err = l.Dir.Current()
+	}
+	return l, err
 }
 
 // A Job is work to land. Its commits are in the repository already.

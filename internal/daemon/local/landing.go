@@ -21,11 +21,9 @@ func (s *Service) Land(ctx context.Context, r api.LandRequest) (run.Landing, err
 	} else if err != nil {
 		return run.Landing{}, err
 	}
-	lander := landing.Lander{Dir: s.realDir(), Executable: s.executable}
-	if s.executable == "" {
-		if lander.Executable, err = lander.Dir.Current(); err != nil {
-			return run.Landing{}, err
-		}
+	lander, err := landing.NewLander(s.dir, s.executable)
+	if err != nil {
+		return run.Landing{}, err
 	}
 	var watched api.LandingTarget
 	// If the supervisor cannot be told, the next one or the next landing finishes this one.

@@ -40,11 +40,9 @@ func (s *Service) Land(ctx context.Context, r api.LandRequest) (run.Landing, err
 	if err != nil {
 		return run.Landing{}, err
 	}
-	lander := landing.Lander{Dir: statedir.Dir(fspath.Real(string(s.dir))), Executable: s.executable}
-	if s.executable == "" {
-		if lander.Executable, err = lander.Dir.Current(); err != nil {
-			return run.Landing{}, err
-		}
+	lander, err := landing.NewLander(s.dir, s.executable)
+	if err != nil {
+		return run.Landing{}, err
 	}
 	// This machine's supervisor finishes a landing whose process is killed. Without one, the next landing does.
 	here := local.New(s.dir, s.executable)
