@@ -95,7 +95,7 @@ func (c *comparison) run(ctx context.Context, h *history) error {
 		return err
 	}
 	defer scratch.Remove()
-	objects := objectWriter{dir: scratch.Objects(), hashSize: h.area().HashSize}
+	objects := newPack(h.area().HashSize)
 	var before, after []file
 	add := func(files []file, f file, toLF bool) []file {
 		if f.Mode == 0 {
@@ -105,16 +105,16 @@ func (c *comparison) run(ctx context.Context, h *history) error {
 		if toLF && bytes.IndexByte(content, 0) < 0 {
 			content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 		}
-		f.ID = objects.write("blob", content)
+		f.ID = objects.add("blob", content)
 		return append(files, f)
 	}
 	for _, one := range c.shown {
 		before = add(before, one.Old, false)
 		after = add(after, one.New, one.Old.CRLF)
 	}
-	args := c.arguments(objects.writeTree(before), objects.writeTree(after))
-	if objects.err != nil {
-		return objects.err
+	args := c.arguments(objects.addTree(before), objects.addTree(after))
+	if err := objects.save(scratch.Objects()); err != nil {
+		return err
 	}
 	return scratch.Run(ctx, nil, c.parse, args...)
 }

@@ -1,17 +1,12 @@
 package snapshot
 
 import (
-	"bytes"
-	"compress/zlib"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
+	"hash"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,12 +16,17 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 
 func hexName(id string) string { return hex.EncodeToString([]byte(id)) }
 
+// newHash returns the hash of a repository whose object names have this many bytes.
+func newHash(size int) hash.Hash {
+	if size == sha256.Size {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
 // objectID returns git's binary name for an object.
 func objectID(hashSize int, kind string, data []byte) string {
-	sum := sha1.New()
-	if hashSize == sha256.Size {
-		sum = sha256.New()
-	}
+	sum := newHash(hashSize)
 	fmt.Fprintf(sum, "%s %d\x00", kind, len(data))
 	sum.Write(data)
 	return string(sum.Sum(nil))
@@ -58,37 +58,4 @@ func buildTree(files []file, depth int, name func(tree []byte) string) string {
 // treeName returns git's name for the tree of all files.
 func treeName(hashSize int, files []file) string {
 	return hexName(buildTree(files, 0, func(tree []byte) string { return objectID(hashSize, "tree", tree) }))
-}
-
-// An objectWriter writes loose objects, and keeps the first error.
-type objectWriter struct {
-	dir      string
-	hashSize int
-	zip      *zlib.Writer
-	err      error
-}
-
-func (w *objectWriter) write(kind string, data []byte) (id string) {
-	id = objectID(w.hashSize, kind, data)
-	if w.zip == nil {
-		w.zip, _ = zlib.NewWriterLevel(io.Discard, zlib.NoCompression)
-	}
-	var object bytes.Buffer
-	w.zip.Reset(&object)
-	fmt.Fprintf(w.zip, "%s %d\x00", kind, len(data))
-	_, _ = w.zip.Write(data) // Close returns the error
-	name := hexName(id)
-	folder := filepath.Join(w.dir, name[:2])
-	if w.err == nil {
-		w.err = errors.Join(
-			w.zip.Close(),
-			os.MkdirAll(folder, 0o700),
-			os.WriteFile(filepath.Join(folder, name[2:]), object.Bytes(), 0o600),
-		)
-	}
-	return id
-}
-
-func (w *objectWriter) writeTree(files []file) string {
-	return hexName(buildTree(files, 0, func(tree []byte) string { return w.write("tree", tree) }))
 }
