@@ -54,7 +54,10 @@ func openDefaultPolicy(ledger trust.Ledger, path string) (policies.Policy, *spec
 func (c *capture) openOverDefault(name string) (policies.Policy, *spec.Source, error) {
 	p, data, source, err := openPolicy(c.ledger, name)
 	if name == policies.ReadOnly {
-		p.Sandbox.Hide, err = c.hiddenByDefault()
+		// It gets the default policy's hide list, or it would see more than an agent that may write.
+		var usual policies.Policy
+		usual, _, err = c.claimDefaultPolicy()
+		p.Sandbox.Hide = usual.Sandbox.Hide
 	}
 	if err != nil || p.Extends != policies.UserDefault {
 		return p, source, err
@@ -70,21 +73,20 @@ func (c *capture) openOverDefault(name string) (policies.Policy, *spec.Source, e
 	return p, source, err
 }
 
-// hiddenByDefault returns the hide list of the user's default policy. An agent that may only read gets it too, or it
-// would see more than one that may write.
-func (c *capture) hiddenByDefault() ([]string, error) {
+// claimDefaultPolicy reads the user's default policy, and claims its file if it has one.
+func (c *capture) claimDefaultPolicy() (p policies.Policy, claimed bool, err error) {
 	p, source, err := openDefaultPolicy(c.ledger, c.Sources.Default)
-	if err == nil && source != nil {
-		c.claimPolicy(*source, p)
+	if err != nil || source == nil {
+		return p, false, err
 	}
-	return p.Sandbox.Hide, err
+	c.claimPolicy(*source, p)
+	return p, true, nil
 }
 
-// readDefaultPolicy reads the user's default policy for a launch that uses it.
+// readDefaultPolicy is claimDefaultPolicy for a launch whose policy is the default one, or extends it.
 func (c *capture) readDefaultPolicy() (policies.Policy, error) {
-	p, source, err := openDefaultPolicy(c.ledger, c.Sources.Default)
-	if err == nil && source != nil {
-		c.claimPolicy(*source, p)
+	p, claimed, err := c.claimDefaultPolicy()
+	if claimed {
 		c.claims.base = &p
 	}
 	return p, err
