@@ -297,8 +297,10 @@ func BenchmarkScale(b *testing.B) {
 					times = append(times, timed(func() { w.belay("status") }))
 				}
 				slices.Sort(times)
+				ended := timed(func() { w.belay("shutdown", "--grace", "0") })
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(times[4].Seconds()*1000, "status-ms")
+				b.ReportMetric(ended.Seconds()*1000/float64(n), "shutdown-ms/agent")
 				b.ReportMetric(took*1000, "start-ms/agent")
 				b.ReportMetric(pss, "pss-MB/agent")
 				b.ReportMetric(took/few.took, "x-time")
