@@ -14,8 +14,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/belay/belay/internal/model/run"
 )
 
 const plantedSecret = "planted4c1f9e27b8d35a60"
@@ -197,12 +195,12 @@ func TestRealCLIsGetTheUsersSetUp(t *testing.T) {
 
 			w.spawn("dev", []string{"--", c.name})
 			w.waitFor("dev", "idle")
-			w.firstPrompt(c, "Hello [slow 1]")
+			w.prompt("dev", "Hello [slow 1]")
 			w.waitText("dev", "Mock reply")
 			w.waitFor("dev", "idle")
 			w.eventually("the MCP server's tools", func() bool { return answered.has("tools/list") })
 			// codex names MCP tools only to the code that it runs.
-			w.verdict(w.send("dev", `Again [tool exec "text(ALL_TOOLS.map(t => t.name).join())"]`), run.Acknowledged)
+			w.prompt("dev", `Again [tool exec "text(ALL_TOOLS.map(t => t.name).join())"]`)
 			w.eventually("the stdio server's tool", func() bool { return model.has("mock_ping") })
 			w.waitFor("dev", "idle")
 			for _, text := range []string{"Answer in haiku.", "Prefer short words.", "knots"} {

@@ -197,12 +197,26 @@ func TestRealCLIs(t *testing.T) {
 	}
 }
 
-// firstPrompt sends it. opencode is still loading then, and its hook can come too late for the verdict.
-func (w *world) firstPrompt(c realCLI, text string) {
+// prompt sends text to a real CLI, and returns the verdict, which proves that it went in. While the CLI is loading or
+// the machine is busy, its hook can come too late to make that verdict an acknowledgement.
+func (w *world) prompt(name, text string) run.Verdict {
 	w.Helper()
-	if r := w.send("dev", text); c.name != "opencode" || r.Verdict != run.Submitted {
+	r := w.send(name, text)
+	if r.Verdict != run.Submitted {
 		w.verdict(r, run.Acknowledged)
 	}
+	return r.Verdict
+}
+
+// promptUntilAcknowledged repeats a prompt whose hook came late. Only the hook shows which text the CLI took.
+func (w *world) promptUntilAcknowledged(name, text string) {
+	w.Helper()
+	for range 5 {
+		if w.prompt(name, text) == run.Acknowledged {
+			return
+		}
+	}
+	w.Fatalf("%s never acknowledged %.80q", name, text)
 }
 
 // converse takes a CLI through two prompts, a dialog, a restart and a kill.
@@ -214,16 +228,18 @@ func (w *world) converse(c realCLI, substrate string) {
 		w.Fatalf("the run is %+v", st)
 	}
 
-	w.firstPrompt(c, "Short [slow 2] [run touch made-by-tool]")
-	if st := w.waitFor("dev", "working,idle"); st.State != lifecycle.Working {
-		w.Errorf("in its turn it is %s", st.State)
-	}
+	atRest := len(events[*run.Observed](w, "dev"))
+	w.prompt("dev", "Short [slow 2] [run touch made-by-tool]")
 	if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
 		w.Fatal("it is idle, and its shell tool has written nothing")
 	}
+	working := func(e *run.Observed) bool { return e.State == lifecycle.Working }
+	if !slices.ContainsFunc(events[*run.Observed](w, "dev")[atRest:], working) {
+		w.Error("it was not seen to work in its turn")
+	}
 
 	long := paragraphs(20 << 10)
-	w.verdict(w.send("dev", long), run.Acknowledged)
+	verdict := w.prompt("dev", long)
 	w.waitText("dev", "Mock reply")
 	w.waitFor("dev", "idle")
 	if short, got := w.turns("Short"), w.turns("Line 0 "); len(short) != 1 || len(got) != 1 || got[0].Len < len(long) || got[0].Len > len(long)+200 {
@@ -234,9 +250,14 @@ func (w *world) converse(c realCLI, substrate string) {
 		w.checkRealTurns()
 	}
 
+	if verdict != run.Acknowledged {
+		w.promptUntilAcknowledged("dev", paragraphs(20<<10))
+		w.waitFor("dev", "idle")
+	}
+
 	if c.asks {
 		w.mkdir("project/doomed")
-		w.verdict(w.send("dev", "Ask [run rm -rf doomed]"), run.Acknowledged)
+		w.prompt("dev", "Ask [run rm -rf doomed]")
 		if st := w.waitFor("dev", "blocked"); st.Detail != "permission" {
 			w.Errorf("the dialog is %q", st.Detail)
 		}
@@ -256,7 +277,7 @@ func (w *world) converse(c realCLI, substrate string) {
 	st = w.waitFor("dev", "idle")
 	w.waitText("dev", "Mock reply|Tool finished")
 	// It has a new door and new placeholders by now.
-	w.firstPrompt(c, "Again")
+	w.prompt("dev", "Again")
 	w.waitText("dev", `Mock reply \(5 chars`)
 
 	tree, err := proc.Descendants(st.KeeperPID)

@@ -3,8 +3,6 @@ package e2e
 import (
 	"strings"
 	"testing"
-
-	"github.com/belay/belay/internal/model/run"
 )
 
 // With telemetry off, claude puts a long paste in a tag. It also normalises text.
@@ -18,7 +16,7 @@ func TestRealClaudeAcknowledgesWhatItWrapsOrNormalises(t *testing.T) {
 			"cafe\u0301, zero\u200bwidth, soft\u00adhyphen, inner\ufeffmark",
 			"a\n\tb \n<pasted_content id=\"1\">\nc\u200e\u2028d\n</pasted_content id=\"1\">",
 		} {
-			w.verdict(w.send("dev", text), run.Acknowledged)
+			w.promptUntilAcknowledged("dev", text)
 		}
 	})
 }

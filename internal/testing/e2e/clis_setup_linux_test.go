@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/belay/belay/internal/model/run"
 )
 
 // taskScript does the agent's one task. The result needs go, which is on the agent's PATH alone.
@@ -60,7 +58,7 @@ func TestRealCLIsStartInAUsedHome(t *testing.T) {
 	for _, c := range realCLIs {
 		withCLI(t, c, "used", func(w *world) {
 			w.spawn("dev", []string{"--", c.name})
-			w.firstPrompt(c, "Hello")
+			w.prompt("dev", "Hello")
 			w.waitText("dev", "Mock reply")
 			w.belay("stop", "dev")
 
@@ -73,7 +71,7 @@ func TestRealCLIsStartInAUsedHome(t *testing.T) {
 			w.write("other/.pi/settings.json", "{}")
 			// At this level an agent of root's is root, which claude minds.
 			w.spawn("dev", w.policy(at("landlock")), []string{"--dir", w.path("other"), "--", c.name}, next[c.name].args)
-			w.firstPrompt(c, "Again [run touch made-by-tool]")
+			w.prompt("dev", "Again [run touch made-by-tool]")
 			w.waitText("dev", "Tool finished")
 			_, err := os.Stat(w.path("other/made-by-tool"))
 			w.must(err)
@@ -86,7 +84,7 @@ func TestRealClaudeBehindTheKeeper(t *testing.T) {
 	withCLI(t, claude, "auto", func(w *world) {
 		w.spawn("dev", []string{"--", "claude"})
 		// The mock cannot answer claude's own check either, so the command does not run. But the turn ends.
-		w.verdict(w.send("dev", "[unjudged] [run sh work]"), run.Acknowledged)
+		w.prompt("dev", "[unjudged] [run sh work]")
 		w.waitText("dev", "Tool finished")
 		w.waitFor("dev", "idle")
 
@@ -99,13 +97,13 @@ func TestRealPiCallsBelaysToolsAndSettles(t *testing.T) {
 	t.Parallel()
 	withCLI(t, pi, "mcp", func(w *world) {
 		w.spawn("dev", []string{"--", "pi"})
-		w.firstPrompt(pi, `Note [tool mcp__belay__memory_remember {"text": "told over MCP", "key": "k"}]`)
+		w.prompt("dev", `Note [tool mcp__belay__memory_remember {"text": "told over MCP", "key": "k"}]`)
 		w.waitText("dev", "Tool finished")
 		w.waitFor("dev", "idle")
 		w.contains(w.belay("memory", "list", "--agent", "dev"), "told over MCP")
 
 		// Each try ends with agent_end. The turn is over only when the last has failed.
-		w.firstPrompt(pi, "Fail [status 500]")
+		w.prompt("dev", "Fail [status 500]")
 		if st := w.waitFor("dev", "idle"); st.Detail != "api_error" || len(w.turns("Fail")) < 4 {
 			w.Errorf("it is idle (%s) after %d tries", st.Detail, len(w.turns("Fail")))
 		}

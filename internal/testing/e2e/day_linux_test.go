@@ -61,7 +61,7 @@ func TestAWholeDay(t *testing.T) {
 			started := w.try("spawn", "dev", "--", c.name)
 			w.fails(started, 0, "left out of the sandbox: DEPLOY_TOKEN (see belay why dev)")
 			w.waitFor("dev", "idle")
-			w.firstPrompt(c, "Do the day's work [run sh work]")
+			w.prompt("dev", "Do the day's work [run sh work]")
 			for _, value := range values { // on a busy machine, each can take long
 				w.eventually(value, func() bool { return strings.Contains(w.file("installed.log"), value) || w.has("day.exit") })
 			}

@@ -200,7 +200,7 @@ func TestRealCLIsStayInteractiveInCI(t *testing.T) {
 			w.write("project/look", `echo "ci=$CI" > seen`)
 			args := map[string][]string{"claude": c.args, "gemini": {"--yolo"}}[c.name]
 			w.spawn("dev", []string{"--", c.name}, args)
-			w.firstPrompt(c, "Look [run sh look]")
+			w.prompt("dev", "Look [run sh look]")
 			w.waitText("dev", "Tool finished")
 			w.contains(w.file("seen"), "ci=true")
 		})

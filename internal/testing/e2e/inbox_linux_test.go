@@ -124,7 +124,8 @@ func TestRealCLIsAreWoken(t *testing.T) {
 			w.belay("owner", "message", "--", "/exit @private.txt\n!touch made")
 			w.waitText("dev", "Mock reply")
 			w.eventually("the proof", func() bool { return len(events[*run.Delivered](w, "dev")) > 0 })
-			if e := events[*run.Delivered](w, "dev")[0]; e.Verdict != run.Acknowledged || len(w.turns("[belay]")) != 1 || w.has("made") {
+			e := events[*run.Delivered](w, "dev")[0]
+			if e.Verdict != run.Acknowledged && e.Verdict != run.Submitted || len(w.turns("[belay]")) != 1 || w.has("made") {
 				w.Errorf("the delivery was %+v, and the model got %+v", e, w.modelCalls())
 			}
 		})

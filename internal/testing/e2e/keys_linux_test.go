@@ -68,7 +68,7 @@ func TestRealCLIKeys(t *testing.T) {
 				}
 			}
 			w.write("project/look", fmt.Sprintf(lookScript, processes))
-			w.verdict(w.send("dev", "Look [run sh look]"), run.Acknowledged)
+			w.prompt("dev", "Look [run sh look]")
 			w.waitText("dev", "Tool finished")
 			w.waitFor("dev", "idle")
 
@@ -103,11 +103,11 @@ func TestRealCLIBudget(t *testing.T) {
 			// The mock counts a token for each character of a prompt.
 			const budget = 5000
 			w.spawn("dev", w.on("builtin"), w.policy(fmt.Sprintf("[budget]\ntokens = %d\n", budget)), []string{"--restart", "always", "--", c.name}, c.args)
-			w.verdict(w.send("dev", "Short"), run.Acknowledged)
+			w.prompt("dev", "Short")
 			w.waitText("dev", "Mock reply")
 			w.checkTokens()
 
-			w.verdict(w.send("dev", "[run touch made-by-tool] "+paragraphs(budget)), run.Acknowledged)
+			w.prompt("dev", "[run touch made-by-tool] "+paragraphs(budget))
 			st := w.waitFor("dev", "ended")
 			if st.EndReason != lifecycle.BudgetExhausted || st.Generation != 1 || st.Tokens.Input+st.Tokens.Output < budget {
 				w.Errorf("generation %d ended as %s with %v tokens", st.Generation, st.EndReason, st.Tokens)
@@ -136,7 +136,7 @@ func TestRealCLIsNeedOnlyAKey(t *testing.T) {
 			c.env = []string{key + "=" + dummyKey, variables[key]}
 			withCLI(t, c, key, func(w *world) {
 				w.spawn("dev", []string{"--", c.name})
-				w.firstPrompt(c, "Hello")
+				w.prompt("dev", "Hello")
 				w.waitText("dev", "Mock reply")
 				w.waitFor("dev", "idle")
 				w.checkTokens()

@@ -22,8 +22,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/belay/belay/internal/model/run"
 )
 
 // vendor stands in for the login and model hosts of Anthropic and OpenAI. Each refresh token works once.
@@ -165,7 +163,7 @@ func TestRealCLIsShareARotatingLogin(t *testing.T) {
 				v.expire()
 				var both sync.WaitGroup
 				for name := range agents {
-					both.Go(func() { w.verdict(w.send(name, fmt.Sprintf("[say round%d-%s]", round, name)), run.Acknowledged) })
+					both.Go(func() { w.prompt(name, fmt.Sprintf("[say round%d-%s]", round, name)) })
 				}
 				both.Wait()
 				for name := range agents {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -165,6 +166,7 @@ func TestRealCLIsTakeShiftEnter(t *testing.T) {
 			for _, line := range [][2]string{{"Alpha", "\x1b[13;2u"}, {"Beta", "\x1b[27;2;13~"}, {"Gamma", "\r"}} {
 				s.press(line[0])
 				w.waitText("dev", line[0])
+				time.Sleep(500 * time.Millisecond) // codex takes any Enter just after such fast typing for part of a paste
 				s.press(line[1])
 			}
 			w.waitText("dev", "Mock reply")

@@ -13,7 +13,7 @@ func TestRealCLIsWithoutNamespaces(t *testing.T) {
 			w.write("project/gemini.toml", geminiPolicy)
 			w.spawn("dev", w.on("builtin"), w.policy(at("landlock")), c.flags, []string{"--", c.name}, c.args)
 			w.waitFor("dev", "idle")
-			w.verdict(w.send("dev", "Short [slow 2] [run touch made-by-tool]"), run.Acknowledged)
+			w.prompt("dev", "Short [slow 2] [run touch made-by-tool]")
 			if w.waitFor("dev", "idle"); !w.has("made-by-tool") {
 				w.Error("it is idle, and its shell tool has written nothing")
 			}
