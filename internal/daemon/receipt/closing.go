@@ -14,8 +14,6 @@ import (
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/sandbox/git"
 	"github.com/belay/belay/internal/store/recording"
-	"github.com/belay/belay/internal/store/runlog"
-	"github.com/belay/belay/internal/store/sign"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
@@ -147,27 +145,4 @@ func addFiles(c *evidence.Closing, dir statedir.Run, r spec.Resolved) {
 	if err != nil {
 		c.OutsideError = err.Error()
 	}
-}
-
-// Amend signs a closing receipt anew over what the holder of a journal has added
-// since the mark before. One that did not reach to that mark is left as it is.
-func Amend(dir statedir.Run, before run.Mark, j *runlog.Journal) error {
-	if _, err := os.Lstat(dir.ClosingReceipt()); err != nil || j.Mark() == before {
-		return nil //nolint:nilerr // there is nothing to amend
-	}
-	c, err := load[evidence.Closing](dir.ClosingReceipt())
-	if err != nil || c.Trace != before {
-		return err
-	}
-	r, err := runlog.LoadRecipe(dir)
-	if err != nil {
-		return err
-	}
-	key, err := sign.Choose(r.SigningKey, dir.Agent().State().SigningKey())
-	if err != nil || key.Public() != c.PublicKey {
-		return errors.Join(err, errors.New("the key of its closing receipt has gone"))
-	}
-	c.Trace = j.Mark()
-	takeSession(c, j.Facts())
-	return store(dir, r.SigningKey, dir.ClosingReceipt(), c)
 }

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/atomicfile"
@@ -139,12 +142,49 @@ func TestAnAmendedReceiptCoversTheNewRecord(t *testing.T) {
 	before := j.Mark()
 	must(t, j.Record(run.Session{ID: "s", State: run.SessionEnded}))
 	wantDamage(t, dir, nil, evidence.Added)
-	must(t, Amend(dir, before, j))
+	must(t, resign(dir, before, j))
 	e, err := Gather(dir, nil)
 	must(t, err)
 	if e.Fault != nil || !e.Closing.HubConfirmed || e.Closing.Trace != j.Mark() {
 		t.Errorf("the fault is %v, and the receipt %+v", e.Fault, e.Closing.Header)
 	}
+}
+
+func TestTheRecordsOfAKilledAmendmentAreSignedByTheNext(t *testing.T) {
+	dir, j := closedRun(t)
+	var killed sync.WaitGroup
+	killed.Go(func() {
+		AppendAndResign(dir, j, func(j *runlog.Journal) {
+			j.RecordOrLog(run.Held{})
+			runtime.Goexit()
+		})
+	})
+	killed.Wait()
+	synctest.Test(t, func(t *testing.T) { wantDamage(t, dir, nil, evidence.Added) })
+
+	AppendAndResign(dir, j, func(*runlog.Journal) {})
+	if checked, err := Verify(dir, nil, false); err != nil || checked.Signed != j.Mark().Seq {
+		t.Errorf("%d of %d records are signed: %v", checked.Signed, j.Mark().Seq, err)
+	}
+	must(t, j.Record(run.Held{}))
+	AppendAndResign(dir, j, func(*runlog.Journal) {})
+	wantDamage(t, dir, nil, evidence.Added)
+}
+
+func TestVerifyWaitsForAnAmendmentThatIsUnderWay(t *testing.T) {
+	dir, j := closedRun(t)
+	synctest.Test(t, func(t *testing.T) {
+		verified := make(chan error)
+		AppendAndResign(dir, j, func(j *runlog.Journal) {
+			j.RecordOrLog(run.Held{})
+			go func() {
+				_, err := Verify(dir, nil, false)
+				verified <- err
+			}()
+			synctest.Wait()
+		})
+		must(t, <-verified)
+	})
 }
 
 func TestAmendDoesNotSignOverARecordThatSomeoneElseAdded(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
-	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/store/statedir"
 )
 
@@ -76,33 +75,5 @@ func (s *Signer) IssueClosing(dir statedir.Run) {
 	}
 	if err := Close(dir); err != nil {
 		slog.Error("cannot sign a closing receipt", "run", dir, "err", err)
-	}
-}
-
-// AmendTrace lets add write to the trace of a run that has ended, and brings its receipt and its state up to date.
-func (s *Signer) AmendTrace(dir statedir.Run, add func(*runlog.Journal)) {
-	journal, err := runlog.Open(s.Life.Context(), dir)
-	if err != nil {
-		slog.Error("cannot open a trace", "run", dir, "err", err)
-		journal = runlog.Unwritable(err)
-	}
-	defer journal.Close()
-	r := s.Runs.Current(dir.Agent().Name())
-	if r == nil || r.Dir != dir {
-		AppendAndResign(dir, journal, add)
-		s.Runs.NoteChange()
-		return
-	}
-	journal.Adopt(r.Facts())
-	AppendAndResign(dir, journal, add)
-	r.Amended(journal.Facts())
-}
-
-// AppendAndResign lets add write to the journal, and extends the run's closing receipt over the new records.
-func AppendAndResign(dir statedir.Run, j *runlog.Journal, add func(*runlog.Journal)) {
-	before := j.Mark()
-	add(j)
-	if err := Amend(dir, before, j); err != nil {
-		slog.Error("cannot amend a closing receipt", "run", dir, "err", err)
 	}
 }

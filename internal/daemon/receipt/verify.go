@@ -9,7 +9,9 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
+	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/nolink"
 	"github.com/belay/belay/internal/model/evidence"
@@ -118,8 +120,29 @@ type Checked struct {
 	Withheld bool `json:"withheld,omitempty"`
 }
 
+// amendPatience is how long Verify waits for the signature over records that belay is adding to an ended run.
+const amendPatience = 3 * time.Second
+
 // Verify checks a run's folder, whose path holds no link. It may lack a closing receipt only if the run is live.
 func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
+	for deadline := time.Now().Add(amendPatience); ; time.Sleep(20 * time.Millisecond) {
+		closing := nolink.Stamp(dir.ClosingReceipt())
+		checked, err := verifyOnce(dir, trust, live)
+		if fault, ok := errors.AsType[*evidence.Fault](err); !ok || fault.Damage != evidence.Added {
+			return checked, err
+		}
+		amending := fspath.Exists(dir.Unsigned()) || nolink.Stamp(dir.ClosingReceipt()) != closing
+		if !amending {
+			return checked, err
+		}
+		if time.Now().After(deadline) {
+			return checked, hint.With(err, "belay may be adding records, or was killed as it did: run belay status, "+
+				"which has those signed, and verify again")
+		}
+	}
+}
+
+func verifyOnce(dir statedir.Run, trust Trust, live bool) (Checked, error) {
 	// The closing receipt is read first, since the boot receipt can change until there is one.
 	closing, err := load[evidence.Closing](dir.ClosingReceipt())
 	boot, bootErr := load[evidence.Boot](dir.BootReceipt())

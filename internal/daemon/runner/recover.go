@@ -122,6 +122,7 @@ func (rn *Runner) recoverAgent(agent statedir.Agent) *runs.Run {
 		}
 		r := rn.Runs.Adopt(dir, recipe, f, mayHideStop || fspath.MayExist(dir.Held()))
 		for _, earlier := range dirs[:i] {
+			rn.Receipts.FinishAmending(earlier)
 			rn.retryEnd(earlier)
 		}
 		return r

@@ -65,8 +65,8 @@ func (rn *Runner) isSettled(s runs.State) bool {
 	over := s.Phase == runs.Done && f.TreeGone && (s.RestartAt.IsZero() || f.Held)
 	readable := r.Recipe.Name != "" && f.Created.PaneID != ""
 	inSession := rn.pendingEnds.has(r.Name()) || fspath.MayExist(r.Dir.Session())
-	undoing := f.Undoing != nil || fspath.MayExist(r.Dir.Unsigned())
-	return over && readable && !inSession && !undoing
+	amending := f.Undoing != nil || fspath.MayExist(r.Dir.Unsigned())
+	return over && readable && !inSession && !amending
 }
 
 // postponeSettled takes the last supervisor's list, and returns the agents that must be read all the same.

@@ -52,6 +52,7 @@ func (rn *Runner) publishEnd(r *runs.Run, f run.Facts, release func()) {
 		defer releaseRestart()
 	}
 	rn.finishUndo(r)
+	rn.Receipts.FinishAmending(r.Dir)
 	rn.retryEnd(r.Dir)
 	// This comes before anyone learns of the end, so that a client that then leaves is the last keep-alive.
 	release()

@@ -5,21 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/base/atomicfile"
-	"github.com/belay/belay/internal/base/fspath"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/base/rpc"
-	"github.com/belay/belay/internal/daemon/receipt"
 	"github.com/belay/belay/internal/daemon/runs"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/sandbox/undo"
 	"github.com/belay/belay/internal/store/runlog"
-	"github.com/belay/belay/internal/store/statedir"
 	"github.com/belay/belay/internal/store/trust"
 )
 
@@ -90,31 +85,15 @@ func (rn *Runner) withLockedRun(r *runs.Run, do func(undo.Config) (run.Undone, e
 	defer rn.endWrites(r.Dir)
 	trust.AwaitClock(began)
 	rn.Receipts.AmendTrace(r.Dir, func(j *runlog.Journal) {
-		if err = noteUnsigned(r.Dir, j); err == nil {
-			done, err = do(undo.Config{Dir: r.Dir, Recipe: r.Recipe, Journal: j, Executable: rn.Executable})
-		}
+		done, err = do(undo.Config{Dir: r.Dir, Recipe: r.Recipe, Journal: j, Executable: rn.Executable})
 	})
-	_ = os.Remove(r.Dir.Unsigned()) // one that is left does no harm
 	return done, err
-}
-
-// noteUnsigned extends the closing receipt over the records of an undo that was killed, and makes it possible to do
-// the same for this one.
-func noteUnsigned(dir statedir.Run, j *runlog.Journal) error {
-	var signed run.Mark
-	if atomicfile.ReadJSON(dir.Unsigned(), &signed) == nil {
-		if err := receipt.Amend(dir, signed, j); err != nil {
-			slog.Error("cannot amend a closing receipt", "run", dir, "err", err)
-		}
-	}
-	return atomicfile.WriteJSON(dir.Unsigned(), j.Mark())
 }
 
 // finishUndo completes an undo that a kill has cut off, so that the files are not left half way.
 // Call it before the run counts as cleaned up, when nothing else can touch its files.
 func (rn *Runner) finishUndo(r *runs.Run) {
-	cutOff := r.Facts().Undoing != nil || fspath.Exists(r.Dir.Unsigned())
-	if !cutOff || !r.Facts().TreeGone {
+	if f := r.Facts(); f.Undoing == nil || !f.TreeGone {
 		return
 	}
 	if _, err := rn.withLockedRun(r, undo.Finish); err != nil {

@@ -9,10 +9,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/model/evidence"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
 	"github.com/belay/belay/internal/model/spec"
+	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/internal/testing/fakes/fakehub"
 	"github.com/belay/belay/supervisor"
 )
@@ -149,6 +151,28 @@ func TestReceiptFollowsTheHubsWordOnTheEnd(t *testing.T) {
 	w.eventually("the hub's word", func() bool { return w.status("a").SessionState == run.SessionEnded })
 	if c := w.closingReceipt("a"); !c.HubConfirmed {
 		t.Errorf("with the hub back: %+v", c)
+	}
+}
+
+func TestASupervisorSignsWhatTheLastOneAddedAsItWasKilled(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.spawn("a", w.on("builtin"), w.fake())
+	w.belay("restart", "a")
+	w.belay("stop", "a")
+	w.killTogether(w.processes)
+	for generation := range 2 {
+		dir := w.state.Agent("a").Run(generation + 1)
+		journal, err := runlog.Open(t.Context(), dir)
+		w.must(err)
+		w.must(atomicfile.WriteJSON(dir.Unsigned(), journal.Mark()))
+		w.must(journal.Record(run.Held{}))
+		w.must(journal.Close())
+	}
+	w.fails(w.try("verify", "a"), 1, "comes after the last that was signed", "run belay status")
+	w.belay("status")
+	for _, generation := range []string{"1", "2"} {
+		w.contains(w.belay("verify", "a", "--generation", generation), "intact")
 	}
 }
 

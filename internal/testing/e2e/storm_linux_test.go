@@ -265,7 +265,10 @@ func (s *storm) checkAftermath() {
 				s.Errorf("%s: %v: %+v", dir, err, f.Status)
 			}
 			runs++
-			s.belay("verify", seat.name, "--generation", fmt.Sprint(dir.Generation()))
+			generation := fmt.Sprint("--generation=", dir.Generation())
+			if r := s.try("verify", seat.name, generation); r.code != 0 {
+				s.Errorf("%s%s", r.stderr, s.try("inspect", seat.name, "trace", generation).stdout)
+			}
 		}
 		for _, e := range events[*run.Session](s.world, seat.name) {
 			known[e.ID] = true
