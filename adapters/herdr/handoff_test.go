@@ -100,6 +100,16 @@ func TestCallsWaitForTheNextServer(t *testing.T) {
 	}
 }
 
+func TestAPaneThatLosesItsIDJustBeforeACallIsLookedForAgain(t *testing.T) {
+	f := on(t, testherdr.StartStandIn)
+	p := f.open("a", "echo ready; exec cat")
+	f.awaitText(p, "ready")
+	f.server.StandIn.Refuse("pane.read", "pane_not_found")
+	if _, err := f.Read(t.Context(), p); err != nil {
+		t.Errorf("Read of a live pane returned %v", err)
+	}
+}
+
 func TestADeadServerIsNotTakenForAHandoff(t *testing.T) {
 	f := start(t)
 	p := f.open("a", "trap '' HUP; echo ready; exec sleep 600")

@@ -78,13 +78,17 @@ func (a *Adapter) use(ctx context.Context, p adapters.Pane, calls func(at target
 	}
 	for deadline := time.Now().Add(handoffWait); process.Alive(); {
 		at, err := a.locate(ctx, p)
+		if errors.Is(err, adapters.ErrGone) {
+			return err
+		}
 		if err == nil {
 			err = calls(at)
-			if !notRun(err) {
+			// A moved pane can lose its old id between the check and the call. Only locate can tell that it is gone.
+			if !notRun(err) && !hasCode(err, "pane_not_found") {
 				return err
 			}
 		}
-		if errors.Is(err, adapters.ErrGone) || errors.Is(err, errProtocol) || time.Now().After(deadline) {
+		if errors.Is(err, errProtocol) || time.Now().After(deadline) {
 			return err
 		}
 		if hungUp(p) { // so the server is dead, and no other will take over
