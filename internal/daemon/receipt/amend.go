@@ -44,11 +44,11 @@ func (s *Signer) FinishAmending(dir statedir.Run) {
 // Until it has, the run's Unsigned file says where they begin. After a kill, the next call can so tell them from
 // records that someone else has added.
 func AppendAndResign(dir statedir.Run, j *runlog.Journal, add func(*runlog.Journal)) {
-	if !fspath.Exists(dir.ClosingReceipt()) {
+	before := j.Mark()
+	if unwritable := before == (run.Mark{}); unwritable || !fspath.Exists(dir.ClosingReceipt()) {
 		add(j)
 		return
 	}
-	before := j.Mark()
 	err := signLeftOver(dir, j)
 	if err == nil {
 		err = atomicfile.WriteJSON(dir.Unsigned(), before)

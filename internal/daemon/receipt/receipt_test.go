@@ -162,6 +162,7 @@ func TestTheRecordsOfAKilledAmendmentAreSignedByTheNext(t *testing.T) {
 	killed.Wait()
 	synctest.Test(t, func(t *testing.T) { wantDamage(t, dir, nil, evidence.Added) })
 
+	AppendAndResign(dir, runlog.Unwritable(errors.New("no key")), func(*runlog.Journal) {})
 	AppendAndResign(dir, j, func(*runlog.Journal) {})
 	if checked, err := Verify(dir, nil, false); err != nil || checked.Signed != j.Mark().Seq {
 		t.Errorf("%d of %d records are signed: %v", checked.Signed, j.Mark().Seq, err)
