@@ -41,8 +41,8 @@ func (s *Signer) FinishAmending(dir statedir.Run) {
 }
 
 // AppendAndResign lets add write to the journal, and extends the run's closing receipt over the new records.
-// Until it has, the run's Unsigned file says where they begin. After a kill, the next call can so tell them from
-// records that someone else has added.
+// Until it has, the run's Unsigned file says where they begin. After a kill or a failure, the next call signs all that
+// follows that mark. Without the file, records that lie past the receipt stay unsigned.
 func AppendAndResign(dir statedir.Run, j *runlog.Journal, add func(*runlog.Journal)) {
 	before := j.Mark()
 	if unwritable := before == (run.Mark{}); unwritable || !fspath.Exists(dir.ClosingReceipt()) {
@@ -71,13 +71,17 @@ func signLeftOver(dir statedir.Run, j *runlog.Journal) error {
 }
 
 // resign signs a closing receipt anew over what the holder of a journal has added
-// since the mark before. One that did not reach to that mark is left as it is.
+// since the mark before. One that did not reach to that mark is left as it is,
+// and so is one whose trace no longer holds what it signed.
 func resign(dir statedir.Run, before run.Mark, j *runlog.Journal) error {
 	if j.Mark() == before {
 		return nil
 	}
 	c, err := load[evidence.Closing](dir.ClosingReceipt())
 	if err != nil || c.Trace != before {
+		return err
+	}
+	if _, err := walkTrace(dir, c.Header); err != nil {
 		return err
 	}
 	r, err := runlog.LoadRecipe(dir)

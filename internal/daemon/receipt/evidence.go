@@ -37,10 +37,11 @@ func Gather(dir statedir.Run, current *run.Status) (evidence.Evidence, error) {
 		}
 	}
 	e.Status.Outcome = e.Status.Judge().Outcome
-	e.Boot, _ = load[evidence.Boot](dir.BootReceipt())
-	e.Closing, _ = load[evidence.Closing](dir.ClosingReceipt())
+	// Verify comes first, since it may wait for a new closing receipt.
 	_, err = Verify(dir, nil, current != nil && current.State != lifecycle.Ended)
 	e.Fault, _ = errors.AsType[*evidence.Fault](err)
+	e.Boot, _ = load[evidence.Boot](dir.BootReceipt())
+	e.Closing, _ = load[evidence.Closing](dir.ClosingReceipt())
 	if e.Closing != nil && e.Fault == nil {
 		e.Launch, e.Tally = e.Closing.Launch, e.Closing.Tally
 	}

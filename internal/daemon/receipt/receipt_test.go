@@ -73,6 +73,11 @@ func wantDamage(t *testing.T, dir statedir.Run, trust Trust, want evidence.Damag
 	}
 }
 
+func firstSegment(dir statedir.Run) string {
+	segments, _ := trace.Segments(string(dir))
+	return segments[0].Path
+}
+
 // changeByte changes the first byte of a text in a file.
 func changeByte(t *testing.T, path, text string) {
 	t.Helper()
@@ -114,10 +119,6 @@ func TestAClosedRunVerifiesOnlyAgainstItsOwnKey(t *testing.T) {
 }
 
 func TestAChangedByteIsFound(t *testing.T) {
-	firstSegment := func(dir statedir.Run) string {
-		segments, _ := trace.Segments(string(dir))
-		return segments[0].Path
-	}
 	for name, c := range map[string]struct {
 		path func(statedir.Run) string
 		text string
@@ -150,16 +151,61 @@ func TestAnAmendedReceiptCoversTheNewRecord(t *testing.T) {
 	}
 }
 
-func TestTheRecordsOfAKilledAmendmentAreSignedByTheNext(t *testing.T) {
-	dir, j := closedRun(t)
+// killAmendment leaves what a supervisor would that is killed after it has added some late records.
+func killAmendment(dir statedir.Run, j *runlog.Journal, late ...run.Event) {
 	var killed sync.WaitGroup
 	killed.Go(func() {
 		AppendAndResign(dir, j, func(j *runlog.Journal) {
-			j.RecordOrLog(run.Held{})
+			for _, e := range late {
+				j.RecordOrLog(e)
+			}
 			runtime.Goexit()
 		})
 	})
 	killed.Wait()
+}
+
+func TestDamageAfterAKilledAmendmentIsNotSignedOver(t *testing.T) {
+	for want, damage := range map[evidence.Damage]func(t *testing.T, segment string){
+		evidence.Altered: func(t *testing.T, segment string) { changeByte(t, segment, `0,"tree_gone"`) },
+		evidence.CutOff: func(t *testing.T, segment string) {
+			records, err := os.ReadFile(segment)
+			must(t, err)
+			lastStart := bytes.LastIndexByte(bytes.TrimSpace(records), '\n') + 1
+			must(t, os.Truncate(segment, int64(lastStart)))
+		},
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			dir, j := closedRun(t)
+			killAmendment(dir, j)
+			must(t, j.Close())
+			damage(t, firstSegment(dir))
+
+			j, err := runlog.Open(t.Context(), dir)
+			must(t, err)
+			AppendAndResign(dir, j, func(*runlog.Journal) {})
+			must(t, j.Close())
+			wantDamage(t, dir, nil, want)
+		})
+	}
+}
+
+func TestLateRecordsAreSignedOnceTheKeyIsBack(t *testing.T) {
+	dir, j := closedRun(t)
+	keyFile := dir.Agent().State().SigningKey()
+	must(t, os.Rename(keyFile, keyFile+".away"))
+	AppendAndResign(dir, j, func(j *runlog.Journal) { j.RecordOrLog(run.Held{}) })
+	synctest.Test(t, func(t *testing.T) { wantDamage(t, dir, nil, evidence.Added) })
+
+	must(t, os.Rename(keyFile+".away", keyFile))
+	AppendAndResign(dir, j, func(*runlog.Journal) {})
+	_, err := Verify(dir, nil, false)
+	must(t, err)
+}
+
+func TestTheRecordsOfAKilledAmendmentAreSignedByTheNext(t *testing.T) {
+	dir, j := closedRun(t)
+	killAmendment(dir, j, run.Held{})
 	synctest.Test(t, func(t *testing.T) { wantDamage(t, dir, nil, evidence.Added) })
 
 	AppendAndResign(dir, runlog.Unwritable(errors.New("no key")), func(*runlog.Journal) {})
@@ -172,19 +218,21 @@ func TestTheRecordsOfAKilledAmendmentAreSignedByTheNext(t *testing.T) {
 	wantDamage(t, dir, nil, evidence.Added)
 }
 
-func TestVerifyWaitsForAnAmendmentThatIsUnderWay(t *testing.T) {
+func TestGatherWaitsForAnAmendmentThatIsUnderWay(t *testing.T) {
 	dir, j := closedRun(t)
 	synctest.Test(t, func(t *testing.T) {
-		verified := make(chan error)
+		gathered := make(chan evidence.Evidence)
 		AppendAndResign(dir, j, func(j *runlog.Journal) {
 			j.RecordOrLog(run.Held{})
 			go func() {
-				_, err := Verify(dir, nil, false)
-				verified <- err
+				e, _ := Gather(dir, nil)
+				gathered <- e
 			}()
 			synctest.Wait()
 		})
-		must(t, <-verified)
+		if e := <-gathered; e.Fault != nil || e.Closing.Trace != j.Mark() {
+			t.Errorf("got the fault %v, and a receipt up to %v of %v", e.Fault, e.Closing.Trace, j.Mark())
+		}
 	})
 }
 

@@ -137,7 +137,7 @@ func Verify(dir statedir.Run, trust Trust, live bool) (Checked, error) {
 		}
 		if time.Now().After(deadline) {
 			return checked, hint.With(err, "belay may be adding records, or was killed as it did: run belay status, "+
-				"which has those signed, and verify again")
+				"which has those signed if the run's signing key is still there, and verify again")
 		}
 	}
 }
