@@ -91,6 +91,10 @@ func (rn *Runner) recoverPods(agents []statedir.Agent) (recovered <-chan struct{
 		if err != nil || dir == "" {
 			continue
 		}
+		all, _ := agent.Runs() // Latest has just listed them
+		for _, each := range all {
+			rn.Receipts.FinishAmending(each)
+		}
 		recipe, facts, err := rn.Pods.Load(dir)
 		if err != nil {
 			slog.Error("cannot read all of a run", "run", dir, "err", err)

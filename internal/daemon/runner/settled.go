@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/fspath"
@@ -65,8 +66,14 @@ func (rn *Runner) isSettled(s runs.State) bool {
 	over := s.Phase == runs.Done && f.TreeGone && (s.RestartAt.IsZero() || f.Held)
 	readable := r.Recipe.Name != "" && f.Created.PaneID != ""
 	inSession := rn.pendingEnds.has(r.Name()) || fspath.MayExist(r.Dir.Session())
-	amending := f.Undoing != nil || fspath.MayExist(r.Dir.Unsigned())
+	amending := f.Undoing != nil || hasUnsignedRecords(r.Dir.Agent())
 	return over && readable && !inSession && !amending
+}
+
+// hasUnsignedRecords reports whether any run of an agent may have late records that its receipt does not cover yet.
+func hasUnsignedRecords(agent statedir.Agent) bool {
+	dirs, err := agent.Runs()
+	return err != nil || slices.ContainsFunc(dirs, func(dir statedir.Run) bool { return fspath.MayExist(dir.Unsigned()) })
 }
 
 // postponeSettled takes the last supervisor's list, and returns the agents that must be read all the same.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/belay/belay/internal/base/proc"
 	"github.com/belay/belay/internal/daemon/runs"
@@ -101,6 +102,24 @@ func TestARunWithARestartDueIsNotSettled(t *testing.T) {
 		f.exitInGoodOrder()
 		if _, err := os.Stat(f.Dir.Settled()); !errors.Is(err, os.ErrNotExist) {
 			t.Errorf("the list gives %v", err)
+		}
+	})
+}
+
+func TestAnAgentWithUnsignedRecordsInAnEarlierRunIsNotSettled(t *testing.T) {
+	withFixture(t, func(t *testing.T, f fixture) {
+		first := f.start()
+		time.Sleep(time.Hour)
+		latest := f.Runs.Current(first.Name())
+		if latest.Dir == first.Dir {
+			t.Fatal("the agent was not restarted")
+		}
+		_, err := f.Stop(t.Context(), api.StopParams{Target: latest.Target()})
+		f.must(err)
+		f.must(os.WriteFile(first.Dir.Unsigned(), []byte("{}"), 0o600))
+		f.exitInGoodOrder()
+		if len(f.successor().Runs.Loaded()) != 1 {
+			t.Error("the agent has not been read")
 		}
 	})
 }
