@@ -181,11 +181,26 @@ func (c *stormClerk) askForMore() (turn int) {
 
 func (c *stormClerk) undo(turn int) {
 	name := c.item.name
-	c.until("undo", func() bool { return c.amidKills("undo", "undo", name, "--turn", fmt.Sprint(turn)).code == 0 })
+	c.until("undo", func() bool {
+		return c.amidKills("undo", "undo", name, "--turn", fmt.Sprint(turn)).code == 0 || c.hasNoCopyToUndoTo()
+	})
+	if c.last.code != 0 {
+		c.storm.count("refused", "undo")
+		return // so both files are to land
+	}
 	if !c.onBranch(name+".first") || c.onBranch(name+".second") {
 		c.Fatalf("after %+v, belay/%s has:\n%s", c.last, name, c.sh("git ls-tree --name-only belay/"+name))
 	}
 	c.item.files = c.item.files[:1]
+}
+
+// hasNoCopyToUndoTo reports whether an undo was rightly refused, because a kill had kept earlier work from coming back.
+func (c *stormClerk) hasNoCopyToUndoTo() bool {
+	if !strings.Contains(c.last.stderr, "has no copy of its work before turn") {
+		return false
+	}
+	isCause := func(e *run.WorkBrought) bool { return e.Error != "" && strings.Contains(c.last.stderr, e.Error) }
+	return slices.ContainsFunc(events[*run.WorkBrought](c.world, c.item.name), isCause)
 }
 
 func (c *stormClerk) land(squash bool) {
