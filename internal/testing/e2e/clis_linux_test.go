@@ -107,7 +107,7 @@ func isolated(t testing.TB) bool {
 }
 
 // withCLI runs a test in a network namespace, in a world whose environment
-// leads the CLI to a mock model. The test's agent is to be named dev.
+// leads the CLI to a mock model. If it fails, each agent's state and trace are logged.
 func withCLI(t *testing.T, c realCLI, variant string, test func(w *world)) {
 	t.Run(c.name+"/"+variant, func(t *testing.T) {
 		if testing.Short() {
@@ -122,8 +122,13 @@ func withCLI(t *testing.T, c realCLI, variant string, test func(w *world)) {
 		}
 		w := c.newWorld(t)
 		defer func() {
-			if w.Failed() {
-				w.Log(w.try("status", "dev", "--explain").stdout, w.try("read", "dev").stdout)
+			if !w.Failed() {
+				return
+			}
+			agents, _ := w.state.Agents()
+			for _, agent := range agents {
+				name := agent.Name()
+				w.Log(w.try("status", name, "--explain").stdout, w.try("read", name).stdout, w.try("inspect", name, "trace").stdout)
 			}
 		}()
 		test(w)

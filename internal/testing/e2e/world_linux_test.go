@@ -121,8 +121,9 @@ func (w *world) has(name string) bool {
 }
 
 // program is a command in the world's directory, with its environment and user.
+// It is killed if it hangs. The limit allows for one that builds with a cold cache on a busy machine.
 func (w *world) program(path string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*testenv.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 8*testenv.Patience)
 	w.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir, cmd.Env = w.dir, append([]string{"BELAY_STATE=" + string(w.state)}, w.env...)
