@@ -50,6 +50,15 @@ func (m Modes) OtherKeysRequest() string {
 	return "\x1b[>4m"
 }
 
+// Escape returns the bytes of the Escape key. The legacy byte also begins every sequence, so a busy program reads it
+// and the next input as one other key. The kitty protocol has a form that stands alone.
+func (m Modes) Escape() string {
+	if m.Kitty&(disambiguate|allKeys) != 0 {
+		return "\x1b[27u"
+	}
+	return "\x1b"
+}
+
 // State follows the keyboard modes in a program's output.
 type State struct {
 	// stacks hold the kitty flags of the main screen and of the alternate screen.

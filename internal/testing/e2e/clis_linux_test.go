@@ -128,7 +128,8 @@ func withCLI(t *testing.T, c realCLI, variant string, test func(w *world)) {
 			agents, _ := w.state.Agents()
 			for _, agent := range agents {
 				name := agent.Name()
-				w.Log(w.try("status", name, "--explain").stdout, w.try("read", name).stdout, w.try("inspect", name, "trace").stdout)
+				w.Log(w.try("status", name, "--explain").stdout, w.try("read", name).stdout)
+				w.Log(w.try("inspect", name, "trace").stdout)
 			}
 		}()
 		test(w)

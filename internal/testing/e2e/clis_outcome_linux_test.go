@@ -3,6 +3,7 @@ package e2e
 import (
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/belay/belay/internal/model/run"
@@ -27,7 +28,11 @@ func TestRealCLIOutcomes(t *testing.T) {
 			wait := w.start(w.command(command("cancelled", "hi [slow 100]")...))
 			w.inTurn("cancelled")
 			w.eventually("the call", func() bool { return len(w.turns("hi [slow")) > 0 })
-			w.belay("keys", "cancelled", "Escape")
+			// A CLI that is kept from reading gets both keys at once, and must not take them for Alt+x.
+			busy := w.status("cancelled").PID
+			w.signal(busy, syscall.SIGSTOP)
+			w.belay("keys", "cancelled", "Escape", "x")
+			w.signal(busy, syscall.SIGCONT)
 			w.fails(wait(), 1, "interrupted")
 			w.checkTurn(w.turnResult("cancelled"), run.Interrupted, "hi [slow 100]", "-")
 

@@ -112,21 +112,32 @@ func TestModifiedKeys(t *testing.T) {
 			w.waitText("a", "ready")
 			s := w.onTerminal("attach", "a")
 			var want string
-			gets := func(sent, read string) {
+			reads := func(sent, read string) {
 				t.Helper()
-				s.press(sent)
 				want += read
 				w.eventually("the agent to read", func() bool { return len(w.file("got")) >= len(want) })
 				if got := w.file("got"); got != want {
 					t.Fatalf("after %q the agent has read %q, want %q", sent, got, want)
 				}
 			}
+			gets := func(sent, read string) {
+				t.Helper()
+				s.press(sent)
+				reads(sent, read)
+			}
+			getsEscape := func(read string) {
+				t.Helper()
+				w.belay("keys", "a", "Escape")
+				reads("Escape", read)
+			}
 			const kitty, xterm = "\x1b[13;2u", "\x1b[27;2;13~"
 			s.awaitModes("5/2")
 			gets("a"+kitty+"b"+xterm+"\x1b[1;129A\x1b[27;2;65~", "a"+kitty+"b"+kitty+"\x1b[1;129AA")
 			gets("Q", "Q\x1b[?5u")
+			getsEscape("\x1b[27u")
 			gets("P", "P")
 			s.awaitModes("/")
+			getsEscape("\x1b")
 			gets(kitty+"\x1b[99;5u", "\r\x03")
 			gets("M", "M")
 			s.awaitModes("/2")

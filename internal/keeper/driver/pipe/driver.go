@@ -48,6 +48,7 @@ func (k keyboard) Type(ctx context.Context, text string) error {
 }
 
 func (keyboard) Modes() typist.Modes { return typist.Modes{} }
+func (keyboard) Escape() string      { return "\x1b" }
 func (keyboard) Unread() bool        { return false }
 func (keyboard) Listening() bool     { return true }
 func (keyboard) OnlyListening() bool { return false }

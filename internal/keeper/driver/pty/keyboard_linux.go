@@ -23,6 +23,8 @@ func (t *terminal) Modes() (m typist.Modes) {
 	return m
 }
 
+func (t *terminal) Escape() string { return t.keys.asked().Escape() }
+
 // pending reports whether a side of the terminal has something to read, or cannot tell.
 func pending(side *os.File) bool {
 	waiting := 0

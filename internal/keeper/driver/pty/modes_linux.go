@@ -52,12 +52,16 @@ func (k *keyModes) typed(p []byte) []byte {
 	return k.keys.Translate(p, k.state.Modes())
 }
 
+// asked returns the modes that the agent has asked for.
+func (k *keyModes) asked() keyboard.Modes {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.state.Modes()
+}
+
 // restore turns off what a dead agent has left on. Without a pane, that is in the operator's own terminal.
 func (k *keyModes) restore(terminal io.Writer) {
-	k.mu.Lock()
-	left := k.state.Modes() != keyboard.Modes{}
-	k.mu.Unlock()
-	if left {
+	if k.asked() != (keyboard.Modes{}) {
 		_, _ = io.WriteString(terminal, keyboard.Reset)
 	}
 }

@@ -33,6 +33,8 @@ type Keyboard interface {
 	// Hold keeps a person's keys back until release is called.
 	Hold(ctx context.Context) (release func(), err error)
 	Modes() Modes
+	// Escape returns the bytes of the Escape key, in the form that the agent has asked for.
+	Escape() string
 	// Unread reports whether the agent has yet to read something typed.
 	Unread() bool
 	// Listening reports whether the agent has read all its input and waits for more, and the observer
@@ -102,7 +104,11 @@ func (a *agent) press(ctx context.Context, names []string) error {
 		if i > 0 {
 			wait.Sleep(ctx, keyGap)
 		}
-		if err := a.keyboard.Type(ctx, key); err != nil {
+		sent := key
+		if key == "\x1b" {
+			sent = a.keyboard.Escape()
+		}
+		if err := a.keyboard.Type(ctx, sent); err != nil {
 			return stdio.ErrBusy
 		}
 		a.observer.Typed([]byte(key))

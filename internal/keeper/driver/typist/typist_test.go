@@ -68,6 +68,7 @@ func (e *editor) read(context.Context) (api.ScreenUpdate, error) {
 
 func (e *editor) Hold(context.Context) (func(), error) { return func() {}, nil }
 func (e *editor) Modes() Modes                         { return Modes{Raw: true} }
+func (e *editor) Escape() string                       { return "\x1b" }
 func (e *editor) Listening() bool                      { return !e.Unread() }
 func (e *editor) OnlyListening() bool                  { return true }
 func (e *editor) Discard()                             { e.Withdraw() }
