@@ -32,7 +32,7 @@ set -g window-size smallest
 const exitGrace = 3 * time.Second
 
 // lock keeps starts and shutdowns of the private server apart, across processes.
-func (a *Adapter) lock(ctx context.Context) (*os.File, error) {
+func (a *Adapter) lock(ctx context.Context) (*flock.Lock, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	return flock.Wait(ctx, filepath.Join(filepath.Dir(a.socket), "tmux.lock"))

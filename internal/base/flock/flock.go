@@ -15,9 +15,23 @@ import (
 // ErrHeld means that someone else has the lock.
 var ErrHeld = errors.New("the lock is held")
 
-// Try takes the lock at path, creating the file, or returns ErrHeld. Closing
-// the file releases the lock.
-func Try(path string) (*os.File, error) {
+// A Lock is an open file that may be locked.
+type Lock struct{ *os.File }
+
+// Close releases the lock and closes the file. Closing alone would not release it at once: a child that is being
+// started has a copy of every open file until it runs its program.
+func (l *Lock) Close() error {
+	if l == nil {
+		return os.ErrInvalid
+	}
+	if raw, err := l.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Flock(int(fd), unix.LOCK_UN) })
+	}
+	return l.File.Close()
+}
+
+// Try takes the lock at path, creating the file, or returns ErrHeld.
+func Try(path string) (*Lock, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -29,12 +43,12 @@ func Try(path string) (*os.File, error) {
 		}
 		return nil, &os.PathError{Op: "flock", Path: path, Err: err}
 	}
-	return f, nil
+	return &Lock{f}, nil
 }
 
 // Wait is Try, repeated until ctx is done. It polls, because a blocked
 // flock(2) cannot be cancelled.
-func Wait(ctx context.Context, path string) (*os.File, error) {
+func Wait(ctx context.Context, path string) (*Lock, error) {
 	backoff := wait.Backoff{First: 500 * time.Microsecond, Max: 25 * time.Millisecond, Factor: 1.5}
 	for {
 		f, err := Try(path)

@@ -144,7 +144,7 @@ func (l Lander) Land(ctx context.Context, job Job) run.Landing {
 		"land it when nothing else commits there"))
 }
 
-func lockFolder(ctx context.Context, folder statedir.Landing) (*os.File, error) {
+func lockFolder(ctx context.Context, folder statedir.Landing) (*flock.Lock, error) {
 	if err := os.MkdirAll(string(folder), 0o700); err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 // Each tunnel has a file there, which it keeps locked while it lives.
 type register struct {
 	dir  string
-	lock *os.File
+	lock *flock.Lock
 }
 
 type registered struct {
@@ -56,7 +56,7 @@ func (r register) find(runID string, request api.PortRequest) (p run.Port, found
 }
 
 // add lists a tunnel until the file is closed. The names sort by age.
-func (r register) add(runID string, p run.Port) (*os.File, error) {
+func (r register) add(runID string, p run.Port) (*flock.Lock, error) {
 	f, err := flock.Try(filepath.Join(r.dir, fmt.Sprintf("%d.json", time.Now().UnixNano())))
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/base/relay"
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/base/wait"
@@ -35,7 +36,7 @@ type tunnel struct {
 	port      run.Port
 	// listener is nil if another process has the tunnel.
 	listener net.Listener
-	entry    *os.File
+	entry    *flock.Lock
 	// login is the latest link. ready holds it while streams may use it, and else nil.
 	login *remote.Link
 	ready wait.Value[*rpc.Conn]

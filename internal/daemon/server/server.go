@@ -134,7 +134,7 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	if role.Serving != nil {
 		life.Go(role.Serving)
 	}
-	if !s.watchStateDir(lock) {
+	if !s.watchStateDir(lock.File) {
 		return s.abandon()
 	}
 	s.close(listener)
@@ -181,7 +181,7 @@ func (s *server) holderIsLive(h api.Holder) bool {
 }
 
 // takeLock returns nil and no error if another supervisor is serving.
-func takeLock(ctx context.Context, dir statedir.Dir) (*os.File, error) {
+func takeLock(ctx context.Context, dir statedir.Dir) (*flock.Lock, error) {
 	deadline := time.Now().Add(takeoverTimeout)
 	for {
 		lock, err := flock.Try(dir.Lock())

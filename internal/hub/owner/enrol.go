@@ -78,7 +78,7 @@ func (c *Client) Enrol(ctx context.Context, name, home string, p olimpyx.Persona
 }
 
 // lockFolder makes enrolments take turns, since they check names and share a config.
-func lockFolder(ctx context.Context, dir string) (*os.File, error) {
+func lockFolder(ctx context.Context, dir string) (*flock.Lock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

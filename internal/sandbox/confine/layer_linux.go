@@ -19,7 +19,7 @@ import (
 )
 
 // layerLocks are held until init exits, because two overlays must not share a layer.
-var layerLocks []*os.File
+var layerLocks []*flock.Lock
 
 // layer returns a detached overlay of a cache. The agent's layer is in the folder layers if that can hold one, and
 // else in memory.

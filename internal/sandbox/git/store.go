@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -51,7 +53,7 @@ func (s Store) Admit(v spec.View) (end func(), err error) {
 }
 
 // mark adds a byte to the file of each write path, and returns those files with a shared lock on each.
-func (s Store) mark(paths []string) (marks []*os.File, err error) {
+func (s Store) mark(paths []string) (marks []*flock.Lock, err error) {
 	if err := s.make(); err != nil {
 		return nil, err
 	}
@@ -60,7 +62,7 @@ func (s Store) mark(paths []string) (marks []*os.File, err error) {
 		if err != nil {
 			return marks, err
 		}
-		marks = append(marks, f)
+		marks = append(marks, &flock.Lock{File: f})
 		if err := unix.Flock(int(f.Fd()), unix.LOCK_SH); err != nil {
 			return marks, err
 		}
@@ -71,7 +73,7 @@ func (s Store) mark(paths []string) (marks []*os.File, err error) {
 	return marks, nil
 }
 
-func closeAll(files []*os.File) {
+func closeAll(files []*flock.Lock) {
 	for _, f := range files {
 		_ = f.Close()
 	}
@@ -85,7 +87,12 @@ type activity struct {
 	Live bool
 }
 
+// probing keeps one probe's lock from looking like a live agent to another probe.
+var probing sync.Mutex
+
 func (s Store) activity(path string) (a activity) {
+	probing.Lock()
+	defer probing.Unlock()
 	for ; s != "" && path != "/"; path = filepath.Dir(path) {
 		f, err := os.Open(s.file(path, "runs"))
 		if err != nil {
@@ -96,7 +103,7 @@ func (s Store) activity(path string) (a activity) {
 			a.Marks += info.Size()
 		}
 		a.Live = a.Live || unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil
-		_ = f.Close()
+		_ = (&flock.Lock{File: f}).Close()
 	}
 	return a
 }

@@ -83,7 +83,7 @@ func (w Worktree) checkout(s Store) (Checkout, error) {
 }
 
 // lock makes sure that only one process at a time changes the repository's worktrees. Git does not.
-func (w Worktree) lock(ctx context.Context) (*os.File, error) {
+func (w Worktree) lock(ctx context.Context) (*flock.Lock, error) {
 	if err := w.unlinked(); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 
 	"github.com/belay/belay/internal/base/atomicfile"
 	"github.com/belay/belay/internal/base/flock"
@@ -62,7 +61,7 @@ func (r *record) save() error {
 }
 
 // lockRecord waits until no other process is changing an agent's record, and reads it. The caller closes the lock.
-func lockRecord(ctx context.Context, dir statedir.Agent) (*record, *os.File, error) {
+func lockRecord(ctx context.Context, dir statedir.Agent) (*record, *flock.Lock, error) {
 	lock, err := flock.Wait(ctx, dir.Work()+".lock")
 	if err != nil {
 		return nil, nil, err

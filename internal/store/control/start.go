@@ -41,7 +41,7 @@ func Dial(ctx context.Context, dir statedir.Dir, command func() ([]string, error
 }
 
 // dialOrLock waits for whichever comes first: a connection to a supervisor, or the lock for starting one.
-func dialOrLock(ctx context.Context, dir statedir.Dir) (net.Conn, *os.File, error) {
+func dialOrLock(ctx context.Context, dir statedir.Dir) (net.Conn, *flock.Lock, error) {
 	backoff := wait.Backoff{First: 2 * time.Millisecond, Max: 25 * time.Millisecond}
 	for {
 		conn, err := unixsock.Dial(ctx, dir.Socket())

@@ -22,7 +22,7 @@ import (
 // A Journal writes a run's trace, and holds the run's lock. It is safe for concurrent use.
 type Journal struct {
 	state   statedir.Dir
-	lock    *os.File
+	lock    *flock.Lock
 	changed chan struct{}
 
 	mu     sync.Mutex

@@ -23,7 +23,7 @@ import (
 const paneIDLength = 10
 
 // A Ticket is held by its issuer until Assign or Cancel.
-type Ticket struct{ file *os.File }
+type Ticket struct{ file *flock.Lock }
 
 // Issue makes a ticket in a state directory that exists.
 func Issue(dir statedir.Dir) (Ticket, error) {
