@@ -33,7 +33,7 @@ import (
 )
 
 const (
-	// greetingTime is how long a new supervisor waits for whoever started it.
+	// greetingTime is how long a new supervisor waits for whoever started it, once it listens.
 	greetingTime = 5 * time.Second
 	// takeoverTimeout is how long the previous supervisor may take to exit.
 	takeoverTimeout = time.Minute
@@ -112,7 +112,6 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	}
 	reserve.Keep(stateDir)
 	s.greeted = life.KeepAlive()
-	time.AfterFunc(greetingTime, s.greeted)
 	budgets := newBudgetWatch(s.runner)
 	s.settleLandings()
 	s.recovered, err = s.runner.Recover()
@@ -123,6 +122,7 @@ func (role Role) Serve(ctx context.Context, stateDir string, exitWhenIdle bool) 
 	if err != nil {
 		return err
 	}
+	time.AfterFunc(greetingTime, s.greeted)
 	s.items.start()
 	life.Go(budgets.serve)
 	life.Go(func() { s.accept(listener) })
