@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // Alias is a second name of the executable, under which it is `belay participant`.
@@ -49,6 +50,9 @@ func (d Dir) Install(executable string) (path string, err error) {
 	if err := os.Symlink("belay", filepath.Join(filepath.Dir(path), Alias)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
+	// A child that started now would have the copy open for writing, and the kernel runs no such file.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	dst, err := os.CreateTemp(filepath.Dir(path), "partial-")
 	if err != nil {
 		return "", err
