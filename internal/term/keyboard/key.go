@@ -124,7 +124,7 @@ func (k key) withoutAlt() (text string, exact bool) {
 // encode returns the key for a program in these modes, given how the terminal sent it.
 func (k key) encode(m Modes, sent string) string {
 	legacy, exact := k.legacy()
-	kitty := m.Kitty&(disambiguate|allKeys) != 0
+	kitty := m.wantsKittyKeys()
 	switch {
 	case m.Kitty != 0 && k.kitty, m.OtherKeys != 0 && !kitty && !k.kitty:
 		return sent

@@ -50,10 +50,13 @@ func (m Modes) OtherKeysRequest() string {
 	return "\x1b[>4m"
 }
 
+// wantsKittyKeys reports whether the program asked for the kitty protocol's form of ambiguous keys.
+func (m Modes) wantsKittyKeys() bool { return m.Kitty&(disambiguate|allKeys) != 0 }
+
 // Escape returns the bytes of the Escape key. The legacy byte also begins every sequence, so a busy program reads it
 // and the next input as one other key. The kitty protocol has a form that stands alone.
 func (m Modes) Escape() string {
-	if m.Kitty&(disambiguate|allKeys) != 0 {
+	if m.wantsKittyKeys() {
 		return "\x1b[27u"
 	}
 	return "\x1b"
