@@ -17,9 +17,11 @@ import (
 const (
 	// longestRefresh is how long the other agents wait for one whose refresh stores nothing.
 	longestRefresh = 10 * time.Second
-	// settle covers an agent that read the old login just before it changed, and has yet to connect.
+	// settle is how long after a change no agent may connect, since it may have several refreshes under way.
 	settle = 500 * time.Millisecond
-	poll   = 25 * time.Millisecond
+	// slowestDial is how long an agent on a busy machine may take from reading the login to connecting.
+	slowestDial = time.Minute
+	poll        = 25 * time.Millisecond
 )
 
 // errRefreshed fails a connection that would carry a refresh token which has just been used.
@@ -31,10 +33,16 @@ type RefreshGuard struct {
 	store Store
 	// holding is set while it is this agent's turn.
 	holding atomic.Bool
+	// known is the stamp of the last login that the agent started with, stored, or was made to read.
+	known atomic.Value
 }
 
 // NewRefreshGuard returns the guard for one agent.
-func NewRefreshGuard(s Store) *RefreshGuard { return &RefreshGuard{store: s} }
+func NewRefreshGuard(s Store) *RefreshGuard {
+	g := &RefreshGuard{store: s}
+	g.known.Store(nolink.Stamp(s.file()))
+	return g
+}
 
 // BeforeDial is called before each of the agent's connections. One to a refresh host waits for another agent's
 // refresh, and fails if that changed the login. The harness then tries again, and finds the new login.
@@ -54,7 +62,8 @@ func (g *RefreshGuard) BeforeDial(ctx context.Context, target string) error {
 	if err != nil {
 		return fmt.Errorf("cannot wait for another agent to refresh the login: %w", err)
 	}
-	if nolink.Stamp(s.file()) != before || nolink.ChangedSince(s.file(), time.Now().Add(-settle)) && s.Exists() {
+	if now := nolink.Stamp(s.file()); now != before || g.mayHaveOldToken(now) {
+		g.known.Store(now)
 		_ = lock.Close()
 		return errRefreshed
 	}
@@ -67,6 +76,16 @@ func (g *RefreshGuard) BeforeDial(ctx context.Context, target string) error {
 		for nolink.Stamp(s.file()) == before && turn.Err() == nil {
 			_ = wait.Sleep(turn, poll)
 		}
+		g.known.Store(nolink.Stamp(s.file()))
 	}()
 	return nil
+}
+
+// mayHaveOldToken reports whether the agent may have read the login before it got the given stamp.
+func (g *RefreshGuard) mayHaveOldToken(stamp string) bool {
+	doubt := slowestDial
+	if g.known.Load() == stamp {
+		doubt = settle
+	}
+	return g.store.Exists() && nolink.ChangedSince(g.store.file(), time.Now().Add(-doubt))
 }
