@@ -73,7 +73,8 @@ func (g *RefreshGuard) BeforeDial(ctx context.Context, target string) error {
 		defer g.holding.Store(false)
 		turn, cancel := context.WithTimeout(context.Background(), longestRefresh)
 		defer cancel()
-		for nolink.Stamp(s.file()) == before && turn.Err() == nil {
+		// A harness may empty the file before it writes the new login.
+		for (nolink.Stamp(s.file()) == before || !s.Exists()) && turn.Err() == nil {
 			_ = wait.Sleep(turn, poll)
 		}
 		g.known.Store(nolink.Stamp(s.file()))

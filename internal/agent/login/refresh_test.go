@@ -10,38 +10,66 @@ import (
 	"github.com/belay/belay/internal/store/statedir"
 )
 
-// On a busy machine an agent can read the login, and connect only well after another has used that token.
-func TestASlowAgentIsMadeToReadARefreshedLogin(t *testing.T) {
+// twoAgents share a login of codex's that has settled.
+type twoAgents struct {
+	*testing.T
+	store         Store
+	first, second *RefreshGuard
+}
+
+func newTwoAgents(t *testing.T) *twoAgents {
+	t.Parallel()
 	codex, err := harness.Find("codex", "", t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := StoreOf(statedir.Dir(t.TempDir()), codex)
-	store := func(token string) {
-		text := `{"tokens": {"refresh_token": "` + token + `"}}`
-		if err := errors.Join(os.MkdirAll(s.folder(), 0o700), os.WriteFile(s.file(), []byte(text), 0o600)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	store("first")
-	quick, slow := NewRefreshGuard(s), NewRefreshGuard(s)
-	host := codex.Login.RefreshHosts[0]
-
+	a := &twoAgents{T: t, store: StoreOf(statedir.Dir(t.TempDir()), codex)}
+	a.write(`{"refresh_token": "first"}`)
+	a.first, a.second = NewRefreshGuard(a.store), NewRefreshGuard(a.store)
 	time.Sleep(2 * settle)
-	if err := quick.BeforeDial(t.Context(), host); err != nil {
-		t.Fatalf("the first agent may not refresh the login that it started with: %v", err)
-	}
-	store("second")
+	return a
+}
 
+func (a *twoAgents) write(text string) {
+	if err := errors.Join(os.MkdirAll(a.store.folder(), 0o700), os.WriteFile(a.store.file(), []byte(text), 0o600)); err != nil {
+		a.Error(err)
+	}
+}
+
+func (a *twoAgents) wantDial(g *RefreshGuard, want error) {
+	a.Helper()
+	if err := g.BeforeDial(a.Context(), a.store.profile.Login.RefreshHosts[0]); !errors.Is(err, want) {
+		a.Fatalf("the connection gave %v, want %v", err, want)
+	}
+}
+
+// On a busy machine an agent can read the login, and connect only well after another has used that token.
+func TestASlowAgentIsMadeToReadARefreshedLoginOnce(t *testing.T) {
+	a := newTwoAgents(t)
+	a.wantDial(a.first, nil)
+	a.write(`{"refresh_token": "second"}`)
 	time.Sleep(2 * settle)
-	if err := slow.BeforeDial(t.Context(), "example.org:443"); err != nil {
+	if err := a.second.BeforeDial(t.Context(), "example.org:443"); err != nil {
 		t.Errorf("a connection to another host failed: %v", err)
 	}
-	if err := slow.BeforeDial(t.Context(), host); !errors.Is(err, errRefreshed) {
-		t.Fatalf("a connection that may carry the used token gave %v", err)
-	}
-	if err := slow.BeforeDial(t.Context(), host); err != nil {
-		t.Errorf("the agent may not refresh the login that it has read again: %v", err)
-	}
-	store("third") // ends its turn
+	a.wantDial(a.second, errRefreshed)
+	a.wantDial(a.second, nil)
+}
+
+func TestAnAgentMayRefreshTheLoginThatItStored(t *testing.T) {
+	a := newTwoAgents(t)
+	a.wantDial(a.first, nil)
+	a.write(`{"refresh_token": "second"}`)
+	time.Sleep(2 * settle)
+	a.wantDial(a.first, nil)
+}
+
+func TestATurnLastsUntilTheNewLoginIsWritten(t *testing.T) {
+	a := newTwoAgents(t)
+	a.wantDial(a.first, nil)
+	a.write("")
+	time.Sleep(4 * poll)
+	late := time.AfterFunc(2*settle, func() { a.write(`{"refresh_token": "second"}`) })
+	defer late.Stop()
+	a.wantDial(a.second, errRefreshed)
 }
