@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -87,12 +86,12 @@ type activity struct {
 	Live bool
 }
 
-// probing keeps one probe's lock from looking like a live agent to another probe.
-var probing sync.Mutex
-
 func (s Store) activity(path string) (a activity) {
-	probing.Lock()
-	defer probing.Unlock()
+	// Probes take turns, since one's lock would look like a live agent to another, in any process.
+	if folder, err := os.Open(string(s)); err == nil {
+		defer (&flock.Lock{File: folder}).Close()
+		_ = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
+	}
 	for ; s != "" && path != "/"; path = filepath.Dir(path) {
 		f, err := os.Open(s.file(path, "runs"))
 		if err != nil {
