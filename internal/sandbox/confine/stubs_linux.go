@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/base/flock"
 	"github.com/belay/belay/internal/model/spec"
 )
 
@@ -20,7 +21,7 @@ import (
 type stub struct {
 	spec.Guard
 	dir  *os.Root
-	file *os.File
+	file *flock.Lock
 }
 
 // makeStubs makes each missing Guard. If one cannot be made, it marks the view Unguarded.
@@ -67,7 +68,7 @@ func (s *stub) make(write string) error {
 }
 
 // hold creates the file if it is missing, and takes a shared lock on it.
-func (s *stub) hold() (err error) {
+func (s *stub) hold() error {
 	name := filepath.Base(s.Path)
 	if _, err := s.dir.Lstat(name); err != nil {
 		// Git must never see it half written.
@@ -82,10 +83,12 @@ func (s *stub) hold() (err error) {
 		}
 	}
 	_ = s.file.Close()
-	s.file, err = s.dir.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	s.file = nil
+	file, err := s.dir.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
+	s.file = &flock.Lock{File: file}
 	return s.lock(unix.LOCK_SH)
 }
 
