@@ -36,6 +36,8 @@ type stormWork struct {
 	asked map[string]int
 	// files are those that are to land.
 	files []string
+	// writtenInNoTurn means that the second file came before any new turn, since the keeper was killed as it typed.
+	writtenInNoTurn bool
 }
 
 // stormEdits is the user's uncommitted work, as git status shows it.
@@ -172,6 +174,11 @@ func (c *stormClerk) askForMore() (turn int) {
 		}
 		outcome := c.awaitEnd()
 		c.checkKept(file, mark)
+		isNew := func(e *run.TurnStarted) bool { return e.Turn >= turn }
+		if c.onBranch(file) && !slices.ContainsFunc(events[*run.TurnStarted](c.world, name), isNew) {
+			c.item.writtenInNoTurn = true
+			c.storm.count("written", "in no turn")
+		}
 		c.last = sent
 		return outcome == run.Done && c.carriedOut(c.item, mark) > 0
 	})
@@ -188,10 +195,13 @@ func (c *stormClerk) undo(turn int) {
 		c.storm.count("refused", "undo")
 		return // so both files are to land
 	}
-	if !c.onBranch(name+".first") || c.onBranch(name+".second") {
-		c.Fatalf("after %+v, belay/%s has:\n%s", c.last, name, c.sh("git ls-tree --name-only belay/"+name))
+	if !c.onBranch(name+".first") || c.onBranch(name+".second") != c.item.writtenInNoTurn {
+		c.Fatalf("after %+v, belay/%s has:\n%s%s", c.last, name, c.sh("git ls-tree --name-only belay/"+name),
+			c.try("inspect", name, "trace", "--limit", "0").stdout)
 	}
-	c.item.files = c.item.files[:1]
+	if !c.item.writtenInNoTurn {
+		c.item.files = c.item.files[:1]
+	}
 }
 
 // hasNoCopyToUndoTo reports whether an undo was rightly refused, because a kill had kept earlier work from coming back.

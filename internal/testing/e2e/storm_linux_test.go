@@ -106,7 +106,7 @@ func (s *storm) isOver() bool {
 	return s.kills >= *stormKills || s.Failed()
 }
 
-// count notes that something was "killed", "suspended" or "refused".
+// count notes that something was "killed", "suspended", "refused" or "written".
 func (s *storm) count(how, what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
