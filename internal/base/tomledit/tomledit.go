@@ -149,7 +149,11 @@ func (d *document) note(table string, e *unstable.Node, isInline bool) string {
 	p := place{key: table, table: table, heading: e.Kind != unstable.KeyValue, isInline: isInline, start: -1}
 	for parts := e.Key(); parts.Next(); {
 		raw := parts.Node().Raw
-		p.key = strings.TrimPrefix(p.key+"."+string(parts.Node().Data), ".")
+		name := string(parts.Node().Data)
+		if name == "" || strings.Contains(name, ".") { // bare, it would pass for another key
+			name = Quote(name)
+		}
+		p.key = strings.TrimPrefix(p.key+"."+name, ".")
 		p.value = len(d.text) - len(strings.TrimLeft(d.text[raw.Offset+raw.Length:], " \t="))
 		if p.start < 0 {
 			p.start = int(raw.Offset)

@@ -19,6 +19,8 @@ var appends = map[string]string{
 	"'n' = { \"allow\" = [\"a\", ] }\n":     "'n' = { \"allow\" = [\"a\",\n  \"new\",  # why\n] }\n",
 	"[n.inner]\nallow = ['not this one']\n": "[n.inner]\nallow = ['not this one']\n\n[n]\nallow = [\n  \"new\",  # why\n]\n",
 	"[n]\nallow = 'text'\n":                 "",
+	"'' = {}\n":                             "'' = {}\n\n[n]\nallow = [\n  \"new\",  # why\n]\n",
+	"'n.allow' = []\n":                      "'n.allow' = []\n\n[n]\nallow = [\n  \"new\",  # why\n]\n",
 	"n = 1\n":                               "",
 	"[n\n":                                  "",
 }
