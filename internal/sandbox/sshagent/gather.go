@@ -147,11 +147,11 @@ func (g *gatherer) filter(config, base string) string {
 	return text.String()
 }
 
+// runsProgram reports whether ssh could read an exec in the criteria of a Match. A quote inside a word could hide one.
 func runsProgram(criteria []string) bool {
-	return slices.ContainsFunc(criteria, func(word string) bool {
-		name, _, _ := strings.Cut(strings.TrimPrefix(word, "!"), "=")
-		return strings.EqualFold(name, "exec")
-	})
+	text := strings.ToLower(strings.Join(criteria, " "))
+	words := strings.FieldsFunc(text, func(c rune) bool { return c == '=' || c == '!' || unicode.IsSpace(c) })
+	return slices.Contains(words, "exec") || strings.Contains(text, `"`) && strings.Contains(strings.ReplaceAll(text, `"`, ""), "exec")
 }
 
 func (g *gatherer) addKnownFiles(paths []string) {

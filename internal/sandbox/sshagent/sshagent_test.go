@@ -206,6 +206,15 @@ func FuzzRequest(f *testing.F) {
 }
 
 // FuzzFiles checks that only known keywords come out of a config, and that known hosts read back the same.
+func TestNoSpellingOfMatchExecIsCarried(t *testing.T) {
+	const harmless = "match host executor\nport 1\n"
+	for _, match := range []string{`Match==exec z`, `Match !Exec=z`, `Match ex"ec" z`, `Match host 'a" exec "z'`} {
+		if got := new(gatherer).filter(match+"\nUser x\n"+harmless, ""); got != harmless {
+			t.Errorf("%s gave %q", match, got)
+		}
+	}
+}
+
 func FuzzFiles(f *testing.F) {
 	_, key := newKey()
 	f.Add("Host 'a b' c\n User=\"x\" # y\nMatch !exec z\nPort 1\n" + line("@revoked a,[b]:2,|1|x|y", key))
