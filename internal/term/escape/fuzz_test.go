@@ -10,6 +10,7 @@ import (
 func FuzzOutput(f *testing.F) {
 	f.Add([]byte("\x1b]0;✳ t\a\x1b[?1;2004h\x1bP>|x\x1b\\"), uint(4))
 	f.Add([]byte("\x1b]7501;state=blocked:app=c:kind=permission:msg=aGkbWzJKIQ==\x1b\\\x1b[200~a\x1b[201~\x7f"), uint(9))
+	f.Add([]byte("\x1b]0;a\nb\tc\a"), uint(0))
 	f.Fuzz(func(t *testing.T, text []byte, at uint) {
 		var whole, cut Output
 		var keys Input
