@@ -151,7 +151,8 @@ func (g *gatherer) filter(config, base string) string {
 func runsProgram(criteria []string) bool {
 	text := strings.ToLower(strings.Join(criteria, " "))
 	words := strings.FieldsFunc(text, func(c rune) bool { return c == '=' || c == '!' || unicode.IsSpace(c) })
-	return slices.Contains(words, "exec") || strings.Contains(text, `"`) && strings.Contains(strings.ReplaceAll(text, `"`, ""), "exec")
+	unquoted := strings.ReplaceAll(text, `"`, "")
+	return slices.Contains(words, "exec") || unquoted != text && strings.Contains(unquoted, "exec")
 }
 
 func (g *gatherer) addKnownFiles(paths []string) {
