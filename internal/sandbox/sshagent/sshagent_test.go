@@ -205,7 +205,6 @@ func FuzzRequest(f *testing.F) {
 	})
 }
 
-// FuzzFiles checks that only known keywords come out of a config, and that known hosts read back the same.
 func TestNoSpellingOfMatchExecIsCarried(t *testing.T) {
 	const harmless = "match host executor\nport 1\n"
 	for _, match := range []string{`Match==exec z`, `Match !Exec=z`, `Match ex"ec" z`, `Match host 'a" exec "z'`} {
@@ -215,6 +214,7 @@ func TestNoSpellingOfMatchExecIsCarried(t *testing.T) {
 	}
 }
 
+// FuzzFiles checks that only known keywords come out of a config, and that known hosts read back the same.
 func FuzzFiles(f *testing.F) {
 	_, key := newKey()
 	f.Add("Host 'a b' c\n User=\"x\" # y\nMatch !exec z\nPort 1\n" + line("@revoked a,[b]:2,|1|x|y", key))
