@@ -35,7 +35,7 @@ var (
 // styled is the only way for text to get into a frame. It lets no control character through.
 func styled(style tcell.Style, text string) span {
 	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' }) {
-		text = strings.NewReplacer("\n", " ", "\t", " ").Replace(scrub.Text(text))
+		text = scrub.Flat(text)
 	}
 	return span{text, style}
 }

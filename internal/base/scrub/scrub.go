@@ -34,6 +34,11 @@ func Text(s string) string {
 	}, ansi.Strip(s))
 }
 
+var flattener = strings.NewReplacer("\n", " ", "\t", " ")
+
+// Flat is Text with a space for each newline and tab. Unlike Line, it keeps all other spaces.
+func Flat(s string) string { return flattener.Replace(Text(s)) }
+
 // Line is Text, on one line of at most limit characters.
 func Line(s string, limit int) string {
 	runes := []rune(strings.Join(strings.Fields(Text(s)), " "))

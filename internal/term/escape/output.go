@@ -59,14 +59,11 @@ func (o *Output) setModes(list string, final byte, n *News) {
 	}
 }
 
-// oneLine leaves a title's other spaces as they are, since a harness's rules may match them.
-var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
-
 func (o *Output) command(body string, n *News) {
 	code, text, _ := strings.Cut(body, ";")
 	switch {
 	case code == "0" || code == "2":
-		if title := oneLine.Replace(scrub.Text(text)); title != o.Title {
+		if title := scrub.Flat(text); title != o.Title {
 			o.Title = title
 			n.Title = true
 		}
