@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/belay/belay/internal/model/spec"
 	"github.com/belay/belay/internal/store/trust"
@@ -147,14 +146,6 @@ func (g *gatherer) filter(config, base string) string {
 	return text.String()
 }
 
-// runsProgram reports whether ssh could read an exec in the criteria of a Match. A quote inside a word could hide one.
-func runsProgram(criteria []string) bool {
-	text := strings.ToLower(strings.Join(criteria, " "))
-	words := strings.FieldsFunc(text, func(c rune) bool { return c == '=' || c == '!' || unicode.IsSpace(c) })
-	unquoted := strings.ReplaceAll(text, `"`, "")
-	return slices.Contains(words, "exec") || unquoted != text && strings.Contains(unquoted, "exec")
-}
-
 func (g *gatherer) addKnownFiles(paths []string) {
 	for _, path := range paths {
 		if path = g.expand(path); filepath.IsAbs(path) && !slices.Contains(g.knownFiles, path) {
@@ -179,39 +170,4 @@ func (g *gatherer) expand(path string) string {
 		}
 	}
 	return path
-}
-
-// splitLine returns a line's keyword, in lower case, and its arguments with no quotes and no comment.
-func splitLine(line string) (keyword string, args []string) {
-	line = strings.TrimSpace(line)
-	end := strings.IndexAny(line, " \t=")
-	if end < 0 {
-		return strings.ToLower(line), nil
-	}
-	rest := strings.TrimPrefix(strings.TrimSpace(line[end:]), "=")
-	for {
-		rest = strings.TrimSpace(rest)
-		if rest == "" || rest[0] == '#' {
-			return strings.ToLower(line[:end]), args
-		}
-		var arg string
-		if rest[0] == '"' || rest[0] == '\'' {
-			arg, rest, _ = strings.Cut(rest[1:], rest[:1])
-		} else if i := strings.IndexFunc(rest, unicode.IsSpace); i >= 0 {
-			arg, rest = rest[:i], rest[i:]
-		} else {
-			arg, rest = rest, ""
-		}
-		args = append(args, arg)
-	}
-}
-
-func joinLine(keyword string, args []string) string {
-	for _, arg := range args {
-		if arg == "" || strings.ContainsAny(arg, " \t#'") {
-			arg = `"` + arg + `"`
-		}
-		keyword += " " + arg
-	}
-	return keyword + "\n"
 }

@@ -205,16 +205,7 @@ func FuzzRequest(f *testing.F) {
 	})
 }
 
-func TestNoSpellingOfMatchExecIsCarried(t *testing.T) {
-	const harmless = "match host executor\nport 1\n"
-	for _, match := range []string{`Match==exec z`, `Match !Exec=z`, `Match ex"ec" z`, `Match host 'a" exec "z'`} {
-		if got := new(gatherer).filter(match+"\nUser x\n"+harmless, ""); got != harmless {
-			t.Errorf("%s gave %q", match, got)
-		}
-	}
-}
-
-// FuzzFiles checks that only known keywords come out of a config, and that known hosts read back the same.
+// FuzzFiles checks that only known keywords come out of a config, and that it and known hosts read back the same.
 func FuzzFiles(f *testing.F) {
 	_, key := newKey()
 	f.Add("Host 'a b' c\n User=\"x\" # y\nMatch !exec z\nPort 1\n" + line("@revoked a,[b]:2,|1|x|y", key))
@@ -223,7 +214,8 @@ func FuzzFiles(f *testing.F) {
 			return // those would name this machine's files
 		}
 		for line := range strings.Lines(new(gatherer).filter(text, "")) {
-			if keyword, args := splitLine(line); !slices.Contains(carried, keyword) || keyword == "match" && runsProgram(args) {
+			keyword, args := splitLine(line)
+			if !slices.Contains(carried, keyword) || keyword == "match" && runsProgram(args) || joinLine(keyword, args) != line {
 				t.Errorf("%q gave %q", text, line)
 			}
 		}
