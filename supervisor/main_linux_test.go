@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 }
 
 func prepareMachine(root string) error {
-	out, err := exec.Command("go", "build", "-o", root+"/bin/belay", "../cmd/belay").CombinedOutput()
+	out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", root+"/bin/belay", "../cmd/belay").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("cannot build belay: %w\n%s", err, out)
 	}

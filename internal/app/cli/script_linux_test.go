@@ -19,7 +19,8 @@ import (
 // With -update, a failing cmp rewrites the expected text in its script.
 func TestTranscripts(t *testing.T) {
 	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, "../../../cmd/belay").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "../../../cmd/belay")
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("cannot build belay: %v\n%s", err, out)
 	}
 	belay := filepath.Join(bin, "belay")

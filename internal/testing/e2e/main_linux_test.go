@@ -48,7 +48,8 @@ func build() (err error) {
 	if err := os.Chmod(binaries, 0o755); err != nil {
 		return err
 	}
-	belay := []string{"../../../cmd/belay"}
+	// Each test's state directory gets a copy of belay, which is a third smaller without symbols, as in the packages.
+	belay := []string{"-ldflags=-s -w", "../../../cmd/belay"}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		belay = slices.Insert(belay, 0, "-race")
 	}
