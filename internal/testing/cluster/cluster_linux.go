@@ -77,7 +77,8 @@ func (c *Cluster) start() error {
 	if c.binaries, err = os.MkdirTemp("", "belay-cluster-bin-"); err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", c.binaries+"/", "./cmd/belay", "./internal/testing/fakeagent")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", c.binaries+"/",
+		"./cmd/belay", "./internal/testing/fakeagent")
 	build.Dir = strings.TrimSpace(string(root))
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
