@@ -1,30 +1,53 @@
 package sshagent
 
 import (
-	"slices"
+	"regexp"
 	"strings"
-	"unicode"
 )
 
-// splitLine returns the keyword of a line of an ssh config, in lower case, and its arguments with no quotes and no
-// comment.
-func splitLine(line string) (keyword string, args []string) {
-	line = strings.TrimRightFunc(strings.TrimLeft(line, " \t="), unicode.IsSpace)
-	end := strings.IndexAny(line, " \t=")
+// blanks are what ssh takes for white space in a config.
+const blanks = " \t\r\n"
+
+// configLine is one line of an ssh config, without its comment.
+type configLine struct {
+	// keyword is in lower case.
+	keyword string
+	// args have no quotes.
+	args []string
+	// written is what follows the keyword, as the operator wrote it. Versions of ssh differ in how they read quotes and
+	// backslashes, so no other spelling is sure to mean the same.
+	written string
+}
+
+func parseLine(text string) configLine {
+	text = strings.TrimRight(strings.TrimLeft(text, blanks+"="), blanks)
+	end := strings.IndexAny(text, blanks+"=")
 	if end < 0 {
-		end = len(line)
+		end = len(text)
 	}
-	keyword = strings.ToLower(strings.ReplaceAll(line[:end], `"`, ""))
-	rest := strings.TrimPrefix(strings.TrimSpace(line[end:]), "=")
+	line := configLine{keyword: strings.ToLower(strings.ReplaceAll(text[:end], `"`, ""))}
+	rest := strings.TrimPrefix(strings.TrimLeft(text[end:], blanks), "=")
 	for {
-		rest = strings.TrimSpace(rest)
+		rest = strings.TrimLeft(rest, blanks)
 		if rest == "" || rest[0] == '#' {
-			return keyword, args
+			return line
 		}
 		var arg string
 		arg, rest = cutArgument(rest)
-		args = append(args, arg)
+		line.args = append(line.args, arg)
+		line.written = text[end : len(text)-len(rest)]
 	}
+}
+
+func (l configLine) String() string { return l.keyword + l.written + "\n" }
+
+// execWord finds what any version of ssh could read as the word exec or !exec. Quotes can be inside a word, and in
+// older versions they also end one.
+var execWord = regexp.MustCompile(`(?i)[\s="']!?e["']*x["']*e["']*c($|[\s="'])`)
+
+// runsProgram reports whether the line is a Match that could have ssh run a program.
+func (l configLine) runsProgram() bool {
+	return l.keyword == "match" && execWord.MatchString(l.written)
 }
 
 // cutArgument reads one argument as ssh does. A quote can open anywhere in it. A backslash escapes a quote, a
@@ -49,27 +72,4 @@ func cutArgument(text string) (arg, rest string) {
 		}
 	}
 	return string(read), ""
-}
-
-var escapeQuoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// joinLine writes a line that ssh reads as this keyword and these arguments.
-func joinLine(keyword string, args []string) string {
-	for _, arg := range args {
-		if arg == "" || arg[0] == '=' || strings.ContainsAny(arg, `#'"\`) || strings.ContainsFunc(arg, unicode.IsSpace) {
-			arg = `"` + escapeQuoted.Replace(arg) + `"`
-		}
-		keyword += " " + arg
-	}
-	return keyword + "\n"
-}
-
-// runsProgram reports whether ssh could read an exec in the criteria of a Match. Older versions know no backslash
-// there, so for them a quote in an argument could end it, and start an exec.
-func runsProgram(criteria []string) bool {
-	text := strings.ToLower(strings.Join(criteria, " "))
-	words := strings.FieldsFunc(text, func(c rune) bool { return c == '=' || unicode.IsSpace(c) })
-	unquoted := strings.ReplaceAll(text, `"`, "")
-	return slices.Contains(words, "exec") || slices.Contains(words, "!exec") ||
-		unquoted != text && strings.Contains(unquoted, "exec")
 }

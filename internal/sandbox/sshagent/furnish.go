@@ -84,7 +84,7 @@ ProxyCommand %[4]s %[5]s '%%h' %%p
 // ownKeys stands in for the operator's config. It has ssh look for the usual keys in the agent's home.
 func ownKeys(home string) (config string) {
 	for _, name := range usualKeys {
-		config += joinLine("IdentityFile", []string{home + "/.ssh/" + name})
+		config += fmt.Sprintf("IdentityFile \"%s/.ssh/%s\"\n", home, name)
 	}
 	return config
 }

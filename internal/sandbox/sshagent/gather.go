@@ -119,10 +119,11 @@ func (g *gatherer) include(pattern, base string) (lines string) {
 func (g *gatherer) filter(config, base string) string {
 	var text strings.Builder
 	skipping := false
-	for line := range strings.Lines(strings.TrimPrefix(config, "\ufeff")) {
-		keyword, args := splitLine(line)
+	for raw := range strings.Lines(strings.TrimPrefix(config, "\ufeff")) {
+		line := parseLine(raw)
+		keyword, args := line.keyword, line.args
 		if keyword == "host" || keyword == "match" {
-			skipping = keyword == "match" && runsProgram(args)
+			skipping = line.runsProgram()
 			if skipping {
 				g.leave("ssh's Match exec", "belay runs no program from your ssh config", "use a Host block")
 			}
@@ -130,7 +131,7 @@ func (g *gatherer) filter(config, base string) string {
 		switch {
 		case skipping || len(args) == 0:
 		case slices.Contains(carried, keyword):
-			text.WriteString(joinLine(keyword, args))
+			text.WriteString(line.String())
 		case keyword == "include":
 			for _, pattern := range args {
 				text.WriteString(g.include(pattern, base))

@@ -205,7 +205,7 @@ func FuzzRequest(f *testing.F) {
 	})
 }
 
-// FuzzFiles checks that only known keywords come out of a config, and that it and known hosts read back the same.
+// FuzzFiles checks that a config gives only known keywords and no exec, and that known hosts read back the same.
 func FuzzFiles(f *testing.F) {
 	_, key := newKey()
 	f.Add("Host 'a b' c\n User=\"x\" # y\nMatch !exec z\nPort 1\n" + line("@revoked a,[b]:2,|1|x|y", key))
@@ -213,10 +213,14 @@ func FuzzFiles(f *testing.F) {
 		if lower := strings.ToLower(text); strings.Contains(lower, "include") || strings.Contains(lower, "identityfile") {
 			return // those would name this machine's files
 		}
-		for line := range strings.Lines(new(gatherer).filter(text, "")) {
-			keyword, args := splitLine(line)
-			if !slices.Contains(carried, keyword) || keyword == "match" && runsProgram(args) || joinLine(keyword, args) != line {
-				t.Errorf("%q gave %q", text, line)
+		for kept := range strings.Lines(new(gatherer).filter(text, "")) {
+			line := parseLine(kept)
+			hasExec := slices.ContainsFunc(line.args, func(arg string) bool {
+				criterion, _, _ := strings.Cut(strings.TrimPrefix(arg, "!"), "=")
+				return strings.EqualFold(criterion, "exec")
+			})
+			if !slices.Contains(carried, line.keyword) || line.keyword == "match" && hasExec {
+				t.Errorf("%q gave %q", text, kept)
 			}
 		}
 		known := parseKnownHosts(text)
