@@ -114,8 +114,8 @@ func OfBoot(st supervisor.Status, prompted bool) (failed error) {
 		failed = OfPrompt(st.Name, *st.Prompt)
 	case prompted && st.Prompt == nil:
 		failed = OfPrompt(st.Name, supervisor.Result{
-			Verdict: "not delivered", Reason: "the agent is " + feed.Describe(st),
-			Hint: "look with belay read NAME, and answer with belay keys NAME; the prompt waits for two minutes",
+			Verdict: "not confirmed", Reason: "the agent is " + feed.Describe(st),
+			Hint: "look with belay read NAME, and answer with belay keys NAME; a prompt not yet typed waits two minutes",
 		})
 	}
 	return failed

@@ -63,7 +63,7 @@ func (e Evidence) FindProblems() []string {
 		all.add(len(lost) > 0, "Artifacts not kept: %s.", some(lost))
 	}
 	undelivered := e.Tally.Deliveries[run.NotSubmitted] + e.Tally.Deliveries[run.NotTyped]
-	all.add(undelivered > 0, "%s did not go in.", Count(undelivered, "prompt"))
+	all.add(undelivered > 0, "Nothing confirmed the delivery of %s.", Count(undelivered, "prompt"))
 	all.add(st.Uptake == run.Unproven, "It has not shown that it got its instructions: uptake is unproven.")
 	sessionLingers := ended && st.SessionID != "" && st.SessionState != run.SessionEnded
 	all.add(sessionLingers, "The hub has not confirmed the end of its session (%s).", st.SessionState)

@@ -109,7 +109,7 @@ func (s Status) JudgeWork() Judgement {
 	case reason != lifecycle.Exited || *s.ExitCode != 0 || s.Error != "":
 		return Judgement{Outcome: Failed, Why: apiTrouble(s.LastDetail), ExitCode: s.failingCode()}
 	case s.undelivered():
-		return notDelivered
+		return notDelivered(s.Prompt.Verdict)
 	case s.Turn.UnderWay() && s.Turn.Acknowledged:
 		return Judgement{Interrupted, ByTurn, "it exited in the middle of a turn", ExitFailure}
 	}
@@ -125,7 +125,7 @@ func (s Status) judgeLive() Judgement {
 	case s.State == lifecycle.Working && s.Detail == BadKey: // the harness retries, but the key stays the same
 		return failedTurn(s.Detail)
 	case s.Turn == nil && s.undelivered():
-		return notDelivered
+		return notDelivered(s.Prompt.Verdict)
 	case s.Turn == nil || s.State != lifecycle.Idle:
 		return Judgement{}
 	}
@@ -145,7 +145,7 @@ func (s Status) judgeStop() Judgement {
 	case s.LastDetail == BadKey || s.LastState == lifecycle.Idle && s.LastDetail != "":
 		return failedTurn(s.LastDetail)
 	case s.undelivered() && !aborted:
-		return notDelivered
+		return notDelivered(s.Prompt.Verdict)
 	case s.Turn.UnderWay() || s.undelivered():
 		return Judgement{Interrupted, ByTurn, "it was cut off before its turn had ended", s.failingCode()}
 	}
@@ -195,7 +195,13 @@ func (s Status) failingCode() int {
 	return cmp.Or(*s.ExitCode, ExitFailure)
 }
 
-var notDelivered = Judgement{Failed, ByPrompt, "its first prompt did not go in", ExitRefused}
+func notDelivered(v Verdict) Judgement {
+	why := "its first prompt did not go in"
+	if v == NotSubmitted {
+		why = "its first prompt was typed, but not seen to go in"
+	}
+	return Judgement{Failed, ByPrompt, why, ExitRefused}
+}
 
 func atDialog(kind string) Judgement {
 	return Judgement{Blocked, ByDialog, "it was stuck at a dialog (" + kind + ")", ExitBlocked}

@@ -42,6 +42,7 @@ func TestJudge(t *testing.T) {
 		acked       = Delivered{Result: Result{ID: BootPrompt, Verdict: Acknowledged}}
 		submitted   = Delivered{Result: Result{ID: "2", Verdict: Submitted}}
 		undelivered = Delivered{Result: Result{ID: BootPrompt, Verdict: NotTyped}}
+		unproven    = Delivered{Result: Result{ID: BootPrompt, Verdict: NotSubmitted}}
 		stopping    = Stopping{Reason: lifecycle.Stopped}
 		quit        = end(lifecycle.Stopped, 0, "")
 		terminated  = end(lifecycle.Stopped, 143, "")
@@ -79,6 +80,7 @@ func TestJudge(t *testing.T) {
 		"its manager has ended":       {[]Event{Created{Manager: "m"}, idle, end(lifecycle.Stopped, 0, "gone")}, Done, 0, ""},
 		"its team is done":            {[]Event{idle, end(lifecycle.Stopped, 143, TeamDone)}, Done, 0, ""},
 		"never prompted":              {[]Event{idle, undelivered, quit}, Failed, 125, "did not go in"},
+		"prompt without proof":        {[]Event{idle, unproven, quit}, Failed, 125, "not seen to go in"},
 		"exited unprompted":           {[]Event{undelivered, exited}, Failed, 125, "did not go in"},
 		"exited as its answer":        {[]Event{printing, submitted, exited}, Done, 0, ""},
 		"exited past a dialog":        {[]Event{dialog, exited}, Done, 0, ""},
