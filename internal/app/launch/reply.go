@@ -2,12 +2,15 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/belay/belay/internal/app/exit"
 	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/lifecycle"
 	"github.com/belay/belay/internal/model/run"
+	"github.com/belay/belay/internal/store/feed"
+	"github.com/belay/belay/internal/store/runlog"
 	"github.com/belay/belay/supervisor"
 )
 
@@ -51,16 +54,50 @@ func awaitSlot(
 	st, err := c.Wait(ctx, supervisor.Condition{
 		Target: supervisor.Target{Name: name}, Prompted: true, Until: []lifecycle.State{lifecycle.Ended}, Any: true,
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return queued, err
-	case st.Prompt == nil || st.Prompt.ID != queued.ID:
-		err := fmt.Errorf("%s did not get the prompt: it was taken out of the queue, or could not start", name)
-		return queued, hint.With(err, "see belay status %s", name)
-	case !st.Prompt.Verdict.OK():
-		return queued, exit.OfPrompt(name, *st.Prompt)
 	}
-	return *st.Prompt, nil
+	sent := st.Prompt
+	if sent == nil || sent.ID != queued.ID { // its keeper gave no verdict, or another run has followed
+		prompts, err := readPrompts(ctx, c, name)
+		if err != nil {
+			return queued, err
+		}
+		typed, ok := prompts.Repeat(queued.ID, queued.SHA256)
+		if !ok {
+			return queued, neverTyped(ctx, c, name)
+		}
+		sent = &typed
+	}
+	if !sent.Verdict.OK() {
+		return queued, exit.OfPrompt(name, *sent)
+	}
+	return *sent, nil
+}
+
+// neverTyped says why an agent's traces lack a prompt that was queued for it.
+func neverTyped(ctx context.Context, c *supervisor.Client, name string) error {
+	if _, err := c.Status(ctx, supervisor.Target{Name: name}); err != nil { // its traces may have gone with it
+		return fmt.Errorf("cannot tell whether %s got the prompt: %w", name, err)
+	}
+	err := fmt.Errorf("%s did not get the prompt: it was taken out of the queue, or could not start", name)
+	return hint.With(err, "see belay status %s", name)
+}
+
+// readPrompts returns the prompts of which an agent's traces say that anything was typed.
+func readPrompts(ctx context.Context, c *supervisor.Client, name string) (runlog.Prompts, error) {
+	return runlog.ReadPrompts(func(each func(run.Event)) error {
+		return c.Events(ctx, supervisor.EventQuery{Names: []string{name}}, func(e supervisor.Event) error {
+			if e.Kind == feed.Damaged {
+				return errors.New(e.Text)
+			}
+			event, err := run.Decode(e.Kind, e.Data)
+			if event != nil && err == nil {
+				each(event)
+			}
+			return err
+		})
+	})
 }
 
 // findRun returns the run that took a prompt.

@@ -24,6 +24,8 @@ type Slots interface {
 	// Requeue has an item that has ended wait for a slot, and then calls Resume. It is safe to repeat.
 	// isItem is false for an agent that is not from the queue.
 	Requeue(name string, f spec.FollowUp) (isItem bool, err error)
+	// Find returns the item with this name.
+	Find(name string) (api.QueueItem, bool)
 }
 
 // FollowUp is Send, except that an agent which has ended in a clone is resumed for the prompt. It is safe to repeat.
@@ -86,7 +88,7 @@ func (rn *Runner) resumeOrRequeue(ctx context.Context, last *runs.Run, f spec.Fo
 			return nil, err
 		}
 		if isItem {
-			return rn.awaitSuccessor(ctx, last), nil
+			return rn.awaitSuccessor(ctx, last)
 		}
 	}
 	next, err := rn.Resume(last.Name(), "", f)
@@ -96,15 +98,20 @@ func (rn *Runner) resumeOrRequeue(ctx context.Context, last *runs.Run, f spec.Fo
 	return next, err
 }
 
-func (rn *Runner) awaitSuccessor(ctx context.Context, last *runs.Run) *runs.Run {
+// awaitSuccessor returns the run that the queue starts after last, or nil if the item is still on its way.
+func (rn *Runner) awaitSuccessor(ctx context.Context, last *runs.Run) (*runs.Run, error) {
 	ctx, cancel := context.WithTimeout(ctx, slotPatience)
 	defer cancel()
 	if _, err := last.Until(ctx, func(s runs.State) bool { return s.Superseded }); err != nil {
-		return nil
+		item, _ := rn.Slots.Find(last.Name())
+		if item.State == api.ItemEnded && !last.State().Superseded {
+			return nil, hint.With(fmt.Errorf("%s was not resumed: %s", item.Name, item.Why), "%s", item.Hint)
+		}
+		return nil, nil
 	}
 	release := rn.Runs.Claim(last.Name()) // which the launch holds until it is complete
 	defer release()
-	return rn.Runs.Current(last.Name())
+	return rn.Runs.Current(last.Name()), nil
 }
 
 // Resume starts the next run of an agent that has ended in a clone. That run goes on with the conversation, takes the

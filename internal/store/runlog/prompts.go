@@ -3,6 +3,7 @@ package runlog
 import (
 	"fmt"
 
+	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/run"
 )
 
@@ -43,7 +44,7 @@ func Repeated(first run.Result, sum string) run.Result {
 	if first.SHA256 != sum {
 		return run.Result{
 			Verdict: run.NotTyped, SHA256: sum, ID: first.ID,
-			Reason: "the id was already used for another text", Hint: "give each prompt an --id of its own",
+			Reason: run.ErrIDReused.Error(), Hint: hint.Of(run.ErrIDReused),
 		}
 	}
 	first.Repeated = true

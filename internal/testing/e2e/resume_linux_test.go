@@ -117,6 +117,13 @@ func TestUndoInTheUsersDirectory(t *testing.T) {
 	w.belay("verify", "a")
 }
 
+// takeTheOnlySlot adds the item hog, which runs until it is stopped.
+func (w *world) takeTheOnlySlot() {
+	w.Helper()
+	w.belay("queue", "add", "hog", "--", "sleep", "1000")
+	w.eventually("its start", func() bool { return w.status("hog").Generation > 0 })
+}
+
 // The agent's filter holds the undo up in the middle of its checkout, until the test lets it go.
 func TestAFinishedItemWaitsForASlotAndItsUndoSurvivesAKill(t *testing.T) {
 	t.Parallel()
@@ -125,7 +132,7 @@ func TestAFinishedItemWaitsForASlotAndItsUndoSurvivesAKill(t *testing.T) {
 	w.belay("queue", "limit", "1")
 	w.belay(append([]string{"queue", "add", "a", "--prompt", "echo 2 >>api/code"}, lineRunner...)...)
 	w.belay("queue", "wait")
-	w.belay("queue", "add", "hog", "--", "sleep", "1000")
+	w.takeTheOnlySlot()
 	const more = `echo 3 >>api/code; echo 'api/code filter=slow' >.git/info/attributes; ` +
 		`git config filter.slow.smudge 'touch .git/held; until test -f .git/go; do sleep 0.05; done; cat'`
 	w.contains(w.belay("send", "a", "--id", "more", more), "queued")
@@ -147,6 +154,70 @@ func TestAFinishedItemWaitsForASlotAndItsUndoSurvivesAKill(t *testing.T) {
 	w.waitFor("a", "ended")
 	w.wantPrinted("git show belay/a:api/code; cat "+st.Dir+"/api/code", "1 2 1 2")
 	w.belay("verify", "a")
+}
+
+// An operator who is told that a prompt did not go in sends it again, so that is said only if nothing was typed.
+func TestAQueuedSendSaysOnlyWhatIsKnownOfItsPrompt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.repository()
+	w.belay("queue", "limit", "1")
+	// From its second run on, it reads a prompt and gives no sign of that.
+	const agent = `test -e ran && stty raw -echo && exec cat >got; touch ran; while read -r line; do echo ok; done`
+	w.belay("queue", "add", "a", "--prompt", "first", "--", "sh", "-c", agent)
+	w.belay("queue", "wait")
+	w.takeTheOnlySlot()
+	sendAndWait := func(id string) func() result {
+		said := id + ".stderr"
+		send := w.command("send", "a", "--id", id, "--wait", id).Args
+		wait := w.start(w.program("/bin/sh", append([]string{"-c", `exec "$@" 2>"$0"`, said}, send...)...))
+		w.eventually("the verdict queued", func() bool { return strings.Contains(w.file(said), "has a slot") })
+		return func() result {
+			r := wait()
+			r.stderr = w.file(said)
+			return r
+		}
+	}
+
+	var late result
+	w.eventually("a timeout that comes after the verdict", func() bool {
+		late = w.try("send", "a", "--id", "late", "--wait", "--timeout", "3s", "late")
+		return strings.Contains(late.stderr, "has a slot")
+	})
+	w.fails(late, 124, "was queued and is not withdrawn")
+	w.belay("stop", "a")
+
+	replied := sendAndWait("unwanted")
+	w.verdict(w.send("a", "other", "--id", "unwanted"), run.NotTyped, "another text")
+	w.belay("stop", "a")
+	w.fails(replied(), 1, "did not get the prompt")
+
+	replied = sendAndWait("typed")
+	w.belay("stop", "hog")
+	w.eventually("the typing", func() bool {
+		got, _ := os.ReadFile(w.status("a").Dir + "/got")
+		return strings.Contains(string(got), "typed")
+	})
+	w.signal(w.status("a").KeeperPID, syscall.SIGKILL)
+	w.fails(replied(), 1, "may or may not have taken it")
+}
+
+func TestASendIsRefusedIfItsItemCannotStart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.repository()
+	shell := t.TempDir() + "/sh"
+	w.must(os.Symlink("/bin/sh", shell))
+	w.belay("queue", "add", "a", "--prompt", "first", "--", shell, "-c", "while read -r line; do echo ok; done")
+	w.belay("queue", "wait")
+	w.must(os.Remove(shell))
+	var r result
+	w.eventually("a failure that is quick enough for the send to wait for it", func() bool {
+		r = w.try("send", "a", "--id", "more", "more")
+		return r.code != 0
+	})
+	w.fails(r, 1, "a was not resumed")
+	w.contains(r.stderr, shell)
 }
 
 // marksSent returns the marks in the whole request that began the turn whose prompt ends so.

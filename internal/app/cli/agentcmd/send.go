@@ -111,6 +111,9 @@ func printReply(
 	r, st, err := launch.AwaitReply(ctx, c, name, sent)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out waiting for %s, which has the prompt and goes on with it", name)
+		if sent.Verdict == run.Queued { // it may still be waiting for its slot
+			err = fmt.Errorf("timed out waiting for %s, whose prompt was queued and is not withdrawn", name)
+		}
 		err = hint.With(err, "wait again with belay wait %s, and then see belay result %[1]s", name)
 		return exit.Error{Err: err, Code: exit.CodeTimeout}
 	}
