@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"time"
@@ -88,9 +87,6 @@ func (q *Queue) Requeue(name, request string, input []byte) (isItem bool, err er
 	case it == nil:
 		return false, nil
 	case it.Asked == request && it.State != api.ItemEnded:
-		if !bytes.Equal(it.Input, input) {
-			return true, run.ErrIDReused
-		}
 		return true, nil
 	case it.State != api.ItemEnded:
 		err := api.ErrInUse.Errorf("%s is %s with other work", name, it.State)

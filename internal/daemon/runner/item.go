@@ -86,6 +86,16 @@ func (rn *Runner) StartItem(s ItemStart) (*runs.Run, error) {
 // again asks for a run that goes on with the last one's conversation, or else starts on the work anew.
 func (s ItemStart) again(last runs.State, created run.Created) (launchRequest, error) {
 	q, err := successorOf(last, created)
+	if err != nil {
+		return q, err
+	}
+	if f := s.FollowUp; f != nil {
+		_, typed, err := sentBefore(last.Run, api.SendParams{ID: f.ID, Text: f.Text})
+		if err != nil || !typed { // it goes in as it was sent, so that a repeat of the send is known as one
+			q.created.FollowUp, q.followUp = f.ID, f
+			return q, err
+		}
+	}
 	first := spec.Expand(q.recipe.Prompt, last.Facts.RunID, s.After, last.Run.Dir.Agent().Home())
 	prompt := *cmp.Or(s.FollowUp, &spec.FollowUp{Text: first})
 	prompt.ID = s.Request
@@ -93,7 +103,7 @@ func (s ItemStart) again(last runs.State, created run.Created) (launchRequest, e
 	begun := f.Turn != nil || f.Created.FollowUp != "" || s.FollowUp != nil
 	if !begun || prompt.Text == "" {
 		q.created.Resume = "" // so that the recipe's prompt goes in as it would the first time
-		return q, err
+		return q, nil
 	}
 	switch {
 	case q.recipe.Harness.Generic || prompt.Raw:
@@ -104,5 +114,5 @@ func (s ItemStart) again(last runs.State, created run.Created) (launchRequest, e
 	}
 	q.created.FollowUp = prompt.ID
 	q.followUp = &prompt
-	return q, err
+	return q, nil
 }

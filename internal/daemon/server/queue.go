@@ -144,7 +144,8 @@ func (i *items) Requeue(name string, f spec.FollowUp) (bool, error) {
 		return false, err
 	}
 	i.settle(name)
-	return i.Queue.Requeue(name, f.ID, input)
+	request := f.ID + " " + run.PromptSum(f.Text) // another text under the same ID is no repeat
+	return i.Queue.Requeue(name, request, input)
 }
 
 // settle waits for the queue to learn of the end of an item's run.

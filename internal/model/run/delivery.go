@@ -3,12 +3,9 @@ package run
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/belay/belay/internal/base/hint"
 )
 
 // Verdict is what became of a prompt.
@@ -32,10 +29,6 @@ const (
 	// Queued means that the agent has ended, and gets the prompt when the queue has a slot for it.
 	Queued Verdict = "queued"
 )
-
-// ErrIDReused refuses a prompt that has the ID of an earlier one, but not its text.
-var ErrIDReused = hint.With(errors.New("the id was already used for another text"),
-	"give each prompt an --id of its own")
 
 // Result is the outcome of sending a prompt.
 type Result struct {

@@ -3,7 +3,6 @@ package runlog
 import (
 	"fmt"
 
-	"github.com/belay/belay/internal/base/hint"
 	"github.com/belay/belay/internal/model/run"
 )
 
@@ -44,7 +43,7 @@ func Repeated(first run.Result, sum string) run.Result {
 	if first.SHA256 != sum {
 		return run.Result{
 			Verdict: run.NotTyped, SHA256: sum, ID: first.ID,
-			Reason: run.ErrIDReused.Error(), Hint: hint.Of(run.ErrIDReused),
+			Reason: "the id was already used for another text", Hint: "give each prompt an --id of its own",
 		}
 	}
 	first.Repeated = true

@@ -188,7 +188,8 @@ func TestAQueuedSendSaysOnlyWhatIsKnownOfItsPrompt(t *testing.T) {
 	w.belay("stop", "a")
 
 	replied := sendAndWait("unwanted")
-	w.verdict(w.send("a", "other", "--id", "unwanted"), run.NotTyped, "another text")
+	w.verdict(w.send("a", "other", "--id", "unwanted"), run.NotTyped, "with other work")
+	w.contains(w.belay("send", "a", "--id", "unwanted", "--raw", "unwanted"), "queued")
 	w.belay("stop", "a")
 	w.fails(replied(), 1, "did not get the prompt")
 
@@ -208,7 +209,8 @@ func TestASendIsRefusedIfItsItemCannotStart(t *testing.T) {
 	w.repository()
 	shell := t.TempDir() + "/sh"
 	w.must(os.Symlink("/bin/sh", shell))
-	w.belay("queue", "add", "a", "--prompt", "first", "--", shell, "-c", "while read -r line; do echo ok; done")
+	const agent = `while read -r line; do echo "$line" >>got; echo ok; done`
+	w.belay("queue", "add", "a", "--prompt", "first", "--", shell, "-c", agent)
 	w.belay("queue", "wait")
 	w.must(os.Remove(shell))
 	var r result
@@ -218,6 +220,18 @@ func TestASendIsRefusedIfItsItemCannotStart(t *testing.T) {
 	})
 	w.fails(r, 1, "a was not resumed")
 	w.contains(r.stderr, shell)
+
+	// One person retries the item, and another repeats the send.
+	w.must(os.Symlink("/bin/sh", shell))
+	w.belay("queue", "retry", "a")
+	w.belay("queue", "wait")
+	w.belay("send", "a", "--id", "more", "more")
+	w.belay("queue", "wait")
+	got, err := os.ReadFile(w.status("a").Dir + "/got")
+	w.must(err)
+	if string(got) != "first\nmore\n" {
+		t.Errorf("the agent got %q, want each prompt once", got)
+	}
 }
 
 // marksSent returns the marks in the whole request that began the turn whose prompt ends so.
