@@ -86,15 +86,26 @@ func (q *Queue) Requeue(name, request string, input []byte) (isItem bool, err er
 	switch {
 	case it == nil:
 		return false, nil
-	case it.Asked == request && it.State != api.ItemEnded:
+	case it.InputRequest == request && it.State != api.ItemEnded:
 		return true, nil
 	case it.State != api.ItemEnded:
 		err := api.ErrInUse.Errorf("%s is %s with other work", name, it.State)
 		return true, hint.With(err, "wait for that with belay queue wait %s", name)
 	}
 	r := it.in(api.ItemQueued)
-	r.Asked, r.Input, r.Repeats, r.Retried = request, input, 0, false
+	r.InputRequest, r.Input, r.Repeats, r.Retried = request, input, 0, false
 	return true, q.commit(change{Put: []record{r}})
+}
+
+// InputWaits reports whether an item has input from Requeue, and has yet to get a run for it.
+func (q *Queue) InputWaits(name string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	it := q.items[name]
+	if it == nil || it.Input == nil {
+		return false
+	}
+	return it.State == api.ItemQueued || it.State == api.ItemRunning && it.latest <= it.After
 }
 
 // Adopt tells the queue that an agent has a run of this generation, whoever started it. If the agent is an item and

@@ -18,9 +18,10 @@ type record struct {
 	Parts []string `json:"parts"`
 	// Asked is the request that last added or retried it.
 	Asked string `json:"asked"`
-	// Input is from Requeue, and Retried is set by Retry.
-	Input   []byte `json:"input,omitempty"`
-	Retried bool   `json:"retried,omitempty"`
+	// Input and InputRequest are from Requeue, and outlast a Retry, which sets Retried.
+	Input        []byte `json:"input,omitempty"`
+	InputRequest string `json:"input_request,omitempty"`
+	Retried      bool   `json:"retried,omitempty"`
 
 	// Request, After and Started are those of its latest Job.
 	Request string `json:"request,omitempty"`

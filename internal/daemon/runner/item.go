@@ -12,7 +12,7 @@ import (
 
 // goOn comes before the prompt of an item that is tried again.
 const goOn = "Your last try at this did not end well. Your files are as you left them: look at what is there, " +
-	"and finish the work."
+	"and finish the work, with anything that you were asked for after it."
 
 // Items is what a Runner tells and asks the queue, which owns the names of its items.
 type Items interface {

@@ -36,6 +36,11 @@ func (rn *Runner) Restart(ctx context.Context, p api.RestartParams) (run.Status,
 		if current != last {
 			return launchRequest{}, fmt.Errorf("cannot restart %s: someone else has just restarted or removed it", p.Name)
 		}
+		if rn.Slots != nil && rn.Slots.InputWaits(p.Name) {
+			err := api.ErrInUse.Errorf("cannot restart %s: it is queued with a prompt, which would be lost", p.Name)
+			return launchRequest{}, hint.With(err,
+				"wait for that with belay queue wait %s, or take it out with belay stop %s", p.Name, p.Name)
+		}
 		q, err := successorOf(last.State(), run.Created{Request: p.Request, Operator: true})
 		if p.Recipe != nil {
 			q.recipe = *p.Recipe

@@ -24,6 +24,8 @@ type Slots interface {
 	// Requeue has an item that has ended wait for a slot, and then calls Resume. It is safe to repeat.
 	// isItem is false for an agent that is not from the queue.
 	Requeue(name string, f spec.FollowUp) (isItem bool, err error)
+	// InputWaits reports whether an item has a prompt from Requeue that has yet to get its run.
+	InputWaits(name string) bool
 	// Find returns the item with this name.
 	Find(name string) (api.QueueItem, bool)
 }

@@ -193,7 +193,12 @@ func TestAQueuedSendSaysOnlyWhatIsKnownOfItsPrompt(t *testing.T) {
 	w.belay("stop", "a")
 	w.fails(replied(), 1, "did not get the prompt")
 
+	w.belay("queue", "retry", "a")
+	w.contains(w.belay("send", "a", "--id", "unwanted", "unwanted"), "queued")
+	w.belay("stop", "a")
+
 	replied = sendAndWait("typed")
+	w.fails(w.try("restart", "a"), 1, "queued with a prompt")
 	w.belay("stop", "hog")
 	w.eventually("the typing", func() bool {
 		got, _ := os.ReadFile(w.status("a").Dir + "/got")
