@@ -64,15 +64,8 @@ var verbs = map[string]func(args []string) error{
 	"race":     func(a []string) error { return race(a[0], a[1]) },
 	// signal PID sends one that every process ignores.
 	"signal": func(a []string) error { return unix.Kill(number(a[0]), unix.SIGURG) },
-	// trace PID attaches without stopping it, and lets go as the thread ends.
-	"trace": func(a []string) error {
-		done := make(chan error)
-		go func() {
-			runtime.LockOSThread()
-			done <- unix.PtraceSeize(number(a[0]))
-		}()
-		return <-done
-	},
+	// trace PID attaches without stopping it, and lets go.
+	"trace": func(a []string) error { return trace(number(a[0])) },
 	// push TERMINAL types a key.
 	"push": func(a []string) error {
 		return with(unix.Open(a[0], unix.O_RDWR|unix.O_NOCTTY, 0))(func(fd int) error {
@@ -101,6 +94,23 @@ var verbs = map[string]func(args []string) error{
 }
 
 func init() { runtime.LockOSThread() } // so that trace never gets the thread that cannot end
+
+// trace attaches from a thread of its own, which lets go as it ends.
+// It waits for that end, because a process can have only one tracer, and the next act may trace the same one.
+func trace(pid int) error {
+	var thread int
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		thread = unix.Gettid()
+		done <- unix.PtraceSeize(pid)
+	}()
+	err := <-done
+	for unix.Tgkill(os.Getpid(), thread, 0) == nil {
+		time.Sleep(time.Millisecond)
+	}
+	return err
+}
 
 // number reads a decimal, or "parent" for that process's pid.
 func number(text string) int {
