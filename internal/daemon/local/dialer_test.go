@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os/exec"
 	"runtime"
 	"testing"
 	"time"
 
+	"github.com/belay/belay/internal/base/proc"
+	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/base/unixsock"
 	"github.com/belay/belay/internal/model/api"
 	"github.com/belay/belay/internal/store/control"
@@ -64,5 +67,39 @@ func TestAClientGivesUpOnASilentSupervisor(t *testing.T) {
 		if _, err := c.Status(ctx, api.Target{}); !errors.Is(err, control.ErrSilent) {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestCloseWaitsForASupervisorThatHangsUpWithoutAnAnswer(t *testing.T) {
+	c, l := serviceOfListener(t)
+	standIn := exec.CommandContext(t.Context(), "sleep", "300")
+	if err := standIn.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = standIn.Wait() })
+	supervisor, err := proc.Find(standIn.Process.Pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		socket, err := l.Accept()
+		if err != nil {
+			return
+		}
+		h := rpc.Handlers{}
+		api.Hello.Handle(h, func(context.Context, api.Greeting) (api.Welcome, error) {
+			return api.Welcome{Version: api.Version, Supervisor: supervisor, Build: control.Build()}, nil
+		})
+		api.Leave.Handle(h, func(context.Context, rpc.None) (api.Farewell, error) {
+			time.AfterFunc(100*time.Millisecond, func() { _ = standIn.Process.Kill() })
+			return api.Farewell{Exiting: true}, socket.Close()
+		})
+		rpc.NewConn(socket, h)
+	}()
+	if _, err := c.Connect(t.Context(), true); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Close(); err != nil || supervisor.Alive() {
+		t.Errorf("Close gave %v, and the supervisor is alive: %t", err, supervisor.Alive())
 	}
 }

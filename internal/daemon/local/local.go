@@ -91,9 +91,12 @@ func (s *Service) Close() error {
 	defer cancel()
 	leaving, cancelLeaving := context.WithTimeout(ctx, leaveTimeout)
 	defer cancelLeaving()
-	farewell, _ := api.Leave.Call(leaving, conn, rpc.None{})
+	wasOpen := !conn.Ended()
+	farewell, err := api.Leave.Call(leaving, conn, rpc.None{})
 	conn.Close()
-	if farewell.Exiting {
+	// A supervisor that exits hangs up at once, and its answer can be lost with the connection.
+	exiting := farewell.Exiting || wasOpen && errors.Is(err, rpc.ErrLost)
+	if exiting && process.PID != os.Getpid() { // a Go program may be its own supervisor
 		return process.Wait(ctx)
 	}
 	return nil
