@@ -16,7 +16,7 @@ var errNoRoom = errors.New("the peer has sent more than it may")
 // NewBoundedConn is NewConn for a peer that is not trusted. The connection ends when the message that is being read,
 // and the calls that have yet to be answered, together take more bytes than room returns.
 func NewBoundedConn(socket net.Conn, h Handlers, room func() int64) *Conn {
-	conn := newConn(writeDeadlineConn{socket}, h)
+	conn := newConn(&writeDeadlineConn{Conn: socket}, h)
 	reader := &boundedReader{Reader: socket, room: room, held: &conn.held}
 	decoder := json.NewDecoder(reader)
 	go conn.read(func(message any) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,8 +15,12 @@ import (
 	"github.com/belay/belay/internal/base/unixsock"
 )
 
-// writeTimeout is how long a peer may leave its socket unread.
-const writeTimeout = 10 * time.Second
+const (
+	// writeTimeout is how long a peer may leave its socket unread.
+	writeTimeout = 10 * time.Second
+	// lastReadTimeout is how long reading goes on after a write has failed, unless it reaches the end first.
+	lastReadTimeout = time.Second
+)
 
 // cancelCall tells the peer that the caller has given up on the call with this ID.
 // An older peer ignores it, and ends the call only when the connection ends.
@@ -54,7 +59,7 @@ type Conn struct {
 // NewConn starts serving h on c.
 func NewConn(c io.ReadWriteCloser, h Handlers) *Conn {
 	if socket, ok := c.(net.Conn); ok {
-		c = writeDeadlineConn{socket}
+		c = &writeDeadlineConn{Conn: socket}
 	}
 	conn := newConn(c, h)
 	go conn.read(json.NewDecoder(c).Decode)
@@ -149,13 +154,19 @@ func (c *Conn) Drain(limit time.Duration) {
 }
 
 // writeDeadlineConn drops a peer that stops reading, so that it cannot block a writer for long.
-type writeDeadlineConn struct{ net.Conn }
+type writeDeadlineConn struct {
+	net.Conn
+	lastRead sync.Once
+}
 
-func (c writeDeadlineConn) Write(p []byte) (int, error) {
+func (c *writeDeadlineConn) Write(p []byte) (int, error) {
 	_ = c.SetWriteDeadline(time.Now().Add(writeTimeout))
 	n, err := c.Conn.Write(p)
-	if err != nil {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		_ = c.Close()
+	case err != nil: // the peer has hung up, but its last answers may still be unread
+		c.lastRead.Do(func() { _ = c.SetReadDeadline(time.Now().Add(lastReadTimeout)) })
 	}
 	return n, err
 }

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"math"
 	"net"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -176,4 +178,42 @@ func TestAnAnswerJustBeforeTheEndIsNotLost(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+func TestAnAnswerOutlastsAWriteToAPeerThatHasHungUp(t *testing.T) {
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	nearFile, far := os.NewFile(uintptr(ends[0]), "near"), os.NewFile(uintptr(ends[1]), "far")
+	defer nearFile.Close()
+	near, err := net.FileConn(nearFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The reader is kept busy with a notification, so that the answer is still unread when the write fails.
+	const busy Method[None, None] = "busy"
+	h, reading, written := Handlers{}, make(chan struct{}), make(chan struct{})
+	busy.Handle(h, func(context.Context, None) (None, error) {
+		close(reading)
+		<-written
+		return None{}, nil
+	})
+	conn := NewConn(near, h)
+	defer conn.Close()
+	go func() {
+		defer close(written)
+		_, _ = bufio.NewReader(far).ReadString('\n')
+		_, _ = far.WriteString(`{"method":"busy"}`)
+		<-reading
+		_, _ = far.WriteString(`{"id":1,"result":{}}`)
+		_ = far.Close()
+		if err := busy.Notify(conn, None{}); !errors.Is(err, ErrLost) {
+			t.Errorf("the write gave %v", err)
+		}
+	}()
+	if _, err := block.Call(t.Context(), conn, None{}); err != nil {
+		t.Errorf("the call gave %v", err)
+	}
+	<-conn.Done()
 }

@@ -94,7 +94,7 @@ func (s *Service) Close() error {
 	wasOpen := !conn.Ended()
 	farewell, err := api.Leave.Call(leaving, conn, rpc.None{})
 	conn.Close()
-	// A supervisor that exits hangs up at once, and its answer can be lost with the connection.
+	// A supervisor that has already begun to exit hangs up without an answer.
 	exiting := farewell.Exiting || wasOpen && errors.Is(err, rpc.ErrLost)
 	if exiting && process.PID != os.Getpid() { // a Go program may be its own supervisor
 		return process.Wait(ctx)

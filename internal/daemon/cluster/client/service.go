@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -66,9 +67,11 @@ func (s *Service) transfer(ctx context.Context, do func(*rpc.Conn) error) error 
 			return err
 		}
 		err = do(conn)
-		if err == nil || !conn.Ended() || attempt == service.MaxReconnects || ctx.Err() != nil {
+		lost := errors.Is(err, rpc.ErrLost) || err != nil && conn.Ended()
+		if !lost || attempt == service.MaxReconnects || ctx.Err() != nil {
 			return err
 		}
+		conn.Close()
 	}
 }
 
