@@ -163,7 +163,9 @@ prompt = "do echo theirs >words"
 }
 
 func tryRun(l laptop) {
-	l.fails(3, "made it", "run", "--name", "once", "--out", "out", "--", "sh", "-c", "echo made it | tee made; exit 3")
+	// The last line comes too soon after the first for the pod to show it before the run ends.
+	l.fails(3, "made it", "run", "--name", "once", "--out", "out", "--",
+		"sh", "-c", "sleep 1; echo begun; sleep 0.05; echo made it | tee made; exit 3")
 	l.prints("made it", "git show belay/once:made")
 	l.sh("test -s out/runs/once/1/recipe.json")
 	result := decoded[run.TurnResult](l.T, l.belay("run", "--json", "--prompt", "do touch asked", "--check", "test -f asked",

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay/belay/adapters"
 	"github.com/belay/belay/internal/base/rpc"
 	"github.com/belay/belay/internal/daemon/cluster/kubeapi"
 	"github.com/belay/belay/internal/daemon/cluster/podlink"
@@ -177,6 +178,22 @@ func TestWhatAKilledPodTookIsMarkedAsMissing(t *testing.T) {
 		t.Errorf("the receipt does not say what is missing:\n%s", closing)
 	}
 	r.awaitEmptyCluster()
+}
+
+func TestAnEndedRunShowsItsLastScreenAndNotTheLastOneShown(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, longLease)
+	k := r.running(request("dev"))
+	shown := api.ScreenUpdate{Screen: adapters.Screen{Lines: []string{"working"}}, Order: 1}
+	last := api.ScreenUpdate{Screen: adapters.Screen{Lines: []string{"made it"}}, Order: 2}
+	if err := errors.Join(podlink.Show.Notify(k.conn, shown), k.record(exited)); err != nil {
+		t.Fatal(err)
+	}
+	must(podlink.Finish.Call(t.Context(), k.conn, podlink.Farewell{Last: last}))(t)
+	r.awaitEnd("dev")
+	if got := must(api.Read.Call(t.Context(), r.conn, api.Target{Name: "dev"}))(t); got.Text() != last.Screen.Text() {
+		t.Errorf("the screen is %q", got.Lines)
+	}
 }
 
 func TestPodsThatNeverStart(t *testing.T) {

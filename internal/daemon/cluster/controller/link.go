@@ -136,6 +136,7 @@ func (l *link) addHandlers(h rpc.Handlers) {
 		return rpc.None{}, nil
 	})
 	podlink.Finish.Handle(h, func(_ context.Context, f podlink.Farewell) (rpc.None, error) {
+		p.run.See(f.Last)
 		p.mu.Lock()
 		p.farewell = &f
 		p.grant.Revoke()

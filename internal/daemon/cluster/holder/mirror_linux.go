@@ -92,6 +92,7 @@ func (m *mirror) finish(ctx context.Context) (farewell podlink.Farewell) {
 	if err := errors.Join(m.workErr, err); err != nil {
 		farewell.Missing = err.Error()
 	}
+	farewell.Last = m.run.State().Seen
 	farewell.Files, err = receipt.ReadFiles(m.run.Dir)
 	if err != nil {
 		farewell.Files.OutsideError = "its pod wrote no receipt"

@@ -93,6 +93,8 @@ type Farewell struct {
 	Unstarted *run.Ended `json:"unstarted,omitempty"`
 	// Files goes into the closing receipt.
 	Files receipt.Files `json:"files"`
+	// Last is the run's last screen, which Show may have had no time for.
+	Last api.ScreenUpdate `json:"last,omitzero"`
 	// Missing, if set, says what the controller has refused or could not store.
 	Missing string `json:"missing,omitempty"`
 }
