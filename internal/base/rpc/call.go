@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/belay/belay/internal/base/wait"
 )
 
 // resumeInterval is how often a waiting call checks that its peer is not suspended.
@@ -95,6 +97,8 @@ func (c *Conn) exchange(ctx context.Context, callID id, encoded []byte, answer *
 	answered := make(chan message, 1)
 	defer c.expect(callID, answered)()
 	if err := c.send(encoded); err != nil {
+		// The caller is about to close the connection, so the answers to other calls are read first.
+		wait.Sleep(c.open, lastReadTimeout)
 		return err
 	}
 	select {

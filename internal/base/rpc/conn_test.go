@@ -5,11 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"math"
 	"net"
-	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -180,40 +179,50 @@ func TestAnAnswerJustBeforeTheEndIsNotLost(t *testing.T) {
 	}
 }
 
+// splitConn writes to another pipe than it reads, so that its peer can hang up on one direction at a time.
+type splitConn struct {
+	net.Conn
+	out io.Writer
+}
+
+func (c splitConn) Write(p []byte) (int, error) { return c.out.Write(p) }
+
 func TestAnAnswerOutlastsAWriteToAPeerThatHasHungUp(t *testing.T) {
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	nearFile, far := os.NewFile(uintptr(ends[0]), "near"), os.NewFile(uintptr(ends[1]), "far")
-	defer nearFile.Close()
-	near, err := net.FileConn(nearFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	// The reader is kept busy with a notification, so that the answer is still unread when the write fails.
-	const busy Method[None, None] = "busy"
-	h, reading, written := Handlers{}, make(chan struct{}), make(chan struct{})
-	busy.Handle(h, func(context.Context, None) (None, error) {
-		close(reading)
-		<-written
-		return None{}, nil
-	})
-	conn := NewConn(near, h)
-	defer conn.Close()
-	go func() {
-		defer close(written)
-		_, _ = bufio.NewReader(far).ReadString('\n')
-		_, _ = far.WriteString(`{"method":"busy"}`)
-		<-reading
-		_, _ = far.WriteString(`{"id":1,"result":{}}`)
-		_ = far.Close()
-		if err := busy.Notify(conn, None{}); !errors.Is(err, ErrLost) {
-			t.Errorf("the write gave %v", err)
+	synctest.Test(t, func(t *testing.T) {
+		near, answers := net.Pipe()
+		calls, out := io.Pipe()
+		conn := NewConn(splitConn{near, out}, nil)
+		later := make(chan error, 1)
+		go func() {
+			_, _ = bufio.NewReader(calls).ReadString('\n')
+			_ = calls.Close()
+			go func() {
+				later <- conn.Ping(t.Context())
+				conn.Close() // as a caller does before it dials again
+			}()
+			synctest.Wait()
+			_, _ = answers.Write([]byte(`{"id":1,"result":{}}`))
+		}()
+		if _, err := block.Call(t.Context(), conn, None{}); err != nil {
+			t.Errorf("the first call gave %v", err)
 		}
-	}()
-	if _, err := block.Call(t.Context(), conn, None{}); err != nil {
-		t.Errorf("the call gave %v", err)
-	}
-	<-conn.Done()
+		if err := <-later; !errors.Is(err, ErrLost) {
+			t.Errorf("the later call gave %v", err)
+		}
+	})
+}
+
+func TestAFailedWriteEndsTheConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, _ := net.Pipe()
+		calls, out := io.Pipe()
+		_ = calls.Close()
+		conn := NewConn(splitConn{near, out}, nil)
+		defer conn.Close()
+		err := block.Notify(conn, None{})
+		time.Sleep(2 * lastReadTimeout)
+		if !errors.Is(err, ErrLost) || !conn.Ended() {
+			t.Errorf("the write gave %v, and the connection has ended: %t", err, conn.Ended())
+		}
+	})
 }
