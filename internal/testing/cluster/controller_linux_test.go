@@ -56,10 +56,7 @@ func ok[T any](value T, err error) func(testing.TB) T {
 func newControllerClient(t *testing.T, flags ...string) *controllerClient {
 	c := &controllerClient{Operator: NewOperator(t)}
 	c.Install(flags...)
-	c.Await("the controller", func() bool { return c.Try("", "belay", "status", "--host", c.Host).Code == 0 })
-	transport := operatorsKubectl{remote.Cluster{Namespace: c.Namespace}, c.Env}
-	c.link = ok(remote.Dial(t.Context(), transport, nil))(t)
-	t.Cleanup(c.link.Close)
+	c.connect()
 	c.Write("README", "hello\n")
 	c.Run("", "sh", "-ec", "git init -qb main; git add .; git -c user.name=A -c user.email=a@example.org commit -qm first")
 	c.head = strings.TrimSpace(c.Run("", "git", "rev-parse", "HEAD"))
@@ -69,6 +66,13 @@ func newControllerClient(t *testing.T, flags ...string) *controllerClient {
 		t.Fatal(err)
 	}
 	return c
+}
+
+func (c *controllerClient) connect() {
+	c.Await("the controller", func() bool { return c.Try("", "belay", "status", "--host", c.Host).Code == 0 })
+	transport := operatorsKubectl{remote.Cluster{Namespace: c.Namespace}, c.Env}
+	c.link = ok(remote.Dial(c.T.Context(), transport, nil))(c.T)
+	c.T.Cleanup(c.link.Close)
 }
 
 func (c *controllerClient) spawnInPod(q spec.Request, keys map[string]string) run.Status {
@@ -119,6 +123,14 @@ func TestAnAgentInAPod(t *testing.T) {
 	if pods := c.Kubectl("get", "pods", "-o", "yaml"); strings.Contains(pods, secret) {
 		t.Error("a pod's spec has the key")
 	}
+
+	// A new controller gets the screen of an idle agent without asking.
+	c.Kubectl("delete", "pod", podspec.ControllerPod)
+	c.connect()
+	c.Await("the screen", func() bool {
+		view := ok(api.NextScreen.Call(t.Context(), c.link, api.ViewParams{Target: api.Target{Name: "Dev_1"}}))(t)
+		return strings.Contains(view.Screen.Text(), "no secrets")
+	})
 
 	// A prompt for an agent that has ended goes to a new pod, which starts from its work.
 	c.Kubectl("delete", "pod", st.Pod, "--wait=false")

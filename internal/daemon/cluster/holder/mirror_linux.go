@@ -117,6 +117,10 @@ func (m *mirror) flush(ctx context.Context) error {
 		if conn != m.to {
 			m.to, m.reported = conn, 0
 			m.files.recheck()
+			// The screen may not change for a long time, and a new controller has none.
+			if err := podlink.Show.Notify(conn, state.Seen); err != nil {
+				return err
+			}
 		}
 		if err := m.sendWork(ctx, conn); err != nil {
 			return err
