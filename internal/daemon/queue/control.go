@@ -120,7 +120,9 @@ func (q *Queue) Adopt(name string, generation int) {
 	}
 	it.latest = max(it.latest, generation)
 	if it.State != api.ItemRunning && it.latest > it.Generation {
-		q.apply(change{Put: []record{it.adopted()}})
+		r := it.adopted()
+		r.Input, r.InputRequest = nil, "" // this run is not for that input, which may have been withdrawn
+		q.apply(change{Put: []record{r}})
 		q.unfollowed = append(q.unfollowed, it)
 		q.announce()
 	}

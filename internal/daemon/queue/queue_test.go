@@ -200,6 +200,27 @@ func TestFurtherRunsTakeSlots(t *testing.T) {
 	})
 }
 
+func TestAWithdrawnPromptDoesNotOutlastARestart(t *testing.T) {
+	withRig(t, 1, func(r *rig) {
+		r.add("a b")
+		r.end("a", run.Done)
+		_, err := r.Requeue("a", "send-1", []byte("withdrawn"))
+		r.must(err)
+		_, err = r.TakeOut("a")
+		r.must(err)
+		r.end("b", run.Done)
+		r.Adopt("a", 2)
+		synctest.Wait()
+		r.end("a", run.Failed)
+		_, err = r.Retry(api.QueueRetryParams{Names: []string{"a"}})
+		r.must(err)
+		r.started("a a a b")
+		if job := r.last("a").job; job.Input != nil {
+			r.t.Errorf("the retry has the prompt %q", job.Input)
+		}
+	})
+}
+
 // The queue is replaced at random moments, some of them in the middle of a write.
 func TestNoItemIsLostOrRunTwice(t *testing.T) {
 	withRig(t, 4, func(r *rig) {
