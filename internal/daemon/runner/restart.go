@@ -29,6 +29,9 @@ func (rn *Runner) Restart(ctx context.Context, p api.RestartParams) (run.Status,
 		err := fmt.Errorf("cannot restart %s: it belongs to a foreground belay run", p.Name)
 		return run.Status{}, hint.With(err, "run that command again")
 	}
+	if err := rn.checkNoInputWaits(p.Name); err != nil {
+		return run.Status{}, err
+	}
 	if _, err := rn.end(ctx, last, p.StopParams); err != nil {
 		return run.Status{}, err
 	}
@@ -36,10 +39,8 @@ func (rn *Runner) Restart(ctx context.Context, p api.RestartParams) (run.Status,
 		if current != last {
 			return launchRequest{}, fmt.Errorf("cannot restart %s: someone else has just restarted or removed it", p.Name)
 		}
-		if rn.Slots != nil && rn.Slots.InputWaits(p.Name) {
-			err := api.ErrInUse.Errorf("cannot restart %s: it is queued with a prompt, which would be lost", p.Name)
-			return launchRequest{}, hint.With(err,
-				"wait for that with belay queue wait %s, or take it out with belay stop %s", p.Name, p.Name)
+		if err := rn.checkNoInputWaits(p.Name); err != nil { // a prompt may have come during the stop
+			return launchRequest{}, err
 		}
 		q, err := successorOf(last.State(), run.Created{Request: p.Request, Operator: true})
 		if p.Recipe != nil {
@@ -52,6 +53,14 @@ func (rn *Runner) Restart(ctx context.Context, p api.RestartParams) (run.Status,
 		return run.Status{}, err
 	}
 	return rn.awaitBoot(ctx, next, p.NoWait)
+}
+
+func (rn *Runner) checkNoInputWaits(name string) error {
+	if rn.Slots == nil || !rn.Slots.InputWaits(name) {
+		return nil
+	}
+	err := api.ErrInUse.Errorf("cannot restart %s: it is queued with a prompt, which would be lost", name)
+	return hint.With(err, "wait for that with belay queue wait %s, or take it out with belay stop %s", name, name)
 }
 
 // restartWhenDue gives a run in Backoff its successor, and keeps trying while that cannot be created.

@@ -185,6 +185,10 @@ func TestAQueuedSendSaysOnlyWhatIsKnownOfItsPrompt(t *testing.T) {
 		return strings.Contains(late.stderr, "has a slot")
 	})
 	w.fails(late, 124, "was queued and is not withdrawn")
+	w.fails(w.try("restart", "a"), 1, "queued with a prompt")
+	if events := w.belay("events", "--json", "a"); strings.Contains(events, `"held"`) {
+		t.Errorf("a restart that was refused has marked the run as stopped:\n%s", events)
+	}
 	w.belay("stop", "a")
 
 	replied := sendAndWait("unwanted")
@@ -198,7 +202,6 @@ func TestAQueuedSendSaysOnlyWhatIsKnownOfItsPrompt(t *testing.T) {
 	w.belay("stop", "a")
 
 	replied = sendAndWait("typed")
-	w.fails(w.try("restart", "a"), 1, "queued with a prompt")
 	w.belay("stop", "hog")
 	w.eventually("the typing", func() bool {
 		got, _ := os.ReadFile(w.status("a").Dir + "/got")
