@@ -185,13 +185,12 @@ func TestAnEndedRunShowsItsLastScreenAndNotTheLastOneShown(t *testing.T) {
 	r := newRig(t, longLease)
 	k := r.running(request("dev"))
 	shown := api.ScreenUpdate{Screen: adapters.Screen{Lines: []string{"working"}}, Order: 1}
-	last := api.ScreenUpdate{Screen: adapters.Screen{Lines: []string{"made it"}}, Order: 2}
-	if err := errors.Join(podlink.Show.Notify(k.conn, shown), k.record(exited)); err != nil {
+	k.screen = api.ScreenUpdate{Screen: adapters.Screen{Lines: []string{"made it"}}, Order: 2}
+	if err := errors.Join(podlink.Show.Notify(k.conn, shown), k.finish(exited)); err != nil {
 		t.Fatal(err)
 	}
-	must(podlink.Finish.Call(t.Context(), k.conn, podlink.Farewell{Last: last}))(t)
 	r.awaitEnd("dev")
-	if got := must(api.Read.Call(t.Context(), r.conn, api.Target{Name: "dev"}))(t); got.Text() != last.Screen.Text() {
+	if got := must(api.Read.Call(t.Context(), r.conn, api.Target{Name: "dev"}))(t); got.Text() != k.screen.Screen.Text() {
 		t.Errorf("the screen is %q", got.Lines)
 	}
 }

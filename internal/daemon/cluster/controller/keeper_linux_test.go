@@ -37,6 +37,7 @@ type simKeeper struct {
 	order   podlink.Order
 	session olimpyx.Begun
 	facts   run.Facts
+	screen  api.ScreenUpdate
 	// size and last describe the trace so far.
 	size int64
 	last string
@@ -168,7 +169,7 @@ func (k *simKeeper) finish(end run.Ended) error {
 	if err := k.record(end); err != nil {
 		return err
 	}
-	_, err := podlink.Finish.Call(k.ctx, k.conn, podlink.Farewell{})
+	_, err := podlink.Finish.Call(k.ctx, k.conn, podlink.Farewell{Last: k.screen})
 	if errors.Is(err, rpc.ErrLost) { // the controller may hang up first
 		return nil
 	}
